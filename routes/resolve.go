@@ -1,0 +1,51 @@
+package routes
+
+import "strings"
+
+// Route is what a table says about one key.
+type Route struct {
+	// Row is the row that governs the key, or nil if the key is unrouted. A table
+	// gives the same pointer for a row every time; the caller must not change it.
+	Row *Row
+	// MapScoped is true if the key lies under any row's map scope, which an
+	// unrouted key can too.
+	MapScoped bool
+	// Authored is true if the key lies under any row's author prefix.
+	Authored bool
+	// Author is the text after the longest such prefix, up to the next ':' or the
+	// end of the key. If it is empty and Authored is true, the key is malformed.
+	Author string
+}
+
+// Resolve finds the route of a key: the row for that exact key, else the row
+// with the longest prefix. It does not allocate, and its cost follows the length
+// of the key, not the number of rows.
+func (t *Table) Resolve(key string) Route {
+	m := t.index.lookup(key)
+	r := Route{Row: m.key, MapScoped: m.scope != nil, Authored: m.author != nil}
+	if r.Row == nil {
+		r.Row = m.prefix
+	}
+	if r.Authored {
+		r.Author = key[m.authorLen:]
+		if end := strings.IndexByte(r.Author, ':'); end >= 0 {
+			r.Author = r.Author[:end]
+		}
+	}
+	return r
+}
+
+// Channel returns the row's channel, or Realtime for an unrouted key. Whether an
+// unrouted key may be written at all is up to [Table.RejectsUnrouted].
+func (r Route) Channel() Channel {
+	if r.Row == nil {
+		return Realtime
+	}
+	return r.Row.Channel
+}
+
+// Movable reports whether the key may be promoted and demoted: it is unrouted,
+// on a durable row, or on a promotable realtime row.
+func (r Route) Movable() bool {
+	return r.Row == nil || r.Row.Channel == Durable || (r.Row.Channel == Realtime && r.Row.Promotable)
+}

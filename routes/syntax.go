@@ -1,0 +1,55 @@
+package routes
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+var (
+	bareWord  = regexp.MustCompile(`^(\w+)\s*=\s*([A-Za-z][\w:-]*)$`)
+	colonPair = regexp.MustCompile(`^\w+\s*:`)
+)
+
+// syntaxError reports text that is not TOML.
+func (r *reader) syntaxError(err error) {
+	offset := len(r.src.text)
+	if pe, ok := errors.AsType[*unstable.ParserError](err); ok {
+		// The highlight is a slice of the text, so their capacities end together.
+		offset = max(0, cap(r.src.text)-cap(pe.Highlight))
+	}
+	// A file that ends too soon is at fault on its last line, not after it.
+	offset = min(offset, len(strings.TrimRight(string(r.src.text), " \t\r\n")))
+	n := r.src.lineAt(offset)
+	line := r.src.line(n)
+	r.add(n, "%s is not valid TOML (%.200v); %s", quote(line), err, syntaxAdvice(line))
+}
+
+// syntaxAdvice guesses the way out from the look of a line that did not parse.
+func syntaxAdvice(line string) string {
+	if strings.HasPrefix(line, "//") || strings.HasPrefix(line, ";") {
+		return "start a comment with #"
+	}
+	code, _, _ := strings.Cut(line, "#")
+	code = strings.Trim(code, " \t")
+	switch pair := bareWord.FindStringSubmatch(code); {
+	case strings.ContainsAny(code, "“”„‘’«»"):
+		return `replace the curly (smart) quotes with straight ones: "`
+	case strings.ContainsFunc(code, func(c rune) bool { return c != '\t' && !unicode.IsPrint(c) }):
+		return "remove the invisible character, or type a plain space in its place"
+	case pair != nil && (pair[1] == "authority" || pair[1] == "promotable"):
+		return "write true or false, in lower case"
+	case pair != nil && pair[1] == "author":
+		return "write a list of quoted prefixes: author = [" + quote(pair[2]) + "]"
+	case pair != nil:
+		return "put the value in quotes: " + quote(pair[2])
+	case colonPair.MatchString(code):
+		return "write = between a name and its value"
+	case strings.HasPrefix(code, "{"):
+		return "write the table as TOML, not JSON, with [[route]] above each row"
+	}
+	return `write [[route]] or name = "value", and close every quote and bracket on this line and the one before`
+}
