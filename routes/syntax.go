@@ -25,10 +25,15 @@ func (r *reader) syntaxError(err error) {
 	offset = min(offset, len(strings.TrimRight(string(r.src.text), " \t\r\n")))
 	n := r.src.lineAt(offset)
 	line := r.src.line(n)
-	r.add(n, "%s is not valid TOML (%.200v); %s", quote(line), err, syntaxAdvice(line))
+	if advice := syntaxAdvice(line); advice != "" {
+		r.add(n, "%s is not valid TOML; %s", quote(line), advice)
+		return
+	}
+	r.add(n, `%s is not valid TOML (%.200v); write [[route]] or name = "value", and check the quotes, commas and brackets here and on the line before`, quote(line), err)
 }
 
 // syntaxAdvice guesses the way out from the look of a line that did not parse.
+// It returns "" if it has no guess.
 func syntaxAdvice(line string) string {
 	if strings.HasPrefix(line, "//") || strings.HasPrefix(line, ";") {
 		return "start a comment with #"
@@ -46,10 +51,12 @@ func syntaxAdvice(line string) string {
 		return "write a list of quoted prefixes: author = [" + quote(pair[2]) + "]"
 	case pair != nil:
 		return "put the value in quotes: " + quote(pair[2])
+	case strings.HasPrefix(code, "```"):
+		return "remove the Markdown fences around the table"
 	case colonPair.MatchString(code):
 		return "write = between a name and its value"
 	case strings.HasPrefix(code, "{"):
 		return "write the table as TOML, not JSON, with [[route]] above each row"
 	}
-	return `write [[route]] or name = "value", and close every quote and bracket on this line and the one before`
+	return ""
 }
