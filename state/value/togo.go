@@ -27,7 +27,7 @@ func newDecoder(mapType reflect.Type) cbor.DecMode {
 		MaxNestedLevels:  maxDepth + 2, // a shape is a tag and an array
 		MaxArrayElements: MaxSize,
 		MaxMapPairs:      MaxSize,
-		IntDec:           cbor.IntDecConvertSigned,
+		IntDec:           cbor.IntDecConvertSignedOrFail,
 		DefaultMapType:   mapType,
 	}.DecModeWithTags(goTags))
 }
