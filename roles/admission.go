@@ -1,0 +1,99 @@
+package roles
+
+import (
+	"slices"
+	"time"
+
+	"github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
+
+	"github.com/worldnode/worldnode/routes"
+)
+
+// A proof is two signatures over the room, the invite's key and the joiner:
+// the invite's, and the joiner's own. Without the second, a mod could admit an
+// admin's key into some old corner of the log, as a peer, and ban it there.
+const (
+	proofDomain = "worldnode join"
+	proofSize   = 2 * ed25519.SignatureSize
+)
+
+var (
+	errBanned  = Banned.Errorf("you are banned from this room; only one of its moderators can lift that")
+	errRevoked = InviteRevoked.Errorf("the invite has been revoked; ask for a new one")
+)
+
+// Application is what the holder of an invite shows to be admitted.
+type Application struct {
+	Key   Member `cbor:"1,keyasint"` // the invite's public key
+	Proof []byte `cbor:"2,keyasint"`
+	Name  string `cbor:"3,keyasint,omitempty"`
+}
+
+// InviteInfo is an invite as the log records it. Its secret is not there.
+type InviteInfo struct {
+	*Entry
+	Used    int
+	Revoked bool
+}
+
+// Usable returns nil if the invite can admit someone at the given time.
+func (i InviteInfo) Usable(now time.Time) error {
+	switch {
+	case i.Revoked:
+		return errRevoked
+	case i.Expires != 0 && now.UnixMilli() >= i.Expires:
+		return InviteExpired.Errorf("the invite expired at %s; ask for a new one", time.UnixMilli(i.Expires).UTC().Format(time.RFC3339))
+	case i.Uses != 0 && i.Used >= int(i.Uses):
+		return InviteSpent.Errorf("the invite was for %d and has been used up; ask for a new one", i.Uses)
+	}
+	return nil
+}
+
+func (v view) inviteInfo(inv *invite) InviteInfo {
+	joiners := map[*person]bool{}
+	for _, admit := range inv.admits {
+		if v.counts(admit) {
+			joiners[admit.subject] = true
+		}
+	}
+	return InviteInfo{Entry: inv.entry.Entry, Used: len(joiners), Revoked: v.revoked(inv)}
+}
+
+// Admission judges an application on behalf of the member admitter. It returns
+// the change to sign, or nil if the joiner is a member already.
+func (s *State) Admission(admitter, joiner Member, a Application, now time.Time) (*Change, error) {
+	if !proofHolds(a.Proof, s.Room, a.Key, joiner) {
+		return nil, Unauthorized.Errorf("the proof does not match the invite; ask for a new invite")
+	}
+	if info, known := s.Members[joiner]; known {
+		if info.Role == routes.None {
+			return nil, errBanned
+		}
+		return nil, nil
+	}
+	i := slices.IndexFunc(s.Invites, func(i InviteInfo) bool { return i.Key == a.Key })
+	if i < 0 {
+		return nil, Unreachable.Errorf("the member that answered has not heard of this invite; try again when its maker is online")
+	}
+	inv := s.Invites[i]
+	if err := inv.Usable(now); err != nil {
+		return nil, err
+	}
+	if s.Role(admitter) < inv.Role {
+		return nil, Unreachable.Errorf("the invite is for the role %s and no member of that rank answered; try again when one is online", inv.Role)
+	}
+	return &Change{Kind: Admit, Member: joiner, Invite: inv.ID, Proof: a.Proof, Name: a.Name}, nil
+}
+
+// Apply returns the application with which joiner asks to be admitted.
+func (t Ticket) Apply(joiner *Identity, name string) Application {
+	key := t.identity()
+	msg := slices.Concat(t.Room[:], key.member[:], joiner.member[:])
+	return Application{Key: key.member, Proof: append(key.sign(proofDomain, msg), joiner.sign(proofDomain, msg)...), Name: name}
+}
+
+func proofHolds(proof []byte, room ID, key, joiner Member) bool {
+	msg := slices.Concat(room[:], key[:], joiner[:])
+	return len(proof) == proofSize &&
+		key.verify(proofDomain, msg, proof[:proofSize/2]) && joiner.verify(proofDomain, msg, proof[proofSize/2:])
+}

@@ -1,0 +1,146 @@
+package roles
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/worldnode/worldnode/routes"
+)
+
+// Limits on names, in bytes.
+const (
+	MaxKeySize = 512
+	MaxMapSize = 128
+)
+
+// Policy is the part of a room that the gate goes by.
+type Policy struct {
+	Table         *routes.Table
+	AuthorityRole routes.Role
+}
+
+// Writer is who the gate is asked about.
+type Writer struct {
+	ID   string
+	Role routes.Role
+	// Simulator lets the writer pass authority rows. Nobody can prove afterwards
+	// who was elected, so a receiver always sets it.
+	Simulator bool
+}
+
+// Grant is the rule by which a write passed. Writes with equal grants stand or
+// fall together when rights change.
+type Grant struct {
+	row  *routes.Row
+	need routes.Role
+}
+
+// Gate decides a write or an erase of key in the map mapID ("" for none), on
+// one channel or on both. The writer runs it, and so does every receiver.
+func (p Policy) Gate(w Writer, mapID, key string, channel routes.Channel) (Grant, error) {
+	if err := CheckKey(key); err != nil {
+		return Grant{}, err
+	}
+	r := p.Table.Resolve(key)
+	if err := p.fit(r, mapID, key, channel); err != nil {
+		return Grant{}, err
+	}
+	if r.Authored && r.Author == "" {
+		return Grant{}, Invalid.Errorf("%q needs its owner's member id after the author prefix, and that segment is empty", key)
+	}
+	need := p.need(r, channel)
+	if w.Simulator && r.Row != nil && r.Row.Authority {
+		need = min(need, p.AuthorityRole)
+	}
+	if w.Role < need {
+		return Grant{}, Forbidden.Errorf("writing %q needs the role %s, and yours is %s", key, need, w.Role)
+	}
+	if r.Authored && r.Author != w.ID {
+		if need = max(need, routes.Mod); w.Role < need {
+			return Grant{}, Forbidden.Errorf("%q belongs to %q; only its owner or a mod may write it, and your id is %s", key, r.Author, w.ID)
+		}
+	}
+	return Grant{r.Row, need}, nil
+}
+
+// Need returns the lowest role that may write key on the channel, authorship aside.
+func (p Policy) Need(key string, channel routes.Channel) routes.Role {
+	return p.need(p.Table.Resolve(key), channel)
+}
+
+// Shows reports whether a durable value stored under key in mapID fits the
+// table. One that does not is hidden until the table changes back.
+func (p Policy) Shows(mapID, key string) bool {
+	return p.fit(p.Table.Resolve(key), mapID, key, routes.Durable) == nil
+}
+
+// TreatsAlike reports whether two tables judge every durable write of key the same.
+func (p Policy) TreatsAlike(other Policy, key string) bool {
+	type terms struct {
+		route           routes.Route
+		need            routes.Role
+		fits, authority bool
+	}
+	termsIn := func(p Policy) terms {
+		r := p.Table.Resolve(key)
+		t := terms{r, p.need(r, routes.Durable), p.Shows("", key) || p.Shows("any", key), r.Row != nil && r.Row.Authority}
+		t.route.Row = nil
+		return t
+	}
+	return termsIn(p) == termsIn(other)
+}
+
+func (p Policy) fit(r routes.Route, mapID, key string, channel routes.Channel) error {
+	switch {
+	case r.Row == nil && p.Table.RejectsUnrouted():
+		return Forbidden.Errorf("%q matches no route, and this room rejects unrouted keys; add a row for it to the route table", key)
+	case r.MapScoped && mapID == "":
+		return Invalid.Errorf("%q lives in a map, and the write names none", key)
+	case !r.MapScoped && mapID != "":
+		return Invalid.Errorf("%q is room-wide, and the write names a map", key)
+	case channel&^r.Channel() != 0 && !r.Movable():
+		return Invalid.Errorf("%q is on a realtime row, so it cannot be stored; give the row promotable = true to allow that", key)
+	}
+	return nil
+}
+
+func (p Policy) need(r routes.Route, channel routes.Channel) routes.Role {
+	need := routes.None
+	if r.Row != nil {
+		need = r.Row.Role
+	}
+	if (channel|r.Channel())&routes.Durable == 0 {
+		return max(need, routes.ReadOnly)
+	}
+	if need == routes.None {
+		need = p.Table.DefaultRole()
+	}
+	return max(need, routes.Peer) // read-only members write nothing durable
+}
+
+// CheckKey refuses a key that no table could route.
+func CheckKey(key string) error {
+	switch {
+	case key == "":
+		return Invalid.Errorf("the key is empty")
+	case len(key) > MaxKeySize:
+		return TooLarge.Errorf("the key %.40q… has %d bytes and the limit is %d; use a shorter one", key, len(key), MaxKeySize)
+	case !utf8.ValidString(key):
+		return Invalid.Errorf("the key %+q is not UTF-8 text", key)
+	}
+	return nil
+}
+
+// CheckMap refuses a map id that is empty, too long or not plain text.
+func CheckMap(id string) error {
+	switch {
+	case id == "":
+		return Invalid.Errorf("the map id is empty; the first map is called \"default\"")
+	case len(id) > MaxMapSize:
+		return TooLarge.Errorf("the map id %.40q… has %d bytes and the limit is %d; use a shorter one", id, len(id), MaxMapSize)
+	case !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl):
+		return Invalid.Errorf("the map id %+q holds control characters or is not UTF-8 text", id)
+	}
+	return nil
+}

@@ -1,0 +1,148 @@
+package roles
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/worldnode/worldnode/routes"
+)
+
+// Claim is what the membership log needs to know of a commit.
+type Claim struct {
+	ID     ID
+	Writer Member
+	Heads  []ID
+	Keys   iter.Seq2[string, string] // each write's map ("" if room-wide) and key
+}
+
+// standing is one state of the room that a commit must pass the gate in.
+type standing struct {
+	policy Policy
+	role   routes.Role
+}
+
+type standingKey struct {
+	heads  string
+	writer Member
+	at     *node // the keeper whose past is the viewpoint; nil for today
+}
+
+const maxCachedStandings = 4096
+
+// Judge returns nil if the commit is valid today, and otherwise why not.
+//
+// The gate must allow it at the heads that it names. It is then valid if no
+// entry that it had not seen would have refused it, or if an entry keeps it
+// that found it valid. No timestamp plays a part.
+func (l *Log) Judge(c Claim) error {
+	if len(c.Heads) == 0 || len(c.Heads) > MaxHeads || !ascending(c.Heads) {
+		return Invalid.Errorf("a commit names 1 to %d heads, in order", MaxHeads)
+	}
+	if slices.ContainsFunc(c.Heads, func(h ID) bool { return !l.Has(h) }) {
+		return ErrUnknownHeads
+	}
+	if l.people[c.Writer] == nil {
+		return Forbidden.Errorf("%s is not a member of the room", c.Writer)
+	}
+	refusal := l.gateThroughout(c, nil)
+	if refusal == nil {
+		return nil
+	}
+	// A keeper's viewpoint includes the keepers in its own past, which come
+	// earlier in the log, so one pass settles them all.
+	var vouched []*node
+	vouchedIn := func(v view) bool { return slices.ContainsFunc(vouched, v.counts) }
+	for _, k := range l.keepers(c.Writer, c.ID) {
+		held := !slices.ContainsFunc(c.Heads, func(h ID) bool { return !k.past.seen.has(l.byID[h].index) })
+		if held && (vouchedIn(k.past) || l.gateThroughout(c, k) == nil) {
+			vouched = append(vouched, k)
+		}
+	}
+	if vouchedIn(l.viewToday()) {
+		return nil
+	}
+	return refusal
+}
+
+// Keeps reports whether an entry that counts today has the commit on its keep-list.
+func (l *Log) Keeps(writer Member, commit ID) bool {
+	return slices.ContainsFunc(l.keepers(writer, commit), l.viewToday().counts)
+}
+
+// keepers returns the entries that list the commit, in log order. A role
+// change speaks only for its own member's commits.
+func (l *Log) keepers(writer Member, commit ID) (found []*node) {
+	for n := range l.bearingOn(l.people[writer]) {
+		if n.lists(commit) {
+			found = append(found, n)
+		}
+	}
+	slices.SortFunc(found, func(a, b *node) int { return a.index - b.index })
+	return found
+}
+
+// bearingOn yields the entries that can change what p may write.
+func (l *Log) bearingOn(p *person) iter.Seq[*node] {
+	return func(yield func(*node) bool) {
+		for _, list := range [...][]*node{p.admits, p.roles, l.tables, l.authorityRole} {
+			for _, n := range list {
+				if !yield(n) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// gateThroughout runs the gate on c in every standing from its heads up to the
+// parents of at, or up to today.
+func (l *Log) gateThroughout(c Claim, at *node) error {
+	id := l.people[c.Writer].id
+	for _, s := range l.standingsFor(c, at) {
+		for mapID, key := range c.Keys {
+			if _, err := s.policy.Gate(Writer{ID: id, Role: s.role, Simulator: true}, mapID, key, routes.Durable); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *Log) standingsFor(c Claim, at *node) []standing {
+	heads := make([]byte, 0, 2*idSize)
+	for _, h := range c.Heads {
+		heads = append(heads, h[:]...)
+	}
+	key := standingKey{string(heads), c.Writer, at}
+	all, ok := l.standings[key]
+	if ok {
+		return all
+	}
+	p := l.people[c.Writer]
+	add := func(v view) {
+		if s := (standing{v.policy(l), v.role(p)}); !slices.Contains(all, s) {
+			all = append(all, s)
+		}
+	}
+	end := l.viewToday()
+	if at != nil {
+		end = at.past
+	}
+	named, _ := l.viewAt(c.Heads) // Judge has found them
+	add(named)
+	add(end)
+	add(view{named.seen, end.void})
+	for n := range l.bearingOn(p) {
+		if end.counts(n) && !named.seen.has(n.index) {
+			// Also just before it: two entries, each harmless, can refuse a write
+			// together, and a later promotion must not bring that write back.
+			add(view{named.seen.union(n.past.seen), end.void})
+			add(view{named.seen.union(n.seen), end.void})
+		}
+	}
+	if l.standings == nil || len(l.standings) >= maxCachedStandings {
+		l.standings = map[standingKey][]standing{}
+	}
+	l.standings[key] = all
+	return all
+}

@@ -1,0 +1,69 @@
+package roles
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+	"sort"
+)
+
+// A page of a keep-list is a CBOR byte string with a four-byte length: commit
+// IDs, back to back, in ascending order.
+const (
+	pageHeadSize = 5
+	idsPerPage   = 16384
+	maxKeepPages = 8192 // 134 million commits
+	idSize       = len(ID{})
+)
+
+func paginate(keep []ID) (pages [][]byte) {
+	sorted := slices.Compact(slices.SortedFunc(slices.Values(keep), ID.Compare))
+	for ids := range slices.Chunk(sorted, idsPerPage) {
+		page := binary.BigEndian.AppendUint32([]byte{0x5a}, uint32(len(ids)*idSize))
+		for _, id := range ids {
+			page = append(page, id[:]...)
+		}
+		pages = append(pages, page)
+	}
+	return pages
+}
+
+// Complete reports whether e holds every page of its keep-list. Only then does it apply.
+func (e *Entry) Complete() bool { return len(e.Pages) == len(e.Keep) }
+
+// AddPage gives an incomplete entry the next page of its keep-list.
+func (e *Entry) AddPage(page []byte) error {
+	if e.Complete() || Hash(page) != e.Keep[len(e.Pages)] {
+		return Invalid.Errorf("the page is not the next one of entry %s", e.ID)
+	}
+	size := len(page) - pageHeadSize
+	if size <= 0 || size%idSize != 0 || size > idsPerPage*idSize ||
+		page[0] != 0x5a || binary.BigEndian.Uint32(page[1:]) != uint32(size) {
+		return Invalid.Errorf("entry %s has a malformed keep-list", e.ID)
+	}
+	e.Pages = append(e.Pages, page)
+	return nil
+}
+
+// Kept returns how many commits e's keep-list names.
+func (e *Entry) Kept() (n int) {
+	for _, page := range e.Pages {
+		n += (len(page) - pageHeadSize) / idSize
+	}
+	return n
+}
+
+// lists reports whether e's keep-list names the commit. A list that its signer
+// left unsorted only misses commits, and misses the same ones on every node.
+func (e *Entry) lists(commit ID) bool {
+	for _, page := range e.Pages {
+		ids := page[pageHeadSize:]
+		_, found := sort.Find(len(ids)/idSize, func(i int) int {
+			return bytes.Compare(commit[:], ids[i*idSize:][:idSize])
+		})
+		if found {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,128 @@
+package roles
+
+import (
+	"slices"
+
+	"github.com/worldnode/worldnode/routes"
+)
+
+// State is a room's membership at one moment. It is immutable, so any
+// goroutine may read it; callers must not modify what its fields point to.
+type State struct {
+	Policy
+	Room    ID
+	Name    string
+	Heads   []ID
+	Members map[Member]MemberInfo // banned ones too
+	Invites []InviteInfo          // in log order
+
+	nodes []*node
+	view  view
+}
+
+// MemberInfo is what the log says of one member.
+type MemberInfo struct {
+	ID   string
+	Name string
+	Role routes.Role // None if banned
+	Host bool
+	// Because is the entry that gives it its role.
+	Because *Entry
+}
+
+// State returns the membership as it stands.
+func (l *Log) State() *State {
+	if l.state != nil {
+		return l.state
+	}
+	v := l.viewToday()
+	s := &State{
+		Policy: v.policy(l), Room: l.Room(), Name: v.choose(l.roomNames).Text, Heads: l.heads,
+		Members: make(map[Member]MemberInfo, len(l.people)),
+		nodes:   slices.Clip(l.nodes), view: v,
+	}
+	for m, p := range l.people {
+		because := v.roleEntry(p)
+		if because == nil {
+			continue
+		}
+		info := MemberInfo{ID: p.id, Role: because.role, Because: because.Entry}
+		if n := v.choose(p.names); n != nil {
+			info.Name = n.Name
+		} else if n := (view{seen: v.seen}).choose(p.admits); n != nil {
+			info.Name = n.Name
+		}
+		if n := v.choose(p.hosts); n != nil {
+			info.Host = n.Host
+		}
+		s.Members[m] = info
+	}
+	for _, n := range l.nodes {
+		if n.Kind == Invite {
+			s.Invites = append(s.Invites, v.inviteInfo(n.invite))
+		}
+	}
+	l.state = s
+	return s
+}
+
+// Role returns m's role: None for a stranger or a banned member.
+func (s *State) Role(m Member) routes.Role { return s.Members[m].Role }
+
+// Len returns the number of entries held.
+func (s *State) Len() int { return len(s.nodes) }
+
+// Entry returns the i'th entry in order of arrival, in which parents come
+// first, and whether it is void. An entry's position never changes.
+func (s *State) Entry(i int) (e *Entry, void bool) { return s.nodes[i].Entry, s.view.void.has(i) }
+
+// Landmarks returns a few entries that tell a peer what this node holds: the
+// heads, then earlier ones at doubling distances.
+func (s *State) Landmarks() []ID {
+	marks := slices.Clone(s.Heads[:min(len(s.Heads), 4*MaxHeads)])
+	for back := 2; back <= len(s.nodes); back *= 2 {
+		marks = append(marks, s.nodes[len(s.nodes)-back].ID)
+	}
+	return marks
+}
+
+// Covered returns a test for whether the entry at a position is one of these
+// entries or in their past. Entries that are not held are ignored.
+func (s *State) Covered(by []ID) func(i int) bool {
+	wanted := make(map[ID]bool, len(by))
+	for _, id := range by {
+		wanted[id] = true
+	}
+	var seen indexSet
+	for _, n := range slices.Backward(s.nodes) {
+		if !seen.has(n.index) && wanted[n.ID] {
+			seen = seen.union(n.seen)
+		}
+	}
+	return seen.has
+}
+
+// Affected returns a test for the writers whose commits must be judged again
+// now that the room has moved on from before, or nil if there are none.
+func (s *State) Affected(before *State) func(Member) bool {
+	everyone := func(Member) bool { return true }
+	if !s.view.void.equal(before.view.void) {
+		return everyone
+	}
+	some := map[Member]bool{}
+	for _, n := range s.nodes[len(before.nodes):] {
+		switch n.Kind {
+		case SetRoutes, SetAuthorityRole:
+			return everyone
+		case SetRole, Admit:
+			// A newcomer has no commits yet, unless an earlier admit of it turned void.
+			if _, known := before.Members[n.Member]; known || before.view.void.end() > 0 {
+				some[n.Member] = true
+			}
+		}
+	}
+	if len(some) == 0 {
+		return nil
+	}
+	return func(m Member) bool { return some[m] }
+}

@@ -1,0 +1,179 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+// Limits on one commit. Its size is the sum of its keys and values, in bytes.
+const (
+	MaxBatchWrites = 4096
+	MaxBatchSize   = 900 << 10
+)
+
+const (
+	commitFormat  = 1
+	commitDomain  = "worldnode commit"
+	maxCommitSize = 1000 << 10 // a full batch with its framing; under Badger's value threshold
+	// writerOffset is where the writer's key lies in a sealed commit.
+	writerOffset = 39
+)
+
+// commitBody is what is signed.
+type commitBody struct {
+	_      struct{} `cbor:",toarray"`
+	Format uint8
+	Room   roles.ID
+	Writer roles.Member
+	Heads  []roles.ID // the membership that the writer saw
+	Map    string     // "" if every key is room-wide
+	Writes []commitWrite
+}
+
+type commitWrite struct {
+	_       struct{} `cbor:",toarray"`
+	Key     string
+	InMap   bool
+	Version Version
+	Value   []byte // the value's CBOR; null erases
+}
+
+// Commit is a well-formed set of writes whose signature has been checked. It
+// is applied whole or not at all. A log accepts nothing else.
+type Commit struct {
+	body commitBody
+	id   roles.ID
+	raw  []byte
+}
+
+// VerifyCommits checks the shape and signature of commits from a peer, and
+// returns those that pass along with the first complaint about the others.
+func VerifyCommits(raws [][]byte) (good []*Commit, complaint error) {
+	seals := make([]roles.Sealed, 0, len(raws))
+	for _, raw := range raws {
+		c, err := parseCommit(raw)
+		if err == nil {
+			good, seals = append(good, c), append(seals, roles.Sealed{Signer: c.body.Writer, Raw: raw})
+		} else if complaint == nil {
+			complaint = err
+		}
+	}
+	for i, ok := range roles.VerifySeals(commitDomain, seals...) {
+		if !ok {
+			if complaint == nil {
+				complaint = roles.Invalid.Errorf("commit %s has a bad signature", good[i].id)
+			}
+			good[i] = nil
+		}
+	}
+	return slices.DeleteFunc(good, func(c *Commit) bool { return c == nil }), complaint
+}
+
+func parseCommit(raw []byte) (*Commit, error) {
+	if len(raw) > maxCommitSize {
+		return nil, roles.TooLarge.Errorf("a commit of %d bytes is over the limit of %d", len(raw), maxCommitSize)
+	}
+	c := &Commit{id: roles.Hash(raw), raw: raw}
+	if err := roles.Unseal(raw, &c.body); err != nil {
+		return nil, err
+	}
+	if c.body.Format != commitFormat {
+		return nil, roles.Protocol.Errorf("the commit is of format %d and this node reads %d; upgrade this node", c.body.Format, commitFormat)
+	}
+	writes := make([]Write, len(c.body.Writes))
+	inMap := false
+	for i, w := range c.body.Writes {
+		writes[i], inMap = Write{Key: w.Key, Value: w.Value}, inMap || w.InMap
+		if w.Value != nil {
+			if err := value.Check(w.Value); err != nil {
+				return nil, roles.Invalid.Errorf("the value of %.80q: %w", w.Key, err)
+			}
+		}
+	}
+	if inMap || c.body.Map != "" {
+		if err := roles.CheckMap(c.body.Map); err != nil {
+			return nil, err
+		}
+		if !inMap {
+			return nil, roles.Invalid.Errorf("the commit names a map and writes nothing in it")
+		}
+	}
+	return c, CheckBatch(writes)
+}
+
+// CheckBatch refuses writes that cannot form one commit.
+func CheckBatch(writes []Write) error {
+	switch {
+	case len(writes) == 0:
+		return roles.Invalid.Errorf("the batch has no writes")
+	case len(writes) == 1:
+		return nil
+	case len(writes) > MaxBatchWrites:
+		return roles.TooLarge.Errorf("the batch has %d writes and the limit is %d; split it", len(writes), MaxBatchWrites)
+	}
+	keys := make(map[string]bool, len(writes))
+	for _, w := range writes {
+		if keys[w.Key] {
+			return roles.Invalid.Errorf("the batch writes %.80q twice; keep only its last write", w.Key)
+		}
+		keys[w.Key] = true
+	}
+	if size := sizeOf(writes); size > MaxBatchSize {
+		return roles.TooLarge.Errorf("the batch has %d bytes of keys and values and the limit is %d; split it", size, MaxBatchSize)
+	}
+	return nil
+}
+
+func sizeOf(writes []Write) (size int) {
+	for _, w := range writes {
+		size += len(w.Key) + len(w.Value)
+	}
+	return size
+}
+
+func sealCommit(id *roles.Identity, body commitBody) *Commit {
+	body.Format, body.Writer = commitFormat, id.Member()
+	raw := id.Seal(commitDomain, &body)
+	return &Commit{body: body, id: roles.Hash(raw), raw: raw}
+}
+
+// mapOf returns the map that one of c's writes lies in.
+func (c *Commit) mapOf(w commitWrite) string {
+	if w.InMap {
+		return c.body.Map
+	}
+	return ""
+}
+
+// scope returns the part of the reconciled set that c belongs to: its map, or
+// "" if it has any room-wide key.
+func (c *Commit) scope() string {
+	if slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool { return !w.InMap }) {
+		return ""
+	}
+	return c.body.Map
+}
+
+func (c *Commit) newest() (v Version) {
+	for _, w := range c.body.Writes {
+		v = max(v, w.Version)
+	}
+	return v
+}
+
+func (c *Commit) record(w commitWrite) Record {
+	return Record{Map: c.mapOf(w), Key: w.Key, Value: w.Value, Version: w.Version, Writer: c.body.Writer, Channel: routes.Durable}
+}
+
+func (c *Commit) claim() roles.Claim {
+	return roles.Claim{ID: c.id, Writer: c.body.Writer, Heads: c.body.Heads, Keys: func(yield func(string, string) bool) {
+		for _, w := range c.body.Writes {
+			if !yield(c.mapOf(w), w.Key) {
+				return
+			}
+		}
+	}}
+}

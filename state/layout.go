@@ -1,0 +1,106 @@
+package state
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"github.com/worldnode/worldnode/roles"
+)
+
+// The store's keys. Entries, pages and commits are the truth; every other
+// table of a room can be rebuilt from them.
+const (
+	tableDirectory = 'd' // room ID → the room's number
+	tableNotes     = 'n' // room ID, name → what the node wants to remember
+	tableTrash     = 'x' // number of a room that is being erased
+	tableRooms     = 'r' // number, then one of the tables below
+
+	tableMeta    = 'm'
+	tableEntries = 'e' // position → entry
+	tablePages   = 'p' // ID → keep-list page
+	tableCommits = 'c' // ID → time received, commit: current, history and set aside alike
+	tableCurrent = 'l' // scope, ID → how many slots point at the commit
+	tableBuckets = 'b' // scope, first byte of an ID → Sum of the current commits there
+	tableScopes  = 's' // scope → Sum of its current commits
+	tableSlots   = 'v' // map, key → slot
+	tableHistory = 'h' // position → retired
+	tableAside   = 'a' // ID of a commit that turned void
+	tableUntold  = 'u' // ID of a set-aside commit whose writer's game has yet to hear of it
+)
+
+var errDamaged = errors.New("a stored record is damaged")
+
+// keyspace is the prefix of one room's keys.
+type keyspace [5]byte
+
+func keyspaceOf(number []byte) keyspace { return keyspace(append([]byte{tableRooms}, number...)) }
+
+func (k keyspace) key(table byte, rest ...byte) []byte {
+	return append(append(append(make([]byte, 0, len(k)+1+len(rest)), k[:]...), table), rest...)
+}
+
+// scoped puts the length before the map or scope, so that no key can pass for
+// part of another map's name.
+func (k keyspace) scoped(table byte, scope, rest string) []byte {
+	key := append(make([]byte, 0, len(k)+2+len(scope)+len(rest)), k[:]...)
+	return append(append(append(key, table, byte(len(scope))), scope...), rest...)
+}
+
+func (k keyspace) numbered(table byte, n uint64) []byte {
+	return binary.BigEndian.AppendUint64(k.key(table), n)
+}
+
+// meta is a room's totals.
+type meta struct {
+	Entries, Commits Sum // the reconciled set
+	// The history is a queue, from Oldest up to but not including Next.
+	HistoryOldest, HistoryNext, HistorySize uint64
+	// Newest is at least the highest version of any valid commit, and Beyond is
+	// the lowest that is held but too far ahead, or 0. When the horizon crosses
+	// either, the commits are judged again.
+	Newest, Beyond Version
+}
+
+func encodeFixed(v any) []byte {
+	raw, _ := binary.Append(nil, binary.BigEndian, v) // callers pass only fixed-size types
+	return raw
+}
+
+func decodeFixed(raw []byte, v any) error {
+	if n, err := binary.Decode(raw, binary.BigEndian, v); err != nil || n != len(raw) {
+		return errDamaged
+	}
+	return nil
+}
+
+// held is a stored commit.
+type held struct {
+	*Commit
+	// received is when it reached this node, in Unix milliseconds; 0 if it came
+	// with the node's first sync.
+	received int64
+}
+
+const heldHeadSize = 8
+
+func (h held) encode() []byte {
+	return append(binary.BigEndian.AppendUint64(make([]byte, 0, heldHeadSize+len(h.raw)), uint64(h.received)), h.raw...)
+}
+
+func decodeHeld(id roles.ID, record []byte) (held, error) {
+	if len(record) < heldHeadSize {
+		return held{}, errDamaged
+	}
+	c := &Commit{id: id, raw: slices.Clone(record[heldHeadSize:])}
+	if roles.UnsealTrusted(c.raw, &c.body) != nil {
+		return held{}, errDamaged
+	}
+	return held{c, int64(binary.BigEndian.Uint64(record))}, nil
+}
+
+// writerOfHeld reads a stored commit's writer without decoding it.
+func writerOfHeld(record []byte) (m roles.Member) {
+	copy(m[:], record[min(len(record), heldHeadSize+writerOffset):])
+	return m
+}

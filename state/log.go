@@ -1,0 +1,116 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/internal/kv"
+)
+
+// Log is one room's durable state, as one member holds it. One goroutine at a
+// time may use it; the others read its snapshots.
+type Log struct {
+	store   *Store
+	space   keyspace
+	self    *roles.Identity
+	members *roles.Log
+	meta    meta
+	// stale is set when members has run ahead of the disk, after a failed update.
+	stale bool
+	saved *roles.State // the membership that is on disk
+}
+
+// CreateLog stores a new room, in one write, from a membership log that the
+// caller hands over.
+func (s *Store) CreateLog(self *roles.Identity, members *roles.Log) (*Log, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if number, err := s.get(directoryKey(members.Room())); err != nil || number != nil {
+		return nil, errors.Join(err, fmt.Errorf("room %s is stored already", members.Room()))
+	}
+	number, err := s.freeNumber()
+	if err != nil {
+		return nil, err
+	}
+	l := &Log{store: s, space: keyspaceOf(number), self: self, members: members, saved: members.State()}
+	ops := l.entryOps(0, &l.meta)
+	ops = append(ops, kv.Op{Key: l.space.key(tableMeta), Value: encodeFixed(l.meta)}, kv.Op{Key: directoryKey(members.Room()), Value: number})
+	return l, s.write(ops...)
+}
+
+// entryOps returns the ops that store the entries from a position on, and counts them into m.
+func (l *Log) entryOps(from int, m *meta) (ops []kv.Op) {
+	members := l.members.State()
+	for i := from; i < members.Len(); i++ {
+		e, _ := members.Entry(i)
+		ops = append(ops, kv.Op{Key: l.space.numbered(tableEntries, uint64(i)), Value: e.Raw})
+		for p, page := range e.Pages {
+			ops = append(ops, kv.Op{Key: l.space.key(tablePages, e.Keep[p][:]...), Value: page})
+		}
+		m.Entries = m.Entries.plus(sumOf(e.ID))
+	}
+	return ops
+}
+
+// OpenLog opens a stored room. It reads the membership, and no commit.
+func (s *Store) OpenLog(self *roles.Identity, room roles.ID) (*Log, error) {
+	number, err := s.get(directoryKey(room))
+	if err != nil {
+		return nil, err
+	}
+	if number == nil {
+		return nil, roles.NotFound.Errorf("this node holds no room %s", room)
+	}
+	l := &Log{store: s, space: keyspaceOf(number), self: self}
+	if err := l.load(); err != nil {
+		return nil, fmt.Errorf("open room %s: %w", room, err)
+	}
+	return l, nil
+}
+
+func (l *Log) load() error {
+	snap := l.store.db.Snapshot()
+	defer snap.Release()
+	var members *roles.Log
+	restore := func(raw []byte) error {
+		e, err := roles.LoadEntry(slices.Clone(raw))
+		if err != nil {
+			return err
+		}
+		for _, id := range e.Keep {
+			page, err := snap.Get(l.space.key(tablePages, id[:]...))
+			if err := errors.Join(err, e.AddPage(page)); err != nil {
+				return err
+			}
+		}
+		if members == nil {
+			members, err = roles.NewLog(e)
+			return err
+		}
+		return members.Restore(e)
+	}
+	var failed error
+	err := snap.Scan(l.space.key(tableEntries), nil, func(_, raw []byte) bool {
+		failed = restore(raw)
+		return failed == nil
+	})
+	raw, metaErr := snap.Get(l.space.key(tableMeta))
+	if err := errors.Join(err, failed, metaErr, decodeFixed(raw, &l.meta)); err != nil {
+		return err
+	}
+	if members == nil {
+		return errDamaged
+	}
+	l.members, l.saved, l.stale = members, members.State(), false
+	return nil
+}
+
+// Members returns the membership as of the last update.
+func (l *Log) Members() *roles.State { return l.saved }
+
+// Snapshot returns the room as of the last update. The caller releases it.
+func (l *Log) Snapshot() *Snapshot {
+	return &Snapshot{Members: l.saved, kv: l.store.db.Snapshot(), space: l.space, meta: l.meta}
+}

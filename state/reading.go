@@ -1,0 +1,123 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/btree"
+
+	"github.com/worldnode/worldnode/routes"
+)
+
+// Newer returns a key's value across both channels. A tie goes to the durable write.
+func Newer(durable, live Record) Record {
+	if live.Version > durable.Version {
+		return live
+	}
+	return durable
+}
+
+// Reading is what someone in one map sees at one instant: the room-wide keys
+// and that map's, on both channels. It is safe for concurrent use.
+type Reading struct {
+	snap   *Snapshot
+	scopes [2]string
+	live   [2]*btree.Map[string, cell]
+}
+
+// Read returns a reading that holds snap until it is released. It copies no key.
+func (l *Live) Read(snap *Snapshot, mapID string) *Reading {
+	r := &Reading{snap: snap, scopes: [2]string{"", mapID}}
+	for i, name := range r.scopes {
+		if s := l.scopes[name]; s != nil {
+			r.live[i] = s.cells.Copy()
+		}
+	}
+	return r
+}
+
+// Release ends the use of the reading and of its snapshot.
+func (r *Reading) Release() { r.snap.Release() }
+
+// Query selects one page of a reading.
+type Query struct {
+	Prefix, After string
+	// The page ends with the record that reaches either limit.
+	MaxRecords, MaxSize int
+	// Settled leaves out the realtime copies of keys on `both` rows.
+	Settled bool
+}
+
+// Page returns the first keys above q.After that have a value, in order, and
+// whether there may be more. It costs in proportion to the keys that it passes.
+func (r *Reading) Page(q Query) (page []Record, more bool, err error) {
+	for size := 0; ; {
+		run, cut, err := r.run(q)
+		if err != nil {
+			return nil, false, err
+		}
+		for i := 0; i < len(run); i++ {
+			rec := run[i]
+			if i+1 < len(run) && run[i+1].Key == rec.Key {
+				i++
+				rec = Newer(rec, run[i])
+			}
+			if rec.Value == nil {
+				continue
+			}
+			if len(page) >= q.MaxRecords || size >= q.MaxSize {
+				return page, true, nil
+			}
+			page, size = append(page, rec), size+len(rec.Key)+len(rec.Value)
+		}
+		if cut == "" {
+			return page, false, nil
+		}
+		q.After = cut
+	}
+}
+
+// run merges a little more than a page from each of the four sources, durable
+// before realtime where keys are equal. If a source had more, the result is
+// complete only up to the key cut, and ends there.
+func (r *Reading) run(q Query) (run []Record, cut string, err error) {
+	collector := func() func(Record) bool {
+		records, size := 0, 0
+		return func(rec Record) bool {
+			run = append(run, rec)
+			if records > max(q.MaxRecords, 16) || size >= q.MaxSize {
+				cut = min(cmp.Or(cut, rec.Key), rec.Key)
+				return false
+			}
+			records, size = records+1, size+len(rec.Key)+len(rec.Value)
+			return true
+		}
+	}
+	for _, scope := range r.scopes {
+		if err := r.snap.Scan(scope, q.Prefix, q.After, collector()); err != nil {
+			return nil, "", err
+		}
+	}
+	for i, cells := range r.live {
+		if cells == nil {
+			continue
+		}
+		collect := collector()
+		cells.Ascend(max(q.Prefix, q.After+"\x00"), func(key string, c cell) bool {
+			if !strings.HasPrefix(key, q.Prefix) {
+				return false
+			}
+			w := c.winner()
+			if w.version == 0 || q.Settled && r.snap.Members.Table.Resolve(key).Channel() == routes.Both {
+				return true
+			}
+			return collect(w.record(r.scopes[i], key))
+		})
+	}
+	if cut != "" {
+		run = slices.DeleteFunc(run, func(rec Record) bool { return rec.Key > cut })
+	}
+	slices.SortStableFunc(run, func(a, b Record) int { return strings.Compare(a.Key, b.Key) })
+	return run, cut, nil
+}

@@ -1,0 +1,91 @@
+package state
+
+import "github.com/worldnode/worldnode/roles"
+
+// Span is a range of the reconciled set: the current commits of one scope whose
+// IDs start with some hexadecimal digits. IDs are hashes, so splitting a span
+// sixteen ways splits its commits evenly, and both peers split it alike.
+type Span struct {
+	_      struct{} `cbor:",toarray"`
+	Scope  string   // a map, or "" for the commits with a room-wide key
+	Digits []byte   // one digit, 0 to 15, in each byte
+}
+
+// Valid reports whether a span from a peer can be read and split.
+func (sp Span) Valid() bool {
+	for _, d := range sp.Digits {
+		if d > 15 {
+			return false
+		}
+	}
+	return len(sp.Scope) <= roles.MaxMapSize && len(sp.Digits) < 2*len(roles.ID{})
+}
+
+// Child returns the part of sp whose next digit is d.
+func (sp Span) Child(d int) Span {
+	return Span{Scope: sp.Scope, Digits: append(sp.Digits[:len(sp.Digits):len(sp.Digits)], byte(d))}
+}
+
+func digitOf(id []byte, i int) byte { return id[i/2] >> (4 * (1 - i%2)) & 15 }
+
+// Scopes visits the sum of each scope that has current commits and comes after
+// the given one in an order of the store's own; nil starts at the first.
+func (s *Snapshot) Scopes(after *string, visit func(scope string, sum Sum) bool) error {
+	prefix := s.space.key(tableScopes)
+	var from []byte
+	if after != nil {
+		from = s.space.scoped(tableScopes, *after, "\x00")
+	}
+	return s.kv.Scan(prefix, from, func(key, raw []byte) bool { return visit(string(key[len(prefix)+1:]), decodeSum(raw)) })
+}
+
+// Scope returns the sum of one scope.
+func (s *Snapshot) Scope(scope string) (Sum, error) {
+	raw, err := s.kv.Get(s.space.scoped(tableScopes, scope, ""))
+	return decodeSum(raw), err
+}
+
+// Split returns the sums of sp's sixteen children. The first two levels are
+// stored, so no call reads more than a 256th of the scope's IDs.
+func (s *Snapshot) Split(sp Span) (sums [16]Sum, err error) {
+	add := func(id []byte, sum Sum) {
+		d := digitOf(id, len(sp.Digits))
+		sums[d] = sums[d].plus(sum)
+	}
+	if len(sp.Digits) < 2 {
+		err = s.scanSpan(tableBuckets, sp, nil, func(first, raw []byte) bool {
+			add(first, decodeSum(raw))
+			return true
+		})
+		return sums, err
+	}
+	err = s.IDs(sp, nil, func(id roles.ID) bool {
+		add(id[:], sumOf(id))
+		return true
+	})
+	return sums, err
+}
+
+// IDs visits the IDs in sp in ascending order, from the first above after if that is not nil.
+func (s *Snapshot) IDs(sp Span, after *roles.ID, visit func(roles.ID) bool) error {
+	var from []byte
+	if after != nil {
+		from = append(append(from, after[:]...), 0)
+	}
+	return s.scanSpan(tableCurrent, sp, from, func(id, _ []byte) bool { return visit(roles.ID(id)) })
+}
+
+// scanSpan visits a table whose keys are a scope and then an ID, or the start of one.
+func (s *Snapshot) scanSpan(table byte, sp Span, from []byte, visit func(id, value []byte) bool) error {
+	n := len(sp.Digits)
+	first := make([]byte, (n+1)/2)
+	for i, d := range sp.Digits {
+		first[i/2] |= d << (4 * (1 - i%2))
+	}
+	skip := len(s.space.scoped(table, sp.Scope, ""))
+	prefix := s.space.scoped(table, sp.Scope, string(first[:n/2]))
+	return s.kv.Scan(prefix, s.space.scoped(table, sp.Scope, max(string(first), string(from))), func(key, value []byte) bool {
+		id := key[skip:]
+		return (n%2 == 0 || digitOf(id, n-1) == sp.Digits[n-1]) && visit(id, value)
+	})
+}

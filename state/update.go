@@ -1,0 +1,156 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/internal/kv"
+)
+
+// Update gathers changes to a log, which reach the disk together in one sync
+// or not at all. A method that refuses its input leaves the update as it was.
+type Update struct {
+	log  *Log
+	now  time.Time
+	base *Snapshot
+	meta meta
+
+	overlay map[string][]byte // the changes so far; nil deletes
+	sums    map[string]Sum    // what to add to the stored sums, by key
+	fresh   []held            // commits stored by this update, which base lacks
+	decoded map[roles.ID]held // a few commits that valueIn has read lately
+	size    int
+	err     error // the first failure of the store, which fails the whole update
+
+	judged  *roles.State // the membership under which the index is right
+	draft   *draft       // the commit that is still taking writes
+	outcome Outcome
+}
+
+// Outcome is what an update did.
+type Outcome struct {
+	// Changes holds the new winning writes: one list for each commit that had any,
+	// and one for each time that commits were judged again.
+	Changes [][]Change
+	// Written holds the signed bytes of this member's new commits.
+	Written [][]byte
+	// SetAside is whether a commit of this member's has turned void.
+	SetAside bool
+}
+
+// Update calls build, and writes what it did. On an error nothing has changed.
+func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
+	if l.stale {
+		if err := l.load(); err != nil {
+			return Outcome{}, err
+		}
+	}
+	u := &Update{
+		log: l, now: now, base: l.Snapshot(), meta: l.meta, judged: l.saved,
+		overlay: map[string][]byte{}, sums: map[string]Sum{},
+	}
+	defer u.base.Release()
+	u.followClock()
+	build(u)
+	u.settle()
+	u.trimHistory()
+
+	ops := u.ops()
+	if u.err == nil && len(ops) > 0 {
+		u.err = l.store.write(ops...)
+	}
+	if u.err != nil {
+		l.stale = l.members.State() != l.saved
+		return Outcome{}, u.err
+	}
+	l.meta, l.saved = u.meta, l.members.State()
+	return u.outcome, nil
+}
+
+// Full reports whether the update has grown to the size that the store writes best.
+func (u *Update) Full() bool {
+	size := u.size
+	if u.draft != nil {
+		size += 2*u.draft.size + len(u.draft.writes)*(stakeSize+recordOverhead)
+	}
+	return size >= 512<<10
+}
+
+// Members returns the membership with the update's entries so far.
+func (u *Update) Members() *roles.State { return u.log.members.State() }
+
+// settle brings the index up to date with everything that the update has been given.
+func (u *Update) settle() {
+	u.seal()
+	if members := u.Members(); members != u.judged {
+		affected := members.Affected(u.judged)
+		u.judged = members
+		if affected != nil {
+			u.rejudge(affected)
+		}
+	}
+}
+
+func (u *Update) ops() []kv.Op {
+	for _, key := range slices.Sorted(maps.Keys(u.sums)) {
+		if sum := decodeSum(u.get([]byte(key))).plus(u.sums[key]); sum.Count == 0 {
+			u.put([]byte(key), nil)
+		} else {
+			u.put([]byte(key), sum.encode())
+		}
+	}
+	ops := u.log.entryOps(u.log.saved.Len(), &u.meta)
+	if u.meta != u.log.meta {
+		u.put(u.log.space.key(tableMeta), encodeFixed(u.meta))
+	}
+	for key, value := range u.overlay {
+		ops = append(ops, kv.Op{Key: []byte(key), Value: value})
+	}
+	return ops
+}
+
+func (u *Update) fail(err error) { u.err = cmp.Or(u.err, err) }
+
+func (u *Update) get(key []byte) []byte {
+	value, changed := u.overlay[string(key)]
+	if !changed {
+		var err error
+		value, err = u.base.kv.Get(key)
+		u.fail(err)
+	}
+	return value
+}
+
+const recordOverhead = 16
+
+func (u *Update) put(key, value []byte) {
+	u.overlay[string(key)] = value
+	u.size += len(key) + len(value) + recordOverhead
+}
+
+func (u *Update) slot(mapID, key string) slot {
+	s, err := decodeSlot(u.get(u.log.space.scoped(tableSlots, mapID, key)))
+	u.fail(err)
+	return s
+}
+
+func (u *Update) putSlot(mapID, key string, s slot) {
+	var raw []byte
+	if s.top() != 0 {
+		raw = s.encode()
+	}
+	u.put(u.log.space.scoped(tableSlots, mapID, key), raw)
+}
+
+// eachHeld is Snapshot.eachHeld with the update's own commits too.
+func (u *Update) eachHeld(by func(roles.Member) bool, visit func(held)) {
+	u.fail(u.base.eachHeld(by, visit))
+	for _, h := range u.fresh {
+		if by == nil || by(h.body.Writer) {
+			visit(h)
+		}
+	}
+}

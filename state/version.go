@@ -1,0 +1,19 @@
+package state
+
+import "time"
+
+// Version orders the writes to one key. It is microseconds since 1970 on the
+// writer's clock, or more if the key already had a later version.
+type Version uint64
+
+// century is how far ahead of the local clock a version may be, so that there
+// is always room above the highest one.
+const century = Version(100 * 365 * 24 * time.Hour / time.Microsecond)
+
+// NextVersion returns the version of a write made now, after seeing held.
+func NextVersion(now time.Time, held Version) Version { return max(clock(now), held+1) }
+
+func clock(now time.Time) Version { return Version(max(now.UnixMicro(), 0)) }
+
+// horizon returns the highest version that is accepted now.
+func horizon(now time.Time) Version { return clock(now) + century }
