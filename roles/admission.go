@@ -17,10 +17,13 @@ const (
 	proofSize   = 2 * ed25519.SignatureSize
 )
 
+// Why a node is not a member.
 var (
-	errBanned  = Banned.Errorf("you are banned from this room; only one of its moderators can lift that")
-	errRevoked = InviteRevoked.Errorf("the invite has been revoked; ask for a new one")
+	ErrBanned    = Banned.Errorf("you are banned from this room; only one of its moderators can lift that")
+	ErrWithdrawn = Unauthorized.Errorf("you are not a member of this room: your admission was withdrawn; join again with a new invite")
 )
+
+var errRevoked = InviteRevoked.Errorf("the invite has been revoked; ask for a new one")
 
 // Application is what the holder of an invite shows to be admitted.
 type Application struct {
@@ -67,7 +70,7 @@ func (s *State) Admission(admitter, joiner Member, a Application, now time.Time)
 	}
 	if info, known := s.Members[joiner]; known {
 		if info.Role == routes.None {
-			return nil, errBanned
+			return nil, ErrBanned
 		}
 		return nil, nil
 	}

@@ -69,6 +69,13 @@ func (l *Log) State() *State {
 // Role returns m's role: None for a stranger or a banned member.
 func (s *State) Role(m Member) routes.Role { return s.Members[m].Role }
 
+// Removes reports whether e, which need not fit into the log, is a ban of m by
+// someone who outranks it. It is all that a banned member is shown.
+func (s *State) Removes(e *Entry, m Member) bool {
+	return e != nil && e.Room == s.Room && e.Kind == SetRole && e.Member == m && e.Role == routes.None &&
+		s.Role(e.Signer) >= max(routes.Mod, s.Role(m)+1)
+}
+
 // Len returns the number of entries held.
 func (s *State) Len() int { return len(s.nodes) }
 

@@ -106,7 +106,7 @@ func (v view) permit(n *node) (need routes.Role, err error) {
 func (v view) admissible(joiner *person, inv *invite) error {
 	switch n := v.roleEntry(joiner); {
 	case n != nil && n.role == routes.None:
-		return errBanned
+		return ErrBanned
 	case n != nil:
 		return Taken.Errorf("%s is already a member", joiner.id)
 	case v.revoked(inv):

@@ -47,12 +47,3 @@ func (s slot) supersedes(writer roles.Member, version Version) bool {
 	at := s.stakeOf(writer)
 	return at >= 0 && s.stakes[at].version >= version
 }
-
-// HasUntold reports whether Update.TakeUntold has anything to look at.
-func (s *Snapshot) HasUntold() (found bool, err error) {
-	err = s.kv.Scan(s.space.key(tableUntold), nil, func(_, _ []byte) bool {
-		found = true
-		return false
-	})
-	return found, err
-}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/worldnode/worldnode/roles"
@@ -12,9 +13,9 @@ import (
 type Write struct {
 	Key   string
 	Value value.Value // nil erases
-	// Above is a version seen outside the log, on the realtime channel, that this
-	// write must pass too.
-	Above Version
+	// Version, if not 0, stands in for the clock: the caller has chosen it with
+	// the realtime channel in view. It is still raised past every version held.
+	Version Version
 }
 
 // Call is one caller's writes, which go into one commit.
@@ -97,7 +98,7 @@ func (u *Update) seal() {
 	for i, w := range d.writes {
 		scope := ScopeOf(members.Table, d.mapID, w.Key)
 		slots[i] = u.slot(scope, w.Key)
-		version := NextVersion(u.now, max(slots[i].top(), w.Above))
+		version := max(cmp.Or(w.Version, clock(u.now)), slots[i].top()+1)
 		body.Writes[i] = commitWrite{Key: w.Key, InMap: scope != "", Version: version, Value: w.Value}
 	}
 	c := sealCommit(u.log.self, body)

@@ -97,7 +97,8 @@ func (l *Live) Positions() map[string]uint64 {
 // Announce takes a live member's Positions. Frames travel apart from heartbeats,
 // so one counts as lost only if it is still missing at the next heartbeat, or
 // at once if the member says that it may have sent it before we were listening.
-func (l *Live) Announce(now time.Time, peer roles.Member, at map[string]uint64, atOnce bool) {
+// It reports whether Missing has something to ask for.
+func (l *Live) Announce(now time.Time, peer roles.Member, at map[string]uint64, atOnce bool) (missing bool) {
 	previous := l.peers[peer]
 	l.peers[peer] = at
 	for name, s := range l.scopes {
@@ -106,11 +107,12 @@ func (l *Live) Announce(now time.Time, peer roles.Member, at map[string]uint64, 
 		case !in && f != nil:
 			l.dropFeed(now, s, peer)
 		case in && f == nil:
-			s.feeds[peer] = &feed{}
+			s.feeds[peer], missing = &feed{}, true
 		case in && (f.seq < previous[name] || atOnce && f.seq < seq):
-			f.broken = true
+			f.broken, missing = true, true
 		}
 	}
+	return missing
 }
 
 // Depart drops the keys of a member that is no longer live.

@@ -143,8 +143,20 @@ func (l *Live) Set(now time.Time, w LiveWrite) error {
 		e.view = w.View
 	}
 	if !l.put(s, w.Key, e) {
-		return roles.TooLarge.Errorf("this node holds its limit of %d realtime keys or %d MiB in one map; erase some, or route them as durable",
-			MaxLiveKeys, MaxLiveSize>>20)
+		return errLiveFull
+	}
+	return nil
+}
+
+var errLiveFull = roles.TooLarge.Errorf("this node holds its limit of %d realtime keys or %d MiB in one map; erase some, or route them as durable",
+	MaxLiveKeys, MaxLiveSize>>20)
+
+// CheckFits returns the error that Set would give for lack of room for this key and value.
+func (l *Live) CheckFits(scope, key string, v value.Value) error {
+	if s := l.scopes[scope]; s != nil {
+		if old, _ := s.cells.Get(key); !s.fits(key, old, liveEntry{from: l.self, value: v}) {
+			return errLiveFull
+		}
 	}
 	return nil
 }
@@ -203,17 +215,21 @@ func (l *Live) allows(now time.Time, from roles.Member, scope, key string, v Ver
 // put sets one member's entry, unless that takes it past its limits.
 func (l *Live) put(s *liveScope, key string, e liveEntry) bool {
 	old, _ := s.cells.Get(key)
+	if !s.fits(key, old, e) {
+		return false
+	}
+	l.replace(s, key, old, old.with(e))
+	return true
+}
+
+func (s *liveScope) fits(key string, old cell, e liveEntry) bool {
 	u := s.usage[e.from]
 	if was, ok := old.of(e.from); ok {
 		u.size -= len(was.value)
 	} else {
 		u.keys, u.size = u.keys+1, u.size+len(key)
 	}
-	if e.value != nil && u.size+len(e.value) > MaxLiveSize || u.keys > MaxLiveKeys {
-		return false
-	}
-	l.replace(s, key, old, old.with(e))
-	return true
+	return u.size+len(e.value) <= MaxLiveSize && u.keys <= MaxLiveKeys
 }
 
 func (l *Live) editAll(s *liveScope, edit func(key string, c cell) cell) {

@@ -37,7 +37,13 @@ func (l *Live) Read(snap *Snapshot, mapID string) *Reading {
 	return r
 }
 
-// Release ends the use of the reading and of its snapshot.
+// Retain adds a holder, and returns r.
+func (r *Reading) Retain() *Reading {
+	r.snap.Retain()
+	return r
+}
+
+// Release ends one holder's use of r.
 func (r *Reading) Release() { r.snap.Release() }
 
 // Query selects one page of a reading.

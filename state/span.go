@@ -89,3 +89,12 @@ func (s *Snapshot) scanSpan(table byte, sp Span, from []byte, visit func(id, val
 		return (n%2 == 0 || digitOf(id, n-1) == sp.Digits[n-1]) && visit(id, value)
 	})
 }
+
+// Holds reports whether a commit of the scope is held, current or not.
+func (s *Snapshot) Holds(scope string, id roles.ID) (bool, error) {
+	record, err := s.kv.Get(s.space.scoped(tableCurrent, scope, string(id[:])))
+	if record == nil && err == nil { // only now read the whole commit
+		record, err = s.kv.Get(s.space.key(tableCommits, id[:]...))
+	}
+	return record != nil, err
+}

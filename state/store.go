@@ -47,7 +47,7 @@ func newStore(db kv.DB, history Retention) *Store {
 	return &Store{db: db, history: Retention{cmp.Or(history.Size, 32<<20), cmp.Or(history.Age, 7*24*time.Hour)}}
 }
 
-// Close must come after every snapshot is released and every call has returned.
+// Close waits until every snapshot is released.
 func (s *Store) Close() error { return s.db.Close() }
 
 // Writable returns the error that a write would meet for lack of space.

@@ -32,8 +32,11 @@ type badgerDB struct {
 	broken  error      // a write failed half done; only reopening sorts it out
 
 	snapMu sync.Mutex
-	snap   *badgerSnapshot
+	snap   *badgerSnapshot // nil once closed
+	snaps  sync.WaitGroup  // the snapshots that anyone still holds
 }
+
+var errClosed = errors.New("the store is closed")
 
 type request struct {
 	ops  []Op
@@ -188,8 +191,13 @@ func (b *badgerDB) transact(ops []Op) error {
 // on a sync, as a new Badger transaction would, and from seeing part of a
 // journaled write.
 func (b *badgerDB) publish() {
-	next := &badgerSnapshot{txn: b.db.NewTransaction(false)}
+	next := &badgerSnapshot{txn: b.db.NewTransaction(false), released: b.snaps.Done}
 	next.Retain()
+	b.snaps.Add(1)
+	b.swap(next)
+}
+
+func (b *badgerDB) swap(next *badgerSnapshot) {
 	b.snapMu.Lock()
 	old := b.snap
 	b.snap = next
@@ -202,19 +210,33 @@ func (b *badgerDB) publish() {
 func (b *badgerDB) Snapshot() Snapshot {
 	b.snapMu.Lock()
 	defer b.snapMu.Unlock()
+	if b.snap == nil {
+		return closedSnapshot{}
+	}
 	b.snap.Retain()
 	return b.snap
 }
 
-// Close must come after every other call has returned.
 func (b *badgerDB) Close() error {
-	b.snap.Release()
+	b.writeMu.Lock()
+	b.broken = errClosed
+	b.writeMu.Unlock()
+	b.swap(nil)
+	b.snaps.Wait()
 	return b.db.Close()
 }
 
+type closedSnapshot struct{}
+
+func (closedSnapshot) Get([]byte) ([]byte, error)                       { return nil, errClosed }
+func (closedSnapshot) Scan(_, _ []byte, _ func(_, _ []byte) bool) error { return errClosed }
+func (closedSnapshot) Retain()                                          {}
+func (closedSnapshot) Release()                                         {}
+
 type badgerSnapshot struct {
-	txn     *badger.Txn
-	holders atomic.Int32
+	txn      *badger.Txn
+	holders  atomic.Int32
+	released func()
 }
 
 func (s *badgerSnapshot) Retain() { s.holders.Add(1) }
@@ -222,6 +244,7 @@ func (s *badgerSnapshot) Retain() { s.holders.Add(1) }
 func (s *badgerSnapshot) Release() {
 	if s.holders.Add(-1) == 0 {
 		s.txn.Discard()
+		s.released()
 	}
 }
 

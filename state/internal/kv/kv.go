@@ -16,6 +16,7 @@ type DB interface {
 	Write(ops []Op) error
 	// Writable returns ErrDiskFull if Write would.
 	Writable() error
+	// Close waits until every snapshot is released. Later calls get errors.
 	Close() error
 }
 

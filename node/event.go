@@ -1,0 +1,59 @@
+package node
+
+import "github.com/worldnode/worldnode/routes"
+
+// Event is something that View.Next returns: one of the types in this file.
+// Later versions may add types, so ignore those that you do not know.
+type Event interface{ event() }
+
+// Changed carries a page of a watch's snapshot, or else changes since it. The
+// changes of one commit come in one event.
+type Changed struct {
+	Watch     uint64
+	Room, Map string
+	// Snapshot marks a page of a snapshot, and First its first page, which may be
+	// empty. At Loaded, the pages since First replace all that the watch held.
+	Snapshot, First bool
+	Changes         []Entry
+}
+
+// Loaded ends a watch's snapshot. Changes follow with no gap or repeat.
+type Loaded struct {
+	Watch     uint64
+	Room, Map string
+}
+
+// Rejected says that a write by this node, which had been accepted, has been
+// set aside. Watches get the key's best valid value apart from this.
+type Rejected struct {
+	Map, Key string // Map is "" for a room-wide key
+	Err      error
+}
+
+// RoomChanging announces that the view has entered a room; Room is "" if its
+// room was left. Nothing from the earlier room follows.
+type RoomChanging struct{ Room string }
+
+// MapChanging announces that the view has entered a map. Nothing from the earlier map follows.
+type MapChanging struct{ Map string }
+
+// RoleChanged gives a member's new role, which is routes.None if it was removed.
+type RoleChanged struct {
+	Member string
+	Role   routes.Role
+}
+
+// PeerJoined says that a member has become live.
+type PeerJoined struct{ Member string }
+
+// PeerLeft says that a member is no longer live. Its realtime keys have gone before it.
+type PeerLeft struct{ Member string }
+
+func (Changed) event()      {}
+func (Loaded) event()       {}
+func (Rejected) event()     {}
+func (RoomChanging) event() {}
+func (MapChanging) event()  {}
+func (RoleChanged) event()  {}
+func (PeerJoined) event()   {}
+func (PeerLeft) event()     {}

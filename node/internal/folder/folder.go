@@ -1,0 +1,111 @@
+// Package folder is a node's data folder: its lock, its format version and its identity.
+package folder
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/worldnode/worldnode/roles"
+)
+
+// Format is the version of everything in the folder. A build refuses a higher one untouched.
+const Format = 1
+
+const (
+	lockFile     = "lock"
+	formatFile   = "format"
+	identityFile = "identity.key"
+	storeDir     = "store"
+	formatPrefix = "worldnode data format "
+)
+
+// ErrInUse means that another node has the folder open.
+var ErrInUse = errors.New("another worldnode is using it")
+
+// Folder is a data folder that this process has locked.
+type Folder struct {
+	Identity *roles.Identity
+	dir      string
+	lock     *flock.Flock
+}
+
+// Open locks the folder, and sets it up if it is new.
+func Open(dir string) (*Folder, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, roles.Invalid.Errorf("cannot use %s as the data folder: %w; choose another", dir, err)
+	}
+	f := &Folder{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
+	marked, err := f.checkFormat()
+	if err != nil {
+		return nil, err
+	}
+	if locked, err := f.lock.TryLock(); err != nil {
+		return nil, roles.Invalid.Errorf("cannot lock the data folder %s: %w; choose one that you can write to", dir, err)
+	} else if !locked {
+		return nil, roles.Taken.Errorf("cannot open the data folder %s: %w; stop that one, or give this one a folder of its own", dir, ErrInUse)
+	}
+	if !marked {
+		err = WriteFile(filepath.Join(dir, formatFile), fmt.Appendf(nil, "%s%d\n", formatPrefix, Format))
+	}
+	if err == nil {
+		err = f.loadIdentity()
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+// StoreDir returns where the rooms are stored.
+func (f *Folder) StoreDir() string { return filepath.Join(f.dir, storeDir) }
+
+// Close unlocks the folder.
+func (f *Folder) Close() error { return f.lock.Close() }
+
+func (f *Folder) checkFormat() (marked bool, err error) {
+	path := filepath.Join(f.dir, formatFile)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	number, ours := strings.CutPrefix(strings.TrimSpace(string(text)), formatPrefix)
+	found, numberErr := strconv.Atoi(number)
+	switch {
+	case err != nil:
+		return false, fmt.Errorf("read the data folder's format: %w", err)
+	case !ours || numberErr != nil || found < 1:
+		return false, roles.Invalid.Errorf("%s is not worldnode's, or is damaged; choose another data folder, or restore this one from a backup", path)
+	case found > Format:
+		return false, roles.Protocol.Errorf("the data folder %s is of format %d and this build reads up to %d; upgrade worldnode", f.dir, found, Format)
+	}
+	return true, nil
+}
+
+func (f *Folder) loadIdentity() error {
+	path := filepath.Join(f.dir, identityFile)
+	text, err := os.ReadFile(path)
+	if err == nil {
+		if f.Identity, err = roles.ParseIdentity(text); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		return nil
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("read the identity: %w", err)
+	}
+	if _, err := os.Stat(f.StoreDir()); err == nil {
+		return roles.Invalid.Errorf("%s is missing, and the rooms in that folder belong to it; restore it from a backup, or use a new data folder", path)
+	}
+	var seed [32]byte
+	rand.Read(seed[:])
+	f.Identity = roles.NewIdentity(seed)
+	return WriteFile(path, f.Identity.Export())
+}

@@ -1,0 +1,94 @@
+package node
+
+import (
+	"context"
+
+	"github.com/worldnode/worldnode/roles"
+)
+
+// Join is admitted to the room that an invite is for, and returns it while its
+// content is still arriving; entering it waits for what the view needs. If the
+// node is in that room already, it just learns the invite's addresses. Given
+// the id of a room that was left, it brings that back.
+func (n *Node) Join(ctx context.Context, invite string) (*Room, error) {
+	var ticket roles.Ticket
+	id, err := roles.ParseID(invite)
+	if err != nil {
+		if ticket, err = roles.ParseTicket(invite); err != nil {
+			return nil, err
+		}
+		id = ticket.Room
+	}
+	r, err := n.resume(id)
+	switch {
+	case err != nil:
+		return nil, err
+	case r == nil && ticket.Room != id:
+		return nil, ErrNotFound.Errorf("that is a room's id, and this node holds no such room; join it with an invite")
+	case r == nil || r.Status().Problem != nil && ticket.Room == id:
+		if r, err = n.beAdmitted(ctx, ticket); err != nil {
+			return nil, err
+		}
+	}
+	if r.mesh != nil {
+		r.mesh.Introduce(ticket.Contacts)
+	}
+	n.use(r)
+	return r, nil
+}
+
+// resume returns a stored room, started again if it had been left, or nil.
+func (n *Node) resume(id roles.ID) (*Room, error) {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	if r := n.held(id); r != nil || !n.stores(id) {
+		return r, nil
+	}
+	if err := n.checkSpace(); err != nil {
+		return nil, err
+	}
+	var notes roomNotes
+	if err := n.readNote(id, roomNote, &notes); err != nil {
+		return nil, err
+	}
+	notes.Left = false
+	if err := n.writeNote(id, roomNote, notes); err != nil {
+		return nil, err
+	}
+	return n.openRoom(id, notes)
+}
+
+func (n *Node) beAdmitted(ctx context.Context, ticket roles.Ticket) (*Room, error) {
+	if n.net == nil {
+		return nil, ErrUnreachable.Errorf("this node is offline; start it with its network to join a room")
+	}
+	// Find out before an invite is spent whether the room could be kept.
+	if err := n.checkSpace(); err != nil {
+		return nil, err
+	}
+	if err := n.store.Writable(); err != nil {
+		return nil, err
+	}
+	members, err := n.net.Join(ctx, ticket, n.Name())
+	if err != nil {
+		return nil, err
+	}
+
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	if r := n.held(ticket.Room); r != nil { // its earlier admission was withdrawn
+		entries := make([]*roles.Entry, members.State().Len())
+		for i := range entries {
+			entries[i], _ = members.State().Entry(i)
+		}
+		if err := (replica{r}).Store(ctx, entries, nil); err != nil {
+			return nil, err
+		}
+		r.welcomed()
+		return r, nil
+	}
+	if err := n.writeNote(ticket.Room, contactsNote, ticket.Contacts); err != nil {
+		return nil, err
+	}
+	return n.addRoom(members, roomNotes{Joining: true})
+}

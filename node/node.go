@@ -1,0 +1,193 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/worldnode/worldnode/node/internal/folder"
+	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
+)
+
+// DataFormat is the version of the data folder that this build writes.
+const DataFormat = folder.Format
+
+// Options says how to open a Node. Only Dir is required.
+type Options struct {
+	// Dir is the data folder. It is created if need be.
+	Dir string
+	// Name is the display name that other members see. "" keeps the last one.
+	Name string
+
+	// Listen holds multiaddrs. None means TCP and QUIC, on the port of the last run.
+	Listen []string
+	// Loopback listens on and dials loopback addresses only.
+	Loopback bool
+	// Offline opens no socket. Writes are shared at the next start without it.
+	Offline bool
+
+	// HistorySize and HistoryAge cap the overwritten commits that each room
+	// keeps for undo. 0 means 32 MiB, and 7 days.
+	HistorySize int64
+	HistoryAge  time.Duration
+
+	// Logger takes warnings and debug records. Nil discards them.
+	Logger *slog.Logger
+	// Clock dates writes and invites. Nil means time.Now.
+	Clock func() time.Time
+}
+
+// Node is one member: an identity, a data folder and its rooms.
+type Node struct {
+	folder *folder.Folder
+	self   *roles.Identity
+	id     string
+	store  *state.Store
+	net    *replicate.Network // nil when offline
+	log    *slog.Logger
+	now    func() time.Time
+
+	// changing is held while a room is added or removed, or the notes are written.
+	changing sync.Mutex
+
+	mu     sync.Mutex
+	notes  nodeNotes
+	rooms  map[roles.ID]*Room // without those that were left
+	views  map[*View]bool
+	viewed uint64 // views made so far
+	closed bool
+
+	closeOnce sync.Once
+	closeErr  error
+}
+
+// Open starts a node, and reconnects it to its rooms in the background. A
+// failed Open leaves nothing running.
+func Open(opts Options) (*Node, error) {
+	opts.Name = strings.TrimSpace(opts.Name)
+	if opts.Dir == "" {
+		return nil, ErrInvalid.Errorf("a node needs a data folder")
+	}
+	if opts.HistorySize < 0 || opts.HistoryAge < 0 {
+		return nil, ErrInvalid.Errorf("the history's size and age cannot be negative")
+	}
+	if err := roles.CheckName(opts.Name); err != nil {
+		return nil, err
+	}
+	dir, err := folder.Open(opts.Dir)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{
+		folder: dir, self: dir.Identity, id: dir.Identity.Member().String(),
+		log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), now: opts.Clock,
+		rooms: map[roles.ID]*Room{}, views: map[*View]bool{},
+	}
+	if n.now == nil {
+		n.now = time.Now
+	}
+	if err := n.start(opts); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return n, nil
+}
+
+func (n *Node) start(opts Options) (err error) {
+	n.store, err = state.OpenStore(n.folder.StoreDir(), state.Retention{Size: opts.HistorySize, Age: opts.HistoryAge}, n.log)
+	if err != nil {
+		return fmt.Errorf("open the data folder %s: %w", opts.Dir, err)
+	}
+	if err := n.readNote(roles.ID{}, nodeNote, &n.notes); err != nil {
+		return err
+	}
+	if !opts.Offline {
+		n.net, err = replicate.Listen(replicate.Config{
+			Identity: n.self, Listen: opts.Listen, Port: n.notes.Port, Loopback: opts.Loopback, Log: n.log,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	n.remember(func(notes *nodeNotes) {
+		notes.Name = cmp.Or(opts.Name, notes.Name)
+		if n.net != nil {
+			notes.Port, notes.Addrs = cmp.Or(n.net.Port(), notes.Port), n.net.Contact().Addrs
+		}
+	})
+	return n.openRooms()
+}
+
+// ID returns the node's member id, which is the same in every room.
+func (n *Node) ID() string { return n.id }
+
+// Name returns the node's display name, which may be "".
+func (n *Node) Name() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.notes.Name
+}
+
+// Addrs returns the multiaddrs at which other nodes can try to reach this one.
+func (n *Node) Addrs() []string {
+	if n.net == nil {
+		return nil
+	}
+	return n.net.Addrs()
+}
+
+// Block cuts this node off from exactly these members, until the next Block or
+// Close. It is for trying a game through a broken network; with no members, it mends it.
+func (n *Node) Block(members ...string) error {
+	blocked := make([]roles.Member, len(members))
+	for i, text := range members {
+		var err error
+		if blocked[i], err = roles.ParseMember(text); err != nil {
+			return err
+		}
+	}
+	if n.net != nil {
+		n.net.Block(blocked)
+	}
+	return nil
+}
+
+// Close closes every view and room, and returns once the node's goroutines
+// have. Recent writes get a moment to reach another member first. Repeat calls
+// get the same result.
+func (n *Node) Close() error {
+	n.closeOnce.Do(func() {
+		n.changing.Lock()
+		n.mu.Lock()
+		n.closed = true
+		views, rooms := slices.Collect(maps.Keys(n.views)), slices.Collect(maps.Values(n.rooms))
+		n.mu.Unlock()
+		n.changing.Unlock()
+
+		for _, v := range views {
+			v.Close()
+		}
+		var closing sync.WaitGroup
+		for _, r := range rooms {
+			closing.Go(r.close)
+		}
+		closing.Wait()
+		if n.net != nil {
+			n.closeErr = n.net.Close()
+		}
+		if n.store != nil {
+			n.closeErr = errors.Join(n.closeErr, n.store.Close())
+		}
+		n.closeErr = errors.Join(n.closeErr, n.folder.Close())
+	})
+	return n.closeErr
+}

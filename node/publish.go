@@ -1,0 +1,162 @@
+package node
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+)
+
+// This file tells a room's views and peers what has changed. Its methods are
+// called with r.mu held, unless they say otherwise.
+
+// maxOutbox bounds the bytes of commits that wait for gossip. Past it they are
+// left to reconciliation.
+const maxOutbox = 16 << 20
+
+// outbox is what waits for the mesh, beside the realtime frames.
+type outbox struct {
+	commits [][]byte
+	size    int
+	changed bool // the membership or this node's standing
+	scopes  bool // the open maps
+}
+
+// flush wakes the mesh, or with no mesh throws away what it would have sent.
+func (r *Room) flush() {
+	if r.mesh != nil {
+		r.mesh.Poke()
+	} else {
+		r.takeOutgoing()
+	}
+}
+
+// publish tells views and peers of an update that is on disk.
+func (r *Room) publish(out state.Outcome) {
+	r.showLive()
+	members := r.members.Load()
+	for _, changes := range out.Changes {
+		r.show(changes, func(c state.Change) (state.Record, bool) {
+			live, _ := r.live.Get(c.After.Map, c.After.Key)
+			was, is := state.Newer(c.Before, live), state.Newer(c.After, live)
+			hidden := was.Channel == routes.Realtime && is.Channel == routes.Realtime
+			return is, !hidden && members.Shows(is.Map, is.Key)
+		})
+	}
+	for _, raw := range out.Written {
+		if r.outbox.size < maxOutbox {
+			r.outbox.commits, r.outbox.size = append(r.outbox.commits, raw), r.outbox.size+len(raw)
+		}
+	}
+	if len(out.Written) > 0 || r.outbox.changed {
+		r.flush()
+	}
+}
+
+// showLive tells views of the realtime changes since it was last called.
+func (r *Room) showLive() {
+	changes := r.live.TakeChanges()
+	if len(changes) == 0 {
+		return
+	}
+	r.show(changes, func(c state.Change) (state.Record, bool) {
+		durable, _, err := r.durableBeside(r.Routes().Resolve(c.After.Key), c.After.Map, c.After.Key)
+		if err != nil {
+			r.log.Error("a key could not be read", "key", c.After.Key, "err", err)
+		}
+		was, is := state.Newer(durable, c.Before), state.Newer(durable, c.After)
+		shown := (was.Channel == routes.Realtime || is.Channel == routes.Realtime) && (was.Value != nil || is.Value != nil)
+		if is.Channel == routes.Durable && is.Value == nil { // the key left with its writer
+			is.Channel, is.Writer = routes.Realtime, was.Writer
+		}
+		return is, shown
+	})
+	if len(r.live.Unsent()) > 0 {
+		r.flush()
+	}
+}
+
+// durableBeside reads a key from the log, if its route lets it be there.
+func (r *Room) durableBeside(route routes.Route, scope, key string) (state.Record, state.Version, error) {
+	if route.Channel() == routes.Realtime && !route.Movable() {
+		return state.Record{Map: scope, Key: key, Channel: routes.Durable}, 0, nil
+	}
+	snap := r.snapshot()
+	defer snap.Release()
+	return snap.Get(scope, key)
+}
+
+// show hands the views one set of changes, which each watch gets whole. value
+// says what a key's value is now across both channels, and whether that is news.
+func (r *Room) show(changes []state.Change, value func(state.Change) (state.Record, bool)) {
+	if len(r.views) == 0 {
+		return
+	}
+	shown := make([]mapEntry, 0, len(changes))
+	for _, c := range changes {
+		if c.After.Map != "" && r.scopes[c.After.Map] == nil {
+			continue
+		}
+		if rec, news := value(c); news {
+			shown = append(shown, mapEntry{rec.Map, r.entryOf(rec)})
+		}
+	}
+	for v := range r.views {
+		v.events.change(shown)
+	}
+}
+
+// entryOf needs no lock.
+func (r *Room) entryOf(rec state.Record) Entry {
+	return Entry{Key: rec.Key, Value: rec.Value, Channel: rec.Channel, Writer: r.idOf(rec.Writer)}
+}
+
+func (r *Room) setMembers(members *roles.State) {
+	before := r.members.Swap(members)
+	if before == members {
+		return
+	}
+	r.outbox.changed = true
+	r.live.SetMembers(r.node.now(), members)
+	if len(r.views) == 0 {
+		return
+	}
+	for _, m := range slices.SortedFunc(maps.Keys(before.Members), roles.Member.Compare) {
+		if was := before.Members[m]; members.Role(m) != was.Role {
+			r.tellAll(RoleChanged{Member: was.ID, Role: members.Role(m)})
+		}
+	}
+	if !members.Table.Equal(before.Table) { // any value may have been hidden or shown
+		for v := range r.views {
+			v.events.invalidate()
+		}
+	}
+}
+
+func (r *Room) tellAll(e Event) {
+	for v := range r.views {
+		v.events.notice(e)
+	}
+}
+
+func (r *Room) tellGames(e Event) {
+	for v := range r.views {
+		if v.game {
+			v.events.notice(e)
+		}
+	}
+}
+
+// hasGame takes r.mu itself.
+func (r *Room) hasGame() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for v := range r.views {
+		if v.game {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,373 @@
+package node
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+)
+
+const (
+	maxWatches = 256
+	// Past collapseSize of waiting changes, a realtime key's newest value replaces
+	// its queued one. Past maxQueueSize, snapshots replace them all.
+	collapseSize = 256 << 10
+	maxQueueSize = 8 << 20
+	entryCost    = 128 // beside its key and value
+	// Past maxNotices of other events, the older half are dropped.
+	maxNotices = 16384
+	// A snapshot that nobody has read for this long is let go, and taken anew
+	// later, because it keeps the store from reclaiming space.
+	maxStalledTicks = 60
+)
+
+// eventQueue is where a view is, what it watches, and what it has yet to be
+// told. Its lock is taken after the room's, and nothing blocks under it.
+type eventQueue struct {
+	ready chan struct{} // signalled when an item is added
+
+	mu      sync.Mutex
+	at      place
+	watches []watch
+	watched uint64 // watches made so far
+	items   []*item
+	size    int
+	notices int
+	latest  map[watchedKey]*Entry // the queued realtime values that may be replaced
+	stale   bool                  // a reload is queued, so changes need not be
+	stalled int                   // ticks since an item was taken
+}
+
+type watch struct {
+	id     uint64
+	prefix string
+}
+
+type watchedKey struct {
+	watch uint64
+	key   string
+}
+
+type itemKind uint8
+
+const (
+	noticeItem   itemKind = iota // event
+	changesItem                  // event is a Changed
+	snapshotItem                 // pages of reading, and then Loaded
+	reloadItem                   // a snapshot for every watch, to be taken when it is reached
+	barrierItem                  // reached is closed when it is
+)
+
+type item struct {
+	kind    itemKind
+	watch   watch
+	event   Event
+	size    int
+	reading *state.Reading // nil once the last page is out
+	after   string
+	started bool
+	reached chan struct{}
+}
+
+func (it *item) holdsState() bool { return it.kind != noticeItem && it.kind != barrierItem }
+
+func (it *item) announces() bool {
+	switch it.event.(type) {
+	case RoomChanging, MapChanging:
+		return true
+	}
+	return false
+}
+
+// mapEntry is a change, and the map that it is in: "" if it is room-wide.
+type mapEntry struct {
+	mapID string
+	Entry
+}
+
+func (q *eventQueue) where() place {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.at
+}
+
+func (q *eventQueue) insert(at int, items ...*item) {
+	q.items = slices.Insert(q.items, at, items...)
+	select {
+	case q.ready <- struct{}{}:
+	default:
+	}
+}
+
+func (q *eventQueue) push(items ...*item) { q.insert(len(q.items), items...) }
+
+// forget undoes what queueing an item has counted or held.
+func (q *eventQueue) forget(it *item) {
+	q.size -= it.size
+	switch {
+	case it.kind == noticeItem:
+		q.notices--
+	case it.kind == reloadItem:
+		q.stale = false
+	case it.reading != nil:
+		it.reading.Release()
+		it.reading = nil
+	case it.kind == changesItem && len(q.latest) > 0:
+		changes := it.event.(Changed).Changes
+		for i := range changes {
+			if key := (watchedKey{it.watch.id, changes[i].Key}); q.latest[key] == &changes[i] {
+				delete(q.latest, key)
+			}
+		}
+	}
+}
+
+func (q *eventQueue) drop(match func(*item) bool) {
+	q.items = slices.DeleteFunc(q.items, func(it *item) bool {
+		if !match(it) {
+			return false
+		}
+		q.forget(it)
+		return true
+	})
+}
+
+func (q *eventQueue) notice(e Event) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.pushNotice(e)
+}
+
+func (q *eventQueue) pushNotice(e Event) {
+	if q.notices >= maxNotices {
+		// Where the view is now is announced again, since that may be among the losses.
+		q.drop(func(it *item) bool {
+			return it.holdsState() || it.kind == noticeItem && (it.announces() || q.notices > maxNotices/2)
+		})
+		q.announce(true)
+		q.restart(false)
+	}
+	q.notices++
+	q.push(&item{event: e})
+}
+
+func (q *eventQueue) announce(room bool) {
+	if q.at.room == nil {
+		q.pushNotice(RoomChanging{})
+		return
+	}
+	if room {
+		q.pushNotice(RoomChanging{Room: q.at.room.ID()})
+	}
+	q.pushNotice(MapChanging{Map: q.at.mapID})
+}
+
+// change queues, for each watch, the part of one set of changes that it covers.
+func (q *eventQueue) change(changes []mapEntry) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, w := range q.watches {
+		if q.stale {
+			return
+		}
+		it := &item{kind: changesItem, watch: w}
+		var entries []Entry
+		for _, c := range changes {
+			if c.mapID != "" && c.mapID != q.at.mapID || !strings.HasPrefix(c.Key, w.prefix) {
+				continue
+			}
+			if queued := q.latest[watchedKey{w.id, c.Key}]; queued != nil {
+				if c.Channel == routes.Realtime && len(c.Value) <= len(queued.Value)+entryCost/2 && q.size > collapseSize {
+					*queued = c.Entry
+					continue
+				}
+				delete(q.latest, watchedKey{w.id, c.Key})
+			}
+			entries, it.size = append(entries, c.Entry), it.size+len(c.Key)+len(c.Value)+entryCost
+		}
+		if entries == nil {
+			continue
+		}
+		it.event = Changed{Watch: w.id, Room: q.at.room.ID(), Map: q.at.mapID, Changes: entries}
+		q.push(it)
+		if q.size += it.size; q.size > maxQueueSize {
+			q.restart(true)
+		} else if q.size > collapseSize {
+			q.offerForCollapse(w, entries)
+		}
+	}
+}
+
+func (q *eventQueue) offerForCollapse(w watch, entries []Entry) {
+	if q.latest == nil {
+		q.latest = map[watchedKey]*Entry{}
+	}
+	for i, e := range entries {
+		if e.Channel == routes.Realtime {
+			q.latest[watchedKey{w.id, e.Key}] = &entries[i]
+		} else {
+			delete(q.latest, watchedKey{w.id, e.Key})
+		}
+	}
+}
+
+// restart replaces all queued state with a reload, straight after the last
+// announcement. A snapshot that is half delivered is finished first, if allowed.
+func (q *eventQueue) restart(finishStarted bool) {
+	q.drop(func(it *item) bool { return it.holdsState() && (!it.started || !finishStarted) })
+	at := len(q.items)
+	for at > 0 && !q.items[at-1].announces() && !q.items[at-1].started {
+		at--
+	}
+	if q.at.room != nil {
+		q.stale = true
+		q.insert(at, &item{kind: reloadItem})
+	}
+}
+
+// invalidate has every watch take a new snapshot.
+func (q *eventQueue) invalidate() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.restart(true)
+}
+
+func (q *eventQueue) tick() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.stalled++; q.stalled%maxStalledTicks == 0 && slices.ContainsFunc(q.items, func(it *item) bool { return it.reading != nil }) {
+		q.restart(false)
+	}
+}
+
+func snapshotsOf(reading *state.Reading, watches ...watch) (items []*item) {
+	if reading != nil {
+		for _, w := range watches {
+			items = append(items, &item{kind: snapshotItem, watch: w, reading: reading.Retain()})
+		}
+	}
+	return items
+}
+
+// move announces a new place. A snapshot of the old one that is not out yet is
+// dropped, with the changes that follow it.
+func (q *eventQueue) move(to place, reading *state.Reading, newRoom bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	unfinished := false
+	q.drop(func(it *item) bool {
+		unfinished = unfinished || it.kind == snapshotItem || it.kind == reloadItem
+		return unfinished && it.holdsState()
+	})
+	q.at, q.latest = to, nil
+	if q.announce(newRoom); !q.stale {
+		q.push(snapshotsOf(reading, q.watches...)...)
+	}
+}
+
+func (q *eventQueue) watch(prefix string, reading *state.Reading) (uint64, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.watches) >= maxWatches {
+		return 0, ErrTooLarge.Errorf("the view has its limit of %d watches; end one, or watch a shorter prefix", maxWatches)
+	}
+	q.watched++
+	w := watch{q.watched, prefix}
+	if q.watches = append(q.watches, w); !q.stale {
+		q.push(snapshotsOf(reading, w)...)
+	}
+	return w.id, nil
+}
+
+func (q *eventQueue) unwatch(id uint64) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	at := slices.IndexFunc(q.watches, func(w watch) bool { return w.id == id })
+	if at < 0 {
+		return ErrNotFound.Errorf("the view has no watch %d", id)
+	}
+	q.watches = slices.Delete(q.watches, at, at+1)
+	q.drop(func(it *item) bool { return it.watch.id == id })
+	return nil
+}
+
+func (q *eventQueue) barrier() <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	it := &item{kind: barrierItem, reached: make(chan struct{})}
+	q.push(it)
+	return it.reached
+}
+
+func (q *eventQueue) close() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.drop(func(*item) bool { return true })
+	q.at, q.watches = place{}, nil
+}
+
+// work is what Next must do outside the queue's lock before it has an event:
+// read a page and release the reading, or with no reading, reload.
+type work struct {
+	item          *item
+	room          *Room
+	reading       *state.Reading
+	prefix, after string
+}
+
+// take returns the next event, or the work that leads to it, or neither if the queue is empty.
+func (q *eventQueue) take() (Event, *work) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.stalled = 0
+	for len(q.items) > 0 {
+		it := q.items[0]
+		switch {
+		case it.kind == reloadItem:
+			return nil, &work{}
+		case it.reading != nil:
+			return nil, &work{it, q.at.room, it.reading.Retain(), it.watch.prefix, it.after}
+		}
+		q.pop()
+		switch it.kind {
+		case barrierItem:
+			close(it.reached)
+		case snapshotItem:
+			return Loaded{Watch: it.watch.id, Room: q.at.room.ID(), Map: q.at.mapID}, nil
+		default:
+			return it.event, nil
+		}
+	}
+	return nil, nil
+}
+
+func (q *eventQueue) pop() {
+	q.forget(q.items[0])
+	q.items[0], q.items = nil, q.items[1:]
+}
+
+// paged returns a page as an event, or nil if its snapshot was dropped while it was being read.
+func (q *eventQueue) paged(it *item, entries []Entry, next string) Event {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if it.reading == nil {
+		return nil
+	}
+	e := Changed{Watch: it.watch.id, Room: q.at.room.ID(), Map: q.at.mapID, Snapshot: true, First: !it.started, Changes: entries}
+	if it.started, it.after = true, next; next == "" {
+		q.forget(it)
+	}
+	return e
+}
+
+// reload replaces the reload at the head of the queue with snapshots of a reading of that room.
+func (q *eventQueue) reload(of *Room, reading *state.Reading) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.at.room == of && len(q.items) > 0 && q.items[0].kind == reloadItem {
+		q.pop()
+		q.insert(0, snapshotsOf(reading, q.watches...)...)
+	}
+}

@@ -1,0 +1,211 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+)
+
+// replica is a room as its mesh sees it.
+type replica struct{ room *Room }
+
+func (p replica) Members() *roles.State { return p.room.members.Load() }
+
+func (p replica) Snapshot() *state.Snapshot {
+	p.room.mu.Lock()
+	defer p.room.mu.Unlock()
+	return p.room.snapshot()
+}
+
+func (p replica) Standing() (map[string]uint64, bool) {
+	p.room.mu.Lock()
+	defer p.room.mu.Unlock()
+	return p.room.live.Positions(), !p.room.notes.Joining
+}
+
+func (p replica) Outgoing() replicate.Outgoing {
+	p.room.mu.Lock()
+	defer p.room.mu.Unlock()
+	return p.room.takeOutgoing()
+}
+
+// takeOutgoing empties the outbox. The caller holds r.mu.
+func (r *Room) takeOutgoing() replicate.Outgoing {
+	out := replicate.Outgoing{Commits: r.outbox.commits, Changed: r.outbox.changed}
+	if r.outbox.scopes {
+		out.Scopes = append(slices.Collect(maps.Keys(r.scopes)), "")
+	}
+	r.outbox = outbox{}
+	for _, scope := range r.live.Unsent() {
+		for f, ok := r.live.NextFrame(scope); ok; f, ok = r.live.NextFrame(scope) {
+			out.Frames = append(out.Frames, replicate.ScopedFrame{Scope: scope, Frame: f})
+		}
+	}
+	r.live.Missing(func(peer roles.Member, scope string) {
+		out.Wants = append(out.Wants, replicate.Want{From: peer, Scope: scope})
+	})
+	return out
+}
+
+func (p replica) WholeFrame(scope string) state.Frame {
+	p.room.mu.Lock()
+	defer p.room.mu.Unlock()
+	return p.room.live.WholeFrame(scope)
+}
+
+func (p replica) Announce(from roles.Member, positions map[string]uint64, atOnce bool) {
+	r := p.room
+	r.mu.Lock()
+	arrived := !r.peers[from]
+	if arrived {
+		r.peers[from] = true
+		r.tellAll(PeerJoined{Member: r.idOf(from)})
+	}
+	if r.live.Announce(r.node.now(), from, positions, atOnce) {
+		r.flush()
+	}
+	r.showLive()
+	r.notifyWaiters()
+	r.mu.Unlock()
+	if arrived {
+		r.welcomed()
+	}
+}
+
+func (p replica) Depart(peer roles.Member) {
+	r := p.room
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.peers, peer)
+	r.live.Depart(r.node.now(), peer)
+	r.showLive()
+	r.tellAll(PeerLeft{Member: r.idOf(peer)})
+	r.notifyWaiters()
+}
+
+func (p replica) ReceiveFrame(from roles.Member, f replicate.ScopedFrame, whole bool) {
+	r := p.room
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if whole {
+		r.live.ReceiveWhole(r.node.now(), from, f.Scope, f.Frame)
+		r.notifyWaiters()
+	}
+	if whole || !r.live.Receive(r.node.now(), from, f.Scope, f.Frame) {
+		r.flush() // to ask for what is missing
+	}
+	r.showLive()
+}
+
+func (p replica) Offer(from roles.Member, raws [][]byte) {
+	size := 0
+	for _, raw := range raws {
+		size += len(raw)
+	}
+	p.room.writer.offer(size, &job{apply: func(u *state.Update) error {
+		commits, err := state.VerifyCommits(raws)
+		if err != nil {
+			p.room.log.Debug("a member sent a malformed commit", "peer", from.String(), "err", err)
+		}
+		p.accept(u, commits, false)
+		return nil
+	}})
+}
+
+func (p replica) accept(u *state.Update, commits []*state.Commit, firstSync bool) {
+	for _, c := range commits {
+		if err := u.Accept(c, firstSync); err != nil {
+			p.room.log.Debug("a commit was not accepted", "err", err)
+		}
+	}
+}
+
+func (p replica) Store(ctx context.Context, entries []*roles.Entry, commits []*state.Commit) error {
+	_, caughtUp := p.Standing()
+	return p.room.writer.do(ctx, func(u *state.Update) error {
+		for _, e := range entries {
+			if err := u.AcceptEntry(e); err != nil {
+				return err
+			}
+		}
+		p.accept(u, commits, !caughtUp)
+		return nil
+	})
+}
+
+func (p replica) Pulling(progress replicate.Progress) {
+	r := p.room
+	if len(progress.Pending) == 0 {
+		if err := r.editNotes(func(notes *roomNotes) { notes.Joining = false }); err != nil {
+			r.log.Warn("the end of the first sync was not saved", "err", err)
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.pull = &progress
+	r.notifyWaiters()
+}
+
+func (p replica) Admit(ctx context.Context, joiner roles.Member, a roles.Application) error {
+	n := p.room.node
+	// A stranger's bad proof must not take the writer's time.
+	if change, err := p.Members().Admission(n.self.Member(), joiner, a, n.now()); change == nil {
+		return err
+	}
+	return p.room.writer.do(ctx, func(u *state.Update) error {
+		change, err := u.Members().Admission(n.self.Member(), joiner, a, n.now())
+		if change != nil {
+			_, err = u.Change(*change)
+		}
+		return err
+	})
+}
+
+func (p replica) Refused(by roles.Member, why error, ban *roles.Entry) {
+	r := p.room
+	banned := errors.Is(why, ErrBanned) && p.Members().Removes(ban, r.node.self.Member())
+	r.mu.Lock()
+	if r.problem == nil {
+		r.log.Warn("a member turned this node away", "peer", by.String(), "err", why)
+	}
+	r.problem = why
+	banned = banned && len(r.peers) == 0 // a member that takes us knows better, or will soon agree
+	r.notifyWaiters()
+	r.mu.Unlock()
+	if banned {
+		r.setBanned(true)
+	}
+}
+
+func (p replica) Remember(contacts []roles.Contact) {
+	p.room.node.tryNote(p.room.id, contactsNote, contacts)
+}
+
+// welcomed forgets any refusal, now that a member has taken this node in.
+func (r *Room) welcomed() {
+	r.mu.Lock()
+	r.problem = nil
+	r.mu.Unlock()
+	r.setBanned(false)
+}
+
+// setBanned records what this node was told. It cannot add the ban to its log,
+// because it is no longer given the entries that the ban follows.
+func (r *Room) setBanned(banned bool) {
+	var was bool
+	if err := r.editNotes(func(notes *roomNotes) { was, notes.Banned = notes.Banned, banned }); err != nil {
+		r.log.Warn("a change of standing was not saved", "err", err)
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if was != banned && r.members.Load().Role(r.node.self.Member()) != routes.None {
+		r.tellAll(RoleChanged{Member: r.node.id, Role: r.me().Role})
+	}
+}

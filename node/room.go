@@ -1,0 +1,220 @@
+package node
+
+import (
+	"context"
+	"encoding/hex"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+)
+
+// settleTimeout is how long a closing room waits for its last writes to reach someone.
+const settleTimeout = 2 * time.Second
+
+// Room is one shared world, as this node holds it. Its keys are read and
+// written through a View.
+type Room struct {
+	node    *Node
+	id      roles.ID
+	idText  string
+	home    bool
+	log     *slog.Logger
+	mesh    *replicate.Mesh // nil in Home, and offline
+	writer  *writer
+	members atomic.Pointer[roles.State] // changes only under mu
+
+	notesMu sync.Mutex // orders the writing of notes; taken before mu
+
+	// mu is taken before any View's. Whatever views are told happens under it,
+	// together with the change that it tells of, so a reading taken under it is
+	// followed by exactly the changes that it lacks.
+	mu      sync.Mutex
+	durable *state.Log
+	pinned  *state.Snapshot // while the writer is using durable: the state that views know
+	live    *state.Live
+	views   map[*View]bool
+	scopes  map[string]*scopeUse // the open maps
+	peers   map[roles.Member]bool
+	outbox  outbox
+	notes   roomNotes
+	pull    *replicate.Progress // of the first sync, once it is known
+	problem error               // why a member last turned this node away
+	warned  map[string]bool     // leading segments of unrouted keys
+	moved   chan struct{}       // closed when anything that a load waits for changes; nil if nobody waits
+	closed  bool
+}
+
+// startRoom brings a stored room to life. The caller holds n.changing.
+func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
+	members := log.Members()
+	r := &Room{
+		node: n, id: members.Room, idText: members.Room.String(), home: members.Room == n.notes.Home,
+		durable: log, live: state.NewLive(n.self.Member(), members), notes: notes,
+		views: map[*View]bool{}, scopes: map[string]*scopeUse{}, peers: map[roles.Member]bool{}, warned: map[string]bool{},
+	}
+	r.log = n.log.With("room", r.idText)
+	r.members.Store(members)
+	if n.net != nil && !r.home {
+		var contacts []roles.Contact
+		err := n.readNote(r.id, contactsNote, &contacts)
+		if err == nil {
+			r.mesh, err = n.net.Mesh(replica{r}, contacts)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	r.writer = startWriter(r)
+	// The first update also notices a clock that has been corrected.
+	if err := r.announceName(context.Background(), n.Name()); err != nil {
+		r.log.Warn("the room could not be written to", "err", err)
+	}
+	if r.mesh != nil {
+		r.mesh.Start()
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.rooms[r.id] = r
+	return r, nil
+}
+
+func (r *Room) announceName(ctx context.Context, name string) error {
+	return r.writer.do(ctx, func(u *state.Update) (err error) {
+		if me := u.Members().Members[r.node.self.Member()]; me.Role != routes.None && me.Name != name && name != "" {
+			_, err = u.Change(roles.Change{Kind: roles.SetName, Name: name})
+		}
+		return err
+	})
+}
+
+func (r *Room) close() {
+	r.mu.Lock()
+	r.closed = true
+	for v := range r.views {
+		r.release(v)
+		v.moveTo(place{}, nil, true)
+	}
+	r.notifyWaiters()
+	r.mu.Unlock()
+
+	wroteLately := r.writer.drain()
+	if r.mesh != nil {
+		if wroteLately {
+			ctx, cancel := context.WithTimeout(context.Background(), settleTimeout)
+			r.mesh.Settle(ctx)
+			cancel()
+		}
+		r.mesh.Close()
+	}
+	r.writer.stop()
+}
+
+// snapshot returns the durable state that views know. The caller holds r.mu, and releases it.
+func (r *Room) snapshot() *state.Snapshot {
+	if r.pinned != nil {
+		return r.pinned.Retain()
+	}
+	return r.durable.Snapshot()
+}
+
+func (r *Room) editNotes(edit func(*roomNotes)) error {
+	r.notesMu.Lock()
+	defer r.notesMu.Unlock()
+	r.mu.Lock()
+	notes := r.notes
+	r.mu.Unlock()
+	before := notes
+	if edit(&notes); notes == before {
+		return nil
+	}
+	if err := r.node.writeNote(r.id, roomNote, notes); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.notes = notes
+	r.outbox.changed = true
+	r.flush()
+	r.notifyWaiters()
+	return nil
+}
+
+// ID returns the room's id, a CID.
+func (r *Room) ID() string { return r.idText }
+
+// Name returns the room's name.
+func (r *Room) Name() string { return r.members.Load().Name }
+
+// Routes returns the room's route table.
+func (r *Room) Routes() *routes.Table { return r.members.Load().Table }
+
+// Status is how a room stands on this node.
+type Status struct {
+	Role  routes.Role // routes.None if this node has been removed
+	Peers []string    // the other live members
+	// Digest is equal on nodes that agree on the membership and on every durable key.
+	Digest string
+	// Commits counts the current commits held. While Joining, Expected is how
+	// many the room has, once a member has said.
+	Commits, Expected uint64
+	Joining           bool
+	// Problem is why members turn this node away, if they do.
+	Problem error
+}
+
+// Status returns how the room stands now.
+func (r *Room) Status() Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	snap := r.snapshot()
+	defer snap.Release()
+	digest := snap.Digest()
+	s := Status{
+		Role: r.me().Role, Peers: make([]string, 0, len(r.peers)), Digest: hex.EncodeToString(digest[:]),
+		Commits: snap.Commits().Count, Joining: r.notes.Joining, Problem: r.trouble(),
+	}
+	for _, peer := range slices.SortedFunc(maps.Keys(r.peers), roles.Member.Compare) {
+		s.Peers = append(s.Peers, r.idOf(peer))
+	}
+	if r.pull != nil && s.Joining {
+		s.Expected = r.pull.Total
+	}
+	return s
+}
+
+// me returns this node as the gate sees it. The caller holds r.mu.
+func (r *Room) me() roles.Writer {
+	if r.notes.Banned {
+		return roles.Writer{ID: r.node.id}
+	}
+	return roles.Writer{ID: r.node.id, Role: r.members.Load().Role(r.node.self.Member())}
+}
+
+// trouble returns why this node is shut out, or nil. The caller holds r.mu.
+func (r *Room) trouble() error {
+	switch info, known := r.members.Load().Members[r.node.self.Member()]; {
+	case r.notes.Banned || known && info.Role == routes.None:
+		return roles.ErrBanned
+	case !known:
+		return roles.ErrWithdrawn
+	case len(r.peers) == 0:
+		return r.problem
+	}
+	return nil
+}
+
+// idOf returns a member's id without encoding it again.
+func (r *Room) idOf(m roles.Member) string {
+	if info, ok := r.members.Load().Members[m]; ok || m == (roles.Member{}) {
+		return info.ID
+	}
+	return m.String()
+}

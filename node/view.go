@@ -1,0 +1,251 @@
+package node
+
+import (
+	"context"
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+const (
+	maxViews = 256
+	// maxOpenMaps bounds a room's open maps, with those that only linger.
+	maxOpenMaps = 1024
+	defaultMap  = "default"
+	startMapKey = "world:settings:current_map"
+)
+
+// ViewOptions says what a View is for.
+type ViewOptions struct {
+	// Tool marks a view that is not a game, such as a script's. Entering a room
+	// with it does not make that room the last one used.
+	Tool bool
+}
+
+// View is one game's window on a node. Its calls take effect in the order made.
+// It starts in no room.
+type View struct {
+	node   *Node
+	id     uint64
+	game   bool
+	events eventQueue
+	ctx    context.Context // ends with Close
+	cancel context.CancelCauseFunc
+
+	calls sync.Mutex // held by every call that reads, writes or moves; taken before the room's lock
+	last  *Pending   // the latest durable write, which reads wait for
+}
+
+// place is where a view is.
+type place struct {
+	room  *Room // nil for none
+	mapID string
+}
+
+// NewView returns a view, which the caller closes.
+func (n *Node) NewView(opts ViewOptions) (*View, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch {
+	case n.closed:
+		return nil, ErrClosed
+	case len(n.views) >= maxViews:
+		return nil, ErrTooLarge.Errorf("this node has its limit of %d views; close one first", maxViews)
+	}
+	n.viewed++
+	v := &View{node: n, id: n.viewed, game: !opts.Tool, last: settled(0, nil)}
+	v.events.ready = make(chan struct{}, 1)
+	v.ctx, v.cancel = context.WithCancelCause(context.Background())
+	n.views[v] = true
+	return v, nil
+}
+
+// Close takes the view's realtime keys out of the room, and ends its events.
+// Durable writes that it has started still go ahead.
+func (v *View) Close() {
+	v.cancel(ErrClosed)
+	v.calls.Lock()
+	defer v.calls.Unlock()
+	v.leaveRoom()
+	v.events.close()
+	v.node.mu.Lock()
+	defer v.node.mu.Unlock()
+	delete(v.node.views, v)
+}
+
+func (v *View) leaveRoom() {
+	if r := v.Room(); r != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.release(v)
+	}
+}
+
+// Room returns the room that the view is in, or nil.
+func (v *View) Room() *Room { return v.events.where().room }
+
+// Map returns the map that the view is in, or "" if it is in no room.
+func (v *View) Map() string { return v.events.where().mapID }
+
+// EnterRoom moves the view to a room, and to the map that the room's key
+// world:settings:current_map names, else "default". It drops all the view's
+// realtime keys, and returns once every watch has a replacing snapshot queued.
+// On an error the view stays where it was.
+func (v *View) EnterRoom(ctx context.Context, r *Room) error {
+	if r == nil || r.node != v.node {
+		return ErrInvalid.Errorf("the room is not one of this view's node")
+	}
+	err := v.move(ctx, func(ctx context.Context) error {
+		r.mu.Lock()
+		mapID, err := r.loadStartMap(ctx)
+		r.mu.Unlock()
+		if err != nil {
+			return err
+		}
+		v.leaveRoom() // which needs the old room's lock, and never holds two
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.closed {
+			v.moveTo(place{}, nil, true)
+			return errLeft
+		}
+		r.views[v] = true
+		v.moveTo(place{r, mapID}, r.read(mapID), true)
+		return nil
+	})
+	if err == nil && v.game {
+		v.node.use(r)
+	}
+	return err
+}
+
+// EnterMap moves the view to a map of its room. It drops the view's map-scoped
+// keys and keeps the room-wide ones, and returns once every watch has a
+// replacing snapshot queued. Nothing on disk changes.
+func (v *View) EnterMap(ctx context.Context, mapID string) error {
+	if err := roles.CheckMap(mapID); err != nil {
+		return err
+	}
+	return v.move(ctx, func(ctx context.Context) error {
+		at, err := v.lockRoom()
+		if err != nil {
+			return err
+		}
+		r := at.room
+		defer r.mu.Unlock()
+		if err := r.loadMap(ctx, mapID); err != nil {
+			return err
+		}
+		r.scopes[at.mapID].views--
+		v.moveTo(place{r, mapID}, r.read(mapID), false)
+		if mapID != at.mapID {
+			r.live.DropView(v.id, at.mapID)
+			r.showLive()
+		}
+		return nil
+	})
+}
+
+// move runs a change of place after the view's earlier writes, with a context
+// that also ends when the view is closed.
+func (v *View) move(ctx context.Context, change func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(v.ctx, func() { cancel(ErrClosed) })()
+	v.calls.Lock()
+	defer v.calls.Unlock()
+	if err := v.catchUp(ctx); err != nil {
+		return err
+	}
+	return change(ctx)
+}
+
+// catchUp waits for the view's durable writes. The caller holds v.calls.
+func (v *View) catchUp(ctx context.Context) error {
+	select {
+	case <-v.last.done:
+	case <-ctx.Done():
+	}
+	if v.ctx.Err() != nil {
+		return ErrClosed
+	}
+	return context.Cause(ctx)
+}
+
+// lockRoom returns where the view is, with that room's lock held unless there is an error.
+func (v *View) lockRoom() (place, error) {
+	at := v.events.where()
+	switch {
+	case v.ctx.Err() != nil:
+		return at, ErrClosed
+	case at.room == nil:
+		return at, errNoRoom
+	}
+	if at.room.mu.Lock(); at.room.closed {
+		at.room.mu.Unlock()
+		return at, errLeft
+	}
+	return at, nil
+}
+
+// moveTo announces a new place, and queues its snapshots from a reading that
+// it takes over. The caller holds the lock of the room that the view is now in.
+func (v *View) moveTo(at place, reading *state.Reading, newRoom bool) {
+	v.events.move(at, reading, newRoom)
+	if reading != nil {
+		reading.Release()
+	}
+}
+
+// read returns what a view in a map sees now. The caller holds r.mu, and releases it.
+func (r *Room) read(mapID string) *state.Reading { return r.live.Read(r.snapshot(), mapID) }
+
+// loadMap holds a map for a view once it can be shown whole. The caller holds r.mu.
+func (r *Room) loadMap(ctx context.Context, mapID string) error {
+	for other, use := range r.scopes {
+		if use.views == 0 && len(r.scopes) >= maxOpenMaps {
+			r.closeMap(other)
+		}
+	}
+	r.holdMap(mapID)
+	err := r.awaitScope(ctx, mapID)
+	if err != nil {
+		r.scopes[mapID].views--
+	}
+	return err
+}
+
+// loadStartMap is loadMap for the map that a view starts in.
+func (r *Room) loadStartMap(ctx context.Context) (mapID string, err error) {
+	if err := r.awaitScope(ctx, ""); err != nil {
+		return "", err
+	}
+	setting, err := r.get("", startMapKey)
+	if err != nil {
+		return "", err
+	}
+	mapID = startMap(setting.Value)
+	return mapID, r.loadMap(ctx, mapID)
+}
+
+// startMap reads a map's id, or {path}, whose file name without its extension is the id.
+func startMap(setting value.Value) string {
+	var decoded any
+	if setting == nil || setting.Decode(&decoded) != nil {
+		return defaultMap
+	}
+	id, _ := decoded.(string)
+	if fields, ok := decoded.(map[string]any); ok {
+		file, _ := fields["path"].(string)
+		file = file[strings.LastIndexAny(file, `/\`)+1:]
+		id = strings.TrimSuffix(file, path.Ext(file))
+	}
+	if roles.CheckMap(id) != nil {
+		return defaultMap
+	}
+	return id
+}

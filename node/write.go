@@ -1,0 +1,258 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+// maxWarnings bounds the leading segments of unrouted keys that a room warns of.
+const maxWarnings = 1024
+
+// Write sets a key to a value, or erases it.
+type Write struct {
+	Key string
+	// Value is a value.Value, or anything that value.From takes. Nil is null,
+	// which is a value.
+	Value any
+	Erase bool
+}
+
+func (w Write) encode() (state.Write, error) {
+	if err := roles.CheckKey(w.Key); err != nil || w.Erase {
+		return state.Write{Key: w.Key}, err
+	}
+	v, err := value.From(w.Value)
+	switch {
+	case errors.Is(err, value.ErrTooLarge):
+		err = ErrTooLarge.Errorf("the value for %q: %w", w.Key, err)
+	case err != nil:
+		err = ErrInvalid.Errorf("the value for %q: %w", w.Key, err)
+	}
+	return state.Write{Key: w.Key, Value: v}, err
+}
+
+// Set writes a key on the channel that the route table gives it, and returns
+// that channel. A durable write returns once it is on this node's disk.
+func (v *View) Set(ctx context.Context, key string, value any) (routes.Channel, error) {
+	return v.Start(ctx, Write{Key: key, Value: value}).Wait(ctx)
+}
+
+// Erase removes a key's value for everyone.
+func (v *View) Erase(ctx context.Context, key string) error {
+	_, err := v.Start(ctx, Write{Key: key, Erase: true}).Wait(ctx)
+	return err
+}
+
+// Batch writes durable keys as one commit: every member sees all of them or none.
+func (v *View) Batch(ctx context.Context, writes ...Write) error {
+	_, err := v.StartBatch(ctx, writes...).Wait(ctx)
+	return err
+}
+
+// Start is Set or Erase without the wait for the disk, so that many writes can
+// share one sync. It blocks only while the room's queue is full. A realtime
+// write does not wait behind durable ones.
+func (v *View) Start(ctx context.Context, write Write) *Pending {
+	w, err := write.encode()
+	if err != nil {
+		return settled(0, err)
+	}
+	return v.writing(ctx, func(at place) (p plan, err error) {
+		k, err := at.room.look(at.mapID, w.Key)
+		if err != nil {
+			return p, err
+		}
+		p.channel = k.channelFor(w.Value == nil)
+		if err := at.room.gate(k, p.channel); err != nil {
+			return p, err
+		}
+		at.room.warnUnrouted(k, p.channel)
+		w.Version = k.nextVersion(v.node)
+		if p.channel == routes.Both {
+			if err := v.node.store.Writable(); err != nil {
+				return p, err
+			}
+		}
+		if p.channel&routes.Realtime != 0 {
+			err = at.room.setLive(state.LiveWrite{
+				Map: k.scope, Key: w.Key, Value: w.Value, Version: w.Version, View: v.id,
+				Kept: k.kept, Fleeting: p.channel == routes.Both,
+			})
+		}
+		if p.channel&routes.Durable != 0 {
+			p.add(k, w)
+		}
+		return p, err
+	})
+}
+
+// StartBatch is Batch without the wait for the disk.
+func (v *View) StartBatch(ctx context.Context, batch ...Write) *Pending {
+	writes := make([]state.Write, len(batch))
+	for i, w := range batch {
+		var err error
+		if writes[i], err = w.encode(); err != nil {
+			return settled(0, err)
+		}
+	}
+	if err := state.CheckBatch(writes); err != nil {
+		return settled(0, err)
+	}
+	return v.writing(ctx, func(at place) (plan, error) {
+		p := plan{channel: routes.Durable}
+		for _, w := range writes {
+			k, err := at.room.look(at.mapID, w.Key)
+			if err != nil {
+				return p, err
+			}
+			if (k.route.Channel()|k.channelFor(w.Value == nil))&routes.Durable == 0 {
+				return p, ErrInvalid.Errorf("%q is a realtime key, and a batch holds only durable ones; set it by itself", w.Key)
+			}
+			if err := at.room.gate(k, routes.Durable); err != nil {
+				return p, err
+			}
+			w.Version = k.nextVersion(v.node)
+			p.add(k, w)
+		}
+		return p, nil
+	})
+}
+
+// CanWrite returns nil if Set would pass the gate for this key now, and otherwise why not.
+func (v *View) CanWrite(ctx context.Context, key string) error {
+	if err := roles.CheckKey(key); err != nil {
+		return err
+	}
+	return v.reading(ctx, func(at place) error {
+		k, err := at.room.look(at.mapID, key)
+		if err != nil {
+			return err
+		}
+		return at.room.gate(k, k.channelFor(false))
+	})
+}
+
+// plan is the durable part of a call that has passed the gate.
+type plan struct {
+	channel routes.Channel
+	writes  []state.Write
+	size    int
+	then    func() error
+	// wait is set if the call changes a key's channel, which later calls go by.
+	wait bool
+}
+
+func (p *plan) add(k keyState, w state.Write) {
+	p.writes, p.size = append(p.writes, w), p.size+len(w.Key)+len(w.Value)
+	if k.route.Movable() {
+		demoted := k.current.Channel == routes.Realtime && k.current.Value != nil
+		p.wait = p.wait || demoted || w.Value == nil && k.route.Channel() == routes.Realtime
+	}
+}
+
+// writing decides a call under the room's lock, and queues its durable part.
+func (v *View) writing(ctx context.Context, decide func(place) (plan, error)) *Pending {
+	v.calls.Lock()
+	defer v.calls.Unlock()
+	return v.writeInTurn(ctx, decide)
+}
+
+func (v *View) writeInTurn(ctx context.Context, decide func(place) (plan, error)) *Pending {
+	if err := ctx.Err(); err != nil {
+		return settled(0, err)
+	}
+	at, err := v.lockRoom()
+	if err != nil {
+		return settled(0, err)
+	}
+	p, err := decide(at)
+	at.room.mu.Unlock()
+	if err != nil || p.writes == nil {
+		return settled(p.channel, err)
+	}
+	if p.channel == routes.Both { // its realtime half has gone, so it is too late to give up
+		ctx = context.WithoutCancel(ctx)
+	}
+	pending := at.room.writer.submit(ctx, p.size, &job{
+		Pending: Pending{channel: p.channel},
+		apply:   func(u *state.Update) error { return u.Write(state.Call{Map: at.mapID, Writes: p.writes}) },
+		then:    p.then,
+	})
+	if pending.done != finished {
+		v.last = pending
+	}
+	if p.wait {
+		<-pending.done
+	}
+	return pending
+}
+
+// keyState is what a write needs to know of its key.
+type keyState struct {
+	key, scope string
+	route      routes.Route
+	// durable and current are read only if the key can be on both channels just now.
+	durable, current state.Record
+	top              state.Version
+	kept             bool // a realtime write to it outlives its writer
+}
+
+// look needs r.mu, as do the other methods of Room below.
+func (r *Room) look(mapID, key string) (k keyState, err error) {
+	k.key = key
+	k.route, k.scope = r.route(mapID, key)
+	live, kept := r.live.Get(k.scope, key)
+	if live.Version != 0 || k.route.Channel() != routes.Durable {
+		k.durable, k.top, err = r.durableBeside(k.route, k.scope, key)
+	}
+	k.current, k.top = state.Newer(k.durable, live), max(k.top, live.Version)
+	k.kept = kept && k.current.Channel == routes.Realtime || k.route.Row != nil && k.route.Row.Keep
+	return k, err
+}
+
+// channelFor returns where a write goes. A key that was promoted or demoted
+// stays on its value's channel until it is erased.
+func (k keyState) channelFor(erase bool) routes.Channel {
+	switch {
+	case !k.route.Movable():
+		return k.route.Channel()
+	case erase && k.durable.Value != nil: // or it would show again when the realtime erase has gone
+		return routes.Durable
+	case k.current.Value != nil:
+		return k.current.Channel
+	}
+	return k.route.Channel()
+}
+
+func (k keyState) nextVersion(n *Node) state.Version { return state.NextVersion(n.now(), k.top) }
+
+func (r *Room) gate(k keyState, channel routes.Channel) error {
+	me := r.me()
+	if me.Role == routes.None {
+		return r.trouble()
+	}
+	_, err := r.members.Load().Gate(me, k.scope, k.key, channel)
+	return err
+}
+
+func (r *Room) setLive(w state.LiveWrite) error {
+	err := r.live.Set(r.node.now(), w)
+	r.showLive()
+	return err
+}
+
+func (r *Room) warnUnrouted(k keyState, channel routes.Channel) {
+	if k.route.Row != nil || channel != routes.Realtime {
+		return
+	}
+	if segment, _, _ := strings.Cut(k.key, ":"); !r.warned[segment] && len(r.warned) < maxWarnings {
+		r.warned[segment] = true
+		r.log.Warn("a key matches no route, so it is realtime and will not be saved; add a row for it to the route table", "key", k.key)
+	}
+}

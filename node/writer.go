@@ -1,0 +1,249 @@
+package node
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+)
+
+const (
+	// Each source of jobs has a budget of bytes, and every job costs at least
+	// minJobCost. A caller waits for its budget; gossip past its own is dropped,
+	// and reconciliation repairs that.
+	jobBudget  = 16 << 20
+	minJobCost = 4 << 10
+	maxJobs    = 2 * jobBudget / minJobCost
+
+	tickInterval = 500 * time.Millisecond
+	tidyTicks    = 120 // between updates that only trim the history
+	recentTicks  = 6   // for which a write may not have reached anyone yet
+)
+
+// Pending is a write that may not have reached the disk yet.
+type Pending struct {
+	done    chan struct{}
+	channel routes.Channel
+	err     error
+}
+
+var finished = func() chan struct{} {
+	done := make(chan struct{})
+	close(done)
+	return done
+}()
+
+func settled(channel routes.Channel, err error) *Pending { return &Pending{finished, channel, err} }
+
+// Done is closed once Wait would not block.
+func (p *Pending) Done() <-chan struct{} { return p.done }
+
+// Wait returns the channel that the write went by, once it is on disk if it is
+// durable. Ending ctx ends the wait, not the write.
+func (p *Pending) Wait(ctx context.Context) (routes.Channel, error) {
+	select {
+	case <-p.done:
+	default:
+		select {
+		case <-p.done:
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+	if p.err != nil {
+		return 0, p.err
+	}
+	return p.channel, nil
+}
+
+// job is a piece of work for a room's writer.
+type job struct {
+	Pending
+	apply func(*state.Update) error
+	// then runs under the room's lock once the job is on disk, before views hear of it.
+	then   func() error
+	cost   int64
+	budget *semaphore.Weighted
+}
+
+// writer is the one goroutine that changes a room's log. It takes whatever is
+// waiting, with no timer, into one disk sync.
+type writer struct {
+	room            *Room
+	jobs            chan *job
+	callers, gossip *semaphore.Weighted
+	quit, done      chan struct{}
+
+	gate    sync.RWMutex // held to send a job, so that none is sent after stop
+	stopped bool
+
+	// The goroutine's own.
+	ticks, wroteAt int
+	untold         bool
+}
+
+func startWriter(r *Room) *writer {
+	w := &writer{
+		room: r, jobs: make(chan *job, maxJobs), callers: semaphore.NewWeighted(jobBudget), gossip: semaphore.NewWeighted(jobBudget),
+		quit: make(chan struct{}), done: make(chan struct{}), wroteAt: -recentTicks, untold: true,
+	}
+	go w.run()
+	return w
+}
+
+// submit queues a job of about size bytes, and waits only for room in the queue.
+func (w *writer) submit(ctx context.Context, size int, j *job) *Pending {
+	j.cost, j.budget = jobCost(size), w.callers
+	if err := j.budget.Acquire(ctx, j.cost); err != nil {
+		return settled(0, err)
+	}
+	return w.send(j)
+}
+
+// offer is submit for gossip.
+func (w *writer) offer(size int, j *job) {
+	if j.cost, j.budget = jobCost(size), w.gossip; j.budget.TryAcquire(j.cost) {
+		w.send(j)
+	}
+}
+
+func jobCost(size int) int64 { return int64(min(max(size, minJobCost), jobBudget)) }
+
+func (w *writer) send(j *job) *Pending {
+	j.done = make(chan struct{})
+	w.gate.RLock()
+	defer w.gate.RUnlock()
+	if w.stopped {
+		j.finish(errLeft)
+	} else {
+		w.jobs <- j // the budgets leave room for it
+	}
+	return &j.Pending
+}
+
+func (j *job) finish(err error) {
+	j.err, j.apply, j.then = err, nil, nil
+	j.budget.Release(j.cost)
+	close(j.done)
+}
+
+// do runs a job and waits for it.
+func (w *writer) do(ctx context.Context, apply func(*state.Update) error) error {
+	_, err := w.submit(ctx, 0, &job{apply: apply}).Wait(ctx)
+	return err
+}
+
+// drain waits for the jobs queued so far, and reports whether this node has written lately.
+func (w *writer) drain() (wroteLately bool) {
+	_ = w.do(context.Background(), func(*state.Update) error { return nil }) // their callers hear of any error
+	_ = w.do(context.Background(), func(*state.Update) error {
+		wroteLately = w.ticks-w.wroteAt < recentTicks
+		return nil
+	})
+	return wroteLately
+}
+
+// stop finishes the queued jobs, and refuses later ones.
+func (w *writer) stop() {
+	w.gate.Lock()
+	w.stopped = true
+	w.gate.Unlock()
+	close(w.quit)
+	<-w.done
+}
+
+func (w *writer) run() {
+	defer close(w.done)
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case j := <-w.jobs:
+			w.write(j)
+		case <-ticker.C:
+			w.room.tick()
+			if w.ticks++; w.ticks%tidyTicks == 0 {
+				w.offer(0, &job{apply: func(*state.Update) error { return nil }})
+			}
+			w.tell()
+		case <-w.quit:
+			for len(w.jobs) > 0 {
+				w.write(<-w.jobs)
+			}
+			return
+		}
+	}
+}
+
+func (w *writer) write(first *job) {
+	r := w.room
+	r.mu.Lock()
+	r.pinned = r.durable.Snapshot()
+	r.mu.Unlock()
+
+	group := []*job{first}
+	out, failure := r.durable.Update(r.node.now(), func(u *state.Update) {
+		first.err = first.apply(u)
+		for len(w.jobs) > 0 && !u.Full() { // the budgets bound the group
+			j := <-w.jobs
+			group, j.err = append(group, j), j.apply(u)
+		}
+	})
+
+	r.mu.Lock()
+	before := r.pinned
+	r.pinned = nil
+	if failure == nil {
+		r.setMembers(r.durable.Members())
+		for _, j := range group {
+			if j.err == nil && j.then != nil {
+				j.err = j.then()
+			}
+		}
+		r.publish(out)
+	}
+	r.mu.Unlock()
+	if len(out.Written) > 0 || before.Members != r.durable.Members() {
+		w.wroteAt = w.ticks
+	}
+	before.Release()
+
+	for _, j := range group {
+		if j.err == nil {
+			j.err = failure
+		}
+		j.finish(j.err)
+	}
+	if out.SetAside {
+		w.untold = true
+		w.tell()
+	}
+}
+
+// tell lets this node's games know of its writes that were set aside. If none
+// is attached, that waits on disk until one is.
+func (w *writer) tell() {
+	const perJob = 1024
+	r := w.room
+	if !w.untold || !r.hasGame() {
+		return
+	}
+	var untold []state.Refused
+	w.offer(0, &job{
+		apply: func(u *state.Update) error {
+			untold = u.TakeUntold(perJob)
+			return nil
+		},
+		then: func() error {
+			w.untold = len(untold) >= perJob
+			for _, refused := range untold {
+				r.tellGames(Rejected{Map: refused.Map, Key: refused.Key, Err: refused.Why})
+			}
+			return nil
+		},
+	})
+}

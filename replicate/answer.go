@@ -1,0 +1,203 @@
+package replicate
+
+import (
+	"errors"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
+)
+
+// Bounds on one round of reconciliation.
+const (
+	replySize    = 256 << 10 // a reply is closed once its records pass this
+	maxScopes    = 1024
+	maxSpans     = 64
+	maxListed    = 32 // a span with no more commits than this is listed, not split
+	maxFetch     = maxSpans * maxListed
+	maxLandmarks = 512
+)
+
+// Request is one question from the side that pulls. Exactly one field is set.
+type Request struct {
+	Entries *entriesRequest `cbor:"1,keyasint,omitempty"`
+	Scopes  *scopesRequest  `cbor:"2,keyasint,omitempty"`
+	Split   []state.Span    `cbor:"3,keyasint,omitempty"` // the tallies of each span's children
+	List    []state.Span    `cbor:"4,keyasint,omitempty"` // the IDs in each span
+	Fetch   []roles.ID      `cbor:"5,keyasint,omitempty"` // these commits
+	Stream  *streamRequest  `cbor:"6,keyasint,omitempty"` // every commit in these spans
+}
+
+// entriesRequest asks for the entries that are not in the past of Have. Each is
+// followed by the pages of its keep-list.
+type entriesRequest struct {
+	Have []roles.ID `cbor:"1,keyasint,omitempty"`
+	From cursor     `cbor:"2,keyasint"`
+}
+
+// cursor is a position in the answerer's log, and a part of that entry: 0 is
+// the entry itself, and the rest are its pages.
+type cursor struct {
+	_           struct{} `cbor:",toarray"`
+	Entry, Part uint32
+}
+
+type scopesRequest struct {
+	After *string `cbor:"1,keyasint,omitempty"`
+}
+
+type streamRequest struct {
+	Spans []state.Span `cbor:"1,keyasint"`
+	After *roles.ID    `cbor:"2,keyasint,omitempty"` // within the first span
+}
+
+// Reply answers a Request.
+type Reply struct {
+	Records [][]byte     `cbor:"1,keyasint,omitempty"` // entries and pages, or commits
+	Next    *cursor      `cbor:"2,keyasint,omitempty"` // if there are more entries
+	Scopes  []scopeTally `cbor:"3,keyasint,omitempty"` // maxScopes of them if there may be more
+	Tallies [][16]tally  `cbor:"4,keyasint,omitempty"`
+	IDs     []roles.ID   `cbor:"5,keyasint,omitempty"`
+	Done    uint32       `cbor:"6,keyasint,omitempty"` // how many IDs or spans of a Fetch or Stream are dealt with
+	After   *roles.ID    `cbor:"7,keyasint,omitempty"` // how far into the next span the Stream got
+}
+
+type tally struct {
+	_     struct{} `cbor:",toarray"`
+	Count uint64
+	Print state.Fingerprint
+}
+
+type scopeTally struct {
+	_     struct{} `cbor:",toarray"`
+	Scope string
+	Tally tally
+}
+
+func tallyOf(s state.Sum) tally { return tally{Count: s.Count, Print: s.Fingerprint()} }
+
+var errBadRequest = errors.New("the peer sent a malformed reconciliation request")
+
+// Answer replies to a member's request from a snapshot. All the requests of one
+// Pull must be answered from the same snapshot.
+func Answer(snap *state.Snapshot, req Request) (r Reply, err error) {
+	switch {
+	case req.Entries != nil:
+		return answerEntries(snap.Members, *req.Entries)
+	case req.Scopes != nil:
+		err = snap.Scopes(req.Scopes.After, func(scope string, sum state.Sum) bool {
+			r.Scopes = append(r.Scopes, scopeTally{Scope: scope, Tally: tallyOf(sum)})
+			return len(r.Scopes) < maxScopes
+		})
+		return r, err
+	case validSpans(req.Split):
+		return answerSplit(snap, req.Split)
+	case validSpans(req.List):
+		for _, span := range req.List {
+			limit := len(r.IDs) + maxListed
+			err = errors.Join(err, snap.IDs(span, nil, func(id roles.ID) bool {
+				r.IDs = append(r.IDs, id)
+				return len(r.IDs) < limit
+			}))
+		}
+		return r, err
+	case len(req.Fetch) > 0 && len(req.Fetch) <= maxFetch:
+		out := commitPage{snap: snap}
+		for _, id := range req.Fetch {
+			if r.Done++; !out.add(id) {
+				break
+			}
+		}
+		r.Records = out.records
+		return r, out.err
+	case req.Stream != nil && validSpans(req.Stream.Spans):
+		return answerStream(snap, *req.Stream)
+	}
+	return r, errBadRequest
+}
+
+func validSpans(spans []state.Span) bool {
+	for _, span := range spans {
+		if !span.Valid() {
+			return false
+		}
+	}
+	return len(spans) > 0 && len(spans) <= maxSpans
+}
+
+func answerEntries(members *roles.State, req entriesRequest) (r Reply, err error) {
+	if len(req.Have) > maxLandmarks {
+		return r, errBadRequest
+	}
+	covered := members.Covered(req.Have)
+	size := 0
+	for at := req.From; int64(at.Entry) < int64(members.Len()); at = (cursor{Entry: at.Entry + 1}) {
+		if covered(int(at.Entry)) {
+			continue
+		}
+		e, _ := members.Entry(int(at.Entry))
+		for ; int64(at.Part) <= int64(len(e.Pages)); at.Part++ {
+			if size >= replySize {
+				r.Next = &at
+				return r, nil
+			}
+			record := e.Raw
+			if at.Part > 0 {
+				record = e.Pages[at.Part-1]
+			}
+			r.Records, size = append(r.Records, record), size+len(record)
+		}
+	}
+	return r, nil
+}
+
+func answerSplit(snap *state.Snapshot, spans []state.Span) (r Reply, err error) {
+	r.Tallies = make([][16]tally, len(spans))
+	for i, span := range spans {
+		sums, err := snap.Split(span)
+		if err != nil {
+			return r, err
+		}
+		for d, sum := range sums {
+			r.Tallies[i][d] = tallyOf(sum)
+		}
+	}
+	return r, nil
+}
+
+func answerStream(snap *state.Snapshot, req streamRequest) (r Reply, err error) {
+	out := commitPage{snap: snap}
+	after := req.After
+	for _, span := range req.Spans {
+		err := snap.IDs(span, after, func(id roles.ID) bool {
+			if !out.add(id) {
+				r.After = &id
+			}
+			return r.After == nil
+		})
+		if err := errors.Join(err, out.err); err != nil {
+			return r, err
+		}
+		if r.After != nil {
+			break
+		}
+		r.Done, after = r.Done+1, nil
+	}
+	r.Records = out.records
+	return r, nil
+}
+
+type commitPage struct {
+	snap    *state.Snapshot
+	records [][]byte
+	size    int
+	err     error
+}
+
+// add reports whether there is room for more.
+func (p *commitPage) add(id roles.ID) bool {
+	var raw []byte
+	if raw, p.err = p.snap.RawCommit(id); len(raw) > 0 {
+		p.records, p.size = append(p.records, raw), p.size+len(raw)
+	}
+	return p.err == nil && p.size < replySize
+}

@@ -1,0 +1,262 @@
+package replicate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+)
+
+const (
+	// maxHandshakeEntries bounds the bytes of membership taken during one handshake.
+	maxHandshakeEntries = 256 << 20
+	proofTimeout        = 30 * time.Second
+	// Two members that call each other at once keep the call made by the lower id.
+	// A link older than this is not such a crossing: its peer has lost it.
+	crossingWindow = 2 * time.Second
+)
+
+var errCrossed = roles.NotReady.Errorf("our calls crossed")
+
+// accept deals with a stream whose hello names this room. It calls greeted
+// once the caller has shown that it is a member.
+func (m *Mesh) accept(p *pipe, from roles.Member, h hello, greeted func()) {
+	if h.Purpose == forGossip || h.Purpose == forSync {
+		l := m.linkTo(from)
+		if greeted(); l == nil || l.id != h.Link || !l.tasks.run(func() { l.serveStream(p, h.Purpose) }) {
+			p.abort()
+		}
+		return
+	}
+	defer context.AfterFunc(m.tasks.ctx, p.abort)()
+	var err error
+	switch {
+	case h.Purpose == forLink:
+		err = m.acceptLink(p, from, h, greeted)
+	case h.Purpose == forJoin && h.Application != nil:
+		err = m.acceptJoin(p, from, h)
+	default:
+		err = roles.Protocol.Errorf("the member that answered does not know this kind of stream, and must upgrade")
+	}
+	if err != nil {
+		m.log.Debug("turned a caller away", "peer", from.String(), "err", err)
+		v := verdictOf(err)
+		if v.Reason == roles.Banned {
+			v.Ban = m.replica.Members().Members[from].Because.Raw
+		}
+		sendLast(p, v)
+	}
+}
+
+func (m *Mesh) acceptLink(p *pipe, from roles.Member, h hello, greeted func()) error {
+	if _, known := m.replica.Members().Members[from]; !known {
+		// Someone else may have admitted it. It is told nothing, not even which entries we hold.
+		p.within(proofTimeout)
+		if err := p.send(verdict{Prove: true}); err != nil {
+			return err
+		}
+		if err := pullEntries(p, func(entries []*roles.Entry) error { return m.replica.Store(m.tasks.ctx, entries, nil) }); err != nil {
+			return err
+		}
+	}
+	switch info, known := m.replica.Members().Members[from]; {
+	case !known:
+		return roles.ErrWithdrawn
+	case info.Role == routes.None:
+		return roles.ErrBanned
+	}
+	greeted()
+	m.book.learn(roles.Contact{Member: from, Addrs: h.Addrs}, true)
+	l := m.newLink(p, from, h.Link, false)
+	if !m.register(l) {
+		return errCrossed
+	}
+	if p.send(verdict{Addrs: m.net.ownAddrs()}) != nil {
+		l.close()
+	}
+	l.serve()
+	return nil
+}
+
+func (m *Mesh) acceptJoin(p *pipe, from roles.Member, h hello) error {
+	if err := m.replica.Admit(m.tasks.ctx, from, *h.Application); err != nil {
+		return err
+	}
+	members := m.replica.Members()
+	if members.Role(from) == routes.None {
+		return roles.Unreachable.Errorf("the admission was withdrawn at once; try again")
+	}
+	p.within(roundTimeout)
+	if err := p.send(verdict{}); err != nil {
+		return err
+	}
+	if err := serveEntries(p, members); err != nil {
+		return err
+	}
+	return p.Close()
+}
+
+// call dials a member and, if it is welcomed, serves the link until it ends.
+func (m *Mesh) call(c roles.Contact) {
+	l, err := m.dialLink(c)
+	m.book.dialed(c.Member)
+	signal(m.dialNow) // another dial may have been waiting for a turn
+	if err != nil {
+		m.log.Debug("no link to a member", "peer", c.Member.String(), "err", err)
+		return
+	}
+	l.serve()
+}
+
+func (m *Mesh) dialLink(c roles.Contact) (*link, error) {
+	conn, err := m.net.connect(m.tasks.ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	linked := m.links[c.Member] != nil
+	m.calling[c.Member] = !linked
+	m.mu.Unlock()
+	defer func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.calling, c.Member)
+	}()
+	if linked {
+		return nil, errCrossed
+	}
+
+	h := hello{Purpose: forLink, Room: m.room, Link: rand.Uint64(), Addrs: m.net.ownAddrs()}
+	p, err := m.net.open(m.tasks.ctx, conn, h)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(m.tasks.ctx, p.abort)()
+	v, err := m.awaitVerdict(p)
+	if errors.Is(err, os.ErrDeadlineExceeded) && !p.heard.Load() {
+		_ = conn.Close() // or the next call would use this dead connection again
+	}
+	if err == nil && v.Reason != "" {
+		err = v.err()
+		if v.Reason == roles.Banned || v.Reason == roles.Unauthorized || v.Reason == roles.Protocol {
+			ban, _ := roles.ParseEntry(v.Ban)
+			m.replica.Refused(c.Member, err, ban)
+		}
+	}
+	if err == nil {
+		m.book.learn(roles.Contact{Member: c.Member, Addrs: v.Addrs}, true)
+		if l := m.newLink(p, c.Member, h.Link, true); m.register(l) {
+			return l, nil
+		}
+		err = errCrossed
+	}
+	p.abort()
+	return nil, err
+}
+
+func (m *Mesh) awaitVerdict(p *pipe) (v verdict, err error) {
+	if err := p.receive(maxReply, &v); err != nil || !v.Prove {
+		return v, err
+	}
+	p.within(proofTimeout)
+	if err := serveEntries(p, m.replica.Members()); err != nil {
+		return v, err
+	}
+	v = verdict{}
+	return v, p.receive(maxReply, &v)
+}
+
+// register makes l the link to its peer, unless it has crossed a call that wins.
+func (m *Mesh) register(l *link) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	old := m.links[l.peer]
+	if lower := m.net.self.Compare(l.peer) < 0; l.dialed != lower {
+		crossed := old != nil && old.dialed == lower && old.tasks.ctx.Err() == nil && time.Since(old.made) < crossingWindow
+		if crossed || lower && m.calling[l.peer] {
+			l.tasks.stop()
+			return false
+		}
+	}
+	l.previous, m.links[l.peer] = old, l
+	return true
+}
+
+// pullEntries takes all of a peer's membership entries, during a handshake.
+func pullEntries(p *pipe, store func([]*roles.Entry) error) error {
+	var pull entryPull
+	for size := 0; size < maxHandshakeEntries; {
+		var r Reply
+		if err := errors.Join(p.send(pull.req), p.receive(maxReply, &r)); err != nil {
+			return err
+		}
+		entries, err := pull.step(r)
+		if err == nil {
+			err = store(entries)
+		}
+		if err != nil || r.Next == nil {
+			return err
+		}
+		for _, record := range r.Records {
+			size += len(record)
+		}
+	}
+	return roles.TooLarge.Errorf("the room's membership is over %d MiB", maxHandshakeEntries>>20)
+}
+
+// serveEntries is the other side of pullEntries.
+func serveEntries(p *pipe, members *roles.State) error {
+	for {
+		var req entriesRequest
+		if err := p.receive(maxRequest, &req); err != nil {
+			return err
+		}
+		r, err := answerEntries(members, req)
+		if err == nil {
+			err = p.send(r)
+		}
+		if err != nil || r.Next == nil {
+			return err
+		}
+	}
+}
+
+func refuse(p *pipe, why error) { sendLast(p, verdictOf(why)) }
+
+func sendLast(p *pipe, v verdict) {
+	if p.within(helloTimeout); errors.Join(p.send(v), p.Close()) != nil {
+		p.abort()
+	}
+}
+
+// verdictOf keeps this node's own troubles, which can name its files, to itself.
+func verdictOf(err error) verdict {
+	if reason := roles.ReasonOf(err); reason != "" && reason != roles.DiskFull {
+		return verdict{Reason: reason, Message: err.Error()}
+	}
+	return verdict{Reason: roles.Unreachable, Message: "the member that answered cannot take anyone in just now; try again"}
+}
+
+// err returns a peer's refusal as an error that is safe to print.
+func (v verdict) err() error {
+	text := strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return -1
+	}, v.Message)
+	reason := roles.Unreachable
+	switch v.Reason {
+	case roles.Unauthorized, roles.Protocol, roles.Invalid, roles.TooLarge, roles.NotReady,
+		roles.InviteExpired, roles.InviteSpent, roles.InviteRevoked, roles.Banned:
+		reason = v.Reason
+	}
+	return reason.Errorf("%.300s", cmp.Or(text, "the member that answered refused"))
+}

@@ -1,0 +1,108 @@
+package replicate
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/libp2p/go-libp2p/core/network"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+)
+
+// Join asks the members that an invite names to admit this node, and returns
+// the room's membership with this node in it.
+func (n *Network) Join(ctx context.Context, t roles.Ticket, name string) (*roles.Log, error) {
+	type attempt struct {
+		contact roles.Contact
+		conn    network.Conn
+		err     error
+	}
+	var dials sync.WaitGroup
+	defer dials.Wait()
+	dialCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	attempts := make(chan attempt, len(t.Contacts))
+	for _, c := range t.Contacts {
+		dials.Go(func() {
+			conn, err := n.connect(dialCtx, c)
+			attempts <- attempt{c, conn, err}
+		})
+	}
+
+	// All are dialled at once, but asked in turn, so that only one admits.
+	var refusal error
+	var tried []string
+	for range t.Contacts {
+		a := <-attempts
+		if a.err == nil {
+			var members *roles.Log
+			if members, a.err = n.apply(ctx, a.conn, t, name); a.err == nil {
+				return members, nil
+			}
+		}
+		switch reason := roles.ReasonOf(a.err); {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case reason == roles.Unreachable || reason == roles.Protocol:
+			refusal = a.err // another member may do better
+		case reason != "":
+			return nil, a.err
+		}
+		n.cfg.Log.Debug("not admitted", "peer", a.contact.Member.String(), "err", a.err)
+		for _, addr := range n.dialable(a.contact.Addrs) {
+			tried = append(tried, addr.String())
+		}
+	}
+	switch {
+	case refusal != nil:
+		return nil, refusal
+	case len(tried) == 0 && n.cfg.Loopback:
+		return nil, roles.Unreachable.Errorf("the invite names no loopback address, and this node is in loopback mode; start it without that")
+	case len(tried) == 0:
+		return nil, roles.Unreachable.Errorf("the invite names no address to reach the room at; ask for a new one, made while its maker's node is running")
+	}
+	return nil, roles.Unreachable.Errorf("no member of the room answered at %s; check that the inviter's node is running and can be reached from here",
+		strings.Join(tried[:min(len(tried), 4)], ", "))
+}
+
+func (n *Network) apply(ctx context.Context, conn network.Conn, t roles.Ticket, name string) (members *roles.Log, err error) {
+	application := t.Apply(n.cfg.Identity, name)
+	p, err := n.open(ctx, conn, hello{Purpose: forJoin, Room: t.Room, Application: &application})
+	if err != nil {
+		return nil, err
+	}
+	defer p.abort()
+	defer context.AfterFunc(ctx, p.abort)()
+	var v verdict
+	if err := p.receive(maxReply, &v); err != nil {
+		return nil, err
+	}
+	if v.Reason != "" {
+		return nil, v.err()
+	}
+	p.within(roundTimeout)
+	err = pullEntries(p, func(entries []*roles.Entry) (err error) {
+		p.within(roundTimeout)
+		for _, e := range entries {
+			if members == nil {
+				members, err = roles.NewLog(e)
+			} else {
+				err = members.Add(e)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil && (members == nil || members.Room() != t.Room || members.State().Role(n.self) == routes.None) {
+		err = errors.New("it is of another room, or leaves this node out")
+	}
+	if err != nil && roles.ReasonOf(err) != roles.Protocol {
+		return nil, roles.Unreachable.Errorf("the room's membership did not arrive whole: %w; try again", err)
+	}
+	return members, err
+}

@@ -1,0 +1,47 @@
+package replicate
+
+import "github.com/worldnode/worldnode/state"
+
+const (
+	// While a peer's digest keeps moving, the difference is most likely gossip
+	// that is still on its way, so it is pulled only after this many heartbeats.
+	busyPatience = 4
+	// A difference that a pull did not close is tried again after this many:
+	// commits that were too far ahead of the clock may no longer be.
+	stalePatience = 120
+)
+
+// lag decides from a peer's heartbeats when to pull from it.
+type lag struct {
+	theirs    heartbeat // the latest
+	differing int       // heartbeats in a row, since the last pull
+	pulled    lagMark   // how things stood at the start of the last complete pull
+	due       bool
+}
+
+// lagMark is what the result of a pull depends on.
+type lagMark struct {
+	theirDigest, myEntries state.Fingerprint
+	theyCaughtUp           bool
+}
+
+func (g *lag) mark(myEntries state.Fingerprint) lagMark {
+	return lagMark{g.theirs.Digest, myEntries, g.theirs.CaughtUp}
+}
+
+// observe takes a heartbeat, along with what this node would put in its own.
+func (g *lag) observe(theirs, mine heartbeat) {
+	settled := theirs.Digest == g.theirs.Digest
+	first := g.theirs.Digest == state.Fingerprint{}
+	g.theirs = theirs
+	if theirs.Digest == mine.Digest && (mine.CaughtUp || !theirs.CaughtUp) {
+		g.differing, g.due = 0, false
+		return
+	}
+	g.differing++
+	if g.mark(mine.Entries) == g.pulled {
+		g.due = g.due || g.differing >= stalePatience
+		return
+	}
+	g.due = g.due || first || settled || theirs.Fresh || theirs.Entries != mine.Entries || !mine.CaughtUp || g.differing >= busyPatience
+}

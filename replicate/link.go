@@ -1,0 +1,252 @@
+package replicate
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
+
+	"github.com/worldnode/worldnode/replicate/internal/gossip"
+	"github.com/worldnode/worldnode/roles"
+)
+
+// maxPeerScopes bounds the maps that one member can say that it is in.
+const maxPeerScopes = 2048
+
+// link is one room's session with one live member. Its gossip and sync streams
+// run on the same connection and end with it.
+type link struct {
+	mesh     *Mesh
+	peer     roles.Member
+	id       uint64
+	dialed   bool // by this node
+	made     time.Time
+	pipe     *pipe
+	tasks    *tasks
+	previous *link // the link that this one replaces
+
+	attached chan struct{} // closed once gossip is set
+	gossip   *gossip.Peer
+	serving  atomic.Int32 // sync streams being answered
+	silent   int          // heartbeats since the peer was heard; beatLoop's own
+	wake     chan struct{}
+	done     chan struct{} // closed once the Replica has been told that the link is over
+
+	mu          sync.Mutex
+	beat, fresh bool
+	wants, owed map[string]bool // whole frames to ask for, and to send
+	lag         lag
+}
+
+func (m *Mesh) newLink(p *pipe, peer roles.Member, id uint64, dialed bool) *link {
+	return &link{
+		mesh: m, peer: peer, id: id, dialed: dialed, made: time.Now(), pipe: p, tasks: newTasks(m.tasks.ctx),
+		attached: make(chan struct{}), wake: make(chan struct{}, 1), done: make(chan struct{}),
+		wants: map[string]bool{}, owed: map[string]bool{},
+	}
+}
+
+// close stops all traffic with the peer at once.
+func (l *link) close() { l.tasks.cancel() }
+
+// serve runs a registered link until it ends.
+func (l *link) serve() {
+	m := l.mesh
+	defer close(l.done)
+	if l.previous != nil {
+		l.previous.close()
+		<-l.previous.done
+		l.previous = nil
+	}
+	if !m.welcome(l.peer) { // it may have been removed during the handshake
+		l.close()
+	}
+	context.AfterFunc(l.tasks.ctx, l.pipe.abort)
+	_ = l.pipe.SetDeadline(time.Time{})
+	l.tasks.start(l.writeLoop)
+	l.queueBeat(false)
+
+	err := l.readLoop()
+	m.log.Debug("link ended", "peer", l.peer.String(), "err", err)
+	l.tasks.stop()
+	if l.gossip != nil {
+		l.gossip.Detach()
+		m.replica.Depart(l.peer)
+	}
+	m.mu.Lock()
+	if m.links[l.peer] == l {
+		delete(m.links, l.peer)
+	}
+	m.mu.Unlock()
+	signal(m.dialNow)
+}
+
+func (l *link) readLoop() error {
+	m := l.mesh
+	for beats := 0; ; {
+		var n note
+		if err := l.pipe.receive(maxLinkNote, &n); err != nil {
+			return err
+		}
+		if n.Beat != nil {
+			if len(n.Beat.Scopes) > maxPeerScopes {
+				return errors.New("the peer is in too many maps")
+			}
+			m.replica.Announce(l.peer, n.Beat.Scopes, n.Beat.Fresh)
+			if beats++; beats == 1 { // both ends have registered the link, so its other streams can start
+				l.gossip = m.gossip.Attach(l.tasks.ctx, gossip.Hooks{
+					Open: l.openGossip, Receive: l.receiveGossip, Subscribed: func() { l.queueBeat(true) }, Broken: l.close,
+				})
+				close(l.attached)
+			} else if beats == 3 {
+				m.book.reached(l.peer)
+			}
+			l.compare(*n.Beat)
+		}
+		for _, c := range n.Contacts {
+			if c.Member != m.net.self && m.book.learn(c, false) {
+				signal(m.dialNow)
+			}
+		}
+		if len(n.Want) > 0 {
+			l.queue(func() {
+				for _, scope := range n.Want {
+					if len(l.owed) < maxPeerScopes && len(scope) <= roles.MaxMapSize {
+						l.owed[scope] = true
+					}
+				}
+			})
+		}
+		if n.Whole != nil {
+			m.replica.ReceiveFrame(l.peer, *n.Whole, true)
+		}
+	}
+}
+
+// queue records something to send. What waits is a set of flags, not of
+// messages, so a peer that does not read costs no memory.
+func (l *link) queue(mark func()) {
+	l.mu.Lock()
+	mark()
+	l.mu.Unlock()
+	signal(l.wake)
+}
+
+func (l *link) queueBeat(fresh bool) { l.queue(func() { l.beat, l.fresh = true, l.fresh || fresh }) }
+
+func (l *link) queueWant(scope string) { l.queue(func() { l.wants[scope] = true }) }
+
+func (l *link) writeLoop() {
+	defer l.close()
+	m := l.mesh
+	var edition uint64
+	for {
+		select {
+		case <-l.tasks.ctx.Done():
+			return
+		case <-l.wake:
+		}
+		l.mu.Lock()
+		beat, fresh := l.beat, l.fresh
+		n := note{Want: slices.Collect(maps.Keys(l.wants))}
+		owed := slices.Collect(maps.Keys(l.owed))
+		l.beat, l.fresh = false, false
+		clear(l.wants)
+		clear(l.owed)
+		l.mu.Unlock()
+
+		if beat {
+			n.Beat = m.heartbeat(fresh)
+			n.Contacts, edition = m.book.since(edition)
+		}
+		if (beat || n.Want != nil) && l.send(n) != nil {
+			return
+		}
+		for _, scope := range owed {
+			if l.send(note{Whole: &ScopedFrame{Scope: scope, Frame: m.replica.WholeFrame(scope)}}) != nil {
+				return
+			}
+		}
+	}
+}
+
+var errUnwelcome = errors.New("the peer is no longer a member")
+
+// send checks the membership after the note was made, so that nothing newer
+// than a ban reaches the one banned.
+func (l *link) send(n note) error {
+	if !l.mesh.welcome(l.peer) {
+		return errUnwelcome
+	}
+	return l.pipe.send(n)
+}
+
+func (m *Mesh) heartbeat(fresh bool) *heartbeat {
+	b := &heartbeat{Fresh: fresh}
+	b.Scopes, b.CaughtUp = m.replica.Standing() // first: a digest is never older than the claim to be caught up
+	snap := m.replica.Snapshot()
+	defer snap.Release()
+	b.Digest, b.Entries = snap.Digest(), snap.Entries().Fingerprint()
+	return b
+}
+
+// tick sends a heartbeat, or ends a link that has fallen silent. libp2p itself
+// would take over half a minute to notice.
+func (l *link) tick() {
+	if l.silent++; l.pipe.heard.Swap(false) {
+		l.silent = 0
+	}
+	if l.silent < maxSilentBeats {
+		l.queueBeat(false)
+		return
+	}
+	l.close()
+	_ = l.pipe.Conn().Close()
+}
+
+func (l *link) open(why purpose) (*pipe, error) {
+	return l.mesh.net.open(l.tasks.ctx, l.pipe.Conn(), hello{Purpose: why, Room: l.mesh.room, Link: l.id})
+}
+
+func (l *link) openGossip() (network.Stream, error) {
+	p, err := l.open(forGossip)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.SetDeadline(time.Time{})
+}
+
+func (l *link) serveStream(p *pipe, why purpose) {
+	defer p.abort()
+	defer context.AfterFunc(l.tasks.ctx, p.abort)()
+	if why == forSync {
+		l.serveSync(p)
+		return
+	}
+	select {
+	case <-l.tasks.ctx.Done():
+	case <-l.attached:
+		_ = p.SetDeadline(time.Time{})
+		l.gossip.Serve(p)
+	}
+}
+
+func (l *link) receiveGossip(scope string, data []byte) {
+	var r rumour
+	if err := wireDecoder.Unmarshal(data, &r); err != nil {
+		l.mesh.log.Debug("malformed gossip", "peer", l.peer.String(), "err", err)
+		return
+	}
+	l.pipe.heard.Store(true)
+	if r.Frame != nil {
+		l.mesh.replica.ReceiveFrame(l.peer, ScopedFrame{Scope: scope, Frame: *r.Frame}, false)
+	}
+	if len(r.Commits) > 0 {
+		l.mesh.replica.Offer(l.peer, r.Commits)
+	}
+}

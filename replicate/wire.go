@@ -1,0 +1,147 @@
+package replicate
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+	"github.com/libp2p/go-libp2p/core/network"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
+)
+
+// Every stream uses one protocol id, so that the list of protocols, which any
+// stranger can ask for, names no room. A message is a four-byte length and
+// that much CBOR. Fields that a reader does not know are skipped.
+const (
+	protocolID  = "/worldnode/peer"
+	wireVersion = 1
+)
+
+// Limits on the size of one message.
+const (
+	maxHello    = 8 << 10
+	maxRequest  = 128 << 10
+	maxReply    = 2 << 20
+	maxLinkNote = state.MaxLiveSize + 4<<20
+)
+
+type purpose uint8
+
+const (
+	forLink   purpose = iota + 1 // heartbeats and repairs, for as long as both are live
+	forJoin                      // admission by invite
+	forGossip                    // one direction of a link's gossipsub traffic
+	forSync                      // one Pull over a link
+)
+
+// hello opens every stream.
+type hello struct {
+	Version     uint               `cbor:"1,keyasint"`
+	Purpose     purpose            `cbor:"2,keyasint"`
+	Room        roles.ID           `cbor:"3,keyasint"`
+	Link        uint64             `cbor:"4,keyasint,omitempty"` // chosen by the dialler, and named by the link's other streams
+	Addrs       [][]byte           `cbor:"5,keyasint,omitempty"`
+	Application *roles.Application `cbor:"6,keyasint,omitempty"`
+}
+
+// verdict answers a hello for a link or a join. With no Reason and no Prove, it is a welcome.
+type verdict struct {
+	Reason  roles.Reason `cbor:"1,keyasint,omitempty"`
+	Message string       `cbor:"2,keyasint,omitempty"`
+	Ban     []byte       `cbor:"3,keyasint,omitempty"` // the entry that removed the caller
+	// Prove means that the caller is unknown. The two swap roles for a pull of
+	// entries, and another verdict follows.
+	Prove bool     `cbor:"4,keyasint,omitempty"`
+	Addrs [][]byte `cbor:"5,keyasint,omitempty"`
+}
+
+// note is a message on a link.
+type note struct {
+	Beat     *heartbeat      `cbor:"1,keyasint,omitempty"`
+	Contacts []roles.Contact `cbor:"2,keyasint,omitempty"`
+	Want     []string        `cbor:"3,keyasint,omitempty"` // scopes whose whole frames the sender needs
+	Whole    *ScopedFrame    `cbor:"4,keyasint,omitempty"`
+}
+
+type heartbeat struct {
+	Digest   state.Fingerprint `cbor:"1,keyasint"`
+	Entries  state.Fingerprint `cbor:"2,keyasint"`
+	Scopes   map[string]uint64 `cbor:"3,keyasint"` // state.Live.Positions
+	CaughtUp bool              `cbor:"4,keyasint,omitempty"`
+	// Fresh means that the sender has only just learned that we listen, so what
+	// we lack is not on its way.
+	Fresh bool `cbor:"5,keyasint,omitempty"`
+}
+
+// ScopedFrame is a realtime frame and the scope that it belongs to.
+type ScopedFrame struct {
+	_     struct{} `cbor:",toarray"`
+	Scope string
+	Frame state.Frame
+}
+
+// rumour is a gossipsub message. The topic gives a frame's scope.
+type rumour struct {
+	Frame   *state.Frame `cbor:"1,keyasint,omitempty"`
+	Commits [][]byte     `cbor:"2,keyasint,omitempty"`
+}
+
+var wireDecoder, _ = cbor.DecOptions{
+	MaxNestedLevels: 8,
+	MaxMapPairs:     4096,
+	IndefLength:     cbor.IndefLengthForbidden,
+	TagsMd:          cbor.TagsForbidden,
+}.DecMode()
+
+// pipe sends and receives messages on a stream. It reads no further than a
+// message's end, so the stream can be handed on.
+type pipe struct {
+	network.Stream
+	heard atomic.Bool // set whenever bytes arrive
+}
+
+func (p *pipe) Read(b []byte) (int, error) {
+	n, err := p.Stream.Read(b)
+	if n > 0 {
+		p.heard.Store(true)
+	}
+	return n, err
+}
+
+func (p *pipe) send(message any) error {
+	buf := bytes.NewBuffer(make([]byte, 4, 256))
+	if err := cbor.MarshalToBuffer(message, buf); err != nil {
+		return err
+	}
+	binary.BigEndian.PutUint32(buf.Bytes(), uint32(buf.Len()-4))
+	_, err := p.Write(buf.Bytes())
+	return err
+}
+
+func (p *pipe) receive(limit int, message any) error {
+	var head [4]byte
+	if _, err := io.ReadFull(p, head[:]); err != nil {
+		return err
+	}
+	size := int64(binary.BigEndian.Uint32(head[:]))
+	if size > int64(limit) {
+		return fmt.Errorf("the peer sent a message of %d bytes, over the limit of %d", size, limit)
+	}
+	// Memory follows what arrives, not what is promised.
+	buf := bytes.NewBuffer(make([]byte, 0, min(size, 2*replySize)+bytes.MinRead))
+	if _, err := io.CopyN(buf, p, size); err != nil {
+		return err
+	}
+	return wireDecoder.Unmarshal(buf.Bytes(), message)
+}
+
+// within gives the stream d from now for whatever comes next.
+func (p *pipe) within(d time.Duration) { _ = p.SetDeadline(time.Now().Add(d)) } // it fails only on a dead stream
+
+func (p *pipe) abort() { _ = p.Reset() }
