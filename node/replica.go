@@ -128,7 +128,11 @@ func (p replica) accept(u *state.Update, commits []*state.Commit, firstSync bool
 
 func (p replica) Store(ctx context.Context, entries []*roles.Entry, commits []*state.Commit) error {
 	_, caughtUp := p.Standing()
-	return p.room.writer.do(ctx, func(u *state.Update) error {
+	size := 0
+	for _, c := range commits {
+		size += c.Size()
+	}
+	_, err := p.room.writer.submit(ctx, size, &job{apply: func(u *state.Update) error {
 		for _, e := range entries {
 			if err := u.AcceptEntry(e); err != nil {
 				return err
@@ -136,7 +140,8 @@ func (p replica) Store(ctx context.Context, entries []*roles.Entry, commits []*s
 		}
 		p.accept(u, commits, !caughtUp)
 		return nil
-	})
+	}}).Wait(ctx)
+	return err
 }
 
 func (p replica) Pulling(progress replicate.Progress) {

@@ -29,6 +29,12 @@ func (g *lag) mark(myEntries state.Fingerprint) lagMark {
 	return lagMark{g.theirs.Digest, myEntries, g.theirs.CaughtUp}
 }
 
+// begin notes the start of a pull. If that completes, its mark goes in pulled.
+func (g *lag) begin(mine heartbeat) lagMark {
+	g.due, g.differing = false, 0
+	return g.mark(mine.Entries)
+}
+
 // observe takes a heartbeat, along with what this node would put in its own.
 func (g *lag) observe(theirs, mine heartbeat) {
 	settled := theirs.Digest == g.theirs.Digest

@@ -52,8 +52,7 @@ func (m *Mesh) pullLoop() {
 func (l *link) pull() {
 	mine := l.mesh.heartbeat(false)
 	l.mu.Lock()
-	mark := l.lag.mark(mine.Entries)
-	l.lag.due, l.lag.differing = false, 0
+	mark := l.lag.begin(*mine)
 	l.mu.Unlock()
 
 	// Only a member that has everything can tell us that we have.

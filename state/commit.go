@@ -49,6 +49,9 @@ type Commit struct {
 	raw  []byte
 }
 
+// Size returns the length of the signed bytes.
+func (c *Commit) Size() int { return len(c.raw) }
+
 // VerifyCommits checks the shape and signature of commits from a peer, and
 // returns those that pass along with the first complaint about the others.
 func VerifyCommits(raws [][]byte) (good []*Commit, complaint error) {

@@ -1,0 +1,34 @@
+package replicate
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/worldnode/worldnode/state"
+)
+
+func TestWhenHeartbeatsCallForAPull(t *testing.T) {
+	mine := heartbeat{Digest: state.Fingerprint{1}, CaughtUp: true}
+	for name, c := range map[string]struct {
+		digests []byte
+		pullsAt []int
+	}{
+		"equal":                          {[]byte{1, 1, 1}, nil},
+		"different on connecting":        {[]byte{2}, []int{0}},
+		"gossip that was on its way":     {[]byte{1, 2, 1, 3, 1}, nil},
+		"a difference that stays":        {[]byte{1, 2, 2, 2, 2, 2, 2, 2}, []int{2}},
+		"a peer that never stops":        {[]byte{1, 2, 3, 4, 5, 6, 7, 8, 9}, []int{4, 8}},
+		"a difference that never closes": {slices.Repeat([]byte{2}, stalePatience+1), []int{0, stalePatience}},
+	} {
+		var g lag
+		var pullsAt []int
+		for i, digest := range c.digests {
+			if g.observe(heartbeat{Digest: state.Fingerprint{digest}, CaughtUp: true}, mine); g.due {
+				pullsAt, g.pulled = append(pullsAt, i), g.begin(mine)
+			}
+		}
+		if !slices.Equal(pullsAt, c.pullsAt) {
+			t.Errorf("%s: pulled at %v, want %v", name, pullsAt, c.pullsAt)
+		}
+	}
+}
