@@ -1,0 +1,145 @@
+// Package remote is a Go client of the sidecar protocol: it drives a node that
+// runs in another process. To run a node in this one, use package node.
+//
+// A Client is one view, and is safe for concurrent use. docs/protocol.md lists
+// the methods and notifications.
+package remote
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/worldnode/worldnode/node/internal/wire"
+)
+
+const (
+	dialTimeout = 10 * time.Second
+	// notificationBudget bounds the notifications that Next has not returned, in bytes.
+	notificationBudget = 32 << 20
+	stallTimeout       = time.Second
+)
+
+// Options says how to connect. The zero value is a tool that speaks CBOR over TCP.
+type Options struct {
+	// Game marks the view as a game's, so that a room it enters becomes the last one used.
+	Game bool
+	// JSON speaks JSON instead of CBOR.
+	JSON bool
+	// DialContext opens the connection. Nil means TCP, with no proxy.
+	DialContext func(ctx context.Context, network, addr string) (net.Conn, error)
+}
+
+// Client is a connection to a node.
+type Client struct {
+	ws     *websocket.Conn
+	outbox *wire.Outbox
+	enc    wire.Encoding
+	member string
+
+	notifications *wire.Queue[Notification]
+	stalledOn     atomic.Uint64 // the number of the notification that is being queued, or 0
+	ended         chan struct{} // closed when receive has returned
+
+	mu     sync.Mutex // held while a request is numbered and sent
+	lastID uint64
+	calls  map[uint64]*Call
+	err    error // why the connection has ended
+}
+
+// Dial connects to the api of a node's ready line, and does the hello. It gives
+// up after 10 seconds, and ctx has no effect once it has returned. If the node
+// refuses, the error is an *Error.
+func Dial(ctx context.Context, api, token string, opts Options) (*Client, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	c := &Client{
+		enc: wire.CBOR, calls: map[uint64]*Call{}, ended: make(chan struct{}),
+		notifications: wire.NewQueue[Notification](notificationBudget),
+	}
+	if opts.JSON {
+		c.enc = wire.JSON
+	}
+	if err := c.connect(ctx, api, opts.DialContext); err != nil {
+		return nil, fmt.Errorf("connect to the node at %s: %w", api, err)
+	}
+	go c.receive()
+
+	var hello struct {
+		Member string `json:"member"`
+	}
+	if err := c.Call(ctx, "hello", fields{"protocol": wire.Protocol, "token": token, "game": opts.Game}, &hello); err != nil {
+		_ = c.ws.CloseNow()
+		<-c.ended
+		return nil, fmt.Errorf("greet the node at %s: %w", api, err)
+	}
+	c.member = hello.Member
+	return c, nil
+}
+
+func (c *Client) connect(ctx context.Context, api string, dial func(context.Context, string, string) (net.Conn, error)) error {
+	if dial == nil {
+		dial = new(net.Dialer).DialContext
+	}
+	var outbox atomic.Pointer[wire.Outbox]
+	transport := &http.Transport{DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
+		socket, err := dial(ctx, network, addr)
+		if err != nil {
+			return nil, err
+		}
+		o := wire.NewOutbox(socket)
+		outbox.Store(o)
+		return o, nil
+	}}
+	defer transport.CloseIdleConnections()
+	ws, response, err := websocket.Dial(ctx, api, &websocket.DialOptions{ //nolint:bodyclose // the library closes it
+		HTTPClient: &http.Client{
+			Transport:     transport,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }, // the token goes to api alone
+		},
+		OnPingReceived: func(ctx context.Context, payload []byte) bool { return outbox.Load().AllowPong(ctx, payload) },
+	})
+	if err != nil {
+		return refusedUpgrade(response, err)
+	}
+	ws.SetReadLimit(-1)
+	c.ws, c.outbox = ws, outbox.Load()
+	return nil
+}
+
+// Member returns the node's member id.
+func (c *Client) Member() string { return c.member }
+
+// Close ends the view. Requests that were sent still take effect, but perhaps
+// after Close has returned, and calls that have no reply yet fail with ErrClosed.
+// It returns an error if the node did not confirm that it had received them all.
+func (c *Client) Close() error {
+	wasOpen := c.end(ErrClosed)
+	c.notifications.Close()
+	err := c.ws.Close(websocket.StatusNormalClosure, "")
+	<-c.ended
+	if wasOpen {
+		return err
+	}
+	return nil
+}
+
+// end fails the calls in flight and all later ones, and reports whether it was the first to.
+func (c *Client) end(err error) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.err != nil {
+		return false
+	}
+	for _, call := range c.calls {
+		call.finish(wire.Item{}, err)
+	}
+	c.calls, c.err = nil, err
+	return true
+}

@@ -1,0 +1,60 @@
+package sidecar
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/worldnode/worldnode/node"
+)
+
+// JSON-RPC's error codes.
+const (
+	codeParse    = -32700
+	codeRequest  = -32600
+	codeMethod   = -32601
+	codeParams   = -32602
+	codeInternal = -32603
+	codeRefused  = -32000
+)
+
+// maxMessage keeps an error within a page, however much of it JSON escapes.
+const maxMessage = 4 << 10
+
+// codedError is an error whose code does not follow from its reason.
+type codedError struct {
+	code int
+	error
+}
+
+func (e codedError) Unwrap() error { return e.error }
+
+// errorBody is an error as a client gets it.
+type errorBody struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+	Data    struct {
+		Reason node.Reason `json:"reason"`
+	} `json:"data"`
+}
+
+func describe(err error) errorBody {
+	body := errorBody{Code: codeRefused, Message: clip(err.Error(), maxMessage)}
+	switch body.Data.Reason = node.ReasonOf(err); body.Data.Reason {
+	case "":
+		body.Code, body.Data.Reason = codeInternal, node.ErrNotReady
+	case node.ErrInvalid:
+		body.Code = codeParams
+	}
+	if coded, ok := errors.AsType[codedError](err); ok {
+		body.Code = coded.code
+	}
+	return body
+}
+
+// clip returns text as valid UTF-8 of about limit bytes at most.
+func clip(text string, limit int) string {
+	if len(text) > limit {
+		return strings.ToValidUTF8(text[:limit], "") + "…"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}

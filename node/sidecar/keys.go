@@ -1,0 +1,78 @@
+package sidecar
+
+import (
+	"context"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+type keyParams struct {
+	Key string `json:"key"`
+}
+
+func (c *conn) set(ctx context.Context, p struct {
+	Key   string      `json:"key"`
+	Value value.Value `json:"value"`
+}) (any, error) {
+	return started{c.view.Start(ctx, node.Write{Key: p.Key, Value: p.Value}), true}, nil
+}
+
+func (c *conn) erase(ctx context.Context, p keyParams) (any, error) {
+	return started{Pending: c.view.Start(ctx, node.Write{Key: p.Key, Erase: true})}, nil
+}
+
+type batchWrite struct {
+	Key   string      `json:"key"`
+	Value value.Value `json:"value,omitzero"`
+	Erase bool        `json:"erase,omitzero"`
+}
+
+func (c *conn) batch(ctx context.Context, p struct {
+	Writes []batchWrite `json:"writes"`
+}) (any, error) {
+	batch := make([]node.Write, len(p.Writes))
+	for i, w := range p.Writes {
+		switch {
+		case w.Erase && w.Value != nil:
+			return nil, node.ErrInvalid.Errorf("writes[%d], for %.80q, has both value and erase; give one of them", i, w.Key)
+		case !w.Erase && w.Value == nil:
+			return nil, node.ErrInvalid.Errorf("writes[%d], for %.80q, has no value; give one, which may be null, or erase: true", i, w.Key)
+		}
+		batch[i] = node.Write{Key: w.Key, Value: w.Value, Erase: w.Erase}
+	}
+	return started{Pending: c.view.StartBatch(ctx, batch...)}, nil
+}
+
+func (c *conn) promote(ctx context.Context, p keyParams) (any, error) {
+	return nil, c.view.Promote(ctx, p.Key)
+}
+
+func (c *conn) demote(ctx context.Context, p keyParams) (any, error) {
+	return nil, c.view.Demote(ctx, p.Key)
+}
+
+func (c *conn) get(ctx context.Context, p keyParams) (any, error) {
+	e, found, err := c.view.Get(ctx, p.Key)
+	if err != nil || !found {
+		return fields{"found": false}, err
+	}
+	result := c.enc.Object(nil).Flag("found", true).Value("value", e.Value).Text("channel", e.Channel.String()).Text("writer", e.Writer)
+	return encoded(result.End()), nil
+}
+
+func (c *conn) canWrite(ctx context.Context, p keyParams) (any, error) {
+	if err := roles.CheckKey(p.Key); err != nil {
+		return nil, err
+	}
+	err := c.view.CanWrite(ctx, p.Key)
+	if err == nil {
+		return fields{"allowed": true}, nil
+	}
+	why := describe(err)
+	if why.Data.Reason == node.ErrNoRoom || why.Data.Reason == node.ErrNotReady {
+		return nil, err
+	}
+	return fields{"allowed": false, "reason": why.Data.Reason, "message": why.Message}, nil
+}

@@ -1,0 +1,97 @@
+package sidecar
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/internal/wire"
+)
+
+// methods is every method but hello. To add one, write a handler whose
+// parameters are a struct (see decoderOf), and give it a row.
+var methods = map[string]method{
+	"set":       handle(writes, (*conn).set),
+	"erase":     handle(writes, (*conn).erase),
+	"batch":     handle(writes, (*conn).batch),
+	"promote":   handle(plain, (*conn).promote),
+	"demote":    handle(plain, (*conn).demote),
+	"get":       handle(plain, (*conn).get),
+	"list":      handle(plain, (*conn).list),
+	"can_write": handle(plain, (*conn).canWrite),
+	"watch":     handle(afterMoves, (*conn).watch),
+	"unwatch":   handle(afterMoves, (*conn).unwatch),
+
+	"room.create": handle(moves, (*conn).roomCreate),
+	"room.join":   handle(moves|slow, (*conn).roomJoin),
+	"room.enter":  handle(moves, (*conn).roomEnter),
+	"room.leave":  handle(moves, (*conn).roomLeave),
+	"map.enter":   handle(moves, (*conn).mapEnter),
+	"room.synced": handle(slow, (*conn).roomSynced),
+	"room.status": handle(plain, (*conn).roomStatus),
+	"room.routes": handle(plain, (*conn).roomRoutes),
+	"room.list":   handle(plain, (*conn).roomList),
+
+	"invite.create": handle(plain, (*conn).inviteCreate),
+	"member.list":   handle(plain, (*conn).memberList),
+	"node.status":   handle(plain, (*conn).nodeStatus),
+	"node.block":    handle(plain, (*conn).nodeBlock),
+}
+
+// traits says how a method fits among a connection's other requests.
+type traits uint8
+
+const (
+	// plain runs once the connection's earlier writes are on disk.
+	plain traits = 0
+	// writes does not wait for earlier writes, and its result is a started.
+	writes traits = 1 << iota
+	// afterMoves runs once every earlier move has been answered.
+	afterMoves
+	// moves is afterMoves too, and is answered after the events that it causes.
+	moves
+	// slow is cancelled as soon as the client has gone.
+	slow
+)
+
+type method struct {
+	traits traits
+	call   func(c *conn, ctx context.Context, params wire.Item) (result any, err error)
+}
+
+// A handler's result is nil for {}, or fields, or a struct with json tags, or
+// one of encoded, started and watchStarted.
+type (
+	fields map[string]any
+	// encoded is a result in the connection's encoding.
+	encoded []byte
+	// started is a write that may be on its way to the disk.
+	started struct {
+		*node.Pending
+		tellChannel bool
+	}
+)
+
+func handle[P any](t traits, handler func(*conn, context.Context, P) (any, error)) method {
+	decode := decoderOf(reflect.TypeFor[P]())
+	return method{t, func(c *conn, ctx context.Context, params wire.Item) (any, error) {
+		var p P
+		if err := decode(params, reflect.ValueOf(&p).Elem(), ""); err != nil {
+			return nil, err
+		}
+		return handler(c, ctx, p)
+	}}
+}
+
+func findMethod(name string) (method, error) {
+	m, ok := methods[name]
+	switch {
+	case ok:
+		return m, nil
+	case name == "hello":
+		return m, badRequest("this connection has had its hello; open another for a second view")
+	}
+	return m, codedError{codeMethod, node.ErrNotFound.Errorf("there is no method %.60q%s", name, didYouMean(name, slices.Sorted(maps.Keys(methods))))}
+}

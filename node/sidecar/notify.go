@@ -1,0 +1,99 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+
+	"github.com/coder/websocket"
+
+	"github.com/worldnode/worldnode/node"
+)
+
+// notify sends the view's events. It asks for one only when the outbox has room,
+// which leaves a slow client's backlog with the view, where it is bounded.
+func (c *conn) notify() {
+	for c.await(c.outbox.Room()) {
+		event, err := c.view.Next(c.present)
+		switch {
+		case c.present.Err() != nil:
+			return
+		case errors.Is(err, node.ErrClosed):
+			c.close(websocket.StatusGoingAway, node.ErrNotReady)
+			return
+		case err != nil:
+			c.fail(nil, websocket.StatusInternalError, err)
+			return
+		}
+		c.tell(event)
+	}
+}
+
+func (c *conn) tell(event node.Event) {
+	switch e := event.(type) {
+	case node.Changed:
+		c.sendForWatch(e.Watch, c.changed(e)...)
+	case node.Loaded:
+		c.sendForWatch(e.Watch, c.notification("state.loaded", fields{"watch": e.Watch, "room": e.Room, "map": e.Map}))
+	case node.Rejected:
+		params := rejection(e.Key, e.Err)
+		params["map"] = e.Map
+		c.send(c.notification("write.rejected", params))
+	case node.RoomChanging:
+		c.send(c.notification("room.changing", fields{"room": e.Room}))
+	case node.MapChanging:
+		c.send(c.notification("map.changing", fields{"map": e.Map}))
+	case node.RoleChanged:
+		c.send(c.notification("role.changed", fields{"member": e.Member, "role": roleName(e.Role)}))
+	case node.PeerJoined:
+		c.send(c.notification("peer.joined", fields{"member": e.Member}))
+	case node.PeerLeft:
+		c.send(c.notification("peer.left", fields{"member": e.Member}))
+	}
+}
+
+// sendForWatch sends messages after the reply that names their watch, and not at
+// all once it has ended.
+func (c *conn) sendForWatch(id uint64, messages ...[]byte) {
+	c.watching.Lock()
+	known := c.watches[id]
+	c.watching.Unlock()
+	if known == nil || !c.await(known) {
+		return
+	}
+	c.watching.Lock()
+	defer c.watching.Unlock()
+	if c.watches[id] != nil {
+		c.send(messages...)
+	}
+}
+
+// watchStarted is a result that holds back a watch's events until known is closed.
+type watchStarted struct {
+	Watch uint64 `json:"watch"`
+	known chan struct{}
+}
+
+func (c *conn) watch(ctx context.Context, p struct {
+	Prefix string `json:"prefix"`
+}) (any, error) {
+	c.watching.Lock()
+	defer c.watching.Unlock()
+	id, err := c.view.Watch(ctx, p.Prefix)
+	if err != nil {
+		return nil, err
+	}
+	c.watches[id] = make(chan struct{})
+	return watchStarted{id, c.watches[id]}, nil
+}
+
+func (c *conn) unwatch(_ context.Context, p struct {
+	Watch int64 `json:"watch"`
+}) (any, error) {
+	if p.Watch < 0 {
+		return nil, node.ErrNotFound.Errorf("the view has no watch %d", p.Watch)
+	}
+	c.watching.Lock()
+	defer c.watching.Unlock()
+	delete(c.watches, uint64(p.Watch))
+	return nil, c.view.Unwatch(uint64(p.Watch))
+}

@@ -1,0 +1,81 @@
+package sidecar
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/worldnode/worldnode/node"
+)
+
+const (
+	maxPage = 32 << 10
+	// pageBudget is for a page's entries. The rest holds an id and a key, or a
+	// room and a map, even if JSON spends six bytes on each of theirs.
+	pageBudget = maxPage - 4<<10
+	// maxPageEntries is more than fit, since each entry names its writer.
+	maxPageEntries = pageBudget / 80
+)
+
+// page encodes as many entries as fit, and at least one if there are any.
+func (c *conn) page(entries []node.Entry) (page [][]byte, size int) {
+	for _, e := range entries[:min(len(entries), maxPageEntries)] {
+		o := c.enc.Object(make([]byte, 0, len(e.Key)+len(e.Value)+itemCost)).Text("key", e.Key).Flag("erased", e.Value == nil)
+		if e.Value != nil {
+			o.Value("value", e.Value)
+		}
+		entry := o.Text("channel", e.Channel.String()).Text("writer", e.Writer).End()
+		if size+len(entry) >= pageBudget && page != nil {
+			break
+		}
+		page, size = append(page, entry), size+len(entry)+1
+	}
+	return page, size
+}
+
+// changed returns an event as one state.changed, or as many as it needs.
+func (c *conn) changed(e node.Changed) (messages [][]byte) {
+	for rest := e.Changes; len(rest) > 0 || messages == nil; {
+		page, size := c.page(rest)
+		rest = rest[len(page):]
+		params := c.enc.Object(make([]byte, 0, size+2*itemCost)).Uint("watch", e.Watch).Text("room", e.Room).Text("map", e.Map).
+			Flag("snapshot", e.Snapshot).Flag("first", e.First && messages == nil).Flag("more", !e.Snapshot && len(rest) > 0).
+			Array("changes", page).End()
+		messages = append(messages, c.notification("state.changed", encoded(params)))
+	}
+	return messages
+}
+
+// listed is where a connection's latest list ended, and how many entries are worth
+// reading for the page after it: about as many as will fit once encoded.
+type listed struct {
+	next  string
+	worth int64
+}
+
+func (c *conn) list(ctx context.Context, p struct {
+	Prefix string `json:"prefix"`
+	After  string `json:"after,omitzero"`
+	Limit  int64  `json:"limit,omitzero"`
+}) (any, error) {
+	if p.Limit < 0 {
+		return nil, node.ErrInvalid.Errorf("the limit is %d; give a positive one, or none", p.Limit)
+	}
+	limit := min(cmp.Or(p.Limit, maxPageEntries), maxPageEntries)
+	if p.Limit == 0 && p.After != "" && p.After == c.listed.next {
+		limit = min(limit, c.listed.worth)
+	}
+	entries, next, err := c.view.List(ctx, p.Prefix, p.After, int(limit))
+	if err != nil {
+		return nil, err
+	}
+	page, size := c.page(entries)
+	if len(page) < len(entries) {
+		next = entries[len(page)-1].Key
+	}
+	result := c.enc.Object(make([]byte, 0, size+itemCost)).Array("entries", page)
+	if next != "" {
+		result.Text("next", next)
+		c.listed = listed{next, int64(len(page)*pageBudget/size + 1)}
+	}
+	return encoded(result.End()), nil
+}

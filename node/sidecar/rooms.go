@@ -1,0 +1,170 @@
+package sidecar
+
+import (
+	"context"
+	"strings"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/routes"
+)
+
+type roomParams struct {
+	Room string `json:"room,omitzero"`
+}
+
+// room returns the room that a parameter names, or the view's if it is left out.
+func (c *conn) room(ref string) (*node.Room, error) {
+	if strings.TrimSpace(ref) != "" {
+		return c.node.Room(ref)
+	}
+	if r := c.view.Room(); r != nil {
+		return r, nil
+	}
+	return nil, node.ErrNoRoom.Errorf("the view is in no room; enter, create or join one first, or name one with room")
+}
+
+// place describes a room, and the view's map if it is in that room.
+func (c *conn) place(r *node.Room, role routes.Role) fields {
+	result := fields{"room": r.ID(), "name": r.Name(), "role": roleName(role)}
+	if c.view.Room() == r {
+		result["map"] = c.view.Map()
+	}
+	return result
+}
+
+func (c *conn) enter(ctx context.Context, r *node.Room) (any, error) {
+	if err := c.view.EnterRoom(ctx, r); err != nil {
+		return nil, err
+	}
+	return c.place(r, r.Status().Role), nil
+}
+
+func (c *conn) roomCreate(ctx context.Context, p struct {
+	Name   string `json:"name"`
+	Routes string `json:"routes,omitzero"`
+}) (any, error) {
+	var table *routes.Table
+	if p.Routes != "" {
+		var err error
+		if table, err = routes.Parse([]byte(p.Routes)); err != nil {
+			return nil, node.ErrInvalid.Errorf("the route table is refused: %w", err)
+		}
+	}
+	r, err := c.node.CreateRoom(p.Name, table)
+	if err != nil {
+		return nil, err
+	}
+	return c.enter(ctx, r)
+}
+
+func (c *conn) roomJoin(ctx context.Context, p struct {
+	Invite string `json:"invite"`
+	Enter  *bool  `json:"enter,omitzero"`
+}) (any, error) {
+	r, err := c.node.Join(ctx, p.Invite)
+	switch {
+	case err != nil:
+		return nil, err
+	case p.Enter != nil && !*p.Enter:
+		return c.place(r, r.Status().Role), nil
+	}
+	return c.enter(ctx, r)
+}
+
+func (c *conn) roomEnter(ctx context.Context, p roomParams) (any, error) {
+	r, err := c.node.Room(p.Room)
+	if err != nil {
+		return nil, err
+	}
+	return c.enter(ctx, r)
+}
+
+func (c *conn) mapEnter(ctx context.Context, p struct {
+	Map string `json:"map"`
+}) (any, error) {
+	return fields{"map": p.Map}, c.view.EnterMap(ctx, p.Map)
+}
+
+func (c *conn) roomLeave(_ context.Context, p struct {
+	Room  string `json:"room"`
+	Erase bool   `json:"erase,omitzero"`
+}) (any, error) {
+	return nil, c.node.Leave(p.Room, p.Erase)
+}
+
+func (c *conn) roomSynced(ctx context.Context, p roomParams) (any, error) {
+	r, err := c.room(p.Room)
+	if err != nil {
+		return nil, err
+	}
+	return nil, r.Synced(ctx)
+}
+
+func (c *conn) roomStatus(_ context.Context, p roomParams) (any, error) {
+	r, err := c.room(p.Room)
+	if err != nil {
+		return nil, err
+	}
+	s := r.Status()
+	result := c.place(r, s.Role)
+	result["peers"], result["digest"] = listOf(s.Peers), s.Digest
+	result["commits"], result["expected"], result["joining"] = s.Commits, s.Expected, s.Joining
+	if s.Problem != nil {
+		result["problem"] = describe(s.Problem).Message
+	}
+	return result, nil
+}
+
+func (c *conn) roomRoutes(_ context.Context, p roomParams) (any, error) {
+	r, err := c.room(p.Room)
+	if err != nil {
+		return nil, err
+	}
+	return fields{"routes": r.Routes().TOML()}, nil
+}
+
+type roomRow struct {
+	Room    string `json:"room"`
+	Name    string `json:"name"`
+	Role    string `json:"role,omitzero"`
+	Peers   int    `json:"peers"`
+	Joining bool   `json:"joining,omitzero"`
+	Home    bool   `json:"home,omitzero"`
+	Last    bool   `json:"last,omitzero"`
+	Left    bool   `json:"left,omitzero"`
+}
+
+func (c *conn) roomList(_ context.Context, p struct {
+	Left bool `json:"left,omitzero"`
+}) (any, error) {
+	last, err := c.node.Room("")
+	if err != nil {
+		return nil, err
+	}
+	var rows []roomRow
+	for _, r := range c.node.Rooms() {
+		s := r.Status()
+		rows = append(rows, roomRow{
+			Room: r.ID(), Name: r.Name(), Role: roleName(s.Role), Peers: len(s.Peers),
+			Joining: s.Joining, Home: r == c.node.Home(), Last: r == last,
+		})
+	}
+	if p.Left {
+		left, err := c.node.LeftRooms()
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range left {
+			rows = append(rows, roomRow{Room: r.ID, Name: r.Name, Left: true})
+		}
+	}
+	return fields{"rooms": listOf(rows)}, nil
+}
+
+// listOf keeps an empty list from being encoded as null.
+func listOf[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}

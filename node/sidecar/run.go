@@ -1,0 +1,134 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/internal/wire"
+)
+
+// moveGrace is how long a move may go on loading once its client has gone, for
+// the sake of the writes that were sent behind it.
+const moveGrace = 3 * time.Second
+
+// run carries out requests in the order received.
+func (c *conn) run() {
+	defer c.unanswered.Close()
+	// What follows a cancelled call is dropped: it may be meant for a room or map
+	// that the view has not reached.
+	for cancelled := false; ; {
+		frame, err := c.requests.Take(context.Background())
+		if err != nil {
+			return
+		}
+		if !cancelled {
+			cancelled = errors.Is(c.runFrame(frame), context.Canceled) && c.present.Err() != nil
+		}
+	}
+}
+
+// runFrame returns the request's error, which it has dealt with.
+func (c *conn) runFrame(frame wire.Frame) error {
+	req, err := parseRequest(frame, c.enc, false)
+	if err != nil && (req.answered || req.method == "") {
+		c.queue(reply{message: c.errorReply(req.id, err)})
+		return err
+	}
+	var m method
+	var result any
+	if err == nil {
+		m, err = findMethod(req.method)
+	}
+	if err == nil {
+		result, err = c.call(m, req.params)
+	}
+	write, waiting := result.(started)
+	if waiting && isClosed(write.Done()) {
+		waiting = false
+		result, err = c.outcome(write)
+	} else if waiting {
+		c.lastWrite = write.Pending
+	}
+
+	var r reply
+	if watch, ok := result.(watchStarted); ok {
+		r.sent = watch.known
+	}
+	switch {
+	case req.answered && waiting:
+		c.queue(reply{id: req.id, write: write})
+	case req.answered:
+		if r.message = c.reply(req.id, result, err); m.traits&moves != 0 && err == nil {
+			c.lastMove = make(chan struct{})
+			r.afterEvents, r.sent = true, c.lastMove
+		}
+		c.queue(r)
+	case waiting:
+		c.unanswered.Put(unansweredWrite{write.Pending, req.method, req.key()}, 1)
+	case err != nil:
+		c.reject(req.method, req.key(), err)
+	case r.sent != nil:
+		close(r.sent)
+	}
+	return err
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func (c *conn) call(m method, params wire.Item) (any, error) {
+	if m.traits&writes == 0 && c.lastWrite != nil {
+		<-c.lastWrite.Done()
+	}
+	if m.traits&(moves|afterMoves) != 0 && c.lastMove != nil {
+		c.await(c.lastMove)
+	}
+	switch {
+	case m.traits&slow != 0:
+		return m.call(c, c.present, params)
+	case m.traits&moves == 0:
+		return m.call(c, context.Background(), params)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		if !c.await(ctx.Done()) {
+			select {
+			case <-ctx.Done():
+			case <-time.After(moveGrace):
+				cancel()
+			}
+		}
+	}()
+	defer func() { cancel(); <-ended }()
+	return m.call(c, ctx, params)
+}
+
+// unansweredWrite is a write without an id, of which only a failure is told.
+type unansweredWrite struct {
+	*node.Pending
+	method, key string
+}
+
+// report waits for the disk alone, never for the client.
+func (c *conn) report() {
+	defer c.replies.Close() // run has ended too
+	for {
+		write, err := c.unanswered.Take(context.Background())
+		if err != nil {
+			return
+		}
+		if _, err := write.Wait(context.Background()); err != nil {
+			c.reject(write.method, write.key, err)
+		}
+	}
+}

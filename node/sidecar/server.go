@@ -1,0 +1,153 @@
+// Package sidecar serves a node to games and tools in other processes: JSON-RPC
+// over WebSocket, in JSON or CBOR. Each connection is one node.View.
+//
+// docs/protocol.md is the reference, and node/clients/remote is a client.
+package sidecar
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/internal/folder"
+	"github.com/worldnode/worldnode/node/internal/wire"
+)
+
+// Protocol is the version of the protocol that this build speaks.
+const Protocol = wire.Protocol
+
+const (
+	apiPath        = "/v1"
+	helloTimeout   = 10 * time.Second
+	idleTimeout    = time.Minute
+	maxHeaderBytes = 32 << 10
+)
+
+// Options says where a Server listens, and for whom. The zero value is a free port on 127.0.0.1.
+type Options struct {
+	// Addr is HOST:PORT; "" is 127.0.0.1:0. A port in use gives node.ErrTaken.
+	Addr string
+	// AllowRemote allows an Addr that is not loopback. Nothing is encrypted, the token included.
+	AllowRemote bool
+	// Listener, if set, is used instead of Addr, and the host in the server's
+	// URLs is "localhost". Close closes it.
+	Listener net.Listener
+	// Origins holds the browser origins allowed besides the server's own and
+	// loopback ones, such as "https://game.example" or "null". "*" allows all.
+	Origins []string
+	// Logger takes warnings and debug records. Nil discards them.
+	Logger *slog.Logger
+}
+
+// Info is what a client needs to connect. As JSON it is the ready line.
+type Info struct {
+	Ready    bool   `json:"ready"`
+	Protocol int    `json:"protocol"`
+	API      string `json:"api"`
+	HTTP     string `json:"http"`
+	Token    string `json:"token"` // a secret, new at every start
+	Member   string `json:"member"`
+}
+
+// Server serves one node.
+type Server struct {
+	node         *node.Node
+	log          *slog.Logger
+	info         Info
+	guard        guard
+	lobby        lobby
+	http         http.Server
+	helloTimeout time.Duration
+
+	closing   chan struct{}
+	running   sync.WaitGroup // the accept loop, and each connection
+	closeOnce sync.Once
+	closeErr  error
+}
+
+// Start serves n until Close.
+func Start(n *node.Node, opts Options) (*Server, error) { return start(n, opts, helloTimeout) }
+
+func start(n *node.Node, opts Options, helloTimeout time.Duration) (*Server, error) {
+	g, err := newGuard(opts)
+	if err != nil {
+		return nil, err
+	}
+	listener, host, err := listen(opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{
+		node: n, log: opts.Logger, guard: g, helloTimeout: helloTimeout, closing: make(chan struct{}),
+		info: Info{Ready: true, Protocol: Protocol, API: "ws://" + host + apiPath, HTTP: "http://" + host, Token: rand.Text(), Member: n.ID()},
+	}
+	if s.log == nil {
+		s.log = slog.New(slog.DiscardHandler)
+	}
+	s.http = http.Server{
+		Handler:           http.HandlerFunc(s.serveHTTP),
+		ReadHeaderTimeout: helloTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		ConnState:         s.track,
+		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, socketKey{}, c) },
+	}
+	s.running.Go(func() {
+		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error("the sidecar has stopped taking connections", "error", err)
+		}
+	})
+	return s, nil
+}
+
+// socketKey finds a request's net.Conn in its context.
+type socketKey struct{}
+
+func (s *Server) track(socket net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		s.running.Add(1)
+		s.lobby.enter(socket)
+	case http.StateClosed:
+		s.lobby.leave(socket)
+		s.running.Done()
+	case http.StateHijacked: // serveWebSocket has counted it anew
+		s.running.Done()
+	}
+}
+
+// Info returns the server's addresses and token.
+func (s *Server) Info() Info { return s.info }
+
+// Close sends every client a close frame, and returns once the server's goroutines
+// have. It does not close the node. Repeat calls get the same result.
+func (s *Server) Close() error {
+	s.closeOnce.Do(func() {
+		close(s.closing)
+		s.closeErr = s.http.Close()
+		s.running.Wait()
+	})
+	return s.closeErr
+}
+
+// WriteStatusFile replaces a file, atomically, with status as a line of JSON.
+// Only its owner can read it, because it holds the token.
+func WriteStatusFile(path string, status any) error {
+	line, err := json.Marshal(status)
+	if err == nil {
+		err = folder.WriteFile(path, append(line, '\n'))
+	}
+	if err != nil {
+		return fmt.Errorf("write the status file %s: %w", path, err)
+	}
+	return nil
+}
