@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+// params are a request's parameters.
+type params map[string]any
+
+// roomInfo is a row of room.list.
+type roomInfo struct {
+	Room    string `json:"room"`
+	Name    string `json:"name"`
+	Role    string `json:"role,omitempty"`
+	Peers   int    `json:"peers"`
+	Joining bool   `json:"joining,omitempty"`
+	Home    bool   `json:"home,omitempty"`
+	Last    bool   `json:"last,omitempty"`
+	Left    bool   `json:"left,omitempty"`
+}
+
+// entry is a key in an answer to list, or in state.changed.
+type entry struct {
+	Key     string      `json:"key"`
+	Value   value.Value `json:"value,omitzero"`
+	Erased  bool        `json:"erased,omitempty"`
+	Channel string      `json:"channel,omitempty"`
+	Writer  string      `json:"writer,omitempty"`
+}
+
+func inRoom(room string) params { return params{"room": room} }
+
+// call makes a request whose answer is a T.
+func call[T any](ctx context.Context, client *remote.Client, method string, p params) (result T, err error) {
+	err = client.Call(ctx, method, p, &result)
+	return result, err
+}
+
+func (conn *connection) rooms(ctx context.Context, left bool) ([]roomInfo, error) {
+	list, err := call[struct {
+		Rooms []roomInfo `json:"rooms"`
+	}](ctx, conn.Client, "room.list", params{"left": left})
+	return list.Rooms, err
+}
+
+// status finds a room without entering it, which could wait for its content. "" is the last one used.
+func (conn *connection) status(ctx context.Context, room string) (remote.RoomStatus, error) {
+	if strings.TrimSpace(room) == "" {
+		rooms, err := conn.rooms(ctx, false)
+		if err != nil {
+			return remote.RoomStatus{}, err
+		}
+		for _, r := range rooms {
+			if r.Last {
+				room = r.Room
+			}
+		}
+	}
+	return call[remote.RoomStatus](ctx, conn.Client, "room.status", inRoom(room))
+}
+
+// eachEntry calls visit with the keys that start with prefix, in order, until it returns false.
+func eachEntry(ctx context.Context, client *remote.Client, prefix string, visit func(entry) bool) error {
+	for p := (params{"prefix": prefix}); ; {
+		page, err := call[struct {
+			Entries []entry `json:"entries"`
+			Next    string  `json:"next"`
+		}](ctx, client, "list", p)
+		for _, e := range page.Entries {
+			if !visit(e) {
+				return nil
+			}
+		}
+		if err != nil || page.Next == "" {
+			return err
+		}
+		p["after"] = page.Next
+	}
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// typedOnly are the flags that have no variable, because a forgotten one would do harm.
+var typedOnly = []string{"help", "version", "erase"}
+
+// applyEnvironment gives each flag that was not typed the value of its
+// variable. A flag that may be repeated takes a list with commas.
+func applyEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		name := "WORLDNODE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		text := os.Getenv(name)
+		if err != nil || f.Changed || strings.TrimSpace(text) == "" || slices.Contains(typedOnly, f.Name) {
+			return
+		}
+		values := []string{text}
+		if _, repeats := f.Value.(pflag.SliceValue); repeats {
+			values = strings.Split(text, ",")
+		}
+		for _, v := range values {
+			if v = strings.TrimSpace(v); v == "" {
+				continue
+			}
+			if f.Value.Type() == "bool" {
+				v = spellBool(v)
+			}
+			if setErr := flags.Set(f.Name, v); setErr != nil {
+				err = fmt.Errorf("%s: %w", name, setErr)
+			}
+		}
+	})
+	return err
+}
+
+func spellBool(text string) string {
+	switch text = strings.ToLower(text); text {
+	case "yes", "on":
+		return "true"
+	case "no", "off":
+		return "false"
+	}
+	return text
+}
+
+// asksForJSON finds --json on a command line that could not be parsed.
+func asksForJSON(args []string) bool {
+	fromEnv, _ := strconv.ParseBool(spellBool(os.Getenv("WORLDNODE_JSON")))
+	return fromEnv || slices.Contains(args, "--json") || slices.Contains(args, "--json=true")
+}
+
+// takes accepts between least and most arguments, and otherwise shows the command's form.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		form := cmd.Parent().CommandPath() + " " + cmd.Use
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing: write %s", form)
+		case len(args) > most && cmd.HasSubCommands():
+			return fmt.Errorf("unknown command %q for %q", args[0], cmd.CommandPath())
+		case len(args) > most:
+			return fmt.Errorf("the argument %.40q is one too many: write %s, and quote anything that has spaces", unshield(args[most]), form)
+		}
+		return nil
+	}
+}
+
+// logLevel is the value of --log-level.
+type logLevel struct{ slog.Level }
+
+func (l *logLevel) Type() string   { return "LEVEL" }
+func (l *logLevel) String() string { return strings.ToLower(l.Level.String()) }
+
+func (l *logLevel) Set(text string) error {
+	if l.UnmarshalText([]byte(text)) != nil {
+		return errors.New("the levels are debug, info, warn and error")
+	}
+	return nil
+}

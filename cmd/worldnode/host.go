@@ -1,0 +1,192 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+)
+
+const firstRoomName = "World"
+
+// hostedRoom is a room in a host's ready line.
+type hostedRoom struct {
+	Room         string `json:"room"`
+	Name         string `json:"name"`
+	Invite       string `json:"invite,omitempty"` // only if the room was created just now
+	RoutesDiffer bool   `json:"routes_differ,omitempty"`
+
+	room *node.Room
+}
+
+type hostFlags struct {
+	serviceFlags
+	rooms, invites, maps []string
+	routes               string
+}
+
+func (c *cli) hostCommand() *cobra.Command {
+	var f hostFlags
+	cmd := &cobra.Command{
+		Use:   "host",
+		Short: "Keep rooms online, with no game",
+		Long: `Serve every room in the data folder until stopped.
+
+--room opens the room of exactly that name, or creates it and prints an invite.
+With neither --room nor --join, a folder that has no room but Home gets one
+called "` + firstRoomName + `".`,
+		Example: `  worldnode host --room Castle --routes routes.toml
+  worldnode host --room Castle --room Arena --listen /ip4/0.0.0.0/tcp/4001
+  worldnode host --join wn1… --map default --map cave`,
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.host(cmd, f) },
+	}
+	f.add(cmd)
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.rooms, "room", nil, "open or create the room called `NAME`; repeatable")
+	flags.StringArrayVar(&f.invites, "join", nil, "join the room of this `INVITE`; repeatable")
+	flags.StringVar(&f.routes, "routes", "", "the route table for a room that is created, a TOML `FILE`")
+	flags.StringArrayVar(&f.maps, "map", nil, "stay in the map `ID`, so that its kept realtime keys live on; repeatable")
+	must(cmd.RegisterFlagCompletionFunc("room", c.completeRooms))
+	must(cmd.MarkFlagFilename("routes", "toml"))
+	completeWith(cmd, "join")
+	completeWith(cmd, "map")
+	return cmd
+}
+
+func (c *cli) host(cmd *cobra.Command, f hostFlags) error {
+	table, err := readTable(cmd.Context(), f.routes)
+	for _, name := range f.rooms {
+		err = errors.Join(err, checkRoomName(name))
+	}
+	for _, invite := range f.invites {
+		err = errors.Join(err, c.checkInvite(invite))
+	}
+	f.maps = slices.Compact(slices.Sorted(slices.Values(f.maps)))
+	for _, id := range f.maps {
+		err = errors.Join(err, roles.CheckMap(id))
+	}
+	if err = errors.Join(err, checkKeeperCount(len(f.rooms)+len(f.invites), len(f.maps))); err != nil {
+		return err
+	}
+
+	keepers := mapKeepers{log: c.logger()}
+	defer keepers.wait()
+	return c.serve(cmd, f.serviceFlags, func(ctx context.Context, n *node.Node, status *ready) error {
+		hosted, err := c.openHosted(ctx, n, f, table)
+		if err != nil {
+			return err
+		}
+		// Joining by id makes it the room last used, which other commands default to.
+		if _, err := n.Join(ctx, hosted[0].Room); err != nil {
+			return err
+		}
+		if err := keepers.start(ctx, n, hosted, f.maps); err != nil {
+			return err
+		}
+		for i := range hosted {
+			h := &hosted[i]
+			if h.RoutesDiffer = table != nil && !table.Equal(h.room.Routes()); h.RoutesDiffer {
+				c.note("Warning: the room %q keeps its own route table, which differs from %s; --routes is only for a room that is being created. To see the room's: %s",
+					h.Name, inputName(f.routes), c.commandLine("routes", "show", "--room", h.Room))
+			}
+			if !c.json {
+				c.describeHosted(n, *h)
+			}
+		}
+		status.Room, status.Invite, status.Rooms = hosted[0].Room, hosted[0].Invite, hosted
+		return nil
+	})
+}
+
+// openHosted returns at least one room: those of --room, then those of --join.
+// It creates rooms last, so that a failure leaves none whose invite was never shown.
+func (c *cli) openHosted(ctx context.Context, n *node.Node, f hostFlags, table *routes.Table) (hosted []hostedRoom, err error) {
+	var others []*node.Room
+	if len(f.rooms)+len(f.invites) == 0 {
+		if others = sharedRooms(n); len(others) == 0 {
+			f.rooms = []string{firstRoomName}
+		}
+	}
+	for _, name := range f.rooms {
+		if _, err := roomNamed(n, name); err != nil {
+			return nil, err
+		}
+	}
+	for _, invite := range f.invites {
+		room, err := c.joinRoom(ctx, n, invite)
+		if err != nil {
+			return nil, err
+		}
+		others = append(others, room)
+	}
+
+	add := func(room *node.Room, invite string) {
+		if !slices.ContainsFunc(hosted, func(h hostedRoom) bool { return h.room == room }) {
+			hosted = append(hosted, hostedRoom{Room: room.ID(), Name: room.Name(), Invite: invite, room: room})
+		}
+	}
+	for _, name := range f.rooms {
+		var invite string
+		room, err := roomNamed(n, name)
+		if err == nil && room == nil {
+			if room, err = n.CreateRoom(name, table); err == nil {
+				invite, _, err = room.Invite(ctx, node.InviteOptions{})
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		add(room, invite)
+	}
+	for _, room := range others {
+		add(room, "")
+	}
+	return hosted, nil
+}
+
+// sharedRooms returns every room but Home, the last one used first.
+func sharedRooms(n *node.Node) []*node.Room {
+	last, _ := n.Room("") // which always finds one
+	others := slices.DeleteFunc(n.Rooms(), func(r *node.Room) bool { return r == last })
+	return slices.DeleteFunc(append([]*node.Room{last}, others...), func(r *node.Room) bool { return r == n.Home() })
+}
+
+// roomNamed returns the room with exactly that name or id, or nil.
+func roomNamed(n *node.Node, name string) (*node.Room, error) {
+	name = strings.TrimSpace(name)
+	rooms := slices.DeleteFunc(sharedRooms(n), func(r *node.Room) bool { return r.Name() != name && r.ID() != name })
+	switch _, notID := roles.ParseID(name); {
+	case len(rooms) == 1:
+		return rooms[0], nil
+	case len(rooms) > 1:
+		return nil, node.ErrInvalid.Errorf("%d rooms are called %q; give --room an id, such as %s or %s", len(rooms), name, rooms[0].ID(), rooms[1].ID())
+	case notID == nil:
+		return nil, node.ErrNotFound.Errorf("this folder hosts no room with the id %s; join it with --join", name)
+	}
+	return nil, nil
+}
+
+func (c *cli) describeHosted(n *node.Node, h hostedRoom) {
+	ref := h.Name
+	if found, _ := n.Room(ref); found != h.room {
+		ref = h.Room
+	}
+	switch role := h.room.Status().Role; {
+	case h.Invite != "":
+		c.out.say("Created the room %q. Anyone who has this invite can join it:", h.Name)
+		c.out.say("")
+		c.out.say("%s", h.Invite)
+	case role >= routes.Mod:
+		c.out.say("Hosting the room %q. For an invite: %s", h.Name, c.commandLine("invite", "--room", ref))
+	default:
+		c.out.say("Hosting the room %q as %s. For an invite, ask one of its mods.", h.Name, role)
+	}
+	c.out.say("")
+}

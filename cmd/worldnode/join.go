@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/node/clients/remote"
+)
+
+const askingToJoin = "Asking to be admitted..."
+
+func (c *cli) joinCommand() *cobra.Command {
+	var network networkFlags
+	cmd := &cobra.Command{
+		Use:   "join INVITE",
+		Short: "Join a room, and fetch all of it",
+		Long: `Join the room that an invite is for, and wait until all of it has arrived.
+
+Paste the invite as it came: line breaks, spaces, quotes and letter case do not
+matter. - reads it from standard input. The id of a room that was left brings
+that room back. If no node is running on the folder, one runs for as long as
+this command does.`,
+		Example: `  worldnode join wn1… --name Builder
+  worldnode join - < invite.txt`,
+		Args: takes(1, math.MaxInt),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, invite := cmd.Context(), strings.Join(args, " ")
+			if slices.Equal(args, []string{"-"}) {
+				data, err := readInput(ctx, "-")
+				if err != nil {
+					return err
+				}
+				invite = string(data)
+			}
+			invite = strings.TrimSpace(strings.ToValidUTF8(invite, ""))
+			if err := c.checkInvite(invite); err != nil {
+				return err
+			}
+			return c.withNode(ctx, access{create: true, network: &network}, func(conn *connection) error {
+				return c.join(ctx, conn, invite)
+			})
+		},
+	}
+	network.add(cmd)
+	return cmd
+}
+
+func (c *cli) join(ctx context.Context, conn *connection, invite string) error {
+	stop := c.showProgress(ctx, func(context.Context) string { return askingToJoin })
+	joined, err := call[remote.Place](ctx, conn.Client, "room.join", params{"invite": invite, "enter": false})
+	if stop(); err != nil {
+		return err
+	}
+	if err := c.awaitRoom(ctx, conn, joined.Room); err != nil {
+		c.note("You are a member of %q. The rest of it arrives when this node and another member are both online.", joined.Name)
+		return err
+	}
+	status, err := conn.status(ctx, joined.Room)
+	switch {
+	case err != nil:
+		return err
+	case c.json:
+		c.out.json(status)
+		return nil
+	}
+	c.out.say("Joined the room %q as %s, and it holds %s.", status.Name, status.Role, count(status.Commits, "commit"))
+	if conn.own != nil {
+		c.out.say("To stay online: %s", c.commandLine("run"))
+	}
+	return nil
+}
+
+// awaitRoom waits for the end of a room's first sync.
+func (c *cli) awaitRoom(ctx context.Context, conn *connection, room string) error {
+	observer, err := conn.another(ctx) // a view answers in order, so the one that waits cannot be asked
+	if err != nil {
+		return err
+	}
+	defer observer.Close()
+	defer c.showProgress(ctx, func(ctx context.Context) string {
+		status, err := call[remote.RoomStatus](ctx, observer, "room.status", inRoom(room))
+		if err != nil {
+			return ""
+		}
+		return "Receiving the room: " + describeProgress(status)
+	})()
+	return conn.Call(ctx, "room.synced", inRoom(room), nil)
+}
+
+// describeProgress says how far a first sync has got.
+func describeProgress(s remote.RoomStatus) string {
+	switch {
+	case len(s.Peers) == 0:
+		return count(s.Commits, "commit") + ", waiting for a member to come online"
+	case s.Expected == 0:
+		return count(s.Commits, "commit")
+	}
+	return fmt.Sprintf("%d of %s (%d%%)", s.Commits, count(s.Expected, "commit"), min(100, 100*s.Commits/s.Expected))
+}

@@ -1,0 +1,114 @@
+// Worldnode runs a node, and reads and writes its rooms. docs/cli.md is its manual.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/logqueue"
+)
+
+// cli is what every command shares: the global flags and the output.
+type cli struct {
+	data     string
+	json     bool
+	loopback bool
+	logLevel logLevel
+
+	out    output
+	stderr *logqueue.Writer
+	// began is set once the command line has been understood. An earlier error is one of usage.
+	began bool
+}
+
+func main() {
+	// A closed pipe must be an error from Write, so that the node still closes in order.
+	signal.Ignore(syscall.SIGPIPE)
+	c := &cli{out: output{to: os.Stdout}, stderr: logqueue.New(os.Stderr)}
+	code := c.execute(untilSignal(), os.Args[1:])
+	c.stderr.Close()
+	os.Exit(code)
+}
+
+// untilSignal returns a context that ends when the process is asked to stop.
+// Asking again kills it, though not at once: some supervisors signal twice.
+func untilSignal() context.Context {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, restore := signal.NotifyContext(context.Background(), signals...)
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, restore) })
+	return ctx
+}
+
+func (c *cli) execute(ctx context.Context, args []string) (exitCode int) {
+	root := c.rootCommand()
+	root.SetArgs(shieldNegativeNumbers(root, args))
+	cmd, err := root.ExecuteContextC(ctx)
+	if flushErr := c.out.flush(); err == nil {
+		err = flushErr
+	}
+	if err != nil && !c.began {
+		c.json = c.json || asksForJSON(args)
+		err = usageError{err, cmd.CommandPath()}
+	}
+	return c.report(ctx, err)
+}
+
+func (c *cli) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "worldnode",
+		Short: "A shared world for multiplayer games, peer to peer",
+		Long: `worldnode keeps a game's world in step between its players, peer to peer.
+
+Every command works on one data folder, whether or not a node is running on it.
+A flag can also be given as a variable: --status-file is WORLDNODE_STATUS_FILE.`,
+		Example: `  worldnode demo
+  worldnode host --room Castle
+  worldnode join wn1…
+  worldnode set world:sky:time dusk`,
+		Version:       buildVersion().Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := applyEnvironment(cmd.Flags())
+			c.began = err == nil
+			return err
+		},
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&c.data, "data", defaultDataDir(), "the node's data folder, `DIR`")
+	flags.BoolVar(&c.json, "json", false, "print JSON, for scripts")
+	flags.BoolVar(&c.loopback, "loopback", false, "listen on and dial this machine only")
+	flags.Var(&c.logLevel, "log-level", "the least that is logged to stderr: debug, info, warn or error")
+	must(root.MarkPersistentFlagDirname("data"))
+	completeWith(root, "log-level", "debug", "info", "warn", "error")
+
+	cobra.EnableCommandSorting = false
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Nodes", c.demoCommand(), c.runCommand(), c.hostCommand(), c.statusCommand())
+	group("Rooms", c.inviteCommand(), c.joinCommand(), c.roomsCommand(), c.routesCommand())
+	group("Keys", c.getCommand(), c.setCommand(), c.eraseCommand(), c.listCommand(), c.watchCommand())
+	root.AddCommand(c.versionCommand())
+	completeNoFiles(root)
+	return root
+}
+
+// must is for errors that only a mistake in this program can cause.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

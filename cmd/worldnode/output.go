@@ -1,0 +1,90 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/plain"
+)
+
+// maxHeld bounds the output that waits for the end of a command.
+const maxHeld = 32 << 20
+
+// output is stdout. It holds text back until flush, so that a slow reader,
+// such as a pager, does not keep the data folder locked.
+type output struct {
+	to   io.Writer
+	held bytes.Buffer
+	err  error // the first failure; later output is dropped
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	if o.held.Write(p); o.held.Len() > maxHeld {
+		return len(p), o.flush()
+	}
+	return len(p), o.err
+}
+
+func (o *output) flush() error {
+	if o.err == nil && o.held.Len() > 0 {
+		if _, err := o.to.Write(o.held.Bytes()); err != nil {
+			o.err = outputError{err}
+		}
+	}
+	o.held.Reset()
+	return o.err
+}
+
+// say prints one line, in which nothing can act on a terminal.
+func (o *output) say(format string, args ...any) {
+	fmt.Fprintln(o, plain.Text(fmt.Sprintf(format, args...)))
+}
+
+// table prints rows in aligned columns.
+func (o *output) table(rows ...[]string) {
+	var aligned strings.Builder
+	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for _, cell := range row {
+			fmt.Fprint(w, plain.Text(cell), "\t")
+		}
+		fmt.Fprintln(w)
+	}
+	must(w.Flush())
+	for line := range strings.Lines(aligned.String()) {
+		fmt.Fprintln(o, strings.TrimRight(line, " \n"))
+	}
+}
+
+// json prints v as one line.
+func (o *output) json(v any) { fmt.Fprintln(o, jsonText(v)) }
+
+func jsonText(v any) string {
+	var b strings.Builder
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	must(encoder.Encode(v))
+	return plain.JSON(strings.TrimSuffix(b.String(), "\n"))
+}
+
+// note tells the person something on stderr, where it stays out of a script's way.
+func (c *cli) note(format string, args ...any) {
+	fmt.Fprintln(c.stderr, plain.Text(fmt.Sprintf(format, args...)))
+}
+
+func (c *cli) logger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: c.logLevel.Level}))
+}
+
+// count returns "1 row" or "2 rows".
+func count[N int | uint64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

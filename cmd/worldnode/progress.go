@@ -1,0 +1,43 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+)
+
+const (
+	progressDelay = time.Second
+	// A terminal's line is redrawn often. A log gets a new line now and then.
+	redrawInterval  = 250 * time.Millisecond
+	newLineInterval = 2 * time.Second
+)
+
+// showProgress shows what describe returns on stderr, if the work takes long, until stop is called.
+func (c *cli) showProgress(ctx context.Context, describe func(context.Context) string) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	terminal := term.IsTerminal(int(os.Stderr.Fd()))
+	var showing sync.WaitGroup
+	showing.Go(func() {
+		width := 0
+		for wait := progressDelay; sleep(ctx, wait) == nil; {
+			switch line := describe(ctx); {
+			case line == "":
+			case terminal:
+				width, wait = max(width, len(line)), redrawInterval
+				fmt.Fprintf(c.stderr, "\r%-*s", width, line)
+			default:
+				wait = newLineInterval
+				c.note("%s", line)
+			}
+		}
+		if width > 0 {
+			fmt.Fprintf(c.stderr, "\r%*s\r", width, "")
+		}
+	})
+	return func() { cancel(); showing.Wait() }
+}

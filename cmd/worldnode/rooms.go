@@ -1,0 +1,171 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/clients/remote"
+)
+
+func (c *cli) roomsCommand() *cobra.Command {
+	var left bool
+	cmd := &cobra.Command{
+		Use:   "rooms",
+		Short: "List, create and leave rooms",
+		Long:  `List the folder's rooms. A * marks the last one used, which other commands default to.`,
+		Example: `  worldnode rooms
+  worldnode rooms create Castle
+  worldnode rooms leave Castle
+  worldnode rooms --left`,
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.listRooms(cmd.Context(), left) },
+	}
+	cmd.Flags().BoolVar(&left, "left", false, "also list the rooms that were left, and are still on disk")
+	cmd.AddCommand(c.createRoomCommand(), c.leaveRoomCommand())
+	return cmd
+}
+
+func (c *cli) listRooms(ctx context.Context, left bool) error {
+	return c.withNode(ctx, access{}, func(conn *connection) error {
+		rooms, err := conn.rooms(ctx, left)
+		switch {
+		case err != nil:
+			return err
+		case c.json:
+			c.out.json(params{"rooms": rooms})
+			return nil
+		}
+		rows := [][]string{{"  NAME", "ROLE", "OTHERS ONLINE", "ID"}}
+		for _, r := range rooms {
+			mark, online := "  ", strconv.Itoa(r.Peers)
+			if r.Last {
+				mark = "* "
+			}
+			switch {
+			case r.Left:
+				r.Role, online = "left", "-"
+			case r.Home:
+				online = "private"
+			case conn.own != nil:
+				online = "not running"
+			}
+			if r.Joining {
+				online += ", still arriving"
+			}
+			rows = append(rows, []string{mark + r.Name, r.Role, online, r.Room})
+		}
+		c.out.table(rows...)
+		return nil
+	})
+}
+
+func (c *cli) createRoomCommand() *cobra.Command {
+	var routesFile string
+	cmd := &cobra.Command{
+		Use:     "create NAME",
+		Short:   "Create a room that this node owns",
+		Example: `  worldnode rooms create Castle --routes routes.toml`,
+		Args:    takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, name := cmd.Context(), strings.TrimSpace(args[0])
+			if err := checkRoomName(name); err != nil {
+				return err
+			}
+			p := params{"name": name}
+			if table, err := readTable(ctx, routesFile); err != nil {
+				return err
+			} else if table != nil {
+				p["routes"] = table.TOML()
+			}
+			return c.withNode(ctx, access{create: true}, func(conn *connection) error {
+				rooms, err := conn.rooms(ctx, false)
+				if err != nil {
+					return err
+				}
+				if i := slices.IndexFunc(rooms, func(r roomInfo) bool { return strings.EqualFold(r.Name, name) }); i >= 0 {
+					return node.ErrTaken.Errorf("this node already has a room called %q; choose another name, or leave that one", rooms[i].Name)
+				}
+				made, err := call[remote.Place](ctx, conn.Client, "room.create", p)
+				switch {
+				case err != nil:
+					return err
+				case c.json:
+					c.out.json(made)
+					return nil
+				}
+				c.out.say("Created the room %q, with the id %s.", made.Name, made.Room)
+				if conn.own != nil {
+					c.out.say("To put it online: %s", c.commandLine("host"))
+				}
+				c.out.say("For an invite: %s", c.commandLine("invite", "--room", made.Name))
+				return nil
+			})
+		},
+	}
+	cmd.Flags().StringVar(&routesFile, "routes", "", "the room's route table, a TOML `FILE` (default: the built-in one)")
+	must(cmd.MarkFlagFilename("routes", "toml"))
+	return cmd
+}
+
+func (c *cli) leaveRoomCommand() *cobra.Command {
+	var erase bool
+	cmd := &cobra.Command{
+		Use:   "leave ROOM",
+		Short: "Stop sharing a room, and take it off the list",
+		Long: `Stop sharing a room, and take it off the list. This node stays a member and
+keeps its copy, so "worldnode join ID" brings the room back.`,
+		Example: `  worldnode rooms leave Castle
+  worldnode rooms leave Castle --erase`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: c.completeRooms,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, ref := cmd.Context(), strings.TrimSpace(args[0])
+			if ref == "" {
+				return node.ErrInvalid.Errorf("name the room to leave")
+			}
+			return c.withNode(ctx, access{}, func(conn *connection) error {
+				room, err := conn.roomToLeave(ctx, ref)
+				if err == nil && (erase || !room.Left) {
+					err = conn.Call(ctx, "room.leave", params{"room": room.Room, "erase": erase}, nil)
+				}
+				switch {
+				case err != nil:
+					return err
+				case c.json:
+					c.out.json(params{"room": room.Room, "name": room.Name, "erased": erase})
+				case erase:
+					c.out.say("Left the room %q, and erased this node's copy.", room.Name)
+				default:
+					c.out.say("Left the room %q. To bring it back: %s", room.Name, c.commandLine("join", room.Room))
+				}
+				return nil
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&erase, "erase", false, "also delete this node's copy, which may be the only one")
+	return cmd
+}
+
+// roomToLeave also finds a room that was left before, by its whole id or its name.
+func (conn *connection) roomToLeave(ctx context.Context, ref string) (roomInfo, error) {
+	status, err := conn.status(ctx, ref)
+	if reasonOf(err) != string(node.ErrNotFound) {
+		return roomInfo{Room: status.Room, Name: status.Name}, err
+	}
+	rooms, listErr := conn.rooms(ctx, true)
+	rooms = slices.DeleteFunc(rooms, func(r roomInfo) bool { return r.Room != ref && !strings.EqualFold(r.Name, ref) })
+	switch {
+	case listErr != nil:
+		return roomInfo{}, listErr
+	case len(rooms) > 1:
+		return roomInfo{}, node.ErrInvalid.Errorf("%d rooms that were left are called %q; use an id from `worldnode rooms --left`", len(rooms), ref)
+	case len(rooms) == 0:
+		return roomInfo{}, err
+	}
+	return rooms[0], nil
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/plain"
+	"github.com/worldnode/worldnode/routes"
+)
+
+func (c *cli) routesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "routes",
+		Short: "Check, explain and show route tables",
+		Long: `A route table says of every key how it travels, who may write it, whether each
+map has its own, and who owns it.
+
+Given no file, these commands use the room's table, or the built-in one if the
+data folder has no node.`,
+		Example: `  worldnode routes show > routes.toml
+  worldnode routes check routes.toml
+  worldnode routes explain world:sky:time`,
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(c.checkRoutesCommand(), c.explainCommand(), c.showRoutesCommand())
+	return cmd
+}
+
+func (c *cli) checkRoutesCommand() *cobra.Command {
+	var room string
+	cmd := &cobra.Command{
+		Use:     "check [FILE]",
+		Short:   "Check a route table, and print every problem with its line",
+		Example: `  worldnode routes check routes.toml`,
+		Args:    takes(0, 1),
+		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+			return []string{"toml"}, cobra.ShellCompDirectiveFilterFileExt
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			table, source, err := c.findTable(cmd.Context(), append(args, "")[0], room)
+			switch {
+			case err != nil:
+				return err
+			case c.json:
+				c.out.json(params{"valid": true, "rows": len(table.Rows()), "source": source})
+			default:
+				c.out.say("No problems in %s, which has %s.", source, count(len(table.Rows()), "row"))
+			}
+			return nil
+		},
+	}
+	c.roomFlag(cmd, &room)
+	return cmd
+}
+
+func (c *cli) showRoutesCommand() *cobra.Command {
+	var room string
+	cmd := &cobra.Command{
+		Use:     "show",
+		Short:   "Print a room's route table as TOML",
+		Example: `  worldnode routes show --room Castle > routes.toml`,
+		Args:    takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			table, source, err := c.findTable(cmd.Context(), "", room)
+			if err != nil {
+				return err
+			}
+			text := table.TOML()
+			if table.Equal(routes.Default()) {
+				text = routes.DefaultText() // which has comments
+			}
+			if c.json {
+				c.out.json(params{"routes": text, "source": source})
+				return nil
+			}
+			c.out.say("# This is %s.", source)
+			for line := range strings.Lines(text) {
+				c.out.say("%s", plain.JSON(strings.TrimRight(line, "\r\n"))) // TOML has the same escapes
+			}
+			return nil
+		},
+	}
+	c.roomFlag(cmd, &room)
+	return cmd
+}
+
+// findTable returns a file's table, else a room's, else the built-in one, and says which.
+func (c *cli) findTable(ctx context.Context, file, room string) (table *routes.Table, source string, err error) {
+	switch {
+	case file != "":
+		table, err = readTable(ctx, file)
+		return table, "the table in " + inputName(file), err
+	case room == "" && !c.hasNode():
+		return routes.Default(), fmt.Sprintf("the built-in table (there is no node in %s)", c.data), nil
+	}
+	err = c.withNode(ctx, access{}, func(conn *connection) error {
+		status, err := conn.status(ctx, room)
+		if err != nil {
+			return err
+		}
+		answer, err := call[struct {
+			Routes string `json:"routes"`
+		}](ctx, conn.Client, "room.routes", inRoom(status.Room))
+		if err != nil {
+			return err
+		}
+		source = fmt.Sprintf("the table of the room %q", status.Name)
+		table, err = routes.Parse([]byte(answer.Routes))
+		return err
+	})
+	return table, source, err
+}

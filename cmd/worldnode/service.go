@@ -1,0 +1,198 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/parent"
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/sidecar"
+)
+
+const (
+	lockRetry = 10 * time.Millisecond
+	// A starting node waits longer for a short command, or for a node that is
+	// stopping, than for one whose status file says that it means to stay.
+	waitForNode    = 1500 * time.Millisecond
+	waitForCommand = 5 * time.Second
+
+	defaultAPI = "127.0.0.1:0"
+)
+
+// networkFlags belong to every command that can put a node on the network.
+type networkFlags struct {
+	name   string
+	listen []string
+}
+
+func (f *networkFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.name, "name", "", "the `NAME` that other members see (default: the last one)")
+	cmd.Flags().StringArrayVar(&f.listen, "listen", nil, "listen for members on `MULTIADDR`; repeatable (default: TCP and QUIC, on the last run's port)")
+	completeWith(cmd, "name")
+	completeWith(cmd, "listen")
+}
+
+// serviceFlags belong to run and host.
+type serviceFlags struct {
+	networkFlags
+	api         string
+	origins     []string
+	allowRemote bool
+	statusFile  string
+	parentPID   int
+}
+
+func (f *serviceFlags) add(cmd *cobra.Command) {
+	f.networkFlags.add(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&f.api, "api", defaultAPI, "serve games on `HOST:PORT`; port 0 is any that is free")
+	flags.StringArrayVar(&f.origins, "allow-origin", nil, "let web pages from `ORIGIN` use the API; repeatable")
+	flags.BoolVar(&f.allowRemote, "allow-remote-api", false, "let --api be reached from other machines, unencrypted")
+	flags.StringVar(&f.statusFile, "status-file", "", "write the ready line to `FILE` as well as to DIR/status.json")
+	flags.IntVar(&f.parentPID, "parent-pid", 0, "stop when the process `PID` ends")
+	for _, flag := range []string{"api", "allow-origin", "parent-pid"} {
+		completeWith(cmd, flag)
+	}
+}
+
+// service is a node with its sidecar.
+type service struct {
+	node        *node.Node
+	server      *sidecar.Server
+	statusFiles []string // those written so far
+}
+
+// startService takes over n, and closes it if it fails.
+func startService(n *node.Node, opts sidecar.Options) (*service, error) {
+	server, err := sidecar.Start(n, opts)
+	if err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return &service{node: n, server: server}, nil
+}
+
+func (s *service) ready() ready { return ready{Info: s.server.Info(), PID: os.Getpid()} }
+
+// publish writes status to each path that is not "".
+func (s *service) publish(status ready, paths ...string) error {
+	for _, path := range paths {
+		if path == "" {
+			continue
+		}
+		if err := sidecar.WriteStatusFile(path, status); err != nil {
+			return err
+		}
+		s.statusFiles = append(s.statusFiles, path)
+	}
+	return nil
+}
+
+// close removes the status files first: once the folder is unlocked they may be the next node's.
+func (s *service) close() (err error) {
+	for _, path := range s.statusFiles {
+		err = errors.Join(err, removeStatus(path, s.server.Info().Token))
+	}
+	return errors.Join(err, s.server.Close(), s.node.Close())
+}
+
+// serve runs a node until a signal or the parent's death. prepare runs before
+// the node says that it is ready; it adds to the ready line, and prints its
+// part of the text form. Its context ends before the node closes.
+func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Context, *node.Node, *ready) error) (err error) {
+	ctx, cancel := context.WithCancel(cmd.Context())
+	defer cancel()
+	if cmd.Flags().Changed("parent-pid") {
+		var stop func()
+		if ctx, stop, err = parent.Watch(ctx, f.parentPID); err != nil {
+			return node.ErrInvalid.Errorf("--parent-pid %d: %w; give the id of the game that starts the node", f.parentPID, err)
+		}
+		defer stop()
+	}
+	opts := sidecar.Options{Addr: cmp.Or(f.api, defaultAPI), AllowRemote: f.allowRemote, Origins: f.origins, Logger: c.logger()}
+	if err := c.preflight(ctx, f, opts); err != nil {
+		return err
+	}
+	n, err := c.openForService(ctx, f.networkFlags)
+	if err != nil {
+		return unlessStopped(ctx, err)
+	}
+	s, err := startService(n, opts)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		cancel()
+		err = errors.Join(err, s.close())
+	}()
+
+	status := s.ready()
+	if err := prepare(ctx, n, &status); err != nil {
+		return unlessStopped(ctx, err)
+	}
+	if err := s.publish(status, c.statusPath(), f.statusFile); err != nil {
+		return err
+	}
+	c.announce(n, status, cmp.Or(f.statusFile, c.statusPath()))
+	<-ctx.Done()
+	return nil
+}
+
+// unlessStopped drops the error of a step that was cut short by a request to stop.
+func unlessStopped(ctx context.Context, err error) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	default:
+		return err
+	}
+}
+
+func (c *cli) openForService(ctx context.Context, f networkFlags) (*node.Node, error) {
+	for began := time.Now(); ; {
+		n, err := c.openNode(node.Options{Name: f.name, Listen: f.listen})
+		if !errors.Is(err, node.ErrFolderInUse) {
+			return n, err
+		}
+		patience := waitForCommand
+		if _, statusErr := readStatus(c.statusPath()); statusErr == nil {
+			patience = waitForNode
+		}
+		if time.Since(began) > patience {
+			return nil, err
+		}
+		if err := sleep(ctx, lockRetry); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// announce says that the node is ready. The token stays out of the text form, which ends up in logs.
+func (c *cli) announce(n *node.Node, status ready, statusFile string) {
+	if c.json {
+		c.out.json(status)
+	} else {
+		rows := [][]string{{"member", describeMember(n.ID(), n.Name())}, {"data", c.data}}
+		rows = append(rows, labelled("listening", n.Addrs())...)
+		c.out.table(append(rows, []string{"api", fmt.Sprintf("%s (its token is in %s)", status.API, statusFile)})...)
+		c.out.say("Ready. Ctrl-C stops the node.")
+	}
+	if err := c.out.flush(); err != nil { // the status file serves without it
+		c.logger().Warn("the ready line was not printed", "err", err)
+		c.out.err = nil
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

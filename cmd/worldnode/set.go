@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/plain"
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+// written is what set and erase print with --json.
+type written struct {
+	Key     string `json:"key"`
+	Channel string `json:"channel,omitempty"`
+	Erased  bool   `json:"erased,omitempty"`
+	Room    string `json:"room"`
+	Map     string `json:"map"`
+}
+
+func (c *cli) setCommand() *cobra.Command {
+	var place placeFlags
+	var asText bool
+	cmd := &cobra.Command{
+		Use:   "set KEY VALUE",
+		Short: "Write a key",
+		Long: `Write a key, on the channel that the room's route table gives it.
+
+VALUE is JSON, or - to read it from standard input. Anything else is text,
+unless it starts with {, [ or ", which is taken for a mistake in JSON.`,
+		Example: `  worldnode set world:sky:time dusk
+  worldnode set world:settings:gravity -9.8
+  worldnode set world:sky:sun '{"$v3": [0, 1, 0]}' --map cave
+  worldnode set state:motd --text - < motd.txt`,
+		Args: takes(2, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, key := cmd.Context(), unshield(args[0])
+			if err := roles.CheckKey(key); err != nil {
+				return err
+			}
+			v, err := readValue(ctx, unshield(args[1]), asText)
+			if err != nil {
+				return err
+			}
+			return c.inPlace(ctx, access{create: true}, place, func(conn *connection, at remote.Place) error {
+				answer, err := call[written](ctx, conn.Client, "set", params{"key": key, "value": v})
+				if err != nil {
+					return err
+				}
+				if c.json {
+					c.out.json(written{Key: key, Channel: answer.Channel, Room: at.Room, Map: at.Map})
+				} else {
+					c.out.say("Set %s (%s) in %s.", plain.Word(key), answer.Channel, describePlace(at))
+				}
+				if answer.Channel == routes.Realtime.String() {
+					c.note("A realtime key is not stored: it leaves when this command ends, unless it is a kept key and another member is in its map. See `worldnode routes explain`.")
+				}
+				return nil
+			})
+		},
+	}
+	c.placeFlags(cmd, &place)
+	cmd.Flags().BoolVar(&asText, "text", false, "take VALUE as text, exactly as it is")
+	return cmd
+}
+
+func readValue(ctx context.Context, text string, asText bool) (value.Value, error) {
+	if text == "-" {
+		data, err := readInput(ctx, text)
+		if err != nil {
+			return nil, err
+		}
+		if text = string(data); !asText {
+			if text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")); text == "" {
+				return nil, node.ErrInvalid.Errorf("standard input is empty; for empty text, add --text")
+			}
+		}
+	}
+	if !utf8.ValidString(text) {
+		return nil, node.ErrInvalid.Errorf(`the value is not UTF-8 text; write bytes as {"$bytes": "<base64>"}`)
+	}
+	v, err := parseValue(text, asText)
+	switch {
+	case errors.Is(err, value.ErrTooLarge):
+		return nil, node.ErrTooLarge.Errorf("%w", err)
+	case err != nil:
+		return nil, node.ErrInvalid.Errorf("%w; correct the JSON, or add --text to store it as text", err)
+	}
+	return v, nil
+}
+
+func parseValue(text string, asText bool) (value.Value, error) {
+	meantAsJSON := strings.IndexAny(strings.TrimSpace(text), `{["`) == 0 || json.Valid([]byte(text))
+	if asText || !meantAsJSON {
+		return value.From(text)
+	}
+	return value.FromJSON([]byte(text))
+}
+
+// shield marks an argument that only looks like a flag. No real argument can hold it.
+const shield = "\x00"
+
+var negativeNumber = regexp.MustCompile(`^-\.?[0-9]`)
+
+// shieldNegativeNumbers lets `set KEY -5` past the flag parser.
+func shieldNegativeNumbers(root *cobra.Command, args []string) []string {
+	cmd, _, err := root.Find(args)
+	if err != nil || cmd.CommandPath() != root.Name()+" set" {
+		return args
+	}
+	args = slices.Clone(args)
+	for i := 0; i < len(args); i++ {
+		if name, ok := strings.CutPrefix(args[i], "--"); ok {
+			if f := cmd.Flag(name); f != nil && f.NoOptDefVal == "" {
+				i++ // the flag's own value
+			}
+		} else if negativeNumber.MatchString(args[i]) {
+			args[i] = shield + args[i]
+		}
+	}
+	return args
+}
+
+func unshield(arg string) string { return strings.TrimPrefix(arg, shield) }

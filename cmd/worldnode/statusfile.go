@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/node/sidecar"
+)
+
+// dialTimeout bounds a handshake, since a stale status file may name any program's port.
+const dialTimeout = 3 * time.Second
+
+// ready is the ready line and the status file.
+type ready struct {
+	sidecar.Info
+	PID int `json:"pid"`
+
+	Room   string       `json:"room,omitempty"`
+	Invite string       `json:"invite,omitempty"`
+	Rooms  []hostedRoom `json:"rooms,omitempty"`
+}
+
+// statusPath is where other commands look for the running node.
+func (c *cli) statusPath() string { return filepath.Join(c.data, "status.json") }
+
+func readStatus(path string) (info sidecar.Info, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return info, err
+	}
+	defer file.Close()
+	err = json.NewDecoder(io.LimitReader(file, maxInput)).Decode(&info)
+	return info, err
+}
+
+// removeStatus removes a status file unless it has become another node's.
+func removeStatus(path, token string) error {
+	if info, err := readStatus(path); err == nil && info.Token == token {
+		return os.Remove(path)
+	}
+	return nil
+}
+
+func dial(ctx context.Context, info sidecar.Info, opts remote.Options) (*remote.Client, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	return remote.Dial(ctx, info.API, info.Token, opts)
+}
+
+// checkStatusFile refuses a --status-file that cannot be written, or is another running node's.
+func (c *cli) checkStatusFile(ctx context.Context, path string) error {
+	if stat, err := os.Stat(path); err == nil && !stat.Mode().IsRegular() {
+		return node.ErrInvalid.Errorf("the status file %s is a folder or a device; name a file", path)
+	}
+	ours, _ := readStatus(c.statusPath()) // this folder's node is for the lock to find
+	if info, err := readStatus(path); err == nil && info.Token != ours.Token {
+		if client, err := dial(ctx, info, remote.Options{}); err == nil {
+			client.Close()
+			return node.ErrTaken.Errorf("the status file %s belongs to a node that is running; give this one its own", path)
+		}
+	}
+	var probe *os.File
+	err := os.MkdirAll(filepath.Dir(path), 0o700)
+	if err == nil {
+		probe, err = os.CreateTemp(filepath.Dir(path), ".worldnode-*")
+	}
+	if err != nil {
+		return node.ErrInvalid.Errorf("cannot write the status file %s: %w; choose another", path, withoutPath(err))
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}

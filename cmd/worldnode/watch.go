@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/clients/remote"
+)
+
+// watchEvent is a line of `watch --json`.
+type watchEvent struct {
+	Event string `json:"event"`
+	*entry
+}
+
+// stateChanged is the notification state.changed.
+type stateChanged struct {
+	Snapshot bool    `json:"snapshot"`
+	First    bool    `json:"first"`
+	Changes  []entry `json:"changes"`
+}
+
+func (c *cli) watchCommand() *cobra.Command {
+	var place placeFlags
+	var network networkFlags
+	cmd := &cobra.Command{
+		Use:   "watch [PREFIX]",
+		Short: "Print the keys that start with a prefix, then every change",
+		Long: `Print the keys that start with a prefix, then every change to them, until stopped.
+
+If no node is running on the folder, one runs for as long as this command does.`,
+		Example: `  worldnode watch player:pos:
+  worldnode watch world: --room Castle --json`,
+		Args: takes(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			prefix, err := prefixOf(args)
+			if err != nil {
+				return err
+			}
+			return c.inPlace(ctx, access{network: &network}, place, func(conn *connection, at remote.Place) error {
+				return unlessStopped(ctx, c.watch(ctx, conn, at, prefix))
+			})
+		},
+	}
+	c.placeFlags(cmd, &place)
+	network.add(cmd)
+	return cmd
+}
+
+func (c *cli) watch(ctx context.Context, conn *connection, at remote.Place, prefix string) error {
+	if err := conn.Call(ctx, "watch", params{"prefix": prefix}, nil); err != nil {
+		return err
+	}
+	for loads := 0; ; {
+		n, err := conn.Next(ctx)
+		if err != nil {
+			return node.ErrUnreachable.Errorf("the node has stopped: %w", err)
+		}
+		switch n.Method {
+		case "state.changed":
+			var changed stateChanged
+			if err := n.Decode(&changed); err != nil {
+				return err
+			}
+			c.printChanges(changed, loads > 0)
+		case "state.loaded":
+			if loads++; c.json {
+				c.out.json(watchEvent{Event: "loaded"})
+			} else if loads == 1 {
+				c.note("Watching %s. Ctrl-C stops.", describePlace(at))
+			}
+		case "room.changing":
+			var changing remote.Place
+			if err := n.Decode(&changing); err != nil {
+				return err
+			}
+			if changing.Room != at.Room {
+				return node.ErrNoRoom.Errorf("this node has left the room %q", at.Name)
+			}
+		}
+		if err := c.out.flush(); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *cli) printChanges(changed stateChanged, loadedBefore bool) {
+	switch {
+	case changed.First && c.json:
+		c.out.json(watchEvent{Event: "snapshot"})
+	case changed.First && loadedBefore:
+		c.note("Changes were missed, so all the keys follow again.")
+	}
+	for _, e := range changed.Changes {
+		if c.json {
+			c.out.json(watchEvent{"change", &e})
+		} else {
+			c.out.say("%s", e)
+		}
+	}
+}
