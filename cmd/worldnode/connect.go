@@ -4,16 +4,23 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"net"
+	"strings"
 	"time"
 
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/drain"
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/pipe"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/node/sidecar"
 )
 
-// waitForFolder is how long a command waits for the folder's lock or its holder's status file.
-const waitForFolder = 10 * time.Second
+const (
+	// waitForFolder is how long a command waits for the folder's lock or its holder's status file.
+	waitForFolder = 10 * time.Second
+	// waitForGuests is how long a command keeps its node up for other commands that are using it.
+	waitForGuests = 2 * time.Second
+)
 
 // access is what a command needs of the data folder.
 type access struct {
@@ -27,6 +34,8 @@ type connection struct {
 	*remote.Client
 	// own is the node that this command started, or nil if one was running.
 	own *service
+	// guests is set if other commands can connect to own.
+	guests *drain.Listener
 
 	info    sidecar.Info
 	options remote.Options
@@ -43,7 +52,10 @@ func (c *cli) withNode(ctx context.Context, need access, use func(*connection) e
 		return err
 	}
 	err = use(conn)
-	conn.Close()
+	conn.Close() // every request has had its answer
+	if conn.guests != nil {
+		conn.guests.Drain(waitForGuests)
+	}
 	if conn.own != nil {
 		err = errors.Join(err, conn.own.close())
 	}
@@ -95,26 +107,47 @@ func (c *cli) connect(ctx context.Context, need access) (*connection, error) {
 	}
 }
 
-// serveSelf takes over n. Offline it opens no socket; online, other commands can use it meanwhile.
-func (c *cli) serveSelf(ctx context.Context, n *node.Node, offline bool) (_ *connection, err error) {
-	conn, opts := &connection{}, sidecar.Options{Logger: c.logger()}
-	if offline {
-		pipes := pipe.Listen()
-		opts.Listener, conn.options.DialContext = pipes, pipes.DialContext
-	} else {
-		opts.Addr = defaultAPI
-	}
-	if conn.own, err = startService(n, opts); err != nil {
+// serveOffline takes over n, and opens no socket.
+func (c *cli) serveOffline(n *node.Node) (*connection, error) {
+	pipes := pipe.Listen()
+	own, err := startService(n, sidecar.Options{Listener: pipes, Logger: c.logger()})
+	if err != nil {
 		return nil, err
 	}
-	conn.info = conn.own.server.Info()
-	if !offline {
-		err = conn.own.publish(conn.own.ready(), c.statusPath())
-	}
-	if err == nil {
-		conn.Client, err = conn.another(ctx)
-	}
+	return &connection{own: own, info: own.server.Info(), options: remote.Options{DialContext: pipes.DialContext}}, nil
+}
+
+// serveOnline takes over n, and lets other commands use it meanwhile.
+func (c *cli) serveOnline(n *node.Node) (*connection, error) {
+	socket, err := net.Listen("tcp", defaultAPI)
 	if err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	guests := &drain.Listener{Listener: socket}
+	own, err := startService(n, sidecar.Options{Listener: guests, Logger: c.logger()})
+	if err != nil {
+		return nil, errors.Join(err, socket.Close())
+	}
+	status := own.ready()
+	byAddress := strings.NewReplacer("localhost", "127.0.0.1") // the name may mean ::1 first
+	status.API, status.HTTP = byAddress.Replace(status.API), byAddress.Replace(status.HTTP)
+	if err := own.publish(status, c.statusPath()); err != nil {
+		return nil, errors.Join(err, own.close())
+	}
+	return &connection{own: own, guests: guests, info: status.Info}, nil
+}
+
+// serveSelf takes over n, and connects to it.
+func (c *cli) serveSelf(ctx context.Context, n *node.Node, offline bool) (*connection, error) {
+	serve := c.serveOnline
+	if offline {
+		serve = c.serveOffline
+	}
+	conn, err := serve(n)
+	if err != nil {
+		return nil, err
+	}
+	if conn.Client, err = conn.another(ctx); err != nil {
 		return nil, errors.Join(err, conn.own.close())
 	}
 	return conn, nil

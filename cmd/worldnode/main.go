@@ -83,7 +83,7 @@ A flag can also be given as a variable: --status-file is WORLDNODE_STATUS_FILE.`
 		},
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&c.data, "data", defaultDataDir(), "the node's data folder, `DIR`")
+	flags.StringVar(&c.data, "data", defaultDataDir(), "the `DIR` that holds the node's identity and rooms")
 	flags.BoolVar(&c.json, "json", false, "print JSON, for scripts")
 	flags.BoolVar(&c.loopback, "loopback", false, "listen on and dial this machine only")
 	flags.Var(&c.logLevel, "log-level", "the least that is logged to stderr: debug, info, warn or error")

@@ -1,0 +1,40 @@
+package main
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"unicode/utf8"
+)
+
+func startDemo(t *testing.T, args ...string) *process {
+	f, tmp := newFolder(t), t.TempDir()
+	t.Cleanup(func() {
+		if left, err := os.ReadDir(tmp); err != nil || len(left) > 0 {
+			t.Errorf("the demo left %v behind (%v)", left, err)
+		}
+		absent(t, f.dir)
+	})
+	return f.command(append([]string{"demo"}, args...)...).env("TMPDIR="+tmp, "TMP="+tmp).start()
+}
+
+func TestDemoFitsAScreen(t *testing.T) {
+	t.Parallel()
+	out := startDemo(t, "--fast").exits(exitOK).stdout.String()
+	contains(t, out, "joined by the invite", "saw all 30", "signed by <builder>", "needs the role admin", "evicted", "caught up")
+	if digests := regexp.MustCompile(`digest \w+`).FindAllString(out, -1); len(digests) != 3 || len(slices.Compact(digests)) != 1 {
+		t.Errorf("want three equal digests:\n%s", out)
+	}
+	lines := slices.Collect(strings.Lines(out))
+	if len(lines) > 25 || slices.ContainsFunc(lines, func(line string) bool { return utf8.RuneCountInString(line) > 100+len("\n") }) {
+		t.Errorf("the demo does not fit 25 lines of 100 columns:\n%s", out)
+	}
+}
+
+func TestDemoCleansUpWhenInterrupted(t *testing.T) {
+	t.Parallel()
+	startDemo(t).prints("joined").signal(syscall.SIGINT).exits(exitInterrupted)
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/worldnode/worldnode/node/clients/remote"
+)
+
+func TestRoomsAreCreatedLeftAndBroughtBack(t *testing.T) {
+	withAndWithoutNode(t, func(t *testing.T, f folder, _ bool) {
+		arena := decode[remote.Place](t, f.ok("rooms", "create", "Arena", "--routes", tempFile(t, ownTable), "--json"))
+		f.refuses("taken", "already has", "rooms", "create", "arena")
+		f.ok("set", "doors:1", "open")
+		contains(t, f.ok("rooms"), "* Arena", "  Castle", "  Home", arena.Room)
+		contains(t, f.ok("__complete", "get", "--room", ""), "Home\nArena\nCastle\n")
+
+		contains(t, f.ok("rooms", "leave", "Arena"), "worldnode join "+arena.Room)
+		equal(t, "listed after leaving", strings.Contains(f.ok("rooms"), "Arena"), false)
+		contains(t, f.ok("rooms", "--left"), "Arena", "left", "Castle")
+		f.ok("join", arena.Room)
+		equal(t, "value", f.ok("get", "doors:1"), "\"open\"\n")
+
+		f.command("rooms", "leave", "Arena").env("WORLDNODE_ERASE=1").exits(exitOK).prints("bring it back")
+		f.ok("rooms", "leave", "Arena", "--erase")
+		equal(t, "rooms", len(decode[map[string][]roomInfo](t, f.ok("rooms", "--left", "--json"))["rooms"]), 2)
+		f.refuses("invalid", "Home", "rooms", "leave", "Home")
+	})
+}
+
+func TestInviteJoinAndStatus(t *testing.T) {
+	withAndWithoutNode(t, func(t *testing.T, f folder, running bool) {
+		f.ok("set", "world:sky:time", "dark", "--map", "cave")
+		made := f.command("invite", "--role", "Read-Only", "--ttl", "7d", "--uses", "1").exits(exitOK)
+		equal(t, "says that a node must run", strings.Contains(made.stderr.String(), "must be running"), !running)
+		equal(t, "running", decode[statusReport](t, f.ok("status", "--json")).Running, running)
+		if !running {
+			f.serve("host")
+		}
+
+		invite, guest := strings.TrimSpace(made.stdout.String()), newFolder(t)
+		contains(t, guest.ok("join", "`"+strings.ToUpper(invite[:70]), invite[70:]+"`", "--name", "Guest"), `"Castle" as read-only`)
+		absent(t, guest.statusPath())
+		equal(t, "another map's key", guest.ok("get", "world:sky:time", "--map", "cave"), "\"dark\"\n")
+		guest.refuses("forbidden", "read-only", "set", "state:a", "1")
+		guest.refuses("forbidden", "mod", "invite")
+		newFolder(t).command("join", "-", "--json").input("Join us:\r\n> "+invite[:50]+"\r\n> "+invite[50:]).exits(exitFailed).failure("invite_spent", "invite")
+
+		_, r := guest.serve("run")
+		eventually(t, "the guest to be online", func() bool { return strings.Contains(f.ok("status"), r.Member+` "Guest", read-only`) })
+		eventually(t, "equal digests", func() bool {
+			ours, theirs := decode[statusReport](t, f.ok("status", "--json")), decode[statusReport](t, guest.ok("status", "--json"))
+			return ours.Digest != "" && ours.Digest == theirs.Digest
+		})
+	})
+}
+
+func TestBadInvites(t *testing.T) {
+	t.Parallel()
+	hostFolder, f := newFolder(t), newFolder(t)
+	host, hosted := hostFolder.serve("host")
+	equal(t, "the first room's name", hosted.Rooms[0].Name, "World")
+	hostFolder.refuses("invalid", "boss", "invite", "--role", "boss")
+	hostFolder.refuses("invalid", "--uses", "invite", "--uses", "0")
+	hostFolder.refuses("invalid", "private", "invite", "--room", "Home")
+
+	f.refuses("invalid", "cut short", "join", hosted.Invite[:len(hosted.Invite)-9])
+	f.refuses("invalid", "damaged", "host", "--join", hosted.Invite[:40]+"aaaaaaaa"+hosted.Invite[48:])
+	absent(t, f.dir)
+
+	host.signal(syscall.SIGTERM).exits(exitOK)
+	f.refuses("unreachable", "no member of the room answered", "join", hosted.Invite)
+	f.refuses("unreachable", "no member of the room answered", "host", "--room", "Castle", "--join", hosted.Invite)
+	absent(t, f.statusPath())
+	equal(t, "rooms", len(decode[map[string][]roomInfo](t, f.ok("rooms", "--json"))["rooms"]), 1)
+}

@@ -1,0 +1,34 @@
+package main
+
+import "testing"
+
+const (
+	ownTable = "\ufeffunrouted = \"reject\"\r\n[[route]]\r\nprefix = \"doors:\"\r\nchannel = \"durable\"\r\nrole = \"mod\"\r\nmap_scope = \"doors:\"\r\nauthor = []\r\n"
+	badTable = "default_role = \"peer\"\nunrouted = \"maybe\"\n"
+)
+
+func TestRoutesWithNoNode(t *testing.T) {
+	t.Parallel()
+	f, own := newFolder(t), tempFile(t, ownTable)
+	contains(t, f.ok("routes", "check", own), "No problems", "1 row")
+	contains(t, f.ok("routes", "check"), "built-in", "no node")
+	f.command("routes", "check", "-").input(f.ok("routes", "show")).exits(exitOK)
+	f.command("routes", "check", tempFile(t, badTable)).exits(exitFailed).notes("\n  line 2: ")
+	if got := f.refuses("invalid", "maybe", "routes", "check", tempFile(t, badTable)); len(got.Problems) != 1 || got.Problems[0].Line != 2 {
+		t.Errorf("the problems are %+v", got.Problems)
+	}
+
+	contains(t, f.ok("routes", "explain", "world:objects:someone:1"), "world:objects:*", "durable", "peer or above", "each map has its own", "only the member someone")
+	contains(t, f.ok("routes", "explain", "world:bots:pos:1", "--json"), `"channel":"realtime"`, `"on_leave":"keep"`, `"map_scoped":true`)
+	contains(t, f.ok("routes", "explain", "windows:1", "--routes", own), "unrouted", "refused")
+	absent(t, f.dir)
+}
+
+func TestRoutesOfARoom(t *testing.T) {
+	withAndWithoutNode(t, func(t *testing.T, f folder, _ bool) {
+		f.ok("rooms", "create", "Arena", "--routes", tempFile(t, ownTable))
+		contains(t, f.ok("routes", "explain", "doors:1"), `"Arena"`, "mod or above")
+		contains(t, f.ok("routes", "explain", "doors:1", "--room", "Castle"), "unrouted", "realtime")
+		contains(t, f.command("routes", "check", "-").input(f.ok("routes", "show")).exits(exitOK).stdout.String(), "1 row")
+	})
+}
