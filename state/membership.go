@@ -38,13 +38,13 @@ func (u *Update) sign(parents []roles.ID, c roles.Change, keep []roles.ID) (*rol
 // keepList returns the current commits that c could otherwise turn void.
 func (u *Update) keepList(c roles.Change) (keep []roles.ID, err error) {
 	var by func(roles.Member) bool
-	affects := func(commitWrite) bool { return true }
+	affects := func(held, commitWrite) bool { return true }
 	old := u.Members().Policy
 	switch c.Kind {
 	case roles.SetRole:
 		by = func(m roles.Member) bool { return m == c.Member }
 	case roles.SetAuthorityRole:
-		affects = func(w commitWrite) bool {
+		affects = func(_ held, w commitWrite) bool {
 			row := old.Table.Resolve(w.Key).Row
 			return row != nil && row.Authority
 		}
@@ -53,16 +53,33 @@ func (u *Update) keepList(c roles.Change) (keep []roles.ID, err error) {
 		if next.Table, err = routes.Decode(c.Table); err != nil {
 			return nil, roles.Invalid.Errorf("the route table: %w", err)
 		}
-		affects = func(w commitWrite) bool { return !old.TreatsAlike(next, w.Key) }
+		// A table also repeats the changes of earlier ones, whose keep-lists stop
+		// counting if they turn void. So it keeps again what rests on them.
+		earlier := tablesIn(u.Members())
+		affects = func(h held, w commitWrite) bool {
+			differs := func(t *routes.Table) bool { return !next.TreatsAlike(roles.Policy{Table: t}, w.Key) }
+			return differs(old.Table) || u.log.members.Keeps(h.body.Writer, h.id) && slices.ContainsFunc(earlier, differs)
+		}
 	default:
 		return nil, nil
 	}
 	u.eachHeld(by, func(h held) {
-		if slices.ContainsFunc(h.body.Writes, affects) {
+		if slices.ContainsFunc(h.body.Writes, func(w commitWrite) bool { return affects(h, w) }) {
 			if _, current := u.stakes(h.scope(), h.id); current {
 				keep = append(keep, h.id)
 			}
 		}
 	})
 	return keep, nil
+}
+
+// tablesIn returns every route table that the room has had.
+func tablesIn(members *roles.State) (tables []*routes.Table) {
+	for i := range members.Len() {
+		if e, _ := members.Entry(i); e.Table != nil {
+			table, _ := routes.Decode(e.Table) // the entry was parsed
+			tables = append(tables, table)
+		}
+	}
+	return tables
 }
