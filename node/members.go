@@ -3,15 +3,17 @@ package node
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
 )
+
+// askTimeout bounds the wait for other members when a call needs what they hold.
+const askTimeout = 5 * time.Second
 
 // Member is someone who is, or was until a ban, in a room.
 type Member struct {
@@ -34,74 +36,100 @@ func (r *Room) Members() []Member {
 	return members
 }
 
-// InviteOptions says whom an invite admits. The zero value admits any number of peers, for ever.
-type InviteOptions struct {
-	Role routes.Role   // below the inviter's own; routes.None means routes.Peer
-	TTL  time.Duration // 0 means that it never expires
-	Uses int           // 0 means any number
+// Member finds a member by its id, a prefix of that, or its name in any letter
+// case. A ref that fits more than one is an error.
+func (r *Room) Member(ref string) (Member, error) {
+	ref = strings.TrimSpace(ref)
+	return find("member", ref, ref, r.Members(), func(m Member) (string, string) { return m.ID, m.Name })
 }
 
-// maxInviteContacts bounds the members that an invite names, and so its length.
-const maxInviteContacts = 3
-
-// Invite returns the text that admits someone to the room, and the id by which
-// it is listed. The text is a secret, and is not stored. It needs a mod or above.
-func (r *Room) Invite(ctx context.Context, opts InviteOptions) (invite, id string, err error) {
-	switch {
-	case r.home:
-		return "", "", ErrInvalid.Errorf("Home is private; create a room, and invite people to that")
-	case opts.TTL < 0:
-		return "", "", ErrInvalid.Errorf("an invite's lifetime cannot be negative; leave it out for one that never expires")
-	case opts.Uses < 0 || opts.Uses > math.MaxInt32:
-		return "", "", ErrInvalid.Errorf("an invite is for 1 to %d uses; leave that out for any number", math.MaxInt32)
+// SetRole gives a member a role; both that and its present one must be below
+// this node's own, which must be mod or above. Like every change that can take
+// a right away, it first syncs with the members that it can reach. What the
+// member has written stays if this node then holds it; anything else that the
+// new role does not allow is set aside everywhere.
+func (r *Room) SetRole(ctx context.Context, member string, role routes.Role) error {
+	if role == routes.None {
+		return ErrInvalid.Errorf("name a role: admin, mod, peer or read-only; to remove a member, ban it")
 	}
-	change := roles.Change{Kind: roles.Invite, Role: cmp.Or(opts.Role, routes.Peer), Uses: uint32(opts.Uses)}
-	if opts.TTL > 0 {
-		change.Expires = r.node.now().Add(opts.TTL).UnixMilli()
-	}
-	ticket := roles.Ticket{Room: r.id, Contacts: r.admitters(change.Role)}
-	if len(ticket.Contacts[0].Addrs) == 0 {
-		return "", "", ErrUnreachable.Errorf("this node has never been online, so an invite would have no address; start it, and invite while it runs")
-	}
-	rand.Read(ticket.Secret[:])
-	change.Key = ticket.Key()
-	e, err := r.change(ctx, change)
-	if err != nil {
-		return "", "", err
-	}
-	return ticket.String(), e.ID.String(), nil
-}
-
-// admitters returns this node, and then the members likeliest to be online to admit someone to a role.
-func (r *Room) admitters(role routes.Role) []roles.Contact {
-	n := r.node
-	if r.mesh == nil {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		return []roles.Contact{{Member: n.self.Member(), Addrs: n.notes.Addrs}}
-	}
-	contacts := []roles.Contact{n.net.Contact()}
-	members := r.Members()
-	for _, hosts := range []bool{true, false} {
-		for _, m := range members {
-			if m.Host == hosts && (m.Host || m.Online) && m.Role >= role && m.ID != n.id && len(contacts) < maxInviteContacts {
-				member, _ := roles.ParseMember(m.ID) // the log made it
-				c := r.mesh.Contact(member)
-				c.Addrs = c.Addrs[:min(len(c.Addrs), 2)]
-				contacts = append(contacts, c)
-			}
+	return r.changeMember(ctx, member, func(m Member) (roles.Change, error) {
+		if m.Role == routes.None {
+			return roles.Change{}, ErrInvalid.Errorf("%s is banned; unban it to give it a role", m.ID)
 		}
+		return roles.Change{Kind: roles.SetRole, Role: role}, nil
+	})
+}
+
+// Ban removes a member, and revokes the invites that it made or came in by.
+// Its writes stay, as for SetRole; Undo takes them back.
+func (r *Room) Ban(ctx context.Context, member string) error {
+	return r.changeMember(ctx, member, func(Member) (roles.Change, error) { return roles.Change{Kind: roles.SetRole}, nil })
+}
+
+// Unban lets a banned member back in with a role; routes.None means routes.Peer.
+func (r *Room) Unban(ctx context.Context, member string, role routes.Role) error {
+	return r.changeMember(ctx, member, func(m Member) (roles.Change, error) {
+		if m.Role != routes.None {
+			return roles.Change{}, ErrInvalid.Errorf("%s is not banned; its role is %s", m.ID, m.Role)
+		}
+		return roles.Change{Kind: roles.SetRole, Role: cmp.Or(role, routes.Peer)}, nil
+	})
+}
+
+// MarkHost says whether a member is an always-on host. Invites name hosts
+// first. It needs an admin.
+func (r *Room) MarkHost(ctx context.Context, member string, host bool) error {
+	return r.changeMember(ctx, member, func(Member) (roles.Change, error) { return roles.Change{Kind: roles.MarkHost, Host: host}, nil })
+}
+
+func (r *Room) changeMember(ctx context.Context, ref string, decide func(Member) (roles.Change, error)) error {
+	if err := r.syncFirst(ctx); err != nil {
+		return err
 	}
-	return contacts
+	m, err := r.Member(ref)
+	if err != nil {
+		return err
+	}
+	c, err := decide(m)
+	if err == nil {
+		c.Member, _ = roles.ParseMember(m.ID) // the log made it
+		_, err = r.change(ctx, c)
+	}
+	return err
+}
+
+// syncFirst gets what the members in reach hold, so that a keep-list has it.
+func (r *Room) syncFirst(ctx context.Context) error {
+	if err := r.needRole(routes.Mod, "moderating"); err != nil {
+		return err
+	}
+	if err := r.Synced(ctx); err != nil || r.mesh == nil {
+		return err
+	}
+	asking, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	r.mesh.Sync(asking)
+	return ctx.Err()
+}
+
+func (r *Room) needRole(need routes.Role, what string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch have := r.me().Role; {
+	case r.closed:
+		return errLeft
+	case have == routes.None:
+		return r.trouble()
+	case have < need:
+		return ErrForbidden.Errorf("%s needs the role %s, and yours is %s", what, need, have)
+	}
+	return nil
 }
 
 // change signs a change to the membership, and returns once it is on disk.
 func (r *Room) change(ctx context.Context, c roles.Change) (*roles.Entry, error) {
-	r.mu.Lock()
-	removed, why := r.me().Role == routes.None, r.trouble()
-	r.mu.Unlock()
-	if removed {
-		return nil, why
+	if err := r.needRole(routes.ReadOnly, ""); err != nil {
+		return nil, err
 	}
 	var e *roles.Entry
 	if err := r.writer.do(ctx, func(u *state.Update) (err error) {

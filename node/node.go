@@ -47,6 +47,7 @@ type Options struct {
 
 // Node is one member: an identity, a data folder and its rooms.
 type Node struct {
+	dir    string
 	folder *folder.Folder
 	self   *roles.Identity
 	id     string
@@ -87,7 +88,7 @@ func Open(opts Options) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{
-		folder: dir, self: dir.Identity, id: dir.Identity.Member().String(),
+		dir: opts.Dir, folder: dir, self: dir.Identity, id: dir.Identity.Member().String(),
 		log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), now: opts.Clock,
 		rooms: map[roles.ID]*Room{}, views: map[*View]bool{},
 	}

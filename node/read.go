@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/worldnode/worldnode/roles"
@@ -86,11 +87,8 @@ func (v *View) List(ctx context.Context, prefix, after string, limit int) (entri
 	if err := checkPrefix(after); err != nil {
 		return nil, "", err
 	}
-	if limit < 0 {
-		return nil, "", ErrInvalid.Errorf("the limit is %d; give a positive one, or none", limit)
-	}
-	if limit == 0 || limit > pageEntries {
-		limit = pageEntries
+	if limit, err = checkLimit(limit, pageEntries); err != nil {
+		return nil, "", err
 	}
 	var room *Room
 	var reading *state.Reading
@@ -123,4 +121,12 @@ func checkPrefix(prefix string) error {
 		return nil
 	}
 	return roles.CheckKey(prefix)
+}
+
+// checkLimit reads 0, or anything above most, as most.
+func checkLimit(limit, most int) (int, error) {
+	if limit < 0 {
+		return 0, ErrInvalid.Errorf("the limit is %d; give a positive one, or none", limit)
+	}
+	return min(cmp.Or(limit, most), most), nil
 }

@@ -159,6 +159,9 @@ func (p replica) Pulling(progress replicate.Progress) {
 
 func (p replica) Admit(ctx context.Context, joiner roles.Member, a roles.Application) error {
 	n := p.room.node
+	if p.room.needRole(routes.ReadOnly, "") != nil { // its own log may not show that it was removed
+		return ErrUnreachable.Errorf("the node that answered is no longer a member of the room; ask for a new invite")
+	}
 	// A stranger's bad proof must not take the writer's time.
 	if change, err := p.Members().Admission(n.self.Member(), joiner, a, n.now()); change == nil {
 		return err

@@ -25,6 +25,7 @@ type Request struct {
 	List    []state.Span    `cbor:"4,keyasint,omitempty"` // the IDs in each span
 	Fetch   []roles.ID      `cbor:"5,keyasint,omitempty"` // these commits
 	Stream  *streamRequest  `cbor:"6,keyasint,omitempty"` // every commit in these spans
+	Aside   *asideRequest   `cbor:"7,keyasint,omitempty"` // the commits that were set aside; no part of a Pull
 }
 
 // entriesRequest asks for the entries that are not in the past of Have. Each is
@@ -43,6 +44,10 @@ type cursor struct {
 
 type scopesRequest struct {
 	After *string `cbor:"1,keyasint,omitempty"`
+}
+
+type asideRequest struct {
+	After *roles.ID `cbor:"1,keyasint,omitempty"`
 }
 
 type streamRequest struct {
@@ -111,6 +116,11 @@ func Answer(snap *state.Snapshot, req Request) (r Reply, err error) {
 		return r, out.err
 	case req.Stream != nil && validSpans(req.Stream.Spans):
 		return answerStream(snap, *req.Stream)
+	case req.Aside != nil:
+		out := commitPage{snap: snap}
+		err = snap.AsideIDs(req.Aside.After, out.addUntilFull(&r))
+		r.Records = out.records
+		return r, errors.Join(err, out.err)
 	}
 	return r, errBadRequest
 }
@@ -168,12 +178,7 @@ func answerStream(snap *state.Snapshot, req streamRequest) (r Reply, err error) 
 	out := commitPage{snap: snap}
 	after := req.After
 	for _, span := range req.Spans {
-		err := snap.IDs(span, after, func(id roles.ID) bool {
-			if !out.add(id) {
-				r.After = &id
-			}
-			return r.After == nil
-		})
+		err := snap.IDs(span, after, out.addUntilFull(&r))
 		if err := errors.Join(err, out.err); err != nil {
 			return r, err
 		}
@@ -200,4 +205,14 @@ func (p *commitPage) add(id roles.ID) bool {
 		p.records, p.size = append(p.records, raw), p.size+len(raw)
 	}
 	return p.err == nil && p.size < replySize
+}
+
+// addUntilFull returns a visitor that notes in r where it stopped.
+func (p *commitPage) addUntilFull(r *Reply) func(roles.ID) bool {
+	return func(id roles.ID) bool {
+		if !p.add(id) {
+			r.After = &id
+		}
+		return r.After == nil
+	}
 }

@@ -2,7 +2,6 @@ package replicate
 
 import (
 	"bytes"
-	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -87,12 +86,6 @@ func (b *book) since(edition uint64) (changed []roles.Contact, now uint64) {
 	return changed, b.edition
 }
 
-func (b *book) contact(m roles.Member) roles.Contact {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return roles.Contact{Member: m, Addrs: cmp.Or(b.entries[m], &bookEntry{}).addrs()}
-}
-
 // due returns the members to dial now among those wanted, and counts beats of
 // waiting for the rest. The caller reports each with dialed.
 func (b *book) due(beats int, wanted func(roles.Member) bool) (due []roles.Contact) {
@@ -116,6 +109,18 @@ func (b *book) dialed(m roles.Member) {
 	e := b.entries[m]
 	e.dialing, e.waited, e.wait = false, 0, min(max(2*e.wait, 1), maxDialWait)
 	b.dials--
+}
+
+// busy reports whether a first try to reach anyone is under way, or yet to start.
+func (b *book) busy(wanted func(roles.Member) bool) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for m, e := range b.entries {
+		if e.wait == 0 && wanted(m) {
+			return true
+		}
+	}
+	return false
 }
 
 // reached notes that a link to m has proved itself, so that its loss is repaired at once.

@@ -1,9 +1,11 @@
 package replicate
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -128,10 +130,14 @@ func (n *Network) listen(asked []ma.Multiaddr) error {
 		return n.host.Network().Listen(ma.StringCast(fmt.Sprintf(format, ip, port)))
 	}
 	const onTCP, onQUIC = "%s/tcp/%d", "%s/udp/%d/quic-v1"
-	err := bind(onTCP, ips[0], n.cfg.Port)
-	if err != nil && n.cfg.Port != 0 {
-		n.cfg.Log.Warn("the port of the last run is taken, so invites made then no longer reach this node; using another", "port", n.cfg.Port)
-		err = bind(onTCP, ips[0], 0)
+	var err error
+	for _, port := range []int{cmp.Or(n.cfg.Port, quietPort()), quietPort(), quietPort(), 0} {
+		if err = bind(onTCP, ips[0], port); err == nil {
+			break
+		}
+		if port == n.cfg.Port && port != 0 {
+			n.cfg.Log.Warn("the port of the last run is taken, so invites made then no longer reach this node; using another", "port", port)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("listen for other players: %w", err)
@@ -148,6 +154,10 @@ func (n *Network) listen(asked []ma.Multiaddr) error {
 	}
 	return nil
 }
+
+// quietPort returns a port below those that systems hand to outgoing
+// connections, so that it is likely to be free at the next start too.
+func quietPort() int { return 10000 + rand.IntN(22000) }
 
 // listenError looks at the text, because libp2p does not wrap the cause.
 func listenError(addr ma.Multiaddr, err error) error {

@@ -76,6 +76,7 @@ type Mesh struct {
 	gossip  *gossip.Gossip
 	book    book
 	tasks   *tasks
+	made    time.Time
 
 	poked, dialNow, pullNow chan struct{}
 
@@ -90,7 +91,7 @@ func (n *Network) Mesh(replica Replica, known []roles.Contact) (*Mesh, error) {
 	m := &Mesh{
 		net: n, room: room, replica: replica, log: n.cfg.Log.With("room", room.String()),
 		book:  book{entries: map[roles.Member]*bookEntry{}},
-		tasks: newTasks(n.tasks.ctx),
+		tasks: newTasks(n.tasks.ctx), made: time.Now(),
 		poked: make(chan struct{}, 1), dialNow: make(chan struct{}, 1), pullNow: make(chan struct{}, 1),
 		links: map[roles.Member]*link{}, calling: map[roles.Member]bool{},
 	}
@@ -140,8 +141,11 @@ func (m *Mesh) Introduce(contacts []roles.Contact) {
 	signal(m.dialNow)
 }
 
-// Contact returns where a member listens, as far as this node knows.
-func (m *Mesh) Contact(member roles.Member) roles.Contact { return m.book.contact(member) }
+// Contacts returns where the other members listen, as far as this node knows.
+func (m *Mesh) Contacts() []roles.Contact {
+	all, _ := m.book.since(0)
+	return all
+}
 
 func (m *Mesh) allLinks() []*link {
 	m.mu.Lock()
@@ -157,6 +161,10 @@ func (m *Mesh) linkTo(member roles.Member) *link {
 
 func (m *Mesh) welcome(member roles.Member) bool {
 	return member != m.net.self && m.replica.Members().Role(member) != 0 && !m.net.isBlocked(member)
+}
+
+func (m *Mesh) unlinked(member roles.Member) bool {
+	return m.linkTo(member) == nil && m.welcome(member)
 }
 
 // dropUnwelcome ends the links of those who are no longer members. A banned
@@ -248,7 +256,7 @@ func (m *Mesh) beatLoop() {
 			}
 		}
 		remember()
-		for _, c := range m.book.due(beats, func(c roles.Member) bool { return m.linkTo(c) == nil && m.welcome(c) }) {
+		for _, c := range m.book.due(beats, m.unlinked) {
 			m.tasks.start(func() { m.call(c) })
 		}
 	}

@@ -16,6 +16,10 @@ import (
 // pull that has run this long gives way if another is due, and resumes later.
 const pullSlice = 20 * time.Second
 
+// maxServing bounds the pulls that one member can make at once: its regular
+// one, those that its user asked for, and one whose end has yet to arrive.
+const maxServing = 4
+
 var errGaveWay = errors.New("another member's turn")
 
 // compare takes the peer's heartbeat, and starts a pull if that calls for one.
@@ -56,7 +60,7 @@ func (l *link) pull() {
 	l.mu.Unlock()
 
 	// Only a member that has everything can tell us that we have.
-	err := l.runPull(!mine.CaughtUp && mark.theyCaughtUp)
+	err := l.runPull(l.tasks.ctx, !mine.CaughtUp && mark.theyCaughtUp)
 	switch reason := roles.ReasonOf(err); {
 	case err == nil:
 	case reason == roles.DiskFull || reason == roles.Protocol:
@@ -76,12 +80,12 @@ type batch struct {
 }
 
 // runPull fetches and verifies one reply while the one before is being stored.
-func (l *link) runPull(report bool) error {
+func (l *link) runPull(ctx context.Context, report bool) error {
 	p, err := l.open(forSync)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancelCause(l.tasks.ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	context.AfterFunc(ctx, p.abort)
 
@@ -149,7 +153,7 @@ func (l *link) fetch(p *pipe, batches chan<- batch, report bool) error {
 // serveSync answers one pull, all from one snapshot.
 func (l *link) serveSync(p *pipe) {
 	defer l.serving.Add(-1)
-	if l.serving.Add(1) > 2 { // the last may not have seen its end yet
+	if l.serving.Add(1) > maxServing {
 		return
 	}
 	snap := l.mesh.replica.Snapshot()
@@ -166,28 +170,6 @@ func (l *link) serveSync(p *pipe) {
 		}
 		if p.send(r) != nil {
 			return
-		}
-	}
-}
-
-// Settle waits until some member has reported the same digest as this node's,
-// or none is left to, or ctx ends. It lets last writes leave before a Close.
-func (m *Mesh) Settle(ctx context.Context) {
-	poll := time.NewTicker(beatInterval / 25)
-	defer poll.Stop()
-	for {
-		mine, links := m.heartbeat(false).Digest, m.allLinks()
-		if len(links) == 0 || slices.ContainsFunc(links, func(l *link) bool {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			return l.lag.theirs.Digest == mine
-		}) {
-			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-poll.C:
 		}
 	}
 }

@@ -35,14 +35,8 @@ const maxCachedStandings = 4096
 // entry that it had not seen would have refused it, or if an entry keeps it
 // that found it valid. No timestamp plays a part.
 func (l *Log) Judge(c Claim) error {
-	if len(c.Heads) == 0 || len(c.Heads) > MaxHeads || !ascending(c.Heads) {
-		return Invalid.Errorf("a commit names 1 to %d heads, in order", MaxHeads)
-	}
-	if slices.ContainsFunc(c.Heads, func(h ID) bool { return !l.Has(h) }) {
-		return ErrUnknownHeads
-	}
-	if l.people[c.Writer] == nil {
-		return Forbidden.Errorf("%s is not a member of the room", c.Writer)
+	if err := l.locate(c); err != nil {
+		return err
 	}
 	refusal := l.gateThroughout(c, nil)
 	if refusal == nil {
@@ -62,6 +56,24 @@ func (l *Log) Judge(c Claim) error {
 		return nil
 	}
 	return refusal
+}
+
+// locate checks that the log has the commit's heads and its writer.
+func (l *Log) locate(c Claim) error {
+	switch {
+	case len(c.Heads) == 0 || len(c.Heads) > MaxHeads || !ascending(c.Heads):
+		return Invalid.Errorf("a commit names 1 to %d heads, in order", MaxHeads)
+	case slices.ContainsFunc(c.Heads, func(h ID) bool { return !l.Has(h) }):
+		return ErrUnknownHeads
+	case l.people[c.Writer] == nil:
+		return Forbidden.Errorf("%s is not a member of the room", c.Writer)
+	}
+	return nil
+}
+
+// AllowedAtItsHeads reports whether an honest node could have made the commit.
+func (l *Log) AllowedAtItsHeads(c Claim) bool {
+	return l.locate(c) == nil && l.gateIn(c, l.standingsFor(c, nil)[:1]) == nil
 }
 
 // Keeps reports whether an entry that counts today has the commit on its keep-list.
@@ -96,9 +108,11 @@ func (l *Log) bearingOn(p *person) iter.Seq[*node] {
 
 // gateThroughout runs the gate on c in every standing from its heads up to the
 // parents of at, or up to today.
-func (l *Log) gateThroughout(c Claim, at *node) error {
+func (l *Log) gateThroughout(c Claim, at *node) error { return l.gateIn(c, l.standingsFor(c, at)) }
+
+func (l *Log) gateIn(c Claim, standings []standing) error {
 	id := l.people[c.Writer].id
-	for _, s := range l.standingsFor(c, at) {
+	for _, s := range standings {
 		for mapID, key := range c.Keys {
 			if _, err := s.policy.Gate(Writer{ID: id, Role: s.role, Simulator: true}, mapID, key, routes.Durable); err != nil {
 				return err
@@ -108,6 +122,7 @@ func (l *Log) gateThroughout(c Claim, at *node) error {
 	return nil
 }
 
+// standingsFor returns the distinct standings, the one at the commit's own heads first.
 func (l *Log) standingsFor(c Claim, at *node) []standing {
 	heads := make([]byte, 0, 2*idSize)
 	for _, h := range c.Heads {

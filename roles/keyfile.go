@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-const maxKeyFile = 16 << 10
+const maxKeyFile = 4 << 20 // an export also says how to find each room
 
 var secretLine = regexp.MustCompile(`(?i)worldnode-secret-1-([0-9a-f]{64})([0-9a-f]{8})`)
 

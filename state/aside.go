@@ -1,7 +1,10 @@
 package state
 
 import (
+	"cmp"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/worldnode/worldnode/roles"
 )
@@ -17,33 +20,90 @@ type Refused struct {
 // returned, up to about limit of them.
 func (u *Update) TakeUntold(limit int) (untold []Refused) {
 	u.settle()
-	u.fail(u.base.kv.Scan(u.log.space.key(tableUntold), nil, func(key, _ []byte) bool {
-		id := idAtEnd(key)
-		if u.get(key) == nil {
-			return true
-		}
-		u.put(key, nil)
-		h, err := decodeHeld(id, u.get(u.log.space.key(tableCommits, id[:]...)))
-		if err != nil {
-			u.fail(err)
-			return false
-		}
-		why := u.judge(h.Commit)
-		if !errors.Is(why, errTooFarAhead) {
-			why = roles.Forbidden.Errorf("the write was set aside: it was made under a right that had been taken away (%w)", why)
-		}
-		for _, w := range h.body.Writes {
-			if !u.slot(h.mapOf(w), w.Key).supersedes(h.body.Writer, w.Version) {
-				untold = append(untold, Refused{h.record(w), id, why})
-			}
-		}
+	u.eachMarked(tableUntold, func(c *Commit) bool {
+		u.put(u.log.space.key(tableUntold, c.id[:]...), nil)
+		untold = append(untold, u.refusedIn(c)...)
 		return len(untold) < limit
-	}))
+	})
 	return untold
 }
 
-// supersedes reports whether the writer has a valid write at least as new.
-func (s slot) supersedes(writer roles.Member, version Version) bool {
-	at := s.stakeOf(writer)
-	return at >= 0 && s.stakes[at].version >= version
+// SetAside returns the set-aside writes that would change something if they
+// were adopted: each writer's newest to a key, by map and key. It covers the
+// commits that this node has set aside, and those among others that it would have.
+func (u *Update) SetAside(others []*Commit) []Refused {
+	u.settle()
+	type claim struct {
+		place
+		writer roles.Member
+	}
+	newest := map[claim]Refused{}
+	consider := func(c *Commit) bool {
+		for _, r := range u.refusedIn(c) {
+			if k := (claim{place{r.Map, r.Key}, r.Writer}); r.Version > newest[k].Version {
+				newest[k] = r
+			}
+		}
+		return true
+	}
+	u.eachMarked(tableAside, consider)
+	for _, c := range others {
+		if c.body.Room == u.judged.Room && u.log.members.AllowedAtItsHeads(c.claim()) {
+			consider(c)
+		}
+	}
+	maps.DeleteFunc(newest, func(k claim, r Refused) bool { return slices.Equal(u.slot(k.mapID, k.key).value, r.Value) })
+	return slices.SortedFunc(maps.Values(newest), func(a, b Refused) int {
+		return cmp.Or(comparePlaces(place{a.Map, a.Key}, place{b.Map, b.Key}), cmp.Compare(a.Version, b.Version), a.Writer.Compare(b.Writer))
+	})
+}
+
+// refusedIn returns the writes of a commit that is not valid, less those that
+// their writer has since made again.
+func (u *Update) refusedIn(c *Commit) (refused []Refused) {
+	why := u.judge(c)
+	if why == nil {
+		return nil
+	}
+	if !errors.Is(why, errTooFarAhead) {
+		why = roles.Forbidden.Errorf("the write was set aside: its writer lost the right to make it before any moderator had seen it")
+	}
+	for _, w := range c.body.Writes {
+		s := u.slot(c.mapOf(w), w.Key)
+		if at := s.stakeOf(c.body.Writer); at < 0 || s.stakes[at].version < w.Version {
+			refused = append(refused, Refused{c.record(w), c.id, why})
+		}
+	}
+	return refused
+}
+
+// eachMarked visits the commits that a table named at the start of the update, and still names.
+func (u *Update) eachMarked(table byte, visit func(*Commit) bool) {
+	u.fail(u.base.kv.Scan(u.log.space.key(table), nil, func(key, _ []byte) bool {
+		if u.get(key) == nil {
+			return true
+		}
+		h, err := u.held(idAtEnd(key))
+		u.fail(err)
+		return err == nil && visit(h.Commit)
+	}))
+}
+
+// AsideIDs visits the IDs of the set-aside commits in ascending order, from the
+// first above after if that is not nil.
+func (s *Snapshot) AsideIDs(after *roles.ID, visit func(roles.ID) bool) error {
+	var from []byte
+	if after != nil {
+		from = append(s.space.key(tableAside, after[:]...), 0)
+	}
+	return s.kv.Scan(s.space.key(tableAside), from, func(key, _ []byte) bool { return visit(idAtEnd(key)) })
+}
+
+func (s *Snapshot) asideSet() (aside map[roles.ID]bool, err error) {
+	aside = map[roles.ID]bool{}
+	err = s.AsideIDs(nil, func(id roles.ID) bool {
+		aside[id] = true
+		return true
+	})
+	return aside, err
 }

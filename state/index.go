@@ -45,7 +45,7 @@ func (u *Update) judge(c *Commit) error {
 func (u *Update) store(h held, slots []slot) {
 	u.put(u.log.space.key(tableCommits, h.id[:]...), h.encode())
 	u.fresh = append(u.fresh, h)
-	stakes, changes := u.stake(h.Commit, slots)
+	stakes, changes := u.stake(h, slots)
 	if stakes > 0 || u.log.members.Keeps(h.body.Writer, h.id) {
 		u.enlist(h.scope(), h.id, stakes)
 	} else {
@@ -58,7 +58,7 @@ func (u *Update) store(h held, slots []slot) {
 
 // stake puts each write of a valid commit in its slot, if it beats what its
 // writer has there. It returns how many did, and those that now win their key.
-func (u *Update) stake(c *Commit, slots []slot) (stakes int, changes []Change) {
+func (u *Update) stake(c held, slots []slot) (stakes int, changes []Change) {
 	u.meta.Newest = max(u.meta.Newest, c.newest())
 	roomWide := c.scope() == ""
 	for i, w := range c.body.Writes {
@@ -70,13 +70,13 @@ func (u *Update) stake(c *Commit, slots []slot) (stakes int, changes []Change) {
 			s = u.slot(mapID, w.Key)
 		}
 		before := s.record(mapID, w.Key)
-		mine := stake{w.Version, c.body.Writer, c.id, roomWide}
+		mine := stake{w.Version, c.body.Writer, c.id, roomWide, c.received}
 		if at := s.stakeOf(mine.writer); at >= 0 {
 			old := s.stakes[at]
 			if compareStakes(mine, old) >= 0 {
 				continue
 			}
-			s.stakes = slices.Delete(s.stakes, at, at+1)
+			s.stakes, mine.since = slices.Delete(s.stakes, at, at+1), min(mine.since, old.since)
 			u.unstake(mapID, old)
 		}
 		at, _ := slices.BinarySearchFunc(s.stakes, mine, compareStakes)

@@ -56,8 +56,8 @@ type meta struct {
 	Entries, Commits Sum // the reconciled set
 	// The history is a queue, from Oldest up to but not including Next.
 	HistoryOldest, HistoryNext, HistorySize uint64
-	// Newest is at least the highest version of any valid commit, and Beyond is
-	// the lowest that is held but too far ahead, or 0. When the horizon crosses
+	// Newest is at least the highest version that new writes must pass, and Beyond
+	// is the lowest that is held but too far ahead, or 0. When the horizon crosses
 	// either, the commits are judged again.
 	Newest, Beyond Version
 }

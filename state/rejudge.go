@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 
@@ -16,7 +15,7 @@ func comparePlaces(a, b place) int {
 }
 
 // followClock judges everything again if the clock has been set back so far
-// that a valid commit is now over a century ahead, or forward past one that was.
+// that a version is now over a century ahead, or forward past one that was.
 func (u *Update) followClock() {
 	if h := horizon(u.now); u.meta.Newest > h || u.meta.Beyond != 0 && u.meta.Beyond <= h {
 		u.meta.Newest, u.meta.Beyond = 0, 0
@@ -31,23 +30,19 @@ func (u *Update) rejudge(by func(roles.Member) bool) {
 	before := map[place]Record{}
 	invalid := map[roles.ID]bool{}
 	u.eachHeld(by, func(h held) {
-		err := u.judge(h.Commit)
-		if err == nil {
+		if u.judge(h.Commit) == nil {
 			return
 		}
 		invalid[h.id] = true
-		ahead := errors.Is(err, errTooFarAhead)
-		if ahead && (u.meta.Beyond == 0 || h.newest() < u.meta.Beyond) {
-			u.meta.Beyond = h.newest()
-		}
 		if _, current := u.stakes(h.scope(), h.id); current {
-			u.setAside(h.Commit, !ahead, before)
+			u.setAside(h.Commit, before)
 		}
+		u.setFloors(h.Commit)
 	})
 
 	u.eachHeld(by, func(h held) {
 		if !invalid[h.id] {
-			u.reinstate(h.Commit, before)
+			u.reinstate(h, before)
 		}
 	})
 
@@ -64,7 +59,7 @@ func (u *Update) rejudge(by func(roles.Member) bool) {
 
 // setAside takes a current commit out of its slots and out of the reconciled
 // set, and keeps it. before gets the value that each slot had at first.
-func (u *Update) setAside(c *Commit, versionsCount bool, before map[place]Record) {
+func (u *Update) setAside(c *Commit, before map[place]Record) {
 	for _, w := range c.body.Writes {
 		p := place{c.mapOf(w), w.Key}
 		s := u.slot(p.mapID, p.key)
@@ -76,13 +71,12 @@ func (u *Update) setAside(c *Commit, versionsCount bool, before map[place]Record
 			before[p] = s.record(p.mapID, p.key)
 		}
 		s.stakes = slices.Delete(s.stakes, at, at+1)
-		if versionsCount {
-			s.floor = max(s.floor, w.Version)
-		}
 		if at == 0 {
 			s.value = nil
 			if len(s.stakes) > 0 {
-				s.value = u.valueIn(s.stakes[0].commit, p.key)
+				var err error
+				s.value, err = u.values.in(s.stakes[0].commit, p.key)
+				u.fail(err)
 			}
 		}
 		u.putSlot(p.mapID, p.key, s)
@@ -95,8 +89,30 @@ func (u *Update) setAside(c *Commit, versionsCount bool, before map[place]Record
 	}
 }
 
+// setFloors makes new writes pass the versions of a commit that is not valid,
+// since it may become valid again. No floor stays over the horizon: nobody would
+// accept a write that passed it.
+func (u *Update) setFloors(c *Commit) {
+	limit := horizon(u.now)
+	for _, w := range c.body.Writes {
+		s := u.slot(c.mapOf(w), w.Key)
+		was := s.floor
+		if s.floor > limit {
+			s.floor = 0
+		}
+		if w.Version <= limit {
+			s.floor, u.meta.Newest = max(s.floor, w.Version), max(u.meta.Newest, w.Version)
+		} else if u.meta.Beyond == 0 || w.Version < u.meta.Beyond {
+			u.meta.Beyond = w.Version
+		}
+		if s.floor != was {
+			u.putSlot(c.mapOf(w), w.Key, s)
+		}
+	}
+}
+
 // reinstate gives a valid commit the slots and the standing that are its due.
-func (u *Update) reinstate(c *Commit, before map[place]Record) {
+func (u *Update) reinstate(c held, before map[place]Record) {
 	scope := c.scope()
 	u.meta.Newest = max(u.meta.Newest, c.newest())
 	stakes, current := u.stakes(scope, c.id)
@@ -139,27 +155,4 @@ var present = []byte{1}
 
 func (u *Update) isAside(id roles.ID) bool {
 	return u.get(u.log.space.key(tableAside, id[:]...)) != nil
-}
-
-// valueIn returns what a stored commit wrote to key.
-func (u *Update) valueIn(id roles.ID, key string) []byte {
-	h := u.decoded[id]
-	if h.Commit == nil {
-		var err error
-		if h, err = decodeHeld(id, u.get(u.log.space.key(tableCommits, id[:]...))); err != nil {
-			u.fail(err)
-			return nil
-		}
-		if len(u.decoded) >= 64 || u.decoded == nil {
-			u.decoded = map[roles.ID]held{}
-		}
-		u.decoded[id] = h
-	}
-	for _, w := range h.body.Writes {
-		if w.Key == key {
-			return w.Value
-		}
-	}
-	u.fail(errDamaged)
-	return nil
 }

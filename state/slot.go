@@ -40,11 +40,14 @@ type stake struct {
 	writer   roles.Member
 	commit   roles.ID
 	roomWide bool // the commit's scope is "" and not the slot's map
+	// since is when this node received the writer's first write to the key, as in
+	// held. It tells undo whether a key is the writer's new creation.
+	since int64
 }
 
 const (
 	slotHeadSize = 8 + 4
-	stakeSize    = 8 + 32 + 32 + 1
+	stakeSize    = 8 + 32 + 32 + 8 + 1
 )
 
 // compareStakes orders the winner first.
@@ -78,7 +81,8 @@ func (s slot) encode() []byte {
 	raw = binary.BigEndian.AppendUint32(raw, uint32(len(s.stakes)))
 	for _, st := range s.stakes {
 		raw = binary.BigEndian.AppendUint64(raw, uint64(st.version))
-		raw = append(append(append(raw, st.writer[:]...), st.commit[:]...), 0)
+		raw = append(append(raw, st.writer[:]...), st.commit[:]...)
+		raw = append(binary.BigEndian.AppendUint64(raw, uint64(st.since)), 0)
 		if st.roomWide {
 			raw[len(raw)-1] = 1
 		}
@@ -98,7 +102,10 @@ func decodeSlot(raw []byte) (s slot, err error) {
 	s.stakes = make([]stake, binary.BigEndian.Uint32(raw[8:]))
 	raw = raw[slotHeadSize:]
 	for i := range s.stakes {
-		s.stakes[i] = stake{Version(binary.BigEndian.Uint64(raw)), roles.Member(raw[8:40]), roles.ID(raw[40:72]), raw[72] == 1}
+		s.stakes[i] = stake{
+			version: Version(binary.BigEndian.Uint64(raw)), writer: roles.Member(raw[8:40]), commit: roles.ID(raw[40:72]),
+			since: int64(binary.BigEndian.Uint64(raw[72:])), roomWide: raw[80] == 1,
+		}
 		raw = raw[stakeSize:]
 	}
 	if len(raw) > 0 {

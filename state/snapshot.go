@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state/internal/kv"
 )
 
@@ -67,6 +68,24 @@ func (s *Snapshot) Scan(mapID, prefix, after string, visit func(Record) bool) er
 	return errors.Join(err, failed)
 }
 
+// Compare visits each key, in any map, whose value the room's table shows and
+// the other would hide, or the reverse.
+func (s *Snapshot) Compare(other *routes.Table, visit func(mapID, key string, hidden bool)) error {
+	prefix := s.space.key(tableSlots)
+	var failed error
+	err := s.kv.Scan(prefix, nil, func(k, raw []byte) bool {
+		var sl slot
+		sl, failed = decodeSlot(raw)
+		size, rest := int(k[len(prefix)]), string(k[len(prefix)+1:])
+		mapID, key := rest[:size], rest[size:]
+		if shown := s.Members.Shows(mapID, key); sl.value != nil && shown != (roles.Policy{Table: other}).Shows(mapID, key) {
+			visit(mapID, key, shown)
+		}
+		return failed == nil
+	})
+	return errors.Join(err, failed)
+}
+
 // Digest is equal on nodes that hold the same membership entries and the same
 // valid, current commits.
 func (s *Snapshot) Digest() Fingerprint {
@@ -86,11 +105,24 @@ func (s *Snapshot) RawCommit(id roles.ID) ([]byte, error) {
 	return record[min(len(record), heldHeadSize):], err
 }
 
+func (s *Snapshot) held(id roles.ID) (held, error) {
+	record, err := s.kv.Get(s.space.key(tableCommits, id[:]...))
+	if err != nil {
+		return held{}, err
+	}
+	return decodeHeld(id, record)
+}
+
 // eachHeld visits every commit held by the writers that pass the filter, or by all if it is nil.
 func (s *Snapshot) eachHeld(by func(roles.Member) bool, visit func(held)) error {
+	return s.eachMatching(func(record []byte) bool { return by == nil || by(writerOfHeld(record)) }, visit)
+}
+
+// eachMatching decodes only the commits whose stored bytes pass the filter.
+func (s *Snapshot) eachMatching(match func(record []byte) bool, visit func(held)) error {
 	var failed error
 	err := s.kv.Scan(s.space.key(tableCommits), nil, func(key, record []byte) bool {
-		if by != nil && !by(writerOfHeld(record)) {
+		if !match(record) {
 			return true
 		}
 		var h held

@@ -21,7 +21,7 @@ type Update struct {
 	overlay map[string][]byte // the changes so far; nil deletes
 	sums    map[string]Sum    // what to add to the stored sums, by key
 	fresh   []held            // commits stored by this update, which base lacks
-	decoded map[roles.ID]held // a few commits that valueIn has read lately
+	values  valueFinder
 	size    int
 	err     error // the first failure of the store, which fails the whole update
 
@@ -52,6 +52,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 		log: l, now: now, base: l.Snapshot(), meta: l.meta, judged: l.saved,
 		overlay: map[string][]byte{}, sums: map[string]Sum{},
 	}
+	u.values.load = u.held
 	defer u.base.Release()
 	u.followClock()
 	build(u)
@@ -143,6 +144,10 @@ func (u *Update) putSlot(mapID, key string, s slot) {
 		raw = s.encode()
 	}
 	u.put(u.log.space.scoped(tableSlots, mapID, key), raw)
+}
+
+func (u *Update) held(id roles.ID) (held, error) {
+	return decodeHeld(id, u.get(u.log.space.key(tableCommits, id[:]...)))
 }
 
 // eachHeld is Snapshot.eachHeld with the update's own commits too.

@@ -15,5 +15,9 @@ func NextVersion(now time.Time, held Version) Version { return max(clock(now), h
 
 func clock(now time.Time) Version { return Version(max(now.UnixMicro(), 0)) }
 
+// Time returns when the writer's clock said that the write was made, or later
+// if it had to pass a version from a faster clock.
+func (v Version) Time() time.Time { return time.UnixMicro(int64(v)) }
+
 // horizon returns the highest version that is accepted now.
 func horizon(now time.Time) Version { return clock(now) + century }

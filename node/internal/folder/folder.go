@@ -56,6 +56,9 @@ func Open(dir string) (*Folder, error) {
 		err = WriteFile(filepath.Join(dir, formatFile), fmt.Appendf(nil, "%s%d\n", formatPrefix, Format))
 	}
 	if err == nil {
+		err = f.takeImport()
+	}
+	if err == nil {
 		err = f.loadIdentity()
 	}
 	if err != nil {

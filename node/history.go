@@ -1,0 +1,99 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+const maxRevisions = 100
+
+// Revision is one durable write to a key.
+type Revision struct {
+	Value  value.Value // nil for an erase
+	Writer string
+	// Time is by the writer's clock, which may be wrong. Received is by this
+	// node's, and zero if the write came with its first sync.
+	Time, Received    time.Time
+	Current, SetAside bool
+}
+
+// History returns the durable writes to a key that this node still holds,
+// newest first: at most limit, or 100 if limit is 0 or more than that. It costs
+// in proportion to the size of the room.
+func (v *View) History(ctx context.Context, key string, limit int) ([]Revision, error) {
+	if err := roles.CheckKey(key); err != nil {
+		return nil, err
+	}
+	limit, err := checkLimit(limit, maxRevisions)
+	if err != nil {
+		return nil, err
+	}
+	var room *Room
+	var snap *state.Snapshot
+	var scope string
+	if err := v.reading(ctx, func(at place) error {
+		room, snap = at.room, at.room.snapshot()
+		_, scope = room.route(at.mapID, key)
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	defer snap.Release()
+	found, err := snap.History(scope, key, limit)
+	revisions := make([]Revision, len(found))
+	for i, f := range found {
+		revisions[i] = Revision{f.Value, room.idOf(f.Writer), f.Version.Time(), f.Received, f.Current, f.SetAside}
+	}
+	return revisions, err
+}
+
+// AuditEntry is one entry of a room's membership log. The fields after Void are
+// set for the kinds that have them.
+type AuditEntry struct {
+	ID string
+	// Kind is create, invite, revoke, admit, set_role, ban, set_routes, set_name,
+	// set_room_name, set_authority_role, mark_host or merge.
+	Kind string
+	By   string
+	Time time.Time // by the signer's clock, which may be wrong
+	Void bool      // it was made under a right that was being taken away, and has no effect
+
+	Member  string
+	Role    routes.Role
+	Name    string // a display name, or for create and set_room_name the room's
+	Invite  string
+	Expires time.Time
+	Uses    int
+	Host    bool
+	Kept    int // commits on its keep-list
+}
+
+// Audit returns the membership log in the order that this node received it, in
+// which an entry comes after all those that its signer had seen.
+func (r *Room) Audit() []AuditEntry {
+	members := r.members.Load()
+	log := make([]AuditEntry, members.Len())
+	for i := range log {
+		e, void := members.Entry(i)
+		a := AuditEntry{
+			ID: e.ID.String(), Kind: e.Kind.String(), By: r.idOf(e.Signer), Time: time.UnixMilli(e.Time), Void: void,
+			Member: r.idOf(e.Member), Role: e.Role, Name: e.Name, Expires: expiry(e), Uses: int(e.Uses), Host: e.Host, Kept: e.Kept(),
+		}
+		if e.Kind == roles.SetRole && e.Role == routes.None {
+			a.Kind = "ban"
+		}
+		if e.Text != "" {
+			a.Name = e.Text
+		}
+		if e.Invite != (roles.ID{}) {
+			a.Invite = e.Invite.String()
+		}
+		log[i] = a
+	}
+	return log
+}

@@ -1,0 +1,59 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/worldnode/worldnode/node/internal/folder"
+	"github.com/worldnode/worldnode/roles"
+)
+
+// SetName changes the display name that members see, in every room.
+func (n *Node) SetName(ctx context.Context, name string) (err error) {
+	if name = strings.TrimSpace(name); name == "" {
+		return ErrInvalid.Errorf("the name is empty")
+	}
+	if err := errors.Join(roles.CheckName(name), n.store.Writable()); err != nil {
+		return err
+	}
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	n.remember(func(notes *nodeNotes) { notes.Name = name })
+	for _, r := range n.Rooms() {
+		err = errors.Join(err, r.announceName(ctx, name))
+	}
+	return err
+}
+
+// ExportIdentity returns a small text file with the node's private key, and a
+// Room.WayBack for each of its rooms. Whoever has it is this member. It holds
+// none of the rooms' content.
+func (n *Node) ExportIdentity() []byte {
+	text := n.self.Export()
+	for _, r := range n.Rooms() {
+		if !r.home {
+			text = fmt.Appendf(text, "\n# To find the room %+q again after importing this, join with:\n%s\n", r.Name(), r.WayBack())
+		}
+	}
+	return text
+}
+
+// ImportIdentity has the data folder use an exported identity from its next
+// Open on, and returns that member's id. If the folder has another identity,
+// that needs replace; the other and its rooms are then moved to a subfolder,
+// which is a data folder of its own.
+func ImportIdentity(dir string, text []byte, replace bool) (member string, err error) {
+	id, err := roles.ParseIdentity(text)
+	if err == nil {
+		err = folder.Import(dir, id, replace)
+	}
+	if err != nil {
+		return "", err
+	}
+	return id.Member().String(), nil
+}
+
+// Dir returns the node's data folder.
+func (n *Node) Dir() string { return n.dir }

@@ -1,0 +1,148 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+)
+
+// InviteOptions says whom an invite admits. The zero value admits any number of peers, for ever.
+type InviteOptions struct {
+	Role routes.Role   // below the inviter's own; routes.None means routes.Peer
+	TTL  time.Duration // 0 means that it never expires
+	Uses int           // 0 means any number
+}
+
+// An invite names a few members besides its maker, which bounds its length.
+const (
+	maxInviteContacts  = 3
+	maxWayBackContacts = 8
+)
+
+// Invite returns the text that admits someone to the room, and the id by which
+// it is listed. The text is a secret, and is not stored. It needs a mod or above.
+func (r *Room) Invite(ctx context.Context, opts InviteOptions) (invite, id string, err error) {
+	switch {
+	case r.home:
+		return "", "", ErrInvalid.Errorf("Home is private; create a room, and invite people to that")
+	case opts.TTL < 0:
+		return "", "", ErrInvalid.Errorf("an invite's lifetime cannot be negative; leave it out for one that never expires")
+	case opts.Uses < 0 || opts.Uses > math.MaxInt32:
+		return "", "", ErrInvalid.Errorf("an invite is for 1 to %d uses; leave that out for any number", math.MaxInt32)
+	}
+	change := roles.Change{Kind: roles.Invite, Role: cmp.Or(opts.Role, routes.Peer), Uses: uint32(opts.Uses)}
+	if opts.TTL > 0 {
+		change.Expires = r.node.now().Add(opts.TTL).UnixMilli()
+	}
+	ticket := roles.Ticket{Room: r.id, Contacts: r.admitters(change.Role, maxInviteContacts)}
+	if len(ticket.Contacts[0].Addrs) == 0 {
+		return "", "", ErrUnreachable.Errorf("this node has never been online, so an invite would have no address; start it, and invite while it runs")
+	}
+	rand.Read(ticket.Secret[:])
+	change.Key = ticket.Key()
+	e, err := r.change(ctx, change)
+	if err != nil {
+		return "", "", err
+	}
+	return ticket.String(), e.ID.String(), nil
+}
+
+// admitters returns this node, and then the members likeliest to be there to
+// admit someone to a role: hosts, then those online, then the highest ranked.
+func (r *Room) admitters(role routes.Role, limit int) []roles.Contact {
+	n := r.node
+	n.mu.Lock()
+	contacts := []roles.Contact{{Member: n.self.Member(), Addrs: n.notes.Addrs}}
+	n.mu.Unlock()
+	var known []roles.Contact
+	if r.mesh != nil {
+		contacts[0], known = n.net.Contact(), r.mesh.Contacts()
+	} else if err := n.readNote(r.id, contactsNote, &known); err != nil {
+		r.log.Warn("the invite names only this node", "err", err)
+	}
+	addrs := map[string][][]byte{}
+	for _, c := range known {
+		addrs[r.idOf(c.Member)] = c.Addrs[:min(len(c.Addrs), 2)]
+	}
+
+	members := r.Members()
+	likelihood := func(m Member) int { return slices.Index([]bool{m.Host, m.Online, true}, true) }
+	slices.SortStableFunc(members, func(a, b Member) int { return likelihood(a) - likelihood(b) })
+	for _, m := range members {
+		if m.Role >= role && m.ID != n.id && len(addrs[m.ID]) > 0 && len(contacts) < limit {
+			member, _ := roles.ParseMember(m.ID) // the log made it
+			contacts = append(contacts, roles.Contact{Member: member, Addrs: addrs[m.ID]})
+		}
+	}
+	return contacts
+}
+
+// WayBack returns an invite that admits nobody, but with which someone who is
+// a member already can find the room again, from a new data folder. Any member
+// can make one.
+func (r *Room) WayBack() string {
+	return roles.Ticket{Room: r.id, Contacts: r.admitters(routes.ReadOnly, maxWayBackContacts)}.String()
+}
+
+// InviteInfo is an invite as the room records it, without its secret.
+type InviteInfo struct {
+	ID, By        string
+	Role          routes.Role
+	Made, Expires time.Time // Expires is zero for never
+	Uses, Used    int       // Uses is 0 for any number
+	// Err is why it admits nobody now, or nil: it matches ErrInviteRevoked,
+	// ErrInviteExpired or ErrInviteSpent.
+	Err error
+}
+
+// Invites returns every invite made in the room, oldest first.
+func (r *Room) Invites() (invites []InviteInfo) {
+	for _, i := range r.members.Load().Invites {
+		invites = append(invites, InviteInfo{
+			ID: i.ID.String(), By: r.idOf(i.Signer), Role: i.Role, Made: time.UnixMilli(i.Time), Expires: expiry(i.Entry),
+			Uses: int(i.Uses), Used: i.Used, Err: i.Usable(r.node.now()),
+		})
+	}
+	return invites
+}
+
+func expiry(e *roles.Entry) time.Time {
+	if e.Expires == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(e.Expires)
+}
+
+// RevokeInvite stops an invite, named by its id, a prefix of that, or its text,
+// and returns its id. Those who came in by it stay, if this node has heard of them.
+func (r *Room) RevokeInvite(ctx context.Context, invite string) (id string, err error) {
+	if err := r.syncFirst(ctx); err != nil {
+		return "", err
+	}
+	ticket, notText := roles.ParseTicket(invite)
+	ref := strings.TrimSpace(invite)
+	invites := r.members.Load().Invites
+	if notText == nil {
+		key := ticket.Key()
+		at := slices.IndexFunc(invites, func(i roles.InviteInfo) bool { return i.Key == key })
+		if at < 0 {
+			return "", ErrNotFound.Errorf("that invite is not one of this room's")
+		}
+		ref = invites[at].ID.String()
+	}
+	found, err := find("invite", ref, strings.ToLower(ref), invites, func(i roles.InviteInfo) (string, string) { return i.ID.String(), "" })
+	if err != nil {
+		return "", err
+	}
+	if _, err := r.change(ctx, roles.Change{Kind: roles.Revoke, Invite: found.ID}); err != nil {
+		return "", err
+	}
+	return found.ID.String(), nil
+}

@@ -1,0 +1,72 @@
+package node
+
+import (
+	"context"
+	"strings"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+)
+
+// Rename gives the room a new name. It needs an admin.
+func (r *Room) Rename(ctx context.Context, name string) error {
+	_, err := r.change(ctx, roles.Change{Kind: roles.SetRoomName, Text: strings.TrimSpace(name)})
+	return err
+}
+
+// AuthorityRole returns the lowest role that receivers let write on an authority row.
+func (r *Room) AuthorityRole() routes.Role { return r.members.Load().AuthorityRole }
+
+// SetAuthorityRole changes that role. It needs an admin, and syncs first as SetRole does.
+func (r *Room) SetAuthorityRole(ctx context.Context, role routes.Role) error {
+	return r.changePolicy(ctx, roles.Change{Kind: roles.SetAuthorityRole, Role: role})
+}
+
+// SetRoutes changes the route table for every member. It needs an admin, and
+// syncs first as SetRole does. Values that no longer fit are hidden, not
+// deleted, and every watch gets a replacing snapshot.
+func (r *Room) SetRoutes(ctx context.Context, table *routes.Table) error {
+	if table == nil {
+		return errNoTable
+	}
+	return r.changePolicy(ctx, roles.Change{Kind: roles.SetRoutes, Table: table.Encode()})
+}
+
+var errNoTable = ErrInvalid.Errorf("give a route table; routes.Default is the built-in one")
+
+func (r *Room) changePolicy(ctx context.Context, c roles.Change) error {
+	err := r.needRole(routes.Admin, "changing the room's routes or settings")
+	if err == nil {
+		err = r.syncFirst(ctx)
+	}
+	if err == nil {
+		_, err = r.change(ctx, c)
+	}
+	return err
+}
+
+// Place is a key, and the map that it is in: "" if it is room-wide.
+type Place struct{ Map, Key string }
+
+// RoutesEffect is what a change of route table does to the durable values held.
+type RoutesEffect struct {
+	Hidden, Shown int     // values that no longer fit, and hidden ones that fit again
+	Examples      []Place // up to 100 of the hidden ones
+}
+
+// PreviewRoutes returns what SetRoutes would do now, in every map, and changes nothing.
+func (r *Room) PreviewRoutes(table *routes.Table) (effect RoutesEffect, err error) {
+	if table == nil {
+		return effect, errNoTable
+	}
+	snap := replica{r}.Snapshot()
+	defer snap.Release()
+	err = snap.Compare(table, func(mapID, key string, hidden bool) {
+		if !hidden {
+			effect.Shown++
+		} else if effect.Hidden++; len(effect.Examples) < 100 {
+			effect.Examples = append(effect.Examples, Place{mapID, key})
+		}
+	})
+	return effect, err
+}

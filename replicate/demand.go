@@ -1,0 +1,106 @@
+package replicate
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/worldnode/worldnode/state"
+)
+
+// This file has what a room asks of its members when its user needs it, and
+// not when heartbeats call for it. Each call does what it can until ctx ends.
+
+const (
+	// startGrace is how long a mesh that has just started may need to reach its members.
+	startGrace = 2 * time.Second
+	// maxAside bounds the bytes of set-aside commits taken from all members in one call.
+	maxAside = 64 << 20
+)
+
+// Sync pulls from every member that can be reached, all at once.
+func (m *Mesh) Sync(ctx context.Context) {
+	m.onEveryLink(ctx, func(ctx context.Context, l *link) error { return l.runPull(ctx, false) })
+}
+
+// SetAside returns the commits that the members who can be reached have set
+// aside. Their signatures are checked, and nothing else.
+func (m *Mesh) SetAside(ctx context.Context) (all []*state.Commit) {
+	var mu sync.Mutex
+	m.onEveryLink(ctx, func(ctx context.Context, l *link) error {
+		p, err := l.open(forSync)
+		if err != nil {
+			return err
+		}
+		defer p.abort()
+		defer context.AfterFunc(ctx, p.abort)()
+		share := maxAside / max(len(m.allLinks()), 1) // so that no member crowds out another
+		for req := (asideRequest{}); share > 0; {
+			var r Reply
+			if err := errors.Join(p.send(Request{Aside: &req}), p.receive(maxReply, &r)); err != nil {
+				return err
+			}
+			commits, err := state.VerifyCommits(r.Records)
+			mu.Lock()
+			all = append(all, commits...)
+			mu.Unlock()
+			if req.After = r.After; err != nil || r.After == nil {
+				return err
+			}
+			for _, c := range commits {
+				share -= c.Size()
+			}
+		}
+		return nil
+	})
+	return all
+}
+
+func (m *Mesh) onEveryLink(ctx context.Context, do func(context.Context, *link) error) {
+	pollUntil(ctx, func() bool { return time.Since(m.made) > startGrace || !m.book.busy(m.unlinked) })
+	var asking sync.WaitGroup
+	for _, l := range m.allLinks() {
+		asking.Go(func() {
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			defer context.AfterFunc(l.tasks.ctx, cancel)()
+			select {
+			case <-ctx.Done():
+			case <-l.attached:
+				l.tasks.run(func() {
+					if err := do(ctx, l); err != nil {
+						m.log.Debug("a member did not answer in full", "peer", l.peer.String(), "err", err)
+					}
+				})
+			}
+		})
+	}
+	asking.Wait()
+}
+
+// Settle waits until some member has reported the same digest as this node's,
+// or none is left to. It lets last writes leave before a Close.
+func (m *Mesh) Settle(ctx context.Context) {
+	pollUntil(ctx, func() bool {
+		mine, links := m.heartbeat(false).Digest, m.allLinks()
+		return len(links) == 0 || slices.ContainsFunc(links, func(l *link) bool {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			return l.lag.theirs.Digest == mine
+		})
+	})
+}
+
+func pollUntil(ctx context.Context, done func() bool) {
+	poll := time.NewTicker(beatInterval / 25)
+	defer poll.Stop()
+	for !done() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-poll.C:
+		}
+	}
+}

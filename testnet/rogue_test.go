@@ -1,0 +1,286 @@
+package testnet_test
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/testnet"
+)
+
+// rogue is a modified node. It speaks the real peer protocol, sends whatever a
+// test says with no gate, and records all that it is sent.
+type rogue struct {
+	t    *testing.T
+	id   *roles.Identity
+	net  *replicate.Network
+	mesh *replicate.Mesh
+
+	mu       sync.Mutex
+	log      *state.Log
+	out      replicate.Outgoing
+	frames   map[string]state.Frame // all that it has sent, by scope
+	peers    map[roles.Member]bool
+	keys     map[[2]string]bool // sender and key, of every realtime key received
+	commits  int
+	size     int
+	synced   bool
+	refusals []error
+}
+
+func newRogue(t *testing.T) *rogue {
+	var seed [32]byte
+	rand.Read(seed[:])
+	id := roles.NewIdentity(seed)
+	net := must(replicate.Listen(replicate.Config{Identity: id, Loopback: true, Log: slog.New(slog.DiscardHandler)}))
+	t.Cleanup(func() { check(net.Close()) })
+	return &rogue{t: t, id: id, net: net}
+}
+
+// joinRogue joins honestly, and waits for a link.
+func joinRogue(t *testing.T, invite string) *rogue {
+	t.Helper()
+	return newRogue(t).join(invite)
+}
+
+// join returns a rogue for one more room, with the same identity and connections.
+func (r *rogue) join(invite string) *rogue {
+	r.t.Helper()
+	ticket := must(roles.ParseTicket(invite))
+	in := r.enter(must(r.net.Join(r.t.Context(), ticket, "")), ticket.Contacts)
+	in.await("a link", func() bool { return len(in.peers) > 0 })
+	return in
+}
+
+// enter starts to call members, whether or not the log has the rogue in it.
+func (r *rogue) enter(members *roles.Log, contacts []roles.Contact) *rogue {
+	in := &rogue{
+		t: r.t, id: r.id, net: r.net, log: must(state.MemoryStore(state.Retention{}).CreateLog(r.id, members)),
+		frames: map[string]state.Frame{"": {Seq: 1}}, peers: map[roles.Member]bool{}, keys: map[[2]string]bool{},
+	}
+	in.mesh = must(r.net.Mesh(in, contacts))
+	r.t.Cleanup(in.mesh.Close)
+	in.mesh.Start()
+	return in
+}
+
+func (r *rogue) locked(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f()
+}
+
+func (r *rogue) send(f func()) {
+	r.locked(f)
+	r.mesh.Poke()
+}
+
+func (r *rogue) await(what string, done func() bool) {
+	r.t.Helper()
+	testnet.Eventually(r.t, func() (err error) {
+		r.locked(func() {
+			if !done() {
+				err = fmt.Errorf("the modified node is still waiting for %s", what)
+			}
+		})
+		return err
+	})
+}
+
+func (r *rogue) follow(mapID string) {
+	r.send(func() {
+		r.frames[mapID] = state.Frame{Seq: 1}
+		r.out.Scopes = slices.Collect(maps.Keys(r.frames))
+	})
+}
+
+// broadcast sets realtime keys to 1. lose does the same, but its frame never leaves.
+func (r *rogue) broadcast(scope string, keys ...string) {
+	r.send(func() { r.out.Frames = append(r.out.Frames, r.frame(scope, keys)) })
+}
+
+func (r *rogue) lose(scope string, keys ...string) { r.locked(func() { r.frame(scope, keys) }) }
+
+func (r *rogue) frame(scope string, keys []string) replicate.ScopedFrame {
+	f := state.Frame{Seq: r.frames[scope].Seq + 1}
+	for _, key := range keys {
+		f.Entries = append(f.Entries, state.FrameEntry{Key: key, Version: state.NextVersion(time.Now(), 0), Value: []byte{1}})
+	}
+	r.frames[scope] = state.Frame{Seq: f.Seq, Entries: slices.Concat(r.frames[scope].Entries, f.Entries)}
+	return replicate.ScopedFrame{Scope: scope, Frame: f}
+}
+
+// rogueCommit is a commit's body, as docs/formats.md gives it.
+type rogueCommit struct {
+	_      struct{} `cbor:",toarray"`
+	Format int
+	Room   roles.ID
+	Writer roles.Member
+	Heads  []roles.ID
+	Map    string
+	Writes []rogueWrite
+}
+
+type rogueWrite struct {
+	_       struct{} `cbor:",toarray"`
+	Key     string
+	InMap   bool
+	Version state.Version
+	Value   []byte
+}
+
+// commit sets durable keys to 1.
+func (r *rogue) commit(mapID string, keys ...string) rogueCommit {
+	members := r.Members()
+	c := rogueCommit{Format: 1, Room: members.Room, Writer: r.id.Member(), Heads: members.Heads, Map: mapID}
+	for _, key := range keys {
+		c.Writes = append(c.Writes, rogueWrite{Key: key, InMap: mapID != "", Version: state.NextVersion(time.Now(), 0), Value: []byte{1}})
+	}
+	return c
+}
+
+func (r *rogue) seal(c rogueCommit) []byte { return r.id.Seal("worldnode commit", c) }
+
+// gossip sends commits in one message, once every live member is known to listen.
+func (r *rogue) gossip(commits ...rogueCommit) {
+	r.t.Helper()
+	r.await("every member to listen", func() bool {
+		listening := 0
+		for _, fresh := range r.peers {
+			if fresh {
+				listening++
+			}
+		}
+		for _, m := range r.log.Members().Members {
+			if m.Role != routes.None {
+				listening--
+			}
+		}
+		return listening == -1 // all but itself
+	})
+	r.send(func() {
+		for _, c := range commits {
+			r.out.Commits = append(r.out.Commits, r.seal(c))
+		}
+	})
+}
+
+func (r *rogue) heardFrom(member, key string) (heard bool) {
+	r.locked(func() { heard = r.keys[[2]string{member, key}] })
+	return heard
+}
+
+func (r *rogue) heard(key string) bool { return r.heardFrom("", key) }
+
+func (r *rogue) awaitKey(key string) {
+	r.t.Helper()
+	r.await(key, func() bool { return r.keys[[2]string{"", key}] })
+}
+
+// awaitSync returns the number and size of the commits that it has been sent.
+func (r *rogue) awaitSync() (commits, size int) {
+	r.t.Helper()
+	r.await("the first sync", func() bool {
+		commits, size = r.commits, r.size
+		return r.synced
+	})
+	return commits, size
+}
+
+// The rest is replicate.Replica.
+
+func (r *rogue) Members() (s *roles.State) {
+	r.locked(func() { s = r.log.Members() })
+	return s
+}
+
+func (r *rogue) Snapshot() (s *state.Snapshot) {
+	r.locked(func() { s = r.log.Snapshot() })
+	return s
+}
+
+func (r *rogue) Standing() (at map[string]uint64, caughtUp bool) {
+	at = map[string]uint64{}
+	r.locked(func() {
+		for scope, f := range r.frames {
+			at[scope] = f.Seq
+		}
+		caughtUp = r.synced
+	})
+	return at, caughtUp
+}
+
+func (r *rogue) Outgoing() (out replicate.Outgoing) {
+	r.locked(func() { out, r.out = r.out, out })
+	return out
+}
+
+func (r *rogue) WholeFrame(scope string) (f state.Frame) {
+	r.locked(func() { f = r.frames[scope] })
+	return f
+}
+
+// Announce asks for everything that a member says it has, in the maps followed.
+func (r *rogue) Announce(from roles.Member, at map[string]uint64, fresh bool) {
+	r.send(func() {
+		r.peers[from] = r.peers[from] || fresh
+		for scope := range at {
+			if _, follows := r.frames[scope]; follows {
+				r.out.Wants = append(r.out.Wants, replicate.Want{From: from, Scope: scope})
+			}
+		}
+	})
+}
+
+func (r *rogue) Depart(m roles.Member) { r.locked(func() { delete(r.peers, m) }) }
+
+func (r *rogue) ReceiveFrame(from roles.Member, f replicate.ScopedFrame, _ bool) {
+	r.locked(func() {
+		for _, e := range f.Frame.Entries {
+			r.keys[[2]string{from.String(), e.Key}], r.keys[[2]string{"", e.Key}] = true, true
+		}
+	})
+}
+
+func (r *rogue) Offer(_ roles.Member, raws [][]byte) {
+	commits, _ := state.VerifyCommits(raws)
+	_ = r.Store(context.Background(), nil, commits)
+}
+
+func (r *rogue) Store(_ context.Context, entries []*roles.Entry, commits []*state.Commit) (err error) {
+	r.locked(func() {
+		must(r.log.Update(time.Now(), func(u *state.Update) {
+			for _, e := range entries {
+				err = errors.Join(err, u.AcceptEntry(e))
+			}
+			for _, c := range commits {
+				_ = u.Accept(c, false)
+				r.commits, r.size = r.commits+1, r.size+c.Size()
+			}
+		}))
+	})
+	return err
+}
+
+func (r *rogue) Pulling(p replicate.Progress) { r.locked(func() { r.synced = len(p.Pending) == 0 }) }
+
+func (r *rogue) Admit(context.Context, roles.Member, roles.Application) error {
+	return errors.New("it admits nobody")
+}
+
+func (r *rogue) Refused(_ roles.Member, why error, _ *roles.Entry) {
+	r.locked(func() { r.refusals = append(r.refusals, why) })
+}
+
+func (r *rogue) Remember([]roles.Contact) {}
