@@ -59,6 +59,9 @@ type conn struct {
 	lastWrite *node.Pending // the latest that had to wait for the disk
 	lastMove  chan struct{} // closed once the latest move has been answered
 	listed    listed
+	// cancelled drops the requests behind a call that was given up: they may be
+	// meant for a room or a map that the view has not reached.
+	cancelled bool
 }
 
 func newConn(s *Server, ws *websocket.Conn, outbox *wire.Outbox) *conn {
@@ -79,7 +82,7 @@ func (c *conn) serve() {
 	var background, calls sync.WaitGroup
 	defer background.Wait()
 	defer c.leave()
-	defer c.ws.CloseNow()
+	defer func() { _ = c.ws.CloseNow() }() // it may be closed already
 	background.Go(func() {
 		select {
 		case <-c.server.closing:

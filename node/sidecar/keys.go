@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/worldnode/worldnode/node"
-	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -63,15 +62,13 @@ func (c *conn) get(ctx context.Context, p keyParams) (any, error) {
 }
 
 func (c *conn) canWrite(ctx context.Context, p keyParams) (any, error) {
-	if err := roles.CheckKey(p.Key); err != nil {
-		return nil, err
-	}
 	err := c.view.CanWrite(ctx, p.Key)
 	if err == nil {
 		return fields{"allowed": true}, nil
 	}
 	why := describe(err)
-	if why.Data.Reason == node.ErrNoRoom || why.Data.Reason == node.ErrNotReady {
+	switch why.Data.Reason {
+	case node.ErrInvalid, node.ErrTooLarge, node.ErrNoRoom, node.ErrNotReady: // there was no question to answer
 		return nil, err
 	}
 	return fields{"allowed": false, "reason": why.Data.Reason, "message": why.Message}, nil

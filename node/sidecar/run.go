@@ -2,7 +2,7 @@ package sidecar
 
 import (
 	"context"
-	"errors"
+	"sync"
 	"time"
 
 	"github.com/worldnode/worldnode/node"
@@ -16,25 +16,22 @@ const moveGrace = 3 * time.Second
 // run carries out requests in the order received.
 func (c *conn) run() {
 	defer c.unanswered.Close()
-	// What follows a cancelled call is dropped: it may be meant for a room or map
-	// that the view has not reached.
-	for cancelled := false; ; {
+	for {
 		frame, err := c.requests.Take(context.Background())
 		if err != nil {
 			return
 		}
-		if !cancelled {
-			cancelled = errors.Is(c.runFrame(frame), context.Canceled) && c.present.Err() != nil
+		if !c.cancelled {
+			c.runFrame(frame)
 		}
 	}
 }
 
-// runFrame returns the request's error, which it has dealt with.
-func (c *conn) runFrame(frame wire.Frame) error {
+func (c *conn) runFrame(frame wire.Frame) {
 	req, err := parseRequest(frame, c.enc, false)
 	if err != nil && (req.answered || req.method == "") {
 		c.queue(reply{message: c.errorReply(req.id, err)})
-		return err
+		return
 	}
 	var m method
 	var result any
@@ -72,7 +69,6 @@ func (c *conn) runFrame(frame wire.Frame) error {
 	case r.sent != nil:
 		close(r.sent)
 	}
-	return err
 }
 
 func isClosed(c <-chan struct{}) bool {
@@ -91,26 +87,36 @@ func (c *conn) call(m method, params wire.Item) (any, error) {
 	if m.traits&(moves|afterMoves) != 0 && c.lastMove != nil {
 		c.await(c.lastMove)
 	}
-	switch {
-	case m.traits&slow != 0:
-		return m.call(c, c.present, params)
-	case m.traits&moves == 0:
-		return m.call(c, context.Background(), params)
+	ctx := context.Background()
+	if m.traits&slow != 0 {
+		ctx = c.present
+	} else if m.traits&moves != 0 {
+		var stop func()
+		ctx, stop = c.outlast(moveGrace)
+		defer stop()
 	}
+	result, err := m.call(c, ctx, params)
+	c.cancelled = err != nil && ctx.Err() != nil
+	return result, err
+}
+
+// outlast returns a context that ends once the client has been gone for grace.
+func (c *conn) outlast(grace time.Duration) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
+	var timer sync.WaitGroup
+	timer.Go(func() {
 		if !c.await(ctx.Done()) {
 			select {
 			case <-ctx.Done():
-			case <-time.After(moveGrace):
+			case <-time.After(grace):
 				cancel()
 			}
 		}
-	}()
-	defer func() { cancel(); <-ended }()
-	return m.call(c, ctx, params)
+	})
+	return ctx, func() {
+		cancel()
+		timer.Wait()
+	}
 }
 
 // unansweredWrite is a write without an id, of which only a failure is told.
