@@ -72,9 +72,20 @@ func TestUnreadRepliesAreBounded(t *testing.T) {
 		c.start("get", obj{"key": "state:big"})
 		c.notify("set", obj{"key": fmt.Sprint("player:pos:", i), "value": 1})
 	}
-	eventually(t, "the replies have piled up", func() bool { return holds(t, v, "player:pos:70") })
-	if grown := liveHeap() - before; grown > 32<<20 || holds(t, v, fmt.Sprint("player:pos:", gets-1)) {
-		t.Errorf("the node ran on, and its heap grew by %d MiB", grown>>20)
+	progress := func() int {
+		entries, _, err := v.List(t.Context(), "player:pos:", "", 0)
+		check(t, err)
+		return len(entries)
+	}
+	// A collection counts what is allocated while it runs, so measure a node that is standing still.
+	var grown int64
+	eventually(t, "the node has stopped running requests", func() bool {
+		done := progress()
+		grown = liveHeap() - before
+		return done > 70 && done == progress()
+	})
+	if done := progress(); grown > 32<<20 || done == gets {
+		t.Errorf("the node ran %d of %d requests, and its heap grew by %d MiB", done, gets, grown>>20)
 	}
 	same(t, c.result(first)["found"], true)
 	check(t, c.ws.CloseNow())
