@@ -39,26 +39,25 @@ func (u *Update) sign(parents []roles.ID, c roles.Change, keep []roles.ID) (*rol
 func (u *Update) keepList(c roles.Change) (keep []roles.ID, err error) {
 	var by func(roles.Member) bool
 	affects := func(held, commitWrite) bool { return true }
-	old := u.Members().Policy
 	switch c.Kind {
 	case roles.SetRole:
 		by = func(m roles.Member) bool { return m == c.Member }
 	case roles.SetAuthorityRole:
-		affects = func(_ held, w commitWrite) bool {
-			row := old.Table.Resolve(w.Key).Row
-			return row != nil && row.Authority
+		tables := tablesOver(u.Members())
+		affects = func(h held, w commitWrite) bool {
+			return slices.ContainsFunc(tables(h.body.Heads), func(t *routes.Table) bool {
+				row := t.Resolve(w.Key).Row
+				return row != nil && row.Authority
+			})
 		}
 	case roles.SetRoutes:
-		next := old
+		var next roles.Policy
 		if next.Table, err = routes.Decode(c.Table); err != nil {
 			return nil, roles.Invalid.Errorf("the route table: %w", err)
 		}
-		// A table also repeats the changes of earlier ones, whose keep-lists stop
-		// counting if they turn void. So it keeps again what rests on them.
-		earlier := tablesIn(u.Members())
+		tables := tablesOver(u.Members())
 		affects = func(h held, w commitWrite) bool {
-			differs := func(t *routes.Table) bool { return !next.TreatsAlike(roles.Policy{Table: t}, w.Key) }
-			return differs(old.Table) || u.log.members.Keeps(h.body.Writer, h.id) && slices.ContainsFunc(earlier, differs)
+			return slices.ContainsFunc(tables(h.body.Heads), func(t *routes.Table) bool { return !next.TreatsAlike(roles.Policy{Table: t}, w.Key) })
 		}
 	default:
 		return nil, nil
@@ -73,13 +72,33 @@ func (u *Update) keepList(c roles.Change) (keep []roles.ID, err error) {
 	return keep, nil
 }
 
-// tablesIn returns every route table that the room has had.
-func tablesIn(members *roles.State) (tables []*routes.Table) {
+// tablesOver returns a function that gives the tables which a commit with some
+// heads may come to be judged by. A commit older than today's table needs them
+// all: if a change that it had not seen turns void, that change's keep-list goes
+// too, while a later table still repeats its rows.
+func tablesOver(members *roles.State) func(heads []roles.ID) []*routes.Table {
+	var all []*routes.Table
+	var positions []int
 	for i := range members.Len() {
-		if e, _ := members.Entry(i); e.Table != nil {
-			table, _ := routes.Decode(e.Table) // the entry was parsed
-			tables = append(tables, table)
+		if e, _ := members.Entry(i); len(e.Table) > 0 {
+			table, _ := routes.Decode(e.Table) // it was checked with its entry
+			all, positions = append(all, table), append(positions, i)
 		}
 	}
-	return tables
+	known := map[string][]*routes.Table{}
+	return func(heads []roles.ID) []*routes.Table {
+		var key []byte
+		for _, h := range heads {
+			key = append(key, h[:]...)
+		}
+		tables := known[string(key)]
+		if tables == nil {
+			tables = []*routes.Table{members.Table}
+			if seen := members.Covered(heads); slices.ContainsFunc(positions, func(i int) bool { return !seen(i) }) {
+				tables = all
+			}
+			known[string(key)] = tables
+		}
+		return tables
+	}
 }
