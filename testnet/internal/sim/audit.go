@@ -1,0 +1,133 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
+)
+
+// audit checks that n shows what the model makes of the entries and commits in
+// n's own store. That holds at every moment, and whatever the size of n's history.
+func (w *world) audit(n *node) {
+	stored := w.holds(n)
+	v := w.model.judge(w.held(n), stored, w.clock(n))
+	w.compare(n, v)
+	for _, c := range stored {
+		switch {
+		case !n.accepted[c]:
+			failf("a refused write changes nothing", "%s stores %s", n, c)
+		case !v.valid[c] && !n.aside[c]:
+			n.aside[c] = true
+			w.Tally[SetAside]++
+		case v.valid[c] && n.aside[c]:
+			delete(n.aside, c)
+			w.Tally[CameBack]++
+		}
+	}
+}
+
+// compare checks n's membership, its reconciled set, its values and its game against a verdict.
+func (w *world) compare(n *node, v verdict) {
+	live := w.held(n) &^ v.void
+	w.compareMembers(n, live)
+	if got, want := w.inOrder(w.current(n)), w.inOrder(v.current); !slices.Equal(got, want) {
+		failf("model: current commits", "%s has %v, and the model %v", n, got, want)
+	}
+
+	snap := n.log.Snapshot()
+	defer snap.Release()
+	table, visible := w.model.standing(live, n).table, map[place]state.Record{}
+	for _, mapID := range append([]string{""}, mapIDs...) {
+		must(0, snap.Scan(mapID, "", "", func(r state.Record) bool {
+			visible[place{mapID, r.Key}] = r
+			return true
+		}))
+	}
+	for _, c := range w.commits {
+		for _, r := range c.writes {
+			want := v.winners[r.place]
+			if !want.is(n.mirror[r.place]) {
+				failf("games are told", "%s's game holds %v, and the model %v of %v", n, n.mirror[r.place], want, want.commit)
+			}
+			if !table.fits(r.place) {
+				want = write{}
+			}
+			if !want.is(visible[r.place]) {
+				failf("model: values", "%s shows %v at %s, and the model %v of %v", n, visible[r.place], r.place, want, want.commit)
+			}
+		}
+	}
+}
+
+func (w *world) compareMembers(n *node, live set) {
+	members, m := n.log.Members(), w.model
+	for i := range members.Len() {
+		if e, void := members.Entry(i); void == live.has(w.entries[e.ID]) {
+			failf("model: void entries", "on %s, %s is void: %t", n, w.entries[e.ID], void)
+		}
+	}
+	for _, o := range w.nodes {
+		role := m.role(live, o)
+		if members.Role(o.member) != role {
+			failf("model: membership", "on %s, %s is %s, and in the model %s", n, o, members.Role(o.member), role)
+		}
+		marks := m.latest(live, func(e *entry) bool { return e.Kind == roles.MarkHost && e.subject == o })
+		if info, known := members.Members[o.member]; known && info.Host != (len(marks) > 0 && choose(marks).Host) {
+			failf("model: membership", "on %s, %s is a host: %t", n, o, info.Host)
+		}
+	}
+	for _, invite := range members.Invites {
+		if e := w.entries[invite.ID]; invite.Revoked != m.revoked(live, e) {
+			failf("model: membership", "on %s, the invite %s is revoked: %t", n, e, invite.Revoked)
+		}
+	}
+	table, name := choose(m.tableEntries(live)), choose(m.latest(live, func(e *entry) bool { return e.Text != "" }))
+	authorityRole := m.standing(live, n).authorityRole
+	if !slices.Equal(members.Table.Encode(), table.Table) || members.Name != name.Text || members.AuthorityRole != authorityRole {
+		failf("model: membership", "%s does not have %s's table, %s's name and authority_role %s", n, table, name, authorityRole)
+	}
+}
+
+// checkNothingLost compares every healed node with the model of all commits
+// that any node ever accepted. It leaves out only those that a tiny history was
+// free to delete: each of their writes had been overwritten by its own writer,
+// on every node that had it.
+func (w *world) checkNothingLost() {
+	all := w.joined()
+	remaining := map[*commit]bool{}
+	for _, n := range all {
+		stored := w.holds(n)
+		for _, c := range w.inOrder(n.accepted) {
+			switch {
+			case slices.Contains(stored, c):
+				remaining[c] = true
+			case n.forgetful && overwritten(c, n.accepted):
+				w.Tally[Forgotten]++
+			default:
+				failf("no write is lost", "%s has deleted %s", n, c)
+			}
+		}
+	}
+	v := w.model.judge(1<<len(w.model)-1, w.inOrder(remaining), w.now)
+	for _, n := range all {
+		w.compare(n, v)
+		for _, c := range w.inOrder(n.accepted) {
+			if c.writer == n && !n.rogue && remaining[c] && !v.valid[c] && !n.told[c] && !overwritten(c, n.accepted) {
+				failf("games are told", "%s's game has not heard that %s is set aside", n, c)
+			}
+		}
+	}
+}
+
+// overwritten reports whether c's writer has beaten each of its writes in one of the other commits.
+func overwritten(c *commit, others map[*commit]bool) bool {
+	return !slices.ContainsFunc(c.writes, func(r write) bool {
+		for o := range others {
+			if o.writer == c.writer && slices.ContainsFunc(o.writes, func(newer write) bool { return newer.place == r.place && newer.beats(r) }) {
+				return false
+			}
+		}
+		return true
+	})
+}

@@ -1,0 +1,124 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
+)
+
+// commit is a signed commit, valid or not.
+type commit struct {
+	name     string
+	id       roles.ID
+	verified *state.Commit
+	writer   *node
+	writes   []write
+	forged   bool
+	// past is what it had seen. sound is whether it is for this room, has
+	// versions, and passes the gate at the heads that it names.
+	past  set
+	sound bool
+}
+
+func (c *commit) String() string { return c.name }
+
+type write struct {
+	place
+	version state.Version
+	value   string // "" erases
+	commit  *commit
+}
+
+func (a write) beats(b write) bool {
+	return b.commit == nil || cmp.Or(
+		cmp.Compare(a.version, b.version),
+		slices.Compare(a.commit.writer.member[:], b.commit.writer.member[:]),
+		slices.Compare(a.commit.id[:], b.commit.id[:]),
+	) > 0
+}
+
+const year = 365 * 24 * time.Hour
+
+func tooFarAhead(v state.Version, now time.Time) bool {
+	return v > state.Version(now.Add(100*year).UnixMicro())
+}
+
+func (c *commit) tooFarAhead(now time.Time) bool {
+	return slices.ContainsFunc(c.writes, func(r write) bool { return tooFarAhead(r.version, now) })
+}
+
+// bearsOn reports whether e can change what the member may write.
+func (e *entry) bearsOn(member *node) bool {
+	return e.table != nil || e.Kind == roles.SetAuthorityRole ||
+		e.subject == member && (e.Kind == roles.SetRole || e.Kind == roles.Admit)
+}
+
+// valid judges c for someone who holds the entries held, of which void are void.
+func (m model) valid(c *commit, held, void set) bool {
+	if !c.sound || c.past&^held != 0 {
+		return false
+	}
+	return m.unopposed(c, held, void) || slices.ContainsFunc(m.keepers(c, held&^void), func(k *entry) bool {
+		return m.valid(c, k.past, k.voidThere)
+	})
+}
+
+// unopposed is the first clause of validity.
+func (m model) unopposed(c *commit, held, void set) bool {
+	allowedAt := func(s set) bool { return m.standing(s&^void, c.writer).allowsAll(c) }
+	for _, e := range m.in(held &^ void &^ c.past) {
+		if e.bearsOn(c.writer) && (!allowedAt(c.past|e.past) || !allowedAt(c.past|e.past|e.bit)) {
+			return false
+		}
+	}
+	return allowedAt(c.past) && allowedAt(held)
+}
+
+func (m model) keepers(c *commit, live set) (found []*entry) {
+	for _, e := range m {
+		if live.has(e) && e.bearsOn(c.writer) && e.keeps[c] {
+			found = append(found, e)
+		}
+	}
+	return found
+}
+
+// verdict is what a node that holds some entries and commits should show.
+type verdict struct {
+	void           set
+	valid, current map[*commit]bool
+	winners        map[place]write
+}
+
+func (m model) judge(held set, commits []*commit, now time.Time) verdict {
+	v := verdict{m.void(held), map[*commit]bool{}, map[*commit]bool{}, map[place]write{}}
+	type copyOf struct {
+		place
+		writer *node
+	}
+	newest := map[copyOf]write{}
+	for _, c := range commits {
+		if c.tooFarAhead(now) || !m.valid(c, held, v.void) {
+			continue
+		}
+		v.valid[c] = true
+		if len(m.keepers(c, held&^v.void)) > 0 {
+			v.current[c] = true
+		}
+		for _, r := range c.writes {
+			if own := (copyOf{r.place, c.writer}); r.beats(newest[own]) {
+				newest[own] = r
+			}
+			if r.beats(v.winners[r.place]) {
+				v.winners[r.place] = r
+			}
+		}
+	}
+	for _, r := range newest {
+		v.current[r.commit] = true
+	}
+	return v
+}

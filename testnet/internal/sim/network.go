@@ -1,0 +1,186 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
+)
+
+// message is one piece of gossip. Exactly one field is set.
+type message struct {
+	entry  *entry
+	commit *commit
+}
+
+// gossip sends m to the nodes on the sender's side, losing some copies.
+func (w *world) gossip(from *node, m message) {
+	for _, n := range w.joined() {
+		if n != from && n.side == from.side && !w.chance(w.loss) {
+			n.inbox = append(n.inbox, m)
+		}
+	}
+}
+
+// deliver hands n some of its gossip, perhaps out of order, and perhaps not for the last time.
+func (w *world) deliver(n *node) {
+	if len(n.inbox) == 0 {
+		return
+	}
+	if w.chance(30) {
+		w.random.Shuffle(len(n.inbox), func(i, j int) { n.inbox[i], n.inbox[j] = n.inbox[j], n.inbox[i] })
+	}
+	batch := n.inbox[:pick(w, len(n.inbox), 1+w.random.IntN(len(n.inbox)))]
+	if !w.chance(10) {
+		n.inbox = n.inbox[len(batch):]
+	}
+	w.logf("%s hears gossip", n)
+	w.receive(n, batch...)
+}
+
+func (w *world) partition(*node) {
+	sides := make([][]*node, pick(w, 1, 2, 2, 3))
+	for _, n := range w.nodes {
+		n.side = w.random.IntN(len(sides))
+		sides[n.side] = append(sides[n.side], n)
+	}
+	w.logf("the network is now %v", sides)
+	w.dropPulls(func(p *pull) bool { return p.to.side != p.from.side })
+}
+
+// pull is a reconciliation under way. Other events happen between its rounds.
+type pull struct {
+	*replicate.Pull
+	to, from        *node
+	theirs          *state.Snapshot
+	rounds, records int
+}
+
+func newPull(to, from *node) *pull {
+	return &pull{Pull: replicate.NewPull(to.log.Members()), to: to, from: from, theirs: from.log.Snapshot()}
+}
+
+func (w *world) startPull(n *node) {
+	from := pick(w, w.joined()...)
+	switch {
+	case from == n || from.side != n.side:
+	case w.chance(50):
+		w.pullAll(n, from)
+	default:
+		w.pulls = append(w.pulls, newPull(n, from))
+		w.round(w.pulls[len(w.pulls)-1])
+	}
+}
+
+// resumePull takes some pull a little further, or abandons it.
+func (w *world) resumePull(*node) {
+	if len(w.pulls) == 0 {
+		return
+	}
+	p := pick(w, w.pulls...)
+	if w.chance(10) || !w.round(p) || !w.round(p) {
+		w.dropPulls(func(other *pull) bool { return other == p })
+	}
+}
+
+func (w *world) dropPulls(which func(*pull) bool) {
+	w.pulls = slices.DeleteFunc(w.pulls, func(p *pull) bool {
+		if !which(p) {
+			return false
+		}
+		p.theirs.Release()
+		return true
+	})
+}
+
+func (w *world) pullAll(to, from *node) *pull {
+	p := newPull(to, from)
+	defer p.theirs.Release()
+	for w.round(p) {
+		if p.rounds > 100 {
+			failf("reconciliation falls silent", "%s's pull from %s does not end", to, from)
+		}
+	}
+	return p
+}
+
+// round plays one request and its reply, and returns false if none was left.
+func (w *world) round(p *pull) bool {
+	req, more := p.Next([]string{pick(w, mapIDs...)})
+	if !more {
+		return false
+	}
+	if req.Split != nil {
+		w.Tally[SplitSpans]++
+	}
+	local := p.to.log.Snapshot()
+	defer local.Release()
+	got := must(p.Step(local, overWire(must(replicate.Answer(p.theirs, overWire(req))))))
+
+	var messages []message
+	for _, e := range got.Entries {
+		messages = append(messages, message{entry: w.entries[e.ID]})
+	}
+	for _, raw := range got.Commits { // each signature was checked when it was made
+		messages = append(messages, message{commit: w.commitOf[roles.Hash(raw)]})
+	}
+	if p.rounds, p.records = p.rounds+1, p.records+len(messages); len(messages) > 0 {
+		w.logf("%s pulls from %s", p.to, p.from)
+		w.receive(p.to, messages...)
+	}
+	return true
+}
+
+func overWire[T any](sent T) (arrived T) {
+	must(0, cbor.Unmarshal(must(cbor.Marshal(sent)), &arrived))
+	return arrived
+}
+
+// heal mends the network and the clocks, and reconciles around a ring until all agree.
+func (w *world) heal() {
+	w.logf("the network heals")
+	w.dropPulls(func(*pull) bool { return true })
+	ring := w.joined()
+	w.random.Shuffle(len(ring), func(i, j int) { ring[i], ring[j] = ring[j], ring[i] })
+	for _, n := range ring {
+		w.skewClock(n, 0)
+	}
+	// Entries reach everyone in two laps, and the commits that they revive in two more.
+	for range 4 {
+		agreed := true
+		for i, n := range ring {
+			if from := ring[(i+len(ring)-1)%len(ring)]; digest(n) != digest(from) {
+				w.pullAll(n, from)
+				agreed = false
+			}
+		}
+		if agreed {
+			break
+		}
+	}
+	for _, n := range ring {
+		if digest(n) != digest(ring[0]) {
+			failf("digests are equal", "%s has %v and %s has %v", n, w.inOrder(w.current(n)), ring[0], w.inOrder(w.current(ring[0])))
+		}
+	}
+	w.logf("all agree on %x", digest(ring[0]))
+}
+
+func digest(n *node) state.Fingerprint {
+	snap := n.log.Snapshot()
+	defer snap.Release()
+	return snap.Digest()
+}
+
+// checkSilence checks that a pull between equals compares entries and scopes, and stops.
+func (w *world) checkSilence() {
+	all := w.joined()
+	for i, n := range all {
+		if p := w.pullAll(n, all[(i+1)%len(all)]); p.rounds > 2 || p.records > 0 {
+			failf("reconciliation falls silent", "%s's pull from %s took %d rounds and %d records", n, p.from, p.rounds, p.records)
+		}
+	}
+}
