@@ -30,7 +30,7 @@ func (r *Room) Members() []Member {
 	defer r.mu.Unlock()
 	var members []Member
 	for m, info := range r.members.Load().Members {
-		members = append(members, Member{info.ID, info.Name, info.Role, info.Host, r.peers[m] || info.ID == r.node.id})
+		members = append(members, Member{info.ID, info.Name, info.Role, info.Host, info.Role != routes.None && (r.peers[m] || info.ID == r.node.id)})
 	}
 	slices.SortFunc(members, func(a, b Member) int { return cmp.Or(cmp.Compare(b.Role, a.Role), cmp.Compare(a.ID, b.ID)) })
 	return members
@@ -48,9 +48,9 @@ func (r *Room) Member(ref string) (Member, error) {
 // a right away, it first syncs with the members that it can reach. What the
 // member has written stays if this node then holds it; anything else that the
 // new role does not allow is set aside everywhere.
-func (r *Room) SetRole(ctx context.Context, member string, role routes.Role) error {
+func (r *Room) SetRole(ctx context.Context, member string, role routes.Role) (Member, error) {
 	if role == routes.None {
-		return ErrInvalid.Errorf("name a role: admin, mod, peer or read-only; to remove a member, ban it")
+		return Member{}, ErrInvalid.Errorf("name a role: admin, mod, peer or read-only; to remove a member, ban it")
 	}
 	return r.changeMember(ctx, member, func(m Member) (roles.Change, error) {
 		if m.Role == routes.None {
@@ -62,12 +62,12 @@ func (r *Room) SetRole(ctx context.Context, member string, role routes.Role) err
 
 // Ban removes a member, and revokes the invites that it made or came in by.
 // Its writes stay, as for SetRole; Undo takes them back.
-func (r *Room) Ban(ctx context.Context, member string) error {
+func (r *Room) Ban(ctx context.Context, member string) (Member, error) {
 	return r.changeMember(ctx, member, func(Member) (roles.Change, error) { return roles.Change{Kind: roles.SetRole}, nil })
 }
 
 // Unban lets a banned member back in with a role; routes.None means routes.Peer.
-func (r *Room) Unban(ctx context.Context, member string, role routes.Role) error {
+func (r *Room) Unban(ctx context.Context, member string, role routes.Role) (Member, error) {
 	return r.changeMember(ctx, member, func(m Member) (roles.Change, error) {
 		if m.Role != routes.None {
 			return roles.Change{}, ErrInvalid.Errorf("%s is not banned; its role is %s", m.ID, m.Role)
@@ -78,24 +78,28 @@ func (r *Room) Unban(ctx context.Context, member string, role routes.Role) error
 
 // MarkHost says whether a member is an always-on host. Invites name hosts
 // first. It needs an admin.
-func (r *Room) MarkHost(ctx context.Context, member string, host bool) error {
+func (r *Room) MarkHost(ctx context.Context, member string, host bool) (Member, error) {
 	return r.changeMember(ctx, member, func(Member) (roles.Change, error) { return roles.Change{Kind: roles.MarkHost, Host: host}, nil })
 }
 
-func (r *Room) changeMember(ctx context.Context, ref string, decide func(Member) (roles.Change, error)) error {
+// changeMember returns the member as it is afterwards.
+func (r *Room) changeMember(ctx context.Context, ref string, decide func(Member) (roles.Change, error)) (Member, error) {
 	if err := r.syncFirst(ctx); err != nil {
-		return err
+		return Member{}, err
 	}
 	m, err := r.Member(ref)
 	if err != nil {
-		return err
+		return Member{}, err
 	}
 	c, err := decide(m)
 	if err == nil {
 		c.Member, _ = roles.ParseMember(m.ID) // the log made it
 		_, err = r.change(ctx, c)
 	}
-	return err
+	if err != nil {
+		return Member{}, err
+	}
+	return r.Member(m.ID)
 }
 
 // syncFirst gets what the members in reach hold, so that a keep-list has it.

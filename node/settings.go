@@ -35,14 +35,18 @@ func (r *Room) SetRoutes(ctx context.Context, table *routes.Table) error {
 var errNoTable = ErrInvalid.Errorf("give a route table; routes.Default is the built-in one")
 
 func (r *Room) changePolicy(ctx context.Context, c roles.Change) error {
-	err := r.needRole(routes.Admin, "changing the room's routes or settings")
-	if err == nil {
-		err = r.syncFirst(ctx)
-	}
+	err := r.syncForPolicy(ctx)
 	if err == nil {
 		_, err = r.change(ctx, c)
 	}
 	return err
+}
+
+func (r *Room) syncForPolicy(ctx context.Context) error {
+	if err := r.needRole(routes.Admin, "changing the room's routes or settings"); err != nil {
+		return err
+	}
+	return r.syncFirst(ctx)
 }
 
 // Place is a key, and the map that it is in: "" if it is room-wide.
@@ -55,9 +59,12 @@ type RoutesEffect struct {
 }
 
 // PreviewRoutes returns what SetRoutes would do now, in every map, and changes nothing.
-func (r *Room) PreviewRoutes(table *routes.Table) (effect RoutesEffect, err error) {
+func (r *Room) PreviewRoutes(ctx context.Context, table *routes.Table) (effect RoutesEffect, err error) {
 	if table == nil {
 		return effect, errNoTable
+	}
+	if err := r.syncForPolicy(ctx); err != nil {
+		return effect, err
 	}
 	snap := replica{r}.Snapshot()
 	defer snap.Release()

@@ -145,11 +145,10 @@ func (e *Entry) checkShape() error {
 		return Invalid.Errorf("authority_role must be peer, mod or admin: read-only members write nothing durable")
 	case e.Kind == Admit && len(e.Proof) != proofSize:
 		return Invalid.Errorf("the admission has no proof of an invite")
-	case (first || e.Kind == SetRoomName) && e.Text == "":
-		return Invalid.Errorf("a room needs a name")
-	}
-	if err := CheckName(e.Text); err != nil {
-		return err
+	case first || e.Kind == SetRoomName:
+		if err := CheckRoomName(e.Text); err != nil {
+			return err
+		}
 	}
 	return CheckName(e.Name)
 }
@@ -194,6 +193,14 @@ func CheckName(name string) error {
 		return Invalid.Errorf("the name %+q holds control characters or is not UTF-8; use plain text on one line", name)
 	}
 	return nil
+}
+
+// CheckRoomName is CheckName, and refuses a blank one too.
+func CheckRoomName(name string) error {
+	if strings.TrimSpace(name) == "" {
+		return Invalid.Errorf("a room needs a name")
+	}
+	return CheckName(name)
 }
 
 // SignEntry makes an entry on the given parents; the first entry has neither

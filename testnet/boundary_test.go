@@ -126,7 +126,7 @@ func TestOnlyAMemberIsToldAnything(t *testing.T) {
 	next, _ := invite(t, must(host.Node().CreateRoom("Next door", nil)), node.InviteOptions{Role: routes.Admin})
 	wantEqual(t, "what a member of another room gets", harvest(admit(next)), "")
 
-	check(room.Ban(t.Context(), member.id.Member().String()))
+	must(room.Ban(t.Context(), member.id.Member().String()))
 	wantEqual(t, "what a banned member gets", harvest(member), "")
 }
 
@@ -148,7 +148,7 @@ func TestABanCutsAnOpenLinkAndLeavesOtherRooms(t *testing.T) {
 		t.Fatal("a realtime key went to the wrong room")
 	}
 
-	check(room.Ban(t.Context(), spy.id.Member().String()))
+	must(room.Ban(t.Context(), spy.id.Member().String()))
 	net.Settle()
 	newcomer := net.Add()
 	newcomer.Join(host.Invite("peer"))
@@ -184,7 +184,7 @@ func TestConnectionsThatServeNoRoomAreClosed(t *testing.T) {
 	id := must(roles.ParseID(net.Room))
 	link := p.open(message{1: 1, 2: 1, 3: id[:]}, message{1: message{}})
 	must(link.Read(make([]byte, 1)))
-	check(room.Ban(t.Context(), r.id.Member().String()))
+	must(room.Ban(t.Context(), r.id.Member().String()))
 	testnet.Eventually(t, func() error {
 		if p.host.Network().Connectedness(p.target) == network.Connected {
 			return fmt.Errorf("the banned member is still connected")

@@ -95,7 +95,7 @@ func TestScenario20AModIsDemotedWhileOffline(t *testing.T) {
 	g[1].set(object(peer, "tree"), "stump")
 	g[1].erase(object(peer, "rock"))
 	g[1].set(object(peer, "sign"), "planted")
-	check(rooms[0].SetRole(t.Context(), mod.ID, routes.Peer))
+	must(rooms[0].SetRole(t.Context(), mod.ID, routes.Peer))
 	net.Heal()
 	agreed := func() {
 		t.Helper()
@@ -113,7 +113,7 @@ func TestScenario20AModIsDemotedWhileOffline(t *testing.T) {
 		wantReason(t, g[1].hearsRejected(object(peer, name)).Err, node.ErrForbidden)
 	}
 
-	check(rooms[0].SetRole(t.Context(), mod.ID, routes.Mod))
+	must(rooms[0].SetRole(t.Context(), mod.ID, routes.Mod))
 	agreed()
 
 	// The owner never held the overrides, and can still list and adopt them.
@@ -142,7 +142,7 @@ func TestScenario21TwoAdminsTakeOneRightAtOnce(t *testing.T) {
 	net.Settle()
 	net.Partition()
 	g[3].set("world:chunks:1:0:0", "unseen")
-	check(rooms[1].SetRole(t.Context(), net.Peers[3].ID, routes.Peer))
+	must(rooms[1].SetRole(t.Context(), net.Peers[3].ID, routes.Peer))
 	check(rooms[2].SetRoutes(t.Context(), tableWhere("world:chunks:", `"mod"`, `"admin"`)))
 	net.Heal()
 	net.Settle()
@@ -162,7 +162,7 @@ func TestScenario22ABannedMemberCannotWriteIntoThePast(t *testing.T) {
 	before := banned.commit("", "state:before")
 	banned.gossip(before)
 	g[0].sees("state:before", "1")
-	check(rooms[0].Ban(t.Context(), banned.id.Member().String()))
+	must(rooms[0].Ban(t.Context(), banned.id.Member().String()))
 	wantRole(t, rooms, banned.id.Member().String(), routes.None)
 
 	backdated := banned.commit("", "state:backdated")
@@ -183,7 +183,7 @@ func TestScenario22ABannedMembersInvitesAreRevoked(t *testing.T) {
 	mod := net.Peers[1]
 	g := play(t, net, mod)
 	made, _ := invite(t, rooms[1], node.InviteOptions{})
-	check(rooms[0].Ban(t.Context(), mod.ID)) // it syncs first, so it has the invite
+	must(rooms[0].Ban(t.Context(), mod.ID)) // it syncs first, so it has the invite
 	g.hears(node.RoleChanged{Member: mod.ID, Role: routes.None})
 	wantReason(t, errOf(g.Set(t.Context(), "player:pos:x", 1)), node.ErrBanned)
 	wantReason(t, errOf(mod.Node().Join(t.Context(), net.Peers[0].Invite("peer"))), node.ErrBanned)
@@ -194,8 +194,8 @@ func TestScenario22ABannedMembersInvitesAreRevoked(t *testing.T) {
 
 	mod.Restart()
 	wantProblem(t, roomOf(t, net, mod), node.ErrBanned)
-	wantReason(t, rooms[0].SetRole(t.Context(), mod.ID, routes.Peer), node.ErrInvalid)
-	check(rooms[0].Unban(t.Context(), mod.ID, routes.None))
+	wantReason(t, errOf(rooms[0].SetRole(t.Context(), mod.ID, routes.Peer)), node.ErrInvalid)
+	must(rooms[0].Unban(t.Context(), mod.ID, routes.None))
 	net.Settle(net.Peers[:2]...)
 	wantEqual(t, "the role after the unban", mod.Status().Role, "peer")
 	play(t, net, mod).set("state:sorry", true)
@@ -209,7 +209,7 @@ func TestScenario23AnAdmitByADemotedModIsVoid(t *testing.T) {
 	mod.Join(modInvite)
 	net.Settle()
 	net.Partition(group(mod, alias))
-	check(rooms[0].SetRole(t.Context(), mod.ID, routes.Peer))
+	must(rooms[0].SetRole(t.Context(), mod.ID, routes.Peer))
 
 	// The invite is edited to name the mod as the member to ask.
 	ticket := must(roles.ParseTicket(modInvite))
@@ -238,8 +238,8 @@ func TestScenario24TwoRolesAtOnce(t *testing.T) {
 	g := playAll(t, net)
 	member := net.Peers[3]
 	net.Partition(group(net.Peers[1], member))
-	check(rooms[1].SetRole(t.Context(), member.ID, routes.Mod))
-	check(rooms[2].SetRole(t.Context(), member.ID, routes.Peer))
+	must(rooms[1].SetRole(t.Context(), member.ID, routes.Mod))
+	must(rooms[2].SetRole(t.Context(), member.ID, routes.Peer))
 	net.Settle()
 	g[3].set("world:chunks:0:0:0", "as a mod")
 	g[3].set("state:note", "as a peer")
@@ -263,7 +263,7 @@ func TestScenario25AdmittedTwiceAndBannedOnce(t *testing.T) {
 	check(joiner.Node().Leave(net.Room, true))
 	net.Partition(group(net.Peers[1], joiner))
 	must(joiner.Node().Join(t.Context(), second))
-	check(rooms[0].Ban(t.Context(), joiner.ID))
+	must(rooms[0].Ban(t.Context(), joiner.ID))
 	net.Heal()
 	net.Settle()
 	wantRole(t, rooms, joiner.ID, routes.None)
@@ -358,7 +358,7 @@ func TestScenario28BanningAMemberWithManyCommits(t *testing.T) {
 	}
 	must(last.Wait(t.Context()))
 	net.Settle()
-	check(rooms[0].Ban(t.Context(), net.Peers[1].ID))
+	must(rooms[0].Ban(t.Context(), net.Peers[1].ID))
 	net.Peers[1].Stop()
 	audit := rooms[0].Audit()
 	wantEqual(t, "the commits kept", audit[len(audit)-1].Kept, commits)
@@ -392,7 +392,7 @@ func TestScenario29Undo(t *testing.T) {
 	net.Settle()
 	g[1].set("world:sky:repaired", "by hand")
 	net.Settle()
-	check(room.Ban(t.Context(), vandal.ID))
+	must(room.Ban(t.Context(), vandal.ID))
 
 	wantReason(t, errOf(roomOf(t, net, builder).Undo(t.Context(), vandal.ID, time.Hour)), node.ErrForbidden)
 	digest := room.Status().Digest
@@ -451,7 +451,7 @@ func TestChangingTheTableHidesAndShows(t *testing.T) {
 	g[1].set("world:sky:time", "dusk")
 	net.Settle()
 	next := tableWhere("state:", `"durable"`, `"realtime"`)
-	wantEqual(t, "the preview", fmt.Sprint(must(rooms[0].PreviewRoutes(next))), "{1 0 [{ state:score}]}")
+	wantEqual(t, "the preview", fmt.Sprint(must(rooms[0].PreviewRoutes(t.Context(), next))), "{1 0 [{ state:score}]}")
 	wantReason(t, rooms[1].SetRoutes(t.Context(), next), node.ErrForbidden)
 	check(rooms[0].SetRoutes(t.Context(), next))
 	g[1].sees("state:score", absent)
@@ -460,7 +460,7 @@ func TestChangingTheTableHidesAndShows(t *testing.T) {
 
 	late := net.Add()
 	late.Join(net.Peers[0].Invite("peer"))
-	wantEqual(t, "the values that would come back", must(rooms[0].PreviewRoutes(routes.Default())).Shown, 1)
+	wantEqual(t, "the values that would come back", must(rooms[0].PreviewRoutes(t.Context(), routes.Default())).Shown, 1)
 	check(rooms[0].SetRoutes(t.Context(), routes.Default()))
 	g[1].sees("state:score", "7")
 	play(t, net, late).sees("state:score", "7")
@@ -469,12 +469,12 @@ func TestChangingTheTableHidesAndShows(t *testing.T) {
 func TestADemotionTakesRealtimeKeysAway(t *testing.T) {
 	net := share(t, 2, extendedTable)
 	g, room := playAll(t, net), roomOf(t, net, net.Peers[0])
-	check(room.SetRole(t.Context(), net.Peers[1].ID, routes.Mod))
+	must(room.SetRole(t.Context(), net.Peers[1].ID, routes.Mod))
 	net.Settle()
 	g[1].set("cursor:"+net.Peers[0].ID, "hijacked")
 	g[1].set("cursor:"+net.Peers[1].ID, "own")
 	g[0].sees("cursor:"+net.Peers[1].ID, `"own"`)
-	check(room.SetRole(t.Context(), net.Peers[1].ID, routes.ReadOnly))
+	must(room.SetRole(t.Context(), net.Peers[1].ID, routes.ReadOnly))
 	for _, g := range g {
 		g.sees("cursor:"+net.Peers[0].ID, absent)
 		g.has("cursor:"+net.Peers[1].ID, `"own"`)
@@ -485,7 +485,7 @@ func TestNamesSettingsAndTheAuditLog(t *testing.T) {
 	net, rooms := cast(t, "admin", "peer")
 	check(net.Peers[2].Node().SetName(t.Context(), " Stone Mason "))
 	net.Settle()
-	check(rooms[1].MarkHost(t.Context(), "stone mason", true))
+	must(rooms[1].MarkHost(t.Context(), "stone mason", true))
 	check(rooms[1].Rename(t.Context(), "Quarry"))
 	check(rooms[1].SetAuthorityRole(t.Context(), routes.Mod))
 	wantReason(t, rooms[2].Rename(t.Context(), "Mine"), node.ErrForbidden)
@@ -498,7 +498,7 @@ func TestNamesSettingsAndTheAuditLog(t *testing.T) {
 	// Taking another's name, or the start of its id, makes the reference ambiguous and never wrong.
 	for _, name := range []string{"Stone Mason", net.Peers[2].ID[:20]} {
 		check(net.Peers[1].Node().SetName(t.Context(), name))
-		wantReason(t, rooms[0].Ban(t.Context(), name), node.ErrInvalid)
+		wantReason(t, errOf(rooms[0].Ban(t.Context(), name)), node.ErrInvalid)
 	}
 	var kinds []string
 	for _, e := range rooms[0].Audit()[6:] {

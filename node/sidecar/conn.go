@@ -59,6 +59,7 @@ type conn struct {
 	lastWrite *node.Pending // the latest that had to wait for the disk
 	lastMove  chan struct{} // closed once the latest move has been answered
 	listed    listed
+	listing   listing
 	// cancelled drops the requests behind a call that was given up: they may be
 	// meant for a room or a map that the view has not reached.
 	cancelled bool

@@ -2,15 +2,10 @@ package sidecar
 
 import (
 	"context"
-	"math"
-	"time"
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/routes"
 )
-
-// maxTTL is a century, in seconds, which a time.Duration holds.
-const maxTTL = 100 * 365 * 24 * 60 * 60
 
 func roleName(role routes.Role) string {
 	if role == routes.None {
@@ -19,31 +14,16 @@ func roleName(role routes.Role) string {
 	return role.String()
 }
 
-func (c *conn) inviteCreate(ctx context.Context, p struct {
-	Room string  `json:"room,omitzero"`
-	Role string  `json:"role,omitzero"`
-	TTL  float64 `json:"ttl_s,omitzero"`
-	Uses int64   `json:"uses,omitzero"`
-}) (any, error) {
-	switch {
-	case p.TTL < 0 || p.TTL > maxTTL:
-		return nil, node.ErrInvalid.Errorf("ttl_s is %v, and must be from 0 to %d; leave it out for an invite that never expires", p.TTL, int64(maxTTL))
-	case p.Uses < 0 || p.Uses > math.MaxInt32:
-		return nil, node.ErrInvalid.Errorf("uses is %d, and must be from 0 to %d; leave it out for any number", p.Uses, math.MaxInt32)
+// parseRole reads a role that was left out as routes.None.
+func parseRole(name string) (routes.Role, error) {
+	if name == "" {
+		return routes.None, nil
 	}
-	opts := node.InviteOptions{TTL: time.Duration(math.Ceil(p.TTL * float64(time.Second))), Uses: int(p.Uses)}
-	if p.Role != "" {
-		var err error
-		if opts.Role, err = routes.ParseRole(p.Role); err != nil {
-			return nil, node.ErrInvalid.Errorf("%w", err)
-		}
-	}
-	r, err := c.room(p.Room)
+	role, err := routes.ParseRole(name)
 	if err != nil {
-		return nil, err
+		return 0, node.ErrInvalid.Errorf("%w", err)
 	}
-	invite, id, err := r.Invite(ctx, opts)
-	return fields{"invite": invite, "id": id}, err
+	return role, nil
 }
 
 type memberRow struct {
@@ -54,6 +34,10 @@ type memberRow struct {
 	Host   bool   `json:"host"`
 }
 
+func rowOf(m node.Member) memberRow {
+	return memberRow{m.ID, m.Name, roleName(m.Role), m.Online, m.Host}
+}
+
 func (c *conn) memberList(_ context.Context, p roomParams) (any, error) {
 	r, err := c.room(p.Room)
 	if err != nil {
@@ -61,17 +45,56 @@ func (c *conn) memberList(_ context.Context, p roomParams) (any, error) {
 	}
 	var rows []memberRow
 	for _, m := range r.Members() {
-		rows = append(rows, memberRow{m.ID, m.Name, roleName(m.Role), m.Online, m.Host})
+		rows = append(rows, rowOf(m))
 	}
 	return fields{"members": listOf(rows)}, nil
 }
 
-func (c *conn) nodeStatus(context.Context, struct{}) (any, error) {
-	return fields{"member": c.node.ID(), "name": c.node.Name(), "addrs": listOf(c.node.Addrs()), "protocol": Protocol}, nil
+// changeMember makes a change in a room, and answers with the member's row.
+func (c *conn) changeMember(room string, change func(*node.Room) (node.Member, error)) (any, error) {
+	r, err := c.room(room)
+	if err != nil {
+		return nil, err
+	}
+	m, err := change(r)
+	return rowOf(m), err
 }
 
-func (c *conn) nodeBlock(_ context.Context, p struct {
-	Members []string `json:"members"`
+func (c *conn) memberSetRole(ctx context.Context, p struct {
+	Room   string `json:"room,omitzero"`
+	Member string `json:"member"`
+	Role   string `json:"role"`
 }) (any, error) {
-	return nil, c.node.Block(p.Members...)
+	role, err := parseRole(p.Role)
+	if err != nil {
+		return nil, err
+	}
+	return c.changeMember(p.Room, func(r *node.Room) (node.Member, error) { return r.SetRole(ctx, p.Member, role) })
+}
+
+func (c *conn) memberBan(ctx context.Context, p struct {
+	Room   string `json:"room,omitzero"`
+	Member string `json:"member"`
+}) (any, error) {
+	return c.changeMember(p.Room, func(r *node.Room) (node.Member, error) { return r.Ban(ctx, p.Member) })
+}
+
+func (c *conn) memberUnban(ctx context.Context, p struct {
+	Room   string `json:"room,omitzero"`
+	Member string `json:"member"`
+	Role   string `json:"role,omitzero"`
+}) (any, error) {
+	role, err := parseRole(p.Role)
+	if err != nil {
+		return nil, err
+	}
+	return c.changeMember(p.Room, func(r *node.Room) (node.Member, error) { return r.Unban(ctx, p.Member, role) })
+}
+
+func (c *conn) memberSetHost(ctx context.Context, p struct {
+	Room   string `json:"room,omitzero"`
+	Member string `json:"member"`
+	Host   bool   `json:"host"`
+}) (any, error) {
+	return c.changeMember(p.Room, func(r *node.Room) (node.Member, error) { return r.MarkHost(ctx, p.Member, p.Host) })
 }

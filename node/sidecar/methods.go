@@ -34,10 +34,31 @@ var methods = map[string]method{
 	"room.routes": handle(plain, (*conn).roomRoutes),
 	"room.list":   handle(plain, (*conn).roomList),
 
-	"invite.create": handle(plain, (*conn).inviteCreate),
-	"member.list":   handle(plain, (*conn).memberList),
-	"node.status":   handle(plain, (*conn).nodeStatus),
-	"node.block":    handle(plain, (*conn).nodeBlock),
+	"room.settings":   handle(plain, (*conn).roomSettings),
+	"room.set_routes": handle(plain, (*conn).roomSetRoutes),
+	"room.audit":      handle(plain, (*conn).roomAudit),
+
+	"invite.create":   handle(plain, (*conn).inviteCreate),
+	"invite.list":     handle(plain, (*conn).inviteList),
+	"invite.revoke":   handle(plain, (*conn).inviteRevoke),
+	"invite.way_back": handle(plain, (*conn).inviteWayBack),
+
+	"member.list":     handle(plain, (*conn).memberList),
+	"member.set_role": handle(plain, (*conn).memberSetRole),
+	"member.ban":      handle(plain, (*conn).memberBan),
+	"member.unban":    handle(plain, (*conn).memberUnban),
+	"member.set_host": handle(plain, (*conn).memberSetHost),
+	"member.undo":     handle(plain, (*conn).memberUndo),
+	"aside.list":      handle(slow, (*conn).asideList),
+	"aside.adopt":     handle(plain, (*conn).asideAdopt),
+	"history":         handle(plain, (*conn).history),
+	"next_page":       handle(plain, (*conn).nextPage),
+
+	"node.status":     handle(plain, (*conn).nodeStatus),
+	"node.set_name":   handle(plain, (*conn).nodeSetName),
+	"node.block":      handle(plain, (*conn).nodeBlock),
+	"identity.export": handle(plain, (*conn).identityExport),
+	"identity.import": handle(plain, (*conn).identityImport),
 }
 
 // traits says how a method fits among a connection's other requests.

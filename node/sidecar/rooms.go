@@ -46,8 +46,8 @@ func (c *conn) roomCreate(ctx context.Context, p struct {
 	var table *routes.Table
 	if p.Routes != "" {
 		var err error
-		if table, err = routes.Parse([]byte(p.Routes)); err != nil {
-			return nil, node.ErrInvalid.Errorf("the route table is refused: %w", err)
+		if table, err = parseRoutes(p.Routes); err != nil {
+			return nil, err
 		}
 	}
 	r, err := c.node.CreateRoom(p.Name, table)

@@ -47,6 +47,18 @@ type Options struct {
 	Logger *slog.Logger
 }
 
+// Check returns the error that Start would give now. It opens Addr for a moment.
+func (opts Options) Check() error {
+	if _, err := newGuard(opts); err != nil || opts.Listener != nil {
+		return err
+	}
+	listener, _, err := listen(opts)
+	if err != nil {
+		return err
+	}
+	return listener.Close()
+}
+
 // Info is what a client needs to connect. As JSON it is the ready line.
 type Info struct {
 	Ready    bool   `json:"ready"`

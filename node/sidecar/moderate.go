@@ -1,0 +1,121 @@
+package sidecar
+
+import (
+	"context"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+type reversalRow struct {
+	Map     string      `json:"map"`
+	Key     string      `json:"key"`
+	From    value.Value `json:"from,omitzero"`
+	To      value.Value `json:"to,omitzero"`
+	Skipped string      `json:"skipped,omitzero"`
+}
+
+func (c *conn) memberUndo(ctx context.Context, p struct {
+	Room   string  `json:"room,omitzero"`
+	Member string  `json:"member"`
+	Since  float64 `json:"since_s"`
+	DryRun bool    `json:"dry_run,omitzero"`
+}) (any, error) {
+	r, err := c.room(p.Room)
+	if err != nil {
+		return nil, err
+	}
+	undo := r.Undo
+	if p.DryRun {
+		undo = r.PlanUndo
+	}
+	reversals, err := undo(ctx, p.Member, seconds(min(max(p.Since, 0), maxSeconds)))
+	if err != nil {
+		return nil, err
+	}
+	skipped := 0
+	for _, rev := range reversals {
+		if rev.Err != nil {
+			skipped++
+		}
+	}
+	return startListing(c, fields{"restored": len(reversals) - skipped, "skipped": skipped}, "changes", reversals, func(rev node.Reversal) any {
+		row := reversalRow{Map: rev.Map, Key: rev.Key, From: rev.From, To: rev.To}
+		if rev.Err != nil {
+			row.Skipped = describe(rev.Err).Message
+		}
+		return row
+	})
+}
+
+type asideParams struct {
+	Room   string `json:"room,omitzero"`
+	Member string `json:"member,omitzero"`
+	Commit string `json:"commit,omitzero"`
+	Map    string `json:"map,omitzero"`
+	Key    string `json:"key,omitzero"`
+	All    bool   `json:"all,omitzero"`
+}
+
+func (p asideParams) filter() node.SetAsideFilter {
+	return node.SetAsideFilter{Member: p.Member, Commit: p.Commit, Map: p.Map, Key: p.Key}
+}
+
+type asideRow struct {
+	Map    string      `json:"map"`
+	Key    string      `json:"key"`
+	Value  value.Value `json:"value,omitzero"`
+	Erased bool        `json:"erased,omitzero"`
+	Writer string      `json:"writer"`
+	Time   string      `json:"time"`
+	Commit string      `json:"commit"`
+}
+
+func (c *conn) asideList(ctx context.Context, p asideParams) (any, error) {
+	r, err := c.room(p.Room)
+	if err != nil {
+		return nil, err
+	}
+	writes, err := r.SetAside(ctx, p.filter())
+	if err != nil {
+		return nil, err
+	}
+	return startListing(c, fields{}, "writes", writes, func(w node.SetAsideWrite) any {
+		return asideRow{w.Map, w.Key, w.Value, w.Value == nil, w.Writer, timeText(w.Time), w.Commit}
+	})
+}
+
+func (c *conn) asideAdopt(ctx context.Context, p asideParams) (any, error) {
+	if p.filter() == (node.SetAsideFilter{}) && !p.All {
+		return nil, node.ErrInvalid.Errorf("say which writes to adopt with member, commit, map or key, or give all: true")
+	}
+	r, err := c.room(p.Room)
+	if err != nil {
+		return nil, err
+	}
+	adopted, err := r.Adopt(ctx, p.filter())
+	return fields{"adopted": len(adopted)}, err
+}
+
+type revisionRow struct {
+	Value    value.Value `json:"value,omitzero"`
+	Erased   bool        `json:"erased,omitzero"`
+	Writer   string      `json:"writer"`
+	Time     string      `json:"time"`
+	Received string      `json:"received,omitzero"`
+	Current  bool        `json:"current,omitzero"`
+	SetAside bool        `json:"set_aside,omitzero"`
+}
+
+func (c *conn) history(ctx context.Context, p struct {
+	Key   string `json:"key"`
+	Limit int64  `json:"limit,omitzero"`
+}) (any, error) {
+	revisions, err := c.view.History(ctx, p.Key, int(p.Limit))
+	if err != nil {
+		return nil, err
+	}
+	return startListing(c, fields{}, "revisions", revisions, func(r node.Revision) any {
+		return revisionRow{r.Value, r.Value == nil, r.Writer, timeText(r.Time), timeText(r.Received), r.Current, r.SetAside}
+	})
+}

@@ -1,0 +1,101 @@
+package sidecar
+
+import (
+	"context"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+)
+
+func parseRoutes(text string) (*routes.Table, error) {
+	table, err := routes.Parse([]byte(text))
+	if err != nil {
+		return nil, node.ErrInvalid.Errorf("the route table is refused: %w", err)
+	}
+	return table, nil
+}
+
+func (c *conn) roomSettings(ctx context.Context, p struct {
+	Room          string  `json:"room,omitzero"`
+	Name          *string `json:"name,omitzero"`
+	AuthorityRole string  `json:"authority_role,omitzero"`
+}) (any, error) {
+	role, err := parseRole(p.AuthorityRole)
+	if err == nil && p.Name != nil { // now, or a bad name would leave the other setting changed
+		err = roles.CheckRoomName(*p.Name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r, err := c.room(p.Room)
+	if err == nil && role != routes.None {
+		err = r.SetAuthorityRole(ctx, role)
+	}
+	if err == nil && p.Name != nil {
+		err = r.Rename(ctx, *p.Name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return fields{"name": r.Name(), "authority_role": roleName(r.AuthorityRole())}, nil
+}
+
+type placeRow struct {
+	Map string `json:"map"`
+	Key string `json:"key"`
+}
+
+func (c *conn) roomSetRoutes(ctx context.Context, p struct {
+	Room   string `json:"room,omitzero"`
+	Routes string `json:"routes"`
+	DryRun bool   `json:"dry_run,omitzero"`
+}) (any, error) {
+	table, err := parseRoutes(p.Routes)
+	if err != nil {
+		return nil, err
+	}
+	r, err := c.room(p.Room)
+	if err != nil {
+		return nil, err
+	}
+	effect, err := r.PreviewRoutes(ctx, table)
+	if err == nil && !p.DryRun {
+		err = r.SetRoutes(ctx, table)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return startListing(c, fields{"hidden": effect.Hidden, "shown": effect.Shown}, "examples", effect.Examples,
+		func(at node.Place) any { return placeRow(at) })
+}
+
+type auditRow struct {
+	ID      string `json:"id"`
+	Kind    string `json:"kind"`
+	By      string `json:"by"`
+	Time    string `json:"time"`
+	Void    bool   `json:"void,omitzero"`
+	Member  string `json:"member,omitzero"`
+	Role    string `json:"role,omitzero"`
+	Name    string `json:"name,omitzero"`
+	Invite  string `json:"invite,omitzero"`
+	Expires string `json:"expires,omitzero"`
+	Uses    int    `json:"uses,omitzero"`
+	Host    bool   `json:"host,omitzero"`
+	Kept    int    `json:"kept,omitzero"`
+}
+
+func (c *conn) roomAudit(_ context.Context, p roomParams) (any, error) {
+	r, err := c.room(p.Room)
+	if err != nil {
+		return nil, err
+	}
+	return startListing(c, fields{}, "entries", r.Audit(), func(e node.AuditEntry) any {
+		row := auditRow{e.ID, e.Kind, e.By, timeText(e.Time), e.Void, e.Member, "", e.Name, e.Invite, timeText(e.Expires), e.Uses, e.Host, e.Kept}
+		if e.Role != routes.None {
+			row.Role = e.Role.String()
+		}
+		return row
+	})
+}
