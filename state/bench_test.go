@@ -35,7 +35,7 @@ func BenchmarkOpenLargeRoom(b *testing.B) {
 		}
 	}
 	dir := b.TempDir()
-	store := onDisk(b, dir, Retention{})
+	store := onDisk(dir)
 	must(store.CreateLog(who("owner"), members))
 	must(0, store.Close())
 
@@ -43,7 +43,7 @@ func BenchmarkOpenLargeRoom(b *testing.B) {
 	var opened *roles.State
 	for b.Loop() {
 		start := time.Now()
-		store := onDisk(b, dir, Retention{})
+		store := onDisk(dir)
 		opened = must(store.OpenLog(who("owner"), members.Room())).Members()
 		opening += time.Since(start)
 		must(0, store.Close())

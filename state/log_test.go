@@ -153,7 +153,7 @@ func TestAVoidWriteFallsBackAndIsOutranked(t *testing.T) {
 
 func TestReopeningAndErasing(t *testing.T) {
 	dir := t.TempDir()
-	store := onDisk(t, dir, Retention{})
+	store := onDisk(dir)
 	r := &replica{must(store.CreateLog(who("owner"), membership("peer"))), t, epoch}
 	other := &replica{must(store.CreateLog(who("owner"), func() *roles.Log {
 		return must(roles.NewLog(must(who("owner").SignEntry(roles.ID{}, nil, 1, roles.Change{Kind: roles.Create, Text: "Other", Table: routes.Default().Encode()}, nil))))
@@ -164,7 +164,7 @@ func TestReopeningAndErasing(t *testing.T) {
 	room, meta := r.Members().Room, r.meta
 	must(0, errors.Join(store.SetNote(other.Members().Room, "n", []byte{1}), store.Erase(other.Members().Room), store.Close()))
 
-	store = onDisk(t, dir, Retention{})
+	store = onDisk(dir)
 	defer store.Close()
 	r.Log = must(store.OpenLog(who("owner"), room))
 	r.want("state:a", "1")
@@ -224,7 +224,7 @@ func TestAFailedUpdateLeavesNoTrace(t *testing.T) {
 }
 
 func TestScenario17ListingCostsWhatItReturns(t *testing.T) {
-	store := onDisk(t, t.TempDir(), Retention{})
+	store := onDisk(t.TempDir())
 	defer store.Close()
 	db := &spyDB{DB: store.db}
 	r := &replica{must(newStore(db, Retention{}).CreateLog(who("owner"), membership())), t, epoch}

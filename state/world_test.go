@@ -50,8 +50,8 @@ type replica struct {
 	now time.Time
 }
 
-func onDisk(t testing.TB, dir string, history Retention) *Store {
-	return must(OpenStore(dir, history, slog.New(slog.DiscardHandler)))
+func onDisk(dir string) *Store {
+	return must(OpenStore(dir, Retention{}, slog.New(slog.DiscardHandler)))
 }
 
 // replicas returns the owner's log, and then one for each member.
@@ -86,9 +86,9 @@ func (r *replica) set(writes ...Write) []byte {
 	return r.update(func(u *Update) error { return u.Write(Call{Map: "m", Writes: writes}) }).Written[0]
 }
 
-func (r *replica) accept(raws ...[]byte) Outcome {
+func (r *replica) accept(raws ...[]byte) {
 	r.t.Helper()
-	return r.update(func(u *Update) (err error) {
+	r.update(func(u *Update) (err error) {
 		for _, c := range must(VerifyCommits(raws)) {
 			if err == nil {
 				err = u.Accept(c, false)

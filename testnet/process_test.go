@@ -89,6 +89,8 @@ func TestThreeProcessesShareAWorld(t *testing.T) {
 		enterMap(t, c, "hill")
 		awaitValue(t, c, tower, `{"floors":4}`)
 		awaitValue(t, c, "world:sky:weather", `"rain"`)
+		enterMap(t, c, "valley")
+		awaitValue(t, c, "world:sky:weather", absent)
 	}
 }
 

@@ -56,7 +56,7 @@ func wantProblem(t *testing.T, room *node.Room, reason node.Reason) {
 	t.Helper()
 	testnet.Eventually(t, func() error {
 		if problem := room.Status().Problem; !errors.Is(problem, reason) {
-			return fmt.Errorf("the problem is %q, want %s", fmt.Sprint(problem), reason)
+			return errors.Join(errors.New("the room lacks the problem"), reason, problem)
 		}
 		return nil
 	})
