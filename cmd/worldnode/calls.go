@@ -4,6 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/fxamacker/cbor/v2"
+
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/state/value"
 )
@@ -38,6 +40,34 @@ func inRoom(room string) params { return params{"room": room} }
 func call[T any](ctx context.Context, client *remote.Client, method string, p params) (result T, err error) {
 	err = client.Call(ctx, method, p, &result)
 	return result, err
+}
+
+// maxNesting holds the deepest value inside a row of a list.
+const maxNesting = 64
+
+// callPaged makes a request whose answer has a list in field, and returns all
+// its pages. The rest of the answer goes to head, unless that is nil.
+func callPaged[T any](ctx context.Context, client *remote.Client, method string, p params, field string, head any) ([]T, error) {
+	decoder, err := cbor.DecOptions{MaxNestedLevels: maxNesting}.DecMode()
+	must(err)
+	for all := []T{}; ; {
+		answer, err := call[cbor.RawMessage](ctx, client, method, p)
+		var fields map[string]cbor.RawMessage
+		var page []T
+		if err == nil {
+			err = decoder.Unmarshal(answer, &fields)
+		}
+		if err == nil && head != nil {
+			err = decoder.Unmarshal(answer, head)
+		}
+		if err == nil {
+			err = decoder.Unmarshal(fields[field], &page)
+		}
+		if all = append(all, page...); err != nil || fields["next"] == nil {
+			return all, err
+		}
+		method, p, head = "next_page", params{"next": fields["next"]}, nil
+	}
 }
 
 func (conn *connection) rooms(ctx context.Context, left bool) ([]roomInfo, error) {

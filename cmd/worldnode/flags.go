@@ -14,7 +14,10 @@ import (
 )
 
 // typedOnly are the flags that have no variable, because a forgotten one would do harm.
-var typedOnly = []string{"help", "version", "erase"}
+var typedOnly = []string{"help", "version", "erase", "yes", "replace", "undo", "all", "rename", "authority-role"}
+
+// noVariable is the annotation that does the same for one command's flag.
+const noVariable = "no-variable"
 
 // applyEnvironment gives each flag that was not typed the value of its
 // variable. A flag that may be repeated takes a list with commas.
@@ -22,7 +25,7 @@ func applyEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		name := "WORLDNODE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 		text := os.Getenv(name)
-		if err != nil || f.Changed || strings.TrimSpace(text) == "" || slices.Contains(typedOnly, f.Name) {
+		if err != nil || f.Changed || strings.TrimSpace(text) == "" || slices.Contains(typedOnly, f.Name) || f.Annotations[noVariable] != nil {
 			return
 		}
 		values := []string{text}
@@ -75,6 +78,9 @@ func takes(least, most int) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+// showHelp runs a command that only holds others.
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 // logLevel is the value of --log-level.
 type logLevel struct{ slog.Level }

@@ -93,8 +93,8 @@ func (c *cli) host(cmd *cobra.Command, f hostFlags) error {
 		for i := range hosted {
 			h := &hosted[i]
 			if h.RoutesDiffer = table != nil && !table.Equal(h.room.Routes()); h.RoutesDiffer {
-				c.note("Warning: the room %q keeps its own route table, which differs from %s; --routes is only for a room that is being created. To see the room's: %s",
-					h.Name, inputName(f.routes), c.commandLine("routes", "show", "--room", h.Room))
+				c.note("Warning: the room %q keeps its own route table, which differs from %s; --routes is only for a room that is being created. To change the room's: %s",
+					h.Name, inputName(f.routes), c.commandLine("routes", "set", f.routes, "--room", h.Room))
 			}
 			if !c.json {
 				c.describeHosted(n, *h)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+
+	"golang.org/x/term"
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/roles"
@@ -19,38 +22,64 @@ const maxInput = 4 << 20
 
 // readInput reads a file, or stdin if path is "-".
 func readInput(ctx context.Context, path string) ([]byte, error) {
-	type result struct {
-		data []byte
-		err  error
-	}
-	// Reading a terminal or a pipe cannot be interrupted. If ctx ends first, so does the process.
-	done := make(chan result, 1)
-	go func() {
-		var r result
-		defer func() { done <- r }()
+	return unlessInterrupted(ctx, func() (data []byte, err error) {
 		file := os.Stdin
 		if path != "-" {
-			if file, r.err = os.Open(path); r.err != nil {
-				return
+			if file, err = os.Open(path); err == nil {
+				defer file.Close()
 			}
-			defer file.Close()
 		}
-		r.data, r.err = io.ReadAll(io.LimitReader(file, maxInput+1))
+		if err == nil {
+			data, err = io.ReadAll(io.LimitReader(file, maxInput+1))
+		}
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil, node.ErrNotFound.Errorf("there is no file %s", path)
+		case err != nil:
+			return nil, node.ErrInvalid.Errorf("cannot read %s: %w", inputName(path), withoutPath(err))
+		case len(data) > maxInput:
+			return nil, node.ErrTooLarge.Errorf("%s is too large: the limit is %d MiB", inputName(path), maxInput>>20)
+		}
+		return data, nil
+	})
+}
+
+// unlessInterrupted is for reading a terminal or a pipe, which cannot be
+// interrupted. If ctx ends first, so does the process.
+func unlessInterrupted(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = read()
+		done <- err
 	}()
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case r := <-done:
-		switch {
-		case errors.Is(r.err, fs.ErrNotExist):
-			return nil, node.ErrNotFound.Errorf("there is no file %s", path)
-		case r.err != nil:
-			return nil, node.ErrInvalid.Errorf("cannot read %s: %w", inputName(path), withoutPath(r.err))
-		case len(r.data) > maxInput:
-			return nil, node.ErrTooLarge.Errorf("%s is too large: the limit is %d MiB", inputName(path), maxInput>>20)
-		}
-		return r.data, nil
+	case err := <-done:
+		return data, err
 	}
+}
+
+// canAsk reports whether a person is there to answer a question.
+func (c *cli) canAsk() bool {
+	return !c.json && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
+}
+
+// ask shows the output so far and a question, and reports whether the answer is yes.
+func (c *cli) ask(ctx context.Context, question string) (bool, error) {
+	if err := c.out.flush(); err != nil {
+		return false, err
+	}
+	fmt.Fprint(c.stderr, question, " [y/N] ")
+	line, err := unlessInterrupted(ctx, func() ([]byte, error) {
+		lines := bufio.NewScanner(os.Stdin)
+		lines.Scan()
+		return lines.Bytes(), lines.Err()
+	})
+	answer := strings.ToLower(strings.TrimSpace(string(line)))
+	return answer == "y" || answer == "yes", err
 }
 
 func inputName(path string) string {
@@ -117,7 +146,7 @@ func (c *cli) checkInvite(text string) error {
 	return err
 }
 
-// checkRoomName refuses a name for a room that is to be created.
+// checkRoomName refuses a name for a room that is to be created or renamed.
 func checkRoomName(name string) error {
 	switch name = strings.TrimSpace(name); {
 	case name == "":

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/routes"
 )
 
@@ -26,12 +27,13 @@ func (c *cli) inviteCommand() *cobra.Command {
 	var uses int
 	cmd := &cobra.Command{
 		Use:   "invite",
-		Short: "Make an invite to a room",
+		Short: "Make, list and revoke invites to a room",
 		Long: `Make an invite to a room, and print it alone on standard output.
 
 An invite is a secret: whoever has it can join. Making one needs the role mod or above.`,
 		Example: `  worldnode invite
-  worldnode invite --room Castle --role read-only --ttl 7d --uses 10`,
+  worldnode invite --room Castle --role read-only --ttl 7d --uses 10
+  worldnode invite list`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
@@ -42,11 +44,7 @@ An invite is a secret: whoever has it can join. Making one needs the role mod or
 			case cmd.Flags().Changed("uses") && uses < 1:
 				return node.ErrInvalid.Errorf("--uses is %d; give 1 or more, or leave it out for any number", uses)
 			}
-			return c.withNode(ctx, access{}, func(conn *connection) error {
-				status, err := conn.status(ctx, room)
-				if err != nil {
-					return err
-				}
+			return c.withRoom(ctx, access{}, room, func(conn *connection, status remote.RoomStatus) error {
 				p := params{"room": status.Room, "role": role.String()}
 				if ttl > 0 {
 					p["ttl_s"] = int64(ttl)
@@ -75,9 +73,10 @@ An invite is a secret: whoever has it can join. Making one needs the role mod or
 	cmd.Flags().StringVar(&roleName, "role", routes.Peer.String(), "the `ROLE` that it gives: read-only, peer, mod or admin")
 	cmd.Flags().Var(&ttl, "ttl", "how long it lasts, such as 90s, 30m, 12h or 7d (default: for ever)")
 	cmd.Flags().IntVar(&uses, "uses", 0, "admit at most `N` members (default: any number)")
-	completeWith(cmd, "role", "read-only", "peer", "mod", "admin")
+	completeWith(cmd, "role", grantable...)
 	completeWith(cmd, "ttl", "1h", "1d", "7d")
 	completeWith(cmd, "uses")
+	cmd.AddCommand(c.listInvitesCommand(), c.revokeInviteCommand(), c.wayBackCommand())
 	return cmd
 }
 
@@ -88,7 +87,7 @@ func describeUses(uses int) string {
 	return count(uses, "member")
 }
 
-// lifetime is the value of --ttl, in seconds. 0 is for ever.
+// lifetime is the value of a flag such as --ttl, in seconds. It is 0 if the flag was left out.
 type lifetime int64
 
 const (
@@ -112,7 +111,7 @@ func (l *lifetime) Set(text string) error {
 		seconds *= day.Seconds()
 	}
 	if valid := seconds > 0 && seconds <= maxLifetime.Seconds(); err != nil || !valid {
-		return errors.New("write a time from 1s to 36500d, such as 30m, 12h or 7d, or leave it out for no limit")
+		return errors.New("write a time from 1s to 36500d, such as 30m, 12h or 7d")
 	}
 	*l = lifetime(math.Ceil(seconds))
 	return nil
@@ -122,5 +121,5 @@ func (l *lifetime) describe() string {
 	if *l == 0 {
 		return "and never expires"
 	}
-	return fmt.Sprint("until ", time.Now().Add(time.Duration(*l)*time.Second).Format("2006-01-02 15:04:05 MST"))
+	return fmt.Sprint("until ", time.Now().Add(time.Duration(*l)*time.Second).Format(time.DateTime+" MST"))
 }

@@ -23,31 +23,48 @@ func (c *cli) joinCommand() *cobra.Command {
 
 Paste the invite as it came: line breaks, spaces, quotes and letter case do not
 matter. - reads it from standard input. The id of a room that was left brings
-that room back. If no node is running on the folder, one runs for as long as
-this command does.`,
+that room back, and so does an exported identity for all its rooms, once it has
+been imported. If no node is running on the folder, one runs for as long as this
+command does.`,
 		Example: `  worldnode join wn1… --name Builder
   worldnode join - < invite.txt`,
 		Args: takes(1, math.MaxInt),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, invite := cmd.Context(), strings.Join(args, " ")
-			if slices.Equal(args, []string{"-"}) {
-				data, err := readInput(ctx, "-")
-				if err != nil {
-					return err
-				}
-				invite = string(data)
+			ctx := cmd.Context()
+			invite, err := pastedInvite(ctx, args)
+			if err != nil {
+				return err
 			}
-			invite = strings.TrimSpace(strings.ToValidUTF8(invite, ""))
+			if saved, err := parseBackup([]byte(invite)); err == nil {
+				return c.rejoin(ctx, saved, &network)
+			}
 			if err := c.checkInvite(invite); err != nil {
 				return err
 			}
 			return c.withNode(ctx, access{create: true, network: &network}, func(conn *connection) error {
-				return c.join(ctx, conn, invite)
+				err := c.join(ctx, conn, invite)
+				if err == nil {
+					c.suggestRunning(conn)
+				}
+				return err
 			})
 		},
 	}
 	network.add(cmd)
 	return cmd
+}
+
+// pastedInvite returns an invite that came in any number of arguments, or on stdin.
+func pastedInvite(ctx context.Context, args []string) (string, error) {
+	invite := strings.Join(args, " ")
+	if slices.Equal(args, []string{"-"}) {
+		data, err := readInput(ctx, "-")
+		if err != nil {
+			return "", err
+		}
+		invite = string(data)
+	}
+	return strings.TrimSpace(strings.ToValidUTF8(invite, "")), nil
 }
 
 func (c *cli) join(ctx context.Context, conn *connection, invite string) error {
@@ -69,10 +86,13 @@ func (c *cli) join(ctx context.Context, conn *connection, invite string) error {
 		return nil
 	}
 	c.out.say("Joined the room %q as %s, and it holds %s.", status.Name, status.Role, count(status.Commits, "commit"))
-	if conn.own != nil {
+	return nil
+}
+
+func (c *cli) suggestRunning(conn *connection) {
+	if conn.own != nil && !c.json {
 		c.out.say("To stay online: %s", c.commandLine("run"))
 	}
-	return nil
 }
 
 // awaitRoom waits for the end of a room's first sync.

@@ -8,8 +8,10 @@ import (
 	"log/slog"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/plain"
+	"github.com/worldnode/worldnode/state/value"
 )
 
 // maxHeld bounds the output that waits for the end of a command.
@@ -87,4 +89,36 @@ func count[N int | uint64](n N, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// describeTime is a time for a table's cell.
+func describeTime(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return t.Local().Format(time.DateTime)
+}
+
+// maxCell is how many characters of a value a table shows.
+const maxCell = 60
+
+// describeValue is a value for a table's cell.
+func describeValue(v value.Value) string {
+	if v == nil {
+		return "(no value)"
+	}
+	text := plain.JSON(v.String())
+	if cut := fmt.Sprintf("%.*s", maxCell, text); cut != text {
+		return cut + "…"
+	}
+	return text
+}
+
+// tell prints the result of a command: as JSON, or else as one line of text.
+func (c *cli) tell(result any, format string, args ...any) {
+	if c.json {
+		c.out.json(result)
+	} else {
+		c.out.say(format, args...)
+	}
 }

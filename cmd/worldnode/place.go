@@ -20,6 +20,17 @@ func (c *cli) placeFlags(cmd *cobra.Command, f *placeFlags) {
 	completeWith(cmd, "map")
 }
 
+// withRoom is withNode for a command about one room, which it finds and does not enter.
+func (c *cli) withRoom(ctx context.Context, need access, room string, use func(*connection, remote.RoomStatus) error) error {
+	return c.withNode(ctx, need, func(conn *connection) error {
+		status, err := conn.status(ctx, room)
+		if err != nil {
+			return err
+		}
+		return use(conn, status)
+	})
+}
+
 // inPlace is withNode for a view that has entered a room and a map.
 func (c *cli) inPlace(ctx context.Context, need access, f placeFlags, use func(*connection, remote.Place) error) error {
 	if f.mapID != "" {
@@ -42,6 +53,14 @@ func (c *cli) inPlace(ctx context.Context, need access, f placeFlags, use func(*
 
 func describePlace(at remote.Place) string {
 	return fmt.Sprintf("the room %q, map %q", at.Name, at.Map)
+}
+
+// describeMap names the map of a key that a list from all maps holds.
+func describeMap(id string) string {
+	if id == "" {
+		return "(all maps)"
+	}
+	return plain.Word(id)
 }
 
 // prefixOf returns the optional argument of list and watch.

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/sidecar"
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/roles"
@@ -43,13 +42,10 @@ func (c *cli) checkNetwork(f networkFlags) error {
 	return trial.Close()
 }
 
-// checkAPI tries the sidecar's options for a moment. Nobody learns the trial's token, so it needs no real node.
+// checkAPI tries the sidecar's options for a moment.
 func checkAPI(opts sidecar.Options) error {
-	trial, err := sidecar.Start(new(node.Node), opts)
-	switch {
-	case err == nil:
-		return trial.Close()
-	case strings.HasSuffix(err.Error(), "allow remote clients"):
+	err := opts.Check()
+	if err != nil && strings.HasSuffix(err.Error(), "allow remote clients") {
 		return fmt.Errorf("%w with --allow-remote-api", err)
 	}
 	return err

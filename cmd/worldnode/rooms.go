@@ -16,7 +16,7 @@ func (c *cli) roomsCommand() *cobra.Command {
 	var left bool
 	cmd := &cobra.Command{
 		Use:   "rooms",
-		Short: "List, create and leave rooms",
+		Short: "List, create, leave and set up rooms",
 		Long:  `List the folder's rooms. A * marks the last one used, which other commands default to.`,
 		Example: `  worldnode rooms
   worldnode rooms create Castle
@@ -26,7 +26,7 @@ func (c *cli) roomsCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return c.listRooms(cmd.Context(), left) },
 	}
 	cmd.Flags().BoolVar(&left, "left", false, "also list the rooms that were left, and are still on disk")
-	cmd.AddCommand(c.createRoomCommand(), c.leaveRoomCommand())
+	cmd.AddCommand(c.createRoomCommand(), c.leaveRoomCommand(), c.settingsCommand())
 	return cmd
 }
 
@@ -83,12 +83,8 @@ func (c *cli) createRoomCommand() *cobra.Command {
 				p["routes"] = table.TOML()
 			}
 			return c.withNode(ctx, access{create: true}, func(conn *connection) error {
-				rooms, err := conn.rooms(ctx, false)
-				if err != nil {
+				if err := conn.checkNameIsFree(ctx, name, ""); err != nil {
 					return err
-				}
-				if i := slices.IndexFunc(rooms, func(r roomInfo) bool { return strings.EqualFold(r.Name, name) }); i >= 0 {
-					return node.ErrTaken.Errorf("this node already has a room called %q; choose another name, or leave that one", rooms[i].Name)
 				}
 				made, err := call[remote.Place](ctx, conn.Client, "room.create", p)
 				switch {
@@ -110,6 +106,17 @@ func (c *cli) createRoomCommand() *cobra.Command {
 	cmd.Flags().StringVar(&routesFile, "routes", "", "the room's route table, a TOML `FILE` (default: the built-in one)")
 	must(cmd.MarkFlagFilename("routes", "toml"))
 	return cmd
+}
+
+// checkNameIsFree refuses a name that one of the folder's rooms has, other than the room with the id except.
+func (conn *connection) checkNameIsFree(ctx context.Context, name, except string) error {
+	rooms, err := conn.rooms(ctx, false)
+	for _, r := range rooms {
+		if r.Room != except && strings.EqualFold(r.Name, name) {
+			return node.ErrTaken.Errorf("this node already has a room called %q; choose another name, or leave that one", r.Name)
+		}
+	}
+	return err
 }
 
 func (c *cli) leaveRoomCommand() *cobra.Command {

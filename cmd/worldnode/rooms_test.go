@@ -75,3 +75,31 @@ func TestBadInvites(t *testing.T) {
 	absent(t, f.statusPath())
 	equal(t, "rooms", len(decode[map[string][]roomInfo](t, f.ok("rooms", "--json"))["rooms"]), 1)
 }
+
+func TestInvitesAreListedAndRevoked(t *testing.T) {
+	t.Parallel()
+	f := newFolder(t)
+	host, hosted := f.serve("host")
+	made := decode[invitation](t, f.ok("invite", "--uses", "3", "--ttl", "1d", "--json"))
+	contains(t, f.ok("invite", "list"), shortID(made.ID)+"  open", "0 of 3")
+	contains(t, f.ok("invite", "revoke", shortID(made.ID), "--json"), made.ID)
+	newFolder(t).refuses("invite_revoked", "revoked", "join", made.Invite)
+	newFolder(t).command("join", f.ok("invite", "way-back")).exits(exitFailed)
+
+	host.signal(syscall.SIGTERM).exits(exitOK)
+	f.command("invite", "revoke", "-").input(hosted.Invite).exits(exitOK).prints("Revoked")
+	f.refuses("not_found", "nonsense", "invite", "revoke", "nonsense")
+	equal(t, "revoked", strings.Count(f.ok("invite", "list", "--json"), `"state":"revoked"`), 2)
+}
+
+func TestRoomSettings(t *testing.T) {
+	withAndWithoutNode(t, func(t *testing.T, f folder, _ bool) {
+		f.command("rooms", "settings").env("WORLDNODE_RENAME=Oops", "WORLDNODE_AUTHORITY_ROLE=admin").exits(exitOK).prints("Castle").prints("peer")
+		got := decode[roomSettings](t, f.ok("rooms", "settings", "--rename", "Keep", "--authority-role", "Mod", "--json"))
+		equal(t, "settings", got.Name+" "+got.AuthorityRole, "Keep mod")
+		f.refuses("invalid", "peer, mod or admin", "rooms", "settings", "--authority-role", "read-only")
+		f.ok("rooms", "create", "Arena")
+		f.refuses("taken", "already has", "rooms", "settings", "--rename", "keep")
+		contains(t, f.ok("audit", "--room", "Keep"), `renamed the room "Keep"`, "authority role to mod")
+	})
+}

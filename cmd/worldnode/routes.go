@@ -8,38 +8,38 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/plain"
+	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/routes"
 )
 
 func (c *cli) routesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "routes",
-		Short: "Check, explain and show route tables",
+		Short: "Check, explain, show and set route tables",
 		Long: `A route table says of every key how it travels, who may write it, whether each
 map has its own, and who owns it.
 
-Given no file, these commands use the room's table, or the built-in one if the
-data folder has no node.`,
+Given no file, check, explain and show use the room's table, or the built-in one
+if the data folder has no node.`,
 		Example: `  worldnode routes show > routes.toml
   worldnode routes check routes.toml
-  worldnode routes explain world:sky:time`,
+  worldnode routes explain world:sky:time
+  worldnode routes set routes.toml`,
 		Args: takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: showHelp,
 	}
-	cmd.AddCommand(c.checkRoutesCommand(), c.explainCommand(), c.showRoutesCommand())
+	cmd.AddCommand(c.checkRoutesCommand(), c.explainCommand(), c.showRoutesCommand(), c.setRoutesCommand())
 	return cmd
 }
 
 func (c *cli) checkRoutesCommand() *cobra.Command {
 	var room string
 	cmd := &cobra.Command{
-		Use:     "check [FILE]",
-		Short:   "Check a route table, and print every problem with its line",
-		Example: `  worldnode routes check routes.toml`,
-		Args:    takes(0, 1),
-		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-			return []string{"toml"}, cobra.ShellCompDirectiveFilterFileExt
-		},
+		Use:               "check [FILE]",
+		Short:             "Check a route table, and print every problem with its line",
+		Example:           `  worldnode routes check routes.toml`,
+		Args:              takes(0, 1),
+		ValidArgsFunction: completeTables,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			table, source, err := c.findTable(cmd.Context(), append(args, "")[0], room)
 			switch {
@@ -97,20 +97,20 @@ func (c *cli) findTable(ctx context.Context, file, room string) (table *routes.T
 	case room == "" && !c.hasNode():
 		return routes.Default(), fmt.Sprintf("the built-in table (there is no node in %s)", c.data), nil
 	}
-	err = c.withNode(ctx, access{}, func(conn *connection) error {
-		status, err := conn.status(ctx, room)
-		if err != nil {
-			return err
-		}
-		answer, err := call[struct {
-			Routes string `json:"routes"`
-		}](ctx, conn.Client, "room.routes", inRoom(status.Room))
-		if err != nil {
-			return err
-		}
+	err = c.withRoom(ctx, access{}, room, func(conn *connection, status remote.RoomStatus) error {
 		source = fmt.Sprintf("the table of the room %q", status.Name)
-		table, err = routes.Parse([]byte(answer.Routes))
+		table, err = conn.table(ctx, status.Room)
 		return err
 	})
 	return table, source, err
+}
+
+func (conn *connection) table(ctx context.Context, room string) (*routes.Table, error) {
+	answer, err := call[struct {
+		Routes string `json:"routes"`
+	}](ctx, conn.Client, "room.routes", inRoom(room))
+	if err != nil {
+		return nil, err
+	}
+	return routes.Parse([]byte(answer.Routes))
 }

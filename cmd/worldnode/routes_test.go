@@ -1,6 +1,9 @@
 package main
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 const (
 	ownTable = "\ufeffunrouted = \"reject\"\r\n[[route]]\r\nprefix = \"doors:\"\r\nchannel = \"durable\"\r\nrole = \"mod\"\r\nmap_scope = \"doors:\"\r\nauthor = []\r\n"
@@ -30,5 +33,23 @@ func TestRoutesOfARoom(t *testing.T) {
 		contains(t, f.ok("routes", "explain", "doors:1"), `"Arena"`, "mod or above")
 		contains(t, f.ok("routes", "explain", "doors:1", "--room", "Castle"), "unrouted", "realtime")
 		contains(t, f.command("routes", "check", "-").input(f.ok("routes", "show")).exits(exitOK).stdout.String(), "1 row")
+	})
+}
+
+func TestSettingRoutesShowsWhatWouldBeHidden(t *testing.T) {
+	withAndWithoutNode(t, func(t *testing.T, f folder, _ bool) {
+		own, builtIn := tempFile(t, ownTable), f.ok("routes", "show")
+		f.ok("set", "world:sky:time", "dusk", "--map", "cave")
+		contains(t, f.ok("routes", "set", own, "--dry-run", "--yes"), "cave  world:sky:time", "would hide 1 value")
+		f.command("routes", "set", own).env("WORLDNODE_YES=1").exits(exitFailed).prints("world:sky:time").notes("--yes")
+		f.refuses("invalid", "--yes", "routes", "set", own)
+		f.refuses("invalid", "maybe", "routes", "set", tempFile(t, badTable))
+		equal(t, "the table", f.ok("routes", "show"), builtIn)
+
+		contains(t, f.ok("routes", "set", own, "--yes", "--json"), `"changed":true`, `"hidden":1`)
+		contains(t, f.ok("routes", "set", own), "has that table already")
+		f.command("routes", "set", "-").input(builtIn).exits(exitOK).prints("shows 1 again")
+		equal(t, "value", f.ok("get", "world:sky:time", "--map", "cave"), "\"dusk\"\n")
+		equal(t, "changes of table", strings.Count(f.ok("audit", "--json"), `"set_routes"`), 2)
 	})
 }

@@ -33,8 +33,12 @@ type networkFlags struct {
 
 func (f *networkFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.name, "name", "", "the `NAME` that other members see (default: the last one)")
-	cmd.Flags().StringArrayVar(&f.listen, "listen", nil, "listen for members on `MULTIADDR`; repeatable (default: TCP and QUIC, on the last run's port)")
 	completeWith(cmd, "name")
+	f.addListen(cmd)
+}
+
+func (f *networkFlags) addListen(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.listen, "listen", nil, "listen for members on `MULTIADDR`; repeatable (default: TCP and QUIC, on the last run's port)")
 	completeWith(cmd, "listen")
 }
 

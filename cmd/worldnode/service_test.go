@@ -189,7 +189,7 @@ func TestHostCreatesRoomsOnce(t *testing.T) {
 	p.signal(syscall.SIGTERM).exits(exitOK)
 
 	p = f.command("host", "--routes", tempFile(t, `unrouted = "reject"`)).env("WORLDNODE_ROOM=Castle, Keep").start().prints("Ready")
-	p.prints("worldnode invite --room Castle").prints(`Created the room "Keep"`).prints("\nwn1").notes(`"Castle" keeps its own route table`)
+	p.prints("worldnode invite --room Castle").prints(`Created the room "Keep"`).prints("\nwn1").notes(`"Castle" keeps its own route table`).notes("worldnode routes set ")
 	if token := decode[ready](t, readFile(t, f.statusPath())).Token; strings.Contains(p.stdout.String(), token) {
 		t.Error("the text form shows the token")
 	}

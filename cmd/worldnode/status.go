@@ -9,13 +9,6 @@ import (
 	"github.com/worldnode/worldnode/node/clients/remote"
 )
 
-type memberInfo struct {
-	Member string `json:"member"`
-	Name   string `json:"name,omitempty"`
-	Role   string `json:"role"`
-	Online bool   `json:"online"`
-}
-
 // nodeStatus is the answer to node.status.
 type nodeStatus struct {
 	Member   string   `json:"member"`
@@ -79,13 +72,7 @@ func (c *cli) gatherStatus(ctx context.Context, conn *connection, room string) (
 	if r.RoomStatus, err = conn.status(ctx, room); err != nil {
 		return r, err
 	}
-	list, err := call[struct {
-		Members []memberInfo `json:"members"`
-	}](ctx, conn.Client, "member.list", inRoom(r.Room))
-	r.Members = list.Members
-	for i := range r.Members {
-		r.Members[i].Online = r.Members[i].Online && r.Running
-	}
+	r.Members, err = conn.members(ctx, r.Room)
 	return r, err
 }
 

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/plain"
+	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+// asideWrite is a row of aside.list.
+type asideWrite struct {
+	keyPlace
+	Value  value.Value `json:"value,omitzero"`
+	Erased bool        `json:"erased,omitempty"`
+	Writer string      `json:"writer"`
+	Time   time.Time   `json:"time"`
+	Commit string      `json:"commit"`
+}
+
+func (c *cli) asideCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "aside",
+		Short: "List and adopt writes that were set aside",
+		Long: `A write is set aside if it was made under a right that was being taken away: by
+a member who had not yet heard of its ban, say. A mod can make it count after all.`,
+		Example: `  worldnode aside list
+  worldnode aside adopt --member Builder`,
+		Args: takes(0, 0),
+		RunE: showHelp,
+	}
+	cmd.AddCommand(c.listAsideCommand(), c.adoptCommand())
+	return cmd
+}
+
+// asideFilter adds the flags that select set-aside writes, and returns what reads them. They
+// have no variables, so that one meant for another command cannot choose what is adopted.
+func (c *cli) asideFilter(cmd *cobra.Command) func() (params, error) {
+	flags, names := cmd.Flags(), []string{"member", "commit", "map", "key"}
+	flags.String("member", "", "only the writes by this `MEMBER`")
+	flags.String("commit", "", "only those of the commit with this `ID`, or start of id")
+	flags.String("map", "", "only those in the map with this `ID`")
+	flags.String("key", "", "only those to this `KEY`")
+	must(cmd.RegisterFlagCompletionFunc("member", c.completeMembers))
+	for _, name := range names[1:] {
+		completeWith(cmd, name)
+	}
+	for _, name := range names {
+		must(flags.SetAnnotation(name, noVariable, []string{}))
+	}
+	return func() (params, error) {
+		p := params{}
+		for _, name := range names {
+			switch f := flags.Lookup(name); {
+			case !f.Changed:
+			case strings.TrimSpace(f.Value.String()) == "":
+				return nil, usageError{errors.New("--" + name + " is empty; give it a value, or leave it out"), cmd.CommandPath()}
+			default:
+				p[name] = f.Value.String()
+			}
+		}
+		return p, nil
+	}
+}
+
+func (c *cli) listAsideCommand() *cobra.Command {
+	var f moderateFlags
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the set-aside writes",
+		Long: `List the set-aside writes that this node or any member in reach holds, less those
+that would change nothing. It needs a mod.`,
+		Example: `  worldnode aside list --member Builder --map cave`,
+		Args:    takes(0, 0),
+	}
+	c.moderateFlags(cmd, &f)
+	filter := c.asideFilter(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		p, err := filter()
+		if err != nil {
+			return err
+		}
+		return c.moderate(ctx, f, func(conn *connection, room remote.RoomStatus) error {
+			p["room"] = room.Room
+			writes, err := callPaged[asideWrite](ctx, conn.Client, "aside.list", p, "writes", nil)
+			switch {
+			case err != nil:
+				return err
+			case c.json:
+				c.out.json(params{"writes": writes})
+				return nil
+			case len(writes) == 0:
+				c.note("Neither this node nor a member in reach holds such a set-aside write in the room %q.", room.Name)
+				return nil
+			}
+			who, err := conn.roster(ctx, room.Room)
+			if err != nil {
+				return err
+			}
+			rows := [][]string{{"TIME", "WRITER", "COMMIT", "MAP", "KEY", "VALUE"}}
+			for _, w := range writes {
+				rows = append(rows, []string{
+					describeTime(w.Time), who.describe(w.Writer), shortID(w.Commit), describeMap(w.Map), plain.Word(w.Key), describeValue(w.Value),
+				})
+			}
+			c.out.table(rows...)
+			return nil
+		})
+	}
+	return cmd
+}
+
+func (c *cli) adoptCommand() *cobra.Command {
+	var f moderateFlags
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "adopt",
+		Short: "Make set-aside writes again, as your own",
+		Long: `Make set-aside writes again, as your own: those that "aside list" shows for the
+same flags. If you may not make one of them, none is made.`,
+		Example: `  worldnode aside adopt --member Builder
+  worldnode aside adopt --all`,
+		Args: takes(0, 0),
+	}
+	c.moderateFlags(cmd, &f)
+	filter := c.asideFilter(cmd)
+	cmd.Flags().BoolVar(&all, "all", false, "adopt every set-aside write")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx := cmd.Context()
+		p, err := filter()
+		switch {
+		case err != nil:
+			return err
+		case all == (len(p) > 0):
+			return usageError{errors.New("choose the writes either with --member, --commit, --map and --key, or with --all"), cmd.CommandPath()}
+		}
+		return c.moderate(ctx, f, func(conn *connection, room remote.RoomStatus) error {
+			p["room"], p["all"] = room.Room, all
+			result, err := call[struct {
+				Adopted int `json:"adopted"`
+			}](ctx, conn.Client, "aside.adopt", p)
+			if err != nil {
+				return err
+			}
+			c.tell(result, "Adopted %s in the room %q.", count(result.Adopted, "write"), room.Name)
+			return c.noteIfAlone(ctx, conn, room.Room, "")
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/node/clients/remote"
+)
+
+// auditEntry is a row of room.audit.
+type auditEntry struct {
+	ID      string    `json:"id"`
+	Kind    string    `json:"kind"`
+	By      string    `json:"by"`
+	Time    time.Time `json:"time"`
+	Void    bool      `json:"void,omitempty"`
+	Member  string    `json:"member,omitempty"`
+	Role    string    `json:"role,omitempty"`
+	Name    string    `json:"name,omitempty"`
+	Invite  string    `json:"invite,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+	Uses    int       `json:"uses,omitempty"`
+	Host    bool      `json:"host,omitempty"`
+	Kept    int       `json:"kept,omitempty"`
+}
+
+func (c *cli) auditCommand() *cobra.Command {
+	var room string
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "Print who changed a room's membership and settings",
+		Long: `Print a room's membership log, oldest first. Each time is by its signer's clock.
+A void entry was made under a right that was being taken away, and has no effect.`,
+		Example: `  worldnode audit --room Castle`,
+		Args:    takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			return c.withRoom(ctx, access{}, room, func(conn *connection, status remote.RoomStatus) error {
+				entries, err := callPaged[auditEntry](ctx, conn.Client, "room.audit", inRoom(status.Room), "entries", nil)
+				switch {
+				case err != nil:
+					return err
+				case c.json:
+					c.out.json(params{"entries": entries})
+					return nil
+				}
+				who, err := conn.roster(ctx, status.Room)
+				if err != nil {
+					return err
+				}
+				rows := [][]string{{"TIME", "BY", "CHANGE"}}
+				for _, e := range entries {
+					rows = append(rows, []string{describeTime(e.Time), who.describe(e.By), e.describe(who)})
+				}
+				c.out.table(rows...)
+				return nil
+			})
+		},
+	}
+	c.roomFlag(cmd, &room)
+	return cmd
+}
+
+func (e auditEntry) describe(who roster) string {
+	text := e.action(who.describe(e.Member))
+	if e.Kept > 0 {
+		text += ", keeping " + count(e.Kept, "commit")
+	}
+	if e.Void {
+		return "(void) " + text
+	}
+	return text
+}
+
+func (e auditEntry) action(member string) string {
+	switch e.Kind {
+	case "create":
+		return fmt.Sprintf("created the room %q", e.Name)
+	case "invite":
+		text := fmt.Sprintf("made the invite %s, for %s as %s", shortID(e.ID), describeUses(e.Uses), e.Role)
+		if !e.Expires.IsZero() {
+			text += ", until " + describeTime(e.Expires)
+		}
+		return text
+	case "revoke":
+		return "revoked the invite " + shortID(e.Invite)
+	case "admit":
+		return fmt.Sprintf("admitted %s by the invite %s", member, shortID(e.Invite))
+	case "set_role":
+		return fmt.Sprintf("gave %s the role %s", member, e.Role)
+	case "ban":
+		return "banned " + member
+	case "set_routes":
+		return "changed the route table"
+	case "set_name":
+		return fmt.Sprintf("took the name %q", e.Name)
+	case "set_room_name":
+		return fmt.Sprintf("renamed the room %q", e.Name)
+	case "set_authority_role":
+		return "set the authority role to " + e.Role
+	case "mark_host":
+		if e.Host {
+			return "marked " + member + " as a host"
+		}
+		return "unmarked " + member + " as a host"
+	case "merge":
+		return "merged branches of the log"
+	}
+	return e.Kind // from a newer node
+}

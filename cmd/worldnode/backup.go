@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/roles"
+)
+
+// backup is what an exported identity says, less its key.
+type backup struct {
+	Member string
+	Rooms  []wayBack
+}
+
+type wayBack struct {
+	Room   string `json:"room"`
+	Invite string `json:"invite"`
+}
+
+func parseBackup(text []byte) (backup, error) {
+	id, err := roles.ParseIdentity(text)
+	if err != nil {
+		return backup{}, err
+	}
+	saved := backup{Member: id.Member().String(), Rooms: []wayBack{}}
+	for line := range strings.Lines(strings.ReplaceAll(string(text), "\x00", "")) { // PowerShell saves UTF-16
+		if ticket, err := roles.ParseTicket(line); err == nil {
+			saved.Rooms = append(saved.Rooms, wayBack{ticket.Room.String(), ticket.String()})
+		}
+	}
+	return saved, nil
+}
+
+// rejoin fetches every room of an identity that has been imported. One that fails does not stop the rest.
+func (c *cli) rejoin(ctx context.Context, saved backup, network *networkFlags) error {
+	notImported := node.ErrInvalid.Errorf("that is the exported identity %s, and the folder's node is not that member; first use `worldnode identity import`, and restart the node if one is running", saved.Member)
+	switch {
+	case len(saved.Rooms) == 0:
+		return node.ErrInvalid.Errorf("that is an exported identity, and it names no room; ask a member for the output of `worldnode invite way-back`")
+	case !c.hasNode():
+		return notImported
+	}
+	return c.withNode(ctx, access{network: network}, func(conn *connection) error {
+		self, err := call[nodeStatus](ctx, conn.Client, "node.status", params{})
+		switch {
+		case err != nil:
+			return err
+		case self.Member != saved.Member:
+			return notImported
+		}
+		var failures []error
+		for _, room := range saved.Rooms {
+			if err := c.join(ctx, conn, room.Invite); err != nil {
+				failures = append(failures, fmt.Errorf("the room %s: %w", room.Room, err))
+			}
+		}
+		if len(failures) < len(saved.Rooms) {
+			c.suggestRunning(conn)
+		}
+		return errors.Join(failures...)
+	})
+}
+
+// writeSecret makes a file that only this user can read. A file that it replaces stays whole until the new one is.
+func writeSecret(path, text string, replace bool) error {
+	stat, err := os.Lstat(path)
+	exists := err == nil
+	var file *os.File
+	switch {
+	case exists && !stat.Mode().IsRegular():
+		return node.ErrInvalid.Errorf("%s is a folder, a link or a device; name a file, or - for standard output", path)
+	case exists && replace:
+		file, err = os.CreateTemp(filepath.Dir(path), ".worldnode-*")
+	default:
+		file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return node.ErrTaken.Errorf("the file %s exists; name another, or add --replace", path)
+	}
+	if err == nil {
+		_, err = file.WriteString(text)
+		if err = errors.Join(err, file.Sync(), file.Close()); err == nil && file.Name() != path {
+			err = os.Rename(file.Name(), path)
+		}
+		if err != nil {
+			_ = os.Remove(file.Name()) // the first failure is the one to tell
+		}
+	}
+	if err != nil {
+		return node.ErrInvalid.Errorf("cannot write %s: %w; choose another file", path, withoutPath(err))
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+// maxRevisions is the most that the node returns.
+const maxRevisions = 100
+
+// revision is a row of history.
+type revision struct {
+	Value    value.Value `json:"value,omitzero"`
+	Erased   bool        `json:"erased,omitempty"`
+	Writer   string      `json:"writer"`
+	Time     time.Time   `json:"time"`
+	Received time.Time   `json:"received,omitzero"`
+	Current  bool        `json:"current,omitempty"`
+	SetAside bool        `json:"set_aside,omitempty"`
+}
+
+func (c *cli) historyCommand() *cobra.Command {
+	var place placeFlags
+	var limit int
+	cmd := &cobra.Command{
+		Use:   "history KEY",
+		Short: "Print who wrote what to a key, and when",
+		Long: `Print the durable writes to a key that this node still holds, newest first.
+WRITTEN is by the writer's clock, which may be wrong, and RECEIVED by this node's.`,
+		Example: `  worldnode history world:sky:time --map cave --limit 5`,
+		Args:    takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, key := cmd.Context(), args[0]
+			if err := roles.CheckKey(key); err != nil {
+				return err
+			}
+			if limit < 1 || limit > maxRevisions {
+				return node.ErrInvalid.Errorf("--limit is %d; give 1 to %d", limit, maxRevisions)
+			}
+			return c.inPlace(ctx, access{}, place, func(conn *connection, at remote.Place) error {
+				revisions, err := callPaged[revision](ctx, conn.Client, "history", params{"key": key, "limit": limit}, "revisions", nil)
+				switch {
+				case err != nil:
+					return err
+				case c.json:
+					c.out.json(params{"revisions": revisions})
+					return nil
+				case len(revisions) == 0:
+					c.note("This node holds no durable write to %q in %s.", key, describePlace(at))
+					return nil
+				}
+				who, err := conn.roster(ctx, at.Room)
+				if err == nil {
+					c.printHistory(revisions, who)
+				}
+				return err
+			})
+		},
+	}
+	c.placeFlags(cmd, &place)
+	cmd.Flags().IntVar(&limit, "limit", maxRevisions, "print at most `N` writes")
+	completeWith(cmd, "limit")
+	return cmd
+}
+
+func (c *cli) printHistory(revisions []revision, who roster) {
+	rows := [][]string{{"WRITTEN", "RECEIVED", "WRITER", "STATE", "VALUE"}}
+	for _, r := range revisions {
+		state := "replaced"
+		switch {
+		case r.SetAside:
+			state = "set aside"
+		case r.Current:
+			state = "current"
+		}
+		rows = append(rows, []string{describeTime(r.Time), describeTime(r.Received), who.describe(r.Writer), state, describeValue(r.Value)})
+	}
+	c.out.table(rows...)
+}

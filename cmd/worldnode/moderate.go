@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/node/clients/remote"
+)
+
+// syncsFirst ends the help of every command that has moderateFlags.
+const syncsFirst = `
+
+It first syncs with the members in reach. If no node is running on the folder,
+one runs for as long as this command does.`
+
+// moderateFlags belong to the commands that must know what other members hold.
+type moderateFlags struct {
+	room    string
+	network networkFlags
+}
+
+func (c *cli) moderateFlags(cmd *cobra.Command, f *moderateFlags) {
+	c.roomFlag(cmd, &f.room)
+	f.network.addListen(cmd)
+	cmd.Long += syncsFirst
+}
+
+// moderate is withRoom on a node that is on the network.
+func (c *cli) moderate(ctx context.Context, f moderateFlags, use func(*connection, remote.RoomStatus) error) error {
+	return c.withRoom(ctx, access{network: &f.network}, f.room, use)
+}
+
+// noteIfAlone follows a change in a room, and says what it means if no other member has heard of it.
+func (c *cli) noteIfAlone(ctx context.Context, conn *connection, room, consequence string) error {
+	status, err := conn.status(ctx, room)
+	if err != nil || len(status.Peers) > 0 {
+		return err
+	}
+	members, err := conn.members(ctx, room)
+	if err != nil || len(members) == 1 {
+		return err
+	}
+	c.note("No other member is online, so this reaches the others at this node's next connection to one.")
+	if consequence != "" {
+		c.note("%s", consequence)
+	}
+	if conn.own != nil {
+		c.note("To put this node online: %s", c.commandLine("run"))
+	}
+	return nil
+}
+
+// setsAside is the consequence of taking a right away from who.
+func (c *cli) setsAside(room, who string) string {
+	return "What " + who + " wrote that this node has not seen, and that is no longer allowed, will be set aside. To list it then: " +
+		c.commandLine("aside", "list", "--room", room)
+}

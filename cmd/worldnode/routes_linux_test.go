@@ -1,0 +1,43 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// typing gives the process a terminal of its own, on which text has been typed.
+func (p *process) typing(text string) *process {
+	check := func(err error) {
+		if err != nil {
+			p.t.Fatal(err)
+		}
+	}
+	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	if err != nil {
+		p.t.Skipf("cannot make a terminal here: %v", err)
+	}
+	p.t.Cleanup(func() { keyboard.Close() })
+	check(unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetUint32(int(keyboard.Fd()), unix.TIOCGPTN)
+	check(err)
+	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	check(err)
+	p.t.Cleanup(func() { terminal.Close() })
+	_, err = keyboard.WriteString(text)
+	check(err)
+	p.Stdin, p.Stderr = terminal, terminal
+	return p
+}
+
+func TestSettingRoutesAsksOnATerminal(t *testing.T) {
+	t.Parallel()
+	f, own := newFolder(t), tempFile(t, ownTable)
+	f.ok("rooms", "create", "Castle")
+	f.ok("set", "state:a", "1")
+	f.command("routes", "set", own).typing("\n").exits(exitFailed).prints("state:a")
+	equal(t, "value", f.ok("get", "state:a"), "1\n")
+	f.command("routes", "set", own).typing("Y\n").exits(exitOK).prints("hides 1 value")
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/routes"
+)
+
+// roomSettings is the answer to room.settings.
+type roomSettings struct {
+	Room          string `json:"room"`
+	Name          string `json:"name"`
+	AuthorityRole string `json:"authority_role"`
+}
+
+func (c *cli) settingsCommand() *cobra.Command {
+	var f moderateFlags
+	var name, roleName string
+	cmd := &cobra.Command{
+		Use:   "settings",
+		Short: "Show or change a room's name and authority role",
+		Long: `Show a room's settings, after changing those that are given. The authority role
+is the lowest that may write on the route table's authority rows.
+
+A change needs an admin, and syncs first with the members in reach: if no node is
+running on the folder, one runs for as long as this command does.`,
+		Example: `  worldnode rooms settings
+  worldnode rooms settings --room Castle --rename Keep --authority-role mod`,
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, p, need := cmd.Context(), params{}, access{}
+			if cmd.Flags().Changed("rename") {
+				if err := checkRoomName(name); err != nil {
+					return err
+				}
+				p["name"], need.network = strings.TrimSpace(name), &f.network
+			}
+			if cmd.Flags().Changed("authority-role") {
+				role, err := routes.ParseRole(roleName)
+				if err != nil {
+					return node.ErrInvalid.Errorf("--authority-role: %w", err)
+				}
+				p["authority_role"], need.network = role.String(), &f.network
+			}
+			return c.withRoom(ctx, need, f.room, func(conn *connection, room remote.RoomStatus) error {
+				if p["name"] != nil {
+					if err := conn.checkNameIsFree(ctx, strings.TrimSpace(name), room.Room); err != nil {
+						return err
+					}
+				}
+				p["room"] = room.Room
+				settings, err := call[roomSettings](ctx, conn.Client, "room.settings", p)
+				switch settings.Room = room.Room; {
+				case err != nil:
+					return err
+				case c.json:
+					c.out.json(settings)
+				default:
+					c.out.table([]string{"room", settings.Room}, []string{"name", settings.Name}, []string{"authority role", settings.AuthorityRole})
+				}
+				switch {
+				case p["authority_role"] != nil:
+					return c.noteIfAlone(ctx, conn, room.Room, c.setsAside(room.Room, "a member"))
+				case p["name"] != nil:
+					return c.noteIfAlone(ctx, conn, room.Room, "")
+				}
+				return nil
+			})
+		},
+	}
+	c.roomFlag(cmd, &f.room)
+	f.network.addListen(cmd)
+	cmd.Flags().StringVar(&name, "rename", "", "give the room this `NAME`")
+	cmd.Flags().StringVar(&roleName, "authority-role", "", "set the authority `ROLE`: peer, mod or admin")
+	completeWith(cmd, "rename")
+	completeWith(cmd, "authority-role", "peer", "mod", "admin")
+	return cmd
+}
