@@ -33,8 +33,8 @@ func (n *Node) SetName(ctx context.Context, name string) (err error) {
 func (n *Node) ExportIdentity() []byte {
 	text := n.self.Export()
 	for _, r := range n.Rooms() {
-		if !r.home {
-			text = fmt.Appendf(text, "\n# To find the room %+q again after importing this, join with:\n%s\n", r.Name(), r.WayBack())
+		if wayBack, err := r.WayBack(); err == nil {
+			text = fmt.Appendf(text, "\n# To find the room %+q again after importing this, join with:\n%s\n", r.Name(), wayBack)
 		}
 	}
 	return text

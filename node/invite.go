@@ -26,12 +26,14 @@ const (
 	maxWayBackContacts = 8
 )
 
+var errPrivate = ErrInvalid.Errorf("Home is private; create a room, and invite people to that")
+
 // Invite returns the text that admits someone to the room, and the id by which
 // it is listed. The text is a secret, and is not stored. It needs a mod or above.
 func (r *Room) Invite(ctx context.Context, opts InviteOptions) (invite, id string, err error) {
 	switch {
 	case r.home:
-		return "", "", ErrInvalid.Errorf("Home is private; create a room, and invite people to that")
+		return "", "", errPrivate
 	case opts.TTL < 0:
 		return "", "", ErrInvalid.Errorf("an invite's lifetime cannot be negative; leave it out for one that never expires")
 	case opts.Uses < 0 || opts.Uses > math.MaxInt32:
@@ -87,8 +89,11 @@ func (r *Room) admitters(role routes.Role, limit int) []roles.Contact {
 // WayBack returns an invite that admits nobody, but with which someone who is
 // a member already can find the room again, from a new data folder. Any member
 // can make one.
-func (r *Room) WayBack() string {
-	return roles.Ticket{Room: r.id, Contacts: r.admitters(routes.ReadOnly, maxWayBackContacts)}.String()
+func (r *Room) WayBack() (string, error) {
+	if r.home {
+		return "", errPrivate
+	}
+	return roles.Ticket{Room: r.id, Contacts: r.admitters(routes.ReadOnly, maxWayBackContacts)}.String(), nil
 }
 
 // InviteInfo is an invite as the room records it, without its secret.
@@ -129,6 +134,9 @@ func (r *Room) RevokeInvite(ctx context.Context, invite string) (id string, err 
 	ticket, notText := roles.ParseTicket(invite)
 	ref := strings.TrimSpace(invite)
 	invites := r.members.Load().Invites
+	if notText != nil && strings.HasPrefix(strings.ToLower(ref), "wn") {
+		return "", notText
+	}
 	if notText == nil {
 		key := ticket.Key()
 		at := slices.IndexFunc(invites, func(i roles.InviteInfo) bool { return i.Key == key })

@@ -7,8 +7,8 @@ import (
 
 const (
 	// lingerTicks keeps a map open after its last view has gone, so that the
-	// view's last frames leave before the topic does.
-	lingerTicks = 2
+	// view's last frames can be repaired if they are lost.
+	lingerTicks = 4
 	// liveTimeout bounds the wait for other members' realtime keys. Any that are
 	// later arrive as changes.
 	liveTimeout = 2 * time.Second

@@ -30,6 +30,9 @@ func (r *Room) Members() []Member {
 	defer r.mu.Unlock()
 	var members []Member
 	for m, info := range r.members.Load().Members {
+		if info.ID == r.node.id {
+			info.Role = r.me().Role // a ban does not reach its own log
+		}
 		members = append(members, Member{info.ID, info.Name, info.Role, info.Host, info.Role != routes.None && (r.peers[m] || info.ID == r.node.id)})
 	}
 	slices.SortFunc(members, func(a, b Member) int { return cmp.Or(cmp.Compare(b.Role, a.Role), cmp.Compare(a.ID, b.ID)) })
@@ -63,7 +66,12 @@ func (r *Room) SetRole(ctx context.Context, member string, role routes.Role) (Me
 // Ban removes a member, and revokes the invites that it made or came in by.
 // Its writes stay, as for SetRole; Undo takes them back.
 func (r *Room) Ban(ctx context.Context, member string) (Member, error) {
-	return r.changeMember(ctx, member, func(Member) (roles.Change, error) { return roles.Change{Kind: roles.SetRole}, nil })
+	return r.changeMember(ctx, member, func(m Member) (c roles.Change, err error) {
+		if m.Role != routes.None {
+			c.Kind = roles.SetRole
+		}
+		return c, nil
+	})
 }
 
 // Unban lets a banned member back in with a role; routes.None means routes.Peer.
@@ -82,7 +90,7 @@ func (r *Room) MarkHost(ctx context.Context, member string, host bool) (Member, 
 	return r.changeMember(ctx, member, func(Member) (roles.Change, error) { return roles.Change{Kind: roles.MarkHost, Host: host}, nil })
 }
 
-// changeMember returns the member as it is afterwards.
+// changeMember returns the member as it is afterwards. A zero change does nothing.
 func (r *Room) changeMember(ctx context.Context, ref string, decide func(Member) (roles.Change, error)) (Member, error) {
 	if err := r.syncFirst(ctx); err != nil {
 		return Member{}, err
@@ -92,7 +100,7 @@ func (r *Room) changeMember(ctx context.Context, ref string, decide func(Member)
 		return Member{}, err
 	}
 	c, err := decide(m)
-	if err == nil {
+	if err == nil && c.Kind != 0 {
 		c.Member, _ = roles.ParseMember(m.ID) // the log made it
 		_, err = r.change(ctx, c)
 	}

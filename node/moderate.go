@@ -57,7 +57,7 @@ func (r *Room) Undo(ctx context.Context, member string, since time.Duration) ([]
 	return reversals, nil
 }
 
-func (r *Room) planUndo(ctx context.Context, ref string, since time.Duration) (reversals []Reversal, plan []state.Reversal, err error) {
+func (r *Room) planUndo(ctx context.Context, ref string, since time.Duration) ([]Reversal, []state.Reversal, error) {
 	if since <= 0 {
 		return nil, nil, ErrInvalid.Errorf("say how far back to undo, as a time above zero")
 	}
@@ -70,19 +70,22 @@ func (r *Room) planUndo(ctx context.Context, ref string, since time.Duration) (r
 		return nil, nil, err
 	}
 	member, _ := roles.ParseMember(m.ID) // the log made it
-	snap := replica{r}.Snapshot()
-	defer snap.Release()
-	if plan, err = snap.PlanUndo(member, from); err != nil {
+	var found []state.Reversal
+	if err := r.writer.do(ctx, func(u *state.Update) error {
+		found = u.PlanUndo(member, from)
+		return nil
+	}); err != nil {
 		return nil, nil, err
 	}
-	for _, p := range plan {
+	var reversals []Reversal
+	for _, p := range found {
 		rev := Reversal{Place: Place{p.Map, p.Key}, From: p.Value, To: p.Back, Err: r.mayStore(p.Record)}
 		if p.Forgotten {
 			rev.Err = errForgotten
 		}
 		reversals = append(reversals, rev)
 	}
-	return reversals, plan, nil
+	return reversals, found, nil
 }
 
 // mayStore runs the gate on a durable write by this node to the place of a record.
@@ -129,7 +132,7 @@ type SetAsideFilter struct {
 }
 
 // SetAside returns the set-aside writes that this node or any member in reach
-// holds, by map and key, less those that would change nothing. It needs a mod.
+// holds, by map and key, less those that have been written over since. It needs a mod.
 func (r *Room) SetAside(ctx context.Context, filter SetAsideFilter) (writes []SetAsideWrite, err error) {
 	refused, err := r.setAside(ctx, filter)
 	for _, w := range refused {
@@ -156,7 +159,7 @@ func (r *Room) Adopt(ctx context.Context, filter SetAsideFilter) (adopted []SetA
 	var failed error
 	err = r.inJobs(ctx, len(refused), func(i int) int { return len(refused[i].Value) }, func(u *state.Update, i int) {
 		if w := refused[i]; failed == nil {
-			failed = u.Write(state.Call{Map: w.Map, Writes: []state.Write{{Key: w.Key, Value: w.Value}}})
+			failed = u.Adopt(w)
 			adopted = append(adopted, r.setAsideWrite(w))
 		}
 	})

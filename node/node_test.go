@@ -205,5 +205,6 @@ func TestClosingWhileEverythingIsInUse(t *testing.T) {
 	started.Wait()
 	check(n.Close())
 	users.Wait()
+	wantError(t, n.Leave("Busy", true), node.ErrClosed, "closed")
 	wantError(t, errOf(n.CreateRoom("Late", nil)), node.ErrClosed, "closed")
 }

@@ -108,12 +108,13 @@ func (p replica) Offer(from roles.Member, raws [][]byte) {
 	for _, raw := range raws {
 		size += len(raw)
 	}
+	_, caughtUp := p.Standing()
 	p.room.writer.offer(size, &job{apply: func(u *state.Update) error {
 		commits, err := state.VerifyCommits(raws)
 		if err != nil {
 			p.room.log.Debug("a member sent a malformed commit", "peer", from.String(), "err", err)
 		}
-		p.accept(u, commits, false)
+		p.accept(u, commits, !caughtUp)
 		return nil
 	}})
 }

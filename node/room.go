@@ -16,7 +16,7 @@ import (
 	"github.com/worldnode/worldnode/state"
 )
 
-// settleTimeout is how long a closing room waits for its last writes to reach someone.
+// settleTimeout is how long a closing room waits for its last writes, on each channel, to reach someone.
 const settleTimeout = 2 * time.Second
 
 // Room is one shared world, as this node holds it. Its keys are read and
@@ -107,11 +107,15 @@ func (r *Room) close() {
 
 	wroteLately := r.writer.drain()
 	if r.mesh != nil {
-		if wroteLately {
+		briefly := func(wait func(context.Context)) {
 			ctx, cancel := context.WithTimeout(context.Background(), settleTimeout)
-			r.mesh.Settle(ctx)
-			cancel()
+			defer cancel()
+			wait(ctx)
 		}
+		if wroteLately {
+			briefly(r.mesh.Settle)
+		}
+		briefly(r.mesh.Farewell)
 		r.mesh.Close()
 	}
 	r.writer.stop()

@@ -163,6 +163,9 @@ func (n *Node) Leave(room string, erase bool) error {
 	}
 	n.changing.Lock()
 	defer n.changing.Unlock()
+	if n.closed { // it changes only while n.changing is held
+		return ErrClosed
+	}
 	r, err := n.Room(room)
 	if err != nil {
 		if id, idErr := roles.ParseID(room); idErr == nil && erase && n.stores(id) {

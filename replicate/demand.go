@@ -93,6 +93,31 @@ func (m *Mesh) Settle(ctx context.Context) {
 	})
 }
 
+// Farewell sends each member this node's realtime keys one last time, and waits
+// until it has them, so that the kept ones are carried on with their last values.
+// Close must follow.
+func (m *Mesh) Farewell(ctx context.Context) {
+	m.leaving.Store(true)
+	mine, _ := m.replica.Standing()
+	links := m.allLinks()
+	for _, l := range links {
+		l.queue(func() {
+			for scope := range mine {
+				if _, shared := l.lag.theirs.Scopes[scope]; shared {
+					l.owed[scope] = true
+				}
+			}
+			l.last = true
+		})
+	}
+	for _, l := range links {
+		select {
+		case <-l.done:
+		case <-ctx.Done():
+		}
+	}
+}
+
 func pollUntil(ctx context.Context, done func() bool) {
 	poll := time.NewTicker(beatInterval / 25)
 	defer poll.Stop()

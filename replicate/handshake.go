@@ -17,7 +17,6 @@ import (
 const (
 	// maxHandshakeEntries bounds the bytes of membership taken during one handshake.
 	maxHandshakeEntries = 256 << 20
-	proofTimeout        = 30 * time.Second
 	// Two members that call each other at once keep the call made by the lower id.
 	// A link older than this is not such a crossing: its peer has lost it.
 	crossingWindow = 2 * time.Second
@@ -48,22 +47,22 @@ func (m *Mesh) accept(p *pipe, from roles.Member, h hello, greeted func()) {
 	if err != nil {
 		m.log.Debug("turned a caller away", "peer", from.String(), "err", err)
 		v := verdictOf(err)
-		if v.Reason == roles.Banned {
-			v.Ban = m.replica.Members().Members[from].Because.Raw
+		if info, known := m.replica.Members().Members[from]; v.Reason == roles.Banned && known && info.Role == routes.None {
+			v.Ban = info.Because.Raw
 		}
 		sendLast(p, v)
 	}
 }
 
 func (m *Mesh) acceptLink(p *pipe, from roles.Member, h hello, greeted func()) error {
-	if _, known := m.replica.Members().Members[from]; !known {
-		// Someone else may have admitted it. It is told nothing, not even which entries we hold.
-		p.within(proofTimeout)
-		if err := p.send(verdict{Prove: true}); err != nil {
-			return err
+	if members := m.replica.Members(); members.Role(from) == routes.None && !members.Has(h.Because) {
+		// Someone else may have admitted or unbanned it. It is told nothing meanwhile.
+		err := p.send(verdict{Prove: true})
+		if err == nil {
+			err = pullEntries(p, func(entries []*roles.Entry) error { return m.replica.Store(m.tasks.ctx, entries, nil) })
 		}
-		if err := pullEntries(p, func(entries []*roles.Entry) error { return m.replica.Store(m.tasks.ctx, entries, nil) }); err != nil {
-			return err
+		if err != nil { // a reason in it is about an entry, not about the caller
+			return roles.Unreachable.Errorf("the entries that prove your membership were not accepted")
 		}
 	}
 	switch info, known := m.replica.Members().Members[from]; {
@@ -93,7 +92,6 @@ func (m *Mesh) acceptJoin(p *pipe, from roles.Member, h hello) error {
 	if members.Role(from) == routes.None {
 		return roles.Unreachable.Errorf("the admission was withdrawn at once; try again")
 	}
-	p.within(roundTimeout)
 	if err := p.send(verdict{}); err != nil {
 		return err
 	}
@@ -134,6 +132,9 @@ func (m *Mesh) dialLink(c roles.Contact) (*link, error) {
 	}
 
 	h := hello{Purpose: forLink, Room: m.room, Link: rand.Uint64(), Addrs: m.net.ownAddrs()}
+	if me, ok := m.replica.Members().Members[m.net.self]; ok {
+		h.Because = me.Because.ID
+	}
 	p, err := m.net.open(m.tasks.ctx, conn, h)
 	if err != nil {
 		return nil, err
@@ -165,7 +166,6 @@ func (m *Mesh) awaitVerdict(p *pipe) (v verdict, err error) {
 	if err := p.receive(maxReply, &v); err != nil || !v.Prove {
 		return v, err
 	}
-	p.within(proofTimeout)
 	if err := serveEntries(p, m.replica.Members()); err != nil {
 		return v, err
 	}
@@ -178,6 +178,10 @@ func (m *Mesh) register(l *link) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	old := m.links[l.peer]
+	if m.leaving.Load() {
+		l.tasks.stop()
+		return false
+	}
 	if lower := m.net.self.Compare(l.peer) < 0; l.dialed != lower {
 		crossed := old != nil && old.dialed == lower && old.tasks.ctx.Err() == nil && time.Since(old.made) < crossingWindow
 		if crossed || lower && m.calling[l.peer] {
@@ -194,6 +198,7 @@ func pullEntries(p *pipe, store func([]*roles.Entry) error) error {
 	var pull entryPull
 	for size := 0; size < maxHandshakeEntries; {
 		var r Reply
+		p.within(roundTimeout)
 		if err := errors.Join(p.send(pull.req), p.receive(maxReply, &r)); err != nil {
 			return err
 		}
@@ -215,6 +220,7 @@ func pullEntries(p *pipe, store func([]*roles.Entry) error) error {
 func serveEntries(p *pipe, members *roles.State) error {
 	for {
 		var req entriesRequest
+		p.within(roundTimeout)
 		if err := p.receive(maxRequest, &req); err != nil {
 			return err
 		}

@@ -83,9 +83,7 @@ func (n *Network) apply(ctx context.Context, conn network.Conn, t roles.Ticket, 
 	if v.Reason != "" {
 		return nil, v.err()
 	}
-	p.within(roundTimeout)
 	err = pullEntries(p, func(entries []*roles.Entry) (err error) {
-		p.within(roundTimeout)
 		for _, e := range entries {
 			if members == nil {
 				members, err = roles.NewLog(e)

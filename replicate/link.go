@@ -39,6 +39,7 @@ type link struct {
 
 	mu          sync.Mutex
 	beat, fresh bool
+	last        bool            // what is queued is the last to be sent
 	wants, owed map[string]bool // whole frames to ask for, and to send
 	lag         lag
 }
@@ -152,7 +153,7 @@ func (l *link) writeLoop() {
 		case <-l.wake:
 		}
 		l.mu.Lock()
-		beat, fresh := l.beat, l.fresh
+		beat, fresh, last := l.beat, l.fresh, l.last
 		n := note{Want: slices.Collect(maps.Keys(l.wants))}
 		owed := slices.Collect(maps.Keys(l.owed))
 		l.beat, l.fresh = false, false
@@ -171,6 +172,9 @@ func (l *link) writeLoop() {
 			if l.send(note{Whole: &ScopedFrame{Scope: scope, Frame: m.replica.WholeFrame(scope)}}) != nil {
 				return
 			}
+		}
+		if last && l.pipe.CloseWrite() == nil {
+			<-l.tasks.ctx.Done() // the peer ends the link once it has read to here
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
@@ -76,6 +77,7 @@ type Mesh struct {
 	gossip  *gossip.Gossip
 	book    book
 	tasks   *tasks
+	leaving atomic.Bool // no new links are made
 	made    time.Time
 
 	poked, dialNow, pullNow chan struct{}
@@ -164,7 +166,7 @@ func (m *Mesh) welcome(member roles.Member) bool {
 }
 
 func (m *Mesh) unlinked(member roles.Member) bool {
-	return m.linkTo(member) == nil && m.welcome(member)
+	return !m.leaving.Load() && m.linkTo(member) == nil && m.welcome(member)
 }
 
 // dropUnwelcome ends the links of those who are no longer members. A banned

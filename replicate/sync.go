@@ -14,7 +14,11 @@ import (
 
 // A room pulls from one member at a time, so that it fetches nothing twice. A
 // pull that has run this long gives way if another is due, and resumes later.
-const pullSlice = 20 * time.Second
+const (
+	pullSlice = 20 * time.Second
+	// Half of a keep-list cannot be resumed, so a pull gets longer for that.
+	keepListSlice = 15 * time.Minute
+)
 
 // maxServing bounds the pulls that one member can make at once: its regular
 // one, those that its user asked for, and one whose end has yet to arrive.
@@ -122,7 +126,11 @@ func (l *link) fetch(p *pipe, batches chan<- batch, report bool) error {
 		if !more {
 			return nil
 		}
-		if time.Since(start) > pullSlice && slices.ContainsFunc(m.allLinks(), func(o *link) bool { return o != l && o.pullDue() }) {
+		slice := pullSlice
+		if pull.entries != nil && pull.entries.partial != nil {
+			slice = keepListSlice
+		}
+		if time.Since(start) > slice && slices.ContainsFunc(m.allLinks(), func(o *link) bool { return o != l && o.pullDue() }) {
 			return errGaveWay
 		}
 		var r Reply

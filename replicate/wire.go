@@ -48,6 +48,7 @@ type hello struct {
 	Link        uint64             `cbor:"4,keyasint,omitempty"` // chosen by the dialler, and named by the link's other streams
 	Addrs       [][]byte           `cbor:"5,keyasint,omitempty"`
 	Application *roles.Application `cbor:"6,keyasint,omitempty"`
+	Because     roles.ID           `cbor:"7,keyasint,omitzero"` // the entry that gives the caller its role, as far as it knows
 }
 
 // verdict answers a hello for a link or a join. With no Reason and no Prove, it is a welcome.
@@ -55,7 +56,7 @@ type verdict struct {
 	Reason  roles.Reason `cbor:"1,keyasint,omitempty"`
 	Message string       `cbor:"2,keyasint,omitempty"`
 	Ban     []byte       `cbor:"3,keyasint,omitempty"` // the entry that removed the caller
-	// Prove means that the caller is unknown. The two swap roles for a pull of
+	// Prove means that the entry which the caller relies on is unknown. The two swap roles for a pull of
 	// entries, and another verdict follows.
 	Prove bool     `cbor:"4,keyasint,omitempty"`
 	Addrs [][]byte `cbor:"5,keyasint,omitempty"`

@@ -38,7 +38,30 @@ func (l *Log) Judge(c Claim) error {
 	if err := l.locate(c); err != nil {
 		return err
 	}
-	refusal := l.gateThroughout(c, nil)
+	return l.judge(c, nil)
+}
+
+// ValidAt reports whether the commit was valid for a node that held just these heads.
+func (l *Log) ValidAt(c Claim, heads []ID) bool {
+	past, err := l.viewAt(heads)
+	at := &node{past: past}
+	return err == nil && l.locate(c) == nil && l.sawHeads(at, c) && l.judge(c, at) == nil
+}
+
+func (l *Log) sawHeads(n *node, c Claim) bool {
+	return !slices.ContainsFunc(c.Heads, func(h ID) bool { return !n.past.seen.has(l.byID[h].index) })
+}
+
+// viewpoint returns the past of at, or today if at is nil.
+func (l *Log) viewpoint(at *node) view {
+	if at == nil {
+		return l.viewToday()
+	}
+	return at.past
+}
+
+func (l *Log) judge(c Claim, at *node) error {
+	refusal := l.gateThroughout(c, at)
 	if refusal == nil {
 		return nil
 	}
@@ -47,12 +70,11 @@ func (l *Log) Judge(c Claim) error {
 	var vouched []*node
 	vouchedIn := func(v view) bool { return slices.ContainsFunc(vouched, v.counts) }
 	for _, k := range l.keepers(c.Writer, c.ID) {
-		held := !slices.ContainsFunc(c.Heads, func(h ID) bool { return !k.past.seen.has(l.byID[h].index) })
-		if held && (vouchedIn(k.past) || l.gateThroughout(c, k) == nil) {
+		if l.sawHeads(k, c) && (vouchedIn(k.past) || l.gateThroughout(c, k) == nil) {
 			vouched = append(vouched, k)
 		}
 	}
-	if vouchedIn(l.viewToday()) {
+	if vouchedIn(l.viewpoint(at)) {
 		return nil
 	}
 	return refusal
@@ -139,10 +161,7 @@ func (l *Log) standingsFor(c Claim, at *node) []standing {
 			all = append(all, s)
 		}
 	}
-	end := l.viewToday()
-	if at != nil {
-		end = at.past
-	}
+	end := l.viewpoint(at)
 	named, _ := l.viewAt(c.Heads) // Judge has found them
 	add(named)
 	add(end)

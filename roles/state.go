@@ -70,10 +70,15 @@ func (l *Log) State() *State {
 func (s *State) Role(m Member) routes.Role { return s.Members[m].Role }
 
 // Removes reports whether e, which need not fit into the log, is a ban of m by
-// someone who outranks it. It is all that a banned member is shown.
+// someone who outranks it, and is news. It is all that a banned member is shown.
 func (s *State) Removes(e *Entry, m Member) bool {
 	return e != nil && e.Room == s.Room && e.Kind == SetRole && e.Member == m && e.Role == routes.None &&
-		s.Role(e.Signer) >= max(routes.Mod, s.Role(m)+1)
+		s.Role(e.Signer) >= max(routes.Mod, s.Role(m)+1) && !s.Has(e.ID)
+}
+
+// Has reports whether an entry is held.
+func (s *State) Has(id ID) bool {
+	return slices.ContainsFunc(s.nodes, func(n *node) bool { return n.ID == id })
 }
 
 // Len returns the number of entries held.

@@ -28,8 +28,8 @@ func (u *Update) TakeUntold(limit int) (untold []Refused) {
 	return untold
 }
 
-// SetAside returns the set-aside writes that would change something if they
-// were adopted: each writer's newest to a key, by map and key. It covers the
+// SetAside returns the set-aside writes that would hold their key, with another
+// value, had they stayed valid: each writer's newest to a key, by map and key. It covers the
 // commits that this node has set aside, and those among others that it would have.
 func (u *Update) SetAside(others []*Commit) []Refused {
 	u.settle()
@@ -52,10 +52,23 @@ func (u *Update) SetAside(others []*Commit) []Refused {
 			consider(c)
 		}
 	}
-	maps.DeleteFunc(newest, func(k claim, r Refused) bool { return slices.Equal(u.slot(k.mapID, k.key).value, r.Value) })
+	maps.DeleteFunc(newest, func(k claim, r Refused) bool {
+		now := u.slot(k.mapID, k.key).record(k.mapID, k.key)
+		return now.Version > r.Version || slices.Equal(now.Value, r.Value)
+	})
 	return slices.SortedFunc(maps.Values(newest), func(a, b Refused) int {
 		return cmp.Or(comparePlaces(place{a.Map, a.Key}, place{b.Map, b.Key}), cmp.Compare(a.Version, b.Version), a.Writer.Compare(b.Writer))
 	})
+}
+
+// Adopt makes a set-aside write again as this member's own, and newer than the
+// original, so that it is not listed again when the key is next changed.
+func (u *Update) Adopt(r Refused) error {
+	w := Write{Key: r.Key, Value: r.Value}
+	if r.Version < horizon(u.now) {
+		w.Version = NextVersion(u.now, r.Version)
+	}
+	return u.Write(Call{Map: r.Map, Writes: []Write{w}})
 }
 
 // refusedIn returns the writes of a commit that is not valid, less those that

@@ -198,7 +198,9 @@ func (l *Live) ReceiveWhole(now time.Time, peer roles.Member, scope string, fram
 	held := f.held
 	*f = feed{seq: f.seq}
 	for _, later := range held {
-		l.Receive(now, peer, scope, later)
+		if later.Seq == f.seq+1 { // past a gap, the next frame or heartbeat asks again
+			l.Receive(now, peer, scope, later)
+		}
 	}
 }
 

@@ -195,3 +195,18 @@ func TestRealtimeKeysHaveALimit(t *testing.T) {
 		t.Errorf("replacing a key, and after an erase: %v", err)
 	}
 }
+
+func TestAFrameFarAheadIsAskedAboutOnce(t *testing.T) {
+	c := newCrowd(0, "a", "b")
+	c.settle()
+	l, peer := c.lives[0], c.lives[1]
+	l.Receive(c.now, peer.self, "", Frame{Seq: 1 << 60})
+	asked := 0
+	for range 5 {
+		l.Missing(func(roles.Member, string) { asked++ })
+		l.ReceiveWhole(c.now, peer.self, "", peer.WholeFrame(""))
+	}
+	if asked != 1 {
+		t.Errorf("it asked %d times", asked)
+	}
+}

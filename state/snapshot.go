@@ -105,14 +105,6 @@ func (s *Snapshot) RawCommit(id roles.ID) ([]byte, error) {
 	return record[min(len(record), heldHeadSize):], err
 }
 
-func (s *Snapshot) held(id roles.ID) (held, error) {
-	record, err := s.kv.Get(s.space.key(tableCommits, id[:]...))
-	if err != nil {
-		return held{}, err
-	}
-	return decodeHeld(id, record)
-}
-
 // eachHeld visits every commit held by the writers that pass the filter, or by all if it is nil.
 func (s *Snapshot) eachHeld(by func(roles.Member) bool, visit func(held)) error {
 	return s.eachMatching(func(record []byte) bool { return by == nil || by(writerOfHeld(record)) }, visit)

@@ -202,3 +202,18 @@ func TestAnotherPeerVersionIsToldWhichSideMustUpgrade(t *testing.T) {
 		}
 	}
 }
+
+func TestAProofThatAdmitsABannedMemberIsJustRefused(t *testing.T) {
+	net, room, _, leaks := secretRoom(t)
+	member := joinRogue(t, net.Peers[0].Invite("read-only"))
+	must(room.Ban(t.Context(), net.Peers[1].ID))
+	banned := must(roles.ParseMember(net.Peers[1].ID))
+	member.await("the ban", func() bool { return member.log.Members().Role(banned) == routes.None })
+	log := member.Members()
+	admit := must(member.id.SignEntry(log.Room, log.Heads, 0, roles.Change{Kind: roles.Admit, Member: banned, Invite: log.Invites[0].ID, Proof: make([]byte, 128)}, nil))
+
+	answer := newProber(t, newRogue(t).id, net.Peers[0]).ask(message{1: 1, 2: 1, 3: log.Room[:]}, message{1: [][]byte{admit.Raw}}, message{}, message{})
+	if !bytes.Contains(answer, []byte("not accepted")) || len(leaks(answer)) > 0 {
+		t.Errorf("the stranger was told %q", answer)
+	}
+}

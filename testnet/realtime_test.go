@@ -266,3 +266,20 @@ func TestABothRowIsSentAndStored(t *testing.T) {
 	g[1].hears(node.PeerLeft{Member: net.Peers[0].ID})
 	g[1].has("door:front", `"open"`)
 }
+
+func TestAKeptKeysLastValueLeavesBeforeACleanStop(t *testing.T) {
+	net := share(t, 2, "")
+	heir := play(t, net, net.Peers[0])
+	for round := range 5 {
+		g := play(t, net, net.Peers[1])
+		g.set("world:bots:pos:dead", 0)
+		heir.sees("world:bots:pos:dead", "0")
+		g.set("room:bots:pos:dog", round)
+		g.erase("world:bots:pos:dead")
+		check(net.Peers[1].Node().Close())
+		heir.sees("room:bots:pos:dog", fmt.Sprint(round))
+		heir.sees("world:bots:pos:dead", absent)
+		net.Peers[1].Restart()
+		net.Settle()
+	}
+}

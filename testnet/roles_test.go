@@ -133,6 +133,12 @@ func TestScenario20AModIsDemotedWhileOffline(t *testing.T) {
 		history = append(history, fmt.Sprint(r.Value, slices.IndexFunc(net.Peers, func(p *testnet.Peer) bool { return p.ID == r.Writer }), r.Current, r.SetAside))
 	}
 	wantEqual(t, "the history", strings.Join(history, ", "), `"stump" 0 true false, "stump" 1 false true, "oak" 2 false false`)
+
+	// Adopting the rest does not undo what was built on the first adoption.
+	g[2].set(object(peer, "tree"), "sapling")
+	net.Settle()
+	wantEqual(t, "the number adopted", len(must(rooms[0].Adopt(t.Context(), node.SetAsideFilter{Member: mod.ID}))), 2)
+	g[0].has(object(peer, "tree"), `"sapling"`)
 }
 
 func TestScenario21TwoAdminsTakeOneRightAtOnce(t *testing.T) {
@@ -192,6 +198,7 @@ func TestScenario22ABannedMembersInvitesAreRevoked(t *testing.T) {
 		wantReason(t, errOf(net.Add().Node().Join(t.Context(), made)), node.ErrInviteRevoked)
 	}
 
+	wantEqual(t, "the role that it lists for itself", must(rooms[1].Member(mod.ID)).Role, routes.None)
 	mod.Restart()
 	wantProblem(t, roomOf(t, net, mod), node.ErrBanned)
 	wantReason(t, errOf(rooms[0].SetRole(t.Context(), mod.ID, routes.Peer)), node.ErrInvalid)
@@ -213,7 +220,7 @@ func TestScenario23AnAdmitByADemotedModIsVoid(t *testing.T) {
 
 	// The invite is edited to name the mod as the member to ask.
 	ticket := must(roles.ParseTicket(modInvite))
-	ticket.Contacts = must(roles.ParseTicket(roomOf(t, net, mod).WayBack())).Contacts[:1]
+	ticket.Contacts = must(roles.ParseTicket(must(roomOf(t, net, mod).WayBack()))).Contacts[:1]
 	aliasRoom := must(alias.Node().Join(t.Context(), ticket.String()))
 	playIn(t, alias, aliasRoom).set("world:chunks:0:0:0", "by the alias")
 	g := play(t, net, mod)
@@ -333,7 +340,7 @@ func TestInvitesExpireAndAreRevoked(t *testing.T) {
 	wantReason(t, errOf(stranger.Join(t.Context(), short)), node.ErrInviteExpired)
 	wantReason(t, errOf(stranger.Join(t.Context(), byID)), node.ErrInviteRevoked)
 	wantReason(t, errOf(stranger.Join(t.Context(), byText)), node.ErrInviteRevoked)
-	wantReason(t, errOf(stranger.Join(t.Context(), room.WayBack())), node.ErrUnreachable)
+	wantReason(t, errOf(stranger.Join(t.Context(), must(room.WayBack()))), node.ErrUnreachable)
 
 	var listed []string
 	for _, i := range roomOf(t, net, net.Peers[1]).Invites() {
@@ -534,4 +541,20 @@ func TestAnOwnerComesBackFromABackup(t *testing.T) {
 	p.Start()
 	wantEqual(t, "the replaced id", p.ID, other)
 	playIn(t, p, p.Node().Home()).has("state:diary", `"mine"`)
+}
+
+func TestAnUnbannedMemberMeetsOneThatMissedTheUnban(t *testing.T) {
+	net, rooms := cast(t, "peer", "peer")
+	owner, stale, member := net.Peers[0], net.Peers[1], net.Peers[2]
+	must(rooms[0].Ban(t.Context(), member.ID))
+	net.Settle(owner, stale)
+	stale.Stop()
+	must(rooms[0].Unban(t.Context(), member.ID, routes.Peer))
+	net.Settle()
+	owner.Stop()
+	stale.Start()
+	member.Restart()
+	net.Settle()
+	play(t, net, member).set("state:back", true)
+	play(t, net, stale).sees("state:back", "true")
 }

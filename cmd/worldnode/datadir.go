@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/worldnode/worldnode/node"
@@ -36,14 +35,11 @@ func defaultDataDir() string {
 
 var errNoDataDir = node.ErrInvalid.Errorf("there is no data folder to use; name one with --data")
 
-// hasNode reports whether a node has ever been opened on the folder, or moved
-// to it by an import. A folder that cannot be looked into counts,
-// so that opening it says what is wrong.
+// hasNode reports whether a node has ever been opened on the folder. A folder
+// that cannot be looked into counts, so that opening it says what is wrong.
 func (c *cli) hasNode() bool {
-	return c.data != "" && slices.ContainsFunc([]string{"format", "identity.key"}, func(name string) bool {
-		_, err := os.Stat(filepath.Join(c.data, name))
-		return !errors.Is(err, fs.ErrNotExist)
-	})
+	_, err := os.Stat(filepath.Join(c.data, "format"))
+	return c.data != "" && !errors.Is(err, fs.ErrNotExist)
 }
 
 func (c *cli) checkHasNode() error {

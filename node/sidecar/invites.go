@@ -80,5 +80,6 @@ func (c *conn) inviteWayBack(_ context.Context, p roomParams) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return fields{"invite": r.WayBack()}, nil
+	invite, err := r.WayBack()
+	return fields{"invite": invite}, err
 }

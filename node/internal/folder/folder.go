@@ -53,7 +53,7 @@ func Open(dir string) (*Folder, error) {
 		return nil, roles.Taken.Errorf("cannot open the data folder %s: %w; stop that one, or give this one a folder of its own", dir, ErrInUse)
 	}
 	if !marked {
-		err = WriteFile(filepath.Join(dir, formatFile), fmt.Appendf(nil, "%s%d\n", formatPrefix, Format))
+		err = writeFormat(dir)
 	}
 	if err == nil {
 		err = f.takeImport()
@@ -72,6 +72,10 @@ func (f *Folder) StoreDir() string { return filepath.Join(f.dir, storeDir) }
 
 // Close unlocks the folder.
 func (f *Folder) Close() error { return f.lock.Close() }
+
+func writeFormat(dir string) error {
+	return WriteFile(filepath.Join(dir, formatFile), fmt.Appendf(nil, "%s%d\n", formatPrefix, Format))
+}
 
 func (f *Folder) checkFormat() (marked bool, err error) {
 	path := filepath.Join(f.dir, formatFile)

@@ -59,7 +59,7 @@ func (f *Folder) moveAway(old *roles.Identity) error {
 	if err != nil {
 		return err
 	}
-	if err := WriteFile(filepath.Join(aside, identityFile), old.Export()); err != nil {
+	if err := errors.Join(writeFormat(aside), WriteFile(filepath.Join(aside, identityFile), old.Export())); err != nil {
 		return err
 	}
 	return os.Rename(f.StoreDir(), filepath.Join(aside, storeDir))
