@@ -137,6 +137,7 @@ func BenchmarkJoin(b *testing.B) {
 			net := processes(b, 1)
 			fill.write(b, connect(b, net, net.Peers[0], false))
 			invite := net.Peers[0].Invite("peer")
+			b.ResetTimer()
 			for range b.N {
 				b.StopTimer()
 				p := net.Add()
