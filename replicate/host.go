@@ -68,7 +68,10 @@ func newHost(cfg Config) (host.Host, error) {
 		libp2p.Security(libp2ptls.ID, libp2ptls.New),
 		libp2p.ResourceManager(resources),
 		libp2p.ConnectionManager(connmgr.NullConnMgr{}), // Network closes the connections that no room uses
-		libp2p.SwarmOpts(swarm.WithDialRanker(tcpFirst)),
+		libp2p.SwarmOpts(swarm.WithDialRanker(func(addrs []ma.Multiaddr) []network.AddrDelay {
+			// Every dial passes here, with whatever libp2p has learned by itself too.
+			return tcpFirst(slices.DeleteFunc(slices.Clone(addrs), func(a ma.Multiaddr) bool { return !cfg.mayDial(a) }))
+		})),
 		libp2p.DisableRelay(),
 		libp2p.DisableMetrics(),
 		libp2p.DisableIdentifyAddressDiscovery(),
@@ -181,11 +184,15 @@ func (n *Network) ownAddrs() (raw [][]byte) {
 	return raw
 }
 
+func (cfg Config) mayDial(addr ma.Multiaddr) bool {
+	return usable(addr) && (!cfg.Loopback || manet.IsIPLoopback(addr))
+}
+
 // dialable returns the addresses from a peer or an invite that this node may dial.
 func (n *Network) dialable(raw [][]byte) (addrs []ma.Multiaddr) {
 	for _, b := range raw {
 		addr, err := ma.NewMultiaddrBytes(b)
-		if err == nil && usable(addr) && (!n.cfg.Loopback || manet.IsIPLoopback(addr)) {
+		if err == nil && n.cfg.mayDial(addr) {
 			addrs = append(addrs, addr)
 		}
 	}

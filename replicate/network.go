@@ -132,7 +132,7 @@ func (n *Network) connect(ctx context.Context, c roles.Contact) (network.Conn, e
 	if len(addrs) == 0 && n.host.Network().Connectedness(id) != network.Connected {
 		return nil, errNoAddress
 	}
-	// Replacing them drops what identify has learned, which no filter has seen.
+	// The address book is the one source, so what identify has learned goes.
 	n.host.Peerstore().ClearAddrs(id)
 	n.host.Peerstore().AddAddrs(id, addrs, 2*dialTimeout)
 	if s, ok := n.host.Network().(*swarm.Swarm); ok {

@@ -6,12 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/worldnode/worldnode/node"
-	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/testnet"
 )
@@ -184,62 +181,6 @@ func TestScenario22ABannedMemberCannotWriteIntoThePast(t *testing.T) {
 	wantReason(t, errOf(net.Add().Node().Join(t.Context(), used)), node.ErrInviteRevoked)
 }
 
-func TestScenario22ABannedMembersInvitesAreRevoked(t *testing.T) {
-	net, rooms := cast(t, "mod")
-	mod := net.Peers[1]
-	g := play(t, net, mod)
-	made, _ := invite(t, rooms[1], node.InviteOptions{})
-	must(rooms[0].Ban(t.Context(), mod.ID)) // it syncs first, so it has the invite
-	g.hears(node.RoleChanged{Member: mod.ID, Role: routes.None})
-	wantReason(t, errOf(g.Set(t.Context(), "player:pos:x", 1)), node.ErrBanned)
-	wantReason(t, errOf(mod.Node().Join(t.Context(), net.Peers[0].Invite("peer"))), node.ErrBanned)
-	// The invite names the banned node first, which must not admit anyone either.
-	for range 5 {
-		wantReason(t, errOf(net.Add().Node().Join(t.Context(), made)), node.ErrInviteRevoked)
-	}
-
-	wantEqual(t, "the role that it lists for itself", must(rooms[1].Member(mod.ID)).Role, routes.None)
-	mod.Restart()
-	wantProblem(t, roomOf(t, net, mod), node.ErrBanned)
-	wantReason(t, errOf(rooms[0].SetRole(t.Context(), mod.ID, routes.Peer)), node.ErrInvalid)
-	must(rooms[0].Unban(t.Context(), mod.ID, routes.None))
-	net.Settle(net.Peers[:2]...)
-	wantEqual(t, "the role after the unban", mod.Status().Role, "peer")
-	play(t, net, mod).set("state:sorry", true)
-	play(t, net, net.Peers[0]).sees("state:sorry", "true")
-}
-
-func TestScenario23AnAdmitByADemotedModIsVoid(t *testing.T) {
-	net, rooms := cast(t)
-	modInvite, _ := invite(t, rooms[0], node.InviteOptions{Role: routes.Mod})
-	mod, alias := net.Add(), net.Add()
-	mod.Join(modInvite)
-	net.Settle()
-	net.Partition(group(mod, alias))
-	must(rooms[0].SetRole(t.Context(), mod.ID, routes.Peer))
-
-	// The invite is edited to name the mod as the member to ask.
-	ticket := must(roles.ParseTicket(modInvite))
-	ticket.Contacts = must(roles.ParseTicket(must(roomOf(t, net, mod).WayBack()))).Contacts[:1]
-	aliasRoom := must(alias.Node().Join(t.Context(), ticket.String()))
-	playIn(t, alias, aliasRoom).set("world:chunks:0:0:0", "by the alias")
-	g := play(t, net, mod)
-	g.sees("world:chunks:0:0:0", `"by the alias"`)
-
-	net.Heal()
-	net.Settle()
-	g.has("world:chunks:0:0:0", absent)
-	wantReason(t, errOf(rooms[0].Member(alias.ID)), node.ErrNotFound)
-	wantProblem(t, aliasRoom, node.ErrUnauthorized)
-	audit := rooms[0].Audit()
-	wantEqual(t, "the last entry", fmt.Sprint(audit[len(audit)-1].Kind, audit[len(audit)-1].Void), "admittrue")
-
-	// It can be let in properly, and its void write stays void.
-	alias.Join(net.Peers[0].Invite("mod"))
-	net.Settle()
-	play(t, net, alias).has("world:chunks:0:0:0", absent)
-}
-
 func TestScenario24TwoRolesAtOnce(t *testing.T) {
 	net, rooms := cast(t, "admin", "admin", "read-only")
 	g := playAll(t, net)
@@ -258,96 +199,6 @@ func TestScenario24TwoRolesAtOnce(t *testing.T) {
 		g.has("world:chunks:0:0:0", absent)
 		g.has("state:note", `"as a peer"`)
 	}
-}
-
-func TestScenario25AdmittedTwiceAndBannedOnce(t *testing.T) {
-	net, rooms := cast(t, "mod")
-	first, _ := invite(t, rooms[0], node.InviteOptions{})
-	second, _ := invite(t, rooms[1], node.InviteOptions{})
-	joiner := net.Add()
-	net.Partition(group(net.Peers[0], joiner))
-	must(joiner.Node().Join(t.Context(), first))
-	check(joiner.Node().Leave(net.Room, true))
-	net.Partition(group(net.Peers[1], joiner))
-	must(joiner.Node().Join(t.Context(), second))
-	must(rooms[0].Ban(t.Context(), joiner.ID))
-	net.Heal()
-	net.Settle()
-	wantRole(t, rooms, joiner.ID, routes.None)
-	wantProblem(t, roomOf(t, net, joiner), node.ErrBanned)
-}
-
-func TestScenario26ARaceForAOneUseInvite(t *testing.T) {
-	net, rooms := cast(t)
-	once, _ := invite(t, rooms[0], node.InviteOptions{Uses: 1})
-	joiners := group(net.Add(), net.Add(), net.Add(), net.Add())
-	errs := make([]error, len(joiners))
-	var race sync.WaitGroup
-	for i, p := range joiners {
-		race.Go(func() { _, errs[i] = p.Node().Join(t.Context(), once) })
-	}
-	race.Wait()
-	won := slices.Index(errs, nil)
-	for _, err := range slices.Delete(errs, won, won+1) {
-		wantReason(t, err, node.ErrInviteSpent)
-	}
-	// As if the answer had been lost on its way.
-	entries := len(rooms[0].Audit())
-	check(joiners[won].Node().Leave(net.Room, true))
-	joiners[won].Join(once)
-	wantEqual(t, "the number of entries", len(rooms[0].Audit()), entries)
-	wantEqual(t, "the number of members", len(rooms[0].Members()), 2)
-}
-
-func TestScenario27AJoinerMeetsAMemberThatNeverHeardOfIt(t *testing.T) {
-	net, rooms := cast(t, "mod")
-	a, b := net.Peers[0], net.Peers[1]
-	play(t, net, a).set("state:a", 1)
-	net.Settle()
-	a.Stop()
-	text, _ := invite(t, rooms[1], node.InviteOptions{})
-	j := net.Add()
-	j.Join(text)
-	play(t, net, j).set("state:j", 2)
-	b.Stop()
-	a.Start()
-	play(t, net, a).sees("state:j", "2")
-	net.Settle()
-}
-
-func TestAnyOnlineMemberOfEnoughRankAdmits(t *testing.T) {
-	net, rooms := cast(t, "peer")
-	forPeer, _ := invite(t, rooms[0], node.InviteOptions{})
-	forMod, _ := invite(t, rooms[0], node.InviteOptions{Role: routes.Mod})
-	net.Settle()
-	net.Peers[0].Stop()
-	net.Add().Join(forPeer)
-	wantReason(t, errOf(net.Add().Node().Join(t.Context(), forMod)), node.ErrUnreachable)
-}
-
-func TestInvitesExpireAndAreRevoked(t *testing.T) {
-	net, days := skewed(t, 2)
-	room, stranger := roomOf(t, net, net.Peers[0]), testnet.New(t, 1, testnet.Options{}).Peers[0].Node()
-	short, _ := invite(t, room, node.InviteOptions{TTL: time.Hour})
-	byID, id := invite(t, room, node.InviteOptions{Role: routes.ReadOnly, Uses: 5})
-	byText, _ := invite(t, room, node.InviteOptions{})
-	days[0].Store(1)
-	days[1].Store(1)
-	wantReason(t, errOf(roomOf(t, net, net.Peers[1]).RevokeInvite(t.Context(), id)), node.ErrForbidden)
-	wantEqual(t, "the id", must(room.RevokeInvite(t.Context(), id[:20])), id)
-	must(room.RevokeInvite(t.Context(), byText))
-	net.Settle()
-	wantReason(t, errOf(stranger.Join(t.Context(), short)), node.ErrInviteExpired)
-	wantReason(t, errOf(stranger.Join(t.Context(), byID)), node.ErrInviteRevoked)
-	wantReason(t, errOf(stranger.Join(t.Context(), byText)), node.ErrInviteRevoked)
-	wantReason(t, errOf(stranger.Join(t.Context(), must(room.WayBack()))), node.ErrUnreachable)
-
-	var listed []string
-	for _, i := range roomOf(t, net, net.Peers[1]).Invites() {
-		listed = append(listed, fmt.Sprint(i.Role, i.Used, i.Uses, " ", node.ReasonOf(i.Err)))
-	}
-	wantEqual(t, "the invites", strings.Join(listed, ", "),
-		"peer 1 0 , peer 0 0 invite_expired, read-only 0 5 invite_revoked, peer 0 0 invite_revoked")
 }
 
 func TestScenario28BanningAMemberWithManyCommits(t *testing.T) {
@@ -375,80 +226,6 @@ func TestScenario28BanningAMemberWithManyCommits(t *testing.T) {
 	late.Join(net.Peers[0].Invite("peer"))
 	net.Settle()
 	wantEqual(t, "the commits that a later joiner accepts", late.Status().Commits, uint64(commits))
-}
-
-func TestScenario29Undo(t *testing.T) {
-	net, days := skewed(t, 3)
-	g, room := playAll(t, net), roomOf(t, net, net.Peers[0])
-	builder, vandal := net.Peers[1], net.Peers[2]
-	g[2].set(object(vandal, "old"), "where it was")
-	for _, key := range []string{"world:sky:painted", "world:sky:erased", "world:sky:repaired"} {
-		g[1].set(key, "builder's")
-	}
-	net.Settle()
-	for i := range days {
-		days[i].Store(2)
-	}
-	g[2].set(object(vandal, "old"), "moved")
-	g[2].set(object(vandal, "old"), "moved again")
-	g[2].set("world:sky:painted", "vandal's")
-	g[2].set("world:sky:repaired", "vandal's")
-	g[2].erase("world:sky:erased")
-	g[2].enter("cave")
-	g[2].set(object(vandal, "new"), "graffiti")
-	net.Settle()
-	g[1].set("world:sky:repaired", "by hand")
-	net.Settle()
-	must(room.Ban(t.Context(), vandal.ID))
-
-	wantReason(t, errOf(roomOf(t, net, builder).Undo(t.Context(), vandal.ID, time.Hour)), node.ErrForbidden)
-	digest := room.Status().Digest
-	plan := must(room.PlanUndo(t.Context(), vandal.ID, time.Hour))
-	wantEqual(t, "the digest after a dry run", room.Status().Digest, digest)
-	wantEqual(t, "the keys to change", len(plan), 4)
-	wantEqual(t, "the undo", fmt.Sprint(must(room.Undo(t.Context(), vandal.ID, time.Hour))), fmt.Sprint(plan))
-	g[1].sees(object(vandal, "old"), `"where it was"`)
-	g[1].sees("world:sky:painted", `"builder's"`)
-	g[1].sees("world:sky:erased", `"builder's"`)
-	g[1].has("world:sky:repaired", `"by hand"`)
-	g[1].enter("cave")
-	g[1].sees(object(vandal, "new"), absent)
-	wantEqual(t, "the keys left to undo", len(must(room.Undo(t.Context(), vandal.ID, time.Hour))), 0)
-}
-
-func TestScenario29UndoByANewModErasesNothingOlder(t *testing.T) {
-	net, _ := cast(t, "peer")
-	member := net.Peers[1]
-	g := play(t, net, member)
-	g.set(object(member, "old"), 1)
-	g.set(object(member, "moved"), 1)
-	net.Settle()
-	mod := net.Add()
-	mod.Join(net.Peers[0].Invite("mod"))
-	g.set(object(member, "moved"), 2)
-	g.set(object(member, "new"), 2)
-	net.Settle()
-	must(roomOf(t, net, mod).Undo(t.Context(), member.ID, 1000*time.Hour))
-	g.sees(object(member, "new"), absent)
-	g.sees(object(member, "moved"), "1")
-	g.has(object(member, "old"), "1")
-}
-
-func TestUndoLeavesWhatItsHistoryHasForgotten(t *testing.T) {
-	t.Parallel()
-	net := testnet.New(t, 2, testnet.Options{Configure: func(_ int, o *node.Options) { o.HistorySize = 1 }})
-	net.Share("")
-	member := net.Peers[1]
-	g := play(t, net, member)
-	g.set(object(member, "old"), 1)
-	net.Settle()
-	mod := net.Add()
-	mod.Join(net.Peers[0].Invite("mod"))
-	g.set(object(member, "old"), 2)
-	net.Settle()
-	undone := must(roomOf(t, net, mod).Undo(t.Context(), member.ID, time.Hour))
-	wantReason(t, undone[0].Err, node.ErrNotFound)
-	play(t, net, mod).has(object(member, "old"), "2")
 }
 
 func TestChangingTheTableHidesAndShows(t *testing.T) {

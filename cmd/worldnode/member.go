@@ -172,7 +172,11 @@ func (c *cli) ban(ctx context.Context, conn *connection, room remote.RoomStatus,
 	default:
 		c.out.say("What it wrote stays. To see what an undo would change: %s", undoCommand)
 	}
-	return c.noteIfAlone(ctx, conn, room.Room, c.setsAside(room.Room, "the member"))
+	var consequence string
+	if !change.wasOnline {
+		consequence = c.setsAside(room.Room, "the member")
+	}
+	return c.noteIfAlone(ctx, conn, room.Room, consequence)
 }
 
 func (c *cli) markHostCommand() *cobra.Command {
@@ -214,8 +218,9 @@ type memberChange struct {
 	memberInfo
 	Undo *undoReport `json:"undo,omitempty"`
 
-	who string // as it is shown
-	was string // its role when the command began, or "" if this node had not heard of it
+	who       string // as it is shown
+	was       string // its role when the command began, or "" if this node had not heard of it
+	wasOnline bool
 }
 
 func (conn *connection) changeMember(ctx context.Context, method, room, member string, p params) (change memberChange, err error) {
@@ -228,5 +233,6 @@ func (conn *connection) changeMember(ctx context.Context, method, room, member s
 		return change, err
 	}
 	change.who, change.was = describeMember(before.id(change.Member), change.Name), before.byID[change.Member].Role
+	change.wasOnline = before.byID[change.Member].Online
 	return change, nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -41,7 +42,9 @@ func (c *cli) noteIfAlone(ctx context.Context, conn *connection, room, consequen
 	if err != nil || len(members) == 1 {
 		return err
 	}
-	c.note("No other member is online, so this reaches the others at this node's next connection to one.")
+	if slices.ContainsFunc(members, func(m memberInfo) bool { return m.Role != "banned" && m.Member != conn.Member() }) || consequence != "" {
+		c.note("No other member is online, so this reaches the others at this node's next connection to one.")
+	}
 	if consequence != "" {
 		c.note("%s", consequence)
 	}
