@@ -72,11 +72,11 @@ func (m *Mesh) acceptLink(p *pipe, from roles.Member, h hello, greeted func()) e
 		return roles.ErrBanned
 	}
 	greeted()
-	m.book.learn(roles.Contact{Member: from, Addrs: h.Addrs}, true)
 	l := m.newLink(p, from, h.Link, false)
 	if !m.register(l) {
 		return errCrossed
 	}
+	m.book.learn(roles.Contact{Member: from, Addrs: h.Addrs}, true) // any sooner, and we might call it back
 	if p.send(verdict{Addrs: m.net.ownAddrs()}) != nil {
 		l.close()
 	}

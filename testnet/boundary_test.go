@@ -116,6 +116,7 @@ func TestOnlyAMemberIsToldAnything(t *testing.T) {
 	admit := func(invite string) *rogue {
 		r := newRogue(t)
 		must(r.net.Join(t.Context(), must(roles.ParseTicket(invite)), ""))
+		net.Settle() // either member may have admitted it
 		return r
 	}
 

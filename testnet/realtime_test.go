@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -204,11 +205,11 @@ func TestPromoteAndDemote(t *testing.T) {
 		wantEqual(t, "a demoted key's channel", g[0].set(key, 3), routes.Realtime)
 		on(key, "3", routes.Realtime)
 		g[0].ok(g[0].Promote(t.Context(), key))
-		for _, g := range g {
-			for _, told := range g.changesTo(key) {
-				if told == absent {
-					t.Errorf("%s vanished on its way between channels", key)
-				}
+		on(key, "3", routes.Durable)
+		// A demotion travels on both channels, so on another node its erase can come first.
+		for i, allowed := range []string{`^1 1 2 (\(absent\) )?2 3 3$`, `^1 1 2 2 3 3$`} {
+			if told := strings.Join(g[i].changesTo(key), " "); !regexp.MustCompile(allowed).MatchString(told) {
+				t.Errorf("game %d was told %s of %s", i, told, key)
 			}
 		}
 	}
