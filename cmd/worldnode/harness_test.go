@@ -117,8 +117,10 @@ func (p *process) exits(code int) *process {
 
 func (p *process) signal(s os.Signal) *process {
 	p.t.Helper()
-	if err := p.Process.Signal(s); err != nil {
-		p.t.Skipf("cannot send %v here: %v", s, err)
+	if err := p.Process.Signal(s); errors.Is(err, os.ErrProcessDone) {
+		p.t.Fatalf("the process had ended before %v", s)
+	} else if err != nil {
+		skipOutsideCI(p.t, "cannot send %v here: %v", s, err)
 	}
 	return p
 }
@@ -243,4 +245,12 @@ func withAndWithoutNode(t *testing.T, test func(t *testing.T, f folder, running 
 			test(t, f, running)
 		})
 	}
+}
+
+func skipOutsideCI(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
 }

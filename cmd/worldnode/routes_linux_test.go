@@ -17,7 +17,7 @@ func (p *process) typing(text string) *process {
 	}
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
-		p.t.Skipf("cannot make a terminal here: %v", err)
+		skipOutsideCI(p.t, "cannot make a terminal here: %v", err)
 	}
 	p.t.Cleanup(func() { keyboard.Close() })
 	check(unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
