@@ -79,8 +79,7 @@ func (r *Room) admitters(role routes.Role, limit int) []roles.Contact {
 	slices.SortStableFunc(members, func(a, b Member) int { return likelihood(a) - likelihood(b) })
 	for _, m := range members {
 		if m.Role >= role && m.ID != n.id && len(addrs[m.ID]) > 0 && len(contacts) < limit {
-			member, _ := roles.ParseMember(m.ID) // the log made it
-			contacts = append(contacts, roles.Contact{Member: member, Addrs: addrs[m.ID]})
+			contacts = append(contacts, roles.Contact{Member: m.key(), Addrs: addrs[m.ID]})
 		}
 	}
 	return contacts
@@ -128,7 +127,7 @@ func expiry(e *roles.Entry) time.Time {
 // RevokeInvite stops an invite, named by its id, a prefix of that, or its text,
 // and returns its id. Those who came in by it stay, if this node has heard of them.
 func (r *Room) RevokeInvite(ctx context.Context, invite string) (id string, err error) {
-	if err := r.syncFirst(ctx); err != nil {
+	if err := r.syncFirst(ctx, toModerate); err != nil {
 		return "", err
 	}
 	ticket, notText := roles.ParseTicket(invite)

@@ -24,6 +24,12 @@ type Member struct {
 	Online bool // linked to this node now, or this node itself
 }
 
+// key is for a Member that Room.Members made, whose id always parses.
+func (m Member) key() roles.Member {
+	key, _ := roles.ParseMember(m.ID)
+	return key
+}
+
 // Members returns the room's members, banned ones too: by rank, then by id.
 func (r *Room) Members() []Member {
 	r.mu.Lock()
@@ -92,7 +98,7 @@ func (r *Room) MarkHost(ctx context.Context, member string, host bool) (Member, 
 
 // changeMember returns the member as it is afterwards. A zero change does nothing.
 func (r *Room) changeMember(ctx context.Context, ref string, decide func(Member) (roles.Change, error)) (Member, error) {
-	if err := r.syncFirst(ctx); err != nil {
+	if err := r.syncFirst(ctx, toModerate); err != nil {
 		return Member{}, err
 	}
 	m, err := r.Member(ref)
@@ -101,7 +107,7 @@ func (r *Room) changeMember(ctx context.Context, ref string, decide func(Member)
 	}
 	c, err := decide(m)
 	if err == nil && c.Kind != 0 {
-		c.Member, _ = roles.ParseMember(m.ID) // the log made it
+		c.Member = m.key()
 		_, err = r.change(ctx, c)
 	}
 	if err != nil {
@@ -110,10 +116,26 @@ func (r *Room) changeMember(ctx context.Context, ref string, decide func(Member)
 	return r.Member(m.ID)
 }
 
-// syncFirst gets what the members in reach hold, so that a keep-list has it.
-func (r *Room) syncFirst(ctx context.Context) error {
-	if err := r.needRole(routes.Mod, "moderating"); err != nil {
+// right is the role that a call needs, and what its refusal calls it.
+type right struct {
+	need routes.Role
+	what string
+}
+
+var (
+	toModerate  = right{routes.Mod, "moderating"}
+	toSetPolicy = right{routes.Admin, "changing the room's routes or settings"}
+)
+
+// syncFirst checks that this node has a right, and then gets what the members
+// in reach hold, so that a keep-list has it.
+func (r *Room) syncFirst(ctx context.Context, to right) error {
+	have, err := r.ownRole()
+	if err != nil {
 		return err
+	}
+	if have < to.need {
+		return ErrForbidden.Errorf("%s needs the role %s, and yours is %s", to.what, to.need, have)
 	}
 	if err := r.Synced(ctx); err != nil || r.mesh == nil {
 		return err
@@ -124,23 +146,23 @@ func (r *Room) syncFirst(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (r *Room) needRole(need routes.Role, what string) error {
+// ownRole returns this node's role, or why it can do nothing in the room.
+func (r *Room) ownRole() (routes.Role, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch have := r.me().Role; {
+	role := r.me().Role
+	switch {
 	case r.closed:
-		return errLeft
-	case have == routes.None:
-		return r.trouble()
-	case have < need:
-		return ErrForbidden.Errorf("%s needs the role %s, and yours is %s", what, need, have)
+		return role, errLeft
+	case role == routes.None:
+		return role, r.trouble()
 	}
-	return nil
+	return role, nil
 }
 
 // change signs a change to the membership, and returns once it is on disk.
 func (r *Room) change(ctx context.Context, c roles.Change) (*roles.Entry, error) {
-	if err := r.needRole(routes.ReadOnly, ""); err != nil {
+	if _, err := r.ownRole(); err != nil {
 		return nil, err
 	}
 	var e *roles.Entry

@@ -62,17 +62,16 @@ func (r *Room) planUndo(ctx context.Context, ref string, since time.Duration) ([
 		return nil, nil, ErrInvalid.Errorf("say how far back to undo, as a time above zero")
 	}
 	from := r.node.now().Add(-since)
-	if err := r.syncFirst(ctx); err != nil {
+	if err := r.syncFirst(ctx, toModerate); err != nil {
 		return nil, nil, err
 	}
 	m, err := r.Member(ref)
 	if err != nil {
 		return nil, nil, err
 	}
-	member, _ := roles.ParseMember(m.ID) // the log made it
 	var found []state.Reversal
 	if err := r.writer.do(ctx, func(u *state.Update) error {
-		found = u.PlanUndo(member, from)
+		found = u.PlanUndo(m.key(), from)
 		return nil
 	}); err != nil {
 		return nil, nil, err
@@ -174,7 +173,7 @@ func (r *Room) setAsideWrite(w state.Refused) SetAsideWrite {
 }
 
 func (r *Room) setAside(ctx context.Context, filter SetAsideFilter) ([]state.Refused, error) {
-	if err := r.syncFirst(ctx); err != nil {
+	if err := r.syncFirst(ctx, toModerate); err != nil {
 		return nil, err
 	}
 	// A member whose admission was voided is no longer listed, and is known only by its id.

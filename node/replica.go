@@ -160,7 +160,7 @@ func (p replica) Pulling(progress replicate.Progress) {
 
 func (p replica) Admit(ctx context.Context, joiner roles.Member, a roles.Application) error {
 	n := p.room.node
-	if p.room.needRole(routes.ReadOnly, "") != nil { // its own log may not show that it was removed
+	if _, err := p.room.ownRole(); err != nil { // its own log may not show that it was removed
 		return ErrUnreachable.Errorf("the node that answered is no longer a member of the room; ask for a new invite")
 	}
 	// A stranger's bad proof must not take the writer's time.

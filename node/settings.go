@@ -35,18 +35,11 @@ func (r *Room) SetRoutes(ctx context.Context, table *routes.Table) error {
 var errNoTable = ErrInvalid.Errorf("give a route table; routes.Default is the built-in one")
 
 func (r *Room) changePolicy(ctx context.Context, c roles.Change) error {
-	err := r.syncForPolicy(ctx)
+	err := r.syncFirst(ctx, toSetPolicy)
 	if err == nil {
 		_, err = r.change(ctx, c)
 	}
 	return err
-}
-
-func (r *Room) syncForPolicy(ctx context.Context) error {
-	if err := r.needRole(routes.Admin, "changing the room's routes or settings"); err != nil {
-		return err
-	}
-	return r.syncFirst(ctx)
 }
 
 // Place is a key, and the map that it is in: "" if it is room-wide.
@@ -63,7 +56,7 @@ func (r *Room) PreviewRoutes(ctx context.Context, table *routes.Table) (effect R
 	if table == nil {
 		return effect, errNoTable
 	}
-	if err := r.syncForPolicy(ctx); err != nil {
+	if err := r.syncFirst(ctx, toSetPolicy); err != nil {
 		return effect, err
 	}
 	snap := replica{r}.Snapshot()

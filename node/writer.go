@@ -140,6 +140,7 @@ func (w *writer) do(ctx context.Context, apply func(*state.Update) error) error 
 // drain waits for the jobs queued so far, and reports whether this node has written lately.
 func (w *writer) drain() (wroteLately bool) {
 	_ = w.do(context.Background(), func(*state.Update) error { return nil }) // their callers hear of any error
+	// A job of its own, because wroteAt changes only after the group that the first was in.
 	_ = w.do(context.Background(), func(*state.Update) error {
 		wroteLately = w.ticks-w.wroteAt < recentTicks
 		return nil

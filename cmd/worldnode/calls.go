@@ -95,19 +95,15 @@ func (conn *connection) status(ctx context.Context, room string) (remote.RoomSta
 
 // eachEntry calls visit with the keys that start with prefix, in order, until it returns false.
 func eachEntry(ctx context.Context, client *remote.Client, prefix string, visit func(entry) bool) error {
-	for p := (params{"prefix": prefix}); ; {
-		page, err := call[struct {
-			Entries []entry `json:"entries"`
-			Next    string  `json:"next"`
-		}](ctx, client, "list", p)
-		for _, e := range page.Entries {
-			if !visit(e) {
+	for after := ""; ; {
+		page, next, err := client.List(ctx, prefix, after, 0)
+		for _, e := range page {
+			if !visit(entry(e)) {
 				return nil
 			}
 		}
-		if err != nil || page.Next == "" {
+		if after = next; err != nil || next == "" {
 			return err
 		}
-		p["after"] = page.Next
 	}
 }
