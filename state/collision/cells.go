@@ -1,0 +1,124 @@
+package collision
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/worldnode/worldnode/state/chunk"
+)
+
+// fillsCell reports whether the whole of a tile's cell collides.
+func fillsCell(t *chunk.Tile) bool {
+	return t.Solid || slices.ContainsFunc(t.Shapes, func(s chunk.Shape) bool {
+		return s.Kind == chunk.Box && s.Min == [3]float32{} && s.Max == [3]float32{1, 1, 1}
+	})
+}
+
+// paletteTable holds, for each number in a layer's cells, 1 if its tile passes
+// the test. It is nil if none does.
+func paletteTable(layer *chunk.Layer, test func(*chunk.Tile) bool) (table []uint8) {
+	for i := range layer.Palette {
+		if test(&layer.Palette[i]) {
+			if table == nil {
+				table = make([]uint8, len(layer.Palette)+1)
+			}
+			table[i+1] = 1
+		}
+	}
+	return table
+}
+
+// eachCell visits the cells that a paletteTable marks, until visit returns false.
+func eachCell(layer *chunk.Layer, table []uint8, visit func(n uint16, corner vector) bool) {
+	if table == nil {
+		return
+	}
+	for i, n := range layer.Cells {
+		if table[n] == 0 {
+			continue
+		}
+		x, z, y := i%layer.Dim[0], i/layer.Dim[0]%layer.Dim[2], i/layer.Dim[0]/layer.Dim[2]
+		if !visit(n, vector{float64(layer.Min[0] + x), float64(layer.Min[1] + y), float64(layer.Min[2] + z)}) {
+			return
+		}
+	}
+}
+
+// grid has a bit for each cell of a chunk, in rows along x.
+type grid struct {
+	size, words int // words in a row
+	bits        []uint64
+}
+
+func (g *grid) row(y, z int) []uint64 { return g.bits[(y*g.size+z)*g.words:][:g.words] }
+
+// solidCells returns the cells that any layer fills. It has no bits if none can.
+func solidCells(c *chunk.Chunk) grid {
+	g := grid{size: c.Size, words: (c.Size + 63) / 64}
+	for i := range c.Layers {
+		layer := &c.Layers[i]
+		solid := paletteTable(layer, fillsCell)
+		if solid == nil {
+			continue
+		}
+		if g.bits == nil {
+			g.bits = make([]uint64, g.size*g.size*g.words)
+		}
+		for r := range layer.Dim[1] * layer.Dim[2] {
+			row := g.row(layer.Min[1]+r/layer.Dim[2], layer.Min[2]+r%layer.Dim[2])
+			for i, n := range layer.Cells[r*layer.Dim[0]:][:layer.Dim[0]] {
+				x := uint(layer.Min[0] + i)
+				row[x/64] |= uint64(solid[n]) << (x % 64)
+			}
+		}
+	}
+	return g
+}
+
+// take clears the cells from low up to high if all are set, and reports whether
+// they were.
+func (g *grid) take(low, high [3]int) bool {
+	for _, clearing := range [...]bool{false, true} {
+		for word := low[0] / 64; word*64 < high[0]; word++ {
+			mask := ^uint64(0) << max(low[0]-word*64, 0) & (^uint64(0) >> max(word*64+64-high[0], 0))
+			for y := low[1]; y < high[1]; y++ {
+				for z := low[2]; z < high[2]; z++ {
+					if cells := &g.row(y, z)[word]; clearing {
+						*cells &^= mask
+					} else if *cells&mask != mask {
+						return false
+					}
+				}
+			}
+		}
+	}
+	return true
+}
+
+// mergedCells covers the solid cells with boxes that do not overlap. Each
+// starts at the first cell left, and grows along x, then z, then y.
+func (b *builder) mergedCells(c *chunk.Chunk) {
+	g := solidCells(c)
+	for i := range g.bits {
+		for g.bits[i] != 0 && b.spend(0) {
+			r := i / g.words
+			low := [3]int{i%g.words*64 + bits.TrailingZeros64(g.bits[i]), r / g.size, r % g.size}
+			high := [3]int{low[0] + 1, low[1] + 1, low[2] + 1}
+			g.take(low, high)
+			for _, axis := range [...]int{0, 2, 1} {
+				for high[axis] < g.size {
+					from, to := low, high
+					from[axis], to[axis] = high[axis], high[axis]+1
+					if !g.take(from, to) {
+						break
+					}
+					high = to
+				}
+			}
+			b.boxes = append(b.boxes, box{
+				[3]float32{float32(low[0]), float32(low[1]), float32(low[2])},
+				[3]float32{float32(high[0]), float32(high[1]), float32(high[2])},
+			})
+		}
+	}
+}

@@ -1,0 +1,149 @@
+package collision
+
+import "math"
+
+// probe is one search for the first or nearest shape. Times are shares of move.
+type probe struct {
+	kind       Kind // Raycast or Sweep. A point is a ray, and an overlap a sweep, that does not move
+	from, move vector
+	body
+	graze   float64 // how deep a swept body may go without hitting
+	seam    float64 // how far a ray may pass from a triangle's edge and hit
+	instant float64 // a hair, as a time
+
+	pad     vector // how far from its path the probe can meet anything
+	inverse vector // of move, and finite
+
+	local vector // from, measured from the corner of the chunk being searched
+
+	found bool
+	best  contact
+	limit float64 // nothing that is reached later can beat best
+}
+
+// contact is a meeting with a shape. Its normal is zero if the ray's start or
+// the body's core is in the shape, and then so is all the rest.
+type contact struct {
+	rank      float64 // time, or a little later for a contact that should lose a tie
+	time      float64
+	clearance float64 // between the shape and the body's core
+	normal    vector
+	height    float64 // of the core's nearest point, above the centre
+}
+
+func (c *contact) inside() bool { return c.normal == vector{} }
+
+// beats is a total order, so the best contact is the same in any order of search.
+func (c *contact) beats(other *contact) bool {
+	switch {
+	case c.rank != other.rank:
+		return c.rank < other.rank
+	case c.clearance != other.clearance:
+		return c.clearance < other.clearance
+	case c.normal != other.normal:
+		return c.normal.before(other.normal)
+	case c.time != other.time:
+		return c.time < other.time
+	}
+	return c.height < other.height
+}
+
+// enter moves the probe to the chunk whose lowest corner is given.
+func (p *probe) enter(corner vector) { p.local = p.from.sub(corner) }
+
+// reaches reports whether the probe comes near b in time to matter, and when.
+func (p *probe) reaches(b *box) (float64, bool) {
+	first, last := 0.0, p.limit
+	first, last = slab(first, last, float64(b.low[0])-p.local.x, float64(b.high[0])-p.local.x, p.pad.x, p.inverse.x)
+	first, last = slab(first, last, float64(b.low[1])-p.local.y, float64(b.high[1])-p.local.y, p.pad.y, p.inverse.y)
+	first, last = slab(first, last, float64(b.low[2])-p.local.z, float64(b.high[2])-p.local.z, p.pad.z, p.inverse.z)
+	return first, first <= last
+}
+
+// slab narrows a span of time to when a move from zero is within pad of low to high.
+func slab(first, last, low, high, pad, inverse float64) (float64, float64) {
+	enter, exit := (low-pad)*inverse, (high+pad)*inverse
+	if inverse < 0 {
+		enter, exit = exit, enter
+	}
+	if enter > first {
+		first = enter
+	}
+	if exit < last {
+		last = exit
+	}
+	return first, last
+}
+
+func invert(v float64) float64 {
+	if math.Abs(v) < 0x1p-200 {
+		return 0x1p200
+	}
+	return 1 / v
+}
+
+// try tests shape i of s, and keeps the contact if it is the best so far.
+func (p *probe) try(s *shapes, i int) {
+	bounds := s.bounds(i)
+	reached, ok := p.reaches(&bounds)
+	if !ok {
+		return
+	}
+	var c contact
+	switch t := i - len(s.boxes); {
+	case p.kind != Raycast:
+		c, ok = p.touch(s, i)
+	case t < 0:
+		c, ok = p.rayBox(&bounds)
+	case t < len(s.triangles):
+		c, ok = p.rayTriangle(&s.triangles[t])
+	default:
+		c, ok = p.rayPillar(&s.pillars[t-len(s.triangles)])
+	}
+	if !ok {
+		return
+	}
+	// No contact ranks before its bounds are reached, whatever the rounding, so
+	// skipping what is reached after limit never skips the best.
+	c.rank = max(c.rank, reached)
+	switch {
+	case c.inside() && reached == 0:
+		p.found, p.best, p.limit = true, contact{}, -1
+	case c.inside():
+	case !p.found || c.beats(&p.best):
+		p.found, p.best, p.limit = true, c, min(p.limit, c.rank)
+	}
+}
+
+// touch finds when the body first touches a shape that it would go deeper into
+// than graze. Along a line the distance to a convex shape is convex, so
+// Newton's method closes in on that moment and never steps past it.
+func (p *probe) touch(s *shapes, i int) (c contact, touched bool) {
+	deep, time := p.radius-p.graze, 0.0
+	for range 64 {
+		centre := p.local.add(p.move.scale(time))
+		gap, height := s.gap(i, centre, p.half)
+		clearance := gap.length()
+		if clearance <= hair {
+			return c, true
+		}
+		normal := gap.over(clearance)
+		if !touched && clearance <= p.radius+exact {
+			c, touched = contact{time, time, clearance, normal, height}, true
+		}
+		if clearance <= deep+exact {
+			break
+		}
+		speed, goal := -normal.dot(p.move), p.radius
+		if speed <= 0 || clearance-mul(speed, 1-time) > deep {
+			return contact{}, false
+		}
+		if touched {
+			goal = deep
+		}
+		if time += (clearance - goal) / speed; !touched && time > p.limit {
+			return contact{}, false
+		}
+	}
+	return c, touched
+}
