@@ -1,0 +1,175 @@
+// Package assemble sorts the cells, triangles and objects of a whole map into
+// chunks. It knows no file format, and takes every position in the map's metres.
+package assemble
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/chunk/internal/source"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+const maxChunks = 1 << 18
+
+// World is a map being assembled. After an error it is of no more use.
+type World struct {
+	Spawn      *[3]float64 // nil lets Finish choose
+	Flat       bool        // players walk among the cells at y = 0, and not on top of them
+	Properties value.Value
+
+	job    *source.Job
+	size   int
+	parts  map[chunk.Coord]*part
+	volume int64 // of every block's box
+	mesh   int   // counts calls of BeginMesh
+	name   string
+	listed int // counts calls of AddObject
+}
+
+// part is what has been given to one chunk.
+type part struct {
+	blocks  []*block
+	meshes  []soup
+	objects []chunk.Object
+	listed  int // the World's listed when objects last grew
+}
+
+// Placed is an encoded chunk and where it stands.
+type Placed struct {
+	Coord chunk.Coord
+	Data  []byte
+}
+
+// New returns an empty world of chunks with this edge.
+func New(job *source.Job, size int) *World {
+	return &World{job: job, size: size, parts: map[chunk.Coord]*part{}}
+}
+
+func (w *World) part(c chunk.Coord) (*part, error) {
+	p := w.parts[c]
+	if p == nil {
+		if len(w.parts) == maxChunks {
+			return nil, errTooManyChunks()
+		}
+		p = new(part)
+		w.parts[c] = p
+	}
+	return p, nil
+}
+
+func errTooManyChunks() error {
+	return roles.TooLarge.Errorf("it covers more than %d chunks; use a larger --chunk-size, or remove what is far too large", maxChunks)
+}
+
+// span returns the first and last chunk that a box reaches into. A box that only
+// touches a chunk's face does not reach it, and one that lies flat in a face
+// belongs to the chunk that starts there.
+func (w *World) span(low, high [3]float64) (first, last chunk.Coord, err error) {
+	first, last = chunk.CoordOf(low, w.size), chunk.CoordOf(high, w.size)
+	if !first.Valid() {
+		return first, last, w.errTooFar(low)
+	} else if !last.Valid() {
+		return first, last, w.errTooFar(high)
+	}
+	for i, face := range last.Origin(w.size) {
+		if high[i] == face && last[i] > first[i] {
+			last[i]--
+		}
+	}
+	return first, last, nil
+}
+
+func (w *World) errTooFar(p [3]float64) error {
+	return fmt.Errorf("the point %.6g is not within %d metres of zero", p, chunk.MaxCoord*w.size)
+}
+
+// Finish encodes the chunks, in the order of their coordinates.
+func (w *World) Finish() (chunk.Manifest, []Placed, error) {
+	var placed []Placed
+	var matter, all box
+	welded := map[[3]float32]uint32{}
+	w.job.Begin("chunks", len(w.parts))
+	for _, coord := range slices.SortedFunc(maps.Keys(w.parts), chunk.Coord.Compare) {
+		c, err := w.build(coord, welded)
+		var data []byte
+		if err == nil {
+			data, err = c.Encode()
+		}
+		if err == nil {
+			err = w.job.Spend(len(data))
+		}
+		if err != nil {
+			return chunk.Manifest{}, nil, fmt.Errorf("chunk %s: %w", coord, err)
+		}
+		placed = append(placed, Placed{coord, data})
+		if matter.empty() {
+			all.addChunk(c, coord)
+		}
+		c.Objects = slices.DeleteFunc(c.Objects, func(o chunk.Object) bool { return o.Walkable })
+		matter.addChunk(c, coord)
+		if err := w.job.Tick(1); err != nil {
+			return chunk.Manifest{}, nil, err
+		}
+	}
+	if matter.empty() {
+		matter = all
+	}
+	if matter.empty() {
+		return chunk.Manifest{}, nil, roles.Invalid.Errorf("it holds nothing to import: no tiles, visible voxels, triangles or objects")
+	}
+	m := chunk.Manifest{ChunkSize: w.size, Bounds: matter.Bounds, Properties: w.Properties}
+	var err error
+	if w.Spawn != nil {
+		m.Spawn = *w.Spawn
+	} else if m.Spawn, err = w.chooseSpawn(placed, *m.Bounds); err != nil {
+		return chunk.Manifest{}, nil, err
+	}
+	_, err = m.Value()
+	return m, placed, err
+}
+
+// build makes one chunk, and forgets its part.
+func (w *World) build(coord chunk.Coord, welded map[[3]float32]uint32) (*chunk.Chunk, error) {
+	p := w.parts[coord]
+	delete(w.parts, coord)
+	c := &chunk.Chunk{Size: w.size, Objects: p.objects}
+	room := chunk.MaxBytes / 2 // for cells
+	for _, b := range p.blocks {
+		if room -= b.volume(); room < 0 {
+			return nil, roles.TooLarge.Errorf("its cells span more than a chunk can hold; use a smaller --chunk-size")
+		}
+		l, err := b.layer()
+		if err != nil {
+			return nil, err
+		}
+		c.Layers = append(c.Layers, l)
+	}
+	for _, s := range p.meshes {
+		c.Meshes = append(c.Meshes, s.weld(welded))
+	}
+	return c, w.job.Err()
+}
+
+// box grows around what it is given.
+type box struct{ *chunk.Bounds }
+
+func (b *box) empty() bool { return b.Bounds == nil }
+
+func (b *box) addChunk(c *chunk.Chunk, coord chunk.Coord) {
+	local, ok := c.Bounds()
+	if !ok {
+		return
+	}
+	if b.empty() {
+		far := math.Inf(1)
+		b.Bounds = &chunk.Bounds{Min: [3]float64{far, far, far}, Max: [3]float64{-far, -far, -far}}
+	}
+	for i, origin := range coord.Origin(c.Size) {
+		b.Min[i], b.Max[i] = min(b.Min[i], origin+local.Min[i]), max(b.Max[i], origin+local.Max[i])
+	}
+}

@@ -1,0 +1,148 @@
+// Package vox reads MagicaVoxel files: the models, where the scene graph puts
+// them at an animation's first frame, and their colours.
+package vox
+
+import (
+	"fmt"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/chunk/internal/assemble"
+	"github.com/worldnode/worldnode/state/chunk/internal/source"
+)
+
+// maxVisits bounds a walk of the scene graph, whose nodes may be shared.
+const maxVisits = 1 << 22
+
+func errTooManyVisits() error {
+	return roles.TooLarge.Errorf("its scene graph places more than %d nodes", maxVisits)
+}
+
+// Read adds the file's voxels to w, and returns how many it placed.
+func Read(job *source.Job, w *assemble.World, data []byte) (cells int, err error) {
+	f, err := parse(job, data)
+	if err != nil {
+		return 0, err
+	}
+	total := 0
+	err = f.each(func(m model, _ pose) error {
+		if total += len(m.voxels) / 4; total > assemble.MaxCells {
+			return roles.TooLarge.Errorf("it places more than %d voxels; split it into several maps", assemble.MaxCells)
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	if len(f.nodes) == 0 && len(f.models) > 1 {
+		job.Warnf("the file has %d models and no scene graph, so they are an animation's frames; only the first is imported", len(f.models))
+	}
+	job.Begin("voxels", total)
+	layer := w.BeginLayer("voxels", func(index uint32) chunk.Tile {
+		return chunk.Tile{ID: index, Color: f.palette[index], Solid: true}
+	})
+	err = f.each(func(m model, p pose) error {
+		for v := m.voxels; len(v) > 0; v = v[4:] {
+			if err := job.Tick(1); err != nil {
+				return err
+			}
+			if v[3] == 0 { // no colour has this index
+				continue
+			}
+			at := p.cell([3]int{int(v[0]), int(v[1]), int(v[2])})
+			if err := layer.Set([3]int{at[0], at[2], -at[1] - 1}, uint32(v[3])); err != nil {
+				return err
+			}
+			cells++
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	return cells, layer.End()
+}
+
+// each visits every visible instance of a model.
+func (f *file) each(visit func(model, pose) error) error {
+	if len(f.nodes) > 0 {
+		return (&walk{file: f, visit: visit}).enter(0, identity, 0)
+	} else if len(f.models) > 0 {
+		return visit(f.models[0], identity)
+	}
+	return nil
+}
+
+type walk struct {
+	*file
+	visit  func(model, pose) error
+	visits int
+}
+
+func (w *walk) enter(number int, p pose, depth int) error {
+	w.visits++
+	n := w.nodes[number]
+	switch {
+	case n == nil:
+		return fmt.Errorf("its scene graph needs a node %d, which it lacks", number)
+	case n.entered:
+		return fmt.Errorf("its scene graph has a cycle: node %d contains itself", number)
+	case depth > source.MaxDepth:
+		return roles.TooLarge.Errorf("its scene graph is more than %d nodes deep", source.MaxDepth)
+	case w.visits > maxVisits:
+		return errTooManyVisits()
+	case n.hidden || (n.layer >= 0 && w.hidden[n.layer]):
+		return nil
+	case n.shape && (n.model < 0 || n.model >= len(w.models)):
+		return fmt.Errorf("node %d shows model %d, and there are %d models", number, n.model, len(w.models))
+	case n.shape:
+		m, centred := w.models[n.model], identity
+		centred.shift = [3]int{-m.size[0] / 2, -m.size[1] / 2, -m.size[2] / 2}
+		return w.visit(m, p.times(centred))
+	}
+	n.entered = true
+	defer func() { n.entered = false }()
+	for _, child := range n.children {
+		if err := w.enter(child, p.times(n.pose), depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pose maps a point v to sign[i]*v[axis[i]] + shift[i] on each axis i.
+type pose struct{ axis, sign, shift [3]int }
+
+var identity = pose{axis: [3]int{0, 1, 2}, sign: [3]int{1, 1, 1}}
+
+// setRotation reads the format's one byte: two bits each for the axes of the
+// first two rows, then a bit for each row's sign.
+func (p *pose) setRotation(bits int) bool {
+	first, second := bits&3, bits>>2&3
+	if first == second || first == 3 || second == 3 {
+		return false
+	}
+	p.axis = [3]int{first, second, 3 - first - second}
+	for i := range p.sign {
+		p.sign[i] = 1 - 2*(bits>>(4+i)&1)
+	}
+	return true
+}
+
+// times returns the pose that applies inner and then p.
+func (p pose) times(inner pose) (both pose) {
+	for i, from := range p.axis {
+		both.axis[i] = inner.axis[from]
+		both.sign[i] = p.sign[i] * inner.sign[from]
+		both.shift[i] = p.sign[i]*inner.shift[from] + p.shift[i]
+	}
+	return both
+}
+
+// cell returns the cell into which p moves the middle of the cell v.
+func (p *pose) cell(v [3]int) (at [3]int) {
+	for i, from := range p.axis {
+		at[i] = p.sign[i]*v[from] + min(p.sign[i], 0) + p.shift[i]
+	}
+	return at
+}
