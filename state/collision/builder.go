@@ -126,7 +126,7 @@ func (b *builder) addBox(low, high vector) {
 
 // addSurface adds the part of a triangle that is in the cube.
 func (b *builder) addSurface(p, q, r vector) {
-	if min(p.x, p.y, p.z, q.x, q.y, q.z, r.x, r.y, r.z) >= 0 && max(p.x, p.y, p.z, q.x, q.y, q.z, r.x, r.y, r.z) <= b.size {
+	if low, high := p.lower(q).lower(r), p.upper(q).upper(r); min(low.x, low.y, low.z) >= 0 && max(high.x, high.y, high.z) <= b.size {
 		b.addTriangle(p, q, r)
 		return
 	}

@@ -44,35 +44,47 @@ func eachCell(layer *chunk.Layer, table []uint8, visit func(n uint16, corner vec
 	}
 }
 
-// grid has a bit for each cell of a chunk, in rows along x.
+// grid has a bit for each cell of a block, in rows along x.
 type grid struct {
-	size, words int // words in a row
+	corner, dim [3]int
+	words       int // in a row
 	bits        []uint64
 }
 
-func (g *grid) row(y, z int) []uint64 { return g.bits[(y*g.size+z)*g.words:][:g.words] }
+func (g *grid) row(y, z int) []uint64 { return g.bits[(y*g.dim[2]+z)*g.words:][:g.words] }
 
-// solidCells returns the cells that any layer fills. It has no bits if none can.
-func solidCells(c *chunk.Chunk) grid {
-	g := grid{size: c.Size, words: (c.Size + 63) / 64}
+// solidCells returns the cells that any layer fills.
+func solidCells(c *chunk.Chunk) (g grid) {
+	tables := make([][]uint8, len(c.Layers))
+	g.corner = [3]int{c.Size, c.Size, c.Size}
+	var end [3]int
 	for i := range c.Layers {
 		layer := &c.Layers[i]
-		solid := paletteTable(layer, fillsCell)
-		if solid == nil {
-			continue
-		}
-		if g.bits == nil {
-			g.bits = make([]uint64, g.size*g.size*g.words)
-		}
-		for r := range layer.Dim[1] * layer.Dim[2] {
-			row := g.row(layer.Min[1]+r/layer.Dim[2], layer.Min[2]+r%layer.Dim[2])
-			for i, n := range layer.Cells[r*layer.Dim[0]:][:layer.Dim[0]] {
-				x := uint(layer.Min[0] + i)
-				row[x/64] |= uint64(solid[n]) << (x % 64)
+		if tables[i] = paletteTable(layer, fillsCell); tables[i] != nil {
+			for axis, first := range layer.Min {
+				g.corner[axis], end[axis] = min(g.corner[axis], first), max(end[axis], first+layer.Dim[axis])
+				g.dim[axis] = end[axis] - g.corner[axis]
 			}
 		}
 	}
+	g.words = (g.dim[0] + 63) / 64
+	g.bits = make([]uint64, g.dim[1]*g.dim[2]*g.words)
+	for i, solid := range tables {
+		if solid != nil {
+			g.paint(&c.Layers[i], solid)
+		}
+	}
 	return g
+}
+
+func (g *grid) paint(layer *chunk.Layer, solid []uint8) {
+	for r := range layer.Dim[1] * layer.Dim[2] {
+		row := g.row(layer.Min[1]-g.corner[1]+r/layer.Dim[2], layer.Min[2]-g.corner[2]+r%layer.Dim[2])
+		for i, n := range layer.Cells[r*layer.Dim[0]:][:layer.Dim[0]] {
+			x := uint(layer.Min[0] - g.corner[0] + i)
+			row[x/64] |= uint64(solid[n]) << (x % 64)
+		}
+	}
 }
 
 // take clears the cells from low up to high if all are set, and reports whether
@@ -102,11 +114,11 @@ func (b *builder) mergedCells(c *chunk.Chunk) {
 	for i := range g.bits {
 		for g.bits[i] != 0 && b.spend(0) {
 			r := i / g.words
-			low := [3]int{i%g.words*64 + bits.TrailingZeros64(g.bits[i]), r / g.size, r % g.size}
+			low := [3]int{i%g.words*64 + bits.TrailingZeros64(g.bits[i]), r / g.dim[2], r % g.dim[2]}
 			high := [3]int{low[0] + 1, low[1] + 1, low[2] + 1}
 			g.take(low, high)
 			for _, axis := range [...]int{0, 2, 1} {
-				for high[axis] < g.size {
+				for high[axis] < g.dim[axis] {
 					from, to := low, high
 					from[axis], to[axis] = high[axis], high[axis]+1
 					if !g.take(from, to) {
@@ -115,10 +127,11 @@ func (b *builder) mergedCells(c *chunk.Chunk) {
 					high = to
 				}
 			}
-			b.boxes = append(b.boxes, box{
-				[3]float32{float32(low[0]), float32(low[1]), float32(low[2])},
-				[3]float32{float32(high[0]), float32(high[1]), float32(high[2])},
-			})
+			b.boxes = append(b.boxes, box{g.place(low), g.place(high)})
 		}
 	}
+}
+
+func (g *grid) place(cell [3]int) [3]float32 {
+	return [3]float32{float32(g.corner[0] + cell[0]), float32(g.corner[1] + cell[1]), float32(g.corner[2] + cell[2])}
 }

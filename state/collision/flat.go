@@ -33,7 +33,7 @@ func Build(c *chunk.Chunk) (*Flat, error) {
 		return nil, err
 	}
 	f := &Flat{size: c.Size, shapes: shapes{trimmed(b.boxes), trimmed(b.triangles), trimmed(b.pillars)}}
-	f.index = newIndex(&f.shapes)
+	f.index = newIndex(&f.shapes, c.Size)
 	return f, nil
 }
 
@@ -52,7 +52,7 @@ func (f *Flat) Shapes() int { return f.count() }
 
 // Footprint returns the bytes of memory that f holds.
 func (f *Flat) Footprint() int {
-	return int(unsafe.Sizeof(*f)) + bytesOf(f.boxes) + bytesOf(f.triangles) + bytesOf(f.pillars) + bytesOf(f.nodes) + bytesOf(f.order)
+	return int(unsafe.Sizeof(*f)) + bytesOf(f.boxes) + bytesOf(f.triangles) + bytesOf(f.pillars) + bytesOf(f.groups) + bytesOf(f.order)
 }
 
 func bytesOf[T any](s []T) int { return cap(s) * int(unsafe.Sizeof(s[0])) }

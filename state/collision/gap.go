@@ -5,7 +5,7 @@ package collision
 // With it comes the height above centre at which it reaches the core.
 
 func (b *box) gap(centre vector, half float64) (vector, float64) {
-	low, high := widen(b.low), widen(b.high)
+	low, high := b.bounds()
 	return centre.sub(vector{
 		clamp(centre.x, low.x, high.x),
 		clamp(centre.y, low.y-half, high.y+half),
@@ -31,12 +31,15 @@ func (p *pillar) gap(centre vector, half float64) (vector, float64) {
 	return gap, min(height, half)
 }
 
-// triangleGap returns the gap to the part of the y axis from low to high.
+// triangleGap returns the gap to the part of the y axis from low to high,
+// which includes zero.
 func triangleGap(a, b, c, normal vector, low, high float64) (vector, float64) {
 	// The plane is nearest to an end of the line, unless the line crosses it.
 	level := normal.dot(a)
 	y, side := low, mul(normal.y, low)-level
 	switch upper := mul(normal.y, high) - level; {
+	case normal.y == 0:
+		y = 0
 	case (side < 0) != (upper < 0):
 		y, side = clamp(level/normal.y, low, high), 0
 	case (side < 0) == (side < upper):

@@ -1,128 +1,159 @@
 package collision
 
-// index is a tree of bounding boxes over one chunk's shapes.
-type index struct {
-	nodes []node   // the root comes first
-	order []uint32 // shape numbers, leaf by leaf
-}
+import (
+	"math"
+	"math/bits"
+	"slices"
+)
 
-// node is a leaf that holds order[first:first+count], or, with a count of zero,
-// the parent of nodes[first] and nodes[first+1].
-type node struct {
-	box
-	first, count uint32
+// index is a tree of rounded bounding boxes over one chunk's shapes, which are
+// sorted so that neighbours in space are mostly neighbours in order.
+type index struct {
+	// groups holds the levels one after another, starting with the bounds of the
+	// shapes in order. Entry n of any other level bounds group n of the one before.
+	groups []group
+	starts [maxLevels]int // of each level in groups
+	levels int
+	order  []uint32 // shape numbers
+
+	low, high vector  // bound every shape
+	scale     float64 // ticks in a metre
+	stride    float64 // how much of a path to look up at once, in metres
 }
 
 const (
-	leafSize = 4
-	// Below fairDepth nodes are halved by count, not by space, so that no
-	// arrangement of maxShapes shapes makes a tree deeper than maxDepth.
-	fairDepth = 40
-	maxDepth  = 64
+	fanOut    = 8
+	maxLevels = 7 // enough for maxShapes
 )
 
-type indexItem struct {
-	box
-	shape uint32
+type group [fanOut]region
+
+// region is a box in ticks. Each word holds x, y and z in lanes of 20 bits with
+// a spare bit above, so that one subtraction compares all three.
+type region struct{ low, high uint64 }
+
+const (
+	laneBits = 21
+	laneMask = 1<<(laneBits-1) - 1
+	lanes    = 1 | 1<<laneBits | 1<<(2*laneBits)
+	spare    = lanes << (laneBits - 1)
+	lastTick = laneMask - 1
+)
+
+// nowhere meets no region.
+var nowhere = region{low: laneMask * lanes}
+
+// meets returns 1 if two regions overlap, and 0 if not.
+func (r region) meets(other region) uint {
+	if ((r.high|spare)-other.low)&((other.high|spare)-r.low)&spare == spare {
+		return 1
+	}
+	return 0
 }
 
-func newIndex(s *shapes) index {
-	items := make([]indexItem, s.count())
-	if len(items) == 0 {
-		return index{}
+func (r region) join(other region) (both region) {
+	for axis := range 3 {
+		lane := uint64(laneMask) << (axis * laneBits)
+		both.low |= min(r.low&lane, other.low&lane)
+		both.high |= max(r.high&lane, other.high&lane)
 	}
-	for i := range items {
-		items[i] = indexItem{s.bounds(i), uint32(i)}
+	return both
+}
+
+// ticks rounds a point down to the nearest tick in the chunk.
+func (x *index) ticks(v vector) uint64 {
+	tick := func(v float64) uint64 { return uint64(min(max(int64(v*x.scale), 0), lastTick)) }
+	return tick(v.x) | tick(v.y)<<laneBits | tick(v.z)<<(2*laneBits)
+}
+
+// zOrder interleaves the top ten bits of each coordinate of r's centre.
+func (r region) zOrder() (key uint64) {
+	for axis := range 3 {
+		v := (r.low + r.high) >> (axis*laneBits + laneBits - 10) & 0x3ff
+		v = (v | v<<16) & 0x30000ff
+		v = (v | v<<8) & 0x300f00f
+		v = (v | v<<4) & 0x30c30c3
+		key |= ((v | v<<2) & 0x9249249) << axis
 	}
-	x := index{nodes: make([]node, 1, len(items)), order: make([]uint32, len(items))}
-	x.split(0, items, 0, 0)
-	x.nodes = trimmed(x.nodes)
+	return key
+}
+
+func newIndex(s *shapes, size int) (x index) {
+	count := s.count()
+	if count == 0 {
+		return x
+	}
+	// Shapes mostly form surfaces, so a stride passes over about three of them.
+	x.scale, x.stride = lastTick/float64(size), float64(3*size)/math.Sqrt(float64(count))
+	x.low, x.high = s.bounds(0)
+	regions, keys := make([]region, count), make([]uint64, count)
+	for i := range regions {
+		low, high := s.bounds(i)
+		x.low, x.high = x.low.lower(low), x.high.upper(high)
+		regions[i] = region{x.ticks(low), x.ticks(high)}
+		keys[i] = regions[i].zOrder()<<32 | uint64(i)
+	}
+	slices.Sort(keys)
+
+	total := 0
+	for n := count; n > 1 || x.levels == 0; x.levels++ {
+		n = (n + fanOut - 1) / fanOut
+		x.starts[x.levels], total = total, total+n
+	}
+	x.groups, x.order = make([]group, total), make([]uint32, count)
+	for i := range total * fanOut {
+		x.groups[i/fanOut][i%fanOut] = nowhere
+	}
+	for i, key := range keys {
+		x.order[i] = uint32(key)
+		x.groups[i/fanOut][i%fanOut] = regions[x.order[i]]
+	}
+	for level := 1; level < x.levels; level++ {
+		for i, below := range x.groups[x.starts[level-1]:x.starts[level]] {
+			above := &x.groups[x.starts[level]+i/fanOut][i%fanOut]
+			for _, r := range below {
+				*above = above.join(r)
+			}
+		}
+	}
 	return x
 }
 
-// split makes nodes[at] the tree of items, which go at order[first:].
-func (x *index) split(at int, items []indexItem, first, depth int) {
-	if len(items) <= leafSize {
-		leaf := node{items[0].box, uint32(first), uint32(len(items))}
-		for i := range items {
-			leaf.include(&items[i].low, &items[i].high)
-			x.order[first+i] = items[i].shape
-		}
-		x.nodes[at] = leaf
-		return
-	}
-	cut := 0
-	if depth < fairDepth {
-		cut = partition(items)
-	}
-	if cut == 0 || cut == len(items) {
-		cut = len(items) / 2
-	}
-	left := len(x.nodes)
-	x.nodes = append(x.nodes, node{}, node{})
-	x.split(left, items[:cut], first, depth+1)
-	x.split(left+1, items[cut:], first+cut, depth+1)
-	parent := node{box: x.nodes[left].box, first: uint32(left)}
-	parent.include(&x.nodes[left+1].low, &x.nodes[left+1].high)
-	x.nodes[at] = parent
-}
-
-// partition moves to the front the items whose centres lie in the lower half of
-// the axis that the centres spread most along, and returns how many they are.
-func partition(items []indexItem) (cut int) {
-	var spread box // of the centres, doubled
-	for i := range items {
-		low, high := &items[i].low, &items[i].high
-		centre := [3]float32{low[0] + high[0], low[1] + high[1], low[2] + high[2]}
-		if i == 0 {
-			spread = box{centre, centre}
-		}
-		spread.include(&centre, &centre)
-	}
-	axis := 0
-	for other := 1; other < 3; other++ {
-		if spread.high[other]-spread.low[other] > spread.high[axis]-spread.low[axis] {
-			axis = other
-		}
-	}
-	middle := (spread.low[axis] + spread.high[axis]) / 2
-	for i := range items {
-		if items[i].low[axis]+items[i].high[axis] < middle {
-			items[i], items[cut] = items[cut], items[i]
-			cut++
-		}
-	}
-	return cut
-}
-
-// search tries the shapes that p reaches, nearer ones first.
+// search tries the shapes near p's path, a stride at a time, until the rest of
+// the path is too late to matter.
 func (f *Flat) search(p *probe) {
-	if len(f.nodes) == 0 {
+	first, last := p.span(f.low, f.high)
+	if f.levels == 0 || first > last {
 		return
 	}
-	var later [maxDepth]uint32
-	waiting := 1 // the root
-	for waiting > 0 {
-		waiting--
-		n := &f.nodes[later[waiting]]
-		_, reached := p.reaches(&n.box)
-		for reached && n.count == 0 {
-			near, far := n.first, n.first+1
-			nearTime, nearReached := p.reaches(&f.nodes[near].box)
-			farTime, farReached := p.reaches(&f.nodes[far].box)
-			if !nearReached || (farReached && farTime < nearTime) {
-				near, far = far, near
-			}
-			if nearReached && farReached {
-				later[waiting] = far
-				waiting++
-			}
-			n, reached = &f.nodes[near], nearReached || farReached
+	time, end := math.Float64frombits(uint64(first)), math.Float64frombits(uint64(last))
+	step := (f.stride + p.radius + p.radius) / p.length // infinite if p stays still
+	pad := p.pad.add(vector{p.seam, p.seam, p.seam})
+	forward := p.move.upper(vector{})
+	backward := p.move.sub(forward)
+	for done := nowhere; time <= p.limit; {
+		next := min(time+step, end)
+		low := p.local.sub(pad).add(forward.scale(time)).add(backward.scale(next))
+		high := p.local.add(pad).add(forward.scale(next)).add(backward.scale(time))
+		near := region{f.ticks(low), f.ticks(high)}
+		f.descend(p, f.levels-1, 0, near, done)
+		if next == end {
+			return
 		}
-		if reached {
-			for _, shape := range f.order[n.first : n.first+n.count] {
-				p.try(&f.shapes, int(shape))
-			}
+		time, done = next, near
+	}
+}
+
+// descend tries the shapes under group n of a level that meet near but not done.
+func (f *Flat) descend(p *probe, level, n int, near, done region) {
+	g := &f.groups[f.starts[level]+n]
+	met := near.meets(g[0]) | near.meets(g[1])<<1 | near.meets(g[2])<<2 | near.meets(g[3])<<3 |
+		near.meets(g[4])<<4 | near.meets(g[5])<<5 | near.meets(g[6])<<6 | near.meets(g[7])<<7
+	for ; met != 0; met &= met - 1 {
+		if i := bits.TrailingZeros(met); level > 0 {
+			f.descend(p, level-1, n*fanOut+i, near, done)
+		} else if done.meets(g[i]) == 0 {
+			p.try(&f.shapes, int(f.order[n*fanOut+i]))
 		}
 	}
 }

@@ -7,14 +7,17 @@ type probe struct {
 	kind       Kind // Raycast or Sweep. A point is a ray, and an overlap a sweep, that does not move
 	from, move vector
 	body
+	size    float64 // of a chunk
 	graze   float64 // how deep a swept body may go without hitting
 	seam    float64 // how far a ray may pass from a triangle's edge and hit
 	instant float64 // a hair, as a time
 
-	pad     vector // how far from its path the probe can meet anything
-	inverse vector // of move, and finite
+	pad     vector  // how far from its path the probe can meet anything
+	length  float64 // of move
+	inverse vector  // of move, and finite
 
-	local vector // from, measured from the corner of the chunk being searched
+	ahead, behind vector // local, plus and minus pad
+	local         vector // from, measured from the corner of the chunk being searched
 
 	found bool
 	best  contact
@@ -44,35 +47,38 @@ func (c *contact) beats(other *contact) bool {
 		return c.normal.before(other.normal)
 	case c.time != other.time:
 		return c.time < other.time
+	case math.Abs(c.height) != math.Abs(other.height):
+		return math.Abs(c.height) < math.Abs(other.height)
 	}
 	return c.height < other.height
 }
 
 // enter moves the probe to the chunk whose lowest corner is given.
-func (p *probe) enter(corner vector) { p.local = p.from.sub(corner) }
-
-// reaches reports whether the probe comes near b in time to matter, and when.
-func (p *probe) reaches(b *box) (float64, bool) {
-	first, last := 0.0, p.limit
-	first, last = slab(first, last, float64(b.low[0])-p.local.x, float64(b.high[0])-p.local.x, p.pad.x, p.inverse.x)
-	first, last = slab(first, last, float64(b.low[1])-p.local.y, float64(b.high[1])-p.local.y, p.pad.y, p.inverse.y)
-	first, last = slab(first, last, float64(b.low[2])-p.local.z, float64(b.high[2])-p.local.z, p.pad.z, p.inverse.z)
-	return first, first <= last
+func (p *probe) enter(corner vector) {
+	p.local = p.from.sub(corner)
+	p.ahead, p.behind = p.local.add(p.pad), p.local.sub(p.pad)
 }
 
-// slab narrows a span of time to when a move from zero is within pad of low to high.
-func slab(first, last, low, high, pad, inverse float64) (float64, float64) {
-	enter, exit := (low-pad)*inverse, (high+pad)*inverse
-	if inverse < 0 {
-		enter, exit = exit, enter
-	}
-	if enter > first {
-		first = enter
-	}
-	if exit < last {
-		last = exit
-	}
-	return first, last
+// reaches reports whether the probe comes near a box in time to matter, and when.
+func (p *probe) reaches(low, high vector) (float64, bool) {
+	first, last := p.span(low, high)
+	return math.Float64frombits(uint64(first)), first <= last
+}
+
+// span returns the bits of the first and last times, up to limit, at which the
+// probe is near a box. Comparing bits needs no branch: times from zero up keep their
+// order, and the rest stay below them.
+func (p *probe) span(low, high vector) (first, last int64) {
+	firstX, lastX := slab(low.x-p.ahead.x, high.x-p.behind.x, p.inverse.x)
+	firstY, lastY := slab(low.y-p.ahead.y, high.y-p.behind.y, p.inverse.y)
+	firstZ, lastZ := slab(low.z-p.ahead.z, high.z-p.behind.z, p.inverse.z)
+	return max(firstX, firstY, firstZ, 0), min(lastX, lastY, lastZ, int64(math.Float64bits(p.limit)))
+}
+
+// slab returns the bits of the times between which a move from zero lies from low to high.
+func slab(low, high, inverse float64) (first, last int64) {
+	a, b := int64(math.Float64bits(low*inverse)), int64(math.Float64bits(high*inverse))
+	return min(a, b), max(a, b)
 }
 
 func invert(v float64) float64 {
@@ -84,8 +90,7 @@ func invert(v float64) float64 {
 
 // try tests shape i of s, and keeps the contact if it is the best so far.
 func (p *probe) try(s *shapes, i int) {
-	bounds := s.bounds(i)
-	reached, ok := p.reaches(&bounds)
+	reached, ok := p.reaches(s.bounds(i))
 	if !ok {
 		return
 	}
@@ -94,7 +99,7 @@ func (p *probe) try(s *shapes, i int) {
 	case p.kind != Raycast:
 		c, ok = p.touch(s, i)
 	case t < 0:
-		c, ok = p.rayBox(&bounds)
+		c, ok = p.rayBox(&s.boxes[i])
 	case t < len(s.triangles):
 		c, ok = p.rayTriangle(&s.triangles[t])
 	default:

@@ -51,18 +51,20 @@ func (s *passage) bottom(p *probe, y float64, above bool) {
 func (p *probe) rayBox(b *box) (contact, bool) {
 	low, high, from, s := widen(b.low), widen(b.high), p.local, newPassage()
 	s.face(vector{y: 1}, from.y-high.y, p.move.y)
+	top := s.enter
 	s.bottom(p, low.y, from.y >= high.y)
 	s.face(vector{x: 1}, from.x-high.x, p.move.x)
 	s.face(vector{x: -1}, low.x-from.x, -p.move.x)
 	s.face(vector{z: 1}, from.z-high.z, p.move.z)
 	s.face(vector{z: -1}, low.z-from.z, -p.move.z)
-	return p.entry(&s)
+	return p.entry(&s, top, vector{y: 1}, high.y == p.size)
 }
 
 func (p *probe) rayPillar(solid *pillar) (contact, bool) {
 	s, up := newPassage(), solid.top.normal()
 	height := up.dot(p.local.sub(widen(solid.top[0])))
 	s.face(up, height, up.dot(p.move))
+	top := s.enter
 	s.bottom(p, float64(solid.bottom), height >= 0)
 	for i, corner := range solid.top {
 		a, b := widen(corner), widen(solid.top[(i+1)%3])
@@ -74,24 +76,32 @@ func (p *probe) rayPillar(solid *pillar) (contact, bool) {
 		}
 		s.face(out, out.dot(p.local.sub(a)), out.dot(p.move))
 	}
-	return p.entry(&s)
+	return p.entry(&s, top, up, up.x == 0 && up.z == 0 && float64(solid.top[0][1]) == p.size)
 }
 
-// entry says where a passage is a hit.
-func (p *probe) entry(s *passage) (contact, bool) {
+// entry says where a passage is a hit. The ray comes down through the plane of
+// the solid's top, whose normal is up, at the time top. cut says that this is
+// the top of the chunk.
+//
+// Where solids meet, several are hit at once, some on faces that others cover.
+// A face that may be covered ranks a few instants later, so a bare one wins.
+func (p *probe) entry(s *passage, top float64, up vector, cut bool) (contact, bool) {
 	switch {
 	case s.outside || s.enter > 1+p.instant || s.enter-p.instant > s.exit || s.leave <= p.instant:
 		return contact{}, false
 	case s.enter < -p.instant:
 		return contact{}, true
 	}
-	c := contact{time: clamp(s.enter, 0, 1), normal: s.normal.unit()}
-	c.rank = c.time
-	if s.earlier >= s.enter-p.instant {
-		// The ray meets an edge. If that is a seam, the neighbour knows which face is bare.
-		c.rank += mul(4, p.instant)
+	time, normal, delay := clamp(s.enter, 0, 1), s.normal, 0.0
+	if top >= s.enter-mul(8, p.instant) { // longer than any delay
+		if normal = up; cut {
+			delay = 2
+		}
 	}
-	return c, true
+	if s.earlier >= s.enter-p.instant { // the ray meets an edge
+		delay += 4
+	}
+	return contact{rank: time + mul(delay, p.instant), time: time, normal: normal.unit()}, true
 }
 
 func (p *probe) rayTriangle(t *triangle) (contact, bool) {
@@ -111,18 +121,30 @@ func (p *probe) rayTriangle(t *triangle) (contact, bool) {
 	}
 	time = clamp(time, 0, 1)
 	at := p.local.add(p.move.scale(time))
-	within := func(a, b vector) bool { return b.sub(a).cross(at.sub(a)).dot(normal) >= 0 }
-	if !within(a, b) || !within(b, c) || !within(c, a) {
-		near := func(a, b vector) bool {
-			gap, _ := edgeGap(a.sub(at), b.sub(at), 0, 0)
-			return gap.dot(gap) <= mul(p.seam, p.seam)
-		}
-		if !near(a, b) && !near(b, c) && !near(c, a) {
-			return contact{}, false
-		}
+	if !covers(a.sub(at), b.sub(at), c.sub(at), normal, p.seam) {
+		return contact{}, false
 	}
 	if rate > 0 {
 		normal = normal.scale(-1)
 	}
 	return contact{rank: time, time: time, normal: normal.unit()}, true
+}
+
+// covers reports whether zero, which is in a triangle's plane, is within seam of it.
+func covers(a, b, c, normal vector, seam float64) bool {
+	edges, inside, square := [...][2]vector{{a, b}, {b, c}, {c, a}}, true, mul(seam, seam)
+	for i := range edges {
+		edge := edges[i][1].sub(edges[i][0])
+		if depth := edges[i][0].cross(edge).dot(normal); depth < 0 {
+			if mul(depth, depth) > square*edge.dot(edge)*normal.dot(normal) {
+				return false
+			}
+			inside = false
+		}
+	}
+	for i := 0; i < len(edges) && !inside; i++ {
+		gap, _ := edgeGap(edges[i][0], edges[i][1], 0, 0)
+		inside = gap.dot(gap) <= square
+	}
+	return inside
 }

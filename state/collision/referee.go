@@ -1,6 +1,7 @@
 package collision
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -23,12 +24,22 @@ type Mismatch struct {
 // Referee answers q again the slow way, with no index, trying every cell and
 // triangle of the source, and returns nil if got agrees. chunks holds the
 // written chunks in q's Reach. An answer that is NotReady claims nothing, and
-// is not disputed.
+// is not disputed; nor is one that reaches more cells of a chunk than a chunk
+// may have shapes.
 func Referee(chunkSize int, chunks map[chunk.Coord]*chunk.Chunk, q Query, got Answer) *Mismatch {
 	if got.NotReady || q.Check(chunkSize) != nil {
 		return nil
 	}
-	return newReferee(chunkSize, chunks).judge(q, got)
+	s, p := q.extent(chunkSize)
+	r, err := newReferee(chunkSize, chunks, func(c chunk.Coord, cell *box) bool {
+		p.enter(s.corner(c))
+		_, reached := p.reaches(cell.bounds())
+		return reached
+	})
+	if err != nil {
+		return nil
+	}
+	return r.judge(q, got)
 }
 
 // placed is a chunk's shapes, with no index.
@@ -47,33 +58,42 @@ func (s *scene) searchPlain(p *probe) {
 }
 
 type referee struct {
-	size     int
-	chunks   map[chunk.Coord]*chunk.Chunk
+	size   int
+	chunks map[chunk.Coord]*chunk.Chunk
+	// near tells which cells of a chunk are worth listing: a chunk may have millions.
+	near     func(chunk.Coord, *box) bool
 	others   []placed // every shape but whole cells
-	cells    []placed // a box for each solid cell
+	cells    []placed // a box for each solid cell that is near
 	hasCells bool
 }
 
-func newReferee(chunkSize int, chunks map[chunk.Coord]*chunk.Chunk) *referee {
-	r := &referee{size: chunkSize, chunks: chunks}
+func newReferee(chunkSize int, chunks map[chunk.Coord]*chunk.Chunk, near func(chunk.Coord, *box) bool) (*referee, error) {
+	r := &referee{size: chunkSize, chunks: chunks, near: near}
 	for _, coord := range slices.SortedFunc(maps.Keys(chunks), chunk.Coord.Compare) {
 		c := chunks[coord]
 		if c == nil {
 			continue
 		}
-		others, cells := builder{size: float64(c.Size)}, builder{size: float64(c.Size)}
+		others, cells := builder{size: float64(c.Size)}, builder{}
 		others.allButCells(c)
 		for i := range c.Layers {
 			eachCell(&c.Layers[i], paletteTable(&c.Layers[i], fillsCell), func(_ uint16, corner vector) bool {
-				cells.addBox(corner, corner.add(vector{1, 1, 1}))
-				return true
+				if cell := cellAt(corner); near(coord, &cell) {
+					cells.boxes = append(cells.boxes, cell)
+				}
+				return cells.spend(0)
 			})
+		}
+		if err := cmp.Or(others.err(), cells.err()); err != nil {
+			return nil, err
 		}
 		r.others, r.cells = append(r.others, placed{coord, others.shapes}), append(r.cells, placed{coord, cells.shapes})
 		r.hasCells = r.hasCells || cells.count() > 0
 	}
-	return r
+	return r, nil
 }
+
+func cellAt(corner vector) box { return box{corner.narrow(), corner.add(vector{1, 1, 1}).narrow()} }
 
 func (r *referee) answer(q Query, cells []placed) Answer {
 	s := newScene(&q, r.size)
@@ -143,20 +163,22 @@ func (r *referee) merged() []placed {
 	for i := range merged {
 		var b builder
 		b.mergedCells(r.chunks[merged[i].coord])
-		if maps.Equal(cellsOf(b.boxes), cellsOf(merged[i].boxes)) {
+		if maps.Equal(r.cellsOf(merged[i].coord, b.boxes), r.cellsOf(merged[i].coord, merged[i].boxes)) {
 			merged[i].shapes = b.shapes
 		}
 	}
 	return merged
 }
 
-func cellsOf(boxes []box) map[[3]int16]struct{} {
-	cells := map[[3]int16]struct{}{}
+func (r *referee) cellsOf(coord chunk.Coord, boxes []box) map[box]bool {
+	cells := map[box]bool{}
 	for _, b := range boxes {
 		for x := b.low[0]; x < b.high[0]; x++ {
 			for y := b.low[1]; y < b.high[1]; y++ {
 				for z := b.low[2]; z < b.high[2]; z++ {
-					cells[[3]int16{int16(x), int16(y), int16(z)}] = struct{}{}
+					if cell := cellAt(widen([3]float32{x, y, z})); r.near(coord, &cell) {
+						cells[cell] = true
+					}
 				}
 			}
 		}

@@ -40,9 +40,10 @@ func (s *scene) corner(c chunk.Coord) vector {
 	return vector{float64(int64(c[0]) - s.home[0]), float64(int64(c[1]) - s.home[1]), float64(int64(c[2]) - s.home[2])}.scale(s.size)
 }
 
-// aim readies p for a search.
+// aim readies a new probe for a search.
 func (s *scene) aim(p *probe, kind Kind, from, move vector, b body) {
-	*p = probe{kind: kind, from: from, move: move, body: b, seam: mul(s.size, seamShare), limit: 1 + slop}
+	p.kind, p.from, p.move, p.body = kind, from, move, b
+	p.size, p.seam, p.length, p.limit = s.size, mul(s.size, seamShare), move.length(), 1
 	pad := b.radius + p.seam + p.seam
 	p.pad = vector{pad, pad + b.half, pad}
 	p.inverse = vector{invert(move.x), invert(move.y), invert(move.z)}
@@ -99,7 +100,11 @@ func (s *scene) walk(p *probe, visit func(c chunk.Coord, time float64) bool) {
 			slice = high - n
 		}
 		start := mul(float64(slice-s.home[long]), s.size) - from[long]
-		first, last := slab(0, 1, start, start+s.size, pad[long], inverse[long])
+		first, last := mul(start-pad[long], inverse[long]), mul(start+s.size+pad[long], inverse[long])
+		if first > last {
+			first, last = last, first
+		}
+		first, last = clamp(first, 0, 1), clamp(last, 0, 1)
 		if first > p.limit {
 			return
 		}
@@ -110,7 +115,7 @@ func (s *scene) walk(p *probe, visit func(c chunk.Coord, time float64) bool) {
 				var c chunk.Coord
 				c[long], c[u], c[v] = int32(slice), int32(i), int32(j)
 				p.enter(s.corner(c))
-				if time, ok := p.reaches(&s.cube); ok && !visit(c, time) {
+				if time, ok := p.reaches(s.cube.bounds()); ok && !visit(c, time) {
 					return
 				}
 			}

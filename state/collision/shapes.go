@@ -24,39 +24,24 @@ type shapes struct {
 
 func (s *shapes) count() int { return len(s.boxes) + len(s.triangles) + len(s.pillars) }
 
-func (s *shapes) bounds(i int) box {
+func (s *shapes) bounds(i int) (low, high vector) {
 	if i < len(s.boxes) {
-		return s.boxes[i]
+		return s.boxes[i].bounds()
 	}
 	if i -= len(s.boxes); i < len(s.triangles) {
 		return s.triangles[i].bounds()
 	}
-	return s.pillars[i-len(s.triangles)].bounds()
+	p := &s.pillars[i-len(s.triangles)]
+	low, high = p.top.bounds()
+	low.y = float64(p.bottom)
+	return low, high
 }
 
-// include grows b to hold the box from low to high.
-func (b *box) include(low, high *[3]float32) {
-	for axis := range 3 {
-		if low[axis] < b.low[axis] {
-			b.low[axis] = low[axis]
-		}
-		if high[axis] > b.high[axis] {
-			b.high[axis] = high[axis]
-		}
-	}
-}
+func (b *box) bounds() (low, high vector) { return widen(b.low), widen(b.high) }
 
-func (t *triangle) bounds() box {
-	b := box{t[0], t[0]}
-	b.include(&t[1], &t[1])
-	b.include(&t[2], &t[2])
-	return b
-}
-
-func (p *pillar) bounds() box {
-	b := p.top.bounds()
-	b.low[1] = p.bottom
-	return b
+func (t *triangle) bounds() (low, high vector) {
+	a, b, c := t.corners()
+	return a.lower(b).lower(c), a.upper(b).upper(c)
 }
 
 func (t *triangle) corners() (a, b, c vector) { return widen(t[0]), widen(t[1]), widen(t[2]) }

@@ -104,8 +104,25 @@ func (b *slider) free(s *scene) bool {
 		}
 		at = at.add(step)
 	}
-	b.radius = room
+	if room > 0 {
+		b.shrink(s, room)
+	}
 	return room > 0
+}
+
+// shrink thins the body to a radius that fits. It keeps what it can of its
+// height, so that being squeezed between walls does not sink it in the floor.
+func (b *slider) shrink(s *scene, radius float64) {
+	tall := body{radius, b.half + b.radius - radius}
+	b.radius = radius
+	for try := 0; try < 2 && tall.half > b.half; try++ {
+		c, overlaps := s.sweep(b.at, vector{}, tall, 2*exact)
+		if !overlaps {
+			b.body = tall
+			return
+		}
+		tall.half -= radius - c.clearance
+	}
 }
 
 // leg moves the body as near to goal as the surfaces that it meets allow. With

@@ -66,7 +66,7 @@ func (s *scene) answerRay(q *Query) Answer {
 			at[axis] = q.From[axis]
 		}
 	}
-	return Answer{Hit: true, Point: at, Normal: c.normal.vec(), Distance: mul(c.time, q.move().length())}
+	return Answer{Hit: true, Point: at, Normal: c.normal.vec(), Distance: vectorOf(at).sub(vectorOf(q.From)).length()}
 }
 
 func (s *scene) answerOverlap(q *Query) Answer {
@@ -97,8 +97,8 @@ func (s *scene) answerSweep(q *Query) Answer {
 func (s *scene) ray(from, move vector) (contact, bool) {
 	var p probe
 	s.aim(&p, Raycast, from, move, body{})
-	if length := move.length(); length > 0 {
-		p.instant = min(hair/length, slop/8)
+	if p.length > 0 {
+		p.instant = min(hair/p.length, slop/8)
 	}
 	s.search(&p)
 	return p.best, p.found
