@@ -61,8 +61,8 @@ func TestSampleMapsGiveTheFactsInTheirReadme(t *testing.T) {
 		t.Fatal(err)
 	}
 	twins := filepath.Join(samples, "tiled/pytiled/collision/map")
-	if !reflect.DeepEqual(load(t, twins+".tmx", Options{}).Map, load(t, twins+".json", Options{}).Map) {
-		t.Error("a map and its JSON twin give different results")
+	if !reflect.DeepEqual(load(t, twins+".tmx", Options{}).Manifest, load(t, twins+".json", Options{}).Manifest) {
+		t.Error("a map and its JSON twin give different manifests")
 	}
 }
 

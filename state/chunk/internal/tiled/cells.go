@@ -2,7 +2,6 @@ package tiled
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/chunk"
@@ -84,13 +83,6 @@ func (r *reader) bodyIn(l *flat, gid uint32) (*body, error) {
 
 // addCells adds a tile layer, which is the number-th layer of the map.
 func (r *reader) addCells(l *flat, number int) error {
-	shift := point{math.Round(l.offset.X / r.cell.X), math.Round(l.offset.Y / r.cell.Y)}
-	if near := math.Abs(shift.X) < math.MaxInt32 && math.Abs(shift.Y) < math.MaxInt32; !near {
-		return fmt.Errorf("its offset %v is out of range", l.offset)
-	}
-	if shift.X*r.cell.X != l.offset.X || shift.Y*r.cell.Y != l.offset.Y {
-		r.job.Warnf("the layer %.60q is offset by part of a tile; its tiles are put in the nearest cells", l.Name)
-	}
 	cells := r.world.BeginLayer(l.Name, func(gid uint32) chunk.Tile {
 		b, _ := r.bodyIn(l, gid) // it has succeeded before, below
 		t := chunk.Tile{ID: gid & gidNumber, Flip: flipOf(gid), Solid: b.full}
@@ -121,11 +113,10 @@ func (r *reader) addCells(l *flat, number int) error {
 	}
 	for i := range l.Chunks {
 		p := &l.Chunks[i]
-		left, top := int(p.X)+int(l.X)+int(shift.X), int(p.Y)+int(l.Y)+int(shift.Y)
 		column, row := 0, 0
 		err := r.decoder.each(p, l.Encoding, l.Compression, func(gid uint32) error {
 			if gid&gidNumber != 0 {
-				if err := place([3]int{left + column, 0, top + row}, gid&^gidHexTurn); err != nil {
+				if err := place([3]int{int(p.X) + column, 0, int(p.Y) + row}, gid&^gidHexTurn); err != nil {
 					return err
 				}
 			}

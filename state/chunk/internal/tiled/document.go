@@ -31,8 +31,6 @@ type layer struct {
 	XMLName    xml.Name   `json:"-"`
 	Type       string     `xml:"-"`
 	Name       string     `xml:"name,attr"`
-	X          int32      `xml:"x,attr"` // in tiles, and zero since long ago
-	Y          int32      `xml:"y,attr"`
 	Width      int        `xml:"width,attr"`
 	Height     int        `xml:"height,attr"`
 	OffsetX    float64    `xml:"offsetx,attr"`

@@ -46,9 +46,8 @@ type reader struct {
 // all in Chunks.
 type flat struct {
 	*layer
-	offset point
-	solid  verdict
-	end    int // the index in reader.layers that follows all that it contains
+	solid verdict
+	end   int // the index in reader.layers that follows all that it contains
 }
 
 // Read adds the map at path to w. scanned is its text as JSON, or nil for XML.
@@ -112,7 +111,10 @@ func (r *reader) flatten(m *tileMap, parent flat, layers []layer) error {
 		if !slices.Contains([]string{"layer", "tilelayer", "objectgroup", "group", ""}, kind) {
 			continue
 		}
-		f := flat{l, point{parent.offset.X + l.OffsetX, parent.offset.Y + l.OffsetY}, cmp.Or(l.Properties.solid(), parent.solid), 0}
+		f := flat{layer: l, solid: cmp.Or(l.Properties.solid(), parent.solid)}
+		if l.OffsetX != 0 || l.OffsetY != 0 {
+			r.job.Warnf("the layer %.60q is drawn with an offset of (%v, %v) pixels, which the import leaves out", l.Name, l.OffsetX, l.OffsetY)
+		}
 		at := len(r.layers)
 		r.layers, r.objects = append(r.layers, f), r.objects+len(l.Objects)
 		if err := r.gather(m, l); err != nil {
