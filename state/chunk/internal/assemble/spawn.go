@@ -34,7 +34,15 @@ func (n *nearest) offer(s spot) {
 func (w *World) chooseSpawn(placed []Placed, b chunk.Bounds) ([3]float64, error) {
 	middle := spot{(b.Min[0] + b.Max[0]) / 2, (b.Min[2] + b.Max[2]) / 2}
 	bare := nearest{target: middle}
+	offerBare := func(s spot) {
+		if s[0] > b.Min[0] && s[0] < b.Max[0] && s[1] > b.Min[2] && s[1] < b.Max[2] {
+			bare.offer(s)
+		}
+	}
 	for _, stack := range w.stacksNear(placed, middle) {
+		if w.Flat {
+			w.offerUnwritten(placed, stack[0].Coord, middle, offerBare)
+		}
 		origin := stack[0].Coord.Origin(w.size)
 		local := spot{middle[0] - origin[0], middle[1] - origin[2]}
 		floor := nearest{target: local}
@@ -50,10 +58,10 @@ func (w *World) chooseSpawn(placed []Placed, b chunk.Bounds) ([3]float64, error)
 				continue
 			}
 			for s, tiled := range freeCells(c) {
-				if x, z := origin[0]+s[0], origin[2]+s[1]; tiled {
+				if tiled {
 					floor.offer(s)
-				} else if x > b.Min[0] && x < b.Max[0] && z > b.Min[2] && z < b.Max[2] {
-					bare.offer(spot{x, z})
+				} else {
+					offerBare(spot{origin[0] + s[0], origin[2] + s[1]})
 				}
 			}
 		}
@@ -65,6 +73,17 @@ func (w *World) chooseSpawn(placed []Placed, b chunk.Bounds) ([3]float64, error)
 		return [3]float64{bare.best[0], 0, bare.best[1]}, nil
 	}
 	return [3]float64{middle[0], b.Max[1], middle[1]}, nil
+}
+
+// offerUnwritten offers, of each empty chunk beside c, the cell nearest to middle.
+func (w *World) offerUnwritten(placed []Placed, c chunk.Coord, middle spot, offer func(spot)) {
+	for _, beside := range [...]chunk.Coord{{c[0] - 1, 0, c[2]}, {c[0] + 1, 0, c[2]}, {c[0], 0, c[2] - 1}, {c[0], 0, c[2] + 1}} {
+		if _, written := slices.BinarySearchFunc(placed, beside, func(p Placed, c chunk.Coord) int { return p.Coord.Compare(c) }); !written {
+			origin := beside.Origin(w.size)
+			cell := func(x, from float64) float64 { return min(max(math.Floor(x), from), from+float64(w.size-1)) + 0.5 }
+			offer(spot{cell(middle[0], origin[0]), cell(middle[1], origin[2])})
+		}
+	}
 }
 
 // stacksNear groups chunks that share x and z, lowest first, and returns the
