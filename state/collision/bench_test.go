@@ -90,3 +90,15 @@ func BenchmarkAnswer(b *testing.B) {
 		}
 	}
 }
+
+func BenchmarkReferee(b *testing.B) {
+	m := newMap(32)
+	m.sources[chunk.Coord{}] = benchChunks()[0].Chunk
+	q := Query{Kind: Slide, From: Vec{16, 17, 16}, To: Vec{17, 12, 17}, Radius: 0.4, Height: 1.8}
+	got := m.build(b).ask(q)
+	for b.Loop() {
+		if mismatch := Referee(m.size, m.sources, q, got); mismatch != nil {
+			b.Fatalf("%+v", mismatch)
+		}
+	}
+}

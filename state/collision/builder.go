@@ -137,8 +137,17 @@ func (b *builder) addSurface(p, q, r vector) {
 	}
 }
 
+// wider reports whether a triangle is more than width across. One that is
+// not has no direction that can be trusted, and its neighbours close the gap.
+func wider(p, q, r vector, width float64) bool {
+	u, v, w := q.sub(p), r.sub(p), r.sub(q)
+	normal := u.cross(v)
+	return normal.dot(normal) > width*width*max(u.dot(u), v.dot(v), w.dot(w))
+}
+
 func (b *builder) addTriangle(p, q, r vector) {
-	if t := (triangle{p.narrow(), q.narrow(), r.narrow()}); t.normal() != (vector{}) {
+	t := triangle{p.narrow(), q.narrow(), r.narrow()}
+	if p, q, r = t.corners(); wider(p, q, r, 64*hair) {
 		b.triangles = append(b.triangles, t)
 	}
 }
@@ -152,11 +161,19 @@ func (b *builder) addPillars(top []clip.Point, bottom float64) {
 
 func (b *builder) addPillar(p, q, r vector, bottom float64) {
 	top := triangle{p.narrow(), q.narrow(), r.narrow()}
-	up := top.normal().y
-	if up < 0 {
+	for i := range top {
+		for _, axis := range [...]int{0, 2} {
+			// Near zero, 32 bits are fine enough to keep the rounding error of a cut.
+			if top[i][axis] < seamShare {
+				top[i][axis] = 0
+			}
+		}
+	}
+	if top.normal().y < 0 {
 		top[1], top[2] = top[2], top[1]
 	}
-	if up != 0 {
+	p, q, r = top.corners()
+	if p.y, q.y, r.y = 0, 0, 0; wider(p, q, r, hair) {
 		b.pillars = append(b.pillars, pillar{top, float32(bottom) + 0})
 	}
 }

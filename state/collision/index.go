@@ -126,7 +126,7 @@ func (f *Flat) search(p *probe) {
 	if f.levels == 0 || first > last {
 		return
 	}
-	time, end := math.Float64frombits(uint64(first)), math.Float64frombits(uint64(last))
+	time, end := timeOf(first), timeOf(last)
 	step := (f.stride + p.radius + p.radius) / p.length // infinite if p stays still
 	pad := p.pad.add(vector{p.seam, p.seam, p.seam})
 	forward := p.move.upper(vector{})

@@ -62,8 +62,10 @@ func (p *probe) enter(corner vector) {
 // reaches reports whether the probe comes near a box in time to matter, and when.
 func (p *probe) reaches(low, high vector) (float64, bool) {
 	first, last := p.span(low, high)
-	return math.Float64frombits(uint64(first)), first <= last
+	return timeOf(first), first <= last
 }
+
+func timeOf(bits int64) float64 { return math.Float64frombits(uint64(bits)) }
 
 // span returns the bits of the first and last times, up to limit, at which the
 // probe is near a box. Comparing bits needs no branch: times from zero up keep their
@@ -90,11 +92,12 @@ func invert(v float64) float64 {
 
 // try tests shape i of s, and keeps the contact if it is the best so far.
 func (p *probe) try(s *shapes, i int) {
-	reached, ok := p.reaches(s.bounds(i))
-	if !ok {
+	first, last := p.span(s.bounds(i))
+	if first > last {
 		return
 	}
 	var c contact
+	var ok bool
 	switch t := i - len(s.boxes); {
 	case p.kind != Raycast:
 		c, ok = p.touch(s, i)
@@ -105,18 +108,14 @@ func (p *probe) try(s *shapes, i int) {
 	default:
 		c, ok = p.rayPillar(&s.pillars[t-len(s.triangles)])
 	}
-	if !ok {
-		return
-	}
-	// No contact ranks before its bounds are reached, whatever the rounding, so
-	// skipping what is reached after limit never skips the best.
-	c.rank = max(c.rank, reached)
+	// Rounding can put a contact beyond the tip of a thin shape. Refusing those
+	// also means that skipping what is reached after limit never skips the best.
 	switch {
-	case c.inside() && reached == 0:
-		p.found, p.best, p.limit = true, contact{}, -1
+	case !ok || c.time < timeOf(first) || c.time > timeOf(last):
 	case c.inside():
+		p.found, p.best, p.limit = true, contact{}, -1
 	case !p.found || c.beats(&p.best):
-		p.found, p.best, p.limit = true, c, min(p.limit, c.rank)
+		p.found, p.best, p.limit = true, c, min(p.limit, c.rank+0) // never -0, whose bits are negative
 	}
 }
 

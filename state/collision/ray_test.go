@@ -132,6 +132,16 @@ func TestGroundShowsNoSeams(t *testing.T) {
 	}
 }
 
+func TestAThinPrismEndsAtItsTip(t *testing.T) {
+	m := newMap(8)
+	m.sources[chunk.Coord{}] = objectChunk(8, upright(chunk.Prism, 0, 4, [2]float32{0, 0}, [2]float32{4, 4}, [2]float32{0, 3e-7}))
+	m.build(t)
+	// The ray enters the prism's bounds after crossing its line, past the tip.
+	if got := m.ask(Query{Kind: Raycast, From: Vec{5.001, 2, 4.501}, To: Vec{2.001, 2, 3.001}}); got.Hit {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestTrianglesAndWallsHaveTwoSidesAndNoInside(t *testing.T) {
 	m := newMap(4).object(vector{}, 3, upright(chunk.Wall, 0, 2, [][2]float32{{-1, -1}, {1, -1}, {1, 1}, {-1, 1}, {-1, -1}}...)).build(t)
 	if m.ask(Query{Kind: Point, From: Vec{0, 1, 0}}).Hit {

@@ -28,6 +28,9 @@ func TestIndexedAnswersAgreeWithTheReferee(t *testing.T) {
 			if last.Position != (Vec{}) && i%2 == 0 { // start where a body came to rest
 				q.From, q.To = last.Position, vectorOf(last.Position).add(q.move()).vec()
 			}
+			if last.Hit && q.Kind == Raycast { // or on a surface
+				q.From, q.To = last.Point, vectorOf(last.Point).add(q.move()).vec()
+			}
 			got := m.ask(q)
 			last = got
 			s := newScene(&q, m.size)
@@ -99,5 +102,29 @@ func TestRefereeWantsExactBitsWithoutCells(t *testing.T) {
 	got.Distance += 1e-15
 	if Referee(m.size, m.sources, q, got) == nil {
 		t.Error("a last-bit difference passed")
+	}
+}
+
+// Among cells, with round numbers, nearly every contact is a tie or a graze.
+func TestRefereeRaisesNoFalseAlarms(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(6) {
+		d, m := newDice(seed), newMap(6)
+		m.each(vector{-1, 0, -1}, vector{}, func(c *chunk.Chunk, _ vector) {
+			c.Layers = append(c.Layers, voxels(m.size, func(_, y, _ int) bool { return y == 0 || d.IntN(8) == 0 }))
+		})
+		m.build(t)
+		at := vector{0, 7, 0}
+		for range 1000 {
+			q := Query{Kind: Raycast + Kind(d.IntN(3)), From: at.vec(), Radius: 0.5, Height: float64(seed % 3)}
+			q.To = vector{d.awkward(-5, 5), at.y + [...]float64{0, -0.0003, -0.1, -1, 1}[d.IntN(5)], d.awkward(-5, 5)}.vec()
+			got := m.ask(q)
+			if mismatch := Referee(m.size, m.sources, q, got); mismatch != nil {
+				t.Fatalf("seed %d: %+v", seed, mismatch)
+			}
+			if q.Kind != Raycast {
+				at = vectorOf(got.Position)
+			}
+		}
 	}
 }
