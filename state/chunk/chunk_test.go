@@ -58,7 +58,7 @@ func TestCheckNamesWhatIsWrong(t *testing.T) {
 func TestJSONAsWrittenByHand(t *testing.T) {
 	c := Chunk{Size: 16}
 	err := c.UnmarshalJSON([]byte("\ufeff" + `{
-		"layers": [{"dim": [2.0, 1, 1], "fill": 1, "palette": [{"solid": true, "color": "#FF8000"}]}],
+		"layers": [{"dim": [2.0, 1, 1], "fill": 1.0, "palette": [{"id": 3.0, "solid": true, "color": "#FF8000"}]}],
 		"objects": [{"id": "a", "properties": null, "shapes": [
 			{"kind": "Box", "max": [1, 2, 3]},
 			{"kind": "wall", "top": 2, "outline": [[0, 0], [1, 1]]}]}],
@@ -66,7 +66,7 @@ func TestJSONAsWrittenByHand(t *testing.T) {
 	}` + "\r\n"))
 	want := Chunk{
 		Size:   16,
-		Layers: []Layer{{Dim: [3]int{2, 1, 1}, Cells: []uint16{1, 1}, Palette: []Tile{{Solid: true, Color: 0xff8000ff}}}},
+		Layers: []Layer{{Dim: [3]int{2, 1, 1}, Cells: []uint16{1, 1}, Palette: []Tile{{ID: 3, Solid: true, Color: 0xff8000ff}}}},
 		Objects: []Object{{ID: "a", Shapes: []Shape{
 			{Kind: Box, Max: [3]float32{1, 2, 3}},
 			{Kind: Wall, Max: [3]float32{0, 2, 0}, Outline: [][2]float32{{0, 0}, {1, 1}}},
@@ -82,16 +82,18 @@ func TestJSONAsWrittenByHand(t *testing.T) {
 
 func TestJSONRefusesAndChangesNothing(t *testing.T) {
 	for text, part := range map[string]string{
-		`null`:                                "is an object",
-		`{} {}`:                               "follows the closing brace",
-		`{"size": 8,}`:                        "at byte 12",
-		`{"size": 0}`:                         "size is 0",
-		`{"size": "8"}`:                       "size cannot hold this string",
-		`{"layer": []}`:                       `unknown field "layer"`,
-		`{"layers": [{"dim": [1, 1]}]}`:       "layers[0]: dim has 2 numbers",
-		`{"layers": [{"cells": [1.5]}]}`:      `layers.cells cannot hold this item: "1.5"`,
-		`{"layers": [{"cells": [65536]}]}`:    "layers.cells",
-		`{"layers": [{"cells": [[1], [1]]}]}`: "layers.cells",
+		`null`:          "is an object",
+		`{} {}`:         "follows the closing brace",
+		`{"size": 8,}`:  "at byte 12",
+		`{"size": 0}`:   "size is 0",
+		`{"size": "8"}`: "size cannot hold this value",
+		`{"layers": [{"palette": [{"flip": 256}]}]}`:      "flip is 256",
+		`{"layers": [{"dim": [1, 1, 1], "fill": 65536}]}`: "fill is 65536",
+		`{"layer": []}`:                                             `unknown field "layer"`,
+		`{"layers": [{"dim": [1, 1]}]}`:                             "layers[0]: dim has 2 numbers",
+		`{"layers": [{"cells": [1.5]}]}`:                            `layers.cells cannot hold this item: "1.5"`,
+		`{"layers": [{"cells": [65536]}]}`:                          "layers.cells",
+		`{"layers": [{"cells": [[1], [1]]}]}`:                       "layers.cells",
 		`{"layers": [{"dim": [1, 1, 1], "cells": [0], "fill": 0}]}`: "not both",
 		`{"layers": [{"palette": [{"color": "red"}]}]}`:             `palette[0]: color is "red"`,
 		`{"layers": [{"palette": [{"sollid": true}]}]}`:             `unknown field "sollid"`,

@@ -20,7 +20,7 @@ func (c *Chunk) MarshalJSON() ([]byte, error) {
 		return nil, err
 	}
 	return json.Marshal(jsonChunk{
-		Size:        c.Size,
+		Size:        whole(c.Size),
 		Layers:      convert(c.Layers, layerToJSON),
 		Heightfield: heightfieldToJSON(c.Heightfield),
 		Meshes:      convert(c.Meshes, meshToJSON),
@@ -35,20 +35,20 @@ func (c *Chunk) UnmarshalJSON(data []byte) error {
 	if len(data) > maxJSONBytes || bytes.Count(data, []byte("{")) > maxJSONObjects {
 		return errTooHeavy()
 	}
-	j := jsonChunk{Size: c.Size}
+	j := jsonChunk{Size: whole(c.Size)}
 	if j.Size == 0 {
 		j.Size = DefaultSize
 	}
 	if err := j.parse(bytes.TrimPrefix(data, []byte("\ufeff"))); err != nil {
 		return roles.Invalid.Errorf("invalid chunk: %w", err)
 	}
-	read := Chunk{Size: j.Size, Properties: withoutNull(j.Properties)}
-	b := builder{size: j.Size, fills: MaxBytes / weightCell}
+	read := Chunk{Size: int(j.Size), Properties: withoutNull(j.Properties)}
+	b := builder{size: read.Size, fills: MaxBytes / weightCell}
 	read.Layers = each(&b, "layers", j.Layers, b.layer)
 	read.Meshes = convert(j.Meshes, meshFromJSON)
 	read.Objects = each(&b, "objects", j.Objects, b.object)
 	if h := j.Heightfield; h != nil {
-		read.Heightfield = &Heightfield{h.Columns, h.Rows, h.Heights}
+		read.Heightfield = &Heightfield{int(h.Columns), int(h.Rows), h.Heights}
 	}
 	if errors.Is(b.err, errHeavy) {
 		return errTooHeavy()
@@ -63,7 +63,7 @@ func (c *Chunk) UnmarshalJSON(data []byte) error {
 }
 
 type jsonChunk struct {
-	Size        int              `json:"size"`
+	Size        whole            `json:"size"`
 	Layers      []jsonLayer      `json:"layers,omitempty"`
 	Heightfield *jsonHeightfield `json:"heightfield,omitempty"`
 	Meshes      []jsonMesh       `json:"meshes,omitempty"`
@@ -123,6 +123,18 @@ func (ns *numbers[N]) UnmarshalJSON(data []byte) error {
 		}
 		*ns = append(*ns, N(x))
 	}
+	return nil
+}
+
+// whole is one number that, like those in an array, may be written 1.0.
+type whole uint32
+
+func (w *whole) UnmarshalJSON(data []byte) error {
+	x, err := strconv.ParseFloat(string(data), 64)
+	if err != nil || float64(whole(x)) != x {
+		return &json.UnmarshalTypeError{Value: fmt.Sprintf("value: %.30q", data)}
+	}
+	*w = whole(x)
 	return nil
 }
 

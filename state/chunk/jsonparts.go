@@ -17,20 +17,20 @@ type jsonLayer struct {
 	Dim     numbers[int]    `json:"dim"`
 	Palette []jsonTile      `json:"palette"`
 	Cells   numbers[uint16] `json:"cells"`
-	Fill    *uint16         `json:"fill,omitempty"` // in place of Cells; never written
+	Fill    *whole          `json:"fill,omitempty"` // in place of Cells; never written
 }
 
 type jsonTile struct {
-	ID     uint32      `json:"id"`
-	Flip   uint8       `json:"flip,omitempty"`
+	ID     whole       `json:"id"`
+	Flip   whole       `json:"flip,omitempty"`
 	Color  string      `json:"color,omitempty"`
 	Solid  bool        `json:"solid,omitempty"`
 	Shapes []jsonShape `json:"shapes,omitempty"`
 }
 
 type jsonHeightfield struct {
-	Columns int              `json:"columns"`
-	Rows    int              `json:"rows"`
+	Columns whole            `json:"columns"`
+	Rows    whole            `json:"rows"`
 	Heights numbers[float32] `json:"heights"`
 }
 
@@ -85,7 +85,7 @@ func layerToJSON(l *Layer) jsonLayer {
 }
 
 func tileToJSON(t *Tile) jsonTile {
-	j := jsonTile{ID: t.ID, Flip: t.Flip, Solid: t.Solid, Shapes: convert(t.Shapes, shapeToJSON)}
+	j := jsonTile{ID: whole(t.ID), Flip: whole(t.Flip), Solid: t.Solid, Shapes: convert(t.Shapes, shapeToJSON)}
 	if t.Color != 0 {
 		j.Color = fmt.Sprintf("#%08x", t.Color)
 	}
@@ -96,7 +96,7 @@ func heightfieldToJSON(h *Heightfield) *jsonHeightfield {
 	if h == nil {
 		return nil
 	}
-	return &jsonHeightfield{h.Columns, h.Rows, h.Heights}
+	return &jsonHeightfield{whole(h.Columns), whole(h.Rows), h.Heights}
 }
 
 func meshToJSON(m *Mesh) jsonMesh {
@@ -166,17 +166,22 @@ func (b *builder) layer(j *jsonLayer) Layer {
 		b.fail(errors.New("give cells or fill, not both"))
 	case err != nil:
 		b.fail(err)
+	case *j.Fill > whole(min(len(l.Palette), maxPalette)):
+		b.fail(fmt.Errorf("fill is %d, and the palette has %d tiles", *j.Fill, len(l.Palette)))
 	case volume > b.fills:
 		b.fail(errHeavy)
 	default:
 		b.fills -= volume
-		l.Cells = slices.Repeat([]uint16{*j.Fill}, volume)
+		l.Cells = slices.Repeat([]uint16{uint16(*j.Fill)}, volume)
 	}
 	return l
 }
 
 func (b *builder) tile(j *jsonTile) Tile {
-	t := Tile{ID: j.ID, Flip: j.Flip, Solid: j.Solid, Shapes: each(b, "shapes", j.Shapes, b.shape)}
+	t := Tile{ID: uint32(j.ID), Flip: uint8(j.Flip), Solid: j.Solid, Shapes: each(b, "shapes", j.Shapes, b.shape)}
+	if whole(t.Flip) != j.Flip {
+		b.fail(fmt.Errorf("flip is %d; it must be from 0 to 7", j.Flip))
+	}
 	if j.Color != "" {
 		digits := strings.TrimPrefix(j.Color, "#")
 		if len(digits) == 6 {

@@ -32,6 +32,9 @@ func TestTheContentDecidesTheFormat(t *testing.T) {
 			saved["mark and CRLF"] = "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") + "\r\n"
 			saved["UTF-16"] = raw(utf16.Encode([]rune("\ufeff" + strings.Replace(text, "UTF-8", "UTF-16", 1))))
 		}
+		if text[0] == '{' {
+			saved["points on integers"] = strings.NewReplacer(": 1,", ": 1.0,", "[1]", "[1.0]", ": 0", ": 0.0", ": 3,", ": 0.3e1,").Replace(text)
+		}
 		if text[0] == '<' {
 			saved["Latin-1"] = strings.NewReplacer("UTF-8", "ISO-8859-1", "é", "\xe9").Replace(text)
 		}

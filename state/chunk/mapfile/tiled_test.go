@@ -153,13 +153,13 @@ func TestWhatIsSolidInATiledMap(t *testing.T) {
 		`<tile id="1">`+yes+`</tile><tile id="2">`+property("Collides", "string", " TRUE")+`</tile><tile id="3">`+half+`</tile>`,
 		`<tile id="4">`+yes+half+`</tile><tile id="5">`+no+half+`</tile>`,
 		`<tile id="6"><objectgroup><object x="-0.25" width="16.5" height="16"/></objectgroup></tile></tileset>`,
-		row("plain", "", gids...), row("yes", yes, gids...), row("no", no, gids...), row("Named", no, gids...),
+		row("plain", "", gids...), row("yes", yes, gids...), row("no", no, gids...), row("Naméd", no, gids...),
 		`<group>`+yes+row("inherits", "", gids...)+row("opts out", no, gids...)+things("", "", 1)+`</group>`,
 		`<group name="g" visible="0"><group>`+row("in named", "", gids...)+things("", "", 2)+`</group></group>`,
 		things("", "", 3), things("", no, 4),
-	)), Options{SolidLayers: []string{"named", "g"}})
+	)), Options{SolidLayers: []string{"name\u0301d", "g"}})
 	for layer, want := range map[string]string{
-		"plain": ".##//.#", "yes": "#####.#", "no": ".......", "Named": "#######",
+		"plain": ".##//.#", "yes": "#####.#", "no": ".......", "Naméd": "#######",
 		"inherits": "#####.#", "opts out": ".......", "in named": "#######",
 	} {
 		if got := w.collision(layer); got != want {

@@ -57,7 +57,7 @@ func (w *World) list(at [3]float64, o *chunk.Object, low, high [3]float64) error
 	}
 	dx, dy, dz := last[0]-first[0]+1, last[1]-first[1]+1, last[2]-first[2]+1
 	if float64(dx)*float64(dy)*float64(dz) > maxChunks {
-		return errTooManyChunks()
+		return errTooManyChunks
 	}
 	for i := range dx * dy * dz {
 		coord := chunk.Coord{first[0] + i%dx, first[1] + i/dx%dy, first[2] + i/dx/dy}

@@ -2,6 +2,7 @@ package assemble
 
 import (
 	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/chunk/internal/source"
 	"github.com/worldnode/worldnode/state/internal/clip"
 )
 
@@ -90,9 +91,12 @@ func (w *World) addPiece(coord chunk.Coord, polygon []clip.Point) error {
 }
 
 // weld lists each corner once. It borrows the empty map seen.
-func (s soup) weld(seen map[[3]float32]uint32) chunk.Mesh {
+func (s soup) weld(job *source.Job, seen map[[3]float32]uint32) (chunk.Mesh, error) {
 	m := chunk.Mesh{Name: s.name, Indices: make([]uint32, 0, 3*len(s.triangles))}
-	for _, t := range s.triangles {
+	for i, t := range s.triangles {
+		if i%(1<<16) == 0 && job.Err() != nil {
+			return m, job.Err()
+		}
 		for _, v := range t {
 			index, ok := seen[v]
 			if !ok {
@@ -105,5 +109,5 @@ func (s soup) weld(seen map[[3]float32]uint32) chunk.Mesh {
 	for _, v := range m.Vertices {
 		delete(seen, v) // clear would cost as much as the largest mesh, for every mesh
 	}
-	return m
+	return m, nil
 }

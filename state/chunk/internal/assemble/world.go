@@ -16,6 +16,11 @@ import (
 
 const maxChunks = 1 << 18
 
+var (
+	errTooManyChunks = roles.TooLarge.Errorf("it covers more than %d chunks; use a larger --chunk-size, or remove what is far too large", maxChunks)
+	errFull          = roles.TooLarge.Errorf("it would hold more than %d MiB; use a smaller --chunk-size", chunk.MaxBytes>>20)
+)
+
 // World is a map being assembled. After an error it is of no more use.
 type World struct {
 	Spawn      *[3]float64 // nil lets Finish choose
@@ -54,16 +59,12 @@ func (w *World) part(c chunk.Coord) (*part, error) {
 	p := w.parts[c]
 	if p == nil {
 		if len(w.parts) == maxChunks {
-			return nil, errTooManyChunks()
+			return nil, errTooManyChunks
 		}
 		p = new(part)
 		w.parts[c] = p
 	}
 	return p, nil
-}
-
-func errTooManyChunks() error {
-	return roles.TooLarge.Errorf("it covers more than %d chunks; use a larger --chunk-size, or remove what is far too large", maxChunks)
 }
 
 // span returns the first and last chunk that a box reaches into. A box that only
@@ -138,10 +139,10 @@ func (w *World) build(coord chunk.Coord, welded map[[3]float32]uint32) (*chunk.C
 	p := w.parts[coord]
 	delete(w.parts, coord)
 	c := &chunk.Chunk{Size: w.size, Objects: p.objects}
-	room := chunk.MaxBytes / 2 // for cells
+	room := chunk.MaxBytes // to refuse before the work; Encode counts exactly
 	for _, b := range p.blocks {
-		if room -= b.volume(); room < 0 {
-			return nil, roles.TooLarge.Errorf("its cells span more than a chunk can hold; use a smaller --chunk-size")
+		if room -= 2 * b.volume(); room < 0 {
+			return nil, errFull
 		}
 		l, err := b.layer()
 		if err != nil {
@@ -150,7 +151,14 @@ func (w *World) build(coord chunk.Coord, welded map[[3]float32]uint32) (*chunk.C
 		c.Layers = append(c.Layers, l)
 	}
 	for _, s := range p.meshes {
-		c.Meshes = append(c.Meshes, s.weld(welded))
+		if room -= 12 * len(s.triangles); room < 0 {
+			return nil, errFull
+		}
+		m, err := s.weld(w.job, welded)
+		if err != nil {
+			return nil, err
+		}
+		c.Meshes = append(c.Meshes, m)
 	}
 	return c, w.job.Err()
 }

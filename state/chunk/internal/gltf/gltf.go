@@ -127,7 +127,7 @@ func (r *reader) walk() error {
 			local, err := n.transform()
 			place := queue[0].parent.times(local)
 			if err == nil {
-				err = cmp.Or(r.mark(index, place), r.show(index, place))
+				err = cmp.Or(r.mark(index, place), r.show(index, place), r.job.Err())
 			}
 			if err != nil {
 				return r.inNode(index, err)

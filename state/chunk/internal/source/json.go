@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/state/value"
 )
 
 const maxTopKeys = 256
@@ -40,12 +43,8 @@ func (j *Job) ScanJSON(text []byte) (*JSON, error) {
 		switch c := text[i]; c {
 		case '"':
 			start := i + 1
-			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
-			}
-			last = text[start:min(i, len(text))]
+			i = closingQuote(text, i)
+			last = text[start:i]
 		case ':':
 			if len(counted) == 1 && len(doc.keys) < maxTopKeys {
 				doc.keys[string(last)] = true
@@ -69,6 +68,37 @@ func (j *Job) ScanJSON(text []byte) (*JSON, error) {
 	return doc, nil
 }
 
+// closingQuote returns where the string that opens at i ends, or len(text).
+func closingQuote(text []byte, i int) int {
+	for i++; i < len(text) && text[i] != '"'; i++ {
+		if text[i] == '\\' {
+			i++
+		}
+	}
+	return min(i, len(text))
+}
+
+// withIntegers respells each whole number, such as 1.0 or 1e2, as an integer.
+func withIntegers(text []byte) []byte {
+	out := make([]byte, 0, len(text))
+	for i := 0; i < len(text); {
+		end := len(text) - len(bytes.TrimLeft(text[i:], "0123456789+-.eE"))
+		if text[i] == '"' {
+			end = min(closingQuote(text, i)+1, len(text))
+		}
+		token := text[i:max(end, i+1)]
+		i += len(token)
+		if token[0] != '"' && len(token) > 2 && bytes.ContainsAny(token, ".eE") {
+			if x, err := strconv.ParseFloat(string(token), 64); err == nil && x == math.Trunc(x) && math.Abs(x) <= math.MaxUint32 {
+				out = strconv.AppendInt(out, int64(x), 10)
+				continue
+			}
+		}
+		out = append(out, token...)
+	}
+	return out
+}
+
 // Has reports whether the outermost object has any of the keys.
 func (d *JSON) Has(keys ...string) bool {
 	for _, key := range keys {
@@ -83,6 +113,13 @@ func (d *JSON) Has(keys ...string) bool {
 func (d *JSON) Decode(into any) error {
 	decoder := json.NewDecoder(d.job.Parsing(d.text))
 	err := decoder.Decode(into)
+	// glTF allows 1.0 for an integer and some engines write it, but encoding/json refuses it.
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && strings.HasPrefix(mismatch.Value, "number ") {
+		reflect.ValueOf(into).Elem().SetZero()
+		d.text = withIntegers(d.text)
+		decoder = json.NewDecoder(d.job.Parsing(d.text))
+		err = decoder.Decode(into)
+	}
 	if d.job.Err() != nil {
 		return d.job.Err()
 	}
@@ -97,53 +134,4 @@ func (d *JSON) Decode(into any) error {
 		return errors.New("something follows the end of its JSON")
 	}
 	return err
-}
-
-// Plain decodes a custom property. A whole number becomes an integer, and no
-// key is special.
-func Plain(raw []byte) (any, error) {
-	if len(raw) > 16*value.MaxSize {
-		return nil, roles.TooLarge.Errorf("a property has %d bytes; all of one owner's must fit in %d KiB", len(raw), value.MaxSize>>10)
-	}
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	var x any
-	if err := decoder.Decode(&x); err != nil {
-		return nil, err
-	}
-	return withNumbers(x), nil
-}
-
-func withNumbers(x any) any {
-	switch x := x.(type) {
-	case json.Number:
-		if n, err := x.Int64(); err == nil {
-			return n
-		}
-		f, _ := x.Float64() // infinite, when out of range
-		return f
-	case []any:
-		for i := range x {
-			x[i] = withNumbers(x[i])
-		}
-	case map[string]any:
-		for key := range x {
-			x[key] = withNumbers(x[key])
-		}
-	}
-	return x
-}
-
-// Properties returns custom properties as a value, which is nil if there are none.
-func Properties(properties map[string]any) (value.Value, error) {
-	if len(properties) == 0 {
-		return nil, nil
-	}
-	v, err := value.From(properties)
-	if errors.Is(err, value.ErrTooLarge) {
-		return nil, roles.TooLarge.Errorf("its properties do not fit in %d KiB", value.MaxSize>>10)
-	} else if err != nil {
-		return nil, fmt.Errorf("its properties: %s", Printable(err))
-	}
-	return v, nil
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/chunk/internal/assemble"
 	"github.com/worldnode/worldnode/state/chunk/internal/source"
@@ -149,12 +151,13 @@ func (r *reader) gather(m *tileMap, l *layer) error {
 }
 
 // choose makes the named layers solid, with all that they contain. A name that
-// fits none exactly may differ in letter case and surrounding spaces.
+// fits none exactly may differ in letter case, Unicode form and surrounding spaces.
 func (r *reader) choose(names []string) error {
+	tidy := func(name string) string { return norm.NFC.String(strings.TrimSpace(name)) }
 	for _, name := range names {
 		fits := func(f flat) bool { return f.Name == name }
 		if !slices.ContainsFunc(r.layers, fits) {
-			fits = func(f flat) bool { return strings.EqualFold(strings.TrimSpace(f.Name), strings.TrimSpace(name)) }
+			fits = func(f flat) bool { return strings.EqualFold(tidy(f.Name), tidy(name)) }
 		}
 		if !slices.ContainsFunc(r.layers, fits) {
 			return fmt.Errorf("--solid-layer %.60q names no layer. %s", name, r.listLayers())
