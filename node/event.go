@@ -1,6 +1,9 @@
 package node
 
-import "github.com/worldnode/worldnode/routes"
+import (
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state/value"
+)
 
 // Event is something that View.Next returns: one of the types in this file.
 // Later versions may add types, so ignore those that you do not know.
@@ -49,11 +52,31 @@ type PeerJoined struct{ Member string }
 // PeerLeft says that a member is no longer live. Its realtime keys have gone before it.
 type PeerLeft struct{ Member string }
 
-func (Changed) event()      {}
-func (Loaded) event()       {}
-func (Rejected) event()     {}
-func (RoomChanging) event() {}
-func (MapChanging) event()  {}
-func (RoleChanged) event()  {}
-func (PeerJoined) event()   {}
-func (PeerLeft) event()     {}
+// AuthorityChanged gives the new authority or simulator of the view's room or
+// map. A view is also told of both on entering.
+type AuthorityChanged Authority
+
+// ClaimChanged gives a name's new holder. A view is also told of those held where it enters.
+type ClaimChanged Claim
+
+// Message is what another view has sent with Send or Request.
+type Message struct {
+	From, To string // To is as the sender gave it
+	Map      string // for ToMap and ToSimulator
+	Name     string
+	Value    value.Value
+	// Request, if it is not 0, is the id to give View.Reply.
+	Request uint64
+}
+
+func (AuthorityChanged) event() {}
+func (ClaimChanged) event()     {}
+func (Message) event()          {}
+func (Changed) event()          {}
+func (Loaded) event()           {}
+func (Rejected) event()         {}
+func (RoomChanging) event()     {}
+func (MapChanging) event()      {}
+func (RoleChanged) event()      {}
+func (PeerJoined) event()       {}
+func (PeerLeft) event()         {}

@@ -19,15 +19,25 @@ const (
 // scopeUse counts the views that are in a map or loading it.
 type scopeUse struct{ views, idleTicks int }
 
-// holdMap opens a map for one more view. The caller holds r.mu.
-func (r *Room) holdMap(mapID string) {
-	if r.scopes[mapID] == nil {
-		r.scopes[mapID] = &scopeUse{}
-		r.live.Open(mapID)
-		r.outbox.scopes = true
-		r.flush()
+// openMap starts to follow a map, and makes way for it if need be. The caller holds r.mu.
+func (r *Room) openMap(mapID string) {
+	if r.scopes[mapID] != nil {
+		return
 	}
-	*r.scopes[mapID] = scopeUse{views: r.scopes[mapID].views + 1}
+	for other := range r.scopes {
+		if len(r.scopes) >= maxOpenMaps && !r.inUse(other) {
+			r.closeMap(other)
+		}
+	}
+	r.scopes[mapID] = &scopeUse{}
+	r.live.Open(mapID)
+	r.outbox.scopes = true
+	r.flush()
+}
+
+func (r *Room) inUse(mapID string) bool {
+	_, seated := r.offices[mapID]
+	return seated || r.scopes[mapID].views > 0
 }
 
 // release takes a view out of the room, with its realtime keys. The caller holds r.mu.
@@ -41,6 +51,9 @@ func (r *Room) release(v *View) {
 	r.live.DropView(v.id, mapID)
 	r.live.DropView(v.id, "")
 	r.showLive()
+	r.dropClaims(v, mapID)
+	r.dropClaims(v, "")
+	r.stand(nil)
 }
 
 // tick does what is due with the passing of time.
@@ -50,16 +63,22 @@ func (r *Room) tick() {
 	r.live.Tick(r.node.now())
 	r.showLive()
 	for mapID, use := range r.scopes {
-		if use.views > 0 {
-			continue
-		}
-		if use.idleTicks++; use.idleTicks >= lingerTicks {
+		// A host stays for the kept keys, which would otherwise go with the last player.
+		if use.idleTicks++; r.inUse(mapID) || r.node.dedicated && r.live.Keeps(mapID) {
+			use.idleTicks = 0
+		} else if use.idleTicks >= lingerTicks {
 			r.closeMap(mapID)
 		}
 	}
 	for v := range r.views {
 		v.events.tick()
 	}
+	if r.ticks++; r.ticks%clockTicks == 0 || r.clock.Samples() < firstSamples {
+		r.sampleClock()
+	}
+	r.expireRequests(false)
+	r.hoardAgain(false)
+	r.collectIfDue()
 }
 
 func (r *Room) closeMap(mapID string) {
@@ -136,9 +155,14 @@ func (r *Room) awaitSync(ctx context.Context, has func() bool) error {
 	return nil
 }
 
+// arrived reports whether the first sync has brought all of a scope. The caller holds r.mu.
+func (r *Room) arrived(scope string) bool {
+	return !r.notes.Joining || r.pull != nil && !r.pull.Pending[""] && !r.pull.Pending[scope]
+}
+
 // awaitScope waits until a scope can be shown whole. The caller holds r.mu.
 func (r *Room) awaitScope(ctx context.Context, scope string) error {
-	if err := r.awaitSync(ctx, func() bool { return r.pull != nil && !r.pull.Pending[""] && !r.pull.Pending[scope] }); err != nil {
+	if err := r.awaitSync(ctx, func() bool { return r.arrived(scope) }); err != nil {
 		return err
 	}
 	return r.await(ctx, liveTimeout, func() bool { return r.live.Loaded(scope) })

@@ -91,7 +91,7 @@ func (r *Room) planUndo(ctx context.Context, ref string, since time.Duration) ([
 func (r *Room) mayStore(at state.Record) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.gate(keyState{key: at.Key, scope: at.Map}, routes.Durable)
+	return r.gate(nil, keyState{key: at.Key, scope: at.Map}, routes.Durable)
 }
 
 // inJobs has the writer call apply for 0 to n-1, a few at a time so that games'

@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/worldnode/worldnode/node/internal/folder"
+	"github.com/worldnode/worldnode/node/internal/terrain"
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
@@ -34,6 +36,18 @@ type Options struct {
 	// Offline opens no socket. Writes are shared at the next start without it.
 	Offline bool
 
+	// Dedicated marks an always-on host. It stands for authority in every map
+	// that anyone is in, and fetches every blob that a durable value links to.
+	Dedicated bool
+	// Unwilling is SetWilling(false) from the start.
+	Unwilling bool
+
+	// RefereeDir, if set, has a share of the collision answers checked against
+	// the source geometry, and gets a JSON file for each mismatch. RefereeRate is
+	// that share; 0 means 0.01.
+	RefereeDir  string
+	RefereeRate float64
+
 	// HistorySize and HistoryAge cap the overwritten commits that each room
 	// keeps for undo. 0 means 32 MiB, and 7 days.
 	HistorySize int64
@@ -55,6 +69,12 @@ type Node struct {
 	net    *replicate.Network // nil when offline
 	log    *slog.Logger
 	now    func() time.Time
+
+	dedicated bool
+	unwilling atomic.Bool
+	requested atomic.Uint64 // requests delivered so far
+	cache     terrain.Cache
+	referee   *terrain.Referee // nil unless asked for
 
 	// changing is held while a room is added or removed, or the notes are written.
 	changing sync.Mutex
@@ -89,10 +109,10 @@ func Open(opts Options) (*Node, error) {
 	}
 	n := &Node{
 		dir: opts.Dir, folder: dir, self: dir.Identity, id: dir.Identity.Member().String(),
-		log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), now: opts.Clock,
+		log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), now: opts.Clock, dedicated: opts.Dedicated,
 		rooms: map[roles.ID]*Room{}, views: map[*View]bool{},
 	}
-	if n.now == nil {
+	if n.unwilling.Store(opts.Unwilling); n.now == nil {
 		n.now = time.Now
 	}
 	if err := n.start(opts); err != nil {
@@ -102,6 +122,11 @@ func Open(opts Options) (*Node, error) {
 }
 
 func (n *Node) start(opts Options) (err error) {
+	if opts.RefereeDir != "" {
+		if n.referee, err = terrain.StartReferee(opts.RefereeDir, cmp.Or(opts.RefereeRate, 0.01), n.log); err != nil {
+			return err
+		}
+	}
 	n.store, err = state.OpenStore(n.folder.StoreDir(), state.Retention{Size: opts.HistorySize, Age: opts.HistoryAge}, n.log)
 	if err != nil {
 		return fmt.Errorf("open the data folder %s: %w", opts.Dir, err)
@@ -174,8 +199,12 @@ func (n *Node) Close() error {
 		n.mu.Unlock()
 		n.changing.Unlock()
 
+		n.SetWilling(false)
 		for _, v := range views {
 			v.Close()
+		}
+		if n.referee != nil {
+			n.referee.Close()
 		}
 		var closing sync.WaitGroup
 		for _, r := range rooms {

@@ -38,6 +38,7 @@ func (r *Room) publish(out state.Outcome) {
 	r.showLive()
 	members := r.members.Load()
 	for _, changes := range out.Changes {
+		r.linksChanged(changes, true)
 		r.show(changes, func(c state.Change) (state.Record, bool) {
 			live, _ := r.live.Get(c.After.Map, c.After.Key)
 			was, is := state.Newer(c.Before, live), state.Newer(c.After, live)
@@ -60,6 +61,9 @@ func (r *Room) showLive() {
 	changes := r.live.TakeChanges()
 	if len(changes) == 0 {
 		return
+	}
+	if r.linkedSince != nil {
+		r.linksChanged(changes, false)
 	}
 	r.show(changes, func(c state.Change) (state.Record, bool) {
 		durable, _, err := r.durableBeside(r.Routes().Resolve(c.After.Key), c.After.Map, c.After.Key)
@@ -120,6 +124,8 @@ func (r *Room) setMembers(members *roles.State) {
 	}
 	r.outbox.changed = true
 	r.live.SetMembers(r.node.now(), members)
+	r.elections.SetMembers(members)
+	defer r.elect(nil) // after the news of roles that may cause it
 	if len(r.views) == 0 {
 		return
 	}

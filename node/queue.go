@@ -18,6 +18,8 @@ const (
 	entryCost    = 128 // beside its key and value
 	// Past maxNotices of other events, the older half are dropped.
 	maxNotices = 16384
+	// Past maxMail of waiting messages, more are refused, and their senders know.
+	maxMail = 32 << 20
 	// A snapshot that nobody has read for this long is let go, and taken anew
 	// later, because it keeps the store from reclaiming space.
 	maxStalledTicks = 60
@@ -35,6 +37,7 @@ type eventQueue struct {
 	items   []*item
 	size    int
 	notices int
+	mail    int
 	latest  map[watchedKey]*Entry // the queued realtime values that may be replaced
 	stale   bool                  // a reload is queued, so changes need not be
 	stalled int                   // ticks since an item was taken
@@ -54,6 +57,7 @@ type itemKind uint8
 
 const (
 	noticeItem   itemKind = iota // event
+	messageItem                  // event is a Message
 	changesItem                  // event is a Changed
 	snapshotItem                 // pages of reading, and then Loaded
 	reloadItem                   // a snapshot for every watch, to be taken when it is reached
@@ -71,7 +75,9 @@ type item struct {
 	reached chan struct{}
 }
 
-func (it *item) holdsState() bool { return it.kind != noticeItem && it.kind != barrierItem }
+func (it *item) holdsState() bool {
+	return it.kind != noticeItem && it.kind != messageItem && it.kind != barrierItem
+}
 
 func (it *item) announces() bool {
 	switch it.event.(type) {
@@ -109,6 +115,8 @@ func (q *eventQueue) forget(it *item) {
 	switch {
 	case it.kind == noticeItem:
 		q.notices--
+	case it.kind == messageItem:
+		q.mail -= it.event.(Message).cost()
 	case it.kind == reloadItem:
 		q.stale = false
 	case it.reading != nil:
@@ -139,6 +147,20 @@ func (q *eventQueue) notice(e Event) {
 	defer q.mu.Unlock()
 	q.pushNotice(e)
 }
+
+// message reports whether there was room for m.
+func (q *eventQueue) message(m Message) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.mail > maxMail {
+		return false
+	}
+	q.mail += m.cost()
+	q.push(&item{kind: messageItem, event: m})
+	return true
+}
+
+func (m Message) cost() int { return len(m.Name) + len(m.Value) + 2*entryCost }
 
 func (q *eventQueue) pushNotice(e Event) {
 	if q.notices >= maxNotices {

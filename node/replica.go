@@ -66,6 +66,7 @@ func (p replica) Announce(from roles.Member, positions map[string]uint64, atOnce
 	if arrived {
 		r.peers[from] = true
 		r.tellAll(PeerJoined{Member: r.idOf(from)})
+		r.hoardAgain(true)
 	}
 	if r.live.Announce(r.node.now(), from, positions, atOnce) {
 		r.flush()
@@ -86,6 +87,8 @@ func (p replica) Depart(peer roles.Member) {
 	r.live.Depart(r.node.now(), peer)
 	r.showLive()
 	r.tellAll(PeerLeft{Member: r.idOf(peer)})
+	r.elections.Unlink(peer)
+	r.elect(nil)
 	r.notifyWaiters()
 }
 

@@ -5,15 +5,21 @@ import (
 	"encoding/hex"
 	"log/slog"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/worldnode/worldnode/node/internal/terrain"
 	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/replicate/election"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/blob"
 )
 
 // settleTimeout is how long a closing room waits for its last writes, on each channel, to reach someone.
@@ -30,6 +36,15 @@ type Room struct {
 	mesh    *replicate.Mesh // nil in Home, and offline
 	writer  *writer
 	members atomic.Pointer[roles.State] // changes only under mu
+	blobs   *blob.Store
+	terrain *terrain.Loader
+	clock   *replicate.Clock
+
+	ctx        context.Context // ends when the room closes
+	cancel     context.CancelFunc
+	workers    sync.WaitGroup      // see spawn
+	unanswered *semaphore.Weighted // the budget of messages sent
+	collecting sync.Mutex          // held while blobs are collected; taken before mu
 
 	notesMu sync.Mutex // orders the writing of notes; taken before mu
 
@@ -49,7 +64,17 @@ type Room struct {
 	problem error               // why a member last turned this node away
 	warned  map[string]bool     // leading segments of unrouted keys
 	moved   chan struct{}       // closed when anything that a load waits for changes; nil if nobody waits
+	ticks   int
 	closed  bool
+
+	elections        *election.Elections
+	starting, behind bool                 // as in election.Self
+	looking          map[string]int       // answers awaited, for each map in election.Self.Looking
+	offices          map[string]Authority // as views know them, for each scope with a seat
+	claims           map[election.Name]*claim
+	requests         map[uint64]*request
+	hoard            hoard
+	linkedSince      map[blob.ID]bool // since a collection began; nil if none is under way
 }
 
 // startRoom brings a stored room to life. The caller holds n.changing.
@@ -59,6 +84,10 @@ func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
 		node: n, id: members.Room, idText: members.Room.String(), home: members.Room == n.notes.Home,
 		durable: log, live: state.NewLive(n.self.Member(), members), notes: notes,
 		views: map[*View]bool{}, scopes: map[string]*scopeUse{}, peers: map[roles.Member]bool{}, warned: map[string]bool{},
+		blobs: blob.NewStore(n.folder.BlobDir(members.Room)), clock: replicate.NewClock(n.now()), unanswered: semaphore.NewWeighted(messageBudget),
+		elections: election.New(n.self.Member(), members, rand.Uint64()>>1), offices: map[string]Authority{}, looking: map[string]int{},
+		claims: map[election.Name]*claim{}, requests: map[uint64]*request{},
+		hoard: hoard{scan: n.dedicated, slots: make(chan struct{}, hoardWorkers)},
 	}
 	r.log = n.log.With("room", r.idText)
 	r.members.Store(members)
@@ -71,7 +100,11 @@ func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
 		if err != nil {
 			return nil, err
 		}
+		r.starting = len(contacts) > 0
 	}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	r.terrain = terrain.NewLoader(r.id, r.blobs, &n.cache, r.fetch)
+	r.stand(nil) // nothing else has the room yet
 	r.writer = startWriter(r)
 	// The first update also notices a clock that has been corrected.
 	if err := r.announceName(context.Background(), n.Name()); err != nil {
@@ -102,8 +135,13 @@ func (r *Room) close() {
 		r.release(v)
 		v.moveTo(place{}, nil, true)
 	}
+	r.stand(nil)
+	r.expireRequests(true)
 	r.notifyWaiters()
 	r.mu.Unlock()
+	r.cancel()
+	r.terrain.Close()
+	r.workers.Wait()
 
 	wroteLately := r.writer.drain()
 	if r.mesh != nil {
@@ -119,6 +157,14 @@ func (r *Room) close() {
 		r.mesh.Close()
 	}
 	r.writer.stop()
+}
+
+// spawn runs work in a goroutine that close waits for, unless the room has closed. The caller holds r.mu.
+func (r *Room) spawn(work func()) bool {
+	if !r.closed {
+		r.workers.Go(work)
+	}
+	return !r.closed
 }
 
 // snapshot returns the durable state that views know. The caller holds r.mu, and releases it.
@@ -147,6 +193,7 @@ func (r *Room) editNotes(edit func(*roomNotes)) error {
 	r.notes = notes
 	r.outbox.changed = true
 	r.flush()
+	r.stand(nil)
 	r.notifyWaiters()
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state/blob"
 )
 
 const (
@@ -169,7 +170,7 @@ func (n *Node) Leave(room string, erase bool) error {
 	r, err := n.Room(room)
 	if err != nil {
 		if id, idErr := roles.ParseID(room); idErr == nil && erase && n.stores(id) {
-			return n.store.Erase(id)
+			return n.erase(id)
 		}
 		return err
 	}
@@ -183,9 +184,17 @@ func (n *Node) Leave(room string, erase bool) error {
 	delete(n.rooms, r.id)
 	n.mu.Unlock()
 	if r.close(); erase {
-		return n.store.Erase(r.id)
+		return n.erase(r.id)
 	}
 	return nil
+}
+
+// erase takes the blobs first, so that a crash leaves a room which can be erased again.
+func (n *Node) erase(id roles.ID) error {
+	if err := blob.NewStore(n.folder.BlobDir(id)).Erase(); err != nil {
+		return err
+	}
+	return n.store.Erase(id)
 }
 
 func (n *Node) stores(id roles.ID) bool {

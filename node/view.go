@@ -22,7 +22,7 @@ const (
 // ViewOptions says what a View is for.
 type ViewOptions struct {
 	// Tool marks a view that is not a game, such as a script's. Entering a room
-	// with it does not make that room the last one used.
+	// with it does not make that room the last one used, and it is never the simulator.
 	Tool bool
 }
 
@@ -115,6 +115,7 @@ func (v *View) EnterRoom(ctx context.Context, r *Room) error {
 		}
 		r.views[v] = true
 		v.moveTo(place{r, mapID}, r.read(mapID), true)
+		r.arrive(ctx, v, "", mapID)
 		return nil
 	})
 	if err == nil && v.game {
@@ -145,7 +146,9 @@ func (v *View) EnterMap(ctx context.Context, mapID string) error {
 		if mapID != at.mapID {
 			r.live.DropView(v.id, at.mapID)
 			r.showLive()
+			r.dropClaims(v, at.mapID)
 		}
+		r.arrive(ctx, v, mapID)
 		return nil
 	})
 }
@@ -206,12 +209,9 @@ func (r *Room) read(mapID string) *state.Reading { return r.live.Read(r.snapshot
 
 // loadMap holds a map for a view once it can be shown whole. The caller holds r.mu.
 func (r *Room) loadMap(ctx context.Context, mapID string) error {
-	for other, use := range r.scopes {
-		if use.views == 0 && len(r.scopes) >= maxOpenMaps {
-			r.closeMap(other)
-		}
-	}
-	r.holdMap(mapID)
+	r.openMap(mapID)
+	r.scopes[mapID].views++
+	r.scopes[mapID].idleTicks = 0
 	err := r.awaitScope(ctx, mapID)
 	if err != nil {
 		r.scopes[mapID].views--

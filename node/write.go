@@ -69,7 +69,7 @@ func (v *View) Start(ctx context.Context, write Write) *Pending {
 			return p, err
 		}
 		p.channel = k.channelFor(w.Value == nil)
-		if err := at.room.gate(k, p.channel); err != nil {
+		if err := at.room.gate(v, k, p.channel); err != nil {
 			return p, err
 		}
 		at.room.warnUnrouted(k, p.channel)
@@ -114,7 +114,7 @@ func (v *View) StartBatch(ctx context.Context, batch ...Write) *Pending {
 			if (k.route.Channel()|k.channelFor(w.Value == nil))&routes.Durable == 0 {
 				return p, ErrInvalid.Errorf("%q is a realtime key, and a batch holds only durable ones; set it by itself", w.Key)
 			}
-			if err := at.room.gate(k, routes.Durable); err != nil {
+			if err := at.room.gate(v, k, routes.Durable); err != nil {
 				return p, err
 			}
 			w.Version = k.nextVersion(v.node)
@@ -134,7 +134,7 @@ func (v *View) CanWrite(ctx context.Context, key string) error {
 		if err != nil {
 			return err
 		}
-		return at.room.gate(k, k.channelFor(false))
+		return at.room.gate(v, k, k.channelFor(false))
 	})
 }
 
@@ -181,8 +181,11 @@ func (v *View) writeInTurn(ctx context.Context, decide func(place) (plan, error)
 	}
 	pending := at.room.writer.submit(ctx, p.size, &job{
 		Pending: Pending{channel: p.channel},
-		apply:   func(u *state.Update) error { return u.Write(state.Call{Map: at.mapID, Writes: p.writes}) },
-		then:    p.then,
+		// Whether it is the simulator was settled above. The log judges as a receiver will.
+		apply: func(u *state.Update) error {
+			return u.Write(state.Call{Map: at.mapID, Writes: p.writes, Simulator: true})
+		},
+		then: p.then,
 	})
 	if pending.done != finished {
 		v.last = pending
@@ -232,11 +235,12 @@ func (k keyState) channelFor(erase bool) routes.Channel {
 
 func (k keyState) nextVersion(n *Node) state.Version { return state.NextVersion(n.now(), k.top) }
 
-func (r *Room) gate(k keyState, channel routes.Channel) error {
+func (r *Room) gate(v *View, k keyState, channel routes.Channel) error {
 	me := r.me()
 	if me.Role == routes.None {
 		return r.trouble()
 	}
+	me.Simulator = r.simulates(v, k.scope)
 	_, err := r.members.Load().Gate(me, k.scope, k.key, channel)
 	return err
 }

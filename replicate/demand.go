@@ -16,6 +16,8 @@ import (
 const (
 	// startGrace is how long a mesh that has just started may need to reach its members.
 	startGrace = 2 * time.Second
+	// farewellTimeout is how long a member has to confirm this node's last letters.
+	farewellTimeout = time.Second
 	// maxAside bounds the bytes of set-aside commits taken from all members in one call.
 	maxAside = 64 << 20
 )
@@ -59,7 +61,7 @@ func (m *Mesh) SetAside(ctx context.Context) (all []*state.Commit) {
 }
 
 func (m *Mesh) onEveryLink(ctx context.Context, do func(context.Context, *link) error) {
-	pollUntil(ctx, func() bool { return time.Since(m.made) > startGrace || !m.book.busy(m.unlinked) })
+	m.awaitMeeting(ctx)
 	var asking sync.WaitGroup
 	for _, l := range m.allLinks() {
 		asking.Go(func() {
@@ -93,28 +95,45 @@ func (m *Mesh) Settle(ctx context.Context) {
 	})
 }
 
-// Farewell sends each member this node's realtime keys one last time, and waits
-// until it has them, so that the kept ones are carried on with their last values.
-// Close must follow.
+// Farewell waits until each member has this node's last stance and letters, and
+// then its realtime keys, so that the kept ones are carried on with their last
+// values. Close must follow.
 func (m *Mesh) Farewell(ctx context.Context) {
 	m.leaving.Store(true)
 	mine, _ := m.replica.Standing()
 	links := m.allLinks()
 	for _, l := range links {
-		l.queue(func() {
-			for scope := range mine {
-				if _, shared := l.lag.theirs.Scopes[scope]; shared {
-					l.owed[scope] = true
+		last := func(Response, error) {
+			l.queue(func() {
+				for scope := range mine {
+					if _, shared := l.lag.theirs.Scopes[scope]; shared {
+						l.owed[scope] = true
+					}
 				}
-			}
-			l.last = true
-		})
+				l.last = true
+			})
+		}
+		if err := m.Ask(l.peer, Letter{Ping: true}, farewellTimeout, last); err != nil {
+			last(Response{}, err)
+		}
 	}
 	for _, l := range links {
 		select {
 		case <-l.done:
 		case <-ctx.Done():
 		}
+	}
+}
+
+// awaitMeeting gives a mesh that has just started the time to reach its members.
+func (m *Mesh) awaitMeeting(ctx context.Context) {
+	pollUntil(ctx, func() bool { return time.Since(m.made) > startGrace || !m.book.busy(m.unlinked) })
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
 	}
 }
 

@@ -27,7 +27,7 @@ var errCrossed = roles.NotReady.Errorf("our calls crossed")
 // accept deals with a stream whose hello names this room. It calls greeted
 // once the caller has shown that it is a member.
 func (m *Mesh) accept(p *pipe, from roles.Member, h hello, greeted func()) {
-	if h.Purpose == forGossip || h.Purpose == forSync {
+	if h.Purpose >= forGossip && h.Purpose <= forBlobs {
 		l := m.linkTo(from)
 		if greeted(); l == nil || l.id != h.Link || !l.tasks.run(func() { l.serveStream(p, h.Purpose) }) {
 			p.abort()
@@ -106,6 +106,7 @@ func (m *Mesh) call(c roles.Contact) {
 	l, err := m.dialLink(c)
 	m.book.dialed(c.Member)
 	signal(m.dialNow) // another dial may have been waiting for a turn
+	signal(m.watchNow)
 	if err != nil {
 		m.log.Debug("no link to a member", "peer", c.Member.String(), "err", err)
 		return
@@ -141,7 +142,7 @@ func (m *Mesh) dialLink(c roles.Contact) (*link, error) {
 	}
 	defer context.AfterFunc(m.tasks.ctx, p.abort)()
 	v, err := m.awaitVerdict(p)
-	if errors.Is(err, os.ErrDeadlineExceeded) && !p.heard.Load() {
+	if errors.Is(err, os.ErrDeadlineExceeded) && p.heard.Load() == 0 {
 		_ = conn.Close() // or the next call would use this dead connection again
 	}
 	if err == nil && v.Reason != "" {
@@ -247,7 +248,7 @@ func verdictOf(err error) verdict {
 	if reason := roles.ReasonOf(err); reason != "" && reason != roles.DiskFull {
 		return verdict{Reason: reason, Message: err.Error()}
 	}
-	return verdict{Reason: roles.Unreachable, Message: "the member that answered cannot take anyone in just now; try again"}
+	return verdict{Reason: roles.Unreachable, Message: "the member that answered cannot do that just now; try again"}
 }
 
 // err returns a peer's refusal as an error that is safe to print.
@@ -260,7 +261,7 @@ func (v verdict) err() error {
 	}, v.Message)
 	reason := roles.Unreachable
 	switch v.Reason {
-	case roles.Unauthorized, roles.Protocol, roles.Invalid, roles.TooLarge, roles.NotReady,
+	case roles.Unauthorized, roles.Protocol, roles.Invalid, roles.TooLarge, roles.NotReady, roles.NotFound,
 		roles.InviteExpired, roles.InviteSpent, roles.InviteRevoked, roles.Banned:
 		reason = v.Reason
 	}

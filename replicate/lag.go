@@ -17,6 +17,7 @@ type lag struct {
 	differing int       // heartbeats in a row, since the last pull
 	pulled    lagMark   // how things stood at the start of the last complete pull
 	due       bool
+	met       bool // this node has had all that the peer had, at some time
 }
 
 // lagMark is what the result of a pull depends on.
@@ -41,7 +42,7 @@ func (g *lag) observe(theirs, mine heartbeat) {
 	first := g.theirs.Digest == state.Fingerprint{}
 	g.theirs = theirs
 	if theirs.Digest == mine.Digest && (mine.CaughtUp || !theirs.CaughtUp) {
-		g.differing, g.due = 0, false
+		g.differing, g.due, g.met = 0, false, true
 		return
 	}
 	g.differing++

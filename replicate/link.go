@@ -3,6 +3,7 @@ package replicate
 import (
 	"context"
 	"errors"
+	"io"
 	"maps"
 	"slices"
 	"sync"
@@ -18,7 +19,7 @@ import (
 // maxPeerScopes bounds the maps that one member can say that it is in.
 const maxPeerScopes = 2048
 
-// link is one room's session with one live member. Its gossip and sync streams
+// link is one room's session with one live member. Its other streams
 // run on the same connection and end with it.
 type link struct {
 	mesh     *Mesh
@@ -33,9 +34,19 @@ type link struct {
 	attached chan struct{} // closed once gossip is set
 	gossip   *gossip.Peer
 	serving  atomic.Int32 // sync streams being answered
-	silent   int          // heartbeats since the peer was heard; beatLoop's own
 	wake     chan struct{}
 	done     chan struct{} // closed once the Replica has been told that the link is over
+
+	postPipe atomic.Pointer[pipe]
+	postWake chan struct{}
+	stood    atomic.Bool  // the peer's first stance has come
+	querying atomic.Int32 // letters of queries being answered
+	courier  courier
+	lending  atomic.Int32 // blob streams being answered
+
+	silent  int    // heartbeats since the peer was heard; beatLoop's own
+	ticked  uint64 // how much had been heard then; likewise
+	watched uint64 // the same for watchLoop
 
 	mu          sync.Mutex
 	beat, fresh bool
@@ -47,7 +58,7 @@ type link struct {
 func (m *Mesh) newLink(p *pipe, peer roles.Member, id uint64, dialed bool) *link {
 	return &link{
 		mesh: m, peer: peer, id: id, dialed: dialed, made: time.Now(), pipe: p, tasks: newTasks(m.tasks.ctx),
-		attached: make(chan struct{}), wake: make(chan struct{}, 1), done: make(chan struct{}),
+		attached: make(chan struct{}), wake: make(chan struct{}, 1), done: make(chan struct{}), postWake: make(chan struct{}, 1),
 		wants: map[string]bool{}, owed: map[string]bool{},
 	}
 }
@@ -84,6 +95,9 @@ func (l *link) serve() {
 		delete(m.links, l.peer)
 	}
 	m.mu.Unlock()
+	if errors.Is(err, io.EOF) { // it said farewell, and will not be back for its letters
+		m.post.abandon(func(to roles.Member, _ *desk) bool { return to == l.peer })
+	}
 	signal(m.dialNow)
 }
 
@@ -104,6 +118,9 @@ func (l *link) readLoop() error {
 					Open: l.openGossip, Receive: l.receiveGossip, Subscribed: func() { l.queueBeat(true) }, Broken: l.close,
 				})
 				close(l.attached)
+				if l.dialed {
+					l.tasks.start(l.openPost)
+				}
 			} else if beats == 3 {
 				m.book.reached(l.peer)
 			}
@@ -202,8 +219,8 @@ func (m *Mesh) heartbeat(fresh bool) *heartbeat {
 // tick sends a heartbeat, or ends a link that has fallen silent. libp2p itself
 // would take over half a minute to notice.
 func (l *link) tick() {
-	if l.silent++; l.pipe.heard.Swap(false) {
-		l.silent = 0
+	if l.silent++; l.pipe.heard.Load() != l.ticked {
+		l.silent, l.ticked = 0, l.pipe.heard.Load()
 	}
 	if l.silent < maxSilentBeats {
 		l.queueBeat(false)
@@ -228,15 +245,22 @@ func (l *link) openGossip() (network.Stream, error) {
 func (l *link) serveStream(p *pipe, why purpose) {
 	defer p.abort()
 	defer context.AfterFunc(l.tasks.ctx, p.abort)()
-	if why == forSync {
+	switch why {
+	case forSync:
 		l.serveSync(p)
+		return
+	case forBlobs:
+		l.serveBlobs(p)
 		return
 	}
 	select {
 	case <-l.tasks.ctx.Done():
 	case <-l.attached:
-		_ = p.SetDeadline(time.Time{})
-		l.gossip.Serve(p)
+		if _ = p.SetDeadline(time.Time{}); why == forPost {
+			l.servePost(p)
+		} else {
+			l.gossip.Serve(p)
+		}
 	}
 }
 
@@ -246,7 +270,7 @@ func (l *link) receiveGossip(scope string, data []byte) {
 		l.mesh.log.Debug("malformed gossip", "peer", l.peer.String(), "err", err)
 		return
 	}
-	l.pipe.heard.Store(true)
+	l.pipe.heard.Add(1)
 	if r.Frame != nil {
 		l.mesh.replica.ReceiveFrame(l.peer, ScopedFrame{Scope: scope, Frame: *r.Frame}, false)
 	}

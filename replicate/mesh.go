@@ -11,9 +11,12 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
+	"github.com/worldnode/worldnode/replicate/election"
 	"github.com/worldnode/worldnode/replicate/internal/gossip"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/collision"
 )
 
 const (
@@ -51,6 +54,18 @@ type Replica interface {
 	Refused(by roles.Member, why error, ban *roles.Entry)
 	// Remember takes the members' addresses whenever they have changed.
 	Remember([]roles.Contact)
+
+	// Hear takes a member's stance, and its reading of the room's clock.
+	Hear(from roles.Member, s election.Stance, clock int64)
+	// Tick is election.Elections.Tick, and Catching gives those two fields of election.Self.
+	Tick(heard map[roles.Member]bool) bool
+	Catching(starting, behind bool)
+	// Clock returns the room's time. It takes no lock that is ever held for long.
+	Clock() int64
+	// Deliver takes a message. respond may be called later, from any goroutine, or never.
+	Deliver(from roles.Member, m Message, respond func(Response, error))
+	Collide(context.Context, Queries) ([]collision.Answer, error)
+	Blobs() *blob.Store
 }
 
 // Outgoing is what a Replica has for its peers.
@@ -79,8 +94,11 @@ type Mesh struct {
 	tasks   *tasks
 	leaving atomic.Bool // no new links are made
 	made    time.Time
+	post    *post
+	stance  atomic.Pointer[election.Stance]
+	fetches fetches
 
-	poked, dialNow, pullNow chan struct{}
+	poked, dialNow, pullNow, watchNow chan struct{}
 
 	mu      sync.Mutex
 	links   map[roles.Member]*link
@@ -93,9 +111,9 @@ func (n *Network) Mesh(replica Replica, known []roles.Contact) (*Mesh, error) {
 	m := &Mesh{
 		net: n, room: room, replica: replica, log: n.cfg.Log.With("room", room.String()),
 		book:  book{entries: map[roles.Member]*bookEntry{}},
-		tasks: newTasks(n.tasks.ctx), made: time.Now(),
+		tasks: newTasks(n.tasks.ctx), made: time.Now(), post: newPost(), watchNow: make(chan struct{}, 1),
 		poked: make(chan struct{}, 1), dialNow: make(chan struct{}, 1), pullNow: make(chan struct{}, 1),
-		links: map[roles.Member]*link{}, calling: map[roles.Member]bool{},
+		links: map[roles.Member]*link{}, calling: map[roles.Member]bool{}, fetches: fetches{active: map[blob.ID]*fetch{}},
 	}
 	var err error
 	if m.gossip, err = gossip.New(); err == nil {
@@ -119,6 +137,7 @@ func (m *Mesh) Start() {
 	m.tasks.start(m.sendLoop)
 	m.tasks.start(m.beatLoop)
 	m.tasks.start(m.pullLoop)
+	m.tasks.start(m.watchLoop)
 	signal(m.dialNow)
 }
 
@@ -128,6 +147,7 @@ func (m *Mesh) Close() {
 	delete(m.net.meshes, m.room)
 	m.net.mu.Unlock()
 	m.tasks.stop()
+	m.post.abandon(func(roles.Member, *desk) bool { return true })
 	m.gossip.Close()
 }
 
@@ -256,6 +276,7 @@ func (m *Mesh) beatLoop() {
 			for _, l := range m.allLinks() {
 				l.tick()
 			}
+			m.post.expire(func(member roles.Member) bool { return m.linkTo(member) != nil })
 		}
 		remember()
 		for _, c := range m.book.due(beats, m.unlinked) {

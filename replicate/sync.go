@@ -73,7 +73,7 @@ func (l *link) pull() {
 		l.mesh.log.Debug("a pull stopped", "peer", l.peer.String(), "err", err)
 		return
 	}
-	l.queue(func() { l.lag.pulled, l.beat = mark, true })
+	l.queue(func() { l.lag.pulled, l.lag.met, l.beat = mark, true, true })
 }
 
 // batch is one reply on its way to the disk.
@@ -138,7 +138,7 @@ func (l *link) fetch(p *pipe, batches chan<- batch, report bool) error {
 		if err := errors.Join(p.send(req), p.receive(maxReply, &r)); err != nil {
 			return err
 		}
-		l.pipe.heard.Store(true)
+		l.pipe.heard.Add(1)
 		local := m.replica.Snapshot()
 		got, err := pull.Step(local, r)
 		local.Release()

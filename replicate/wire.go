@@ -38,6 +38,8 @@ const (
 	forJoin                      // admission by invite
 	forGossip                    // one direction of a link's gossipsub traffic
 	forSync                      // one Pull over a link
+	forPost                      // a link's stances and letters, both ways
+	forBlobs                     // one member's requests for pieces of blobs
 )
 
 // hello opens every stream.
@@ -94,7 +96,7 @@ type rumour struct {
 }
 
 var wireDecoder, _ = cbor.DecOptions{
-	MaxNestedLevels: 8,
+	MaxNestedLevels: 12,
 	MaxMapPairs:     4096,
 	IndefLength:     cbor.IndefLengthForbidden,
 	TagsMd:          cbor.TagsForbidden,
@@ -104,13 +106,13 @@ var wireDecoder, _ = cbor.DecOptions{
 // message's end, so the stream can be handed on.
 type pipe struct {
 	network.Stream
-	heard atomic.Bool // set whenever bytes arrive
+	heard atomic.Uint64 // rises whenever bytes arrive
 }
 
 func (p *pipe) Read(b []byte) (int, error) {
 	n, err := p.Stream.Read(b)
 	if n > 0 {
-		p.heard.Store(true)
+		p.heard.Add(1)
 	}
 	return n, err
 }

@@ -231,11 +231,15 @@ func (l *Live) mirror(now time.Time, s *liveScope, peer roles.Member, e FrameEnt
 }
 
 // dropFeed removes a member's keys from a scope. Its kept ones go to an heir:
-// the member with the lowest id that is in the scope and may write them.
+// the authority, or else the member with the lowest id that is in the scope and
+// may write them. If the authority itself has gone, they wait for its successor.
 func (l *Live) dropFeed(now time.Time, s *liveScope, peer roles.Member) {
 	delete(s.feeds, peer)
 	present := append(slices.Collect(maps.Keys(s.feeds)), l.self)
 	slices.SortFunc(present, roles.Member.Compare)
+	if at := slices.Index(present, s.authority); at >= 0 {
+		present[0], present[at] = present[at], present[0]
+	}
 	l.editAll(s, func(key string, c cell) cell {
 		w := c.winner()
 		if !w.orphan && (w.from != peer || !w.kept) {
@@ -246,12 +250,41 @@ func (l *Live) dropFeed(now time.Time, s *liveScope, peer roles.Member) {
 		switch {
 		case heir < 0:
 			return c
-		case present[heir] == l.self:
+		case present[heir] == l.self && (s.authority != peer || len(present) == 1):
 			return c.with(l.adopted(w))
 		}
 		w.orphan, w.deadline = true, now.Add(orphanWait)
 		return c.with(w)
 	})
+}
+
+// SetAuthority names a scope's authority, or zero for none. If it is this
+// member, it takes over the kept keys that are waiting for an heir.
+func (l *Live) SetAuthority(now time.Time, scope string, authority roles.Member) {
+	s := l.scopes[scope]
+	if s == nil || s.authority == authority {
+		return
+	}
+	if s.authority = authority; authority != l.self {
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.timed)) {
+		old, _ := s.cells.Get(key)
+		if w := old.winner(); w.orphan && l.allows(now, l.self, scope, key, w.version) {
+			l.replace(s, key, old, old.with(l.adopted(w)))
+		}
+	}
+}
+
+// Keeps reports whether this member is sending any key in a scope.
+func (l *Live) Keeps(scope string) bool {
+	return l.scopes[scope] != nil && l.scopes[scope].usage[l.self].keys > 0
+}
+
+// Follows reports whether a live member has said that it is in a scope.
+func (l *Live) Follows(peer roles.Member, scope string) bool {
+	_, in := l.peers[peer][scope]
+	return in
 }
 
 // adopted keeps the version, so that it never beats a later write by the old writer.

@@ -52,6 +52,8 @@ type liveScope struct {
 	seq    uint64   // of this member's last frame
 	queue  []string // this member's keys that changed since
 	queued map[string]bool
+
+	authority roles.Member // the first heir of kept keys
 }
 
 type usage struct{ keys, size int }

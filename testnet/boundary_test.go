@@ -22,6 +22,7 @@ import (
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/testnet"
 )
 
@@ -73,7 +74,7 @@ func (p *prober) ask(messages ...message) []byte {
 func (p *prober) harvest(room string) (got []byte) {
 	id := must(roles.ParseID(room))
 	hello := func(purpose int) message { return message{1: 1, 2: purpose, 3: id[:], 4: 7} }
-	const link, join, sync = 1, 2, 4
+	const link, join, sync, blobs = 1, 2, 4, 6
 
 	// This asks a node that welcomes it for realtime keys, and is a bad proof to one that asks for a proof.
 	linked := p.open(hello(link), message{3: []string{"", "default"}})
@@ -82,6 +83,11 @@ func (p *prober) harvest(room string) (got []byte) {
 	got = first[:n]
 	everything := message{6: message{1: []any{[]any{"", []byte{}}, []any{"default", []byte{}}}}}
 	got = append(got, p.ask(hello(sync), message{1: message{2: []int{0, 0}}}, everything, message{7: message{}})...)
+	hash := blob.Hash([]byte(hiddenBlob))
+	pieces := p.open(hello(blobs), message{1: hash[:], 3: 100})
+	piece := make([]byte, 9+len(hiddenBlob)) // its head, and its bytes
+	n, _ = io.ReadFull(pieces, piece)
+	got = append(got, piece[:n]...)
 	_ = linked.CloseWrite()
 	rest, _ := io.ReadAll(linked)
 
@@ -91,15 +97,18 @@ func (p *prober) harvest(room string) (got []byte) {
 	return fmt.Append(got, must(p.host.Peerstore().GetProtocols(p.target)))
 }
 
-// secretRoom has a durable key, and a member beside the owner, which nobody outside may learn of.
+const hiddenBlob = "hidden bytes"
+
+// secretRoom has a durable key, a blob, and a member beside the owner, which nobody outside may learn of.
 func secretRoom(t *testing.T) (net *testnet.Net, room *node.Room, owner *game, leaks func([]byte) []string) {
 	net, rooms := cast(t, "peer")
 	owner = play(t, net, net.Peers[0])
 	owner.set("state:secret-key", "secret-value")
 	owner.set("player:state:secret-live", 1)
+	must(rooms[0].PutBlob(strings.NewReader(hiddenBlob)))
 	member := must(roles.ParseMember(net.Peers[1].ID))
 	return net, rooms[0], owner, func(got []byte) (leaked []string) {
-		for what, secret := range map[string][]byte{"a key": []byte("secret-"), "a member": member[:], "the table": []byte("world:terrain:"), "the room's id": []byte(net.Room)} {
+		for what, secret := range map[string][]byte{"a blob": []byte(hiddenBlob), "a key": []byte("secret-"), "a member": member[:], "the table": []byte("world:terrain:"), "the room's id": []byte(net.Room)} {
 			if bytes.Contains(got, secret) {
 				leaked = append(leaked, what)
 			}
@@ -121,7 +130,7 @@ func TestOnlyAMemberIsToldAnything(t *testing.T) {
 	}
 
 	member := admit(host.Invite("read-only"))
-	wantEqual(t, "what a member gets", harvest(member), "a key, a member, the table")
+	wantEqual(t, "what a member gets", harvest(member), "a blob, a key, a member, the table")
 	wantEqual(t, "what a stranger gets", harvest(newRogue(t)), "")
 
 	next, _ := invite(t, must(host.Node().CreateRoom("Next door", nil)), node.InviteOptions{Role: routes.Admin})

@@ -158,6 +158,10 @@ func TestScenario04ASlowSnapshotIsDropped(t *testing.T) {
 				for _, c := range e.Changes {
 					seen = append(seen, c.Key)
 				}
+			case node.AuthorityChanged:
+				if e.Map != "" && e.Map != v.Map() && slices.Contains(seen, "node.MapChanging") {
+					t.Errorf("news of the old map's authority followed the change of %s", move.name)
+				}
 			default:
 				seen = append(seen, fmt.Sprintf("%T", e))
 			}

@@ -13,19 +13,23 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/replicate/election"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/collision"
 	"github.com/worldnode/worldnode/testnet"
 )
 
 // rogue is a modified node. It speaks the real peer protocol, sends whatever a
 // test says with no gate, and records all that it is sent.
 type rogue struct {
-	t    *testing.T
-	id   *roles.Identity
-	net  *replicate.Network
-	mesh *replicate.Mesh
+	t       *testing.T
+	id      *roles.Identity
+	net     *replicate.Network
+	mesh    *replicate.Mesh
+	blobDir string
 
 	mu       sync.Mutex
 	log      *state.Log
@@ -36,6 +40,8 @@ type rogue struct {
 	commits  int
 	size     int
 	synced   bool
+	stalls   bool // it admits, and says that its own first sync is not over
+	stances  map[string]election.Stance
 	refusals []error
 }
 
@@ -66,11 +72,12 @@ func (r *rogue) join(invite string) *rogue {
 // enter starts to call members, whether or not the log has the rogue in it.
 func (r *rogue) enter(members *roles.Log, contacts []roles.Contact) *rogue {
 	in := &rogue{
-		t: r.t, id: r.id, net: r.net, log: must(state.MemoryStore(state.Retention{}).CreateLog(r.id, members)),
+		t: r.t, id: r.id, net: r.net, blobDir: r.t.TempDir(), stances: map[string]election.Stance{}, log: must(state.MemoryStore(state.Retention{}).CreateLog(r.id, members)),
 		frames: map[string]state.Frame{"": {Seq: 1}}, peers: map[roles.Member]bool{}, keys: map[[2]string]bool{},
 	}
 	in.mesh = must(r.net.Mesh(in, contacts))
 	r.t.Cleanup(in.mesh.Close)
+	in.mesh.Declare(&election.Stance{})
 	in.mesh.Start()
 	return in
 }
@@ -96,6 +103,15 @@ func (r *rogue) await(what string, done func() bool) {
 		})
 		return err
 	})
+}
+
+// inviteAndStall returns an invite that leads to the rogue first.
+func (r *rogue) inviteAndStall(invite string) string {
+	r.await("the invite", func() bool { return len(r.log.Members().Invites) == 3 })
+	r.locked(func() { r.stalls = true })
+	ticket := must(roles.ParseTicket(invite))
+	ticket.Contacts = append([]roles.Contact{r.net.Contact()}, ticket.Contacts...)
+	return ticket.String()
 }
 
 func (r *rogue) follow(mapID string) {
@@ -216,7 +232,7 @@ func (r *rogue) Standing() (at map[string]uint64, caughtUp bool) {
 		for scope, f := range r.frames {
 			at[scope] = f.Seq
 		}
-		caughtUp = r.synced
+		caughtUp = r.synced && !r.stalls
 	})
 	return at, caughtUp
 }
@@ -275,8 +291,16 @@ func (r *rogue) Store(_ context.Context, entries []*roles.Entry, commits []*stat
 
 func (r *rogue) Pulling(p replicate.Progress) { r.locked(func() { r.synced = len(p.Pending) == 0 }) }
 
-func (r *rogue) Admit(context.Context, roles.Member, roles.Application) error {
-	return errors.New("it admits nobody")
+func (r *rogue) Admit(_ context.Context, joiner roles.Member, a roles.Application) (err error) {
+	r.locked(func() {
+		var change *roles.Change
+		if change, err = r.log.Members().Admission(r.id.Member(), joiner, a, time.Now()); !r.stalls {
+			err = errors.New("it admits nobody")
+		} else if change != nil {
+			must(r.log.Update(time.Now(), func(u *state.Update) { _, err = u.Change(*change) }))
+		}
+	})
+	return err
 }
 
 func (r *rogue) Refused(_ roles.Member, why error, _ *roles.Entry) {
@@ -284,3 +308,21 @@ func (r *rogue) Refused(_ roles.Member, why error, _ *roles.Entry) {
 }
 
 func (r *rogue) Remember([]roles.Contact) {}
+
+func (r *rogue) Hear(from roles.Member, s election.Stance, _ int64) {
+	r.locked(func() { r.stances[from.String()] = s })
+}
+
+func (r *rogue) Tick(map[roles.Member]bool) bool { return false }
+
+func (r *rogue) Catching(_, _ bool) {}
+
+func (r *rogue) Clock() int64 { return 0 }
+
+func (r *rogue) Deliver(roles.Member, replicate.Message, func(replicate.Response, error)) {}
+
+func (r *rogue) Collide(context.Context, replicate.Queries) ([]collision.Answer, error) {
+	return nil, errors.New("it has no collision")
+}
+
+func (r *rogue) Blobs() *blob.Store { return blob.NewStore(r.blobDir) }

@@ -93,6 +93,15 @@ func (conn *connection) status(ctx context.Context, room string) (remote.RoomSta
 	return call[remote.RoomStatus](ctx, conn.Client, "room.status", inRoom(room))
 }
 
+// mayWrite returns the refusal that a write to key would meet.
+func (conn *connection) mayWrite(ctx context.Context, key string) error {
+	gate, err := call[struct{ Reason, Message string }](ctx, conn.Client, "can_write", params{"key": key})
+	if err == nil && gate.Reason != "" {
+		err = &remote.Error{Reason: gate.Reason, Message: gate.Message}
+	}
+	return err
+}
+
 // eachEntry calls visit with the keys that start with prefix, in order, until it returns false.
 func eachEntry(ctx context.Context, client *remote.Client, prefix string, visit func(entry) bool) error {
 	for after := ""; ; {

@@ -64,9 +64,9 @@ func (c *cli) withNode(ctx context.Context, need access, use func(*connection) e
 
 // connect goes by the folder's lock, because a status file outlives a node that is killed.
 func (c *cli) connect(ctx context.Context, need access) (*connection, error) {
-	opts, isNew := node.Options{Offline: true}, !c.hasNode()
+	opts, isNew := node.Options{Offline: true, Unwilling: true}, !c.hasNode()
 	if need.network != nil {
-		opts = node.Options{Name: need.network.name, Listen: need.network.listen}
+		opts = node.Options{Name: need.network.name, Listen: need.network.listen, Unwilling: true}
 		if isNew {
 			if err := c.checkNetwork(*need.network); err != nil {
 				return nil, err

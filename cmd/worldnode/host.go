@@ -21,8 +21,11 @@ type hostedRoom struct {
 	Name         string `json:"name"`
 	Invite       string `json:"invite,omitempty"` // only if the room was created just now
 	RoutesDiffer bool   `json:"routes_differ,omitempty"`
+	Content
 
-	room *node.Room
+	room     *node.Room
+	loadedAt string // the digest that Content goes with
+	warned   string
 }
 
 type hostFlags struct {
@@ -52,7 +55,7 @@ called "` + firstRoomName + `".`,
 	flags.StringArrayVar(&f.rooms, "room", nil, "open or create the room called `NAME`; repeatable")
 	flags.StringArrayVar(&f.invites, "join", nil, "join the room of this `INVITE`; repeatable")
 	flags.StringVar(&f.routes, "routes", "", "the route table for a room that is created, a TOML `FILE`")
-	flags.StringArrayVar(&f.maps, "map", nil, "stay in the map `ID`, so that its kept realtime keys live on; repeatable")
+	flags.StringArrayVar(&f.maps, "map", nil, "load the map `ID` at the start, and stay in it; repeatable")
 	must(cmd.RegisterFlagCompletionFunc("room", c.completeRooms))
 	must(cmd.MarkFlagFilename("routes", "toml"))
 	completeWith(cmd, "join")
@@ -76,6 +79,7 @@ func (c *cli) host(cmd *cobra.Command, f hostFlags) error {
 		return err
 	}
 
+	f.node.Dedicated = true
 	keepers := mapKeepers{log: c.logger()}
 	defer keepers.wait()
 	return c.serve(cmd, f.serviceFlags, func(ctx context.Context, n *node.Node, status *ready) error {
@@ -90,6 +94,9 @@ func (c *cli) host(cmd *cobra.Command, f hostFlags) error {
 		if err := keepers.start(ctx, n, hosted, f.maps); err != nil {
 			return err
 		}
+		if awaitContent(ctx, hosted, f.maps, c.logger()); ctx.Err() != nil {
+			return ctx.Err()
+		}
 		for i := range hosted {
 			h := &hosted[i]
 			if h.RoutesDiffer = table != nil && !table.Equal(h.room.Routes()); h.RoutesDiffer {
@@ -100,7 +107,8 @@ func (c *cli) host(cmd *cobra.Command, f hostFlags) error {
 				c.describeHosted(n, *h)
 			}
 		}
-		status.Room, status.Invite, status.Rooms = hosted[0].Room, hosted[0].Invite, hosted
+		status.Room, status.Invite, status.Content, status.Rooms = hosted[0].Room, hosted[0].Invite, &hosted[0].Content, hosted
+		status.follow = func(changed func()) { followContent(ctx, hosted, f.maps, c.logger(), changed) }
 		return nil
 	})
 }
@@ -189,4 +197,5 @@ func (c *cli) describeHosted(n *node.Node, h hostedRoom) {
 		c.out.say("Hosting the room %q as %s. For an invite, ask one of its mods.", h.Name, role)
 	}
 	c.out.say("")
+	c.out.say("Its content: %s.", h.describe())
 }

@@ -24,7 +24,7 @@ Nobody can replace the key of a room's owner, so back it up.`,
 		Args: takes(0, 0),
 		RunE: showHelp,
 	}
-	cmd.AddCommand(c.exportCommand(), c.importCommand())
+	cmd.AddCommand(c.exportIdentityCommand(), c.importIdentityCommand())
 	return cmd
 }
 
@@ -34,7 +34,7 @@ type exported struct {
 	Identity string `json:"identity"`
 }
 
-func (c *cli) exportCommand() *cobra.Command {
+func (c *cli) exportIdentityCommand() *cobra.Command {
 	var replace bool
 	cmd := &cobra.Command{
 		Use:   "export FILE",
@@ -73,7 +73,7 @@ none of the rooms' content.`,
 	return cmd
 }
 
-func (c *cli) importCommand() *cobra.Command {
+func (c *cli) importIdentityCommand() *cobra.Command {
 	var replace bool
 	cmd := &cobra.Command{
 		Use:   "import FILE",

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,6 +51,7 @@ type serviceFlags struct {
 	allowRemote bool
 	statusFile  string
 	parentPID   int
+	node        node.Options // all but the network's
 }
 
 func (f *serviceFlags) add(cmd *cobra.Command) {
@@ -60,7 +62,11 @@ func (f *serviceFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.allowRemote, "allow-remote-api", false, "let --api be reached from other machines, unencrypted")
 	flags.StringVar(&f.statusFile, "status-file", "", "write the ready line to `FILE` as well as to DIR/status.json")
 	flags.IntVar(&f.parentPID, "parent-pid", 0, "stop when the process `PID` ends")
-	for _, flag := range []string{"api", "allow-origin", "parent-pid"} {
+	flags.BoolVar(&f.node.Unwilling, "no-authority", false, "never be elected authority or simulator, as suits a weak machine or line")
+	flags.StringVar(&f.node.RefereeDir, "referee", "", "check a share of the collision answers, and write each mismatch to a file in `DIR`")
+	flags.Float64Var(&f.node.RefereeRate, "referee-rate", 0.01, "the `SHARE` of answers that --referee checks, up to 1")
+	must(cmd.MarkFlagDirname("referee"))
+	for _, flag := range []string{"api", "allow-origin", "parent-pid", "referee-rate"} {
 		completeWith(cmd, flag)
 	}
 }
@@ -92,13 +98,16 @@ func (s *service) publish(status ready, paths ...string) error {
 		if err := sidecar.WriteStatusFile(path, status); err != nil {
 			return err
 		}
-		s.statusFiles = append(s.statusFiles, path)
+		if !slices.Contains(s.statusFiles, path) {
+			s.statusFiles = append(s.statusFiles, path)
+		}
 	}
 	return nil
 }
 
 // close removes the status files first: once the folder is unlocked they may be the next node's.
 func (s *service) close() (err error) {
+	s.node.SetWilling(false) // now, because a game can take a second to hang up
 	for _, path := range s.statusFiles {
 		err = errors.Join(err, removeStatus(path, s.server.Info().Token))
 	}
@@ -122,7 +131,7 @@ func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Con
 	if err := c.preflight(ctx, f, opts); err != nil {
 		return err
 	}
-	n, err := c.openForService(ctx, f.networkFlags)
+	n, err := c.openForService(ctx, f)
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
@@ -143,6 +152,13 @@ func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Con
 		return err
 	}
 	c.announce(n, status, cmp.Or(f.statusFile, c.statusPath()))
+	if status.follow != nil {
+		status.follow(func() {
+			if err := s.publish(status, c.statusPath(), f.statusFile); err != nil {
+				c.logger().Warn("the status file is out of date", "err", err)
+			}
+		})
+	}
 	<-ctx.Done()
 	return nil
 }
@@ -157,9 +173,10 @@ func unlessStopped(ctx context.Context, err error) error {
 	}
 }
 
-func (c *cli) openForService(ctx context.Context, f networkFlags) (*node.Node, error) {
+func (c *cli) openForService(ctx context.Context, f serviceFlags) (*node.Node, error) {
+	f.node.Name, f.node.Listen = f.name, f.listen
 	for began := time.Now(); ; {
-		n, err := c.openNode(node.Options{Name: f.name, Listen: f.listen})
+		n, err := c.openNode(f.node)
 		if !errors.Is(err, node.ErrFolderInUse) {
 			return n, err
 		}

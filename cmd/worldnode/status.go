@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -91,6 +92,9 @@ func (c *cli) printStatus(r statusReport) {
 	rows = append(rows, []string{""},
 		[]string{"room", fmt.Sprintf("%s %q", r.Room, r.Name)}, []string{"role", r.Role},
 		[]string{"content", content}, []string{"digest", r.Digest})
+	if r.Running {
+		rows = append(rows, []string{"authority", cmp.Or(r.RoomAuthority, "none")})
+	}
 	if r.Problem != "" {
 		rows = append(rows, []string{"problem", r.Problem})
 	}

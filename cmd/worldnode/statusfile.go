@@ -22,9 +22,13 @@ type ready struct {
 	sidecar.Info
 	PID int `json:"pid"`
 
-	Room   string       `json:"room,omitempty"`
-	Invite string       `json:"invite,omitempty"`
-	Rooms  []hostedRoom `json:"rooms,omitempty"`
+	Room   string `json:"room,omitempty"`
+	Invite string `json:"invite,omitempty"`
+	*Content
+	Rooms []hostedRoom `json:"rooms,omitempty"`
+
+	// follow, if set, runs until the node stops, and calls changed when the rest has.
+	follow func(changed func())
 }
 
 // statusPath is where other commands look for the running node.

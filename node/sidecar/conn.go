@@ -55,6 +55,9 @@ type conn struct {
 	watching sync.Mutex
 	watches  map[uint64]chan struct{} // each is closed once the client knows the watch's id
 
+	deferring  sync.WaitGroup // a goroutine for each deferred call
+	deferSlots chan struct{}  // a semaphore
+
 	// run's own.
 	lastWrite *node.Pending // the latest that had to wait for the disk
 	lastMove  chan struct{} // closed once the latest move has been answered
@@ -71,6 +74,7 @@ func newConn(s *Server, ws *websocket.Conn, outbox *wire.Outbox) *conn {
 		requests:   wire.NewQueue[wire.Frame](requestBudget),
 		replies:    wire.NewQueue[reply](replyBudget),
 		unanswered: wire.NewQueue[unansweredWrite](maxUnanswered),
+		deferSlots: make(chan struct{}, maxDeferred),
 		watches:    map[uint64]chan struct{}{},
 	}
 	c.present, c.leave = context.WithCancel(context.Background())

@@ -38,19 +38,14 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		writeHTTPError(w, http.StatusUnauthorized, node.ErrUnauthorized.Errorf(`the token is missing or wrong; send "Authorization: Bearer TOKEN", with the token in the node's ready line or status file`))
 	default:
 		s.lobby.leave(socketOf(r))
-		s.serveRoute(w, r)
+		s.router.ServeHTTP(w, r)
 	}
-}
-
-// serveRoute answers a request that has shown the token.
-func (s *Server) serveRoute(w http.ResponseWriter, r *http.Request) {
-	writeHTTPError(w, http.StatusNotFound, node.ErrNotFound.Errorf("there is nothing at %.200q; the API is a WebSocket at %s", r.URL.Path, s.info.API))
 }
 
 func socketOf(r *http.Request) net.Conn { return r.Context().Value(socketKey{}).(net.Conn) }
 
 func writeHTTPError(w http.ResponseWriter, status int, err error) {
-	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Type", jsonType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(describe(err)) // the client may have gone

@@ -38,6 +38,24 @@ var methods = map[string]method{
 	"room.set_routes": handle(plain, (*conn).roomSetRoutes),
 	"room.audit":      handle(plain, (*conn).roomAudit),
 
+	"room.clock":      handle(plain, (*conn).roomClock),
+	"authority.list":  handle(plain, (*conn).authorityList),
+	"claim":           handle(plain, (*conn).claim),
+	"release":         handle(plain, (*conn).release),
+	"claim.list":      handle(plain, (*conn).claimList),
+	"message.send":    handle(plain, (*conn).messageSend),
+	"message.request": handle(plain, (*conn).messageRequest),
+	"message.reply":   handle(plain, (*conn).messageReply),
+
+	"collision.point":   handle(plain, (*conn).collisionPoint),
+	"collision.overlap": handle(plain, (*conn).collisionOverlap),
+	"collision.raycast": handle(plain, (*conn).collisionRaycast),
+	"collision.sweep":   handle(plain, (*conn).collisionSweep),
+	"collision.slide":   handle(plain, (*conn).collisionSlide),
+	"collision.query":   handle(plain, (*conn).collisionQuery),
+	"blob.status":       handle(plain, (*conn).blobStatus),
+	"blob.collect":      handle(plain, (*conn).blobCollect),
+
 	"invite.create":   handle(plain, (*conn).inviteCreate),
 	"invite.list":     handle(plain, (*conn).inviteList),
 	"invite.revoke":   handle(plain, (*conn).inviteRevoke),
@@ -54,11 +72,12 @@ var methods = map[string]method{
 	"history":         handle(plain, (*conn).history),
 	"next_page":       handle(plain, (*conn).nextPage),
 
-	"node.status":     handle(plain, (*conn).nodeStatus),
-	"node.set_name":   handle(plain, (*conn).nodeSetName),
-	"node.block":      handle(plain, (*conn).nodeBlock),
-	"identity.export": handle(plain, (*conn).identityExport),
-	"identity.import": handle(plain, (*conn).identityImport),
+	"node.status":      handle(plain, (*conn).nodeStatus),
+	"node.set_name":    handle(plain, (*conn).nodeSetName),
+	"node.set_willing": handle(plain, (*conn).nodeSetWilling),
+	"node.block":       handle(plain, (*conn).nodeBlock),
+	"identity.export":  handle(plain, (*conn).identityExport),
+	"identity.import":  handle(plain, (*conn).identityImport),
 }
 
 // traits says how a method fits among a connection's other requests.
@@ -83,7 +102,7 @@ type method struct {
 }
 
 // A handler's result is nil for {}, or fields, or a struct with json tags, or
-// one of encoded, started and watchStarted.
+// one of encoded, started, deferred and watchStarted.
 type (
 	fields map[string]any
 	// encoded is a result in the connection's encoding.

@@ -60,6 +60,7 @@ func TestRooms(t *testing.T) {
 		same(t, status, obj{
 			"room": arena, "name": "Arena", "role": "owner", "map": "cave", "peers": []any{},
 			"digest": room.Status().Digest, "commits": 2, "expected": 0, "joining": false,
+			"authority": s.node.ID(), "simulator": s.node.ID(), "term": 1, "room_authority": s.node.ID(), "room_simulator": s.node.ID(),
 		})
 		status = c.call("room.status", obj{"room": "home"})
 		same(t, []any{status["room"], status["map"]}, []any{home, nil})

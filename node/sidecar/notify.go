@@ -44,6 +44,12 @@ func (c *conn) tell(event node.Event) {
 		c.send(c.notification("map.changing", fields{"map": e.Map}))
 	case node.RoleChanged:
 		c.send(c.notification("role.changed", fields{"member": e.Member, "role": roleName(e.Role)}))
+	case node.AuthorityChanged:
+		c.send(c.notification("authority.changed", authorityFields(node.Authority(e))))
+	case node.ClaimChanged:
+		c.send(c.notification("claim.changed", claimFields(node.Claim(e))))
+	case node.Message:
+		c.send(c.notification("message", c.received(e)))
 	case node.PeerJoined:
 		c.send(c.notification("peer.joined", fields{"member": e.Member}))
 	case node.PeerLeft:

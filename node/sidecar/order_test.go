@@ -73,11 +73,11 @@ func TestMovesAreAnsweredAfterTheirSnapshots(t *testing.T) {
 		c.result(enter)
 		same(t, methodsOf(c.heard[:4]), []string{"room.changing", "map.changing", "state.changed", "state.loaded"})
 		c.result(cave)
-		heard := c.heard[len(c.heard)-3:] // the write may be told before or after the first reply
-		same(t, methodsOf(heard), []string{"map.changing", "state.changed", "state.loaded"})
+		heard := c.heard[len(c.heard)-4:] // the write may be told before or after the first reply
+		same(t, methodsOf(heard), []string{"map.changing", "state.changed", "state.loaded", "authority.changed"})
 		same(t, []any{heard[0].Params, heard[1].Params["changes"], heard[2].Params["map"]}, []any{obj{"map": "cave"}, []any{}, "cave"})
 		c.result(back)
-		same(t, methodsOf(c.heard), []string{"map.changing", "state.changed", "state.loaded"})
+		same(t, methodsOf(c.heard), []string{"map.changing", "state.changed", "state.loaded", "authority.changed"})
 		same(t, len(c.heard[1].Params["changes"].([]any)), 1)
 		c.result(watch)
 		same(t, methodsOf(c.heard), nil)

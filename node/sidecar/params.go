@@ -27,8 +27,11 @@ type decoder func(it wire.Item, into reflect.Value, path string) error
 // A struct's fields are named by their json tags, and are required unless tagged
 // omitzero. It panics on a type that it lacks, when the table of methods is built.
 func decoderOf(t reflect.Type) decoder {
-	if t == reflect.TypeFor[value.Value]() {
+	switch t {
+	case reflect.TypeFor[value.Value]():
 		return decodeValue
+	case reflect.TypeFor[point]():
+		return decodePoint
 	}
 	switch t.Kind() {
 	case reflect.String:
@@ -64,6 +67,28 @@ func decodeValue(it wire.Item, into reflect.Value, path string) error {
 		return node.ErrInvalid.Errorf("the parameter %q: %w", path, err)
 	}
 	into.SetBytes(v)
+	return nil
+}
+
+func decodePoint(it wire.Item, into reflect.Value, path string) error {
+	var numbers []float64
+	var decoded any
+	if it.Kind() == wire.Array {
+		if err := decodeElements(it, reflect.ValueOf(&numbers).Elem(), path, decodeNumber); err != nil {
+			return err
+		}
+	} else if v, err := it.Value(); err == nil && v.Decode(&decoded) == nil {
+		switch vector := decoded.(type) {
+		case value.Vec3:
+			numbers = vector[:]
+		case value.Vec3i:
+			numbers = []float64{float64(vector[0]), float64(vector[1]), float64(vector[2])}
+		}
+	}
+	if len(numbers) != len(point{}) {
+		return node.ErrInvalid.Errorf("the parameter %q must be a point: three numbers, as [x, y, z]", path)
+	}
+	into.Set(reflect.ValueOf(point(numbers)))
 	return nil
 }
 
@@ -108,22 +133,26 @@ func decodeNumber(it wire.Item, into reflect.Value, path string) error {
 func sliceDecoder(t reflect.Type) decoder {
 	decode := decoderOf(t.Elem())
 	return func(it wire.Item, into reflect.Value, path string) error {
-		if it.Kind() != wire.Array {
-			return wrongKind(it, path, wire.Array)
-		}
-		for element := range it.Elements() {
-			i := into.Len()
-			if i == maxElements {
-				return node.ErrTooLarge.Errorf("the parameter %q has more than %d elements, which is the limit; split it", path, maxElements)
-			}
-			into.Grow(1)
-			into.SetLen(i + 1)
-			if err := decode(element, into.Index(i), fmt.Sprintf("%s[%d]", path, i)); err != nil {
-				return err
-			}
-		}
-		return nil
+		return decodeElements(it, into, path, decode)
 	}
+}
+
+func decodeElements(it wire.Item, into reflect.Value, path string, decode decoder) error {
+	if it.Kind() != wire.Array {
+		return wrongKind(it, path, wire.Array)
+	}
+	for element := range it.Elements() {
+		i := into.Len()
+		if i == maxElements {
+			return node.ErrTooLarge.Errorf("the parameter %q has more than %d elements, which is the limit; split it", path, maxElements)
+		}
+		into.Grow(1)
+		into.SetLen(i + 1)
+		if err := decode(element, into.Index(i), fmt.Sprintf("%s[%d]", path, i)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type field struct {
@@ -133,9 +162,9 @@ type field struct {
 }
 
 func structDecoder(t reflect.Type) decoder {
-	names, fields := make([]string, t.NumField()), make([]field, t.NumField())
-	for i := range fields {
-		f := t.Field(i)
+	visible := slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Anonymous })
+	names, fields := make([]string, len(visible)), make([]field, len(visible))
+	for i, f := range visible {
 		names[i], fields[i].optional = strings.CutSuffix(f.Tag.Get("json"), ",omitzero")
 		fields[i].decode, fields[i].nullable = decoderOf(f.Type), f.Type == reflect.TypeFor[value.Value]()
 	}
@@ -159,7 +188,7 @@ func structDecoder(t reflect.Type) decoder {
 			}
 			seen |= 1 << i
 			if f := fields[i]; member.Kind() != wire.Null || !f.optional || f.nullable {
-				if err := f.decode(member, into.Field(i), path+name); err != nil {
+				if err := f.decode(member, into.FieldByIndex(visible[i].Index), path+name); err != nil {
 					return err
 				}
 			}

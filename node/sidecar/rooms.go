@@ -109,6 +109,10 @@ func (c *conn) roomStatus(_ context.Context, p roomParams) (any, error) {
 	result := c.place(r, s.Role)
 	result["peers"], result["digest"] = listOf(s.Peers), s.Digest
 	result["commits"], result["expected"], result["joining"] = s.Commits, s.Expected, s.Joining
+	mapID, _ := result["map"].(string)
+	here, whole := r.Authority(mapID), r.Authority("")
+	result["authority"], result["simulator"], result["term"] = here.Member, here.Simulator, here.Term
+	result["room_authority"], result["room_simulator"] = whole.Member, whole.Simulator
 	if s.Problem != nil {
 		result["problem"] = describe(s.Problem).Message
 	}

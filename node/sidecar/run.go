@@ -16,6 +16,7 @@ const moveGrace = 3 * time.Second
 // run carries out requests in the order received.
 func (c *conn) run() {
 	defer c.unanswered.Close()
+	defer c.deferring.Wait()
 	for {
 		frame, err := c.requests.Take(context.Background())
 		if err != nil {
@@ -40,6 +41,10 @@ func (c *conn) runFrame(frame wire.Frame) {
 	}
 	if err == nil {
 		result, err = c.call(m, req.params)
+	}
+	if wait, ok := result.(deferred); ok && err == nil {
+		c.answerLater(req, wait)
+		return
 	}
 	write, waiting := result.(started)
 	if waiting && isClosed(write.Done()) {

@@ -7,7 +7,11 @@ import (
 )
 
 func (c *conn) nodeStatus(context.Context, struct{}) (any, error) {
-	return fields{"member": c.node.ID(), "name": c.node.Name(), "addrs": listOf(c.node.Addrs()), "protocol": Protocol}, nil
+	result := fields{"member": c.node.ID(), "name": c.node.Name(), "addrs": listOf(c.node.Addrs()), "protocol": Protocol}
+	if counts, on := c.node.Referee(); on {
+		result["referee"] = fields{"checked": counts.Checked, "skipped": counts.Skipped, "mismatches": counts.Mismatches}
+	}
+	return result, nil
 }
 
 func (c *conn) nodeSetName(ctx context.Context, p struct {

@@ -1,5 +1,6 @@
 // Package sidecar serves a node to games and tools in other processes: JSON-RPC
-// over WebSocket, in JSON or CBOR. Each connection is one node.View.
+// over WebSocket, in JSON or CBOR, and blobs and chunks over HTTP. Each
+// WebSocket is one node.View.
 //
 // docs/protocol.md is the reference, and node/clients/remote is a client.
 package sidecar
@@ -77,6 +78,7 @@ type Server struct {
 	guard        guard
 	lobby        lobby
 	http         http.Server
+	router       *http.ServeMux
 	helloTimeout time.Duration
 
 	closing   chan struct{}
@@ -104,6 +106,7 @@ func start(n *node.Node, opts Options, helloTimeout time.Duration) (*Server, err
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}
+	s.router = s.newRouter()
 	s.http = http.Server{
 		Handler:           http.HandlerFunc(s.serveHTTP),
 		ReadHeaderTimeout: helloTimeout,

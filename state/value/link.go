@@ -1,9 +1,11 @@
 package value
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"iter"
 
 	"github.com/ipfs/go-cid"
 )
@@ -57,6 +59,32 @@ func (l *Link) set(v Value) error {
 	}
 	*l, _ = readLink(v[h.size:])
 	return nil
+}
+
+// Links returns the links in a checked value, at any depth.
+func (v Value) Links() iter.Seq[Link] {
+	return func(yield func(Link) bool) {
+		if !MayLink(v) {
+			return
+		}
+		for b := []byte(v); len(b) > 0; {
+			h := readHead(b)
+			switch b = b[h.size:]; {
+			case h == shortHead(majorTag, tagLink):
+				var l Link
+				if l, b = readLink(b); !yield(l) {
+					return
+				}
+			case h.major() == majorBytes || h.major() == majorText:
+				b = b[h.arg:]
+			}
+		}
+	}
+}
+
+// MayLink is a quick test that is false only for bytes among which no value has a link.
+func MayLink(b []byte) bool {
+	return bytes.Contains(b, []byte{majorTag | 24, tagLink, majorBytes | 24})
 }
 
 // readLink reads the checked content of tag 42, and returns what follows it.

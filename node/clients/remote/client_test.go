@@ -63,6 +63,8 @@ func atHome(t *testing.T, s *sidecar.Server, opts remote.Options) *remote.Client
 	check(t, err)
 	next(t, c, "room.changing")
 	next(t, c, "map.changing")
+	next(t, c, "authority.changed") // the room's, and the map's
+	next(t, c, "authority.changed")
 	return c
 }
 
@@ -166,6 +168,7 @@ func TestEnds(t *testing.T) {
 	check(t, abandoned.EnterMap(ctx, "cave"))
 	check(t, s.Close())
 	next(t, abandoned, "map.changing")
+	next(t, abandoned, "authority.changed")
 	for _, c := range []*remote.Client{closed, abandoned} {
 		_, nextErr := c.Next(ctx)
 		_, callErr := c.Status(ctx)

@@ -51,6 +51,12 @@ type RoomStatus struct {
 	Commits  uint64 `json:"commits"`
 	Expected uint64 `json:"expected"`
 	Joining  bool   `json:"joining"`
+	// Authority, Simulator and Term are those of the view's map, or of the room if the view is not in it.
+	Authority     string `json:"authority"`
+	Simulator     string `json:"simulator"`
+	Term          uint64 `json:"term"`
+	RoomAuthority string `json:"room_authority"`
+	RoomSimulator string `json:"room_simulator"`
 	// Problem is why members turn this node away, if they do.
 	Problem string `json:"problem,omitzero"`
 }

@@ -24,6 +24,7 @@ const (
 	formatFile   = "format"
 	identityFile = "identity.key"
 	storeDir     = "store"
+	blobDir      = "blobs"
 	formatPrefix = "worldnode data format "
 )
 
@@ -69,6 +70,9 @@ func Open(dir string) (*Folder, error) {
 
 // StoreDir returns where the rooms are stored.
 func (f *Folder) StoreDir() string { return filepath.Join(f.dir, storeDir) }
+
+// BlobDir returns where a room's blobs are stored.
+func (f *Folder) BlobDir(room roles.ID) string { return filepath.Join(f.dir, blobDir, room.String()) }
 
 // Close unlocks the folder.
 func (f *Folder) Close() error { return f.lock.Close() }

@@ -14,12 +14,9 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
-)
 
-// reserve is the free space below which writes are refused. Badger writes
-// through memory maps, so it meets a full disk as SIGBUS and not as an error;
-// this covers its memtables and a compaction.
-const reserve = 128 << 20
+	"github.com/worldnode/worldnode/state/internal/disk"
+)
 
 type badgerDB struct {
 	dir string
@@ -50,7 +47,7 @@ func Open(dir string, log *slog.Logger) (DB, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	if free, err := freeSpace(dir); err == nil && free < reserve/4 {
+	if free, err := disk.Free(dir); err == nil && free < disk.Reserve/4 {
 		return nil, diskFull(dir, free)
 	}
 	if err := removeEmptyLogs(dir); err != nil {
@@ -95,14 +92,14 @@ func removeEmptyLogs(dir string) error {
 }
 
 func (b *badgerDB) Writable() error {
-	if free, err := freeSpace(b.dir); err == nil && free < reserve {
+	if free, err := disk.Free(b.dir); err == nil && free < disk.Reserve {
 		return diskFull(b.dir, free)
 	}
 	return nil
 }
 
 func diskFull(dir string, free uint64) error {
-	return fmt.Errorf("%w: %d MiB are free at %s and %d are needed; free some space", ErrDiskFull, free>>20, dir, reserve>>20)
+	return fmt.Errorf("%w: %d MiB are free at %s and %d are needed; free some space", ErrDiskFull, free>>20, dir, disk.Reserve>>20)
 }
 
 // Write joins the queue. Whoever gets the lock takes all that is waiting into one sync.

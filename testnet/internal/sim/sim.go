@@ -8,6 +8,9 @@
 //
 // The network shuts nobody out, so a banned member goes on sending and must
 // end up agreeing too.
+//
+// RunElections plays another kind of history, in which time matters: machines
+// that stall, die and lose each other while games move and claim names.
 package sim
 
 import (

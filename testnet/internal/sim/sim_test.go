@@ -24,7 +24,13 @@ var floors = map[Feature]uint64{
 	RefusedEntries: 45, RefusedCommits: 45, Forgotten: 15, SplitSpans: 2,
 }
 
-func TestHistories(t *testing.T) {
+func TestHistories(t *testing.T) { runHistories(t, Run, floors) }
+
+func TestElections(t *testing.T) {
+	runHistories(t, RunElections, map[Feature]uint64{Handovers: 40, Takeovers: 10, Grants: 80, LostClaims: 10})
+}
+
+func runHistories(t *testing.T, run func(seed uint64) Result, floors map[Feature]uint64) {
 	var (
 		mu          sync.Mutex
 		failures    = map[uint64]Result{}
@@ -35,7 +41,7 @@ func TestHistories(t *testing.T) {
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for i := next.Add(1) - 1; i < *histories; i = next.Add(1) - 1 {
-				r := Run(*firstSeed + i)
+				r := run(*firstSeed + i)
 				mu.Lock()
 				if r.Failure != nil {
 					failures[*firstSeed+i] = r
@@ -59,7 +65,7 @@ func TestHistories(t *testing.T) {
 		if i == 0 {
 			t.Logf("the history of seed %d:\n%s", seed, strings.Join(failures[seed].Trace, "\n"))
 		}
-		t.Error(complaint(seed, failures[seed].Failure))
+		t.Error(complaint(t, seed, failures[seed].Failure))
 	}
 	if t.Failed() {
 		return
@@ -74,8 +80,8 @@ func TestHistories(t *testing.T) {
 	}
 }
 
-func complaint(seed uint64, f *Failure) string {
-	return fmt.Sprintf("seed %d breaks %q: %s\nrepeat it: go test ./testnet/internal/sim -run TestHistories -seed %d -histories 1", seed, f.Check, f.Detail, seed)
+func complaint(t *testing.T, seed uint64, f *Failure) string {
+	return fmt.Sprintf("seed %d breaks %q: %s\nrepeat it: go test ./testnet/internal/sim -run %s -seed %d -histories 1", seed, f.Check, f.Detail, t.Name(), seed)
 }
 
 func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
@@ -83,8 +89,10 @@ func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps
 // The trace ends with the digest, so it stands for every signed byte too.
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	for seed := range uint64(15) {
-		if a, b := Run(seed), Run(seed); !slices.Equal(a.Trace, b.Trace) || !maps.Equal(a.Tally, b.Tally) {
-			t.Fatalf("seed %d gave\n%s\nand then\n%s", seed, strings.Join(a.Trace, "\n"), strings.Join(b.Trace, "\n"))
+		for _, run := range []func(uint64) Result{Run, RunElections} {
+			if a, b := run(seed), run(seed); !slices.Equal(a.Trace, b.Trace) || !maps.Equal(a.Tally, b.Tally) {
+				t.Fatalf("seed %d gave\n%s\nand then\n%s", seed, strings.Join(a.Trace, "\n"), strings.Join(b.Trace, "\n"))
+			}
 		}
 	}
 }

@@ -9,14 +9,6 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func freeSpace(dir string) (free uint64, err error) {
-	name, err := windows.UTF16PtrFromString(dir)
-	if err == nil {
-		err = windows.GetDiskFreeSpaceEx(name, &free, nil, nil)
-	}
-	return free, err
-}
-
 // flushLogs flushes Badger's write-ahead logs, because its msync does nothing on Windows.
 func flushLogs(dir string) error {
 	files, err := os.ReadDir(dir)

@@ -1,0 +1,184 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/plain"
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/blob"
+)
+
+// blobInfo is what `blob put` and `blob get` print with --json.
+type blobInfo struct {
+	CID  blob.ID `json:"cid"`
+	Size int64   `json:"size"`
+}
+
+func (c *cli) blobCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "blob",
+		Short: "Store and fetch large files by their CID",
+		Example: `  worldnode blob put tree.glb --key world:assets:tree
+  worldnode blob get bafkrei… tree.glb`,
+		Args: takes(0, 0),
+		RunE: showHelp,
+	}
+	cmd.AddCommand(c.blobPutCommand(), c.blobGetCommand(), c.blobCollectCommand())
+	return cmd
+}
+
+func (c *cli) blobPutCommand() *cobra.Command {
+	var place placeFlags
+	var key string
+	cmd := &cobra.Command{
+		Use:   "put FILE",
+		Short: "Store a file, and print its CID",
+		Long: `Store a file, or with - standard input, in this node's copy of a room.
+
+A blob that no value links to is removed after an hour. --key writes the link.
+Other members fetch it from this node while it is running; a host does so at once.`,
+		Example: `  worldnode blob put tree.glb --key world:assets:tree`,
+		Args:    takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if key != "" {
+				if err := roles.CheckKey(key); err != nil {
+					return err
+				}
+			}
+			file, size, err := openBlobFile(args[0])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			return c.inPlace(cmd.Context(), access{create: true}, place, func(conn *connection, at remote.Place) error {
+				return c.putBlob(cmd.Context(), conn, at, &meter{Reader: file}, size, key)
+			})
+		},
+		ValidArgsFunction: completeFiles,
+	}
+	c.placeFlags(cmd, &place)
+	cmd.Flags().StringVar(&key, "key", "", "set `KEY` to a link to the blob")
+	completeWith(cmd, "key")
+	return cmd
+}
+
+// openBlobFile returns a size of 0 for a pipe.
+func openBlobFile(path string) (file *os.File, size int64, err error) {
+	if file = os.Stdin; path != "-" {
+		file, err = os.Open(path)
+	}
+	var info fs.FileInfo
+	if err == nil {
+		info, err = file.Stat()
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, 0, node.ErrNotFound.Errorf("there is no file %s", path)
+	case err != nil:
+		err = node.ErrInvalid.Errorf("cannot read %s: %w", inputName(path), withoutPath(err))
+	case info.IsDir():
+		err = node.ErrInvalid.Errorf("%s is a folder; name a file", path)
+	case info.Size() > node.MaxBlobSize:
+		err = node.ErrTooLarge.Errorf("%s has %s and the limit is %s; split it", inputName(path), describeSize(info.Size()), describeSize(node.MaxBlobSize))
+	default:
+		return file, info.Size(), nil
+	}
+	_ = file.Close() // it may not be open
+	return nil, 0, err
+}
+
+func (c *cli) putBlob(ctx context.Context, conn *connection, at remote.Place, content *meter, size int64, key string) error {
+	if key != "" {
+		if err := conn.mayWrite(ctx, key); err != nil {
+			return err
+		}
+	}
+	api := conn.roomAPI(at.Room)
+	defer api.close()
+	var put blobInfo
+	stop := c.showProgress(ctx, func(context.Context) string { return describeTransfer("Storing", content.read.Load(), size) })
+	_, err := unlessInterrupted(ctx, func() ([]byte, error) { return nil, api.call(ctx, http.MethodPost, "blobs", content, &put) })
+	if stop(); err == nil && key != "" {
+		err = conn.Call(ctx, "set", params{"key": key, "value": put.CID.Link()}, nil)
+	}
+	if err != nil {
+		return err
+	}
+	c.tell(put, "%s", put.CID)
+	if !c.json && key == "" {
+		c.note("Stored %s in the room %q. It is removed in an hour unless a value links to it; --key writes one.", describeSize(put.Size), at.Name)
+	} else if !c.json {
+		c.note("Stored %s in the room %q, and linked %s to it.", describeSize(put.Size), at.Name, plain.Word(key))
+	}
+	return nil
+}
+
+func (c *cli) blobCollectCommand() *cobra.Command {
+	var room string
+	var grace time.Duration
+	cmd := &cobra.Command{
+		Use:   "collect",
+		Short: "Remove the blobs that nothing links to",
+		Long: `Remove this node's blobs that no value links to, nor any write that an undo could
+bring back. A running node does this by itself every hour.`,
+		Example: `  worldnode blob collect --grace 0`,
+		Args:    takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return c.withRoom(cmd.Context(), access{}, room, func(conn *connection, status remote.RoomStatus) error {
+				gone, err := call[struct {
+					Removed int   `json:"removed"`
+					Size    int64 `json:"size"`
+				}](cmd.Context(), conn.Client, "blob.collect", params{"room": status.Room, "grace_s": grace.Seconds()})
+				if err == nil {
+					c.tell(gone, "Removed %s, %s, from the room %q.", count(gone.Removed, "blob"), describeSize(gone.Size), status.Name)
+				}
+				return err
+			})
+		},
+	}
+	c.roomFlag(cmd, &room)
+	cmd.Flags().DurationVar(&grace, "grace", node.BlobGrace, "keep those stored less than `DURATION` ago")
+	completeWith(cmd, "grace")
+	return cmd
+}
+
+// meter counts what is read through it.
+type meter struct {
+	io.Reader
+	read atomic.Int64
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.Reader.Read(p)
+	m.read.Add(int64(n))
+	return n, err
+}
+
+func describeTransfer(verb string, done, total int64) string {
+	if total <= 0 {
+		return fmt.Sprintf("%s: %s", verb, describeSize(done))
+	}
+	return fmt.Sprintf("%s: %s of %s, %d%%", verb, describeSize(done), describeSize(total), done*100/total)
+}
+
+func describeSize(n int64) string {
+	switch {
+	case n < 1<<10:
+		return count(int(n), "byte")
+	case n < 1<<20:
+		return fmt.Sprintf("%.1f KiB", float64(n)/(1<<10))
+	}
+	return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20))
+}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/chunk/mapfile"
+)
+
+// imported is what `import --json` prints.
+type imported struct {
+	Chunks    int `json:"chunks"`
+	Cells     int `json:"cells"`
+	Triangles int `json:"triangles"`
+	Objects   int `json:"objects"`
+	chunk.Manifest
+	Room     string   `json:"room"`
+	Map      string   `json:"map"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// stage is how far an import has got, for its progress line.
+type stage struct{ atomic.Pointer[string] }
+
+func (s *stage) set(name string, done, total int64) {
+	line := fmt.Sprintf("Importing: %s, %d%%", name, done*100/max(total, 1))
+	s.Store(&line)
+}
+
+func (c *cli) importCommand() *cobra.Command {
+	var place placeFlags
+	var opts mapfile.Options
+	cmd := &cobra.Command{
+		Use:   "import FILE",
+		Short: "Replace a map's chunks with a Tiled, MagicaVoxel or glTF file",
+		Long: `Read a map made in Tiled (.tmx, .tmj, .json), in MagicaVoxel (.vox) or as glTF
+(.gltf, .glb), and make it the chunks of a map. It replaces the chunks that the
+map had, and leaves its other keys. If it fails, the map is as it was.`,
+		Example: `  worldnode import castle.glb --map castle
+  worldnode import level1.tmx --map level1 --solid-layer Walls --room Castle`,
+		Args: takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return c.importFile(cmd.Context(), args[0], place, opts)
+		},
+	}
+	c.placeFlags(cmd, &place)
+	cmd.Flags().StringArrayVar(&opts.SolidLayers, "solid-layer", nil, "make every tile of the Tiled layer or group `NAME` solid; repeatable")
+	cmd.Flags().IntVar(&opts.ChunkSize, "chunk-size", chunk.DefaultSize, "the edge of a chunk, in `METRES`")
+	completeWith(cmd, "solid-layer")
+	completeWith(cmd, "chunk-size")
+	cmd.ValidArgsFunction = completeFiles
+	return cmd
+}
+
+func (c *cli) importFile(ctx context.Context, path string, place placeFlags, opts mapfile.Options) error {
+	if place.mapID != "" {
+		if err := roles.CheckMap(place.mapID); err != nil {
+			return err
+		}
+	}
+	var at stage
+	at.set("reading", 0, 1)
+	opts.Progress = at.set
+	stop := c.showProgress(ctx, func(context.Context) string { return *at.Load() })
+	var result imported
+	var where remote.Place
+	m, err := mapfile.Read(ctx, path, opts) // before the folder is touched
+	if err == nil {
+		err = c.inPlace(ctx, access{create: true}, place, func(conn *connection, in remote.Place) error {
+			where, result = in, imported{len(m.Chunks), m.Cells, m.Triangles, m.Objects, m.Manifest, in.Room, in.Map, m.Warnings}
+			return upload(ctx, conn, in, m, &at)
+		})
+	}
+	if stop(); err != nil {
+		return err
+	}
+	for _, warning := range m.Warnings {
+		c.note("Warning: %s", warning)
+	}
+	if where.Name == "Home" && place.room == "" && !c.json {
+		c.note("Home is private. To share a map, make a room with `worldnode host --room NAME`, and import into that.")
+	}
+	c.tell(result, "Imported %s into %s: %s, %s and %s.", count(result.Chunks, "chunk"), describePlace(where),
+		count(result.Cells, "cell"), count(result.Triangles, "triangle"), count(result.Objects, "object"))
+	return nil
+}
+
+// upload stores the chunks as blobs, and then links them all in one write.
+func upload(ctx context.Context, conn *connection, in remote.Place, m *mapfile.Map, at *stage) error {
+	if len(m.Chunks) > node.MaxChunks {
+		return node.ErrTooLarge.Errorf("the map makes %d chunks and the limit is %d; give a larger --chunk-size", len(m.Chunks), node.MaxChunks)
+	}
+	if err := conn.mayWrite(ctx, chunk.ManifestKey); err != nil {
+		return err
+	}
+	api := conn.roomAPI(in.Room)
+	defer api.close()
+
+	rows, distinct := make([]params, len(m.Chunks)), map[blob.ID][]byte{}
+	for i, placed := range m.Chunks {
+		id := blob.Hash(placed.Data)
+		rows[i], distinct[id] = params{"coord": placed.Coord, "cid": id.String()}, placed.Data
+	}
+	var stored atomic.Int64
+	uploads, uploading := errgroup.WithContext(ctx)
+	uploads.SetLimit(maxUploads)
+	for _, data := range distinct {
+		uploads.Go(func() error {
+			defer func() { at.set("storing", stored.Add(1), int64(len(distinct))) }()
+			return api.call(uploading, http.MethodPost, "blobs", bytes.NewReader(data), &struct{}{})
+		})
+	}
+	if err := uploads.Wait(); err != nil {
+		return err
+	}
+	index, err := json.Marshal(params{"manifest": m.Manifest, "chunks": rows})
+	if err != nil {
+		return err
+	}
+	checking := "Importing: building collision"
+	at.Store(&checking)
+	return api.call(ctx, http.MethodPut, mapPath(in.Map, "chunks"), bytes.NewReader(index), &struct{}{})
+}

@@ -1,0 +1,132 @@
+package node
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/worldnode/worldnode/node/internal/terrain"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/collision"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+// sizesTimeout bounds the wait for other members to say how large the chunks are that this node lacks.
+const sizesTimeout = 2 * time.Second
+
+// Chunk is an entry of a map's index.
+type Chunk struct {
+	Coord chunk.Coord
+	Link  value.Link
+	Size  int64 // in bytes; 0 if that is not known
+}
+
+// index returns a map's index, which the caller releases, once the map has arrived.
+func (r *Room) index(ctx context.Context, mapID string) (terrain.Index, error) {
+	if err := roles.CheckMap(mapID); err != nil {
+		return terrain.Index{}, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch err := r.awaitSync(ctx, func() bool { return r.arrived(mapID) }); {
+	case r.closed:
+		return terrain.Index{}, errLeft
+	case err != nil && ctx.Err() != nil:
+		return terrain.Index{}, ErrNotReady.Errorf("the map %q has not finished arriving; try again", mapID)
+	case err != nil:
+		return terrain.Index{}, err
+	}
+	return terrain.IndexOf(r.snapshot(), mapID), nil
+}
+
+// Manifest returns a map's manifest. A map with chunks and none has the default
+// one, and a map with neither gives ErrNotFound.
+func (r *Room) Manifest(ctx context.Context, mapID string) (chunk.Manifest, error) {
+	index, err := r.index(ctx, mapID)
+	if err != nil {
+		return chunk.Manifest{}, err
+	}
+	defer index.Release()
+	m, written, err := index.Manifest()
+	if err != nil || written {
+		return m, err
+	}
+	empty, err := index.Empty()
+	if err == nil && empty {
+		err = ErrNotFound.Errorf("the map %q has no manifest and no chunks; import a map file, or put a chunk", mapID)
+	}
+	return m, err
+}
+
+// Chunks returns a map's written chunks from lowest to highest, both included, in order.
+func (r *Room) Chunks(ctx context.Context, mapID string, lowest, highest chunk.Coord) (all []Chunk, err error) {
+	if !lowest.Valid() || !highest.Valid() || lowest[0] > highest[0] || lowest[1] > highest[1] || lowest[2] > highest[2] {
+		return nil, ErrInvalid.Errorf("%s to %s is not a box of chunks: give the lower bound first on every axis, within ±%d", lowest, highest, chunk.MaxCoord)
+	}
+	index, err := r.index(ctx, mapID)
+	if err != nil {
+		return nil, err
+	}
+	var lacking []blob.ID
+	var at []int
+	err = index.Scan(terrain.Box{Min: lowest, Max: highest}, func(c chunk.Coord, id blob.ID) bool {
+		size, held := r.blobs.Size(id)
+		if !held {
+			lacking, at = append(lacking, id), append(at, len(all))
+		}
+		all = append(all, Chunk{c, id.Link(), size})
+		return true
+	})
+	if index.Release(); err == nil && r.mesh != nil && len(lacking) > 0 {
+		ctx, cancel := context.WithTimeout(ctx, sizesTimeout)
+		defer cancel()
+		sizes := r.mesh.Sizes(ctx, lacking, r.likelyHolder(mapID))
+		for i, id := range lacking {
+			all[at[i]].Size = sizes[id]
+		}
+	}
+	slices.SortFunc(all, func(a, b Chunk) int { return a.Coord.Compare(b.Coord) })
+	return all, err
+}
+
+// ChunkAt returns the link to the chunk at a place. An unwritten one, which is empty, gives ErrNotFound.
+func (r *Room) ChunkAt(ctx context.Context, mapID string, at chunk.Coord) (value.Link, error) {
+	index, err := r.index(ctx, mapID)
+	if err != nil {
+		return value.Link{}, err
+	}
+	defer index.Release()
+	id, written, err := index.At(at)
+	if err == nil && !written {
+		err = ErrNotFound.Errorf("the map %q has no chunk at %s, so it is empty there", mapID, at)
+	}
+	if err != nil {
+		return value.Link{}, err
+	}
+	return id.Link(), nil
+}
+
+// ReadChunk returns the bytes of one of a map's chunks, for chunk.Decode. It
+// fetches them if need be, and gives ErrNotReady if no member that has them is online.
+func (r *Room) ReadChunk(ctx context.Context, mapID string, link value.Link) ([]byte, error) {
+	id, err := blob.Of(link)
+	if err != nil {
+		return nil, err
+	}
+	return r.terrain.Read(ctx, mapID, id)
+}
+
+// Collision is ReadChunk for the chunk's shapes.
+func (r *Room) Collision(ctx context.Context, mapID string, link value.Link) (*collision.Flat, error) {
+	id, err := blob.Of(link)
+	if err != nil {
+		return nil, err
+	}
+	built, err := r.terrain.Load(ctx, mapID, id)
+	if err != nil {
+		return nil, err
+	}
+	return built.Flat, built.Err
+}

@@ -1,0 +1,47 @@
+package node
+
+import (
+	"time"
+
+	"github.com/worldnode/worldnode/replicate"
+)
+
+const (
+	// The authority's clock is read at every tick until there are firstSamples, and then at every clockTicks'th.
+	firstSamples = 4
+	clockTicks   = 4
+	pingTimeout  = 2 * time.Second
+)
+
+// Now returns the room's time, which all its live members share to within about
+// half their round trip. It starts as its first authority's wall clock, and goes
+// on through handovers. It never runs backwards, except by more than a second at
+// once, on meeting an authority whose clock is that far behind.
+func (r *Room) Now() time.Time { return time.UnixMicro(replica{r}.Clock()) }
+
+func (p replica) Clock() int64 { return p.room.clock.Now(p.room.node.now()) }
+
+// followClock starts to follow a new authority. The caller holds r.mu.
+func (r *Room) followClock() {
+	if !r.office("").Vacant() {
+		r.clock.Reset()
+		r.sampleClock()
+	}
+}
+
+// sampleClock asks the authority for the time. The caller holds r.mu.
+func (r *Room) sampleClock() {
+	authority, sent := r.office("").Authority, r.node.now()
+	if !r.peers[authority] {
+		return
+	}
+	// One that is lost is made up for by the next.
+	_ = r.mesh.Ask(authority, replicate.Letter{Ping: true}, pingTimeout, func(answer replicate.Response, err error) {
+		now := r.node.now()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if err == nil && r.office("").Authority == authority {
+			r.clock.Sample(sent, now, answer.Time)
+		}
+	})
+}

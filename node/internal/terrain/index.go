@@ -1,0 +1,144 @@
+// Package terrain goes from a map's keys to collision: the index of its chunks,
+// the loading and caching of their shapes, queries, and the sampling referee.
+//
+// Collision is cached by the chunk's CID, and every call reads the index from
+// one snapshot. So nothing needs invalidating, and a chunk and its collision
+// change together.
+package terrain
+
+import (
+	"fmt"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+// maxSlices is the widest box, along x, that is read a slice at a time.
+const maxSlices = 256
+
+// Box is the chunks from Min to Max, both included.
+type Box struct{ Min, Max chunk.Coord }
+
+// Everywhere holds every chunk.
+var Everywhere = Box{
+	chunk.Coord{-chunk.MaxCoord, -chunk.MaxCoord, -chunk.MaxCoord},
+	chunk.Coord{chunk.MaxCoord, chunk.MaxCoord, chunk.MaxCoord},
+}
+
+func (b Box) holds(c chunk.Coord) bool {
+	for i := range c {
+		if c[i] < b.Min[i] || c[i] > b.Max[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// Index is one map's chunks at one instant. The zero Index has none.
+type Index struct {
+	Map   string
+	snap  *state.Snapshot
+	scope string
+}
+
+// IndexOf returns a map's index, which is good for as long as snap is held.
+func IndexOf(snap *state.Snapshot, mapID string) Index {
+	return Index{mapID, snap, state.ScopeOf(snap.Members.Table, mapID, chunk.ManifestKey)}
+}
+
+// Release releases the snapshot.
+func (ix Index) Release() {
+	if ix.snap != nil {
+		ix.snap.Release()
+	}
+}
+
+func (ix Index) get(key string) (value.Value, error) {
+	if ix.snap == nil {
+		return nil, nil
+	}
+	rec, _, err := ix.snap.Get(ix.scope, key)
+	return rec.Value, err
+}
+
+// Manifest returns the map's manifest, or the default one and false.
+func (ix Index) Manifest() (m chunk.Manifest, written bool, err error) {
+	v, err := ix.get(chunk.ManifestKey)
+	if err != nil || v == nil {
+		return chunk.Manifest{ChunkSize: chunk.DefaultSize}, false, err
+	}
+	if m, err = chunk.ParseManifest(v); err != nil {
+		err = roles.Invalid.Errorf("%s in the map %q: %w", chunk.ManifestKey, ix.Map, err)
+	}
+	return m, true, err
+}
+
+// At returns the blob of the chunk at c, and whether one is written there.
+func (ix Index) At(c chunk.Coord) (id blob.ID, written bool, err error) {
+	v, err := ix.get(c.Key())
+	if err != nil || v == nil {
+		return id, false, err
+	}
+	id, ok := linkIn(v)
+	if !ok {
+		return id, true, roles.Invalid.Errorf("%s in the map %q holds %.60s, which is not a link to a chunk; put a chunk there, or erase it", c.Key(), ix.Map, v.String())
+	}
+	return id, true, nil
+}
+
+func linkIn(v value.Value) (blob.ID, bool) {
+	var l value.Link
+	if l.UnmarshalCBOR(v) != nil {
+		return blob.ID{}, false
+	}
+	id, err := blob.Of(l)
+	return id, err == nil
+}
+
+// Scan visits the chunks in a box, in no useful order, until visit returns false.
+func (ix Index) Scan(box Box, visit func(chunk.Coord, blob.ID) bool) error {
+	return ix.ScanKeys(box, func(c chunk.Coord, v value.Value) bool {
+		id, ok := linkIn(v)
+		return !ok || visit(c, id)
+	})
+}
+
+// ScanKeys is Scan with the values as they are, links or not.
+func (ix Index) ScanKeys(box Box, visit func(chunk.Coord, value.Value) bool) error {
+	if ix.snap == nil {
+		return nil
+	}
+	prefixes := []string{chunk.KeyPrefix}
+	if int64(box.Max[0])-int64(box.Min[0]) < maxSlices {
+		prefixes = nil
+		for x := box.Min[0]; x <= box.Max[0]; x++ {
+			prefixes = append(prefixes, fmt.Sprintf("%s%d:", chunk.KeyPrefix, x))
+		}
+	}
+	more := true
+	for _, prefix := range prefixes {
+		err := ix.snap.Scan(ix.scope, prefix, "", func(rec state.Record) bool {
+			if c, ok := chunk.ParseKey(rec.Key); ok && rec.Value != nil && box.holds(c) {
+				more = visit(c, rec.Value)
+			}
+			return more
+		})
+		if err != nil || !more {
+			return err
+		}
+	}
+	return nil
+}
+
+// Empty reports whether the map has no chunk at all.
+func (ix Index) Empty() (bool, error) {
+	empty := true
+	err := ix.ScanKeys(Everywhere, func(chunk.Coord, value.Value) bool {
+		empty = false
+		return false
+	})
+	return empty, err
+}

@@ -1,0 +1,175 @@
+package terrain
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/chunk"
+)
+
+const (
+	maxLoads    = 64
+	loadTimeout = 5 * time.Minute
+	// failurePause keeps a game that asks every frame from having the members asked as often.
+	failurePause = 250 * time.Millisecond
+)
+
+// Loader fetches one room's chunks and builds their collision, off the caller's
+// path. It is safe for concurrent use.
+type Loader struct {
+	room  roles.ID
+	blobs *blob.Store
+	fetch func(ctx context.Context, mapID string, id blob.ID) error
+	cache *Cache
+
+	ctx      context.Context
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
+	building chan struct{} // a semaphore
+
+	mu      sync.Mutex
+	loads   map[blob.ID]*load
+	changed chan struct{} // closed when a load ends or makes way; nil if nobody waits
+}
+
+// load is one chunk on its way. Its results are set before done is closed.
+type load struct {
+	done  chan struct{}
+	built *Built
+	err   error
+}
+
+// NewLoader returns a loader that calls fetch to get a blob into the store.
+func NewLoader(room roles.ID, blobs *blob.Store, cache *Cache, fetch func(ctx context.Context, mapID string, id blob.ID) error) *Loader {
+	l := &Loader{room: room, blobs: blobs, fetch: fetch, cache: cache, building: make(chan struct{}, runtime.GOMAXPROCS(0)), loads: map[blob.ID]*load{}}
+	l.ctx, l.cancel = context.WithCancel(context.Background())
+	return l
+}
+
+// Close returns once every load has ended.
+func (l *Loader) Close() {
+	l.mu.Lock()
+	l.cancel()
+	l.mu.Unlock()
+	l.running.Wait()
+}
+
+// Read returns a chunk's bytes. One that cannot be had just now is roles.NotReady.
+func (l *Loader) Read(ctx context.Context, mapID string, id blob.ID) ([]byte, error) {
+	data, err := l.blobs.Read(id, chunk.MaxBytes)
+	if errors.Is(err, roles.NotFound) {
+		if err = l.fetch(ctx, mapID, id); err == nil {
+			data, err = l.blobs.Read(id, chunk.MaxBytes)
+		}
+	}
+	if errors.Is(err, roles.NotFound) || errors.Is(err, roles.Unreachable) {
+		err = roles.NotReady.Errorf("the chunk is written but not here yet: %s", err.Error())
+	}
+	return data, err
+}
+
+// Load returns a chunk's collision, once it has been fetched and built.
+func (l *Loader) Load(ctx context.Context, mapID string, id blob.ID) (*Built, error) {
+	for {
+		var done <-chan struct{}
+		changed := l.changes()
+		built, loading := l.start(mapID, id)
+		if built != nil {
+			return built, nil
+		}
+		if loading != nil {
+			done, changed = loading.done, nil
+		}
+		select {
+		case <-done:
+			return loading.built, loading.err
+		case <-changed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-l.ctx.Done():
+			return nil, errClosed
+		}
+	}
+}
+
+var errClosed = roles.NoRoom.Errorf("the room has been left or closed")
+
+// Keep caches collision that the caller has built.
+func (l *Loader) Keep(id blob.ID, b *Built) { l.cache.put(cacheKey{l.room, id}, b) }
+
+// Replace starts to load an edited chunk if the one before it was in use. It never blocks.
+func (l *Loader) Replace(mapID string, before, after blob.ID) {
+	if l.cache.get(cacheKey{l.room, before}) != nil {
+		l.start(mapID, after)
+	}
+}
+
+// start returns a chunk's collision, or else its load, or neither if too many are under way.
+func (l *Loader) start(mapID string, id blob.ID) (*Built, *load) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if built := l.cache.get(cacheKey{l.room, id}); built != nil {
+		return built, nil
+	}
+	if l.loads[id] == nil && len(l.loads) < maxLoads && l.ctx.Err() == nil {
+		ld := &load{done: make(chan struct{})}
+		l.loads[id] = ld
+		l.running.Go(func() { l.run(mapID, id, ld) })
+	}
+	return nil, l.loads[id]
+}
+
+func (l *Loader) run(mapID string, id blob.ID, ld *load) {
+	ctx, cancel := context.WithTimeout(l.ctx, loadTimeout)
+	defer cancel()
+	data, err := l.Read(ctx, mapID, id)
+	switch {
+	case err == nil:
+		l.building <- struct{}{}
+		ld.built = Build(data)
+		<-l.building
+	case errors.Is(err, roles.TooLarge):
+		ld.built = &Built{Err: err}
+	default:
+		ld.err = err
+	}
+	if ld.built != nil {
+		l.Keep(id, ld.built)
+	}
+	close(ld.done)
+	if ld.err != nil {
+		l.announce(nil)
+		select {
+		case <-ctx.Done():
+		case <-time.After(failurePause):
+		}
+	}
+	l.announce(&id)
+}
+
+// changes returns a channel that is closed when any load next ends or makes way.
+func (l *Loader) changes() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.changed == nil {
+		l.changed = make(chan struct{})
+	}
+	return l.changed
+}
+
+func (l *Loader) announce(over *blob.ID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if over != nil {
+		delete(l.loads, *over)
+	}
+	if l.changed != nil {
+		close(l.changed)
+		l.changed = nil
+	}
+}

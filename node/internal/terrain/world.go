@@ -1,0 +1,218 @@
+package terrain
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/collision"
+)
+
+// lookAhead is how many chunks a query that has to wait starts loading at once.
+const lookAhead = 16
+
+// World answers one call's queries, from one index. It is not safe for concurrent use.
+type World struct {
+	// Floor gives a map that has no chunks a flat floor at y = 0, and Fallback
+	// is set if that is what the answers are about.
+	Floor, Fallback bool
+
+	loader *Loader
+	index  Index
+	size   int
+	floor  *collision.Flat
+	cells  map[chunk.Coord]*cell
+	err    error
+}
+
+// cell is one place in the map. It changes only between passes over the queries.
+type cell struct {
+	id      blob.ID
+	written bool
+	flat    *collision.Flat
+	load    *load
+	asked   bool // the loader has been
+	lost    bool // it cannot be had just now
+}
+
+// World returns a map as it stands in an index.
+func (l *Loader) World(ix Index) (*World, error) {
+	manifest, _, err := ix.Manifest()
+	return &World{loader: l, index: ix, size: manifest.ChunkSize, cells: map[chunk.Coord]*cell{}}, err
+}
+
+// Check refuses queries that are malformed or reach too far.
+func (w *World) Check(queries []collision.Query) error {
+	for i, q := range queries {
+		if err := q.Check(w.size); err != nil && len(queries) > 1 {
+			return roles.ReasonOf(err).Errorf("queries[%d]: %w", i, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *World) cell(c chunk.Coord) *cell {
+	if w.cells[c] == nil {
+		var at cell
+		var err error
+		at.id, at.written, err = w.index.At(c)
+		w.cells[c], w.err = &at, cmp.Or(w.err, err)
+	}
+	return w.cells[c]
+}
+
+// At is collision.Chunks.
+func (w *World) At(c chunk.Coord) (*collision.Flat, bool) {
+	if w.Fallback {
+		if c[1] == -1 {
+			return w.floor, true
+		}
+		return nil, true
+	}
+	at := w.cell(c)
+	if at.written && !at.asked && w.err == nil {
+		at.asked = true
+		var built *Built
+		built, at.load = w.loader.start(w.index.Map, at.id)
+		w.take(c, at, built)
+	}
+	return at.flat, !at.written || at.flat != nil
+}
+
+func (w *World) take(c chunk.Coord, at *cell, built *Built) {
+	if built != nil {
+		at.flat, w.err = built.Flat, cmp.Or(w.err, built.Check(c, w.size))
+	}
+}
+
+// refresh takes the loads that have ended.
+func (w *World) refresh() {
+	for c, at := range w.cells {
+		if !at.written || at.flat != nil || at.lost {
+			continue
+		}
+		if at.load == nil {
+			at.asked = false
+			continue
+		}
+		select {
+		case <-at.load.done:
+			w.take(c, at, at.load.built)
+			at.lost = at.load.err != nil
+		default:
+		}
+	}
+}
+
+// Remote asks another node. It returns at once, and later sends the answers, or nil.
+type Remote func(queries []collision.Query, terrain roles.ID) <-chan []collision.Answer
+
+// Answer answers queries that have passed Check. Until ctx ends it waits for the
+// chunks that they need, or for remote, which may be nil, to answer in their stead.
+func (w *World) Answer(ctx context.Context, queries []collision.Query, remote Remote) ([]collision.Answer, error) {
+	if err := w.layFloor(); err != nil {
+		return nil, err
+	}
+	world := collision.World{ChunkSize: w.size, Chunks: w}
+	answers := make([]collision.Answer, len(queries))
+	var open, sent []int
+	for i, q := range queries {
+		if answers[i] = world.Answer(q); answers[i].NotReady {
+			open = append(open, i)
+		}
+	}
+	var theirs <-chan []collision.Answer
+	for len(open) > 0 && w.err == nil {
+		changed := w.loader.changes()
+		w.refresh()
+		open = slices.DeleteFunc(open, func(i int) bool {
+			if answers[i].NotReady {
+				answers[i] = world.Answer(queries[i])
+			}
+			return !answers[i].NotReady
+		})
+		hopeful := slices.IndexFunc(open, func(i int) bool { return !w.cell(answers[i].Missing).lost })
+		if hopeful >= 0 {
+			w.loadAhead(queries[open[hopeful]])
+		}
+		if len(open) > 0 && remote != nil && sent == nil && ctx.Err() == nil && !w.onDisk(answers[open[max(hopeful, 0)]].Missing) {
+			sent = slices.Clone(open)
+			asked := make([]collision.Query, len(sent))
+			for j, i := range sent {
+				asked[j] = queries[i]
+			}
+			theirs = remote(asked, w.Digest(asked))
+		}
+		if len(open) == 0 || hopeful < 0 && theirs == nil || w.err != nil {
+			break
+		}
+		select {
+		case <-changed:
+		case got := <-theirs:
+			for j, i := range sent {
+				if len(got) == len(sent) && answers[i].NotReady && !got[j].NotReady {
+					answers[i] = got[j]
+				}
+			}
+			theirs = nil
+		case <-ctx.Done():
+			return answers, nil
+		case <-w.loader.ctx.Done():
+			return nil, errClosed
+		}
+	}
+	return answers, w.err
+}
+
+func (w *World) onDisk(c chunk.Coord) bool {
+	_, held := w.loader.blobs.Size(w.cell(c).id)
+	return held
+}
+
+func (w *World) loadAhead(q collision.Query) {
+	n := 0
+	for c := range q.Reach(w.size) {
+		if at := w.cell(c); at.written && at.flat == nil && w.err == nil {
+			w.loader.start(w.index.Map, at.id)
+			if n++; n == lookAhead {
+				return
+			}
+		}
+	}
+}
+
+func (w *World) layFloor() (err error) {
+	if !w.Floor {
+		return nil
+	}
+	if w.Fallback, err = w.index.Empty(); w.Fallback && err == nil {
+		edge := float32(w.size)
+		slab := chunk.Shape{Kind: chunk.Box, Max: [3]float32{edge, edge, edge}}
+		w.floor, err = collision.Build(&chunk.Chunk{Size: w.size, Objects: []chunk.Object{{ID: "floor", Shapes: []chunk.Shape{slab}}}})
+	}
+	return err
+}
+
+// Digest is equal on nodes that would give these queries the same answers.
+func (w *World) Digest(queries []collision.Query) roles.ID {
+	hash := sha256.New()
+	_ = binary.Write(hash, binary.BigEndian, [2]int32{collision.Version, int32(w.size)}) // a hash takes every write
+	seen := map[chunk.Coord]bool{}
+	for _, q := range queries {
+		for c := range q.Reach(w.size) {
+			if at := w.cell(c); at.written && !seen[c] {
+				seen[c] = true
+				_ = binary.Write(hash, binary.BigEndian, c)
+				hash.Write(at.id[:])
+			}
+		}
+	}
+	return roles.ID(hash.Sum(nil))
+}

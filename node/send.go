@@ -1,0 +1,198 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+// Whom a message is for, beside a member's id. The sending view gets its own
+// message only if it is the simulator, or names its own member.
+const (
+	ToRoom          = "room"           // every view in the room
+	ToMap           = "map"            // every view in the map
+	ToSimulator     = "simulator"      // the games on the map's simulator
+	ToRoomSimulator = "room_simulator" // the games on the room's
+)
+
+const (
+	// A room's unanswered messages have a budget of bytes, and each costs at least minMessageCost.
+	messageBudget  = 16 << 20
+	minMessageCost = 2 << 10
+
+	defaultTimeout = 10 * time.Second
+	maxTimeout     = time.Minute
+	// simulatorTimeout is how long a message waits for an election that is under way.
+	simulatorTimeout = 3 * time.Second
+)
+
+// Outgoing is a message to send.
+type Outgoing struct {
+	To    string // one of the constants above, or a member's id
+	Map   string // for ToMap and ToSimulator; "" is the view's
+	Name  string // what kind of message it is, for the game; optional
+	Value any    // as in Write
+	// Timeout bounds the wait for receipts or for a reply. 0 means 10 seconds, and the most is a minute.
+	Timeout time.Duration
+}
+
+// Reply answers a request.
+type Reply struct {
+	From  string
+	Value value.Value
+}
+
+// Send sends a message that is not stored. Each live member that it is for gets
+// it once, and in the order sent. The result counts the views that have it
+// queued. If it is for one member or a simulator, reaching none is an error.
+func (v *View) Send(ctx context.Context, m Outgoing) *Later[int] {
+	result := newLater[int]()
+	total := 0
+	err := v.post(ctx, m, false, func(_ roles.Member, r replicate.Response) { total += min(max(r.Count, 0), maxViews) }, func(err error) {
+		if total > 0 || m.To == ToRoom || m.To == ToMap {
+			err = nil
+		}
+		result.settle(total, err)
+	})
+	if err != nil {
+		return failed[int](err)
+	}
+	return result
+}
+
+// Request is Send for a message that wants an answer. The result is the first reply.
+func (v *View) Request(ctx context.Context, m Outgoing) *Later[Reply] {
+	result := newLater[Reply]()
+	err := v.post(ctx, m, true, func(from roles.Member, r replicate.Response) {
+		if value.Check(r.Value) == nil {
+			result.settle(Reply{from.String(), r.Value}, nil)
+		}
+	}, func(err error) { result.settle(Reply{}, cmp.Or(err, errNobody)) })
+	if err != nil {
+		return failed[Reply](err)
+	}
+	return result
+}
+
+var errNobody = ErrUnreachable.Errorf("no game is there to get the message")
+
+// post sends a message. Unless it returns an error, answered is called for each
+// response, one at a time, and then over, with the first failure if there was any.
+func (v *View) post(ctx context.Context, m Outgoing, request bool, answered func(roles.Member, replicate.Response), over func(error)) error {
+	letter, err := m.encode()
+	if err != nil {
+		return err
+	}
+	letter.Request = request
+	v.calls.Lock()
+	defer v.calls.Unlock()
+	if err := v.catchUp(ctx); err != nil {
+		return err
+	}
+	r := v.Room()
+	if r == nil {
+		return errNoRoom
+	}
+	cost := int64(max(len(letter.Value), minMessageCost))
+	if err := r.unanswered.Acquire(ctx, cost); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	to, err := r.address(ctx, m, cmp.Or(m.Map, v.Map()), &letter)
+	if err != nil {
+		r.unanswered.Release(cost)
+		return err
+	}
+
+	var mu sync.Mutex
+	var failure error
+	left := len(to)
+	for _, member := range to {
+		respond := func(response replicate.Response, err error) {
+			mu.Lock()
+			defer mu.Unlock()
+			if errors.Is(err, replicate.ErrNoAnswer) {
+				err = ErrUnreachable.Errorf("%s did not answer in time, or has left", member)
+			}
+			if failure = cmp.Or(failure, err); err == nil {
+				answered(member, response)
+			}
+			if left--; left == 0 {
+				r.unanswered.Release(cost)
+				over(failure)
+			}
+		}
+		timeout := cmp.Or(m.Timeout, defaultTimeout)
+		if member == r.node.self.Member() {
+			r.deliver(member, v, letter, timeout, respond)
+		} else if err := r.mesh.Ask(member, replicate.Letter{Message: &letter}, timeout, respond); err != nil {
+			respond(replicate.Response{}, err)
+		}
+	}
+	return nil
+}
+
+func (m Outgoing) encode() (replicate.Message, error) {
+	if m.Timeout < 0 || m.Timeout > maxTimeout {
+		return replicate.Message{}, ErrInvalid.Errorf("the timeout is %v; give one of at most %v", m.Timeout, maxTimeout)
+	}
+	if m.Map != "" {
+		if err := roles.CheckMap(m.Map); err != nil {
+			return replicate.Message{}, err
+		}
+	}
+	w, err := Write{Key: cmp.Or(m.Name, "the message"), Value: m.Value}.encode()
+	return replicate.Message{Name: m.Name, Value: w.Value}, err
+}
+
+// address fills in a letter's audience, and returns its members: at least one. The caller holds r.mu.
+func (r *Room) address(ctx context.Context, m Outgoing, mapID string, letter *replicate.Message) (to []roles.Member, err error) {
+	self := r.node.self.Member()
+	switch {
+	case r.closed:
+		return nil, errLeft
+	case r.me().Role == routes.None:
+		return nil, r.trouble()
+	}
+	var one roles.Member
+	switch m.To {
+	case ToRoom:
+		letter.To = replicate.ToRoom
+		return append(slices.Collect(maps.Keys(r.peers)), self), nil
+	case ToMap:
+		letter.To, letter.Scope = replicate.ToMap, mapID
+		to = slices.DeleteFunc(slices.Collect(maps.Keys(r.peers)), func(p roles.Member) bool { return !r.live.Follows(p, mapID) })
+		return append(to, self), nil
+	case ToSimulator, ToRoomSimulator:
+		if letter.To = replicate.ToSimulator; m.To == ToSimulator {
+			letter.Scope = mapID
+		}
+		if err := r.await(ctx, simulatorTimeout, func() bool { return !r.elections.Pending(letter.Scope) }); err != nil {
+			return nil, err
+		}
+		if one = r.office(letter.Scope).Simulator; one == (roles.Member{}) {
+			return nil, ErrNotReady.Errorf("there is no simulator: no game is there whose member may be one")
+		}
+	default:
+		letter.To = replicate.ToMember
+		if one, err = roles.ParseMember(m.To); err != nil {
+			return nil, ErrInvalid.Errorf("a message cannot go to %.80q; give a member's id, or one of %s", m.To,
+				strings.Join([]string{ToRoom, ToMap, ToSimulator, ToRoomSimulator}, ", "))
+		}
+	}
+	if one != self && !r.peers[one] {
+		return nil, ErrUnreachable.Errorf("%s is not online in this room, or cannot be reached", one)
+	}
+	return []roles.Member{one}, nil
+}

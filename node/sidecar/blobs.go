@@ -1,0 +1,76 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/state/blob"
+)
+
+func postBlob(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+	if r.ContentLength > node.MaxBlobSize {
+		return node.ErrTooLarge.Errorf("the blob has %d bytes and the limit is %d MiB; split it", r.ContentLength, node.MaxBlobSize>>20)
+	}
+	b, err := room.PutBlob(r.Body)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errBodyCut
+	}
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, fields{"cid": b.Link.String(), "size": b.Size})
+}
+
+func getBlob(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+	id, err := blob.Parse(r.PathValue("cid"))
+	if err != nil || unchanged(w, r, id.String()) {
+		return err
+	}
+	content, _, err := room.OpenBlob(r.Context(), id.Link())
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	w.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
+	w.Header().Set("Content-Type", binaryType)
+	http.ServeContent(w, r, "", time.Time{}, content)
+	return nil
+}
+
+func (c *conn) blobStatus(_ context.Context, p struct {
+	Room string `json:"room,omitzero"`
+	CID  string `json:"cid"`
+}) (any, error) {
+	id, err := blob.Parse(p.CID)
+	if err != nil {
+		return nil, err
+	}
+	r, err := c.room(p.Room)
+	if err != nil {
+		return nil, err
+	}
+	s, err := r.BlobStatus(id.Link())
+	return fields{"held": s.Held, "received": s.Received, "size": s.Size}, err
+}
+
+func (c *conn) blobCollect(_ context.Context, p struct {
+	Room   string   `json:"room,omitzero"`
+	GraceS *float64 `json:"grace_s,omitzero"`
+}) (any, error) {
+	grace := node.BlobGrace
+	if p.GraceS != nil {
+		if grace = duration(*p.GraceS); grace < 0 {
+			return nil, node.ErrInvalid.Errorf("grace_s is %v; give 0 or more seconds", *p.GraceS)
+		}
+	}
+	r, err := c.room(p.Room)
+	if err != nil {
+		return nil, err
+	}
+	blobs, size, err := r.CollectBlobs(grace)
+	return fields{"removed": blobs, "size": size}, err
+}

@@ -1,0 +1,208 @@
+package sidecar
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/collision"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+const (
+	maxManifestBody = 4 << 20
+	maxIndexBody    = 64 << 20
+)
+
+type chunkRow struct {
+	Coord []int32 `json:"coord"`
+	CID   string  `json:"cid"`
+	Size  int64   `json:"size"`
+}
+
+func chunkRowOf(c node.Chunk) chunkRow { return chunkRow{c.Coord[:], c.Link.String(), c.Size} }
+
+func getManifest(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+	m, err := room.Manifest(r.Context(), r.PathValue("map"))
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, m)
+}
+
+func parseManifest(text []byte) (chunk.Manifest, error) {
+	v, err := value.FromJSON(text)
+	if err != nil {
+		return chunk.Manifest{}, node.ErrInvalid.Errorf("the manifest: %w", err)
+	}
+	return chunk.ParseManifest(v)
+}
+
+func putManifest(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+	body, err := readBody(r, maxManifestBody)
+	if err != nil {
+		return err
+	}
+	m, err := parseManifest(bytes.TrimPrefix(body, bom))
+	if err == nil {
+		err = room.SetManifest(r.Context(), r.PathValue("map"), m)
+	}
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, m)
+}
+
+func getIndex(w http.ResponseWriter, r *http.Request, room *node.Room) (err error) {
+	const far = chunk.MaxCoord
+	box := [2]chunk.Coord{{-far, -far, -far}, {far, far, far}}
+	for i, name := range [...]string{"min", "max"} {
+		if r.URL.Query().Has(name) {
+			if box[i], err = chunk.ParseCoord(r.URL.Query().Get(name)); err != nil {
+				return err
+			}
+		}
+	}
+	chunks, err := room.Chunks(r.Context(), r.PathValue("map"), box[0], box[1])
+	if err != nil {
+		return err
+	}
+	rows := make([]chunkRow, len(chunks))
+	for i, c := range chunks {
+		rows[i] = chunkRowOf(c)
+	}
+	return writeJSON(w, fields{"chunks": rows})
+}
+
+func putIndex(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+	body, err := readBody(r, maxIndexBody)
+	if err != nil {
+		return err
+	}
+	var index struct {
+		Manifest json.RawMessage `json:"manifest"`
+		Chunks   []chunkRow      `json:"chunks"`
+	}
+	if err = json.Unmarshal(bytes.TrimPrefix(body, bom), &index); err == nil && (index.Manifest == nil || index.Chunks == nil) {
+		err = errors.New("a field is missing")
+	}
+	if err != nil {
+		return node.ErrInvalid.Errorf(`the body must be {"manifest": {…}, "chunks": [{"coord": [x,y,z], "cid": …}, …]}: %w`, err)
+	}
+	manifest, err := parseManifest(index.Manifest)
+	if err != nil {
+		return err
+	}
+	chunks := make([]node.Chunk, len(index.Chunks))
+	for i, row := range index.Chunks {
+		id, err := blob.Parse(row.CID)
+		if err == nil && len(row.Coord) != len(chunk.Coord{}) {
+			err = errors.New("its coord must be [x, y, z]")
+		}
+		if err != nil {
+			return node.ErrInvalid.Errorf("chunks[%d]: %w", i, err)
+		}
+		chunks[i] = node.Chunk{Coord: chunk.Coord(row.Coord), Link: id.Link()}
+	}
+	if err := room.ReplaceChunks(r.Context(), r.PathValue("map"), manifest, chunks); err != nil {
+		return err
+	}
+	return writeJSON(w, fields{"chunks": len(chunks)})
+}
+
+func chunkLink(r *http.Request, room *node.Room) (value.Link, error) {
+	at, err := chunk.ParseCoord(r.PathValue("coord"))
+	if err != nil {
+		return value.Link{}, err
+	}
+	return room.ChunkAt(r.Context(), r.PathValue("map"), at)
+}
+
+func getChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+	asJSON, err := wantsJSON(w, r)
+	if err != nil {
+		return err
+	}
+	link, err := chunkLink(r, room)
+	if err != nil || unchanged(w, r, link.String()) {
+		return err
+	}
+	data, err := room.ReadChunk(r.Context(), r.PathValue("map"), link)
+	if err != nil {
+		return err
+	}
+	if !asJSON {
+		return writeBody(w, binaryType, data)
+	}
+	c, err := chunk.Decode(data)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, c)
+}
+
+func getCollision(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+	asJSON, err := wantsJSON(w, r)
+	if err != nil {
+		return err
+	}
+	link, err := chunkLink(r, room)
+	if err != nil || unchanged(w, r, fmt.Sprintf("%s.%d", link, collision.Version)) {
+		return err
+	}
+	flat, err := room.Collision(r.Context(), r.PathValue("map"), link)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return writeJSON(w, flat)
+	}
+	return writeBody(w, binaryType, flat.Encode())
+}
+
+func putChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+	mapID := r.PathValue("map")
+	at, err := chunk.ParseCoord(r.PathValue("coord"))
+	if err != nil {
+		return err
+	}
+	data, err := readBody(r, chunk.MaxBytes)
+	if err != nil {
+		return err
+	}
+	// By content, because clients label a body as they please.
+	if text := bytes.TrimSpace(bytes.TrimPrefix(data, bom)); bytes.HasPrefix(text, []byte("{")) {
+		c := chunk.Chunk{Size: chunk.DefaultSize}
+		if m, err := room.Manifest(r.Context(), mapID); err == nil { // any failure comes again below
+			c.Size = m.ChunkSize
+		}
+		if err = c.UnmarshalJSON(text); err == nil {
+			data, err = c.Encode()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	put, err := room.PutChunk(r.Context(), mapID, at, data)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("ETag", `"`+put.Link.String()+`"`)
+	return writeJSON(w, chunkRowOf(put))
+}
+
+func deleteChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+	at, err := chunk.ParseCoord(r.PathValue("coord"))
+	if err == nil {
+		err = room.EraseChunk(r.Context(), r.PathValue("map"), at)
+	}
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, fields{})
+}

@@ -1,0 +1,142 @@
+package sidecar
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/worldnode/worldnode/node"
+)
+
+const (
+	binaryType = "application/octet-stream"
+	jsonType   = "application/json"
+)
+
+var bom = []byte("\uFEFF")
+
+// resource answers a request about a room. If it returns an error, it has written nothing.
+type resource func(http.ResponseWriter, *http.Request, *node.Room) error
+
+// resources is the HTTP API, by path below a room and by method.
+var resources = map[string]map[string]resource{
+	"blobs":                        {http.MethodPost: postBlob},
+	"blobs/{cid}":                  {http.MethodGet: getBlob},
+	"maps/{map}/manifest":          {http.MethodGet: getManifest, http.MethodPut: putManifest},
+	"maps/{map}/chunks":            {http.MethodGet: getIndex, http.MethodPut: putIndex},
+	"maps/{map}/chunks/{coord}":    {http.MethodGet: getChunk, http.MethodPut: putChunk, http.MethodDelete: deleteChunk},
+	"maps/{map}/collision/{coord}": {http.MethodGet: getCollision},
+}
+
+var statusOf = map[node.Reason]int{
+	node.ErrInvalid: http.StatusBadRequest, node.ErrProtocol: http.StatusBadRequest,
+	node.ErrForbidden: http.StatusForbidden, node.ErrBanned: http.StatusForbidden, node.ErrUnauthorized: http.StatusForbidden,
+	node.ErrNotFound: http.StatusNotFound, node.ErrTooLarge: http.StatusRequestEntityTooLarge, node.ErrDiskFull: http.StatusInsufficientStorage,
+	node.ErrNotReady: http.StatusServiceUnavailable, node.ErrUnreachable: http.StatusServiceUnavailable, node.ErrNoRoom: http.StatusServiceUnavailable,
+}
+
+// newRouter returns what answers the requests that have shown the token.
+func (s *Server) newRouter() *http.ServeMux {
+	router := http.NewServeMux()
+	router.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		writeHTTPError(w, http.StatusNotFound, node.ErrNotFound.Errorf(
+			"there is nothing at %.200q; the API is a WebSocket at %s, with blobs and maps under %s/rooms/ROOM/", r.URL.Path, s.info.API, apiPath))
+	})
+	for path, methods := range resources {
+		router.HandleFunc(apiPath+"/rooms/{room}/"+path, func(w http.ResponseWriter, r *http.Request) { s.serveResource(w, r, methods) })
+	}
+	return router
+}
+
+func (s *Server) serveResource(w http.ResponseWriter, r *http.Request, methods map[string]resource) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Access-Control-Expose-Headers", "ETag, Content-Range, Retry-After")
+	w.Header().Set("Cache-Control", "no-cache")
+	serve := methods[strings.Replace(r.Method, http.MethodHead, http.MethodGet, 1)]
+	if serve == nil {
+		allowed := strings.Join(slices.Sorted(maps.Keys(methods)), ", ")
+		w.Header().Set("Allow", allowed)
+		writeHTTPError(w, http.StatusMethodNotAllowed, node.ErrInvalid.Errorf("%.200q takes %s, not %.20s", r.URL.Path, allowed, r.Method))
+		return
+	}
+	room, err := s.node.Room(r.PathValue("room"))
+	if node.ReasonOf(err) == node.ErrNotFound {
+		writeHTTPError(w, http.StatusNotFound, node.ErrNoRoom.Errorf("%w", err))
+		return
+	}
+	if err == nil {
+		err = serve(w, r, room)
+	}
+	if err == nil {
+		return
+	}
+	status := cmp.Or(statusOf[node.ReasonOf(err)], http.StatusInternalServerError)
+	switch w.Header().Del("ETag"); {
+	case status == http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	case status == http.StatusInternalServerError && r.Context().Err() == nil:
+		s.log.Warn("a client's request failed", "error", err)
+	}
+	writeHTTPError(w, status, err)
+}
+
+// unchanged sets the ETag, and answers 304 if the client has it.
+func unchanged(w http.ResponseWriter, r *http.Request, tag string) bool {
+	w.Header().Set("ETag", `"`+tag+`"`)
+	for given := range strings.SplitSeq(strings.Join(r.Header.Values("If-None-Match"), ","), ",") {
+		if strings.Trim(strings.TrimPrefix(strings.TrimSpace(given), "W/"), `"`) == tag {
+			w.WriteHeader(http.StatusNotModified)
+			return true
+		}
+	}
+	return false
+}
+
+// wantsJSON goes by ?format=, or else by Accept.
+func wantsJSON(w http.ResponseWriter, r *http.Request) (bool, error) {
+	w.Header().Add("Vary", "Accept")
+	switch format := r.URL.Query().Get("format"); strings.ToLower(format) {
+	case "":
+		return strings.Contains(strings.ToLower(r.Header.Get("Accept")), jsonType), nil
+	case "json":
+		return true, nil
+	case "binary":
+		return false, nil
+	default:
+		return false, node.ErrInvalid.Errorf("there is no format %.40q; give json or binary", format)
+	}
+}
+
+var errBodyCut = node.ErrInvalid.Errorf("the request's body was cut short, and nothing was written; send it again")
+
+func readBody(r *http.Request, limit int64) (body []byte, err error) {
+	if r.ContentLength <= limit {
+		if body, err = io.ReadAll(io.LimitReader(r.Body, limit+1)); err != nil {
+			return nil, errBodyCut
+		}
+	}
+	if max(r.ContentLength, int64(len(body))) > limit {
+		return nil, node.ErrTooLarge.Errorf("the request's body has more than %d MiB, which is the limit", limit>>20)
+	}
+	return body, nil
+}
+
+func writeJSON(w http.ResponseWriter, v any) error {
+	body, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return writeBody(w, jsonType, append(body, '\n'))
+}
+
+func writeBody(w http.ResponseWriter, contentType string, body []byte) error {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	_, _ = w.Write(body) // the client may have gone
+	return nil
+}

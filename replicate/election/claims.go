@@ -1,0 +1,257 @@
+package election
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+)
+
+// A member asks for a name in its stance, and the authority answers in its own.
+// The holder then goes on listing the name, so every member knows every holder:
+// a successor needs nothing from the old authority, and a name goes with its holder.
+
+// askTicks is how long an ask waits for an authority: several handovers.
+const askTicks = 40
+
+// Name is something that can be claimed, within one scope.
+type Name struct{ Scope, Name string }
+
+func (n Name) compare(o Name) int {
+	return cmp.Or(cmp.Compare(n.Scope, o.Scope), cmp.Compare(n.Name, o.Name))
+}
+
+// Holding is a name and its holder, which is zero for nobody.
+type Holding struct {
+	Name
+	Holder roles.Member
+}
+
+// Claim is a name that a member holds, or with no Grant asks for.
+type Claim struct {
+	_           struct{} `cbor:",toarray"`
+	Scope, Name string
+	Ask         uint64
+	Grant       Grant
+}
+
+func (c Claim) granted() bool { return c.Grant != Grant{} }
+
+// Grant is a term, and a count within it. When two sides of a partition meet,
+// the later grant of a name stands.
+type Grant [2]uint64
+
+// Verdict answers an ask, for as long as its member goes on asking.
+type Verdict struct {
+	_      struct{} `cbor:",toarray"`
+	Asker  roles.Member
+	Ask    uint64
+	Holder roles.Member // the asker, if it has the name
+	Grant  Grant
+}
+
+type claims struct {
+	asked, granted uint64 // counters
+	own            map[Name]*ownClaim
+	verdicts       map[ask]Verdict
+	holders        map[Name]holder
+}
+
+type ownClaim struct {
+	Claim
+	age int
+}
+
+type ask struct {
+	by roles.Member
+	id uint64
+}
+
+type holder struct {
+	id    roles.Member
+	grant Grant
+}
+
+// Ask asks for a name that this node neither holds nor has asked for. A Step reports how that ends.
+func (e *Elections) Ask(n Name) error {
+	if len(e.claims.own) >= MaxClaims {
+		return roles.TooLarge.Errorf("this node holds its limit of %d claims in the room; release some", MaxClaims)
+	}
+	e.claims.asked++
+	e.claims.own[n], e.stale = &ownClaim{Claim: Claim{Scope: n.Scope, Name: n.Name, Ask: e.claims.asked}}, true
+	return nil
+}
+
+// Drop gives up a name, or the ask for it.
+func (e *Elections) Drop(n Name) {
+	delete(e.claims.own, n)
+	e.stale = true
+}
+
+// Holdings returns the names that are held in a scope where this node has a seat, in order.
+func (e *Elections) Holdings(scope string) (all []Holding) {
+	for n, h := range e.claims.holders {
+		if n.Scope == scope {
+			all = append(all, Holding{n, h.id})
+		}
+	}
+	return sortHoldings(all)
+}
+
+func sortHoldings(all []Holding) []Holding {
+	slices.SortFunc(all, func(a, b Holding) int { return a.compare(b.Name) })
+	return all
+}
+
+func (e *Elections) settleClaims(next *Stance, out *Effects) {
+	c := &e.claims
+	before := c.holders
+	e.findHolders()
+	e.judgeAsks()
+	if e.takeVerdicts(out) {
+		e.findHolders()
+		for i, d := range out.Decided {
+			if d.Holder == e.id { // unless this node knows of a later grant than the authority does
+				out.Decided[i].Holder = c.holders[d.Name].id
+			}
+		}
+	}
+	for n, own := range c.own {
+		if own.granted() && c.holders[n].id != e.id {
+			delete(c.own, n)
+		} else {
+			next.Claims = append(next.Claims, own.Claim)
+		}
+	}
+	slices.SortFunc(next.Claims, func(a, b Claim) int { return cmp.Compare(a.Ask, b.Ask) })
+	for a, v := range c.verdicts {
+		if a.by != e.id {
+			next.Verdicts = append(next.Verdicts, v)
+		}
+	}
+	slices.SortFunc(next.Verdicts, func(a, b Verdict) int { return cmp.Or(a.Asker.Compare(b.Asker), cmp.Compare(a.Ask, b.Ask)) })
+
+	for n, h := range c.holders {
+		if before[n].id != h.id {
+			out.Holders = append(out.Holders, Holding{n, h.id})
+		}
+	}
+	for n := range before {
+		if _, held := c.holders[n]; !held {
+			out.Holders = append(out.Holders, Holding{Name: n})
+		}
+	}
+	sortHoldings(out.Holders)
+	sortHoldings(out.Decided)
+}
+
+// eachClaim visits the claims that count, in the scopes where this node has a seat.
+func (e *Elections) eachClaim(visit func(by roles.Member, n Name, c Claim)) {
+	each := func(by roles.Member, c Claim) {
+		if e.seats[c.Scope] != nil && e.members.Role(by) >= routes.Peer {
+			visit(by, Name{c.Scope, c.Name}, c)
+		}
+	}
+	for _, own := range e.claims.own {
+		each(e.id, own.Claim)
+	}
+	for m, p := range e.peers {
+		for _, c := range p.Claims {
+			each(m, c)
+		}
+	}
+}
+
+func (e *Elections) findHolders() {
+	holders := make(map[Name]holder, len(e.claims.holders))
+	e.eachClaim(func(by roles.Member, n Name, c Claim) {
+		if h := holders[n]; c.granted() && cmp.Or(slices.Compare(c.Grant[:], h.grant[:]), by.Compare(h.id)) > 0 {
+			holders[n] = holder{by, c.Grant}
+		}
+	})
+	e.claims.holders = holders
+}
+
+// judgeAsks answers the asks in the scopes that this node serves.
+func (e *Elections) judgeAsks() {
+	c := &e.claims
+	verdicts, promised, open := map[ask]Verdict{}, map[Name]roles.Member{}, map[ask]Name{}
+	e.eachClaim(func(by roles.Member, n Name, claim Claim) {
+		if claim.granted() || e.seats[n.Scope].own.Vacant() {
+			return
+		}
+		a := ask{by, claim.Ask}
+		// A grant of an earlier term may have been overtaken by another authority's.
+		if v, answered := c.verdicts[a]; !answered || v.Holder == by && v.Grant[0] != e.seats[n.Scope].own.Term {
+			open[a] = n
+		} else if verdicts[a] = v; v.Holder == by {
+			promised[n] = by
+		}
+	})
+	c.verdicts = verdicts
+	for _, a := range slices.SortedFunc(maps.Keys(open), func(a, b ask) int { return cmp.Or(a.by.Compare(b.by), cmp.Compare(a.id, b.id)) }) {
+		n := open[a]
+		v := Verdict{Asker: a.by, Ask: a.id, Holder: cmp.Or(promised[n], c.holders[n].id)}
+		// A holder whose link has just ended is about to return or to be gone.
+		if p := e.peers[v.Holder]; p != nil && !p.linked || len(verdicts) >= maxVerdicts || !e.knowsHolders(n.Scope) {
+			continue
+		}
+		if v.Holder == nobody || v.Holder == a.by {
+			c.granted++
+			v.Holder, v.Grant, promised[n] = a.by, Grant{e.seats[n.Scope].own.Term, c.granted}, a.by
+		}
+		verdicts[a] = v
+	}
+}
+
+// knowsHolders reports whether no grant by an earlier authority can still be on
+// its way. A member takes none once it follows this one, and lists those that it took before.
+func (e *Elections) knowsHolders(scope string) bool {
+	s := e.seats[scope]
+	for _, p := range e.peers {
+		if theirs, seated := p.Seats[scope]; seated && p.live() && theirs.Term < s.own.Term && s.age < patienceTicks {
+			return false
+		}
+	}
+	return true
+}
+
+// takeVerdicts ends the asks that have their answer or can hope for none, and
+// reports whether any was granted.
+func (e *Elections) takeVerdicts(out *Effects) (granted bool) {
+	for n, own := range e.claims.own {
+		if own.granted() {
+			continue
+		}
+		s := e.seats[n.Scope]
+		v, answered := e.verdictOn(s, own.Ask)
+		switch {
+		case answered && v.Holder == e.id && v.Grant != Grant{}:
+			own.Grant, granted = v.Grant, true
+		case answered || s == nil || !s.Follows && !s.pending || own.age >= askTicks:
+			delete(e.claims.own, n)
+			if v.Holder == e.id { // a grant with no stamp is no answer
+				v.Holder = nobody
+			}
+		default:
+			continue
+		}
+		out.Decided = append(out.Decided, Holding{n, v.Holder})
+	}
+	return granted
+}
+
+func (e *Elections) verdictOn(s *seat, id uint64) (v Verdict, answered bool) {
+	if s == nil || !s.Follows {
+		return v, false
+	}
+	if p := e.peers[s.office.Authority]; p != nil {
+		if at := slices.IndexFunc(p.Verdicts, func(v Verdict) bool { return v.Asker == e.id && v.Ask == id }); at >= 0 {
+			return p.Verdicts[at], true
+		}
+	}
+	v, answered = e.claims.verdicts[ask{e.id, id}]
+	return v, answered
+}

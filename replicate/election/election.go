@@ -1,0 +1,235 @@
+// Package election decides who is the authority and the simulator of a room and
+// of each occupied map, and who holds each claimed name. It does no I/O.
+//
+// There are no votes and no quorum. Each member tells those it is linked to its
+// [Stance], and works out the same result from theirs. These always hold:
+//
+//   - On one node a scope's term never falls, and rises with each new authority.
+//   - Members that all hear each other come to one authority, and keep it for
+//     as long as it is heard, unless a preferred host arrives.
+//   - Among such members no two hold one name, through any handover.
+package election
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+)
+
+// Time passes in ticks. They are counted and not timed, so a node that stalls
+// does not take its own silence for that of the others.
+const (
+	TickInterval = 125 * time.Millisecond
+	// PulseInterval is how often a member in office must make itself heard.
+	PulseInterval = 2 * TickInterval
+
+	// silenceTicks without a byte from a member take it out of the elections.
+	silenceTicks = 9
+	// patienceTicks is how long anyone waits for another member to do its part.
+	patienceTicks = 8
+	// maxPast bounds the terms remembered of maps that this node has left.
+	maxPast = 4096
+)
+
+// Self is how this node stands.
+type Self struct {
+	Able, Dedicated, Behind bool // as in Stance
+	// Starting is set while it has yet to hear from the members that it can reach.
+	Starting bool
+	// Scopes holds those in which it has a view, and whether one is a game's.
+	Scopes map[string]bool
+	// Looking is Starting for the maps that it has just entered. Members that
+	// enter one at once then hear of each other first, and only one takes it.
+	Looking map[string]bool
+}
+
+// Elections is one node's part in a room's elections. The other methods take
+// news, and Step acts on it. It is not safe for concurrent use.
+type Elections struct {
+	id      roles.Member
+	self    Self
+	members *roles.State
+	peers   map[roles.Member]*peer
+	seats   map[string]*seat
+	past    map[string]Seat
+	floor   uint64 // the highest term that past has forgotten
+	claims  claims
+	stance  Stance
+	stale   bool // there is news for Step
+}
+
+// peer outlasts its link by silenceTicks, so that a link which is replaced causes no election.
+type peer struct {
+	Stance
+	linked bool
+	silent int
+}
+
+func (p *peer) live() bool { return p.silent < silenceTicks }
+
+// New returns the elections of a node that has heard nobody. nonce must differ between its runs.
+func New(id roles.Member, members *roles.State, nonce uint64) *Elections {
+	return &Elections{
+		id: id, members: members, peers: map[roles.Member]*peer{}, seats: map[string]*seat{}, past: map[string]Seat{},
+		claims: claims{asked: nonce, own: map[Name]*ownClaim{}}, stale: true,
+	}
+}
+
+// SetSelf takes over self.
+func (e *Elections) SetSelf(self Self) { e.self, e.stale = self, true }
+
+// SetMembers takes a new membership.
+func (e *Elections) SetMembers(members *roles.State) { e.members, e.stale = members, true }
+
+// Hear takes a linked member's stance, which has passed Check.
+func (e *Elections) Hear(from roles.Member, s Stance) {
+	e.peers[from], e.stale = &peer{Stance: s, linked: true}, true
+}
+
+// Unlink notes the end of a member's link.
+func (e *Elections) Unlink(m roles.Member) {
+	if p := e.peers[m]; p != nil {
+		p.linked, e.stale = false, true
+	}
+}
+
+// Tick takes the members from which any byte has come since the last one. It
+// returns false if further ticks would change nothing until a member is heard.
+func (e *Elections) Tick(heard map[roles.Member]bool) bool {
+	for m, p := range e.peers {
+		was := p.live()
+		if p.silent++; heard[m] && p.linked {
+			p.silent = 0
+		}
+		if e.stale = e.stale || was != p.live(); !p.live() && !p.linked {
+			delete(e.peers, m)
+			e.stale = true
+		}
+	}
+	for _, s := range e.seats {
+		s.age, s.shy = s.age+1, max(s.shy-1, 0)
+		if s.wanting {
+			s.waited++
+		}
+		e.stale = e.stale || s.wanting || s.age == patienceTicks
+	}
+	for _, c := range e.claims.own {
+		c.age++
+		e.stale = e.stale || !c.granted()
+	}
+	return e.stale || len(e.peers) > 0
+}
+
+// Effects is what a Step has changed.
+type Effects struct {
+	Stance  *Stance   // to send to every linked member, if it has changed
+	Offices []string  // the scopes for which Office has a new result, or that have come or gone
+	Holders []Holding // the names that have a new holder, or none
+	Decided []Holding // this node's asks that are over. Holder is zero if no authority answered
+}
+
+// Step acts on whatever has happened since the last one.
+func (e *Elections) Step() (out Effects) {
+	if !e.stale {
+		return out
+	}
+	e.stale = false
+	out.Offices = e.takeSeats()
+	next := Stance{
+		Able: e.able(), Dedicated: e.self.Dedicated, Preferred: e.preferred(), Behind: e.self.Behind,
+		Seats: make(map[string]Seat, len(e.seats)),
+	}
+	for scope, s := range e.seats {
+		before := s.shown
+		if e.decide(scope, s); s.shown != before {
+			out.Offices = append(out.Offices, scope)
+		}
+		next.Seats[scope] = s.Seat
+	}
+	slices.Sort(out.Offices)
+	out.Offices = slices.Compact(out.Offices)
+	e.settleClaims(&next, &out)
+	if !next.equal(e.stance) {
+		e.stance, out.Stance = next, &next
+	}
+	return out
+}
+
+// takeSeats seats this node in exactly the scopes that concern it, and returns those that came or went.
+func (e *Elections) takeSeats() (changed []string) {
+	wanted := map[string]bool{"": true}
+	for scope := range e.self.Scopes {
+		wanted[scope] = true
+	}
+	if e.self.Dedicated && e.able() {
+		for _, m := range slices.SortedFunc(maps.Keys(e.peers), roles.Member.Compare) {
+			for _, scope := range slices.Sorted(maps.Keys(e.peers[m].Seats)) {
+				if e.peers[m].Seats[scope].Present && len(wanted) < MaxSeats/2 {
+					wanted[scope] = true
+				}
+			}
+		}
+	}
+	for scope, s := range e.seats {
+		if !wanted[scope] {
+			e.remember(scope, s.Seat)
+			delete(e.seats, scope)
+			changed = append(changed, scope)
+		}
+	}
+	for scope := range wanted {
+		if e.seats[scope] == nil {
+			last, known := e.past[scope]
+			if delete(e.past, scope); !known {
+				last.Term = e.floor
+			}
+			e.seats[scope] = &seat{Seat: Seat{Term: last.Term, Last: last.Last}}
+			changed = append(changed, scope)
+		}
+	}
+	return changed
+}
+
+func (e *Elections) remember(scope string, s Seat) {
+	if len(e.past) >= maxPast {
+		for _, old := range e.past {
+			e.floor = max(e.floor, old.Term)
+		}
+		clear(e.past)
+	}
+	e.past[scope] = s
+}
+
+// Office returns who serves a scope, and whether this node has a part in its
+// election. During a handover it is still the old office.
+func (e *Elections) Office(scope string) (o Office, seated bool) {
+	if s := e.seats[scope]; s != nil {
+		return s.shown, true
+	}
+	for m, p := range e.peers {
+		if heard := p.Seats[scope].Heard; p.live() && heard.Authority == m && e.eligible(m) {
+			o = better(o, heard)
+		}
+	}
+	return o, false
+}
+
+// Pending reports whether a scope is about to get an authority or a simulator that it lacks.
+func (e *Elections) Pending(scope string) bool {
+	s := e.seats[scope]
+	return s != nil && (s.pending || s.Follows && s.Game && e.able() && s.shown.Simulator == nobody)
+}
+
+func (e *Elections) eligible(m roles.Member) bool {
+	return e.members.Role(m) >= max(e.members.AuthorityRole, routes.ReadOnly)
+}
+
+func (e *Elections) able() bool { return e.self.Able && e.eligible(e.id) }
+
+func (e *Elections) preferred() bool {
+	me := e.members.Members[e.id]
+	return me.Host || e.self.Dedicated && me.Role >= routes.Admin
+}

@@ -1,0 +1,112 @@
+package election
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/worldnode/worldnode/roles"
+)
+
+// Limits on one member's Stance.
+const (
+	MaxSeats    = 2048
+	MaxClaims   = 1024
+	maxVerdicts = 8192
+	// maxTerm is the highest integer that every client reads exactly. Only a
+	// modified node gets there, and elections then go by the ties' rule alone.
+	maxTerm = 1 << 53
+)
+
+// Stance is all that a member says of itself. Each replaces the one before, so
+// none needs to arrive but the last. It is never modified once made.
+type Stance struct {
+	Able      bool            `cbor:"1,keyasint,omitempty"` // willing, and past its first sync
+	Dedicated bool            `cbor:"2,keyasint,omitempty"` // it stands in every occupied map
+	Preferred bool            `cbor:"3,keyasint,omitempty"` // it takes over from any member that is not
+	Behind    bool            `cbor:"4,keyasint,omitempty"` // it is catching up after an absence
+	Seats     map[string]Seat `cbor:"5,keyasint,omitempty"` // by scope
+	Claims    []Claim         `cbor:"6,keyasint,omitempty"`
+	Verdicts  []Verdict       `cbor:"7,keyasint,omitempty"`
+}
+
+// Seat is a member's part in one scope's election.
+type Seat struct {
+	Present bool `cbor:"1,keyasint,omitempty"` // it has a view there
+	Game    bool `cbor:"2,keyasint,omitempty"` // and that view is a game's
+	// Heard is the best office that it holds itself, or has from the holder's own mouth.
+	Heard Office `cbor:"3,keyasint,omitzero"`
+	// Term and Last are the office that it last followed, and Follows is whether it still does.
+	Term    uint64       `cbor:"4,keyasint,omitempty"`
+	Last    roles.Member `cbor:"5,keyasint,omitzero"`
+	Follows bool         `cbor:"6,keyasint,omitempty"`
+}
+
+// accepts reports whether following o keeps a term to one member, and terms rising.
+func (s Seat) accepts(o Office) bool {
+	return o.Term > s.Term || o.Term == s.Term && (o.Authority == s.Last || o.Term == maxTerm)
+}
+
+// Office is who serves a scope. Either member may be zero, for nobody.
+type Office struct {
+	Authority roles.Member `cbor:"1,keyasint,omitzero"`
+	Simulator roles.Member `cbor:"2,keyasint,omitzero"`
+	Term      uint64       `cbor:"3,keyasint,omitempty"`
+	Preferred bool         `cbor:"4,keyasint,omitempty"` // as the authority's Stance says
+	Dedicated bool         `cbor:"5,keyasint,omitempty"`
+}
+
+// Vacant reports whether there is no authority.
+func (o Office) Vacant() bool { return o.Authority == nobody }
+
+var nobody roles.Member
+
+// better returns the office that stands when two meet.
+func better(a, b Office) Office {
+	if b.Vacant() || !a.Vacant() && cmp.Or(
+		cmp.Compare(a.Term, b.Term), compareBool(a.Preferred, b.Preferred), b.Authority.Compare(a.Authority)) >= 0 {
+		return a
+	}
+	return b
+}
+
+func compareBool(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
+
+// Check refuses a stance that is past a limit.
+func (s Stance) Check() error {
+	ok := len(s.Seats) <= MaxSeats && len(s.Claims) <= MaxClaims && len(s.Verdicts) <= maxVerdicts
+	for scope, seat := range s.Seats {
+		ok = ok && (scope == "" || roles.CheckMap(scope) == nil) && max(seat.Term, seat.Heard.Term) <= maxTerm
+	}
+	for _, c := range s.Claims {
+		ok = ok && len(c.Scope) <= roles.MaxMapSize && roles.CheckKey(c.Name) == nil
+	}
+	if !ok {
+		return roles.Invalid.Errorf("the member's stance in the elections is malformed, or past a limit")
+	}
+	return nil
+}
+
+// InOffice reports whether the member whose stance this is serves as an
+// authority or a simulator anywhere.
+func (s Stance) InOffice(self roles.Member) bool {
+	for _, seat := range s.Seats {
+		if seat.Heard.Authority == self || seat.Heard.Simulator == self {
+			return true
+		}
+	}
+	return false
+}
+
+func (s Stance) equal(o Stance) bool {
+	return s.Able == o.Able && s.Dedicated == o.Dedicated && s.Preferred == o.Preferred && s.Behind == o.Behind &&
+		maps.Equal(s.Seats, o.Seats) && slices.Equal(s.Claims, o.Claims) && slices.Equal(s.Verdicts, o.Verdicts)
+}

@@ -1,0 +1,59 @@
+package replicate
+
+import (
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/collision"
+)
+
+// Letter is a question to one member. Exactly one field is set. Letters reach
+// it once each and in order, across a change of link too, and never ahead of
+// the stance that their sender had declared.
+type Letter struct {
+	Ping    bool     `cbor:"1,keyasint,omitempty"` // answered with Time
+	Message *Message `cbor:"2,keyasint,omitempty"` // answered with Count, or a request with Value
+	Queries *Queries `cbor:"3,keyasint,omitempty"` // answered with Answers
+}
+
+// Audience says which of a member's views a message is for.
+type Audience uint8
+
+// The audiences.
+const (
+	ToRoom      Audience = iota + 1 // all
+	ToMap                           // those in Scope
+	ToMember                        // all
+	ToSimulator                     // the games in Scope
+)
+
+// Message is what one game tells others.
+type Message struct {
+	To      Audience `cbor:"1,keyasint"`
+	Scope   string   `cbor:"2,keyasint,omitempty"`
+	Name    string   `cbor:"3,keyasint,omitempty"`
+	Value   []byte   `cbor:"4,keyasint"`
+	Request bool     `cbor:"5,keyasint,omitempty"`
+}
+
+// Queries asks a map's authority about chunks that the sender has yet to fetch.
+type Queries struct {
+	Map     string            `cbor:"1,keyasint"`
+	Queries []collision.Query `cbor:"2,keyasint"`
+	// Terrain names the chunks that the queries reach, so that an authority with other links does not answer.
+	Terrain roles.ID `cbor:"3,keyasint"`
+}
+
+// Response answers a Letter.
+type Response struct {
+	Time    int64              `cbor:"1,keyasint,omitempty"` // the room's clock
+	Count   int                `cbor:"2,keyasint,omitempty"` // views that got the message
+	Value   []byte             `cbor:"3,keyasint,omitempty"`
+	Answers []collision.Answer `cbor:"4,keyasint,omitempty"`
+}
+
+// envelope carries a letter, or what comes back under the same id.
+type envelope struct {
+	ID       uint64    `cbor:"1,keyasint"`
+	Letter   *Letter   `cbor:"2,keyasint,omitempty"`
+	Response *Response `cbor:"3,keyasint,omitempty"`
+	Refusal  *verdict  `cbor:"4,keyasint,omitempty"`
+}

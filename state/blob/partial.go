@@ -1,0 +1,131 @@
+package blob
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/internal/disk"
+)
+
+const (
+	// stride is how much is written between syncs and checks of the free space.
+	// One sync at the end would hold up the log's own for seconds.
+	stride = 16 << 20
+	// reserve is above the log's, so that blobs never stop keys from being written.
+	reserve = 2 * disk.Reserve
+)
+
+// ErrMismatch means that the bytes are not those that the ID names.
+var ErrMismatch = errors.New("the bytes do not match the blob's CID")
+
+// Partial is a blob that is being written. Exactly one of Finish, Close and Discard ends it.
+type Partial struct {
+	store   *Store
+	file    *os.File
+	hash    hash.Hash
+	size    int64
+	checked int64 // the size up to which there is known to be space
+}
+
+func (s *Store) begin(open func(dir string) (*os.File, error)) (*Partial, error) {
+	dir := filepath.Join(s.dir, partialDir)
+	p := &Partial{store: s, hash: sha256.New()}
+	err := os.MkdirAll(dir, 0o700)
+	if err == nil {
+		p.file, err = open(dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("store a blob: %w", err)
+	}
+	return p, nil
+}
+
+func (s *Store) partialPath(id ID) string {
+	return filepath.Join(s.dir, partialDir, hex.EncodeToString(id[:]))
+}
+
+// Received returns how many bytes of a blob an unfinished transfer has left.
+func (s *Store) Received(id ID) int64 {
+	info, err := os.Stat(s.partialPath(id))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// Resume goes on from where an earlier transfer of a blob stopped. One at a time may have it.
+func (s *Store) Resume(id ID) (*Partial, error) {
+	p, err := s.begin(func(string) (*os.File, error) { return os.OpenFile(s.partialPath(id), os.O_RDWR|os.O_CREATE, 0o600) })
+	if err != nil {
+		return nil, err
+	}
+	if p.size, err = io.Copy(p.hash, p.file); err != nil {
+		return nil, errors.Join(err, p.Discard())
+	}
+	return p, nil
+}
+
+// Size returns how many bytes it has so far.
+func (p *Partial) Size() int64 { return p.size }
+
+// Write adds to the end.
+func (p *Partial) Write(b []byte) (int, error) {
+	end := p.size + int64(len(b))
+	if end > MaxSize {
+		return 0, roles.TooLarge.Errorf("the blob has more than %d MiB, which is the limit; split it", MaxSize>>20)
+	}
+	if end > p.checked {
+		if free, err := disk.Free(p.store.dir); err == nil && free < reserve+uint64(len(b)) {
+			return 0, roles.DiskFull.Errorf("the disk is full: %d MiB are free, and blobs leave %d; free some space", free>>20, reserve>>20)
+		}
+		if p.checked > 0 {
+			if err := p.file.Sync(); err != nil {
+				return 0, err
+			}
+		}
+		p.checked = end + stride
+	}
+	n, err := p.file.Write(b)
+	p.hash.Write(b[:n])
+	p.size += int64(n)
+	return n, err
+}
+
+// Finish makes it the blob id, or discards it with ErrMismatch.
+func (p *Partial) Finish(id ID) error {
+	switch {
+	case ID(p.hash.Sum(nil)) != id:
+		return errors.Join(ErrMismatch, p.Discard())
+	case p.store.renew(id):
+		return p.Discard()
+	}
+	path := p.store.path(id)
+	err := errors.Join(p.file.Sync(), p.file.Close(), os.MkdirAll(filepath.Dir(path), 0o700))
+	if err == nil {
+		err = os.Rename(p.file.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("store a blob: %w", err), os.Remove(p.file.Name()))
+	}
+	p.store.renew(id) // a transfer may have had all its bytes long ago
+	// A link to the blob may be on disk next. Windows cannot sync a folder, and does not need to.
+	for _, name := range []string{filepath.Dir(path), p.store.dir} {
+		if dir, err := os.Open(name); err == nil {
+			_, _ = dir.Sync(), dir.Close()
+		}
+	}
+	return nil
+}
+
+// Close keeps what it has, for Resume.
+func (p *Partial) Close() error { return p.file.Close() }
+
+// Discard throws it away.
+func (p *Partial) Discard() error { return errors.Join(p.file.Close(), os.Remove(p.file.Name())) }

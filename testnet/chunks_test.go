@@ -1,0 +1,183 @@
+package testnet_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/collision"
+	"github.com/worldnode/worldnode/testnet"
+)
+
+var origin chunk.Coord
+
+// atOnce has ended, so a call with it does not wait.
+var atOnce = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
+// floorAt is a chunk that is solid up to a height.
+func floorAt(height int) []byte {
+	const size = chunk.DefaultSize
+	c := chunk.Chunk{Size: size, Layers: []chunk.Layer{{
+		Dim: [3]int{size, height, size}, Cells: slices.Repeat([]uint16{1}, size*size*height), Palette: []chunk.Tile{{Solid: true}},
+	}}}
+	return must(c.Encode())
+}
+
+func putChunk(t *testing.T, room *node.Room, mapID string, at chunk.Coord, data []byte) node.Chunk {
+	return must(room.PutChunk(t.Context(), mapID, at, data))
+}
+
+func down(x, z float64) collision.Query {
+	return collision.Query{Kind: collision.Raycast, From: collision.Vec{x, 20, z}, To: collision.Vec{x, -20, z}}
+}
+
+// castDown waits until a ray from above is answered with a hit.
+func castDown(t *testing.T, room *node.Room, mapID string, x, z float64) (found node.Collisions) {
+	t.Helper()
+	testnet.Eventually(t, func() (err error) {
+		if found, err = room.Collide(t.Context(), mapID, down(x, z)); err == nil && !found.Answers[0].Hit || found.Fallback {
+			err = fmt.Errorf("the ray found %+v", found)
+		}
+		return err
+	})
+	return found
+}
+
+func TestScenario35AChunkOnItsWayIsNotReady(t *testing.T) {
+	net := share(t, 3, "")
+	p := net.Peers
+	far := chunk.Coord{-40, 0, 7}
+	put := putChunk(t, roomOf(t, net, p[0]), "arena", far, floorAt(3))
+	net.Settle()
+	p[0].Stop() // with the only copy
+	room := roomOf(t, net, p[1])
+	play(t, net, p[1]).enter("arena")
+
+	x, z := -40*32+1.0, 7*32+1.0
+	found := must(room.Collide(t.Context(), "arena", down(x, z), down(x+64, z)))
+	wantEqual(t, "the answer over the chunk", found.Answers[0], collision.Answer{NotReady: true, Missing: far})
+	wantEqual(t, "the answer over an unwritten one", found.Answers[1], collision.Answer{})
+	wantReason(t, errOf(room.ReadChunk(t.Context(), "arena", put.Link)), node.ErrNotReady)
+	wantReason(t, errOf(room.Collision(t.Context(), "arena", put.Link)), node.ErrNotReady)
+	wantReason(t, errOf(room.ChunkAt(t.Context(), "arena", origin)), node.ErrNotFound)
+	wantReason(t, errOf(room.LoadContent(t.Context(), "")), node.ErrInvalid)
+
+	// The map's authority fetches its chunks unasked, and so can serve them when their maker has gone again.
+	p[0].Start()
+	awaitHeld(t, room, put.Link)
+	p[0].Stop()
+	other := roomOf(t, net, p[2])
+	wantEqual(t, "the index", must(other.Chunks(t.Context(), "arena", chunk.Coord{-40, -1, -1}, chunk.Coord{0, 0, 7}))[0], put)
+	wantEqual(t, "the ground", castDown(t, other, "arena", x, z).Answers[0].Point, collision.Vec{x, 3, z})
+}
+
+func TestTheAuthorityAnswersForChunksThatANodeCannotGet(t *testing.T) {
+	net := hosted(t, 2)
+	p := net.Peers
+	host, room := roomOf(t, net, p[0]), roomOf(t, net, p[1])
+	put := putChunk(t, host, "default", origin, floorAt(4))
+	check(os.Remove(blobFile(p[0].Dir, put.Link))) // the host has only its collision left
+	play(t, net, p[1]).served("default", p[0], p[1])
+	wantEqual(t, "the ground", castDown(t, room, "default", 1, 1).Answers[0].Point[1], 4)
+	wantEqual(t, "holding the chunk", must(room.BlobStatus(put.Link)).Held, false)
+}
+
+func TestAChunkEditReachesEveryMembersCollision(t *testing.T) {
+	t.Parallel()
+	reports := t.TempDir()
+	net := testnet.New(t, 3, testnet.Options{Configure: func(_ int, opts *node.Options) { opts.RefereeDir, opts.RefereeRate = reports, 1 }})
+	net.Share("")
+	owner := roomOf(t, net, net.Peers[0])
+	for height := 1; height <= 3; height++ {
+		putChunk(t, owner, "a/b", origin, floorAt(height))
+		net.Settle()
+		for _, p := range net.Peers {
+			// Once the link has come, no answer is ever from the chunk before.
+			wantEqual(t, "the ground", castDown(t, roomOf(t, net, p), "a/b", 5, 5).Answers[0].Point[1], float64(height))
+		}
+	}
+	check(owner.EraseChunk(t.Context(), "a/b", origin))
+	net.Settle()
+	for _, p := range net.Peers {
+		wantEqual(t, "the answer once it is erased", must(roomOf(t, net, p).Collide(t.Context(), "a/b", down(5, 5))).Answers[0], collision.Answer{})
+		testnet.Eventually(t, func() error {
+			if counts, _ := p.Node().Referee(); counts != (node.RefereeCounts{Checked: 4}) {
+				return fmt.Errorf("the referee has %+v", counts)
+			}
+			return nil
+		})
+	}
+	wantEqual(t, "the referee's reports", len(must(os.ReadDir(reports))), 0)
+	wantReason(t, errOf(roomOf(t, net, net.Peers[1]).PutChunk(t.Context(), "a/b", origin, floorAt(1))), node.ErrForbidden)
+}
+
+func TestWhatIsNotAChunkIsAnErrorNeverEmpty(t *testing.T) {
+	net := share(t, 1, "")
+	room, g := roomOf(t, net, net.Peers[0]), play(t, net, net.Peers[0])
+	small := must((&chunk.Chunk{Size: 16}).Encode())
+	for _, v := range []any{"text", must(room.PutBlob(noise(1, 50))).Link, must(room.PutBlob(bytes.NewReader(small))).Link} {
+		g.set(origin.Key(), v)
+		wantReason(t, errOf(room.Collide(t.Context(), "default", down(1, 1))), node.ErrInvalid)
+	}
+	wantReason(t, errOf(room.PutChunk(t.Context(), "default", origin, small)), node.ErrInvalid)
+	wantReason(t, room.SetManifest(t.Context(), "default", chunk.Manifest{ChunkSize: 16}), node.ErrInvalid)
+}
+
+func TestADamagedChunkIsFetchedAgain(t *testing.T) {
+	net := share(t, 2, "")
+	put := putChunk(t, roomOf(t, net, net.Peers[0]), "arena", origin, floorAt(2))
+	room := roomOf(t, net, net.Peers[1])
+	wantBlob(t, room, node.Blob{Link: put.Link, Size: put.Size})
+	check(os.WriteFile(blobFile(net.Peers[1].Dir, put.Link), floorAt(9), 0o600))
+	wantEqual(t, "the ground", castDown(t, room, "arena", 1, 1).Answers[0].Point[1], 2)
+}
+
+func TestAHostsMapWithNoChunksHasAFlatFloor(t *testing.T) {
+	net := hosted(t, 2)
+	host, room := roomOf(t, net, net.Peers[0]), roomOf(t, net, net.Peers[1])
+	play(t, net, net.Peers[1]).served("default", net.Peers[0], net.Peers[1])
+	for _, r := range []*node.Room{host, room} {
+		found := must(r.Collide(atOnce, "default", down(-1000, 64)))
+		if a := found.Answers[0]; !found.Fallback || a.Point != (collision.Vec{-1000, 0, 64}) || a.Normal != (collision.Vec{0, 1, 0}) {
+			t.Errorf("the ray found %+v", found)
+		}
+	}
+	putChunk(t, host, "default", origin, floorAt(1))
+	net.Settle()
+	if found := must(room.Collide(t.Context(), "default", down(-1000, 64))); found.Fallback || found.Answers[0].Hit {
+		t.Errorf("with content the ray found %+v", found)
+	}
+}
+
+func TestReplacingChunksIsAllOrNothing(t *testing.T) {
+	net := share(t, 2, "")
+	room := roomOf(t, net, net.Peers[0])
+	link := must(room.PutBlob(bytes.NewReader(floorAt(1)))).Link
+	row := func(from, to int32) (chunks []node.Chunk) {
+		for x := from; x < to; x++ {
+			chunks = append(chunks, node.Chunk{Coord: chunk.Coord{x, 0, 0}, Link: link, Size: int64(len(floorAt(1)))})
+		}
+		return chunks
+	}
+	manifest := chunk.Manifest{ChunkSize: chunk.DefaultSize}
+	check(room.ReplaceChunks(t.Context(), "arena", manifest, row(-3000, 3000)))
+	want := row(2000, 7000)
+	check(room.ReplaceChunks(t.Context(), "arena", manifest, want))
+	bad := append(row(0, 10), node.Chunk{Coord: chunk.Coord{0, 1, 0}, Link: must(room.PutBlob(noise(1, 9))).Link})
+	wantReason(t, room.ReplaceChunks(t.Context(), "arena", manifest, bad), node.ErrInvalid)
+	net.Settle()
+	wantBlob(t, roomOf(t, net, net.Peers[1]), node.Blob{Link: link, Size: want[0].Size})
+	got := must(roomOf(t, net, net.Peers[1]).Chunks(t.Context(), "arena", chunk.Coord{-9999, -9, -9}, chunk.Coord{9999, 9, 9}))
+	if !slices.Equal(got, want) {
+		t.Errorf("the index has %d chunks, want %d", len(got), len(want))
+	}
+}
