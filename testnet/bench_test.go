@@ -240,8 +240,15 @@ func BenchmarkIdle(b *testing.B) {
 
 // reportMemory reports nothing where there is no /proc.
 func reportMemory(b *testing.B, p *testnet.Peer, field, unit string) {
+	b.ReportMetric(memory(b, p, field), unit)
+}
+
+// memory returns a field of a process's status, in MiB.
+func memory(b *testing.B, p *testnet.Peer, field string) float64 {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
-	if found := regexp.MustCompile(field + `:\s*(\d+) kB`).FindSubmatch(status); found != nil {
-		b.ReportMetric(float64(must(strconv.Atoi(string(found[1]))))/1024, unit)
+	found := regexp.MustCompile(field + `:\s*(\d+) kB`).FindSubmatch(status)
+	if found == nil {
+		b.Skip("memory is read from /proc, which this system lacks")
 	}
+	return float64(must(strconv.Atoi(string(found[1])))) / 1024
 }

@@ -73,41 +73,32 @@ func TestABlobComesFromAnyHolder(t *testing.T) {
 }
 
 func TestScenario34ATransferIsFinishedFromAnotherHolder(t *testing.T) {
-	net := share(t, 3, "")
+	net := share(t, 2, "")
 	p := net.Peers
-	const size = 96 << 20
+	const size = 16 << 20
 	b := must(roomOf(t, net, p[0]).PutBlob(noise(1, size)))
-	must(roomOf(t, net, p[1]).PutBlob(noise(1, size)))
-	p[1].Stop()
+	provider := joinRogue(t, p[0].Invite("peer"))
+	_, _, err := provider.Blobs().Put(noise(1, size))
+	check(err)
+	provider.locked(func() { provider.piecesLeft = 20 })
+	provider.await("the receiver", func() bool { return provider.stances[p[1].ID].Seats != nil })
+	p[0].Stop()
 
-	stopHalfway(t, roomOf(t, net, p[2]), p[0], b)
-	p[2].Restart()
-	room := roomOf(t, net, p[2])
+	wantReason(t, errOf(fetch(t.Context(), roomOf(t, net, p[1]), b.Link)), node.ErrUnreachable)
+	p[1].Restart()
+	room := roomOf(t, net, p[1])
 	had := must(room.BlobStatus(b.Link))
 	if had.Held || had.Received == 0 {
 		t.Fatalf("after the restart the blob is at %+v, want a part of it", had)
 	}
 
 	// The other holder's copy is spoilt up to there, so only a transfer that resumes can succeed.
-	file := must(os.OpenFile(blobFile(p[1].Dir, b.Link), os.O_WRONLY, 0))
+	file := must(os.OpenFile(blobFile(p[0].Dir, b.Link), os.O_WRONLY, 0))
 	must(file.Write(make([]byte, had.Received)))
 	check(file.Close())
-	p[1].Start()
+	p[0].Start()
 	net.Settle()
 	wantBlob(t, room, b)
-}
-
-// stopHalfway fetches a blob, and kills its provider once some has come.
-func stopHalfway(t *testing.T, room *node.Room, provider *testnet.Peer, b node.Blob) {
-	failed := make(chan error)
-	go func() { failed <- errOf(fetch(t.Context(), room, b.Link)) }()
-	for s := (node.BlobStatus{}); s.Received == 0; s = must(room.BlobStatus(b.Link)) {
-		if t.Context().Err() != nil {
-			return
-		}
-	}
-	provider.Kill()
-	wantReason(t, <-failed, node.ErrUnreachable)
 }
 
 func TestWrongBytesAreNeverKept(t *testing.T) {

@@ -2,10 +2,7 @@
 
 package testnet_test
 
-import (
-	"syscall"
-	"testing"
-)
+import "testing"
 
 func TestAFrozenMemberIsDroppedAndComesBack(t *testing.T) {
 	t.Parallel()
@@ -14,10 +11,7 @@ func TestAFrozenMemberIsDroppedAndComesBack(t *testing.T) {
 	must(frozen.Set(t.Context(), "player:pos:frozen", 1))
 	awaitValue(t, awake, "player:pos:frozen", "1")
 
-	pid := net.Peers[1].PID()
-	check(syscall.Kill(pid, syscall.SIGSTOP))
-	thaw := func() { check(syscall.Kill(pid, syscall.SIGCONT)) }
-	t.Cleanup(thaw)
+	thaw := freeze(t, net.Peers[1])
 	awaitValue(t, awake, "player:pos:frozen", absent)
 	must(awake.Set(t.Context(), "state:meanwhile", 2))
 	thaw()

@@ -1,6 +1,9 @@
 package testnet
 
 import (
+	"errors"
+	"io"
+	"net/http"
 	"slices"
 
 	"github.com/worldnode/worldnode/node"
@@ -123,6 +126,30 @@ func (p *Peer) call(method string, params, result any) {
 		_ = p.control.Close()
 		p.control, p.joined = p.dial(remote.Options{}), true
 	}
+}
+
+// HTTP makes a request for a path below the Net's room, and returns the body of its answer, which must be 200.
+func (p *Peer) HTTP(method, path string, body io.Reader) []byte {
+	p.net.tb.Helper()
+	ctx, cancel := p.net.context()
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, method, p.run.info().HTTP+"/v1/rooms/"+p.net.Room+"/"+path, body)
+	var resp *http.Response
+	if err == nil {
+		req.Header.Set("Authorization", "Bearer "+p.run.info().Token)
+		resp, err = (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
+	}
+	var answer []byte
+	if err == nil {
+		defer resp.Body.Close()
+		if answer, err = io.ReadAll(resp.Body); resp.StatusCode != http.StatusOK {
+			err = errors.New(resp.Status)
+		}
+	}
+	if err != nil {
+		p.net.tb.Errorf("%s %s on node %d: %v: %s", method, path, p.index, err, answer)
+	}
+	return answer
 }
 
 // Invite returns an invite to the Net's room, for any number of members of a role.

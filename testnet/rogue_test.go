@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -31,18 +32,19 @@ type rogue struct {
 	mesh    *replicate.Mesh
 	blobDir string
 
-	mu       sync.Mutex
-	log      *state.Log
-	out      replicate.Outgoing
-	frames   map[string]state.Frame // all that it has sent, by scope
-	peers    map[roles.Member]bool
-	keys     map[[2]string]bool // sender and key, of every realtime key received
-	commits  int
-	size     int
-	synced   bool
-	stalls   bool // it admits, and says that its own first sync is not over
-	stances  map[string]election.Stance
-	refusals []error
+	mu         sync.Mutex
+	log        *state.Log
+	out        replicate.Outgoing
+	frames     map[string]state.Frame // all that it has sent, by scope
+	peers      map[roles.Member]bool
+	keys       map[[2]string]bool // sender and key, of every realtime key received
+	commits    int
+	size       int
+	piecesLeft int // if above 0, it stops serving blobs once this has run out
+	synced     bool
+	stalls     bool // it admits, and says that its own first sync is not over
+	stances    map[string]election.Stance
+	refusals   []error
 }
 
 func newRogue(t *testing.T) *rogue {
@@ -325,4 +327,13 @@ func (r *rogue) Collide(context.Context, replicate.Queries) ([]collision.Answer,
 	return nil, errors.New("it has no collision")
 }
 
-func (r *rogue) Blobs() *blob.Store { return blob.NewStore(r.blobDir) }
+// Blobs is called for each piece that is asked for.
+func (r *rogue) Blobs() *blob.Store {
+	dir := r.blobDir
+	r.locked(func() {
+		if r.piecesLeft--; r.piecesLeft == 0 {
+			r.piecesLeft, dir = 1, filepath.Join(dir, "none")
+		}
+	})
+	return blob.NewStore(dir)
+}

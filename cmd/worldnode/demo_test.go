@@ -24,7 +24,8 @@ func startDemo(t *testing.T, args ...string) *process {
 func TestDemoFitsAScreen(t *testing.T) {
 	t.Parallel()
 	out := startDemo(t, "--fast").exits(exitOK).stdout.String()
-	contains(t, out, "joined by the invite", "saw all 30", "signed by <builder>", "needs the role admin", "evicted", "caught up")
+	contains(t, out, "joined by the invite", "saw all 30", "signed by <builder>", "needs the role admin", "evicted", "caught up",
+		"hit [44.0 5.5 4.0]", "the wolf is still at [12,3], and the ray hits [44.0 5.5 4.0]")
 	if digests := regexp.MustCompile(`digest \w+`).FindAllString(out, -1); len(digests) != 3 || len(slices.Compact(digests)) != 1 {
 		t.Errorf("want three equal digests:\n%s", out)
 	}

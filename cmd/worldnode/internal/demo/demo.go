@@ -53,7 +53,7 @@ func Run(ctx context.Context, log *slog.Logger, tell func(Line) error) (err erro
 		play func(context.Context) error
 	}{
 		{"", s.start}, {"join", s.join}, {"move", s.move}, {"build", s.build}, {"refuse", s.refuse},
-		{"travel", s.travel}, {"offline", s.offline}, {"agree", s.agree},
+		{"travel", s.travel}, {"offline", s.offline}, {"collide", s.collide}, {"failover", s.failover}, {"agree", s.agree},
 	} {
 		s.step = step.name
 		stepCtx, cancel := context.WithTimeout(ctx, stepTimeout)

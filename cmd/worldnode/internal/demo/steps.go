@@ -19,6 +19,7 @@ const (
 	strides   = 30
 	tiles     = 1000
 
+	roomName   = "Castle"
 	gravityKey = "world:settings:gravity"
 	skyKey     = "world:sky:time"
 	tilePrefix = "world:terrain:tile:"
@@ -40,7 +41,7 @@ func (s *story) start(ctx context.Context) error {
 
 func (s *story) join(ctx context.Context) error {
 	var room remote.Place
-	if err := s.owner.call(ctx, "room.create", params{"name": "Castle"}, &room); err != nil {
+	if err := s.owner.call(ctx, "room.create", params{"name": roomName}, &room); err != nil {
 		return err
 	}
 	if err := s.owner.call(ctx, "batch", params{"writes": []params{{"key": gravityKey, "value": 9.8}, {"key": skyKey, "value": "dusk"}}}, nil); err != nil {

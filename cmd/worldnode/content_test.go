@@ -1,0 +1,142 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/worldnode/worldnode/node/clients/remote"
+)
+
+// tiledMap is a row of tiles, as many as asked, on a layer called Walls.
+func tiledMap(t *testing.T, width int) string {
+	return tempFile(t, fmt.Sprintf(`<map orientation="orthogonal" width="%d" height="1" tilewidth="16" tileheight="16">
+  <tileset firstgid="1" name="stone" tilewidth="16" tileheight="16" tilecount="1"/>
+  <layer name="Walls" width="%[1]d" height="1"><data encoding="csv">%s1</data></layer>
+</map>`, width, strings.Repeat("1,", width-1)))
+}
+
+type rayResult struct {
+	Hit, Fallback bool
+	Point         [3]float64
+	Authority     string
+}
+
+// castDown casts a ray as a game on a running node would.
+func castDown(t *testing.T, r ready, x float64) (ray rayResult, err error) {
+	client, err := remote.Dial(t.Context(), r.API, r.Token, remote.Options{Game: true})
+	if err != nil {
+		return ray, err
+	}
+	defer client.Close()
+	if _, err = client.EnterRoom(t.Context(), ""); err == nil {
+		err = client.Call(t.Context(), "collision.raycast", params{"from": []float64{x, 9, 0.5}, "to": []float64{x, -9, 0.5}}, &ray)
+	}
+	return ray, err
+}
+
+func (f folder) content() Content { return *decode[ready](f.t, readFile(f.t, f.statusPath())).Content }
+
+func TestImportReplacesAMapsChunks(t *testing.T) {
+	withAndWithoutNode(t, func(t *testing.T, f folder, _ bool) {
+		chunks := func() int { return strings.Count(f.ok("list", "world:chunks:", "--map", ".."), "$cid") }
+		plain := f.command("import", tiledMap(t, 100), "--map", "..").exits(exitOK)
+		contains(t, plain.stdout.String(), "4 chunks", `"Castle"`, "100 cells")
+		contains(t, plain.stderr.String(), "--solid-layer")
+		equal(t, "chunks", chunks(), 4)
+
+		got := decode[imported](t, f.ok("import", tiledMap(t, 40), "--map", "..", "--solid-layer", "Walls", "--json"))
+		equal(t, "the counts", [...]int{got.Chunks, got.Cells, got.Triangles, len(got.Warnings)}, [...]int{2, 40, 0, 0})
+		equal(t, "chunks", chunks(), 2)
+
+		before := decode[statusReport](t, f.ok("status", "--json")).Digest
+		f.refuses("invalid", "Walls", "import", tiledMap(t, 9), "--map", "..", "--solid-layer", "Wals")
+		f.refuses("invalid", "isometric", "import", tempFile(t, `<map orientation="isometric"/>`), "--map", "..")
+		f.refuses("not_found", "nowhere.vox", "import", "nowhere.vox")
+		equal(t, "the digest", decode[statusReport](t, f.ok("status", "--json")).Digest, before)
+	})
+}
+
+func TestAFriendCollidesWithAnImportedMapAndOutlivesItsHost(t *testing.T) {
+	t.Parallel()
+	f, friend := newFolder(t), newFolder(t)
+	host, hosting := f.serve("host", "--room", "Castle")
+	equal(t, "the content", *hosting.Content, Content{Content: "fallback"})
+	_, playing := friend.serve("run", "--join", hosting.Invite)
+	sees := func(want rayResult) {
+		t.Helper()
+		eventually(t, fmt.Sprintf("the ray to give %+v", want), func() bool {
+			ray, err := castDown(t, playing, 35.5)
+			return err == nil && ray == want
+		})
+	}
+	sees(rayResult{true, true, [3]float64{35.5, 0, 0.5}, hosting.Member})
+
+	friend.refuses("forbidden", "needs the role mod", "import", tiledMap(t, 40))
+	absent(t, filepath.Join(friend.dir, "blobs"))
+	f.ok("import", tiledMap(t, 40), "--solid-layer", "Walls")
+	loaded := Content{"loaded", 2, 2}
+	eventually(t, "the status file to change over", func() bool { return f.content() == loaded })
+	sees(rayResult{true, false, [3]float64{35.5, 1, 0.5}, hosting.Member})
+
+	// A second host fetches the content before it is ready, and has it from then on.
+	second := newFolder(t)
+	other, joined := second.serve("host", "--join", hosting.Invite)
+	equal(t, "the content of a host that has just joined", *joined.Content, loaded)
+	other.signal(syscall.SIGTERM).exits(exitOK)
+
+	host.signal(syscall.SIGKILL)
+	sees(rayResult{true, false, [3]float64{35.5, 1, 0.5}, playing.Member})
+	_, joined = second.serve("host")
+	equal(t, "its content at the next start", *joined.Content, loaded)
+}
+
+func TestAHostWhoseContentIsOutOfReachFallsBackAndChangesOver(t *testing.T) {
+	t.Parallel()
+	f, second := newFolder(t), newFolder(t)
+	host, hosting := f.serve("host", "--room", "Castle")
+	f.ok("import", tiledMap(t, 40), "--solid-layer", "Walls", "--map", "cave")
+	second.ok("join", hosting.Invite) // which brings the links, and no blob
+	host.signal(syscall.SIGTERM).exits(exitOK)
+
+	_, alone := second.serve("host", "--join", hosting.Invite, "--map", "cave")
+	equal(t, "the content", *alone.Content, Content{Content: "fallback"})
+	f.serve("host")
+	eventually(t, "the status file to change over", func() bool { return second.content() == Content{"loaded", 2, 2} })
+}
+
+func TestBlobPutAndGet(t *testing.T) {
+	t.Parallel()
+	f, friend := newFolder(t), newFolder(t)
+	_, hosting := f.serve("host", "--room", "Castle")
+	friend.ok("join", hosting.Invite)
+	text := strings.Repeat("a tree\x00\n", 100_000)
+	put := decode[blobInfo](t, f.ok("blob", "put", tempFile(t, text), "--key", "world:assets:tree", "--json"))
+	cid := put.CID.String()
+	equal(t, "its size", put.Size, int64(len(text)))
+	contains(t, f.ok("get", "world:assets:tree"), cid)
+	equal(t, "the CID of the same from stdin", f.command("blob", "put", "-").input(text).exits(exitOK).stdout.String(), cid+"\n")
+
+	path := filepath.Join(t.TempDir(), "a tree.glb")
+	equal(t, "what get says", decode[blobInfo](t, friend.ok("blob", "get", cid, path, "--json")), put)
+	equal(t, "the file", readFile(t, path) == text, true)
+	equal(t, "stdout", friend.ok("blob", "get", cid) == text, true)
+
+	loose := strings.TrimSpace(f.command("blob", "put", "-").input("loose").exits(exitOK).stdout.String())
+	contains(t, f.ok("blob", "collect"), "0 blobs")
+	contains(t, f.ok("blob", "collect", "--grace", "0"), "1 blob, 5 bytes")
+	friend.refuses("not_found", "no member that is online", "blob", "get", loose, path)
+	if files, _ := os.ReadDir(filepath.Dir(path)); len(files) != 1 || readFile(t, path) != text {
+		t.Errorf("a failed get left %v, or changed the file", files)
+	}
+	friend.refuses("invalid", "not a blob's CID", "blob", "get", "tree", path)
+	friend.refuses("forbidden", "admin", "blob", "put", path, "--key", "world:settings:logo")
+	f.refuses("invalid", "folder", "blob", "put", t.TempDir())
+	if err := os.Truncate(path, 1<<30+1); err != nil {
+		t.Fatal(err)
+	}
+	f.refuses("too_large", "1024.0 MiB", "blob", "put", path)
+}
