@@ -2,6 +2,10 @@ package node
 
 import (
 	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/collision"
+	"github.com/worldnode/worldnode/state/interest"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -69,6 +73,50 @@ type Message struct {
 	Request uint64
 }
 
+// ChunkKind is what has happened to a chunk around the focus.
+type ChunkKind uint8
+
+// The kinds.
+const (
+	ChunkLoaded   ChunkKind = iota + 1
+	ChunkPromoted           // from far to near
+	ChunkDemoted
+	ChunkUnloaded
+	ChunkFailed // the view has what it had, and the load will be tried again
+)
+
+func (k ChunkKind) String() string {
+	return [...]string{"", "loaded", "promoted", "demoted", "unloaded", "failed"}[k]
+}
+
+// ChunkChanged carries one chunk around the focus, whole. What it points to is shared, and must not be modified.
+type ChunkChanged struct {
+	Kind   ChunkKind
+	Coord  chunk.Coord
+	Detail interest.Detail // that the view now has; had, if it is unloaded; or wanted, if it failed
+	Link   value.Link      // zero for an unwritten chunk, which has none of the rest
+	// Replaced marks the load of an edit: it takes the place of all that the view had there.
+	Replaced bool
+
+	Size      int             // the chunk's edge, in metres
+	Terrain   *chunk.Chunk    // when it is loaded; it has no objects
+	Objects   []chunk.Object  // when it is loaded near, or promoted
+	Collision *collision.Flat // likewise
+	Err       error
+}
+
+func linkTo(id blob.ID) (link value.Link) {
+	if id != (blob.ID{}) {
+		link = id.Link()
+	}
+	return link
+}
+
+// EntityChanged is one change to one of the entities that the view follows once it has had a focus.
+type EntityChanged interest.Event
+
+func (ChunkChanged) event()     {}
+func (EntityChanged) event()    {}
 func (AuthorityChanged) event() {}
 func (ClaimChanged) event()     {}
 func (Message) event()          {}

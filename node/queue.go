@@ -7,6 +7,7 @@ import (
 
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/interest"
 )
 
 const (
@@ -30,22 +31,27 @@ const (
 type eventQueue struct {
 	ready chan struct{} // signalled when an item is added
 
-	mu      sync.Mutex
-	at      place
-	watches []watch
-	watched uint64 // watches made so far
-	items   []*item
-	size    int
-	notices int
-	mail    int
-	latest  map[watchedKey]*Entry // the queued realtime values that may be replaced
-	stale   bool                  // a reload is queued, so changes need not be
-	stalled int                   // ticks since an item was taken
+	mu       sync.Mutex
+	at       place
+	watches  []watch
+	watched  uint64 // watches made so far
+	items    []*item
+	size     int
+	notices  int
+	mail     int
+	latest   map[watchedKey]*Entry // the queued realtime values that may be replaced
+	stale    bool                  // a reload is queued, so changes need not be
+	focusing *item                 // the focus that is waiting in the view's present map, if any
+	stalled  int                   // ticks since an item was taken
 }
 
 type watch struct {
-	id     uint64
-	prefix string
+	id       uint64
+	prefixes []string // one, except in the view's own
+}
+
+func (w watch) covers(key string) bool {
+	return slices.ContainsFunc(w.prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
 type watchedKey struct {
@@ -58,6 +64,7 @@ type itemKind uint8
 const (
 	noticeItem   itemKind = iota // event
 	messageItem                  // event is a Message
+	focusItem                    // event is a focused
 	changesItem                  // event is a Changed
 	snapshotItem                 // pages of reading, and then Loaded
 	reloadItem                   // a snapshot for every watch, to be taken when it is reached
@@ -76,15 +83,12 @@ type item struct {
 }
 
 func (it *item) holdsState() bool {
-	return it.kind != noticeItem && it.kind != messageItem && it.kind != barrierItem
+	return it.kind == changesItem || it.kind == snapshotItem || it.kind == reloadItem
 }
 
 func (it *item) announces() bool {
-	switch it.event.(type) {
-	case RoomChanging, MapChanging:
-		return true
-	}
-	return false
+	_, is := it.event.(moved)
+	return is
 }
 
 // mapEntry is a change, and the map that it is in: "" if it is room-wide.
@@ -101,6 +105,11 @@ func (q *eventQueue) where() place {
 
 func (q *eventQueue) insert(at int, items ...*item) {
 	q.items = slices.Insert(q.items, at, items...)
+	q.wake()
+}
+
+// wake needs no lock.
+func (q *eventQueue) wake() {
 	select {
 	case q.ready <- struct{}{}:
 	default:
@@ -117,6 +126,8 @@ func (q *eventQueue) forget(it *item) {
 		q.notices--
 	case it.kind == messageItem:
 		q.mail -= it.event.(Message).cost()
+	case it == q.focusing:
+		q.focusing = nil
 	case it.kind == reloadItem:
 		q.stale = false
 	case it.reading != nil:
@@ -166,7 +177,7 @@ func (q *eventQueue) pushNotice(e Event) {
 	if q.notices >= maxNotices {
 		// Where the view is now is announced again, since that may be among the losses.
 		q.drop(func(it *item) bool {
-			return it.holdsState() || it.kind == noticeItem && (it.announces() || q.notices > maxNotices/2)
+			return it.holdsState() || it.kind == focusItem || it.kind == noticeItem && (it.announces() || q.notices > maxNotices/2)
 		})
 		q.announce(true)
 		q.restart(false)
@@ -177,13 +188,13 @@ func (q *eventQueue) pushNotice(e Event) {
 
 func (q *eventQueue) announce(room bool) {
 	if q.at.room == nil {
-		q.pushNotice(RoomChanging{})
+		q.pushNotice(moved{RoomChanging{}, q.at})
 		return
 	}
 	if room {
-		q.pushNotice(RoomChanging{Room: q.at.room.ID()})
+		q.pushNotice(moved{RoomChanging{Room: q.at.room.ID()}, q.at})
 	}
-	q.pushNotice(MapChanging{Map: q.at.mapID})
+	q.pushNotice(moved{MapChanging{Map: q.at.mapID}, q.at})
 }
 
 // change queues, for each watch, the part of one set of changes that it covers.
@@ -197,7 +208,7 @@ func (q *eventQueue) change(changes []mapEntry) {
 		it := &item{kind: changesItem, watch: w}
 		var entries []Entry
 		for _, c := range changes {
-			if c.mapID != "" && c.mapID != q.at.mapID || !strings.HasPrefix(c.Key, w.prefix) {
+			if c.mapID != "" && c.mapID != q.at.mapID || !w.covers(c.Key) {
 				continue
 			}
 			if queued := q.latest[watchedKey{w.id, c.Key}]; queued != nil {
@@ -264,10 +275,18 @@ func (q *eventQueue) tick() {
 	}
 }
 
-func snapshotsOf(reading *state.Reading, watches ...watch) (items []*item) {
-	if reading != nil {
-		for _, w := range watches {
-			items = append(items, &item{kind: snapshotItem, watch: w, reading: reading.Retain()})
+// snapshotsOf takes some of q.watches itself, because that on entities follows the table.
+func (q *eventQueue) snapshotsOf(reading *state.Reading, watches []watch) (items []*item) {
+	if reading == nil {
+		return nil
+	}
+	for i, w := range watches {
+		if w.id == entityWatch {
+			watches[i].prefixes = interest.Prefixes(q.at.room.Routes())
+		}
+		it := &item{kind: snapshotItem, watch: watches[i]}
+		if items = append(items, it); w.id != chunkWatch {
+			it.reading = reading.Retain()
 		}
 	}
 	return items
@@ -283,22 +302,22 @@ func (q *eventQueue) move(to place, reading *state.Reading, newRoom bool) {
 		unfinished = unfinished || it.kind == snapshotItem || it.kind == reloadItem
 		return unfinished && it.holdsState()
 	})
-	q.at, q.latest = to, nil
+	q.at, q.latest, q.focusing = to, nil, nil
 	if q.announce(newRoom); !q.stale {
-		q.push(snapshotsOf(reading, q.watches...)...)
+		q.push(q.snapshotsOf(reading, q.watches)...)
 	}
 }
 
 func (q *eventQueue) watch(prefix string, reading *state.Reading) (uint64, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.watches) >= maxWatches {
+	if own := slices.IndexFunc(q.watches, func(w watch) bool { return w.id < chunkWatch }); len(q.watches)-own >= maxWatches && own >= 0 {
 		return 0, ErrTooLarge.Errorf("the view has its limit of %d watches; end one, or watch a shorter prefix", maxWatches)
 	}
 	q.watched++
-	w := watch{q.watched, prefix}
+	w := watch{q.watched, []string{prefix}}
 	if q.watches = append(q.watches, w); !q.stale {
-		q.push(snapshotsOf(reading, w)...)
+		q.push(q.snapshotsOf(reading, q.watches[len(q.watches)-1:])...)
 	}
 	return w.id, nil
 }
@@ -307,7 +326,7 @@ func (q *eventQueue) unwatch(id uint64) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	at := slices.IndexFunc(q.watches, func(w watch) bool { return w.id == id })
-	if at < 0 {
+	if at < 0 || id >= chunkWatch {
 		return ErrNotFound.Errorf("the view has no watch %d", id)
 	}
 	q.watches = slices.Delete(q.watches, at, at+1)
@@ -333,10 +352,11 @@ func (q *eventQueue) close() {
 // work is what Next must do outside the queue's lock before it has an event:
 // read a page and release the reading, or with no reading, reload.
 type work struct {
-	item          *item
-	room          *Room
-	reading       *state.Reading
-	prefix, after string
+	item     *item
+	room     *Room
+	reading  *state.Reading
+	prefixes []string // the first is next
+	after    string
 }
 
 // take returns the next event, or the work that leads to it, or neither if the queue is empty.
@@ -350,7 +370,7 @@ func (q *eventQueue) take() (Event, *work) {
 		case it.kind == reloadItem:
 			return nil, &work{}
 		case it.reading != nil:
-			return nil, &work{it, q.at.room, it.reading.Retain(), it.watch.prefix, it.after}
+			return nil, &work{it, q.at.room, it.reading.Retain(), it.watch.prefixes, it.after}
 		}
 		q.pop()
 		switch it.kind {
@@ -378,7 +398,9 @@ func (q *eventQueue) paged(it *item, entries []Entry, next string) Event {
 		return nil
 	}
 	e := Changed{Watch: it.watch.id, Room: q.at.room.ID(), Map: q.at.mapID, Snapshot: true, First: !it.started, Changes: entries}
-	if it.started, it.after = true, next; next == "" {
+	if it.started, it.after = true, next; next == "" && len(it.watch.prefixes) > 1 {
+		it.watch.prefixes = it.watch.prefixes[1:]
+	} else if next == "" {
 		q.forget(it)
 	}
 	return e
@@ -390,6 +412,6 @@ func (q *eventQueue) reload(of *Room, reading *state.Reading) {
 	defer q.mu.Unlock()
 	if q.at.room == of && len(q.items) > 0 && q.items[0].kind == reloadItem {
 		q.pop()
-		q.insert(0, snapshotsOf(reading, q.watches...)...)
+		q.insert(0, q.snapshotsOf(reading, q.watches)...)
 	}
 }

@@ -24,6 +24,8 @@ type Entry struct {
 	// Writer is the member that made the write, as this node has verified. For a
 	// mod's override it is the mod, whatever id the key holds.
 	Writer string
+	// Left is set by WatchWindow for a key that has no value only because its entity has left the window.
+	Left bool
 }
 
 // Get returns a key's value after the view's own earlier writes. On a `both`

@@ -29,12 +29,13 @@ type ViewOptions struct {
 // View is one game's window on a node. Its calls take effect in the order made.
 // It starts in no room.
 type View struct {
-	node   *Node
-	id     uint64
-	game   bool
-	events eventQueue
-	ctx    context.Context // ends with Close
-	cancel context.CancelCauseFunc
+	node         *Node
+	id           uint64
+	game         bool
+	events       eventQueue
+	surroundings surroundings
+	ctx          context.Context // ends with Close
+	cancel       context.CancelCauseFunc
 
 	calls sync.Mutex // held by every call that reads, writes or moves; taken before the room's lock
 	last  *Pending   // the latest durable write, which reads wait for
@@ -58,7 +59,7 @@ func (n *Node) NewView(opts ViewOptions) (*View, error) {
 	}
 	n.viewed++
 	v := &View{node: n, id: n.viewed, game: !opts.Tool, last: settled(0, nil)}
-	v.events.ready = make(chan struct{}, 1)
+	v.events.ready, v.surroundings.windows = make(chan struct{}, 1), map[uint64]*window{}
 	v.ctx, v.cancel = context.WithCancelCause(context.Background())
 	n.views[v] = true
 	return v, nil
@@ -71,6 +72,7 @@ func (v *View) Close() {
 	v.calls.Lock()
 	defer v.calls.Unlock()
 	v.leaveRoom()
+	v.surroundings.close()
 	v.events.close()
 	v.node.mu.Lock()
 	defer v.node.mu.Unlock()
@@ -213,6 +215,9 @@ func (r *Room) loadMap(ctx context.Context, mapID string) error {
 	r.scopes[mapID].views++
 	r.scopes[mapID].idleTicks = 0
 	err := r.awaitScope(ctx, mapID)
+	if err == nil {
+		err = r.plantStarter(ctx, mapID)
+	}
 	if err != nil {
 		r.scopes[mapID].views--
 	}

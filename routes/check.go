@@ -63,9 +63,11 @@ func (d *draft) finish() (*Table, error) {
 			d.indexAuthors(row, o)
 		}
 	}
+	positioned := map[string]*origin{}
 	for i := range t.rows {
 		if row := &t.rows[i]; indexed[row] != nil {
 			d.checkAgainstOthers(row, indexed)
+			d.checkPositions(row, indexed[row], positioned)
 		}
 	}
 	if t.encoded = t.encode(t.rows); len(t.encoded) > maxEncodedBytes {
@@ -218,4 +220,23 @@ func (d *draft) checkAgainstOthers(row *Row, indexed map[*Row]*origin) {
 		d.fault(o, "author", "author = [] calls the keys of %s shared, but the author prefix at %s covers them; write author = [%s], or move the keys out from under it",
 			quote(row.Pattern()), indexed[m.author].at("author"), quote(author))
 	}
+}
+
+// checkPositions refuses a row of entities whose positions have no row to themselves.
+func (d *draft) checkPositions(row *Row, o *origin, taken map[string]*origin) {
+	const column = "entity_positions"
+	if row.Positions == "" || !d.checkText(o, column, row.Positions) {
+		return
+	}
+	switch named := d.table.index.lookup(row.Positions).prefix; {
+	case row.Key != "":
+		d.fault(o, column, "%s needs a row with a prefix, because an entity and its position are paired by what follows it", column)
+	case named == nil || named.Prefix != row.Positions:
+		d.fault(o, column, "%s %s is not the prefix of any row; add a row for the positions, or name this row's own prefix if its values hold them", column, quote(row.Positions))
+	case named != row && named.Positions != "":
+		d.fault(o, column, "%s %s names a row that has entities of its own; give the positions a row to themselves", column, quote(row.Positions))
+	case taken[row.Positions] != nil:
+		d.fault(o, column, "%s %s is already named at %s; give each row of entities its own", column, quote(row.Positions), taken[row.Positions].at(column))
+	}
+	taken[row.Positions] = cmp.Or(taken[row.Positions], o)
 }

@@ -29,6 +29,7 @@ type wireRow struct {
 	Authority  bool     `cbor:"7,keyasint,omitempty"`
 	Keep       bool     `cbor:"8,keyasint,omitempty"`
 	Promotable bool     `cbor:"9,keyasint,omitempty"`
+	Positions  string   `cbor:"10,keyasint,omitempty"`
 }
 
 var (
@@ -61,7 +62,7 @@ func (t *Table) encode(rows []Row) []byte {
 		w.Rows[i] = wireRow{
 			Prefix: r.Prefix, Key: r.Key, Channel: uint8(r.Channel), Role: uint8(r.Role),
 			MapScope: r.MapScope, Author: r.Author,
-			Authority: r.Authority, Keep: r.Keep, Promotable: r.Promotable,
+			Authority: r.Authority, Keep: r.Keep, Promotable: r.Promotable, Positions: r.Positions,
 		}
 	}
 	return must(encoder.Marshal(w))
@@ -95,7 +96,7 @@ func Decode(data []byte) (*Table, error) {
 		row := Row{
 			Prefix: r.Prefix, Key: r.Key, Channel: Channel(r.Channel), Role: Role(r.Role),
 			MapScope: r.MapScope, Author: r.Author,
-			Authority: r.Authority, Keep: r.Keep, Promotable: r.Promotable,
+			Authority: r.Authority, Keep: r.Keep, Promotable: r.Promotable, Positions: r.Positions,
 		}
 		o := &d.origins[i]
 		o.number = i + 1

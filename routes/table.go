@@ -31,6 +31,10 @@ type Row struct {
 	Authority  bool // the elected authority may write whatever its role
 	Keep       bool // on_leave = "keep": a realtime key outlives its writer
 	Promotable bool // a key of this realtime row may be promoted to durable
+
+	// Positions, if set, makes the row's keys entities. It is the prefix of the row
+	// that holds their positions under the same endings, which may be this one.
+	Positions string
 }
 
 // Pattern returns the row's key, or its prefix followed by *. No two rows of a

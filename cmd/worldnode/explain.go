@@ -25,6 +25,7 @@ type explanation struct {
 	OnLeave    string         `json:"on_leave,omitempty"`
 	Promotable bool           `json:"promotable"`
 	Authority  bool           `json:"authority"`
+	Position   string         `json:"entity_position,omitempty"` // the key that says where this entity is
 }
 
 func (c *cli) explainCommand() *cobra.Command {
@@ -72,6 +73,9 @@ func explain(table *routes.Table, key string) explanation {
 		if e.Row, e.Authority = route.Row.Pattern(), route.Row.Authority; route.Row.Keep {
 			e.OnLeave = "keep"
 		}
+		if route.Row.Positions != "" {
+			e.Position = route.Row.Positions + key[len(route.Row.Prefix):]
+		}
 	}
 	mapID := ""
 	if e.MapScoped {
@@ -110,5 +114,11 @@ func (e explanation) rows() (rows [][]string) {
 		either("on leave", e.OnLeave == "keep", "keep: another member in its map carries it on", "drop: it goes when its writer does")
 	}
 	either("promote", e.Promotable, "it may be promoted and demoted", "it cannot be promoted or demoted")
+	if e.Authority {
+		add("authority", "the elected simulator may write it whatever its role")
+	}
+	if e.Position != "" {
+		add("entity", "its position is "+plain.Word(e.Position))
+	}
 	return rows
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -54,6 +55,8 @@ type conn struct {
 	// watching is held while a watch starts or ends, and while its event is sent.
 	watching sync.Mutex
 	watches  map[uint64]chan struct{} // each is closed once the client knows the watch's id
+
+	payload atomic.Value // how chunks are sent: "", "binary" or "json"
 
 	deferring  sync.WaitGroup // a goroutine for each deferred call
 	deferSlots chan struct{}  // a semaphore

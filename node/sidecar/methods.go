@@ -56,6 +56,12 @@ var methods = map[string]method{
 	"blob.status":       handle(plain, (*conn).blobStatus),
 	"blob.collect":      handle(plain, (*conn).blobCollect),
 
+	"stream.focus":  handle(plain, (*conn).streamFocus),
+	"stream.stop":   handle(plain, (*conn).streamStop),
+	"stream.status": handle(moves, (*conn).streamStatus),
+	"entity.list":   handle(plain, (*conn).entityList),
+	"entity.touch":  handle(plain, (*conn).entityTouch),
+
 	"invite.create":   handle(plain, (*conn).inviteCreate),
 	"invite.list":     handle(plain, (*conn).inviteList),
 	"invite.revoke":   handle(plain, (*conn).inviteRevoke),

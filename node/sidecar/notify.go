@@ -44,6 +44,10 @@ func (c *conn) tell(event node.Event) {
 		c.send(c.notification("map.changing", fields{"map": e.Map}))
 	case node.RoleChanged:
 		c.send(c.notification("role.changed", fields{"member": e.Member, "role": roleName(e.Role)}))
+	case node.ChunkChanged:
+		c.send(c.chunkChanged(e))
+	case node.EntityChanged:
+		c.send(c.entityChanged(e))
 	case node.AuthorityChanged:
 		c.send(c.notification("authority.changed", authorityFields(node.Authority(e))))
 	case node.ClaimChanged:
@@ -81,10 +85,15 @@ type watchStarted struct {
 
 func (c *conn) watch(ctx context.Context, p struct {
 	Prefix string `json:"prefix"`
+	Window bool   `json:"window,omitzero"`
 }) (any, error) {
 	c.watching.Lock()
 	defer c.watching.Unlock()
-	id, err := c.view.Watch(ctx, p.Prefix)
+	watch := c.view.Watch
+	if p.Window {
+		watch = c.view.WatchWindow
+	}
+	id, err := watch(ctx, p.Prefix)
 	if err != nil {
 		return nil, err
 	}

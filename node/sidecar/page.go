@@ -19,7 +19,7 @@ const (
 // page encodes as many entries as fit, and at least one if there are any.
 func (c *conn) page(entries []node.Entry) (page [][]byte, size int) {
 	for _, e := range entries[:min(len(entries), maxPageEntries)] {
-		o := c.enc.Object(make([]byte, 0, len(e.Key)+len(e.Value)+itemCost)).Text("key", e.Key).Flag("erased", e.Value == nil)
+		o := c.enc.Object(make([]byte, 0, len(e.Key)+len(e.Value)+itemCost)).Text("key", e.Key).Flag("erased", e.Value == nil).Flag("left", e.Left)
 		if e.Value != nil {
 			o.Value("value", e.Value)
 		}

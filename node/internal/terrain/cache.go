@@ -56,6 +56,12 @@ type Cache struct {
 	entries map[cacheKey]*list.Element
 	order   list.List // of cached; the latest used in front
 	size    int
+	pinned  map[cacheKey]*pinned // outside the budget
+}
+
+type pinned struct {
+	built *Built
+	views int
 }
 
 // cacheKey has the room, or a link in one would show the shapes of another's chunk.
@@ -72,6 +78,9 @@ type cached struct {
 func (c *Cache) get(key cacheKey) *Built {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if p := c.pinned[key]; p != nil {
+		return p.built
+	}
 	e := c.entries[key]
 	if e == nil {
 		return nil
@@ -86,13 +95,45 @@ func (c *Cache) put(key cacheKey, b *Built) {
 	if c.entries == nil {
 		c.entries = map[cacheKey]*list.Element{}
 	}
-	if c.entries[key] != nil {
+	if c.entries[key] != nil || c.pinned[key] != nil {
 		return
 	}
 	c.entries[key], c.size = c.order.PushFront(cached{key, b}), c.size+b.cost()
 	for c.size > cacheBudget && c.order.Len() > 1 {
-		old := c.order.Remove(c.order.Back()).(cached)
-		c.size -= old.built.cost()
-		delete(c.entries, old.key)
+		c.remove(c.order.Back())
+	}
+}
+
+func (c *Cache) remove(e *list.Element) {
+	old := c.order.Remove(e).(cached)
+	c.size -= old.built.cost()
+	delete(c.entries, old.key)
+}
+
+// Pin holds a chunk's collision until Unpin, which then lets it go altogether:
+// what a view has left behind is not worth keeping.
+func (l *Loader) Pin(id blob.ID, b *Built) {
+	c, key := l.cache, cacheKey{l.room, id}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.entries[key]; e != nil {
+		c.remove(e)
+	}
+	if c.pinned == nil {
+		c.pinned = map[cacheKey]*pinned{}
+	}
+	if c.pinned[key] == nil {
+		c.pinned[key] = &pinned{built: b}
+	}
+	c.pinned[key].views++
+}
+
+// Unpin undoes one Pin.
+func (l *Loader) Unpin(id blob.ID) {
+	c, key := l.cache, cacheKey{l.room, id}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pinned[key].views--; c.pinned[key].views == 0 {
+		delete(c.pinned, key)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
@@ -22,6 +23,8 @@ const (
 // Loader fetches one room's chunks and builds their collision, off the caller's
 // path. It is safe for concurrent use.
 type Loader struct {
+	Builds atomic.Int64 // so far
+
 	room  roles.ID
 	blobs *blob.Store
 	fetch func(ctx context.Context, mapID string, id blob.ID) error
@@ -127,18 +130,7 @@ func (l *Loader) start(mapID string, id blob.ID) (*Built, *load) {
 func (l *Loader) run(mapID string, id blob.ID, ld *load) {
 	ctx, cancel := context.WithTimeout(l.ctx, loadTimeout)
 	defer cancel()
-	data, err := l.Read(ctx, mapID, id)
-	switch {
-	case err == nil:
-		l.building <- struct{}{}
-		ld.built = Build(data)
-		<-l.building
-	case errors.Is(err, roles.TooLarge):
-		ld.built = &Built{Err: err}
-	default:
-		ld.err = err
-	}
-	if ld.built != nil {
+	if ld.built, ld.err = l.build(ctx, mapID, id); ld.err == nil {
 		l.Keep(id, ld.built)
 	}
 	close(ld.done)
@@ -150,6 +142,21 @@ func (l *Loader) run(mapID string, id blob.ID, ld *load) {
 		}
 	}
 	l.announce(&id)
+}
+
+func (l *Loader) build(ctx context.Context, mapID string, id blob.ID) (_ *Built, err error) {
+	defer catch(&err)
+	data, err := l.Read(ctx, mapID, id)
+	switch {
+	case errors.Is(err, roles.TooLarge):
+		return &Built{Err: err}, nil
+	case err != nil:
+		return nil, err
+	}
+	l.building <- struct{}{}
+	defer func() { <-l.building }()
+	l.Builds.Add(1)
+	return Build(data), nil
 }
 
 // changes returns a channel that is closed when any load next ends or makes way.

@@ -1,0 +1,148 @@
+package sidecar
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/internal/wire"
+	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/interest"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+// maxPayload keeps a chunk's notification within a frame, in base64 too.
+const maxPayload = 8 << 20
+
+func (c *conn) streamFocus(ctx context.Context, p struct {
+	Position  point     `json:"position"`
+	Near      int64     `json:"near"`
+	Far       int64     `json:"far"`
+	Vertical  int64     `json:"vertical,omitzero"`
+	PerTick   int64     `json:"per_tick,omitzero"`
+	Payload   string    `json:"payload,omitzero"`
+	MaxActive int64     `json:"max_active,omitzero"`
+	PinTags   *[]string `json:"pin_tags,omitzero"`
+}) (any, error) {
+	if p.Payload != "" && p.Payload != "binary" && p.Payload != "json" {
+		return nil, node.ErrInvalid.Errorf("there is no payload %.40q; give binary or json, or leave it out for none", p.Payload)
+	}
+	f := node.Focus{Position: p.Position, Near: int(p.Near), Far: int(p.Far), Vertical: int(p.Vertical), PerTick: int(p.PerTick), MaxActive: int(p.MaxActive)}
+	if p.PinTags != nil {
+		f.PinTags = listOf(*p.PinTags)
+	}
+	before := c.payload.Swap(p.Payload)
+	err := c.view.Focus(ctx, f)
+	if err != nil && before != nil {
+		c.payload.Store(before)
+	}
+	return nil, err
+}
+
+func (c *conn) streamStop(context.Context, struct{}) (any, error) {
+	c.view.Unfocus()
+	return nil, nil
+}
+
+// streamStatus is answered after the events so far, so with no backlog the client has had them all.
+func (c *conn) streamStatus(context.Context, struct{}) (any, error) {
+	s := c.view.StreamStatus()
+	return fields{
+		"near": s.Near, "far": s.Far, "written": s.Written, "collision": s.Collision, "shapes": s.Shapes, "builds": s.Builds,
+		"backlog": s.Backlog, "failed": s.Failed, "entities": s.Entities, "placed": s.Placed, "active": s.Active,
+	}, nil
+}
+
+func (c *conn) entityTouch(_ context.Context, p struct {
+	Entity int64 `json:"entity"`
+}) (any, error) {
+	return nil, c.view.Touch(uint64(max(p.Entity, 0)))
+}
+
+func (c *conn) entityList(context.Context, struct{}) (any, error) {
+	return startListing(c, fields{}, "entities", c.view.Entities(), func(e interest.Entity) any { return entityRowOf(e, true) })
+}
+
+type entityRow struct {
+	Entity   uint64       `json:"entity"`
+	Key      string       `json:"key"`
+	Value    value.Value  `json:"value,omitzero"`
+	Parent   uint64       `json:"parent,omitzero"`
+	Position *[3]float64  `json:"position,omitzero"`
+	Chunk    *chunk.Coord `json:"chunk,omitzero"`
+	Placed   bool         `json:"placed"`
+	Tier     string       `json:"tier"`
+	Cause    string       `json:"cause,omitzero"`
+}
+
+func entityRowOf(e interest.Entity, withState bool) entityRow {
+	row := entityRow{Entity: e.ID, Key: e.Key, Parent: e.Parent, Placed: e.Placed, Tier: e.Tier.String()}
+	if withState {
+		row.Value = e.State
+	}
+	if e.Located {
+		row.Position, row.Chunk = &e.Position, &e.Chunk
+	}
+	return row
+}
+
+func (c *conn) entityChanged(e node.EntityChanged) []byte {
+	row := entityRowOf(e.Entity, e.Kind <= interest.Placed)
+	row.Cause = e.Cause.String()
+	return c.notification("entity."+e.Kind.String(), row)
+}
+
+func (c *conn) chunkChanged(e node.ChunkChanged) []byte {
+	params := fields{"coord": e.Coord, "tier": e.Detail.String()}
+	if e.Link.CID.Defined() {
+		params["cid"] = e.Link.String()
+	}
+	if e.Replaced {
+		params["replaced"] = true
+	}
+	if e.Err != nil {
+		why := describe(e.Err)
+		params["reason"], params["message"] = why.Data.Reason, why.Message
+	}
+	if form, _ := c.payload.Load().(string); form != "" && !c.addPayload(params, e, form == "json") {
+		delete(params, "chunk")
+		delete(params, "collision")
+		params["oversize"] = true
+	}
+	return c.notification("chunk."+e.Kind.String(), params)
+}
+
+// addPayload reports whether it all fits.
+func (c *conn) addPayload(params fields, e node.ChunkChanged, asJSON bool) bool {
+	size := 0
+	add := func(name string, binary func() ([]byte, error), text json.Marshaler) {
+		if asJSON {
+			binary = text.MarshalJSON
+		}
+		data, err := binary()
+		switch size += len(data); {
+		case err != nil:
+			size = maxPayload + 1
+		case asJSON && c.enc == wire.JSON:
+			params[name] = json.RawMessage(data)
+		case asJSON:
+			params[name] = string(data)
+		case c.enc == wire.JSON:
+			params[name] = map[string][]byte{"$bytes": data}
+		default:
+			params[name] = data
+		}
+	}
+	if e.Terrain != nil || e.Collision != nil {
+		part := chunk.Chunk{Size: e.Size}
+		if e.Terrain != nil {
+			part = *e.Terrain
+		}
+		part.Objects = e.Objects
+		add("chunk", part.Encode, &part)
+	}
+	if e.Collision != nil {
+		add("collision", func() ([]byte, error) { return e.Collision.Encode(), nil }, e.Collision)
+	}
+	return size <= maxPayload
+}

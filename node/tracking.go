@@ -1,0 +1,79 @@
+package node
+
+import (
+	"math"
+	"slices"
+
+	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/chunk"
+)
+
+// This file is the part of a view's queue that feeds its surroundings.
+
+// The view's own watches. The one on chunks takes no snapshot: its Loaded says that any may have changed.
+const (
+	entityWatch = math.MaxUint64 - iota
+	chunkWatch
+)
+
+// moved is an announcement and where it leads. The game gets only the first.
+type moved struct {
+	announcement Event
+	to           place
+}
+
+// focused is a call of Focus, or with nil of Unfocus.
+type focused struct{ focus *Focus }
+
+func (moved) event()   {}
+func (focused) event() {}
+
+func (it *item) feedsSurroundings() bool {
+	return it.watch.id >= chunkWatch || it.kind == focusItem || it.kind == reloadItem || it.announces()
+}
+
+func (q *eventQueue) tracks() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.watches) > 0 && q.watches[0].id == entityWatch
+}
+
+// track adds the view's own watches, ahead of the game's.
+func (q *eventQueue) track(reading *state.Reading) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.watches = slices.Insert(q.watches, 0, watch{id: entityWatch}, watch{id: chunkWatch, prefixes: []string{chunk.KeyPrefix}})
+	if !q.stale {
+		q.push(q.snapshotsOf(reading, q.watches[:2])...)
+	}
+}
+
+// focus queues a focus, in place of one that is waiting in the same map.
+func (q *eventQueue) focus(f *Focus) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.focusing == nil {
+		q.focusing = &item{kind: focusItem}
+		q.push(q.focusing)
+	}
+	q.focusing.event = focused{f}
+}
+
+// current reports whether the surroundings, being at a place, have the view's latest focus.
+func (q *eventQueue) current(at place) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.focusing == nil && q.at == at
+}
+
+// tracked counts the items that the surroundings have yet to take.
+func (q *eventQueue) tracked() (n int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, it := range q.items {
+		if it.feedsSurroundings() {
+			n++
+		}
+	}
+	return n
+}
