@@ -1,0 +1,89 @@
+// Package save reads and writes a room's content as one file: a save, or an
+// export in JSON Lines. docs/formats.md and docs/saves.md give the two layouts.
+//
+// A File has been checked from its first byte to its last before anyone sees a
+// value. Memory follows the number of maps and blobs, never that of keys or the
+// size of a blob, and time follows the size of the file.
+package save
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+// Format is the version of both layouts that this build writes. It refuses a higher one.
+const Format = 1
+
+// Limits on one file.
+const (
+	MaxMaps  = 1 << 18
+	MaxBlobs = 1 << 20
+)
+
+var (
+	errManyMaps  = roles.TooLarge.Errorf("a save holds at most %d maps", MaxMaps)
+	errManyBlobs = roles.TooLarge.Errorf("a save holds at most %d blobs", MaxBlobs)
+)
+
+// Header says what was saved. In an export that was written by hand, any field may be zero.
+type Header struct {
+	Room  roles.ID
+	Name  string // the room's
+	Time  time.Time
+	Saver roles.Member
+	Table *routes.Table
+
+	Digest    [16]byte // the room's
+	Scheduled bool     // nobody asked for it by name, so it may be pruned
+}
+
+// Hides reports whether the save's own table has no place for a value.
+func (h Header) Hides(v Value) bool {
+	return h.Table != nil && !roles.Policy{Table: h.Table}.Shows(v.Map, v.Key)
+}
+
+// Totals counts what a save holds.
+type Totals struct {
+	Values, Blobs int64
+	Missing       int64 // linked blobs that the saver could not get
+}
+
+// Value is one key's value.
+type Value struct {
+	Map, Key string // Map is "" for a room-wide key
+	Value    value.Value
+	Writer   roles.Member // zero if unknown
+}
+
+// Compare gives the order of a save's values, which is that of a room's store.
+func Compare(a, b Value) int {
+	return cmp.Or(cmp.Compare(len(a.Map), len(b.Map)), strings.Compare(a.Map, b.Map), strings.Compare(a.Key, b.Key))
+}
+
+func (v Value) checkPlace() error {
+	if v.Map != "" {
+		if err := roles.CheckMap(v.Map); err != nil {
+			return err
+		}
+	}
+	return roles.CheckKey(v.Key)
+}
+
+// Progress is told how far a stage of long work has come. total is 0 if it is not known.
+type Progress func(stage string, done, total int64)
+
+// Tell calls p, unless it is nil.
+func (p Progress) Tell(stage string, done, total int64) {
+	if p != nil {
+		p(stage, done, total)
+	}
+}
+
+func newer(found int) error {
+	return roles.Protocol.Errorf("it is of format %d and this build reads up to %d; upgrade worldnode", found, Format)
+}
