@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"io"
 	"time"
 
@@ -45,13 +46,15 @@ func (r *Room) PutBlob(content io.Reader) (Blob, error) {
 // online the error is ErrNotFound. A fetch that is cut short goes on from there next time.
 func (r *Room) OpenBlob(ctx context.Context, link value.Link) (content io.ReadSeekCloser, size int64, err error) {
 	id, err := blob.Of(link)
-	if err == nil {
-		err = r.fetch(ctx, "", id)
-	}
 	if err != nil {
 		return nil, 0, err
 	}
-	file, size, err := r.blobs.Open(id)
+	file, size, err := r.blobs.OpenChecked(id)
+	if errors.Is(err, ErrNotFound) {
+		if err = r.fetch(ctx, "", id); err == nil {
+			file, size, err = r.blobs.OpenChecked(id)
+		}
+	}
 	if err != nil {
 		return nil, 0, err
 	}

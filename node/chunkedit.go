@@ -3,6 +3,7 @@ package node
 import (
 	"bytes"
 	"context"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 
@@ -26,20 +27,20 @@ func (r *Room) SetManifest(ctx context.Context, mapID string, m chunk.Manifest) 
 	if err != nil {
 		return err
 	}
-	return r.editMap(ctx, mapID, func(index terrain.Index) ([]state.Write, error) {
+	return r.editMap(ctx, mapID, func(index terrain.Index) ([][]state.Write, error) {
 		old, _, oldErr := index.Manifest()
 		empty, err := index.Empty()
 		if err == nil && oldErr == nil && !empty && old.ChunkSize != m.ChunkSize {
 			err = ErrInvalid.Errorf("the map's chunks are %d m wide, so its chunk_size cannot become %d; replace them all, as an import does", old.ChunkSize, m.ChunkSize)
 		}
-		return []state.Write{{Key: chunk.ManifestKey, Value: v}}, err
+		return [][]state.Write{{{Key: chunk.ManifestKey, Value: v}}}, err
 	})
 }
 
 // PutChunk stores an encoded chunk, and links a place in a map to it. It is
 // refused unless it has the map's chunk size and its collision can be built.
 func (r *Room) PutChunk(ctx context.Context, mapID string, at chunk.Coord, data []byte) (c Chunk, err error) {
-	err = r.editMap(ctx, mapID, func(index terrain.Index) ([]state.Write, error) {
+	err = r.editMap(ctx, mapID, func(index terrain.Index) ([][]state.Write, error) {
 		m, _, err := index.Manifest()
 		if err == nil {
 			err = checkCoord(at)
@@ -57,18 +58,21 @@ func (r *Room) PutChunk(ctx context.Context, mapID string, at chunk.Coord, data 
 		}
 		r.terrain.Keep(id, built)
 		c = Chunk{at, id.Link(), size}
-		return []state.Write{linkWrite(at, id)}, nil
+		return [][]state.Write{{linkWrite(at, id)}}, nil
 	})
 	return c, err
 }
 
 // EraseChunk makes a place in a map empty.
 func (r *Room) EraseChunk(ctx context.Context, mapID string, at chunk.Coord) error {
-	return r.editMap(ctx, mapID, func(terrain.Index) ([]state.Write, error) { return []state.Write{{Key: at.Key()}}, checkCoord(at) })
+	return r.editMap(ctx, mapID, func(terrain.Index) ([][]state.Write, error) {
+		return [][]state.Write{{{Key: at.Key()}}}, checkCoord(at)
+	})
 }
 
 // ReplaceChunks gives a map this manifest and exactly these chunks, whose blobs
-// have been put, in one write to the disk or none. Other members get it 4,096 keys at a time.
+// have been put, in one write to the disk or none. On other members the map is not ready
+// until all of it has come.
 func (r *Room) ReplaceChunks(ctx context.Context, mapID string, m chunk.Manifest, chunks []Chunk) error {
 	manifest, err := m.Value()
 	if err != nil {
@@ -78,7 +82,7 @@ func (r *Room) ReplaceChunks(ctx context.Context, mapID string, m chunk.Manifest
 	if err != nil {
 		return err
 	}
-	return r.editMap(ctx, mapID, func(index terrain.Index) ([]state.Write, error) {
+	return r.editMap(ctx, mapID, func(index terrain.Index) ([][]state.Write, error) {
 		if err := r.checkChunks(ctx, mapID, wanted, m.ChunkSize); err != nil {
 			return nil, err
 		}
@@ -96,7 +100,10 @@ func (r *Room) ReplaceChunks(ctx context.Context, mapID string, m chunk.Manifest
 				writes = append(writes, linkWrite(c.Coord, id))
 			}
 		}
-		return writes, err
+		if err != nil {
+			return nil, err
+		}
+		return index.Batches(writes, rand.Int64N(1<<53))
 	})
 }
 
@@ -154,24 +161,26 @@ func linkWrite(at chunk.Coord, id blob.ID) state.Write {
 	return state.Write{Key: at.Key(), Value: v}
 }
 
-// editMap writes, in one update, what edit makes of a map's index. edit runs only if this node may write chunks.
-func (r *Room) editMap(ctx context.Context, mapID string, edit func(terrain.Index) ([]state.Write, error)) error {
-	index, err := r.index(ctx, mapID)
+// editMap writes, in one update, the commits that edit makes of a map's index. edit runs only if this node may write chunks.
+func (r *Room) editMap(ctx context.Context, mapID string, edit func(terrain.Index) ([][]state.Write, error)) error {
+	r.editing.Lock()
+	defer r.editing.Unlock()
+	index, err := r.partialIndex(ctx, mapID)
 	if err != nil {
 		return err
 	}
-	var writes []state.Write
+	var batches [][]state.Write
 	if err = r.gateChunks(r.members.Load(), mapID, state.Write{Key: chunk.ManifestKey}); err == nil {
-		writes, err = edit(index)
+		batches, err = edit(index)
 	}
 	if index.Release(); err != nil {
 		return err
 	}
 	return r.writer.do(ctx, func(u *state.Update) error {
-		if err := r.gateChunks(u.Members(), mapID, writes...); err != nil { // all first, or some might be applied
+		if err := r.gateChunks(u.Members(), mapID, slices.Concat(batches...)...); err != nil { // all first, or some might be applied
 			return err
 		}
-		for batch := range slices.Chunk(writes, state.MaxBatchWrites) {
+		for _, batch := range batches {
 			if err := u.Write(state.Call{Map: mapID, Writes: batch}); err != nil {
 				return err
 			}

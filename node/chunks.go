@@ -23,8 +23,19 @@ type Chunk struct {
 	Size  int64 // in bytes; 0 if that is not known
 }
 
-// index returns a map's index, which the caller releases, once the map has arrived.
+// index returns a map's index, which the caller releases, once all of it has arrived.
 func (r *Room) index(ctx context.Context, mapID string) (terrain.Index, error) {
+	index, err := r.partialIndex(ctx, mapID)
+	if err == nil {
+		if err = index.CheckWhole(); err != nil {
+			index.Release()
+		}
+	}
+	return index, err
+}
+
+// partialIndex is index, even halfway through a replacement.
+func (r *Room) partialIndex(ctx context.Context, mapID string) (terrain.Index, error) {
 	if err := roles.CheckMap(mapID); err != nil {
 		return terrain.Index{}, err
 	}

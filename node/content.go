@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,6 +23,8 @@ type Content struct {
 	// Written is whether the map has any chunk, near its spawn or not.
 	Written        bool
 	Chunks, Shapes int
+	// Problem is why a chunk there is not among them: it is no chunk, or not of the map's size.
+	Problem error
 }
 
 // LoadContent fetches the chunks around a map's spawn and builds their
@@ -49,32 +52,30 @@ func (r *Room) LoadContent(ctx context.Context, mapID string) (c Content, err er
 		return c, err
 	}
 
-	shapes := make([]int, len(ids))
+	c.Written = !empty
+	var mu sync.Mutex
 	var loading errgroup.Group
 	loading.SetLimit(spawnLoads)
 	for i, id := range ids {
 		loading.Go(func() error {
 			built, err := r.terrain.Load(ctx, mapID, id)
-			switch {
-			case err != nil && ctx.Err() != nil:
+			if err != nil && ctx.Err() != nil {
 				return ErrNotReady.Errorf("the chunks around the spawn of the map %q are still on their way", mapID)
-			case err == nil:
-				err = built.Check(places[i], m.ChunkSize)
+			} else if err != nil {
+				return err
 			}
-			if err == nil {
-				shapes[i] = built.Flat.Shapes()
+			mu.Lock()
+			defer mu.Unlock()
+			if problem := built.Check(places[i], m.ChunkSize); problem != nil {
+				c.Problem = problem
+			} else {
+				c.Chunks, c.Shapes = c.Chunks+1, c.Shapes+built.Flat.Shapes()
 			}
-			return err
+			return nil
 		})
 	}
-	if err := loading.Wait(); err != nil {
-		return c, err
-	}
-	c = Content{Written: !empty, Chunks: len(ids)}
-	for _, n := range shapes {
-		c.Shapes += n
-	}
-	return c, nil
+	err = loading.Wait()
+	return c, err
 }
 
 // StartMap returns the map that a view starts in, as far as this node knows.

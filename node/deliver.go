@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"time"
 
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/roles"
@@ -42,12 +41,12 @@ func (p replica) Deliver(from roles.Member, m replicate.Message, respond func(re
 	}
 	p.room.mu.Lock()
 	defer p.room.mu.Unlock()
-	p.room.deliver(from, nil, m, maxTimeout, respond)
+	p.room.deliver(from, nil, m, respond)
 }
 
 // deliver queues a message for the views that it is for, and has respond called
 // once. sender is the view that sent it, if that is this node's. The caller holds r.mu.
-func (r *Room) deliver(from roles.Member, sender *View, m replicate.Message, timeout time.Duration, respond func(replicate.Response, error)) {
+func (r *Room) deliver(from roles.Member, sender *View, m replicate.Message, respond func(replicate.Response, error)) {
 	e := Message{From: r.idOf(from), Name: m.Name, Value: m.Value}
 	switch {
 	case m.To == replicate.ToRoom:
@@ -61,14 +60,14 @@ func (r *Room) deliver(from roles.Member, sender *View, m replicate.Message, tim
 	default:
 		e.To, sender = ToRoomSimulator, nil
 	}
-	if m.Request {
+	if m.Patience > 0 {
 		e.Request = r.node.requested.Add(1)
 	}
 	count, err := 0, errNobody
 	for v := range r.views {
 		switch {
-		case v == sender || e.Map != "" && v.Map() != e.Map || m.To == replicate.ToSimulator && !v.game:
-		case (!m.Request || len(r.requests) < maxRequests) && v.events.message(e):
+		case v == sender || e.Map != "" && v.Map() != e.Map || !v.game:
+		case (e.Request == 0 || len(r.requests) < maxRequests) && v.events.message(e):
 			count++
 		default:
 			err = ErrNotReady.Errorf("the game that the message is for has too many waiting already")
@@ -77,8 +76,8 @@ func (r *Room) deliver(from roles.Member, sender *View, m replicate.Message, tim
 	switch {
 	case count == 0:
 		respond(replicate.Response{}, err)
-	case m.Request:
-		r.requests[e.Request] = &request{respond, int(timeout/tickInterval) + 2}
+	case e.Request != 0:
+		r.requests[e.Request] = &request{respond, int(min(m.Patience, maxTimeout)/tickInterval) + 2}
 	default:
 		respond(replicate.Response{Count: count}, nil)
 	}

@@ -44,6 +44,7 @@ type Room struct {
 	cancel     context.CancelFunc
 	workers    sync.WaitGroup      // see spawn
 	unanswered *semaphore.Weighted // the budget of messages sent
+	editing    sync.Mutex          // held while a map's chunks are edited; taken before mu
 	collecting sync.Mutex          // held while blobs are collected; taken before mu
 
 	notesMu sync.Mutex // orders the writing of notes; taken before mu

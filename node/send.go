@@ -16,11 +16,11 @@ import (
 	"github.com/worldnode/worldnode/state/value"
 )
 
-// Whom a message is for, beside a member's id. The sending view gets its own
-// message only if it is the simulator, or names its own member.
+// Whom a message is for, beside a member's id. Only games get messages. The sender
+// gets its own only if it is the simulator, or names its own member.
 const (
-	ToRoom          = "room"           // every view in the room
-	ToMap           = "map"            // every view in the map
+	ToRoom          = "room"           // every game in the room
+	ToMap           = "map"            // every game in the map
 	ToSimulator     = "simulator"      // the games on the map's simulator
 	ToRoomSimulator = "room_simulator" // the games on the room's
 )
@@ -53,7 +53,7 @@ type Reply struct {
 }
 
 // Send sends a message that is not stored. Each live member that it is for gets
-// it once, and in the order sent. The result counts the views that have it
+// it once, and in the order sent. The result counts the games that have it
 // queued. If it is for one member or a simulator, reaching none is an error.
 func (v *View) Send(ctx context.Context, m Outgoing) *Later[int] {
 	result := newLater[int]()
@@ -93,7 +93,10 @@ func (v *View) post(ctx context.Context, m Outgoing, request bool, answered func
 	if err != nil {
 		return err
 	}
-	letter.Request = request
+	timeout := cmp.Or(m.Timeout, defaultTimeout)
+	if request {
+		letter.Patience = timeout
+	}
 	v.calls.Lock()
 	defer v.calls.Unlock()
 	if err := v.catchUp(ctx); err != nil {
@@ -117,7 +120,7 @@ func (v *View) post(ctx context.Context, m Outgoing, request bool, answered func
 
 	var mu sync.Mutex
 	var failure error
-	left := len(to)
+	left, release := len(to), sync.OnceFunc(func() { r.unanswered.Release(cost) })
 	for _, member := range to {
 		respond := func(response replicate.Response, err error) {
 			mu.Lock()
@@ -128,14 +131,15 @@ func (v *View) post(ctx context.Context, m Outgoing, request bool, answered func
 			if failure = cmp.Or(failure, err); err == nil {
 				answered(member, response)
 			}
-			if left--; left == 0 {
-				r.unanswered.Release(cost)
+			if left--; left == 0 || request && err == nil { // the others need never reply
+				release()
+			}
+			if left == 0 {
 				over(failure)
 			}
 		}
-		timeout := cmp.Or(m.Timeout, defaultTimeout)
 		if member == r.node.self.Member() {
-			r.deliver(member, v, letter, timeout, respond)
+			r.deliver(member, v, letter, respond)
 		} else if err := r.mesh.Ask(member, replicate.Letter{Message: &letter}, timeout, respond); err != nil {
 			respond(replicate.Response{}, err)
 		}

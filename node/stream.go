@@ -137,6 +137,9 @@ func (v *View) StreamStatus() (status StreamStatus) {
 	if s.entities != nil {
 		c := s.entities.Counts()
 		status.Entities, status.Placed, status.Active = c.Registered, c.Placed, c.Active
+		if c.Unflushed || s.loading {
+			status.Backlog++
+		}
 	}
 	return status
 }

@@ -116,6 +116,8 @@ func (s *surroundings) changed(e Changed) {
 				s.stream.Edited(at)
 			} else if c.Key == chunk.ManifestKey {
 				s.resize()
+			} else if terrain.IsPartKey(c.Key) {
+				s.stream.AllEdited()
 			}
 		}
 	default:
@@ -140,7 +142,7 @@ func (s *surroundings) loaded(e Loaded) {
 // resize reads the map's chunk size, and starts the stream again if that has changed.
 func (s *surroundings) resize() {
 	size := chunk.DefaultSize // with a manifest that cannot be read, each chunk fails and says why
-	if index, err := s.at.room.index(context.Background(), s.at.mapID); err == nil {
+	if index, err := s.at.room.partialIndex(context.Background(), s.at.mapID); err == nil {
 		if m, _, err := index.Manifest(); err == nil {
 			size = m.ChunkSize
 		}

@@ -50,14 +50,15 @@ func (m *Mesh) Fetch(ctx context.Context, id blob.ID, first roles.Member) error 
 		}
 		all.mu.Lock()
 		f := all.active[id]
-		if f == nil && len(all.active) < maxFetches {
+		switch {
+		case f == nil && len(all.active) < maxFetches:
 			if f = m.startFetch(id, first); f == nil {
 				all.mu.Unlock()
 				return errClosed
 			}
-		} else if f != nil && f.waiters > 0 {
+		case f != nil && f.waiters > 0:
 			f.waiters++
-		} else { // it must end before its file is used again
+		default: // one that was cancelled must end before its file is used again
 			if all.freed == nil {
 				all.freed = make(chan struct{})
 			}

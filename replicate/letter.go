@@ -1,6 +1,8 @@
 package replicate
 
 import (
+	"time"
+
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/collision"
 )
@@ -14,7 +16,7 @@ type Letter struct {
 	Queries *Queries `cbor:"3,keyasint,omitempty"` // answered with Answers
 }
 
-// Audience says which of a member's views a message is for.
+// Audience says which of a member's games a message is for.
 type Audience uint8
 
 // The audiences.
@@ -22,16 +24,17 @@ const (
 	ToRoom      Audience = iota + 1 // all
 	ToMap                           // those in Scope
 	ToMember                        // all
-	ToSimulator                     // the games in Scope
+	ToSimulator                     // those in Scope
 )
 
 // Message is what one game tells others.
 type Message struct {
-	To      Audience `cbor:"1,keyasint"`
-	Scope   string   `cbor:"2,keyasint,omitempty"`
-	Name    string   `cbor:"3,keyasint,omitempty"`
-	Value   []byte   `cbor:"4,keyasint"`
-	Request bool     `cbor:"5,keyasint,omitempty"`
+	To    Audience `cbor:"1,keyasint"`
+	Scope string   `cbor:"2,keyasint,omitempty"`
+	Name  string   `cbor:"3,keyasint,omitempty"`
+	Value []byte   `cbor:"4,keyasint"`
+	// Patience is how long the sender of a request waits for its reply. It is 0 in any other message.
+	Patience time.Duration `cbor:"5,keyasint,omitempty"`
 }
 
 // Queries asks a map's authority about chunks that the sender has yet to fetch.
@@ -45,7 +48,7 @@ type Queries struct {
 // Response answers a Letter.
 type Response struct {
 	Time    int64              `cbor:"1,keyasint,omitempty"` // the room's clock
-	Count   int                `cbor:"2,keyasint,omitempty"` // views that got the message
+	Count   int                `cbor:"2,keyasint,omitempty"` // games that got the message
 	Value   []byte             `cbor:"3,keyasint,omitempty"`
 	Answers []collision.Answer `cbor:"4,keyasint,omitempty"`
 }

@@ -56,11 +56,11 @@ func lowestID(peers ...*testnet.Peer) *testnet.Peer {
 	return slices.MinFunc(peers, func(a, b *testnet.Peer) int { return slices.Compare([]byte(a.ID), []byte(b.ID)) })
 }
 
-// gatherIn takes each game to a map in turn, so that the first is its authority.
-func gatherIn(mapID string, first *testnet.Peer, games ...*game) {
+// gather takes each game to the arena in turn, so that the first is its authority.
+func gather(first *testnet.Peer, games ...*game) {
 	for _, g := range games {
-		g.enter(mapID)
-		g.served(mapID, first, first)
+		g.enter("arena")
+		g.served("arena", first, first)
 	}
 }
 
@@ -68,7 +68,7 @@ func TestScenario30APlainPeerSimulates(t *testing.T) {
 	net := share(t, 3, "")
 	p := net.Peers
 	simulator, other := play(t, net, p[1]), play(t, net, p[2])
-	gatherIn("arena", p[1], simulator, other)
+	gather(p[1], simulator, other)
 
 	const wolf = "world:bots:registry:wolf"
 	wantEqual(t, "the channel", simulator.set(wolf, "grey"), routes.Durable)
@@ -110,7 +110,7 @@ func TestScenario31TheAuthorityGoes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			net := share(t, 4, "")
 			p, g := net.Peers, playAll(t, net)
-			gatherIn("arena", p[0], g...)
+			gather(p[0], g...)
 			g[0].set("world:bots:pos:wolf", 7)
 			for _, g := range g {
 				g.sees("world:bots:pos:wolf", "7")
@@ -157,7 +157,7 @@ func TestScenario32OnlyACandidateIsElected(t *testing.T) {
 	guest := net.Add()
 	guest.Join(p[0].Invite("read-only"))
 	watcher := play(t, net, guest)
-	gatherIn("arena", p[0], owner, watcher)
+	gather(p[0], owner, watcher)
 
 	owner.enter("hill")
 	watcher.served("arena", nil, nil)
@@ -273,7 +273,7 @@ func TestMembersThatEnterAMapAtOnceHoldOneElection(t *testing.T) {
 func TestOneBadLinkDeposesNobody(t *testing.T) {
 	net := share(t, 3, "")
 	p, g := net.Peers, playAll(t, net)
-	gatherIn("arena", p[0], g...)
+	gather(p[0], g...)
 	net.Partition(group(p[0], p[1]), group(p[1], p[2]))
 	// This waits out the whole time that a claim has, which is several elections' worth.
 	wantReason(t, errOf(g[2].Claim(t.Context(), "sword").Wait(t.Context())), node.ErrUnreachable)

@@ -113,6 +113,30 @@ func TestWrongBytesAreNeverKept(t *testing.T) {
 	wantBlob(t, room, b)
 }
 
+func TestADamagedCopyIsNotServedAndIsRepaired(t *testing.T) {
+	net := share(t, 2, "")
+	room := roomOf(t, net, net.Peers[0])
+	b := must(room.PutBlob(noise(1, 100<<10)))
+	damage := func() { check(os.Truncate(blobFile(net.Peers[0].Dir, b.Link), 5000)) }
+	damage()
+	must(room.PutBlob(noise(1, b.Size)))
+	wantBlob(t, roomOf(t, net, net.Peers[1]), b)
+	damage()
+	wantBlob(t, room, b)
+}
+
+func TestAnUploadOutlastsACollection(t *testing.T) {
+	net := share(t, 1, "")
+	room := roomOf(t, net, net.Peers[0])
+	content, upload := io.Pipe()
+	go func() {
+		must(upload.Write([]byte("half")))
+		_, _, err := room.CollectBlobs(0)
+		upload.CloseWithError(err)
+	}()
+	wantBlob(t, room, must(room.PutBlob(content)))
+}
+
 func TestAHostFetchesEveryLinkedBlob(t *testing.T) {
 	net := hosted(t, 2)
 	p := net.Peers

@@ -181,3 +181,25 @@ func TestReplacingChunksIsAllOrNothing(t *testing.T) {
 		t.Errorf("the index has %d chunks, want %d", len(got), len(want))
 	}
 }
+
+func TestHalfOfAReplacementIsNotReady(t *testing.T) {
+	net := share(t, 1, "")
+	room, g := roomOf(t, net, net.Peers[0]), play(t, net, net.Peers[0])
+	link := must(room.PutBlob(bytes.NewReader(floorAt(1)))).Link
+	var chunks []node.Chunk
+	for x := range int32(9000) {
+		chunks = append(chunks, node.Chunk{Coord: chunk.Coord{x, 0, 0}, Link: link})
+	}
+	replace := func(chunks []node.Chunk) {
+		check(room.ReplaceChunks(t.Context(), "default", chunk.Manifest{ChunkSize: chunk.DefaultSize}, chunks))
+		castDown(t, room, "default", 1, 1)
+	}
+	for _, again := range [][]node.Chunk{chunks, chunks[:1]} {
+		replace(chunks)
+		g.erase("world:chunks:parts:1") // as on a member that has yet to get that commit
+		wantReason(t, errOf(room.Collide(t.Context(), "default", down(1, 1))), node.ErrNotReady)
+		wantReason(t, errOf(room.ChunkAt(t.Context(), "default", chunk.Coord{0, 5, 0})), node.ErrNotReady)
+		replace(again)
+		replace(chunks[:1])
+	}
+}

@@ -69,7 +69,7 @@ func TestPlayersGrabOneSwordAndOneGetsIt(t *testing.T) {
 func TestAClaimSurvivesAHandoverAndGoesWithItsHolder(t *testing.T) {
 	net := share(t, 4, "")
 	p, g := net.Peers, playAll(t, net)
-	gatherIn("arena", p[0], g...)
+	gather(p[0], g...)
 	const chest = "world:objects:chest"
 	sword, mapped := must(g[1].claim("sword")), must(g[2].claim(chest))
 	wantEqual(t, "a name under a map's prefix", mapped, node.Claim{Map: "arena", Name: chest, Holder: p[2].ID})

@@ -70,6 +70,14 @@ func playAll(t *testing.T, net *testnet.Net) (games []*game) {
 
 func playIn(t *testing.T, p *testnet.Peer, room *node.Room) *game {
 	t.Helper()
+	g := newGame(t, p)
+	must(g.Watch(t.Context(), ""))
+	g.enterRoom(room)
+	return g
+}
+
+// newGame returns one that is in no room, and has no watch yet.
+func newGame(t *testing.T, p *testnet.Peer) *game {
 	g := &game{View: must(p.Node().NewView(node.ViewOptions{})), t: t}
 	var reader sync.WaitGroup
 	reader.Go(g.read)
@@ -77,8 +85,6 @@ func playIn(t *testing.T, p *testnet.Peer, room *node.Room) *game {
 		g.Close()
 		reader.Wait()
 	})
-	must(g.Watch(t.Context(), ""))
-	g.enterRoom(room)
 	return g
 }
 

@@ -1,6 +1,7 @@
 package testnet_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,7 +32,7 @@ func TestAMessageReachesThoseItIsFor(t *testing.T) {
 	net := share(t, 4, "")
 	p, g := net.Peers, playAll(t, net)
 	g[3].served("", p[0], p[0])
-	gatherIn("arena", p[1], g[1], g[2], g[3])
+	gather(p[1], g[1], g[2], g[3])
 	g = append(g, play(t, net, p[3]))
 
 	for _, to := range []struct {
@@ -150,4 +151,26 @@ func TestAGameThatDoesNotReadHasMessagesRefusedNotLost(t *testing.T) {
 	}
 	g[1].paused.Unlock()
 	wantEqual(t, "the messages that came", len(g[1].messages()), taken)
+}
+
+func TestAnsweredRequestsDoNotWaitForAGameThatStaysSilent(t *testing.T) {
+	net := share(t, 3, "")
+	g := playAll(t, net)
+	requests := make(chan uint64, 1)
+	g[1].onEvent(func(_ map[string]node.Entry, e node.Event) {
+		if m, ok := e.(node.Message); ok {
+			requests <- m.Request
+		}
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second) // less than a request's
+	defer cancel()
+	for range 80 { // 20 MiB, which is past the budget
+		reply := g[0].Request(ctx, node.Outgoing{To: node.ToRoom, Value: make([]byte, 250<<10), Timeout: time.Minute})
+		select {
+		case id := <-requests:
+			check(g[1].Reply(t.Context(), id, nil))
+		case <-reply.Done():
+		}
+		must(reply.Wait(t.Context()))
+	}
 }

@@ -38,7 +38,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		writeHTTPError(w, http.StatusUnauthorized, node.ErrUnauthorized.Errorf(`the token is missing or wrong; send "Authorization: Bearer TOKEN", with the token in the node's ready line or status file`))
 	default:
 		s.lobby.leave(socketOf(r))
-		s.router.ServeHTTP(w, r)
+		s.route(w, r)
 	}
 }
 

@@ -6,9 +6,11 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/worldnode/worldnode/node"
 )
@@ -40,17 +42,23 @@ var statusOf = map[node.Reason]int{
 	node.ErrNotReady: http.StatusServiceUnavailable, node.ErrUnreachable: http.StatusServiceUnavailable, node.ErrNoRoom: http.StatusServiceUnavailable,
 }
 
-// newRouter returns what answers the requests that have shown the token.
-func (s *Server) newRouter() *http.ServeMux {
-	router := http.NewServeMux()
-	router.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		writeHTTPError(w, http.StatusNotFound, node.ErrNotFound.Errorf(
-			"there is nothing at %.200q; the API is a WebSocket at %s, with blobs and maps under %s/rooms/ROOM/", r.URL.Path, s.info.API, apiPath))
-	})
+// route answers a request that has shown the token. http.ServeMux would not do:
+// it rewrites the paths of the maps called "/" and "..".
+func (s *Server) route(w http.ResponseWriter, r *http.Request) {
+	given := strings.Split(r.URL.EscapedPath(), "/")
 	for path, methods := range resources {
-		router.HandleFunc(apiPath+"/rooms/{room}/"+path, func(w http.ResponseWriter, r *http.Request) { s.serveResource(w, r, methods) })
+		pattern := strings.Split(apiPath+"/rooms/{room}/"+path, "/")
+		if slices.EqualFunc(pattern, given, func(p, g string) bool { return p == g || strings.HasPrefix(p, "{") && g != "" }) {
+			for i, p := range pattern {
+				text, _ := url.PathUnescape(given[i]) // the server has parsed it
+				r.SetPathValue(strings.Trim(p, "{}"), text)
+			}
+			s.serveResource(w, r, methods)
+			return
+		}
 	}
-	return router
+	writeHTTPError(w, http.StatusNotFound, node.ErrNotFound.Errorf(
+		"there is nothing at %.200q; the API is a WebSocket at %s, with blobs and maps under %s/rooms/ROOM/", r.URL.Path, s.info.API, apiPath))
 }
 
 func (s *Server) serveResource(w http.ResponseWriter, r *http.Request, methods map[string]resource) {
@@ -75,6 +83,7 @@ func (s *Server) serveResource(w http.ResponseWriter, r *http.Request, methods m
 	if err == nil {
 		return
 	}
+	discardBody(w, r)
 	status := cmp.Or(statusOf[node.ReasonOf(err)], http.StatusInternalServerError)
 	switch w.Header().Del("ETag"); {
 	case status == http.StatusServiceUnavailable:
@@ -83,6 +92,13 @@ func (s *Server) serveResource(w http.ResponseWriter, r *http.Request, methods m
 		s.log.Warn("a client's request failed", "error", err)
 	}
 	writeHTTPError(w, status, err)
+}
+
+// discardBody lets a client finish sending, for a moment. Many would otherwise report a broken connection, and not the refusal.
+func discardBody(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 && r.Header.Get("Expect") == "" && http.NewResponseController(w).SetReadDeadline(time.Now().Add(farewellTimeout)) == nil {
+		_, _ = io.Copy(io.Discard, r.Body) // the refusal is sent either way
+	}
 }
 
 // unchanged sets the ETag, and answers 304 if the client has it.

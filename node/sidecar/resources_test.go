@@ -19,10 +19,13 @@ type answer struct {
 	body string
 }
 
-// send takes a path below Home, and headers as name, value.
+// send takes a path below Home, or with a slash below the rooms, and headers as name, value.
 func send(t *testing.T, s *Server, method, path, body string, headers ...string) answer {
 	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), method, s.info.HTTP+"/v1/rooms/"+s.node.Home().ID()+"/"+path, strings.NewReader(body))
+	if !strings.HasPrefix(path, "/") {
+		path = "/" + s.node.Home().ID() + "/" + path
+	}
+	req, err := http.NewRequestWithContext(t.Context(), method, s.info.HTTP+"/v1/rooms"+path, strings.NewReader(body))
 	check(t, err)
 	req.Close = true
 	req.Header.Set("Authorization", "Bearer "+s.info.Token)
@@ -143,6 +146,7 @@ func TestBadRequestsAboutChunksChangeNothing(t *testing.T) {
 		{"PUT", "chunks/0,0,0", "WNCK", "chunk"},
 		{"PUT", "chunks/0,0,0", `{"layres": []}`, "layres"},
 		{"PUT", "chunks/0,0,0", `{"size": 16}`, "16 m wide"},
+		{"PUT", "chunks/0,0,0", `{"properties": {"a": [{"$cid": "` + blob.Hash(nil).String() + `"}]}}`, "link it from a key"},
 		{"PUT", "chunks/0,0", slab, "three whole numbers"},
 		{"PUT", "chunks/0,0,9999999", slab, "three whole numbers"},
 		{"PUT", "manifest", `{"chunk_size": 16}`, "cannot become 16"},
@@ -156,7 +160,8 @@ func TestBadRequestsAboutChunksChangeNothing(t *testing.T) {
 	}
 	send(t, s, "PUT", "maps/m/manifest", strings.Repeat(" ", maxManifestBody+1)).refuses(413, "too_large", "4 MiB")
 	send(t, s, "GET", "maps/"+strings.Repeat("m", 129)+"/manifest", "").refuses(413, "too_large", "128")
-	send(t, s, "GET", "../nowhere/maps/m/manifest", "").refuses(404, "no_room", "nowhere")
+	send(t, s, "GET", "/nowhere/maps/m/manifest", "").refuses(404, "no_room", "nowhere")
+	send(t, s, "GET", "maps/%2F/manifest", "").refuses(404, "not_found", `the map "/"`)
 	same(t, s.node.Home().Status().Digest, before)
 }
 

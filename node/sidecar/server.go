@@ -78,7 +78,6 @@ type Server struct {
 	guard        guard
 	lobby        lobby
 	http         http.Server
-	router       *http.ServeMux
 	helloTimeout time.Duration
 
 	closing   chan struct{}
@@ -106,7 +105,6 @@ func start(n *node.Node, opts Options, helloTimeout time.Duration) (*Server, err
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}
-	s.router = s.newRouter()
 	s.http = http.Server{
 		Handler:           http.HandlerFunc(s.serveHTTP),
 		ReadHeaderTimeout: helloTimeout,

@@ -211,7 +211,7 @@ func (e *Elections) judgeAsks() {
 func (e *Elections) knowsHolders(scope string) bool {
 	s := e.seats[scope]
 	for _, p := range e.peers {
-		if theirs, seated := p.Seats[scope]; seated && p.live() && theirs.Term < s.own.Term && s.age < patienceTicks {
+		if theirs := p.Seats[scope]; theirs.Present && p.live() && theirs.Term < s.own.Term && s.age < patienceTicks {
 			return false
 		}
 	}

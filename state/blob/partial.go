@@ -38,13 +38,22 @@ func (s *Store) begin(open func(dir string) (*os.File, error)) (*Partial, error)
 	dir := filepath.Join(s.dir, partialDir)
 	p := &Partial{store: s, hash: sha256.New()}
 	err := os.MkdirAll(dir, 0o700)
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err == nil {
 		p.file, err = open(dir)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("store a blob: %w", err)
 	}
+	s.writing[p.file.Name()] = true
 	return p, nil
+}
+
+func (p *Partial) end() {
+	p.store.mu.Lock()
+	defer p.store.mu.Unlock()
+	delete(p.store.writing, p.file.Name())
 }
 
 func (s *Store) partialPath(id ID) string {
@@ -100,12 +109,13 @@ func (p *Partial) Write(b []byte) (int, error) {
 
 // Finish makes it the blob id, or discards it with ErrMismatch.
 func (p *Partial) Finish(id ID) error {
-	switch {
-	case ID(p.hash.Sum(nil)) != id:
+	if ID(p.hash.Sum(nil)) != id {
 		return errors.Join(ErrMismatch, p.Discard())
-	case p.store.renew(id):
+	}
+	if held, _, err := p.store.OpenChecked(id); err == nil && held.Close() == nil && p.store.renew(id) {
 		return p.Discard()
 	}
+	defer p.end()
 	path := p.store.path(id)
 	err := errors.Join(p.file.Sync(), p.file.Close(), os.MkdirAll(filepath.Dir(path), 0o700))
 	if err == nil {
@@ -125,7 +135,13 @@ func (p *Partial) Finish(id ID) error {
 }
 
 // Close keeps what it has, for Resume.
-func (p *Partial) Close() error { return p.file.Close() }
+func (p *Partial) Close() error {
+	defer p.end()
+	return p.file.Close()
+}
 
 // Discard throws it away.
-func (p *Partial) Discard() error { return errors.Join(p.file.Close(), os.Remove(p.file.Name())) }
+func (p *Partial) Discard() error {
+	defer p.end()
+	return errors.Join(p.file.Close(), os.Remove(p.file.Name()))
+}

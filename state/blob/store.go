@@ -5,6 +5,7 @@
 package blob
 
 import (
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -23,15 +24,27 @@ const MaxSize = 1 << 30
 
 const partialDir = "partial"
 
+// maxSound bounds the blobs that are remembered as checked.
+const maxSound = 4096
+
+// stamp changes when a file does.
+type stamp struct{ size, modified int64 }
+
+func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime().UnixNano()} }
+
 // Store is safe for concurrent use. Its folder is made with the first blob.
 type Store struct {
 	dir string
-	// mu keeps a blob that is being put again from being collected.
-	mu sync.Mutex
+	// mu also keeps a blob that is being put again from being collected.
+	mu      sync.Mutex
+	writing map[string]bool // the partial files that are open
+	sound   map[ID]stamp    // the files whose bytes have been checked in this run
 }
 
 // NewStore returns the store in dir.
-func NewStore(dir string) *Store { return &Store{dir: dir} }
+func NewStore(dir string) *Store {
+	return &Store{dir: dir, writing: map[string]bool{}, sound: map[ID]stamp{}}
+}
 
 func (s *Store) path(id ID) string {
 	name := hex.EncodeToString(id[:])
@@ -63,8 +76,49 @@ func (s *Store) Open(id ID) (*os.File, int64, error) {
 	return f, info.Size(), nil
 }
 
-// Read returns a blob of at most limit bytes, and verifies it again. One that
-// has been damaged is removed, and is then roles.NotFound like any other not held.
+// OpenChecked is Open for a reader that will not verify the bytes itself. It does
+// so once in a run. A damaged blob is removed, and is then roles.NotFound like any other not held.
+func (s *Store) OpenChecked(id ID) (*os.File, int64, error) {
+	f, size, err := s.Open(id)
+	if err != nil {
+		return nil, 0, err
+	}
+	info, err := f.Stat()
+	s.mu.Lock()
+	known := err == nil && s.sound[id] == stampOf(info)
+	s.mu.Unlock()
+	if known {
+		return f, size, nil
+	}
+	hash := sha256.New()
+	if err == nil {
+		_, err = io.Copy(hash, io.NewSectionReader(f, 0, size))
+	}
+	switch {
+	case err != nil:
+		return nil, 0, errors.Join(err, f.Close())
+	case ID(hash.Sum(nil)) != id:
+		return nil, 0, errors.Join(f.Close(), s.damaged(id))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.vouch(id, info)
+	return f, size, nil
+}
+
+// vouch needs s.mu.
+func (s *Store) vouch(id ID, info fs.FileInfo) {
+	if len(s.sound) >= maxSound {
+		clear(s.sound)
+	}
+	s.sound[id] = stampOf(info)
+}
+
+func (s *Store) damaged(id ID) error {
+	return errors.Join(roles.NotFound.Errorf("this node's copy of the blob %s was damaged", id), os.Remove(s.path(id)))
+}
+
+// Read returns a blob of at most limit bytes, and checks it every time, as OpenChecked does once.
 func (s *Store) Read(id ID, limit int64) ([]byte, error) {
 	f, size, err := s.Open(id)
 	if err != nil {
@@ -76,7 +130,7 @@ func (s *Store) Read(id ID, limit int64) ([]byte, error) {
 	data := make([]byte, size)
 	_, err = io.ReadFull(f, data)
 	if err = errors.Join(err, f.Close()); err == nil && Hash(data) != id {
-		return nil, errors.Join(roles.NotFound.Errorf("this node's copy of the blob %s was damaged", id), os.Remove(s.path(id)))
+		return nil, s.damaged(id)
 	}
 	return data, err
 }
@@ -94,11 +148,15 @@ func (s *Store) Put(r io.Reader) (ID, int64, error) {
 	return id, p.size, p.Finish(id)
 }
 
-// renew reports whether a blob is held, and if so starts its grace anew.
+// renew starts a sound blob's grace anew, and reports whether it is held.
 func (s *Store) renew(id ID) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return os.Chtimes(s.path(id), time.Time{}, time.Now()) == nil
+	err := os.Chtimes(s.path(id), time.Time{}, time.Now())
+	if info, statErr := os.Stat(s.path(id)); err == nil && statErr == nil {
+		s.vouch(id, info)
+	}
+	return err == nil
 }
 
 // Collected is what Collect has removed.
@@ -121,7 +179,7 @@ func (s *Store) Collect(before time.Time, keep func(ID) bool) (c Collected, err 
 		defer s.mu.Unlock()
 		id, _ := hex.DecodeString(entry.Name())
 		named := len(id) == len(ID{})
-		if named && keep(ID(id)) || !named && filepath.Base(filepath.Dir(path)) != partialDir {
+		if s.writing[path] || named && keep(ID(id)) || !named && filepath.Base(filepath.Dir(path)) != partialDir {
 			return nil
 		}
 		// A file that cannot be removed, such as one that is open on Windows, is left for next time.

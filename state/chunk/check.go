@@ -51,7 +51,7 @@ func (c *Chunk) check() error {
 		}
 		seen[o.ID] = true
 	}
-	return checkProperties(c.Properties)
+	return checkOwnProperties(c.Properties)
 }
 
 // volume returns the number of l's cells, if they lie inside a chunk of this size.
@@ -137,7 +137,7 @@ func (o *Object) check() error {
 	}
 	for _, err := range [...]error{
 		checkText("id", o.ID), checkText("name", o.Name), checkText("class", o.Class),
-		checkShapes(o.Shapes, -maxReach, maxReach), checkProperties(o.Properties),
+		checkShapes(o.Shapes, -maxReach, maxReach), checkOwnProperties(o.Properties),
 	} {
 		if err != nil {
 			return err
@@ -215,6 +215,17 @@ func checkProperties(v value.Value) error {
 	}
 	if !isMap(v) {
 		return errors.New("properties must be a map")
+	}
+	return nil
+}
+
+// checkOwnProperties refuses links too. Nobody looks into a blob for them, so what they name would be collected.
+func checkOwnProperties(v value.Value) error {
+	if err := checkProperties(v); err != nil {
+		return err
+	}
+	for range v.Links() {
+		return errors.New("properties in a chunk cannot link to a blob; link it from a key, such as world:assets:tree, and put that key's name here")
 	}
 	return nil
 }

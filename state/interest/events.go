@@ -160,10 +160,8 @@ func (e *Entities) tell(kind Kind, r *record) {
 func (e *Entities) entityOf(r *record) Entity {
 	t := &r.told
 	out := Entity{ID: r.id, Key: r.state.Key, State: r.state.Value, Parent: t.site.parent, Located: t.site.known, Chunk: t.site.chunk, Placed: t.placed, Tier: t.tier}
-	for range maxDepth {
-		if parent := e.records[r.parent]; parent != nil {
-			r = parent
-		}
+	for depth := 0; depth < maxDepth && r.parent != "" && e.records[r.parent] != nil; depth++ {
+		r = e.records[r.parent]
 	}
 	if out.Located {
 		out.Position, _ = e.point(r)
@@ -195,11 +193,14 @@ func (e *Entities) Window() (entries []Entry) {
 }
 
 // EntityCounts is how many entities there are of each kind.
-type EntityCounts struct{ Registered, Placed, Active int }
+type EntityCounts struct {
+	Registered, Placed, Active int
+	Unflushed                  bool // Flush may have something to say
+}
 
 // Counts returns how the entities stand.
 func (e *Entities) Counts() EntityCounts {
-	c := EntityCounts{Registered: len(e.records), Active: len(e.tiers.active)}
+	c := EntityCounts{Registered: len(e.records), Active: len(e.tiers.active), Unflushed: len(e.dirty) > 0 || e.tiers.stale || e.out.Events != nil}
 	for at := range e.loaded {
 		c.Placed += len(e.residents[at])
 	}

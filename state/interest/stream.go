@@ -62,7 +62,7 @@ type Stream[P any] struct {
 	slots      map[chunk.Coord]*slot[P]
 	queue      []chunk.Coord // farthest first, if sorted. It may hold places that are no longer queued
 	sorted     bool
-	flying     []*slot[P] // loading or finished
+	flying     []*slot[P] // loading or finished, nearest first
 	failed     []*slot[P]
 	cancelled  []uint64
 	generation uint64
@@ -140,9 +140,14 @@ func (s *Stream[P]) tidy(plan Plan) Plan {
 	for _, list := range [...][]Chunk{plan.Demote, plan.Unload} {
 		slices.SortFunc(list, func(a, b Chunk) int { return order(a.Coord, b.Coord) })
 	}
+	slices.SortFunc(s.flying, s.nearer)
 	s.queue = slices.DeleteFunc(s.queue, func(at chunk.Coord) bool { return s.slots[at] == nil || s.slots[at].stage != queued })
 	s.failed = slices.DeleteFunc(s.failed, func(sl *slot[P]) bool { return sl.stage != failed })
 	return plan
+}
+
+func (s *Stream[P]) nearer(a, b *slot[P]) int {
+	return nearestFirst(s.centre)(a.has.Coord, b.has.Coord)
 }
 
 func (s *Stream[P]) setWant(sl *slot[P], want Detail, plan *Plan) {
@@ -223,7 +228,8 @@ func (s *Stream[P]) Start(now time.Time) (loads []Load, cancelled []uint64) {
 		if sl := s.slots[s.queue[len(s.queue)-1]]; sl != nil && sl.stage == queued {
 			s.generation++
 			sl.stage, sl.generation, sl.since = loading, s.generation, now
-			s.flying, loads = append(s.flying, sl), append(loads, Load{s.generation, sl.has, sl.want})
+			at, _ := slices.BinarySearchFunc(s.flying, sl, s.nearer)
+			s.flying, loads = slices.Insert(s.flying, at, sl), append(loads, Load{s.generation, sl.has, sl.want})
 		}
 	}
 	cancelled, s.cancelled = s.cancelled, nil
@@ -242,8 +248,6 @@ func (s *Stream[P]) Finish(generation uint64, result Result[P]) {
 // Take returns the nearest finished load that may be delivered now. Unless it
 // failed, the view has that chunk from here on.
 func (s *Stream[P]) Take(now time.Time) (d Delivery[P], ok bool) {
-	order := nearestFirst(s.centre)
-	slices.SortFunc(s.flying, func(a, b *slot[P]) int { return order(a.has.Coord, b.has.Coord) })
 	for _, sl := range s.flying {
 		if sl.stage == loading && now.Sub(sl.since) < patience {
 			break
