@@ -2,6 +2,7 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -53,6 +54,9 @@ type Options struct {
 	HistorySize int64
 	HistoryAge  time.Duration
 
+	// Starter, if set, is the path for SetStarter. Open fails if that does.
+	Starter string
+
 	// Logger takes warnings and debug records. Nil discards them.
 	Logger *slog.Logger
 	// Clock dates writes and invites. Nil means time.Now.
@@ -75,6 +79,11 @@ type Node struct {
 	requested atomic.Uint64 // requests delivered so far
 	cache     terrain.Cache
 	referee   *terrain.Referee // nil unless asked for
+	starter   starter
+
+	ctx     context.Context // ends when Close begins
+	cancel  context.CancelFunc
+	workers sync.WaitGroup // see work
 
 	// changing is held while a room is added or removed, or the notes are written.
 	changing sync.Mutex
@@ -83,6 +92,7 @@ type Node struct {
 	notes  nodeNotes
 	rooms  map[roles.ID]*Room // without those that were left
 	views  map[*View]bool
+	saves  map[*Room]*roomSaves
 	viewed uint64 // views made so far
 	closed bool
 
@@ -110,12 +120,16 @@ func Open(opts Options) (*Node, error) {
 	n := &Node{
 		dir: opts.Dir, folder: dir, self: dir.Identity, id: dir.Identity.Member().String(),
 		log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), now: opts.Clock, dedicated: opts.Dedicated,
-		rooms: map[roles.ID]*Room{}, views: map[*View]bool{},
+		rooms: map[roles.ID]*Room{}, views: map[*View]bool{}, saves: map[*Room]*roomSaves{},
 	}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
 	if n.unwilling.Store(opts.Unwilling); n.now == nil {
 		n.now = time.Now
 	}
-	if err := n.start(opts); err != nil {
+	if err = n.start(opts); err == nil && opts.Starter != "" {
+		err = n.SetStarter(context.Background(), opts.Starter)
+	}
+	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
@@ -150,7 +164,27 @@ func (n *Node) start(opts Options) (err error) {
 			notes.Port, notes.Addrs = cmp.Or(n.net.Port(), notes.Port), n.net.Contact().Addrs
 		}
 	})
+	n.sweepSaves(n.folder.SavesDir())
 	return n.openRooms()
+}
+
+// work starts something long that belongs to no room. Close ends its context, and waits for done.
+func (n *Node) work(ctx context.Context) (_ context.Context, done func(), err error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.closed {
+		return nil, nil, ErrClosed
+	}
+	n.workers.Add(1)
+	ctx, stop := within(ctx, n.ctx, ErrClosed)
+	return ctx, func() { stop(); n.workers.Done() }, nil
+}
+
+// within returns a context that also ends, with that cause, when outer does.
+func within(ctx, outer context.Context, cause error) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	unhook := context.AfterFunc(outer, func() { cancel(cause) })
+	return ctx, func() { unhook(); cancel(nil) }
 }
 
 // ID returns the node's member id, which is the same in every room.
@@ -188,8 +222,8 @@ func (n *Node) Block(members ...string) error {
 }
 
 // Close closes every view and room, and returns once the node's goroutines
-// have. Recent writes get a moment to reach another member first. Repeat calls
-// get the same result.
+// have. Saves that are being written are finished, and recent writes get a
+// moment to reach another member. Repeat calls get the same result.
 func (n *Node) Close() error {
 	n.closeOnce.Do(func() {
 		n.changing.Lock()
@@ -200,9 +234,12 @@ func (n *Node) Close() error {
 		n.changing.Unlock()
 
 		n.SetWilling(false)
+		n.cancel()
 		for _, v := range views {
 			v.Close()
 		}
+		n.workers.Wait()
+		n.starter.replace(nil)
 		if n.referee != nil {
 			n.referee.Close()
 		}

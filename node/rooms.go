@@ -25,7 +25,9 @@ func (n *Node) openRooms() error {
 	}
 	for _, id := range ids {
 		var notes roomNotes
-		if err = n.readNote(id, roomNote, &notes); err == nil && !notes.Left {
+		if n.unfinished(id) {
+			n.abandon(id)
+		} else if err = n.readNote(id, roomNote, &notes); err == nil && !notes.Left {
 			_, err = n.openRoom(id, notes)
 		}
 		if err != nil {
@@ -94,6 +96,7 @@ func (n *Node) addRoom(members *roles.Log, notes roomNotes) (*Room, error) {
 	if err != nil {
 		return nil, err
 	}
+	n.prepareSaves(log.Members().Room)
 	return n.startRoom(log, notes)
 }
 
@@ -103,6 +106,7 @@ func (n *Node) openRoom(id roles.ID, notes roomNotes) (*Room, error) {
 	if err != nil {
 		return nil, err
 	}
+	n.prepareSaves(log.Members().Room)
 	return n.startRoom(log, notes)
 }
 
@@ -157,7 +161,7 @@ func (n *Node) use(r *Room) {
 
 // Leave stops sharing a room and takes it off the list; its views are left in
 // no room. This node stays a member. Its copy stays on disk, and Join with the
-// room's id or an invite brings it back, unless erase is set.
+// room's id or an invite brings it back, unless erase is set. Its saves stay either way.
 func (n *Node) Leave(room string, erase bool) error {
 	if strings.TrimSpace(room) == "" {
 		return ErrInvalid.Errorf("name the room to leave")
@@ -183,7 +187,11 @@ func (n *Node) Leave(room string, erase bool) error {
 	n.mu.Lock()
 	delete(n.rooms, r.id)
 	n.mu.Unlock()
-	if r.close(); erase {
+	r.close()
+	n.mu.Lock()
+	delete(n.saves, r)
+	n.mu.Unlock()
+	if erase {
 		return n.erase(r.id)
 	}
 	return nil
@@ -199,7 +207,7 @@ func (n *Node) erase(id roles.ID) error {
 
 func (n *Node) stores(id roles.ID) bool {
 	ids, _ := n.store.Rooms() // a store that cannot be read fails the next step anyway
-	return slices.Contains(ids, id)
+	return slices.Contains(ids, id) && !n.unfinished(id)
 }
 
 // LeftRoom is a room that was left, and whose copy is still on disk.
@@ -211,7 +219,7 @@ func (n *Node) LeftRooms() (left []LeftRoom, err error) {
 	defer n.changing.Unlock()
 	ids, err := n.store.Rooms()
 	for _, id := range ids {
-		if n.held(id) == nil {
+		if n.held(id) == nil && !n.unfinished(id) {
 			log, err := n.store.OpenLog(n.self, id)
 			if err != nil {
 				return nil, err

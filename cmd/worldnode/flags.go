@@ -14,7 +14,7 @@ import (
 )
 
 // typedOnly are the flags that have no variable, because a forgotten one would do harm.
-var typedOnly = []string{"help", "version", "erase", "yes", "replace", "undo", "all", "rename", "authority-role"}
+var typedOnly = []string{"help", "version", "erase", "yes", "replace", "undo", "all", "rename", "authority-role", "as-new", "partial", "from"}
 
 // noVariable is the annotation that does the same for one command's flag.
 const noVariable = "no-variable"

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -32,6 +33,7 @@ type hostFlags struct {
 	serviceFlags
 	rooms, invites, maps []string
 	routes               string
+	saves                schedule
 }
 
 func (c *cli) hostCommand() *cobra.Command {
@@ -56,6 +58,7 @@ called "` + firstRoomName + `".`,
 	flags.StringArrayVar(&f.invites, "join", nil, "join the room of this `INVITE`; repeatable")
 	flags.StringVar(&f.routes, "routes", "", "the route table for a room that is created, a TOML `FILE`")
 	flags.StringArrayVar(&f.maps, "map", nil, "load the map `ID` at the start, and stay in it; repeatable")
+	f.saves.add(cmd)
 	must(cmd.RegisterFlagCompletionFunc("room", c.completeRooms))
 	must(cmd.MarkFlagFilename("routes", "toml"))
 	completeWith(cmd, "join")
@@ -64,6 +67,9 @@ called "` + firstRoomName + `".`,
 }
 
 func (c *cli) host(cmd *cobra.Command, f hostFlags) error {
+	if err := f.saves.check(cmd); err != nil {
+		return err
+	}
 	table, err := readTable(cmd.Context(), f.routes)
 	for _, name := range f.rooms {
 		err = errors.Join(err, checkRoomName(name))
@@ -108,7 +114,12 @@ func (c *cli) host(cmd *cobra.Command, f hostFlags) error {
 			}
 		}
 		status.Room, status.Invite, status.Content, status.Rooms = hosted[0].Room, hosted[0].Invite, &hosted[0].Content, hosted
-		status.follow = func(changed func()) { followContent(ctx, hosted, f.maps, c.logger(), changed) }
+		status.follow = func(changed func()) {
+			var saving sync.WaitGroup
+			defer saving.Wait()
+			saving.Go(func() { f.saves.run(ctx, n, c.logger()) })
+			followContent(ctx, hosted, f.maps, c.logger(), changed)
+		}
 		return nil
 	})
 }

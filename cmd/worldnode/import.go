@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -17,6 +18,7 @@ import (
 	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/chunk/mapfile"
+	"github.com/worldnode/worldnode/state/save"
 )
 
 // imported is what `import --json` prints.
@@ -69,6 +71,10 @@ func (c *cli) importFile(ctx context.Context, path string, place placeFlags, opt
 		if err := roles.CheckMap(place.mapID); err != nil {
 			return err
 		}
+	}
+	if _, _, err := save.Peek(path); err == nil {
+		return node.ErrInvalid.Errorf("%s is a save or an export, and import is for maps from other programs; to make a room of it: %s",
+			path, c.commandLine("save", "load", filepath.Dir(path)+string(filepath.Separator)+filepath.Base(path), "--as-new"))
 	}
 	var at stage
 	at.set("reading", 0, 1)

@@ -102,7 +102,7 @@ A flag can also be given as a variable: --status-file is WORLDNODE_STATUS_FILE.`
 	group("Rooms", c.inviteCommand(), c.joinCommand(), c.roomsCommand(), c.routesCommand())
 	group("Moderation", c.memberCommand(), c.asideCommand(), c.auditCommand())
 	group("Keys", c.getCommand(), c.setCommand(), c.eraseCommand(), c.listCommand(), c.watchCommand(), c.historyCommand())
-	group("Content", c.importCommand(), c.blobCommand())
+	group("Content", c.importCommand(), c.blobCommand(), c.saveCommand(), c.exportCommand())
 	root.AddCommand(c.versionCommand())
 	completeNoFiles(root)
 	return root

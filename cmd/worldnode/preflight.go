@@ -10,6 +10,7 @@ import (
 	"github.com/worldnode/worldnode/node/sidecar"
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/save"
 )
 
 // preflight finds what would stop a node from starting, before its folder is touched.
@@ -19,6 +20,11 @@ func (c *cli) preflight(ctx context.Context, f serviceFlags, opts sidecar.Option
 	}
 	if err := checkAPI(opts); err != nil {
 		return err
+	}
+	if f.node.Starter != "" {
+		if _, _, err := save.Peek(f.node.Starter); err != nil {
+			return fmt.Errorf("--starter: %w", err)
+		}
 	}
 	if f.statusFile == "" {
 		return nil

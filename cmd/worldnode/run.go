@@ -43,6 +43,8 @@ and token. DIR/status.json holds the same for as long as the node runs.`,
 	}
 	flags.add(cmd)
 	cmd.Flags().StringVar(&invite, "join", "", "join the room of this `INVITE` first, so that the game starts in it")
+	cmd.Flags().StringVar(&flags.node.Starter, "starter", "", "fill each map of Home from this save or export, a `FILE`, when it is first entered")
+	must(cmd.MarkFlagFilename("starter", "wnsave", "jsonl"))
 	completeWith(cmd, "join")
 	return cmd
 }

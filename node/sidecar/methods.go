@@ -62,6 +62,12 @@ var methods = map[string]method{
 	"entity.list":   handle(plain, (*conn).entityList),
 	"entity.touch":  handle(plain, (*conn).entityTouch),
 
+	"save.create":      handle(plain, (*conn).saveCreate),
+	"save.list":        handle(plain, (*conn).saveList),
+	"save.delete":      handle(plain, (*conn).saveDelete),
+	"save.load":        handle(moves, (*conn).saveLoad),
+	"save.set_starter": handle(plain, (*conn).saveSetStarter),
+
 	"invite.create":   handle(plain, (*conn).inviteCreate),
 	"invite.list":     handle(plain, (*conn).inviteList),
 	"invite.revoke":   handle(plain, (*conn).inviteRevoke),

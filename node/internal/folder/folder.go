@@ -25,6 +25,7 @@ const (
 	identityFile = "identity.key"
 	storeDir     = "store"
 	blobDir      = "blobs"
+	saveDir      = "saves"
 	formatPrefix = "worldnode data format "
 )
 
@@ -35,15 +36,20 @@ var ErrInUse = errors.New("another worldnode is using it")
 type Folder struct {
 	Identity *roles.Identity
 	dir      string
+	absolute string
 	lock     *flock.Flock
 }
 
 // Open locks the folder, and sets it up if it is new.
 func Open(dir string) (*Folder, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	absolute, err := filepath.Abs(dir)
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
 		return nil, roles.Invalid.Errorf("cannot use %s as the data folder: %w; choose another", dir, err)
 	}
-	f := &Folder{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
+	f := &Folder{dir: dir, absolute: absolute, lock: flock.New(filepath.Join(dir, lockFile))}
 	marked, err := f.checkFormat()
 	if err != nil {
 		return nil, err
@@ -73,6 +79,12 @@ func (f *Folder) StoreDir() string { return filepath.Join(f.dir, storeDir) }
 
 // BlobDir returns where a room's blobs are stored.
 func (f *Folder) BlobDir(room roles.ID) string { return filepath.Join(f.dir, blobDir, room.String()) }
+
+// SavesDir returns the folder that holds each room's SaveDir, and the files of work under way.
+func (f *Folder) SavesDir() string { return filepath.Join(f.absolute, saveDir) }
+
+// SaveDir returns where a room's saves are kept. Other programs are told it, so it is absolute.
+func (f *Folder) SaveDir(room roles.ID) string { return filepath.Join(f.SavesDir(), room.String()) }
 
 // Close unlocks the folder.
 func (f *Folder) Close() error { return f.lock.Close() }

@@ -1,0 +1,130 @@
+package node
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/save"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+// This file holds what loading in place, loading as new and starter content share.
+
+// A lot of writes ends at either limit, which keeps games' writes waiting for some milliseconds.
+const (
+	lotWrites = 1024
+	lotSize   = value.MaxSize
+)
+
+// placedWrite is a write, and the map that it goes to: "" for a room-wide key.
+type placedWrite struct {
+	mapID string
+	state.Write
+}
+
+func (w placedWrite) apply(u *state.Update) error {
+	return u.Write(state.Call{Map: w.mapID, Writes: []state.Write{w.Write}})
+}
+
+// lots gathers any number of items into updates of a room's log.
+type lots[T any] struct {
+	update func(func(*state.Update) error) error
+	apply  func(*state.Update, T) error
+	held   []T
+	size   int
+}
+
+func (l *lots[T]) add(item T, size int) error {
+	if l.held, l.size = append(l.held, item), l.size+size; len(l.held) < lotWrites && l.size < lotSize {
+		return nil
+	}
+	return l.flush()
+}
+
+func (l *lots[T]) flush() error {
+	held := l.held
+	if l.held, l.size = nil, 0; len(held) == 0 {
+		return nil
+	}
+	return l.update(func(u *state.Update) error {
+		for _, item := range held {
+			if err := l.apply(u, item); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// updates returns what runs an update on the room's writer, until ctx ends.
+func (r *Room) updates(ctx context.Context) func(func(*state.Update) error) error {
+	return func(apply func(*state.Update) error) error {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return r.writer.do(context.WithoutCancel(ctx), apply)
+	}
+}
+
+// holdsSound counts a damaged blob as one that the store lacks.
+func holdsSound(store *blob.Store, id blob.ID) bool {
+	file, _, err := store.OpenChecked(id)
+	return err == nil && file.Close() == nil
+}
+
+// copyBlobs stores those of the blobs that the save has and the store lacks.
+func copyBlobs(ctx context.Context, from *save.File, ids []blob.ID, to *blob.Store, progress Progress) error {
+	meter := &blobMeter{progress: progress}
+	var wanted []blob.ID
+	for _, id := range ids {
+		if size, saved := from.BlobSize(id); saved && ctx.Err() == nil && !holdsSound(to, id) {
+			wanted, meter.total = append(wanted, id), meter.total+size
+		}
+	}
+	workers, copying := errgroup.WithContext(ctx)
+	workers.SetLimit(hoardWorkers) // their disk syncs overlap
+	for _, id := range wanted {
+		if copying.Err() != nil {
+			break
+		}
+		workers.Go(func() error {
+			_, _, err := to.Put(io.TeeReader(from.Blob(id), watchedWriter{copying, meter}))
+			return err
+		})
+	}
+	if err := workers.Wait(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
+// reowner moves the keys that a table files under one member's id to another's.
+type reowner struct {
+	table    *routes.Table
+	from, to string
+}
+
+func (n *Node) reowner(table *routes.Table, h save.Header) reowner {
+	return reowner{table, h.Saver.String(), n.id}
+}
+
+// rename returns key itself unless it is one of those.
+func (o reowner) rename(key string) string {
+	if o.from == o.to || o.table.Resolve(key).Author != o.from {
+		return key
+	}
+	for at := range len(key) { // the id may be in the key more than once
+		if rest, found := strings.CutPrefix(key[at:], o.from); found {
+			if renamed := key[:at] + o.to + rest; o.table.Resolve(renamed).Author == o.to {
+				return renamed
+			}
+		}
+	}
+	return key
+}
