@@ -21,6 +21,10 @@ type converter struct {
 	tell   func()
 }
 
+func newConverter(ctx context.Context, export io.Reader, scratch string) *converter {
+	return &converter{lines: newLines(export), ctx: ctx, sorter: sorter{scratch: scratch, limit: runSize}, blobs: map[blob.ID]bool{}, tell: func() {}}
+}
+
 // convert returns a save with all that an export holds, whose values may come in any order.
 func convert(ctx context.Context, file *os.File, size int64, scratch string, progress Progress) (*Draft, error) {
 	draft, err := NewDraft(scratch)
@@ -28,7 +32,7 @@ func convert(ctx context.Context, file *os.File, size int64, scratch string, pro
 		return nil, err
 	}
 	source := io.NewSectionReader(file, 0, size)
-	c := &converter{lines: newLines(source), ctx: ctx, sorter: sorter{scratch: scratch, limit: runSize}, blobs: map[blob.ID]bool{}}
+	c := newConverter(ctx, source, scratch)
 	c.tell = func() {
 		at, _ := source.Seek(0, io.SeekCurrent) // which cannot fail
 		progress.Tell("reading", at, size)
