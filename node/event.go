@@ -44,6 +44,9 @@ type RoomChanging struct{ Room string }
 // MapChanging announces that the view has entered a map. Nothing from the earlier map follows.
 type MapChanging struct{ Map string }
 
+// RoutesChanged says that the room has a new route table or authority role.
+type RoutesChanged struct{ Room string }
+
 // RoleChanged gives a member's new role, which is routes.None if it was removed.
 type RoleChanged struct {
 	Member string
@@ -115,6 +118,7 @@ func linkTo(id blob.ID) (link value.Link) {
 // EntityChanged is one change to one of the entities that the view follows once it has had a focus.
 type EntityChanged interest.Event
 
+func (RoutesChanged) event()    {}
 func (ChunkChanged) event()     {}
 func (EntityChanged) event()    {}
 func (AuthorityChanged) event() {}

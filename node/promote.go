@@ -47,7 +47,7 @@ func (v *View) changeChannel(ctx context.Context, key string, to routes.Channel,
 		r := at.room
 		k, err := r.look(at.mapID, key)
 		if err == nil {
-			err = r.gate(v, k, routes.Both)
+			err = r.admit(v, k, routes.Both)
 		}
 		if err == nil && !k.route.Movable() {
 			err = ErrInvalid.Errorf("%q is on a `both` row, so it is always on both channels", key)

@@ -134,6 +134,9 @@ func (r *Room) setMembers(members *roles.State) {
 			r.tellAll(RoleChanged{Member: was.ID, Role: members.Role(m)})
 		}
 	}
+	if !members.Table.Equal(before.Table) || members.AuthorityRole != before.AuthorityRole {
+		r.tellAll(RoutesChanged{Room: r.idText})
+	}
 	if !members.Table.Equal(before.Table) { // any value may have been hidden or shown
 		for v := range r.views {
 			v.events.invalidate()

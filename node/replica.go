@@ -124,8 +124,15 @@ func (p replica) Offer(from roles.Member, raws [][]byte) {
 
 func (p replica) accept(u *state.Update, commits []*state.Commit, firstSync bool) {
 	for _, c := range commits {
-		if err := u.Accept(c, firstSync); err != nil {
-			p.room.log.Debug("a commit was not accepted", "err", err)
+		err := u.Accept(c, firstSync)
+		if err == nil {
+			continue
+		}
+		r, first := p.room, c.First()
+		if r.log.Debug("a commit was not accepted", "err", err); !errors.Is(err, roles.ErrUnknownHeads) { // that one is only early
+			r.mu.Lock()
+			r.noteRefusal(first.Map, first.Key, r.idOf(first.Writer), err)
+			r.mu.Unlock()
 		}
 	}
 }

@@ -52,21 +52,22 @@ type Room struct {
 	// mu is taken before any View's. Whatever views are told happens under it,
 	// together with the change that it tells of, so a reading taken under it is
 	// followed by exactly the changes that it lacks.
-	mu      sync.Mutex
-	durable *state.Log
-	pinned  *state.Snapshot // while the writer is using durable: the state that views know
-	live    *state.Live
-	views   map[*View]bool
-	scopes  map[string]*scopeUse // the open maps
-	peers   map[roles.Member]bool
-	outbox  outbox
-	notes   roomNotes
-	pull    *replicate.Progress // of the first sync, once it is known
-	problem error               // why a member last turned this node away
-	warned  map[string]bool     // leading segments of unrouted keys
-	moved   chan struct{}       // closed when anything that a load waits for changes; nil if nobody waits
-	ticks   int
-	closed  bool
+	mu       sync.Mutex
+	durable  *state.Log
+	pinned   *state.Snapshot // while the writer is using durable: the state that views know
+	live     *state.Live
+	views    map[*View]bool
+	scopes   map[string]*scopeUse // the open maps
+	peers    map[roles.Member]bool
+	outbox   outbox
+	notes    roomNotes
+	pull     *replicate.Progress // of the first sync, once it is known
+	problem  error               // why a member last turned this node away
+	unrouted map[string]Unrouted // by leading segment
+	refusals []Refusal           // oldest first
+	moved    chan struct{}       // closed when anything that a load waits for changes; nil if nobody waits
+	ticks    int
+	closed   bool
 
 	elections        *election.Elections
 	starting, behind bool                 // as in election.Self
@@ -84,7 +85,7 @@ func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
 	r := &Room{
 		node: n, id: members.Room, idText: members.Room.String(), home: members.Room == n.notes.Home,
 		durable: log, live: state.NewLive(n.self.Member(), members), notes: notes,
-		views: map[*View]bool{}, scopes: map[string]*scopeUse{}, peers: map[roles.Member]bool{}, warned: map[string]bool{},
+		views: map[*View]bool{}, scopes: map[string]*scopeUse{}, peers: map[roles.Member]bool{}, unrouted: map[string]Unrouted{},
 		blobs: blob.NewStore(n.folder.BlobDir(members.Room)), clock: replicate.NewClock(n.now()), unanswered: semaphore.NewWeighted(messageBudget),
 		elections: election.New(n.self.Member(), members, rand.Uint64()>>1), offices: map[string]Authority{}, looking: map[string]int{},
 		claims: map[election.Name]*claim{}, requests: map[uint64]*request{},

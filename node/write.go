@@ -3,16 +3,12 @@ package node
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/value"
 )
-
-// maxWarnings bounds the leading segments of unrouted keys that a room warns of.
-const maxWarnings = 1024
 
 // Write sets a key to a value, or erases it.
 type Write struct {
@@ -69,10 +65,10 @@ func (v *View) Start(ctx context.Context, write Write) *Pending {
 			return p, err
 		}
 		p.channel = k.channelFor(w.Value == nil)
-		if err := at.room.gate(v, k, p.channel); err != nil {
+		if err := at.room.admit(v, k, p.channel); err != nil {
 			return p, err
 		}
-		at.room.warnUnrouted(k, p.channel)
+		at.room.noteUnrouted(k, p.channel)
 		w.Version = k.nextVersion(v.node)
 		if p.channel == routes.Both {
 			if err := v.node.store.Writable(); err != nil {
@@ -114,7 +110,7 @@ func (v *View) StartBatch(ctx context.Context, batch ...Write) *Pending {
 			if (k.route.Channel()|k.channelFor(w.Value == nil))&routes.Durable == 0 {
 				return p, ErrInvalid.Errorf("%q is a realtime key, and a batch holds only durable ones; set it by itself", w.Key)
 			}
-			if err := at.room.gate(v, k, routes.Durable); err != nil {
+			if err := at.room.admit(v, k, routes.Durable); err != nil {
 				return p, err
 			}
 			w.Version = k.nextVersion(v.node)
@@ -245,18 +241,17 @@ func (r *Room) gate(v *View, k keyState, channel routes.Channel) error {
 	return err
 }
 
+// admit is gate for a write that is really being made.
+func (r *Room) admit(v *View, k keyState, channel routes.Channel) error {
+	err := r.gate(v, k, channel)
+	if err != nil {
+		r.noteRefusal(k.scope, k.key, r.node.id, err)
+	}
+	return err
+}
+
 func (r *Room) setLive(w state.LiveWrite) error {
 	err := r.live.Set(r.node.now(), w)
 	r.showLive()
 	return err
-}
-
-func (r *Room) warnUnrouted(k keyState, channel routes.Channel) {
-	if k.route.Row != nil || channel != routes.Realtime {
-		return
-	}
-	if segment, _, _ := strings.Cut(k.key, ":"); !r.warned[segment] && len(r.warned) < maxWarnings {
-		r.warned[segment] = true
-		r.log.Warn("a key matches no route, so it is realtime and will not be saved; add a row for it to the route table", "key", k.key)
-	}
 }

@@ -242,6 +242,7 @@ func (w *writer) tell() {
 		then: func() error {
 			w.untold = len(untold) >= perJob
 			for _, refused := range untold {
+				r.noteRefusal(refused.Map, refused.Key, r.node.id, refused.Why)
 				r.tellGames(Rejected{Map: refused.Map, Key: refused.Key, Err: refused.Why})
 			}
 			return nil

@@ -28,6 +28,7 @@ type link struct {
 	dialed   bool // by this node
 	made     time.Time
 	pipe     *pipe
+	meter    *meter
 	tasks    *tasks
 	previous *link // the link that this one replaces
 
@@ -56,8 +57,9 @@ type link struct {
 }
 
 func (m *Mesh) newLink(p *pipe, peer roles.Member, id uint64, dialed bool) *link {
+	p.meter = &meter{room: &m.meter}
 	return &link{
-		mesh: m, peer: peer, id: id, dialed: dialed, made: time.Now(), pipe: p, tasks: newTasks(m.tasks.ctx),
+		meter: p.meter, mesh: m, peer: peer, id: id, dialed: dialed, made: time.Now(), pipe: p, tasks: newTasks(m.tasks.ctx),
 		attached: make(chan struct{}), wake: make(chan struct{}, 1), done: make(chan struct{}), postWake: make(chan struct{}, 1),
 		wants: map[string]bool{}, owed: map[string]bool{},
 	}
@@ -231,7 +233,11 @@ func (l *link) tick() {
 }
 
 func (l *link) open(why purpose) (*pipe, error) {
-	return l.mesh.net.open(l.tasks.ctx, l.pipe.Conn(), hello{Purpose: why, Room: l.mesh.room, Link: l.id})
+	p, err := l.mesh.net.open(l.tasks.ctx, l.pipe.Conn(), hello{Purpose: why, Room: l.mesh.room, Link: l.id})
+	if err == nil {
+		p.meter = l.meter
+	}
+	return p, err
 }
 
 func (l *link) openGossip() (network.Stream, error) {
@@ -245,7 +251,7 @@ func (l *link) openGossip() (network.Stream, error) {
 func (l *link) serveStream(p *pipe, why purpose) {
 	defer p.abort()
 	defer context.AfterFunc(l.tasks.ctx, p.abort)()
-	switch why {
+	switch p.meter = l.meter; why {
 	case forSync:
 		l.serveSync(p)
 		return

@@ -97,6 +97,7 @@ type Mesh struct {
 	post    *post
 	stance  atomic.Pointer[election.Stance]
 	fetches fetches
+	meter   meter
 
 	poked, dialNow, pullNow, watchNow chan struct{}
 

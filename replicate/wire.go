@@ -107,13 +107,21 @@ var wireDecoder, _ = cbor.DecOptions{
 type pipe struct {
 	network.Stream
 	heard atomic.Uint64 // rises whenever bytes arrive
+	meter *meter        // nil until it belongs to a link
 }
 
 func (p *pipe) Read(b []byte) (int, error) {
 	n, err := p.Stream.Read(b)
 	if n > 0 {
 		p.heard.Add(1)
+		p.meter.count(0, n)
 	}
+	return n, err
+}
+
+func (p *pipe) Write(b []byte) (int, error) {
+	n, err := p.Stream.Write(b)
+	p.meter.count(n, 0)
 	return n, err
 }
 

@@ -52,6 +52,9 @@ type Commit struct {
 // Size returns the length of the signed bytes.
 func (c *Commit) Size() int { return len(c.raw) }
 
+// First returns the first of its writes.
+func (c *Commit) First() Record { return c.record(c.body.Writes[0]) }
+
 // VerifyCommits checks the shape and signature of commits from a peer, and
 // returns those that pass along with the first complaint about the others.
 func VerifyCommits(raws [][]byte) (good []*Commit, complaint error) {

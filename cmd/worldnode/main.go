@@ -98,7 +98,7 @@ A flag can also be given as a variable: --status-file is WORLDNODE_STATUS_FILE.`
 			root.AddCommand(cmd)
 		}
 	}
-	group("Nodes", c.demoCommand(), c.runCommand(), c.hostCommand(), c.statusCommand(), c.nameCommand(), c.identityCommand())
+	group("Nodes", c.demoCommand(), c.runCommand(), c.hostCommand(), c.statusCommand(), c.inspectCommand(), c.nameCommand(), c.identityCommand())
 	group("Rooms", c.inviteCommand(), c.joinCommand(), c.roomsCommand(), c.routesCommand())
 	group("Moderation", c.memberCommand(), c.asideCommand(), c.auditCommand())
 	group("Keys", c.getCommand(), c.setCommand(), c.eraseCommand(), c.listCommand(), c.watchCommand(), c.historyCommand())

@@ -44,8 +44,9 @@ type conn struct {
 	leave   context.CancelFunc
 
 	// Set by the hello.
-	enc  wire.Encoding
-	view *node.View
+	enc     wire.Encoding
+	view    *node.View
+	mirrors bool // a write is answered after the change that it makes
 
 	requests   *wire.Queue[wire.Frame]
 	replies    *wire.Queue[reply]

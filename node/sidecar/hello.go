@@ -69,9 +69,11 @@ func (c *conn) admit(req request) (err error) {
 		return node.ErrUnauthorized.Errorf("the token is missing or wrong; take it from the node's ready line or status file, where it is new at every start")
 	}
 	game := true
-	if stated := req.params.Member("game"); stated.Kind() != wire.Absent && stated.Kind() != wire.Null {
-		if err := decodeBool(stated, reflect.ValueOf(&game).Elem(), "game"); err != nil {
-			return err
+	for name, flag := range map[string]*bool{"game": &game, "mirror": &c.mirrors} {
+		if stated := req.params.Member(name); stated.Kind() != wire.Absent && stated.Kind() != wire.Null {
+			if err := decodeBool(stated, reflect.ValueOf(flag).Elem(), name); err != nil {
+				return err
+			}
 		}
 	}
 	c.view, err = c.node.NewView(node.ViewOptions{Tool: !game})

@@ -11,6 +11,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/inspector"
 	"github.com/worldnode/worldnode/node/internal/wire"
 )
 
@@ -33,6 +34,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Access-Control-Allow-Methods", r.Header.Get("Access-Control-Request-Method"))
 		w.Header().Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
 		w.WriteHeader(http.StatusNoContent)
+	case inspector.Serve(w, r):
 	case !strings.EqualFold(scheme, "Bearer") || !s.isToken(strings.TrimSpace(token)):
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		writeHTTPError(w, http.StatusUnauthorized, node.ErrUnauthorized.Errorf(`the token is missing or wrong; send "Authorization: Bearer TOKEN", with the token in the node's ready line or status file`))

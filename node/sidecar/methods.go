@@ -16,8 +16,8 @@ var methods = map[string]method{
 	"set":       handle(writes, (*conn).set),
 	"erase":     handle(writes, (*conn).erase),
 	"batch":     handle(writes, (*conn).batch),
-	"promote":   handle(plain, (*conn).promote),
-	"demote":    handle(plain, (*conn).demote),
+	"promote":   handle(shifts, (*conn).promote),
+	"demote":    handle(shifts, (*conn).demote),
 	"get":       handle(plain, (*conn).get),
 	"list":      handle(plain, (*conn).list),
 	"can_write": handle(plain, (*conn).canWrite),
@@ -84,6 +84,9 @@ var methods = map[string]method{
 	"history":         handle(plain, (*conn).history),
 	"next_page":       handle(plain, (*conn).nextPage),
 
+	"inspect.room":  handle(plain, (*conn).inspectRoom),
+	"inspect.views": handle(plain, (*conn).inspectViews),
+
 	"node.status":      handle(plain, (*conn).nodeStatus),
 	"node.set_name":    handle(plain, (*conn).nodeSetName),
 	"node.set_willing": handle(plain, (*conn).nodeSetWilling),
@@ -100,6 +103,8 @@ const (
 	plain traits = 0
 	// writes does not wait for earlier writes, and its result is a started.
 	writes traits = 1 << iota
+	// shifts is plain, and changes a key's channel.
+	shifts
 	// afterMoves runs once every earlier move has been answered.
 	afterMoves
 	// moves is afterMoves too, and is answered after the events that it causes.

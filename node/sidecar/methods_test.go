@@ -49,7 +49,11 @@ func TestRooms(t *testing.T) {
 		c.want("set", obj{"key": "k:a", "value": 1}, obj{"channel": "both"})
 		parsed, err := routes.Parse([]byte(table))
 		check(t, err)
-		c.want("room.routes", nil, obj{"routes": parsed.TOML()})
+		c.want("room.routes", nil, obj{
+			"routes":       parsed.TOML(),
+			"default_role": "peer", "unrouted": "realtime", "authority_role": "peer",
+			"rows": []obj{{"prefix": "k:", "channel": "both", "role": "", "map_scope": "", "author": []any{}}},
+		})
 		c.want("map.enter", obj{"map": "cave"}, obj{"map": "cave"})
 		c.want("room.synced", nil, obj{})
 

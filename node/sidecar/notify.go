@@ -42,6 +42,8 @@ func (c *conn) tell(event node.Event) {
 		c.send(c.notification("room.changing", fields{"room": e.Room}))
 	case node.MapChanging:
 		c.send(c.notification("map.changing", fields{"map": e.Map}))
+	case node.RoutesChanged:
+		c.send(c.notification("routes.changed", fields{"room": e.Room}))
 	case node.RoleChanged:
 		c.send(c.notification("role.changed", fields{"member": e.Member, "role": roleName(e.Role)}))
 	case node.ChunkChanged:

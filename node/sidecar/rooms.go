@@ -124,7 +124,38 @@ func (c *conn) roomRoutes(_ context.Context, p roomParams) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return fields{"routes": r.Routes().TOML()}, nil
+	table, unrouted := r.Routes(), "realtime"
+	if table.RejectsUnrouted() {
+		unrouted = "reject"
+	}
+	var rows []routeRow
+	for _, row := range table.Rows() {
+		out := routeRow{row.Prefix, row.Key, row.Channel.String(), "", row.MapScope, listOf(row.Author), row.Authority, "", row.Promotable, row.Positions}
+		if row.Role != routes.None {
+			out.Role = row.Role.String()
+		}
+		if row.Keep {
+			out.OnLeave = "keep"
+		}
+		rows = append(rows, out)
+	}
+	return fields{
+		"routes": table.TOML(), "rows": listOf(rows), "default_role": roleName(table.DefaultRole()), "unrouted": unrouted,
+		"authority_role": roleName(r.AuthorityRole()),
+	}, nil
+}
+
+type routeRow struct {
+	Prefix     string   `json:"prefix,omitzero"`
+	Key        string   `json:"key,omitzero"`
+	Channel    string   `json:"channel"`
+	Role       string   `json:"role"`
+	MapScope   string   `json:"map_scope"`
+	Author     []string `json:"author"`
+	Authority  bool     `json:"authority,omitzero"`
+	OnLeave    string   `json:"on_leave,omitzero"`
+	Promotable bool     `json:"promotable,omitzero"`
+	Positions  string   `json:"entity_positions,omitzero"`
 }
 
 type roomRow struct {

@@ -54,13 +54,14 @@ func (c *conn) runFrame(frame wire.Frame) {
 		c.lastWrite = write.Pending
 	}
 
-	var r reply
+	r := reply{afterEvents: c.mirrors && m.traits&(writes|shifts) != 0}
 	if watch, ok := result.(watchStarted); ok {
 		r.sent = watch.known
 	}
 	switch {
 	case req.answered && waiting:
-		c.queue(reply{id: req.id, write: write})
+		r.id, r.write = req.id, write
+		c.queue(r)
 	case req.answered:
 		if r.message = c.reply(req.id, result, err); m.traits&moves != 0 && err == nil {
 			c.lastMove = make(chan struct{})

@@ -1,0 +1,49 @@
+package sidecar
+
+import (
+	"context"
+	"time"
+)
+
+// probeWait is how long inspect.room waits for a round trip, so that one frozen member does not stall a live display.
+const probeWait = 800 * time.Millisecond
+
+func (c *conn) inspectRoom(_ context.Context, p roomParams) (any, error) {
+	r, err := c.room(p.Room)
+	if err != nil {
+		return nil, err
+	}
+	return deferred(func(ctx context.Context) (any, error) {
+		ctx, cancel := context.WithTimeout(ctx, probeWait)
+		defer cancel()
+		in := r.Inspect(ctx)
+		links, unrouted, refused := []fields{}, []fields{}, []fields{}
+		for _, l := range in.Links {
+			row := fields{"member": l.Member, "relayed": l.Relayed, "transport": l.Transport, "address": l.Address, "sent": l.Sent, "received": l.Received}
+			if links = append(links, row); l.RoundTrip > 0 {
+				row["rtt_ms"] = l.RoundTrip.Seconds() * 1000
+			}
+		}
+		for _, u := range in.Unrouted {
+			unrouted = append(unrouted, fields{"segment": u.Segment, "key": u.Key, "writes": u.Writes})
+		}
+		for _, refusal := range in.Refusals {
+			row := rejection(refusal.Key, refusal.Err)
+			row["time"], row["map"], row["writer"] = timeText(refusal.Time), refusal.Map, refusal.Writer
+			refused = append(refused, row)
+		}
+		return fields{"links": links, "sent": in.Sent, "received": in.Received, "unrouted": unrouted, "refused": refused}, nil
+	}), nil
+}
+
+func (c *conn) inspectViews(context.Context, struct{}) (any, error) {
+	var rows []fields
+	for _, v := range c.node.Views() {
+		row := fields{"view": v.ID, "game": v.Game, "room": v.Room, "map": v.Map}
+		if rows = append(rows, row); v.Focus != nil {
+			f := v.Focus
+			row["focus"] = fields{"position": f.Position, "near": f.Near, "far": f.Far, "vertical": f.Vertical, "max_active": f.MaxActive, "pin_tags": listOf(f.PinTags)}
+		}
+	}
+	return fields{"views": listOf(rows)}, nil
+}
