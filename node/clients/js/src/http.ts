@@ -1,0 +1,109 @@
+// The node's HTTP API, for what is too large for a key.
+import type { Address } from "./connection.js";
+import { WorldError } from "./error.js";
+import { type Frame, readRecord } from "./frame.js";
+import { toJSON } from "./json.js";
+import type { Chunk, Collision, Manifest, StoredChunk, XYZ } from "./shapes.js";
+import { Link, type Value } from "./value.js";
+
+type Fetch = (method: string, path: string, init?: RequestInit) => Promise<Response>;
+
+/** Makes a request below a room, and turns a refusal into a WorldError. */
+export async function request(address: Address, room: string, method: string, path: string, init: RequestInit = {}): Promise<Response> {
+  const base = address.http ?? new URL(address.api).origin.replace(/^ws/, "http");
+  const headers = new Headers(init.headers);
+  headers.set("Authorization", `Bearer ${address.token}`);
+  const response = await fetch(`${base}/v1/rooms/${encodeURIComponent(room)}/${path.replace(/^\//, "")}`, { ...init, method, headers }).catch((cause) => {
+    throw init.signal?.aborted ? cause : new WorldError("disconnected", `cannot reach the node at ${base}`, { cause });
+  });
+  if (response.status < 400) {
+    return response;
+  }
+  const body = (await response.json().catch(() => undefined)) as Frame["error"];
+  throw new WorldError(body?.data?.reason ?? "failed", body?.message ?? `the node answered ${response.status}`);
+}
+
+async function record<T>(response: Promise<Response>): Promise<T> {
+  return readRecord(await (await response).text()) as T;
+}
+
+async function bytes(response: Promise<Response>): Promise<Uint8Array> {
+  return new Uint8Array(await (await response).arrayBuffer());
+}
+
+function ifAbsent(error: unknown): undefined {
+  if (!(error instanceof WorldError) || error.reason !== "not_found") {
+    throw error;
+  }
+}
+
+function body(content: object): RequestInit {
+  return content instanceof Uint8Array
+    ? { body: content as BodyInit }
+    : { body: toJSON(content as Value), headers: { "Content-Type": "application/json" } };
+}
+
+/** The blobs of the view's room. */
+export class Blobs {
+  readonly #fetch: Fetch;
+
+  constructor(fetch: Fetch) {
+    this.#fetch = fetch;
+  }
+
+  /** Stores a blob. Put the link in a durable value, or the blob is collected. */
+  async put(content: Uint8Array | Blob | string): Promise<Link> {
+    return new Link((await record<{ cid: string }>(this.#fetch("POST", "blobs", { body: content as BodyInit }))).cid);
+  }
+
+  get(link: Link | string): Promise<Uint8Array> {
+    return bytes(this.#fetch("GET", `blobs/${encodeURIComponent(String(link))}`));
+  }
+}
+
+/** The chunks of one map. Reading what is unwritten gives undefined. */
+export class Chunks {
+  readonly #fetch: Fetch;
+
+  constructor(fetch: Fetch, map: string) {
+    this.#fetch = (method, path, init) => fetch(method, `maps/${encodeURIComponent(map)}/${path}`, init);
+  }
+
+  manifest(): Promise<Manifest | undefined> {
+    return record<Manifest>(this.#fetch("GET", "manifest")).catch(ifAbsent);
+  }
+
+  async setManifest(manifest: Manifest): Promise<void> {
+    await bytes(this.#fetch("PUT", "manifest", body(manifest)));
+  }
+
+  async list(bounds: { min?: XYZ; max?: XYZ } = {}): Promise<StoredChunk[]> {
+    const query = (["min", "max"] as const).flatMap((end) => (bounds[end] ? `${end}=${bounds[end].join()}` : []));
+    return (await record<{ chunks: StoredChunk[] }>(this.#fetch("GET", `chunks?${query.join("&")}`))).chunks;
+  }
+
+  /** Makes these the map's only chunks. Each CID is that of a blob which holds a chunk's binary form. */
+  async replace(manifest: Manifest, chunks: readonly { coord: XYZ; cid: string }[]): Promise<void> {
+    await bytes(this.#fetch("PUT", "chunks", body({ manifest, chunks: chunks.map(({ coord, cid }) => ({ coord, cid })) })));
+  }
+
+  get(coord: XYZ): Promise<Chunk | undefined> {
+    return record<Chunk>(this.#fetch("GET", `chunks/${coord.join()}?format=json`)).catch(ifAbsent);
+  }
+
+  getBinary(coord: XYZ): Promise<Uint8Array | undefined> {
+    return bytes(this.#fetch("GET", `chunks/${coord.join()}`)).catch(ifAbsent);
+  }
+
+  async put(coord: XYZ, chunk: Chunk | Uint8Array): Promise<StoredChunk> {
+    return record(this.#fetch("PUT", `chunks/${coord.join()}`, body(chunk)));
+  }
+
+  async erase(coord: XYZ): Promise<void> {
+    await bytes(this.#fetch("DELETE", `chunks/${coord.join()}`));
+  }
+
+  collision(coord: XYZ): Promise<Collision | undefined> {
+    return record<Collision>(this.#fetch("GET", `collision/${coord.join()}?format=json`)).catch(ifAbsent);
+  }
+}

@@ -1,0 +1,84 @@
+import type { Connection } from "./connection.js";
+import { asWorldError } from "./error.js";
+import type { Method, Params } from "./protocol.js";
+import type { Focus, Role } from "./shapes.js";
+import type { Value } from "./value.js";
+
+/** What a view has asked of its node, kept so that a new connection can ask for it again. */
+export class Session {
+  room = "";
+  map = "";
+  role: Role | "" = "";
+  focus: Focus | undefined;
+
+  /** The realtime keys that this client wrote last, as far as it knows. */
+  readonly owned = new Map<string, Value>();
+
+  /** The program's own watches, by ids that outlast a connection. */
+  readonly watches = new Map<number, Params<"watch">>();
+  #lastWatch = 0;
+
+  /** By the node's id on this connection: the prefix of a mirror's watch, or the lasting id of the program's. */
+  readonly watching = new Map<number, string | number>();
+
+  addWatch(nodeID: number, params: Params<"watch">): number {
+    this.watches.set(++this.#lastWatch, params);
+    this.watching.set(nodeID, this.#lastWatch);
+    return this.#lastWatch;
+  }
+
+  /** Forgets a watch, and returns the node's id for it. */
+  removeWatch(id: number): number | undefined {
+    const nodeID = [...this.watching].find(([, lasting]) => lasting === id)?.[0];
+    this.watches.delete(id);
+    this.watching.delete(nodeID ?? -1);
+    return nodeID;
+  }
+
+  enterRoom(room: string): void {
+    this.owned.clear();
+    [this.room, this.map, this.role, this.focus] = [room, "", "", undefined];
+  }
+
+  /**
+   * Puts a new connection's view where the last one was, or in no room if that room has gone.
+   * The watches come last, so that their one snapshot is of the right map and has the owned keys.
+   */
+  async restore(connection: Connection, member: string, prefixes: string[]): Promise<void> {
+    const attempt = <M extends Method>(method: M, params: Params<M>) => connection.call(method, params).catch((thrown) => {
+      if (connection.ended || asWorldError(thrown, "failed").reason === "not_ready") {
+        throw thrown;
+      }
+    });
+    const place = this.room === "" ? undefined : await attempt("room.enter", { room: this.room });
+    if (!place) {
+      this.enterRoom("");
+    } else {
+      this.role = place.role;
+      if (this.map !== "" && this.map !== place.map) {
+        await connection.call("map.enter", { map: this.map });
+      }
+      this.map ||= place.map;
+    }
+
+    await Promise.all([...this.owned].map(async ([key, value]) => {
+      const now = await attempt("get", { key });
+      const taken = now?.found && (now.writer !== member || now.channel !== "realtime");
+      if (taken || !(await attempt("set", { key, value }))) {
+        this.owned.delete(key);
+      }
+    }));
+
+    this.watching.clear();
+    const watches = [...prefixes.map((prefix) => [prefix, { prefix }] as const), ...this.watches];
+    await Promise.all(watches.map(([owner, params]) => new Promise<void>((resolve, reject) => {
+      connection.send<{ watch: number }>("watch", params, (error, result) => {
+        if (error) {
+          return reject(error);
+        }
+        this.watching.set(result.watch, owner);
+        resolve();
+      });
+    })));
+  }
+}

@@ -1,0 +1,92 @@
+// The records that the protocol's methods and notifications carry. docs/protocol.md says what each field means.
+import type { Value, Vec3 } from "./value.js";
+
+export type Channel = "realtime" | "durable" | "both";
+export type Role = "banned" | "read-only" | "peer" | "mod" | "admin" | "owner";
+export type XYZ = [x: number, y: number, z: number];
+export type Point = readonly number[] | Vec3;
+
+/** A key as the mirror has it, or a change to one. An erased key's value is null. */
+export interface Entry {
+  key: string;
+  value: Value;
+  erased?: boolean;
+  /** It is "" for a new key that this client has written, until the node answers. */
+  channel: Channel | "";
+  writer: string;
+}
+
+export interface Change { key: string; value?: Value; erased?: boolean; left?: boolean; channel: Channel; writer: string }
+export type Write = { key: string; value: Value } | { key: string; erase: true };
+
+export interface Place { room: string; name: string; role: Role; map: string }
+export interface RoomRow { room: string; name: string; role?: Role; peers: number; joining?: boolean; home?: boolean; last?: boolean; left?: boolean }
+export interface RoomStatus {
+  room: string; name: string; role: Role; map?: string; peers: string[]; digest: string; commits: number; expected: number; joining: boolean;
+  authority: string; simulator: string; term: number; room_authority: string; room_simulator: string; problem?: string;
+}
+export interface Route {
+  prefix?: string; key?: string; channel: Channel; role: Role | ""; map_scope: string; author: string[];
+  authority?: boolean; on_leave?: "drop" | "keep"; promotable?: boolean; entity_positions?: string;
+}
+
+export interface Authority { map: string; member: string; simulator: string; term: number }
+export interface Claim { map: string; name: string; holder: string }
+export interface Outgoing { to: string; name?: string; value?: Value; map?: string; timeout_s?: number }
+export interface Message { from: string; to: string; map: string; name: string; value: Value; request?: number }
+
+export interface Hit { hit: boolean; point?: XYZ; normal?: XYZ; distance?: number }
+export interface Sweep extends Hit { position: XYZ }
+export interface Slide extends Sweep { on_floor: boolean; on_wall: boolean; on_ceiling: boolean }
+export interface Query { kind: "point" | "overlap" | "raycast" | "sweep" | "slide"; at?: Point; from?: Point; to?: Point; radius?: number; height?: number }
+
+export interface Focus {
+  position: Point; near: number; far: number; vertical?: number; per_tick?: number;
+  payload?: "binary" | "json"; max_active?: number; pin_tags?: string[];
+}
+export interface Entity {
+  entity: number; key: string; value: Value; parent?: string; position?: XYZ; chunk?: XYZ; placed: boolean; tier: "active" | "background" | "saved";
+}
+
+export type Shape = { kind: "box"; min: XYZ; max: XYZ } | { kind: "prism" | "wall"; bottom: number; top: number; outline: [number, number][] };
+export interface Tile { id?: number; flip?: number; color?: string; solid?: boolean; shapes?: Shape[] }
+export interface Layer { name?: string; min?: XYZ; dim: XYZ; palette: Tile[]; cells?: number[]; fill?: number }
+export type Properties = Record<string, Value>;
+export interface ChunkObject {
+  id: string; name?: string; class?: string; position?: XYZ; yaw?: number; walkable?: boolean; shapes?: Shape[]; properties?: Properties;
+}
+/** A chunk's JSON form, as in docs/chunks.md. */
+export interface Chunk {
+  size?: number; layers?: Layer[]; heightfield?: { columns: number; rows: number; heights: number[] };
+  meshes?: { name?: string; vertices: XYZ[]; indices: number[] }[]; objects?: ChunkObject[]; properties?: Properties;
+}
+/** A chunk's collision, as in docs/collision.md. */
+export interface Collision {
+  version: number; size: number; boxes: { min: XYZ; max: XYZ }[]; triangles: [XYZ, XYZ, XYZ][]; pillars: { top: [XYZ, XYZ, XYZ]; bottom: number }[];
+}
+export interface Manifest { chunk_size?: number; bounds?: { min: Point; max: Point }; spawn?: Point; properties?: Properties }
+export interface StoredChunk { coord: XYZ; cid: string; size: number }
+export interface ChunkEvent { coord: XYZ; tier: "near" | "far"; cid?: string }
+/** The payloads are bytes if the focus asked for "binary", and objects if for "json". */
+export interface ChunkLoad extends ChunkEvent { replaced?: boolean; chunk?: Chunk | Uint8Array; collision?: Collision | Uint8Array; oversize?: boolean }
+
+export interface Save {
+  name: string; path: string; size: number; time: string; saver: string; keys: number; blobs: number;
+  missing_blobs?: number; scheduled?: boolean; problem?: string;
+}
+
+export interface Member { member: string; name: string; role: Role; online: boolean; host: boolean }
+export interface Invite {
+  id: string; by: string; role: Role; made: string; expires?: string; uses: number; used: number; state: "open" | "revoked" | "expired" | "spent";
+}
+export interface Revision { value?: Value; erased?: boolean; writer: string; time: string; received?: string; current?: boolean; set_aside?: boolean }
+export interface AsideWrite { map: string; key: string; value?: Value; erased?: boolean; writer: string; time: string; commit: string }
+export interface Undone { map: string; key: string; from?: Value; to?: Value; skipped?: string }
+export interface AuditEntry {
+  id: string; kind: string; by: string; time: string; void?: boolean | string; member?: string; role?: Role; name?: string;
+  invite?: string; expires?: string; uses?: number; host?: boolean; kept?: number;
+}
+
+export interface PeerLink { member: string; rtt_ms: number; relayed: boolean; transport: string; address: string; sent: number; received: number }
+export interface Refusal { time: string; map: string; key: string; writer: string; reason: string; message: string }
+export interface View { view: number; game: boolean; room: string; map: string; focus?: Focus & { position: XYZ } }

@@ -1,0 +1,242 @@
+import { type Address, Connection, type SocketClass } from "./connection.js";
+import { asWorldError, WorldError } from "./error.js";
+import { Blobs, Chunks, request } from "./http.js";
+import type { Args, Method, Notification, Result } from "./protocol.js";
+import type { Entry, Focus, Role, Write } from "./shapes.js";
+import type { Value } from "./value.js";
+import { type ConnectionState, type Events, View, writeMethods } from "./view.js";
+
+export interface Options {
+  /** A tool says false, so that it is never the simulator and gets no messages. */
+  game?: boolean;
+  /** The prefixes of the keys to mirror: by default `[""]`, which is every key. */
+  mirror?: readonly string[];
+  /** With false, a lost connection closes the client. */
+  reconnect?: boolean;
+  /** Says where the node is now, before each attempt to reconnect. A node's port and token change when it restarts. */
+  locate?: () => Address | Promise<Address>;
+  /** How long a node may take over the handshake, in milliseconds: 10,000 by default. */
+  timeout?: number;
+  /** The class to connect with, in place of the global one. */
+  WebSocket?: SocketClass;
+}
+
+const [firstPause, longestPause] = [50, 2000];
+
+/** Connects to a running node. The view starts in no room. */
+export function connect(options: Address & Options): Promise<World> {
+  return World.open(options);
+}
+
+/** One view of a node: a room, a map, and a mirror of their keys. */
+export class World {
+  readonly blobs = new Blobs((...args) => this.fetch(...args));
+
+  readonly #options: Options;
+  readonly #view: View;
+  #address: Address;
+  #connection?: Connection;
+  #state: ConnectionState = "reconnecting";
+  /** Why calls fail, while the state is not "open". */
+  #outage = new WorldError("disconnected", "the connection to the node is lost, and the client is reconnecting");
+  #retry?: ReturnType<typeof setTimeout>;
+
+  private constructor(options: Address & Options) {
+    this.#address = this.#options = { ...options };
+    this.#view = new View(options.mirror ?? [""]);
+  }
+
+  /** @internal */
+  static async open(options: Address & Options): Promise<World> {
+    const world = new World(options);
+    await world.#dial();
+    return world;
+  }
+
+  get state(): ConnectionState { return this.#state; }
+  /** The node's id in every room. */
+  get member(): string { return this.#view.member; }
+  /** The room's id. Like `map` and `role`, it is "" in no room. */
+  get room(): string { return this.#view.session.room; }
+  get map(): string { return this.#view.session.map; }
+  get role(): Role | "" { return this.#view.session.role; }
+  /** How many keys the mirror has. */
+  get size(): number { return this.#view.mirror.table.entries.size; }
+
+  /** Returns the mirror's own copy of a value, which must not be changed. Nothing checks T: other members write what they like. */
+  get<T = Value>(key: string): T | undefined {
+    return this.entry(key)?.value as T | undefined;
+  }
+
+  has(key: string): boolean {
+    return this.entry(key) !== undefined;
+  }
+
+  entry(key: string): Entry | undefined {
+    return this.#view.mirror.table.entries.get(key);
+  }
+
+  /** Returns the mirror's keys that start with prefix, sorted. */
+  keys(prefix = ""): string[] {
+    return this.#view.mirror.table.keys(prefix);
+  }
+
+  /** Writes a key. The mirror has the value at once, and goes back if the node refuses it. */
+  set(key: string, value: Value): Promise<Result<"set">> {
+    return this.call("set", { key, value });
+  }
+
+  erase(key: string): Promise<Result<"erase">> {
+    return this.call("erase", { key });
+  }
+
+  /** Writes durable keys as one commit: all or none. */
+  batch(writes: readonly Write[]): Promise<Result<"batch">> {
+    return this.call("batch", { writes });
+  }
+
+  /** Calls any method. A write need not be awaited if something listens to "write.rejected". */
+  call<M extends Method>(method: M, ...[params]: Args<M>): Promise<Result<M>> {
+    let resolve!: (result: Result<M>) => void;
+    let reject!: (error: WorldError) => void;
+    const promise = new Promise<Result<M>>((...settlers) => ([resolve, reject] = settlers));
+    this.#view.request(this.#link(), method, params ?? {}, (error, result) => {
+      if (!error) {
+        return resolve(result as Result<M>);
+      }
+      if (writeMethods.has(method) && this.#view.events.heard("write.rejected")) {
+        promise.catch(() => {});
+      }
+      reject(error);
+    });
+    return promise;
+  }
+
+  /** Calls a method without waiting for it. A failure comes as "write.rejected". */
+  notify<M extends Method>(method: M, ...[params]: Args<M>): void {
+    if (method === "stream.focus" && this.#state === "reconnecting") {
+      this.#view.session.focus = params as Focus;
+      return;
+    }
+    // The request has an id all the same, since the mirror and the session need to know how it ends.
+    this.#view.request(this.#link(), method, params ?? {}, (error) => {
+      if (error && !writeMethods.has(method)) {
+        this.#view.rejected(method, params ?? {}, error);
+      }
+    });
+  }
+
+  /** Listens until the function that it returns is called. */
+  on<E extends keyof Events>(event: E, listener: (params: Events[E]) => void): () => void {
+    return this.#view.events.on(event, listener);
+  }
+
+  /** Makes an HTTP request to a path below the view's room. A refusal is a WorldError. */
+  async fetch(method: string, path: string, init?: RequestInit): Promise<Response> {
+    if (this.#state !== "open") {
+      throw this.#outage;
+    } else if (this.room === "") {
+      throw new WorldError("no_room", "the view is in no room; call room.enter first");
+    }
+    return request(this.#address, this.room, method, path, init);
+  }
+
+  chunks(map = this.map): Chunks {
+    return new Chunks((...args) => this.fetch(...args), map);
+  }
+
+  /** Ends the view for good. The mirror keeps what it had. */
+  close(): void {
+    this.#close();
+  }
+
+  #link(): Connection | WorldError {
+    return this.#state === "open" ? this.#connection! : this.#outage;
+  }
+
+  #close(error?: WorldError): void {
+    if (this.#state !== "closed") {
+      this.#state = "closed";
+      this.#outage = new WorldError("closed", error ? `the client has closed: ${error.message}` : "the client has been closed", { cause: error });
+      clearTimeout(this.#retry);
+      this.#connection?.end(this.#outage);
+      this.#view.events.emit("connection", error ? { state: "closed", error } : { state: "closed" });
+    }
+  }
+
+  /** Connects and restores the session. Listeners hear nothing of the steps on the way. */
+  async #dial(): Promise<void> {
+    const { game = true, timeout = 10_000, WebSocket = globalThis.WebSocket as SocketClass | undefined } = this.#options;
+    if (!WebSocket) {
+      throw new WorldError("invalid", 'there is no global WebSocket here; import "worldnode/node", or pass the option WebSocket');
+    }
+    const view = this.#view;
+    const { room } = view.session;
+    const connection = (this.#connection = new Connection(this.#address, WebSocket));
+    const early: Notification[] = [];
+    connection.onNotification = (notification) => early.push(notification);
+    try {
+      view.member = await connection.hello(game, timeout);
+      await view.session.restore(connection, view.member, view.mirror.prefixes);
+      if (connection.ended) {
+        throw connection.ended;
+      }
+    } catch (thrown) {
+      connection.end(asWorldError(thrown, "failed"));
+      throw thrown;
+    }
+    connection.onNotification = (notification) => view.receive(connection, notification);
+    connection.onEnd = (error) => this.#lost(error);
+
+    const release = view.events.hold();
+    this.#state = "open";
+    view.events.emit("connection", { state: "open" });
+    view.mirror.expectSnapshots();
+    if (room !== view.session.room) {
+      view.receive(connection, { method: "room.changing", params: { room: "" } });
+    }
+    early.filter((notification) => this.#concerns(notification)).forEach(connection.onNotification);
+    if (view.session.focus) {
+      this.notify("stream.focus", view.session.focus);
+    }
+    release();
+  }
+
+  /** Reports whether a notification from the way back is about the place that the view has come back to. */
+  #concerns({ method, params }: Notification): boolean {
+    if (method === "authority.changed" || method === "claim.changed") {
+      return params.map === "" || params.map === this.map;
+    }
+    return method !== "room.changing" && method !== "map.changing";
+  }
+
+  #lost(error: WorldError): void {
+    if (this.#options.reconnect === false) {
+      this.#close(error);
+    } else if (this.#state === "open") {
+      this.#state = "reconnecting";
+      this.#retry = setTimeout(() => void this.#reconnect(firstPause), firstPause);
+      this.#view.events.emit("connection", { state: "reconnecting", error });
+    }
+  }
+
+  async #reconnect(pause: number): Promise<void> {
+    const locate = async () => this.#options.locate?.() ?? this.#address;
+    try {
+      this.#address = await locate();
+      if (this.#state === "reconnecting") {
+        await this.#dial();
+      }
+    } catch (thrown) {
+      const error = asWorldError(thrown, "disconnected");
+      // A node that restarts on one port can be reached just before its new token can be read.
+      const stale = error.reason === "unauthorized" && (await locate().then(({ token }) => token !== this.#address.token, () => true));
+      if (["unauthorized", "protocol", "closed"].includes(error.reason) && !stale) {
+        this.#close(error);
+      } else if (this.#state === "reconnecting") {
+        const next = Math.min(2 * pause, longestPause);
+        this.#retry = setTimeout(() => void this.#reconnect(next), next);
+      }
+    }
+  }
+}
