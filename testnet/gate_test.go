@@ -1,12 +1,16 @@
 package testnet_test
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/testnet"
 )
 
 func TestScenario08ARefusedWriteChangesNothing(t *testing.T) {
@@ -132,4 +136,34 @@ func TestALostFrameIsRepaired(t *testing.T) {
 	rogue.broadcast("", "player:pos:after")
 	g.sees("player:pos:gap", "1")
 	g.sees("player:pos:after", "1")
+}
+
+func TestAnInspectionShowsLinksUnroutedKeysAndRefusals(t *testing.T) {
+	net := share(t, 2, "")
+	p, g := net.Peers, playAll(t, net)
+	g[1].set("typo:a", 1)
+	g[1].set("typo:b", strings.Repeat("x", 50_000))
+	g[0].sees("typo:a", "1")
+	wantReason(t, g[1].CanWrite(t.Context(), "world:settings:asked"), node.ErrForbidden)
+	wantReason(t, errOf(g[1].Set(t.Context(), "world:settings:gravity", 0)), node.ErrForbidden)
+	g[1].flush(g[0])
+
+	in := roomOf(t, net, p[1]).Inspect(t.Context())
+	if len(in.Links) != 1 || in.Links[0].Member != p[0].ID || in.Links[0].RoundTrip <= 0 || in.Links[0].Relayed || in.Links[0].Sent < 50_000 || in.Sent < in.Links[0].Sent {
+		t.Errorf("the links are %+v, of %d bytes in all", in.Links, in.Sent)
+	}
+	if !slices.Equal(in.Unrouted, []node.Unrouted{{Segment: "typo", Key: "typo:b", Writes: 2}}) || len(in.Refusals) != 1 || in.Refusals[0].Key != "world:settings:gravity" {
+		t.Errorf("the inspection has %+v and %+v", in.Unrouted, in.Refusals)
+	}
+
+	rogue := joinRogue(t, p[0].Invite("peer"))
+	forged := rogue.commit("", "world:settings:gravity")
+	testnet.Eventually(t, func() error {
+		rogue.gossip(forged)
+		in := roomOf(t, net, p[0]).Inspect(t.Context())
+		if len(in.Refusals) == 0 || in.Refusals[0].Writer != rogue.id.Member().String() || in.Received < 50_000 {
+			return fmt.Errorf("the owner has %+v", in)
+		}
+		return nil
+	})
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/http"
 	"os"
 	"sync/atomic"
 	"time"
@@ -19,12 +18,6 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/blob"
 )
-
-// blobInfo is what `blob put` and `blob get` print with --json.
-type blobInfo struct {
-	CID  blob.ID `json:"cid"`
-	Size int64   `json:"size"`
-}
 
 func (c *cli) blobCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -105,13 +98,14 @@ func (c *cli) putBlob(ctx context.Context, conn *connection, at remote.Place, co
 			return err
 		}
 	}
-	api := conn.roomAPI(at.Room)
-	defer api.close()
-	var put blobInfo
+	var put remote.Blob
 	stop := c.showProgress(ctx, func(context.Context) string { return describeTransfer("Storing", content.read.Load(), size) })
-	_, err := unlessInterrupted(ctx, func() ([]byte, error) { return nil, api.call(ctx, http.MethodPost, "blobs", content, &put) })
+	_, err := unlessInterrupted(ctx, func() (_ []byte, err error) {
+		put, err = conn.PutBlob(ctx, at.Room, content)
+		return nil, err
+	})
 	if stop(); err == nil && key != "" {
-		err = conn.Call(ctx, "set", params{"key": key, "value": put.CID.Link()}, nil)
+		err = linkBlob(ctx, conn, key, put.CID)
 	}
 	if err != nil {
 		return err
@@ -123,6 +117,18 @@ func (c *cli) putBlob(ctx context.Context, conn *connection, at remote.Place, co
 		c.note("Stored %s in the room %q, and linked %s to it.", describeSize(put.Size), at.Name, plain.Word(key))
 	}
 	return nil
+}
+
+// linkBlob writes a batch, which refuses a realtime key: that would leave with this command.
+func linkBlob(ctx context.Context, conn *connection, key, cid string) error {
+	id, err := blob.Parse(cid)
+	if err == nil {
+		err = conn.Call(ctx, "batch", params{"writes": []params{{"key": key, "value": id.Link()}}}, nil)
+	}
+	if reasonOf(err) == string(node.ErrInvalid) {
+		return node.ErrInvalid.Errorf("%s is a realtime key, so its link would not be stored; give --key a durable one, such as world:assets:NAME", plain.Word(key))
+	}
+	return err
 }
 
 func (c *cli) blobCollectCommand() *cobra.Command {

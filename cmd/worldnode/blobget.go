@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -37,10 +36,10 @@ from where it stopped the next time.`,
 			if path == "-" && (c.json || term.IsTerminal(int(os.Stdout.Fd()))) {
 				return node.ErrInvalid.Errorf("name a FILE to write the blob to; it goes to standard output only without --json, and not to a terminal")
 			}
-			got := blobInfo{CID: id}
+			got := remote.Blob{CID: id.String()}
 			err = writeOutput(path, func(to io.Writer) error {
 				return c.withRoom(cmd.Context(), access{network: &network}, room, func(conn *connection, status remote.RoomStatus) (err error) {
-					got.Size, err = c.getBlob(cmd.Context(), conn, status.Room, id.String(), to)
+					got.Size, err = c.getBlob(cmd.Context(), conn, status.Room, got.CID, to)
 					return err
 				})
 			})
@@ -57,8 +56,6 @@ from where it stopped the next time.`,
 }
 
 func (c *cli) getBlob(ctx context.Context, conn *connection, room, cid string, to io.Writer) (int64, error) {
-	api := conn.roomAPI(room)
-	defer api.close()
 	var content meter
 	var size atomic.Int64 // set once the node has it all
 	defer c.showProgress(ctx, func(ctx context.Context) string {
@@ -68,7 +65,7 @@ func (c *cli) getBlob(ctx context.Context, conn *connection, room, cid string, t
 		s, _ := call[struct{ Received, Size int64 }](ctx, conn.Client, "blob.status", params{"room": room, "cid": cid}) // the fetch reports any failure
 		return describeTransfer("Fetching", s.Received, s.Size)
 	})()
-	body, length, err := api.request(ctx, http.MethodGet, "blobs/"+cid, nil)
+	body, length, err := conn.OpenBlob(ctx, room, cid)
 	if err != nil {
 		return 0, err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -32,7 +33,7 @@ type Content struct {
 
 func (c Content) describe() string {
 	if c.Content == contentFallback {
-		return "no chunks yet, so a flat floor"
+		return "no chunks yet; a map that has none gets a flat floor"
 	}
 	return count(c.ChunksLoaded, "chunk") + " around the spawn, with " + count(c.CollisionShapes, "collision shape")
 }
@@ -47,13 +48,12 @@ func (h *hostedRoom) loadContent(ctx context.Context, maps []string, log *slog.L
 	sum := Content{Content: contentFallback}
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(append([]string{h.room.StartMap()}, maps...)))) {
 		c, err := h.room.LoadContent(ctx, id)
-		if errors.Is(err, node.ErrInvalid) || errors.Is(err, node.ErrTooLarge) {
-			if err.Error() != h.warned {
-				log.Warn("a map's content cannot be loaded", "room", h.Name, "map", id, "err", err)
-			}
-			h.warned = err.Error()
-		} else if err != nil {
+		if err != nil && !errors.Is(err, node.ErrInvalid) {
 			return
+		}
+		if err = cmp.Or(err, c.Problem); err != nil && err.Error() != h.warned {
+			h.warned = err.Error()
+			log.Warn("some of a map's content cannot be loaded", "room", h.Name, "map", id, "err", err)
 		}
 		if c.Written {
 			sum = Content{contentLoaded, sum.ChunksLoaded + c.Chunks, sum.CollisionShapes + c.Shapes}

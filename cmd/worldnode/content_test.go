@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -88,6 +89,11 @@ func TestAFriendCollidesWithAnImportedMapAndOutlivesItsHost(t *testing.T) {
 	equal(t, "the content of a host that has just joined", *joined.Content, loaded)
 	other.signal(syscall.SIGTERM).exits(exitOK)
 
+	f.ok("set", "world:chunks:0:1:0", "not a link")
+	f.ok("blob", "put", tempFile(t, "not a chunk"), "--key", "world:chunks:0:0:1")
+	host.notes("cannot be loaded")
+	equal(t, "the content beside a bad chunk", f.content(), loaded)
+
 	host.signal(syscall.SIGKILL)
 	sees(rayResult{true, false, [3]float64{35.5, 1, 0.5}, playing.Member})
 	_, joined = second.serve("host")
@@ -114,14 +120,14 @@ func TestBlobPutAndGet(t *testing.T) {
 	_, hosting := f.serve("host", "--room", "Castle")
 	friend.ok("join", hosting.Invite)
 	text := strings.Repeat("a tree\x00\n", 100_000)
-	put := decode[blobInfo](t, f.ok("blob", "put", tempFile(t, text), "--key", "world:assets:tree", "--json"))
-	cid := put.CID.String()
+	put := decode[remote.Blob](t, f.ok("blob", "put", tempFile(t, text), "--key", "world:assets:tree", "--json"))
+	cid := put.CID
 	equal(t, "its size", put.Size, int64(len(text)))
 	contains(t, f.ok("get", "world:assets:tree"), cid)
 	equal(t, "the CID of the same from stdin", f.command("blob", "put", "-").input(text).exits(exitOK).stdout.String(), cid+"\n")
 
 	path := filepath.Join(t.TempDir(), "a tree.glb")
-	equal(t, "what get says", decode[blobInfo](t, friend.ok("blob", "get", cid, path, "--json")), put)
+	equal(t, "what get says", decode[remote.Blob](t, friend.ok("blob", "get", cid, path, "--json")), put)
 	equal(t, "the file", readFile(t, path) == text, true)
 	equal(t, "stdout", friend.ok("blob", "get", cid) == text, true)
 
@@ -134,9 +140,29 @@ func TestBlobPutAndGet(t *testing.T) {
 	}
 	friend.refuses("invalid", "not a blob's CID", "blob", "get", "tree", path)
 	friend.refuses("forbidden", "admin", "blob", "put", path, "--key", "world:settings:logo")
+	f.refuses("invalid", "realtime key", "blob", "put", path, "--key", "tree")
 	f.refuses("invalid", "folder", "blob", "put", t.TempDir())
 	if err := os.Truncate(path, 1<<30+1); err != nil {
 		t.Fatal(err)
 	}
 	f.refuses("too_large", "1024.0 MiB", "blob", "put", path)
+}
+
+func TestInspectPrintsAnAddressThatServesThePage(t *testing.T) {
+	withAndWithoutNode(t, func(t *testing.T, f folder, running bool) {
+		p := f.command("inspect", "--room", "Castle", "--json").start().prints("\n")
+		address := decode[struct{ URL string }](t, p.stdout.String()).URL
+		contains(t, address, "#room=bafi", "&token="+decode[ready](t, readFile(t, f.statusPath())).Token)
+		resp, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get(address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer resp.Body.Close()
+		equal(t, "the page", resp.Status+" "+resp.Header.Get("Content-Type"), "200 OK text/html; charset=utf-8")
+		contains(t, resp.Header.Get("Content-Security-Policy"), "default-src 'self'")
+		if !running {
+			p.signal(syscall.SIGINT)
+		}
+		p.exits(exitOK)
+	})
 }

@@ -21,6 +21,9 @@ import (
 	"github.com/worldnode/worldnode/state/save"
 )
 
+// maxUploads is how many chunks are on their way at once. Their disk syncs overlap.
+const maxUploads = 16
+
 // imported is what `import --json` prints.
 type imported struct {
 	Chunks    int `json:"chunks"`
@@ -111,9 +114,6 @@ func upload(ctx context.Context, conn *connection, in remote.Place, m *mapfile.M
 	if err := conn.mayWrite(ctx, chunk.ManifestKey); err != nil {
 		return err
 	}
-	api := conn.roomAPI(in.Room)
-	defer api.close()
-
 	rows, distinct := make([]params, len(m.Chunks)), map[blob.ID][]byte{}
 	for i, placed := range m.Chunks {
 		id := blob.Hash(placed.Data)
@@ -125,7 +125,8 @@ func upload(ctx context.Context, conn *connection, in remote.Place, m *mapfile.M
 	for _, data := range distinct {
 		uploads.Go(func() error {
 			defer func() { at.set("storing", stored.Add(1), int64(len(distinct))) }()
-			return api.call(uploading, http.MethodPost, "blobs", bytes.NewReader(data), &struct{}{})
+			_, err := conn.PutBlob(uploading, in.Room, bytes.NewReader(data))
+			return err
 		})
 	}
 	if err := uploads.Wait(); err != nil {
@@ -137,5 +138,5 @@ func upload(ctx context.Context, conn *connection, in remote.Place, m *mapfile.M
 	}
 	checking := "Importing: building collision"
 	at.Store(&checking)
-	return api.call(ctx, http.MethodPut, mapPath(in.Map, "chunks"), bytes.NewReader(index), &struct{}{})
+	return conn.HTTPCall(ctx, http.MethodPut, in.Room, remote.MapPath(in.Map, "chunks"), bytes.NewReader(index), nil)
 }

@@ -50,12 +50,6 @@ func (id ID) String() string { return id.Link().String() }
 // MarshalText returns the CID.
 func (id ID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
 
-// UnmarshalText reads a CID.
-func (id *ID) UnmarshalText(text []byte) (err error) {
-	*id, err = Parse(string(text))
-	return err
-}
-
 // Linked visits each blob that a checked value links to, at any depth.
 func Linked(v value.Value, visit func(ID)) {
 	for l := range v.Links() {

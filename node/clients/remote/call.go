@@ -17,10 +17,20 @@ type Call struct {
 	done   chan struct{}
 	result wire.Item
 	err    error
+	// then is set in a World's calls. Their replies wait their turn among the notifications.
+	then func(*Call)
 }
 
-func (call *Call) finish(result wire.Item, err error) {
-	call.result, call.err = result, err
+func failedCall(err error) *Call {
+	call := &Call{done: make(chan struct{}), err: err}
+	call.complete()
+	return call
+}
+
+func (call *Call) complete() {
+	if call.then != nil {
+		call.then(call)
+	}
 	close(call.done)
 }
 
@@ -36,7 +46,7 @@ func (c *Client) Call(ctx context.Context, method string, params, result any) er
 func (c *Client) Start(ctx context.Context, method string, params any) *Call {
 	call := &Call{client: c, method: method, done: make(chan struct{})}
 	if err := c.send(ctx, method, params, call); err != nil {
-		call.finish(wire.Item{}, err)
+		return failedCall(err)
 	}
 	return call
 }

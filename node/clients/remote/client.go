@@ -1,8 +1,9 @@
 // Package remote is a Go client of the sidecar protocol: it drives a node that
 // runs in another process. To run a node in this one, use package node.
 //
-// A Client is one view, and is safe for concurrent use. docs/protocol.md lists
-// the methods and notifications.
+// A [Client] is one connection, and so one view. A [World] is what a game wants:
+// a client that mirrors the keys and reconnects by itself. Either can call any
+// method of docs/protocol.md, and is safe for concurrent use.
 package remote
 
 import (
@@ -43,6 +44,9 @@ type Client struct {
 	enc    wire.Encoding
 	member string
 
+	api, token string
+	transport  *http.Transport
+
 	notifications *wire.Queue[Notification]
 	stalledOn     atomic.Uint64 // the number of the notification that is being queued, or 0
 	ended         chan struct{} // closed when receive has returned
@@ -57,11 +61,16 @@ type Client struct {
 // up after 10 seconds, and ctx has no effect once it has returned. If the node
 // refuses, the error is an *Error.
 func Dial(ctx context.Context, api, token string, opts Options) (*Client, error) {
+	return dial(ctx, api, token, opts, false)
+}
+
+func dial(ctx context.Context, api, token string, opts Options, mirror bool) (*Client, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	c := &Client{
 		enc: wire.CBOR, calls: map[uint64]*Call{}, ended: make(chan struct{}),
 		notifications: wire.NewQueue[Notification](notificationBudget),
+		api:           api, token: token, transport: &http.Transport{DialContext: opts.DialContext, MaxIdleConnsPerHost: maxIdle},
 	}
 	if opts.JSON {
 		c.enc = wire.JSON
@@ -74,7 +83,7 @@ func Dial(ctx context.Context, api, token string, opts Options) (*Client, error)
 	var hello struct {
 		Member string `json:"member"`
 	}
-	if err := c.Call(ctx, "hello", fields{"protocol": wire.Protocol, "token": token, "game": opts.Game}, &hello); err != nil {
+	if err := c.Call(ctx, "hello", fields{"protocol": wire.Protocol, "token": token, "game": opts.Game, "mirror": mirror}, &hello); err != nil {
 		_ = c.ws.CloseNow()
 		<-c.ended
 		return nil, fmt.Errorf("greet the node at %s: %w", api, err)
@@ -133,13 +142,15 @@ func (c *Client) Close() error {
 // end fails the calls in flight and all later ones, and reports whether it was the first to.
 func (c *Client) end(err error) bool {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.err != nil {
-		return false
+	calls, first := c.calls, c.err == nil
+	if first {
+		c.calls, c.err = nil, err
 	}
-	for _, call := range c.calls {
-		call.finish(wire.Item{}, err)
+	c.mu.Unlock()
+	for _, call := range calls {
+		call.err = err
+		call.complete()
 	}
-	c.calls, c.err = nil, err
-	return true
+	c.transport.CloseIdleConnections()
+	return first
 }

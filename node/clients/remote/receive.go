@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/worldnode/worldnode/node/internal/wire"
 )
@@ -13,6 +14,7 @@ import (
 type Notification struct {
 	Method string
 	params wire.Item
+	reply  *Call // in place of the rest, for a World
 }
 
 // Decode stores the parameters in what into points at, such as a Changed for state.changed.
@@ -93,9 +95,14 @@ func (c *Client) dispatch() error {
 
 func (c *Client) settle(id uint64, result wire.Item, err error) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if call := c.calls[id]; call != nil {
-		delete(c.calls, id)
-		call.finish(result, err)
+	call := c.calls[id]
+	delete(c.calls, id)
+	c.mu.Unlock()
+	if call == nil {
+		return
+	}
+	// Offer, because this must not wait behind notifications: the caller may be what reads them.
+	if call.result, call.err = result, err; call.then == nil || !c.notifications.Offer(Notification{reply: call}, 0, math.MaxInt) {
+		call.complete()
 	}
 }

@@ -1,0 +1,182 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+)
+
+// A World tries to reconnect after firstPause, doubling up to lastPause.
+const (
+	firstPause = 50 * time.Millisecond
+	lastPause  = 2 * time.Second
+)
+
+// connect dials the node, and takes a new view to where the old one was.
+func (w *World) connect(ctx context.Context) error {
+	at, err := w.opts.Find()
+	if err != nil {
+		return err
+	}
+	c, err := dial(ctx, at.API, at.Token, w.opts.Options, true)
+	if err != nil {
+		return err
+	}
+	w.mu.Lock()
+	room, mapID, focus, owned := w.room, w.mapID, w.focus, maps.Clone(w.mirror.owned)
+	w.mu.Unlock()
+
+	if room != "" {
+		if _, err = c.EnterRoom(ctx, room); err == nil {
+			err = c.EnterMap(ctx, mapID)
+		}
+		if refusal, ok := errors.AsType[*Error](err); ok && refusal.Reason == "not_found" { // it was left meanwhile
+			room, mapID, focus, owned, err = "", "", nil, nil, nil
+		}
+	}
+	for key, v := range owned {
+		err = errors.Join(err, c.Notify(ctx, "set", fields{"key": key, "value": v}))
+	}
+	var watch uint64
+	if err == nil {
+		watch, err = c.Watch(ctx, w.opts.Prefix)
+	}
+	if err == nil && focus != nil {
+		err = c.Notify(ctx, "stream.focus", focus)
+	}
+	if err != nil {
+		return errors.Join(err, c.Close())
+	}
+	w.mu.Lock()
+	w.client, w.down, w.watch, w.room, w.mapID, w.mirror.arriving = c, nil, watch, room, mapID, nil
+	w.mu.Unlock()
+	if room == "" {
+		w.update((*mirror).loaded)
+	}
+	return nil
+}
+
+// run is the one goroutine that calls the listeners.
+func (w *World) run() {
+	for resumed := false; ; resumed = true {
+		err := w.follow(resumed)
+		w.mu.Lock()
+		w.down = err
+		w.mu.Unlock()
+		if w.tellChanges(); w.ctx.Err() != nil {
+			return
+		}
+		w.tellConnection(err)
+		for pause := firstPause; err != nil; pause = min(2*pause, lastPause) {
+			select {
+			case <-w.ctx.Done():
+				return
+			case <-time.After(pause):
+			}
+			w.tellChanges()
+			if err = w.connect(w.ctx); isFinal(err) {
+				w.tellConnection(err)
+				return
+			}
+		}
+		w.tellConnection(nil)
+	}
+}
+
+// isFinal is false for a wrong token, which a status file that is about to be replaced has.
+func isFinal(err error) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Reason == "protocol"
+}
+
+// follow applies what the present connection brings, until that ends.
+func (w *World) follow(resumed bool) (err error) {
+	c, _ := w.Client()
+	incoming := make(chan Notification)
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	reading.Go(func() {
+		defer close(incoming)
+		for {
+			var n Notification
+			if n, err = c.Next(context.Background()); err != nil {
+				return
+			}
+			incoming <- n
+		}
+	})
+	// The moves that brought a new view back are no news.
+	resuming := resumed && w.room != ""
+	for closing := w.ctx.Done(); ; w.tellChanges() {
+		select {
+		case <-closing:
+			closing = nil
+			reading.Go(func() { _ = c.Close() }) // whatever was sent still takes effect
+		case <-w.news:
+		case n, open := <-incoming:
+			if !open {
+				return err
+			}
+			if resuming = resuming && n.Method != "state.changed"; !resuming || n.Method != "room.changing" && n.Method != "map.changing" {
+				w.apply(n)
+			}
+		}
+	}
+}
+
+func (w *World) apply(n Notification) {
+	if n.reply != nil {
+		n.reply.complete()
+		return
+	}
+	var p Changed
+	switch n.Method {
+	case "state.changed", "state.loaded", "room.changing", "map.changing":
+		_ = n.Decode(&p) // what is malformed is no watch's, and names no place
+	}
+	switch {
+	case p.Watch == w.watch:
+		w.update(func(m *mirror) (changes []Entry) {
+			if n.Method == "state.loaded" {
+				changes = m.loaded()
+			} else {
+				changes = m.changed(p)
+			}
+			m.disown(changes)
+			return changes
+		})
+		return
+	case n.Method == "room.changing" || n.Method == "map.changing":
+		w.update(func(m *mirror) []Entry {
+			if w.mapID, w.focus = p.Map, nil; n.Method == "room.changing" {
+				w.room = p.Room
+				clear(m.owned)
+			}
+			if m.arriving = nil; w.room == "" { // no snapshot follows
+				return m.loaded()
+			}
+			return nil
+		})
+	}
+	if w.tellChanges(); w.opts.OnNotification != nil {
+		w.opts.OnNotification(n)
+	}
+}
+
+func (w *World) tellChanges() {
+	w.mu.Lock()
+	untold := w.untold
+	w.untold = nil
+	w.mu.Unlock()
+	for _, changes := range untold {
+		w.opts.OnChange(changes)
+	}
+}
+
+func (w *World) tellConnection(err error) {
+	if w.tellChanges(); w.opts.OnConnection != nil {
+		w.opts.OnConnection(err)
+	}
+}
