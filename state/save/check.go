@@ -109,7 +109,7 @@ func (f *File) check(ctx context.Context, size int64, progress Progress) error {
 	switch {
 	case [32]byte(s.sum.Sum(nil)) != f.sum:
 		return damaged("it fails its checksum")
-	case c.left > 0 || c.values != f.Totals.Values || int64(len(f.blobs)) != f.Blobs || f.Missing < 0:
+	case c.left > 0 || c.values != f.Values || int64(len(f.blobs)) != f.Blobs || f.Missing < 0:
 		return damaged("it does not hold what its end says")
 	}
 	return nil
