@@ -1,0 +1,55 @@
+// The room's members, their links to this node, and what its role lets it do to them.
+import type { Member, PeerLink } from "./client.js";
+import { button, byId, chip, firstOf, make, setText, titled } from "./dom.js";
+import { askToInvite } from "./invite.js";
+import { askToBan, askToUnban, askToUndo } from "./moderate.js";
+import { rank } from "./routes.js";
+import type { Session } from "./session.js";
+import { count, milliseconds, plain } from "./text.js";
+
+const mostShown = 300;
+
+export function showMembers(session: Session): void {
+  const list = byId("members");
+  // A row is made again only when more than its round trip changes, so that its buttons keep the focus.
+  let rows = new Map<string, HTMLElement>();
+
+  byId("invite").onclick = () => askToInvite(session);
+  session.on(["room", "inspection"], () => {
+    const { members } = session.roster;
+    const links = new Map(session.inspection?.links.map((link) => [link.member, link]));
+    const online = members.filter((member) => member.online);
+    const before = rows;
+    rows = new Map();
+    const items = firstOf([...online, ...members.filter((member) => !member.online)], mostShown, (member) => {
+      const link = member.online ? links.get(member.member) : undefined;
+      const look = JSON.stringify([member, session.role, link?.relayed, link?.transport, link?.address]);
+      const row = before.get(look) ?? rowOf(session, member, link);
+      setText(row.querySelector(".rtt")!, link?.rtt_ms === undefined ? "" : milliseconds(link.rtt_ms));
+      rows.set(look, row);
+      return row;
+    });
+    if (items.length !== list.children.length || items.some((item, i) => item !== list.children[i])) {
+      const focused = document.activeElement as HTMLElement | null;
+      list.replaceChildren(...items);
+      focused?.focus({ preventScroll: true });
+    }
+    setText(byId("member-count"), members.length > 0 ? `${count(online.length)} of ${count(members.length)} online` : "");
+    byId("invite").hidden = rank(session.role) < rank("mod");
+  });
+}
+
+function rowOf(session: Session, { member, role, online, host }: Member, link?: PeerLink): HTMLElement {
+  const self = member === session.world.member;
+  const outranked = rank(session.role) >= rank("mod") && rank(role) < rank(session.role);
+  const action = (verb: string, ask: typeof askToBan) =>
+    Object.assign(button(verb, () => ask(session, member)), { ariaLabel: `${verb} ${session.roster.name(member)}` });
+  return make("li", online ? "" : "offline",
+    make("div", "line", session.roster.label(member), chip(role), host && chip("host"), make("span", "note end rtt")),
+    make("div", "line",
+      make("span", "note", self ? "this node" : online ? "online" : "offline"),
+      link && titled(chip(link.relayed ? "relayed" : "direct"), plain(`${link.transport} ${link.address}`)),
+      outranked && make("span", "actions end", action("Undo", askToUndo), role === "banned" ? action("Unban", askToUnban) : action("Ban", askToBan)),
+    ),
+  );
+}

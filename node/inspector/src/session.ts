@@ -1,0 +1,165 @@
+// The connection to the node, and what is learnt by asking it again and again. Panels listen here and draw.
+import { WorldError, type Authority, type Claim, type Inspection, type RoomRow, type Routes, type View, type World } from "./client.js";
+import { Roster } from "./roster.js";
+
+/** Milliseconds between questions: about the views, whose focus moves, and about the rest. */
+const [viewsEvery, roomEvery] = [250, 1000];
+
+const noRoutes: Routes = { default_role: "peer", unrouted: "realtime", rows: [] };
+
+/**
+ * `place` is a move to another room or map, `room` any answer about the room, `names` a change to its members,
+ * `inspection` a new reading of its links, and `select` the choice of a key.
+ */
+type Topic = "place" | "views" | "room" | "names" | "inspection" | "routes" | "select";
+
+export class Session {
+  readonly roster = new Roster();
+  room = "";
+  map = "";
+  rooms: RoomRow[] = [];
+  views: View[] = [];
+  routes = noRoutes;
+  authorities: Authority[] = [];
+  claims: Claim[] = [];
+  inspection?: Inspection;
+  /** Why members turn this node away, if they do. */
+  problem?: string;
+  selected?: string;
+  /** When the node last answered, by performance.now. */
+  heard = performance.now();
+
+  readonly #listeners = new Map<Topic, (() => void)[]>();
+  #listing: Promise<unknown> = Promise.resolve();
+  #closed = false;
+
+  constructor(readonly world: World) {
+    world.on("room.changing", ({ room }) => {
+      if (room !== this.room) {
+        this.#forget(room);
+      }
+      void quietly(this.#readRoutes());
+      void this.refresh();
+    });
+    world.on("map.changing", ({ map }) => {
+      this.map = map;
+      this.#tell("place");
+    });
+    world.on("routes.changed", () => void quietly(this.#readRoutes()));
+    world.on("connection", ({ state }) => (this.#closed = state === "closed"));
+  }
+
+  on(topics: Topic[], listener: () => void): void {
+    topics.forEach((topic) => this.#listeners.set(topic, [...(this.#listeners.get(topic) ?? []), listener]));
+  }
+
+  /** This node's role in the room. */
+  get role(): string | undefined {
+    return this.rooms.find((row) => row.room === this.room)?.role;
+  }
+
+  /** The view of a game that is in the same map, preferring one with a focus. */
+  get game(): View | undefined {
+    const here = this.views.filter((view) => view.game && view.room === this.room && view.map === this.map);
+    return here.find((view) => view.focus) ?? here[0];
+  }
+
+  select(key: string | undefined): void {
+    this.selected = key;
+    this.#tell("select");
+  }
+
+  /** Runs calls that page. They take turns, because a connection can continue only its latest listing. */
+  inTurn<T>(calls: () => Promise<T>): Promise<T> {
+    const result = this.#listing.then(calls);
+    this.#listing = quietly(result);
+    return result;
+  }
+
+  /** Asks until the connection has closed for good. */
+  async start(): Promise<void> {
+    await quietly(this.#readViews());
+    void this.#repeat(viewsEvery, () => this.#readViews());
+    void this.#repeat(roomEvery, () => this.refresh());
+    void this.#repeat(roomEvery, () => this.#inspect());
+  }
+
+  async refresh(): Promise<void> {
+    await quietly(this.#readRoom());
+    this.#tell("room");
+  }
+
+  async #repeat(every: number, read: () => Promise<void>): Promise<void> {
+    while (!this.#closed) {
+      await Promise.all([quietly(read()), new Promise((resolve) => setTimeout(resolve, every))]);
+    }
+  }
+
+  async #readViews(): Promise<void> {
+    this.views = (await this.world.call("inspect.views", {})).views;
+    this.heard = performance.now();
+    this.#tell("views");
+  }
+
+  async #readRoom(): Promise<void> {
+    this.rooms = (await this.world.call("room.list", {})).rooms;
+    const { room, world } = this;
+    if (!room) {
+      return;
+    }
+    const [{ members }, { problem }, { authorities }, { claims }] = await Promise.all([
+      world.call("member.list", {}),
+      world.call("room.status", {}),
+      this.inTurn(() => world.call("authority.list", {})),
+      this.inTurn(() => world.call("claim.list", {})),
+    ]);
+    if (room === this.room) {
+      Object.assign(this, { problem, authorities, claims });
+      if (this.roster.replace(members)) {
+        this.#tell("names");
+      }
+    }
+  }
+
+  async #inspect(): Promise<void> {
+    const { room } = this;
+    const inspection = room ? await this.world.call("inspect.room", { room }) : undefined;
+    if (room === this.room) {
+      this.inspection = inspection;
+      this.#tell("inspection");
+    }
+  }
+
+  async #readRoutes(): Promise<void> {
+    this.routes = await this.world.call("room.routes", {});
+    this.#tell("routes");
+  }
+
+  #forget(room: string): void {
+    this.room = room;
+    this.map = "";
+    this.routes = noRoutes;
+    this.authorities = [];
+    this.claims = [];
+    this.inspection = this.problem = undefined;
+    this.roster.replace([]);
+    this.select(undefined);
+    this.#tell("place");
+    this.#tell("inspection");
+  }
+
+  #tell(topic: Topic): void {
+    this.#listeners.get(topic)?.forEach((listener) => listener());
+  }
+}
+
+/** Is for calls that are made again soon anyway: they fail while the node is away, or the view is between rooms. */
+export async function quietly(call: Promise<unknown>): Promise<void> {
+  try {
+    await call;
+  } catch (error) {
+    if (!(error instanceof WorldError)) {
+      reportError(error);
+    }
+  }
+}
