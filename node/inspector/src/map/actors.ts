@@ -85,8 +85,9 @@ export class Actors {
       actor.position = (counts ? positionOf(live) : undefined) ?? positionOf(own);
       this.changed();
     }
-    if (key.startsWith(playerPosition) || key.startsWith(playerMap)) {
-      const id = key.slice(playerPosition.length);
+    const prefix = [playerPosition, playerMap].find((prefix) => key.startsWith(prefix));
+    if (prefix) {
+      const id = key.slice(prefix.length);
       const [position, theirs] = [positionOf(world.get(playerPosition + id)), world.get(playerMap + id)];
       // Positions are room-wide, so a player who says that it is in another map is left out.
       if (position && (typeof theirs !== "string" || theirs === map)) {

@@ -65,7 +65,7 @@ export function drawGround(pen: CanvasRenderingContext2D, camera: Camera, terrai
   }
   for (const { coord, picture, tier } of written.sort((a, b) => a.coord[1] - b.coord[1])) {
     if (picture) {
-      pen.globalAlpha = tier === "near" ? 1 : 0.35;
+      pen.globalAlpha = tier === "near" ? 1 : 0.5;
       pen.drawImage(picture, ...square(coord));
     }
   }

@@ -32,7 +32,7 @@ export function drawMarkers(pen: CanvasRenderingContext2D, camera: Camera, actor
   }
 
   drawCross(pen, camera.left(focus[0]), camera.top(focus[2]));
-  const looks = [[drawn.saved, 3, "sunken", "muted"], [drawn.background, 4, "sunken", "realtime"], [drawn.active, 6, "realtime", "sunken"]] as const;
+  const looks = [[drawn.saved, 3, "sunken", "muted"], [drawn.background, 4, "sunken", "entity"], [drawn.active, 6, "entity", "panel"]] as const;
   pen.lineWidth = 1.5;
   for (const [markers, radius, inside, outside] of looks) {
     [pen.fillStyle, pen.strokeStyle] = [colour(inside), colour(outside)];

@@ -151,14 +151,14 @@ export class MapPanel {
     const { position } = this.#focus;
     this.#markers = drawMarkers(this.#top.begin(), this.#camera, this.#actors, this.session, position);
     showCounts({ ...this.#actors.tiers, players: this.#actors.players.size });
-    const whose = this.session.game?.focus ? "the game's focus" : "no game has a focus, so around the centre";
+    const whose = this.session.game?.focus ? "the game's focus" : "the view's centre";
     setText(byId("focus"), this.#loaded ? `${position.map(Math.round).join(", ")} · ${whose}` : "");
     this.#describePointer();
   }
 
   #describeGround(): void {
     const { loaded, failed, written } = this.#terrain;
-    const counts = { near: 0, far: 0, shapes: 0, failed: failed.size };
+    const counts = { near: 0, far: 0, shapes: 0, written: written.size, failed: failed.size };
     for (const { tier, shapes } of loaded.values()) {
       counts[tier]++;
       counts.shapes += shapes?.count ?? 0;

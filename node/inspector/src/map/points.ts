@@ -1,6 +1,9 @@
 // Reading positions out of values, by the rules in docs/streaming.md.
 import { Double, Transform, Transform2D, Vec2, Vec2i, Vec3, Vec3i, type Value, type XYZ } from "../client.js";
 
+/** No chunk lies beyond this many metres. */
+const furthest = 2 ** 30;
+
 export function field(value: Value | undefined, name: string): Value | undefined {
   return typeof value === "object" && value !== null && Object.hasOwn(value, name) ? (value as Record<string, Value>)[name] : undefined;
 }
@@ -17,7 +20,7 @@ function numbersOf(value: Value | undefined): readonly unknown[] {
 
 export function pointOf(value: Value | undefined): XYZ | undefined {
   const numbers = numbersOf(value).map((n) => (typeof n === "number" || typeof n === "bigint" || n instanceof Double ? Number(n) : NaN));
-  if (numbers.length < 2 || !numbers.every(Number.isFinite)) {
+  if (numbers.length < 2 || !numbers.every((n) => Math.abs(n) <= furthest)) {
     return undefined;
   }
   return numbers.length === 2 ? [numbers[0]!, 0, numbers[1]!] : (numbers as XYZ);
