@@ -1,4 +1,4 @@
-// The node's JSON spelling of values. JSON.parse cannot read it, since it loses long integers and tells 1 from 1.0 no more.
+// The node's JSON spelling of values. JSON.parse cannot read it, since it rounds long integers and reads 1.0 as 1.
 import { sortedPairs, toCBOR } from "./encode.js";
 import { invalid } from "./error.js";
 import {
@@ -16,6 +16,8 @@ function write(value: unknown): string {
     return writeDouble(value);
   } else if (typeof value === "bigint") {
     return value > 2n ** 53n || value < -(2n ** 53n) ? `{"$i64":"${value}"}` : String(value);
+  } else if (typeof value === "string") {
+    return writeText(value);
   } else if (value === null || typeof value !== "object") {
     return JSON.stringify(value);
   } else if (Array.isArray(value)) {
@@ -40,11 +42,17 @@ function write(value: unknown): string {
   return `{${pairs.map(({ key, value }) => `${write(escape(key as string))}:${write(value)}`).join(",")}}`;
 }
 
+const escapes: Record<string, string> = { '"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t" };
+
+function writeText(text: string): string {
+  return `"${text.replace(/["\\\p{Cc}]/gu, (c) => escapes[c] ?? "\\u" + c.charCodeAt(0).toString(16).padStart(4, "0"))}"`;
+}
+
 function writeDouble(n: number): string {
   if (!Number.isFinite(n)) {
     return `{"$f64":"${n}"}`;
   }
-  const text = Object.is(n, -0) ? "-0" : String(n);
+  const text = Object.is(n, -0) ? "-0" : String(n).replace(/e-(\d)$/, "e-0$1");
   return /[.e]/.test(text) ? text : text + ".0";
 }
 

@@ -83,10 +83,10 @@ export interface Revision { value?: Value; erased?: boolean; writer: string; tim
 export interface AsideWrite { map: string; key: string; value?: Value; erased?: boolean; writer: string; time: string; commit: string }
 export interface Undone { map: string; key: string; from?: Value; to?: Value; skipped?: string }
 export interface AuditEntry {
-  id: string; kind: string; by: string; time: string; void?: boolean | string; member?: string; role?: Role; name?: string;
+  id: string; kind: string; by: string; time: string; void?: boolean; member?: string; role?: Role; name?: string;
   invite?: string; expires?: string; uses?: number; host?: boolean; kept?: number;
 }
 
-export interface PeerLink { member: string; rtt_ms: number; relayed: boolean; transport: string; address: string; sent: number; received: number }
+export interface PeerLink { member: string; rtt_ms?: number; relayed: boolean; transport: string; address: string; sent: number; received: number }
 export interface Refusal { time: string; map: string; key: string; writer: string; reason: string; message: string }
 export interface View { view: number; game: boolean; room: string; map: string; focus?: Focus & { position: XYZ } }
