@@ -1,0 +1,189 @@
+package play
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/sidecar"
+)
+
+// MaxPlayers is how many tabs can play at once.
+const MaxPlayers = len(names)
+
+var names = [...]string{"Amber", "Coral", "Iris", "Jade", "Rose", "Teal"}
+
+// joinTimeout is far more than a join needs. It turns a hang into a failure.
+const joinTimeout = 30 * time.Second
+
+// cast is the demo's nodes.
+type cast struct {
+	dir    string
+	log    *slog.Logger
+	invite string
+
+	mu    sync.Mutex
+	seats []*seat // the host's is the first
+}
+
+// order is what a tab asks for: to "stop" or "start" a member's node, or to take its own "offline" or "online".
+type order struct {
+	Do     string `json:"do"`
+	Member string `json:"member"`
+}
+
+// news is all that a tab is told, each time that any of it changes. A token goes only to its own node's tab.
+type news struct {
+	You     string        `json:"you,omitempty"`
+	Address *sidecar.Info `json:"address,omitempty"` // absent while its node is stopped
+	Nodes   []nodeState   `json:"nodes,omitempty"`
+	Problem string        `json:"problem,omitempty"`
+}
+
+type nodeState struct {
+	Name    string `json:"name"`
+	Member  string `json:"member"`
+	Host    bool   `json:"host"`
+	Stopped bool   `json:"stopped"`
+	Offline bool   `json:"offline"`
+}
+
+// open starts the host and makes the world. Whatever it has started is left for close, even if it fails.
+func (c *cast) open(ctx context.Context) error {
+	host, err := c.add("Host", true)
+	if err == nil {
+		c.invite, err = createWorld(ctx, host.node)
+	}
+	return err
+}
+
+func (c *cast) add(name string, host bool) (*seat, error) {
+	dir, err := os.MkdirTemp(c.dir, name)
+	if err != nil {
+		return nil, err
+	}
+	s := &seat{name: name, dir: dir, host: host, changed: make(chan struct{}, 1)}
+	if err := s.start(c.log); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	c.seats = append(c.seats, s)
+	return s, nil
+}
+
+// join starts a node for a tab, and has it join the room. The caller must leave.
+func (c *cast) join(ctx context.Context) (*seat, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	free := slices.IndexFunc(names[:], func(name string) bool {
+		return !slices.ContainsFunc(c.seats, func(s *seat) bool { return s.name == name })
+	})
+	if free < 0 {
+		return nil, node.ErrTooLarge.Errorf("the demo is full at %d players; close another tab, and reload this one", MaxPlayers)
+	}
+	defer c.announce()
+	// The invite leads to the host, so a newcomer needs it running.
+	if err := c.seats[0].start(c.log); err != nil {
+		return nil, err
+	}
+	s, err := c.add(names[free], false)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(c.cutOff(), c.admit(ctx, s)); err != nil {
+		return nil, errors.Join(err, c.remove(s))
+	}
+	return s, nil
+}
+
+func (c *cast) admit(ctx context.Context, s *seat) error {
+	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
+	defer cancel()
+	room, err := s.node.Join(ctx, c.invite)
+	if err != nil {
+		return err
+	}
+	return room.Synced(ctx)
+}
+
+func (c *cast) leave(s *seat) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.announce()
+	return c.remove(s)
+}
+
+func (c *cast) remove(s *seat) error {
+	c.seats = slices.DeleteFunc(c.seats, func(other *seat) bool { return other == s })
+	return errors.Join(s.stop(), os.RemoveAll(s.dir))
+}
+
+func (c *cast) obey(from *seat, o order) (err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.announce()
+	named := slices.IndexFunc(c.seats, func(s *seat) bool { return s.member == o.Member })
+	switch {
+	case o.Do == "offline" || o.Do == "online":
+		from.offline = o.Do == "offline"
+	case o.Do != "stop" && o.Do != "start":
+		return node.ErrInvalid.Errorf("there is no order %.40q; give stop, start, offline or online", o.Do)
+	case named < 0:
+		return node.ErrNotFound.Errorf("no node of the demo is the member %.60q; its tab may have closed", o.Member)
+	case o.Do == "stop":
+		err = c.seats[named].stop()
+	default:
+		err = c.seats[named].start(c.log)
+	}
+	return errors.Join(err, c.cutOff())
+}
+
+// cutOff blocks every link that has an offline node at either end, so that a node which is starting finds none open.
+func (c *cast) cutOff() (err error) {
+	for _, s := range c.seats {
+		var blocked []string
+		for _, other := range c.seats {
+			if other != s && (s.offline || other.offline) {
+				blocked = append(blocked, other.member)
+			}
+		}
+		if s.node != nil {
+			err = errors.Join(err, s.node.Block(blocked...))
+		}
+	}
+	return err
+}
+
+func (c *cast) announce() {
+	for _, s := range c.seats {
+		select {
+		case s.changed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (c *cast) newsFor(to *seat) news {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := news{You: to.member}
+	if to.server != nil {
+		n.Address = new(to.server.Info())
+	}
+	for _, s := range c.seats {
+		n.Nodes = append(n.Nodes, nodeState{s.name, s.member, s.host, s.node == nil, s.offline})
+	}
+	return n
+}
+
+// close is for when no tab is left.
+func (c *cast) close() (err error) {
+	for _, s := range c.seats {
+		err = errors.Join(err, s.stop())
+	}
+	return errors.Join(err, os.RemoveAll(c.dir))
+}

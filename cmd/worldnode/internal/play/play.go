@@ -1,0 +1,161 @@
+// Package play serves a small browser game, and runs a node on loopback for each tab that plays it.
+//
+// A tab holds a WebSocket to /seat. Its node lasts as long as that socket, which also carries the node's address and token
+// and the tab's orders to stop, start or cut off a node. The game itself goes through the sidecar protocol alone.
+// page/main.js is built from src by `npm run build:play`.
+package play
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+)
+
+//go:embed page
+var files embed.FS
+
+const (
+	policy       = "default-src 'self'; connect-src 'self' ws://127.0.0.1:* http://127.0.0.1:*; frame-ancestors 'none'"
+	maxOrder     = 1 << 10
+	headerWithin = 10 * time.Second
+)
+
+type server struct {
+	cast *cast
+	page http.Handler
+	tabs sync.WaitGroup
+}
+
+// Serve calls ready with the game's address, and serves it until ctx ends. It leaves nothing running or on disk.
+func Serve(ctx context.Context, log *slog.Logger, ready func(address string) error) (err error) {
+	page, err := fs.Sub(files, "page")
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "worldnode-play-")
+	if err != nil {
+		return fmt.Errorf("make the demo's temporary folder: %w", err)
+	}
+	s := &server{cast: &cast{dir: dir, log: log}, page: http.FileServerFS(page)}
+	defer func() { err = errors.Join(err, s.cast.close()) }()
+	if err := s.cast.open(ctx); err != nil {
+		return fmt.Errorf("make the demo's world: %w", err)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return fmt.Errorf("serve the demo's page: %w", err)
+	}
+	if err := ready("http://" + listener.Addr().String() + "/"); err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	return s.serve(ctx, listener)
+}
+
+// serve returns once every tab's node has stopped.
+func (s *server) serve(parent context.Context, listener net.Listener) error {
+	ctx, cancel := context.WithCancel(parent)
+	defer s.tabs.Wait()
+	defer cancel()
+	web := &http.Server{
+		Handler:           s,
+		ReadHeaderTimeout: headerWithin,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		// Serve reports a new connection before it can return, so no count is added once the wait has begun.
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				s.tabs.Add(1)
+			case http.StateClosed, http.StateHijacked:
+				s.tabs.Done()
+			default:
+			}
+		},
+	}
+	context.AfterFunc(ctx, func() { _ = web.Close() }) // Serve's error is the one that matters
+	if err := web.Serve(listener); parent.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.tabs.Add(1) // a socket outlasts the count of its connection
+	defer s.tabs.Done()
+	if !isOwn(r) {
+		http.Error(w, "only the demo's own page may use it; open the address that it printed", http.StatusForbidden)
+		return
+	}
+	if r.URL.Path != "/seat" {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Cache-Control", "no-cache")
+		s.page.ServeHTTP(w, r)
+		return
+	}
+	socket, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return // Accept has answered
+	}
+	defer socket.CloseNow()
+	socket.SetReadLimit(maxOrder)
+	s.seat(r.Context(), socket)
+}
+
+// isOwn keeps other web pages away from the tokens: by Origin those that ask directly, and by Host those
+// that point a name of their own at this machine.
+func isOwn(r *http.Request) bool {
+	host := (&url.URL{Host: r.Host}).Hostname()
+	if addr, err := netip.ParseAddr(host); !strings.EqualFold(host, "localhost") && (err != nil || !addr.IsLoopback()) {
+		return false
+	}
+	for _, origin := range r.Header.Values("Origin") {
+		if !strings.EqualFold(origin, "http://"+r.Host) {
+			return false
+		}
+	}
+	return true
+}
+
+// seat runs a tab's node until its socket closes. A write that fails has closed the socket, which the next read finds.
+func (s *server) seat(ctx context.Context, socket *websocket.Conn) {
+	own, err := s.cast.join(ctx)
+	if err != nil {
+		_ = wsjson.Write(ctx, socket, news{Problem: err.Error()})
+		return
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var telling sync.WaitGroup
+	telling.Go(func() {
+		for {
+			select {
+			case <-own.changed:
+				_ = wsjson.Write(ctx, socket, s.cast.newsFor(own))
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	for o := (order{}); wsjson.Read(ctx, socket, &o) == nil; o = (order{}) {
+		if err := s.cast.obey(own, o); err != nil {
+			_ = wsjson.Write(ctx, socket, news{Problem: err.Error()})
+		}
+	}
+	cancel()
+	telling.Wait()
+	if err := s.cast.leave(own); err != nil {
+		s.cast.log.Warn("a player's node did not stop cleanly", "player", own.name, "err", err)
+	}
+}

@@ -1,0 +1,51 @@
+package play
+
+import (
+	"errors"
+	"log/slog"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/sidecar"
+)
+
+// seat is one node of the demo: the host's, or a tab's. The cast's lock guards it.
+type seat struct {
+	name, dir string
+	host      bool
+	member    string
+	offline   bool
+
+	node    *node.Node // nil while stopped
+	server  *sidecar.Server
+	changed chan struct{} // holds a token when the tab has news to hear
+}
+
+// start leaves the seat stopped if it fails.
+func (s *seat) start(log *slog.Logger) error {
+	if s.node != nil {
+		return nil
+	}
+	log = log.With("player", s.name)
+	n, err := node.Open(node.Options{Dir: s.dir, Name: s.name, Loopback: true, Dedicated: s.host, Logger: log})
+	if err != nil {
+		return err
+	}
+	if !s.host {
+		if s.server, err = sidecar.Start(n, sidecar.Options{Addr: "127.0.0.1:0", Logger: log}); err != nil {
+			return errors.Join(err, n.Close())
+		}
+	}
+	s.node, s.member = n, n.ID()
+	return nil
+}
+
+func (s *seat) stop() (err error) {
+	if s.server != nil {
+		err = s.server.Close()
+	}
+	if s.node != nil {
+		err = errors.Join(err, s.node.Close())
+	}
+	s.server, s.node = nil, nil
+	return err
+}

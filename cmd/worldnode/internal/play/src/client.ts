@@ -1,0 +1,2 @@
+// A game of your own imports "worldnode".
+export * from "../../../../../node/clients/js/src/index.js";

@@ -1,0 +1,112 @@
+import { avoidBlocks, build, touches } from "./blocks.js";
+import { ahead, feet, type Pose, poseOf, slide } from "./body.js";
+import { Bots } from "./bots.js";
+import type { World, XYZ } from "./client.js";
+import type { Seat } from "./seat.js";
+import { Terrain } from "./terrain.js";
+
+const speed = 4.5;
+const walkers = "world:walkers:";
+
+/** One player's game. All that it shares with the others goes through its node. */
+export class Game {
+  readonly terrain: Terrain;
+  readonly bots: Bots;
+  /** Undefined until the player has first arrived. */
+  pose: Pose | undefined;
+  authority = "";
+  simulator = "";
+
+  /** The slides that are on their way, which a change of map waits for. */
+  #step: Promise<unknown> | undefined;
+  #stepped = 0;
+  #travelling = true;
+
+  constructor(readonly world: World, readonly seat: Seat) {
+    this.terrain = new Terrain(world);
+    this.bots = new Bots(world);
+    const forget = () => (this.authority = this.simulator = "");
+    world.on("map.changing", forget);
+    world.on("connection", forget);
+    world.on("authority.changed", ({ map, member, simulator }) => {
+      if (map === world.map) {
+        [this.authority, this.simulator] = [member, simulator];
+      }
+    });
+  }
+
+  get ready(): boolean {
+    return !this.#travelling && this.world.state === "open";
+  }
+
+  get otherMap(): string {
+    return this.world.map === "cavern" ? "meadow" : "cavern";
+  }
+
+  /** The players in this map, this one too. */
+  get walkers(): { member: string; pose: Pose }[] {
+    return this.world.keys(walkers).flatMap((key) => {
+      const pose = poseOf(this.world.get(key));
+      return pose ? { member: key.slice(walkers.length), pose } : [];
+    });
+  }
+
+  async start(): Promise<void> {
+    await this.world.call("room.enter", { room: "Island" });
+    await this.#arrive();
+  }
+
+  async travel(): Promise<void> {
+    this.#travelling = true;
+    try {
+      await this.#step?.catch(() => {}); // tick reports it
+      await this.world.call("map.enter", { map: this.otherMap });
+      await this.#arrive();
+    } finally {
+      this.#travelling = false;
+    }
+  }
+
+  /** Walks along a heading, if there is one, and on the simulator moves the bots. It skips a turn while the last is unfinished. */
+  async tick(now: number, heading: number | undefined): Promise<void> {
+    if (this.#step || !this.ready) {
+      return;
+    }
+    const seconds = Math.min((now - this.#stepped) / 1000, 0.15);
+    const simulating = () => this.simulator === this.world.member;
+    this.#stepped = now;
+    this.#step = Promise.all([heading !== undefined && this.#walk(seconds, heading), simulating() && this.bots.step(seconds, simulating)]);
+    await this.#step.finally(() => (this.#step = undefined));
+  }
+
+  canBuild(x: number, z: number): boolean {
+    return this.ready && this.terrain.isClear(x, z) && !this.walkers.some(({ pose }) => touches(pose.position, x, z));
+  }
+
+  build(x: number, z: number): void {
+    if (this.canBuild(x, z)) {
+      build(this.world, x, z, this.seat.nameOf(this.world.member));
+    }
+  }
+
+  async #arrive(): Promise<void> {
+    const spawn = (await this.world.chunks().manifest())?.spawn as XYZ;
+    const place = this.seat.nodes.findIndex(({ member }) => member === this.world.member);
+    this.#move({ position: ahead({ position: spawn, heading: 2.4 * place }, 1.2), heading: Math.PI / 4 });
+    void this.world.set(`player:map:${this.world.member}`, this.world.map);
+    this.#travelling = false;
+  }
+
+  async #walk(seconds: number, heading: number): Promise<void> {
+    const from = this.pose!.position;
+    const to = avoidBlocks(this.world, from, ahead({ position: from, heading }, speed * seconds));
+    const { position } = await this.world.call("collision.slide", slide(from, to));
+    this.#move({ position: feet(position), heading });
+  }
+
+  #move(pose: Pose): void {
+    this.pose = pose;
+    void this.world.set(walkers + this.world.member, pose);
+    this.world.notify("stream.focus", { position: pose.position, near: 1, far: 2, vertical: 0, payload: "json" });
+  }
+}

@@ -1,0 +1,123 @@
+// The words around the picture: who is there, what is happening, and what to try.
+import { blocks } from "./blocks.js";
+import type { Game } from "./game.js";
+import { colorOf, type NodeState } from "./seat.js";
+
+const mostLines = 4;
+
+export function byID<T extends HTMLElement = HTMLButtonElement>(id: string): T {
+  return document.getElementById(id) as T;
+}
+
+function element(tag: string, text = "", className = ""): HTMLElement {
+  return Object.assign(document.createElement(tag), { textContent: text, className });
+}
+
+export function say(id: string, text: string): void {
+  if (byID(id).textContent !== text) {
+    byID(id).textContent = text;
+  }
+}
+
+export function log(text: string): void {
+  const lines = byID("log");
+  if (lines.lastChild?.textContent !== text) {
+    lines.replaceChildren(...[...lines.children, element("li", text)].slice(-mostLines));
+  }
+}
+
+const count = (n: number, noun: string) => `${n} ${noun}${n === 1 ? "" : "s"}`;
+
+export class Panel {
+  #rows = "";
+
+  constructor(readonly game: Game, report: (error: unknown) => void) {
+    const { world, seat } = game;
+    byID("travel").onclick = () => void game.travel().catch(report);
+    byID("offline").onclick = () => seat.order(seat.own?.offline ? "online" : "offline");
+    byID("stop").onclick = () => seat.order("stop", game.authority);
+    document.title = `${seat.own?.name} · worldnode`;
+
+    let [authority, simulator] = ["", ""];
+    world.on("authority.changed", (now) => {
+      if (now.map === world.map) {
+        if (now.member && now.member !== authority) {
+          log(`${seat.nameOf(now.member)} is the authority`);
+        }
+        if (now.simulator && now.simulator !== simulator) {
+          log(`${seat.nameOf(now.simulator)} runs the bots`);
+        }
+        [authority, simulator] = [now.member, now.simulator];
+      }
+    });
+    world.on("peer.joined", ({ member }) => log(`${seat.nameOf(member)} is connected`));
+    world.on("peer.left", ({ member }) => log(`${seat.nameOf(member)} is out of reach`));
+    world.on("change", ({ changes, snapshot }) => {
+      const built = changes.filter(({ key, erased, writer }) => key.startsWith("world:blocks:") && !erased && writer !== world.member);
+      if (!snapshot && built[0]) {
+        log(`${seat.nameOf(built[0].writer)} built a block`);
+      }
+    });
+  }
+
+  update(): void {
+    const { world, seat, pose, walkers, bots, terrain, ready, authority, simulator, otherMap } = this.game;
+    say("facts", pose ? [
+      `${world.map} ${pose.position[0].toFixed(1)}, ${pose.position[2].toFixed(1)}`, count(walkers.length, "player"),
+      count(bots.all.filter(({ placed }) => placed).length, "bot"), count(blocks(world).length, "block"), count(terrain.chunks.size, "chunk"),
+    ].join("  ·  ") : "");
+    say("notice", this.#notice());
+    say("travel", `Go to the ${otherMap}`);
+    say("offline", seat.own?.offline ? "Come back online" : "Go offline");
+    byID("travel").disabled = byID("offline").disabled = !ready;
+    byID("stop").disabled = !ready || authority === "";
+
+    const link = seat.address && !seat.ended ? `${seat.address.http}/#token=${seat.address.token}&room=${world.room}` : undefined;
+    if (link) {
+      byID<HTMLAnchorElement>("inspector").href = link;
+    } else {
+      byID("inspector").removeAttribute("href");
+    }
+
+    // A row that is replaced between press and release would lose the click.
+    const rows = JSON.stringify([seat.nodes, authority, simulator, seat.nodes.map((node) => this.#whereabouts(node))]);
+    if (rows !== this.#rows) {
+      this.#rows = rows;
+      byID("nodes").replaceChildren(...seat.nodes.map((node) => this.#row(node)));
+    }
+  }
+
+  #notice(): string {
+    const { world, seat } = this.game;
+    if (seat.ended) {
+      return seat.ended;
+    } else if (seat.own?.stopped) {
+      return "Your node is stopped, and the others play on. Press Start beside your name.";
+    } else if (world.state !== "open") {
+      return "Reconnecting to your node…";
+    }
+    return seat.own?.offline ? "You are offline. Keep building: it merges when you come back." : "";
+  }
+
+  #whereabouts({ member, host, stopped, offline }: NodeState): string {
+    const map = this.game.world.get(`player:map:${member}`);
+    const where = host ? "has no game" : typeof map === "string" ? map : "out of reach";
+    return stopped ? "stopped" : offline ? "offline" : member === this.game.seat.you ? "you" : where;
+  }
+
+  #row(node: NodeState): HTMLElement {
+    const row = element("li", "", node.stopped || node.offline ? "away" : "");
+    const dot = element("i");
+    dot.style.background = colorOf(node.name);
+    row.append(dot, element("b", node.name), element("small", this.#whereabouts(node)));
+    for (const office of ["authority", "simulator"] as const) {
+      if (this.game[office] === node.member) {
+        row.append(element("span", office, office));
+      }
+    }
+    if (node.stopped) {
+      row.append(Object.assign(element("button", "Start"), { onclick: () => this.game.seat.order("start", node.member) }));
+    }
+    return row;
+  }
+}

@@ -1,0 +1,62 @@
+import type { Address } from "./client.js";
+
+export interface NodeState { name: string; member: string; host: boolean; stopped: boolean; offline: boolean }
+interface News { you?: string; address?: Address; nodes?: NodeState[]; problem?: string }
+
+const colors: Record<string, string> = { Amber: "#ffb43a", Coral: "#ff6b5e", Iris: "#9d86ff", Jade: "#2fd08c", Rose: "#ff8fcb", Teal: "#35cfe0" };
+
+/** Returns the colour of a player, or of what it has built. */
+export function colorOf(name: unknown): string {
+  return typeof name === "string" && Object.hasOwn(colors, name) ? colors[name]! : "#aab2c8";
+}
+
+/** The line to the program that runs the demo's nodes. This tab's node lasts as long as it does. */
+export class Seat {
+  you = "";
+  nodes: NodeState[] = [];
+  /** Where this tab's node is, unless it is stopped. */
+  address: Address | undefined;
+  /** Why there is no seat, once there is none. */
+  ended = "";
+  readonly taken: Promise<void>;
+  readonly #socket = new WebSocket(`ws://${location.host}/seat`);
+
+  constructor(onProblem: (text: string) => void) {
+    this.taken = new Promise((resolve, reject) => {
+      this.#socket.onmessage = ({ data }) => {
+        const news = JSON.parse(data as string) as News;
+        if (news.you) {
+          [this.you, this.nodes, this.address] = [news.you, news.nodes ?? [], news.address];
+          resolve();
+        } else if (this.you) {
+          onProblem(news.problem ?? "");
+        } else {
+          this.ended = `No node for this tab: ${news.problem}.`;
+        }
+      };
+      this.#socket.onclose = () => {
+        this.ended ||= "The demo has ended. Run worldnode demo --play to start another.";
+        reject(new Error(this.ended));
+      };
+    });
+  }
+
+  get own(): NodeState | undefined {
+    return this.nodes.find(({ member }) => member === this.you);
+  }
+
+  nameOf(member: string): string {
+    return this.nodes.find((node) => node.member === member)?.name ?? "A player";
+  }
+
+  locate(): Address {
+    if (!this.address) {
+      throw new Error("this tab's node is stopped");
+    }
+    return this.address;
+  }
+
+  order(what: "stop" | "start" | "offline" | "online", member = this.you): void {
+    this.#socket.send(JSON.stringify({ do: what, member }));
+  }
+}
