@@ -45,8 +45,17 @@ export class Session {
       this.map = map;
       this.#tell("place");
     });
+    world.on("authority.changed", (office) => {
+      this.authorities = [...this.authorities.filter(({ map }) => map !== office.map), office];
+      this.#tell("room");
+    });
     world.on("routes.changed", () => void quietly(this.#readRoutes()));
-    world.on("connection", ({ state }) => (this.#closed = state === "closed"));
+    world.on("connection", ({ state }) => {
+      this.#closed = state === "closed";
+      if (state === "open") {
+        void quietly(this.#readRoutes());
+      }
+    });
   }
 
   on(topics: Topic[], listener: () => void): void {

@@ -55,11 +55,15 @@ function* container(value: object, most: number): Generator<Token> {
   yield ["", list ? "]" : "}"];
 }
 
+function shortened(fraction: string): string {
+  return Number(fraction) < 0.1 ? String(Number(Number(fraction).toPrecision(2))) : Number(fraction).toFixed(2);
+}
+
 /** Returns one line of about `most` characters, with fractions rounded. */
 export function preview(value: Value, most: number): string {
   let line = "";
   for (const [kind, text] of tokens(value, most)) {
-    line += kind === "literal" ? text.replace(/\b[1-9]\d*\.\d{3,}(?![\de])|\b0\.(?!00)\d{3,}/g, (long) => Number(long).toFixed(2)) : text;
+    line += kind === "literal" ? text.replace(/\d+\.\d{3,}/g, shortened) : text;
     if (line.length > most) {
       return plain(line, most);
     }

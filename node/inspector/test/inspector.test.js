@@ -130,6 +130,7 @@ test("the inspector", async (t) => {
   await t.test("shows a peer its refusals, and offers it no moderation", async (t) => {
     const theirs = await inspect(t, browser, bo, { room });
     await says(theirs, "#refused", /forbidden\sworld:settings:pvp\sbo\s\S+\s+.*admin/);
+    await says(theirs, "#unrouted", /scoer\s1 key/);
     await says(theirs, "#members", /ana\sowner/);
     assert.equal(await theirs.locator("#right button:visible").count(), 0);
 
@@ -161,6 +162,33 @@ test("the inspector", async (t) => {
     await ana.game.call("map.enter", { map: "town" });
   });
 
+  await t.test("paints every kind of shape where it lies, and again after an edit", async () => {
+    const chunks = ana.game.chunks("yard");
+    await chunks.setManifest({ chunk_size: 32, bounds: { min: [0, 0, 0], max: [32, 8, 32] }, spawn: [16, 0, 16] });
+    const box = { kind: "box", min: [2, 0, 2], max: [10, 8, 10] };
+    const prism = { kind: "prism", bottom: 0, top: 8, outline: [[20, 2], [31, 3], [24, 14]] };
+    const meshes = [{ vertices: [[2, 8, 20], [3, 8, 31], [14, 8, 24]], indices: [0, 1, 2] }];
+    await chunks.put([0, 0, 0], { meshes, objects: [{ id: "stones", shapes: [box, prism] }] });
+    await page.selectOption("#map", { label: "Another…" });
+    await page.fill("dialog input", "yard");
+    await page.keyboard.press("Enter");
+    // The view is centred on the spawn, and is half as large again as the map.
+    const solid = () => page.evaluate(() => {
+      const canvas = document.getElementById("ground");
+      const scale = Math.min(canvas.width, canvas.height) / 48;
+      const pen = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d", { willReadFrequently: true });
+      pen.drawImage(canvas, 0, 0);
+      const pixel = ([x, z]) => pen.getImageData(canvas.width / 2 + (x - 16) * scale, canvas.height / 2 + (z - 16) * scale, 1, 1).data.join();
+      return [[6, 6], [25, 6], [6, 25], [25, 25]].map((point) => pixel(point) !== pixel([16, 16])).join();
+    });
+    await eventually("a box, a prism and a triangle", async () => (await solid()) === "true,true,true,false");
+    await shoot(page, "shapes");
+    await chunks.put([0, 0, 0], { meshes });
+    await eventually("only the triangle", async () => (await solid()) === "false,false,true,false");
+    await page.check("#follow");
+    await says(page, "#map :checked", /town/);
+  });
+
   await t.test("invites", async (t) => {
     await page.click("#invite");
     await page.getByLabel("Role").selectOption("mod");
@@ -176,6 +204,7 @@ test("the inspector", async (t) => {
     assert.deepEqual(await theirs.locator("#members button").evaluateAll((all) => all.map((button) => button.ariaLabel)), ["Undo bo", "Ban bo"]);
     await theirs.click("#invite");
     assert.deepEqual(await theirs.getByLabel("Role").locator("option").allTextContents(), ["read-only", "peer"]);
+    await theirs.close(); // before its node goes, which it would log
   });
 
   await t.test("undoes after a preview, and bans after a confirmation", async () => {

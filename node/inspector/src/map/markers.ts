@@ -7,8 +7,8 @@ import { colour } from "../theme.js";
 import type { Actor, Actors } from "./actors.js";
 import type { Camera } from "./camera.js";
 
-/** How many markers of each tier are drawn, and how many players are named. */
-const [mostMarkers, mostNames] = [1500, 60];
+/** How many markers of each tier are drawn, and how many players can be on the screen and still be named. */
+const [mostMarkers, mostNames] = [1500, 24];
 /** How many pixels from a marker still point at it. */
 const reach = 10;
 
@@ -44,7 +44,7 @@ export function drawMarkers(pen: CanvasRenderingContext2D, camera: Camera, actor
       pen.stroke();
     }
   }
-  drawn.player.forEach((marker, i) => drawPlayer(pen, marker, session, i < mostNames));
+  drawn.player.forEach((marker) => drawPlayer(pen, marker, session, drawn.player.length <= mostNames));
 
   const all = Object.values(drawn).flat();
   const chosen = all.find(({ actor }) => actor.key === session.selected);
