@@ -1,0 +1,85 @@
+extends RefCounted
+## GameState.authority: whose game runs the bots, and who holds which name.
+
+## The map is "" for the room's own offices.
+signal changed(map: String, member: String, simulator: String)
+## This game should start or stop running its map's bots.
+signal simulating_changed(simulating: bool)
+## The holder is "" once the name is free.
+signal claim_changed(name: String, holder: String)
+
+const Session := preload("../core/session.gd")
+
+## The authority of the current map, or "".
+var member: String = ""
+## Whether this game is the current map's simulator.
+var is_simulator: bool = false
+var is_room_simulator: bool:
+	get:
+		return _session.is_settled() and _session.policy.gate.room_simulator == _session.policy.gate.member
+
+var _session: Session
+## The map and the holder of each name that is held.
+var _claims: Dictionary[String, Array] = {}
+
+
+func _init(session: Session) -> void:
+	_session = session
+	session.notified.connect(_on_notified)
+	session.map_changing.connect(_on_leaving.bind(false))
+	session.room_changing.connect(_on_leaving.bind(true))
+	session.disconnected.connect(_on_leaving.bind("", true))
+	session.loaded.connect(_update_simulating)
+
+
+## Fails as "taken" if another game has the name. A lost connection frees it.
+func claim(name: String) -> WorldResult:
+	return await _session.ask("claim", {"name": name})
+
+
+func release(name: String) -> WorldResult:
+	return await _session.ask("release", {"name": name})
+
+
+func holder_of(name: String) -> String:
+	return _claims[name][1] if _claims.has(name) else ""
+
+
+## Its data has time_ms, which every member agrees on.
+func clock() -> WorldResult:
+	return await _session.ask("room.clock")
+
+
+func _on_notified(method: String, params: Dictionary) -> void:
+	if method not in ["authority.changed", "claim.changed"] or params["map"] not in ["", _session.map]:
+		return
+	if method == "authority.changed":
+		if params["map"] != "":
+			member = params["member"]
+		changed.emit(params["map"], params["member"], params["simulator"])
+		_update_simulating()
+		return
+	var name: String = str(params["name"])
+	_claims[name] = [params["map"], params["holder"]]
+	if params["holder"] == "":
+		_claims.erase(name)
+	claim_changed.emit(name, params["holder"])
+
+
+func _on_leaving(_next: String, whole_room: bool) -> void:
+	member = ""
+	for name: String in _claims.keys():
+		if _claims.has(name) and (whole_room or _claims[name][0] != ""):
+			_claims.erase(name)
+			claim_changed.emit(name, "")
+	_set_simulating(false)
+
+
+func _update_simulating() -> void:
+	_set_simulating(_session.policy.gate.map_simulator == _session.policy.gate.member)
+
+
+func _set_simulating(simulating: bool) -> void:
+	if simulating != is_simulator:
+		is_simulator = simulating
+		simulating_changed.emit(simulating)

@@ -1,0 +1,73 @@
+extends RefCounted
+## GameState.members: who is in the room, and moderating them.
+
+signal joined(member: String)
+signal left(member: String)
+signal role_changed(member: String, role: String)
+## [method list] has been read again.
+signal changed
+
+const Requests := preload("../core/requests.gd")
+const Session := preload("../core/session.gd")
+
+var _session: Session
+var _requests: Requests
+
+
+func _init(session: Session, requests: Requests) -> void:
+	_session = session
+	_requests = requests
+	session.notified.connect(_on_notified)
+	session.policy.members_changed.connect(changed.emit)
+
+
+## Returns {member, name, role, online, host} for each member, by rank.
+func list() -> Array[Dictionary]:
+	var rows: Array[Dictionary] = _session.policy.members.values()
+	return rows.duplicate(true)
+
+
+## Returns "" for a stranger.
+func role_of(member: String) -> String:
+	if member == _session.policy.gate.member:
+		return _session.policy.gate.role
+	return _session.policy.members.get(member, {}).get("role", "")
+
+
+## Returns the member's display name, or else the end of its id.
+func name_of(member: String) -> String:
+	var name: String = str(_session.policy.members.get(member, {}).get("name", ""))
+	return name if name != "" else member.right(6)
+
+
+func set_own_name(name: String) -> WorldResult:
+	var result: WorldResult = await _requests.ask("node.set_name", {"name": name})
+	await _session.policy.refresh_members()
+	return result
+
+
+func set_role(member: String, role: String) -> WorldResult:
+	return await _requests.ask("member.set_role", {"member": member, "role": role})
+
+
+func ban(member: String) -> WorldResult:
+	return await _requests.ask("member.ban", {"member": member})
+
+
+func unban(member: String) -> WorldResult:
+	return await _requests.ask("member.unban", {"member": member})
+
+
+## Takes back what the member has written in the last since_s seconds.
+func undo(member: String, since_s: int) -> WorldResult:
+	return await _requests.ask("member.undo", {"member": member, "since_s": since_s})
+
+
+func _on_notified(method: String, params: Dictionary) -> void:
+	match method:
+		"peer.joined":
+			joined.emit(params["member"])
+		"peer.left":
+			left.emit(params["member"])
+		"role.changed":
+			role_changed.emit(params["member"], params["role"])

@@ -1,0 +1,42 @@
+extends RefCounted
+## GameState.messages: values that are sent once and never stored.
+##
+## A message goes to "room", "map", "simulator", "room_simulator" or a member's id.
+
+signal received(name: String, value: Variant, from: String)
+## A message whose sender waits. Call reply with the answer, which may be null.
+signal requested(name: String, value: Variant, from: String, reply: Callable)
+
+const Session := preload("../core/session.gd")
+
+var _session: Session
+
+
+func _init(session: Session) -> void:
+	_session = session
+	session.notified.connect(_on_notified)
+
+
+## Its data has delivered, the count of games that have it.
+func send(to: String, name: String, value: Variant = null) -> WorldResult:
+	return await _session.ask("message.send", {"to": to, "name": name, "value": value})
+
+
+## Its data has from and value, of the first reply.
+func request(to: String, name: String, value: Variant = null, timeout_s: float = 10.0) -> WorldResult:
+	return await _session.ask("message.request", {"to": to, "name": name, "value": value, "timeout_s": timeout_s})
+
+
+func _reply(value: Variant, id: Variant) -> void:
+	var result: WorldResult = await _session.ask("message.reply", {"request": id, "value": value})
+	if result.reason in ["invalid", "too_large"]:
+		push_error("worldnode: " + result.message)
+
+
+func _on_notified(method: String, params: Dictionary) -> void:
+	if method != "message":
+		return
+	if params.has("request"):
+		requested.emit(str(params["name"]), params.get("value"), params["from"], _reply.bind(params["request"]))
+	else:
+		received.emit(str(params["name"]), params.get("value"), params["from"])

@@ -1,0 +1,54 @@
+extends RefCounted
+## GameState.rooms: making, sharing, joining and leaving rooms.
+
+const Requests := preload("../core/requests.gd")
+const Session := preload("../core/session.gd")
+
+## The current room's name, as it was on entering.
+var current_name: String:
+	get:
+		return _session.policy.room_name
+
+var _session: Session
+var _requests: Requests
+
+
+func _init(session: Session, requests: Requests) -> void:
+	_session = session
+	_requests = requests
+
+
+## Makes a room with the game's routes, and enters it.
+func create(name: String) -> WorldResult:
+	return await _requests.ask("room.create", {"name": name, "routes": _session.policy.new_table().to_toml()})
+
+
+## Joins a room and enters it. Until it has loaded, the game stays where it is and its writes wait.
+func join(invite_text: String) -> WorldResult:
+	return await _requests.ask("room.join", {"invite": invite_text})
+
+
+## Stops sharing the current room, and leaves the game in none. erase deletes this node's copy.
+func leave(erase: bool = false) -> WorldResult:
+	return await _requests.ask("room.leave", {"room": _session.room, "erase": erase})
+
+
+func list() -> WorldResult:
+	return await _requests.ask("room.list")
+
+
+func status() -> WorldResult:
+	return await _requests.ask("room.status")
+
+
+## Its data has invite and id. A ttl_s or uses of 0 sets no limit.
+func invite(role: String = "peer", ttl_s: int = 0, uses: int = 0) -> WorldResult:
+	return await _requests.ask("invite.create", {"role": role, "ttl_s": ttl_s, "uses": uses})
+
+
+func invites() -> WorldResult:
+	return await _requests.ask("invite.list")
+
+
+func revoke(id: String) -> WorldResult:
+	return await _requests.ask("invite.revoke", {"id": id})

@@ -1,0 +1,30 @@
+extends RefCounted
+## A request that has yet to be answered. It is finished exactly once.
+
+signal finished(result: WorldResult)
+
+var method: String
+## The parameters, encoded.
+var params: PackedByteArray
+## The key that it writes, or "".
+var key: String = ""
+## If valid, a coroutine that is run in place of a request, with nothing sent past it.
+var steps: Callable
+var result: WorldResult
+
+
+func _init(name: String = "", encoded: PackedByteArray = PackedByteArray()) -> void:
+	method = name
+	params = encoded
+
+
+func finish(outcome: WorldResult) -> void:
+	if result == null:
+		result = outcome
+		finished.emit(outcome)
+
+
+func wait() -> WorldResult:
+	if result == null:
+		await finished
+	return result

@@ -1,0 +1,177 @@
+extends RefCounted
+## JSON-RPC in CBOR over one WebSocket at a time: the handshake, requests and replies.
+
+signal opened(member: String)
+## Comes once for each open(), unless close() ends it, and before the calls in flight fail.
+signal closed(why: WorldResult)
+signal notified(method: String, params: Dictionary)
+
+const Call := preload("call.gd")
+const Reader := preload("../values/reader.gd")
+const Writer := preload("../values/writer.gd")
+
+const PROTOCOL: int = 1
+## Godot's defaults are 64 KiB and 4,096 packets, past which a web build drops data silently.
+const INBOUND_BYTES: int = (1 << 25) - 1
+const OUTBOUND_BYTES: int = (1 << 23) - 1
+const MAX_PACKETS: int = 1 << 16
+const MAX_REQUEST_BYTES: int = 1 << 22
+const MAX_IN_FLIGHT: int = 4096
+const HANDSHAKE_MS: int = 10_000
+
+var is_open: bool = false
+
+var _socket: WebSocketPeer
+var _api: String
+var _token: String
+var _deadline: int
+var _last_id: int = 0
+var _in_flight: Dictionary[int, Call] = {}
+var _reader: Reader = Reader.new()
+var _writer: Writer = Writer.new()
+
+
+static func other_protocol(theirs: Variant) -> WorldResult:
+	var spoken: String = str(theirs).trim_suffix(".0").left(20)
+	var sentence: String = "the node speaks protocol %s and this addon speaks %d; use a binary and an addon of the same release"
+	return WorldResult.refusal("protocol", sentence % [spoken, PROTOCOL])
+
+
+func open(api: String, token: String) -> void:
+	_api = api
+	_token = token
+	_deadline = Time.get_ticks_msec() + HANDSHAKE_MS
+	_socket = WebSocketPeer.new()
+	_socket.inbound_buffer_size = INBOUND_BYTES
+	_socket.outbound_buffer_size = OUTBOUND_BYTES
+	_socket.max_queued_packets = MAX_PACKETS
+	if not api.begins_with("ws://") and not api.begins_with("wss://") or _socket.connect_to_url(api) != OK:
+		_end(WorldResult.refusal("invalid", "\"%s\" is not an address such as ws://127.0.0.1:4100/v1" % api.c_escape()))
+
+
+func close(why: WorldResult) -> void:
+	if _socket != null:
+		_socket.close()
+	_socket = null
+	is_open = false
+	var lost: Array[Call] = _in_flight.values()
+	_in_flight.clear()
+	for request: Call in lost:
+		request.finish(why)
+
+
+func is_active() -> bool:
+	return _socket != null
+
+
+func is_idle() -> bool:
+	return _in_flight.is_empty()
+
+
+func has_room() -> bool:
+	if not is_open or _in_flight.size() >= MAX_IN_FLIGHT:
+		return false
+	return _socket.get_current_outbound_buffered_amount() < OUTBOUND_BYTES - MAX_REQUEST_BYTES - 1024
+
+
+func send(request: Call) -> void:
+	_last_id += 1
+	_in_flight[_last_id] = request
+	_put(PackedByteArray([0xa3]) + _writer.encode("id") + _writer.encode(_last_id), request.method, request.params)
+
+
+## Sends a request at once, and returns its answer.
+func ask(method: String, params: Dictionary = {}) -> WorldResult:
+	if not is_open:
+		return WorldResult.refusal("unreachable", "the connection to the node was lost")
+	var request: Call = Call.new(method, _writer.encode_params(params))
+	send(request)
+	return await request.wait()
+
+
+## Sends a request that gets no reply.
+func tell(method: String, params: Dictionary) -> void:
+	if has_room():
+		_put(PackedByteArray([0xa2]), method, _writer.encode_params(params))
+
+
+func poll() -> void:
+	var socket: WebSocketPeer = _socket
+	if socket == null:
+		return
+	socket.poll()
+	while socket == _socket and socket.get_available_packet_count() > 0:
+		_receive(socket.get_packet())
+	if socket != _socket:
+		return
+	if socket.get_ready_state() == WebSocketPeer.STATE_CLOSED:
+		_end(_why_closed(socket.get_close_reason()))
+	elif not is_open and Time.get_ticks_msec() > _deadline:
+		_end(WorldResult.refusal("unreachable", "%s did not answer as a node does" % _api))
+
+
+func _put(head: PackedByteArray, method: String, params: PackedByteArray) -> void:
+	head += _writer.encode("method") + _writer.encode(method) + _writer.encode("params") + params
+	if _socket.get_ready_state() == WebSocketPeer.STATE_OPEN and _socket.send(head) != OK:
+		_socket.close() # the next poll fails what is in flight
+
+
+func _receive(packet: PackedByteArray) -> void:
+	var is_json: bool = not packet.is_empty() and packet[0] == 0x7b # as the node's greeting is
+	var frame: Variant = JSON.parse_string(packet.get_string_from_utf8()) if is_json else _reader.decode(packet)
+	if frame is not Dictionary or frame.get("params", {}) is not Dictionary:
+		_end(WorldResult.refusal("unreachable", "%s sent something that is not a frame" % _api))
+	elif not frame.has("method"):
+		_answer(frame)
+	elif is_open:
+		notified.emit(str(frame["method"]), frame.get("params", {}))
+	elif str(frame["method"]) == "hello":
+		_greet(frame.get("params", {}).get("protocol"))
+
+
+func _answer(frame: Dictionary) -> void:
+	var id: Variant = frame.get("id")
+	if id is not int or not _in_flight.has(id):
+		return
+	var request: Call = _in_flight[id]
+	_in_flight.erase(id)
+	if frame.has("error"):
+		var error: Dictionary = frame["error"]
+		request.finish(WorldResult.refusal(error.get("data", {}).get("reason", "invalid"), str(error.get("message"))))
+	else:
+		request.finish(WorldResult.of(frame.get("result", {})))
+
+
+func _greet(protocol: Variant) -> void:
+	if protocol is not float or protocol != PROTOCOL:
+		_end(other_protocol(protocol))
+		return
+	var socket: WebSocketPeer = _socket
+	var hello: Call = Call.new("hello", _writer.encode({"protocol": PROTOCOL, "token": _token, "mirror": true}))
+	send(hello)
+	var result: WorldResult = await hello.wait()
+	if socket != _socket:
+		return
+	if result.ok:
+		is_open = true
+		opened.emit(result.data["member"])
+	else:
+		_end(result)
+
+
+## Godot hides the packets that came just before a close, so a refused hello may show only here.
+func _why_closed(reason: String) -> WorldResult:
+	match reason:
+		"unauthorized":
+			return WorldResult.refusal(reason, "the node refused the token; it has a new one at each start, in its status file")
+		"protocol":
+			return other_protocol("unknown")
+	return WorldResult.refusal("unreachable", ("the connection to %s was lost" if is_open else "no node answers at %s") % _api)
+
+
+func _end(why: WorldResult) -> void:
+	_socket.close()
+	_socket = null
+	is_open = false
+	closed.emit(why)
+	close(why)

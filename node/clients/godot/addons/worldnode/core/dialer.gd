@@ -1,0 +1,118 @@
+extends RefCounted
+## Keeps a connection open to the sidecar or to an attached node, trying again with backoff.
+
+## It has given up, and does nothing more until it is started again.
+signal failed(why: WorldResult)
+
+const Connection := preload("connection.gd")
+const Settings := preload("settings.gd")
+const Sidecar := preload("sidecar.gd")
+const System := preload("system.gd")
+
+const FIRST_PAUSE_MS: int = 50
+const LONGEST_PAUSE_MS: int = 2000
+
+var connection: Connection = Connection.new()
+var settings: Settings = Settings.new()
+var system: System = System.new()
+var sidecar: Sidecar
+var running: bool = false
+## The api and token that were dialled last.
+var target: Dictionary = {}
+
+var _was_open: bool
+var _down_since: int
+var _next_try: int
+var _pause: int
+var _last_problem: WorldResult
+
+
+func _init() -> void:
+	connection.opened.connect(_on_opened)
+	connection.closed.connect(_on_closed)
+
+
+func start() -> void:
+	running = true
+	_was_open = false
+	_down_since = Time.get_ticks_msec()
+	_next_try = 0
+	_pause = FIRST_PAUSE_MS
+	_last_problem = WorldResult.refusal("unreachable", "no node has answered")
+	sidecar = null if settings.attaches() else Sidecar.new(settings, system)
+	if sidecar != null:
+		sidecar.start()
+
+
+func stop(why: WorldResult) -> void:
+	running = false
+	connection.close(why)
+	if sidecar != null:
+		sidecar.stop()
+
+
+## Whether the connection has been down for longer than a call should wait.
+func is_overdue() -> bool:
+	return not connection.is_open and Time.get_ticks_msec() - _down_since > settings.timeout_seconds * 1000
+
+
+func poll() -> void:
+	if not running:
+		return
+	if sidecar != null:
+		sidecar.poll()
+		if sidecar.problem != null:
+			_fail(sidecar.problem)
+			return
+		if sidecar.status.is_empty() and not _was_open: # the sidecar has its own deadline
+			_down_since = Time.get_ticks_msec()
+	connection.poll()
+	if not running or connection.is_active():
+		return
+	if not _was_open and is_overdue():
+		_fail(_last_problem)
+	elif Time.get_ticks_msec() >= _next_try:
+		_dial()
+
+
+func _find() -> Dictionary:
+	if sidecar != null:
+		return sidecar.status
+	if settings.attach_status_file == "":
+		return {"api": settings.attach_api.strip_edges(), "token": settings.attach_token.strip_edges()}
+	var path: String = system.absolute(settings.attach_status_file.strip_edges())
+	var status: Dictionary = Sidecar.parse_status(system.read(path))
+	if status.is_empty():
+		_last_problem = WorldResult.refusal("not_found", "there is no node's status in %s; start one with: worldnode run" % path)
+	return status
+
+
+func _dial() -> void:
+	_next_try = Time.get_ticks_msec() + FIRST_PAUSE_MS
+	var found: Dictionary = _find()
+	if not found.is_empty():
+		target = found
+		connection.open(target["api"], target["token"])
+
+
+func _on_opened(_member: String) -> void:
+	_was_open = true
+	_pause = FIRST_PAUSE_MS
+	_down_since = -1
+
+
+func _on_closed(why: WorldResult) -> void:
+	if _down_since < 0:
+		_down_since = Time.get_ticks_msec()
+	_next_try = Time.get_ticks_msec() + _pause
+	_pause = mini(_pause * 2, LONGEST_PAUSE_MS)
+	_last_problem = why
+	# A node that has just restarted on the same port has a new token.
+	var stale: bool = why.reason == "unauthorized" and _find().get("token") != target["token"]
+	if why.reason in ["protocol", "unauthorized", "invalid"] and not stale:
+		_fail(why)
+
+
+func _fail(why: WorldResult) -> void:
+	stop(why)
+	failed.emit(why)

@@ -1,0 +1,151 @@
+extends RefCounted
+## The local copy of the room: what the node has confirmed, under the game's own
+## unanswered writes. Changes are applied whole before the first is told.
+
+signal changed(key: String, value: Variant, channel: int)
+
+const Variants := preload("../values/variants.gd")
+
+## In the order of GameState.Channel.
+const CHANNELS: Array[String] = ["realtime", "durable", "both"]
+
+
+class Entry:
+	var value: Variant
+	var channel: int
+	var writer: String
+	var erased: bool = false
+	## For an own write: the id of the call that carries it, and whether the game has since cleared it.
+	var carrier: int
+	var forgotten: bool = false
+
+
+## What the game sees, which is just what it has been told.
+var shown: Dictionary[String, Entry] = {}
+var confirmed: Dictionary[String, Entry] = {}
+## While set, what the node says is kept but not shown.
+var held: bool = true
+
+var _own: Dictionary[String, Entry] = {}
+var _snapshot: Dictionary[String, Entry] = {}
+var _commit: Array = []
+
+
+static func entry(value: Variant, channel: int, writer: String, erased: bool = false) -> Entry:
+	var made: Entry = Entry.new()
+	made.value = value
+	made.channel = channel
+	made.writer = writer
+	made.erased = erased
+	return made
+
+
+func on_changed(params: Dictionary) -> void:
+	if params.get("first", false):
+		_snapshot = {}
+		_commit = []
+	if params.get("snapshot", false):
+		_apply(params["changes"], _snapshot)
+		return
+	_commit.append_array(params["changes"])
+	if not params.get("more", false):
+		var keys: Array[String] = _apply(_commit, confirmed)
+		_commit = []
+		if not held:
+			_show(keys.filter(func(key: String) -> bool: return not _own.has(key)))
+
+
+func on_loaded() -> void:
+	confirmed = _snapshot
+	_snapshot = {}
+	if not held:
+		release()
+
+
+## Shows all that the node has said. With again, keys that have not changed are told too.
+func release(again: bool = false) -> void:
+	held = false
+	var keys: Dictionary[String, Entry] = shown.duplicate()
+	keys.merge(confirmed)
+	keys.merge(_own)
+	for own: Entry in _own.values():
+		own.forgotten = false
+	_show(keys.keys(), again)
+
+
+## Shows the game's own writes until settle() is called with their carrier.
+func write(entries: Dictionary[String, Entry], carrier: int, quietly: bool) -> void:
+	for key: String in entries:
+		entries[key].carrier = carrier
+		_own[key] = entries[key]
+		_put(key, entries[key])
+	if not quietly:
+		_tell(entries)
+
+
+func settle(keys: Array[String], carrier: int) -> void:
+	var settled: Array[String] = []
+	for key: String in keys:
+		var own: Entry = _own.get(key)
+		if own != null and own.carrier == carrier:
+			_own.erase(key)
+			if not own.forgotten:
+				settled.append(key)
+	if not held:
+		_show(settled)
+
+
+## Takes keys from the game's sight, and from nowhere else.
+func forget(keys: Array[String], quietly: bool) -> void:
+	var gone: Dictionary[String, Entry] = {}
+	for key: String in keys:
+		if _own.has(key):
+			_own[key].forgotten = true
+		if shown.has(key):
+			gone[key] = entry(null, shown[key].channel, "", true)
+			shown.erase(key)
+	if not quietly:
+		_tell(gone)
+
+
+func _apply(changes: Array, to: Dictionary[String, Entry]) -> Array[String]:
+	var keys: Array[String] = []
+	for change: Dictionary in changes:
+		var key: String = str(change["key"])
+		keys.append(key)
+		if change.get("erased", false):
+			to.erase(key)
+		else:
+			to[key] = entry(change["value"], CHANNELS.find(change["channel"]), change.get("writer", ""))
+	return keys
+
+
+func _show(keys: Array, again: bool = false) -> void:
+	var news: Dictionary[String, Entry] = {}
+	for key: String in keys:
+		var before: Entry = shown.get(key)
+		var now: Entry = _own.get(key, confirmed.get(key))
+		if now == null or now.erased:
+			if before != null:
+				news[key] = entry(null, before.channel, "", true)
+				shown.erase(key)
+			continue
+		shown[key] = now
+		if again or before == null or before != now and not Variants.same(before.value, now.value):
+			news[key] = now
+	_tell(news)
+
+
+func _put(key: String, now: Entry) -> void:
+	if now.erased:
+		shown.erase(key)
+	else:
+		shown[key] = now
+
+
+func _tell(news: Dictionary[String, Entry]) -> void:
+	for key: String in news:
+		var told: Entry = news[key]
+		# A listener may have written the key meanwhile, and that has been told already.
+		if shown.get(key) == (null if told.erased else told):
+			changed.emit(key, Variants.copy(told.value), told.channel)

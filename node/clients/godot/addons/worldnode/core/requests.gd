@@ -1,0 +1,90 @@
+extends RefCounted
+## The requests that take more than one exchange: moves, paged listings and changes of routes.
+
+const Call := preload("call.gd")
+const Gate := preload("gate.gd")
+const Session := preload("session.gd")
+
+const MOVES: Array[String] = ["room.create", "room.join", "room.enter", "room.leave", "map.enter", "save.load"]
+## The list that next_page continues, for each method that has one.
+const LISTS: Dictionary = {
+	"claim.list": "claims", "authority.list": "authorities", "entity.list": "entities", "save.list": "saves",
+	"member.undo": "changes", "aside.list": "writes", "history": "revisions", "invite.list": "invites",
+	"room.set_routes": "examples", "room.audit": "entries",
+}
+const DRAIN_MS: int = 2000
+
+var _session: Session
+## An installation of routes that has not begun.
+var _install: Call
+
+
+func _init(session: Session) -> void:
+	_session = session
+
+
+func ask(method: String, params: Dictionary = {}) -> WorldResult:
+	if method in MOVES:
+		return await _session.move(_session.connection.ask.bind(method, params.duplicate(true))).wait()
+	if LISTS.has(method): # a connection has one listing at a time
+		return await _session.alone(_list.bind(method, params.duplicate(true))).wait()
+	return await _session.ask(method, params)
+
+
+func declare(table: Dictionary) -> void:
+	for pattern: Variant in table:
+		var problem: String = _session.policy.routes.declare(str(pattern), table[pattern])
+		if problem != "":
+			push_error("worldnode: the route \"%s\" is left out: %s" % [str(pattern).c_escape(), problem])
+	install_routes()
+
+
+func declare_default_role(role: String) -> void:
+	if Gate.rank(role) < Gate.rank("peer"):
+		push_error("worldnode: default_write_role is peer, mod, admin or owner, and cannot be \"%s\"" % role.c_escape())
+		return
+	_session.policy.routes.default_role = Gate.ROLES[Gate.rank(role)]
+	install_routes()
+
+
+func install_routes() -> Call:
+	_session.policy.assume_routes()
+	if _install == null or _install.result != null:
+		# It waits for the next frame or call, so that a run of declarations is one change.
+		_install = Call.new()
+		_install.steps = _run_install
+		if _session.refusal() != null:
+			_install.finish(_session.refusal())
+		else:
+			_session.outbox.add(_install)
+	return _install
+
+
+## Blocks until the node has answered what was sent, so that a write made while quitting is kept.
+func drain() -> void:
+	if OS.has_feature("web"): # a page that blocks hears nothing
+		return
+	_session.mirror.held = true
+	var deadline: int = Time.get_ticks_msec() + DRAIN_MS
+	while _session.connection.is_open and Time.get_ticks_msec() < deadline:
+		_session.poll()
+		if _session.outbox.is_clear() and _session.connection.is_idle():
+			return
+		OS.delay_msec(1)
+
+
+func _run_install() -> WorldResult:
+	_install = null
+	return await _session.policy.install()
+
+
+func _list(method: String, params: Dictionary) -> WorldResult:
+	var whole: WorldResult = await _session.connection.ask(method, params)
+	var page: WorldResult = whole
+	while page.data.has("next"):
+		page = await _session.connection.ask("next_page", {"next": page.data["next"]})
+		if not page.ok:
+			return page
+		whole.data[LISTS[method]].append_array(page.data[LISTS[method]])
+	whole.data.erase("next")
+	return whole

@@ -1,0 +1,291 @@
+extends RefCounted
+## Keeps the game in a room and a map: through the first connection, its moves and every reconnection.
+##
+## From the start of a move until the last one has ended, the mirror is held and other
+## notifications wait, so that the game hears of a place only once it has all of it.
+
+signal room_changing(room: String)
+signal map_changing(map: String)
+signal loaded
+signal disconnected
+signal failed(why: WorldResult)
+signal notified(method: String, params: Dictionary)
+
+const Call := preload("call.gd")
+const Connection := preload("connection.gd")
+const Dialer := preload("dialer.gd")
+const Gate := preload("gate.gd")
+const Mirror := preload("mirror.gd")
+const Outbox := preload("outbox.gd")
+const Policy := preload("policy.gd")
+const Writer := preload("../values/writer.gd")
+
+const MAX_WAITING: int = 1 << 16
+
+var dialer: Dialer = Dialer.new()
+var connection: Connection = dialer.connection
+var outbox: Outbox = Outbox.new(connection)
+var mirror: Mirror = Mirror.new()
+var policy: Policy = Policy.new(connection)
+## Where the game has been told that it is.
+var room: String = ""
+var map: String = "default"
+var is_loaded: bool = false
+## Why the session has ended, or null.
+var problem: WorldResult
+
+## Where the node's view is.
+var _view_room: String = ""
+var _view_map: String = ""
+var _watch: int = -1
+var _moves: int = 0
+var _waiting: Array[Array] = []
+var _next_sweep: int = 0
+var _tell_again: bool = false
+## Whether the game needs no room_changing for the room that comes next.
+var _room_announced: bool = true
+var _owned: Dictionary[String, Variant] = {}
+var _writer: Writer = Writer.new()
+
+
+func _init() -> void:
+	connection.opened.connect(_on_opened)
+	connection.closed.connect(_on_closed)
+	connection.notified.connect(_on_notified)
+	dialer.failed.connect(_on_failed)
+
+
+func start() -> void:
+	if not dialer.running:
+		problem = null
+		dialer.start()
+
+
+func stop() -> void:
+	problem = WorldResult.refusal("not_ready", "GameState has been stopped; call start()")
+	dialer.stop(problem)
+	_abandon()
+
+
+func poll() -> void:
+	dialer.poll()
+	outbox.pump()
+	if dialer.running and dialer.is_overdue() and Time.get_ticks_msec() >= _next_sweep:
+		_next_sweep = Time.get_ticks_msec() + 1000
+		var why: WorldResult = WorldResult.refusal("unreachable", "the node has been away for too long to wait")
+		outbox.fail(why, func(waiting: Call) -> bool: return waiting.key == "" and waiting.method != "move")
+		outbox.fail_from_first_move(why)
+
+
+func is_settled() -> bool:
+	return connection.is_open and _moves == 0 and _view_room != ""
+
+
+## Returns why no call can be taken now, or null.
+func refusal() -> WorldResult:
+	if problem == null and outbox.is_full():
+		return WorldResult.refusal("not_ready", "too many calls are waiting for the node; try again when it has caught up")
+	return problem
+
+
+func submit(request: Call, replaceable: bool = false) -> Call:
+	var why: WorldResult = refusal()
+	if why != null:
+		request.finish(why)
+	else:
+		outbox.add(request, replaceable)
+		outbox.pump()
+	return request
+
+
+func ask(method: String, params: Dictionary = {}) -> WorldResult:
+	var encoded: PackedByteArray = _writer.encode_params(params)
+	if _writer.problem != "":
+		return WorldResult.refusal("invalid", "%s cannot be sent: %s" % [method, _writer.problem])
+	if encoded.size() > Connection.MAX_REQUEST_BYTES:
+		return WorldResult.refusal("too_large", "%s has more than 4 MiB of parameters; put large data in a blob" % method)
+	return await submit(Call.new(method, encoded)).wait()
+
+
+## Runs a coroutine in its turn, with nothing sent past it.
+func alone(steps: Callable) -> Call:
+	var request: Call = Call.new()
+	request.steps = steps
+	return submit(request)
+
+
+## Like alone(), for steps that may change the view's room or map.
+func move(steps: Callable) -> Call:
+	return submit(_new_move(steps))
+
+
+func enter_map(id: String) -> WorldResult:
+	var request: Call = move(connection.ask.bind("map.enter", {"map": id}))
+	if request.result == null and id != map:
+		mirror.held = true
+		_change_map(id)
+	return await request.wait()
+
+
+func enter_room(reference: String) -> WorldResult:
+	var same: bool = reference == "" or reference == room or room != "" and reference.nocasecmp_to(policy.room_name) == 0
+	var request: Call = move(_enter_or_create.bind(reference))
+	if request.result == null:
+		_tell_again = true
+		if not same:
+			mirror.held = true
+			_room_announced = true
+			policy.assume_new_room()
+			_leave_room(reference)
+	return await request.wait()
+
+
+func map_scoped_keys() -> Array[String]:
+	var keys: Array[String] = mirror.shown.keys()
+	return keys.filter(func(key: String) -> bool: return policy.gate.table.scope_of(key) != "")
+
+
+func _new_move(steps: Callable) -> Call:
+	var request: Call = Call.new("move")
+	request.steps = _make_move.bind(steps)
+	request.finished.connect(_on_moved)
+	_moves += 1
+	return request
+
+
+func _make_move(steps: Callable) -> WorldResult:
+	var result: WorldResult = await steps.call()
+	await policy.refresh(_view_room != "")
+	if not result.ok:
+		outbox.fail_next_writes(result)
+	return result
+
+
+func _on_moved(_result: WorldResult) -> void:
+	_moves -= 1
+	if _moves > 0 or not connection.is_open:
+		return
+	if _view_room != room and not _room_announced:
+		_leave_room(_view_room)
+	_room_announced = false
+	room = _view_room
+	if room != "" and _view_map != map and _moves == 0:
+		_change_map(_view_map)
+	if _moves > 0: # a listener has moved on
+		return
+	is_loaded = room != ""
+	var again: bool = _tell_again
+	_tell_again = false
+	mirror.release(again)
+	if is_loaded and _moves == 0:
+		loaded.emit()
+	while not _waiting.is_empty() and not mirror.held:
+		var next: Array = _waiting.pop_front()
+		notified.emit(next[0], next[1])
+
+
+func _leave_room(next: String) -> void:
+	is_loaded = false
+	room_changing.emit(next)
+	room = ""
+	mirror.forget(mirror.shown.keys(), false)
+
+
+func _change_map(next: String) -> void:
+	var left: Array[String] = map_scoped_keys()
+	var known: String = map
+	map_changing.emit(next)
+	if map == known: # or a listener has entered yet another
+		map = next
+		mirror.forget(left, false)
+
+
+func _enter_or_create(reference: String) -> WorldResult:
+	if _view_room != "" and (reference in ["", _view_room] or reference.nocasecmp_to(policy.room_name) == 0):
+		return await connection.ask("room.status")
+	var result: WorldResult = await connection.ask("room.enter", {"room": reference} if reference != "" else {})
+	var is_id: bool = reference.begins_with("baf") and reference.length() >= 8
+	if result.reason == "not_found" and not is_id:
+		result = await connection.ask("room.create", {"name": reference, "routes": policy.new_table().to_toml()})
+	return result
+
+
+func _on_opened(member: String) -> void:
+	policy.gate.member = member
+	outbox.add_first(_new_move(_resume))
+	outbox.pump()
+
+
+## Puts a new connection's view where the last one was.
+func _resume() -> WorldResult:
+	var last_room: String = _view_room
+	var last_map: String = _view_map
+	var result: WorldResult = await connection.ask("watch", {"prefix": ""})
+	_watch = result.data.get("watch", -1)
+	result = await connection.ask("room.enter", {"room": last_room} if last_room != "" else {})
+	if result.ok and last_room != "" and last_map != _view_map:
+		result = await connection.ask("map.enter", {"map": last_map})
+	if not connection.is_open:
+		_view_room = last_room
+		_view_map = last_map
+		return WorldResult.of()
+	if not result.ok:
+		_view_room = ""
+		mirror.confirmed.clear()
+		push_warning("worldnode: could not enter the room: " + result.message)
+		return result
+	for key: String in _owned:
+		if not mirror.confirmed.has(key) or mirror.confirmed[key].writer == policy.gate.member:
+			connection.ask("set", {"key": key, "value": _owned[key]})
+	_owned.clear()
+	return result
+
+
+func _on_closed(_why: WorldResult) -> void:
+	if _watch < 0:
+		return
+	_watch = -1
+	if not mirror.held:
+		for key: String in mirror.shown:
+			var entry: Mirror.Entry = mirror.shown[key]
+			if entry.channel == Gate.REALTIME and entry.writer == policy.gate.member:
+				_owned[key] = entry.value
+	mirror.held = true
+	_waiting.clear()
+	disconnected.emit()
+
+
+func _on_failed(why: WorldResult) -> void:
+	problem = why
+	_abandon()
+	failed.emit(why)
+
+
+func _abandon() -> void:
+	_on_closed(problem)
+	outbox.fail(problem, func(_request: Call) -> bool: return true)
+	if room == _view_room and map == _view_map or _view_room == "":
+		mirror.release() # takes back the writes that never went
+		mirror.held = true
+
+
+func _on_notified(method: String, params: Dictionary) -> void:
+	policy.on_notified(method, params)
+	if method.begins_with("state.") and params.get("watch") == _watch:
+		if method == "state.loaded":
+			mirror.on_loaded()
+		else:
+			mirror.on_changed(params)
+		return
+	if method == "room.changing" or method == "map.changing":
+		mirror.held = true
+		_view_room = params.get("room", _view_room)
+		_view_map = params.get("map", "")
+		if _view_room == "":
+			mirror.confirmed.clear()
+		if _moves == 0: # a tool has made the node leave the room
+			move(connection.ask.bind("node.status"))
+	if mirror.held and _waiting.size() < MAX_WAITING:
+		_waiting.append([method, params])
+	else:
+		notified.emit(method, params)

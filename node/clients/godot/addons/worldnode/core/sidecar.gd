@@ -1,0 +1,159 @@
+extends RefCounted
+## Finds the binary, and keeps a node running on a data folder that no other copy of the game has.
+##
+## The node's own lock decides who has a folder. A node that ends before it is ready,
+## on a folder where another one answers, is tried again on the next folder.
+
+const Connection := preload("connection.gd")
+const Settings := preload("settings.gd")
+const System := preload("system.gd")
+
+const MAX_COPIES: int = 16
+const MAX_RESTARTS: int = 3
+## A node that has run for this long has its restarts forgiven.
+const STEADY_MS: int = 60_000
+
+## The ready line of the running node, or empty.
+var status: Dictionary = {}
+## Once set, the sidecar has given up.
+var problem: WorldResult
+var data_folder: String
+
+var _settings: Settings
+var _system: System
+var _binary: String
+var _copy: int = 1
+var _pid: int = -1
+var _started: int
+var _was_ready: bool = false
+var _restarts: int = 0
+var _probe: Connection = Connection.new()
+
+
+## Returns the ready line in a status file's text, or nothing.
+static func parse_status(text: String) -> Dictionary:
+	var json: JSON = JSON.new()
+	if json.parse(text) != OK or json.data is not Dictionary:
+		return {}
+	return json.data if json.data.get("api") is String and json.data.get("token") is String else {}
+
+
+func _init(settings: Settings, system: System) -> void:
+	_settings = settings
+	_system = system
+	_probe.opened.connect(_on_folder_taken)
+	_probe.closed.connect(_on_probe_closed)
+
+
+func start() -> void:
+	if not _system.can_start_processes():
+		_give_up("not_found", "this platform cannot start a node; set worldnode/attach_api and attach_token to one that runs elsewhere")
+		return
+	var places: Array[String] = _places()
+	var found: int = places.find_custom(_system.exists)
+	if found < 0:
+		_give_up("not_found", "there is no worldnode binary; put it in addons/worldnode/bin or beside the game, or name it in the setting worldnode/binary. Looked for: " + ", ".join(places))
+		return
+	_binary = places[found]
+	_spawn()
+
+
+func poll() -> void:
+	_probe.poll()
+	if _pid < 0:
+		return
+	if not _system.is_running(_pid):
+		_on_exit()
+	elif status.is_empty():
+		status = parse_status(_system.read(_status_file()))
+		if not status.is_empty():
+			_was_ready = true
+			_system.remove(_status_file())
+		elif Time.get_ticks_msec() - _started > _settings.timeout_seconds * 1000:
+			stop()
+			_give_up("not_ready", "%s was not ready after %s s; raise worldnode/timeout_seconds if the machine is slow" % [_binary, _settings.timeout_seconds])
+
+
+func stop() -> void:
+	if _pid >= 0 and _system.is_running(_pid):
+		_system.kill(_pid)
+	_pid = -1
+	status = {}
+
+
+func _places() -> Array[String]:
+	if _settings.binary.strip_edges() != "":
+		var named: String = _system.absolute(_settings.binary.strip_edges())
+		if _system.is_windows() and named.get_extension().to_lower() != "exe":
+			named += ".exe"
+		return [named]
+	var folders: Array[String] = [_system.own_folder(), _system.absolute("res://addons/worldnode/bin")]
+	folders.append_array(_system.search_path().split(";" if _system.is_windows() else ":", false))
+	var places: Array[String] = []
+	for folder: String in folders:
+		places.append(folder.path_join("worldnode.exe" if _system.is_windows() else "worldnode"))
+	return places
+
+
+## Each game has a status file of its own, so that it never takes another's node for the one it started.
+func _status_file() -> String:
+	return "%s-starting-%d.json" % [data_folder, _system.own_pid()]
+
+
+func _arguments() -> PackedStringArray:
+	var arguments: PackedStringArray = [
+		"run", "--data", data_folder, "--status-file", _status_file(), "--parent-pid", str(_system.own_pid()),
+	]
+	return arguments + _settings.extra_flags
+
+
+func _spawn() -> void:
+	data_folder = _system.absolute(_settings.data_folder).trim_suffix("/") + ("" if _copy == 1 else "-%d" % _copy)
+	_system.make_folder(data_folder.get_base_dir())
+	_system.remove(_status_file())
+	_started = Time.get_ticks_msec()
+	_pid = _system.spawn(_binary, _arguments())
+	if _pid < 0:
+		_give_up_on_exit()
+
+
+func _on_exit() -> void:
+	_pid = -1
+	status = {}
+	if _was_ready: # another folder would be another player
+		_restarts = 1 if Time.get_ticks_msec() - _started > STEADY_MS else _restarts + 1
+		if _restarts > MAX_RESTARTS:
+			_give_up_on_exit()
+		else:
+			_spawn()
+		return
+	var holder: Dictionary = parse_status(_system.read(data_folder.path_join("status.json")))
+	if holder.is_empty():
+		_give_up_on_exit()
+	else:
+		_probe.open(holder["api"], holder["token"])
+
+
+func _on_folder_taken(_member: String) -> void:
+	_probe.close(null)
+	_copy += 1
+	if _copy > MAX_COPIES:
+		_give_up("taken", "%d copies of this game are running already; close one" % MAX_COPIES)
+	else:
+		_spawn()
+
+
+func _on_probe_closed(why: WorldResult) -> void:
+	if why.reason == "protocol":
+		_on_folder_taken("")
+	else:
+		_give_up_on_exit()
+
+
+func _give_up_on_exit() -> void:
+	var command: String = " ".join(PackedStringArray([_binary, "run", "--data", data_folder]) + _settings.extra_flags)
+	_give_up("not_ready", "the node ended by itself, or is not executable; to see why, run: " + command)
+
+
+func _give_up(reason: String, message: String) -> void:
+	problem = WorldResult.refusal(reason, message)

@@ -1,0 +1,124 @@
+extends RefCounted
+## The game's own writes: checked, shown at once, sent, and taken back if the node refuses them.
+
+signal rejected(key: String, why: WorldResult)
+
+const Call := preload("call.gd")
+const Gate := preload("gate.gd")
+const Mirror := preload("mirror.gd")
+const Session := preload("session.gd")
+const Variants := preload("../values/variants.gd")
+const Writer := preload("../values/writer.gd")
+
+const MAX_VALUE_BYTES: int = 256 << 10
+const MAX_BATCH_BYTES: int = 900 << 10
+const MAX_BATCH_WRITES: int = 4096
+
+var _session: Session
+var _gate: Gate
+var _mirror: Mirror
+var _writer: Writer = Writer.new()
+
+
+func _init(session: Session) -> void:
+	_session = session
+	_gate = session.policy.gate
+	_mirror = session.mirror
+
+
+func channel_for(key: String) -> int:
+	return _gate.channel_for(key, _mirror.shown.get(key))
+
+
+func put(key: String, value: Variant) -> bool:
+	var channel: int = channel_for(key)
+	var encoded: WorldRaw = WorldRaw.new(_writer.encode(value))
+	if not _passes(key, _value_problem(encoded)) or not _passes(key, _gate.check(key, channel)):
+		return false
+	var entry: Mirror.Entry = Mirror.entry(Variants.copy(value), channel, _gate.member)
+	return _send("set", {"key": key, "value": encoded}, {key: entry}, false)
+
+
+func erase(key: String) -> bool:
+	var channel: int = channel_for(key)
+	if not _passes(key, _gate.check(key, channel)):
+		return false
+	return _send("erase", {"key": key}, {key: Mirror.entry(null, channel, _gate.member, true)}, not _mirror.shown.has(key))
+
+
+## Promotes or demotes a key. Either one is a durable write.
+func shift(key: String, channel: int) -> bool:
+	var current: Mirror.Entry = _mirror.shown.get(key)
+	if not _passes(key, _gate.check(key, Gate.DURABLE)):
+		return false
+	if current == null:
+		return _passes(key, WorldResult.refusal("not_found", "the key has no value to promote or demote"))
+	if not _gate.is_movable(key):
+		return _passes(key, WorldResult.refusal("invalid", "the key's route keeps it on its channel; make the route promotable"))
+	if current.channel == channel:
+		return true
+	var entry: Mirror.Entry = Mirror.entry(current.value, channel, _gate.member)
+	return _send("promote" if channel == Gate.DURABLE else "demote", {"key": key}, {key: entry}, true)
+
+
+func batch(values: Dictionary, erasures: PackedStringArray) -> bool:
+	var entries: Dictionary[String, Mirror.Entry] = {}
+	var writes: Array = []
+	var size: int = 0
+	for name: Variant in values:
+		var encoded: WorldRaw = WorldRaw.new(_writer.encode(values[name]))
+		if not _passes(str(name), _value_problem(encoded)):
+			return false
+		size += encoded.cbor.size()
+		writes.append({"key": str(name), "value": encoded})
+		entries[str(name)] = Mirror.entry(Variants.copy(values[name]), Gate.DURABLE, _gate.member)
+	for key: String in erasures:
+		writes.append({"key": key, "erase": true})
+		entries[key] = Mirror.entry(null, Gate.DURABLE, _gate.member, true)
+	for key: String in entries:
+		size += key.to_utf8_buffer().size()
+		if not _passes(key, _gate.check(key, Gate.DURABLE)):
+			return false
+		if channel_for(key) == Gate.REALTIME and _gate.channel_for(key, null) == Gate.REALTIME:
+			return _passes(key, WorldResult.refusal("invalid", "a batch holds only durable keys; set this one by itself"))
+		if size > MAX_BATCH_BYTES or writes.size() > MAX_BATCH_WRITES:
+			return _passes(key, WorldResult.refusal("too_large", "a batch holds at most 4,096 writes and 900 KiB; split it"))
+	return writes.is_empty() or _send("batch", {"writes": writes}, entries, false)
+
+
+func _value_problem(encoded: WorldRaw) -> WorldResult:
+	if _writer.problem != "":
+		return WorldResult.refusal("invalid", "the value cannot be stored: " + _writer.problem)
+	if encoded.cbor.size() > MAX_VALUE_BYTES:
+		return WorldResult.refusal("too_large", "the value has %d bytes and the limit is 256 KiB; put it in a blob" % encoded.cbor.size())
+	return null
+
+
+func _passes(key: String, why: WorldResult) -> bool:
+	if why != null:
+		rejected.emit(key, why)
+	return why == null
+
+
+func _send(method: String, params: Dictionary, entries: Dictionary[String, Mirror.Entry], quietly: bool) -> bool:
+	var keys: Array[String] = entries.keys()
+	var encoded: PackedByteArray = _writer.encode(params)
+	var realtime: bool = method == "set" and entries[keys[0]].channel == Gate.REALTIME
+	var request: Call = _session.outbox.replace(keys[0], encoded) if realtime else null
+	if request == null:
+		if not _passes(keys[0], _session.refusal()):
+			return false
+		request = Call.new(method, encoded)
+		request.key = keys[0]
+		request.finished.connect(_on_answered.bind(keys, request.get_instance_id(), realtime))
+		_session.submit(request, realtime)
+	_mirror.write(entries, request.get_instance_id(), quietly)
+	return true
+
+
+func _on_answered(result: WorldResult, keys: Array[String], carrier: int, realtime: bool) -> void:
+	_mirror.settle(keys, carrier)
+	# A realtime value that was cut off is set again with the next connection.
+	if not result.ok and not (realtime and result.reason == "unreachable"):
+		for key: String in keys:
+			rejected.emit(key, result)

@@ -1,0 +1,277 @@
+extends Node
+## The GameState autoload: a room's keys, shared with every member and stored by each.
+##
+## Reads and writes are synchronous, on a local copy. Whatever returns a [WorldResult]
+## may be awaited or not, and always finishes. Use it from the main thread only.
+
+## A key has a new value, which is null for an erase.
+signal state_changed(key: String, value: Variant, channel: Channel)
+## A write was refused. [member last_rejection] has the sentence.
+signal write_rejected(key: String, reason: String)
+## The game is about to leave its map, whose keys can still be read.
+signal map_changing(map_id: String)
+## The game is about to leave its room, whose keys can still be read.
+signal room_changing(room_id: String)
+## A room or a map has loaded, also after a reconnection, and its keys have been told.
+signal loaded
+## The node is away. Writes wait for it, and [signal loaded] follows when it is back.
+signal disconnected
+## There is no node to be had. Nothing works until [method start] is called again.
+signal failed(reason: String, message: String)
+## The room's table differs from this game's routes, and stands.
+signal routes_disagree(problems: PackedStringArray)
+## Any notification of the protocol, except those of the mirror's own watch.
+signal notified(method: String, params: Dictionary)
+
+enum Channel { REALTIME, DURABLE, BOTH }
+
+const Authority := preload("api/authority.gd")
+const Collision := preload("api/collision.gd")
+const Entities := preload("api/entities.gd")
+const Files := preload("api/files.gd")
+const Members := preload("api/members.gd")
+const Messages := preload("api/messages.gd")
+const Rooms := preload("api/rooms.gd")
+const Saves := preload("api/saves.gd")
+const _Gate := preload("core/gate.gd")
+const _Requests := preload("core/requests.gd")
+const _Session := preload("core/session.gd")
+const _Settings := preload("core/settings.gd")
+const _Variants := preload("values/variants.gd")
+const _Writes := preload("core/writes.gd")
+
+var _session: _Session = _Session.new()
+var _writes: _Writes = _Writes.new(_session)
+var _requests: _Requests = _Requests.new(_session)
+
+var rooms: Rooms = Rooms.new(_session, _requests)
+var members: Members = Members.new(_session, _requests)
+var authority: Authority = Authority.new(_session)
+var messages: Messages = Messages.new(_session)
+var saves: Saves = Saves.new(_session, _requests)
+var collision: Collision = Collision.new(_session)
+var entities: Entities = Entities.new(_session)
+var files: Files = Files.new(_session, self)
+## The project settings as read, which may be changed before [method start].
+var settings: _Settings = _session.dialer.settings
+var last_rejection: WorldResult
+
+## True from just before a load's signals until the room is left.
+var room_state_loaded: bool:
+	get:
+		return _session.is_loaded
+	set(value):
+		_session.is_loaded = value
+## Assigning to it enters that map.
+var current_map_id: String:
+	get:
+		return _session.map
+	set(value):
+		enter_map(value)
+var current_room_id: String:
+	get:
+		return _session.room
+## This player's id in every room, or "" until the node has answered.
+var member_id: String:
+	get:
+		return _session.policy.gate.member
+## The role that a durable write needs if its route names none. Setting it is declaring a route.
+var default_write_role: String:
+	get:
+		return _session.policy.gate.table.default_role
+	set(value):
+		_requests.declare_default_role(value)
+
+
+## Returns "forest" for "res://maps/forest.tscn", and "default" for "".
+static func map_id_from_path(path: String) -> String:
+	if path.begins_with("uid://") and ResourceUID.has_id(ResourceUID.text_to_id(path)):
+		path = ResourceUID.get_id_path(ResourceUID.text_to_id(path))
+	var id: String = path.get_file().trim_suffix(".remap").get_basename()
+	return id if id != "" else "default"
+
+
+func _init() -> void:
+	process_mode = Node.PROCESS_MODE_ALWAYS
+	settings.read(OS.get_cmdline_user_args())
+	_session.mirror.changed.connect(state_changed.emit)
+	_session.room_changing.connect(room_changing.emit)
+	_session.map_changing.connect(map_changing.emit)
+	_session.loaded.connect(loaded.emit)
+	_session.disconnected.connect(disconnected.emit)
+	_session.policy.routes_disagree.connect(routes_disagree.emit)
+	_session.failed.connect(_on_failed)
+	_session.notified.connect(_on_notified)
+	_writes.rejected.connect(_on_rejected)
+
+
+func _ready() -> void:
+	if settings.autostart:
+		start()
+
+
+func _process(_delta: float) -> void:
+	_session.poll()
+
+
+## The sidecar is left to see the game end, since Godot could only kill it.
+func _exit_tree() -> void:
+	_requests.drain()
+
+
+## Starts the sidecar or attaches, and enters the last room used, or else Home.
+func start() -> void:
+	_session.start()
+
+
+## Waits for the writes so far, disconnects, and ends the sidecar.
+func stop() -> void:
+	if is_online():
+		await flush()
+	_session.stop()
+
+
+func is_online() -> bool:
+	return _session.connection.is_open
+
+
+## Finishes once the room has loaded and every earlier write is answered, or with why it cannot.
+func flush() -> WorldResult:
+	return await _session.ask("room.status")
+
+
+## Returns false, changing nothing, if the write is refused here. The value is copied.
+func set_state(key: String, value: Variant) -> bool:
+	return _writes.put(key, value)
+
+
+## Returns a copy: to change a Dictionary or an Array, set it again.
+func get_state(key: String, default: Variant = null) -> Variant:
+	return _Variants.copy(_session.mirror.shown[key].value) if has_state(key) else default
+
+
+func has_state(key: String) -> bool:
+	return _session.mirror.shown.has(key)
+
+
+func erase_state(key: String) -> bool:
+	return _writes.erase(key)
+
+
+## Writes and erases durable keys as one commit: every member gets all or none.
+func set_batch(values: Dictionary, erasures: PackedStringArray = []) -> bool:
+	return _writes.batch(values, erasures)
+
+
+## Returns the member that wrote the key's value, or "".
+func get_writer(key: String) -> String:
+	return _session.mirror.shown[key].writer if has_state(key) else ""
+
+
+## Returns the keys in order.
+func keys_with_prefix(prefix: String) -> Array[String]:
+	var keys: Array[String] = _session.mirror.shown.keys()
+	keys = keys.filter(func(key: String) -> bool: return key.begins_with(prefix))
+	keys.sort()
+	return keys
+
+
+## Returns the keys that belong to the current map, in order.
+func map_scoped_keys() -> Array[String]:
+	var keys: Array[String] = _session.map_scoped_keys()
+	keys.sort()
+	return keys
+
+
+## Stores a realtime key.
+func promote(key: String) -> bool:
+	return _writes.shift(key, Channel.DURABLE)
+
+
+## Makes a durable key realtime.
+func demote(key: String) -> bool:
+	return _writes.shift(key, Channel.REALTIME)
+
+
+func can_write(key: String) -> bool:
+	return _session.policy.gate.check(key, _writes.channel_for(key)) == null
+
+
+## Returns the lowest role that may write the key, whoever owns it.
+func get_required_role(key: String) -> String:
+	return _session.policy.gate.need(key, _writes.channel_for(key))
+
+
+## Whether a member has this role or a higher one.
+func peer_has_role(member: String, role: String) -> bool:
+	return _Gate.rank(role) >= 0 and _Gate.rank(members.role_of(member)) >= _Gate.rank(role)
+
+
+## Leaves the current map at once, and finishes when the new one's keys have been told.
+func enter_map(map_id: String) -> WorldResult:
+	return await _session.enter_map(map_id)
+
+
+## Enters the room with this id or name, making one for a new name, and tells all its keys.
+func load_room_state(room_id: String = "") -> WorldResult:
+	return await _session.enter_room(room_id)
+
+
+## Empties the local copy without a signal. The room keeps its keys, and the next load brings them back.
+func clear() -> void:
+	_session.mirror.forget(_session.mirror.shown.keys(), true)
+
+
+func reset_loaded() -> void:
+	room_state_loaded = false
+
+
+## Both [method clear] and [method reset_loaded].
+func reset_for_room_switch() -> void:
+	clear()
+	reset_loaded()
+
+
+## Declares how a key travels and who may write it. A pattern is a key, or ends in *.
+func route(pattern: String, channel: Channel, role: String = "") -> void:
+	route_table({pattern: [channel, role]})
+
+
+## Declares many routes. Each is a Channel, [channel, role], or a Dictionary of a row's columns.
+func route_table(table: Dictionary) -> void:
+	_requests.declare(table)
+
+
+## Finishes once the room's table has the declared routes, or with why it does not.
+func install_routes() -> WorldResult:
+	return await _requests.install_routes().wait()
+
+
+## Calls any method of the protocol. A paged listing comes whole.
+func request(method: String, params: Dictionary = {}) -> WorldResult:
+	return await _requests.ask(method, params)
+
+
+## Sends a request that gets no reply. It is dropped while the game is moving or the node is away.
+func notify(method: String, params: Dictionary = {}) -> void:
+	if _session.is_settled():
+		_session.connection.tell(method, params)
+
+
+func _on_notified(method: String, params: Dictionary) -> void:
+	if method == "write.rejected":
+		_on_rejected(str(params["key"]), WorldResult.refusal(params["reason"], str(params["message"])))
+	notified.emit(method, params)
+
+
+func _on_rejected(key: String, why: WorldResult) -> void:
+	var repeated: bool = last_rejection != null and last_rejection.message == why.message
+	last_rejection = why
+	if not repeated and write_rejected.get_connections().is_empty():
+		push_warning("worldnode: a write to \"%s\" was refused: %s" % [key.left(80).c_escape(), why.message])
+	write_rejected.emit(key, why.reason)
+
+
+func _on_failed(why: WorldResult) -> void:
+	push_error("worldnode: " + why.message)
+	failed.emit(why.reason, why.message)

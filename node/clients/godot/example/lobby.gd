@@ -1,0 +1,43 @@
+extends VBoxContainer
+## Hosts, joins, saves and loads, and says how each went.
+
+@onready var _invite: LineEdit = $Row/Invite
+@onready var _notice: Label = $Notice
+
+
+func _ready() -> void:
+	($Row/Host as Button).pressed.connect(_host)
+	($Row/Join as Button).pressed.connect(_join)
+	_invite.text_submitted.connect(_join.unbind(1))
+	GameState.loaded.connect(func() -> void: _notice.text = "You are in %s." % GameState.rooms.current_name)
+	GameState.disconnected.connect(func() -> void: _notice.text = "The node is away…")
+	GameState.failed.connect(func(_reason: String, message: String) -> void: _notice.text = message)
+	GameState.write_rejected.connect(func(_key: String, _reason: String) -> void: _notice.text = GameState.last_rejection.message)
+
+
+func _unhandled_key_input(event: InputEvent) -> void:
+	if event is not InputEventKey or not event.pressed or event.echo:
+		return
+	if event.keycode == KEY_F5:
+		_report(await GameState.saves.create("quick"), "Saved.")
+	elif event.keycode == KEY_F6:
+		_report(await GameState.saves.restore("quick"), "Loaded.")
+
+
+func _host() -> void:
+	var result: WorldResult = await GameState.load_room_state("Island")
+	if result.ok:
+		result = await GameState.rooms.invite()
+	if result.ok:
+		_invite.text = result.data["invite"]
+	_report(result, "Copy the invite, and send it to a friend.")
+
+
+func _join() -> void:
+	_invite.release_focus()
+	_notice.text = "Joining…"
+	_report(await GameState.rooms.join(_invite.text), "Joined.")
+
+
+func _report(result: WorldResult, success: String) -> void:
+	_notice.text = success if result.ok else result.message

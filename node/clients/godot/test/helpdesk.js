@@ -1,0 +1,61 @@
+// What the suite in Godot asks the test to do for it, since a web build has no processes or real files.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { WebSocketServer } from "ws";
+import { binary, cli, folder, startNode } from "../../../../testnet/js/harness.js";
+
+/** Serves WebSockets on loopback until the test ends, and returns the address. */
+export async function serve(t, onConnection) {
+  const server = new WebSocketServer({ host: "127.0.0.1", port: 0 }).on("connection", onConnection);
+  await once(server, "listening");
+  t.after(() => {
+    server.clients.forEach((client) => client.terminate());
+    server.close();
+  });
+  return `ws://127.0.0.1:${server.address().port}/v1`;
+}
+
+/** Returns the favours by name, and `tidy`, which ends all that they have started. */
+export function favours(t) {
+  const nodes = new Map();
+  const children = new Map();
+  const signal = async (pid, name) => {
+    const child = children.get(pid);
+    if (child.exitCode === null && child.signalCode === null) {
+      child.kill(name);
+      await once(child, "exit");
+    }
+  };
+  const tidy = async () => {
+    await Promise.all([...nodes.values()].map((node) => node.stop("SIGKILL")));
+    await Promise.all([...children.keys()].map((pid) => signal(pid, "SIGKILL")));
+    nodes.clear();
+  };
+  t.after(tidy);
+  return {
+    tidy,
+    async start(name) {
+      nodes.set(name, await startNode(t, { data: nodes.get(name)?.data, args: ["--name", name, "--log-level", "error"] }));
+      return nodes.get(name);
+    },
+    stop: (name) => nodes.get(name).stop("SIGKILL"),
+    cli: (name, ...args) => cli(nodes.get(name).data, ...args),
+    newer_node: () => serve(t, (socket) => socket.send('{"jsonrpc":"2.0","method":"hello","params":{"protocol":2}}')),
+    machine: () => ({ binary: binary(), folder: folder(), pid: process.pid }),
+    spawn(args) {
+      const child = spawn(binary(), [...args, "--loopback"], { stdio: "ignore" });
+      children.set(child.pid, child);
+      return child.pid;
+    },
+    is_running: (pid) => children.get(pid).exitCode === null && children.get(pid).signalCode === null,
+    kill: (pid) => signal(pid, "SIGKILL"),
+    read: (path) => (existsSync(path) ? readFileSync(path, "utf8") : ""),
+    remove: (path) => rmSync(path, { force: true }),
+    write(path, text) {
+      mkdirSync(dirname(path), { recursive: true });
+      writeFileSync(path, text);
+    },
+  };
+}

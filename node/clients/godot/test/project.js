@@ -1,0 +1,57 @@
+// The example project as the tests run it, and its .pck.
+import { createHash } from "node:crypto";
+import { readdirSync, readFileSync } from "node:fs";
+import { join, relative, sep } from "node:path";
+import { root } from "../../../../testnet/js/harness.js";
+
+export const home = join(root, "node/clients/godot");
+
+/** Returns the GDScript blocks of the guide, each of which starts with a comment that names its file. */
+export function guideScripts() {
+  const blocks = readFileSync(join(root, "docs/godot.md"), "utf8").matchAll(/```gdscript\r?\n(.*?)```/gs);
+  return [...blocks].map(([, code]) => [`guide/${code.match(/^# (\w+\.gd)/)[1]}`, code]);
+}
+
+/** Returns the project's text files by path, with the suite as its main scene. */
+export function projectFiles() {
+  const files = new Map(guideScripts());
+  for (const entry of readdirSync(home, { recursive: true, withFileTypes: true })) {
+    const path = join(entry.parentPath, entry.name);
+    const name = relative(home, path).replaceAll(sep, "/");
+    if (entry.isFile() && /\.(gd|tscn|godot|cfg)$/.test(name) && !name.startsWith(".")) {
+      files.set(name, readFileSync(path, "utf8"));
+    }
+  }
+  for (const name of ["values.json", "frames.json"]) {
+    files.set(`test/${name}`, readFileSync(join(home, "../fixtures", name), "utf8"));
+  }
+  const settings = files.get("project.godot").replace("example/main.tscn", "test/suite/runner.tscn");
+  return files.set("project.godot", `${settings}\n[worldnode]\n\nautostart=false\n`);
+}
+
+/** Returns what the editor would write for an export, without which class_name means nothing. */
+export function classCache(files) {
+  const classes = [...files].flatMap(([path, text]) => {
+    const [, name, base] = text.match(/^class_name (\w+)\r?\nextends (\w+)/m) ?? [];
+    const fields = `"base": &"${base}", "class": &"${name}", "icon": "", "is_abstract": false, "is_tool": false`;
+    return name ? [`{${fields}, "language": &"GDScript", "path": "res://${path}"}`] : [];
+  });
+  return `list=[${classes.join(", ")}]\n`;
+}
+
+/** Returns the files as a pack of format 2: a header, a directory, and the contents. */
+export function pack(files) {
+  const u32 = (...numbers) => Buffer.from(Uint32Array.from(numbers).buffer);
+  const entries = [...files].map(([path, text]) => {
+    const name = Buffer.from(`res://${path}`);
+    return { name: Buffer.concat([name], Math.ceil(name.length / 4) * 4), body: Buffer.from(text) };
+  });
+  const base = entries.reduce((size, { name }) => size + name.length + 40, 100);
+  const parts = [Buffer.from("GDPC"), u32(2, 4, 4, 0, 0, base, 0), Buffer.alloc(64), u32(entries.length)];
+  let offset = 0;
+  for (const { name, body } of entries) {
+    parts.push(u32(name.length), name, u32(offset, 0, body.length, 0), createHash("md5").update(body).digest(), u32(0));
+    offset += body.length;
+  }
+  return Buffer.concat([...parts, ...entries.map(({ body }) => body)]);
+}

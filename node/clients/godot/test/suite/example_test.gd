@@ -1,0 +1,89 @@
+extends "case.gd"
+## The example and the guide's scripts, on the GameState autoload itself.
+
+
+func test_the_example() -> void:
+	await starting("mason", GameState)
+	var main: Node3D = (load("res://example/main.tscn") as PackedScene).instantiate()
+	add_child(main)
+	var things: Dictionary = main.get("things")
+	var player: CharacterBody3D = main.get_node("Player")
+	var invite: LineEdit = main.get_node("Lobby/Row/Invite")
+	var notice: Label = main.get_node("Lobby/Notice")
+	(main.get_node("Lobby/Row/Host") as Button).pressed.emit()
+	await until("an invite", func() -> bool: return invite.text != "")
+	await until("the ground", func() -> bool: return player.is_on_floor() and GameState.keys_with_prefix("world:chunks:").size() == 16)
+	Input.action_press("ui_up")
+	await until("a walk", func() -> bool: return player.position.z < -3 and player.is_on_floor())
+	Input.action_release("ui_up")
+
+	var bo: State = await starting("bo")
+	succeeds(await bo.rooms.join(invite.text), "joining")
+	await until("the player", bo.has_state.bind("player:pos:" + GameState.member_id))
+	bo.set_state("player:pos:" + bo.member_id, player.transform.translated(Vector3(3, 0.3, -2)))
+	await _press(KEY_E)
+	await until("a crate and a figure", func() -> bool: return things.size() == 2)
+	await _press(KEY_F5)
+	await until("the save", func() -> bool: return notice.text == "Saved.")
+	await _press(KEY_E)
+	equal(things.size(), 3, "things after building")
+	await _press(KEY_F6)
+	await until("the load", func() -> bool: return notice.text == "Loaded." and things.size() == 2)
+
+	await _press(KEY_F3)
+	var overlay: Label = main.get_node("Overlay").get_child(0)
+	await until("the overlay", func() -> bool: return "mason: owner, you, authority" in overlay.text and "ms, direct" in overlay.text)
+	await until("every chunk", func() -> bool: return (main.get_node("Chunks") as WorldChunks).backlog() == 0)
+	RenderingServer.force_draw()
+	await favour("screenshot", ["example"])
+
+	await bo.rooms.create("Bo's")
+	invite.text = (await bo.rooms.invite()).data["invite"]
+	(main.get_node("Lobby/Row/Join") as Button).pressed.emit()
+	await until("joining", func() -> bool: return notice.text == "Joined." and things.is_empty())
+	main.free()
+	await GameState.stop()
+
+
+func test_the_guide() -> void:
+	await starting("ana", GameState)
+	var door: Node3D = _guide("door")
+	var lobby: Node = _guide("lobby")
+	var quicksave: Node = _guide("quicksave")
+	var players: Node3D = _guide("players")
+	var invite: String = await lobby.call("host")
+	door.call("toggle")
+	check(not door.visible, "the door is shut")
+	var bo: State = await starting("bo")
+	succeeds(await bo.rooms.join(invite), "joining")
+	await until("the door", func() -> bool: return bo.get_state("door:gate") == true)
+	await _press(KEY_F5)
+	equal((await GameState.saves.list()).data["saves"].size(), 1, "saves")
+	bo.set_state("door:gate", false)
+	bo.set_state("player:pos:" + bo.member_id, Transform3D(Basis.IDENTITY, Vector3(1, 2, 3)))
+	await until("bo's changes", func() -> bool: return door.visible and players.get_child_count() == 1)
+	equal((players.get_child(0) as Node3D).position, Vector3(1, 2, 3), "bo's place")
+	await _press(KEY_F6)
+	await until("the load", func() -> bool: return not door.visible)
+	await bo.rooms.create("Bo's")
+	await until("bo to go", func() -> bool: return players.get_child_count() == 0)
+	expect_log("the room's routes stand")
+	await lobby.call("join", (await bo.rooms.invite()).data["invite"])
+	equal(GameState.rooms.current_name, "Bo's", "the room joined")
+	for scene: Node in [door, lobby, quicksave, players]:
+		scene.free()
+	await GameState.stop()
+
+
+func _guide(script: String) -> Node:
+	var scene: Node = (load("res://guide/%s.gd" % script) as GDScript).new()
+	add_child(scene)
+	return scene
+
+
+func _press(keycode: Key) -> void:
+	var event: InputEventKey = InputEventKey.new()
+	event.keycode = keycode
+	event.pressed = true
+	get_viewport().push_input(event)
+	await get_tree().process_frame

@@ -1,0 +1,76 @@
+extends "case.gd"
+
+
+func test_members_claims_and_messages() -> void:
+	var ana: State = await host_game("ana")
+	var events: Array = []
+	ana.members.joined.connect(events.append)
+	var bo: State = await guest("bo", ana)
+	await until("bo's name", func() -> bool: return ana.members.name_of(bo.member_id) == "bo")
+	equal(events, [bo.member_id], "who joined")
+	check(ana.authority.is_simulator and not bo.authority.is_simulator, "the simulator")
+
+	succeeds(await ana.authority.claim("sword"), "claiming")
+	equal((await bo.authority.claim("sword")).reason, "taken", "a second claim")
+	await until("the holder", func() -> bool: return bo.authority.holder_of("sword") == ana.member_id)
+	succeeds(await ana.authority.release("sword"), "releasing")
+	await until("the release", func() -> bool: return bo.authority.holder_of("sword") == "")
+	check(succeeds(await bo.authority.clock(), "the clock")["time_ms"] > 1e12, "the time")
+
+	var got: Array = []
+	bo.messages.received.connect(func(what: String, value: Variant, from: String) -> void: got.assign([what, value, from]))
+	ana.messages.requested.connect(func(_what: String, value: Variant, _from: String, reply: Callable) -> void: reply.call(value * 2))
+	equal((await ana.messages.send("room", "wave", &"hi")).data["delivered"], 1, "delivered")
+	await until("the message", func() -> bool: return got == ["wave", &"hi", ana.member_id])
+	equal((await bo.messages.request("simulator", "double", Vector2i(1, 2))).data["value"], Vector2i(2, 4), "a reply")
+	equal((await bo.messages.send("room", "bad", self)).reason, "invalid", "an object in a message")
+
+	for i: int in 400:
+		bo.set_state("state:%s:%d" % ["graffiti".repeat(20), i], i)
+	await until("the graffiti", func() -> bool: return ana.keys_with_prefix("state:").size() == 400)
+	equal(succeeds(await ana.members.undo(bo.member_id, 3600), "undo")["changes"].size(), 400, "a listing of several pages")
+	var invite: Dictionary = succeeds(await ana.rooms.invite("peer", 60, 1), "inviting")
+	succeeds(await ana.rooms.revoke(invite["id"]), "revoking")
+	equal((await ana.rooms.invites()).data["invites"].size(), 2, "invites")
+	equal((await bo.rooms.join("not an invite")).reason, "invalid", "a bad invite")
+	succeeds(await bo.members.set_own_name("Bo"), "renaming")
+	equal(bo.members.name_of(bo.member_id), "Bo", "the new name")
+	succeeds(await ana.members.ban(bo.member_id), "banning")
+	check(not ana.peer_has_role(bo.member_id, "read-only"), "a banned member's role")
+	succeeds(await ana.members.unban(bo.member_id), "unbanning")
+
+
+func test_the_simulator_moves_on() -> void:
+	var ana: State = await host_game("ana")
+	var bo: State = await guest("bo", ana)
+	ana.set_state("world:bots:registry:wolf", {"hp": 3})
+	await until("the wolf", bo.has_state.bind("world:bots:registry:wolf"))
+	check(not bo.can_write("world:bots:registry:wolf"), "a peer may write bots")
+	var told: Array = []
+	bo.authority.simulating_changed.connect(func(now: bool) -> void: told.append([now, bo.can_write("world:bots:registry:wolf")]))
+	await ana.stop()
+	equal((await ana.flush()).reason, "not_ready", "a call after stop")
+	await until("the handover", func() -> bool: return told == [[true, true]])
+
+
+func test_saves_and_blobs() -> void:
+	var ana: State = await host_game("ana")
+	var bytes: PackedByteArray = Crypto.new().generate_random_bytes(1000)
+	var link: WorldLink = succeeds(await ana.files.put_blob(bytes), "storing a blob")["link"]
+	ana.set_state("world:assets:sign", link)
+	ana.set_state("state:gold", 5)
+	var path: String = succeeds(await ana.saves.create("quick"), "saving")["path"]
+	ana.set_state("state:gold", 0)
+	ana.set_state("state:curse", true)
+	var heard: Array = record(ana)
+	succeeds(await ana.saves.restore("quick"), "loading")
+	heard.sort()
+	heard_only(heard, [["state:curse", null, 1], ["state:gold", 5, 1]], "what a load changes")
+	succeeds(await ana.saves.restore_file(path, true), "loading as new")
+	equal([heard[0], ana.get_state("state:gold")], [["room", ana.current_room_id], 5], "the new room")
+	equal((await ana.files.get_blob(ana.get_state("world:assets:sign"))).data["bytes"], bytes, "the blob")
+	equal((await ana.files.get_chunk(Vector3i.ONE)).reason, "not_found", "an unwritten chunk")
+	equal((await ana.saves.restore("absent")).reason, "not_found", "a missing save")
+	await ana.load_room_state("Castle")
+	succeeds(await ana.saves.delete("quick"), "deleting")
+	equal((await ana.saves.list()).data["saves"], [], "saves")

@@ -1,0 +1,107 @@
+extends "case.gd"
+
+const StandIn := preload("stand_in.gd")
+
+
+func test_each_copy_of_a_game_gets_its_own_node() -> void:
+	var machine: Dictionary = await favour("machine")
+	var first: State = _copy(machine)
+	first.start()
+	first.set_state("state:who", "first")
+	succeeds(await first.flush(), "the first copy")
+	var system: StandIn = first._session.dialer.system
+	var folder: String = machine["folder"] + "/my data"
+	equal(system.started[0].slice(0, 4), PackedStringArray(["/game/worldnode", "run", "--data", folder]), "the command")
+	var second: State = _copy(machine)
+	second.start()
+	succeeds(await second.flush(), "the second copy")
+	equal(second._session.dialer.sidecar.data_folder, folder + "-2", "its folder")
+	check(second.member_id != first.member_id and not second.has_state("state:who"), "they share a node")
+
+	var member: String = first.member_id
+	await favour("kill", [system.pids[0]])
+	await until("a restart", func() -> bool: return system.pids.size() == 2 and first.is_online())
+	await first.stop()
+	equal(await favour("is_running", [system.pids[1]]) and await favour("is_running", [system.pids[1]]), false, "running after stop")
+	var again: State = _copy(machine)
+	again.start()
+	await again.flush()
+	equal([again.member_id, again.get_state("state:who")], [member, "first"], "the next first copy")
+
+
+func test_a_node_that_ends_early_is_an_error() -> void:
+	var machine: Dictionary = await favour("machine")
+	var stale: Dictionary = await favour("start", ["gone"])
+	await favour("stop", ["gone"])
+	await favour("write", [machine["folder"] + "/my data/status.json", JSON.stringify(stale)])
+	var state: State = _copy(machine)
+	state.settings.extra_flags = ["--no-such-flag"]
+	state.set_state("state:x", 1)
+	var heard: Array = record(state)
+	await _fails(state, "not_ready", "--no-such-flag")
+	equal(state._session.dialer.system.get("started").size(), 1, "tries, beside a stale status file")
+	check(heard.has(["rejected", "state:x", "not_ready"]) and not state.has_state("state:x"), "the waiting write: %s" % [heard])
+	check(not state.set_state("state:x", 2), "a write with no node")
+
+
+func test_the_binary_is_looked_for_in_order() -> void:
+	var machine: Dictionary = await favour("machine")
+	var state: State = _copy(machine)
+	var system: StandIn = state._session.dialer.system
+	system.present = []
+	await _fails(state, "not_found", "/game/worldnode, /project/addons/worldnode/bin/worldnode, /a/worldnode, /b/worldnode")
+	system.windows = true
+	await _fails(state, "not_found", "bin/worldnode.exe, C:/a/worldnode.exe, C:/b/worldnode.exe")
+	state.settings.read(["--worldnode-binary=res://tools/wn"])
+	await _fails(state, "not_found", "Looked for: /project/tools/wn.exe")
+
+
+func test_attaching_to_the_wrong_thing_is_an_error() -> void:
+	var state: State = unstarted()
+	state.settings.attach_api = await favour("newer_node")
+	await _fails(state, "protocol", "protocol 2 and this addon speaks 1")
+	state.settings.attach_api = (await favour("start", ["ana"]))["api"]
+	state.settings.attach_token = "wrong"
+	await _fails(state, "unauthorized", "token")
+	await favour("stop", ["ana"])
+	state.settings.timeout_seconds = 0.3
+	await _fails(state, "unreachable", "no node answers")
+	state.settings.attach_api = "localhost"
+	await _fails(state, "invalid", "is not an address")
+	state.settings.attach_status_file = "user://absent.json"
+	await _fails(state, "not_found", "absent.json")
+
+
+func test_the_real_system_starts_a_node_or_says_that_it_cannot() -> void:
+	var state: State = unstarted()
+	var machine: Dictionary = await favour("machine")
+	state.settings.binary = machine["binary"]
+	state.settings.data_folder = machine["folder"]
+	state.settings.extra_flags = ["--loopback", "--log-level=error"]
+	if OS.has_feature("web"):
+		await _fails(state, "not_found", "this platform cannot start a node")
+		return
+	state.start()
+	succeeds(await state.flush(), "starting")
+	await state.stop()
+
+
+func _copy(machine: Dictionary) -> State:
+	var system: StandIn = StandIn.new()
+	system.favour = Callable(get_parent(), "favour")
+	system.pid = int(machine["pid"])
+	system.present = ["/game/worldnode", "/a/worldnode"]
+	var state: State = unstarted()
+	state._session.dialer.system = system
+	state.settings.data_folder = machine["folder"] + "/my data"
+	return state
+
+
+func _fails(state: State, reason: String, words: String) -> void:
+	expect_log(words)
+	var told: Array = []
+	state.failed.connect(func(why: String, _message: String) -> void: told.append(why), CONNECT_ONE_SHOT)
+	state.start()
+	var result: WorldResult = await state.load_room_state()
+	check(result.reason == reason and words in result.message, "want %s with %s, got %s" % [reason, words, result])
+	await until("the signal", func() -> bool: return told == [reason])
