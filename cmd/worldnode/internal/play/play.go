@@ -109,7 +109,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // Accept has answered
 	}
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }() // the tab may have closed it
 	socket.SetReadLimit(maxOrder)
 	s.seat(r.Context(), socket)
 }

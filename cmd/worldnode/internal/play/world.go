@@ -61,7 +61,7 @@ var levels = []level{
 		liquid: 0x3d9bd1ff, ground: 0x7cc36aff, shore: 0xecd9a0ff, paving: 0xcfc6b4ff, wall: 0xb4b7c2ff, growth: 0x3f9a58ff, flowers: 0xfff4c9ff,
 	}},
 	{"cavern", cavernPlan, "slime", drawCrystal, map[uint16]uint32{
-		liquid: 0x171a33ff, ground: 0x4a4668ff, shore: 0x39375aff, paving: 0x6b6488ff, wall: 0x5d5880ff, growth: 0x6fe3f0ff, flowers: 0xf59be0ff,
+		liquid: 0x171a33ff, ground: 0x4a4668ff, shore: 0x39375aff, paving: 0x6b6488ff, wall: 0x8f84bdff, growth: 0x6fe3f0ff, flowers: 0xf59be0ff,
 	}},
 }
 

@@ -1,7 +1,7 @@
 // Writes deterministic CBOR, so that equal values have equal bytes.
 import { parseCID } from "./cid.js";
 import { invalid } from "./error.js";
-import { Double, integer, isInteger, kindOf, Link, linkTag, maxDepth, numbersOf, pairsOf, Tagged, Tuple, type Value } from "./value.js";
+import { Double, integer, isInteger, isPlainObject, kindOf, Link, linkTag, maxDepth, numbersOf, pairsOf, Tagged, Tuple, type Value } from "./value.js";
 
 const utf8 = new TextEncoder();
 const scratch = new DataView(new ArrayBuffer(8));
@@ -179,6 +179,14 @@ export function toCBOR(value: Value): Uint8Array {
 export function equal(a: Value, b: Value): boolean {
   if (typeof a === typeof b && typeof a !== "object") {
     return Object.is(a, b);
+  }
+  if (Array.isArray(a) && Array.isArray(b)) {
+    return a.length === b.length && a.every((item, i) => equal(item as Value, b[i] as Value));
+  }
+  if (isPlainObject(a) && isPlainObject(b)) {
+    const fields = pairsOf(a) as [string, Value][];
+    const same = ([key, field]: [string, Value]) => Object.hasOwn(b, key) && b[key] !== undefined && equal(field, b[key]);
+    return fields.length === pairsOf(b).length && fields.every(same);
   }
   return a === b || compare(toCBOR(a), toCBOR(b)) === 0;
 }

@@ -103,8 +103,8 @@ export class View {
     if (typeof owner === "number") {
       this.events.emit(method, { ...params, watch: owner });
     } else if (owner !== undefined && method === "state.changed") {
-      for (const { key, writer, channel } of this.session.owned.size > 0 ? params.changes : []) {
-        if (writer !== this.member || channel !== "realtime") {
+      for (const { key, writer, channel, erased } of this.session.owned.size > 0 ? params.changes : []) {
+        if (erased || writer !== this.member || channel !== "realtime") {
           this.session.owned.delete(key);
         }
       }

@@ -166,7 +166,7 @@ export class World {
 
   /** Connects and restores the session. Listeners hear nothing of the steps on the way. */
   async #dial(): Promise<void> {
-    const { game = true, timeout = 10_000, WebSocket = globalThis.WebSocket as SocketClass | undefined } = this.#options;
+    const { game = true, timeout = 10_000, WebSocket = globalThis.WebSocket } = this.#options;
     if (!WebSocket) {
       throw new WorldError("invalid", 'there is no global WebSocket here; import "worldnode/node", or pass the option WebSocket');
     }

@@ -57,6 +57,13 @@ test("every 16-bit double keeps its bits", () => {
   }
 });
 
+test("two values are equal exactly when their bytes are", () => {
+  const values = Array.from({ length: 200 }, (_, seed) => anyValue(random(seed)));
+  values.push({ a: 1 }, { a: 1, b: undefined }, { b: 1 }, { a: new Double(1) }, new Map([["a", 1n]]), [0], [-0], [0, 0]);
+  const copies = values.map((value) => [unhex(hex(value)), hex(value)]);
+  values.forEach((value, seed) => copies.forEach(([other, bytes]) => assert.equal(wn.equal(value, other), copies[seed][1] === bytes, `seed ${seed}`)));
+});
+
 test("random values come back from a node unchanged, and it spells them as toJSON does", async (t) => {
   const node = await startNode(t);
   const world = await enter(t, node);

@@ -19,17 +19,18 @@ export function say(id: string, text: string): void {
   }
 }
 
-export function log(text: string): void {
-  const lines = byID("log");
-  if (lines.lastChild?.textContent !== text) {
-    lines.replaceChildren(...[...lines.children, element("li", text)].slice(-mostLines));
-  }
+/** The latest events. A member's name is looked up when it is shown, since it can arrive after the event. */
+let lines: { text: string; member?: string }[] = [];
+
+export function log(text: string, member?: string): void {
+  lines = [...lines.filter((line) => line.text !== text || line.member !== member), { text, member }].slice(-mostLines);
 }
 
 const count = (n: number, noun: string) => `${n} ${noun}${n === 1 ? "" : "s"}`;
 
 export class Panel {
   #rows = "";
+  #log = "";
 
   constructor(readonly game: Game, report: (error: unknown) => void) {
     const { world, seat } = game;
@@ -42,20 +43,20 @@ export class Panel {
     world.on("authority.changed", (now) => {
       if (now.map === world.map) {
         if (now.member && now.member !== authority) {
-          log(`${seat.nameOf(now.member)} is the authority`);
+          log("is the authority", now.member);
         }
         if (now.simulator && now.simulator !== simulator) {
-          log(`${seat.nameOf(now.simulator)} runs the bots`);
+          log("runs the bots", now.simulator);
         }
         [authority, simulator] = [now.member, now.simulator];
       }
     });
-    world.on("peer.joined", ({ member }) => log(`${seat.nameOf(member)} is connected`));
-    world.on("peer.left", ({ member }) => log(`${seat.nameOf(member)} is out of reach`));
+    world.on("peer.joined", ({ member }) => log("is connected", member));
+    world.on("peer.left", ({ member }) => log("is out of reach", member));
     world.on("change", ({ changes, snapshot }) => {
       const built = changes.filter(({ key, erased, writer }) => key.startsWith("world:blocks:") && !erased && writer !== world.member);
       if (!snapshot && built[0]) {
-        log(`${seat.nameOf(built[0].writer)} built a block`);
+        log("built a block", built[0].writer);
       }
     });
   }
@@ -77,6 +78,12 @@ export class Panel {
       byID<HTMLAnchorElement>("inspector").href = link;
     } else {
       byID("inspector").removeAttribute("href");
+    }
+
+    const events = lines.map(({ text, member }) => (member ? `${seat.nameOf(member)} ${text}` : text));
+    if (events.join() !== this.#log) {
+      this.#log = events.join();
+      byID("log").replaceChildren(...events.map((text) => element("li", text)));
     }
 
     // A row that is replaced between press and release would lose the click.

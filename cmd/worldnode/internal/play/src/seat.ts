@@ -19,6 +19,8 @@ export class Seat {
   /** Why there is no seat, once there is none. */
   ended = "";
   readonly taken: Promise<void>;
+  /** By member, those who have left too. */
+  readonly #names = new Map<string, string>();
   readonly #socket = new WebSocket(`ws://${location.host}/seat`);
 
   constructor(onProblem: (text: string) => void) {
@@ -27,6 +29,7 @@ export class Seat {
         const news = JSON.parse(data as string) as News;
         if (news.you) {
           [this.you, this.nodes, this.address] = [news.you, news.nodes ?? [], news.address];
+          this.nodes.forEach(({ member, name }) => this.#names.set(member, name));
           resolve();
         } else if (this.you) {
           onProblem(news.problem ?? "");
@@ -46,7 +49,7 @@ export class Seat {
   }
 
   nameOf(member: string): string {
-    return this.nodes.find((node) => node.member === member)?.name ?? "A player";
+    return this.#names.get(member) ?? "A player";
   }
 
   locate(): Address {
