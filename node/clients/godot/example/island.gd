@@ -2,6 +2,7 @@ extends RefCounted
 ## Gives an empty map some hills. A real game would use `worldnode import`, or starter content.
 
 const SIZE: int = 32
+const TOP: float = 5.0
 const SAMPLES: int = 9
 
 
@@ -19,5 +20,5 @@ static func _chunk(x: int, z: int) -> Dictionary:
 	for row: int in SAMPLES:
 		for column: int in SAMPLES:
 			var at: Vector2 = (Vector2(x, z) + Vector2(column, row) / (SAMPLES - 1)) * SIZE
-			heights.append(3.0 + 2.0 * sin(at.x / 7.0) * sin(at.y / 9.0))
+			heights.append(TOP - 2.0 + 2.0 * sin(at.x / 7.0) * sin(at.y / 9.0))
 	return {"heightfield": {"columns": SAMPLES, "rows": SAMPLES, "heights": heights}}

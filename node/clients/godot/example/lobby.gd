@@ -15,6 +15,11 @@ func _ready() -> void:
 	GameState.write_rejected.connect(func(_key: String, _reason: String) -> void: _notice.text = GameState.last_rejection.message)
 
 
+func _unhandled_input(event: InputEvent) -> void:
+	if event is InputEventMouseButton:
+		_invite.release_focus()
+
+
 func _unhandled_key_input(event: InputEvent) -> void:
 	if event is not InputEventKey or not event.pressed or event.echo:
 		return

@@ -1,6 +1,8 @@
 extends CharacterBody3D
 ## Walks, jumps and builds. Its WorldTransform child shows it to the others.
 
+const Island := preload("island.gd")
+
 const SPEED: float = 6.0
 const JUMP: float = 5.5
 
@@ -9,6 +11,7 @@ const JUMP: float = 5.5
 
 func _ready() -> void:
 	GameState.room_changing.connect(_respawn.unbind(1))
+	chunks.chunk_ready.connect(_on_chunk_ready)
 	_respawn()
 
 
@@ -27,9 +30,15 @@ func _physics_process(delta: float) -> void:
 func _unhandled_key_input(event: InputEvent) -> void:
 	if event is InputEventKey and event.pressed and not event.echo and event.keycode == KEY_E:
 		var key: String = "world:objects:%s:%d" % [GameState.member_id, randi()]
-		GameState.set_state(key, position + Vector3(0, -0.5, -1.5))
+		GameState.set_state(key, position + Vector3(-1.5, -0.5, -1))
+
+
+## Hills that have just been made may have buried the player.
+func _on_chunk_ready(coord: Vector3i, _node: Node3D) -> void:
+	if coord == Vector3i((position / Island.SIZE).floor()):
+		position.y = Island.TOP + 1
 
 
 func _respawn() -> void:
-	position = Vector3(randf_range(-3, 3), 6, randf_range(-1, 1))
+	position = Vector3(randf_range(-3, 3), Island.TOP + 1, randf_range(-1, 1))
 	velocity = Vector3.ZERO

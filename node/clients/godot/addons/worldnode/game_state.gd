@@ -59,18 +59,18 @@ var last_rejection: WorldResult
 ## True from just before a load's signals until the room is left.
 var room_state_loaded: bool:
 	get:
-		return _session.is_loaded
+		return _session.place.is_loaded
 	set(value):
-		_session.is_loaded = value
+		_session.place.is_loaded = value
 ## Assigning to it enters that map.
 var current_map_id: String:
 	get:
-		return _session.map
+		return _session.place.map
 	set(value):
 		enter_map(value)
 var current_room_id: String:
 	get:
-		return _session.room
+		return _session.place.room
 ## This player's id in every room, or "" until the node has answered.
 var member_id: String:
 	get:
@@ -95,8 +95,8 @@ func _init() -> void:
 	process_mode = Node.PROCESS_MODE_ALWAYS
 	settings.read(OS.get_cmdline_user_args())
 	_session.mirror.changed.connect(state_changed.emit)
-	_session.room_changing.connect(room_changing.emit)
-	_session.map_changing.connect(map_changing.emit)
+	_session.place.room_changing.connect(room_changing.emit)
+	_session.place.map_changing.connect(map_changing.emit)
 	_session.loaded.connect(loaded.emit)
 	_session.disconnected.connect(disconnected.emit)
 	_session.policy.routes_disagree.connect(routes_disagree.emit)
@@ -178,7 +178,7 @@ func keys_with_prefix(prefix: String) -> Array[String]:
 
 ## Returns the keys that belong to the current map, in order.
 func map_scoped_keys() -> Array[String]:
-	var keys: Array[String] = _session.map_scoped_keys()
+	var keys: Array[String] = _session.place.map_scoped_keys()
 	keys.sort()
 	return keys
 

@@ -45,6 +45,8 @@ func test_chunks_become_the_collision_that_the_node_has() -> void:
 	await until("the unloading", func() -> bool: return chunks.get_child_count() == 0 and chunks.is_ready_at(Vector3(500, 0, 0)))
 	chunks.focus.position = Vector3.ONE
 	await until("the return", chunks.is_ready_at.bind(Vector3(-5, 1, 5)))
+	equal((await ana.enter_map("")).reason, "invalid", "a refused move")
+	await until("the chunks again", chunks.is_ready_at.bind(Vector3(-5, 1, 5)))
 	ana.enter_map("other")
 	check(not chunks.is_ready_at(Vector3(-5, 1, 5)), "the old map's chunk")
 	await until("the new map", chunks.is_ready_at.bind(Vector3(-5, 1, 5)))

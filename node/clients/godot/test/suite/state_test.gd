@@ -112,6 +112,40 @@ func test_clearing_is_local_and_a_load_tells_everything() -> void:
 	check(ana.keys_with_prefix("").is_empty() and ana.current_room_id == "" and not ana.room_state_loaded, "in no room")
 
 
+func test_listeners_may_write_and_move() -> void:
+	var ana: State = await game("ana")
+	var home: String = ana.current_room_id
+	var note: Callable = func(next: String) -> void: ana.set_state("world:sky:left_for", next)
+	ana.map_changing.connect(note, CONNECT_ONE_SHOT)
+	await ana.enter_map("cave")
+	check(not ana.has_state("world:sky:left_for"), "a parting write reached the new map")
+	await ana.enter_map("default")
+	equal(ana.get_state("world:sky:left_for"), "cave", "a parting write")
+
+	ana.room_changing.connect(note)
+	ana.room_changing.connect(func(room: String) -> void:
+		ana.reset_for_room_switch()
+		ana.load_room_state(room))
+	var heard: Array = record(ana)
+	ana.load_room_state("Dungeon")
+	await ana.flush()
+	check(ana.keys_with_prefix("").is_empty() and ana.room_state_loaded, "a parting write reached the new room")
+	heard.clear()
+	await ana.rooms.create("Castle")
+	await ana.flush()
+	heard_only(heard, [["rejected", "world:sky:left_for", "no_room"], ["room", ana.current_room_id]], "a parting write that is too late")
+	equal((await favour("cli", ["ana", "get", "world:sky:left_for", "--room", home]))["value"], "Dungeon", "in the old room")
+
+	ana.state_changed.connect(func(key: String, _value: Variant, _channel: int) -> void:
+		if key == "state:a":
+			ana.set_state("state:b", "answer"))
+	ana.set_batch({"state:a": 1, "state:b": 2})
+	await ana.flush()
+	heard_only(heard, [["state:a", 1, DURABLE], ["state:b", "answer", DURABLE]], "a key rewritten before it was told")
+	await ana.load_room_state()
+	check(heard.has(["state:a", 1, DURABLE]), "the current room is told again")
+
+
 func test_large_rooms_and_commits_arrive_whole() -> void:
 	var ana: State = await host_game("ana")
 	var values: Dictionary = {}
@@ -152,3 +186,4 @@ func test_it_reconnects_to_a_restarted_node() -> void:
 	await favour("stop", ["ana"])
 	await until("the loss", func() -> bool: return not ana.is_online())
 	equal((await ana.rooms.list()).reason, "unreachable", "a call while the node stays away")
+	equal([(await ana.enter_map("far")).reason, ana.current_map_id], ["unreachable", "cave"], "a move while it stays away")

@@ -26,9 +26,10 @@ var _claims: Dictionary[String, Array] = {}
 func _init(session: Session) -> void:
 	_session = session
 	session.notified.connect(_on_notified)
-	session.map_changing.connect(_on_leaving.bind(false))
-	session.room_changing.connect(_on_leaving.bind(true))
-	session.disconnected.connect(_on_leaving.bind("", true))
+	session.place.map_changing.connect(_set_simulating.bind(false).unbind(1))
+	session.place.room_changing.connect(_set_simulating.bind(false).unbind(1))
+	session.disconnected.connect(_set_simulating.bind(false))
+	session.disconnected.connect(_forget.bind(true))
 	session.loaded.connect(_update_simulating)
 
 
@@ -51,7 +52,9 @@ func clock() -> WorldResult:
 
 
 func _on_notified(method: String, params: Dictionary) -> void:
-	if method not in ["authority.changed", "claim.changed"] or params["map"] not in ["", _session.map]:
+	if method in ["room.changing", "map.changing"]:
+		_forget(method == "room.changing")
+	if method not in ["authority.changed", "claim.changed"] or params["map"] not in ["", _session.place.map]:
 		return
 	if method == "authority.changed":
 		if params["map"] != "":
@@ -66,13 +69,12 @@ func _on_notified(method: String, params: Dictionary) -> void:
 	claim_changed.emit(name, params["holder"])
 
 
-func _on_leaving(_next: String, whole_room: bool) -> void:
+func _forget(whole_room: bool) -> void:
 	member = ""
 	for name: String in _claims.keys():
 		if _claims.has(name) and (whole_room or _claims[name][0] != ""):
 			_claims.erase(name)
 			claim_changed.emit(name, "")
-	_set_simulating(false)
 
 
 func _update_simulating() -> void:

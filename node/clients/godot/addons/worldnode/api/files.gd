@@ -79,4 +79,4 @@ func _read(code: int, headers: PackedStringArray, bytes: PackedByteArray) -> Wor
 
 
 func _path(kind: String, coord: Vector3i) -> String:
-	return "maps/%s/%s/%d,%d,%d" % [_session.map.uri_encode(), kind, coord.x, coord.y, coord.z]
+	return "maps/%s/%s/%d,%d,%d" % [_session.place.map.uri_encode(), kind, coord.x, coord.y, coord.z]

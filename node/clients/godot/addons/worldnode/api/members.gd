@@ -27,10 +27,8 @@ func list() -> Array[Dictionary]:
 	return rows.duplicate(true)
 
 
-## Returns "" for a stranger.
+## Returns "" for a stranger, and for everyone until the room has loaded.
 func role_of(member: String) -> String:
-	if member == _session.policy.gate.member:
-		return _session.policy.gate.role
 	return _session.policy.members.get(member, {}).get("role", "")
 
 
@@ -41,26 +39,30 @@ func name_of(member: String) -> String:
 
 
 func set_own_name(name: String) -> WorldResult:
-	var result: WorldResult = await _requests.ask("node.set_name", {"name": name})
-	await _session.policy.refresh_members()
-	return result
+	return await _change("node.set_name", {"name": name})
 
 
 func set_role(member: String, role: String) -> WorldResult:
-	return await _requests.ask("member.set_role", {"member": member, "role": role})
+	return await _change("member.set_role", {"member": member, "role": role})
 
 
 func ban(member: String) -> WorldResult:
-	return await _requests.ask("member.ban", {"member": member})
+	return await _change("member.ban", {"member": member})
 
 
 func unban(member: String) -> WorldResult:
-	return await _requests.ask("member.unban", {"member": member})
+	return await _change("member.unban", {"member": member})
 
 
 ## Takes back what the member has written in the last since_s seconds.
 func undo(member: String, since_s: int) -> WorldResult:
 	return await _requests.ask("member.undo", {"member": member, "since_s": since_s})
+
+
+func _change(method: String, params: Dictionary) -> WorldResult:
+	var result: WorldResult = await _requests.ask(method, params)
+	await _session.policy.refresh_members()
+	return result
 
 
 func _on_notified(method: String, params: Dictionary) -> void:

@@ -30,7 +30,7 @@ func join(invite_text: String) -> WorldResult:
 
 ## Stops sharing the current room, and leaves the game in none. erase deletes this node's copy.
 func leave(erase: bool = false) -> WorldResult:
-	return await _requests.ask("room.leave", {"room": _session.room, "erase": erase})
+	return await _requests.ask("room.leave", {"room": _session.place.room, "erase": erase})
 
 
 func list() -> WorldResult:

@@ -45,7 +45,10 @@ func open(api: String, token: String) -> void:
 	_socket.inbound_buffer_size = INBOUND_BYTES
 	_socket.outbound_buffer_size = OUTBOUND_BYTES
 	_socket.max_queued_packets = MAX_PACKETS
-	if not api.begins_with("ws://") and not api.begins_with("wss://") or _socket.connect_to_url(api) != OK:
+	var error: Error = _socket.connect_to_url(api) if api.begins_with("ws://") or api.begins_with("wss://") else ERR_INVALID_PARAMETER
+	if error == FAILED: # a native build can hear at once that nobody listens
+		_end(_why_closed(""))
+	elif error != OK:
 		_end(WorldResult.refusal("invalid", "\"%s\" is not an address such as ws://127.0.0.1:4100/v1" % api.c_escape()))
 
 
@@ -69,7 +72,7 @@ func is_idle() -> bool:
 
 
 func has_room() -> bool:
-	if not is_open or _in_flight.size() >= MAX_IN_FLIGHT:
+	if not is_open or _in_flight.size() >= MAX_IN_FLIGHT or _socket.get_ready_state() != WebSocketPeer.STATE_OPEN:
 		return false
 	return _socket.get_current_outbound_buffered_amount() < OUTBOUND_BYTES - MAX_REQUEST_BYTES - 1024
 
@@ -113,7 +116,7 @@ func poll() -> void:
 func _put(head: PackedByteArray, method: String, params: PackedByteArray) -> void:
 	head += _writer.encode("method") + _writer.encode(method) + _writer.encode("params") + params
 	if _socket.get_ready_state() == WebSocketPeer.STATE_OPEN and _socket.send(head) != OK:
-		_socket.close() # the next poll fails what is in flight
+		_socket.close(-1) # the next poll fails what is in flight
 
 
 func _receive(packet: PackedByteArray) -> void:

@@ -15,6 +15,8 @@ class Entry:
 	var channel: int
 	var writer: String
 	var erased: bool = false
+	## Whether it is to be told again at the next load, changed or not.
+	var due: bool = false
 	## For an own write: the id of the call that carries it, and whether the game has since cleared it.
 	var carrier: int
 	var forgotten: bool = false
@@ -62,15 +64,20 @@ func on_loaded() -> void:
 		release()
 
 
-## Shows all that the node has said. With again, keys that have not changed are told too.
-func release(again: bool = false) -> void:
+func tell_again() -> void:
+	for told: Entry in shown.values():
+		told.due = true
+
+
+## Shows all that the node has said.
+func release() -> void:
 	held = false
 	var keys: Dictionary[String, Entry] = shown.duplicate()
 	keys.merge(confirmed)
 	keys.merge(_own)
 	for own: Entry in _own.values():
 		own.forgotten = false
-	_show(keys.keys(), again)
+	_show(keys.keys())
 
 
 ## Shows the game's own writes until settle() is called with their carrier.
@@ -120,7 +127,7 @@ func _apply(changes: Array, to: Dictionary[String, Entry]) -> Array[String]:
 	return keys
 
 
-func _show(keys: Array, again: bool = false) -> void:
+func _show(keys: Array) -> void:
 	var news: Dictionary[String, Entry] = {}
 	for key: String in keys:
 		var before: Entry = shown.get(key)
@@ -131,7 +138,8 @@ func _show(keys: Array, again: bool = false) -> void:
 				shown.erase(key)
 			continue
 		shown[key] = now
-		if again or before == null or before != now and not Variants.same(before.value, now.value):
+		if before == null or before.due or before != now and not Variants.same(before.value, now.value):
+			now.due = false
 			news[key] = now
 	_tell(news)
 

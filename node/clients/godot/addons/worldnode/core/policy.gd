@@ -32,6 +32,7 @@ func new_table() -> Table:
 ## Leaves it to the node to judge the writes meant for a room that has not loaded.
 func assume_new_room() -> void:
 	gate.role = "owner"
+	members.clear()
 	gate.table = new_table()
 
 

@@ -4,8 +4,6 @@ extends RefCounted
 ## From the start of a move until the last one has ended, the mirror is held and other
 ## notifications wait, so that the game hears of a place only once it has all of it.
 
-signal room_changing(room: String)
-signal map_changing(map: String)
 signal loaded
 signal disconnected
 signal failed(why: WorldResult)
@@ -17,6 +15,7 @@ const Dialer := preload("dialer.gd")
 const Gate := preload("gate.gd")
 const Mirror := preload("mirror.gd")
 const Outbox := preload("outbox.gd")
+const Place := preload("place.gd")
 const Policy := preload("policy.gd")
 const Writer := preload("../values/writer.gd")
 
@@ -27,10 +26,7 @@ var connection: Connection = dialer.connection
 var outbox: Outbox = Outbox.new(connection)
 var mirror: Mirror = Mirror.new()
 var policy: Policy = Policy.new(connection)
-## Where the game has been told that it is.
-var room: String = ""
-var map: String = "default"
-var is_loaded: bool = false
+var place: Place = Place.new(mirror, policy.gate)
 ## Why the session has ended, or null.
 var problem: WorldResult
 
@@ -41,9 +37,7 @@ var _watch: int = -1
 var _moves: int = 0
 var _waiting: Array[Array] = []
 var _next_sweep: int = 0
-var _tell_again: bool = false
-## Whether the game needs no room_changing for the room that comes next.
-var _room_announced: bool = true
+## The realtime values to set again after a reconnection.
 var _owned: Dictionary[String, Variant] = {}
 var _writer: Writer = Writer.new()
 
@@ -120,29 +114,26 @@ func move(steps: Callable) -> Call:
 
 
 func enter_map(id: String) -> WorldResult:
+	var leaving: bool = refusal() == null and place.warn_of_map(id)
 	var request: Call = move(connection.ask.bind("map.enter", {"map": id}))
-	if request.result == null and id != map:
+	if leaving:
 		mirror.held = true
-		_change_map(id)
+		place.switch_map(id)
 	return await request.wait()
 
 
 func enter_room(reference: String) -> WorldResult:
-	var same: bool = reference == "" or reference == room or room != "" and reference.nocasecmp_to(policy.room_name) == 0
+	var named: bool = place.room != "" and reference.nocasecmp_to(policy.room_name) == 0
+	var leaving: bool = refusal() == null and not named and reference not in ["", place.room, place.next_room]
+	if leaving:
+		place.warn_of_room(reference)
+	mirror.tell_again()
 	var request: Call = move(_enter_or_create.bind(reference))
-	if request.result == null:
-		_tell_again = true
-		if not same:
-			mirror.held = true
-			_room_announced = true
-			policy.assume_new_room()
-			_leave_room(reference)
+	if leaving:
+		mirror.held = true
+		policy.assume_new_room()
+		place.leave_room()
 	return await request.wait()
-
-
-func map_scoped_keys() -> Array[String]:
-	var keys: Array[String] = mirror.shown.keys()
-	return keys.filter(func(key: String) -> bool: return policy.gate.table.scope_of(key) != "")
 
 
 func _new_move(steps: Callable) -> Call:
@@ -161,43 +152,23 @@ func _make_move(steps: Callable) -> WorldResult:
 	return result
 
 
+## Any listener may start another move, which then finishes this one's work.
 func _on_moved(_result: WorldResult) -> void:
 	_moves -= 1
+	if _moves > 0 or _view_room == "" and not connection.is_open:
+		return
+	place.arrive_in_room(_view_room)
+	if _moves == 0 and _view_room != "":
+		place.arrive_in_map(_view_map)
 	if _moves > 0 or not connection.is_open:
 		return
-	if _view_room != room and not _room_announced:
-		_leave_room(_view_room)
-	_room_announced = false
-	room = _view_room
-	if room != "" and _view_map != map and _moves == 0:
-		_change_map(_view_map)
-	if _moves > 0: # a listener has moved on
-		return
-	is_loaded = room != ""
-	var again: bool = _tell_again
-	_tell_again = false
-	mirror.release(again)
-	if is_loaded and _moves == 0:
+	place.is_loaded = _view_room != ""
+	mirror.release()
+	if place.is_loaded and _moves == 0:
 		loaded.emit()
 	while not _waiting.is_empty() and not mirror.held:
 		var next: Array = _waiting.pop_front()
 		notified.emit(next[0], next[1])
-
-
-func _leave_room(next: String) -> void:
-	is_loaded = false
-	room_changing.emit(next)
-	room = ""
-	mirror.forget(mirror.shown.keys(), false)
-
-
-func _change_map(next: String) -> void:
-	var left: Array[String] = map_scoped_keys()
-	var known: String = map
-	map_changing.emit(next)
-	if map == known: # or a listener has entered yet another
-		map = next
-		mirror.forget(left, false)
 
 
 func _enter_or_create(reference: String) -> WorldResult:
@@ -211,6 +182,9 @@ func _enter_or_create(reference: String) -> WorldResult:
 
 
 func _on_opened(member: String) -> void:
+	if member != policy.gate.member: # another player's node, with other rooms
+		_view_room = ""
+		_owned.clear()
 	policy.gate.member = member
 	outbox.add_first(_new_move(_resume))
 	outbox.pump()
@@ -220,9 +194,8 @@ func _on_opened(member: String) -> void:
 func _resume() -> WorldResult:
 	var last_room: String = _view_room
 	var last_map: String = _view_map
-	var result: WorldResult = await connection.ask("watch", {"prefix": ""})
-	_watch = result.data.get("watch", -1)
-	result = await connection.ask("room.enter", {"room": last_room} if last_room != "" else {})
+	_watch = (await connection.ask("watch", {"prefix": ""})).data.get("watch", -1)
+	var result: WorldResult = await connection.ask("room.enter", {"room": last_room} if last_room != "" else {})
 	if result.ok and last_room != "" and last_map != _view_map:
 		result = await connection.ask("map.enter", {"map": last_map})
 	if not connection.is_open:
@@ -232,8 +205,8 @@ func _resume() -> WorldResult:
 	if not result.ok:
 		_view_room = ""
 		mirror.confirmed.clear()
-		push_warning("worldnode: could not enter the room: " + result.message)
-		return result
+		_owned.clear()
+		push_warning("worldnode: the game is in no room: " + result.message)
 	for key: String in _owned:
 		if not mirror.confirmed.has(key) or mirror.confirmed[key].writer == policy.gate.member:
 			connection.ask("set", {"key": key, "value": _owned[key]})
@@ -264,7 +237,7 @@ func _on_failed(why: WorldResult) -> void:
 func _abandon() -> void:
 	_on_closed(problem)
 	outbox.fail(problem, func(_request: Call) -> bool: return true)
-	if room == _view_room and map == _view_map or _view_room == "":
+	if place.room == _view_room:
 		mirror.release() # takes back the writes that never went
 		mirror.held = true
 
@@ -280,7 +253,7 @@ func _on_notified(method: String, params: Dictionary) -> void:
 	if method == "room.changing" or method == "map.changing":
 		mirror.held = true
 		_view_room = params.get("room", _view_room)
-		_view_map = params.get("map", "")
+		_view_map = params.get("map", _view_map)
 		if _view_room == "":
 			mirror.confirmed.clear()
 		if _moves == 0: # a tool has made the node leave the room

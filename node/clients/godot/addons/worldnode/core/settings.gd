@@ -1,3 +1,4 @@
+@tool
 extends RefCounted
 ## The project settings under worldnode/. An argument after "--", such as
 ## --worldnode-data-folder=DIR, overrides one for a single run.

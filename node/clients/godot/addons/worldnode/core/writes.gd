@@ -102,6 +102,9 @@ func _passes(key: String, why: WorldResult) -> bool:
 
 func _send(method: String, params: Dictionary, entries: Dictionary[String, Mirror.Entry], quietly: bool) -> bool:
 	var keys: Array[String] = entries.keys()
+	for key: String in keys:
+		if entries[key].channel != Gate.REALTIME and _session.place.is_too_late(key):
+			return _passes(key, WorldResult.refusal("no_room", "the node has left that room or map already; write before the move"))
 	var encoded: PackedByteArray = _writer.encode(params)
 	var realtime: bool = method == "set" and entries[keys[0]].channel == Gate.REALTIME
 	var request: Call = _session.outbox.replace(keys[0], encoded) if realtime else null

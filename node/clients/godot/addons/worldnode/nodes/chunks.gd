@@ -64,7 +64,6 @@ func _exit_tree() -> void:
 	state.disconnected.disconnect(_on_disconnected)
 	state.map_changing.disconnect(_on_leaving)
 	state.room_changing.disconnect(_on_leaving)
-	state.request("stream.stop")
 	_on_leaving("")
 
 
@@ -193,6 +192,7 @@ func _discard(node: Node3D) -> void:
 
 
 func _on_leaving(_next: String) -> void:
+	state.request("stream.stop") # so that the chunks come again even if the move fails
 	for coord: Vector3i in _jobs.keys():
 		_cancel(coord)
 	for coord: Vector3i in _chunks.keys():
