@@ -31,18 +31,19 @@ const (
 type eventQueue struct {
 	ready chan struct{} // signalled when an item is added
 
-	mu       sync.Mutex
-	at       place
-	watches  []watch
-	watched  uint64 // watches made so far
-	items    []*item
-	size     int
-	notices  int
-	mail     int
-	latest   map[watchedKey]*Entry // the queued realtime values that may be replaced
-	stale    bool                  // a reload is queued, so changes need not be
-	focusing *item                 // the focus that is waiting in the view's present map, if any
-	stalled  int                   // ticks since an item was taken
+	mu      sync.Mutex
+	at      place
+	watches []watch
+	watched uint64 // watches made so far
+	items   []*item
+	size    int
+	notices int
+	mail    int
+	latest  map[watchedKey]*Entry // the queued realtime values that may be replaced
+	stale   bool                  // a reload is queued, so changes need not be
+	// The latest focus and the latest stop that are waiting in the view's present map, if any.
+	focusing, stopping *item
+	stalled            int // ticks since an item was taken
 }
 
 type watch struct {
@@ -126,8 +127,13 @@ func (q *eventQueue) forget(it *item) {
 		q.notices--
 	case it.kind == messageItem:
 		q.mail -= it.event.(Message).cost()
-	case it == q.focusing:
-		q.focusing = nil
+	case it.kind == focusItem:
+		if it == q.focusing {
+			q.focusing = nil
+		}
+		if it == q.stopping {
+			q.stopping = nil
+		}
 	case it.kind == reloadItem:
 		q.stale = false
 	case it.reading != nil:
@@ -302,7 +308,7 @@ func (q *eventQueue) move(to place, reading *state.Reading, newRoom bool) {
 		unfinished = unfinished || it.kind == snapshotItem || it.kind == reloadItem
 		return unfinished && it.holdsState()
 	})
-	q.at, q.latest, q.focusing = to, nil, nil
+	q.at, q.latest, q.focusing, q.stopping = to, nil, nil, nil
 	if q.announce(newRoom); !q.stale {
 		q.push(q.snapshotsOf(reading, q.watches)...)
 	}

@@ -157,7 +157,7 @@ func (r *Room) plant(ctx context.Context, scope string) error {
 		err = r.node.writeNote(r.id, rewoundNote, slices.DeleteFunc(rewound, func(other string) bool { return other == key }))
 	}
 	if err != nil {
-		return fmt.Errorf("copy the starter content: %w", err)
+		return fmt.Errorf("copy the starter content: %w (if its file was replaced, name it again with save.set_starter, or restart the node)", err)
 	}
 	return nil
 }

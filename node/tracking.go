@@ -48,15 +48,21 @@ func (q *eventQueue) track(reading *state.Reading) {
 	}
 }
 
-// focus queues a focus, in place of one that is waiting in the same map.
+// focus queues a focus, in place of one that is waiting in the same map. A stop is never replaced.
 func (q *eventQueue) focus(f *Focus) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.focusing == nil {
+	last := q.focusing
+	if last == nil || last.event == (focused{}) && f != nil {
 		q.focusing = &item{kind: focusItem}
 		q.push(q.focusing)
+	} else if f == nil && q.stopping != nil { // the stop ahead of it will do
+		q.drop(func(it *item) bool { return it == last && it != q.stopping })
+		q.focusing = q.stopping
 	}
-	q.focusing.event = focused{f}
+	if q.focusing.event = (focused{f}); f == nil {
+		q.stopping = q.focusing
+	}
 }
 
 // current reports whether the surroundings, being at a place, have the view's latest focus.

@@ -46,6 +46,7 @@ func (c *conn) streamStop(context.Context, struct{}) (any, error) {
 
 // streamStatus is answered after the events so far, so with no backlog the client has had them all.
 func (c *conn) streamStatus(context.Context, struct{}) (any, error) {
+	_ = c.view.Drain(c.present) // it fails only if the connection is ending
 	s := c.view.StreamStatus()
 	return fields{
 		"near": s.Near, "far": s.Far, "written": s.Written, "collision": s.Collision, "shapes": s.Shapes, "builds": s.Builds,
@@ -60,6 +61,7 @@ func (c *conn) entityTouch(_ context.Context, p struct {
 }
 
 func (c *conn) entityList(context.Context, struct{}) (any, error) {
+	_ = c.view.Drain(c.present) // so that it has the connection's earlier writes
 	return startListing(c, fields{}, "entities", c.view.Entities(), func(e interest.Entity) any { return entityRowOf(e, true) })
 }
 

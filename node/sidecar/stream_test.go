@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/coder/websocket"
@@ -21,10 +22,10 @@ func TestStreamingAndEntitiesOverTheProtocol(t *testing.T) {
 	cid := send(t, s, "PUT", "maps/default/chunks/0,0,0", `{"heightfield": {"columns": 2, "rows": 2, "heights": [1, 1, 1, 1]}, "objects": [{"id": "well"}]}`).is(200).json()["cid"]
 	c := atHome(t, s, websocket.MessageText)
 	c.call("set", obj{"key": "world:bots:registry:wolf", "value": obj{"position": []int{1, 2, 3}}})
-	watch := c.call("watch", obj{"prefix": "world:bots:", "window": true})["watch"]
+	c.notify("watch", obj{"prefix": "world:bots:", "window": true})
 	wolf := obj{"entity": 1, "key": "world:bots:registry:wolf", "value": obj{"position": []int{1, 2, 3}}, "position": []int{1, 2, 3}, "chunk": []int{0, 0, 0}, "placed": false, "tier": "saved"}
 	same(t, c.until("entity.registered"), wolf)
-	c.until("state.loaded")
+	watch := c.until("state.loaded")["watch"]
 
 	c.notify("stream.focus", obj{"position": []int{40, 0, 0}, "near": 0, "far": 1, "payload": "json"})
 	var far obj
@@ -75,4 +76,22 @@ func TestAChunksPayloadInBinaryIsWhatHTTPGives(t *testing.T) {
 			same(t, loaded[field], want)
 		}
 	})
+}
+
+func TestPipelinedStreamCallsTakeEffectInOrder(t *testing.T) {
+	c := atHome(t, offline(t), websocket.MessageText)
+	focus := obj{"position": []int{0, 0, 0}, "near": 0, "far": 0}
+	c.notify("stream.focus", focus)
+	c.settle()
+	for round := range 50 {
+		for range 1 + round%3 {
+			c.notify("stream.stop", nil)
+			c.notify("stream.focus", focus)
+		}
+		if heard := methodsOf(c.settle()); len(heard) < 2 || heard[0] != "chunk.unloaded" || heard[len(heard)-1] != "chunk.loaded" {
+			t.Fatalf("a stop and a focus gave %v", heard)
+		}
+		c.notify("set", obj{"key": fmt.Sprint("world:bots:registry:", round), "value": 1})
+		same(t, len(c.call("entity.list", nil)["entities"].([]any)), round+1)
+	}
 }

@@ -10,7 +10,9 @@ import (
 
 const (
 	// maxLoads bounds the loads that are under way or waiting to be taken, and so their memory.
-	maxLoads = 32
+	// Those that are late count only against maxFlying, so that a silent member does not hold up the rest.
+	maxLoads  = 32
+	maxFlying = 256
 	// patience is how long a finished load waits for a nearer one.
 	patience = 250 * time.Millisecond
 	// A failed load is tried again after firstRetry, doubling up to lastRetry.
@@ -219,12 +221,18 @@ func (s *Stream[P]) Start(now time.Time) (loads []Load, cancelled []uint64) {
 		}
 		return sl.stage != failed
 	})
-	if !s.sorted && len(s.flying) < maxLoads {
+	limit := maxLoads
+	for _, sl := range s.flying {
+		if sl.stage == loading && now.Sub(sl.since) >= patience {
+			limit = min(limit+1, maxFlying)
+		}
+	}
+	if !s.sorted && len(s.flying) < limit {
 		order := nearestFirst(s.centre)
 		slices.SortFunc(s.queue, func(a, b chunk.Coord) int { return order(b, a) })
 		s.sorted = true
 	}
-	for ; len(s.queue) > 0 && len(s.flying) < maxLoads; s.queue = s.queue[:len(s.queue)-1] {
+	for ; len(s.queue) > 0 && len(s.flying) < limit; s.queue = s.queue[:len(s.queue)-1] {
 		if sl := s.slots[s.queue[len(s.queue)-1]]; sl != nil && sl.stage == queued {
 			s.generation++
 			sl.stage, sl.generation, sl.since = loading, s.generation, now

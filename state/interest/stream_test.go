@@ -88,6 +88,14 @@ func TestASlowChunkHoldsUpTheOthersOnlyBriefly(t *testing.T) {
 	same(t, "taken ahead of a nearer one", ok, false)
 	d, _ := s.Take(s.Due(start))
 	same(t, "once that is late", d.Load, loads[1])
+
+	s.Move(chunk.Coord{50, 0, 0}, Radii{Far: 4})
+	started := 0
+	for now := start; !now.IsZero(); now = s.Due(now) {
+		loads, _ = s.Start(now)
+		started += len(loads)
+	}
+	same(t, "the loads started while none ends", started, maxFlying)
 }
 
 func TestAFailureIsReportedAndRetriedEverMoreSlowly(t *testing.T) {

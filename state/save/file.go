@@ -104,7 +104,7 @@ func (f *File) Close() error { return f.close() }
 func (f *File) open(within span) (*sections, error) {
 	var sum [32]byte
 	if _, _ = f.content.ReadAt(sum[:], f.end+endSize-int64(len(sum))); sum != f.sum { // as after any error
-		return nil, roles.Invalid.Errorf("it has changed since it was opened; try again")
+		return nil, roles.Invalid.Errorf("it has changed since it was opened")
 	}
 	return &sections{file: f.content, at: within.from, end: within.to}, nil
 }

@@ -43,6 +43,8 @@ func CleanName(name string) (string, error) {
 		return "", roles.Invalid.Errorf("a save's name cannot start or end with a dot or a space, as %q does", name)
 	case device.MatchString(name):
 		return "", roles.Invalid.Errorf("Windows keeps the name %q for a device; choose another", name)
+	case name == "-" || strings.HasSuffix(strings.ToLower(name), ".jsonl"):
+		return "", roles.Invalid.Errorf("a command would take the save's name %q for an export or for standard input; choose another", name)
 	case strings.HasSuffix(strings.ToLower(name), Extension):
 		return "", roles.Invalid.Errorf("give the save's name without %s, which %q ends with", Extension, name)
 	}

@@ -1,11 +1,15 @@
 package remote
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"sync"
 	"time"
+
+	"github.com/worldnode/worldnode/state/value"
 )
 
 // A World tries to reconnect after firstPause, doubling up to lastPause.
@@ -28,16 +32,19 @@ func (w *World) connect(ctx context.Context) error {
 	room, mapID, focus, owned := w.room, w.mapID, w.focus, maps.Clone(w.mirror.owned)
 	w.mu.Unlock()
 
+	left := false
 	if room != "" {
-		if _, err = c.EnterRoom(ctx, room); err == nil {
+		var place Place
+		if place, err = c.EnterRoom(ctx, room); err == nil && mapID != "" {
 			err = c.EnterMap(ctx, mapID)
 		}
-		if refusal, ok := errors.AsType[*Error](err); ok && refusal.Reason == "not_found" { // it was left meanwhile
-			room, mapID, focus, owned, err = "", "", nil, nil, nil
+		mapID = cmp.Or(mapID, place.Map)
+		if refusal, ok := errors.AsType[*Error](err); ok && refusal.Reason == "not_found" {
+			left, focus, owned, err = true, nil, nil, nil
 		}
 	}
-	for key, v := range owned {
-		err = errors.Join(err, c.Notify(ctx, "set", fields{"key": key, "value": v}))
+	if err == nil {
+		err = restore(ctx, c, owned)
 	}
 	var watch uint64
 	if err == nil {
@@ -52,8 +59,23 @@ func (w *World) connect(ctx context.Context) error {
 	w.mu.Lock()
 	w.client, w.down, w.watch, w.room, w.mapID, w.mirror.arriving = c, nil, watch, room, mapID, nil
 	w.mu.Unlock()
-	if room == "" {
-		w.update((*mirror).loaded)
+	if left {
+		w.apply(madeUp("room.changing", fields{"room": ""}))
+	}
+	return nil
+}
+
+// restore sets the realtime keys that went with the old view. One that has a
+// value is someone else's by now, or is stored, unless that view has yet to close.
+func restore(ctx context.Context, c *Client, owned map[string]value.Value) error {
+	for key, v := range owned {
+		now, found, err := c.Get(ctx, key)
+		if err == nil && (!found || now.Channel == "realtime" && now.Writer == c.member && bytes.Equal(now.Value, v)) {
+			err = c.Notify(ctx, "set", fields{"key": key, "value": v})
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -67,6 +89,9 @@ func (w *World) run() {
 		w.mu.Unlock()
 		if w.tellChanges(); w.ctx.Err() != nil {
 			return
+		}
+		for _, n := range w.scene.teardown() {
+			w.apply(n)
 		}
 		w.tellConnection(err)
 		for pause := firstPause; err != nil; pause = min(2*pause, lastPause) {
@@ -161,6 +186,7 @@ func (w *World) apply(n Notification) {
 		})
 	}
 	if w.tellChanges(); w.opts.OnNotification != nil {
+		w.scene.note(n)
 		w.opts.OnNotification(n)
 	}
 }

@@ -38,6 +38,8 @@ type World struct {
 	running sync.WaitGroup
 	news    chan struct{} // holds a token when untold has something
 
+	scene scene // run's own
+
 	writing sync.Mutex // keeps writes in one order in the mirror and on the wire
 
 	mu     sync.Mutex
@@ -56,7 +58,7 @@ func Connect(ctx context.Context, opts WorldOptions) (*World, error) {
 	if opts.Find == nil {
 		return nil, errors.New("a World needs Find, to know where its node is")
 	}
-	w := &World{opts: opts, news: make(chan struct{}, 1)}
+	w := &World{opts: opts, news: make(chan struct{}, 1), scene: scene{map[uint64]sceneEntity{}, map[[3]int32]sceneChunk{}}}
 	w.mirror = mirror{prefix: opts.Prefix, confirmed: map[string]Entry{}, overlay: map[string]*unanswered{}, owned: map[string]value.Value{}}
 	if err := w.connect(ctx); err != nil {
 		return nil, err
@@ -106,7 +108,12 @@ func (w *World) Client() (*Client, error) {
 
 // Call is [Client.Call], for any method. It returns once the mirror has all that the node sent before the reply.
 func (w *World) Call(ctx context.Context, method string, params, result any) error {
-	return w.start(ctx, method, params, func(*Call) {}).Wait(ctx, result)
+	return w.Start(ctx, method, params).Wait(ctx, result)
+}
+
+// Start is Call without the wait, and so is the one for a listener to use.
+func (w *World) Start(ctx context.Context, method string, params any) *Call {
+	return w.start(ctx, method, params, func(*Call) {})
 }
 
 // Set writes a key: at once in the mirror, which takes it back if the node refuses.

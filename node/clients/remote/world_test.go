@@ -170,7 +170,7 @@ func TestAWorldFindsItsRestartedNodeAndGoesBackToWhereItWas(t *testing.T) {
 	room, _ := w.Place()
 
 	m.server.Close()
-	w.hears("connected:false")
+	w.hears("chunk.unloaded", "connected:false")
 	m.stop()
 	if err := w.Set(ctx, "world:sky:time", 2).Wait(ctx, nil); !errors.Is(err, remote.ErrClosed) {
 		t.Errorf("a write with no node gave %v", err)
@@ -189,4 +189,25 @@ func TestAWorldFindsItsRestartedNodeAndGoesBackToWhereItWas(t *testing.T) {
 
 	check(t, m.node.Leave(room, false))
 	w.hears("chunk.unloaded", "player:pos:me=gone world:sky:time=gone", "room.changing")
+}
+
+func TestAReconnectionEndsTheEntitiesAndOverwritesNothingNewer(t *testing.T) {
+	ctx, m := t.Context(), startMachine(t)
+	w := m.world(remote.Options{Game: true})
+	check(t, w.Set(ctx, "ball", 1).Wait(ctx, nil))
+	check(t, w.Call(ctx, "promote", map[string]any{"key": "ball"}, nil))
+	check(t, w.Set(ctx, "world:bots:registry:wolf", 1).Wait(ctx, nil))
+	check(t, w.Call(ctx, "stream.focus", map[string]any{"position": []int{0, 0, 0}, "near": 0, "far": 0}, nil))
+	w.hears("ball=1", "world:bots:registry:wolf=1", "entity.registered", "chunk.loaded")
+
+	check(t, m.server.Close())
+	w.hears("entity.destroyed", "chunk.unloaded", "connected:false")
+	view, err := m.node.NewView(node.ViewOptions{})
+	check(t, err)
+	check(t, view.EnterRoom(ctx, m.node.Home()))
+	_, err = view.Set(ctx, "ball", 99)
+	check(t, err)
+	m.stop()
+	m.start()
+	w.hears("connected:true", "ball=99", "entity.registered", "chunk.loaded")
 }
