@@ -7,7 +7,7 @@ const State := preload("res://addons/worldnode/game_state.gd")
 const Runner := preload("runner.gd")
 
 ## It is long, because it only matters when a test fails.
-const PATIENCE_MS: int = 15_000
+const PATIENCE_MS: int = 60_000
 
 var _checks: int = 0
 var _failures: Array[String] = []

@@ -30,9 +30,12 @@ func test_the_example() -> void:
 	await _press(KEY_F6)
 	await until("the load", func() -> bool: return notice.text == "Loaded." and things.size() == 2)
 
+	GameState.set_state("world:objects:", 1)
 	await _press(KEY_F3)
 	var overlay: Label = main.get_node("Overlay").get_child(0)
 	await until("the overlay", func() -> bool: return "mason: owner, you, authority" in overlay.text and "ms, direct" in overlay.text)
+	check("refused world:objects:: invalid" in overlay.text, "the refusal")
+	await until("traffic", func() -> bool: return "up 0.0" not in overlay.text)
 	await until("every chunk", func() -> bool: return (main.get_node("Chunks") as WorldChunks).backlog() == 0)
 	RenderingServer.force_draw()
 	await favour("screenshot", ["example"])

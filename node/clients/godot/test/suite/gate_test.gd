@@ -58,6 +58,30 @@ func test_refused_writes_change_nothing_or_are_rolled_back() -> void:
 	heard_only(heard, [["world:settings:gravity", 0.0, 1], ["world:settings:gravity", 9.8, 1], ["rejected", "world:settings:gravity", "forbidden"]], "the rollback")
 
 
+func test_bad_keys_batches_and_routes_are_refused() -> void:
+	var ana: State = await game("ana")
+	var heard: Array = record(ana)
+	ana.set_state("", 1)
+	ana.set_state("é".repeat(257), 1)
+	ana.set_batch({"state:a": 1, "player:pos:a": 2})
+	ana.set_batch({"state:a": 1, "state:b": self})
+	ana.set_batch({}, range(4097).map(func(i: int) -> String: return "state:%d" % i))
+	equal(heard.map(func(told: Array) -> Variant: return told[2]), ["invalid", "too_large", "invalid", "invalid", "too_large"], "refusals")
+	check(ana.keys_with_prefix("").is_empty(), "part of a batch is there")
+	heard.clear()
+	ana.notify("set", {"key": "world:objects:", "value": 1})
+	await until("a refusal with no id", func() -> bool: return heard == [["rejected", "world:objects:", "invalid"]])
+
+	for words: String in ["the roles are", "it needs a GameState.Channel", "colour cannot be", "default_write_role is", "the room's routes stand"]:
+		expect_log(words)
+	ana.route_table({"a:*": [State.Channel.DURABLE, "king"], "b:*": "fast", "c:*": {"colour": 1}})
+	ana.default_write_role = "read-only"
+	succeeds(await ana.request("room.set_routes", {"routes": "unrouted = 'reject'"}), "a strict table")
+	await until("the table", func() -> bool: return not ana.can_write("state:a"))
+	ana.route("d:*", State.Channel.DURABLE, "read-only")
+	equal([(await ana.install_routes()).reason, ana.can_write("d:1")], ["invalid", false], "a table that the node refuses")
+
+
 func test_routes_are_installed_or_their_disagreement_is_reported() -> void:
 	var ana: State = await starting("ana")
 	ana.route("quest:*", State.Channel.DURABLE)

@@ -13,11 +13,18 @@ func test_chunks_become_the_collision_that_the_node_has() -> void:
 	succeeds(await ana.files.put_chunk(Vector3i(-1, 0, 0), CHUNK), "writing a chunk")
 	succeeds(await ana.files.put_chunk(Vector3i.ZERO, {"heightfield": {"columns": 2, "rows": 2, "heights": [0, 0, 0, 0]}}), "flat ground")
 	var chunks: WorldChunks = _streamer(ana)
+	chunks.visible_meshes = true
 	await until("the chunks", func() -> bool: return chunks.is_ready_at(Vector3(-5, 1, 5)) and chunks.is_ready_at(Vector3.ONE))
 	for at: Vector2 in [Vector2(-27, 5), Vector2(-10, 22), Vector2(-20, 3), Vector2(-2, 30), Vector2(9, 9)]:
 		var answer: Dictionary = succeeds(await ana.collision.raycast(Vector3(at.x, 30, at.y), Vector3(at.x, -5, at.y)), "a ray")
 		var hit: Dictionary = await _ray(at)
 		check(answer["point"].distance_to(hit.get("position", Vector3.INF)) < 0.01, "at %s Godot has %s and the node %s" % [at, hit, answer])
+	var meshes: Array[Node] = chunks.find_children("*", "MeshInstance3D", true, false)
+	equal(meshes.size(), 4, "meshes")
+	for instance: MeshInstance3D in meshes:
+		var faces: PackedVector3Array = instance.mesh.get_faces()
+		for i: int in range(0, 36 if faces.size() == 36 else 0, 3):
+			check(not Plane(faces[i], faces[i + 1], faces[i + 2]).is_point_over(instance.get_aabb().get_center()), "a box's face points in")
 	check((await ana.collision.point(Vector3(-27, 8.5, 5))).data["hit"], "a point")
 	check((await ana.collision.overlap(Vector3(-27, 9.2, 5), 0.5)).data["hit"], "an overlap")
 	check((await ana.collision.sweep(Vector3(-27, 20, 5), Vector3(-27, 0, 5), 0.5)).data["position"].is_equal_approx(Vector3(-27, 9.5, 5)), "a sweep")
@@ -63,7 +70,7 @@ func test_a_large_chunk_is_built_over_many_frames() -> void:
 	chunks.child_entered_tree.connect(func(chunk: Node) -> void:
 		chunk.child_entered_tree.connect(func(_body: Node) -> void: frames[Engine.get_process_frames()] = true))
 	await until("the chunk", chunks.is_ready_at.bind(Vector3.ONE))
-	equal([frames.size(), chunks.get_child(0).get_child_count(), chunks.backlog()], [8, 8, 0], "frames and bodies for 512 pillars")
+	equal([frames.size(), chunks.get_child(0).get_child_count(), chunks.backlog()], [16, 16, 0], "frames and bodies for 512 pillars")
 
 
 func test_a_transform_is_followed_smoothly() -> void:

@@ -15,6 +15,11 @@ func test_members_claims_and_messages() -> void:
 	await until("the holder", func() -> bool: return bo.authority.holder_of("sword") == ana.member_id)
 	succeeds(await ana.authority.release("sword"), "releasing")
 	await until("the release", func() -> bool: return bo.authority.holder_of("sword") == "")
+	await bo.authority.claim("world:objects:lever")
+	await until("the lever", func() -> bool: return bo.authority.holder_of("world:objects:lever") == bo.member_id)
+	await bo.enter_map("cave")
+	equal(bo.authority.holder_of("world:objects:lever"), "", "another map's claim")
+	await bo.enter_map("default")
 	check(succeeds(await bo.authority.clock(), "the clock")["time_ms"] > 1e12, "the time")
 
 	var got: Array = []
@@ -51,6 +56,18 @@ func test_the_simulator_moves_on() -> void:
 	await ana.stop()
 	equal((await ana.flush()).reason, "not_ready", "a call after stop")
 	await until("the handover", func() -> bool: return told == [[true, true]])
+
+
+func test_a_room_that_a_tool_leaves_is_gone_from_the_game() -> void:
+	var ana: State = await host_game("ana")
+	ana.set_state("state:a", 1)
+	equal((await ana.rooms.status()).data["name"], "Castle", "the room")
+	var heard: Array = record(ana)
+	await favour("cli", ["ana", "rooms", "leave", "Castle"])
+	await until("leaving", func() -> bool: return ana.current_room_id == "")
+	ana.set_state("state:b", 2)
+	equal((await ana.files.put_blob([1])).reason, "no_room", "a blob in no room")
+	heard_only(heard, [["room", ""], ["state:a", null, 1], ["state:b", 2, 1], ["state:b", null, 1], ["rejected", "state:b", "no_room"]], "signals")
 
 
 func test_saves_and_blobs() -> void:

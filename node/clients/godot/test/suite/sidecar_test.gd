@@ -22,10 +22,10 @@ func test_each_copy_of_a_game_gets_its_own_node() -> void:
 	await favour("kill", [system.pids[0]])
 	await until("a restart", func() -> bool: return system.pids.size() == 2 and first.is_online())
 	await first.stop()
-	equal(await favour("is_running", [system.pids[1]]) and await favour("is_running", [system.pids[1]]), false, "running after stop")
 	var again: State = _copy(machine)
 	again.start()
 	await again.flush()
+	equal(await favour("is_running", [system.pids[1]]), false, "running after stop")
 	equal([again.member_id, again.get_state("state:who")], [member, "first"], "the next first copy")
 
 
@@ -42,6 +42,28 @@ func test_a_node_that_ends_early_is_an_error() -> void:
 	equal(state._session.dialer.system.get("started").size(), 1, "tries, beside a stale status file")
 	check(heard.has(["rejected", "state:x", "not_ready"]) and not state.has_state("state:x"), "the waiting write: %s" % [heard])
 	check(not state.set_state("state:x", 2), "a write with no node")
+
+
+func test_a_node_that_keeps_dying_or_is_never_ready_is_an_error() -> void:
+	var machine: Dictionary = await favour("machine")
+	var state: State = _copy(machine)
+	var system: StandIn = state._session.dialer.system
+	state.loaded.connect(func() -> void: favour("kill", [system.pids.back()]))
+	expect_log("the node ended by itself")
+	state.start()
+	await until("giving up", func() -> bool: return state._session.problem != null)
+	equal(system.pids.size(), 4, "starts")
+	state.settings.extra_flags = ["--status-file=" + machine["folder"] + "/elsewhere.json"]
+	state.settings.timeout_seconds = 0.5
+	await _fails(state, "not_ready", "was not ready after 0.5 s")
+
+
+func test_settings_are_registered_and_overridden() -> void:
+	var state: State = unstarted()
+	state.settings.register()
+	equal(ProjectSettings.get_setting("worldnode/data_folder"), "user://worldnode", "a default")
+	state.settings.read(["--worldnode-extra-flags=--name=Ana", "--worldnode-timeout-seconds=5", "--other"])
+	equal([state.settings.extra_flags, state.settings.timeout_seconds, state.settings.autostart], [PackedStringArray(["--name=Ana"]), 5.0, false], "overrides")
 
 
 func test_the_binary_is_looked_for_in_order() -> void:

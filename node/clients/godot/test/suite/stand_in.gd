@@ -70,7 +70,8 @@ func is_running(index: int) -> bool:
 
 
 func kill(index: int) -> void:
-	favour.call("kill", [pids[index]])
+	if pids[index] != 0:
+		favour.call("kill", [pids[index]])
 
 
 func _spawn(index: int, arguments: PackedStringArray) -> void:

@@ -88,7 +88,7 @@ func test_every_variant_reaches_another_player_exactly() -> void:
 	for i: int in values.size():
 		var got: Variant = bo.get_state("state:%d" % i, "absent")
 		equal(got, values[i], "value %d" % i)
-		check(got is Dictionary or var_to_bytes(got) == var_to_bytes(values[i]) or got is NodePath or got is float and is_nan(got) or got is Vector3, "bits of %d" % i)
+		equal(_writer.encode(got), _writer.encode(values[i]), "bits of %d" % i)
 	equal(heard.size(), values.size() + 1, "signals, with no echo")
 	equal(bo.get_state("state:last"), {"hp": 7}, "a StringName key")
 

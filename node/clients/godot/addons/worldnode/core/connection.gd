@@ -29,6 +29,9 @@ var _last_id: int = 0
 var _in_flight: Dictionary[int, Call] = {}
 var _reader: Reader = Reader.new()
 var _writer: Writer = Writer.new()
+## The start of a frame as far as its id, and for each method the part from there to its parameters.
+var _with_id: PackedByteArray = PackedByteArray([0xa3]) + _writer.encode("id")
+var _middles: Dictionary[String, PackedByteArray] = {}
 
 
 static func other_protocol(theirs: Variant) -> WorldResult:
@@ -80,7 +83,7 @@ func has_room() -> bool:
 func send(request: Call) -> void:
 	_last_id += 1
 	_in_flight[_last_id] = request
-	_put(PackedByteArray([0xa3]) + _writer.encode("id") + _writer.encode(_last_id), request.method, request.params)
+	_put(_with_id + _writer.encode(_last_id), request.method, request.params)
 
 
 ## Sends a request at once, and returns its answer.
@@ -114,8 +117,9 @@ func poll() -> void:
 
 
 func _put(head: PackedByteArray, method: String, params: PackedByteArray) -> void:
-	head += _writer.encode("method") + _writer.encode(method) + _writer.encode("params") + params
-	if _socket.get_ready_state() == WebSocketPeer.STATE_OPEN and _socket.send(head) != OK:
+	if not _middles.has(method):
+		_middles[method] = _writer.encode("method") + _writer.encode(method) + _writer.encode("params")
+	if _socket.get_ready_state() == WebSocketPeer.STATE_OPEN and _socket.send(head + _middles[method] + params) != OK:
 		_socket.close(-1) # the next poll fails what is in flight
 
 

@@ -18,6 +18,9 @@ var _session: Session
 var _gate: Gate
 var _mirror: Mirror
 var _writer: Writer = Writer.new()
+## The fixed parts of {key, value}, which is sent too often to encode whole.
+var _before_key: PackedByteArray = PackedByteArray([0xa2]) + _writer.encode("key")
+var _before_value: PackedByteArray = _writer.encode("value")
 
 
 func _init(session: Session) -> void:
@@ -36,14 +39,14 @@ func put(key: String, value: Variant) -> bool:
 	if not _passes(key, _value_problem(encoded)) or not _passes(key, _gate.check(key, channel)):
 		return false
 	var entry: Mirror.Entry = Mirror.entry(Variants.copy(value), channel, _gate.member)
-	return _send("set", {"key": key, "value": encoded}, {key: entry}, false)
+	return _send("set", _before_key + _writer.encode(key) + _before_value + encoded.cbor, {key: entry}, false)
 
 
 func erase(key: String) -> bool:
 	var channel: int = channel_for(key)
 	if not _passes(key, _gate.check(key, channel)):
 		return false
-	return _send("erase", {"key": key}, {key: Mirror.entry(null, channel, _gate.member, true)}, not _mirror.shown.has(key))
+	return _send("erase", _writer.encode({"key": key}), {key: Mirror.entry(null, channel, _gate.member, true)}, not _mirror.shown.has(key))
 
 
 ## Promotes or demotes a key. Either one is a durable write.
@@ -58,7 +61,7 @@ func shift(key: String, channel: int) -> bool:
 	if current.channel == channel:
 		return true
 	var entry: Mirror.Entry = Mirror.entry(current.value, channel, _gate.member)
-	return _send("promote" if channel == Gate.DURABLE else "demote", {"key": key}, {key: entry}, true)
+	return _send("promote" if channel == Gate.DURABLE else "demote", _writer.encode({"key": key}), {key: entry}, true)
 
 
 func batch(values: Dictionary, erasures: PackedStringArray) -> bool:
@@ -83,7 +86,7 @@ func batch(values: Dictionary, erasures: PackedStringArray) -> bool:
 			return _passes(key, WorldResult.refusal("invalid", "a batch holds only durable keys; set this one by itself"))
 		if size > MAX_BATCH_BYTES or writes.size() > MAX_BATCH_WRITES:
 			return _passes(key, WorldResult.refusal("too_large", "a batch holds at most 4,096 writes and 900 KiB; split it"))
-	return writes.is_empty() or _send("batch", {"writes": writes}, entries, false)
+	return writes.is_empty() or _send("batch", _writer.encode({"writes": writes}), entries, false)
 
 
 func _value_problem(encoded: WorldRaw) -> WorldResult:
@@ -100,18 +103,17 @@ func _passes(key: String, why: WorldResult) -> bool:
 	return why == null
 
 
-func _send(method: String, params: Dictionary, entries: Dictionary[String, Mirror.Entry], quietly: bool) -> bool:
+func _send(method: String, params: PackedByteArray, entries: Dictionary[String, Mirror.Entry], quietly: bool) -> bool:
 	var keys: Array[String] = entries.keys()
 	for key: String in keys:
 		if entries[key].channel != Gate.REALTIME and _session.place.is_too_late(key):
 			return _passes(key, WorldResult.refusal("no_room", "the node has left that room or map already; write before the move"))
-	var encoded: PackedByteArray = _writer.encode(params)
 	var realtime: bool = method == "set" and entries[keys[0]].channel == Gate.REALTIME
-	var request: Call = _session.outbox.replace(keys[0], encoded) if realtime else null
+	var request: Call = _session.outbox.replace(keys[0], params) if realtime else null
 	if request == null:
 		if not _passes(keys[0], _session.refusal()):
 			return false
-		request = Call.new(method, encoded)
+		request = Call.new(method, params)
 		request.key = keys[0]
 		request.finished.connect(_on_answered.bind(keys, request.get_instance_id(), realtime))
 		_session.submit(request, realtime)

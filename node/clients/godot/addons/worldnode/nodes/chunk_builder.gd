@@ -6,7 +6,7 @@ const BOX: int = 6
 const TRIANGLE: int = 9
 const PILLAR: int = 10
 ## A physics engine indexes a body all at once, so each is kept small.
-const SOLIDS_IN_A_BODY: int = 64
+const SOLIDS_IN_A_BODY: int = 32
 const TRIANGLES_IN_A_BODY: int = 256
 ## Ground may have no thickness, which a physics engine cannot hold.
 const THINNEST: float = 0.05

@@ -34,8 +34,9 @@ func _value(depth: int) -> Variant:
 		var width: int = 1 << (info - 24)
 		if info > 27 or _at + width > _bytes.size():
 			return _fail()
-		for i: int in 8:
-			_scratch[i] = _bytes[_at + width - 1 - i] if i < width else 0
+		_scratch.fill(0)
+		for i: int in width:
+			_scratch[i] = _bytes[_at + width - 1 - i]
 		n = _scratch.decode_s64(0)
 		_at += width
 	if major < 6 and n < 0 or major >= 2 and major <= 5 and n > _bytes.size() - _at:

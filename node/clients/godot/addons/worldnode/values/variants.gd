@@ -19,6 +19,8 @@ static func same(a: Variant, b: Variant) -> bool:
 		_:
 			if hash(a) != hash(b): # unlike ==, the hash takes every NaN alike
 				return false
+	if var_to_bytes(a) == var_to_bytes(b): # quick, but upset by the order of keys and by links
+		return true
 	var writer: Writer = Writer.new()
 	return writer.encode(a) == writer.encode(b)
 
