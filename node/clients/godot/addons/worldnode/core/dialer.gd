@@ -51,9 +51,9 @@ func stop(why: WorldResult) -> void:
 		sidecar.stop()
 
 
-## Whether the connection has been down for longer than a call should wait.
+## Whether the connection has been lost for longer than a call should wait.
 func is_overdue() -> bool:
-	return not connection.is_open and Time.get_ticks_msec() - _down_since > settings.timeout_seconds * 1000
+	return _was_open and not connection.is_open and _has_waited_enough()
 
 
 func poll() -> void:
@@ -69,10 +69,14 @@ func poll() -> void:
 	connection.poll()
 	if not running or connection.is_active():
 		return
-	if not _was_open and is_overdue():
+	if not _was_open and _has_waited_enough():
 		_fail(_last_problem)
 	elif Time.get_ticks_msec() >= _next_try:
 		_dial()
+
+
+func _has_waited_enough() -> bool:
+	return Time.get_ticks_msec() - _down_since > settings.timeout_seconds * 1000
 
 
 func _find() -> Dictionary:
