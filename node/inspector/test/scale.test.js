@@ -8,7 +8,7 @@ import { animate } from "./town.js";
 const [stored, moving] = [100_000, 100];
 const mostElements = 600;
 
-/** Returns a summary of the times between 180 frames, scrolling the tree by so many pixels in each. */
+/** Returns a summary of the times between frames for three seconds, scrolling the tree by so many pixels in each. */
 async function frameTimes(page, scroll) {
   const tools = await page.context().newCDPSession(page);
   await tools.send("Performance.enable", { timeDomain: "threadTicks" });
@@ -16,13 +16,14 @@ async function frameTimes(page, scroll) {
   const before = await busy();
   const gaps = await page.evaluate(async (scroll) => {
     const times = [];
-    while (times.length <= 180) {
+    while (times.length < 2 || times.at(-1) - times[0] < 3000) {
       times.push(await new Promise(requestAnimationFrame));
       document.getElementById("tree").scrollTop += scroll;
     }
     return times.slice(1).map((time, i) => time - times[i]).sort((a, b) => a - b);
   }, scroll);
-  const [median, slow, worst, work] = [gaps[90], gaps[171], gaps[179], ((await busy()) - before) / 180].map((ms) => ms.toFixed(1));
+  const at = (share) => gaps[Math.floor(share * (gaps.length - 1))];
+  const [median, slow, worst, work] = [at(0.5), at(0.95), at(1), ((await busy()) - before) / gaps.length].map((ms) => ms.toFixed(1));
   return `median ${median} ms, 95th percentile ${slow} ms, worst ${worst} ms; ${work} ms of the page's processor time a frame`;
 }
 
