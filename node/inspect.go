@@ -15,14 +15,16 @@ import (
 
 const (
 	// maxUnrouted bounds the leading segments of unrouted keys that a room warns of.
-	maxUnrouted = 1024
-	maxRefusals = 100
+	maxUnrouted   = 1024
+	maxRefusals   = 100
+	maxListedMaps = 256
 )
 
 // Inspection is what a room has been doing on this node since it started.
 type Inspection struct {
 	Links          []Link
 	Sent, Received int64      // bytes, over all links, those that have ended too
+	Maps           []string   // up to 256 of those that have durable keys
 	Unrouted       []Unrouted // by segment
 	Refusals       []Refusal  // the latest 100, newest first
 }
@@ -59,6 +61,13 @@ func (r *Room) Inspect(ctx context.Context) (in Inspection) {
 		in.Sent, in.Received = r.mesh.Traffic()
 	}
 	r.mu.Lock()
+	if !r.closed {
+		snap := r.snapshot()
+		r.mu.Unlock()
+		in.Maps, _ = snap.Maps(maxListedMaps) // what can be read is still worth showing
+		snap.Release()
+		r.mu.Lock()
+	}
 	defer r.mu.Unlock()
 	in.Unrouted = slices.SortedFunc(maps.Values(r.unrouted), func(a, b Unrouted) int { return cmp.Compare(a.Segment, b.Segment) })
 	in.Refusals = slices.Clone(r.refusals)

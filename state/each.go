@@ -22,3 +22,20 @@ func (s *Snapshot) Each(visit func(Record) bool) error {
 	})
 	return errors.Join(err, failed)
 }
+
+// Maps returns up to limit of the maps in which a key has ever been written, with one seek for each.
+func (s *Snapshot) Maps(limit int) (ids []string, err error) {
+	prefix := s.space.key(tableSlots)
+	for last := ""; len(ids) < limit; last = ids[len(ids)-1] {
+		found := len(ids)
+		// No key is UTF-8 and starts with this byte.
+		err := s.kv.Scan(prefix, s.space.scoped(tableSlots, last, "\xff"), func(k, _ []byte) bool {
+			ids = append(ids, string(k[len(prefix)+1:][:k[len(prefix)]]))
+			return false
+		})
+		if err != nil || len(ids) == found {
+			return ids, err
+		}
+	}
+	return ids, nil
+}

@@ -141,6 +141,11 @@ func TestALostFrameIsRepaired(t *testing.T) {
 func TestAnInspectionShowsLinksUnroutedKeysAndRefusals(t *testing.T) {
 	net := share(t, 2, "")
 	p, g := net.Peers, playAll(t, net)
+	for _, mapID := range []string{"hill", "b", "cave"} {
+		g[1].enter(mapID)
+		g[1].set("world:sky:é", 1)
+		g[1].set("state:wide", 1)
+	}
 	g[1].set("typo:a", 1)
 	g[1].set("typo:b", strings.Repeat("x", 50_000))
 	g[0].sees("typo:a", "1")
@@ -149,6 +154,7 @@ func TestAnInspectionShowsLinksUnroutedKeysAndRefusals(t *testing.T) {
 	g[1].flush(g[0])
 
 	in := roomOf(t, net, p[1]).Inspect(t.Context())
+	wantEqual(t, "the maps", strings.Join(in.Maps, " "), "b cave hill")
 	if len(in.Links) != 1 || in.Links[0].Member != p[0].ID || in.Links[0].RoundTrip <= 0 || in.Links[0].Relayed || in.Links[0].Sent < 50_000 || in.Sent < in.Links[0].Sent {
 		t.Errorf("the links are %+v, of %d bytes in all", in.Links, in.Sent)
 	}

@@ -126,7 +126,7 @@ func (s *saveStage) describe(verb string) string {
 	case s == nil:
 		return verb + "…"
 	case s.Total <= 0:
-		return fmt.Sprintf("%s: %d %s", verb, s.Done, s.Stage)
+		return fmt.Sprintf("%s: %s, %d so far", verb, s.Stage, s.Done)
 	}
 	return fmt.Sprintf("%s: %s, %d%%", verb, s.Stage, s.Done*100/s.Total)
 }

@@ -32,7 +32,7 @@ func (c *conn) inspectRoom(_ context.Context, p roomParams) (any, error) {
 			row["time"], row["map"], row["writer"] = timeText(refusal.Time), refusal.Map, refusal.Writer
 			refused = append(refused, row)
 		}
-		return fields{"links": links, "sent": in.Sent, "received": in.Received, "unrouted": unrouted, "refused": refused}, nil
+		return fields{"maps": listOf(in.Maps), "links": links, "sent": in.Sent, "received": in.Received, "unrouted": unrouted, "refused": refused}, nil
 	}), nil
 }
 

@@ -12,7 +12,7 @@ export class Place {
   readonly #room = byId<HTMLSelectElement>("room");
   readonly #map = byId<HTMLSelectElement>("map");
   readonly #follow = byId<HTMLInputElement>("follow");
-  /** The maps of this room that have been heard of. A node has no list of them. */
+  /** The maps of this room that have been heard of. */
   #maps = { room: "", ids: new Set<string>() };
   #moving = 0;
 
@@ -85,6 +85,7 @@ export class Place {
       world.get("world:settings:current_map"),
       ...roster.members.map(({ member }) => world.get(`player:map:${member}`)),
       ...views.filter((view) => view.room === room).map((view) => view.map),
+      ...this.session.inspection?.maps ?? [],
       ...authorities.map((office) => office.map),
     ];
     for (const id of heard) {

@@ -95,7 +95,7 @@ export interface Methods {
   "node.block": [{ members: readonly string[] }, None];
   "identity.export": [None, { member: string; identity: string }];
   "identity.import": [{ identity: string; replace?: boolean }, { member: string }];
-  "inspect.room": [InRoom, { links: S.PeerLink[]; sent: number; received: number; unrouted: { segment: string; key: string; writes: number }[]; refused: S.Refusal[] }];
+  "inspect.room": [InRoom, { maps: string[]; links: S.PeerLink[]; sent: number; received: number; unrouted: { segment: string; key: string; writes: number }[]; refused: S.Refusal[] }];
   "inspect.views": [None, { views: S.View[] }];
 }
 

@@ -45,7 +45,7 @@ export interface Focus {
   payload?: "binary" | "json"; max_active?: number; pin_tags?: string[];
 }
 export interface Entity {
-  entity: number; key: string; value: Value; parent?: string; position?: XYZ; chunk?: XYZ; placed: boolean; tier: "active" | "background" | "saved";
+  entity: number; key: string; value: Value; parent?: number; position?: XYZ; chunk?: XYZ; placed: boolean; tier: "active" | "background" | "saved";
 }
 
 export type Shape = { kind: "box"; min: XYZ; max: XYZ } | { kind: "prism" | "wall"; bottom: number; top: number; outline: [number, number][] };
