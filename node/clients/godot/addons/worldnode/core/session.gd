@@ -12,9 +12,9 @@ signal notified(method: String, params: Dictionary)
 const Call := preload("call.gd")
 const Connection := preload("connection.gd")
 const Dialer := preload("dialer.gd")
-const Gate := preload("gate.gd")
 const Mirror := preload("mirror.gd")
 const Outbox := preload("outbox.gd")
+const Owned := preload("owned.gd")
 const Place := preload("place.gd")
 const Policy := preload("policy.gd")
 const Writer := preload("../values/writer.gd")
@@ -35,10 +35,11 @@ var _view_room: String = ""
 var _view_map: String = ""
 var _watch: int = -1
 var _moves: int = 0
+## Set until a new connection's view is back where the last one was.
+var _is_returning: bool = false
 var _waiting: Array[Array] = []
 var _next_sweep: int = 0
-## The realtime values to set again after a reconnection.
-var _owned: Dictionary[String, Variant] = {}
+var _owned: Owned = Owned.new(connection, mirror, policy)
 var _writer: Writer = Writer.new()
 
 
@@ -184,7 +185,7 @@ func _enter_or_create(reference: String) -> WorldResult:
 func _on_opened(member: String) -> void:
 	if member != policy.gate.member: # another player's node, with other rooms
 		_view_room = ""
-		_owned.clear()
+		_owned.forget()
 	policy.gate.member = member
 	outbox.add_first(_new_move(_resume))
 	outbox.pump()
@@ -194,6 +195,7 @@ func _on_opened(member: String) -> void:
 func _resume() -> WorldResult:
 	var last_room: String = _view_room
 	var last_map: String = _view_map
+	_is_returning = true
 	_watch = (await connection.ask("watch", {"prefix": ""})).data.get("watch", -1)
 	var result: WorldResult = await connection.ask("room.enter", {"room": last_room} if last_room != "" else {})
 	if result.ok and last_room != "" and last_map != _view_map:
@@ -202,15 +204,13 @@ func _resume() -> WorldResult:
 		_view_room = last_room
 		_view_map = last_map
 		return WorldResult.of()
+	_is_returning = false
 	if not result.ok:
 		_view_room = ""
 		mirror.confirmed.clear()
-		_owned.clear()
+		_owned.forget()
 		push_warning("worldnode: the game is in no room: " + result.message)
-	for key: String in _owned:
-		if not mirror.confirmed.has(key) or mirror.confirmed[key].writer == policy.gate.member:
-			connection.ask("set", {"key": key, "value": _owned[key]})
-	_owned.clear()
+	await _owned.restore()
 	return result
 
 
@@ -218,11 +218,10 @@ func _on_closed(_why: WorldResult) -> void:
 	if _watch < 0:
 		return
 	_watch = -1
-	if not mirror.held:
-		for key: String in mirror.shown:
-			var entry: Mirror.Entry = mirror.shown[key]
-			if entry.channel == Gate.REALTIME and entry.writer == policy.gate.member:
-				_owned[key] = entry.value
+	if not _is_returning:
+		_owned.forget()
+		if place.room == _view_room:
+			_owned.remember(place.map == _view_map)
 	mirror.held = true
 	_waiting.clear()
 	disconnected.emit()

@@ -1,0 +1,66 @@
+extends RefCounted
+## The realtime values that the game had when its connection was lost. Each is set again,
+## unless its key has since become durable or another member's.
+
+const Connection := preload("connection.gd")
+const Gate := preload("gate.gd")
+const Mirror := preload("mirror.gd")
+const Policy := preload("policy.gd")
+
+## How long a restarted node has to find the members that it was with.
+const REUNION_MS: int = 5000
+
+var _connection: Connection
+var _mirror: Mirror
+var _policy: Policy
+var _values: Dictionary[String, Variant] = {}
+## The other members that were online.
+var _company: Array[String] = []
+
+
+func _init(connection: Connection, mirror: Mirror, policy: Policy) -> void:
+	_connection = connection
+	_mirror = mirror
+	_policy = policy
+
+
+## Takes them from what the game sees, leaving out its map's keys if the view is in another.
+func remember(with_map: bool) -> void:
+	for key: String in _mirror.shown:
+		if _is_own(_mirror.shown[key]) and (with_map or _policy.gate.table.scope_of(key) == ""):
+			_values[key] = _mirror.shown[key].value
+	for member: String in _policy.members:
+		if member != _policy.gate.member and _policy.members[member]["online"]:
+			_company.append(member)
+
+
+func forget() -> void:
+	_values.clear()
+	_company.clear()
+
+
+func restore() -> void:
+	if not _company.is_empty() and _values.keys().any(_may_be_taken):
+		await _catch_up()
+	for key: String in _values:
+		if not _mirror.confirmed.has(key) or _is_own(_mirror.confirmed[key]):
+			_connection.ask("set", {"key": key, "value": _values[key]})
+
+
+func _is_own(entry: Mirror.Entry) -> bool:
+	return entry.channel == Gate.REALTIME and entry.writer == _policy.gate.member
+
+
+func _may_be_taken(key: String) -> bool:
+	return _policy.gate.is_movable(key) or _policy.gate.member not in key
+
+
+## A node that has just started knows nothing of what the others wrote while it was away.
+func _catch_up() -> void:
+	var deadline: int = Time.get_ticks_msec() + REUNION_MS
+	while Time.get_ticks_msec() < deadline:
+		var status: WorldResult = await _connection.ask("room.status")
+		if not status.ok or _company.all(func(member: String) -> bool: return member in status.data["peers"]):
+			break
+	# This listing first syncs with the members in reach, and changes nothing.
+	await _connection.ask("aside.list", {"member": _policy.gate.member})
