@@ -29,6 +29,41 @@ func test_each_copy_of_a_game_gets_its_own_node() -> void:
 	equal([again.member_id, again.get_state("state:who")], [member, "first"], "the next first copy")
 
 
+func test_a_copy_waits_for_the_holder_of_its_folder_to_be_ready() -> void:
+	var machine: Dictionary = await favour("machine")
+	var first: State = _copy(machine)
+	first.start()
+	succeeds(await first.flush(), "the first copy")
+	var folder: String = machine["folder"] + "/my data"
+	var status: String = await favour("read", [folder + "/status.json"])
+	await favour("remove", [folder + "/status.json"])
+	var second: State = _copy(machine)
+	var system: StandIn = second._session.dialer.system
+	second.settings.data_folder += "\\"
+	second.start()
+	await until("another try", func() -> bool: return system.started.size() > 1 or second._session.problem != null)
+	await favour("write", [folder + "/status.json", status])
+	succeeds(await second.flush(), "the second copy")
+	equal(second._session.dialer.sidecar.data_folder, folder + "-2", "its folder")
+
+
+func test_a_game_that_stands_still_while_starting_still_connects() -> void:
+	var early: State = await starting("ana")
+	early.settings.timeout_seconds = 0.1
+	_stand_still(200)
+	succeeds(await early.flush(), "after a first frame that outlasts the timeout")
+
+	var state: State = await starting("bo")
+	state.set_process(false)
+	state._session.poll()
+	var socket: WebSocketPeer = state._session.connection._socket
+	await until("the node to stop waiting for a hello", func() -> bool:
+		socket.poll()
+		return socket.get_ready_state() == WebSocketPeer.STATE_CLOSED)
+	state.set_process(true)
+	succeeds(await state.flush(), "after a pause in the handshake")
+
+
 func test_a_node_that_ends_early_is_an_error() -> void:
 	var machine: Dictionary = await favour("machine")
 	var stale: Dictionary = await favour("start", ["gone"])
@@ -106,6 +141,12 @@ func test_the_real_system_starts_a_node_or_says_that_it_cannot() -> void:
 	state.start()
 	succeeds(await state.flush(), "starting")
 	await state.stop()
+
+
+func _stand_still(ms: int) -> void:
+	var end: int = Time.get_ticks_msec() + ms
+	while Time.get_ticks_msec() < end:
+		pass
 
 
 func _copy(machine: Dictionary) -> State:

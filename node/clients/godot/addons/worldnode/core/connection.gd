@@ -169,7 +169,7 @@ func _greet(protocol: Variant) -> void:
 ## Godot hides the packets that came just before a close, so a refused hello may show only here.
 func _why_closed(reason: String) -> WorldResult:
 	match reason:
-		"unauthorized":
+		"unauthorized" when Time.get_ticks_msec() <= _deadline: # later, it is about a game that stood still
 			return WorldResult.refusal(reason, "the node refused the token; it has a new one at each start, in its status file")
 		"protocol":
 			return other_protocol("unknown")

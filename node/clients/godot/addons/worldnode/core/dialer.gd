@@ -22,6 +22,7 @@ var target: Dictionary = {}
 
 var _was_open: bool
 var _down_since: int
+var _last_try: int
 var _next_try: int
 var _pause: int
 var _last_problem: WorldResult
@@ -36,6 +37,7 @@ func start() -> void:
 	running = true
 	_was_open = false
 	_down_since = Time.get_ticks_msec()
+	_last_try = _down_since
 	_next_try = 0
 	_pause = FIRST_PAUSE_MS
 	_last_problem = WorldResult.refusal("unreachable", "no node has answered")
@@ -53,7 +55,7 @@ func stop(why: WorldResult) -> void:
 
 ## Whether the connection has been lost for longer than a call should wait.
 func is_overdue() -> bool:
-	return _was_open and not connection.is_open and _has_waited_enough()
+	return _was_open and not connection.is_open and _is_late(Time.get_ticks_msec())
 
 
 func poll() -> void:
@@ -69,14 +71,15 @@ func poll() -> void:
 	connection.poll()
 	if not running or connection.is_active():
 		return
-	if not _was_open and _has_waited_enough():
+	# It goes by the last try, since the game may have stood at a breakpoint or been loading.
+	if not _was_open and _is_late(_last_try):
 		_fail(_last_problem)
 	elif Time.get_ticks_msec() >= _next_try:
 		_dial()
 
 
-func _has_waited_enough() -> bool:
-	return Time.get_ticks_msec() - _down_since > settings.timeout_seconds * 1000
+func _is_late(time: int) -> bool:
+	return time - _down_since > settings.timeout_seconds * 1000
 
 
 func _find() -> Dictionary:
@@ -92,7 +95,8 @@ func _find() -> Dictionary:
 
 
 func _dial() -> void:
-	_next_try = Time.get_ticks_msec() + FIRST_PAUSE_MS
+	_last_try = Time.get_ticks_msec()
+	_next_try = _last_try + FIRST_PAUSE_MS
 	var found: Dictionary = _find()
 	if not found.is_empty():
 		target = found

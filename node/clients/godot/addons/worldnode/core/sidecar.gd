@@ -2,7 +2,8 @@ extends RefCounted
 ## Finds the binary, and keeps a node running on a data folder that no other copy of the game has.
 ##
 ## The node's own lock decides who has a folder. A node that ends before it is ready,
-## on a folder where another one answers, is tried again on the next folder.
+## on a folder where another one answers, is tried again on the next folder. If none answers
+## and it has waited for the lock, the holder is starting or stopping, and it is tried on the same.
 
 const Connection := preload("connection.gd")
 const Settings := preload("settings.gd")
@@ -12,6 +13,8 @@ const MAX_COPIES: int = 16
 const MAX_RESTARTS: int = 3
 ## A node that has run for this long has its restarts forgiven.
 const STEADY_MS: int = 60_000
+## How long a node waits for a folder that another one has.
+const LOCK_WAIT_MS: int = 1500
 
 ## The ready line of the running node, or empty.
 var status: Dictionary = {}
@@ -24,7 +27,9 @@ var _system: System
 var _binary: String
 var _copy: int = 1
 var _pid: int = -1
+var _first_started: int
 var _started: int
+var _lived_ms: int
 var _was_ready: bool = false
 var _restarts: int = 0
 var _probe: Connection = Connection.new()
@@ -55,6 +60,7 @@ func start() -> void:
 		_give_up("not_found", "there is no worldnode binary; put it in addons/worldnode/bin or beside the game, or name it in the setting worldnode/binary. Looked for: " + ", ".join(places))
 		return
 	_binary = places[found]
+	_first_started = Time.get_ticks_msec()
 	_spawn()
 
 
@@ -108,7 +114,9 @@ func _arguments() -> PackedStringArray:
 
 
 func _spawn() -> void:
-	data_folder = _system.absolute(_settings.data_folder).trim_suffix("/") + ("" if _copy == 1 else "-%d" % _copy)
+	# On Windows Godot quotes an argument without escaping it, so a last backslash would take in the next.
+	var folder: String = _system.absolute(_settings.data_folder.strip_edges()).rstrip("/\\")
+	data_folder = folder + ("" if _copy == 1 else "-%d" % _copy)
 	_system.make_folder(data_folder.get_base_dir())
 	_system.remove(_status_file())
 	_started = Time.get_ticks_msec()
@@ -120,8 +128,9 @@ func _spawn() -> void:
 func _on_exit() -> void:
 	_pid = -1
 	status = {}
+	_lived_ms = Time.get_ticks_msec() - _started
 	if _was_ready: # another folder would be another player
-		_restarts = 1 if Time.get_ticks_msec() - _started > STEADY_MS else _restarts + 1
+		_restarts = 1 if _lived_ms > STEADY_MS else _restarts + 1
 		if _restarts > MAX_RESTARTS:
 			_give_up_on_exit()
 		else:
@@ -129,7 +138,7 @@ func _on_exit() -> void:
 		return
 	var holder: Dictionary = parse_status(_system.read(data_folder.path_join("status.json")))
 	if holder.is_empty():
-		_give_up_on_exit()
+		_on_no_holder()
 	else:
 		_probe.open(holder["api"], holder["token"])
 
@@ -146,6 +155,13 @@ func _on_folder_taken(_member: String) -> void:
 func _on_probe_closed(why: WorldResult) -> void:
 	if why.reason == "protocol":
 		_on_folder_taken("")
+	else:
+		_on_no_holder()
+
+
+func _on_no_holder() -> void:
+	if _lived_ms >= LOCK_WAIT_MS and Time.get_ticks_msec() - _first_started < _settings.timeout_seconds * 1000:
+		_spawn()
 	else:
 		_give_up_on_exit()
 
