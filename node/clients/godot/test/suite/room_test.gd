@@ -86,6 +86,7 @@ func test_saves_and_blobs() -> void:
 	succeeds(await ana.saves.restore_file(path, true), "loading as new")
 	equal([heard[0], ana.get_state("state:gold")], [["room", ana.current_room_id], 5], "the new room")
 	equal((await ana.files.get_blob(ana.get_state("world:assets:sign"))).data["bytes"], bytes, "the blob")
+	equal((await ana.files.get_blob(ana.get_state("world:assets:none"))).reason, "invalid", "no link")
 	equal((await ana.files.get_chunk(Vector3i.ONE)).reason, "not_found", "an unwritten chunk")
 	equal((await ana.saves.restore("absent")).reason, "not_found", "a missing save")
 	await ana.load_room_state("Castle")

@@ -24,6 +24,8 @@ func put_blob(bytes: PackedByteArray) -> WorldResult:
 
 ## Its data has bytes.
 func get_blob(link: WorldLink) -> WorldResult:
+	if link == null:
+		return WorldResult.refusal("invalid", "the link is null; pass one from put_blob or from a key that has one")
 	return await fetch(HTTPClient.METHOD_GET, "blobs/" + link.cid)
 
 

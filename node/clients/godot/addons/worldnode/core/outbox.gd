@@ -30,6 +30,10 @@ func is_clear() -> bool:
 	return size() == 0 and not _busy
 
 
+func has_writes() -> bool:
+	return _calls.slice(_next).any(func(request: Call) -> bool: return request.key != "")
+
+
 func is_full() -> bool:
 	return size() >= MAX_CALLS or _bytes >= MAX_BYTES
 

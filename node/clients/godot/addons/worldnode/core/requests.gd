@@ -61,16 +61,25 @@ func install_routes() -> Call:
 
 
 ## Blocks until the node has answered what was sent, so that a write made while quitting is kept.
+## No signal goes out meanwhile, since its listeners have left the tree.
 func drain() -> void:
 	if OS.has_feature("web"): # a page that blocks hears nothing
 		return
-	_session.mirror.held = true
+	var tellers: Array[Object] = [_session, _session.mirror, _session.place, _session.policy]
+	for teller: Object in tellers:
+		teller.set_block_signals(true)
 	var deadline: int = Time.get_ticks_msec() + DRAIN_MS
-	while _session.connection.is_open and Time.get_ticks_msec() < deadline:
+	while _is_unfinished() and Time.get_ticks_msec() < deadline:
 		_session.poll()
-		if _session.outbox.is_clear() and _session.connection.is_idle():
-			return
 		OS.delay_msec(1)
+	for teller: Object in tellers:
+		teller.set_block_signals(false)
+
+
+func _is_unfinished() -> bool:
+	if _session.connection.is_open:
+		return not (_session.outbox.is_clear() and _session.connection.is_idle())
+	return _session.dialer.running and _session.outbox.has_writes()
 
 
 func _run_install() -> WorldResult:
