@@ -89,3 +89,11 @@ test("every declaration has a type", () => {
   }
   assert.deepEqual(untyped, []);
 });
+
+// As a type, a game's class_name or autoload wins over a script's own constant or inner class of that name.
+test("the addon's types have names that a game's do not", () => {
+  const scripts = [...projectFiles()].filter(([path]) => path.startsWith("addons/"));
+  const names = scripts.flatMap(([, text]) => [...text.matchAll(/^(?:const (\w+) := preload|class(?:_name)? (\w+))/gm)]);
+  assert.ok(names.length > 0);
+  assert.deepEqual(names.map((match) => match[1] ?? match[2]).filter((name) => !/^(_|World)/.test(name)), []);
+});

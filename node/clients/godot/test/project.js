@@ -25,6 +25,9 @@ export function projectFiles() {
   for (const name of ["values.json", "frames.json"]) {
     files.set(`test/${name}`, readFileSync(join(home, "../fixtures", name), "utf8"));
   }
+  for (const name of ["Connection", "Entry", "Job", "Rooms", "Settings"]) { // classes that a game may well have
+    files.set(`game/${name}.gd`, `class_name ${name}\nextends Node\n`);
+  }
   const settings = files.get("project.godot").replace("example/main.tscn", "test/suite/runner.tscn");
   return files.set("project.godot", `${settings}\n[worldnode]\n\nautostart=false\n`);
 }

@@ -2,11 +2,11 @@
 extends EditorPlugin
 ## Registers the GameState autoload and the project settings.
 
-const Settings := preload("core/settings.gd")
+const _Settings := preload("core/settings.gd")
 
 
 func _enter_tree() -> void:
-	Settings.register()
+	_Settings.register()
 
 
 func _enable_plugin() -> void:

@@ -8,7 +8,7 @@ signal simulating_changed(simulating: bool)
 ## The holder is "" once the name is free.
 signal claim_changed(name: String, holder: String)
 
-const Session := preload("../core/session.gd")
+const _Session := preload("../core/session.gd")
 
 ## The authority of the current map, or "".
 var member: String = ""
@@ -18,12 +18,12 @@ var is_room_simulator: bool:
 	get:
 		return _session.is_settled() and _session.policy.gate.room_simulator == _session.policy.gate.member
 
-var _session: Session
+var _session: _Session
 ## The map and the holder of each name that is held.
 var _claims: Dictionary[String, Array] = {}
 
 
-func _init(session: Session) -> void:
+func _init(session: _Session) -> void:
 	_session = session
 	session.notified.connect(_on_notified)
 	session.place.map_changing.connect(_set_simulating.bind(false).unbind(1))

@@ -4,12 +4,12 @@ extends RefCounted
 ## A body is a sphere, or an upright capsule if its height is more than twice its radius.
 ## In a result's data, point, normal and position are Vector3.
 
-const Session := preload("../core/session.gd")
+const _Session := preload("../core/session.gd")
 
-var _session: Session
+var _session: _Session
 
 
-func _init(session: Session) -> void:
+func _init(session: _Session) -> void:
 	_session = session
 
 

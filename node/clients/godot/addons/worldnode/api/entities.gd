@@ -13,13 +13,13 @@ signal tier_changed(entity: Dictionary)
 ## The cause is "erased", "replaced", "map", "room" or "disconnected".
 signal destroyed(entity: Dictionary, cause: String)
 
-const Session := preload("../core/session.gd")
+const _Session := preload("../core/session.gd")
 
-var _session: Session
+var _session: _Session
 var _known: Dictionary[int, Dictionary] = {}
 
 
-func _init(session: Session) -> void:
+func _init(session: _Session) -> void:
 	_session = session
 	session.notified.connect(_on_notified)
 	session.disconnected.connect(_on_disconnected)

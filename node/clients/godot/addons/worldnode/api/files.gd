@@ -1,15 +1,15 @@
 extends RefCounted
 ## GameState.files: the node's HTTP API, for blobs and chunks.
 
-const Session := preload("../core/session.gd")
+const _Session := preload("../core/session.gd")
 
 const TIMEOUT_SECONDS: float = 300.0
 
-var _session: Session
+var _session: _Session
 var _parent: Node
 
 
-func _init(session: Session, parent: Node) -> void:
+func _init(session: _Session, parent: Node) -> void:
 	_session = session
 	_parent = parent
 

@@ -7,12 +7,12 @@ signal received(name: String, value: Variant, from: String)
 ## A message whose sender waits. Call reply with the answer, which may be null.
 signal requested(name: String, value: Variant, from: String, reply: Callable)
 
-const Session := preload("../core/session.gd")
+const _Session := preload("../core/session.gd")
 
-var _session: Session
+var _session: _Session
 
 
-func _init(session: Session) -> void:
+func _init(session: _Session) -> void:
 	_session = session
 	session.notified.connect(_on_notified)
 

@@ -1,19 +1,19 @@
 extends RefCounted
 ## GameState.rooms: making, sharing, joining and leaving rooms.
 
-const Requests := preload("../core/requests.gd")
-const Session := preload("../core/session.gd")
+const _Requests := preload("../core/requests.gd")
+const _Session := preload("../core/session.gd")
 
 ## The current room's name, as it was on entering.
 var current_name: String:
 	get:
 		return _session.policy.room_name
 
-var _session: Session
-var _requests: Requests
+var _session: _Session
+var _requests: _Requests
 
 
-func _init(session: Session, requests: Requests) -> void:
+func _init(session: _Session, requests: _Requests) -> void:
 	_session = session
 	_requests = requests
 

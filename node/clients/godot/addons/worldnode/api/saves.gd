@@ -3,14 +3,14 @@ extends RefCounted
 
 signal progress(stage: String, done: int, total: int)
 
-const Requests := preload("../core/requests.gd")
-const Session := preload("../core/session.gd")
+const _Requests := preload("../core/requests.gd")
+const _Session := preload("../core/session.gd")
 
-var _session: Session
-var _requests: Requests
+var _session: _Session
+var _requests: _Requests
 
 
-func _init(session: Session, requests: Requests) -> void:
+func _init(session: _Session, requests: _Requests) -> void:
 	_session = session
 	_requests = requests
 	session.notified.connect(_on_notified)

@@ -6,9 +6,9 @@ signal opened(member: String)
 signal closed(why: WorldResult)
 signal notified(method: String, params: Dictionary)
 
-const Call := preload("call.gd")
-const Reader := preload("../values/reader.gd")
-const Writer := preload("../values/writer.gd")
+const _Call := preload("call.gd")
+const _Reader := preload("../values/reader.gd")
+const _Writer := preload("../values/writer.gd")
 
 const PROTOCOL: int = 1
 ## Godot's defaults are 64 KiB and 4,096 packets, past which a web build drops data silently.
@@ -26,9 +26,9 @@ var _api: String
 var _token: String
 var _deadline: int
 var _last_id: int = 0
-var _in_flight: Dictionary[int, Call] = {}
-var _reader: Reader = Reader.new()
-var _writer: Writer = Writer.new()
+var _in_flight: Dictionary[int, _Call] = {}
+var _reader: _Reader = _Reader.new()
+var _writer: _Writer = _Writer.new()
 ## The start of a frame as far as its id, and for each method the part from there to its parameters.
 var _with_id: PackedByteArray = PackedByteArray([0xa3]) + _writer.encode("id")
 var _middles: Dictionary[String, PackedByteArray] = {}
@@ -60,9 +60,9 @@ func close(why: WorldResult) -> void:
 		_socket.close()
 	_socket = null
 	is_open = false
-	var lost: Array[Call] = _in_flight.values()
+	var lost: Array[_Call] = _in_flight.values()
 	_in_flight.clear()
-	for request: Call in lost:
+	for request: _Call in lost:
 		request.finish(why)
 
 
@@ -80,7 +80,7 @@ func has_room() -> bool:
 	return _socket.get_current_outbound_buffered_amount() < OUTBOUND_BYTES - MAX_REQUEST_BYTES - 1024
 
 
-func send(request: Call) -> void:
+func send(request: _Call) -> void:
 	_last_id += 1
 	_in_flight[_last_id] = request
 	_put(_with_id + _writer.encode(_last_id), request.method, request.params)
@@ -90,7 +90,7 @@ func send(request: Call) -> void:
 func ask(method: String, params: Dictionary = {}) -> WorldResult:
 	if not is_open:
 		return WorldResult.refusal("unreachable", "the connection to the node was lost")
-	var request: Call = Call.new(method, _writer.encode_params(params))
+	var request: _Call = _Call.new(method, _writer.encode_params(params))
 	send(request)
 	return await request.wait()
 
@@ -140,7 +140,7 @@ func _answer(frame: Dictionary) -> void:
 	var id: Variant = frame.get("id")
 	if id is not int or not _in_flight.has(id):
 		return
-	var request: Call = _in_flight[id]
+	var request: _Call = _in_flight[id]
 	_in_flight.erase(id)
 	if frame.has("error"):
 		var error: Dictionary = frame["error"]
@@ -154,7 +154,7 @@ func _greet(protocol: Variant) -> void:
 		_end(other_protocol(protocol))
 		return
 	var socket: WebSocketPeer = _socket
-	var hello: Call = Call.new("hello", _writer.encode({"protocol": PROTOCOL, "token": _token, "mirror": true}))
+	var hello: _Call = _Call.new("hello", _writer.encode({"protocol": PROTOCOL, "token": _token, "mirror": true}))
 	send(hello)
 	var result: WorldResult = await hello.wait()
 	if socket != _socket:

@@ -4,18 +4,18 @@ extends RefCounted
 ## It has given up, and does nothing more until it is started again.
 signal failed(why: WorldResult)
 
-const Connection := preload("connection.gd")
-const Settings := preload("settings.gd")
-const Sidecar := preload("sidecar.gd")
-const System := preload("system.gd")
+const _Connection := preload("connection.gd")
+const _Settings := preload("settings.gd")
+const _Sidecar := preload("sidecar.gd")
+const _System := preload("system.gd")
 
 const FIRST_PAUSE_MS: int = 50
 const LONGEST_PAUSE_MS: int = 2000
 
-var connection: Connection = Connection.new()
-var settings: Settings = Settings.new()
-var system: System = System.new()
-var sidecar: Sidecar
+var connection: _Connection = _Connection.new()
+var settings: _Settings = _Settings.new()
+var system: _System = _System.new()
+var sidecar: _Sidecar
 var running: bool = false
 ## The api and token that were dialled last.
 var target: Dictionary = {}
@@ -41,7 +41,7 @@ func start() -> void:
 	_next_try = 0
 	_pause = FIRST_PAUSE_MS
 	_last_problem = WorldResult.refusal("unreachable", "no node has answered")
-	sidecar = null if settings.attaches() else Sidecar.new(settings, system)
+	sidecar = null if settings.attaches() else _Sidecar.new(settings, system)
 	if sidecar != null:
 		sidecar.start()
 
@@ -88,7 +88,7 @@ func _find() -> Dictionary:
 	if settings.attach_status_file == "":
 		return {"api": settings.attach_api.strip_edges(), "token": settings.attach_token.strip_edges()}
 	var path: String = system.absolute(settings.attach_status_file.strip_edges())
-	var status: Dictionary = Sidecar.parse_status(system.read(path))
+	var status: Dictionary = _Sidecar.parse_status(system.read(path))
 	if status.is_empty():
 		_last_problem = WorldResult.refusal("not_found", "there is no node's status in %s; start one with: worldnode run" % path)
 	return status

@@ -2,16 +2,16 @@ extends RefCounted
 ## The node's rule for who may write what, run on the local copy of the room's table
 ## and members. It only spares the game a wait: the node judges every write again.
 
-const DefaultRoutes := preload("default_routes.gd")
-const Mirror := preload("mirror.gd")
-const Table := preload("table.gd")
+const _DefaultRoutes := preload("default_routes.gd")
+const _Mirror := preload("mirror.gd")
+const _Table := preload("table.gd")
 
 const ROLES: Array[String] = ["read-only", "peer", "mod", "admin", "owner"]
 const REALTIME: int = 0
 const DURABLE: int = 1
 const MAX_KEY_BYTES: int = 512
 
-var table: Table = Table.new(DefaultRoutes.TABLE)
+var table: _Table = _Table.new(_DefaultRoutes.TABLE)
 var authority_role: String = "peer"
 var member: String = ""
 ## This member's role. Until a room has said, the gate is as open as it can be.
@@ -27,7 +27,7 @@ static func rank(name: String) -> int:
 
 
 ## Returns the channel of a write to a key that now holds current, which may be null.
-func channel_for(key: String, current: Mirror.Entry) -> int:
+func channel_for(key: String, current: _Mirror._Entry) -> int:
 	var row: Dictionary = table.row_of(key)
 	return current.channel if current != null and _movable(row) else _channel(row)
 
@@ -66,7 +66,7 @@ func check(key: String, channel: int) -> WorldResult:
 
 
 func _channel(row: Dictionary) -> int:
-	return Mirror.CHANNELS.find(row.get("channel", "realtime"))
+	return _Mirror.CHANNELS.find(row.get("channel", "realtime"))
 
 
 func _movable(row: Dictionary) -> bool:

@@ -4,13 +4,13 @@ extends RefCounted
 
 signal changed(key: String, value: Variant, channel: int)
 
-const Variants := preload("../values/variants.gd")
+const _Variants := preload("../values/variants.gd")
 
 ## In the order of GameState.Channel.
 const CHANNELS: Array[String] = ["realtime", "durable", "both"]
 
 
-class Entry:
+class _Entry:
 	var value: Variant
 	var channel: int
 	var writer: String
@@ -23,18 +23,18 @@ class Entry:
 
 
 ## What the game sees, which is just what it has been told.
-var shown: Dictionary[String, Entry] = {}
-var confirmed: Dictionary[String, Entry] = {}
+var shown: Dictionary[String, _Entry] = {}
+var confirmed: Dictionary[String, _Entry] = {}
 ## While set, what the node says is kept but not shown.
 var held: bool = true
 
-var _own: Dictionary[String, Entry] = {}
-var _snapshot: Dictionary[String, Entry] = {}
+var _own: Dictionary[String, _Entry] = {}
+var _snapshot: Dictionary[String, _Entry] = {}
 var _commit: Array = []
 
 
-static func entry(value: Variant, channel: int, writer: String, erased: bool = false) -> Entry:
-	var made: Entry = Entry.new()
+static func entry(value: Variant, channel: int, writer: String, erased: bool = false) -> _Entry:
+	var made: _Entry = _Entry.new()
 	made.value = value
 	made.channel = channel
 	made.writer = writer
@@ -65,23 +65,23 @@ func on_loaded() -> void:
 
 
 func tell_again() -> void:
-	for told: Entry in shown.values():
+	for told: _Entry in shown.values():
 		told.due = true
 
 
 ## Shows all that the node has said.
 func release() -> void:
 	held = false
-	var keys: Dictionary[String, Entry] = shown.duplicate()
+	var keys: Dictionary[String, _Entry] = shown.duplicate()
 	keys.merge(confirmed)
 	keys.merge(_own)
-	for own: Entry in _own.values():
+	for own: _Entry in _own.values():
 		own.forgotten = false
 	_show(keys.keys())
 
 
 ## Shows the game's own writes until settle() is called with their carrier.
-func write(entries: Dictionary[String, Entry], carrier: int, quietly: bool) -> void:
+func write(entries: Dictionary[String, _Entry], carrier: int, quietly: bool) -> void:
 	for key: String in entries:
 		entries[key].carrier = carrier
 		_own[key] = entries[key]
@@ -93,7 +93,7 @@ func write(entries: Dictionary[String, Entry], carrier: int, quietly: bool) -> v
 func settle(keys: Array[String], carrier: int) -> void:
 	var settled: Array[String] = []
 	for key: String in keys:
-		var own: Entry = _own.get(key)
+		var own: _Entry = _own.get(key)
 		if own != null and own.carrier == carrier:
 			_own.erase(key)
 			if not own.forgotten:
@@ -104,7 +104,7 @@ func settle(keys: Array[String], carrier: int) -> void:
 
 ## Takes keys from the game's sight, and from nowhere else.
 func forget(keys: Array[String], quietly: bool) -> void:
-	var gone: Dictionary[String, Entry] = {}
+	var gone: Dictionary[String, _Entry] = {}
 	for key: String in keys:
 		if _own.has(key):
 			_own[key].forgotten = true
@@ -115,7 +115,7 @@ func forget(keys: Array[String], quietly: bool) -> void:
 		_tell(gone)
 
 
-func _apply(changes: Array, to: Dictionary[String, Entry]) -> Array[String]:
+func _apply(changes: Array, to: Dictionary[String, _Entry]) -> Array[String]:
 	var keys: Array[String] = []
 	for change: Dictionary in changes:
 		var key: String = str(change["key"])
@@ -128,32 +128,32 @@ func _apply(changes: Array, to: Dictionary[String, Entry]) -> Array[String]:
 
 
 func _show(keys: Array) -> void:
-	var news: Dictionary[String, Entry] = {}
+	var news: Dictionary[String, _Entry] = {}
 	for key: String in keys:
-		var before: Entry = shown.get(key)
-		var now: Entry = _own.get(key, confirmed.get(key))
+		var before: _Entry = shown.get(key)
+		var now: _Entry = _own.get(key, confirmed.get(key))
 		if now == null or now.erased:
 			if before != null:
 				news[key] = entry(null, before.channel, "", true)
 				shown.erase(key)
 			continue
 		shown[key] = now
-		if before == null or before.due or before != now and not Variants.same(before.value, now.value):
+		if before == null or before.due or before != now and not _Variants.same(before.value, now.value):
 			now.due = false
 			news[key] = now
 	_tell(news)
 
 
-func _put(key: String, now: Entry) -> void:
+func _put(key: String, now: _Entry) -> void:
 	if now.erased:
 		shown.erase(key)
 	else:
 		shown[key] = now
 
 
-func _tell(news: Dictionary[String, Entry]) -> void:
+func _tell(news: Dictionary[String, _Entry]) -> void:
 	for key: String in news:
-		var told: Entry = news[key]
+		var told: _Entry = news[key]
 		# A listener may have written the key meanwhile, and that has been told already.
 		if shown.get(key) == (null if told.erased else told):
-			changed.emit(key, Variants.copy(told.value), told.channel)
+			changed.emit(key, _Variants.copy(told.value), told.channel)

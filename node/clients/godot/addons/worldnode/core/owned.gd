@@ -2,23 +2,23 @@ extends RefCounted
 ## The realtime values that the game had when its connection was lost. Each is set again,
 ## unless its key has since become durable or another member's.
 
-const Connection := preload("connection.gd")
-const Gate := preload("gate.gd")
-const Mirror := preload("mirror.gd")
-const Policy := preload("policy.gd")
+const _Connection := preload("connection.gd")
+const _Gate := preload("gate.gd")
+const _Mirror := preload("mirror.gd")
+const _Policy := preload("policy.gd")
 
 ## How long a restarted node has to find the members that it was with.
 const REUNION_MS: int = 5000
 
-var _connection: Connection
-var _mirror: Mirror
-var _policy: Policy
+var _connection: _Connection
+var _mirror: _Mirror
+var _policy: _Policy
 var _values: Dictionary[String, Variant] = {}
 ## The other members that were online.
 var _company: Array[String] = []
 
 
-func _init(connection: Connection, mirror: Mirror, policy: Policy) -> void:
+func _init(connection: _Connection, mirror: _Mirror, policy: _Policy) -> void:
 	_connection = connection
 	_mirror = mirror
 	_policy = policy
@@ -47,8 +47,8 @@ func restore() -> void:
 			_connection.ask("set", {"key": key, "value": _values[key]})
 
 
-func _is_own(entry: Mirror.Entry) -> bool:
-	return entry.channel == Gate.REALTIME and entry.writer == _policy.gate.member
+func _is_own(entry: _Mirror._Entry) -> bool:
+	return entry.channel == _Gate.REALTIME and entry.writer == _policy.gate.member
 
 
 func _may_be_taken(key: String) -> bool:

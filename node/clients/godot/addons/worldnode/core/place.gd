@@ -5,8 +5,8 @@ extends RefCounted
 signal room_changing(room: String)
 signal map_changing(map: String)
 
-const Gate := preload("gate.gd")
-const Mirror := preload("mirror.gd")
+const _Gate := preload("gate.gd")
+const _Mirror := preload("mirror.gd")
 
 ## The room's id, or "" until it has loaded.
 var room: String = ""
@@ -15,8 +15,8 @@ var is_loaded: bool = false
 ## The room that the game was last warned of, until it has arrived somewhere.
 var next_room: String = ""
 
-var _mirror: Mirror
-var _gate: Gate
+var _mirror: _Mirror
+var _gate: _Gate
 var _next_map: String = ""
 ## Whether the game needs no warning of the room that comes next.
 var _expects_room: bool = true
@@ -25,7 +25,7 @@ var _room_has_gone: bool = false
 var _map_has_gone: bool = false
 
 
-func _init(mirror: Mirror, gate: Gate) -> void:
+func _init(mirror: _Mirror, gate: _Gate) -> void:
 	_mirror = mirror
 	_gate = gate
 

@@ -4,29 +4,29 @@ extends RefCounted
 signal members_changed
 signal routes_disagree(problems: PackedStringArray)
 
-const Connection := preload("connection.gd")
-const DefaultRoutes := preload("default_routes.gd")
-const Gate := preload("gate.gd")
-const Routes := preload("routes.gd")
-const Table := preload("table.gd")
+const _Connection := preload("connection.gd")
+const _DefaultRoutes := preload("default_routes.gd")
+const _Gate := preload("gate.gd")
+const _Routes := preload("routes.gd")
+const _Table := preload("table.gd")
 
-var gate: Gate = Gate.new()
-var routes: Routes = Routes.new()
+var gate: _Gate = _Gate.new()
+var routes: _Routes = _Routes.new()
 ## The rows of member.list, by id.
 var members: Dictionary[String, Dictionary] = {}
 var room_name: String = ""
 
-var _connection: Connection
+var _connection: _Connection
 var _reported: PackedStringArray = []
 
 
-func _init(connection: Connection) -> void:
+func _init(connection: _Connection) -> void:
 	_connection = connection
 
 
 ## Returns the table of a room that this game creates.
-func new_table() -> Table:
-	return routes.overlay(Table.new(DefaultRoutes.TABLE))
+func new_table() -> _Table:
+	return routes.overlay(_Table.new(_DefaultRoutes.TABLE))
 
 
 ## Leaves it to the node to judge the writes meant for a room that has not loaded.
@@ -115,13 +115,13 @@ func _follow_table() -> void:
 func _read_table() -> WorldResult:
 	var result: WorldResult = await _connection.ask("room.routes")
 	if result.ok:
-		gate.table = Table.new(result.data)
+		gate.table = _Table.new(result.data)
 		gate.authority_role = result.data["authority_role"]
 	return result
 
 
 func _administers() -> bool:
-	return Gate.rank(gate.role) >= Gate.rank("admin")
+	return _Gate.rank(gate.role) >= _Gate.rank("admin")
 
 
 func _report(problems: PackedStringArray) -> void:

@@ -1,9 +1,9 @@
 extends RefCounted
 ## The requests that take more than one exchange: moves, paged listings and changes of routes.
 
-const Call := preload("call.gd")
-const Gate := preload("gate.gd")
-const Session := preload("session.gd")
+const _Call := preload("call.gd")
+const _Gate := preload("gate.gd")
+const _Session := preload("session.gd")
 
 const MOVES: Array[String] = ["room.create", "room.join", "room.enter", "room.leave", "map.enter", "save.load"]
 ## The list that next_page continues, for each method that has one.
@@ -14,12 +14,12 @@ const LISTS: Dictionary = {
 }
 const DRAIN_MS: int = 2000
 
-var _session: Session
+var _session: _Session
 ## An installation of routes that has not begun.
-var _install: Call
+var _install: _Call
 
 
-func _init(session: Session) -> void:
+func _init(session: _Session) -> void:
 	_session = session
 
 
@@ -40,18 +40,18 @@ func declare(table: Dictionary) -> void:
 
 
 func declare_default_role(role: String) -> void:
-	if Gate.rank(role) < Gate.rank("peer"):
+	if _Gate.rank(role) < _Gate.rank("peer"):
 		push_error("worldnode: default_write_role is peer, mod, admin or owner, and cannot be \"%s\"" % role.c_escape())
 		return
-	_session.policy.routes.default_role = Gate.ROLES[Gate.rank(role)]
+	_session.policy.routes.default_role = _Gate.ROLES[_Gate.rank(role)]
 	install_routes()
 
 
-func install_routes() -> Call:
+func install_routes() -> _Call:
 	_session.policy.assume_routes()
 	if _install == null or _install.result != null:
 		# It waits for the next frame or call, so that a run of declarations is one change.
-		_install = Call.new()
+		_install = _Call.new()
 		_install.steps = _run_install
 		if _session.refusal() != null:
 			_install.finish(_session.refusal())

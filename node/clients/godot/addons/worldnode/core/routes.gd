@@ -1,9 +1,9 @@
 extends RefCounted
 ## The routes that the game has declared, and what they make of a room's table.
 
-const Gate := preload("gate.gd")
-const Mirror := preload("mirror.gd")
-const Table := preload("table.gd")
+const _Gate := preload("gate.gd")
+const _Mirror := preload("mirror.gd")
+const _Table := preload("table.gd")
 
 const COLUMNS: Dictionary = {
 	"channel": TYPE_STRING, "role": TYPE_STRING, "map_scope": TYPE_STRING, "author": TYPE_ARRAY,
@@ -27,8 +27,8 @@ func declare(pattern: String, rule: Variant) -> String:
 	var columns: Dictionary = {}
 	for column: Variant in given:
 		var value: Variant = given[column]
-		if str(column) == "channel" and value is int and value >= 0 and value < Mirror.CHANNELS.size():
-			value = Mirror.CHANNELS[value]
+		if str(column) == "channel" and value is int and value >= 0 and value < _Mirror.CHANNELS.size():
+			value = _Mirror.CHANNELS[value]
 		if value is StringName:
 			value = str(value)
 		if typeof(value) != COLUMNS.get(str(column), -1):
@@ -36,20 +36,20 @@ func declare(pattern: String, rule: Variant) -> String:
 		columns[str(column)] = value
 	if pattern.trim_suffix("*") == "" or "*" in pattern.trim_suffix("*"):
 		return "a pattern is a key, or the start of one and then *"
-	if columns.get("channel", "") not in Mirror.CHANNELS:
+	if columns.get("channel", "") not in _Mirror.CHANNELS:
 		return "it needs a GameState.Channel"
 	if columns.get("role", "") == "":
 		columns.erase("role")
-	elif Gate.rank(columns["role"]) < 0:
-		return "the roles are " + ", ".join(Gate.ROLES)
+	elif _Gate.rank(columns["role"]) < 0:
+		return "the roles are " + ", ".join(_Gate.ROLES)
 	else:
-		columns["role"] = Gate.ROLES[Gate.rank(columns["role"])]
+		columns["role"] = _Gate.ROLES[_Gate.rank(columns["role"])]
 	_declared[pattern] = columns
 	return ""
 
 
 ## Returns a sentence for each declaration that the table does not honour.
-func disagreements(table: Table) -> PackedStringArray:
+func disagreements(table: _Table) -> PackedStringArray:
 	var found: PackedStringArray = []
 	if default_role != "" and default_role != table.default_role:
 		found.append("default_write_role is %s here and %s in the room" % [default_role, table.default_role])
@@ -65,7 +65,7 @@ func disagreements(table: Table) -> PackedStringArray:
 	return found
 
 
-func overlay(table: Table) -> Table:
+func overlay(table: _Table) -> _Table:
 	var rows: Dictionary[String, Dictionary] = {}
 	for row: Dictionary in table.rows:
 		rows[row["key"] if row.has("key") else row["prefix"] + "*"] = row
@@ -73,19 +73,19 @@ func overlay(table: Table) -> Table:
 	# A row takes its scope and owners from the wider ones, so those go in first.
 	var patterns: Array[String] = _declared.keys()
 	patterns.sort_custom(func(a: String, b: String) -> bool: return len(a.trim_suffix("*")) < len(b.trim_suffix("*")))
-	var wider: Table = table
+	var wider: _Table = table
 	for pattern: String in patterns:
 		rows[pattern] = _row(wider, pattern, rows.get(pattern, {}))
 		if _declared[pattern].has("map_scope") or _declared[pattern].has("author"):
-			wider = Table.new(fields.merged({"rows": rows.values()}))
-	return Table.new(fields.merged({"rows": rows.values()}))
+			wider = _Table.new(fields.merged({"rows": rows.values()}))
+	return _Table.new(fields.merged({"rows": rows.values()}))
 
 
-func _governing(table: Table, pattern: String) -> Dictionary:
+func _governing(table: _Table, pattern: String) -> Dictionary:
 	return table.prefix_row_of(pattern.trim_suffix("*")) if pattern.ends_with("*") else table.row_of(pattern)
 
 
-func _row(table: Table, pattern: String, existing: Dictionary) -> Dictionary:
+func _row(table: _Table, pattern: String, existing: Dictionary) -> Dictionary:
 	var start: String = pattern.trim_suffix("*")
 	var columns: Dictionary = _declared[pattern]
 	var row: Dictionary = existing.duplicate()

@@ -9,24 +9,24 @@ signal disconnected
 signal failed(why: WorldResult)
 signal notified(method: String, params: Dictionary)
 
-const Call := preload("call.gd")
-const Connection := preload("connection.gd")
-const Dialer := preload("dialer.gd")
-const Mirror := preload("mirror.gd")
-const Outbox := preload("outbox.gd")
-const Owned := preload("owned.gd")
-const Place := preload("place.gd")
-const Policy := preload("policy.gd")
-const Writer := preload("../values/writer.gd")
+const _Call := preload("call.gd")
+const _Connection := preload("connection.gd")
+const _Dialer := preload("dialer.gd")
+const _Mirror := preload("mirror.gd")
+const _Outbox := preload("outbox.gd")
+const _Owned := preload("owned.gd")
+const _Place := preload("place.gd")
+const _Policy := preload("policy.gd")
+const _Writer := preload("../values/writer.gd")
 
 const MAX_WAITING: int = 1 << 16
 
-var dialer: Dialer = Dialer.new()
-var connection: Connection = dialer.connection
-var outbox: Outbox = Outbox.new(connection)
-var mirror: Mirror = Mirror.new()
-var policy: Policy = Policy.new(connection)
-var place: Place = Place.new(mirror, policy.gate)
+var dialer: _Dialer = _Dialer.new()
+var connection: _Connection = dialer.connection
+var outbox: _Outbox = _Outbox.new(connection)
+var mirror: _Mirror = _Mirror.new()
+var policy: _Policy = _Policy.new(connection)
+var place: _Place = _Place.new(mirror, policy.gate)
 ## Why the session has ended, or null.
 var problem: WorldResult
 
@@ -39,8 +39,8 @@ var _moves: int = 0
 var _is_returning: bool = false
 var _waiting: Array[Array] = []
 var _next_sweep: int = 0
-var _owned: Owned = Owned.new(connection, mirror, policy)
-var _writer: Writer = Writer.new()
+var _owned: _Owned = _Owned.new(connection, mirror, policy)
+var _writer: _Writer = _Writer.new()
 
 
 func _init() -> void:
@@ -68,7 +68,7 @@ func poll() -> void:
 	if dialer.running and dialer.is_overdue() and Time.get_ticks_msec() >= _next_sweep:
 		_next_sweep = Time.get_ticks_msec() + 1000
 		var why: WorldResult = WorldResult.refusal("unreachable", "the node has been away for too long to wait")
-		outbox.fail(why, func(waiting: Call) -> bool: return waiting.key == "" and waiting.method != "move")
+		outbox.fail(why, func(waiting: _Call) -> bool: return waiting.key == "" and waiting.method != "move")
 		outbox.fail_from_first_move(why)
 
 
@@ -83,7 +83,7 @@ func refusal() -> WorldResult:
 	return problem
 
 
-func submit(request: Call, replaceable: bool = false) -> Call:
+func submit(request: _Call, replaceable: bool = false) -> _Call:
 	var why: WorldResult = refusal()
 	if why != null:
 		request.finish(why)
@@ -97,26 +97,26 @@ func ask(method: String, params: Dictionary = {}) -> WorldResult:
 	var encoded: PackedByteArray = _writer.encode_params(params)
 	if _writer.problem != "":
 		return WorldResult.refusal("invalid", "%s cannot be sent: %s" % [method, _writer.problem])
-	if encoded.size() > Connection.MAX_REQUEST_BYTES:
+	if encoded.size() > _Connection.MAX_REQUEST_BYTES:
 		return WorldResult.refusal("too_large", "%s has more than 4 MiB of parameters; put large data in a blob" % method)
-	return await submit(Call.new(method, encoded)).wait()
+	return await submit(_Call.new(method, encoded)).wait()
 
 
 ## Runs a coroutine in its turn, with nothing sent past it.
-func alone(steps: Callable) -> Call:
-	var request: Call = Call.new()
+func alone(steps: Callable) -> _Call:
+	var request: _Call = _Call.new()
 	request.steps = steps
 	return submit(request)
 
 
 ## Like alone(), for steps that may change the view's room or map.
-func move(steps: Callable) -> Call:
+func move(steps: Callable) -> _Call:
 	return submit(_new_move(steps))
 
 
 func enter_map(id: String) -> WorldResult:
 	var leaving: bool = refusal() == null and place.warn_of_map(id)
-	var request: Call = move(connection.ask.bind("map.enter", {"map": id}))
+	var request: _Call = move(connection.ask.bind("map.enter", {"map": id}))
 	if leaving:
 		mirror.held = true
 		place.switch_map(id)
@@ -129,7 +129,7 @@ func enter_room(reference: String) -> WorldResult:
 	if leaving:
 		place.warn_of_room(reference)
 	mirror.tell_again()
-	var request: Call = move(_enter_or_create.bind(reference))
+	var request: _Call = move(_enter_or_create.bind(reference))
 	if leaving:
 		mirror.held = true
 		policy.assume_new_room()
@@ -137,8 +137,8 @@ func enter_room(reference: String) -> WorldResult:
 	return await request.wait()
 
 
-func _new_move(steps: Callable) -> Call:
-	var request: Call = Call.new("move")
+func _new_move(steps: Callable) -> _Call:
+	var request: _Call = _Call.new("move")
 	request.steps = _make_move.bind(steps)
 	request.finished.connect(_on_moved)
 	_moves += 1
@@ -235,7 +235,7 @@ func _on_failed(why: WorldResult) -> void:
 
 func _abandon() -> void:
 	_on_closed(problem)
-	outbox.fail(problem, func(_request: Call) -> bool: return true)
+	outbox.fail(problem, func(_request: _Call) -> bool: return true)
 	if place.room == _view_room:
 		mirror.release() # takes back the writes that never went
 		mirror.held = true

@@ -5,9 +5,9 @@ extends RefCounted
 ## on a folder where another one answers, is tried again on the next folder. If none answers
 ## and it has waited for the lock, the holder is starting or stopping, and it is tried on the same.
 
-const Connection := preload("connection.gd")
-const Settings := preload("settings.gd")
-const System := preload("system.gd")
+const _Connection := preload("connection.gd")
+const _Settings := preload("settings.gd")
+const _System := preload("system.gd")
 
 const MAX_COPIES: int = 16
 const MAX_RESTARTS: int = 3
@@ -22,8 +22,8 @@ var status: Dictionary = {}
 var problem: WorldResult
 var data_folder: String
 
-var _settings: Settings
-var _system: System
+var _settings: _Settings
+var _system: _System
 var _binary: String
 var _copy: int = 1
 var _pid: int = -1
@@ -32,7 +32,7 @@ var _started: int
 var _lived_ms: int
 var _was_ready: bool = false
 var _restarts: int = 0
-var _probe: Connection = Connection.new()
+var _probe: _Connection = _Connection.new()
 
 
 ## Returns the ready line in a status file's text, or nothing.
@@ -43,7 +43,7 @@ static func parse_status(text: String) -> Dictionary:
 	return json.data if json.data.get("api") is String and json.data.get("token") is String else {}
 
 
-func _init(settings: Settings, system: System) -> void:
+func _init(settings: _Settings, system: _System) -> void:
 	_settings = settings
 	_system = system
 	_probe.opened.connect(_on_folder_taken)

@@ -3,27 +3,27 @@ extends RefCounted
 
 signal rejected(key: String, why: WorldResult)
 
-const Call := preload("call.gd")
-const Gate := preload("gate.gd")
-const Mirror := preload("mirror.gd")
-const Session := preload("session.gd")
-const Variants := preload("../values/variants.gd")
-const Writer := preload("../values/writer.gd")
+const _Call := preload("call.gd")
+const _Gate := preload("gate.gd")
+const _Mirror := preload("mirror.gd")
+const _Session := preload("session.gd")
+const _Variants := preload("../values/variants.gd")
+const _Writer := preload("../values/writer.gd")
 
 const MAX_VALUE_BYTES: int = 256 << 10
 const MAX_BATCH_BYTES: int = 900 << 10
 const MAX_BATCH_WRITES: int = 4096
 
-var _session: Session
-var _gate: Gate
-var _mirror: Mirror
-var _writer: Writer = Writer.new()
+var _session: _Session
+var _gate: _Gate
+var _mirror: _Mirror
+var _writer: _Writer = _Writer.new()
 ## The fixed parts of {key, value}, which is sent too often to encode whole.
 var _before_key: PackedByteArray = PackedByteArray([0xa2]) + _writer.encode("key")
 var _before_value: PackedByteArray = _writer.encode("value")
 
 
-func _init(session: Session) -> void:
+func _init(session: _Session) -> void:
 	_session = session
 	_gate = session.policy.gate
 	_mirror = session.mirror
@@ -38,7 +38,7 @@ func put(key: String, value: Variant) -> bool:
 	var encoded: WorldRaw = WorldRaw.new(_writer.encode(value))
 	if not _passes(key, _value_problem(encoded)) or not _passes(key, _gate.check(key, channel)):
 		return false
-	var entry: Mirror.Entry = Mirror.entry(Variants.copy(value), channel, _gate.member)
+	var entry: _Mirror._Entry = _Mirror.entry(_Variants.copy(value), channel, _gate.member)
 	return _send("set", _before_key + _writer.encode(key) + _before_value + encoded.cbor, {key: entry}, false)
 
 
@@ -46,13 +46,13 @@ func erase(key: String) -> bool:
 	var channel: int = channel_for(key)
 	if not _passes(key, _gate.check(key, channel)):
 		return false
-	return _send("erase", _writer.encode({"key": key}), {key: Mirror.entry(null, channel, _gate.member, true)}, not _mirror.shown.has(key))
+	return _send("erase", _writer.encode({"key": key}), {key: _Mirror.entry(null, channel, _gate.member, true)}, not _mirror.shown.has(key))
 
 
 ## Promotes or demotes a key. Either one is a durable write.
 func shift(key: String, channel: int) -> bool:
-	var current: Mirror.Entry = _mirror.shown.get(key)
-	if not _passes(key, _gate.check(key, Gate.DURABLE)):
+	var current: _Mirror._Entry = _mirror.shown.get(key)
+	if not _passes(key, _gate.check(key, _Gate.DURABLE)):
 		return false
 	if current == null:
 		return _passes(key, WorldResult.refusal("not_found", "the key has no value to promote or demote"))
@@ -60,12 +60,12 @@ func shift(key: String, channel: int) -> bool:
 		return _passes(key, WorldResult.refusal("invalid", "the key's route keeps it on its channel; make the route promotable"))
 	if current.channel == channel:
 		return true
-	var entry: Mirror.Entry = Mirror.entry(current.value, channel, _gate.member)
-	return _send("promote" if channel == Gate.DURABLE else "demote", _writer.encode({"key": key}), {key: entry}, true)
+	var entry: _Mirror._Entry = _Mirror.entry(current.value, channel, _gate.member)
+	return _send("promote" if channel == _Gate.DURABLE else "demote", _writer.encode({"key": key}), {key: entry}, true)
 
 
 func batch(values: Dictionary, erasures: PackedStringArray) -> bool:
-	var entries: Dictionary[String, Mirror.Entry] = {}
+	var entries: Dictionary[String, _Mirror._Entry] = {}
 	var writes: Array = []
 	var size: int = 0
 	for name: Variant in values:
@@ -74,15 +74,15 @@ func batch(values: Dictionary, erasures: PackedStringArray) -> bool:
 			return false
 		size += encoded.cbor.size()
 		writes.append({"key": str(name), "value": encoded})
-		entries[str(name)] = Mirror.entry(Variants.copy(values[name]), Gate.DURABLE, _gate.member)
+		entries[str(name)] = _Mirror.entry(_Variants.copy(values[name]), _Gate.DURABLE, _gate.member)
 	for key: String in erasures:
 		writes.append({"key": key, "erase": true})
-		entries[key] = Mirror.entry(null, Gate.DURABLE, _gate.member, true)
+		entries[key] = _Mirror.entry(null, _Gate.DURABLE, _gate.member, true)
 	for key: String in entries:
 		size += key.to_utf8_buffer().size()
-		if not _passes(key, _gate.check(key, Gate.DURABLE)):
+		if not _passes(key, _gate.check(key, _Gate.DURABLE)):
 			return false
-		if channel_for(key) == Gate.REALTIME and _gate.channel_for(key, null) == Gate.REALTIME:
+		if channel_for(key) == _Gate.REALTIME and _gate.channel_for(key, null) == _Gate.REALTIME:
 			return _passes(key, WorldResult.refusal("invalid", "a batch holds only durable keys; set this one by itself"))
 		if size > MAX_BATCH_BYTES or writes.size() > MAX_BATCH_WRITES:
 			return _passes(key, WorldResult.refusal("too_large", "a batch holds at most 4,096 writes and 900 KiB; split it"))
@@ -103,17 +103,17 @@ func _passes(key: String, why: WorldResult) -> bool:
 	return why == null
 
 
-func _send(method: String, params: PackedByteArray, entries: Dictionary[String, Mirror.Entry], quietly: bool) -> bool:
+func _send(method: String, params: PackedByteArray, entries: Dictionary[String, _Mirror._Entry], quietly: bool) -> bool:
 	var keys: Array[String] = entries.keys()
 	for key: String in keys:
-		if entries[key].channel != Gate.REALTIME and _session.place.is_too_late(key):
+		if entries[key].channel != _Gate.REALTIME and _session.place.is_too_late(key):
 			return _passes(key, WorldResult.refusal("no_room", "the node has left that room or map already; write before the move"))
-	var realtime: bool = method == "set" and entries[keys[0]].channel == Gate.REALTIME
-	var request: Call = _session.outbox.replace(keys[0], params) if realtime else null
+	var realtime: bool = method == "set" and entries[keys[0]].channel == _Gate.REALTIME
+	var request: _Call = _session.outbox.replace(keys[0], params) if realtime else null
 	if request == null:
 		if not _passes(keys[0], _session.refusal()):
 			return false
-		request = Call.new(method, params)
+		request = _Call.new(method, params)
 		request.key = keys[0]
 		request.finished.connect(_on_answered.bind(keys, request.get_instance_id(), realtime))
 		_session.submit(request, realtime)

@@ -11,7 +11,7 @@ signal chunk_removed(coord: Vector3i)
 ## It could not be had, and will be tried again.
 signal chunk_failed(coord: Vector3i, message: String)
 
-const State := preload("../game_state.gd")
+const _State := preload("../game_state.gd")
 const _Builder := preload("chunk_builder.gd")
 
 const _CHUNKS_PER_FRAME: int = 2
@@ -33,18 +33,18 @@ const _MAX_BACKLOG: int = 8
 @export var material: Material
 
 ## The GameState autoload, unless another is given before this enters the tree.
-var state: State
+var state: _State
 
 ## Every chunk that is ready; an unwritten one has null.
 var _chunks: Dictionary[Vector3i, Node3D] = {}
-var _jobs: Dictionary[Vector3i, Job] = {}
+var _jobs: Dictionary[Vector3i, _Job] = {}
 var _size: int = 0
 ## Chunks from before a reconnection, which the node has not announced again.
 var _stale: Dictionary[Vector3i, bool] = {}
 var _trash: Array[Node3D] = []
 
 
-class Job:
+class _Job:
 	## Null while the shapes are being fetched.
 	var builder: _Builder
 	var node: Node3D
@@ -102,7 +102,7 @@ func _coord_of(point: Vector3) -> Vector3i:
 ## Builds or frees one body, and returns whether there was any to.
 func _step() -> bool:
 	for coord: Vector3i in _jobs:
-		var job: Job = _jobs[coord]
+		var job: _Job = _jobs[coord]
 		if job.builder == null:
 			continue
 		if not job.builder.is_done():
@@ -139,7 +139,7 @@ func _on_notified(method: String, params: Dictionary) -> void:
 
 
 func _begin(coord: Vector3i, shapes: PackedByteArray) -> void:
-	var job: Job = Job.new()
+	var job: _Job = _Job.new()
 	_jobs[coord] = job
 	while shapes.is_empty(): # they were too large for a notification
 		var result: WorldResult = await state.files.get_collision(coord)

@@ -2,7 +2,7 @@ class_name WorldOverlay
 extends CanvasLayer
 ## Shows the room, its members, traffic and the latest refusals, at the press of F3.
 
-const State := preload("../game_state.gd")
+const _State := preload("../game_state.gd")
 
 const _MAX_MEMBERS: int = 12
 const _MAX_REFUSALS: int = 4
@@ -10,7 +10,7 @@ const _MAX_REFUSALS: int = 4
 @export var toggle_key: Key = KEY_F3
 
 ## The GameState autoload, unless another is given before this enters the tree.
-var state: State
+var state: _State
 
 var _label: Label = Label.new()
 var _refusals: Array[String] = []

@@ -4,7 +4,7 @@ extends Node
 ##
 ## One game sends. The others show it a little in the past, between the two values around that time.
 
-const State := preload("../game_state.gd")
+const _State := preload("../game_state.gd")
 
 const _MAX_SAMPLES: int = 64
 
@@ -19,7 +19,7 @@ const _MAX_SAMPLES: int = 64
 @export var teleport_distance: float = 0.0
 
 ## The GameState autoload, unless another is given before this enters the tree.
-var state: State
+var state: _State
 
 var _clock: float = 0.0
 var _next_send: float = 0.0
@@ -40,7 +40,7 @@ func _exit_tree() -> void:
 
 
 func _ready() -> void:
-	_on_state_changed(_key(), state.get_state(_key()), State.Channel.REALTIME)
+	_on_state_changed(_key(), state.get_state(_key()), _State.Channel.REALTIME)
 	_follow()
 
 
@@ -68,7 +68,7 @@ func _send() -> void:
 		state.set_state(_key(), now)
 
 
-func _on_state_changed(changed: String, value: Variant, _channel: State.Channel) -> void:
+func _on_state_changed(changed: String, value: Variant, _channel: _State.Channel) -> void:
 	if sending or changed != _key() or not _fits(value):
 		return
 	if not _samples.is_empty():

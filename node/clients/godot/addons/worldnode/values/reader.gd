@@ -1,7 +1,7 @@
 extends RefCounted
 ## Decodes the CBOR that a node sends, whose lengths are all definite.
 
-const Tags := preload("tags.gd")
+const _Tags := preload("tags.gd")
 
 const MAX_DEPTH: int = 64
 
@@ -83,11 +83,11 @@ func _text(start: int, size: int) -> Variant:
 
 
 func _tagged(tag: int, content: Variant) -> Variant:
-	if tag == Tags.LINK and content is PackedByteArray and not content.is_empty():
+	if tag == _Tags.LINK and content is PackedByteArray and not content.is_empty():
 		var link: WorldLink = WorldLink.new()
 		link.bytes = content.slice(1)
 		return link
-	var built: Variant = Tags.build(tag, content)
+	var built: Variant = _Tags.build(tag, content)
 	return WorldTagged.new(tag, content) if typeof(built) == TYPE_NIL else built
 
 

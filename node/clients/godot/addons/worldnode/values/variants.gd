@@ -1,7 +1,7 @@
 extends RefCounted
 ## Compares and copies values as the node would: by content, type and bits.
 
-const Writer := preload("writer.gd")
+const _Writer := preload("writer.gd")
 
 
 static func same(a: Variant, b: Variant) -> bool:
@@ -21,7 +21,7 @@ static func same(a: Variant, b: Variant) -> bool:
 				return false
 	if var_to_bytes(a) == var_to_bytes(b): # quick, but upset by the order of keys and by links
 		return true
-	var writer: Writer = Writer.new()
+	var writer: _Writer = _Writer.new()
 	return writer.encode(a) == writer.encode(b)
 
 

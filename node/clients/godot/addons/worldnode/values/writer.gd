@@ -1,7 +1,7 @@
 extends RefCounted
 ## Encodes Variants as deterministic CBOR. Nothing but data is ever encoded.
 
-const Tags := preload("tags.gd")
+const _Tags := preload("tags.gd")
 
 const MAX_DEPTH: int = 32
 
@@ -78,18 +78,18 @@ func _value(v: Variant, depth: int) -> void:
 		TYPE_OBJECT:
 			_object(v, depth)
 		_:
-			if not Tags.FLAT.has(type):
+			if not _Tags.FLAT.has(type):
 				problem = "a %s means nothing to another game; send data that names it" % type_string(type)
 				return
-			var tag: int = Tags.FLAT[type][0]
+			var tag: int = _Tags.FLAT[type][0]
 			_head(6, tag)
-			_array(Tags.flatten(v), depth + 1 if tag >= 0xb780 else 0)
+			_array(_Tags.flatten(v), depth + 1 if tag >= 0xb780 else 0)
 
 
 func _array(items: Array, depth: int) -> void:
 	var type: int = _kept(items.get_typed_builtin())
 	if type != TYPE_NIL:
-		_head(6, Tags.TYPED_ARRAY)
+		_head(6, _Tags.TYPED_ARRAY)
 		_head(4, 2)
 		_head(0, type)
 		depth += 2
@@ -103,7 +103,7 @@ func _dictionary(map: Dictionary, depth: int) -> void:
 	var key_type: int = _kept(map.get_typed_key_builtin())
 	var value_type: int = _kept(map.get_typed_value_builtin())
 	if key_type != TYPE_NIL or value_type != TYPE_NIL:
-		_head(6, Tags.TYPED_DICTIONARY)
+		_head(6, _Tags.TYPED_DICTIONARY)
 		_head(4, 3)
 		_head(0, key_type)
 		_head(0, value_type)
@@ -134,7 +134,7 @@ func _object(v: Variant, depth: int) -> void:
 	elif v is WorldRaw:
 		_out.put_data(v.cbor)
 	elif v is WorldLink:
-		_head(6, Tags.LINK)
+		_head(6, _Tags.LINK)
 		_value(PackedByteArray([0]) + v.bytes, depth)
 	elif v is WorldTagged:
 		if _fits(depth):
