@@ -14,8 +14,12 @@ func test_keys_taken_while_the_node_was_away_are_left_alone() -> void:
 	for key: String in keys.slice(0, 3):
 		ana.set_state(key, "new")
 	ana.promote("score")
-	await ana.flush()
+	await ana.request("node.block", {"members": [bo.member_id]}) # so that bo's game is back before its node has found ana's
 	await start_node("bo")
+	await until("bo's game", func() -> bool: return bo.is_online())
+	for i: int in 5: # more exchanges than it takes to enter the room
+		await bo._session.connection.ask("node.status")
+	await ana.request("node.block", {"members": []})
 	succeeds(await bo.flush(), "returning")
 	bo.set_state("back", true)
 	await until("bo's return", ana.has_state.bind("back"))
