@@ -269,8 +269,8 @@ func BenchmarkSave(b *testing.B) {
 		run(fmt.Sprint(keys, "-keys"), fill, fill)
 	}
 	run("1-GiB-blob", func(b *testing.B, p *testnet.Peer, c *remote.Client) {
-		var put struct{ CID blob.ID }
+		var put struct{ CID string }
 		check(json.Unmarshal(p.HTTP(http.MethodPost, "blobs", noise(1, node.MaxBlobSize)), &put))
-		must(c.Set(b.Context(), "world:assets:a", put.CID.Link()))
+		must(c.Set(b.Context(), "world:assets:a", must(blob.Parse(put.CID)).Link()))
 	}, nil)
 }
