@@ -36,6 +36,7 @@ type Options struct {
 	Loopback bool
 	// Offline opens no socket. Writes are shared at the next start without it.
 	Offline bool
+	Reach   ReachOptions
 
 	// Dedicated marks an always-on host. It stands for authority in every map
 	// that anyone is in, and fetches every blob that a durable value links to.
@@ -53,6 +54,8 @@ type Options struct {
 	// keeps for undo. 0 means 32 MiB, and 7 days.
 	HistorySize int64
 	HistoryAge  time.Duration
+	// RoomLimit caps the bytes that each room keeps on disk. 0 means no cap.
+	RoomLimit int64
 
 	// Starter, if set, is the path for SetStarter. Open fails if that does.
 	Starter string
@@ -149,10 +152,7 @@ func (n *Node) start(opts Options) (err error) {
 		return err
 	}
 	if !opts.Offline {
-		n.net, err = replicate.Listen(replicate.Config{
-			Identity: n.self, Listen: opts.Listen, Port: n.notes.Port, Loopback: opts.Loopback, Log: n.log,
-		})
-		if err != nil {
+		if err := n.listen(opts); err != nil {
 			return err
 		}
 	}

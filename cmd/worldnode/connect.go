@@ -66,7 +66,8 @@ func (c *cli) withNode(ctx context.Context, need access, use func(*connection) e
 func (c *cli) connect(ctx context.Context, need access) (*connection, error) {
 	opts, isNew := node.Options{Offline: true, Unwilling: true}, !c.hasNode()
 	if need.network != nil {
-		opts = node.Options{Name: need.network.name, Listen: need.network.listen, Unwilling: true}
+		opts.Offline = false
+		need.network.applyTo(&opts)
 		if isNew {
 			if err := c.checkNetwork(*need.network); err != nil {
 				return nil, err

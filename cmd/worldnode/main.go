@@ -77,7 +77,7 @@ A flag can also be given as a variable: --status-file is WORLDNODE_STATUS_FILE.`
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := applyEnvironment(cmd.Flags())
+			err := c.configure(cmd)
 			c.began = err == nil
 			return err
 		},
@@ -99,6 +99,7 @@ A flag can also be given as a variable: --status-file is WORLDNODE_STATUS_FILE.`
 		}
 	}
 	group("Nodes", c.demoCommand(), c.runCommand(), c.hostCommand(), c.statusCommand(), c.inspectCommand(), c.nameCommand(), c.identityCommand())
+	group("Upkeep", c.verifyCommand())
 	group("Rooms", c.inviteCommand(), c.joinCommand(), c.roomsCommand(), c.routesCommand())
 	group("Moderation", c.memberCommand(), c.asideCommand(), c.auditCommand())
 	group("Keys", c.getCommand(), c.setCommand(), c.eraseCommand(), c.listCommand(), c.watchCommand(), c.historyCommand())

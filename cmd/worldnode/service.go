@@ -26,23 +26,6 @@ const (
 	defaultAPI = "127.0.0.1:0"
 )
 
-// networkFlags belong to every command that can put a node on the network.
-type networkFlags struct {
-	name   string
-	listen []string
-}
-
-func (f *networkFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.name, "name", "", "the `NAME` that other members see (default: the last one)")
-	completeWith(cmd, "name")
-	f.addListen(cmd)
-}
-
-func (f *networkFlags) addListen(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.listen, "listen", nil, "listen for members on `MULTIADDR`; repeatable (default: TCP and QUIC, on the last run's port)")
-	completeWith(cmd, "listen")
-}
-
 // serviceFlags belong to run and host.
 type serviceFlags struct {
 	networkFlags
@@ -174,7 +157,7 @@ func unlessStopped(ctx context.Context, err error) error {
 }
 
 func (c *cli) openForService(ctx context.Context, f serviceFlags) (*node.Node, error) {
-	f.node.Name, f.node.Listen = f.name, f.listen
+	f.applyTo(&f.node)
 	for began := time.Now(); ; {
 		n, err := c.openNode(f.node)
 		if !errors.Is(err, node.ErrFolderInUse) {

@@ -90,6 +90,7 @@ var methods = map[string]method{
 	"node.status":      handle(plain, (*conn).nodeStatus),
 	"node.set_name":    handle(plain, (*conn).nodeSetName),
 	"node.set_willing": handle(plain, (*conn).nodeSetWilling),
+	"node.verify":      handle(plain, (*conn).nodeVerify),
 	"node.block":       handle(plain, (*conn).nodeBlock),
 	"identity.export":  handle(plain, (*conn).identityExport),
 	"identity.import":  handle(plain, (*conn).identityImport),
