@@ -13,6 +13,24 @@ import (
 	"github.com/spf13/pflag"
 )
 
+// globalFlags belong to every command.
+type globalFlags struct {
+	data     string
+	json     bool
+	loopback bool
+	logLevel logLevel
+}
+
+func (c *cli) addGlobalFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVar(&c.data, "data", defaultDataDir(), "the `DIR` that holds the node's identity and rooms")
+	flags.BoolVar(&c.json, "json", false, "print JSON, for scripts")
+	flags.BoolVar(&c.loopback, "loopback", false, "listen on and dial this machine only")
+	flags.Var(&c.logLevel, "log-level", "the least that is logged to stderr: debug, info, warn or error")
+	must(root.MarkPersistentFlagDirname("data"))
+	completeWith(root, "log-level", "debug", "info", "warn", "error")
+}
+
 // typedOnly are the flags that have no variable, because a forgotten one would do harm.
 var typedOnly = []string{"help", "version", "erase", "yes", "replace", "undo", "all", "rename", "authority-role", "as-new", "partial", "from"}
 

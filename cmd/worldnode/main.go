@@ -15,10 +15,7 @@ import (
 
 // cli is what every command shares: the global flags and the output.
 type cli struct {
-	data     string
-	json     bool
-	loopback bool
-	logLevel logLevel
+	globalFlags
 
 	out    output
 	stderr *logqueue.Writer
@@ -82,13 +79,7 @@ A flag can also be given as a variable: --status-file is WORLDNODE_STATUS_FILE.`
 			return err
 		},
 	}
-	flags := root.PersistentFlags()
-	flags.StringVar(&c.data, "data", defaultDataDir(), "the `DIR` that holds the node's identity and rooms")
-	flags.BoolVar(&c.json, "json", false, "print JSON, for scripts")
-	flags.BoolVar(&c.loopback, "loopback", false, "listen on and dial this machine only")
-	flags.Var(&c.logLevel, "log-level", "the least that is logged to stderr: debug, info, warn or error")
-	must(root.MarkPersistentFlagDirname("data"))
-	completeWith(root, "log-level", "debug", "info", "warn", "error")
+	c.addGlobalFlags(root)
 
 	cobra.EnableCommandSorting = false
 	group := func(title string, commands ...*cobra.Command) {
