@@ -34,11 +34,13 @@ type serviceFlags struct {
 	allowRemote bool
 	statusFile  string
 	parentPID   int
+	monitor     monitorFlags
 	node        node.Options // all but the network's
 }
 
 func (f *serviceFlags) add(cmd *cobra.Command) {
 	f.networkFlags.add(cmd)
+	f.monitor.add(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.api, "api", defaultAPI, "serve games on `HOST:PORT`; port 0 is any that is free")
 	flags.StringArrayVar(&f.origins, "allow-origin", nil, "let web pages from `ORIGIN` use the API; repeatable")
@@ -48,8 +50,9 @@ func (f *serviceFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.node.Unwilling, "no-authority", false, "never be elected authority or simulator, as suits a weak machine or line")
 	flags.StringVar(&f.node.RefereeDir, "referee", "", "check a share of the collision answers, and write each mismatch to a file in `DIR`")
 	flags.Float64Var(&f.node.RefereeRate, "referee-rate", 0.01, "the `SHARE` of answers that --referee checks, up to 1")
+	flags.Var((*byteSize)(&f.node.RoomLimit), "room-limit", "the most disk that each room may use, such as 500MB or 2GiB (default: no limit)")
 	must(cmd.MarkFlagDirname("referee"))
-	for _, flag := range []string{"api", "allow-origin", "parent-pid", "referee-rate"} {
+	for _, flag := range []string{"api", "allow-origin", "parent-pid", "referee-rate", "room-limit"} {
 		completeWith(cmd, flag)
 	}
 }
@@ -114,6 +117,11 @@ func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Con
 	if err := c.preflight(ctx, f, opts); err != nil {
 		return err
 	}
+	monitor, err := c.startMonitor(cmd, f.monitor)
+	if err != nil {
+		return err
+	}
+	defer monitor.Close()
 	n, err := c.openForService(ctx, f)
 	if err != nil {
 		return unlessStopped(ctx, err)
@@ -124,13 +132,16 @@ func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Con
 	}
 	defer func() {
 		cancel()
-		err = errors.Join(err, s.close())
+		err = errors.Join(err, monitor.Close(), s.close())
 	}()
 
+	monitor.Watch(n, false)
 	status := s.ready()
+	status.Metrics = monitor.URL()
 	if err := prepare(ctx, n, &status); err != nil {
 		return unlessStopped(ctx, err)
 	}
+	monitor.Watch(n, true)
 	if err := s.publish(status, c.statusPath(), f.statusFile); err != nil {
 		return err
 	}
@@ -183,7 +194,11 @@ func (c *cli) announce(n *node.Node, status ready, statusFile string) {
 	} else {
 		rows := [][]string{{"member", describeMember(n.ID(), n.Name())}, {"data", c.data}}
 		rows = append(rows, labelled("listening", n.Addrs())...)
-		c.out.table(append(rows, []string{"api", fmt.Sprintf("%s (its token is in %s)", status.API, statusFile)})...)
+		rows = append(rows, []string{"api", fmt.Sprintf("%s (its token is in %s)", status.API, statusFile)})
+		if status.Metrics != "" {
+			rows = append(rows, []string{"metrics", status.Metrics + "/metrics"})
+		}
+		c.out.table(rows...)
 		c.out.say("Ready. Ctrl-C stops the node.")
 	}
 	if err := c.out.flush(); err != nil { // the status file serves without it

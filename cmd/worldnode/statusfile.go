@@ -20,7 +20,8 @@ const dialTimeout = 3 * time.Second
 // ready is the ready line and the status file.
 type ready struct {
 	sidecar.Info
-	PID int `json:"pid"`
+	PID     int    `json:"pid"`
+	Metrics string `json:"metrics,omitempty"`
 
 	Room   string `json:"room,omitempty"`
 	Invite string `json:"invite,omitempty"`
