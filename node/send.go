@@ -26,9 +26,11 @@ const (
 )
 
 const (
-	// A room's unanswered messages have a budget of bytes, and each costs at least minMessageCost.
-	messageBudget  = 16 << 20
-	minMessageCost = 2 << 10
+	// A room's unanswered messages have a budget of bytes, of which one view can
+	// have half. Each costs at least minMessageCost.
+	messageBudget     = 32 << 20
+	viewMessageBudget = messageBudget / 2
+	minMessageCost    = 2 << 10
 
 	defaultTimeout = 10 * time.Second
 	maxTimeout     = time.Minute

@@ -1,0 +1,61 @@
+package replicate
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+)
+
+// Membership entries are kept for ever, and any member may sign some kinds. What
+// one honest node has taken every other must, so an entry is refused only when its
+// signer brings it, having signed more than an honest node would. Otherwise it is slowed.
+
+const (
+	// A member below mod can pass on entryBurst new entries at once, and then one for each entryCost.
+	entryBurst = 8192
+	entryCost  = time.Second / 16
+	entryGroup = 256 // stored together
+	// A keep-list longer than this is fetched only for a signer that may have a right to one.
+	freePages = 8
+)
+
+// storeEntries stores the entries that a peer has sent, at the pace that it is allowed.
+func (m *Mesh) storeEntries(ctx context.Context, from roles.Member, entries []*roles.Entry) error {
+	role, payer := m.replica.Members().Role(from), from
+	if role >= routes.Mod && len(entries) > 0 {
+		return m.replica.Store(ctx, entries, nil)
+	}
+	if role == routes.None { // identities cost nothing, so all strangers have one share
+		payer = roles.Member{}
+	}
+	for group := range slices.Chunk(entries, entryGroup) {
+		m.post.shares.await(ctx, payer, entryLane, nil)
+		before := m.replica.Members()
+		if err := before.CheckQuota(from, group); err != nil {
+			return err
+		}
+		err := m.replica.Store(ctx, group, nil)
+		added := min(max(m.replica.Members().Len()-before.Len(), 0), len(group))
+		if m.post.shares.charge(payer, entryLane, time.Duration(added)*entryCost); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// long reports whether the pull is further into a keep-list than anyone may lead it.
+func (p *entryPull) long() bool {
+	return p != nil && p.partial != nil && len(p.partial.Pages) >= freePages
+}
+
+// checkPages refuses to go on with a long keep-list that no moderator has signed.
+// The entries that came before it must be in members.
+func (p *entryPull) checkPages(members *roles.State) error {
+	if p.long() && !members.EverModerated(p.partial.Signer) {
+		return roles.Forbidden.Errorf("entry %s has a keep-list, and its signer has never been a moderator", p.partial.ID)
+	}
+	return nil
+}
