@@ -48,6 +48,8 @@ const (
 	claimCost        = 50 * time.Microsecond // that is news
 	letterCost       = 25 * time.Microsecond
 	letterByteCost   = 4 * time.Nanosecond
+	gossipCost       = 2 * time.Microsecond
+	gossipByteCost   = time.Nanosecond
 	requestCost      = 20 * time.Microsecond
 )
 
@@ -119,4 +121,9 @@ func (l *link) charge(lane Lane, cost time.Duration) { l.mesh.post.shares.charge
 // pace waits until the peer is within its share. Meanwhile its silence is this node's doing, and is not held against it.
 func (l *link) pace(lane Lane) {
 	l.mesh.post.shares.await(l.tasks.ctx, l.peer, lane, func() { l.pipe.heard.Add(1) })
+}
+
+func (l *link) paceGossip(size int) {
+	l.charge(GossipLane, gossipCost+time.Duration(size)*gossipByteCost)
+	l.pace(GossipLane)
 }

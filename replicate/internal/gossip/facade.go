@@ -1,9 +1,11 @@
 package gossip
 
 import (
+	"bufio"
 	"context"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
 	"github.com/libp2p/go-libp2p/core/connmgr"
@@ -17,11 +19,13 @@ import (
 
 const selfName peer.ID = "self"
 
-// Hooks connect an attached peer to its link. None but Open may block.
+// Hooks connect an attached peer to its link. Subscribed and Broken must not block.
 type Hooks struct {
 	// Open starts the stream on which we send.
 	Open func() (network.Stream, error)
-	// Receive takes a message that the peer wrote.
+	// Pace, if set, is called before so many bytes are read from the peer.
+	Pace func(size int)
+	// Receive takes a message that the peer wrote, in any scope. While it blocks, only that peer waits.
 	Receive func(scope string, data []byte)
 	// Subscribed says that the peer gets a topic's messages from now on.
 	Subscribed func()
@@ -35,7 +39,7 @@ type Peer struct {
 	host   *facade
 	name   peer.ID
 	hooks  Hooks
-	topics map[string]bool // only Gossip.inspect uses it
+	served atomic.Bool
 }
 
 // Attach shows a peer to gossipsub. All traffic with it stops when ctx ends.
@@ -43,7 +47,7 @@ func (g *Gossip) Attach(ctx context.Context, hooks Hooks) *Peer {
 	f := g.host
 	f.mu.Lock()
 	f.names++
-	p := &Peer{ctx: ctx, host: f, name: peer.ID(strconv.FormatUint(f.names, 10)), hooks: hooks, topics: map[string]bool{}}
+	p := &Peer{ctx: ctx, host: f, name: peer.ID(strconv.FormatUint(f.names, 10)), hooks: hooks}
 	f.peers[p.name] = p
 	f.mu.Unlock()
 	if f.arrivals.Emit(event.EvtPeerProtocolsUpdated{Peer: p.name, Added: []protocol.ID{pubsub.GossipSubID_v11}}) != nil {
@@ -59,9 +63,11 @@ func (p *Peer) Detach() {
 	delete(p.host.peers, p.name)
 }
 
-// Serve reads the stream on which the peer sends, until it ends.
+// Serve reads the stream on which the peer sends, until it ends. A peer has one.
 func (p *Peer) Serve(s network.Stream) {
-	p.host.handler(&stream{s, p})
+	if !p.served.Swap(true) {
+		p.host.handler(&inStream{stream{s, p}, inbound{from: bufio.NewReader(s), hooks: p.hooks, topics: map[string]bool{}}})
+	}
 	p.hooks.Broken()
 }
 
@@ -158,6 +164,13 @@ func (s *stream) Reset() error {
 	s.peer.hooks.Broken()
 	return s.Stream.Reset()
 }
+
+type inStream struct {
+	stream
+	in inbound
+}
+
+func (s *inStream) Read(b []byte) (int, error) { return s.in.Read(b) }
 
 type conn struct {
 	network.Conn

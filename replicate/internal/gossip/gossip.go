@@ -13,7 +13,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,18 +26,14 @@ import (
 // larger message without an error.
 const maxMessage = 2 << 20
 
-// maxSubscriptions bounds the subscriptions that one peer can hold.
-const maxSubscriptions = 4096
-
 // Gossip is safe for concurrent use, except that one goroutine at a time calls
 // Follow, Publish and Close.
 type Gossip struct {
-	ctx     context.Context
-	cancel  context.CancelFunc
-	host    *facade
-	ps      *pubsub.PubSub
-	topics  map[string]followed
-	readers sync.WaitGroup
+	ctx    context.Context
+	cancel context.CancelFunc
+	host   *facade
+	ps     *pubsub.PubSub
+	topics map[string]followed
 }
 
 type followed struct {
@@ -88,30 +83,17 @@ func New() (*Gossip, error) {
 }
 
 // Close must come after every peer is detached.
-func (g *Gossip) Close() {
-	g.cancel()
-	g.readers.Wait()
-}
+func (g *Gossip) Close() { g.cancel() }
 
 var errDetached = errors.New("the peer is not attached")
 
-// inspect runs on gossipsub's own goroutine, before it acts on anything that a peer sent.
+// inspect runs on gossipsub's own goroutine, before it acts on a change of subscription.
 func (g *Gossip) inspect(from peer.ID, rpc *pubsub.RPC) error {
 	p := g.host.peer(from)
 	if p == nil {
 		return errDetached
 	}
-	rpc.Control = nil // a GRAFT would have others' messages forwarded, and a PRUNE can carry addresses
-	for _, sub := range rpc.GetSubscriptions() {
-		if !sub.GetSubscribe() {
-			delete(p.topics, sub.GetTopicid())
-			continue
-		}
-		if len(p.topics) >= maxSubscriptions || len(sub.GetTopicid()) > 256 {
-			p.hooks.Broken()
-			return errDetached
-		}
-		p.topics[sub.GetTopicid()] = true
+	if slices.ContainsFunc(rpc.GetSubscriptions(), (*pb.RPC_SubOpts).GetSubscribe) {
 		p.hooks.Subscribed()
 	}
 	return nil
@@ -136,27 +118,13 @@ func (g *Gossip) Follow(scopes []string) error {
 		if err != nil {
 			return err
 		}
-		sub, err := topic.Subscribe(pubsub.WithBufferSize(1024),
-			pubsub.WithMessageFilter(func(m *pubsub.Message) bool { return m.ReceivedFrom != selfName }))
+		sub, err := topic.Subscribe(pubsub.WithMessageFilter(func(*pubsub.Message) bool { return false })) // see inbound.go
 		if err != nil {
 			return err
 		}
 		g.topics[scope] = followed{topic, sub}
-		g.readers.Go(func() { g.read(scope, sub) })
 	}
 	return nil
-}
-
-func (g *Gossip) read(scope string, sub *pubsub.Subscription) {
-	for {
-		m, err := sub.Next(g.ctx)
-		if err != nil {
-			return
-		}
-		if p := g.host.peer(m.ReceivedFrom); p != nil {
-			p.hooks.Receive(scope, m.Data)
-		}
-	}
 }
 
 // Publish sends data, which it keeps, to the subscribers of a followed scope.
