@@ -123,6 +123,7 @@ func (r *Room) officeChanged(scope string, moved *View) {
 		r.hoardAll()
 	}
 	if is != was && is.Term != 0 {
+		r.logEvent(AuthorityChanged(is))
 		r.tellScope(scope, AuthorityChanged(is), moved)
 	}
 }
@@ -183,8 +184,7 @@ func (p replica) Hear(from roles.Member, s election.Stance, clock int64) {
 	if s.Seats[""].Term > 0 {
 		r.clock.Guess(r.node.now(), clock) // before this node can be elected
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	defer r.unlockFor(from, replicate.PostLane, r.lockFor())
 	r.elections.Hear(from, s)
 	r.elect(nil)
 }

@@ -49,10 +49,10 @@ func (r *Room) OpenBlob(ctx context.Context, link value.Link) (content io.ReadSe
 	if err != nil {
 		return nil, 0, err
 	}
-	file, size, err := r.blobs.OpenChecked(id)
+	file, size, err := r.blobs.Open(id)
 	if errors.Is(err, ErrNotFound) {
 		if err = r.fetch(ctx, "", id); err == nil {
-			file, size, err = r.blobs.OpenChecked(id)
+			file, size, err = r.blobs.Open(id)
 		}
 	}
 	if err != nil {
@@ -157,7 +157,7 @@ func (r *Room) collectIfDue() {
 		return
 	}
 	r.spawn(func() {
-		if !r.blobs.Used() {
+		if r.blobs.Used() == 0 {
 			return
 		}
 		if _, _, err := r.CollectBlobs(BlobGrace); err != nil && ReasonOf(err) == "" {

@@ -54,7 +54,8 @@ type Options struct {
 	// keeps for undo. 0 means 32 MiB, and 7 days.
 	HistorySize int64
 	HistoryAge  time.Duration
-	// RoomLimit caps the bytes that each room keeps on disk. 0 means no cap.
+	// RoomLimit caps each room's DiskUse. At the cap, writes and blobs that add to
+	// it get ErrDiskFull, and other members' are not taken. 0 means no cap.
 	RoomLimit int64
 
 	// Starter, if set, is the path for SetStarter. Open fails if that does.
@@ -78,6 +79,7 @@ type Node struct {
 	now    func() time.Time
 
 	dedicated bool
+	roomLimit int64
 	unwilling atomic.Bool
 	requested atomic.Uint64 // requests delivered so far
 	cache     terrain.Cache
@@ -113,6 +115,9 @@ func Open(opts Options) (*Node, error) {
 	if opts.HistorySize < 0 || opts.HistoryAge < 0 {
 		return nil, ErrInvalid.Errorf("the history's size and age cannot be negative")
 	}
+	if opts.RoomLimit < 0 {
+		return nil, ErrInvalid.Errorf("the limit on a room's size cannot be negative")
+	}
 	if err := roles.CheckName(opts.Name); err != nil {
 		return nil, err
 	}
@@ -122,7 +127,7 @@ func Open(opts Options) (*Node, error) {
 	}
 	n := &Node{
 		dir: opts.Dir, folder: dir, self: dir.Identity, id: dir.Identity.Member().String(),
-		log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), now: opts.Clock, dedicated: opts.Dedicated,
+		log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), now: opts.Clock, dedicated: opts.Dedicated, roomLimit: opts.RoomLimit,
 		rooms: map[roles.ID]*Room{}, views: map[*View]bool{}, saves: map[*Room]*roomSaves{},
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())

@@ -145,6 +145,7 @@ func (r *Room) setMembers(members *roles.State) {
 }
 
 func (r *Room) tellAll(e Event) {
+	r.logEvent(e)
 	for v := range r.views {
 		v.events.notice(e)
 	}

@@ -46,6 +46,7 @@ type Room struct {
 	unanswered *semaphore.Weighted // the budget of messages sent
 	editing    sync.Mutex          // held while a map's chunks are edited; taken before mu
 	collecting sync.Mutex          // held while blobs are collected; taken before mu
+	intake     intake
 
 	notesMu sync.Mutex // orders the writing of notes; taken before mu
 
@@ -65,6 +66,7 @@ type Room struct {
 	problem  error               // why a member last turned this node away
 	unrouted map[string]Unrouted // by leading segment
 	refusals []Refusal           // oldest first
+	refused  map[Reason]uint64   // all refusals so far
 	moved    chan struct{}       // closed when anything that a load waits for changes; nil if nobody waits
 	ticks    int
 	closed   bool
@@ -86,7 +88,7 @@ func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
 		node: n, id: members.Room, idText: members.Room.String(), home: members.Room == n.notes.Home,
 		durable: log, live: state.NewLive(n.self.Member(), members), notes: notes,
 		views: map[*View]bool{}, scopes: map[string]*scopeUse{}, peers: map[roles.Member]bool{}, unrouted: map[string]Unrouted{},
-		blobs: blob.NewStore(n.folder.BlobDir(members.Room)), clock: replicate.NewClock(n.now()), unanswered: semaphore.NewWeighted(messageBudget),
+		blobs: n.blobsOf(log), clock: replicate.NewClock(n.now()), unanswered: semaphore.NewWeighted(messageBudget),
 		elections: election.New(n.self.Member(), members, rand.Uint64()>>1), offices: map[string]Authority{}, looking: map[string]int{},
 		claims: map[election.Name]*claim{}, requests: map[uint64]*request{},
 		hoard: hoard{scan: n.dedicated, slots: make(chan struct{}, hoardWorkers)},
@@ -106,6 +108,7 @@ func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.terrain = terrain.NewLoader(r.id, r.blobs, &n.cache, r.fetch)
+	r.logNews("opened a room")
 	r.stand(nil) // nothing else has the room yet
 	r.writer = startWriter(r)
 	// The first update also notices a clock that has been corrected.
@@ -159,6 +162,7 @@ func (r *Room) close() {
 		r.mesh.Close()
 	}
 	r.writer.stop()
+	r.logNews("closed a room")
 }
 
 // spawn runs work in a goroutine that close waits for, unless the room has closed. The caller holds r.mu.

@@ -74,7 +74,7 @@ func (r *Room) updates(ctx context.Context) func(func(*state.Update) error) erro
 
 // holdsSound counts a damaged blob as one that the store lacks.
 func holdsSound(store *blob.Store, id blob.ID) bool {
-	file, _, err := store.OpenChecked(id)
+	file, _, err := store.Open(id)
 	return err == nil && file.Close() == nil
 }
 

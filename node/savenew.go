@@ -9,7 +9,6 @@ import (
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
-	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/save"
 )
 
@@ -109,7 +108,7 @@ type builder struct {
 func (b *builder) fill(ctx context.Context) error {
 	b.report.MissingBlobs = int(b.file.Missing)
 	members := b.log.Members()
-	if err := copyBlobs(ctx, b.file, b.file.BlobIDs(), blob.NewStore(b.node.folder.BlobDir(members.Room)), b.progress); err != nil {
+	if err := copyBlobs(ctx, b.file, b.file.BlobIDs(), b.node.blobsOf(b.log), b.progress); err != nil {
 		return err
 	}
 	owner := b.node.reowner(members.Table, b.file.Header)

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/value"
@@ -36,6 +38,7 @@ type View struct {
 	surroundings surroundings
 	ctx          context.Context // ends with Close
 	cancel       context.CancelCauseFunc
+	unanswered   *semaphore.Weighted // its part of the room's budget of messages
 
 	calls sync.Mutex // held by every call that reads, writes or moves; taken before the room's lock
 	last  *Pending   // the latest durable write, which reads wait for
@@ -58,7 +61,7 @@ func (n *Node) NewView(opts ViewOptions) (*View, error) {
 		return nil, ErrTooLarge.Errorf("this node has its limit of %d views; close one first", maxViews)
 	}
 	n.viewed++
-	v := &View{node: n, id: n.viewed, game: !opts.Tool, last: settled(0, nil)}
+	v := &View{node: n, id: n.viewed, game: !opts.Tool, last: settled(0, nil), unanswered: semaphore.NewWeighted(viewMessageBudget)}
 	v.events.ready, v.surroundings.windows = make(chan struct{}, 1), map[uint64]*window{}
 	v.ctx, v.cancel = context.WithCancelCause(context.Background())
 	n.views[v] = true

@@ -61,6 +61,13 @@ func (u *Update) Write(call Call) error {
 		mapID = max(mapID, scope)
 	}
 
+	if err := u.fits(len(call.Writes), func(i int) (string, string, []byte) {
+		w := call.Writes[i]
+		return ScopeOf(members.Table, call.Map, w.Key), w.Key, w.Value
+	}); err != nil {
+		return err
+	}
+
 	size := sizeOf(call.Writes)
 	first := call.Writes[0].Key
 	if d := u.draft; d == nil || len(call.Writes) > 1 || d.mapID != mapID || d.grant != grant || d.keys[first] ||

@@ -15,19 +15,20 @@ const retiredHeadSize = 32 + 8 + 4
 // for what that update retires.
 const maxTrim = 1024
 
-// remember puts a stored commit at the end of the history.
+// remember moves a commit that was current, set aside or new to the end of the history.
 func (u *Update) remember(scope string, id roles.ID) {
-	size := len(u.get(u.log.space.key(tableCommits, id[:]...))) + 2*retiredHeadSize
+	size := recordCost(len(u.get(u.log.space.key(tableCommits, id[:]...))))
 	element := binary.BigEndian.AppendUint64(id[:], uint64(u.now.UnixMilli()))
 	element = append(binary.BigEndian.AppendUint32(element, uint32(size)), scope...)
 	u.put(u.log.space.numbered(tableHistory, u.meta.HistoryNext), element)
 	u.meta.HistoryNext++
 	u.meta.HistorySize += uint64(size)
+	u.meta.Size -= size
 }
 
 // trimHistory deletes the oldest commits while the history is too large or too old.
 func (u *Update) trimHistory() {
-	limit := u.log.store.history
+	limit := u.log.retention()
 	cutoff := u.now.Add(-limit.Age).UnixMilli()
 	budget := maxTrim + u.meta.HistoryNext - u.log.meta.HistoryNext
 	for m := &u.meta; m.HistoryOldest < m.HistoryNext && budget > 0; budget-- {

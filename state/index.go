@@ -20,6 +20,12 @@ func (u *Update) Accept(c *Commit, firstSync bool) error {
 	if err := u.judge(c); err != nil {
 		return err
 	}
+	if err := u.fits(len(c.body.Writes), func(i int) (string, string, []byte) {
+		w := c.body.Writes[i]
+		return c.mapOf(w), w.Key, w.Value
+	}); err != nil {
+		return err
+	}
 	h := held{Commit: c}
 	if !firstSync {
 		h.received = u.now.UnixMilli()
@@ -44,7 +50,7 @@ func (u *Update) judge(c *Commit) error {
 // store keeps a new, valid commit. slots holds its writes' slots if the caller has read them.
 func (u *Update) store(h held, slots []slot) {
 	u.put(u.log.space.key(tableCommits, h.id[:]...), h.encode())
-	u.fresh = append(u.fresh, h)
+	u.fresh, u.meta.Size = append(u.fresh, h), u.meta.Size+h.cost()
 	stakes, changes := u.stake(h, slots)
 	if stakes > 0 || u.log.members.Keeps(h.body.Writer, h.id) {
 		u.enlist(h.scope(), h.id, stakes)

@@ -60,6 +60,8 @@ type meta struct {
 	// is the lowest that is held but too far ahead, or 0. When the horizon crosses
 	// either, the commits are judged again.
 	Newest, Beyond Version
+	// Size is the bytes of the slots, and of the commits that are not in the history.
+	Size int64
 }
 
 func encodeFixed(v any) []byte {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/internal/kv"
@@ -20,6 +21,8 @@ type Log struct {
 	// stale is set when members has run ahead of the disk, after a failed update.
 	stale bool
 	saved *roles.State // the membership that is on disk
+	limit Limit
+	size  atomic.Int64
 }
 
 // CreateLog stores a new room, in one write, from a membership log that the
@@ -103,8 +106,15 @@ func (l *Log) load() error {
 	if members == nil {
 		return errDamaged
 	}
-	l.members, l.saved, l.stale = members, members.State(), false
+	l.members, l.stale = members, false
+	l.commit(l.meta)
 	return nil
+}
+
+// commit notes that the disk has the membership as it is now, and these totals.
+func (l *Log) commit(m meta) {
+	l.meta, l.saved = m, l.members.State()
+	l.size.Store(m.Size + int64(m.HistorySize))
 }
 
 // Members returns the membership as of the last update.

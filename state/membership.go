@@ -16,6 +16,11 @@ func (u *Update) AcceptEntry(e *roles.Entry) error {
 // Change signs a change to the membership as this member, and applies it. A
 // change that can take a right away keeps the commits that were made under it.
 func (u *Update) Change(c roles.Change) (*roles.Entry, error) {
+	if c.Kind == roles.SetName {
+		if err := u.Members().CheckRename(u.log.self.Member()); err != nil {
+			return nil, err
+		}
+	}
 	if err := u.mergeHeads(); err != nil {
 		return nil, err
 	}

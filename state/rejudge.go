@@ -139,7 +139,9 @@ func (u *Update) reinstate(c held, before map[place]Record) {
 	}
 	switch due := stakes+gained > 0 || u.log.members.Keeps(c.body.Writer, c.id); {
 	case due && !current:
-		u.enlist(scope, c.id, gained)
+		if u.enlist(scope, c.id, gained); !wasAside {
+			u.meta.Size += c.cost()
+		}
 	case due && gained > 0:
 		u.setStakes(scope, c.id, stakes+gained)
 	case !due && current:

@@ -33,6 +33,8 @@ type slot struct {
 	value  []byte  // the winner's; nil for a tombstone
 	// floor is the highest version that was set aside, which new writes must pass too.
 	floor Version
+	// stored is the size of the record that it was read from.
+	stored int
 }
 
 type stake struct {
@@ -98,7 +100,7 @@ func decodeSlot(raw []byte) (s slot, err error) {
 	if len(raw) < slotHeadSize || uint64(len(raw)-slotHeadSize)/stakeSize < uint64(binary.BigEndian.Uint32(raw[8:])) {
 		return s, errDamaged
 	}
-	s.floor = Version(binary.BigEndian.Uint64(raw))
+	s.floor, s.stored = Version(binary.BigEndian.Uint64(raw)), len(raw)
 	s.stakes = make([]stake, binary.BigEndian.Uint32(raw[8:]))
 	raw = raw[slotHeadSize:]
 	for i := range s.stakes {

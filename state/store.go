@@ -10,11 +10,13 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/internal/disk"
 	"github.com/worldnode/worldnode/state/internal/kv"
 )
 
 // Store holds the logs of all a node's rooms. It is safe for concurrent use.
 type Store struct {
+	dir     string // "" in memory
 	db      kv.DB
 	history Retention
 	mu      sync.Mutex // orders changes to the directory of rooms
@@ -34,6 +36,7 @@ func OpenStore(dir string, history Retention, log *slog.Logger) (*Store, error) 
 		return nil, withReason(err)
 	}
 	s := newStore(db, history)
+	s.dir = dir
 	if err := s.emptyTrash(); err != nil {
 		log.Warn("an erased room still takes up space", "err", err)
 	}
@@ -52,6 +55,9 @@ func (s *Store) Close() error { return s.db.Close() }
 
 // Writable returns the error that a write would meet for lack of space.
 func (s *Store) Writable() error { return withReason(s.db.Writable()) }
+
+// Free returns the bytes that can still be written on the store's disk.
+func (s *Store) Free() (uint64, error) { return disk.Free(s.dir) }
 
 func (s *Store) write(ops ...kv.Op) error { return withReason(s.db.Write(ops)) }
 

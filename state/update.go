@@ -67,7 +67,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 		l.stale = l.members.State() != l.saved
 		return Outcome{}, u.err
 	}
-	l.meta, l.saved = u.meta, l.members.State()
+	l.commit(u.meta)
 	return u.outcome, nil
 }
 
@@ -144,6 +144,7 @@ func (u *Update) putSlot(mapID, key string, s slot) {
 		raw = s.encode()
 	}
 	u.put(u.log.space.scoped(tableSlots, mapID, key), raw)
+	u.meta.Size += slotCost(key, len(raw)) - slotCost(key, s.stored)
 }
 
 func (u *Update) held(id roles.ID) (held, error) {

@@ -14,13 +14,9 @@ import (
 	"github.com/worldnode/worldnode/state/internal/disk"
 )
 
-const (
-	// stride is how much is written between syncs and checks of the free space.
-	// One sync at the end would hold up the log's own for seconds.
-	stride = 16 << 20
-	// reserve is above the log's, so that blobs never stop keys from being written.
-	reserve = 2 * disk.Reserve
-)
+// stride is how much is written between syncs and checks of the free space.
+// One sync at the end would hold up the log's own for seconds.
+const stride = 16 << 20
 
 // ErrMismatch means that the bytes are not those that the ID names.
 var ErrMismatch = errors.New("the bytes do not match the blob's CID")
@@ -37,6 +33,7 @@ type Partial struct {
 func (s *Store) begin(open func(dir string) (*os.File, error)) (*Partial, error) {
 	dir := filepath.Join(s.dir, partialDir)
 	p := &Partial{store: s, hash: sha256.New()}
+	s.Used()
 	err := os.MkdirAll(dir, 0o700)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -44,7 +41,7 @@ func (s *Store) begin(open func(dir string) (*os.File, error)) (*Partial, error)
 		p.file, err = open(dir)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("store a blob: %w", err)
+		return nil, fmt.Errorf("store a blob: %w", disk.Explain(err))
 	}
 	s.writing[p.file.Name()] = true
 	return p, nil
@@ -90,13 +87,16 @@ func (p *Partial) Write(b []byte) (int, error) {
 	if end > MaxSize {
 		return 0, roles.TooLarge.Errorf("the blob has more than %d MiB, which is the limit; split it", MaxSize>>20)
 	}
+	if err := p.store.allow(int64(len(b))); err != nil {
+		return 0, err
+	}
 	if end > p.checked {
-		if free, err := disk.Free(p.store.dir); err == nil && free < reserve+uint64(len(b)) {
-			return 0, roles.DiskFull.Errorf("the disk is full: %d MiB are free, and blobs leave %d; free some space", free>>20, reserve>>20)
+		if err := p.store.checkDisk(int64(len(b))); err != nil {
+			return 0, err
 		}
 		if p.checked > 0 {
 			if err := p.file.Sync(); err != nil {
-				return 0, err
+				return 0, disk.Explain(err)
 			}
 		}
 		p.checked = end + stride
@@ -104,7 +104,8 @@ func (p *Partial) Write(b []byte) (int, error) {
 	n, err := p.file.Write(b)
 	p.hash.Write(b[:n])
 	p.size += int64(n)
-	return n, err
+	p.store.used.Add(int64(n))
+	return n, disk.Explain(err)
 }
 
 // Finish makes it the blob id, or discards it with ErrMismatch.
@@ -112,7 +113,7 @@ func (p *Partial) Finish(id ID) error {
 	if ID(p.hash.Sum(nil)) != id {
 		return errors.Join(ErrMismatch, p.Discard())
 	}
-	if held, _, err := p.store.OpenChecked(id); err == nil && held.Close() == nil && p.store.renew(id) {
+	if held, _, err := p.store.Open(id); err == nil && held.Close() == nil && p.store.renew(id) {
 		return p.Discard()
 	}
 	defer p.end()
@@ -122,7 +123,7 @@ func (p *Partial) Finish(id ID) error {
 		err = os.Rename(p.file.Name(), path)
 	}
 	if err != nil {
-		return errors.Join(fmt.Errorf("store a blob: %w", err), os.Remove(p.file.Name()))
+		return errors.Join(fmt.Errorf("store a blob: %w", disk.Explain(err)), p.remove())
 	}
 	p.store.renew(id) // a transfer may have had all its bytes long ago
 	// A link to the blob may be on disk next. Windows cannot sync a folder, and does not need to.
@@ -143,5 +144,10 @@ func (p *Partial) Close() error {
 // Discard throws it away.
 func (p *Partial) Discard() error {
 	defer p.end()
-	return errors.Join(p.file.Close(), os.Remove(p.file.Name()))
+	return errors.Join(p.file.Close(), p.remove())
+}
+
+func (p *Partial) remove() error {
+	p.store.used.Add(-p.size)
+	return os.Remove(p.file.Name())
 }

@@ -1,11 +1,11 @@
 // Package blob keeps one room's blobs as files named by their hash.
 //
 // A file under its final name is whole, verified and synced, and never changes.
+// One that has changed all the same is never given out, but moved aside.
 // Everything else is under partial/, from where a transfer resumes.
 package blob
 
 import (
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
@@ -24,26 +25,25 @@ const MaxSize = 1 << 30
 
 const partialDir = "partial"
 
-// maxSound bounds the blobs that are remembered as checked.
-const maxSound = 4096
-
-// stamp changes when a file does.
-type stamp struct{ size, modified int64 }
-
-func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime().UnixNano()} }
-
 // Store is safe for concurrent use. Its folder is made with the first blob.
 type Store struct {
-	dir string
+	// Allow, if set, can refuse more bytes. Damaged, if set, hears of each file
+	// that is moved aside. Both are set before the store is shared.
+	Allow   func(more int64) error
+	Damaged func(id ID, movedTo string)
+
+	dir      string
+	counting sync.Once // done before anything changes used
+	used     atomic.Int64
 	// mu also keeps a blob that is being put again from being collected.
 	mu      sync.Mutex
 	writing map[string]bool // the partial files that are open
-	sound   map[ID]stamp    // the files whose bytes have been checked in this run
+	sound   map[ID]checked  // the files whose bytes have been checked in this run
 }
 
 // NewStore returns the store in dir.
 func NewStore(dir string) *Store {
-	return &Store{dir: dir, writing: map[string]bool{}, sound: map[ID]stamp{}}
+	return &Store{dir: dir, writing: map[string]bool{}, sound: map[ID]checked{}}
 }
 
 func (s *Store) path(id ID) string {
@@ -60,79 +60,37 @@ func (s *Store) Size(id ID) (int64, bool) {
 	return info.Size(), true
 }
 
-// Open returns a blob's file, or roles.NotFound.
-func (s *Store) Open(id ID) (*os.File, int64, error) {
+// open does not check the bytes.
+func (s *Store) open(id ID) (*os.File, fs.FileInfo, error) {
 	f, err := os.Open(s.path(id))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, 0, roles.NotFound.Errorf("this node does not hold the blob %s", id)
+		return nil, nil, roles.NotFound.Errorf("this node does not hold the blob %s", id)
 	}
 	if err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	info, err := f.Stat()
 	if err != nil {
-		return nil, 0, errors.Join(err, f.Close())
+		return nil, nil, errors.Join(err, f.Close())
 	}
-	return f, info.Size(), nil
+	return f, info, nil
 }
 
-// OpenChecked is Open for a reader that will not verify the bytes itself. It does
-// so once in a run. A damaged blob is removed, and is then roles.NotFound like any other not held.
-func (s *Store) OpenChecked(id ID) (*os.File, int64, error) {
-	f, size, err := s.Open(id)
-	if err != nil {
-		return nil, 0, err
-	}
-	info, err := f.Stat()
-	s.mu.Lock()
-	known := err == nil && s.sound[id] == stampOf(info)
-	s.mu.Unlock()
-	if known {
-		return f, size, nil
-	}
-	hash := sha256.New()
-	if err == nil {
-		_, err = io.Copy(hash, io.NewSectionReader(f, 0, size))
-	}
-	switch {
-	case err != nil:
-		return nil, 0, errors.Join(err, f.Close())
-	case ID(hash.Sum(nil)) != id:
-		return nil, 0, errors.Join(f.Close(), s.damaged(id))
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.vouch(id, info)
-	return f, size, nil
-}
-
-// vouch needs s.mu.
-func (s *Store) vouch(id ID, info fs.FileInfo) {
-	if len(s.sound) >= maxSound {
-		clear(s.sound)
-	}
-	s.sound[id] = stampOf(info)
-}
-
-func (s *Store) damaged(id ID) error {
-	return errors.Join(roles.NotFound.Errorf("this node's copy of the blob %s was damaged", id), os.Remove(s.path(id)))
-}
-
-// Read returns a blob of at most limit bytes, and checks it every time, as OpenChecked does once.
+// Read returns a blob of at most limit bytes. It is Open, but checks the bytes every time.
 func (s *Store) Read(id ID, limit int64) ([]byte, error) {
-	f, size, err := s.Open(id)
+	f, info, err := s.open(id)
 	if err != nil {
 		return nil, err
 	}
-	if size > limit {
-		return nil, errors.Join(roles.TooLarge.Errorf("the blob %s has %d bytes, and the limit here is %d", id, size, limit), f.Close())
+	if info.Size() > limit {
+		return nil, errors.Join(roles.TooLarge.Errorf("the blob %s has %d bytes, and the limit here is %d", id, info.Size(), limit), f.Close())
 	}
-	data := make([]byte, size)
+	data := make([]byte, info.Size())
 	_, err = io.ReadFull(f, data)
-	if err = errors.Join(err, f.Close()); err == nil && Hash(data) != id {
-		return nil, s.damaged(id)
+	if errors.Join(err, f.Close()) != nil || Hash(data) != id {
+		return nil, s.setAside(id, info)
 	}
-	return data, err
+	return data, nil
 }
 
 // Put stores all that r holds.
@@ -168,6 +126,7 @@ type Collected struct {
 // Collect removes the blobs, whole or partial, that were last written before a
 // time and that keep does not want.
 func (s *Store) Collect(before time.Time, keep func(ID) bool) (c Collected, err error) {
+	s.Used()
 	err = filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
@@ -185,6 +144,7 @@ func (s *Store) Collect(before time.Time, keep func(ID) bool) (c Collected, err 
 		// A file that cannot be removed, such as one that is open on Windows, is left for next time.
 		if info, err := os.Stat(path); err == nil && info.ModTime().Before(before) && os.Remove(path) == nil {
 			c.Blobs, c.Size = c.Blobs+1, c.Size+info.Size()
+			s.used.Add(-info.Size())
 		}
 		return nil
 	})
@@ -192,12 +152,6 @@ func (s *Store) Collect(before time.Time, keep func(ID) bool) (c Collected, err 
 		err = fmt.Errorf("collect blobs: %w", err)
 	}
 	return c, err
-}
-
-// Used reports whether the store has ever been given a blob.
-func (s *Store) Used() bool {
-	_, err := os.Stat(s.dir)
-	return err == nil
 }
 
 // Erase removes every blob.
