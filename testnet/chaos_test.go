@@ -1,0 +1,54 @@
+//go:build unix
+
+package testnet_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/worldnode/worldnode/testnet/internal/chaos"
+)
+
+var (
+	chaosSeed   = flag.Uint64("seed", 1, "the seed of TestChaos and TestSoak")
+	chaosFaults = flag.Int("faults", 14, "how many faults TestChaos does")
+	soakLength  = flag.Duration("soak", 0, "how long TestSoak runs; a node's history takes about 5m to fill, and only the first third is for that")
+	chaosKeep   = flag.Bool("keep", false, "keep the folders, logs and samples of TestChaos and TestSoak, even if they pass")
+)
+
+// runChaos leaves the nodes' folders and logs behind if the run fails.
+func runChaos(t *testing.T, flags string, cfg chaos.Config) {
+	cfg.Binary, cfg.Dir, cfg.Seed, cfg.Logf = program(), must(os.MkdirTemp("", "worldnode-chaos-")), *chaosSeed, t.Logf
+	t.Logf("seed %d, in %s", cfg.Seed, cfg.Dir)
+	account, err := chaos.Run(cfg)
+	if t.Log(account); err != nil {
+		t.Fatalf("%v\nrepeat it with: go test ./testnet -v -timeout 0 -run '^%s$' -seed %d %s", err, t.Name(), cfg.Seed, flags)
+	}
+	if !*chaosKeep {
+		check(os.RemoveAll(cfg.Dir))
+	}
+}
+
+func TestChaos(t *testing.T) {
+	t.Parallel()
+	runChaos(t, fmt.Sprint("-faults ", *chaosFaults), chaos.Config{Rounds: chaos.Faults(*chaosSeed, *chaosFaults)})
+}
+
+func TestSoak(t *testing.T) {
+	if *soakLength == 0 {
+		t.Skip("it runs only when asked, as with -soak 30m")
+	}
+	t.Parallel()
+	runChaos(t, fmt.Sprint("-soak ", *soakLength), chaos.Config{Rounds: chaos.Visits(*chaosSeed), Soak: *soakLength})
+}
+
+func TestTheCheckerNoticesAWipedFolder(t *testing.T) {
+	t.Parallel()
+	_, err := chaos.Run(chaos.Config{Binary: program(), Dir: t.TempDir(), Seed: *chaosSeed, Rounds: chaos.Wipe(), Logf: t.Logf})
+	if t.Log(err); !errors.Is(err, chaos.ErrLost) {
+		t.Error("want a lost write")
+	}
+}

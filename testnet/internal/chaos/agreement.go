@@ -1,0 +1,109 @@
+package chaos
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// What must cease to be so, soon after the faults and the writes have stopped.
+var (
+	errApart       = errors.New("the nodes are not all linked")
+	errDigests     = errors.New("the digests differ")
+	errAuthorities = errors.New("there is not one authority")
+	errKeys        = errors.New("the keys differ")
+)
+
+// office is an authority, as room.status and authority.changed give it.
+type office struct {
+	Authority string
+	Simulator string
+	Term      uint64
+}
+
+// standing is what a node says of the room.
+type standing struct {
+	member  string
+	peers   []string
+	joining bool
+	digest  string
+	office  office
+}
+
+// outlook is what a game has been told, and what it last wrote to its own realtime keys.
+type outlook struct {
+	name    string
+	mapID   string
+	offices map[string]office // by scope
+	marks   map[place]mark
+	wrote   map[place]mark
+}
+
+// nodesAgree wants every node linked to exactly the others, with one digest and one authority among them.
+func nodesAgree(nodes []standing) error {
+	var members []string
+	for _, n := range nodes {
+		members = append(members, n.member)
+	}
+	slices.Sort(members)
+	for _, n := range nodes {
+		linked := append(slices.Clone(n.peers), n.member)
+		slices.Sort(linked)
+		switch first := nodes[0]; {
+		case n.joining || !slices.Equal(linked, members):
+			return fmt.Errorf("%w: %s has %v, and joining is %t", errApart, n.member, n.peers, n.joining)
+		case n.digest == "" || n.digest != first.digest:
+			return fmt.Errorf("%w: %s has %s, and %s has %s", errDigests, first.member, first.digest, n.member, n.digest)
+		case n.office != first.office || !slices.Contains(members, n.office.Authority):
+			return fmt.Errorf("%w: %s has %+v, and %s has %+v", errAuthorities, first.member, first.office, n.member, n.office)
+		}
+	}
+	return nil
+}
+
+// gamesAgree wants the games in each scope to have been told of one live authority and of the same
+// keys. Their own realtime keys must be as last written, and those of games that have gone must be gone.
+func gamesAgree(nodes []standing, games []outlook) error {
+	live := func(id string) bool {
+		return slices.ContainsFunc(nodes, func(n standing) bool { return n.member == id })
+	}
+	for _, scope := range append([]string{""}, mapIDs...) {
+		here := slices.DeleteFunc(slices.Clone(games), func(g outlook) bool { return scope != "" && g.mapID != scope })
+		written := map[place]mark{}
+		for _, g := range here {
+			maps.Copy(written, g.wrote)
+		}
+		inScope := func(p place) bool { return p.scope == scope }
+		own := func(p place) bool { return inScope(p) && p.realtime() && strings.Contains(p.key, ":own:") }
+		for _, g := range here {
+			want := here[0].offices[scope]
+			if scope == "" {
+				want = nodes[0].office
+			}
+			if got := g.offices[scope]; got != want || !live(got.Authority) || !live(got.Simulator) {
+				return fmt.Errorf("%w in the map %q: %s was told %+v, and others have %+v", errAuthorities, scope, g.name, got, want)
+			}
+			if err := same(g.marks, written, own); err != nil {
+				return fmt.Errorf("%s, against what the games wrote: %w", g.name, err)
+			}
+			if err := same(g.marks, here[0].marks, inScope); err != nil {
+				return fmt.Errorf("%s, against %s: %w", g.name, here[0].name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// same compares two sets of keys at the places that matter.
+func same(got, want map[place]mark, matters func(place) bool) error {
+	for _, either := range []map[place]mark{got, want} {
+		for p := range either {
+			if got[p] != want[p] && matters(p) {
+				return fmt.Errorf("%w: %v has %x, not %x", errKeys, p, got[p], want[p])
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+//go:build unix
+
+package chaos
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// do takes one step of a plan. It does not wait for a node to start, so that the next can hit it meanwhile.
+func (r *run) do(s step) (err error) {
+	r.note(s)
+	p := r.nodes[s.seat].Load()
+	switch s.act {
+	case start:
+		if p != nil {
+			r.bury(p)
+		}
+		if p, err = r.launch(s.seat); err == nil {
+			r.nodes[s.seat].Store(p)
+		}
+	case stop:
+		p.end(syscall.SIGTERM)
+	case kill:
+		r.countKill(p)
+		p.end(syscall.SIGKILL)
+	case freeze:
+		p.signal(syscall.SIGSTOP)
+	case thaw:
+		p.signal(syscall.SIGCONT)
+	case hurry:
+		p.hurried.Store(time.Now().Add(100 * ms).UnixNano())
+	case cut, mend:
+		r.rewire(s)
+	case awaitJoin:
+		return r.await("a newcomer to ask", p.newcomer.Load)
+	case awaitWrites:
+		err = r.await("a partition", func() bool { return slices.Equal(*p.blocks.Load(), r.cutOff(s.seat)) })
+		if enough := p.acked.Load() + 30; err == nil {
+			return r.await("writes", func() bool { return p.acked.Load() >= enough })
+		}
+	case wipe:
+		r.bury(p)
+		err = os.RemoveAll(r.folder(s.seat))
+		r.folders[s.seat].Add(1)
+	}
+	return err
+}
+
+func (r *run) note(s step) {
+	what := fmt.Sprint(s.act, " node ", s.seat)
+	if s.act == cut || s.act == mend {
+		what = fmt.Sprint(s.act, " ", seatsIn(s.side), " and ", seatsIn(s.other))
+	}
+	if s.fault != "" {
+		what += " (" + s.fault + ")"
+		r.count("faults")
+		r.count("faults: " + s.fault)
+	}
+	if s.act != hurry {
+		r.remember(what)
+	}
+}
+
+func (r *run) remember(what string) {
+	r.steps = append(r.steps[max(len(r.steps)+1-recent, 0):], time.Now().Format(clockFormat)+" "+what)
+}
+
+// countKill notes what a kill has hit in fact, whatever it was meant to.
+func (r *run) countKill(p *process) {
+	if p.doomed.Load() {
+		return
+	}
+	r.count("kills")
+	attached := p.games[0].Load()
+	switch {
+	case !p.ready.Load():
+		r.count("kills: before the ready line")
+	case p.writing.Load() > 0:
+		r.count("kills: with a durable write unanswered")
+	case p.newcomer.Load() && (attached == nil || attached.showing() == ""):
+		r.count("kills: between asking to join and loading the room")
+	}
+}
+
+func (r *run) rewire(s step) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s.act == cut {
+		r.cuts = append(r.cuts, s)
+		return
+	}
+	i := slices.IndexFunc(r.cuts, func(c step) bool { return c.side == s.side && c.other == s.other })
+	r.cuts = slices.Delete(r.cuts, i, i+1)
+}
+
+// cutOff returns the members that a seat's node may not reach now.
+func (r *run) cutOff(seat int) (members []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var away uint
+	for _, c := range r.cuts {
+		if c.side>>seat&1 == 1 {
+			away |= c.other
+		} else if c.other>>seat&1 == 1 {
+			away |= c.side
+		}
+	}
+	for _, other := range seatsIn(away) {
+		if r.members[other] != "" {
+			members = append(members, r.members[other])
+		}
+	}
+	return members
+}
+
+func seatsIn(set uint) (in []int) {
+	for seat := range seats {
+		if set>>seat&1 == 1 {
+			in = append(in, seat)
+		}
+	}
+	return in
+}

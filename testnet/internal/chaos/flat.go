@@ -1,0 +1,60 @@
+package chaos
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
+
+var errGrowth = errors.New("a node is growing")
+
+// gauges are what a soak measures. One may rise by a tenth and by its slack, which are for its saw-tooth.
+var gauges = [...]struct {
+	name  string
+	slack float64
+}{{"resident MiB", 8}, {"heap target MiB", 4}, {"goroutines", 0}, {"open files", 2}, {"folder MiB", 8}}
+
+// sample is one reading of a node's gauges.
+type sample struct {
+	at     time.Duration
+	seat   int
+	values [len(gauges)]float64
+}
+
+// leastSamples is how many each part of a soak needs for its median to mean anything.
+const leastSamples = 10
+
+// flat leaves out the first third of a soak, in which the room's history fills,
+// and compares the medians of the other two. It returns them as a table.
+// The guest's seat has a new node every few rounds, and is not judged.
+func flat(samples []sample, length time.Duration) (string, error) {
+	var text strings.Builder
+	var growth []error
+	out := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(out, "\tnode\tmedian in the 2nd third\tin the last\tpeak in the 2nd third\tin the last")
+	for g, gauge := range gauges {
+		for seat := range guestSeat {
+			var thirds [3][]float64
+			for _, s := range samples {
+				if s.seat == seat {
+					third := min(3*s.at/length, 2)
+					thirds[third] = append(thirds[third], s.values[g])
+				}
+			}
+			early, late := slices.Sorted(slices.Values(thirds[1])), slices.Sorted(slices.Values(thirds[2]))
+			if min(len(early), len(late)) < leastSamples {
+				return "", fmt.Errorf("node %d has too few samples to judge; soak for longer", seat)
+			}
+			before, after := early[len(early)/2], late[len(late)/2]
+			fmt.Fprintf(out, "%s\t%d\t%.0f\t%.0f\t%.0f\t%.0f\n", gauge.name, seat, before, after, slices.Max(early), slices.Max(late))
+			if after > 1.1*before+gauge.slack {
+				growth = append(growth, fmt.Errorf("%w: node %d went from %.0f to %.0f %s", errGrowth, seat, before, after, gauge.name))
+			}
+		}
+	}
+	err := errors.Join(append(growth, out.Flush())...)
+	return text.String(), err
+}

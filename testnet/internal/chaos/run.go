@@ -1,0 +1,232 @@
+//go:build unix
+
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/worldnode/worldnode/node/clients/remote"
+)
+
+const (
+	// patience bounds every wait. It is long, because it only matters when a run fails.
+	patience = 120 * time.Second
+	poll     = 10 * ms
+	// allTurns is more than the games can take at once.
+	allTurns = 1 << 20
+	// recent is how many steps a failure shows.
+	recent = 40
+)
+
+type fields map[string]any
+
+// Config says what to run.
+type Config struct {
+	Binary string
+	// Dir is an empty folder for the nodes' folders and logs.
+	Dir string
+	// Seed is for the games' choices.
+	Seed   uint64
+	Rounds iter.Seq[Round]
+	// Soak ends the run after that long, and fails it if a node has grown. It needs Linux.
+	Soak time.Duration
+	// Logf is told of each check.
+	Logf func(format string, args ...any)
+}
+
+type run struct {
+	Config
+	ctx  context.Context // ends at the first failure, which is its cause
+	fail context.CancelCauseFunc
+
+	room, invite string // they change only while no node is joining
+	ledger       *ledger
+	blobs        sync.Map            // a storedBlob for the mark of each value that links to one
+	turns        *semaphore.Weighted // a game holds one for a turn, and a check all
+	serial       atomic.Uint64
+	nodes        [seats]atomic.Pointer[process] // each seat's latest
+	folders      [seats]atomic.Int64            // how many each seat has thrown away
+	steps        []string
+	settling     []time.Duration
+
+	mu       sync.Mutex
+	members  [seats]string
+	admitted map[string]*atomic.Bool
+	cuts     []step
+	counts   map[string]int
+}
+
+// Run returns an account of what it did, and the first thing that it found wrong.
+func Run(cfg Config) (account string, err error) {
+	r := &run{
+		Config: cfg, ledger: newLedger(), turns: semaphore.NewWeighted(allTurns),
+		admitted: map[string]*atomic.Bool{}, counts: map[string]int{},
+	}
+	r.ctx, r.fail = context.WithCancelCause(context.Background())
+	defer r.fail(nil)
+	began := time.Now()
+	var samples []sample
+	var sampling sync.WaitGroup
+	ctx, stopSampling := context.WithCancel(r.ctx)
+	if r.Soak > 0 {
+		sampling.Go(func() { samples = r.sample(ctx, began) })
+	}
+	if err := r.play(began); err != nil {
+		r.fail(err)
+	}
+	stopSampling()
+	sampling.Wait()
+	if r.ctx.Err() == nil {
+		r.each(func(p *process) { p.end(syscall.SIGTERM) })
+	}
+	r.each(r.bury)
+	if account = r.account(time.Since(began)); r.ctx.Err() != nil {
+		return account, fmt.Errorf("%w\nthe latest steps:\n%s", context.Cause(r.ctx), strings.Join(r.steps, "\n"))
+	}
+	if r.Soak > 0 {
+		figures, err := flat(samples, r.Soak)
+		return account + figures, err
+	}
+	return account, nil
+}
+
+func (r *run) play(began time.Time) error {
+	for seat := range seats {
+		if err := r.do(step{act: start, seat: seat}); err != nil {
+			return err
+		}
+		if err := r.await("a node to join", r.nodes[seat].Load().inRoom.Load); err != nil {
+			return err
+		}
+	}
+	// Each check is made with the next round in hand, since a guest may go only while all that it wrote is shared.
+	for round := range r.Rounds {
+		if r.Soak > 0 && time.Since(began) > r.Soak {
+			break
+		}
+		if err := r.check(round); err != nil {
+			return err
+		}
+		var at time.Duration
+		for _, s := range round.steps {
+			if err := errors.Join(sleep(r.ctx, s.at-at), r.do(s)); err != nil {
+				return err
+			}
+			at = s.at
+		}
+		if err := sleep(r.ctx, round.lasts-at); err != nil {
+			return err
+		}
+	}
+	return r.check(Round{})
+}
+
+func (r *run) each(do func(*process)) {
+	for seat := range seats {
+		if p := r.nodes[seat].Load(); p != nil {
+			do(p)
+		}
+	}
+}
+
+// bury waits for a doomed process, and for all that attends to it.
+func (r *run) bury(p *process) {
+	defer time.AfterFunc(patience, func() { r.fail(fmt.Errorf("node %d does not stop", p.seat)) }).Stop()
+	p.crew.Wait()
+}
+
+func (r *run) create(ctx context.Context, c *remote.Client) error {
+	var made struct {
+		Room   string `json:"room"`
+		Invite string `json:"invite"`
+	}
+	err := errors.Join(
+		c.Call(ctx, "room.create", fields{"name": "Chaos", "routes": table}, &made),
+		c.Call(ctx, "invite.create", nil, &made))
+	r.room, r.invite = made.Room, made.Invite
+	return err
+}
+
+func (r *run) folder(seat int) string {
+	return filepath.Join(r.Dir, fmt.Sprint("node", seat, "-", r.folders[seat].Load()))
+}
+
+// introduce notes who is in a seat, and returns whether that member is known to have been admitted.
+func (r *run) introduce(seat int, member string) *atomic.Bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.members[seat] = member; r.admitted[member] == nil {
+		r.admitted[member] = new(atomic.Bool)
+		r.counts["members"]++
+	}
+	return r.admitted[member]
+}
+
+func (r *run) member(seat int) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.members[seat]
+}
+
+func (r *run) count(what string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.counts[what]++
+}
+
+func (r *run) account(took time.Duration) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var text strings.Builder
+	fmt.Fprintf(&text, "%d checks in %v\n", len(r.settling), took.Round(time.Second))
+	if waits := slices.Sorted(slices.Values(r.settling)); len(waits) > 0 {
+		fmt.Fprintf(&text, "from the last step to agreement: a median of %v, at most %v\n", waits[len(waits)/2].Round(ms), slices.Max(waits).Round(ms))
+	}
+	for _, what := range slices.Sorted(maps.Keys(r.counts)) {
+		fmt.Fprintf(&text, "%8d %s\n", r.counts[what], what)
+	}
+	return text.String()
+}
+
+// until repeats a check until it passes, and gives its last error if that takes very long.
+func (r *run) until(pause time.Duration, check func() error) error {
+	for deadline := time.Now().Add(patience); ; {
+		err := check()
+		if err == nil {
+			return nil
+		}
+		if time.Now().After(deadline) || sleep(r.ctx, pause) != nil {
+			return fmt.Errorf("after %v: %w", patience, err)
+		}
+	}
+}
+
+func (r *run) await(what string, done func() bool) error {
+	return r.until(ms, func() error {
+		if !done() {
+			return errors.New("still waiting for " + what)
+		}
+		return nil
+	})
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err()
+}
