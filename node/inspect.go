@@ -92,6 +92,10 @@ func (r *Room) noteUnrouted(k keyState, channel routes.Channel) {
 
 func (r *Room) noteRefusal(mapID, key, writer string, err error) {
 	r.refusals = append(r.refusals[max(len(r.refusals)+1-maxRefusals, 0):], Refusal{r.node.now(), mapID, key, writer, err})
+	if r.refused == nil {
+		r.refused = map[Reason]uint64{}
+	}
+	r.refused[ReasonOf(err)]++
 }
 
 // ViewInfo is where one of a node's views is.

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"log/slog"
+	"maps"
 
 	"github.com/worldnode/worldnode/routes"
 )
@@ -13,6 +14,8 @@ import (
 type Stats struct {
 	Members        int   // without the banned
 	Sent, Received int64 // bytes, as in Inspection
+	// Refused counts the Refusals of Inspection, by their reason, which may be "".
+	Refused map[Reason]uint64
 }
 
 // Stats is cheap enough to call often, and sends nothing.
@@ -25,8 +28,14 @@ func (r *Room) Stats() (s Stats) {
 	if r.mesh != nil {
 		s.Sent, s.Received = r.mesh.Traffic()
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s.Refused = maps.Clone(r.refused)
 	return s
 }
+
+// DiskFree returns the bytes that can still be written on the data folder's disk.
+func (n *Node) DiskFree() (uint64, error) { return n.store.Free() }
 
 // logNews logs the ordinary course of a room's life, which only a host's operator wants to read.
 func (r *Room) logNews(msg string, args ...any) {

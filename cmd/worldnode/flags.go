@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 	"strconv"
@@ -15,20 +13,26 @@ import (
 
 // globalFlags belong to every command.
 type globalFlags struct {
-	data     string
-	json     bool
-	loopback bool
-	logLevel logLevel
+	config    string
+	data      string
+	json      bool
+	loopback  bool
+	logLevel  logLevel
+	logFormat logFormat
 }
 
 func (c *cli) addGlobalFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringVar(&c.data, "data", defaultDataDir(), "the `DIR` that holds the node's identity and rooms")
+	flags.StringVar(&c.config, "config", "", "take flags from this TOML `FILE`")
 	flags.BoolVar(&c.json, "json", false, "print JSON, for scripts")
 	flags.BoolVar(&c.loopback, "loopback", false, "listen on and dial this machine only")
 	flags.Var(&c.logLevel, "log-level", "the least that is logged to stderr: debug, info, warn or error")
+	flags.Var(&c.logFormat, "log-format", "how stderr is written: text, or json for one object a line")
+	must(root.MarkPersistentFlagFilename("config", "toml"))
 	must(root.MarkPersistentFlagDirname("data"))
 	completeWith(root, "log-level", "debug", "info", "warn", "error")
+	completeWith(root, "log-format", "text", "json")
 }
 
 // typedOnly are the flags that have no variable, because a forgotten one would do harm.
@@ -37,13 +41,17 @@ var typedOnly = []string{"help", "version", "erase", "yes", "replace", "undo", "
 // noVariable is the annotation that does the same for one command's flag.
 const noVariable = "no-variable"
 
+func mustBeTyped(f *pflag.Flag) bool {
+	return slices.Contains(typedOnly, f.Name) || f.Annotations[noVariable] != nil
+}
+
 // applyEnvironment gives each flag that was not typed the value of its
 // variable. A flag that may be repeated takes a list with commas.
 func applyEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		name := "WORLDNODE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 		text := os.Getenv(name)
-		if err != nil || f.Changed || strings.TrimSpace(text) == "" || slices.Contains(typedOnly, f.Name) || f.Annotations[noVariable] != nil {
+		if err != nil || f.Changed || strings.TrimSpace(text) == "" || mustBeTyped(f) {
 			return
 		}
 		values := []string{text}
@@ -99,16 +107,3 @@ func takes(least, most int) cobra.PositionalArgs {
 
 // showHelp runs a command that only holds others.
 func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-
-// logLevel is the value of --log-level.
-type logLevel struct{ slog.Level }
-
-func (l *logLevel) Type() string   { return "LEVEL" }
-func (l *logLevel) String() string { return strings.ToLower(l.Level.String()) }
-
-func (l *logLevel) Set(text string) error {
-	if l.UnmarshalText([]byte(text)) != nil {
-		return errors.New("the levels are debug, info, warn and error")
-	}
-	return nil
-}

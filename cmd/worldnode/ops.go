@@ -2,11 +2,13 @@ package main
 
 import (
 	"errors"
+	"log/slog"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/monitor"
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/systemd"
 )
 
 // monitorFlags say how a running node is watched.
@@ -29,4 +31,25 @@ func (c *cli) startMonitor(cmd *cobra.Command, f monitorFlags) (*monitor.Server,
 		"version": v.Version, "commit": v.Commit, "go": v.Go, "protocol": strconv.Itoa(v.Protocol), "data_format": strconv.Itoa(v.DataFormat),
 	}
 	return monitor.Start(f.Options)
+}
+
+// milestones tell the operator, and systemd, how far a host has got. A game's
+// node has neither, so it logs them only for debugging.
+type milestones struct {
+	log  *slog.Logger
+	host bool
+}
+
+// pass logs a milestone, and gives systemd the state unless that is "".
+func (m milestones) pass(state, msg string, args ...any) {
+	if !m.host {
+		m.log.Debug(msg, args...)
+		return
+	}
+	if m.log.Info(msg, args...); state == "" {
+		return
+	}
+	if err := systemd.Notify(state); err != nil {
+		m.log.Warn("systemd was not told", "state", state, "err", err)
+	}
 }

@@ -54,7 +54,7 @@ func metric(t *testing.T, r ready, series string) float64 {
 func TestMetricsFollowARoom(t *testing.T) {
 	t.Parallel()
 	f, guest := newFolder(t), newFolder(t)
-	_, hosted := f.serve("host", "--room", `The "Keep" \ 城`, "--metrics", "127.0.0.1:0")
+	_, hosted := f.serve("host", "--room", `The "Keep" \ 城`, "--metrics", "127.0.0.1:0", "--room-limit", "2GiB")
 	reaches := func(series string, want float64) {
 		t.Helper()
 		eventually(t, fmt.Sprint(series, " to be ", want), func() bool { return metric(t, hosted, series) == want })
@@ -63,6 +63,7 @@ func TestMetricsFollowARoom(t *testing.T) {
 	answers(t, hosted.Metrics+"/metrics", http.StatusOK, "go_goroutines ", "process_start_time_seconds ", `worldnode_build_info{commit=`)
 	reaches("healthy", 1)
 	reaches("rooms", 1)
+	reaches("room_disk_limit_bytes", 2<<30)
 	reaches(`room_info{name="The \"Keep\" \\ 城",ROOM}`, 1)
 	reaches("room_members_online{ROOM}", 0)
 	reaches("room_sent_bytes_total{ROOM}", 0)
@@ -77,9 +78,18 @@ func TestMetricsFollowARoom(t *testing.T) {
 	reaches("room_maps_served{ROOM}", 1)
 	equal(t, "games", metric(t, joined, `views{kind="game"}`), 1)
 	equal(t, "the guest is the authority", metric(t, joined, "room_authority{ROOM}"), 0)
-	for _, series := range []string{"room_sent_bytes_total{ROOM}", "room_received_bytes_total{ROOM}", "room_authority_term{ROOM}"} {
+	for _, series := range []string{"room_sent_bytes_total{ROOM}", "room_received_bytes_total{ROOM}", "room_authority_term{ROOM}", "disk_free_bytes"} {
 		equal(t, series+" is above 0", metric(t, hosted, series) > 0, true)
 	}
+
+	const forbidden = `room_refused_writes_total{reason="forbidden",ROOM}`
+	equal(t, "refusals", metric(t, joined, forbidden), 0)
+	guest.refuses("forbidden", "admin", "set", "world:settings:gravity", "1")
+	equal(t, "refusals", metric(t, joined, forbidden), 1)
+
+	before := metric(t, hosted, "room_disk_bytes{ROOM}")
+	f.ok("blob", "put", tempFile(t, strings.Repeat("x", 1<<20)))
+	equal(t, "disk use has the blob", metric(t, hosted, "room_disk_bytes{ROOM}") >= before+1<<20, true)
 
 	equal(t, "shut out", metric(t, joined, "room_shut_out{ROOM}"), 0)
 	f.ok("member", "ban", joined.Member)

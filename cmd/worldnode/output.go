@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"log/slog"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -76,11 +75,11 @@ func jsonText(v any) string {
 
 // note tells the person something on stderr, where it stays out of a script's way.
 func (c *cli) note(format string, args ...any) {
-	fmt.Fprintln(c.stderr, plain.Text(fmt.Sprintf(format, args...)))
-}
-
-func (c *cli) logger() *slog.Logger {
-	return slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: c.logLevel.Level}))
+	if text := fmt.Sprintf(format, args...); c.logFormat.json {
+		c.logNote(text)
+	} else {
+		fmt.Fprintln(c.stderr, plain.Text(text))
+	}
 }
 
 // count returns "1 row" or "2 rows".

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/parent"
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/systemd"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/sidecar"
 )
@@ -117,11 +118,14 @@ func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Con
 	if err := c.preflight(ctx, f, opts); err != nil {
 		return err
 	}
+	f.monitor.RoomLimit = f.node.RoomLimit
 	monitor, err := c.startMonitor(cmd, f.monitor)
 	if err != nil {
 		return err
 	}
 	defer monitor.Close()
+	progress := milestones{c.logger(), f.node.Dedicated}
+	progress.pass("", "starting", "version", buildVersion().Version, "data", c.data, "pid", os.Getpid())
 	n, err := c.openForService(ctx, f)
 	if err != nil {
 		return unlessStopped(ctx, err)
@@ -131,8 +135,10 @@ func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Con
 		return err
 	}
 	defer func() {
+		progress.pass(systemd.Stopping, "stopping", "why", cmp.Or(context.Cause(ctx), errors.New("it could not start")))
 		cancel()
 		err = errors.Join(err, monitor.Close(), s.close())
+		progress.pass("", "stopped")
 	}()
 
 	monitor.Watch(n, false)
@@ -142,18 +148,17 @@ func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Con
 		return unlessStopped(ctx, err)
 	}
 	monitor.Watch(n, true)
-	if err := s.publish(status, c.statusPath(), f.statusFile); err != nil {
+	// A node on a full disk can still be read, and a game has the ready line.
+	unwritten := s.publish(status, c.statusPath())
+	if unwritten != nil && !isNoSpace(unwritten) {
+		return unwritten
+	}
+	if err := s.publish(status, f.statusFile); err != nil {
 		return err
 	}
+	progress.pass(systemd.Ready, "ready", "member", n.ID(), "listening", n.Addrs(), "api", status.API, "metrics", status.Metrics)
 	c.announce(n, status, cmp.Or(f.statusFile, c.statusPath()))
-	if status.follow != nil {
-		status.follow(func() {
-			if err := s.publish(status, c.statusPath(), f.statusFile); err != nil {
-				c.logger().Warn("the status file is out of date", "err", err)
-			}
-		})
-	}
-	<-ctx.Done()
+	keepPublished(ctx, status, unwritten, c.logger(), func(now ready) error { return s.publish(now, c.statusPath(), f.statusFile) })
 	return nil
 }
 

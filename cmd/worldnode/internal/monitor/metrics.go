@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -9,12 +10,14 @@ import (
 	"github.com/worldnode/worldnode/routes"
 )
 
-// The only labels that vary are a room's id and name, which a node's limit on
-// rooms bounds. No member, map or key is a label, so no peer can add a series.
+// The only labels that vary are a refusal's reason, and a room's id and name, which
+// a node's limit on rooms bounds. No member, map or key is a label.
 var (
-	healthy = describe("healthy", "1 if /healthz says ok.")
-	rooms   = describe("rooms", "Rooms that are open, without Home.")
-	views   = describe("views", "Games and tools that are using the node.", "kind")
+	healthy   = describe("healthy", "1 if /healthz says ok.")
+	rooms     = describe("rooms", "Rooms that are open, without Home.")
+	views     = describe("views", "Games and tools that are using the node.", "kind")
+	diskFree  = describe("disk_free_bytes", "Space left on the data folder's disk.")
+	diskLimit = describe("room_disk_limit_bytes", "The most disk that each room may use. Absent with no limit.")
 
 	roomInfo      = describeRoom("info", "1, with the room's name in a label.", "name")
 	roomMembers   = describeRoom("members", "Members that are not banned.")
@@ -22,6 +25,8 @@ var (
 	roomCommits   = describeRoom("commits", "Current commits that this node holds.")
 	roomSent      = describeRoom("sent_bytes_total", "Bytes sent on links to members.")
 	roomReceived  = describeRoom("received_bytes_total", "Bytes received on links to members.")
+	roomRefused   = describeRoom("refused_writes_total", "Writes that the gate refused or that were set aside, and members' commits that were not accepted.", "reason")
+	roomDisk      = describeRoom("disk_bytes", "Disk that counts against the room's limit.")
 	roomJoining   = describeRoom("joining", "1 until the room's first sync has ended.")
 	roomShutOut   = describeRoom("shut_out", "1 if this node was removed, or the members turn it away.")
 	roomAuthority = describeRoom("authority", "1 if this node is the room's authority.")
@@ -38,7 +43,10 @@ func describeRoom(name, help string, labels ...string) *prometheus.Desc {
 }
 
 // collector reads the node at each scrape, so a room that is left takes its series with it.
-type collector struct{ server *Server }
+type collector struct {
+	server    *Server
+	roomLimit int64
+}
 
 // Describe is silent, which tells the registry that the series vary.
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -51,6 +59,12 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	n := c.server.node
 	if n == nil {
 		return
+	}
+	if free, err := n.DiskFree(); err == nil {
+		all.gauge(diskFree, float64(free))
+	}
+	if c.roomLimit > 0 {
+		all.gauge(diskLimit, float64(c.roomLimit))
 	}
 	kinds := map[bool]float64{}
 	for _, v := range n.Views() {
@@ -77,6 +91,13 @@ func collectRoom(s series, r *node.Room, self string) {
 	s.gauge(roomCommits, float64(status.Commits))
 	s.counter(roomSent, float64(stats.Sent))
 	s.counter(roomReceived, float64(stats.Received))
+	// A counter that first appears at 1 shows no increase, so the usual reasons start at 0.
+	refused := map[node.Reason]uint64{node.ErrForbidden: 0, node.ErrInvalid: 0, node.ErrTooLarge: 0}
+	maps.Copy(refused, stats.Refused)
+	for reason, writes := range refused {
+		s.counter(roomRefused, float64(writes), nameOf(reason))
+	}
+	s.gauge(roomDisk, float64(r.DiskUse()))
 	s.flag(roomJoining, status.Joining)
 	s.flag(roomShutOut, status.Problem != nil || status.Role == routes.None)
 

@@ -5,6 +5,7 @@
 package monitor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -43,7 +44,9 @@ type Options struct {
 	Profiles bool
 	// Build holds the labels of worldnode_build_info.
 	Build map[string]string
-	Log   *slog.Logger
+	// RoomLimit is the node's, or 0.
+	RoomLimit int64
+	Log       *slog.Logger
 }
 
 // Server answers from Start until Close.
@@ -72,7 +75,7 @@ func Start(opts Options) (*Server, error) {
 	registry := prometheus.NewRegistry()
 	build := prometheus.NewGauge(prometheus.GaugeOpts{Name: "worldnode_build_info", Help: "1, with the build in its labels.", ConstLabels: opts.Build})
 	build.Set(1)
-	registry.MustRegister(build, collector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(build, collector{s, opts.RoomLimit}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{
@@ -122,7 +125,7 @@ func (s *Server) health() error {
 	if !s.ready {
 		return node.ErrNotReady.Errorf("the node is starting")
 	}
-	return nil
+	return s.node.Check()
 }
 
 // serveHealth gives the reason alone, since a message may name a path or a key.
@@ -130,15 +133,14 @@ func (s *Server) serveHealth(w http.ResponseWriter, _ *http.Request) {
 	s.mu.RLock()
 	err := s.health()
 	s.mu.RUnlock()
-	switch {
-	case err == nil:
-		fmt.Fprintln(w, "ok")
-	case node.ReasonOf(err) == "":
-		http.Error(w, "failed", http.StatusServiceUnavailable)
-	default:
-		http.Error(w, string(node.ReasonOf(err)), http.StatusServiceUnavailable)
+	if err != nil {
+		http.Error(w, nameOf(node.ReasonOf(err)), http.StatusServiceUnavailable)
+		return
 	}
+	fmt.Fprintln(w, "ok")
 }
+
+func nameOf(r node.Reason) string { return cmp.Or(string(r), "failed") }
 
 // profiles leaves out pprof's cmdline, which may hold an invite.
 func profiles() http.Handler {

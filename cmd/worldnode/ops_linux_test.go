@@ -1,0 +1,54 @@
+package main
+
+import (
+	"net"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func TestTheUnitRunsTheExampleConfig(t *testing.T) {
+	t.Parallel()
+	unit, example := readFile(t, "../../docs/worldnode.service"), readFile(t, "../../docs/worldnode.toml")
+	contains(t, unit, "\nType=notify\n", "\nStateDirectory=worldnode\n", "\nStandardOutput=null\n", " AF_NETLINK")
+	contains(t, example, `data = "/var/lib/worldnode"`)
+
+	// Only the places change: to a folder and to ports that are the test's.
+	f := newFolder(t)
+	example = strings.NewReplacer("/var/lib/worldnode", f.dir, "0.0.0.0", "127.0.0.1", "/4001", "/0", ":9410", ":0").Replace(example)
+	file := tempFile(t, example)
+	command := strings.Fields(regexp.MustCompile(`(?m)^ExecStart=/usr/local/bin/worldnode (.*) --config /etc/worldnode/worldnode.toml$`).FindStringSubmatch(unit)[1])
+
+	socket := "@" + filepath.Base(filepath.Dir(filepath.Dir(file))) // a path may be too long for one
+	manager, err := net.ListenPacket("unixgram", socket)
+	must(err)
+	defer manager.Close()
+	hears := func(want string) {
+		t.Helper()
+		state := make([]byte, 64)
+		must(manager.SetReadDeadline(time.Now().Add(patience)))
+		n, _, _ := manager.ReadFrom(state)
+		equal(t, "the state", string(state[:n]), want)
+	}
+
+	p := configured(t, file, append(command, "--loopback")...).env("NOTIFY_SOCKET=" + socket).start()
+	hears("READY=1")
+	r := decode[ready](t, readFile(t, f.statusPath()))
+	answers(t, r.Metrics+"/healthz", http.StatusOK, "ok")
+	invite := configured(t, file, "invite").exits(exitOK).stdout.String()
+	contains(t, newFolder(t).ok("join", invite), "World")
+	p.signal(syscall.SIGTERM).exits(exitOK)
+	hears("STOPPING=1")
+	for _, record := range records(t, p) {
+		equal(t, record["msg"].(string), record["level"], "INFO")
+	}
+
+	// What the example has commented out must be understood too.
+	whole := regexp.MustCompile(`(?m)^( *)# ([a-z-]+ = |")`).ReplaceAllString(example, "$1$2")
+	contains(t, whole, "\npprof = true")
+	configured(t, tempFile(t, whole), "version").exits(exitOK)
+}

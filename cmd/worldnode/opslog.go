@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/libp2p/go-libp2p/gologshim"
+
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/plain"
+)
+
+// logLevel is the value of --log-level.
+type logLevel struct{ slog.Level }
+
+func (l *logLevel) Type() string   { return "LEVEL" }
+func (l *logLevel) String() string { return strings.ToLower(l.Level.String()) }
+
+func (l *logLevel) Set(text string) error {
+	if l.UnmarshalText([]byte(text)) != nil {
+		return errors.New("the levels are debug, info, warn and error")
+	}
+	return nil
+}
+
+// logFormat is the value of --log-format.
+type logFormat struct{ json bool }
+
+func (f *logFormat) Type() string { return "FORMAT" }
+
+func (f *logFormat) String() string {
+	if f.json {
+		return "json"
+	}
+	return "text"
+}
+
+func (f *logFormat) Set(text string) error {
+	if text = strings.ToLower(text); text != "text" && text != "json" {
+		return errors.New("the formats are text and json")
+	}
+	f.json = text == "json"
+	return nil
+}
+
+func (c *cli) logger() *slog.Logger { return slog.New(c.logHandler(c.logLevel.Level)) }
+
+func (c *cli) logHandler(least slog.Level) slog.Handler {
+	opts := &slog.HandlerOptions{Level: least}
+	if c.logFormat.json {
+		return slog.NewJSONHandler(escaper{c.stderr, plain.JSON}, opts)
+	}
+	return slog.NewTextHandler(escaper{c.stderr, plain.Text}, opts)
+}
+
+// escaper escapes what slog lets through that can act on a terminal. Each Write is one line.
+type escaper struct {
+	to     io.Writer
+	escape func(string) string
+}
+
+func (e escaper) Write(line []byte) (int, error) {
+	_, err := fmt.Fprintln(e.to, e.escape(strings.TrimSuffix(string(line), "\n")))
+	return len(line), err
+}
+
+// adoptLibraryLogs takes in what libraries would write straight to stderr, in
+// formats of their own. GOLOG_LOG_LEVEL still turns on libp2p's own tracing.
+func (c *cli) adoptLibraryLogs() {
+	slog.SetDefault(c.logger())
+	if os.Getenv("GOLOG_LOG_LEVEL") == "" {
+		gologshim.SetDefaultHandler(c.logHandler(slog.LevelError))
+	}
+}
+
+// logNote keeps a log in JSON whole, by making a record of a note. No level hides it.
+func (c *cli) logNote(note string) {
+	level := slog.LevelInfo
+	if rest, ok := strings.CutPrefix(note, "worldnode: "); ok {
+		level, note = slog.LevelError, rest
+	} else if rest, ok := strings.CutPrefix(note, "Warning: "); ok {
+		level, note = slog.LevelWarn, rest
+	}
+	_ = c.logHandler(level).Handle(context.Background(), slog.NewRecord(time.Now(), level, note, 0)) // stderr's queue never fails
+}
