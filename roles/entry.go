@@ -36,11 +36,12 @@ const (
 	SetRoomName      // Text
 	SetAuthorityRole // Role, Keep
 	MarkHost         // Member, Host
+	SetRelays        // Relays
 )
 
 var kindNames = [...]string{
 	"", "create", "invite", "revoke", "admit", "set_role", "set_routes", "set_name", "merge",
-	"set_room_name", "set_authority_role", "mark_host",
+	"set_room_name", "set_authority_role", "mark_host", "set_relays",
 }
 
 func (k Kind) String() string {
@@ -65,6 +66,7 @@ type Change struct {
 	Proof   []byte      `cbor:"16,keyasint,omitempty"`
 	Keep    []ID        `cbor:"17,keyasint,omitempty"` // the keep-list's pages
 	Host    bool        `cbor:"18,keyasint,omitzero"`
+	Relays  []Pass      `cbor:"19,keyasint,omitempty"`
 }
 
 // entryBody is what is signed.
@@ -145,6 +147,8 @@ func (e *Entry) checkShape() error {
 		return Invalid.Errorf("authority_role must be peer, mod or admin: read-only members write nothing durable")
 	case e.Kind == Admit && len(e.Proof) != proofSize:
 		return Invalid.Errorf("the admission has no proof of an invite")
+	case e.Kind == SetRelays:
+		return checkPasses(e.Relays)
 	case first || e.Kind == SetRoomName:
 		if err := CheckRoomName(e.Text); err != nil {
 			return err
@@ -177,6 +181,8 @@ func (c Change) usedFields() Change {
 		u.Role, u.Keep = c.Role, c.Keep
 	case MarkHost:
 		u.Member, u.Host = c.Member, c.Host
+	case SetRelays:
+		u.Relays = c.Relays
 	}
 	return u
 }

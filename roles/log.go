@@ -21,6 +21,7 @@ type Log struct {
 	tables        []*node
 	roomNames     []*node
 	authorityRole []*node
+	relays        []*node
 	conflicts     []conflict
 
 	// Derived from the above, and dropped by every Add.
@@ -146,6 +147,8 @@ func (l *Log) link(n *node) {
 		l.roomNames = append(l.roomNames, n)
 	case SetAuthorityRole:
 		l.authorityRole = append(l.authorityRole, n)
+	case SetRelays:
+		l.relays = append(l.relays, n)
 	case MarkHost:
 		n.subject.hosts = append(n.subject.hosts, n)
 	}

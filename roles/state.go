@@ -15,6 +15,7 @@ type State struct {
 	Heads   []ID
 	Members map[Member]MemberInfo // banned ones too
 	Invites []InviteInfo          // in log order
+	Relays  []Pass
 
 	nodes []*node
 	view  view
@@ -40,6 +41,9 @@ func (l *Log) State() *State {
 		Policy: v.policy(l), Room: l.Room(), Name: v.choose(l.roomNames).Text, Heads: l.heads,
 		Members: make(map[Member]MemberInfo, len(l.people)),
 		nodes:   slices.Clip(l.nodes), view: v,
+	}
+	if n := v.choose(l.relays); n != nil {
+		s.Relays = n.Relays
 	}
 	for m, p := range l.people {
 		because := v.roleEntry(p)

@@ -1,0 +1,46 @@
+package roles
+
+import "slices"
+
+// MaxRelays bounds the standalone relays of a room, and of a node.
+const MaxRelays = 4
+
+// maxPassAddrs bounds the bytes of a relay's addresses.
+const maxPassAddrs = 900
+
+// Pass lets its holder use a standalone relay. Its text is a Ticket's, for no room.
+type Pass struct {
+	_     struct{} `cbor:",toarray"`
+	Relay Contact
+	Key   [16]byte
+}
+
+// ParsePass finds a pass in text, as ParseTicket does an invite.
+func ParsePass(text string) (Pass, error) {
+	t, err := ParseTicket(text)
+	if err != nil {
+		return Pass{}, Invalid.Errorf("that is not a relay's pass, or not all of it; copy the text that `worldnode relay` prints, which starts with %s", ticketPrefix)
+	}
+	if !t.IsPass() {
+		return Pass{}, Invalid.Errorf("that is an invite to a room; give the pass that `worldnode relay` prints")
+	}
+	p := Pass{Relay: t.Contacts[0], Key: t.Secret}
+	return p, checkPasses([]Pass{p})
+}
+
+// IsPass reports whether the text was a relay's pass, and not an invite.
+func (t Ticket) IsPass() bool { return t.Room == ID{} && len(t.Contacts) == 1 }
+
+func (p Pass) String() string { return Ticket{Secret: p.Key, Contacts: []Contact{p.Relay}}.String() }
+
+func checkPasses(passes []Pass) error {
+	if len(passes) > MaxRelays {
+		return TooLarge.Errorf("a room has at most %d relays", MaxRelays)
+	}
+	for _, p := range passes {
+		if size := len(slices.Concat(p.Relay.Addrs...)) + 2*len(p.Relay.Addrs); size == 0 || size > maxPassAddrs {
+			return Invalid.Errorf("a relay's pass names its addresses, in at most %d bytes", maxPassAddrs)
+		}
+	}
+	return nil
+}
