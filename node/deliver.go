@@ -8,11 +8,12 @@ import (
 	"github.com/worldnode/worldnode/state/value"
 )
 
-// maxRequests bounds the requests that a room's views have yet to answer.
+// maxRequests bounds the requests that a room's views have yet to answer, but for fairRequests of each member's.
 const maxRequests = 16384
 
 // request is a message that waits for one of this node's views to reply.
 type request struct {
+	from    roles.Member
 	respond func(replicate.Response, error)
 	ticks   int // until it expires
 }
@@ -29,18 +30,18 @@ func (v *View) Reply(ctx context.Context, id uint64, reply any) error {
 			return ErrNotFound.Errorf("no request %d is waiting: it has been answered, or its time has run out", id)
 		}
 		delete(at.room.requests, id)
+		at.room.countRequest(req.from, -1)
 		req.respond(replicate.Response{Value: w.Value}, nil)
 		return nil
 	})
 }
 
 func (p replica) Deliver(from roles.Member, m replicate.Message, respond func(replicate.Response, error)) {
-	if value.Check(m.Value) != nil || checkPrefix(m.Name) != nil {
+	if value.Check(m.Value) != nil || checkPrefix(m.Name) != nil || len(m.Scope) > roles.MaxMapSize {
 		respond(replicate.Response{}, ErrInvalid.Errorf("the message is malformed"))
 		return
 	}
-	p.room.mu.Lock()
-	defer p.room.mu.Unlock()
+	defer p.room.unlockFor(from, replicate.PostLane, p.room.lockFor())
 	p.room.deliver(from, nil, m, respond)
 }
 
@@ -67,7 +68,7 @@ func (r *Room) deliver(from roles.Member, sender *View, m replicate.Message, res
 	for v := range r.views {
 		switch {
 		case v == sender || e.Map != "" && v.Map() != e.Map || !v.game:
-		case (e.Request == 0 || len(r.requests) < maxRequests) && v.events.message(e):
+		case (e.Request == 0 || r.mayRequest(from)) && v.events.message(e):
 			count++
 		default:
 			err = ErrNotReady.Errorf("the game that the message is for has too many waiting already")
@@ -77,7 +78,8 @@ func (r *Room) deliver(from roles.Member, sender *View, m replicate.Message, res
 	case count == 0:
 		respond(replicate.Response{}, err)
 	case e.Request != 0:
-		r.requests[e.Request] = &request{respond, int(min(m.Patience, maxTimeout)/tickInterval) + 2}
+		r.requests[e.Request] = &request{from, respond, int(min(m.Patience, maxTimeout)/tickInterval) + 2}
+		r.countRequest(from, 1)
 	default:
 		respond(replicate.Response{Count: count}, nil)
 	}
@@ -88,6 +90,7 @@ func (r *Room) expireRequests(all bool) {
 	for id, req := range r.requests {
 		if req.ticks--; req.ticks <= 0 || all {
 			delete(r.requests, id)
+			r.countRequest(req.from, -1)
 			req.respond(replicate.Response{}, ErrUnreachable.Errorf("no game replied in time"))
 		}
 	}

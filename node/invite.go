@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
@@ -43,7 +44,7 @@ func (r *Room) Invite(ctx context.Context, opts InviteOptions) (invite, id strin
 	if opts.TTL > 0 {
 		change.Expires = r.node.now().Add(opts.TTL).UnixMilli()
 	}
-	ticket := roles.Ticket{Room: r.id, Contacts: r.admitters(change.Role, maxInviteContacts)}
+	ticket := roles.Ticket{Room: r.id, Contacts: r.admitters(ctx, change.Role, maxInviteContacts)}
 	if len(ticket.Contacts[0].Addrs) == 0 {
 		return "", "", ErrUnreachable.Errorf("this node has never been online, so an invite would have no address; start it, and invite while it runs")
 	}
@@ -58,20 +59,20 @@ func (r *Room) Invite(ctx context.Context, opts InviteOptions) (invite, id strin
 
 // admitters returns this node, and then the members likeliest to be there to
 // admit someone to a role: hosts, then those online, then the highest ranked.
-func (r *Room) admitters(role routes.Role, limit int) []roles.Contact {
+func (r *Room) admitters(ctx context.Context, role routes.Role, limit int) []roles.Contact {
 	n := r.node
 	n.mu.Lock()
 	contacts := []roles.Contact{{Member: n.self.Member(), Addrs: n.notes.Addrs}}
 	n.mu.Unlock()
 	var known []roles.Contact
 	if r.mesh != nil {
-		contacts[0], known = n.net.Contact(), r.mesh.Contacts()
+		contacts[0], known = r.mesh.Contact(ctx), r.mesh.Contacts()
 	} else if err := n.readNote(r.id, contactsNote, &known); err != nil {
 		r.log.Warn("the invite names only this node", "err", err)
 	}
 	addrs := map[string][][]byte{}
 	for _, c := range known {
-		addrs[r.idOf(c.Member)] = c.Addrs[:min(len(c.Addrs), 2)]
+		addrs[r.idOf(c.Member)] = replicate.Brief(c.Addrs)
 	}
 
 	members := r.Members()
@@ -92,7 +93,7 @@ func (r *Room) WayBack() (string, error) {
 	if r.home {
 		return "", errPrivate
 	}
-	return roles.Ticket{Room: r.id, Contacts: r.admitters(routes.ReadOnly, maxWayBackContacts)}.String(), nil
+	return roles.Ticket{Room: r.id, Contacts: r.admitters(r.ctx, routes.ReadOnly, maxWayBackContacts)}.String(), nil
 }
 
 // InviteInfo is an invite as the room records it, without its secret.

@@ -17,7 +17,9 @@ func (n *Node) Join(ctx context.Context, invite string) (*Room, error) {
 		if ticket, err = roles.ParseTicket(invite); err != nil {
 			return nil, err
 		}
-		id = ticket.Room
+		if id = ticket.Room; ticket.IsPass() {
+			return nil, ErrInvalid.Errorf("that is a relay's pass, not an invite; it goes after --relay")
+		}
 	}
 	r, err := n.resume(id)
 	switch {

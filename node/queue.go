@@ -19,7 +19,7 @@ const (
 	entryCost    = 128 // beside its key and value
 	// Past maxNotices of other events, the older half are dropped.
 	maxNotices = 16384
-	// Past maxMail of waiting messages, more are refused, and their senders know.
+	// Past maxMail of waiting messages, those of a sender with over fairMail are refused, and it knows.
 	maxMail = 32 << 20
 	// A snapshot that nobody has read for this long is let go, and taken anew
 	// later, because it keeps the store from reclaiming space.
@@ -31,16 +31,17 @@ const (
 type eventQueue struct {
 	ready chan struct{} // signalled when an item is added
 
-	mu      sync.Mutex
-	at      place
-	watches []watch
-	watched uint64 // watches made so far
-	items   []*item
-	size    int
-	notices int
-	mail    int
-	latest  map[watchedKey]*Entry // the queued realtime values that may be replaced
-	stale   bool                  // a reload is queued, so changes need not be
+	mu       sync.Mutex
+	at       place
+	watches  []watch
+	watched  uint64 // watches made so far
+	items    []*item
+	size     int
+	notices  int
+	mail     int
+	mailFrom map[string]int        // each sender's part of it
+	latest   map[watchedKey]*Entry // the queued realtime values that may be replaced
+	stale    bool                  // a reload is queued, so changes need not be
 	// The latest focus and the latest stop that are waiting in the view's present map, if any.
 	focusing, stopping *item
 	stalled            int // ticks since an item was taken
@@ -126,7 +127,7 @@ func (q *eventQueue) forget(it *item) {
 	case it.kind == noticeItem:
 		q.notices--
 	case it.kind == messageItem:
-		q.mail -= it.event.(Message).cost()
+		q.countMail(it.event.(Message), -1)
 	case it.kind == focusItem:
 		if it == q.focusing {
 			q.focusing = nil
@@ -169,12 +170,20 @@ func (q *eventQueue) notice(e Event) {
 func (q *eventQueue) message(m Message) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.mail > maxMail {
+	if q.mail > maxMail && q.mailFrom[m.From] > fairMail {
 		return false
 	}
-	q.mail += m.cost()
+	q.countMail(m, 1)
 	q.push(&item{kind: messageItem, event: m})
 	return true
+}
+
+func (q *eventQueue) countMail(m Message, sign int) {
+	if q.mailFrom == nil {
+		q.mailFrom = map[string]int{}
+	}
+	q.mail += sign * m.cost()
+	q.mailFrom[m.From] += sign * m.cost()
 }
 
 func (m Message) cost() int { return len(m.Name) + len(m.Value) + 2*entryCost }

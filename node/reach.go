@@ -1,6 +1,15 @@
 package node
 
-import "github.com/worldnode/worldnode/replicate"
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+)
 
 // ReachOptions are the ways of finding members, and being found, beyond the
 // addresses in invites. All are off by default.
@@ -8,7 +17,8 @@ type ReachOptions struct {
 	// Announce holds addresses at which others reach this node though it cannot
 	// see them itself: a DNS name or an IP address, with or without a port, or a multiaddr.
 	Announce []string
-	// Relays holds the addresses that `worldnode relay` prints.
+	// Relays holds passes, as `worldnode relay` prints them. They are added to
+	// the rooms in which the node is an admin.
 	Relays []string
 	// MDNS finds members on the local network.
 	MDNS bool
@@ -20,9 +30,79 @@ type ReachOptions struct {
 	Bootstrap []string
 }
 
-func (n *Node) listen(opts Options) (err error) {
-	n.net, err = replicate.Listen(replicate.Config{
-		Identity: n.self, Listen: opts.Listen, Port: n.notes.Port, Loopback: opts.Loopback, Log: n.log,
-	})
+func (o ReachOptions) config(loopback bool) (cfg replicate.Config, err error) {
+	cfg = replicate.Config{Loopback: loopback, Announce: o.Announce, MDNS: o.MDNS, PortMap: o.PortMap, DHT: o.DHT, Bootstrap: o.Bootstrap}
+	cfg.Relays, err = parsePasses(o.Relays)
+	return cfg, err
+}
+
+func parsePasses(texts []string) (passes []roles.Pass, err error) {
+	if len(texts) > roles.MaxRelays {
+		return nil, ErrTooLarge.Errorf("%d relays were given, and the limit is %d", len(texts), roles.MaxRelays)
+	}
+	for _, text := range texts {
+		pass, err := roles.ParsePass(text)
+		if err != nil {
+			return nil, err
+		}
+		passes = append(passes, pass)
+	}
+	return passes, nil
+}
+
+func (n *Node) listen(opts Options) error {
+	cfg, err := opts.Reach.config(opts.Loopback)
+	if err != nil {
+		return err
+	}
+	cfg.Identity, cfg.Listen, cfg.Port, cfg.Log = n.self, opts.Listen, n.notes.Port, n.log
+	n.net, err = replicate.Listen(cfg)
 	return err
+}
+
+func (p replica) Now() time.Time { return p.room.node.now() }
+
+// Relays returns the ids of the standalone relays that every member of the room uses.
+func (r *Room) Relays() (ids []string) {
+	for _, pass := range r.members.Load().Relays {
+		ids = append(ids, pass.Relay.Member.String())
+	}
+	return ids
+}
+
+// SetRelays replaces them, given their passes. It needs an admin. Every member
+// learns the passes, and keeps them if it is banned.
+func (r *Room) SetRelays(ctx context.Context, passes []string) error {
+	relays, err := parsePasses(passes)
+	if err == nil {
+		_, err = r.change(ctx, roles.Change{Kind: roles.SetRelays, Relays: relays})
+	}
+	return err
+}
+
+// shareRelays adds the node's own relays to a room that it administers, so
+// that members who were given none can reach each other.
+func (r *Room) shareRelays() {
+	n := r.node
+	if r.mesh == nil || len(n.net.Relays()) == 0 || r.members.Load().Role(n.self.Member()) < routes.Admin {
+		return
+	}
+	err := r.writer.do(r.ctx, func(u *state.Update) (err error) {
+		relays, shared := slices.Clone(n.net.Relays()), 0
+		for _, pass := range u.Members().Relays {
+			at := slices.IndexFunc(relays, func(own roles.Pass) bool { return own.Relay.Member == pass.Relay.Member })
+			if at < 0 && len(relays) < roles.MaxRelays {
+				relays = append(relays, pass)
+			} else if at >= 0 && relays[at].String() == pass.String() {
+				shared++
+			}
+		}
+		if shared < len(n.net.Relays()) {
+			_, err = u.Change(roles.Change{Kind: roles.SetRelays, Relays: relays})
+		}
+		return err
+	})
+	if err != nil {
+		r.log.Warn("the room's members were not told of this node's relays", "err", err)
+	}
 }

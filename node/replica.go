@@ -61,7 +61,7 @@ func (p replica) WholeFrame(scope string) state.Frame {
 
 func (p replica) Announce(from roles.Member, positions map[string]uint64, atOnce bool) {
 	r := p.room
-	r.mu.Lock()
+	since := r.lockFor()
 	arrived := !r.peers[from]
 	if arrived {
 		r.peers[from] = true
@@ -73,7 +73,7 @@ func (p replica) Announce(from roles.Member, positions map[string]uint64, atOnce
 	}
 	r.showLive()
 	r.notifyWaiters()
-	r.mu.Unlock()
+	r.unlockFor(from, replicate.LinkLane, since)
 	if arrived {
 		r.welcomed()
 	}
@@ -81,8 +81,7 @@ func (p replica) Announce(from roles.Member, positions map[string]uint64, atOnce
 
 func (p replica) Depart(peer roles.Member) {
 	r := p.room
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	defer r.unlockFor(peer, replicate.LinkLane, r.lockFor())
 	delete(r.peers, peer)
 	r.live.Depart(r.node.now(), peer)
 	r.showLive()
@@ -93,9 +92,11 @@ func (p replica) Depart(peer roles.Member) {
 }
 
 func (p replica) ReceiveFrame(from roles.Member, f replicate.ScopedFrame, whole bool) {
-	r := p.room
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r, lane := p.room, replicate.GossipLane
+	if whole {
+		lane = replicate.LinkLane
+	}
+	defer r.unlockFor(from, lane, r.lockFor())
 	if whole {
 		r.live.ReceiveWhole(r.node.now(), from, f.Scope, f.Frame)
 		r.notifyWaiters()
@@ -106,27 +107,17 @@ func (p replica) ReceiveFrame(from roles.Member, f replicate.ScopedFrame, whole 
 	r.showLive()
 }
 
-func (p replica) Offer(from roles.Member, raws [][]byte) {
-	size := 0
-	for _, raw := range raws {
-		size += len(raw)
-	}
-	_, caughtUp := p.Standing()
-	p.room.writer.offer(size, &job{apply: func(u *state.Update) error {
-		commits, err := state.VerifyCommits(raws)
-		if err != nil {
-			p.room.log.Debug("a member sent a malformed commit", "peer", from.String(), "err", err)
-		}
-		p.accept(u, commits, !caughtUp)
-		return nil
-	}})
-}
+func (p replica) Offer(from roles.Member, raws [][]byte) { p.room.receive(from, raws) }
 
-func (p replica) accept(u *state.Update, commits []*state.Commit, firstSync bool) {
+// accept returns an error only if the room is full.
+func (p replica) accept(u *state.Update, commits []*state.Commit, firstSync bool) (full error) {
 	for _, c := range commits {
 		err := u.Accept(c, firstSync)
 		if err == nil {
 			continue
+		}
+		if errors.Is(err, state.ErrRoomFull) {
+			full = err
 		}
 		r, first := p.room, c.First()
 		if r.log.Debug("a commit was not accepted", "err", err); !errors.Is(err, roles.ErrUnknownHeads) { // that one is only early
@@ -135,24 +126,28 @@ func (p replica) accept(u *state.Update, commits []*state.Commit, firstSync bool
 			r.mu.Unlock()
 		}
 	}
+	return full
 }
 
 func (p replica) Store(ctx context.Context, entries []*roles.Entry, commits []*state.Commit) error {
+	_, err := p.store(ctx, entries, commits).Wait(ctx)
+	return err
+}
+
+func (p replica) store(ctx context.Context, entries []*roles.Entry, commits []*state.Commit) *Pending {
 	_, caughtUp := p.Standing()
 	size := 0
 	for _, c := range commits {
 		size += c.Size()
 	}
-	_, err := p.room.writer.submit(ctx, size, &job{apply: func(u *state.Update) error {
+	return p.room.writer.submit(ctx, size, &job{apply: func(u *state.Update) error {
 		for _, e := range entries {
 			if err := u.AcceptEntry(e); err != nil {
 				return err
 			}
 		}
-		p.accept(u, commits, !caughtUp)
-		return nil
-	}}).Wait(ctx)
-	return err
+		return p.accept(u, commits, !caughtUp)
+	}})
 }
 
 func (p replica) Pulling(progress replicate.Progress) {

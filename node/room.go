@@ -117,6 +117,7 @@ func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
 	}
 	if r.mesh != nil {
 		r.mesh.Start()
+		r.shareRelays()
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()

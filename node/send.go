@@ -109,20 +109,28 @@ func (v *View) post(ctx context.Context, m Outgoing, request bool, answered func
 		return errNoRoom
 	}
 	cost := int64(max(len(letter.Value), minMessageCost))
-	if err := r.unanswered.Acquire(ctx, cost); err != nil {
+	if err := v.unanswered.Acquire(ctx, cost); err != nil {
 		return err
 	}
+	if err := r.unanswered.Acquire(ctx, cost); err != nil {
+		v.unanswered.Release(cost)
+		return err
+	}
+	release := sync.OnceFunc(func() {
+		r.unanswered.Release(cost)
+		v.unanswered.Release(cost)
+	})
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	to, err := r.address(ctx, m, cmp.Or(m.Map, v.Map()), &letter)
 	if err != nil {
-		r.unanswered.Release(cost)
+		release()
 		return err
 	}
 
 	var mu sync.Mutex
 	var failure error
-	left, release := len(to), sync.OnceFunc(func() { r.unanswered.Release(cost) })
+	left := len(to)
 	for _, member := range to {
 		respond := func(response replicate.Response, err error) {
 			mu.Lock()

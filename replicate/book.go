@@ -11,6 +11,10 @@ import (
 
 const (
 	maxContacts = 8192
+	// maxStrays bounds the contacts of those that this node has yet to hear of as members.
+	maxStrays   = 256
+	maxAddrs    = 16 // kept for one member, from each source
+	maxAddrSize = 300
 	// A failed dial is tried again after 1, 2, 4… heartbeats, up to this many.
 	maxDialWait = 40
 	maxDials    = 16 // at once, in one room
@@ -29,8 +33,11 @@ type bookEntry struct {
 	own, hearsay [][]byte
 	edition      uint64
 	dialing      bool
-	wait, waited int // in heartbeats
+	outdated     bool // there is news since the dial began
+	wait, waited int  // in heartbeats
 }
+
+func (e *bookEntry) hurry() { e.wait, e.outdated = 0, e.dialing }
 
 func (e *bookEntry) addrs() [][]byte {
 	all := slices.Clone(e.own)
@@ -42,9 +49,20 @@ func (e *bookEntry) addrs() [][]byte {
 	return all
 }
 
+func boundAddrs(addrs [][]byte) [][]byte {
+	return slices.DeleteFunc(slices.Clone(addrs[:min(len(addrs), maxAddrs)]), func(a []byte) bool { return len(a) > maxAddrSize })
+}
+
+// hasRoomFor reports whether hearsay about m would be kept, in a room that has had so many members.
+func (b *book) hasRoomFor(m roles.Member, members int) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.entries[m] != nil || len(b.entries) < members+maxStrays
+}
+
 // learn records a member's addresses, and reports whether they are news.
 func (b *book) learn(c roles.Contact, firstHand bool) bool {
-	addrs := slices.DeleteFunc(slices.Clone(c.Addrs[:min(len(c.Addrs), maxAddrs)]), func(a []byte) bool { return len(a) > maxAddrSize })
+	addrs := boundAddrs(c.Addrs)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	e := b.entries[c.Member]
@@ -64,7 +82,7 @@ func (b *book) learn(c roles.Contact, firstHand bool) bool {
 	if slices.EqualFunc(known, e.addrs(), bytes.Equal) {
 		return false
 	}
-	e.wait = 0
+	e.hurry()
 	if firstHand || len(known) == 0 { // passing on changed hearsay could go round for ever
 		b.edition++
 		e.edition = b.edition
@@ -108,7 +126,9 @@ func (b *book) dialed(m roles.Member) {
 	defer b.mu.Unlock()
 	e := b.entries[m]
 	e.dialing, e.waited, e.wait = false, 0, min(max(2*e.wait, 1), maxDialWait)
-	b.dials--
+	if b.dials--; e.outdated {
+		e.outdated, e.wait = false, 1
+	}
 }
 
 // busy reports whether a first try to reach anyone is under way, or yet to start.
@@ -137,6 +157,16 @@ func (b *book) hurry() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, e := range b.entries {
-		e.wait = 0
+		e.hurry()
 	}
+}
+
+// nudge has m dialled again at once, even if the book has no address for it.
+func (b *book) nudge(m roles.Member) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.entries[m] == nil {
+		b.entries[m] = &bookEntry{}
+	}
+	b.entries[m].hurry()
 }

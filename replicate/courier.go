@@ -43,13 +43,14 @@ func (l *link) serveBlobs(p *pipe) {
 	_ = p.SetDeadline(time.Time{})
 	for {
 		var req pieceRequest
-		if p.receive(maxHello, &req) != nil || !l.mesh.welcome(l.peer) || l.servePiece(p, req) != nil {
+		if l.receive(p, serveLane, maxHello, &req) != nil || !l.mesh.welcome(l.peer) || l.servePiece(p, req) != nil {
 			return
 		}
 	}
 }
 
 func (l *link) servePiece(p *pipe, req pieceRequest) error {
+	l.charge(serveLane, requestCost+time.Duration(min(max(req.Length, 0), maxPiece))*pieceByteCost)
 	f, size, err := l.mesh.replica.Blobs().Open(req.ID)
 	if err != nil {
 		return p.send(pieceHead{Size: notHeld})

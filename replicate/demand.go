@@ -24,7 +24,7 @@ const (
 
 // Sync pulls from every member that can be reached, all at once.
 func (m *Mesh) Sync(ctx context.Context) {
-	m.onEveryLink(ctx, func(ctx context.Context, l *link) error { return l.runPull(ctx, false) })
+	m.onEveryLink(ctx, func(ctx context.Context, l *link) error { return l.runPull(ctx, nil, false) })
 }
 
 // SetAside returns the commits that the members who can be reached have set
@@ -53,6 +53,9 @@ func (m *Mesh) SetAside(ctx context.Context) (all []*state.Commit) {
 			}
 			for _, c := range commits {
 				share -= c.Size()
+			}
+			if len(commits) == 0 {
+				return errBadReply
 			}
 		}
 		return nil

@@ -25,7 +25,7 @@ const (
 // storeEntries stores the entries that a peer has sent, at the pace that it is allowed.
 func (m *Mesh) storeEntries(ctx context.Context, from roles.Member, entries []*roles.Entry) error {
 	role, payer := m.replica.Members().Role(from), from
-	if role >= routes.Mod && len(entries) > 0 {
+	if role >= routes.Mod {
 		return m.replica.Store(ctx, entries, nil)
 	}
 	if role == routes.None { // identities cost nothing, so all strangers have one share
@@ -46,15 +46,10 @@ func (m *Mesh) storeEntries(ctx context.Context, from roles.Member, entries []*r
 	return nil
 }
 
-// long reports whether the pull is further into a keep-list than anyone may lead it.
-func (p *entryPull) long() bool {
-	return p != nil && p.partial != nil && len(p.partial.Pages) >= freePages
-}
-
 // checkPages refuses to go on with a long keep-list that no moderator has signed.
 // The entries that came before it must be in members.
 func (p *entryPull) checkPages(members *roles.State) error {
-	if p.long() && !members.EverModerated(p.partial.Signer) {
+	if p != nil && p.partial != nil && len(p.partial.Pages) >= freePages && !members.EverModerated(p.partial.Signer) {
 		return roles.Forbidden.Errorf("entry %s has a keep-list, and its signer has never been a moderator", p.partial.ID)
 	}
 	return nil

@@ -229,6 +229,9 @@ func (m *Mesh) likeliestFirst(first roles.Member) []*link {
 
 // download takes the rest of a blob from the member that has answered with first.
 func (l *link) download(ctx context.Context, store *blob.Store, first *piece) error {
+	if err := store.Fits(first.size - first.Offset); err != nil {
+		return err
+	}
 	file, err := store.Resume(first.ID)
 	if err != nil {
 		return err

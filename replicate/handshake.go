@@ -10,6 +10,8 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/libp2p/go-libp2p/core/network"
+
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
@@ -24,12 +26,11 @@ const (
 
 var errCrossed = roles.NotReady.Errorf("our calls crossed")
 
-// accept deals with a stream whose hello names this room. It calls greeted
-// once the caller has shown that it is a member.
-func (m *Mesh) accept(p *pipe, from roles.Member, h hello, greeted func()) {
+// accept deals with a stream whose hello names this room.
+func (m *Mesh) accept(p *pipe, from roles.Member, h hello) {
 	if h.Purpose >= forGossip && h.Purpose <= forBlobs {
 		l := m.linkTo(from)
-		if greeted(); l == nil || l.id != h.Link || !l.tasks.run(func() { l.serveStream(p, h.Purpose) }) {
+		if l == nil || l.id != h.Link || !l.tasks.run(func() { l.serveStream(p, h.Purpose) }) {
 			p.abort()
 		}
 		return
@@ -38,9 +39,11 @@ func (m *Mesh) accept(p *pipe, from roles.Member, h hello, greeted func()) {
 	var err error
 	switch {
 	case h.Purpose == forLink:
-		err = m.acceptLink(p, from, h, greeted)
+		err = m.acceptLink(p, from, h)
 	case h.Purpose == forJoin && h.Application != nil:
 		err = m.acceptJoin(p, from, h)
+	case h.Purpose == forCircuit && h.Application != nil:
+		err = m.acceptGuest(p, from, h)
 	default:
 		err = roles.Protocol.Errorf("the member that answered does not know this kind of stream, and must upgrade")
 	}
@@ -54,14 +57,10 @@ func (m *Mesh) accept(p *pipe, from roles.Member, h hello, greeted func()) {
 	}
 }
 
-func (m *Mesh) acceptLink(p *pipe, from roles.Member, h hello, greeted func()) error {
+func (m *Mesh) acceptLink(p *pipe, from roles.Member, h hello) error {
 	if members := m.replica.Members(); members.Role(from) == routes.None && !members.Has(h.Because) {
 		// Someone else may have admitted or unbanned it. It is told nothing meanwhile.
-		err := p.send(verdict{Prove: true})
-		if err == nil {
-			err = pullEntries(p, func(entries []*roles.Entry) error { return m.replica.Store(m.tasks.ctx, entries, nil) })
-		}
-		if err != nil { // a reason in it is about an entry, not about the caller
+		if m.takeProof(p, from) != nil { // a reason in it is about an entry, not about the caller
 			return roles.Unreachable.Errorf("the entries that prove your membership were not accepted")
 		}
 	}
@@ -71,17 +70,36 @@ func (m *Mesh) acceptLink(p *pipe, from roles.Member, h hello, greeted func()) e
 	case info.Role == routes.None:
 		return roles.ErrBanned
 	}
-	greeted()
 	l := m.newLink(p, from, h.Link, false)
-	if !m.register(l) {
+	if l.moves = h.Moves; !m.register(l) {
 		return errCrossed
 	}
-	m.book.learn(roles.Contact{Member: from, Addrs: h.Addrs}, true) // any sooner, and we might call it back
-	if p.send(verdict{Addrs: m.net.ownAddrs()}) != nil {
+	l.learnAddrs(h.Addrs) // any sooner, and we might call it back
+	if p.send(verdict{Addrs: m.own.Load().packed}) != nil {
 		l.close()
 	}
 	l.serve()
 	return nil
+}
+
+// takeProof pulls a stranger's entries. One that stalls only holds up other
+// strangers' proofs, and the members that know them pass those on anyway.
+func (m *Mesh) takeProof(p *pipe, from roles.Member) error {
+	select {
+	case m.net.proving <- struct{}{}:
+		defer func() { <-m.net.proving }()
+	default:
+		return errors.New("too many strangers are proving themselves")
+	}
+	if err := p.send(verdict{Prove: true}); err != nil {
+		return err
+	}
+	return pullEntries(p, func(pull *entryPull, entries []*roles.Entry) error {
+		if err := m.storeEntries(m.tasks.ctx, from, entries); err != nil {
+			return err
+		}
+		return pull.checkPages(m.replica.Members())
+	})
 }
 
 func (m *Mesh) acceptJoin(p *pipe, from roles.Member, h hello) error {
@@ -115,6 +133,7 @@ func (m *Mesh) call(c roles.Contact) {
 }
 
 func (m *Mesh) dialLink(c roles.Contact) (*link, error) {
+	c.Addrs = append(c.Addrs, m.net.foundAddrs(c.Member)...)
 	conn, err := m.net.connect(m.tasks.ctx, c)
 	if err != nil {
 		return nil, err
@@ -131,8 +150,12 @@ func (m *Mesh) dialLink(c roles.Contact) (*link, error) {
 	if linked {
 		return nil, errCrossed
 	}
+	return m.greetLink(conn, c.Member, 0)
+}
 
-	h := hello{Purpose: forLink, Room: m.room, Link: rand.Uint64(), Addrs: m.net.ownAddrs()}
+// greetLink asks for a link on conn, in place of the link moves if that is not 0. The caller serves it.
+func (m *Mesh) greetLink(conn network.Conn, member roles.Member, moves uint64) (*link, error) {
+	h := hello{Purpose: forLink, Room: m.room, Link: rand.Uint64() | 1, Addrs: m.own.Load().packed, Moves: moves}
 	if me, ok := m.replica.Members().Members[m.net.self]; ok {
 		h.Because = me.Because.ID
 	}
@@ -149,12 +172,13 @@ func (m *Mesh) dialLink(c roles.Contact) (*link, error) {
 		err = v.err()
 		if v.Reason == roles.Banned || v.Reason == roles.Unauthorized || v.Reason == roles.Protocol {
 			ban, _ := roles.ParseEntry(v.Ban)
-			m.replica.Refused(c.Member, err, ban)
+			m.replica.Refused(member, err, ban)
 		}
 	}
 	if err == nil {
-		m.book.learn(roles.Contact{Member: c.Member, Addrs: v.Addrs}, true)
-		if l := m.newLink(p, c.Member, h.Link, true); m.register(l) {
+		l := m.newLink(p, member, h.Link, true)
+		l.learnAddrs(v.Addrs)
+		if l.moves = moves; m.register(l) {
 			return l, nil
 		}
 		err = errCrossed
@@ -195,7 +219,7 @@ func (m *Mesh) register(l *link) bool {
 }
 
 // pullEntries takes all of a peer's membership entries, during a handshake.
-func pullEntries(p *pipe, store func([]*roles.Entry) error) error {
+func pullEntries(p *pipe, store func(*entryPull, []*roles.Entry) error) error {
 	var pull entryPull
 	for size := 0; size < maxHandshakeEntries; {
 		var r Reply
@@ -205,7 +229,7 @@ func pullEntries(p *pipe, store func([]*roles.Entry) error) error {
 		}
 		entries, err := pull.step(r)
 		if err == nil {
-			err = store(entries)
+			err = store(&pull, entries)
 		}
 		if err != nil || r.Next == nil {
 			return err

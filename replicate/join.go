@@ -3,11 +3,12 @@ package replicate
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
-	"sync"
 
 	"github.com/libp2p/go-libp2p/core/network"
 
+	"github.com/worldnode/worldnode/replicate/internal/reach"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
@@ -15,31 +16,34 @@ import (
 // Join asks the members that an invite names to admit this node, and returns
 // the room's membership with this node in it.
 func (n *Network) Join(ctx context.Context, t roles.Ticket, name string) (*roles.Log, error) {
-	type attempt struct {
-		contact roles.Contact
-		conn    network.Conn
-		err     error
-	}
-	var dials sync.WaitGroup
-	defer dials.Wait()
-	dialCtx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	attempts := make(chan attempt, len(t.Contacts))
+	t.Contacts = t.Contacts[:min(len(t.Contacts), maxInviteContacts)]
+	var tried []string
 	for _, c := range t.Contacts {
-		dials.Go(func() {
-			conn, err := n.connect(dialCtx, c)
-			attempts <- attempt{c, conn, err}
-		})
+		defer hold(n, n.expected, c.Member)()
+		for _, addr := range n.host.Dialable(c.Addrs) {
+			if _, at, relayed := reach.RelayOf(addr); relayed {
+				addr = at
+			}
+			if !slices.Contains(tried, addr.String()) {
+				tried = append(tried, addr.String())
+			}
+		}
 	}
+	application := t.Apply(n.cfg.Identity, name)
+	dialCtx, cancel := context.WithCancel(ctx)
+	attempts := n.approach(dialCtx, t, application)
+	defer func() {
+		cancel()
+		for range attempts { //nolint:revive // the tries end as they are read
+		}
+	}()
 
 	// All are dialled at once, but asked in turn, so that only one admits.
 	var refusal error
-	var tried []string
-	for range t.Contacts {
-		a := <-attempts
+	for a := range attempts {
 		if a.err == nil {
 			var members *roles.Log
-			if members, a.err = n.apply(ctx, a.conn, t, name); a.err == nil {
+			if members, a.err = n.apply(ctx, a.conn, t.Room, application); a.err == nil {
 				return members, nil
 			}
 		}
@@ -51,10 +55,7 @@ func (n *Network) Join(ctx context.Context, t roles.Ticket, name string) (*roles
 		case reason != "":
 			return nil, a.err
 		}
-		n.cfg.Log.Debug("not admitted", "peer", a.contact.Member.String(), "err", a.err)
-		for _, addr := range n.dialable(a.contact.Addrs) {
-			tried = append(tried, addr.String())
-		}
+		n.cfg.Log.Debug("not admitted", "err", a.err)
 	}
 	switch {
 	case refusal != nil:
@@ -64,13 +65,12 @@ func (n *Network) Join(ctx context.Context, t roles.Ticket, name string) (*roles
 	case len(tried) == 0:
 		return nil, roles.Unreachable.Errorf("the invite names no address to reach the room at; ask for a new one, made while its maker's node is running")
 	}
-	return nil, roles.Unreachable.Errorf("no member of the room answered at %s; check that the inviter's node is running and can be reached from here",
+	return nil, roles.Unreachable.Errorf("no member of the room answered at %s; check that the inviter's node is running, and have them run `worldnode doctor`",
 		strings.Join(tried[:min(len(tried), 4)], ", "))
 }
 
-func (n *Network) apply(ctx context.Context, conn network.Conn, t roles.Ticket, name string) (members *roles.Log, err error) {
-	application := t.Apply(n.cfg.Identity, name)
-	p, err := n.open(ctx, conn, hello{Purpose: forJoin, Room: t.Room, Application: &application})
+func (n *Network) apply(ctx context.Context, conn network.Conn, room roles.ID, application roles.Application) (members *roles.Log, err error) {
+	p, err := n.open(ctx, conn, hello{Purpose: forJoin, Room: room, Application: &application})
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (n *Network) apply(ctx context.Context, conn network.Conn, t roles.Ticket, 
 	if v.Reason != "" {
 		return nil, v.err()
 	}
-	err = pullEntries(p, func(entries []*roles.Entry) (err error) {
+	err = pullEntries(p, func(_ *entryPull, entries []*roles.Entry) (err error) {
 		for _, e := range entries {
 			if members == nil {
 				members, err = roles.NewLog(e)
@@ -96,7 +96,7 @@ func (n *Network) apply(ctx context.Context, conn network.Conn, t roles.Ticket, 
 		}
 		return nil
 	})
-	if err == nil && (members == nil || members.Room() != t.Room || members.State().Role(n.self) == routes.None) {
+	if err == nil && (members == nil || members.Room() != room || members.State().Role(n.self) == routes.None) {
 		err = errors.New("it is of another room, or leaves this node out")
 	}
 	if err != nil && roles.ReasonOf(err) != roles.Protocol {

@@ -18,6 +18,8 @@ type lag struct {
 	pulled    lagMark   // how things stood at the start of the last complete pull
 	due       bool
 	met       bool // this node has had all that the peer had, at some time
+
+	resting, rested int // heartbeats left before the next pull, and the length of that pause
 }
 
 // lagMark is what the result of a pull depends on.
@@ -36,16 +38,29 @@ func (g *lag) begin(mine heartbeat) lagMark {
 	return g.mark(mine.Entries)
 }
 
+// rest puts off the next pull, after one of some heartbeats that brought more than there is space for.
+func (g *lag) rest(took int) {
+	g.rested = min(max(2*g.rested, 2), stalePatience)
+	g.resting, g.due = max(g.rested, 10*took), false
+}
+
 // observe takes a heartbeat, along with what this node would put in its own.
 func (g *lag) observe(theirs, mine heartbeat) {
 	settled := theirs.Digest == g.theirs.Digest
 	first := g.theirs.Digest == state.Fingerprint{}
+	newEntries := theirs.Entries != g.theirs.Entries && theirs.Entries != mine.Entries
 	g.theirs = theirs
 	if theirs.Digest == mine.Digest && (mine.CaughtUp || !theirs.CaughtUp) {
 		g.differing, g.due, g.met = 0, false, true
+		g.pulled, g.resting, g.rested = lagMark{}, 0, 0 // what is lost from now on is pulled at once
 		return
 	}
 	g.differing++
+	if g.resting > 0 {
+		if g.resting--; !newEntries { // a change of membership does not wait
+			return
+		}
+	}
 	if g.mark(mine.Entries) == g.pulled {
 		g.due = g.due || g.differing >= stalePatience
 		return

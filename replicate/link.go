@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
+	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/worldnode/worldnode/replicate/internal/gossip"
 	"github.com/worldnode/worldnode/roles"
@@ -30,7 +31,13 @@ type link struct {
 	pipe     *pipe
 	meter    *meter
 	tasks    *tasks
-	previous *link // the link that this one replaces
+	previous *link  // the link that this one replaces; guarded by mesh.mu once it is registered
+	moves    uint64 // the id of the link whose place it inherits, or 0
+	live     bool   // the Replica counts the peer as live; serve's own
+
+	theirAddrs                  atomic.Pointer[[]ma.Multiaddr]
+	reserved, refused           atomic.Bool // the peer relays for this node, or would not
+	reserving, punching, moving chore
 
 	attached chan struct{} // closed once gossip is set
 	gossip   *gossip.Peer
@@ -75,7 +82,9 @@ func (l *link) serve() {
 	if l.previous != nil {
 		l.previous.close()
 		<-l.previous.done
+		m.mu.Lock()
 		l.previous = nil
+		m.mu.Unlock()
 	}
 	if !m.welcome(l.peer) { // it may have been removed during the handshake
 		l.close()
@@ -90,7 +99,10 @@ func (l *link) serve() {
 	l.tasks.stop()
 	if l.gossip != nil {
 		l.gossip.Detach()
+	}
+	if !l.bequeath() && l.live {
 		m.replica.Depart(l.peer)
+		signal(m.searchNow)
 	}
 	m.mu.Lock()
 	if m.links[l.peer] == l {
@@ -105,19 +117,22 @@ func (l *link) serve() {
 
 func (l *link) readLoop() error {
 	m := l.mesh
+	l.charge(LinkLane, linkCost)
 	for beats := 0; ; {
-		var n note
-		if err := l.pipe.receive(maxLinkNote, &n); err != nil {
+		n, err := l.receiveNote()
+		if err != nil {
 			return err
 		}
 		if n.Beat != nil {
-			if len(n.Beat.Scopes) > maxPeerScopes {
-				return errors.New("the peer is in too many maps")
-			}
+			l.live = true
 			m.replica.Announce(l.peer, n.Beat.Scopes, n.Beat.Fresh)
 			if beats++; beats == 1 { // both ends have registered the link, so its other streams can start
 				l.gossip = m.gossip.Attach(l.tasks.ctx, gossip.Hooks{
-					Open: l.openGossip, Receive: l.receiveGossip, Subscribed: func() { l.queueBeat(true) }, Broken: l.close,
+					Open: l.openGossip, Receive: l.receiveGossip, Pace: l.paceGossip, Broken: l.close,
+					Subscribed: func() {
+						l.charge(GossipLane, subscriptionCost)
+						l.queueBeat(true)
+					},
 				})
 				close(l.attached)
 				if l.dialed {
@@ -129,9 +144,7 @@ func (l *link) readLoop() error {
 			l.compare(*n.Beat)
 		}
 		for _, c := range n.Contacts {
-			if c.Member != m.net.self && m.book.learn(c, false) {
-				signal(m.dialNow)
-			}
+			l.learnContact(c)
 		}
 		if len(n.Want) > 0 {
 			l.queue(func() {
@@ -146,6 +159,22 @@ func (l *link) readLoop() error {
 			m.replica.ReceiveFrame(l.peer, *n.Whole, true)
 		}
 	}
+}
+
+func (l *link) learnContact(c roles.Contact) {
+	m := l.mesh
+	members := m.replica.Members()
+	switch {
+	case c.Member == l.peer:
+		l.learnAddrs(c.Addrs)
+	case c.Member == m.net.self || members.Role(c.Member) == 0 && !m.book.hasRoomFor(c.Member, len(members.Members)):
+		return
+	case m.book.learn(c, false):
+		signal(m.dialNow)
+	default:
+		return
+	}
+	l.charge(LinkLane, contactCost)
 }
 
 // queue records something to send. What waits is a set of flags, not of
@@ -165,6 +194,7 @@ func (l *link) writeLoop() {
 	defer l.close()
 	m := l.mesh
 	var edition uint64
+	var told *ownAddrs
 	for {
 		select {
 		case <-l.tasks.ctx.Done():
@@ -183,12 +213,17 @@ func (l *link) writeLoop() {
 		if beat {
 			n.Beat = m.heartbeat(fresh)
 			n.Contacts, edition = m.book.since(edition)
+			if own := m.own.Load(); own != told {
+				told, n.Contacts = own, append(n.Contacts, roles.Contact{Member: m.net.self, Addrs: own.packed})
+			}
 		}
 		if (beat || n.Want != nil) && l.send(n) != nil {
 			return
 		}
 		for _, scope := range owed {
-			if l.send(note{Whole: &ScopedFrame{Scope: scope, Frame: m.replica.WholeFrame(scope)}}) != nil {
+			start := time.Now()
+			whole := m.replica.WholeFrame(scope)
+			if m.Charge(l.peer, LinkLane, start); l.send(note{Whole: &ScopedFrame{Scope: scope, Frame: whole}}) != nil {
 				return
 			}
 		}
@@ -271,8 +306,9 @@ func (l *link) serveStream(p *pipe, why purpose) {
 }
 
 func (l *link) receiveGossip(scope string, data []byte) {
+	l.pace(GossipLane)
 	var r rumour
-	if err := wireDecoder.Unmarshal(data, &r); err != nil {
+	if err := l.decode(GossipLane, data, &r); err != nil {
 		l.mesh.log.Debug("malformed gossip", "peer", l.peer.String(), "err", err)
 		return
 	}

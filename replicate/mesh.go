@@ -66,6 +66,8 @@ type Replica interface {
 	Deliver(from roles.Member, m Message, respond func(Response, error))
 	Collide(context.Context, Queries) ([]collision.Answer, error)
 	Blobs() *blob.Store
+	// Now returns the time by which invites expire.
+	Now() time.Time
 }
 
 // Outgoing is what a Replica has for its peers.
@@ -98,8 +100,10 @@ type Mesh struct {
 	stance  atomic.Pointer[election.Stance]
 	fetches fetches
 	meter   meter
+	shares  shares
+	own     atomic.Pointer[ownAddrs]
 
-	poked, dialNow, pullNow, watchNow chan struct{}
+	poked, dialNow, pullNow, watchNow, searchNow chan struct{}
 
 	mu      sync.Mutex
 	links   map[roles.Member]*link
@@ -113,7 +117,7 @@ func (n *Network) Mesh(replica Replica, known []roles.Contact) (*Mesh, error) {
 		net: n, room: room, replica: replica, log: n.cfg.Log.With("room", room.String()),
 		book:  book{entries: map[roles.Member]*bookEntry{}},
 		tasks: newTasks(n.tasks.ctx), made: time.Now(), post: newPost(), watchNow: make(chan struct{}, 1),
-		poked: make(chan struct{}, 1), dialNow: make(chan struct{}, 1), pullNow: make(chan struct{}, 1),
+		poked: make(chan struct{}, 1), dialNow: make(chan struct{}, 1), pullNow: make(chan struct{}, 1), searchNow: make(chan struct{}, 1),
 		links: map[roles.Member]*link{}, calling: map[roles.Member]bool{}, fetches: fetches{active: map[blob.ID]*fetch{}},
 	}
 	var err error
@@ -127,6 +131,7 @@ func (n *Network) Mesh(replica Replica, known []roles.Contact) (*Mesh, error) {
 	for _, c := range known {
 		m.book.learn(c, true)
 	}
+	m.review(nil)
 	return m, nil
 }
 
@@ -135,10 +140,19 @@ func (m *Mesh) Start() {
 	m.net.mu.Lock()
 	m.net.meshes[m.room] = m
 	m.net.mu.Unlock()
+	m.net.reviewTenancies()
+	for member := range m.replica.Members().Members {
+		if m.welcome(member) && len(m.net.foundAddrs(member)) > 0 {
+			m.book.nudge(member)
+		}
+	}
 	m.tasks.start(m.sendLoop)
 	m.tasks.start(m.beatLoop)
 	m.tasks.start(m.pullLoop)
 	m.tasks.start(m.watchLoop)
+	if m.net.cfg.DHT {
+		m.tasks.start(m.searchLoop)
+	}
 	signal(m.dialNow)
 }
 
@@ -148,6 +162,7 @@ func (m *Mesh) Close() {
 	delete(m.net.meshes, m.room)
 	m.net.mu.Unlock()
 	m.tasks.stop()
+	m.net.reviewTenancies()
 	m.post.abandon(func(roles.Member, *desk) bool { return true })
 	m.gossip.Close()
 }
@@ -212,6 +227,7 @@ func (m *Mesh) sendLoop() {
 		out := m.replica.Outgoing()
 		if out.Changed {
 			m.dropUnwelcome() // before anything more is sent to them
+			m.net.reviewTenancies()
 			signal(m.dialNow)
 		}
 		if out.Scopes != nil {
@@ -276,10 +292,12 @@ func (m *Mesh) beatLoop() {
 			beats = 1
 			for _, l := range m.allLinks() {
 				l.tick()
+				l.straighten()
 			}
 			m.post.expire(func(member roles.Member) bool { return m.linkTo(member) != nil })
 		}
 		remember()
+		m.review(m.allLinks())
 		for _, c := range m.book.due(beats, m.unlinked) {
 			m.tasks.start(func() { m.call(c) })
 		}

@@ -5,74 +5,102 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	"github.com/multiformats/go-multistream"
 
+	"github.com/worldnode/worldnode/replicate/internal/reach"
 	"github.com/worldnode/worldnode/roles"
 )
 
 const (
-	dialTimeout  = 5 * time.Second
 	helloTimeout = 5 * time.Second
 	// roundTimeout bounds one request and its reply, which can be over a MiB.
 	roundTimeout = 60 * time.Second
-	// maxGreetings bounds the streams that have yet to show that they come from a member.
-	maxGreetings = 512
+	// maxProving bounds the strangers that are showing their membership at once.
+	maxProving = 32
 )
 
-// Config is how a Network listens.
+// Config is how a Network listens, and what it may do to be found.
 type Config struct {
 	Identity *roles.Identity
-	Listen   []string // multiaddrs; none means TCP and QUIC on Port
+	Listen   []string // multiaddrs, or the word "none"; with no entry, TCP and QUIC on Port
 	Port     int      // used if it is free; 0 means any
 	Loopback bool     // listen on and dial loopback addresses only
-	Log      *slog.Logger
+
+	Announce           []string
+	Relays             []roles.Pass // used for every room
+	MDNS, PortMap, DHT bool
+	Bootstrap          []string
+	// Standalone, if set, makes this a relay that has no rooms. With DHT it serves one.
+	Standalone *Standalone
+
+	Log *slog.Logger
 }
 
-// Network is a node's libp2p host. It contacts only the addresses that it is
-// given by invites and members. It is safe for concurrent use.
-type Network struct {
-	cfg       Config
-	self      roles.Member
-	host      host.Host
-	port      int
-	greetings chan struct{} // a semaphore
-	tasks     *tasks
+func (cfg Config) reach() reach.Config {
+	r := reach.Config{
+		Listen: cfg.Listen, Port: cfg.Port, Loopback: cfg.Loopback, Announce: cfg.Announce,
+		MDNS: cfg.MDNS, PortMap: cfg.PortMap, DHT: cfg.DHT, Bootstrap: cfg.Bootstrap, Log: cfg.Log,
+	}
+	if s := cfg.Standalone; s != nil {
+		r.ServeDHT, r.RelayRate, r.PeerRate = true, s.Rate, s.PeerRate
+	}
+	return r
+}
 
-	mu      sync.Mutex
-	meshes  map[roles.ID]*Mesh
-	blocked map[roles.Member]bool
+// Check returns what Listen would refuse in the Config, and opens no socket.
+func (cfg Config) Check() error { return cfg.reach().Check() }
+
+// Network is a node's side of all its connections. It is safe for concurrent use.
+type Network struct {
+	cfg     Config
+	self    roles.Member
+	host    *reach.Host
+	tasks   *tasks
+	started time.Time
+	proving chan struct{} // a semaphore
+	probing chan struct{} // likewise
+
+	// mu is taken under libp2p's locks, so libp2p is never called with it held.
+	mu        sync.Mutex
+	meshes    map[roles.ID]*Mesh
+	blocked   map[roles.Member]bool
+	expected  map[roles.Member]int // peers that a join is talking to
+	guests    map[guest]int
+	tenants   map[roles.Member]int // of this node, as a standalone relay
+	tenancies map[string]*tenancy  // at standalone relays, by the text of the pass
+	found     map[finding][][]byte
 }
 
 // Listen starts a Network.
-func Listen(cfg Config) (*Network, error) {
-	asked, err := parseListen(cfg)
-	if err != nil {
-		return nil, err
-	}
+func Listen(cfg Config) (_ *Network, err error) {
 	n := &Network{
-		cfg: cfg, self: cfg.Identity.Member(), greetings: make(chan struct{}, maxGreetings),
-		meshes: map[roles.ID]*Mesh{}, tasks: newTasks(context.Background()),
+		cfg: cfg, self: cfg.Identity.Member(), started: time.Now(),
+		proving: make(chan struct{}, maxProving), probing: make(chan struct{}, maxProbing),
+		meshes: map[roles.ID]*Mesh{}, expected: map[roles.Member]int{}, guests: map[guest]int{}, tenants: map[roles.Member]int{},
+		tenancies: map[string]*tenancy{}, found: map[finding][][]byte{},
 	}
-	if n.host, err = newHost(cfg); err != nil {
+	hostConfig := cfg.reach()
+	hostConfig.Seed = cfg.Identity.Seed()
+	if n.host, err = reach.New(hostConfig, hostOwner{n}); err != nil {
 		return nil, err
 	}
-	n.host.SetStreamHandler(protocolID, func(s network.Stream) {
+	n.tasks = newTasks(context.Background())
+	err = n.host.Start(protocolID, func(s network.Stream) {
 		if p := (&pipe{Stream: s}); !n.tasks.start(func() { n.greet(p) }) {
 			p.abort()
 		}
 	})
-	if err := n.listen(asked); err != nil {
-		return nil, errors.Join(err, n.host.Close())
+	if err != nil {
+		return nil, errors.Join(err, n.Close())
 	}
-	n.tasks.start(n.closeUnusedConns)
+	n.reviewTenancies()
 	return n, nil
 }
 
@@ -85,18 +113,18 @@ func (n *Network) Close() error {
 }
 
 // Port returns the port to ask for next time, or 0 if the addresses were given.
-func (n *Network) Port() int { return n.port }
+func (n *Network) Port() int { return n.host.Port() }
 
-// Addrs returns the addresses that this node gives to others.
-func (n *Network) Addrs() (addrs []string) {
-	for _, addr := range n.dialable(n.ownAddrs()) {
-		addrs = append(addrs, addr.String())
-	}
-	return addrs
+// Relays returns the node's own standalone relays.
+func (n *Network) Relays() []roles.Pass { return n.cfg.Relays }
+
+// Addrs returns the addresses that this node gives to others, circuits apart.
+func (n *Network) Addrs() []string { return texts(n.host.Addrs()) }
+
+// Contact returns this node as an invite to any room may name it.
+func (n *Network) Contact() roles.Contact {
+	return roles.Contact{Member: n.self, Addrs: packAddrs(n.host.Addrs(), n.circuitsOf(n.cfg.Relays))}
 }
-
-// Contact returns this node as an invite names it.
-func (n *Network) Contact() roles.Contact { return roles.Contact{Member: n.self, Addrs: n.ownAddrs()} }
 
 // Block cuts this node off from exactly these members, as a broken network would.
 func (n *Network) Block(members []roles.Member) {
@@ -105,15 +133,17 @@ func (n *Network) Block(members []roles.Member) {
 	for _, m := range members {
 		n.blocked[m] = true
 	}
-	meshes := make([]*Mesh, 0, len(n.meshes))
-	for _, m := range n.meshes {
-		meshes = append(meshes, m)
-	}
 	n.mu.Unlock()
-	for _, m := range meshes {
+	for _, m := range n.allMeshes() {
 		m.dropUnwelcome()
 		m.book.hurry()
 	}
+}
+
+func (n *Network) allMeshes() []*Mesh {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Collect(maps.Values(n.meshes))
 }
 
 func (n *Network) isBlocked(m roles.Member) bool {
@@ -122,28 +152,29 @@ func (n *Network) isBlocked(m roles.Member) bool {
 	return n.blocked[m]
 }
 
+// hold counts key in one of n's sets until release is called.
+func hold[K comparable](n *Network, set map[K]int, key K) (release func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	set[key]++
+	return func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		if set[key]--; set[key] == 0 {
+			delete(set, key)
+		}
+	}
+}
+
+func peerOf(m roles.Member) peer.ID { return peer.ID(m.Peer()) }
+
 // connect returns a connection to a member, dialling if there is none.
 func (n *Network) connect(ctx context.Context, c roles.Contact) (network.Conn, error) {
 	if n.isBlocked(c.Member) {
 		return nil, errors.New("this node has blocked it")
 	}
-	id := peer.ID(c.Member.Peer())
-	addrs := n.dialable(c.Addrs)
-	if len(addrs) == 0 && n.host.Network().Connectedness(id) != network.Connected {
-		return nil, errNoAddress
-	}
-	// The address book is the one source, so what identify has learned goes.
-	n.host.Peerstore().ClearAddrs(id)
-	n.host.Peerstore().AddAddrs(id, addrs, 2*dialTimeout)
-	if s, ok := n.host.Network().(*swarm.Swarm); ok {
-		s.Backoff().Clear(id) // its wait grows to five minutes; the address book has its own
-	}
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	return n.host.Network().DialPeer(ctx, id)
+	return n.host.Dial(ctx, peerOf(c.Member), n.host.Dialable(c.Addrs))
 }
-
-var errNoAddress = errors.New("it has no address that this node may dial")
 
 // open starts a stream on this very connection. The host would pick one itself,
 // and prefers a dead one with many streams to its live successor.
@@ -164,6 +195,18 @@ func (n *Network) open(ctx context.Context, conn network.Conn, h hello) (*pipe, 
 	return p, nil
 }
 
+// request opens a stream and awaits a welcome. The stream ends with ctx.
+func (n *Network) request(ctx context.Context, conn network.Conn, h hello) (p *pipe, v verdict, err error) {
+	if p, err = n.open(ctx, conn, h); err != nil {
+		return nil, v, err
+	}
+	context.AfterFunc(ctx, p.abort)
+	if err = p.receive(maxHello, &v); err == nil && v.Reason != "" {
+		err = v.err()
+	}
+	return p, v, err
+}
+
 // negotiating is a stream that names its protocol with its first bytes, which saves a round trip.
 type negotiating struct {
 	network.Stream
@@ -173,24 +216,12 @@ type negotiating struct {
 func (s *negotiating) Read(b []byte) (int, error)  { return s.lazy.Read(b) }
 func (s *negotiating) Write(b []byte) (int, error) { return s.lazy.Write(b) }
 
-// greet reads an incoming stream's hello, and hands the stream to its room.
+// greet reads an incoming stream's hello, and hands the stream on. The host
+// bounds how many a stranger can have.
 func (n *Network) greet(p *pipe) {
 	from, ok := roles.MemberOfPeer(string(p.Conn().RemotePeer()))
-	if !ok || n.isBlocked(from) {
-		p.abort()
-		return
-	}
-	select {
-	case n.greetings <- struct{}{}:
-	default:
-		p.abort()
-		return
-	}
-	greeted := sync.OnceFunc(func() { <-n.greetings })
-	defer greeted()
-
 	var h hello
-	if p.within(helloTimeout); p.receive(maxHello, &h) != nil {
+	if p.within(helloTimeout); !ok || n.isBlocked(from) || p.receive(maxHello, &h) != nil {
 		p.abort()
 		return
 	}
@@ -202,33 +233,13 @@ func (n *Network) greet(p *pipe) {
 		refuse(p, roles.Protocol.Errorf("the member that answered runs an older worldnode (peer protocol %d, not %d) and must upgrade", wireVersion, h.Version))
 	case h.Version < wireVersion:
 		refuse(p, roles.Protocol.Errorf("the room uses a newer worldnode (peer protocol %d, not %d); upgrade yours", wireVersion, h.Version))
-	case m == nil || !m.tasks.run(func() { m.accept(p, from, h, greeted) }):
+	case h.Purpose == forProbe:
+		n.answerProbe(p, h)
+	case h.Purpose == forTenancy:
+		n.acceptTenant(p, from, h)
+	case h.Purpose == forCircuit && n.cfg.Standalone != nil:
+		sendLast(p, verdict{})
+	case m == nil || !m.tasks.run(func() { m.accept(p, from, h) }):
 		refuse(p, roles.Unreachable.Errorf("the member that answered has left the room; ask for a new invite"))
-	}
-}
-
-// closeUnusedConns closes connections on which no room has had a stream for a
-// while: those of strangers, and of members that have been removed.
-func (n *Network) closeUnusedConns() {
-	ticker := time.NewTicker(2 * time.Second)
-	defer ticker.Stop()
-	var unused map[network.Conn]bool
-	for {
-		select {
-		case <-n.tasks.ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		before := unused
-		unused = map[network.Conn]bool{}
-		for _, conn := range n.host.Network().Conns() {
-			switch {
-			case slices.ContainsFunc(conn.GetStreams(), func(s network.Stream) bool { return s.Protocol() == protocolID }):
-			case before[conn]:
-				_ = conn.Close()
-			default:
-				unused[conn] = true
-			}
-		}
 	}
 }

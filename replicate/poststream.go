@@ -100,15 +100,18 @@ func (l *link) writePost(p *pipe) {
 
 func (l *link) readPost(p *pipe) error {
 	m := l.mesh
+	var claims []election.Claim
 	for {
 		var in packet
-		if err := p.receive(maxPacket, &in); err != nil {
+		if err := l.receive(p, PostLane, maxPacket, &in); err != nil {
 			return err
 		}
 		if in.Stance != nil {
 			if err := in.Stance.Check(); err != nil {
 				return err
 			}
+			l.charge(PostLane, time.Duration(changedClaims(claims, in.Stance.Claims))*claimCost)
+			claims = in.Stance.Claims
 			m.replica.Hear(l.peer, *in.Stance, in.Clock)
 			if !l.stood.Swap(true) {
 				signal(m.watchNow)
@@ -126,12 +129,26 @@ func (l *link) readPost(p *pipe) error {
 		m.post.mu.Unlock()
 		for _, raw := range fresh {
 			var e envelope
-			if err := wireDecoder.Unmarshal(raw, &e); err != nil {
+			l.pace(PostLane)
+			l.charge(PostLane, letterCost+time.Duration(len(raw))*letterByteCost)
+			if err := l.decode(PostLane, raw, &e); err != nil {
 				return err
 			}
 			l.deliver(e)
 		}
 	}
+}
+
+// changedClaims returns at least the number of claims that are in one list and not in the other.
+func changedClaims(before, after []election.Claim) int {
+	gone := make(map[election.Claim]bool, len(before))
+	for _, c := range before {
+		gone[c] = true
+	}
+	for _, c := range after {
+		delete(gone, c)
+	}
+	return max(len(after)-len(before), 0) + 2*len(gone)
 }
 
 func (l *link) deliver(e envelope) {

@@ -50,6 +50,8 @@ const (
 	letterByteCost   = 4 * time.Nanosecond
 	gossipCost       = 2 * time.Microsecond
 	gossipByteCost   = time.Nanosecond
+	pieceByteCost    = time.Nanosecond
+	streamCost       = time.Millisecond
 	requestCost      = 20 * time.Microsecond
 )
 

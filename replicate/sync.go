@@ -1,8 +1,10 @@
 package replicate
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -12,12 +14,19 @@ import (
 	"github.com/worldnode/worldnode/state"
 )
 
-// A room pulls from one member at a time, so that it fetches nothing twice. A
-// pull that has run this long gives way if another is due, and resumes later.
+// A room pulls from one member at a time, so that it fetches nothing twice. But
+// no pull keeps the next waiting for more than its turn, whatever its peer does.
 const (
+	pullTurn = 2 * time.Second
+	// firstTurn is for the first sync, which is long, and loses a few replies at each change of member.
+	firstTurn = 6 * time.Second
+	// A pull that has been overtaken stops, and resumes later. One that has brought
+	// no commit yet would have to start again, so it goes on for this long.
 	pullSlice = 20 * time.Second
 	// Half of a keep-list cannot be resumed, so a pull gets longer for that.
 	keepListSlice = 15 * time.Minute
+	// maxPullAge bounds how long a member keeps the store from reclaiming space.
+	maxPullAge = 2 * keepListSlice
 )
 
 // maxServing bounds the pulls that one member can make at once: its regular
@@ -43,31 +52,69 @@ func (l *link) pullDue() bool {
 }
 
 func (m *Mesh) pullLoop() {
+	running := map[*link]chan struct{}{} // the pulls that have outlasted their turns
+	overtake := func() {}
 	for {
 		select {
 		case <-m.tasks.ctx.Done():
 			return
 		case <-m.pullNow:
 		}
+		maps.DeleteFunc(running, func(_ *link, done chan struct{}) bool { return isClosed(done) })
 		for _, l := range m.allLinks() {
-			if l.pullDue() {
-				l.tasks.run(l.pull)
+			if running[l] != nil || !l.pullDue() {
+				continue
+			}
+			overtaken, done, turn := make(chan struct{}), make(chan struct{}), pullTurn
+			if _, caughtUp := m.replica.Standing(); !caughtUp {
+				turn = firstTurn
+			}
+			if !l.tasks.start(func() {
+				l.pull(overtaken)
+				close(done)
+				signal(m.pullNow)
+			}) {
+				continue
+			}
+			overtake()
+			overtake = func() { close(overtaken) }
+			select {
+			case <-done:
+			case <-time.After(turn):
+				running[l] = done
 			}
 		}
 	}
 }
 
-func (l *link) pull() {
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func (l *link) pull(overtaken <-chan struct{}) {
 	mine := l.mesh.heartbeat(false)
 	l.mu.Lock()
 	mark := l.lag.begin(*mine)
 	l.mu.Unlock()
 
+	began := time.Now()
 	// Only a member that has everything can tell us that we have.
-	err := l.runPull(l.tasks.ctx, !mine.CaughtUp && mark.theyCaughtUp)
+	err := l.runPull(l.tasks.ctx, overtaken, !mine.CaughtUp && mark.theyCaughtUp)
 	switch reason := roles.ReasonOf(err); {
 	case err == nil:
-	case reason == roles.DiskFull || reason == roles.Protocol:
+	case reason == roles.DiskFull:
+		l.mesh.log.Warn("cannot take what a member has", "peer", l.peer.String(), "err", err)
+		l.queue(func() {
+			l.lag.rest(int(time.Since(began) / beatInterval))
+			l.lag.met, l.beat = true, true
+		})
+		return
+	case reason == roles.Protocol || reason == roles.TooLarge:
 		l.mesh.log.Warn("cannot take what a member has", "peer", l.peer.String(), "err", err)
 	default:
 		l.mesh.log.Debug("a pull stopped", "peer", l.peer.String(), "err", err)
@@ -78,13 +125,12 @@ func (l *link) pull() {
 
 // batch is one reply on its way to the disk.
 type batch struct {
-	entries  []*roles.Entry
 	commits  []*state.Commit
 	progress *Progress // to report once it is stored
 }
 
 // runPull fetches and verifies one reply while the one before is being stored.
-func (l *link) runPull(ctx context.Context, report bool) error {
+func (l *link) runPull(ctx context.Context, overtaken <-chan struct{}, report bool) error {
 	p, err := l.open(forSync)
 	if err != nil {
 		return err
@@ -95,42 +141,42 @@ func (l *link) runPull(ctx context.Context, report bool) error {
 
 	batches := make(chan batch, 1)
 	var storing sync.WaitGroup
+	var full error // the storing goroutine's, until it ends
 	storing.Go(func() {
 		for b := range batches {
-			if ctx.Err() == nil && len(b.entries)+len(b.commits) > 0 {
-				if err := l.mesh.replica.Store(ctx, b.entries, b.commits); err != nil {
+			if ctx.Err() == nil && len(b.commits) > 0 {
+				if err := l.mesh.replica.Store(ctx, nil, b.commits); errors.Is(err, state.ErrRoomFull) {
+					full = err // the erases further on are still taken
+				} else if err != nil {
 					cancel(err)
 				}
 			}
-			if ctx.Err() == nil && b.progress != nil {
+			if ctx.Err() == nil && full == nil && b.progress != nil {
 				l.mesh.replica.Pulling(*b.progress)
 			}
 		}
 	})
-	err = l.fetch(p, batches, report)
+	err = l.fetch(ctx, p, batches, overtaken, report)
 	close(batches)
 	storing.Wait()
 	if cause := context.Cause(ctx); cause != nil {
 		return cause
 	}
-	return err
+	return cmp.Or(err, full)
 }
 
-func (l *link) fetch(p *pipe, batches chan<- batch, report bool) error {
+func (l *link) fetch(ctx context.Context, p *pipe, batches chan<- batch, overtaken <-chan struct{}, report bool) error {
 	m := l.mesh
 	pull := NewPull(m.replica.Members())
-	reported := -1
+	reported, slice := -1, pullSlice
 	for start := time.Now(); ; {
 		inUse, _ := m.replica.Standing()
 		req, more := pull.Next(slices.Sorted(maps.Keys(inUse)))
 		if !more {
 			return nil
 		}
-		slice := pullSlice
-		if pull.entries != nil && pull.entries.partial != nil {
-			slice = keepListSlice
-		}
-		if time.Since(start) > slice && slices.ContainsFunc(m.allLinks(), func(o *link) bool { return o != l && o.pullDue() }) {
+		inKeepList := pull.entries != nil && pull.entries.partial != nil
+		if ran := time.Since(start); isClosed(overtaken) && ran > slice && (!inKeepList || ran > keepListSlice) {
 			return errGaveWay
 		}
 		var r Reply
@@ -143,9 +189,19 @@ func (l *link) fetch(p *pipe, batches chan<- batch, report bool) error {
 		got, err := pull.Step(local, r)
 		local.Release()
 
-		b := batch{entries: got.Entries}
+		if len(got.Entries) > 0 { // they come before any commit
+			err = errors.Join(m.storeEntries(ctx, l.peer, got.Entries), err)
+		}
+		if err == nil {
+			err = pull.entries.checkPages(m.replica.Members())
+		}
+
+		var b batch
 		if err == nil {
 			b.commits, err = state.VerifyCommits(got.Commits)
+		}
+		if len(b.commits) > 0 {
+			slice = 0
 		}
 		if err == nil && report && len(pull.work) != reported {
 			if b.progress = pull.progress(); b.progress != nil {
@@ -166,14 +222,21 @@ func (l *link) serveSync(p *pipe) {
 	}
 	snap := l.mesh.replica.Snapshot()
 	defer snap.Release()
-	for {
+	l.charge(serveLane, streamCost)
+	for start := time.Now(); time.Since(start) < maxPullAge; {
 		var req Request
-		if p.within(roundTimeout); p.receive(maxRequest, &req) != nil || !l.mesh.welcome(l.peer) {
+		if p.within(roundTimeout); l.receive(p, serveLane, maxRequest, &req) != nil || !l.mesh.welcome(l.peer) {
 			return
 		}
+		began := time.Now()
 		r, err := Answer(snap, req)
-		if err != nil {
-			l.mesh.log.Warn("cannot answer a member's pull", "peer", l.peer.String(), "err", err)
+		l.charge(serveLane, requestCost)
+		if l.mesh.Charge(l.peer, serveLane, began); err != nil {
+			level := slog.LevelWarn
+			if errors.Is(err, errBadRequest) { // or the member could fill the log
+				level = slog.LevelDebug
+			}
+			l.mesh.log.Log(l.tasks.ctx, level, "cannot answer a member's pull", "peer", l.peer.String(), "err", err)
 			return
 		}
 		if p.send(r) != nil {

@@ -7,8 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	ma "github.com/multiformats/go-multiaddr"
-
+	"github.com/worldnode/worldnode/replicate/internal/reach"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -40,6 +39,18 @@ type LinkInfo struct {
 // Traffic returns the bytes that all the room's links have carried.
 func (m *Mesh) Traffic() (sent, received int64) { return m.meter.sent.Load(), m.meter.received.Load() }
 
+// Links counts the links to live members. It sends nothing.
+func (m *Mesh) Links() (direct, relayed int) {
+	for _, l := range m.allLinks() {
+		if l.relayed() {
+			relayed++
+		} else {
+			direct++
+		}
+	}
+	return direct, relayed
+}
+
 // Probe measures the round trip of every link. Those that have not answered when ctx ends have none.
 func (m *Mesh) Probe(ctx context.Context) []LinkInfo {
 	links := m.allLinks()
@@ -48,12 +59,11 @@ func (m *Mesh) Probe(ctx context.Context) []LinkInfo {
 	var probing sync.WaitGroup
 	for i, l := range links {
 		addr := l.pipe.Conn().RemoteMultiaddr()
-		_, notRelayed := addr.ValueForProtocol(ma.P_CIRCUIT)
 		infos[i] = LinkInfo{
-			Member: l.peer, Relayed: notRelayed == nil, Transport: "quic", Address: addr.String(),
+			Member: l.peer, Relayed: l.relayed(), Transport: "quic", Address: addr.String(),
 			Sent: l.meter.sent.Load(), Received: l.meter.received.Load(),
 		}
-		if isTCP(addr) {
+		if reach.IsTCP(addr) {
 			infos[i].Transport = "tcp"
 		}
 		probing.Go(func() {

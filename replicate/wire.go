@@ -3,8 +3,6 @@ package replicate
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
-	"io"
 	"sync/atomic"
 	"time"
 
@@ -34,12 +32,15 @@ const (
 type purpose uint8
 
 const (
-	forLink   purpose = iota + 1 // heartbeats and repairs, for as long as both are live
-	forJoin                      // admission by invite
-	forGossip                    // one direction of a link's gossipsub traffic
-	forSync                      // one Pull over a link
-	forPost                      // a link's stances and letters, both ways
-	forBlobs                     // one member's requests for pieces of blobs
+	forLink    purpose = iota + 1 // heartbeats and repairs, for as long as both are live
+	forJoin                       // admission by invite
+	forGossip                     // one direction of a link's gossipsub traffic
+	forSync                       // one Pull over a link
+	forPost                       // a link's stances and letters, both ways
+	forBlobs                      // one member's requests for pieces of blobs
+	forCircuit                    // the holder of an invite asks to be relayed to a member
+	forTenancy                    // a node shows a standalone relay its key, and then pings
+	forProbe                      // a node asks to be dialled back
 )
 
 // hello opens every stream.
@@ -50,7 +51,10 @@ type hello struct {
 	Link        uint64             `cbor:"4,keyasint,omitempty"` // chosen by the dialler, and named by the link's other streams
 	Addrs       [][]byte           `cbor:"5,keyasint,omitempty"`
 	Application *roles.Application `cbor:"6,keyasint,omitempty"`
-	Because     roles.ID           `cbor:"7,keyasint,omitzero"` // the entry that gives the caller its role, as far as it knows
+	Because     roles.ID           `cbor:"7,keyasint,omitzero"`   // the entry that gives the caller its role, as far as it knows
+	Moves       uint64             `cbor:"8,keyasint,omitempty"`  // the link whose place this one takes
+	To          roles.Member       `cbor:"9,keyasint,omitzero"`   // the far end of a circuit
+	Key         []byte             `cbor:"10,keyasint,omitempty"` // a standalone relay's
 }
 
 // verdict answers a hello for a link or a join. With no Reason and no Prove, it is a welcome.
@@ -61,13 +65,14 @@ type verdict struct {
 	// Prove means that the entry which the caller relies on is unknown. The two swap roles for a pull of
 	// entries, and another verdict follows.
 	Prove bool     `cbor:"4,keyasint,omitempty"`
-	Addrs [][]byte `cbor:"5,keyasint,omitempty"`
+	Addrs [][]byte `cbor:"5,keyasint,omitempty"` // the sender's own; after a probe, those that answered
+	Tried [][]byte `cbor:"6,keyasint,omitempty"`
 }
 
 // note is a message on a link.
 type note struct {
 	Beat     *heartbeat      `cbor:"1,keyasint,omitempty"`
-	Contacts []roles.Contact `cbor:"2,keyasint,omitempty"`
+	Contacts []roles.Contact `cbor:"2,keyasint,omitempty"` // the sender's own too, when it changes
 	Want     []string        `cbor:"3,keyasint,omitempty"` // scopes whose whole frames the sender needs
 	Whole    *ScopedFrame    `cbor:"4,keyasint,omitempty"`
 }
@@ -136,20 +141,11 @@ func (p *pipe) send(message any) error {
 }
 
 func (p *pipe) receive(limit int, message any) error {
-	var head [4]byte
-	if _, err := io.ReadFull(p, head[:]); err != nil {
+	data, err := readMessage(p, limit)
+	if err != nil {
 		return err
 	}
-	size := int64(binary.BigEndian.Uint32(head[:]))
-	if size > int64(limit) {
-		return fmt.Errorf("the peer sent a message of %d bytes, over the limit of %d", size, limit)
-	}
-	// Memory follows what arrives, not what is promised.
-	buf := bytes.NewBuffer(make([]byte, 0, min(size, 2*replySize)+bytes.MinRead))
-	if _, err := io.CopyN(buf, p, size); err != nil {
-		return err
-	}
-	return wireDecoder.Unmarshal(buf.Bytes(), message)
+	return decode(data, message)
 }
 
 // within gives the stream d from now for whatever comes next.

@@ -17,9 +17,15 @@ func (v view) counts(n *node) bool { return v.seen.has(n.index) && !v.void.has(n
 // lower role, then the lower ID.
 func (v view) choose(about []*node) *node {
 	latest := make([]*node, 0, 4)
+	var followed indexSet
 	for _, n := range slices.Backward(about) {
-		if v.counts(n) && !slices.ContainsFunc(latest, func(l *node) bool { return l.seen.has(n.index) }) {
-			latest = append(latest, n)
+		if !v.counts(n) || followed.has(n.index) {
+			continue
+		}
+		if latest = append(latest, n); len(latest) == 1 {
+			followed = n.seen
+		} else {
+			followed = followed.union(n.seen)
 		}
 	}
 	if len(latest) == 0 {

@@ -27,7 +27,9 @@ type FrameEntry struct {
 }
 
 const (
-	frameSize     = 64 << 10 // a frame is closed once it passes this
+	frameSize       = 64 << 10 // a frame is closed once it passes this
+	maxFrameEntries = frameSize / recordOverhead
+	// What is held back of one member's frames: how many in one scope, and their size in all.
 	maxHeldFrames = 256
 	maxHeldSize   = 4 << 20
 )
@@ -150,10 +152,11 @@ func (l *Live) Loaded(scope string) bool {
 }
 
 // Receive takes a frame of changes. It returns false if an earlier one is missing.
+// One with more entries than NextFrame gives counts as lost.
 func (l *Live) Receive(now time.Time, peer roles.Member, scope string, frame Frame) bool {
 	s, f := l.feedOf(peer, scope)
 	switch {
-	case f == nil || frame.Seq <= f.seq:
+	case f == nil || frame.Seq <= f.seq || len(frame.Entries) > maxFrameEntries:
 	case f.seq != 0 && frame.Seq == f.seq+1:
 		f.seq = frame.Seq
 		for _, e := range frame.Entries {
@@ -162,8 +165,15 @@ func (l *Live) Receive(now time.Time, peer roles.Member, scope string, frame Fra
 	default:
 		f.broken = true
 		f.held, f.heldSize = append(f.held, frame), f.heldSize+frame.size()
-		for len(f.held) > maxHeldFrames || f.heldSize > maxHeldSize {
-			f.held, f.heldSize = f.held[1:], f.heldSize-f.held[0].size()
+		room := maxHeldSize
+		for _, other := range l.scopes {
+			if o := other.feeds[peer]; o != nil && o != f {
+				room -= o.heldSize
+			}
+		}
+		for len(f.held) > maxHeldFrames || f.heldSize > room {
+			f.heldSize -= f.held[0].size()
+			f.held[0], f.held = Frame{}, f.held[1:]
 		}
 		return false
 	}
@@ -180,6 +190,7 @@ func (l *Live) ReceiveWhole(now time.Time, peer roles.Member, scope string, fram
 		l.dropFeed(now, s, peer)
 		return
 	}
+	frame.Entries = frame.Entries[:min(len(frame.Entries), MaxLiveKeys)]
 	if frame.Seq >= f.seq { // else the missing frames came after all
 		present := make(map[string]bool, len(frame.Entries))
 		for _, e := range frame.Entries {
@@ -222,7 +233,7 @@ func (l *Live) mirror(now time.Time, s *liveScope, peer roles.Member, e FrameEnt
 			r := l.members.Table.Resolve(e.Key)
 			entry.kept = r.Movable() || r.Row.Keep
 		}
-		if l.put(s, e.Key, entry) {
+		if l.put(s, e.Key, entry, mirrorQuota) {
 			return
 		}
 	}
@@ -251,7 +262,7 @@ func (l *Live) dropFeed(now time.Time, s *liveScope, peer roles.Member) {
 		case heir < 0:
 			return c
 		case present[heir] == l.self && (s.authority != peer || len(present) == 1):
-			return c.with(l.adopted(w))
+			return l.adopt(s, key, c, w)
 		}
 		w.orphan, w.deadline = true, now.Add(orphanWait)
 		return c.with(w)
@@ -271,7 +282,7 @@ func (l *Live) SetAuthority(now time.Time, scope string, authority roles.Member)
 	for _, key := range slices.Sorted(maps.Keys(s.timed)) {
 		old, _ := s.cells.Get(key)
 		if w := old.winner(); w.orphan && l.allows(now, l.self, scope, key, w.version) {
-			l.replace(s, key, old, old.with(l.adopted(w)))
+			l.replace(s, key, old, l.adopt(s, key, old, w))
 		}
 	}
 }
@@ -287,9 +298,14 @@ func (l *Live) Follows(peer roles.Member, scope string) bool {
 	return in
 }
 
-// adopted keeps the version, so that it never beats a later write by the old writer.
-func (l *Live) adopted(e liveEntry) liveEntry {
-	return liveEntry{from: l.self, version: e.version, value: e.value, kept: true, allowed: true}
+// adopt returns c with e as this member's own, if it has room. The version stays,
+// so that it never beats a later write by the old writer.
+func (l *Live) adopt(s *liveScope, key string, c cell, e liveEntry) cell {
+	own := liveEntry{from: l.self, version: e.version, value: e.value, kept: true, allowed: true}
+	if !l.fits(s, key, c, own, heirQuota) {
+		return c
+	}
+	return c.with(own)
 }
 
 func (f Frame) size() (n int) {

@@ -19,6 +19,17 @@ const (
 	MaxLiveSize = 16 << 20
 )
 
+// quota bounds what one member holds in a scope, and in all scopes together.
+type quota struct{ scope, total usage }
+
+var (
+	ownQuota = quota{usage{MaxLiveKeys, MaxLiveSize}, usage{250_000, 32 << 20}}
+	// A mirror of one scope can be out of date when that of another is not, so its total has room for both.
+	mirrorQuota = quota{ownQuota.scope, ownQuota.total.times(2, 1)}
+	// Kept keys are taken over only so far, so that no member can leave its heir without room for keys of its own.
+	heirQuota = quota{ownQuota.scope.times(7, 8), ownQuota.total.times(7, 8)}
+)
+
 const (
 	// lingering is how long an erase, or the realtime copy of a durable write,
 	// is kept: far longer than a live member can go without hearing of it.
@@ -39,6 +50,7 @@ type Live struct {
 	members *roles.State
 	scopes  map[string]*liveScope
 	peers   map[roles.Member]map[string]uint64 // each live member's scopes, as it last announced them
+	totals  map[roles.Member]usage             // over all scopes
 	opened  uint64                             // scopes opened so far
 	changes []Change
 }
@@ -58,6 +70,12 @@ type liveScope struct {
 
 type usage struct{ keys, size int }
 
+func (u usage) plus(o usage) usage { return usage{u.keys + o.keys, u.size + o.size} }
+
+func (u usage) times(n, over int) usage { return usage{u.keys * n / over, u.size * n / over} }
+
+func (u usage) within(limit usage) bool { return u.keys <= limit.keys && u.size <= limit.size }
+
 // cell holds each member's entry for one key. It is never modified in place,
 // because readings share it.
 type cell []liveEntry
@@ -75,7 +93,10 @@ type liveEntry struct {
 
 // NewLive returns the realtime state of a room, with only its room-wide scope open.
 func NewLive(self roles.Member, members *roles.State) *Live {
-	l := &Live{self: self, members: members, scopes: map[string]*liveScope{}, peers: map[roles.Member]map[string]uint64{}}
+	l := &Live{
+		self: self, members: members, scopes: map[string]*liveScope{},
+		peers: map[roles.Member]map[string]uint64{}, totals: map[roles.Member]usage{},
+	}
 	l.Open("")
 	return l
 }
@@ -100,7 +121,14 @@ func (l *Live) Open(scope string) {
 }
 
 // Close forgets a scope.
-func (l *Live) Close(scope string) { delete(l.scopes, scope) }
+func (l *Live) Close(scope string) {
+	if s := l.scopes[scope]; s != nil {
+		for m, u := range s.usage {
+			l.totals[m] = l.totals[m].plus(u.times(-1, 1))
+		}
+	}
+	delete(l.scopes, scope)
+}
 
 // TakeChanges returns the changes of winner since the last call.
 func (l *Live) TakeChanges() []Change {
@@ -144,19 +172,19 @@ func (l *Live) Set(now time.Time, w LiveWrite) error {
 	default:
 		e.view = w.View
 	}
-	if !l.put(s, w.Key, e) {
+	if !l.put(s, w.Key, e, ownQuota) {
 		return errLiveFull
 	}
 	return nil
 }
 
-var errLiveFull = roles.TooLarge.Errorf("this node holds its limit of %d realtime keys or %d MiB in one map; erase some, or route them as durable",
-	MaxLiveKeys, MaxLiveSize>>20)
+var errLiveFull = roles.TooLarge.Errorf("this node holds its limit of %d realtime keys or %d MiB in one map, or of %d or %d MiB in the room; erase some, or route them as durable",
+	MaxLiveKeys, MaxLiveSize>>20, ownQuota.total.keys, ownQuota.total.size>>20)
 
 // CheckFits returns the error that Set would give for lack of room for this key and value.
 func (l *Live) CheckFits(scope, key string, v value.Value) error {
 	if s := l.scopes[scope]; s != nil {
-		if old, _ := s.cells.Get(key); !s.fits(key, old, liveEntry{from: l.self, value: v}) {
+		if old, _ := s.cells.Get(key); !l.fits(s, key, old, liveEntry{from: l.self, value: v}, ownQuota) {
 			return errLiveFull
 		}
 	}
@@ -194,7 +222,7 @@ func (l *Live) Tick(now time.Time) {
 			due := func(e liveEntry) bool { return !e.deadline.IsZero() && !now.Before(e.deadline) }
 			c := old.without(due)
 			if w := old.winner(); w.orphan && due(w) && l.allows(now, l.self, s.name, key, w.version) {
-				c = c.with(l.adopted(w))
+				c = l.adopt(s, key, c, w)
 			}
 			l.replace(s, key, old, c)
 			if !slices.ContainsFunc(c, func(e liveEntry) bool { return !e.deadline.IsZero() }) {
@@ -215,23 +243,21 @@ func (l *Live) allows(now time.Time, from roles.Member, scope, key string, v Ver
 }
 
 // put sets one member's entry, unless that takes it past its limits.
-func (l *Live) put(s *liveScope, key string, e liveEntry) bool {
+func (l *Live) put(s *liveScope, key string, e liveEntry, q quota) bool {
 	old, _ := s.cells.Get(key)
-	if !s.fits(key, old, e) {
+	if !l.fits(s, key, old, e, q) {
 		return false
 	}
 	l.replace(s, key, old, old.with(e))
 	return true
 }
 
-func (s *liveScope) fits(key string, old cell, e liveEntry) bool {
-	u := s.usage[e.from]
+func (l *Live) fits(s *liveScope, key string, old cell, e liveEntry, q quota) bool {
+	more := usage{1, len(key) + len(e.value)}
 	if was, ok := old.of(e.from); ok {
-		u.size -= len(was.value)
-	} else {
-		u.keys, u.size = u.keys+1, u.size+len(key)
+		more = usage{0, len(e.value) - len(was.value)}
 	}
-	return u.size+len(e.value) <= MaxLiveSize && u.keys <= MaxLiveKeys
+	return s.usage[e.from].plus(more).within(q.scope) && l.totals[e.from].plus(more).within(q.total)
 }
 
 func (l *Live) editAll(s *liveScope, edit func(key string, c cell) cell) {
@@ -249,8 +275,8 @@ func (l *Live) replace(s *liveScope, key string, old, c cell) {
 	}
 	winner := c.winner()
 	c = c.without(func(e liveEntry) bool { return (e.from == l.self || e.orphan) && e.from != winner.from })
-	s.account(key, old, -1)
-	s.account(key, c, +1)
+	l.account(s, key, old, -1)
+	l.account(s, key, c, +1)
 	if len(c) == 0 {
 		s.cells.Delete(key)
 	} else {
@@ -265,10 +291,10 @@ func (l *Live) replace(s *liveScope, key string, old, c cell) {
 	}
 }
 
-func (s *liveScope) account(key string, c cell, sign int) {
+func (l *Live) account(s *liveScope, key string, c cell, sign int) {
 	for _, e := range c {
-		u := s.usage[e.from]
-		s.usage[e.from] = usage{u.keys + sign, u.size + sign*(len(key)+len(e.value))}
+		u := usage{sign, sign * (len(key) + len(e.value))}
+		s.usage[e.from], l.totals[e.from] = s.usage[e.from].plus(u), l.totals[e.from].plus(u)
 		if sign > 0 && !e.deadline.IsZero() {
 			s.timed[key] = true
 		}

@@ -84,6 +84,8 @@ func (r *rogue) enter(members *roles.Log, contacts []roles.Contact) *rogue {
 	return in
 }
 
+func (*rogue) Now() time.Time { return time.Now() }
+
 func (r *rogue) locked(f func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -166,9 +166,10 @@ func (e *Elections) takeSeats() (changed []string) {
 	}
 	if e.self.Dedicated && e.able() {
 		for _, m := range slices.SortedFunc(maps.Keys(e.peers), roles.Member.Compare) {
+			taken := 0
 			for _, scope := range slices.Sorted(maps.Keys(e.peers[m].Seats)) {
-				if e.peers[m].Seats[scope].Present && len(wanted) < MaxSeats/2 {
-					wanted[scope] = true
+				if e.peers[m].Seats[scope].Present && len(wanted) < MaxSeats/2 && taken < maxPresent {
+					wanted[scope], taken = true, taken+1
 				}
 			}
 		}

@@ -13,6 +13,8 @@ const (
 	MaxSeats    = 2048
 	MaxClaims   = 1024
 	maxVerdicts = 8192
+	// maxPresent bounds the scopes that a host stands in for one member: the room, and a map for each view that a node can have.
+	maxPresent = 1 + 256
 	// maxTerm is the highest integer that every client reads exactly. Only a
 	// modified node gets there, and elections then go by the ties' rule alone.
 	maxTerm = 1 << 53

@@ -35,7 +35,7 @@ func NewDraft(dir string) (*Draft, error) {
 		d.file, err = os.CreateTemp(dir, draftPrefix+"*"+draftSuffix)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("start a save: %w", err)
+		return nil, fmt.Errorf("start a save: %w", disk.Explain(err))
 	}
 	return d, nil
 }
@@ -48,14 +48,14 @@ func (d *Draft) Write(b []byte) (int, error) {
 		}
 		if d.checked > 0 {
 			if err := d.file.Sync(); err != nil {
-				return 0, err
+				return 0, disk.Explain(err)
 			}
 		}
 		d.checked = end + stride
 	}
 	n, err := d.file.Write(b)
 	d.size += int64(n)
-	return n, err
+	return n, disk.Explain(err)
 }
 
 // Size returns how many bytes it has.
@@ -68,7 +68,7 @@ func (d *Draft) Keep(path string) error {
 		err = os.Rename(d.file.Name(), path)
 	}
 	if err != nil {
-		return errors.Join(fmt.Errorf("finish the save: %w", err), os.Remove(d.file.Name()))
+		return errors.Join(fmt.Errorf("finish the save: %w", disk.Explain(err)), os.Remove(d.file.Name()))
 	}
 	if dir, err := os.Open(filepath.Dir(path)); err == nil {
 		_, _ = dir.Sync(), dir.Close() // Windows cannot sync a folder, and does not need to

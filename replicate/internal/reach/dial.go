@@ -1,0 +1,154 @@
+package reach
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p"
+	"github.com/libp2p/go-libp2p/core/control"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
+)
+
+const (
+	dialTimeout = 5 * time.Second
+	// A circuit takes about ten round trips to the relay, where a direct dial takes three.
+	circuitTimeout = 12 * time.Second
+	// The better transport gets a head start, and both get one on relays.
+	secondDelay  = 250 * time.Millisecond
+	circuitDelay = 600 * time.Millisecond
+)
+
+func init() {
+	// With libp2p's 8, a member's dead addresses would keep its circuits from being tried.
+	// There is no option for one host.
+	swarm.DefaultPerPeerRateLimit = max(swarm.DefaultPerPeerRateLimit, 64)
+}
+
+// ErrNoAddress means that a peer has no address that this node may dial.
+var ErrNoAddress = errors.New("it has no address that this node may dial")
+
+// Dialable returns the addresses from a peer or an invite that this node may dial.
+func (h *Host) Dialable(raw [][]byte) (addrs []ma.Multiaddr) {
+	for _, b := range raw {
+		addr, err := ma.NewMultiaddrBytes(b)
+		if relay, _, _ := RelayOf(addr); err == nil && h.plan.mayDial(addr) && relay != h.libp2p.ID() {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
+}
+
+// Dial returns a connection to a peer: the best that is open, else a new one to one of addrs.
+func (h *Host) Dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (network.Conn, error) {
+	s, _ := h.libp2p.Network().(*swarm.Swarm)
+	if len(addrs) == 0 && s.Connectedness(id) != network.Connected {
+		return nil, ErrNoAddress
+	}
+	timeout := dialTimeout
+	s.Backoff().Clear(id) // its wait grows to five minutes; the caller has its own
+	for _, addr := range addrs {
+		if relay, _, ok := RelayOf(addr); ok {
+			timeout = circuitTimeout
+			s.Backoff().Clear(relay)
+		}
+	}
+	// The caller is the one source, so what identify has learned goes.
+	s.Peerstore().ClearAddrs(id)
+	s.Peerstore().AddAddrs(id, addrs, 2*timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return s.DialPeer(ctx, id)
+}
+
+// DialDirect is Dial for a connection through no relay.
+func (h *Host) DialDirect(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (network.Conn, error) {
+	if conn := h.Direct(id); conn != nil {
+		return conn, nil
+	}
+	return h.Dial(network.WithForceDirectDial(ctx, "no relay"), id, slices.DeleteFunc(slices.Clone(addrs), IsCircuit))
+}
+
+// Direct returns the newest open connection to a peer that is through no relay, or nil.
+func (h *Host) Direct(id peer.ID) network.Conn {
+	for _, conn := range slices.Backward(h.libp2p.Network().ConnsToPeer(id)) {
+		if !IsCircuit(conn.RemoteMultiaddr()) && !conn.IsClosed() {
+			return conn
+		}
+	}
+	return nil
+}
+
+// rankDials prefers TCP on this machine and its LAN, where it costs less CPU, and
+// QUIC beyond, where it recovers from loss sooner and shows a router's mapping.
+func rankDials(addrs []ma.Multiaddr) []network.AddrDelay {
+	ranked := make([]network.AddrDelay, len(addrs))
+	for i, addr := range addrs {
+		if ranked[i].Addr = addr; IsTCP(addr) == manet.IsPublicAddr(addr) {
+			ranked[i].Delay = secondDelay
+		}
+		if IsCircuit(addr) {
+			ranked[i].Delay += circuitDelay
+		}
+	}
+	return ranked
+}
+
+// gater sees every dial, those of hole punching and the DHT too.
+type gater struct{ plan plan }
+
+func (g gater) InterceptAddrDial(_ peer.ID, addr ma.Multiaddr) bool { return g.plan.mayDial(addr) }
+
+func (gater) InterceptPeerDial(peer.ID) bool                                           { return true }
+func (gater) InterceptAccept(network.ConnMultiaddrs) bool                              { return true }
+func (gater) InterceptSecured(network.Direction, peer.ID, network.ConnMultiaddrs) bool { return true }
+func (gater) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason)          { return true, 0 }
+
+const (
+	maxDialBacks    = 6
+	dialBackTimeout = 3 * time.Second
+)
+
+// DialBack tries the peer of conn as a stranger would, from new sockets, on the
+// ports of addrs. It dials only the IP address that conn comes from, so no peer
+// can aim it at anyone else. It returns the addresses that it tried, and those that answered.
+func (h *Host) DialBack(ctx context.Context, conn network.Conn, addrs []ma.Multiaddr) (tried, open []ma.Multiaddr) {
+	from := conn.RemoteMultiaddr()
+	for _, addr := range addrs {
+		if isDirect(from) && isDirect(addr) && len(tried) < maxDialBacks && !ma.Contains(tried, onHost(from, addr)) {
+			tried = append(tried, onHost(from, addr))
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialBackTimeout)
+	defer cancel()
+	answered := make([]bool, len(tried))
+	var dials sync.WaitGroup
+	for i, addr := range tried {
+		dials.Go(func() {
+			var seed [32]byte
+			rand.Read(seed[:])
+			stranger, err := newLibp2p(seed, h.plan, libp2p.ResourceManager(&network.NullResourceManager{}))
+			if err != nil {
+				return
+			}
+			defer stranger.Close()
+			stranger.Peerstore().AddAddr(conn.RemotePeer(), addr, time.Minute)
+			_, err = stranger.Network().DialPeer(ctx, conn.RemotePeer())
+			answered[i] = err == nil
+		})
+	}
+	dials.Wait()
+	for i, addr := range tried {
+		if answered[i] {
+			open = append(open, addr)
+		}
+	}
+	return tried, open
+}

@@ -1,0 +1,190 @@
+// Package reach gets a connection to a peer through whatever lies between: it
+// is the libp2p host, with its relay, hole punching, port mapping, mDNS and DHT.
+//
+// It knows nothing of rooms. Its Owner says who is a stranger and who may be
+// relayed. It dials only addresses that it is handed, unless the DHT is on, and
+// in loopback mode only loopback ones.
+package reach
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/libp2p/go-libp2p"
+	"github.com/libp2p/go-libp2p/core/connmgr"
+	"github.com/libp2p/go-libp2p/core/crypto"
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
+	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
+	libp2ptls "github.com/libp2p/go-libp2p/p2p/security/tls"
+	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
+	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
+	ma "github.com/multiformats/go-multiaddr"
+)
+
+// Owner is what a Host serves. Its methods are called from any goroutine,
+// some under libp2p's locks, so they neither block nor call the Host.
+type Owner interface {
+	// Knows reports whether a peer is more than a stranger.
+	Knows(peer.ID) bool
+	MayReserve(peer.ID) bool
+	MayRelay(from, to peer.ID) bool
+	// Circuits returns the addresses at which relays reach this node.
+	Circuits() []ma.Multiaddr
+	// Moved says that this node's addresses have changed, or that it has slept.
+	Moved()
+	// Found takes a peer that mDNS has seen.
+	Found(peer.AddrInfo)
+}
+
+// Host is safe for concurrent use.
+type Host struct {
+	libp2p host.Host
+	plan   plan
+	owner  Owner
+	log    *slog.Logger
+	port   int
+
+	relay   *relay.Relay
+	puncher *holepunch.Service // nil in loopback mode
+	dht     *directory         // nil unless asked for
+	arrived chan struct{}      // a peer has connected
+	mapped  chan struct{}      // closed once the router has answered, or has had its time
+
+	ctx    context.Context
+	cancel context.CancelFunc
+	wg     sync.WaitGroup
+	// punching ends only once libp2p has closed.
+	punching sync.WaitGroup
+
+	mu        sync.Mutex
+	addrs     []ma.Multiaddr // see Addrs
+	forwarded []ma.Multiaddr // what the router has mapped
+	sightings map[network.Conn]Sighting
+}
+
+// New returns a Host that does nothing until Start.
+func New(cfg Config, owner Owner) (*Host, error) {
+	p, err := cfg.parse()
+	if err != nil {
+		return nil, err
+	}
+	h := &Host{
+		plan: p, owner: owner, log: cfg.Log,
+		arrived: make(chan struct{}, 1), mapped: make(chan struct{}), sightings: map[network.Conn]Sighting{},
+	}
+	resources, err := newResources(owner)
+	if err != nil {
+		return nil, err
+	}
+	h.libp2p, err = newLibp2p(cfg.Seed, p, libp2p.ResourceManager(resources), libp2p.AddrsFactory(h.published))
+	if err != nil {
+		return nil, err
+	}
+	h.ctx, h.cancel = context.WithCancel(context.Background())
+	return h, nil
+}
+
+func newLibp2p(seed [32]byte, p plan, more ...libp2p.Option) (host.Host, error) {
+	key, err := crypto.UnmarshalEd25519PrivateKey(ed25519.NewKeyFromSeed(seed[:]))
+	if err != nil {
+		return nil, err
+	}
+	return libp2p.New(append(more,
+		libp2p.Identity(key),
+		libp2p.UserAgent("worldnode"),
+		libp2p.NoListenAddrs,
+		libp2p.EnableRelay(), // after NoListenAddrs, which turns it off
+		// With port reuse, a second node could bind a taken port without an error.
+		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
+		libp2p.Transport(quic.NewTransport),
+		libp2p.Security(libp2ptls.ID, libp2ptls.New),
+		libp2p.ConnectionManager(connmgr.NullConnMgr{}), // sweep closes the connections that nothing uses
+		libp2p.ConnectionGater(gater{p}),
+		libp2p.DialRanker(rankDials), //nolint:staticcheck // its successor takes the same function
+		// Dials to members who are offline would convince these that UDP or IPv6 does not work.
+		libp2p.UDPBlackHoleSuccessCounter(nil),
+		libp2p.IPv6BlackHoleSuccessCounter(nil),
+		libp2p.DisableMetrics(),
+		libp2p.DisableIdentifyAddressDiscovery(), // it waits for four witnesses
+		libp2p.Ping(false),
+	)...)
+}
+
+// Start listens, and hands the streams of one protocol to handle. After an error, the caller closes the Host.
+func (h *Host) Start(id protocol.ID, handle network.StreamHandler) error {
+	h.libp2p.SetStreamHandler(id, handle)
+	h.libp2p.Network().Notify(&network.NotifyBundle{
+		ConnectedF:    func(network.Network, network.Conn) { signal(h.arrived) },
+		DisconnectedF: func(_ network.Network, c network.Conn) { h.forget(c) },
+	})
+	if err := errors.Join(h.startRelay(), h.startPunching(), h.listen()); err != nil {
+		return err
+	}
+	ips := h.interfaces()
+	h.refresh(ips, nil)
+	if h.plan.DHT {
+		var err error
+		if h.dht, err = h.startDHT(); err != nil {
+			return err
+		}
+	}
+	h.wg.Go(func() { h.sweep(id) })
+	if !h.plan.PortMap {
+		close(h.mapped)
+	}
+	if !h.plan.Loopback {
+		h.wg.Go(func() { h.watch(ips) })
+	}
+	return nil
+}
+
+// Close returns once the Host's goroutines have.
+func (h *Host) Close() (err error) {
+	h.cancel()
+	h.wg.Wait()
+	if h.dht != nil {
+		err = h.dht.Close()
+	}
+	if h.relay != nil {
+		err = errors.Join(err, h.relay.Close())
+	}
+	if h.puncher != nil {
+		err = errors.Join(err, h.puncher.Close())
+	}
+	defer h.punching.Wait()
+	return errors.Join(err, h.libp2p.Close())
+}
+
+// Port returns the port to ask for next time, or 0 if the addresses were given.
+func (h *Host) Port() int { return h.port }
+
+// Addrs returns where others may reach this node without a relay, the most useful first.
+func (h *Host) Addrs() []ma.Multiaddr {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.addrs)
+}
+
+// published is what libp2p tells any peer that asks. Circuits name members, so
+// they are there only for the DHT.
+func (h *Host) published([]ma.Multiaddr) []ma.Multiaddr {
+	if h.plan.DHT {
+		return append(h.Addrs(), h.owner.Circuits()...)
+	}
+	return h.Addrs()
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

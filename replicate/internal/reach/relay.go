@@ -1,0 +1,128 @@
+package reach
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
+	ma "github.com/multiformats/go-multiaddr"
+	"golang.org/x/time/rate"
+)
+
+const (
+	maxCircuitsPerPeer = 256
+	relayBuffer        = 8 << 10
+	// ReservationTTL is how long a reservation lasts. It also ends with its connection.
+	ReservationTTL = time.Hour
+)
+
+// startRelay does not wait, as libp2p's own would, to be told that the node is
+// reachable: whoever has reached it knows.
+func (h *Host) startRelay() (err error) {
+	carrier := h.libp2p
+	if h.plan.RelayRate > 0 || h.plan.PeerRate > 0 {
+		carrier = &throttle{Host: carrier, owner: h, all: newLimiter(h.plan.RelayRate), shares: map[peer.ID]*rate.Limiter{}}
+	}
+	h.relay, err = relay.New(carrier, relay.WithACL(acl{h.owner}), relay.WithResources(relay.Resources{
+		Limit:          nil, // of time and bytes; pubsub ignores a connection that has one
+		ReservationTTL: ReservationTTL, MaxCircuits: maxCircuitsPerPeer, BufferSize: relayBuffer,
+		MaxReservations: maxConns, MaxReservationsPerIP: maxConnsPerAddress, MaxReservationsPerASN: maxConns,
+	}))
+	return err
+}
+
+type acl struct{ owner Owner }
+
+func (a acl) AllowReserve(p peer.ID, _ ma.Multiaddr) bool { return a.owner.MayReserve(p) }
+
+func (a acl) AllowConnect(from peer.ID, _ ma.Multiaddr, to peer.ID) bool {
+	return a.owner.MayRelay(from, to)
+}
+
+// Reserve asks a peer to which there is a direct connection to relay for this node.
+func (h *Host) Reserve(ctx context.Context, id peer.ID) error {
+	ctx, cancel := context.WithTimeout(network.WithNoDial(ctx, "reserve"), dialTimeout)
+	defer cancel()
+	_, err := client.Reserve(ctx, abortable{h.libp2p}, peer.AddrInfo{ID: id})
+	return err
+}
+
+// abortable is a host whose streams end with the context that opened them.
+// Without it, a relay that does not answer holds Reserve for a minute.
+type abortable struct{ host.Host }
+
+func (a abortable) NewStream(ctx context.Context, id peer.ID, protocols ...protocol.ID) (network.Stream, error) {
+	s, err := a.Host.NewStream(ctx, id, protocols...)
+	if err == nil {
+		context.AfterFunc(ctx, func() { _ = s.Reset() })
+	}
+	return s, err
+}
+
+// throttle is a host whose streams are read no faster than its limits, so that
+// senders slow down and nothing is dropped. Strangers have one share between them.
+type throttle struct {
+	host.Host
+	owner *Host
+	all   *rate.Limiter
+
+	mu     sync.Mutex
+	shares map[peer.ID]*rate.Limiter
+}
+
+func newLimiter(bytesPerSecond int64) *rate.Limiter {
+	if bytesPerSecond == 0 {
+		return rate.NewLimiter(rate.Inf, 0)
+	}
+	return rate.NewLimiter(rate.Limit(bytesPerSecond), int(min(max(bytesPerSecond/4, relayBuffer), 16<<20)))
+}
+
+func (t *throttle) SetStreamHandler(id protocol.ID, handle network.StreamHandler) {
+	t.Host.SetStreamHandler(id, func(s network.Stream) { handle(&throttled{s, t}) })
+}
+
+func (t *throttle) NewStream(ctx context.Context, id peer.ID, protocols ...protocol.ID) (network.Stream, error) {
+	s, err := t.Host.NewStream(ctx, id, protocols...)
+	if err != nil {
+		return nil, err
+	}
+	return &throttled{s, t}, nil
+}
+
+func (t *throttle) share(id peer.ID) *rate.Limiter {
+	if !t.owner.owner.Knows(id) {
+		id = ""
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.shares[id] == nil {
+		for other, share := range t.shares {
+			if share.Limit() == rate.Inf || share.Tokens() >= float64(share.Burst()) { // as good as new
+				delete(t.shares, other)
+			}
+		}
+		t.shares[id] = newLimiter(t.owner.plan.PeerRate)
+	}
+	return t.shares[id]
+}
+
+type throttled struct {
+	network.Stream
+	by *throttle
+}
+
+func (s *throttled) Read(b []byte) (int, error) {
+	n, err := s.Stream.Read(b[:min(len(b), relayBuffer)])
+	for _, limit := range []*rate.Limiter{s.by.share(s.Conn().RemotePeer()), s.by.all} {
+		if waitErr := limit.WaitN(s.by.owner.ctx, n); err == nil {
+			err = waitErr
+		}
+	}
+	return n, err
+}
