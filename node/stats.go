@@ -12,8 +12,9 @@ import (
 
 // Stats counts what a room has, and has done since the node started.
 type Stats struct {
-	Members        int   // without the banned
-	Sent, Received int64 // bytes, as in Inspection
+	Members         int   // without the banned
+	Direct, Relayed int   // links to live members
+	Sent, Received  int64 // bytes, as in Inspection
 	// Refused counts the Refusals of Inspection, by their reason, which may be "".
 	Refused map[Reason]uint64
 }
@@ -27,6 +28,7 @@ func (r *Room) Stats() (s Stats) {
 	}
 	if r.mesh != nil {
 		s.Sent, s.Received = r.mesh.Traffic()
+		s.Direct, s.Relayed = r.mesh.Links()
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
