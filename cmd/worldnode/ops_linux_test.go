@@ -1,8 +1,10 @@
 package main
 
 import (
+	"io/fs"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -15,6 +17,7 @@ func TestTheUnitRunsTheExampleConfig(t *testing.T) {
 	t.Parallel()
 	unit, example := readFile(t, "../../docs/worldnode.service"), readFile(t, "../../docs/worldnode.toml")
 	contains(t, unit, "\nType=notify\n", "\nStateDirectory=worldnode\n", "\nStandardOutput=null\n", " AF_NETLINK")
+	equal(t, "a status that stops restarts, which a crash may have", strings.Contains(unit, "RestartPreventExitStatus"), false)
 	contains(t, example, `data = "/var/lib/worldnode"`)
 
 	// Only the places change: to a folder and to ports that are the test's.
@@ -51,4 +54,32 @@ func TestTheUnitRunsTheExampleConfig(t *testing.T) {
 	whole := regexp.MustCompile(`(?m)^( *)# ([a-z-]+ = |")`).ReplaceAllString(example, "$1$2")
 	contains(t, whole, "\npprof = true")
 	configured(t, tempFile(t, whole), "version").exits(exitOK)
+}
+
+func TestRootLeavesNoFileInAStoppedServicesFolder(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		skipOutsideCI(t, "only root can give a folder to another user")
+	}
+	const service = 54321
+	f := newFolder(t)
+	each := func(visit func(path string) error) {
+		must(filepath.WalkDir(f.dir, func(path string, _ fs.DirEntry, _ error) error { return visit(path) }))
+	}
+	host, _ := f.serve("host")
+	must(os.Chown(filepath.Join(f.dir, "format"), service, service))
+	f.ok("set", "state:a", "1") // the running node does the writing
+	backup := tempFile(t, f.ok("identity", "export", "-"))
+	host.signal(syscall.SIGTERM).exits(exitOK)
+
+	each(func(path string) error { return os.Chown(path, service, service) })
+	for _, args := range [][]string{{"status"}, {"set", "state:a", "2"}, {"host"}, {"identity", "import", backup}} {
+		f.refuses("forbidden", "sudo -u '#54321'", args...)
+	}
+	each(func(path string) error {
+		var stat syscall.Stat_t
+		err := syscall.Stat(path, &stat)
+		equal(t, "the owner of "+path, stat.Uid, service)
+		return err
+	})
 }

@@ -59,7 +59,7 @@ func Open(dir string) (*Folder, error) {
 	} else if !locked {
 		return nil, roles.Taken.Errorf("cannot open the data folder %s: %w; stop that one, or give this one a folder of its own", dir, ErrInUse)
 	}
-	if !marked {
+	if err = f.checkOwner(); err == nil && !marked {
 		err = writeFormat(dir)
 	}
 	if err == nil {
@@ -102,6 +102,8 @@ func (f *Folder) checkFormat() (marked bool, err error) {
 	number, ours := strings.CutPrefix(strings.TrimSpace(string(text)), formatPrefix)
 	found, numberErr := strconv.Atoi(number)
 	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return false, roles.Forbidden.Errorf("cannot read the data folder: %w; run this as the user that it belongs to", err)
 	case err != nil:
 		return false, fmt.Errorf("read the data folder's format: %w", err)
 	case !ours || numberErr != nil || found < 1:

@@ -16,7 +16,11 @@ const importFile = "identity.import"
 
 // Import has the folder use id from its next Open on.
 func Import(dir string, id *roles.Identity, replace bool) error {
-	if _, err := (&Folder{dir: dir}).checkFormat(); err != nil {
+	f := &Folder{dir: dir}
+	if _, err := f.checkFormat(); err != nil {
+		return err
+	}
+	if err := f.checkOwner(); err != nil {
 		return err
 	}
 	if old := readIdentity(filepath.Join(dir, identityFile)); old != nil && old.Member() != id.Member() && !replace {
