@@ -53,7 +53,7 @@ func (h *hostedRoom) loadContent(ctx context.Context, maps []string, log *slog.L
 		}
 		if err = cmp.Or(err, c.Problem); err != nil && err.Error() != h.warned {
 			h.warned = err.Error()
-			log.Warn("some of a map's content cannot be loaded", "room", h.Name, "map", id, "err", err)
+			log.Warn("some of a map's content cannot be loaded", "room", h.Room, "room_name", h.Name, "map", id, "err", err)
 		}
 		if c.Written {
 			sum = Content{contentLoaded, sum.ChunksLoaded + c.Chunks, sum.CollisionShapes + c.Shapes}
@@ -92,7 +92,7 @@ func followContent(ctx context.Context, rooms []hostedRoom, maps []string, log *
 			glance, cancel := context.WithTimeout(ctx, contentGlance)
 			h.loadContent(glance, maps, log)
 			if cancel(); h.Content != before {
-				log.Info("a room's content has changed", "room", h.Name, "content", h.describe())
+				log.Info("a room's content has changed", "room", h.Room, "room_name", h.Name, "content", h.describe())
 				changed()
 			}
 		}

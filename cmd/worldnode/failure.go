@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"runtime"
 	"strings"
 	"syscall"
@@ -54,7 +55,7 @@ func (c *cli) report(ctx context.Context, err error) (exitCode int) {
 	if out, ok := errors.AsType[outputError](err); err == nil || ok && out.readerLeft() {
 		return exitOK
 	}
-	f, exitCode := failure{Reason: cmp.Or(reasonOf(err), "failed"), Message: strings.TrimSpace(err.Error())}, exitFailed
+	f, exitCode := failure{Reason: cmp.Or(reasonOf(err), "failed"), Message: hideInvites(strings.TrimSpace(err.Error()))}, exitFailed
 	if table, ok := errors.AsType[*tableError](err); ok {
 		f.Reason, f.Problems = string(node.ErrInvalid), table.problems
 	}
@@ -80,6 +81,12 @@ func (c *cli) report(ctx context.Context, err error) (exitCode int) {
 	}
 	return exitCode
 }
+
+// inviteText is enough of an invite, or of a relay's pass, not to be a word or a name.
+var inviteText = regexp.MustCompile(`(?i)\bwn1a[a-z2-7]{24,}`)
+
+// hideInvites keeps an invite that was pasted in the wrong place out of the log.
+func hideInvites(message string) string { return inviteText.ReplaceAllLiteralString(message, "wn1…") }
 
 // reasonOf returns the protocol's name for why err happened, or "".
 func reasonOf(err error) string {

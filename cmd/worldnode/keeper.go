@@ -75,7 +75,7 @@ func (k *mapKeepers) keep(ctx context.Context, view *node.View, room *node.Room,
 			return
 		}
 		if first {
-			k.log.Warn("a map cannot be entered yet; still trying", "room", room.Name(), "map", mapID, "err", err)
+			k.log.Warn("a map cannot be entered yet; still trying", "room", room.ID(), "room_name", room.Name(), "map", mapID, "err", err)
 		}
 		if sleep(ctx, keeperRetry) != nil {
 			return

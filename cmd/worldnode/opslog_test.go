@@ -99,9 +99,15 @@ func TestUsersTextStaysTextInTheLog(t *testing.T) {
 
 func TestNoSecretIsLogged(t *testing.T) {
 	t.Parallel()
+	t.Run("text", func(t *testing.T) { noSecretIsLogged(t, "text", "level=DEBUG") })
+	t.Run("json", func(t *testing.T) { noSecretIsLogged(t, "json", `"level":"DEBUG"`) })
+}
+
+func noSecretIsLogged(t *testing.T, format, debugMark string) {
+	t.Parallel()
 	var logs []*process
 	debug := func(f folder, args ...string) *process {
-		logs = append(logs, f.command(args...).env("WORLDNODE_LOG_LEVEL=debug"))
+		logs = append(logs, f.command(args...).env("WORLDNODE_LOG_LEVEL=debug", "WORLDNODE_LOG_FORMAT="+format))
 		return logs[len(logs)-1]
 	}
 	f, guest := newFolder(t), newFolder(t)
@@ -131,6 +137,15 @@ func TestNoSecretIsLogged(t *testing.T) {
 	debug(f, "invite", "revoke", hosted.Invite).exits(exitOK)
 	debug(newFolder(t), "host", "--join", hosted.Invite).exits(exitFailed)
 
+	// An invite is easily pasted in the wrong place.
+	for _, args := range [][]string{
+		{"host", invite}, {invite}, {"host", "--room", invite}, {"host", "--config", invite}, {"host", "--listen", invite},
+	} {
+		p := debug(newFolder(t), args...).start()
+		<-p.done
+		equal(t, fmt.Sprintf("%.12q fails", args), p.ProcessState.Success(), false)
+	}
+
 	secrets := []string{hosted.Token, joined.Token}
 	for _, text := range []string{hosted.Invite, invite} {
 		ticket, err := roles.ParseTicket(text)
@@ -150,7 +165,7 @@ func TestNoSecretIsLogged(t *testing.T) {
 		secrets = append(secrets, keys[0][len(keys[0])-30:])
 	}
 	node.signal(syscall.SIGTERM).exits(exitOK)
-	host.signal(syscall.SIGTERM).exits(exitOK).notes("level=DEBUG")
+	host.signal(syscall.SIGTERM).exits(exitOK).notes(debugMark)
 
 	for _, p := range logs {
 		for _, secret := range secrets {

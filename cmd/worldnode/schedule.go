@@ -72,12 +72,13 @@ func firstDue(ctx context.Context, r *node.Room, every time.Duration) time.Time 
 
 func (s schedule) save(ctx context.Context, r *node.Room, log *slog.Logger) {
 	info, made, err := r.Autosave(ctx, s.keep)
+	log = log.With("room", r.ID(), "room_name", r.Name())
 	switch {
 	case err != nil && ctx.Err() == nil:
-		log.Warn("a scheduled save failed", "room", r.Name(), "err", err)
+		log.Warn("a scheduled save failed", "err", err)
 	case made && info.MissingBlobs > 0:
-		log.Warn("saved a room without some blobs, which no member in reach has", "room", r.Name(), "save", info.Name, "missing", info.MissingBlobs)
+		log.Warn("saved a room without some blobs, which no member in reach has", "save", info.Name, "missing", info.MissingBlobs)
 	case made:
-		log.Info("saved a room", "room", r.Name(), "save", info.Name, "keys", info.Keys, "size", info.Size)
+		log.Info("saved a room", "save", info.Name, "keys", info.Keys, "size", info.Size)
 	}
 }
