@@ -59,6 +59,7 @@ func TestMetricsFollowARoom(t *testing.T) {
 		t.Helper()
 		eventually(t, fmt.Sprint(series, " to be ", want), func() bool { return metric(t, hosted, series) == want })
 	}
+	answers(t, hosted.Metrics, http.StatusOK, "/metrics", "/healthz")
 	answers(t, hosted.Metrics+"/healthz", http.StatusOK, "ok")
 	answers(t, hosted.Metrics+"/metrics", http.StatusOK, "go_goroutines ", "process_start_time_seconds ", `worldnode_build_info{commit=`)
 	reaches("healthy", 1)
@@ -127,9 +128,15 @@ func TestTheMetricsPortShowsNoSecret(t *testing.T) {
 func TestNothingListensBeyondLoopbackUnlessToldTo(t *testing.T) {
 	t.Parallel()
 	f := newFolder(t)
-	for _, addr := range []string{":0", "0.0.0.0:0", "[::]:0"} {
+	for _, addr := range []string{":0", "0.0.0.0:0", "[::]:0", "[::ffff:0.0.0.0]:0"} {
 		f.refuses("invalid", "--allow-remote-api", "host", "--api", addr)
 		f.refuses("invalid", "--allow-remote-metrics", "host", "--metrics", addr)
+	}
+	// Leave for one is not leave for the other, and a file gives none by naming an address.
+	f.refuses("invalid", "--allow-remote-api", "host", "--api", ":0", "--allow-remote-metrics")
+	f.refuses("invalid", "--allow-remote-metrics", "host", "--metrics", ":0", "--allow-remote-api")
+	for _, name := range []string{"api", "metrics"} {
+		f.refuses("invalid", "--allow-remote-"+name, "host", "--config", tempFile(t, name+" = ':0'"))
 	}
 	absent(t, f.dir)
 }
@@ -146,5 +153,6 @@ func TestBadMetricsFlagsLeaveNoFolder(t *testing.T) {
 	}
 	f.command("run", "--pprof").exits(exitUsage).notes("--metrics")
 	f.command("host", "--room-limit", "lots").exits(exitUsage).notes("500MB")
+	f.command("host", "--room-limit", "500").exits(exitUsage).notes("500 bytes is under")
 	absent(t, f.dir)
 }

@@ -51,7 +51,7 @@ func (f *serviceFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.node.Unwilling, "no-authority", false, "never be elected authority or simulator, as suits a weak machine or line")
 	flags.StringVar(&f.node.RefereeDir, "referee", "", "check a share of the collision answers, and write each mismatch to a file in `DIR`")
 	flags.Float64Var(&f.node.RefereeRate, "referee-rate", 0.01, "the `SHARE` of answers that --referee checks, up to 1")
-	flags.Var((*byteSize)(&f.node.RoomLimit), "room-limit", "the most disk that each room may use, such as 500MB or 2GiB (default: no limit)")
+	flags.Var((*roomLimit)(&f.node.RoomLimit), "room-limit", "the most disk that each room may use, such as 500MB or 2GiB (default: no limit)")
 	must(cmd.MarkFlagDirname("referee"))
 	for _, flag := range []string{"api", "allow-origin", "parent-pid", "referee-rate", "room-limit"} {
 		completeWith(cmd, flag)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"regexp"
 	"strconv"
@@ -37,5 +38,24 @@ func (s *byteSize) Set(text string) error {
 		return errors.New("the largest size is 8191PiB")
 	}
 	*s = byteSize(n)
+	return nil
+}
+
+// minRoomLimit catches a size whose unit was left out, under which a room could take no write.
+const minRoomLimit = 1_000_000
+
+// roomLimit is the value of --room-limit.
+type roomLimit byteSize
+
+func (l *roomLimit) Type() string   { return (*byteSize)(l).Type() }
+func (l *roomLimit) String() string { return (*byteSize)(l).String() }
+
+func (l *roomLimit) Set(text string) error {
+	if err := (*byteSize)(l).Set(text); err != nil {
+		return err
+	}
+	if *l != 0 && *l < minRoomLimit {
+		return fmt.Errorf("%d bytes is under the least limit, 1MB; write a size such as 500MB, or 0 for no limit", *l)
+	}
 	return nil
 }

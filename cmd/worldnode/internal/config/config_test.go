@@ -118,6 +118,8 @@ var mistakes = map[string]string{
 	`wn1secret`:                       "write =",
 	`join = “secret”`:                 "curly",
 	"name =\u00a0'a'":                 "invisible",
+	"```toml":                         "backticks",
+	`save-keep = "8"`:                 "a whole number, not text in quotes",
 	`// a comment`:                    "with #",
 	`data = "C:\Users\me"`:            "single quotes",
 	`data = "worlds\new"`:             "single quotes",

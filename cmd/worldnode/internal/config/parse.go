@@ -131,6 +131,8 @@ func syntaxAdvice(line string) string {
 	switch code = strings.Trim(code, " \t"); {
 	case strings.HasPrefix(code, "//"), strings.HasPrefix(code, ";"):
 		return "start a comment with #"
+	case strings.HasPrefix(code, "```"):
+		return "remove the lines of backticks, which were copied with the example"
 	case strings.ContainsAny(code, "“”„‘’«»"):
 		return `replace the curly (smart) quotes with straight ones: "`
 	case strings.ContainsFunc(code, func(c rune) bool { return c != '\t' && !unicode.IsPrint(c) }):

@@ -82,9 +82,12 @@ func Start(opts Options) (*Server, error) {
 		ErrorLog: errorLog, ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: maxScrapes,
 	}))
 	mux.HandleFunc("GET /healthz", s.serveHealth)
+	index := "/metrics\n/healthz\n"
 	if opts.Profiles {
 		mux.Handle("/debug/pprof/", profiles())
+		index += "/debug/pprof/\n"
 	}
+	mux.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, index) })
 	var handler http.Handler = mux
 	if isLocal(listener.Addr().String()) {
 		handler = localOnly(mux)
