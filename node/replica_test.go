@@ -26,13 +26,16 @@ func TestUndoLeavesGossipThatCameDuringTheFirstSync(t *testing.T) {
 	elsewhere, err := state.MemoryStore(state.Retention{}).CreateLog(n.self, members)
 	ok(err)
 
-	for _, key := range []string{"state:during", "state:after"} {
+	for i, key := range []string{"state:during", "state:after"} {
 		ok(r.editNotes(func(notes *roomNotes) { notes.Joining = key == "state:during" }))
 		out, err := elsewhere.Update(time.Now(), func(u *state.Update) {
 			ok(u.Write(state.Call{Writes: []state.Write{{Key: key, Value: []byte{1}}}}))
 		})
 		ok(err)
 		replica{r}.Offer(n.self.Member(), out.Written)
+		for deadline := time.Now().Add(time.Minute); int(r.Status().Commits) <= i && time.Now().Before(deadline); {
+			time.Sleep(time.Millisecond)
+		}
 	}
 	plan, err := r.PlanUndo(t.Context(), n.ID(), time.Hour)
 	ok(err)

@@ -150,7 +150,7 @@ func TestOnlyRecentEntriesAreSentAgain(t *testing.T) {
 	grow := func(log *state.Log, n int, name string) {
 		must(log.Update(epoch, func(u *state.Update) {
 			for range n {
-				must(u.Change(roles.Change{Kind: roles.SetName, Name: name}))
+				must(u.Change(roles.Change{Kind: roles.SetRoomName, Text: name}))
 			}
 		}))
 	}
