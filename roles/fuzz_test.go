@@ -1,0 +1,72 @@
+package roles
+
+import (
+	"testing"
+
+	"github.com/worldnode/worldnode/routes"
+)
+
+// A member can sign anything, so this target starts past the signature.
+func FuzzSignedEntry(f *testing.F) {
+	s := newStory(f, map[string]routes.Role{"mod": routes.Mod, "peer": routes.Peer})
+	var past []*Entry
+	for _, n := range s.log.nodes {
+		past = append(past, n.Entry)
+		f.Add(n.Raw, []byte{})
+	}
+	for _, c := range []Change{
+		setRole("peer", routes.None), s.admit("new", "for peer"), {Kind: Revoke, Invite: s.entries["for peer"].ID}, {Kind: SetName, Name: "Name"},
+		{Kind: MarkHost, Member: who("peer").Member(), Host: true}, {Kind: SetAuthorityRole, Role: routes.Mod}, {Kind: Merge},
+		{Kind: SetRelays, Relays: []Pass{{Relay: Contact{Addrs: [][]byte{{4, 127, 0, 0, 1}}}}}},
+	} {
+		f.Add(must(who("owner").SignEntry(s.log.Room(), s.log.Heads(), 0, c, nil)).Raw, []byte{})
+	}
+	keeping := must(who("mod").SignEntry(s.log.Room(), s.log.Heads(), 0, setRole("peer", routes.None), []ID{{1}, {2}}))
+	f.Add(keeping.Raw, keeping.Pages[0])
+
+	f.Fuzz(func(t *testing.T, raw, page []byte) {
+		e, err := decodeEntry(raw, Unseal)
+		if err == nil && len(e.Keep) > 0 {
+			e.Keep[0] = Hash(page)
+			err = e.AddPage(page)
+		}
+		if err != nil {
+			if ReasonOf(err) == "" {
+				t.Fatalf("%v has no reason", err)
+			}
+			return
+		}
+		log := must(NewLog(past[0]))
+		for _, earlier := range past[1:] {
+			must(0, log.Restore(earlier))
+		}
+		if err := log.Add(e); (err == nil) != log.Has(e.ID) {
+			t.Fatalf("Add gave %v, and the log has the entry: %v", err, log.Has(e.ID))
+		}
+		if role := log.State().Role(past[0].Signer); role != routes.Owner {
+			t.Fatalf("the owner has become %v", role)
+		}
+	})
+}
+
+// Text that is taken for an id, a member, a pass or an identity reads the same once it has been written again.
+func FuzzPastedText(f *testing.F) {
+	f.Add(ID{1}.String())
+	f.Add(who("owner").Member().String())
+	f.Add(string(who("owner").Export()))
+	f.Add(Pass{Relay: Contact{Addrs: [][]byte{{4, 127, 0, 0, 1}}}}.String())
+	f.Fuzz(func(t *testing.T, text string) {
+		if id, err := ParseID(text); err == nil && must(ParseID(id.String())) != id {
+			t.Error("the id changed")
+		}
+		if m, err := ParseMember(text); err == nil && must(ParseMember(m.String())) != m {
+			t.Error("the member changed")
+		}
+		if p, err := ParsePass(text); err == nil && must(ParsePass(p.String())).String() != p.String() {
+			t.Error("the pass changed")
+		}
+		if id, err := ParseIdentity([]byte(text)); err == nil && must(ParseIdentity(id.Export())).Member() != id.Member() {
+			t.Error("the identity changed")
+		}
+	})
+}
