@@ -57,7 +57,7 @@ func (v *View) History(ctx context.Context, key string, limit int) ([]Revision, 
 type AuditEntry struct {
 	ID string
 	// Kind is create, invite, revoke, admit, set_role, ban, set_routes, set_name,
-	// set_room_name, set_authority_role, mark_host or merge.
+	// set_room_name, set_authority_role, mark_host, set_relays or merge.
 	Kind string
 	By   string
 	Time time.Time // by the signer's clock, which may be wrong

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/worldnode/worldnode/node/internal/doctor"
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
@@ -32,22 +33,8 @@ type ReachOptions struct {
 
 func (o ReachOptions) config(loopback bool) (cfg replicate.Config, err error) {
 	cfg = replicate.Config{Loopback: loopback, Announce: o.Announce, MDNS: o.MDNS, PortMap: o.PortMap, DHT: o.DHT, Bootstrap: o.Bootstrap}
-	cfg.Relays, err = parsePasses(o.Relays)
+	cfg.Relays, err = roles.ParsePasses(o.Relays)
 	return cfg, err
-}
-
-func parsePasses(texts []string) (passes []roles.Pass, err error) {
-	if len(texts) > roles.MaxRelays {
-		return nil, ErrTooLarge.Errorf("%d relays were given, and the limit is %d", len(texts), roles.MaxRelays)
-	}
-	for _, text := range texts {
-		pass, err := roles.ParsePass(text)
-		if err != nil {
-			return nil, err
-		}
-		passes = append(passes, pass)
-	}
-	return passes, nil
 }
 
 func (n *Node) listen(opts Options) error {
@@ -73,7 +60,7 @@ func (r *Room) Relays() (ids []string) {
 // SetRelays replaces them, given their passes. It needs an admin. Every member
 // learns the passes, and keeps them if it is banned.
 func (r *Room) SetRelays(ctx context.Context, passes []string) error {
-	relays, err := parsePasses(passes)
+	relays, err := roles.ParsePasses(passes)
 	if err == nil {
 		_, err = r.change(ctx, roles.Change{Kind: roles.SetRelays, Relays: relays})
 	}
@@ -105,4 +92,21 @@ func (r *Room) shareRelays() {
 	if err != nil {
 		r.log.Warn("the room's members were not told of this node's relays", "err", err)
 	}
+}
+
+// Reach says whether friends can reach a node. All but the Verdict is English, to show to a person.
+type Reach struct {
+	// Verdict is "direct" or "relayed" if they can, "likely" if nobody could check,
+	// "lan" if only those on the same network can, and "local" if none can.
+	Verdict          string
+	Summary          string
+	Findings, Advice []string
+}
+
+// CheckReach has up to three connected members or relays call this node as a stranger would. It takes a few seconds.
+func (n *Node) CheckReach(ctx context.Context) (Reach, error) {
+	if n.net == nil {
+		return Reach{}, ErrUnreachable.Errorf("this node is offline; start it with a network")
+	}
+	return Reach(doctor.Diagnose(n.net.Survey(ctx))), ctx.Err()
 }

@@ -28,6 +28,21 @@ func ParsePass(text string) (Pass, error) {
 	return p, checkPasses([]Pass{p})
 }
 
+// ParsePasses reads the passes of one room, or of one node.
+func ParsePasses(texts []string) (passes []Pass, err error) {
+	if len(texts) > MaxRelays {
+		return nil, TooLarge.Errorf("%d relays were given, and the limit is %d", len(texts), MaxRelays)
+	}
+	for _, text := range texts {
+		pass, err := ParsePass(text)
+		if err != nil {
+			return nil, err
+		}
+		passes = append(passes, pass)
+	}
+	return passes, nil
+}
+
 // IsPass reports whether the text was a relay's pass, and not an invite.
 func (t Ticket) IsPass() bool { return t.Room == ID{} && len(t.Contacts) == 1 }
 

@@ -105,6 +105,8 @@ func (e auditEntry) action(member string) string {
 			return "marked " + member + " as a host"
 		}
 		return "unmarked " + member + " as a host"
+	case "set_relays":
+		return "changed the room's relays"
 	case "merge":
 		return "merged branches of the log"
 	}

@@ -91,8 +91,8 @@ func (c *cli) connect(ctx context.Context, need access) (*connection, error) {
 		}
 		switch late := time.Since(began) > waitForFolder; {
 		case err == nil:
-			if opts.Name != "" || len(opts.Listen) > 0 {
-				c.note("A node is already running on this folder, and keeps its own name and addresses.")
+			if need.network != nil && need.network.given() {
+				c.note("A node is already running on this folder, and keeps its own name and network settings.")
 			}
 			return conn, nil
 		case reasonOf(err) == string(node.ErrProtocol):

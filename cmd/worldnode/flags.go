@@ -36,7 +36,7 @@ func (c *cli) addGlobalFlags(root *cobra.Command) {
 }
 
 // typedOnly are the flags that have no variable, because a forgotten one would do harm.
-var typedOnly = []string{"help", "version", "erase", "yes", "replace", "undo", "all", "rename", "authority-role", "as-new", "partial", "from"}
+var typedOnly = []string{"help", "version", "erase", "yes", "replace", "undo", "all", "rename", "authority-role", "as-new", "partial", "from", "new-pass", "relays"}
 
 // noVariable is the annotation that does the same for one command's flag.
 const noVariable = "no-variable"

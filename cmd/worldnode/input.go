@@ -142,7 +142,10 @@ func (c *cli) checkInvite(text string) error {
 	if _, err := roles.ParseID(text); err == nil { // of a room that was left
 		return c.checkHasNode()
 	}
-	_, err := roles.ParseTicket(text)
+	ticket, err := roles.ParseTicket(text)
+	if err == nil && ticket.IsPass() {
+		return node.ErrInvalid.Errorf("that is a relay's pass, not an invite; it goes after --relay")
+	}
 	return err
 }
 

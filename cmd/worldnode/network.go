@@ -1,9 +1,16 @@
 package main
 
 import (
+	"crypto/rand"
+	"log/slog"
+	"reflect"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/roles"
 )
 
 // networkFlags belong to every command that can put a node on the network.
@@ -16,14 +23,65 @@ type networkFlags struct {
 func (f *networkFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.name, "name", "", "the `NAME` that other members see (default: the last one)")
 	completeWith(cmd, "name")
-	f.addListen(cmd)
+	f.addReach(cmd)
 }
 
-func (f *networkFlags) addListen(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.listen, "listen", nil, "listen for members on `MULTIADDR`; repeatable (default: TCP and QUIC, on the last run's port)")
-	completeWith(cmd, "listen")
+var reachFlags = []string{"announce", "relay", "portmap", "mdns", "dht", "bootstrap"}
+
+func (f *networkFlags) addReach(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.listen, "listen", nil, "listen for members on `MULTIADDR`, or none; repeatable (default: TCP and QUIC, on the last run's port)")
+	flags.StringArrayVar(&f.reach.Announce, "announce", nil, "tell members to call this public `ADDRESS` or DNS name, with or without a port; repeatable")
+	flags.StringArrayVar(&f.reach.Relays, "relay", nil, "take calls through the standalone relay that printed `PASS`; repeatable")
+	flags.BoolVar(&f.reach.PortMap, "portmap", false, "ask the router to forward the node's port, by UPnP or NAT-PMP")
+	flags.BoolVar(&f.reach.MDNS, "mdns", false, "find members on the local network")
+	flags.BoolVar(&f.reach.DHT, "dht", false, "find members whose addresses have all changed, in the public DHT or that of --bootstrap")
+	flags.StringArrayVar(&f.reach.Bootstrap, "bootstrap", nil, "use the private DHT that has a node at `MULTIADDR`; repeatable")
+	for _, flag := range []string{"listen", "announce", "relay", "bootstrap"} {
+		completeWith(cmd, flag)
+	}
 }
+
+// addListen is for a command that goes online only in passing. It keeps the other flags out of its help.
+func (f *networkFlags) addListen(cmd *cobra.Command) {
+	f.addReach(cmd)
+	for _, flag := range reachFlags {
+		must(cmd.Flags().MarkHidden(flag))
+	}
+}
+
+func (f *networkFlags) given() bool { return !reflect.DeepEqual(*f, networkFlags{}) }
 
 func (f *networkFlags) applyTo(opts *node.Options) {
 	opts.Name, opts.Listen, opts.Reach = f.name, f.listen, f.reach
+}
+
+// checkNetwork finds what is wrong with f before a folder is touched. It tries
+// the addresses of --listen for a moment, under a throwaway identity.
+func (c *cli) checkNetwork(f networkFlags) error {
+	if err := roles.CheckName(strings.TrimSpace(f.name)); err != nil {
+		return err
+	}
+	if _, err := roles.ParsePasses(f.reach.Relays); err != nil {
+		return err
+	}
+	if err := c.networkConfig(f).Check(); err != nil || len(f.listen) == 0 {
+		return err
+	}
+	var seed [32]byte
+	rand.Read(seed[:])
+	trial, err := replicate.Listen(replicate.Config{
+		Identity: roles.NewIdentity(seed), Listen: f.listen, Loopback: c.loopback, Log: slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		return err
+	}
+	return trial.Close()
+}
+
+func (c *cli) networkConfig(f networkFlags) replicate.Config {
+	return replicate.Config{
+		Listen: f.listen, Loopback: c.loopback, Announce: f.reach.Announce,
+		PortMap: f.reach.PortMap, MDNS: f.reach.MDNS, DHT: f.reach.DHT, Bootstrap: f.reach.Bootstrap,
+	}
 }

@@ -2,14 +2,10 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
-	"log/slog"
 	"strings"
 
 	"github.com/worldnode/worldnode/node/sidecar"
-	"github.com/worldnode/worldnode/replicate"
-	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/save"
 )
 
@@ -30,22 +26,6 @@ func (c *cli) preflight(ctx context.Context, f serviceFlags, opts sidecar.Option
 		return nil
 	}
 	return c.checkStatusFile(ctx, f.statusFile)
-}
-
-// checkNetwork tries the addresses of --listen for a moment, under a throwaway identity.
-func (c *cli) checkNetwork(f networkFlags) error {
-	if err := roles.CheckName(strings.TrimSpace(f.name)); err != nil || len(f.listen) == 0 {
-		return err
-	}
-	var seed [32]byte
-	rand.Read(seed[:])
-	trial, err := replicate.Listen(replicate.Config{
-		Identity: roles.NewIdentity(seed), Listen: f.listen, Loopback: c.loopback, Log: slog.New(slog.DiscardHandler),
-	})
-	if err != nil {
-		return err
-	}
-	return trial.Close()
 }
 
 // checkAPI tries the sidecar's options for a moment.

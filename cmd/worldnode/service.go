@@ -105,15 +105,11 @@ func (s *service) close() (err error) {
 // the node says that it is ready; it adds to the ready line, and prints its
 // part of the text form. Its context ends before the node closes.
 func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Context, *node.Node, *ready) error) (err error) {
-	ctx, cancel := context.WithCancel(cmd.Context())
-	defer cancel()
-	if cmd.Flags().Changed("parent-pid") {
-		var stop func()
-		if ctx, stop, err = parent.Watch(ctx, f.parentPID); err != nil {
-			return node.ErrInvalid.Errorf("--parent-pid %d: %w; give the id of the game that starts the node", f.parentPID, err)
-		}
-		defer stop()
+	ctx, cancel, err := untilParentEnds(cmd, f.parentPID)
+	if err != nil {
+		return err
 	}
+	defer cancel()
 	opts := sidecar.Options{Addr: cmp.Or(f.api, defaultAPI), AllowRemote: f.allowRemote, Origins: f.origins, Logger: c.logger()}
 	if err := c.preflight(ctx, f, opts); err != nil {
 		return err
@@ -160,6 +156,19 @@ func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Con
 	c.announce(n, status, cmp.Or(f.statusFile, c.statusPath()))
 	keepPublished(ctx, status, unwritten, c.logger(), func(now ready) error { return s.publish(now, c.statusPath(), f.statusFile) })
 	return nil
+}
+
+// untilParentEnds returns the command's context, which with --parent-pid also ends with that process.
+func untilParentEnds(cmd *cobra.Command, pid int) (context.Context, func(), error) {
+	if !cmd.Flags().Changed("parent-pid") {
+		ctx, cancel := context.WithCancel(cmd.Context())
+		return ctx, cancel, nil
+	}
+	ctx, stop, err := parent.Watch(cmd.Context(), pid)
+	if err != nil {
+		return nil, nil, node.ErrInvalid.Errorf("--parent-pid %d: %w; give the id of the game that starts the node", pid, err)
+	}
+	return ctx, stop, nil
 }
 
 // unlessStopped drops the error of a step that was cut short by a request to stop.

@@ -1,28 +1,33 @@
 package main
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
 
 // roomSettings is the answer to room.settings.
 type roomSettings struct {
-	Room          string `json:"room"`
-	Name          string `json:"name"`
-	AuthorityRole string `json:"authority_role"`
+	Room          string   `json:"room"`
+	Name          string   `json:"name"`
+	AuthorityRole string   `json:"authority_role"`
+	Relays        []string `json:"relays"`
 }
 
 func (c *cli) settingsCommand() *cobra.Command {
 	var f moderateFlags
 	var name, roleName string
+	var relays []string
 	cmd := &cobra.Command{
 		Use:   "settings",
-		Short: "Show or change a room's name and authority role",
+		Short: "Show or change a room's name, authority role and relays",
 		Long: `Show a room's settings, after changing those that are given. The authority role
 is the lowest that may write on the route table's authority rows.
 
@@ -46,6 +51,13 @@ running on the folder, one runs for as long as this command does.`,
 				}
 				p["authority_role"], need.network = role.String(), &f.network
 			}
+			if cmd.Flags().Changed("relays") {
+				relays = slices.DeleteFunc(relays, func(text string) bool { return strings.EqualFold(strings.TrimSpace(text), "none") })
+				if _, err := roles.ParsePasses(relays); err != nil {
+					return fmt.Errorf("--relays: %w", err)
+				}
+				p["relays"], need.network = relays, &f.network
+			}
 			return c.withRoom(ctx, need, f.room, func(conn *connection, room remote.RoomStatus) error {
 				if p["name"] != nil {
 					if err := conn.checkNameIsFree(ctx, strings.TrimSpace(name), room.Room); err != nil {
@@ -60,12 +72,13 @@ running on the folder, one runs for as long as this command does.`,
 				case c.json:
 					c.out.json(settings)
 				default:
-					c.out.table([]string{"room", settings.Room}, []string{"name", settings.Name}, []string{"authority role", settings.AuthorityRole})
+					rows := [][]string{{"room", settings.Room}, {"name", settings.Name}, {"authority role", settings.AuthorityRole}}
+					c.out.table(append(rows, labelled("relays", settings.Relays)...)...)
 				}
 				switch {
 				case p["authority_role"] != nil:
 					return c.noteIfAlone(ctx, conn, room.Room, c.setsAside(room.Room, "a member"))
-				case p["name"] != nil:
+				case need.network != nil:
 					return c.noteIfAlone(ctx, conn, room.Room, "")
 				}
 				return nil
@@ -76,6 +89,8 @@ running on the folder, one runs for as long as this command does.`,
 	f.network.addListen(cmd)
 	cmd.Flags().StringVar(&name, "rename", "", "give the room this `NAME`")
 	cmd.Flags().StringVar(&roleName, "authority-role", "", "set the authority `ROLE`: peer, mod or admin")
+	cmd.Flags().StringSliceVar(&relays, "relays", nil, "have every member use the standalone relays of these `PASSES`, with commas between, or none")
+	completeWith(cmd, "relays", "none")
 	completeWith(cmd, "rename")
 	completeWith(cmd, "authority-role", "peer", "mod", "admin")
 	return cmd

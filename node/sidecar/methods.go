@@ -88,6 +88,7 @@ var methods = map[string]method{
 	"inspect.views": handle(plain, (*conn).inspectViews),
 
 	"node.status":      handle(plain, (*conn).nodeStatus),
+	"node.reach":       handle(plain, (*conn).nodeReach),
 	"node.set_name":    handle(plain, (*conn).nodeSetName),
 	"node.set_willing": handle(plain, (*conn).nodeSetWilling),
 	"node.verify":      handle(plain, (*conn).nodeVerify),

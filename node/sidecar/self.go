@@ -14,6 +14,13 @@ func (c *conn) nodeStatus(context.Context, struct{}) (any, error) {
 	return result, nil
 }
 
+func (c *conn) nodeReach(context.Context, struct{}) (any, error) {
+	return deferred(func(ctx context.Context) (any, error) {
+		r, err := c.node.CheckReach(ctx)
+		return fields{"verdict": r.Verdict, "summary": r.Summary, "findings": listOf(r.Findings), "advice": listOf(r.Advice)}, err
+	}), nil
+}
+
 func (c *conn) nodeSetName(ctx context.Context, p struct {
 	Name string `json:"name"`
 }) (any, error) {

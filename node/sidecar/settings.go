@@ -17,13 +17,17 @@ func parseRoutes(text string) (*routes.Table, error) {
 }
 
 func (c *conn) roomSettings(ctx context.Context, p struct {
-	Room          string  `json:"room,omitzero"`
-	Name          *string `json:"name,omitzero"`
-	AuthorityRole string  `json:"authority_role,omitzero"`
+	Room          string    `json:"room,omitzero"`
+	Name          *string   `json:"name,omitzero"`
+	AuthorityRole string    `json:"authority_role,omitzero"`
+	Relays        *[]string `json:"relays,omitzero"`
 }) (any, error) {
 	role, err := parseRole(p.AuthorityRole)
 	if err == nil && p.Name != nil { // now, or a bad name would leave the other setting changed
 		err = roles.CheckRoomName(*p.Name)
+	}
+	if err == nil && p.Relays != nil {
+		_, err = roles.ParsePasses(*p.Relays)
 	}
 	if err != nil {
 		return nil, err
@@ -35,10 +39,13 @@ func (c *conn) roomSettings(ctx context.Context, p struct {
 	if err == nil && p.Name != nil {
 		err = r.Rename(ctx, *p.Name)
 	}
+	if err == nil && p.Relays != nil {
+		err = r.SetRelays(ctx, *p.Relays)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return fields{"name": r.Name(), "authority_role": roleName(r.AuthorityRole())}, nil
+	return fields{"name": r.Name(), "authority_role": roleName(r.AuthorityRole()), "relays": listOf(r.Relays())}, nil
 }
 
 type placeRow struct {

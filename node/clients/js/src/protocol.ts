@@ -85,11 +85,12 @@ export interface Methods {
   "invite.revoke": [InRoom & { id: string }, { id: string }];
   "invite.way_back": [InRoom, { invite: string }];
   "room.set_routes": [InRoom & { routes: string; dry_run?: boolean }, { hidden: number; shown: number; examples: { map: string; key: string }[] } & Paged];
-  "room.settings": [InRoom & { name?: string; authority_role?: S.Role }, { name: string; authority_role: S.Role }];
+  "room.settings": [InRoom & { name?: string; authority_role?: S.Role; relays?: readonly string[] }, { name: string; authority_role: S.Role; relays: string[] }];
   "room.audit": [InRoom, { entries: S.AuditEntry[] } & Paged];
   "next_page": [{ next: string }, Record<string, unknown> & Paged];
 
   "node.status": [None, { member: string; name: string; addrs: string[]; protocol: number; referee?: Record<"checked" | "skipped" | "mismatches", number> }];
+  "node.reach": [None, { verdict: "direct" | "relayed" | "likely" | "lan" | "local"; summary: string; findings: string[]; advice: string[] }];
   "node.set_name": [{ name: string }, { name: string }];
   "node.set_willing": [{ willing: boolean }, None];
   "node.block": [{ members: readonly string[] }, None];

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/systemd"
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/roles"
+)
+
+const (
+	maxAllowed = 4096
+	// minRate leaves room for the heartbeats of a few links.
+	minRate = 16 << 10
+)
+
+type relayFlags struct {
+	network        networkFlags
+	allow          []string
+	rate, peerRate byteSize
+	newPass        bool
+	parentPID      int
+}
+
+// relayReady is what `relay --json` prints.
+type relayReady struct {
+	Ready bool     `json:"ready"`
+	Relay string   `json:"relay"`
+	Pass  string   `json:"pass"`
+	Addrs []string `json:"addrs"`
+	PID   int      `json:"pid"`
+}
+
+func (c *cli) relayCommand() *cobra.Command {
+	f := relayFlags{rate: 32 << 20, peerRate: 4 << 20}
+	cmd := &cobra.Command{
+		Use:   "relay",
+		Short: "Carry calls between players who cannot reach each other",
+		Long: `Run a relay, on a machine with a public address, for rooms in which no member has
+one. It holds no room, and cannot read what it carries.
+
+It prints a pass. A room's admin gives that to --relay or to rooms settings
+--relays, and every member then uses the relay. Its key is in DIR/relay.json.`,
+		Example: `  worldnode relay --announce relay.example.org
+  worldnode relay --rate 10MB --peer-rate 1MB --allow 12D3KooW…`,
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx, stop, err := untilParentEnds(cmd, f.parentPID)
+			if err != nil {
+				return err
+			}
+			defer stop()
+			return c.relay(ctx, f)
+		},
+	}
+	flags, reach := cmd.Flags(), &f.network.reach
+	flags.StringArrayVar(&f.network.listen, "listen", nil, "listen on `MULTIADDR`; repeatable (default: TCP and QUIC, on the first run's port)")
+	flags.StringArrayVar(&reach.Announce, "announce", nil, "put this public `ADDRESS` or DNS name in the pass, with or without a port; repeatable")
+	flags.BoolVar(&reach.PortMap, "portmap", false, "ask the router to forward the relay's port, by UPnP or NAT-PMP")
+	flags.BoolVar(&reach.DHT, "dht", false, "also be a node of a private DHT, for others' --bootstrap")
+	flags.StringArrayVar(&reach.Bootstrap, "bootstrap", nil, "join the private DHT that has a node at `MULTIADDR`; repeatable")
+	flags.StringArrayVar(&f.allow, "allow", nil, "let the pass work only for this `MEMBER` id; repeatable")
+	flags.Var(&f.rate, "rate", "the most that is carried each second, in all; 0 is no limit")
+	flags.Var(&f.peerRate, "peer-rate", "the most that is carried each second from one node; 0 is no limit")
+	flags.BoolVar(&f.newPass, "new-pass", false, "make a new pass, and end the old one")
+	flags.IntVar(&f.parentPID, "parent-pid", 0, "stop when the process `PID` ends")
+	for _, flag := range []string{"listen", "announce", "bootstrap", "allow", "rate", "peer-rate", "parent-pid"} {
+		completeWith(cmd, flag)
+	}
+	return cmd
+}
+
+func (f relayFlags) standalone() (*replicate.Standalone, error) {
+	if len(f.allow) > maxAllowed {
+		return nil, node.ErrTooLarge.Errorf("--allow takes at most %d members; leave it out to go by the pass alone", maxAllowed)
+	}
+	if min(cmp.Or(f.rate, minRate), cmp.Or(f.peerRate, minRate)) < minRate {
+		return nil, node.ErrInvalid.Errorf("--rate and --peer-rate are bytes a second, and no link lasts under 16KiB; write a size such as 1MB")
+	}
+	s := &replicate.Standalone{Rate: int64(f.rate), PeerRate: int64(f.peerRate)}
+	for _, id := range f.allow {
+		member, err := roles.ParseMember(id)
+		if err != nil {
+			return nil, fmt.Errorf("--allow: %w; `worldnode name` shows a node's id", err)
+		}
+		s.Allow = append(s.Allow, member)
+	}
+	return s, nil
+}
+
+func (c *cli) relay(ctx context.Context, f relayFlags) (err error) {
+	cfg := c.networkConfig(f.network)
+	if cfg.Standalone, err = f.standalone(); err != nil {
+		return err
+	}
+	if err := cfg.Check(); err != nil {
+		return err
+	}
+	keys, err := c.openRelayKeys(f.newPass)
+	if err != nil {
+		return err
+	}
+	defer keys.close()
+	cfg.Identity, cfg.Standalone.Key, cfg.Port, cfg.Log = roles.NewIdentity([32]byte(keys.Seed)), [16]byte(keys.Key), keys.Port, c.logger()
+	net, err := replicate.Listen(cfg)
+	if err != nil {
+		return err
+	}
+	defer net.Close()
+	if port := net.Port(); port != 0 && keys.Port != 0 && port != keys.Port {
+		return node.ErrTaken.Errorf("the port %d, which this relay's pass names, is in use; stop the program that has it, or choose another with --listen", keys.Port)
+	}
+	if err := keys.store(net.Port()); err != nil {
+		return err
+	}
+	pass := net.Pass(ctx)
+	status := relayReady{Ready: true, Relay: pass.Relay.Member.String(), Pass: pass.String(), PID: os.Getpid()}
+	for _, addr := range net.Addrs() {
+		status.Addrs = append(status.Addrs, addr+"/p2p/"+status.Relay)
+	}
+	if len(status.Addrs) == 0 {
+		return node.ErrInvalid.Errorf("a relay must listen somewhere; leave out --listen none")
+	}
+	progress := milestones{c.logger(), true}
+	progress.pass(systemd.Ready, "ready", "relay", status.Relay, "listening", net.Addrs())
+	if c.json {
+		c.out.json(status)
+	} else {
+		c.out.table(append(labelled("listening", status.Addrs), []string{"pass", status.Pass})...)
+		c.out.say("Ready. A room's admin gives the pass to --relay. Ctrl-C stops the relay.")
+	}
+	if err := c.out.flush(); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	progress.pass(systemd.Stopping, "stopping", "why", context.Cause(ctx))
+	return nil
+}
