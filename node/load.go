@@ -2,7 +2,11 @@ package node
 
 import (
 	"context"
+	"maps"
 	"time"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
 )
 
 const (
@@ -174,4 +178,48 @@ func (r *Room) Synced(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.awaitSync(ctx, func() bool { return false })
+}
+
+// CatchUp is Synced, and then gets the commits and the realtime keys of the members in reach.
+// A room that has just been opened knows nothing of what they wrote while it was closed.
+// It first gives the expected members 5 seconds to come in reach, and goes on without those that do not.
+func (r *Room) CatchUp(ctx context.Context, expected ...string) error {
+	company := map[roles.Member]bool{}
+	for _, id := range expected {
+		m, err := roles.ParseMember(id)
+		if err != nil {
+			return err
+		}
+		if m != r.node.self.Member() && r.members.Load().Role(m) != routes.None {
+			company[m] = true
+		}
+	}
+	if err := r.Synced(ctx); err != nil || r.mesh == nil {
+		return err
+	}
+	r.mu.Lock()
+	err := r.await(ctx, askTimeout, func() bool {
+		maps.DeleteFunc(company, func(m roles.Member, _ bool) bool { return r.peers[m] })
+		return len(company) == 0
+	})
+	if r.mu.Unlock(); err != nil {
+		return err
+	}
+
+	asking, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	if r.mesh.Sync(asking); ctx.Err() != nil {
+		return ctx.Err()
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.await(ctx, liveTimeout, func() bool {
+		for mapID := range r.scopes {
+			if !r.live.Loaded(mapID) {
+				return false
+			}
+		}
+		return r.live.Loaded("")
+	})
 }

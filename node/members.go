@@ -137,13 +137,7 @@ func (r *Room) syncFirst(ctx context.Context, to right) error {
 	if have < to.need {
 		return ErrForbidden.Errorf("%s needs the role %s, and yours is %s", to.what, to.need, have)
 	}
-	if err := r.Synced(ctx); err != nil || r.mesh == nil {
-		return err
-	}
-	asking, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	r.mesh.Sync(asking)
-	return ctx.Err()
+	return r.CatchUp(ctx)
 }
 
 // ownRole returns this node's role, or why it can do nothing in the room.

@@ -93,6 +93,8 @@ func TestTwoNodes(t *testing.T) {
 	bo.want("room.join", obj{"invite": invite, "enter": false}, obj{"room": room, "name": "Arena", "role": "read-only"})
 	bo.refused("get", obj{"key": "state:door"}, "no_room", "no room")
 	bo.want("room.synced", obj{"room": room}, obj{})
+	bo.want("room.synced", obj{"room": room, "catch_up": true, "expect": []any{anaID, boID}}, obj{})
+	bo.refused("room.synced", obj{"room": room, "catch_up": true, "expect": []any{"ana"}}, "invalid", "ana")
 	same(t, ana.until("peer.joined"), obj{"member": boID})
 	bo.want("room.join", obj{"invite": invite}, obj{"room": room, "name": "Arena", "role": "read-only", "map": "default"})
 	bo.want("get", obj{"key": "state:door"}, obj{"found": true, "value": "open", "channel": "durable", "writer": anaID})

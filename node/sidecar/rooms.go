@@ -92,10 +92,17 @@ func (c *conn) roomLeave(_ context.Context, p struct {
 	return nil, c.node.Leave(p.Room, p.Erase)
 }
 
-func (c *conn) roomSynced(ctx context.Context, p roomParams) (any, error) {
+func (c *conn) roomSynced(ctx context.Context, p struct {
+	Room    string   `json:"room,omitzero"`
+	CatchUp bool     `json:"catch_up,omitzero"`
+	Expect  []string `json:"expect,omitzero"`
+}) (any, error) {
 	r, err := c.room(p.Room)
 	if err != nil {
 		return nil, err
+	}
+	if p.CatchUp || len(p.Expect) > 0 {
+		return nil, r.CatchUp(ctx, p.Expect...)
 	}
 	return nil, r.Synced(ctx)
 }

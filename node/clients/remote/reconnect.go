@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,6 +31,7 @@ func (w *World) connect(ctx context.Context) error {
 	}
 	w.mu.Lock()
 	room, mapID, focus, owned := w.room, w.mapID, w.focus, maps.Clone(w.mirror.owned)
+	company := slices.Collect(maps.Keys(w.company))
 	w.mu.Unlock()
 
 	left := false
@@ -44,7 +46,7 @@ func (w *World) connect(ctx context.Context) error {
 		}
 	}
 	if err == nil {
-		err = restore(ctx, c, owned)
+		err = restore(ctx, c, owned, company)
 	}
 	var watch uint64
 	if err == nil {
@@ -61,13 +63,44 @@ func (w *World) connect(ctx context.Context) error {
 	w.mu.Unlock()
 	if left {
 		w.apply(madeUp("room.changing", fields{"room": ""}))
+	} else {
+		w.meet()
 	}
 	return nil
 }
 
+// meet asks who is in the view's room already, since only those who come later are announced.
+func (w *World) meet() {
+	w.mu.Lock()
+	room, company := w.room, map[string]bool{}
+	w.company = company
+	if w.mu.Unlock(); room == "" {
+		return
+	}
+	w.start(context.Background(), "room.status", fields{"room": room}, func(call *Call) {
+		var status RoomStatus
+		if call.err != nil || call.result.Decode(&status) != nil {
+			return
+		}
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for _, member := range status.Peers {
+			company[member] = true
+		}
+	})
+}
+
 // restore sets the realtime keys that went with the old view. One that has a
 // value is someone else's by now, or is stored, unless that view has yet to close.
-func restore(ctx context.Context, c *Client, owned map[string]value.Value) error {
+func restore(ctx context.Context, c *Client, owned map[string]value.Value, company []string) error {
+	if len(owned) == 0 {
+		return nil
+	}
+	// A node that has restarted has yet to hear what the others wrote. A refusal leaves no more to learn.
+	err := c.Call(ctx, "room.synced", fields{"catch_up": true, "expect": company}, nil)
+	if _, refused := errors.AsType[*Error](err); err != nil && !refused {
+		return err
+	}
 	for key, v := range owned {
 		now, found, err := c.Get(ctx, key)
 		if err == nil && (!found || now.Channel == "realtime" && now.Writer == c.member && bytes.Equal(now.Value, v)) {
@@ -184,6 +217,20 @@ func (w *World) apply(n Notification) {
 			}
 			return nil
 		})
+		if n.Method == "room.changing" {
+			w.meet()
+		}
+	case n.Method == "peer.joined" || n.Method == "peer.left":
+		var peer struct {
+			Member string `json:"member"`
+		}
+		if n.Decode(&peer) == nil {
+			w.mu.Lock()
+			if w.company[peer.Member] = true; n.Method == "peer.left" {
+				delete(w.company, peer.Member)
+			}
+			w.mu.Unlock()
+		}
 	}
 	if w.tellChanges(); w.opts.OnNotification != nil {
 		w.scene.note(n)

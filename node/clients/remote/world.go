@@ -51,6 +51,8 @@ type World struct {
 	room   string
 	mapID  string
 	focus  any // the parameters of the latest stream.focus in this map
+	// company is the other members that are live in the room.
+	company map[string]bool
 }
 
 // Connect returns a World whose view is in no room yet. ctx has no effect once it has returned.

@@ -19,20 +19,23 @@ import (
 type machine struct {
 	t      *testing.T
 	dir    string
+	online bool
 	node   *node.Node
 	server *sidecar.Server
 }
 
-func startMachine(t *testing.T) *machine {
-	m := &machine{t: t, dir: t.TempDir()}
+func startMachine(t *testing.T) *machine { return (&machine{t: t}).setUp() }
+
+func (m *machine) setUp() *machine {
+	m.dir = m.t.TempDir()
 	m.start()
-	t.Cleanup(m.stop)
+	m.t.Cleanup(m.stop)
 	return m
 }
 
 func (m *machine) start() {
 	var err error
-	m.node, err = node.Open(node.Options{Dir: m.dir, Offline: true})
+	m.node, err = node.Open(node.Options{Dir: m.dir, Loopback: true, Offline: !m.online})
 	check(m.t, err)
 	m.server, err = sidecar.Start(m.node, sidecar.Options{})
 	check(m.t, err)
@@ -210,4 +213,58 @@ func TestAReconnectionEndsTheEntitiesAndOverwritesNothingNewer(t *testing.T) {
 	m.stop()
 	m.start()
 	w.hears("connected:true", "ball=99", "entity.registered", "chunk.loaded")
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting for", what)
+		}
+	}
+}
+
+func TestKeysTakenWhileTheNodeWasAwayAreLeftAlone(t *testing.T) {
+	ctx, anas, bos := t.Context(), (&machine{t: t, online: true}).setUp(), (&machine{t: t, online: true}).setUp()
+	ana, bo := anas.world(remote.Options{Game: true}), bos.world(remote.Options{Game: true})
+	var made struct {
+		Invite string `json:"invite"`
+	}
+	check(t, ana.Call(ctx, "room.create", map[string]any{"name": "Castle"}, nil))
+	check(t, ana.Call(ctx, "invite.create", nil, &made))
+	check(t, bo.Call(ctx, "room.join", map[string]any{"invite": made.Invite}, nil))
+	keys := []string{"ball", "score", "world:bots:pos:wolf", "untouched"}
+	values := func(l *listener) (all string) {
+		for _, key := range keys {
+			all += l.has(key)
+		}
+		return all
+	}
+	for _, key := range keys {
+		check(t, bo.Set(ctx, key, 1).Wait(ctx, nil))
+	}
+	eventually(t, "bo's keys", func() bool { return values(ana) == "1111" })
+
+	bos.stop()
+	eventually(t, "bo to go", func() bool { return ana.has("untouched") == "nothing" })
+	for _, key := range keys[:3] {
+		check(t, ana.Set(ctx, key, 2).Wait(ctx, nil))
+	}
+	check(t, ana.Call(ctx, "promote", map[string]any{"key": "score"}, nil))
+
+	// So that bo's game is back well before its node has found ana's.
+	check(t, anas.node.Block(bos.node.ID()))
+	bos.start()
+	room, _ := bo.Place()
+	tool := bos.world(remote.Options{})
+	eventually(t, "bo's game", func() bool {
+		var status remote.RoomStatus
+		check(t, tool.Call(ctx, "room.status", map[string]any{"room": room}, &status))
+		return status.Simulator == bos.node.ID()
+	})
+	check(t, anas.node.Block())
+
+	eventually(t, "bo's return", func() bool { return bo.Set(ctx, "back", 1).Wait(ctx, nil) == nil })
+	eventually(t, "agreement", func() bool { return ana.has("back") == "1" && values(ana) == values(bo) })
+	same(t, values(ana), "2221")
 }

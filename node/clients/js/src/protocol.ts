@@ -33,7 +33,7 @@ export interface Methods {
   "room.enter": [InRoom, S.Place];
   "map.enter": [{ map: string }, { map: string }];
   "room.leave": [{ room: string; erase?: boolean }, None];
-  "room.synced": [InRoom, None];
+  "room.synced": [InRoom & { catch_up?: boolean; expect?: readonly string[] }, None];
   "room.status": [InRoom, S.RoomStatus];
   "room.list": [{ left?: boolean }, { rooms: S.RoomRow[] }];
   "room.routes": [InRoom, { routes: string; default_role: S.Role; unrouted: "realtime" | "reject"; authority_role: S.Role; rows: S.Route[] }];

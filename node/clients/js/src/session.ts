@@ -1,6 +1,6 @@
 import type { Connection } from "./connection.js";
 import { asWorldError } from "./error.js";
-import type { Method, Params } from "./protocol.js";
+import type { Method, Params, Result } from "./protocol.js";
 import type { Focus, Role } from "./shapes.js";
 import type { Value } from "./value.js";
 
@@ -13,6 +13,9 @@ export class Session {
 
   /** The realtime keys that this client wrote last, as far as it knows. */
   readonly owned = new Map<string, Value>();
+
+  /** The other members that are live in the room. */
+  company = new Set<string>();
 
   /** The program's own watches, by ids that outlast a connection. */
   readonly watches = new Map<number, Params<"watch">>();
@@ -40,6 +43,18 @@ export class Session {
     [this.room, this.map, this.role, this.focus] = [room, "", "", undefined];
   }
 
+  /** Asks who is in the room already, since only those who come later are announced. */
+  meet(connection: Connection): void {
+    const company = (this.company = new Set());
+    if (this.room !== "") {
+      connection.send<Result<"room.status">>("room.status", { room: this.room }, (error, status) => {
+        if (!error) {
+          status.peers.forEach((member) => company.add(member));
+        }
+      });
+    }
+  }
+
   /**
    * Puts a new connection's view where the last one was, or in no room if that room has gone.
    * The watches come last, so that their one snapshot is of the right map and has the owned keys.
@@ -61,6 +76,10 @@ export class Session {
       this.map ||= place.map;
     }
 
+    if (this.owned.size > 0) {
+      // A node that has restarted has yet to hear what the others wrote. A refusal leaves no more to learn.
+      await connection.call("room.synced", { catch_up: true, expect: [...this.company] }).catch(() => {});
+    }
     await Promise.all([...this.owned].map(async ([key, value]) => {
       const now = await attempt("get", { key });
       const taken = now?.found && (now.writer !== member || now.channel !== "realtime");
@@ -80,5 +99,6 @@ export class Session {
         resolve();
       });
     })));
+    this.meet(connection);
   }
 }

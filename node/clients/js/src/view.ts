@@ -80,6 +80,7 @@ export class View {
         return this.#watched(notification);
       case "room.changing":
         session.enterRoom(params.room);
+        session.meet(connection);
         if (params.room === "") {
           const changes = mirror.clear();
           this.events.emit(method, params);
@@ -90,6 +91,12 @@ export class View {
         [session.map, session.focus] = [params.map, undefined];
         mirror.expectSnapshots();
         this.#dropScoped(connection);
+        break;
+      case "peer.joined":
+        session.company.add(params.member);
+        break;
+      case "peer.left":
+        session.company.delete(params.member);
         break;
       case "role.changed":
         session.role = params.member === this.member ? params.role : session.role;

@@ -43,18 +43,30 @@ test("after a kill and a restart, the view is as it was", async (t) => {
   await world.call("unwatch", { watch });
 });
 
-test("a realtime key that another member has written since is left to it", async (t) => {
-  const { owner, guest, nodes } = await twoMembers(t);
-  await guest.set("ball", "guest");
-  await guest.set("player:pos:guest", 1);
-  await nodes[1].stop();
-  await owner.set("ball", "owner");
-  await eventually("the guest to go", () => !owner.has("player:pos:guest"));
-  await startNode(t, { data: nodes[1].data });
-  await eventually("the guest's own key", () => owner.has("player:pos:guest"));
-  await eventually("them to agree", () => guest.get("ball") === owner.get("ball"));
-  assert.equal(owner.get("ball"), "owner");
-});
+for (const [who, away] of [["joined the room", 1], ["was joined", 0]]) {
+  test(`the realtime keys that were taken from a member who ${who} are left alone after its restart`, async (t) => {
+    const { owner, guest, nodes } = await twoMembers(t);
+    const [leaver, stayer] = away ? [guest, owner] : [owner, guest];
+    const keys = ["ball", "score", "world:bots:pos:wolf", "untouched"];
+    const values = (world) => keys.map((key) => world.get(key)).join();
+    await Promise.all(keys.map((key) => leaver.set(key, "old")));
+    await eventually("the keys", () => keys.every((key) => stayer.has(key)));
+    await nodes[away].stop();
+    await eventually("the member to go", () => !stayer.has("untouched"));
+    await Promise.all(keys.slice(0, 3).map((key) => stayer.set(key, "new")));
+    await stayer.call("promote", { key: "score" });
+
+    // So that the game is back well before its node has found the other.
+    await stayer.call("node.block", { members: [leaver.member] });
+    const tool = await enter(t, await startNode(t, { data: nodes[away].data }), { game: false });
+    await eventually("the game", async () => (await tool.call("room.status")).simulator === leaver.member);
+    await stayer.call("node.block", { members: [] });
+
+    await eventually("the return", () => leaver.set("back", true));
+    await eventually("them to agree", () => stayer.has("back") && values(leaver) === values(stayer));
+    assert.equal(values(stayer), "new,new,new,old");
+  });
+}
 
 test("a client whose room has gone comes back in no room", async (t) => {
   const node = await startNode(t);

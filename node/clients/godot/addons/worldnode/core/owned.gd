@@ -7,9 +7,6 @@ const _Gate := preload("gate.gd")
 const _Mirror := preload("mirror.gd")
 const _Policy := preload("policy.gd")
 
-## How long a restarted node has to find the members that it was with.
-const REUNION_MS: int = 5000
-
 var _connection: _Connection
 var _mirror: _Mirror
 var _policy: _Policy
@@ -40,8 +37,8 @@ func forget() -> void:
 
 
 func restore() -> void:
-	if not _company.is_empty() and _values.keys().any(_may_be_taken):
-		await _catch_up()
+	if _values.keys().any(_may_be_taken): # a node that has restarted has yet to hear what the others wrote
+		await _connection.ask("room.synced", {"catch_up": true, "expect": _company})
 	for key: String in _values:
 		if not _mirror.confirmed.has(key) or _is_own(_mirror.confirmed[key]):
 			_connection.ask("set", {"key": key, "value": _values[key]})
@@ -53,14 +50,3 @@ func _is_own(entry: _Mirror._Entry) -> bool:
 
 func _may_be_taken(key: String) -> bool:
 	return _policy.gate.is_movable(key) or _policy.gate.member not in key
-
-
-## A node that has just started knows nothing of what the others wrote while it was away.
-func _catch_up() -> void:
-	var deadline: int = Time.get_ticks_msec() + REUNION_MS
-	while Time.get_ticks_msec() < deadline:
-		var status: WorldResult = await _connection.ask("room.status")
-		if not status.ok or _company.all(func(member: String) -> bool: return member in status.data["peers"]):
-			break
-	# This listing first syncs with the members in reach, and changes nothing.
-	await _connection.ask("aside.list", {"member": _policy.gate.member})
