@@ -157,7 +157,7 @@ func (r *Room) collectIfDue() {
 		return
 	}
 	r.spawn(func() {
-		if r.blobs.Used() == 0 {
+		if r.blobs.Used() == 0 || time.Since(r.node.store.LastRepair()) < repairGrace {
 			return
 		}
 		if _, _, err := r.CollectBlobs(BlobGrace); err != nil && ReasonOf(err) == "" {

@@ -89,6 +89,7 @@ type Node struct {
 	ctx     context.Context // ends when Close begins
 	cancel  context.CancelFunc
 	workers sync.WaitGroup // see work
+	damaged chan struct{}  // holds a token while the store waits for a repair
 
 	// changing is held while a room is added or removed, or the notes are written.
 	changing sync.Mutex
@@ -149,10 +150,18 @@ func (n *Node) start(opts Options) (err error) {
 			return err
 		}
 	}
-	n.store, err = state.OpenStore(n.folder.StoreDir(), state.Retention{Size: opts.HistorySize, Age: opts.HistoryAge}, n.log)
+	n.damaged = make(chan struct{}, 1)
+	n.store, err = state.OpenStore(n.folder.StoreDir(), state.StoreOptions{
+		Self: n.self, History: state.Retention{Size: opts.HistorySize, Age: opts.HistoryAge},
+		Log: n.log, Now: n.now, Damaged: n.noteDamage, Upgrade: n.folder.Outdated,
+	})
+	if err == nil && n.folder.Outdated {
+		err = n.folder.Upgraded()
+	}
 	if err != nil {
 		return fmt.Errorf("open the data folder %s: %w", opts.Dir, err)
 	}
+	n.workers.Go(n.keepRepaired)
 	if err := n.readNote(roles.ID{}, nodeNote, &n.notes); err != nil {
 		return err
 	}

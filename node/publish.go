@@ -35,6 +35,9 @@ func (r *Room) flush() {
 
 // publish tells views and peers of an update that is on disk.
 func (r *Room) publish(out state.Outcome) {
+	if out.Repaired {
+		r.showRepair()
+	}
 	r.showLive()
 	members := r.members.Load()
 	for _, changes := range out.Changes {

@@ -282,6 +282,13 @@ func (q *eventQueue) invalidate() {
 	q.restart(true)
 }
 
+// abandon is invalidate for when the snapshots that were taken can no longer be read.
+func (q *eventQueue) abandon() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.restart(false)
+}
+
 func (q *eventQueue) tick() {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -94,6 +94,7 @@ func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
 		hoard: hoard{scan: n.dedicated, slots: make(chan struct{}, hoardWorkers)},
 	}
 	r.log = n.log.With("room", r.idText)
+	r.blobs.Damaged = r.blobDamaged
 	r.members.Store(members)
 	if n.net != nil && !r.home {
 		var contacts []roles.Contact

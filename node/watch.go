@@ -133,6 +133,9 @@ func (v *View) dequeue() (Event, error) {
 				entries, next, err = work.room.page(work.reading, state.Query{Prefix: work.prefixes[0], After: work.after, MaxRecords: pageEntries})
 			}
 			work.reading.Release()
+			if state.Problems(err) != nil { // the repair replaces this snapshot
+				return nil, nil
+			}
 			if err != nil {
 				return nil, err
 			}

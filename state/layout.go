@@ -51,6 +51,27 @@ func (k keyspace) numbered(table byte, n uint64) []byte {
 	return binary.BigEndian.AppendUint64(k.key(table), n)
 }
 
+// splitKey returns a zero table for a key that is no room's.
+func splitKey(key []byte) (space keyspace, table byte) {
+	if len(key) <= len(space) || key[0] != tableRooms {
+		return space, 0
+	}
+	return keyspace(key), key[len(space)]
+}
+
+// splitScoped undoes scoped.
+func splitScoped(key []byte) (scope, rest string) {
+	const start = len(keyspace{}) + 2
+	end := start + int(key[start-1])
+	return string(key[start:end]), string(key[end:])
+}
+
+// isVital picks the records that are stored twice: those without which a node could not ask its rooms' members for the rest.
+func isVital(key []byte) bool {
+	_, table := splitKey(key)
+	return key[0] == tableDirectory || key[0] == tableNotes || key[0] == tableTrash || table == tableEntries || table == tablePages
+}
+
 // meta is a room's totals.
 type meta struct {
 	Entries, Commits Sum // the reconciled set

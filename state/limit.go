@@ -45,7 +45,7 @@ func (l *Log) FitsBlob(more int64) error {
 }
 
 func (l *Log) retention() Retention {
-	r := l.store.history
+	r := l.store.opts.History
 	if l.limit.Bytes > 0 {
 		r.Size = min(r.Size, l.limit.Bytes/8)
 	}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,15 +15,18 @@ import (
 // time may use it; the others read its snapshots.
 type Log struct {
 	store   *Store
+	db      kv.DB // the store's, as of the last load
 	space   keyspace
 	self    *roles.Identity
 	members *roles.Log
 	meta    meta
 	// stale is set when members has run ahead of the disk, after a failed update.
 	stale bool
-	saved *roles.State // the membership that is on disk
-	limit Limit
-	size  atomic.Int64
+	// repaired is set from a move to a repaired store until an Outcome has told of it.
+	repaired bool
+	saved    *roles.State // the membership that is on disk
+	limit    Limit
+	size     atomic.Int64
 }
 
 // CreateLog stores a new room, in one write, from a membership log that the
@@ -37,7 +41,11 @@ func (s *Store) CreateLog(self *roles.Identity, members *roles.Log) (*Log, error
 	if err != nil {
 		return nil, err
 	}
-	l := &Log{store: s, space: keyspaceOf(number), self: self, members: members, saved: members.State()}
+	return s.createLog(self, members, number)
+}
+
+func (s *Store) createLog(self *roles.Identity, members *roles.Log, number []byte) (*Log, error) {
+	l := &Log{store: s, db: s.current(), space: keyspaceOf(number), self: self, members: members, saved: members.State()}
 	ops := l.entryOps(0, &l.meta)
 	ops = append(ops, kv.Op{Key: l.space.key(tableMeta), Value: encodeFixed(l.meta)}, kv.Op{Key: directoryKey(members.Room()), Value: number})
 	return l, s.write(ops...)
@@ -74,41 +82,46 @@ func (s *Store) OpenLog(self *roles.Identity, room roles.ID) (*Log, error) {
 }
 
 func (l *Log) load() error {
-	snap := l.store.db.Snapshot()
+	db := l.store.current()
+	snap := db.Snapshot()
 	defer snap.Release()
+	page := func(id roles.ID) ([]byte, error) { return snap.Get(l.space.key(tablePages, id[:]...)) }
 	var members *roles.Log
-	restore := func(raw []byte) error {
-		e, err := roles.LoadEntry(slices.Clone(raw))
-		if err != nil {
-			return err
-		}
-		for _, id := range e.Keep {
-			page, err := snap.Get(l.space.key(tablePages, id[:]...))
-			if err := errors.Join(err, e.AddPage(page)); err != nil {
-				return err
-			}
-		}
-		if members == nil {
-			members, err = roles.NewLog(e)
-			return err
-		}
-		return members.Restore(e)
-	}
 	var failed error
 	err := snap.Scan(l.space.key(tableEntries), nil, func(_, raw []byte) bool {
-		failed = restore(raw)
+		members, failed = restoreEntry(members, slices.Clone(raw), page)
 		return failed == nil
 	})
 	raw, metaErr := snap.Get(l.space.key(tableMeta))
-	if err := errors.Join(err, failed, metaErr, decodeFixed(raw, &l.meta)); err != nil {
+	var totals meta
+	if err := cmp.Or(err, failed, metaErr, decodeFixed(raw, &totals)); err != nil {
 		return err
 	}
 	if members == nil {
 		return errDamaged
 	}
-	l.members, l.stale = members, false
-	l.commit(l.meta)
+	l.repaired = l.repaired || l.db != nil && l.db != db
+	l.db, l.members, l.stale = db, members, false
+	l.commit(totals)
 	return nil
+}
+
+// restoreEntry adds a stored entry to a membership, or starts one if that is nil.
+func restoreEntry(members *roles.Log, raw []byte, page func(roles.ID) ([]byte, error)) (*roles.Log, error) {
+	e, err := roles.LoadEntry(raw)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range e.Keep {
+		page, err := page(id)
+		if err := errors.Join(err, e.AddPage(page)); err != nil {
+			return nil, err
+		}
+	}
+	if members == nil {
+		return roles.NewLog(e)
+	}
+	return members, members.Restore(e)
 }
 
 // commit notes that the disk has the membership as it is now, and these totals.
@@ -122,5 +135,5 @@ func (l *Log) Members() *roles.State { return l.saved }
 
 // Snapshot returns the room as of the last update. The caller releases it.
 func (l *Log) Snapshot() *Snapshot {
-	return &Snapshot{Members: l.saved, kv: l.store.db.Snapshot(), space: l.space, meta: l.meta}
+	return &Snapshot{Members: l.saved, kv: l.db.Snapshot(), space: l.space, meta: l.meta}
 }

@@ -209,7 +209,7 @@ func (s spySnapshot) Scan(prefix, from []byte, visit func(key, value []byte) boo
 
 func TestAFailedUpdateLeavesNoTrace(t *testing.T) {
 	db := &spyDB{DB: kv.Memory()}
-	r := &replica{must(newStore(db, Retention{}).CreateLog(who("owner"), membership("peer"))), t, epoch}
+	r := &replica{must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership("peer"))), t, epoch}
 	db.full = true
 	_, err := r.Update(epoch, func(u *Update) {
 		must(u.Change(roles.Change{Kind: roles.SetRole, Member: who("peer").Member()}))
@@ -226,8 +226,8 @@ func TestAFailedUpdateLeavesNoTrace(t *testing.T) {
 func TestScenario17ListingCostsWhatItReturns(t *testing.T) {
 	store := onDisk(t.TempDir())
 	defer store.Close()
-	db := &spyDB{DB: store.db}
-	r := &replica{must(newStore(db, Retention{}).CreateLog(who("owner"), membership())), t, epoch}
+	db := &spyDB{DB: store.current()}
+	r := &replica{must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership())), t, epoch}
 	for _, prefix := range []string{"state:a:", "state:z:", "world:sky:"} {
 		var writes []Write
 		for i := range 4000 {

@@ -2,11 +2,14 @@ package state
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
@@ -16,10 +19,26 @@ import (
 
 // Store holds the logs of all a node's rooms. It is safe for concurrent use.
 type Store struct {
-	dir     string // "" in memory
-	db      kv.DB
-	history Retention
-	mu      sync.Mutex // orders changes to the directory of rooms
+	dir  string // "" in memory
+	opts StoreOptions
+	db   atomic.Pointer[kv.DB] // a repair replaces it
+
+	mu      sync.Mutex // orders repairs, and changes to the directory of rooms
+	repairs []Repair
+}
+
+// StoreOptions says how to open a Store. Self and Log are required.
+type StoreOptions struct {
+	Self    *roles.Identity
+	History Retention
+	Log     *slog.Logger
+	Now     func() time.Time // nil means time.Now
+	// Damaged is called, and must not wait, when the open store turns out to need Repair.
+	Damaged func()
+	// Upgrade is for a store of data format 1, which is rebuilt.
+	Upgrade bool
+	// ReadOnly is for Verify. Damage is then an error, and is not repaired.
+	ReadOnly bool
 }
 
 // Retention caps each room's history: the commits that have been overwritten.
@@ -28,38 +47,94 @@ type Retention struct {
 	Age  time.Duration // 0 means 7 days
 }
 
-// OpenStore opens or creates the store in dir. The caller makes sure that no
-// other process has it open.
-func OpenStore(dir string, history Retention, log *slog.Logger) (*Store, error) {
-	db, err := kv.Open(dir, log)
+// OpenStore opens or creates the store in dir, and repairs it if it is damaged.
+// The caller makes sure that no other process has it open.
+func OpenStore(dir string, opts StoreOptions) (*Store, error) {
+	s := newStore(opts)
+	s.dir = dir
+	if opts.Upgrade {
+		if err := kv.Upgrade(dir, s.kvOptions(), s.rebuild(context.Background(), &Repair{})); err != nil {
+			return nil, withReason(fmt.Errorf("upgrade the store: %w", err))
+		}
+	}
+	err := s.open()
+	if problems := Problems(err); problems != nil && !opts.ReadOnly {
+		err = s.replace(context.Background(), problems)
+	}
 	if err != nil {
 		return nil, withReason(err)
 	}
-	s := newStore(db, history)
-	s.dir = dir
-	if err := s.emptyTrash(); err != nil {
-		log.Warn("an erased room still takes up space", "err", err)
+	if !opts.ReadOnly {
+		if err := s.emptyTrash(); err != nil {
+			opts.Log.Warn("an erased room still takes up space", "err", err)
+		}
 	}
 	return s, nil
 }
 
-// MemoryStore returns a store with no disk, for simulations.
-func MemoryStore(history Retention) *Store { return newStore(kv.Memory(), history) }
-
-func newStore(db kv.DB, history Retention) *Store {
-	return &Store{db: db, history: Retention{cmp.Or(history.Size, 32<<20), cmp.Or(history.Age, 7*24*time.Hour)}}
+// open also reads each room's totals, without which a node could not start.
+func (s *Store) open() error {
+	db, err := kv.Open(s.dir, s.kvOptions())
+	if err != nil {
+		return err
+	}
+	snap := db.Snapshot()
+	var failed error
+	err = snap.Scan([]byte{tableDirectory}, nil, func(_, number []byte) bool {
+		raw, err := snap.Get(keyspaceOf(number).key(tableMeta))
+		failed = cmp.Or(err, condemn(db, decodeFixed(raw, &meta{})))
+		return failed == nil
+	})
+	snap.Release()
+	if err = cmp.Or(err, failed); err != nil {
+		return errors.Join(err, db.Close())
+	}
+	s.db.Store(&db)
+	return nil
 }
 
-// Close waits until every snapshot is released.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) kvOptions() kv.Options {
+	return kv.Options{Vital: isVital, Damaged: s.opts.Damaged, ReadOnly: s.opts.ReadOnly, Log: s.opts.Log}
+}
 
-// Writable returns the error that a write would meet for lack of space.
-func (s *Store) Writable() error { return withReason(s.db.Writable()) }
+// MemoryStore returns a store with no disk, for simulations.
+func MemoryStore(history Retention) *Store {
+	return storeOn(kv.Memory(), StoreOptions{History: history})
+}
+
+func storeOn(db kv.DB, opts StoreOptions) *Store {
+	s := newStore(opts)
+	s.db.Store(&db)
+	return s
+}
+
+func newStore(opts StoreOptions) *Store {
+	opts.History = Retention{cmp.Or(opts.History.Size, 32<<20), cmp.Or(opts.History.Age, 7*24*time.Hour)}
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	return &Store{opts: opts}
+}
+
+func (s *Store) current() kv.DB { return *s.db.Load() }
+
+// Close waits until every snapshot is released.
+func (s *Store) Close() error {
+	err := s.current().Close()
+	if errors.Is(err, kv.ErrDiskFull) {
+		s.opts.Log.Warn("the store is left as after a crash, and nothing is lost", "err", err)
+		return nil
+	}
+	return err
+}
+
+// Writable returns the error that a write would meet for lack of space, or from damage.
+func (s *Store) Writable() error { return withReason(s.current().Writable()) }
 
 // Free returns the bytes that can still be written on the store's disk.
 func (s *Store) Free() (uint64, error) { return disk.Free(s.dir) }
 
-func (s *Store) write(ops ...kv.Op) error { return withReason(s.db.Write(ops)) }
+func (s *Store) write(ops ...kv.Op) error { return withReason(s.current().Write(ops)) }
 
 func withReason(err error) error {
 	if errors.Is(err, kv.ErrDiskFull) {
@@ -69,13 +144,13 @@ func withReason(err error) error {
 }
 
 func (s *Store) get(key []byte) ([]byte, error) {
-	snap := s.db.Snapshot()
+	snap := s.current().Snapshot()
 	defer snap.Release()
 	return snap.Get(key)
 }
 
 func (s *Store) scan(prefix []byte, visit func(key, value []byte) bool) error {
-	snap := s.db.Snapshot()
+	snap := s.current().Snapshot()
 	defer snap.Release()
 	return snap.Scan(prefix, nil, visit)
 }
@@ -90,6 +165,8 @@ func (s *Store) Rooms() (rooms []roles.ID, err error) {
 }
 
 func directoryKey(room roles.ID) []byte { return append([]byte{tableDirectory}, room[:]...) }
+
+func trashKey(number []byte) []byte { return append([]byte{tableTrash}, number...) }
 
 func noteKey(room roles.ID, name string) []byte {
 	return append(append([]byte{tableNotes}, room[:]...), name...)
@@ -123,7 +200,7 @@ func (s *Store) Erase(room roles.ID) error {
 	if err != nil || number == nil {
 		return err
 	}
-	ops := []kv.Op{{Key: directoryKey(room)}, {Key: append([]byte{tableTrash}, number...), Value: number}}
+	ops := []kv.Op{{Key: directoryKey(room)}, {Key: trashKey(number), Value: number}}
 	err = s.scan(noteKey(room, ""), func(key, _ []byte) bool {
 		ops = append(ops, kv.Op{Key: slices.Clone(key)})
 		return true
@@ -140,7 +217,7 @@ func (s *Store) Erase(room roles.ID) error {
 // emptyTrash deletes the keys of erased rooms a part at a time, so that a crash
 // only leaves the rest for the next start.
 func (s *Store) emptyTrash() error {
-	snap := s.db.Snapshot()
+	snap := s.current().Snapshot()
 	defer snap.Release()
 	var failed error
 	err := snap.Scan([]byte{tableTrash}, nil, func(mark, number []byte) bool {

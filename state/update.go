@@ -39,11 +39,13 @@ type Outcome struct {
 	Written [][]byte
 	// SetAside is whether a commit of this member's has turned void.
 	SetAside bool
+	// Repaired is whether the log has moved to a repaired store, where any key may have another value.
+	Repaired bool
 }
 
 // Update calls build, and writes what it did. On an error nothing has changed.
 func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
-	if l.stale {
+	if l.stale || l.db != l.store.current() {
 		if err := l.load(); err != nil {
 			return Outcome{}, err
 		}
@@ -61,13 +63,14 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 
 	ops := u.ops()
 	if u.err == nil && len(ops) > 0 {
-		u.err = l.store.write(ops...)
+		u.err = withReason(l.db.Write(ops))
 	}
 	if u.err != nil {
 		l.stale = l.members.State() != l.saved
-		return Outcome{}, u.err
+		return Outcome{}, condemn(l.db, u.err)
 	}
 	l.commit(u.meta)
+	u.outcome.Repaired, l.repaired = l.repaired, false
 	return u.outcome, nil
 }
 

@@ -51,7 +51,7 @@ type replica struct {
 }
 
 func onDisk(dir string) *Store {
-	return must(OpenStore(dir, Retention{}, slog.New(slog.DiscardHandler)))
+	return must(OpenStore(dir, StoreOptions{Self: who("owner"), Log: slog.New(slog.DiscardHandler), Now: func() time.Time { return epoch }}))
 }
 
 // replicas returns the owner's log, and then one for each member.

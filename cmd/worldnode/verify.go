@@ -1,7 +1,95 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/sidecar"
+)
 
 func (c *cli) verifyCommand() *cobra.Command {
-	return &cobra.Command{Use: "verify", Example: "  worldnode verify"}
+	var repair bool
+	cmd := &cobra.Command{
+		Use:   "verify",
+		Short: "Check the data folder for damage",
+		Long: `Read every commit, index and blob in the data folder, and list what is damaged.
+It exits with 1 if any damage remains.
+
+--repair rebuilds a damaged store from what is sound, and moves damaged blobs
+aside. What is then missing comes from other members. A running node rebuilds
+its store as soon as it finds damage, with or without --repair.`,
+		Example: `  worldnode verify
+  worldnode verify --repair --json`,
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			v, err := c.verify(cmd.Context(), repair)
+			if err != nil {
+				return err
+			}
+			if c.json {
+				c.out.json(v)
+			} else {
+				c.describeVerification(v)
+			}
+			switch {
+			case v.Sound:
+				return nil
+			case repair:
+				return node.ErrInvalid.Errorf("some damage could not be repaired; check the disk, and that %s can be written to", c.data)
+			}
+			return node.ErrInvalid.Errorf("the data folder is damaged; to repair it: %s", c.commandLine("verify", "--repair"))
+		},
+	}
+	cmd.Flags().BoolVar(&repair, "repair", false, "repair what is damaged")
+	return cmd
+}
+
+func (c *cli) verify(ctx context.Context, repair bool) (v sidecar.Verification, err error) {
+	if err := c.checkHasNode(); err != nil {
+		return v, err
+	}
+	defer c.showProgress(ctx, func(context.Context) string { return "Reading the data folder" })()
+	if !repair { // starting a node would repair
+		found, err := node.VerifyFolder(ctx, c.data, c.logger())
+		if !errors.Is(err, node.ErrFolderInUse) {
+			return sidecar.VerificationOf(found), err
+		}
+	}
+	err = c.withNode(ctx, access{}, func(conn *connection) error {
+		return conn.Call(ctx, "node.verify", params{"repair": repair}, &v)
+	})
+	return v, err
+}
+
+func (c *cli) describeVerification(v sidecar.Verification) {
+	if len(v.Rooms) > 0 {
+		rows := [][]string{{"ROOM", "COMMITS", "KEYS", "BLOBS"}}
+		for _, r := range v.Rooms {
+			rows = append(rows, []string{r.Name, strconv.Itoa(r.Commits), strconv.Itoa(r.Keys), strconv.Itoa(r.Blobs)})
+		}
+		c.out.table(rows...)
+	}
+	for _, r := range v.Repairs {
+		c.out.say("Rebuilt the store at %s, because: %s.", r.Time, strings.Join(r.Problems, "; "))
+		c.out.say("  It saved %s, and wrote %s again from the index.", count(r.Commits, "commit"), count(r.Rewritten, "value"))
+		c.out.say("  Anything lost comes back from the members who have it, once they are online with this node.")
+		if r.LostRooms > 0 {
+			c.out.say("  It could not save %s; join again with an invite.", count(r.LostRooms, "room"))
+		}
+		c.out.say("  The damaged files are in %s.", r.Kept)
+	}
+	for _, mended := range v.Mended {
+		c.out.say("Mended: %s.", mended)
+	}
+	for _, problem := range v.Problems {
+		c.out.say("Damage: %s.", problem)
+	}
+	if v.Sound {
+		c.out.say("The data folder is sound.")
+	}
 }

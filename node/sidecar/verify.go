@@ -2,10 +2,55 @@ package sidecar
 
 import (
 	"context"
+	"time"
 
 	"github.com/worldnode/worldnode/node"
 )
 
-func (c *conn) nodeVerify(context.Context, struct{}) (any, error) {
-	return nil, node.ErrNotReady.Errorf("not built")
+// Verification is the answer to node.verify.
+type Verification struct {
+	Sound    bool           `json:"sound"`
+	Rooms    []verifiedRoom `json:"rooms"`
+	Problems []string       `json:"problems"`
+	Mended   []string       `json:"mended"`
+	Repairs  []repair       `json:"repairs"`
+}
+
+type verifiedRoom struct {
+	ID      string `json:"room"`
+	Name    string `json:"name"`
+	Commits int    `json:"commits"`
+	Keys    int    `json:"keys"`
+	Blobs   int    `json:"blobs"`
+}
+
+type repair struct {
+	Time      string   `json:"time"`
+	Problems  []string `json:"problems"`
+	Kept      string   `json:"kept"`
+	Commits   int      `json:"commits"`
+	Rewritten int      `json:"rewritten"`
+	Missing   int      `json:"missing"`
+	LostRooms int      `json:"lost_rooms"`
+}
+
+// VerificationOf returns v as the protocol has it.
+func VerificationOf(v node.Verification) Verification {
+	out := Verification{len(v.Problems) == 0, []verifiedRoom{}, append([]string{}, v.Problems...), append([]string{}, v.Mended...), []repair{}}
+	for _, room := range v.Rooms {
+		out.Rooms = append(out.Rooms, verifiedRoom(room))
+	}
+	for _, r := range v.Repairs {
+		out.Repairs = append(out.Repairs, repair{r.Time.UTC().Format(time.RFC3339), r.Problems, r.Kept, r.Commits, r.Rewritten, r.Missing, r.LostRooms})
+	}
+	return out
+}
+
+func (c *conn) nodeVerify(_ context.Context, p struct {
+	Repair bool `json:"repair,omitzero"`
+}) (any, error) {
+	return deferred(func(ctx context.Context) (any, error) {
+		v, err := c.node.Verify(ctx, p.Repair)
+		return VerificationOf(v), err
+	}), nil
 }

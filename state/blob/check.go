@@ -93,8 +93,8 @@ func (s *Store) setAside(id ID, bad fs.FileInfo) error {
 	return refusal
 }
 
-// Verify reads every blob. It returns how many are sound and which are not, and moves those aside if asked.
-func (s *Store) Verify(ctx context.Context, setAside bool) (sound int, damaged []ID, err error) {
+// Verify reads every blob. It returns how many are sound, and which are not: those left in place, and those moved aside as asked.
+func (s *Store) Verify(ctx context.Context, setAside bool) (sound int, damaged, moved []ID, err error) {
 	err = filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
@@ -118,11 +118,15 @@ func (s *Store) Verify(ctx context.Context, setAside bool) (sound int, damaged [
 			sound++
 			return errors.Join(err, ctx.Err())
 		}
-		damaged = append(damaged, ID(name))
 		if setAside {
-			_ = s.setAside(ID(name), info) // one that stays is found again
+			_ = s.setAside(ID(name), info) // one that stays is seen below
+		}
+		if now, err := os.Stat(path); err == nil && os.SameFile(now, info) {
+			damaged = append(damaged, ID(name))
+		} else {
+			moved = append(moved, ID(name))
 		}
 		return ctx.Err()
 	})
-	return sound, damaged, err
+	return sound, damaged, moved, err
 }

@@ -17,13 +17,14 @@ import (
 )
 
 // Format is the version of everything in the folder. A build refuses a higher one untouched.
-const Format = 1
+const Format = 2
 
 const (
 	lockFile     = "lock"
 	formatFile   = "format"
 	identityFile = "identity.key"
 	storeDir     = "store"
+	spareFile    = storeDir + ".spare"
 	blobDir      = "blobs"
 	saveDir      = "saves"
 	formatPrefix = "worldnode data format "
@@ -35,6 +36,8 @@ var ErrInUse = errors.New("another worldnode is using it")
 // Folder is a data folder that this process has locked.
 type Folder struct {
 	Identity *roles.Identity
+	// Outdated is set if the store is of an older format. The caller upgrades it, and calls Upgraded.
+	Outdated bool
 	dir      string
 	absolute string
 	lock     *flock.Flock
@@ -42,37 +45,66 @@ type Folder struct {
 
 // Open locks the folder, and sets it up if it is new.
 func Open(dir string) (*Folder, error) {
-	absolute, err := filepath.Abs(dir)
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
-	}
-	if err != nil {
-		return nil, roles.Invalid.Errorf("cannot use %s as the data folder: %w; choose another", dir, err)
-	}
-	f := &Folder{dir: dir, absolute: absolute, lock: flock.New(filepath.Join(dir, lockFile))}
-	marked, err := f.checkFormat()
+	f, marked, err := lock(dir)
 	if err != nil {
 		return nil, err
 	}
-	if locked, err := f.lock.TryLock(); err != nil {
-		return nil, roles.Invalid.Errorf("cannot lock the data folder %s: %w; choose one that you can write to", dir, err)
-	} else if !locked {
-		return nil, roles.Taken.Errorf("cannot open the data folder %s: %w; stop that one, or give this one a folder of its own", dir, ErrInUse)
-	}
-	if err = f.checkOwner(); err == nil && !marked {
-		err = writeFormat(dir)
+	if !marked {
+		err = writeFormat(dir, Format)
 	}
 	if err == nil {
 		err = f.takeImport()
 	}
 	if err == nil {
-		err = f.loadIdentity()
+		err = f.loadIdentity(true)
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
 }
+
+// Look is Open for a folder that is only to be read.
+func Look(dir string) (*Folder, error) {
+	if _, err := os.Stat(filepath.Join(dir, formatFile)); errors.Is(err, fs.ErrNotExist) {
+		return nil, roles.NotFound.Errorf("%s is not a data folder; check the path", dir)
+	}
+	f, _, err := lock(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.loadIdentity(false); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+func lock(dir string) (_ *Folder, marked bool, _ error) {
+	absolute, err := filepath.Abs(dir)
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
+		return nil, false, roles.Invalid.Errorf("cannot use %s as the data folder: %w; choose another", dir, err)
+	}
+	f := &Folder{dir: dir, absolute: absolute, lock: flock.New(filepath.Join(dir, lockFile))}
+	marked, err = f.checkFormat()
+	if err != nil {
+		return nil, false, err
+	}
+	if locked, err := f.lock.TryLock(); err != nil {
+		return nil, false, roles.Invalid.Errorf("cannot lock the data folder %s: %w; choose one that you can write to", dir, err)
+	} else if !locked {
+		return nil, false, roles.Taken.Errorf("cannot open the data folder %s: %w; stop that one, or give this one a folder of its own", dir, ErrInUse)
+	}
+	if err := f.checkOwner(); err != nil {
+		return nil, false, errors.Join(err, f.Close())
+	}
+	return f, marked, nil
+}
+
+// Upgraded marks the folder as of this build's format.
+func (f *Folder) Upgraded() error { return writeFormat(f.dir, Format) }
 
 // StoreDir returns where the rooms are stored.
 func (f *Folder) StoreDir() string { return filepath.Join(f.dir, storeDir) }
@@ -89,8 +121,8 @@ func (f *Folder) SaveDir(room roles.ID) string { return filepath.Join(f.SavesDir
 // Close unlocks the folder.
 func (f *Folder) Close() error { return f.lock.Close() }
 
-func writeFormat(dir string) error {
-	return WriteFile(filepath.Join(dir, formatFile), fmt.Appendf(nil, "%s%d\n", formatPrefix, Format))
+func writeFormat(dir string, format int) error {
+	return WriteFile(filepath.Join(dir, formatFile), fmt.Appendf(nil, "%s%d\n", formatPrefix, format))
 }
 
 func (f *Folder) checkFormat() (marked bool, err error) {
@@ -111,10 +143,11 @@ func (f *Folder) checkFormat() (marked bool, err error) {
 	case found > Format:
 		return false, roles.Protocol.Errorf("the data folder %s is of format %d and this build reads up to %d; upgrade worldnode", f.dir, found, Format)
 	}
+	f.Outdated = found < Format
 	return true, nil
 }
 
-func (f *Folder) loadIdentity() error {
+func (f *Folder) loadIdentity(create bool) error {
 	path := filepath.Join(f.dir, identityFile)
 	text, err := os.ReadFile(path)
 	if err == nil {
@@ -126,11 +159,18 @@ func (f *Folder) loadIdentity() error {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("read the identity: %w", err)
 	}
-	if _, err := os.Stat(f.StoreDir()); err == nil {
+	if f.hasStore() || !create {
 		return roles.Invalid.Errorf("%s is missing, and the rooms in that folder belong to it; restore it from a backup, or use a new data folder", path)
 	}
 	var seed [32]byte
 	rand.Read(seed[:])
 	f.Identity = roles.NewIdentity(seed)
 	return WriteFile(path, f.Identity.Export())
+}
+
+// hasStore counts the spare file too, from which a lost store gets its rooms back.
+func (f *Folder) hasStore() bool {
+	_, storeErr := os.Stat(f.StoreDir())
+	_, spareErr := os.Stat(filepath.Join(f.dir, spareFile))
+	return storeErr == nil || spareErr == nil
 }

@@ -56,15 +56,24 @@ func (f *Folder) takeImport() error {
 }
 
 func (f *Folder) moveAway(old *roles.Identity) error {
-	if _, err := os.Stat(f.StoreDir()); errors.Is(err, fs.ErrNotExist) {
+	if !f.hasStore() {
 		return nil // it has been moved, or never had a room
 	}
 	aside, err := os.MkdirTemp(f.dir, "replaced-"+old.Member().String()+"-")
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(writeFormat(aside), WriteFile(filepath.Join(aside, identityFile), old.Export())); err != nil {
+	format := Format
+	if f.Outdated {
+		format = 1
+	}
+	if err := errors.Join(writeFormat(aside, format), WriteFile(filepath.Join(aside, identityFile), old.Export())); err != nil {
 		return err
 	}
-	return os.Rename(f.StoreDir(), filepath.Join(aside, storeDir))
+	for _, name := range []string{spareFile, storeDir} {
+		if err := os.Rename(filepath.Join(f.dir, name), filepath.Join(aside, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }

@@ -9,6 +9,9 @@ import (
 	"golang.org/x/sys/windows"
 )
 
+// othersBits is none, because a file here takes its rights from its folder.
+const othersBits = 0
+
 // flushLogs flushes Badger's write-ahead logs, because its msync does nothing on Windows.
 func flushLogs(dir string) error {
 	files, err := os.ReadDir(dir)

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/dgraph-io/badger/v4"
 	"github.com/fxamacker/cbor/v2"
 )
 
@@ -70,31 +68,37 @@ func (b *badgerDB) transactInOrder(ops []Op) error {
 
 // replayJournal finishes a journaled write that had been marked, and drops one that had not.
 func (b *badgerDB) replayJournal() error {
-	var marked bool
 	var record []byte
 	var cleanup []Op
-	err := b.db.View(func(txn *badger.Txn) error {
-		mark, err := get(txn, journalMark)
-		marked = mark != nil
-		return errors.Join(err, (&badgerSnapshot{txn: txn}).Scan(journalPieces, nil, func(key, piece []byte) bool {
-			record = append(record, piece...)
-			cleanup = append(cleanup, Op{Key: slices.Clone(key)})
-			return true
-		}))
-	})
+	snap := b.newSnapshot()
+	mark, err := snap.Get(journalMark)
+	err = errors.Join(err, snap.scan(journalPieces, journalPieces, func(key, piece []byte) bool {
+		record = append(record, piece...)
+		cleanup = append(cleanup, Op{Key: slices.Clone(key)})
+		return true
+	}))
+	snap.Release()
 	if err != nil {
 		return err
 	}
 	var ops []Op
-	if marked {
+	if mark != nil {
 		for len(record) > 0 {
 			var op journalOp
 			if record, err = cbor.UnmarshalFirst(record, &op); err != nil {
-				return fmt.Errorf("the journal of an interrupted write is damaged: %w", err)
+				return &Damage{[]string{"the journal of an interrupted write is damaged"}}
 			}
 			ops = append(ops, Op{op.Key, op.Value})
 		}
 		ops = append(ops, Op{Key: journalMark})
 	}
 	return b.transactInOrder(append(ops, cleanup...))
+}
+
+// halfWritten reports whether replayJournal has a write to finish.
+func (b *badgerDB) halfWritten() bool {
+	snap := b.newSnapshot()
+	defer snap.Release()
+	mark, _ := snap.Get(journalMark) // a failure has condemned the store
+	return mark != nil
 }

@@ -1,11 +1,22 @@
 // Package kv is an ordered key-value store with snapshots and atomic, durable
 // writes of any size: Badger on disk, or a B-tree for simulations.
+//
+// On disk every value is sealed with a checksum that each read checks, every file
+// is checked before Badger opens it and watched afterwards, and a spare file holds
+// the vital keys again. A store that is found damaged is never used again: the
+// caller salvages it into a new one.
 package kv
 
-import "errors"
+import (
+	"context"
+	"errors"
+)
 
 // ErrDiskFull means that a write was refused, and nothing changed, for lack of space.
 var ErrDiskFull = errors.New("the disk is full")
+
+// ErrUnfinished means that a store cannot be read until it can be written, to finish a large write that a crash cut short.
+var ErrUnfinished = errors.New("a write was cut short, and has yet to be finished")
 
 // DB is safe for concurrent use.
 type DB interface {
@@ -14,13 +25,20 @@ type DB interface {
 	// Write applies all of ops or none, and returns once they would survive a
 	// crash. It keeps the slices, which the caller must not change afterwards.
 	Write(ops []Op) error
-	// Writable returns ErrDiskFull if Write would.
+	// Writable returns ErrDiskFull if there is no space to grow. Write goes on a
+	// little longer, for the sake of writes that tidy up.
 	Writable() error
-	// Close waits until every snapshot is released. Later calls get errors.
+	// Verify reads every file, and returns what Damage then does. mended says what it has put right in place.
+	Verify(ctx context.Context) (mended []string, err error)
+	// Condemn reports damage, and returns what Damage then does.
+	Condemn(problem string) error
+	// Damage returns a *Damage once any has been found. Every read and write then fails with it.
+	Damage() error
+	// Close waits until every snapshot is released, unless there is damage. Later calls get errors.
 	Close() error
 }
 
-// Op sets a key, or deletes it if Value is nil.
+// Op sets a key, or deletes it if Value is nil. No key starts with a zero byte.
 type Op struct{ Key, Value []byte }
 
 // Snapshot is an unchanging view, safe for concurrent use. While it is held,

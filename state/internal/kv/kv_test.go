@@ -14,9 +14,11 @@ import (
 	"testing"
 )
 
+var testOptions = Options{Vital: func(key []byte) bool { return key[0] == '!' }, Log: slog.New(slog.DiscardHandler)}
+
 func open(t *testing.T, dir string) *badgerDB {
 	t.Helper()
-	db, err := Open(dir, slog.New(slog.DiscardHandler))
+	db, err := Open(dir, testOptions)
 	if err != nil {
 		t.Fatal(err)
 	}

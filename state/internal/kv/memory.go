@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"context"
 	"strings"
 	"sync"
 
@@ -37,6 +38,10 @@ func (db *memoryDB) Write(ops []Op) error {
 
 func (*memoryDB) Writable() error { return nil }
 func (*memoryDB) Close() error    { return nil }
+func (*memoryDB) Damage() error   { return nil }
+
+func (*memoryDB) Condemn(problem string) error             { return &Damage{[]string{problem}} }
+func (*memoryDB) Verify(context.Context) ([]string, error) { return nil, nil }
 
 type memorySnapshot struct{ tree *btree.Map[string, []byte] }
 

@@ -93,6 +93,16 @@ export interface Methods {
   "node.reach": [None, { verdict: "direct" | "relayed" | "likely" | "lan" | "local"; summary: string; findings: string[]; advice: string[] }];
   "node.set_name": [{ name: string }, { name: string }];
   "node.set_willing": [{ willing: boolean }, None];
+  "node.verify": [
+    { repair?: boolean },
+    {
+      sound: boolean;
+      rooms: { room: string; name: string; commits: number; keys: number; blobs: number }[];
+      problems: string[];
+      mended: string[];
+      repairs: { time: string; problems: string[]; kept: string; commits: number; rewritten: number; missing: number; lost_rooms: number }[];
+    },
+  ];
   "node.block": [{ members: readonly string[] }, None];
   "identity.export": [None, { member: string; identity: string }];
   "identity.import": [{ identity: string; replace?: boolean }, { member: string }];

@@ -1,0 +1,229 @@
+package kv
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/internal/sift"
+)
+
+const (
+	// Each watchInterval the files are listed, and those that have changed are read.
+	watchInterval = time.Second
+	// Bytes can rot with no sign of it, so one table is also read then, if any has not been for scrubAge.
+	scrubAge = 10 * time.Minute
+	// A problem in a file that Badger writes counts if it is still there after secondLook.
+	secondLook = 200 * time.Millisecond
+)
+
+// Damage is the error of a store that must be salvaged. It is roles.NotReady too.
+type Damage struct{ Problems []string }
+
+func (d *Damage) Error() string {
+	const named = 4
+	return "this node's store is damaged (" + strings.Join(d.Problems[:min(len(d.Problems), named)], "; ") + "); it is repaired unless the log says why not, so try again"
+}
+
+func (*Damage) Unwrap() error { return roles.NotReady }
+
+// guard is how an open store finds damage, and stops using Badger once it has.
+type guard struct {
+	damage  atomic.Pointer[Damage]
+	readers atomic.Int64 // calls that may be in Badger. Each looks at damage after it has counted itself
+
+	stop     context.CancelFunc
+	watching sync.WaitGroup
+}
+
+func (b *badgerDB) Damage() error {
+	if d := b.damage.Load(); d != nil {
+		return d
+	}
+	return nil
+}
+
+func (b *badgerDB) Condemn(problem string) error { return b.condemn([]string{problem}) }
+
+func (b *badgerDB) condemn(problems []string) error {
+	if len(problems) > 0 && b.damage.CompareAndSwap(nil, &Damage{problems}) && b.opts.Damaged != nil {
+		b.opts.Damaged()
+	}
+	return b.Damage()
+}
+
+// awaitReaders is for a damaged store, which no more can enter.
+func (b *badgerDB) awaitReaders() {
+	for b.readers.Load() > 0 {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func (b *badgerDB) startWatch() {
+	var ctx context.Context
+	if ctx, b.stop = context.WithCancel(context.Background()); b.opts.ReadOnly {
+		return
+	}
+	w := &watch{db: b, files: map[string]watched{}}
+	w.look(ctx) // Open has just read them all
+	b.watching.Go(func() {
+		ticker := time.NewTicker(watchInterval)
+		defer ticker.Stop()
+		for b.Damage() == nil {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+			}
+			if w.patrol(ctx) == nil {
+				b.tidy()
+			}
+		}
+	})
+}
+
+func (b *badgerDB) stopWatch() {
+	b.stop()
+	b.watching.Wait()
+}
+
+func (b *badgerDB) tidy() {
+	if b.cramped.Load() {
+		b.expand()
+		return
+	}
+	b.writeMu.Lock()
+	defer b.writeMu.Unlock()
+	if b.need(spaceToWrite) == nil {
+		_ = b.mendSpare() // it is tried again next time
+	}
+}
+
+// makePrivate is needed because Badger leaves its files' modes to the umask.
+func (b *badgerDB) makePrivate() {
+	files, _ := os.ReadDir(b.dir) // the watch finds a folder that has gone
+	for _, f := range files {
+		if info, err := f.Info(); err == nil {
+			b.restrict(info)
+		}
+	}
+}
+
+func (b *badgerDB) restrict(info fs.FileInfo) {
+	if info.Mode().IsRegular() && info.Mode().Perm()&othersBits != 0 && !b.opts.ReadOnly {
+		_ = os.Chmod(filepath.Join(b.dir, info.Name()), 0o600) // some file systems have no modes
+	}
+}
+
+// watch is what one goroutine knows of the files.
+type watch struct {
+	db       *badgerDB
+	thorough bool // read every table, and not just those that have changed
+	files    map[string]watched
+	tables   []string // as the MANIFEST had them
+}
+
+type watched struct {
+	size, modified int64
+	checked        time.Time
+}
+
+// patrol condemns the store for the problems that two looks have in common.
+func (w *watch) patrol(ctx context.Context) error {
+	first := w.look(ctx)
+	if len(first) == 0 {
+		return w.db.Damage()
+	}
+	time.Sleep(secondLook)
+	delete(w.files, badger.ManifestFilename)
+	return w.db.condemn(slices.DeleteFunc(w.look(ctx), func(p string) bool { return !slices.Contains(first, p) }))
+}
+
+// look reports nothing of a file that it cannot open, since that may be no fault of the file's.
+func (w *watch) look(ctx context.Context) (problems []string) {
+	b, now := w.db, time.Now()
+	listed, err := os.ReadDir(b.dir)
+	if err != nil && !os.IsNotExist(err) {
+		return nil
+	}
+	files := make(map[string]watched, len(listed))
+	for _, f := range listed {
+		if info, err := f.Info(); err == nil {
+			b.restrict(info)
+			files[f.Name()] = watched{info.Size(), info.ModTime().UnixNano(), now}
+		}
+	}
+	if name := sift.NewestLog(listed); !b.cramped.Load() && files[name].size != 2*memTableSize {
+		problems = append(problems, "the log that is being written is cut or missing")
+	}
+	changed := func(name string) bool {
+		was, is := w.files[name], files[name]
+		return was.size != is.size || was.modified != is.modified || is.size == 0
+	}
+	if changed(badger.ManifestFilename) {
+		tables, problem, err := sift.Tables(b.dir)
+		if err != nil || problem != "" {
+			delete(files, badger.ManifestFilename)
+		}
+		if w.tables = tables; problem != "" {
+			problems = append(problems, problem)
+		}
+	}
+	scrubbed := false
+	for _, name := range w.tables {
+		was, known := w.files[name]
+		is := files[name]
+		switch due := known && !scrubbed && now.Sub(was.checked) > scrubAge; {
+		case ctx.Err() != nil:
+			return nil
+		case w.thorough || is.size == 0 || known && changed(name) || due:
+			scrubbed = scrubbed || due
+			if problem, _ := sift.CheckTable(b.dir, name); problem != "" {
+				problems, files[name] = append(problems, problem), watched{}
+			}
+		case known:
+			files[name] = was
+		}
+	}
+	w.files = files
+	return problems
+}
+
+func (b *badgerDB) Verify(ctx context.Context) (mended []string, err error) {
+	if !b.opts.ReadOnly { // or else Open has just done it
+		err = (&watch{db: b, thorough: true}).patrol(ctx)
+	}
+	if err != nil || ctx.Err() != nil {
+		return nil, cmp.Or(err, ctx.Err())
+	}
+	b.writeMu.Lock()
+	defer b.writeMu.Unlock()
+	if b.broken != nil {
+		return nil, b.broken
+	}
+	if b.written {
+		files, _ := os.ReadDir(b.dir) // then the log is not found
+		name := sift.NewestLog(files)
+		if log, err := sift.ReadFile(filepath.Join(b.dir, name)); err == nil && !sift.LogHolds(log, b.version) {
+			return nil, b.Condemn(name + " is damaged")
+		}
+	}
+	onDisk, err := readSpare(b.dir, b.opts.Vital)
+	if err != nil || onDisk.problem == "" {
+		return nil, err
+	}
+	if !b.cramped.Load() {
+		err = b.spare.rewrite()
+	}
+	return []string{onDisk.problem}, err
+}

@@ -1,0 +1,188 @@
+package kv
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/worldnode/worldnode/state/internal/sift"
+)
+
+const spareSuffix = ".spare"
+
+// spare is a file beside Badger's folder. Its head has the number of the last
+// transaction, by which a log that is cut or gone is noticed, and then comes a log
+// of the vital keys. It is written after Badger has synced, so it is never ahead.
+type spare struct {
+	path    string
+	vital   func(key []byte) bool
+	version uint64
+	records map[string]sift.Record // deletions too, for as long as Badger has them
+
+	file          *os.File // nil unless it is being kept up
+	size, compact int64    // now, and when it was last written whole
+	stale         bool     // the file lacks something, and is to be written whole
+	problem       string   // what was wrong with it at the start
+}
+
+// readSpare returns what verifies of the file.
+func readSpare(dir string, vital func(key []byte) bool) (*spare, error) {
+	s := &spare{path: dir + spareSuffix, vital: vital, records: map[string]sift.Record{}}
+	data, err := sift.ReadFile(s.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		s.problem = filepath.Base(s.path) + " is missing"
+		return s, nil
+	}
+	records, whole := sift.Records(data)
+	for _, r := range records {
+		s.keep(r)
+	}
+	if len(data) >= sift.LogHeadSize {
+		s.version = binary.BigEndian.Uint64(data)
+	}
+	if !bytes.HasPrefix(data, s.head()) {
+		s.version, whole = 0, false
+	}
+	if s.size, s.compact = int64(len(data)), int64(len(data)); !whole {
+		s.problem = filepath.Base(s.path) + " is damaged"
+	}
+	return s, err
+}
+
+func (s *spare) head() []byte {
+	return sift.Seal(make([]byte, 0, sift.LogHeadSize), []byte(spareSuffix), append(binary.BigEndian.AppendUint64(nil, s.version), "wn spare"...))
+}
+
+func (s *spare) keep(r sift.Record) {
+	if r.Version >= s.records[string(r.Key)].Version {
+		s.records[string(r.Key)] = r
+	}
+}
+
+// inspect checks the files and the spare against each other, and returns a *Damage if Badger must not open them.
+// The spare that it returns is up to date in memory.
+func inspect(dir string, vital func(key []byte) bool) (*sift.Survey, *spare, error) {
+	s, err := readSpare(dir, vital)
+	if err != nil {
+		return nil, nil, err
+	}
+	copies := s.records
+	s.records = map[string]sift.Record{}
+	survey, err := sift.Take(dir, func(r sift.Record) {
+		if vital(r.Key) {
+			s.keep(r.Clone())
+		}
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	lost := 0
+	for key, r := range copies {
+		if r.Value != nil && r.Version > s.records[key].Version {
+			lost++
+		}
+	}
+	switch {
+	case len(survey.Problems) > 0:
+		return nil, nil, &Damage{survey.Problems}
+	case survey.Version < s.version:
+		return nil, nil, &Damage{[]string{fmt.Sprintf("it holds %d of the %d writes made to it: a file is cut, damaged, missing or from a backup", survey.Version, s.version)}}
+	case lost > 0:
+		return nil, nil, &Damage{[]string{fmt.Sprintf("it lacks %d of the records in %s", lost, filepath.Base(s.path))}}
+	case survey.Version == 0:
+		s.problem, s.stale = "", true
+	}
+	s.stale = s.stale || s.problem != "" || s.version != survey.Version ||
+		!maps.EqualFunc(copies, s.records, func(a, b sift.Record) bool { return a.Version == b.Version })
+	s.version = survey.Version
+	return survey, s, nil
+}
+
+// note takes a transaction that is on disk. The write stands whether or not this can follow it.
+func (s *spare) note(version uint64, ops []Op) {
+	var added []byte
+	deletes := false
+	for _, op := range ops {
+		if s.vital(op.Key) {
+			r := sift.Record{Key: op.Key, Value: op.Value, Version: version}
+			s.keep(r)
+			added, deletes = sift.AppendEntry(added, r), deletes || op.Value == nil
+		}
+	}
+	if s.version = version; s.stale {
+		return
+	}
+	_, err := s.file.WriteAt(added, s.size)
+	if s.size += int64(len(added)); err == nil {
+		_, err = s.file.WriteAt(s.head(), 0)
+	}
+	if err == nil && deletes { // a repair must not bring back what it has missed the end of
+		err = s.file.Sync()
+	}
+	s.stale = err != nil
+}
+
+// upToDate reports whether the file is the one being kept, with no need to write it whole.
+func (s *spare) upToDate() bool {
+	info, err := os.Stat(s.path)
+	return !s.stale && err == nil && info.Size() == s.size && s.size <= 2*s.compact+1<<20
+}
+
+func (s *spare) encode() []byte {
+	data := s.head()
+	for _, key := range slices.Sorted(maps.Keys(s.records)) {
+		data = sift.AppendEntry(data, s.records[key])
+	}
+	return data
+}
+
+// rewrite replaces the file from memory.
+func (s *spare) rewrite() error {
+	_ = s.close() // what it held is written again
+	s.stale = true
+	data, draft := s.encode(), s.path+".part"
+	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+		err = os.Rename(draft, s.path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(draft))
+	}
+	s.size, s.compact, s.problem = int64(len(data)), int64(len(data)), ""
+	s.file, err = os.OpenFile(s.path, os.O_WRONLY, 0)
+	s.stale = err != nil
+	return err
+}
+
+func (s *spare) close() error {
+	file := s.file
+	if s.file = nil; file == nil {
+		return nil
+	}
+	return file.Close()
+}
+
+// mendSpare makes the file ready for note. The caller holds b.writeMu.
+func (b *badgerDB) mendSpare() (err error) {
+	s := b.spare
+	if s.problem != "" {
+		b.opts.Log.Warn("the store's spare copy is written again, and nothing is lost", "problem", s.problem)
+	}
+	switch {
+	case !s.upToDate():
+		return s.rewrite()
+	case s.file == nil:
+		s.file, err = os.OpenFile(s.path, os.O_WRONLY, 0)
+	}
+	return err
+}

@@ -1,0 +1,199 @@
+package sift
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/table"
+)
+
+const (
+	tableSuffix    = ".sst"
+	logSuffix      = ".mem"
+	valueLogSuffix = ".vlog"
+)
+
+// Survey is what the folder of a closed Badger holds.
+type Survey struct {
+	// Problems says what is damaged, a sentence each. With none, Badger can open
+	// the folder once the caller has dealt with Trim.
+	Problems []string
+	// Version is that of the last transaction which is there with all before it.
+	Version uint64
+	// Trim gives the size to cut some files to, or 0 to remove them. What goes is
+	// unused space, a write that was never acknowledged, or a file that holds no data.
+	Trim map[string]int64
+}
+
+// Take reads every byte in dir that Badger would. It visits each sound record,
+// in no order. An error means that it could not look, and says nothing of damage.
+func Take(dir string, visit func(Record)) (*Survey, error) {
+	files, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	s, values := &Survey{Trim: map[string]int64{}}, &valueLogs{dir: dir}
+	tables, problem, err := Tables(dir)
+	if err != nil {
+		return nil, err
+	}
+	_, absent := os.Stat(filepath.Join(dir, badger.ManifestFilename))
+	if absent == nil || len(withSuffix(files, tableSuffix)) > 0 { // or else it may be new
+		s.note(problem)
+	}
+	for _, name := range tables {
+		problem, err := checkTable(dir, name, values, func(r Record) {
+			s.Version = max(s.Version, r.Version)
+			visit(r)
+		})
+		if s.note(problem); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range withSuffix(files, logSuffix) {
+		log, err := ReadFile(filepath.Join(dir, name))
+		if err != nil {
+			return nil, err
+		}
+		s.replay(name, log, values, visit)
+	}
+	for _, name := range withSuffix(files, valueLogSuffix) {
+		if !values.used[name] {
+			s.Trim[name] = 0
+		} else if log, err := ReadFile(filepath.Join(dir, name)); err != nil {
+			return nil, err
+		} else if !soundHead(log) {
+			s.note(name + " has a damaged head")
+		}
+	}
+	// Badger makes these two again. One is for encryption and one for a collection that is never run.
+	if keys, err := os.ReadFile(filepath.Join(dir, badger.KeyRegistryFileName)); err == nil && string(keys[min(len(keys), 16):]) != "Hello Badger" {
+		s.Trim[badger.KeyRegistryFileName] = 0
+	}
+	s.Trim["DISCARD"] = 0
+	return s, nil
+}
+
+func (s *Survey) note(problem string) {
+	if problem != "" {
+		s.Problems = append(s.Problems, problem)
+	}
+}
+
+// withSuffix returns the names in the order of their numbers.
+func withSuffix(files []os.DirEntry, suffix string) (names []string) {
+	for _, f := range files {
+		if strings.HasSuffix(f.Name(), suffix) && !f.IsDir() {
+			names = append(names, f.Name())
+		}
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
+	return names
+}
+
+// Tables returns the names of the tables that the MANIFEST lists, or what is wrong with it.
+func Tables(dir string) (names []string, problem string, err error) {
+	file, err := os.Open(filepath.Join(dir, badger.ManifestFilename))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, "MANIFEST is missing", nil
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	defer file.Close()
+	manifest, _, damage := badger.ReplayManifestFile(file, 0, badger.Options{})
+	if damage != nil {
+		problem = "MANIFEST is damaged"
+	}
+	for _, id := range slices.Sorted(maps.Keys(manifest.Tables)) {
+		names = append(names, table.IDToFilename(id))
+	}
+	return names, problem, nil
+}
+
+// CheckTable returns what is wrong with one table, or "".
+func CheckTable(dir, name string) (problem string, err error) {
+	return checkTable(dir, name, &valueLogs{dir: dir}, func(Record) {})
+}
+
+func checkTable(dir, name string, values *valueLogs, visit func(Record)) (problem string, err error) {
+	sound, err := walkTable(filepath.Join(dir, name), values, func(r Record) bool {
+		visit(r)
+		return true
+	})
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return name + " is missing", nil
+	case err == nil && !sound:
+		return name + " is damaged", nil
+	}
+	return "", err
+}
+
+func soundHead(log []byte) bool { return len(log) >= LogHeadSize && binary.BigEndian.Uint64(log) == 0 }
+
+// replay follows a log as Badger will. Transactions are numbered one by one, so
+// a torn write at the end can be told from a hole before it.
+func (s *Survey) replay(name string, log []byte, values *valueLogs, visit func(Record)) {
+	if _, err := strconv.Atoi(strings.TrimSuffix(name, logSuffix)); err != nil {
+		s.note(fmt.Sprintf("%q is not a log's name", name))
+		return
+	}
+	s.Trim[name] = 0
+	var open []Record
+	sound := true
+	for e := range entries(log, false) {
+		switch {
+		case e.version() > s.Version+1 && e.broken, !soundHead(log):
+			s.note(name + " is damaged")
+			return
+		case e.version() > s.Version+1:
+			s.note("the writes before those in " + name + " are missing")
+			s.Version = e.version() - 1
+		}
+		switch {
+		case e.broken:
+		case e.flags&flagEnd == 0:
+			r, ok := e.record(values)
+			open, sound = append(open, r), sound && ok
+		case !sound:
+			s.note(name + " has a damaged record")
+			return
+		default:
+			for _, r := range open {
+				visit(r)
+			}
+			open, s.Version, s.Trim[name] = open[:0], max(s.Version, e.version()), int64(e.end)
+		}
+	}
+}
+
+// NewestLog returns the name of the log that an open Badger is writing, or "".
+func NewestLog(files []os.DirEntry) string {
+	names := append([]string{""}, withSuffix(files, logSuffix)...)
+	return names[len(names)-1]
+}
+
+// LogHolds reports whether Badger would replay a log up to a transaction.
+func LogHolds(log []byte, version uint64) bool {
+	for e := range entries(log, false) {
+		if e.flags&flagEnd != 0 && e.version() == version {
+			return !e.broken && soundHead(log)
+		}
+	}
+	return false
+}
+
+// Clone returns a record that outlasts its visit.
+func (r Record) Clone() Record { return Record{bytes.Clone(r.Key), bytes.Clone(r.Value), r.Version} }

@@ -1,0 +1,163 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/internal/kv"
+)
+
+// rebuilder makes a store from the records that are left of another. It takes over
+// the notes, entries and commits, judges the commits again, and makes every index anew.
+type rebuilder struct {
+	to     *Store
+	report *Repair
+
+	small map[string][]byte // the vital records, and the marks on set-aside commits
+	logs  map[keyspace]*Log
+
+	log     *Log // that the waiting steps are for
+	waiting []func(*Update)
+	size    int
+}
+
+func (s *Store) rebuild(ctx context.Context, report *Repair) kv.Fill {
+	return func(from kv.Source, to kv.DB) error {
+		b := &rebuilder{to: storeOn(to, s.opts), report: report, small: map[string][]byte{}, logs: map[keyspace]*Log{}}
+		err := from(func(key, value []byte) error {
+			if _, table := splitKey(key); isVital(key) || table == tableAside || table == tableUntold {
+				b.small[string(key)] = slices.Clone(value)
+			}
+			return ctx.Err()
+		})
+		if err == nil {
+			err = b.createRooms(s.opts.Self)
+		}
+		if err == nil {
+			err = from(func(key, value []byte) error {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				return b.take(key, value)
+			})
+		}
+		if err != nil {
+			return err
+		}
+		return b.flush()
+	}
+}
+
+// createRooms gives each room the number that it had. It goes by the entries, so a room outlives its line in the directory.
+func (b *rebuilder) createRooms(self *roles.Identity) error {
+	keys := slices.Sorted(maps.Keys(b.small))
+	memberships := map[keyspace]*roles.Log{}
+	for _, key := range keys {
+		if space, table := splitKey([]byte(key)); table == tableEntries {
+			page := func(id roles.ID) ([]byte, error) { return b.small[string(space.key(tablePages, id[:]...))], nil }
+			// An entry that follows a lost one is left out, and comes from a member as that does.
+			if members, err := restoreEntry(memberships[space], b.small[key], page); err == nil {
+				memberships[space] = members
+			}
+		}
+	}
+	saved := map[roles.ID]bool{{}: true} // the zero ID has the node's own notes
+	for space, members := range memberships {
+		number, listed := space[1:], b.small[string(directoryKey(members.Room()))]
+		if saved[members.Room()] || b.small[string(trashKey(number))] != nil || listed != nil && !bytes.Equal(listed, number) {
+			continue
+		}
+		log, err := b.to.createLog(self, members, number)
+		if err != nil {
+			return err
+		}
+		b.logs[space], saved[members.Room()] = log, true
+	}
+	var notes []kv.Op
+	for _, key := range keys {
+		var room roles.ID
+		switch copy(room[:], key[1:]); {
+		case key[0] == tableNotes && saved[room]:
+			notes = append(notes, kv.Op{Key: []byte(key), Value: b.small[key]})
+		case key[0] == tableDirectory && !saved[room]:
+			b.report.LostRooms++
+		}
+	}
+	return b.to.write(notes...)
+}
+
+// take is given the records in order, so a room's commits come before its slots.
+func (b *rebuilder) take(key, record []byte) error {
+	space, table := splitKey(key)
+	log := b.logs[space]
+	if log == nil || table != tableCommits && table != tableSlots {
+		return nil
+	}
+	if log != b.log || b.size >= 256<<10 {
+		if err := b.flush(); err != nil {
+			return err
+		}
+	}
+	b.log, b.size = log, b.size+len(key)+len(record)
+	if table == tableCommits {
+		if h, err := decodeHeld(idAtEnd(key), record); err == nil && roles.Hash(h.raw) == h.id && h.body.Room == log.saved.Room {
+			b.waiting = append(b.waiting, func(u *Update) { b.restore(u, h) })
+		}
+	} else if old, err := decodeSlot(slices.Clone(record)); err == nil && len(old.stakes) > 0 {
+		mapID, key := splitScoped(key)
+		b.waiting = append(b.waiting, func(u *Update) { b.compare(u, old.record(mapID, key)) })
+	}
+	return nil
+}
+
+func (b *rebuilder) flush() error {
+	if len(b.waiting) == 0 {
+		return nil
+	}
+	_, err := b.log.Update(b.to.opts.Now(), func(u *Update) {
+		for _, step := range b.waiting {
+			step(u)
+		}
+	})
+	b.waiting, b.size = nil, 0
+	return err
+}
+
+func (b *rebuilder) restore(u *Update, h held) {
+	b.report.Commits++
+	if u.judge(h.Commit) == nil {
+		u.store(h, nil)
+		return
+	}
+	mark := func(table byte) bool {
+		key := u.log.space.key(table, h.id[:]...)
+		marked := b.small[string(key)] != nil
+		if marked {
+			u.put(key, present)
+		}
+		return marked
+	}
+	u.put(u.log.space.key(tableCommits, h.id[:]...), h.encode())
+	u.meta.Size += h.cost()
+	if u.setFloors(h.Commit); mark(tableAside) {
+		mark(tableUntold)
+	} else {
+		u.remember(h.scope(), h.id)
+	}
+}
+
+// compare takes a value from the old index. If its commit is lost, only its writer can sign it again.
+func (b *rebuilder) compare(u *Update, old Record) {
+	if old.Version <= u.slot(old.Map, old.Key).top() {
+		return
+	}
+	write := Call{Map: old.Map, Writes: []Write{{Key: old.Key, Value: old.Value, Version: old.Version}}, Simulator: true}
+	if old.Writer == u.log.self.Member() && old.Version <= horizon(u.now) && u.Members().Shows(old.Map, old.Key) && u.Write(write) == nil {
+		b.report.Rewritten++
+	} else {
+		b.report.Missing++
+	}
+}
