@@ -107,7 +107,7 @@ func (p replica) Collide(ctx context.Context, q replicate.Queries) ([]collision.
 		return nil, err
 	}
 	defer release()
-	if world.Digest(q.Queries) != q.Terrain {
+	if world.Abandoned = ctx.Done(); world.Digest(q.Queries) != q.Terrain {
 		return nil, ErrNotReady.Errorf("the authority has other chunks there")
 	}
 	return world.Answer(ctx, q.Queries, nil)

@@ -128,7 +128,7 @@ func (r *Room) setMembers(members *roles.State) {
 	r.outbox.changed = true
 	r.live.SetMembers(r.node.now(), members)
 	r.elections.SetMembers(members)
-	defer r.elect(nil) // after the news of roles that may cause it
+	defer r.elect(nil)                          // after the news of roles that may cause it
 	if len(r.views) == 0 && !r.node.dedicated { // a host logs the news
 		return
 	}

@@ -32,14 +32,14 @@ func (m *Mesh) storeEntries(ctx context.Context, from roles.Member, entries []*r
 		payer = roles.Member{}
 	}
 	for group := range slices.Chunk(entries, entryGroup) {
-		m.post.shares.await(ctx, payer, entryLane, nil)
+		m.shares.await(ctx, payer, entryLane, nil)
 		before := m.replica.Members()
 		if err := before.CheckQuota(from, group); err != nil {
 			return err
 		}
 		err := m.replica.Store(ctx, group, nil)
 		added := min(max(m.replica.Members().Len()-before.Len(), 0), len(group))
-		if m.post.shares.charge(payer, entryLane, time.Duration(added)*entryCost); err != nil {
+		if m.shares.charge(payer, entryLane, time.Duration(added)*entryCost); err != nil {
 			return err
 		}
 	}

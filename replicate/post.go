@@ -20,7 +20,6 @@ var ErrNoAnswer = errors.New("the member did not answer")
 // post is a room's letters that are under way.
 type post struct {
 	session uint64
-	shares  shares
 
 	mu    sync.Mutex
 	asked uint64

@@ -166,12 +166,13 @@ func (l *link) deliver(e envelope) {
 		m.replica.Deliver(from, *e.Letter.Message, respond)
 	case e.Letter.Queries == nil:
 		respond(Response{}, roles.Protocol.Errorf("the member does not know this kind of letter, and must upgrade"))
-	case l.querying.Add(1) > maxQuerying:
+	case l.querying.Add(1) > maxQuerying || m.shares.pause(from, queryLane) > 0:
 		l.querying.Add(-1)
 		respond(Response{}, roles.NotReady.Errorf("the authority is busy with this node's earlier queries"))
 	default:
 		l.tasks.start(func() {
 			defer l.querying.Add(-1)
+			defer m.Charge(from, queryLane, time.Now())
 			answers, err := m.replica.Collide(l.tasks.ctx, *e.Letter.Queries)
 			respond(Response{Answers: answers}, err)
 		})

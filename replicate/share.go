@@ -23,6 +23,7 @@ const (
 	PostLane               // stances and letters
 	serveLane              // its pulls, and its requests for blobs
 	entryLane              // the membership entries that it passes on
+	queryLane              // the collision queries that it forwards
 	lanes
 )
 
@@ -38,6 +39,7 @@ var allowances = [lanes]allowance{
 	PostLane:   {4, 2 * time.Second},
 	serveLane:  {1, 2 * time.Second},
 	entryLane:  {1, entryBurst * entryCost},
+	queryLane:  {1, 2 * time.Second},
 }
 
 // What is charged for work that is done elsewhere, such as in a game, or that cannot be timed.
@@ -115,14 +117,14 @@ func (s *shares) await(ctx context.Context, member roles.Member, lane Lane, wait
 
 // Charge counts the time since start, in which the room did nothing else, against a member's share. It never blocks.
 func (m *Mesh) Charge(member roles.Member, lane Lane, start time.Time) {
-	m.post.shares.charge(member, lane, min(time.Since(start), maxCharge))
+	m.shares.charge(member, lane, min(time.Since(start), maxCharge))
 }
 
-func (l *link) charge(lane Lane, cost time.Duration) { l.mesh.post.shares.charge(l.peer, lane, cost) }
+func (l *link) charge(lane Lane, cost time.Duration) { l.mesh.shares.charge(l.peer, lane, cost) }
 
 // pace waits until the peer is within its share. Meanwhile its silence is this node's doing, and is not held against it.
 func (l *link) pace(lane Lane) {
-	l.mesh.post.shares.await(l.tasks.ctx, l.peer, lane, func() { l.pipe.heard.Add(1) })
+	l.mesh.shares.await(l.tasks.ctx, l.peer, lane, func() { l.pipe.heard.Add(1) })
 }
 
 func (l *link) paceGossip(size int) {

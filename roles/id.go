@@ -18,9 +18,16 @@ const cidPrefix = "\x01\x51\x12\x20"
 // Hash returns the ID of raw.
 func Hash(raw []byte) ID { return sha256.Sum256(raw) }
 
+// MaxIDText bounds the text that is read as a CID, because some bases take quadratic time.
+const MaxIDText = 128
+
 // ParseID reads the CID that String writes.
 func ParseID(s string) (ID, error) {
-	c, err := cid.Decode(strings.ToLower(strings.TrimSpace(s)))
+	text := strings.TrimSpace(s)
+	if len(text) > MaxIDText {
+		text = ""
+	}
+	c, err := cid.Decode(strings.ToLower(text))
 	digest, ok := strings.CutPrefix(c.KeyString(), cidPrefix)
 	if err != nil || !ok {
 		return ID{}, Invalid.Errorf("%.80q is not an id: ids have 59 letters and digits and start with bafirei", s)

@@ -25,6 +25,27 @@ type chunkRow struct {
 	Size  int64   `json:"size"`
 }
 
+// chunkRows stops at the limit, where a plain slice would first make room for every item.
+type chunkRows []chunkRow
+
+func (rows *chunkRows) UnmarshalJSON(data []byte) error {
+	d := json.NewDecoder(bytes.NewReader(data))
+	if open, _ := d.Token(); open != json.Delim('[') {
+		return errors.New("chunks is missing, or is not an array")
+	}
+	for *rows = (chunkRows{}); d.More(); {
+		if len(*rows) == node.MaxChunks {
+			return node.ErrTooLarge.Errorf("the map has more than %d chunks, which is the limit; use a larger chunk size", node.MaxChunks)
+		}
+		var row chunkRow
+		if err := d.Decode(&row); err != nil {
+			return err
+		}
+		*rows = append(*rows, row)
+	}
+	return nil
+}
+
 func chunkRowOf(c node.Chunk) chunkRow { return chunkRow{c.Coord[:], c.Link.String(), c.Size} }
 
 func getManifest(w http.ResponseWriter, r *http.Request, room *node.Room) error {
@@ -86,10 +107,13 @@ func putIndex(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 	}
 	var index struct {
 		Manifest json.RawMessage `json:"manifest"`
-		Chunks   []chunkRow      `json:"chunks"`
+		Chunks   chunkRows       `json:"chunks"`
 	}
 	if err = json.Unmarshal(bytes.TrimPrefix(body, bom), &index); err == nil && (index.Manifest == nil || index.Chunks == nil) {
 		err = errors.New("a field is missing")
+	}
+	if errors.Is(err, node.ErrTooLarge) {
+		return err
 	}
 	if err != nil {
 		return node.ErrInvalid.Errorf(`the body must be {"manifest": {…}, "chunks": [{"coord": [x,y,z], "cid": …}, …]}: %w`, err)

@@ -3,10 +3,12 @@ package sidecar
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,12 +80,14 @@ func (s *Server) serveResource(w http.ResponseWriter, r *http.Request, methods m
 		return
 	}
 	if err == nil {
-		err = serve(w, r, room)
+		err = s.gate.pass(w, r, func(w http.ResponseWriter, r *http.Request) error { return serve(w, r, room) })
 	}
 	if err == nil {
 		return
 	}
-	discardBody(w, r)
+	if !errors.Is(err, errBodyStalled) {
+		discardBody(w, r)
+	}
 	status := cmp.Or(statusOf[node.ReasonOf(err)], http.StatusInternalServerError)
 	switch w.Header().Del("ETag"); {
 	case status == http.StatusServiceUnavailable:
@@ -130,9 +134,13 @@ func wantsJSON(w http.ResponseWriter, r *http.Request) (bool, error) {
 
 var errBodyCut = node.ErrInvalid.Errorf("the request's body was cut short, and nothing was written; send it again")
 
+var errBodyStalled = node.ErrInvalid.Errorf("the request's body stopped arriving, and nothing was written; send it again")
+
 func readBody(r *http.Request, limit int64) (body []byte, err error) {
 	if r.ContentLength <= limit {
-		if body, err = io.ReadAll(io.LimitReader(r.Body, limit+1)); err != nil {
+		if body, err = io.ReadAll(io.LimitReader(r.Body, limit+1)); errors.Is(err, os.ErrDeadlineExceeded) {
+			return nil, errBodyStalled
+		} else if err != nil {
 			return nil, errBodyCut
 		}
 	}

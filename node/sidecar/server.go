@@ -28,6 +28,7 @@ const Protocol = wire.Protocol
 const (
 	apiPath        = "/v1"
 	helloTimeout   = 10 * time.Second
+	stallFactor    = 3 // an HTTP body may pause for this many helloTimeouts
 	idleTimeout    = time.Minute
 	maxHeaderBytes = 32 << 10
 )
@@ -77,6 +78,7 @@ type Server struct {
 	info         Info
 	guard        guard
 	lobby        lobby
+	gate         gate
 	http         http.Server
 	helloTimeout time.Duration
 
@@ -100,6 +102,7 @@ func start(n *node.Node, opts Options, helloTimeout time.Duration) (*Server, err
 	}
 	s := &Server{
 		node: n, log: opts.Logger, guard: g, helloTimeout: helloTimeout, closing: make(chan struct{}),
+		gate: gate{stallTimeout: stallFactor * helloTimeout, large: make(chan struct{}, maxLargeBodies)},
 		info: Info{Ready: true, Protocol: Protocol, API: "ws://" + host + apiPath, HTTP: "http://" + host, Token: rand.Text(), Member: n.ID()},
 	}
 	if s.log == nil {

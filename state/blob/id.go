@@ -30,7 +30,11 @@ func Of(l value.Link) (ID, error) {
 
 // Parse reads a blob's CID.
 func Parse(text string) (ID, error) {
-	c, err := cid.Decode(strings.TrimSpace(text))
+	trimmed := strings.TrimSpace(text)
+	if len(trimmed) > roles.MaxIDText {
+		trimmed = ""
+	}
+	c, err := cid.Decode(trimmed)
 	id, linkErr := Of(value.Link{CID: c})
 	if err != nil || linkErr != nil {
 		return ID{}, roles.Invalid.Errorf("%.80q is not a blob's CID: those have 59 letters and digits and start with bafkrei", text)

@@ -32,7 +32,7 @@ func (c *Chunk) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads the JSON form and checks it. Without a "size" it keeps
 // c.Size, or takes DefaultSize if that is zero. An error leaves c as it was.
 func (c *Chunk) UnmarshalJSON(data []byte) error {
-	if len(data) > maxJSONBytes || bytes.Count(data, []byte("{")) > maxJSONObjects {
+	if len(data) > maxJSONBytes || bytes.Count(data, []byte("{")) > maxJSONObjects || countParts(data) > maxJSONObjects {
 		return errTooHeavy()
 	}
 	j := jsonChunk{Size: whole(c.Size)}

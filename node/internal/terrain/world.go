@@ -16,11 +16,18 @@ import (
 // lookAhead is how many chunks a query that has to wait starts loading at once.
 const lookAhead = 16
 
+// maxCells bounds the places that all of one call's queries reach.
+const maxCells = 1 << 18
+
+var errTooWide = roles.TooLarge.Errorf("together the queries reach more than %d chunks; split the call", maxCells)
+
 // World answers one call's queries, from one index. It is not safe for concurrent use.
 type World struct {
 	// Floor gives a map that has no chunks a flat floor at y = 0, and Fallback
 	// is set if that is what the answers are about.
 	Floor, Fallback bool
+	// Abandoned, if set, is closed once the answers are no longer wanted.
+	Abandoned <-chan struct{}
 
 	loader *Loader
 	index  Index
@@ -60,6 +67,10 @@ func (w *World) Check(queries []collision.Query) error {
 
 func (w *World) cell(c chunk.Coord) *cell {
 	if w.cells[c] == nil {
+		if len(w.cells) >= maxCells {
+			w.err = cmp.Or(w.err, errTooWide)
+			return &cell{}
+		}
 		var at cell
 		var err error
 		at.id, at.written, err = w.index.At(c)
@@ -124,6 +135,9 @@ func (w *World) Answer(ctx context.Context, queries []collision.Query, remote Re
 	answers := make([]collision.Answer, len(queries))
 	var open, sent []int
 	for i, q := range queries {
+		if w.failed() {
+			return nil, w.err
+		}
 		if answers[i] = world.Answer(q); answers[i].NotReady {
 			open = append(open, i)
 		}
@@ -133,7 +147,7 @@ func (w *World) Answer(ctx context.Context, queries []collision.Query, remote Re
 		changed := w.loader.changes()
 		w.refresh()
 		open = slices.DeleteFunc(open, func(i int) bool {
-			if answers[i].NotReady {
+			if answers[i].NotReady && !w.failed() {
 				answers[i] = world.Answer(queries[i])
 			}
 			return !answers[i].NotReady
@@ -171,6 +185,16 @@ func (w *World) Answer(ctx context.Context, queries []collision.Query, remote Re
 	return answers, w.err
 }
 
+// failed reports whether there is no use in going on, and if so leaves the cause in w.err.
+func (w *World) failed() bool {
+	select {
+	case <-w.Abandoned:
+		w.err = cmp.Or(w.err, roles.NotReady.Errorf("the queries took too long"))
+	default:
+	}
+	return w.err != nil
+}
+
 func (w *World) onDisk(c chunk.Coord) bool {
 	_, held := w.loader.blobs.Size(w.cell(c).id)
 	return held
@@ -206,6 +230,9 @@ func (w *World) Digest(queries []collision.Query) roles.ID {
 	_ = binary.Write(hash, binary.BigEndian, [2]int32{collision.Version, int32(w.size)}) // a hash takes every write
 	seen := map[chunk.Coord]bool{}
 	for _, q := range queries {
+		if w.failed() {
+			break
+		}
 		for c := range q.Reach(w.size) {
 			if at := w.cell(c); at.written && !seen[c] {
 				seen[c] = true

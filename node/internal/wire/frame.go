@@ -12,6 +12,9 @@ import (
 // that the other end can be told.
 var ErrFrameTooLarge = errors.New("the frame is too large")
 
+// maxDiscard is how much more of a frame that is too large is read before it is refused.
+const maxDiscard = 16 * MaxFrame
+
 // Frame is one WebSocket message.
 type Frame struct {
 	Encoding Encoding
@@ -27,7 +30,7 @@ func ReadFrame(ws *websocket.Conn, limit int) (Frame, error) {
 	}
 	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
 	if len(data) > limit {
-		_, _ = io.Copy(io.Discard, r) // a sender in mid-frame may not be able to listen
+		_, _ = io.CopyN(io.Discard, r, maxDiscard) // a sender in mid-frame may not be able to listen
 		return Frame{Encoding: Encoding(kind)}, ErrFrameTooLarge
 	}
 	return Frame{Encoding(kind), data}, err
