@@ -15,7 +15,7 @@ import (
 var (
 	chaosSeed   = flag.Uint64("seed", 1, "the seed of TestChaos and TestSoak")
 	chaosFaults = flag.Int("faults", 14, "how many faults TestChaos does")
-	soakLength  = flag.Duration("soak", 0, "how long TestSoak runs; a node's history takes about 5m to fill, and only the first third is for that")
+	soakLength  = flag.Duration("soak", 0, "how long TestSoak runs; the room takes about 10m to fill, and only the first third is for that")
 	chaosKeep   = flag.Bool("keep", false, "keep the folders, logs and samples of TestChaos and TestSoak, even if they pass")
 )
 

@@ -27,7 +27,7 @@ type sample struct {
 // leastSamples is how many each part of a soak needs for its median to mean anything.
 const leastSamples = 10
 
-// flat leaves out the first third of a soak, in which the room's history fills,
+// flat leaves out the first third of a soak, in which the room fills,
 // and compares the medians of the other two. It returns them as a table.
 // The guest's seat has a new node every few rounds, and is not judged.
 func flat(samples []sample, length time.Duration) (string, error) {

@@ -80,6 +80,9 @@ func (p *process) play(i int) error {
 }
 
 func (g *game) move() error {
+	if due := g.node.run.churn.Load(); due > 0 && g.node.seat != guestSeat && g.node.run.churn.CompareAndSwap(due, due-1) {
+		return g.batchWide()
+	}
 	for roll, i := g.rng.IntN(1000), 0; ; i++ {
 		if roll -= moves[i].odds; roll < 0 {
 			return moves[i].play(g)

@@ -24,6 +24,7 @@ type Round struct {
 	newcomer, ban bool
 	steps         []step
 	lasts         time.Duration // at least
+	churn         int           // how many wide batches the games write before anything else
 }
 
 type step struct {
@@ -56,6 +57,9 @@ const (
 	// roundSize is how many faults come between two checks.
 	roundSize = 25
 	everyone  = 1<<seats - 1
+	// historyFill is how many wide batches overflow a room's 32 MiB of history. A soak
+	// begins with them, or on a slow machine the history would still be growing at its end.
+	historyFill = 60
 )
 
 type planner struct {
@@ -97,12 +101,16 @@ func Faults(seed uint64, n int) iter.Seq[Round] {
 }
 
 // Visits plans rounds without end in which three nodes stay up. A fourth leaves,
-// cleanly or not, and returns, and every fourth round has a new member.
+// cleanly or not, and returns, and every fourth round has a new member. The first three
+// who make way for one stay members. The rest are banned, since each absent member costs a dial.
 func Visits(seed uint64) iter.Seq[Round] {
 	return func(yield func(Round) bool) {
 		p := &planner{rng: rand.New(rand.NewPCG(seed, 0))}
 		for i := 1; ; i++ {
-			r := Round{newcomer: i%4 == 0, lasts: 25 * time.Second}
+			r := Round{newcomer: i%4 == 0, ban: i > 12, lasts: 25 * time.Second, churn: 3}
+			if i == 1 {
+				r.churn = historyFill
+			}
 			if r.newcomer {
 				r.steps = []step{{act: start, seat: guestSeat}}
 			}

@@ -57,6 +57,7 @@ type run struct {
 	blobs        sync.Map            // a storedBlob for the mark of each value that links to one
 	turns        *semaphore.Weighted // a game holds one for a turn, and a check all
 	serial       atomic.Uint64
+	churn        atomic.Int64                   // wide batches that are due
 	nodes        [seats]atomic.Pointer[process] // each seat's latest
 	folders      [seats]atomic.Int64            // how many each seat has thrown away
 	steps        []string
@@ -120,6 +121,7 @@ func (r *run) play(began time.Time) error {
 		if err := r.check(round); err != nil {
 			return err
 		}
+		r.churn.Add(int64(round.churn))
 		var at time.Duration
 		for _, s := range round.steps {
 			if err := errors.Join(sleep(r.ctx, s.at-at), r.do(s)); err != nil {
