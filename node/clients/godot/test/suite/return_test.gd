@@ -9,20 +9,16 @@ func test_keys_taken_while_the_node_was_away_are_left_alone() -> void:
 	for key: String in keys:
 		bo.set_state(key, "old")
 	await until("bo's keys", func() -> bool: return keys.all(ana.has_state))
-	var onlooker: State = unstarted() # bo's own calls will wait behind its return
-	onlooker.settings.attach_status_file = bo.settings.attach_status_file
-	onlooker.start()
-	await onlooker.flush()
 	await favour("stop", ["bo"])
-	await until("the loss", func() -> bool: return not bo.is_online() and not onlooker.is_online())
+	await until("the loss", func() -> bool: return not bo.is_online())
 	for key: String in keys.slice(0, 3):
 		ana.set_state(key, "new")
 	ana.promote("score")
 	await ana.request("node.block", {"members": [bo.member_id]}) # so that bo's game is back before its node has found ana's
 	await start_node("bo")
-	await until("bo's game", func() -> bool: return bo.is_online() and onlooker.is_online())
-	for i: int in 5: # more exchanges than it takes to enter the room
-		await onlooker._session.connection.ask("node.status")
+	await until("bo's game", func() -> bool: return bo._session.connection.is_open and not bo._session._is_returning)
+	for i: int in 5: # more exchanges than it takes to set the keys
+		await ana.request("node.status")
 	await ana.request("node.block", {"members": []})
 	succeeds(await bo.flush(), "returning")
 	bo.set_state("back", true)
