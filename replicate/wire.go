@@ -100,8 +100,10 @@ type rumour struct {
 	Commits [][]byte     `cbor:"2,keyasint,omitempty"`
 }
 
+const maxNesting = 12
+
 var wireDecoder, _ = cbor.DecOptions{
-	MaxNestedLevels: 12,
+	MaxNestedLevels: maxNesting,
 	MaxMapPairs:     4096,
 	IndefLength:     cbor.IndefLengthForbidden,
 	TagsMd:          cbor.TagsForbidden,

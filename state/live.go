@@ -19,11 +19,17 @@ const (
 	MaxLiveSize = 16 << 20
 )
 
+// Limits on those that it holds in all scopes together.
+const (
+	maxRoomLiveKeys = 250_000
+	maxRoomLiveSize = 32 << 20
+)
+
 // quota bounds what one member holds in a scope, and in all scopes together.
 type quota struct{ scope, total usage }
 
 var (
-	ownQuota = quota{usage{MaxLiveKeys, MaxLiveSize}, usage{250_000, 32 << 20}}
+	ownQuota = quota{usage{MaxLiveKeys, MaxLiveSize}, usage{maxRoomLiveKeys, maxRoomLiveSize}}
 	// A mirror of one scope can be out of date when that of another is not, so its total has room for both.
 	mirrorQuota = quota{ownQuota.scope, ownQuota.total.times(2, 1)}
 	// Kept keys are taken over only so far, so that no member can leave its heir without room for keys of its own.
