@@ -15,7 +15,10 @@ var errGrowth = errors.New("a node is growing")
 var gauges = [...]struct {
 	name  string
 	slack float64
-}{{"resident MiB", 8}, {"heap target MiB", 4}, {"goroutines", 0}, {"open files", 2}, {"folder MiB", 8}}
+	// floor has it judged by its least value, and not its median. The store's buffers for
+	// building tables make the heap several times larger for a while, which would hide a leak.
+	floor bool
+}{{"resident MiB", 8, false}, {"heap target MiB", 4, true}, {"goroutines", 0, false}, {"open files", 2, false}, {"folder MiB", 8, false}}
 
 // sample is one reading of a node's gauges.
 type sample struct {
@@ -28,13 +31,13 @@ type sample struct {
 const leastSamples = 10
 
 // flat leaves out the first third of a soak, in which the room fills,
-// and compares the medians of the other two. It returns them as a table.
+// and compares the other two. It returns their figures as a table.
 // The guest's seat has a new node every few rounds, and is not judged.
 func flat(samples []sample, length time.Duration) (string, error) {
 	var text strings.Builder
 	var growth []error
 	out := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(out, "\tnode\tmedian in the 2nd third\tin the last\tpeak in the 2nd third\tin the last")
+	fmt.Fprintln(out, "\tnode\tlevel in the 2nd third\tin the last\tpeak in the 2nd third\tin the last")
 	for g, gauge := range gauges {
 		for seat := range guestSeat {
 			var thirds [3][]float64
@@ -49,6 +52,9 @@ func flat(samples []sample, length time.Duration) (string, error) {
 				return "", fmt.Errorf("node %d has too few samples to judge; soak for longer", seat)
 			}
 			before, after := early[len(early)/2], late[len(late)/2]
+			if gauge.floor {
+				before, after = early[0], late[0]
+			}
 			fmt.Fprintf(out, "%s\t%d\t%.0f\t%.0f\t%.0f\t%.0f\n", gauge.name, seat, before, after, slices.Max(early), slices.Max(late))
 			if after > 1.1*before+gauge.slack {
 				growth = append(growth, fmt.Errorf("%w: node %d went from %.0f to %.0f %s", errGrowth, seat, before, after, gauge.name))
