@@ -23,8 +23,10 @@ const (
 	// Past maxInbox bytes of one member's gossiped commits, more are left to reconciliation.
 	// Not reading them instead would have its realtime keys wait for the disk.
 	maxInbox = 8 << 20
-	// inboxTurn is how many bytes of them the writer is given at a time, and so the most that others wait behind.
-	inboxTurn = 128 << 10
+	// The members that have any waiting share inboxRound bytes, but each gets minInboxTurn.
+	// That is what the writer is given of one's at a time, and so the most that others wait behind.
+	inboxRound   = 1 << 20
+	minInboxTurn = 128 << 10
 	// commitCost is what a commit counts for in an inbox, beside its bytes.
 	commitCost = 64
 
@@ -90,7 +92,7 @@ func (in *intake) take(from roles.Member, remove bool) (raws [][]byte) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	box := in.inboxes[from]
-	for full := box.size - inboxTurn; len(box.raws) > 0 && box.size > full; {
+	for full := box.size - max(inboxRound/len(in.inboxes), minInboxTurn); len(box.raws) > 0 && box.size > full; {
 		raws, box.size = append(raws, box.raws[0]), box.size-len(box.raws[0])-commitCost
 		box.raws[0], box.raws = nil, box.raws[1:]
 	}

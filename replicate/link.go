@@ -42,6 +42,7 @@ type link struct {
 	attached chan struct{} // closed once gossip is set
 	gossip   *gossip.Peer
 	serving  atomic.Int32 // sync streams being answered
+	warned   atomic.Bool  // of a pull that this node refused
 	wake     chan struct{}
 	done     chan struct{} // closed once the Replica has been told that the link is over
 

@@ -115,7 +115,9 @@ func (l *link) pull(overtaken <-chan struct{}) {
 		})
 		return
 	case reason == roles.Protocol || reason == roles.TooLarge:
-		l.mesh.log.Warn("cannot take what a member has", "peer", l.peer.String(), "err", err)
+		if !l.warned.Swap(true) { // or the member could fill the log
+			l.mesh.log.Warn("cannot take what a member has", "peer", l.peer.String(), "err", err)
+		}
 	default:
 		l.mesh.log.Debug("a pull stopped", "peer", l.peer.String(), "err", err)
 		return
