@@ -16,8 +16,9 @@ const (
 	watchInterval = time.Second
 	// A tick this late, by the wall clock, means that the machine has slept.
 	sleepGap = 10 * time.Second
-	// routerWait is how long an invite waits for the router to map a port.
-	routerWait = 5 * time.Second
+	// routerWait is how long an invite waits for the router to map a port. libp2p
+	// gives UPnP up to 10 s, even when NAT-PMP has answered.
+	routerWait = 12 * time.Second
 )
 
 // interfaces returns the machine's IP addresses. Loopback mode needs none of them.

@@ -1,0 +1,101 @@
+package lab
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// Lab is one internet. Whatever goes wrong fails the test. It is for one goroutine.
+type Lab struct {
+	// Internet has addresses that libp2p takes for public ones.
+	Internet *Network
+
+	tb     testing.TB
+	binary string
+	hosts  string // the path of every machine's /etc/hosts
+	lans   int
+}
+
+// New skips the test where namespaces cannot be made, except in CI.
+func New(tb testing.TB, binary func() string) *Lab {
+	_, noIP := exec.LookPath("ip")
+	_, noNFT := exec.LookPath("nft")
+	if os.Geteuid() != 0 || noIP != nil || noNFT != nil {
+		const why = "network namespaces need root, ip (iproute2) and nft (nftables)"
+		if os.Getenv("CI") != "" {
+			tb.Fatal(why)
+		}
+		tb.Skip(why)
+	}
+	l := &Lab{tb: tb, binary: binary(), hosts: filepath.Join(tb.TempDir(), "hosts")}
+	l.Name("", "")
+	l.Internet = l.network("11.0.0")
+	return l
+}
+
+// Name makes name the one DNS name in the lab.
+func (l *Lab) Name(name, ip string) {
+	if err := os.WriteFile(l.hosts, fmt.Appendf(nil, "127.0.0.1 localhost\n%s %s\n", ip, name), 0o600); err != nil {
+		l.tb.Fatal(err)
+	}
+}
+
+// Network is a switch, which has the first address of its /24.
+type Network struct {
+	*namespace
+	prefix string
+	last   int // of the addresses given out
+}
+
+func (l *Lab) network(prefix string) *Network {
+	n := &Network{l.namespace(), prefix, 1}
+	n.ip("link add lan type bridge mcast_snooping 0\naddr add %s.1/24 dev lan\nlink set lan up", prefix)
+	return n
+}
+
+// LAN returns a network that leads nowhere.
+func (l *Lab) LAN() *Network {
+	l.lans++
+	return l.network(fmt.Sprintf("192.168.%d", l.lans))
+}
+
+// Machine is a computer with one interface.
+type Machine struct {
+	*namespace
+	IP string
+
+	on   *Network
+	port string // its cable's end in the switch
+}
+
+// Machine adds one to the network.
+func (n *Network) Machine() *Machine {
+	m := &Machine{namespace: n.lab.namespace()}
+	m.MoveTo(n)
+	return m
+}
+
+// MoveTo plugs the machine into a network, perhaps the same one, where it gets a new address.
+func (m *Machine) MoveTo(n *Network) {
+	m.plug(n, func() { m.ip("link add eth0 type veth peer name %s netns %s", m.port, n.thread) })
+}
+
+func (m *Machine) plug(n *Network, layCable func()) {
+	if m.on != nil {
+		m.ip("link delete eth0")
+	}
+	n.last++
+	m.on, m.IP, m.port = n, fmt.Sprintf("%s.%d", n.prefix, n.last), fmt.Sprintf("port%d", n.last)
+	layCable()
+	n.ip("link set %s master lan up", m.port)
+	m.ip("addr add %s/24 dev eth0\nlink set eth0 up\nroute add default via %s.1", m.IP, n.prefix)
+}
+
+// Cut drops all that the machine sends and is sent, unknown to it, until mend is called.
+func (m *Machine) Cut() (mend func()) {
+	m.on.ip("link set %s nomaster", m.port)
+	return func() { m.on.ip("link set %s master lan", m.port) }
+}

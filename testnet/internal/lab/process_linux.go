@@ -1,0 +1,107 @@
+package lab
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/worldnode/worldnode/node/clients/remote"
+)
+
+// patience only matters when a test fails.
+const patience = 2 * time.Minute
+
+// Process is `worldnode run`, `host` or `relay` on a machine. It keeps its folder across restarts.
+type Process struct {
+	Machine *Machine
+	Dir     string
+	// Ready is the line that it printed at its last start.
+	Ready struct {
+		API, Token, Member, Room, Invite, Pass string
+		Addrs                                  []string
+	}
+	// Game is a connection to its sidecar, unless it is a relay.
+	Game *remote.Client
+
+	cmd *exec.Cmd
+}
+
+// Start runs a command in a new folder.
+func (m *Machine) Start(args ...string) *Process {
+	p := &Process{Machine: m, Dir: m.lab.tb.TempDir()}
+	m.lab.tb.Cleanup(p.Stop)
+	p.Start(args...)
+	return p
+}
+
+func (p *Process) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, p.Machine.lab.binary, slices.Concat(args, []string{"--data", p.Dir})...)
+	cmd.Env = append([]string{"WORLDNODE_LOG_LEVEL=warn"}, os.Environ()...) // the last of a name counts
+	cmd.Stderr = p.Machine.lab.tb.Output()
+	return cmd
+}
+
+// Start runs a command in the folder of a process that has stopped.
+func (p *Process) Start(args ...string) {
+	tb := p.Machine.lab.tb
+	tb.Helper()
+	cmd := p.command(context.Background(), slices.Concat(args, []string{"--json", "--parent-pid", strconv.Itoa(os.Getpid())})...)
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		tb.Fatal(err)
+	}
+	p.Machine.must("start worldnode", cmd.Start)
+	p.cmd = cmd
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
+	line, err := bufio.NewReader(stdout).ReadBytes('\n')
+	if err == nil {
+		err = json.Unmarshal(line, &p.Ready)
+	}
+	if err == nil && p.Ready.API != "" {
+		p.Game, err = remote.Dial(ctx, p.Ready.API, p.Ready.Token, remote.Options{Game: true, DialContext: p.Machine.DialContext})
+	}
+	if err != nil || p.Ready.API == "" && p.Ready.Pass == "" {
+		tb.Fatalf("worldnode %s did not start: %v %s", args[0], err, line)
+	}
+}
+
+// Stop ends the process cleanly. It does nothing to a stopped one.
+func (p *Process) Stop() {
+	if p.cmd == nil {
+		return
+	}
+	if p.Game != nil {
+		_ = p.Game.Close()
+	}
+	p.Signal(syscall.SIGCONT)
+	p.Signal(syscall.SIGTERM)
+	process := p.cmd.Process
+	defer time.AfterFunc(patience, func() { _ = process.Kill() }).Stop()
+	if err := p.cmd.Wait(); err != nil {
+		p.Machine.lab.tb.Errorf("worldnode %s ended with: %v", p.cmd.Args[1], err)
+	}
+	p.cmd = nil
+}
+
+// Signal does nothing to a process that has died; Stop reports that.
+func (p *Process) Signal(s syscall.Signal) { _ = p.cmd.Process.Signal(s) }
+
+// Run runs a short command on the process's folder, and returns what it prints.
+func (p *Process) Run(args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var out []byte
+	err := p.Machine.do(func() (err error) {
+		out, err = p.command(ctx, args...).Output()
+		return err
+	})
+	return string(out), err
+}

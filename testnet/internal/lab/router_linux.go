@@ -1,0 +1,88 @@
+package lab
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"sync"
+)
+
+// NAT is how a router chooses its outer ports.
+type NAT string
+
+const (
+	// Preserving keeps a socket's port, as most home routers do.
+	Preserving NAT = "masquerade"
+	// Symmetric gives a socket another port for each peer, as mobile networks do.
+	Symmetric NAT = "masquerade fully-random"
+)
+
+// Home is a LAN behind a router, which lets in only the answers to what went out.
+type Home struct {
+	*Network
+	// Router is the router's outer side.
+	Router *Machine
+}
+
+// Home adds one to the Internet.
+func (l *Lab) Home(nat NAT) *Home {
+	lan := l.LAN()
+	h := &Home{lan, &Machine{namespace: lan.namespace}}
+	h.Router.MoveTo(l.Internet)
+	h.must("turn on forwarding", func() error { return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0o600) })
+	// A packet that the router itself took in would reserve the port that a hole is being punched from.
+	h.nft(`table ip home {
+		chain forwarded { type nat hook prerouting priority dstnat; }
+		chain leaving { type nat hook postrouting priority srcnat; oifname "eth0" %s; }
+		chain own { type filter hook input priority filter; iifname "eth0" drop; }
+		chain through { type filter hook forward priority filter; iifname "eth0" ct state new ct status ! dnat drop; }
+	}`, nat)
+	return h
+}
+
+func forwardRule(protocol string, port int, to string) string {
+	return fmt.Sprintf("add rule ip home forwarded iifname \"eth0\" %s dport %d dnat to %s\n", protocol, port, to)
+}
+
+// Forward sends a port, for TCP and UDP, to a machine.
+func (h *Home) Forward(port int, to *Machine) {
+	h.nft("%s%s", forwardRule("tcp", port, to.IP), forwardRule("udp", port, to.IP))
+}
+
+// ServePortMapping has the router answer NAT-PMP (RFC 6886). Its mappings never end.
+func (h *Home) ServePortMapping() {
+	var socket *net.UDPConn
+	h.must("listen for NAT-PMP", func() (err error) {
+		socket, err = net.ListenUDP("udp4", &net.UDPAddr{Port: 5351})
+		return err
+	})
+	outer := netip.MustParseAddr(h.Router.IP)
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		for request := make([]byte, 12); ; {
+			_, from, err := socket.ReadFromUDPAddrPort(request)
+			if err != nil {
+				return
+			}
+			op := request[1]
+			reply := []byte{0, 128 + op, 0, 0, 0, 0, 0, 1} // version, operation, result, seconds since the start
+			if op == 0 {
+				reply = append(reply, outer.AsSlice()...)
+			} else {
+				reply = append(reply, request[4:12]...) // inner port, outer port, lifetime
+				inner := netip.AddrPortFrom(from.Addr(), binary.BigEndian.Uint16(request[4:]))
+				rule := forwardRule(map[byte]string{1: "udp", 2: "tcp"}[op], int(binary.BigEndian.Uint16(request[6:])), inner.String())
+				if err := h.feed(rule, "nft", "-f", "-"); err != nil {
+					h.lab.tb.Error(err)
+				}
+			}
+			_, _ = socket.WriteToUDPAddrPort(reply, from)
+		}
+	})
+	h.lab.tb.Cleanup(func() {
+		_ = socket.Close()
+		serving.Wait()
+	})
+}
