@@ -89,7 +89,10 @@ type Node struct {
 	ctx     context.Context // ends when Close begins
 	cancel  context.CancelFunc
 	workers sync.WaitGroup // see work
-	damaged chan struct{}  // holds a token while the store waits for a repair
+
+	repairing sync.Mutex    // taken before changing
+	mending   atomic.Bool   // until every room has moved to the repaired store
+	damaged   chan struct{} // holds a token while the store waits for a repair
 
 	// changing is held while a room is added or removed, or the notes are written.
 	changing sync.Mutex

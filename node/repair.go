@@ -1,7 +1,6 @@
 package node
 
 import (
-	"context"
 	"time"
 
 	"github.com/worldnode/worldnode/state"
@@ -35,7 +34,7 @@ func (n *Node) keepRepaired() {
 			return
 		case <-n.damaged:
 		}
-		if err := n.repair(n.ctx); err != nil && n.ctx.Err() == nil {
+		if err := n.repair(); err != nil && n.ctx.Err() == nil {
 			n.log.Error("the store could not be repaired, and durable keys cannot be used until it is", "err", err, "retry_in", pause)
 			n.noteDamage()
 		}
@@ -47,16 +46,23 @@ func (n *Node) keepRepaired() {
 	}
 }
 
-// repair returns once every room reads from a sound store.
-func (n *Node) repair(ctx context.Context) error {
-	if err := n.store.Repair(ctx); err != nil {
+// repair returns once every room reads from a store in which no damage has been found.
+func (n *Node) repair() error {
+	n.repairing.Lock()
+	defer n.repairing.Unlock()
+	if state.Problems(n.store.Writable()) == nil {
+		return nil
+	}
+	n.mending.Store(true)
+	defer n.mending.Store(false)
+	if err := n.store.Repair(n.ctx); err != nil {
 		return err
 	}
 	n.changing.Lock() // so that no room is half started on the old one
 	rooms := n.Rooms()
 	n.changing.Unlock()
 	for _, r := range rooms {
-		_ = r.writer.do(ctx, func(*state.Update) error { return nil }) // any later update moves it as well
+		_ = r.writer.do(n.ctx, func(*state.Update) error { return nil }) // any later update moves it as well
 	}
 	return nil
 }

@@ -18,7 +18,12 @@ const maxProblems = 1000
 
 // Check returns nil if the store is sound and takes writes, and otherwise why
 // not: ErrDiskFull, or ErrNotReady while damage is being repaired. It is cheap.
-func (n *Node) Check() error { return n.store.Writable() }
+func (n *Node) Check() error {
+	if err := n.store.Writable(); err != nil || !n.mending.Load() {
+		return err
+	}
+	return ErrNotReady.Errorf("this node's store is being repaired; try again")
+}
 
 // Verification is what a check of a data folder has found.
 type Verification struct {
@@ -49,7 +54,7 @@ func (n *Node) Verify(ctx context.Context, repair bool) (v Verification, err err
 	defer done()
 	rooms, spare, err := n.store.Verify(ctx)
 	if state.Problems(err) != nil {
-		if err = n.repair(ctx); err == nil {
+		if err = n.repair(); err == nil {
 			rooms, spare, err = n.store.Verify(ctx)
 		}
 	}

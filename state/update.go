@@ -62,6 +62,9 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	u.trimHistory()
 
 	ops := u.ops()
+	if u.err == nil && len(u.fresh) > 0 { // bans and tidying up go on a little longer than commits
+		u.err = withReason(l.db.Writable())
+	}
 	if u.err == nil && len(ops) > 0 {
 		u.err = withReason(l.db.Write(ops))
 	}
