@@ -139,7 +139,7 @@ func diskUse(dir string) (size int64) {
 
 func TestScenario41KilledMidWriteAgainAndAgain(t *testing.T) {
 	t.Parallel()
-	const rounds, keys, size = 12, 20, 20_000
+	const rounds, keys, size = 12, 20, 100_000
 	net := processes(t, 1)
 	p, acknowledged, written := net.Peers[0], map[string]int{}, 0
 	type value struct {
@@ -160,11 +160,11 @@ func TestScenario41KilledMidWriteAgainAndAgain(t *testing.T) {
 		}
 		var calls []*remote.Call
 		key := func(i int) string { return fmt.Sprint("state:", i%keys) }
-		for i := range 400 {
+		for i := range 200 {
 			calls = append(calls, c.Start(t.Context(), "set", map[string]any{"key": key(i), "value": value{round*1000 + i, make([]byte, size)}}))
 		}
 		for i, call := range calls {
-			if i == 100+13*round { // with the rest on their way to the disk
+			if i == 60+7*round { // with the rest on their way to the disk
 				p.Kill()
 			}
 			if call.Wait(t.Context(), nil) == nil {
@@ -174,9 +174,12 @@ func TestScenario41KilledMidWriteAgainAndAgain(t *testing.T) {
 		p.Start()
 	}
 	wantNoRepair(t, p)
-	// The history has 32 MiB, and Badger's logs and the tables that wait for a compaction have the rest.
-	used, files := diskUse(p.Dir), len(must(os.ReadDir(filepath.Join(p.Dir, "store"))))
-	if t.Logf("%d MiB in %d files, after %d MiB of writes", used>>20, files, written>>20); used > 100<<20 || files > 60 {
-		t.Error("the folder has not stayed small")
-	}
+	// The history has 32 MiB, and Badger's log and the tables that wait for a compaction have the rest.
+	testnet.Eventually(t, func() error {
+		if used, files := diskUse(p.Dir), len(must(os.ReadDir(filepath.Join(p.Dir, "store")))); used > 80<<20 || files > 50 {
+			return fmt.Errorf("the folder has %d MiB in %d files, after %d MiB of writes", used>>20, files, written>>20)
+		}
+		return nil
+	})
+	t.Logf("%d MiB on disk after %d MiB of writes", diskUse(p.Dir)>>20, written>>20)
 }

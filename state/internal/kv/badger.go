@@ -47,12 +47,13 @@ type badgerDB struct {
 	queueMu sync.Mutex
 	queue   []*request // at most one for each caller of Write
 
-	writeMu sync.Mutex // held by the caller that is writing for all who wait
-	db      *badger.DB // nil once closed
-	spare   *spare
-	version uint64 // of the last transaction
-	written bool   // in this run
-	broken  error  // a write failed half done; only reopening sorts it out
+	writeMu   sync.Mutex // held by the caller that is writing for all who wait
+	db        *badger.DB // nil once closed
+	spare     *spare
+	version   uint64 // of the last transaction
+	written   bool   // in this run
+	broken    error  // a write failed half done; only reopening sorts it out
+	sinceDrop int    // see dropBuilders
 	// cramped is set while Badger is open only to read, because the disk was full at the start.
 	cramped atomic.Bool
 
@@ -289,6 +290,7 @@ func (b *badgerDB) transact(ops []Op) error {
 	if err == nil {
 		b.version, b.written = b.version+1, true
 		b.spare.note(b.version, ops)
+		b.dropBuilders(size)
 	}
 	return err
 }

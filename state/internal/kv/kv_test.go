@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/dgraph-io/ristretto/v2/z"
 )
 
 var testOptions = Options{Vital: func(key []byte) bool { return key[0] == '!' }, Log: slog.New(slog.DiscardHandler)}
@@ -148,4 +150,18 @@ func TestEmptyLogsFromACrashDoNotBlockOpening(t *testing.T) {
 	if _, err := db.Snapshot().Get([]byte("k")); err == nil || db.Write(nil) == nil {
 		t.Error("a closed store gave no error")
 	}
+}
+
+func TestBadgersBuffersCanBeReached(t *testing.T) {
+	db := open(t, t.TempDir())
+	pool, buffer := builderPool(db.db), z.NewAllocator(1<<20, "")
+	if pool == nil {
+		t.Fatal("Badger has no pool of buffers where it had; see whether dropBuilders is still needed")
+	}
+	pool.Return(buffer)
+	ok(t, db.Write([]Op{{[]byte("k"), make([]byte, dropEvery)}}))
+	if pool.Get(0, "") == buffer {
+		t.Error("the pool has kept its buffer")
+	}
+	ok(t, db.Close())
 }

@@ -74,11 +74,7 @@ func inspect(dir string, vital func(key []byte) bool) (*sift.Survey, *spare, err
 	}
 	copies := s.records
 	s.records = map[string]sift.Record{}
-	survey, err := sift.Take(dir, func(r sift.Record) {
-		if vital(r.Key) {
-			s.keep(r.Clone())
-		}
-	})
+	survey, err := sift.Take(dir, vital, func(r sift.Record) { s.keep(r.Clone()) })
 	if err != nil {
 		return nil, nil, err
 	}

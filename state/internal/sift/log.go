@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"sync"
 )
 
 // A log is a head and then entries: flags, a spare byte, the lengths of the key
@@ -97,7 +98,7 @@ func Records(log []byte) (records []Record, whole bool) {
 // valueLogs finds the values of over 1 MiB, which Badger keeps apart.
 type valueLogs struct {
 	dir  string
-	used map[string]bool // the files pointed into
+	used sync.Map // the names of the files pointed into
 }
 
 // at returns nil if the pointer leads to no sound entry.
@@ -107,10 +108,7 @@ func (v *valueLogs) at(pointer []byte) []byte {
 	}
 	name := fmt.Sprintf("%06d%s", binary.NativeEndian.Uint32(pointer), valueLogSuffix)
 	size, offset := binary.NativeEndian.Uint32(pointer[4:]), binary.NativeEndian.Uint32(pointer[8:])
-	if v.used == nil {
-		v.used = map[string]bool{}
-	}
-	v.used[name] = true
+	v.used.Store(name, true)
 	file, err := os.Open(filepath.Join(v.dir, name))
 	if err != nil {
 		return nil

@@ -36,7 +36,7 @@ func Salvage(dir string, extra []Record, acknowledged uint64, visit func(key, va
 	runs := []iter.Seq[Record]{slices.Values(loose)}
 	for _, name := range withSuffix(files, tableSuffix) {
 		runs = append(runs, func(yield func(Record) bool) {
-			_, err := walkTable(filepath.Join(dir, name), values, yield)
+			_, err := walkTable(filepath.Join(dir, name), values, nil, yield)
 			failed = cmp.Or(failed, err)
 		})
 	}

@@ -10,12 +10,15 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/table"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -36,9 +39,9 @@ type Survey struct {
 	Trim map[string]int64
 }
 
-// Take reads every byte in dir that Badger would. It visits each sound record,
-// in no order. An error means that it could not look, and says nothing of damage.
-func Take(dir string, visit func(Record)) (*Survey, error) {
+// Take reads every byte in dir that Badger would. It visits each sound record that is
+// wanted, one at a time and in no order. An error means that it could not look, and says nothing of damage.
+func Take(dir string, wanted func(key []byte) bool, visit func(Record)) (*Survey, error) {
 	files, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -52,24 +55,22 @@ func Take(dir string, visit func(Record)) (*Survey, error) {
 	if absent == nil || len(withSuffix(files, tableSuffix)) > 0 { // or else it may be new
 		s.note(problem)
 	}
-	for _, name := range tables {
-		problem, err := checkTable(dir, name, values, func(r Record) {
-			s.Version = max(s.Version, r.Version)
-			visit(r)
-		})
-		if s.note(problem); err != nil {
-			return nil, err
-		}
+	if err := s.skim(dir, tables, values, wanted, visit); err != nil {
+		return nil, err
 	}
 	for _, name := range withSuffix(files, logSuffix) {
 		log, err := ReadFile(filepath.Join(dir, name))
 		if err != nil {
 			return nil, err
 		}
-		s.replay(name, log, values, visit)
+		s.replay(name, log, values, func(r Record) {
+			if wanted(r.Key) {
+				visit(r)
+			}
+		})
 	}
 	for _, name := range withSuffix(files, valueLogSuffix) {
-		if !values.used[name] {
+		if _, used := values.used.Load(name); !used {
 			s.Trim[name] = 0
 		} else if log, err := ReadFile(filepath.Join(dir, name)); err != nil {
 			return nil, err
@@ -83,6 +84,37 @@ func Take(dir string, visit func(Record)) (*Survey, error) {
 	}
 	s.Trim["DISCARD"] = 0
 	return s, nil
+}
+
+// skim checks tables on every core, by their blocks' checksums, since a start waits for it.
+func (s *Survey) skim(dir string, tables []string, values *valueLogs, wanted func([]byte) bool, visit func(Record)) error {
+	problems, versions := make([]string, len(tables)), make([]uint64, len(tables))
+	var visiting sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, name := range tables {
+		group.Go(func() (err error) {
+			var newest uint64
+			problems[i], err = checkTable(dir, name, values, func(e entry) bool {
+				newest = max(newest, e.version())
+				return e.flags&flagPointer == 0 && !wanted(e.key[:len(e.key)-versionSize])
+			}, func(r Record) {
+				if wanted(r.Key) {
+					visiting.Lock()
+					defer visiting.Unlock()
+					visit(r)
+				}
+			})
+			versions[i] = newest
+			return err
+		})
+	}
+	err := group.Wait()
+	for i, problem := range problems {
+		s.note(problem)
+		s.Version = max(s.Version, versions[i])
+	}
+	return err
 }
 
 func (s *Survey) note(problem string) {
@@ -124,11 +156,11 @@ func Tables(dir string) (names []string, problem string, err error) {
 
 // CheckTable returns what is wrong with one table, or "".
 func CheckTable(dir, name string) (problem string, err error) {
-	return checkTable(dir, name, &valueLogs{dir: dir}, func(Record) {})
+	return checkTable(dir, name, &valueLogs{dir: dir}, nil, func(Record) {})
 }
 
-func checkTable(dir, name string, values *valueLogs, visit func(Record)) (problem string, err error) {
-	sound, err := walkTable(filepath.Join(dir, name), values, func(r Record) bool {
+func checkTable(dir, name string, values *valueLogs, skip func(entry) bool, visit func(Record)) (problem string, err error) {
+	sound, err := walkTable(filepath.Join(dir, name), values, skip, func(r Record) bool {
 		visit(r)
 		return true
 	})
@@ -159,7 +191,9 @@ func (s *Survey) replay(name string, log []byte, values *valueLogs, visit func(R
 			s.note(name + " is damaged")
 			return
 		case e.version() > s.Version+1:
-			s.note("the writes before those in " + name + " are missing")
+			if len(s.Problems) == 0 { // or else that is why
+				s.note("the writes before those in " + name + " are missing")
+			}
 			s.Version = e.version() - 1
 		}
 		switch {

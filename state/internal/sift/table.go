@@ -77,7 +77,8 @@ func guessEnds(data []byte) (ends []int64) {
 
 // walkTable visits a table's records in order, until visit returns false. They
 // are valid only during the visit. It reports whether all that it read was sound.
-func walkTable(path string, values *valueLogs, visit func(Record) bool) (sound bool, err error) {
+// skip, unless nil, can pass over an entry of an intact block, whose seal is then not checked.
+func walkTable(path string, values *valueLogs, skip func(entry) bool, visit func(Record) bool) (sound bool, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return false, err
@@ -93,8 +94,9 @@ func walkTable(path string, values *valueLogs, visit func(Record) bool) (sound b
 	}
 	var block, key []byte
 	var start int64
+	blocks := window{file: file}
 	for _, end := range ends {
-		block, start = readAt(file, start, int(end-start), block), end
+		block, start = blocks.read(start, end), end
 		count, crc, body, ok := parseTail(block)
 		offsets := body - 4 - 4*int(count)
 		if !ok || offsets <= 0 {
@@ -107,7 +109,9 @@ func walkTable(path string, values *valueLogs, visit func(Record) bool) (sound b
 			e, ok := blockEntry(block[:offsets], block[offsets:body-4], i, key)
 			var r Record
 			if ok {
-				key = e.key
+				if key = e.key; intact && skip != nil && skip(e) {
+					continue
+				}
 				r, ok = e.record(values)
 			}
 			// A deletion has no checksum but its block's.
@@ -137,4 +141,19 @@ func blockEntry(data, offsets []byte, i int, buffer []byte) (entry, bool) {
 	}
 	key := append(append(buffer[:0], data[headSize:][:shared]...), b[headSize:][:rest]...)
 	return entry{key: key, flags: b[headSize+rest], value: b[headSize+rest+flagsSize:]}, true
+}
+
+// window reads a file forwards, many blocks at a time.
+type window struct {
+	file  *os.File
+	start int64
+	data  []byte
+}
+
+// read returns what it could read of a range, which is valid until the next call.
+func (w *window) read(start, end int64) []byte {
+	if end > w.start+int64(len(w.data)) {
+		w.start, w.data = start, readAt(w.file, start, int(max(end-start, 128<<10)), w.data)
+	}
+	return w.data[start-w.start : min(end-w.start, int64(len(w.data)))]
 }
