@@ -1,12 +1,8 @@
 package lab
 
 import (
-	"encoding/binary"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
-	"sync"
 )
 
 // NAT is how a router chooses its outer ports.
@@ -49,40 +45,4 @@ func forwardRule(protocol string, port int, to string) string {
 // Forward sends a port, for TCP and UDP, to a machine.
 func (h *Home) Forward(port int, to *Machine) {
 	h.nft("%s%s", forwardRule("tcp", port, to.IP), forwardRule("udp", port, to.IP))
-}
-
-// ServePortMapping has the router answer NAT-PMP (RFC 6886). Its mappings never end.
-func (h *Home) ServePortMapping() {
-	var socket *net.UDPConn
-	h.must("listen for NAT-PMP", func() (err error) {
-		socket, err = net.ListenUDP("udp4", &net.UDPAddr{Port: 5351})
-		return err
-	})
-	outer := netip.MustParseAddr(h.Router.IP)
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		for request := make([]byte, 12); ; {
-			_, from, err := socket.ReadFromUDPAddrPort(request)
-			if err != nil {
-				return
-			}
-			op := request[1]
-			reply := []byte{0, 128 + op, 0, 0, 0, 0, 0, 1} // version, operation, result, seconds since the start
-			if op == 0 {
-				reply = append(reply, outer.AsSlice()...)
-			} else {
-				reply = append(reply, request[4:12]...) // inner port, outer port, lifetime
-				inner := netip.AddrPortFrom(from.Addr(), binary.BigEndian.Uint16(request[4:]))
-				rule := forwardRule(map[byte]string{1: "udp", 2: "tcp"}[op], int(binary.BigEndian.Uint16(request[6:])), inner.String())
-				if err := h.feed(rule, "nft", "-f", "-"); err != nil {
-					h.lab.tb.Error(err)
-				}
-			}
-			_, _ = socket.WriteToUDPAddrPort(reply, from)
-		}
-	})
-	h.lab.tb.Cleanup(func() {
-		_ = socket.Close()
-		serving.Wait()
-	})
 }

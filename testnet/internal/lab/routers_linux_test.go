@@ -113,7 +113,7 @@ func TestAStandaloneRelayLetsPlayersPunchThrough(t *testing.T) {
 func TestARouterForwardsAPortWhenAsked(t *testing.T) {
 	l := newLab(t)
 	home := l.Home(lab.Symmetric)
-	home.ServePortMapping()
+	home.ServeUPnP()
 	owner, invite := found(t, home.Machine(), "--portmap")
 	friend := join(t, l.Home(lab.Symmetric).Machine(), invite)
 	awaitLink(t, friend, owner, direct)
