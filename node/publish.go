@@ -33,7 +33,7 @@ func (r *Room) flush() {
 	}
 }
 
-// publish tells views and peers of an update that is on disk.
+// publish tells views of an update that is on disk.
 func (r *Room) publish(out state.Outcome) {
 	if out.Repaired {
 		r.showRepair()
@@ -49,14 +49,28 @@ func (r *Room) publish(out state.Outcome) {
 			return is, !hidden && members.Shows(is.Map, is.Key)
 		})
 	}
-	for _, raw := range out.Written {
+}
+
+// gossip sends this node's new commits to the members, along with any other news.
+func (r *Room) gossip(commits [][]byte) {
+	for _, raw := range commits {
 		if r.outbox.size < maxOutbox {
 			r.outbox.commits, r.outbox.size = append(r.outbox.commits, raw), r.outbox.size+len(raw)
 		}
 	}
-	if len(out.Written) > 0 || r.outbox.changed {
+	if len(commits) > 0 || r.outbox.changed {
 		r.flush()
 	}
+}
+
+// gossipEarly takes r.mu itself, and returns how many commits it was given.
+func (r *Room) gossipEarly(commits [][]byte) int {
+	if len(commits) > 0 {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.gossip(commits)
+	}
+	return len(commits)
 }
 
 // showLive tells views of the realtime changes since it was last called.

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -186,12 +187,17 @@ func (w *writer) write(first *job) {
 	r.pinned = r.durable.Snapshot()
 	r.mu.Unlock()
 
-	group := []*job{first}
+	group, sent := []*job{first}, 0
 	out, failure := r.durable.Update(r.node.now(), func(u *state.Update) {
 		first.err = first.apply(u)
 		for len(w.jobs) > 0 && !u.Full() { // the budgets bound the group
 			j := <-w.jobs
 			group, j.err = append(group, j), j.apply(u)
+		}
+		// The commits leave now, so that the members' disks sync while this one does.
+		// Those of a job with a second half wait, to arrive with it.
+		if !slices.ContainsFunc(group, func(j *job) bool { return j.then != nil }) {
+			sent = r.gossipEarly(u.Sign())
 		}
 	})
 
@@ -206,6 +212,7 @@ func (w *writer) write(first *job) {
 			}
 		}
 		r.publish(out)
+		r.gossip(out.Written[sent:])
 	}
 	r.mu.Unlock()
 	if len(out.Written) > 0 || before.Members != r.durable.Members() {

@@ -86,6 +86,16 @@ func (u *Update) Full() bool {
 	return size >= 512<<10
 }
 
+// Sign closes the commit that is taking writes, and returns this member's commits so far
+// if peers may have them before the disk does: only a failing disk can stop them now.
+func (u *Update) Sign() [][]byte {
+	u.seal()
+	if len(u.outcome.Written) == 0 || u.err != nil || u.Members() != u.log.saved || u.log.db.Writable() != nil {
+		return nil
+	}
+	return u.outcome.Written
+}
+
 // Members returns the membership with the update's entries so far.
 func (u *Update) Members() *roles.State { return u.log.members.State() }
 
