@@ -92,13 +92,12 @@ func TestScenario34ATransferIsFinishedFromAnotherHolder(t *testing.T) {
 		t.Fatalf("after the restart the blob is at %+v, want a part of it", had)
 	}
 
-	// The other holder's copy is spoilt up to there, so only a transfer that resumes can succeed.
-	file := must(os.OpenFile(blobFile(p[0].Dir, b.Link), os.O_WRONLY, 0))
-	must(file.Write(make([]byte, had.Received)))
-	check(file.Close())
 	p[0].Start()
 	net.Settle()
 	wantBlob(t, room, b)
+	if got := room.Stats().Received; got >= size {
+		t.Errorf("with %d of the %d bytes held, %d more came", had.Received, size, got)
+	}
 }
 
 func TestWrongBytesAreNeverKept(t *testing.T) {
