@@ -36,6 +36,16 @@ func (r *Room) Stats() (s Stats) {
 	return s
 }
 
+// Agreeing returns the live members who last reported the digest that this node has now. It sends nothing.
+func (r *Room) Agreeing() (members []string) {
+	if r.mesh != nil {
+		for _, m := range r.mesh.Agreeing() {
+			members = append(members, r.idOf(m))
+		}
+	}
+	return members
+}
+
 // DiskFree returns the bytes that can still be written on the data folder's disk.
 func (n *Node) DiskFree() (uint64, error) { return n.store.Free() }
 

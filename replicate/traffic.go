@@ -51,6 +51,19 @@ func (m *Mesh) Links() (direct, relayed int) {
 	return direct, relayed
 }
 
+// Agreeing returns the linked members whose last heartbeat had this node's digest.
+func (m *Mesh) Agreeing() (members []roles.Member) {
+	mine := m.heartbeat(false).Digest
+	for _, l := range m.allLinks() {
+		l.mu.Lock()
+		if l.lag.theirs.Digest == mine {
+			members = append(members, l.peer)
+		}
+		l.mu.Unlock()
+	}
+	return members
+}
+
 // Probe measures the round trip of every link. Those that have not answered when ctx ends have none.
 func (m *Mesh) Probe(ctx context.Context) []LinkInfo {
 	links := m.allLinks()

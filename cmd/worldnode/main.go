@@ -90,7 +90,7 @@ A flag can also be given as a variable: --status-file is WORLDNODE_STATUS_FILE.`
 		}
 	}
 	group("Nodes", c.demoCommand(), c.runCommand(), c.hostCommand(), c.relayCommand(), c.statusCommand(), c.inspectCommand(), c.nameCommand(), c.identityCommand())
-	group("Upkeep", c.doctorCommand(), c.verifyCommand())
+	group("Upkeep", c.doctorCommand(), c.verifyCommand(), c.benchCommand())
 	group("Rooms", c.inviteCommand(), c.joinCommand(), c.roomsCommand(), c.routesCommand())
 	group("Moderation", c.memberCommand(), c.asideCommand(), c.auditCommand())
 	group("Keys", c.getCommand(), c.setCommand(), c.eraseCommand(), c.listCommand(), c.watchCommand(), c.historyCommand())

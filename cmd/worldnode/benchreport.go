@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/bench"
+)
+
+func (c *cli) printBench(plan bench.Plan, r *bench.Report) {
+	c.out.say("%d bots for %v, each with %v realtime and %v durable writes a second, of about %d bytes.",
+		r.Bots, plan.Duration, plan.Rate, plan.BuildRate, plan.ValueSize)
+	c.out.say("")
+	rows := [][]string{{"", "p50", "p95", "p99", "max", "writes", "arrived", "replaced", "lost"}}
+	if r.Realtime != nil {
+		rows = append(rows, channelRow("realtime", r.Realtime, fmt.Sprint(r.Realtime.Replaced)))
+	}
+	if r.Durable != nil {
+		rows = append(rows, channelRow("durable", r.Durable, "-"))
+	}
+	c.out.table(rows...)
+	c.out.say("")
+	c.out.say("Latency is game to game, and each write is due at %s.", count(r.Bots-1, "other bot"))
+	if r.Realtime != nil {
+		c.out.say("A replaced value gave way to a newer one, by design. A lost one never arrived, nor a newer one.")
+	}
+	c.out.say("")
+
+	digests := "the bots' differ"
+	if r.DigestsAgree {
+		digests = "the bots' agree"
+	}
+	if plan.Invite != "" {
+		digests += fmt.Sprintf("; %d of %s online reported the same", r.OthersAgree, count(r.Others, "other member"))
+	}
+	c.out.table(
+		[]string{"upload", describeTraffic(r.Upload)},
+		[]string{"download", describeTraffic(r.Download)},
+		[]string{"digests", digests},
+		[]string{"cpu", fmt.Sprintf("%.2f of %s, for all the bots", r.Machine.CoresUsed, count(r.Machine.Cores, "core"))},
+	)
+	for _, warning := range r.Warnings {
+		c.out.say("")
+		c.out.say("Warning: %s", warning)
+	}
+}
+
+func channelRow(name string, ch *bench.Channel, replaced string) []string {
+	row := []string{name, "-", "-", "-", "-", fmt.Sprint(ch.Sent), fmt.Sprint(ch.Arrived), replaced, fmt.Sprint(ch.Lost)}
+	if l := ch.Latency; l != nil {
+		for i, ms := range []float64{l.P50, l.P95, l.P99, l.Max} {
+			row[1+i] = fmt.Sprintf("%.2f ms", ms)
+		}
+	}
+	return row
+}
+
+func describeTraffic(t bench.Traffic) string {
+	return fmt.Sprintf("%s/s for each bot, and %s/s for the busiest", humanize.Bytes(uint64(t.Mean)), humanize.Bytes(uint64(t.Max)))
+}
