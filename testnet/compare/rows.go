@@ -1,0 +1,90 @@
+package main
+
+// row is one line of the table.
+type row struct {
+	name, workload string
+	measures       []*measure // worldnode's comes first
+	must, aim      goal
+}
+
+// These are read in more than one place.
+var (
+	roomOf64 = &measure{who: worldnode, run: crowded, cell: "{cores} core, {MiB} MiB, {delivered}% delivered"}
+)
+
+var rows = []row{{
+	name: "latency", workload: "Durable write to visible on another node, p50",
+	measures: []*measure{
+		{who: worldnode, run: latency(worldnodePair, 2000), cell: "{p50} ms"},
+	},
+	must: wants("10× faster than Autobase", beats(10, "autobase:p50", "p50")),
+	aim:  wants("within 1.5× of NATS KV synced", within(1.5, "p50", "nats synced:p50")),
+}, {
+	name: "throughput", workload: "Single-key writes a second, 256 in flight",
+	measures: []*measure{
+		{who: worldnode, run: throughput(worldnodePair, 100_000), cell: "{rate}"},
+	},
+	must: wants("20× Autobase", beats(20, "rate", "autobase:rate")),
+	aim:  wants("NATS KV unsynced", beats(1, "rate", "nats unsynced:rate")),
+}, {
+	name: "join", workload: "Join and read 100,000 keys",
+	measures: []*measure{
+		{who: worldnode, run: joinShared, cell: "{s} s, {MiB} MiB"},
+	},
+	must: wants("10× faster than Autobase, under 200 MiB", beats(10, "autobase:s", "s"), atMost(200, "MiB")),
+	aim:  wants("25×", beats(25, "autobase:s", "s")),
+}, {
+	name: "commits", workload: "The same, each key written in a commit of its own",
+	measures: []*measure{
+		{who: worldnode, run: joinOwnCommits, cell: "{s} s, {MiB} MiB"},
+	},
+	must: wants("7×", beats(7, "autobase:s", "s")),
+	aim:  wants("15×", beats(15, "autobase:s", "s")),
+}, {
+	name: "maps", workload: "Join a room of 20 maps of 50,000 keys, until the first map is loaded",
+	measures: []*measure{{who: worldnode, run: firstMap, cell: "{s} s; alone {alone} s"}},
+	must:     wants("within 2× of that map alone", within(2, "s", "alone")),
+	aim:      wants("1.2×", within(1.2, "s", "alone")),
+}, {
+	name: "reconnect", workload: "Reconnect, 10 of 1,000,000 keys differing",
+	measures: []*measure{{who: worldnode, run: reconnect, cell: "{KB} KB, {ms} ms"}},
+	must:     wants("50 KB and 100 ms", atMost(50, "KB"), atMost(100, "ms")),
+	aim:      wants("10 KB", atMost(10, "KB")),
+}, {
+	name: "overwritten", workload: "Join after 100 keys were overwritten a million times",
+	measures: []*measure{{who: worldnode, run: overwritten, cell: "{ms} ms; fresh {fresh} ms"}},
+	must:     wants("within 2× of 100 fresh keys", within(2, "ms", "fresh")),
+	aim:      wants("the same, within 1.1×", within(1.1, "ms", "fresh")),
+}, {
+	name: "realtime", workload: "Realtime, game to game, 8 players at 30 Hz, p50",
+	measures: []*measure{
+		{who: worldnode, run: realtime, cell: "{p50} ms, {lost} lost"},
+	},
+	must: wants("within 3× of core NATS, none lost", within(3, "p50", "nats core:p50"), atMost(0, lost)),
+	aim:  wants("2×", within(2, "p50", "nats core:p50")),
+}, {
+	name: "crowd", workload: "One node in a room of 64 at 30 Hz, its game attached",
+	measures: []*measure{roomOf64},
+	must:     wants("0.35 core, 80 MiB", atMost(0.35, "cores"), atMost(80, "MiB")),
+	aim:      wants("0.2 core", atMost(0.2, "cores")),
+}, {
+	name: "disturbed", workload: "Realtime p99 while another member cold-joins or pulls a large blob",
+	measures: []*measure{{who: worldnode, run: disturbed, cell: "join {join} ms; blob {blob} ms; quiet {quiet} ms; {lost} lost"}},
+	must:     wants("within 3× of quiet", within(3, "join", "quiet"), within(3, "blob", "quiet")),
+	aim:      wants("1.5×", within(1.5, "join", "quiet"), within(1.5, "blob", "quiet")),
+}, {
+	name: "idle", workload: "An idle sidecar",
+	measures: []*measure{{who: worldnode, run: idle, cell: "{MiB} MiB, {percent}% of a core"}},
+	must:     wants("40 MiB, 1% of a core", atMost(40, "MiB"), atMost(1, "percent")),
+	aim:      wants("30 MiB", atMost(30, "MiB")),
+}, {
+	name: "host", workload: "A host with 200 rooms, 10 of them busy",
+	measures: []*measure{{who: worldnode, run: manyRooms, cell: "{MiB} MiB, {cores} core"}},
+	must:     wants("400 MiB", atMost(400, "MiB")),
+	aim:      wants("200 MiB", atMost(200, "MiB")),
+}, {
+	name: "open", workload: "Opening a folder of 1,000,000 keys, until ready",
+	measures: []*measure{{who: worldnode, run: openFolder, cell: "{s} s; first read {read} s"}},
+	must:     wants("1 s", atMost(1, "s")),
+	aim:      wants("0.3 s", atMost(0.3, "s")),
+}}
