@@ -42,6 +42,8 @@ type run struct {
 	// bots and byID do not change once the bots follow their watches.
 	bots []*bot
 	byID map[string]*bot
+	// gathered is set once all are in the room. None writes before that.
+	gathered bool
 }
 
 func (r *run) now() time.Duration { return time.Since(r.epoch) }
@@ -104,6 +106,7 @@ func (r *run) gather(ctx context.Context, dir string) error {
 			return err
 		}
 	}
+	r.gathered = true
 	return nil
 }
 
@@ -144,25 +147,27 @@ func (r *run) tidy(ctx context.Context) {
 	case members > 1:
 		defer r.obs.Note(fmt.Sprintf("The room keeps bot 1 to bot %d as members.", members))
 	}
-	if !slices.ContainsFunc(r.bots, func(b *bot) bool { return b.moved+b.built > 0 }) {
+	if !r.gathered {
 		return
 	}
 	r.obs.Stage("Erasing what the bots built")
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	err := r.each(func(b *bot) error { return b.erase(ctx) })
-	switch {
-	case built == 0:
-	case err == nil && r.awaitAll(ctx, settleTimeout, func(b *bot) bool { return len(r.others(b.room.Agreeing())) > 0 }):
-		r.obs.Note("The bots have erased what they built, and the room has confirmed it.")
-	default:
-		why := "no other member confirmed the erasures"
-		if err != nil {
-			why, _, _ = strings.Cut(err.Error(), "\n") // the first bot's
-		}
-		r.obs.Note(fmt.Sprintf("Some of what the bots built may be left (%s). `worldnode list %s` shows it, and `worldnode member undo` takes it back.",
-			why, r.plan.BuildPrefix))
+	if built == 0 {
+		return
 	}
+	confirmed := r.awaitAll(ctx, settleTimeout, func(b *bot) bool { return len(r.others(b.room.Agreeing())) > 0 })
+	if err == nil && confirmed {
+		r.obs.Note("The bots have erased what they built, and the room has confirmed it.")
+		return
+	}
+	why := "no other member confirmed the erasures"
+	if err != nil {
+		why, _, _ = strings.Cut(err.Error(), "\n") // the first bot's
+	}
+	r.obs.Note(fmt.Sprintf("Some of what the bots built may be left (%s). `worldnode list %s` shows it, and `worldnode member undo` takes it back.",
+		why, r.plan.BuildPrefix))
 }
 
 // others returns those of members that are not bots.
