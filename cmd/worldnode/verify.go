@@ -77,7 +77,7 @@ func (c *cli) describeVerification(v sidecar.Verification) {
 	for _, r := range v.Repairs {
 		c.out.say("Rebuilt the store at %s, because: %s.", r.Time, strings.Join(r.Problems, "; "))
 		c.out.say("  It saved %s, and wrote %s again from the index.", count(r.Commits, "commit"), count(r.Rewritten, "value"))
-		c.out.say("  Anything lost comes back from the members who have it, once they are online with this node.")
+		c.out.say("  What is lost comes back when a member who has it is online. What only this node had needs a save or a backup.")
 		if r.LostRooms > 0 {
 			c.out.say("  It could not save %s; join again with an invite.", count(r.LostRooms, "room"))
 		}
