@@ -54,6 +54,9 @@ func player(t *trial, driver lines) {
 		}
 	}
 	connect := worldnodePlayer
+	if s.NATS != "" {
+		connect = natsPlayer
+	}
 	publish := connect(t, s, got)
 	t.everyFrame(s.Index, s.Players, func() {
 		raw := payload()

@@ -9,13 +9,17 @@ type row struct {
 
 // These are read in more than one place.
 var (
-	roomOf64 = &measure{who: worldnode, run: crowded, cell: "{cores} core, {MiB} MiB, {delivered}% delivered"}
+	autobaseJoin = &measure{who: autobase, run: joinAutobase, cell: "{s} s, {MiB} MiB", once: true}
+	roomOf64     = &measure{who: worldnode, run: crowded, cell: "{cores} core, {MiB} MiB, {delivered}% delivered"}
 )
 
 var rows = []row{{
 	name: "latency", workload: "Durable write to visible on another node, p50",
 	measures: []*measure{
 		{who: worldnode, run: latency(worldnodePair, 2000), cell: "{p50} ms"},
+		{who: autobase, run: latency(autobasePair, 400), cell: "{p50} ms"},
+		{who: "nats synced", run: latency(natsPair(true), 2000), cell: "KV synced {p50} ms"},
+		{who: "nats unsynced", run: latency(natsPair(false), 2000), cell: "unsynced {p50} ms"},
 	},
 	must: wants("10× faster than Autobase", beats(10, "autobase:p50", "p50")),
 	aim:  wants("within 1.5× of NATS KV synced", within(1.5, "p50", "nats synced:p50")),
@@ -23,6 +27,9 @@ var rows = []row{{
 	name: "throughput", workload: "Single-key writes a second, 256 in flight",
 	measures: []*measure{
 		{who: worldnode, run: throughput(worldnodePair, 100_000), cell: "{rate}"},
+		{who: autobase, run: throughput(autobasePair, 10_000), cell: "{rate}"},
+		{who: "nats synced", run: throughput(natsPair(true), 10_000), cell: "KV synced {rate}"},
+		{who: "nats unsynced", run: throughput(natsPair(false), 100_000), cell: "unsynced {rate}"},
 	},
 	must: wants("20× Autobase", beats(20, "rate", "autobase:rate")),
 	aim:  wants("NATS KV unsynced", beats(1, "rate", "nats unsynced:rate")),
@@ -30,6 +37,8 @@ var rows = []row{{
 	name: "join", workload: "Join and read 100,000 keys",
 	measures: []*measure{
 		{who: worldnode, run: joinShared, cell: "{s} s, {MiB} MiB"},
+		autobaseJoin,
+		{who: "nats unsynced", run: joinNATS, cell: "KV {s} s"},
 	},
 	must: wants("10× faster than Autobase, under 200 MiB", beats(10, "autobase:s", "s"), atMost(200, "MiB")),
 	aim:  wants("25×", beats(25, "autobase:s", "s")),
@@ -37,6 +46,7 @@ var rows = []row{{
 	name: "commits", workload: "The same, each key written in a commit of its own",
 	measures: []*measure{
 		{who: worldnode, run: joinOwnCommits, cell: "{s} s, {MiB} MiB"},
+		autobaseJoin, // it has a block for each key either way
 	},
 	must: wants("7×", beats(7, "autobase:s", "s")),
 	aim:  wants("15×", beats(15, "autobase:s", "s")),
@@ -59,6 +69,7 @@ var rows = []row{{
 	name: "realtime", workload: "Realtime, game to game, 8 players at 30 Hz, p50",
 	measures: []*measure{
 		{who: worldnode, run: realtime, cell: "{p50} ms, {lost} lost"},
+		{who: "nats core", run: realtimeNATS, cell: "core {p50} ms, {lost} lost"},
 	},
 	must: wants("within 3× of core NATS, none lost", within(3, "p50", "nats core:p50"), atMost(0, lost)),
 	aim:  wants("2×", within(2, "p50", "nats core:p50")),

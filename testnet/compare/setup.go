@@ -27,6 +27,16 @@ func (s *settings) setUp(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w\nfrom the repository's root, run: go -C testnet/compare run . [FLAGS]", err)
 	}
+	if s.needs(autobase) {
+		if err := s.installAutobase(ctx, filepath.Join(here, "autobase")); err != nil {
+			return err
+		}
+	}
+	if s.needs(nats) {
+		if s.natsServer, err = s.build(ctx, here, "github.com/nats-io/nats-server/v2", "nats-server"); err != nil {
+			return err
+		}
+	}
 	if s.needs(worldnode) && s.binary == "" {
 		// In the product's module, so that it has the product's versions of its libraries.
 		s.binary, err = s.build(ctx, filepath.Join(here, "..", ".."), "./cmd/worldnode", "worldnode")
@@ -42,6 +52,37 @@ func (s *settings) build(ctx context.Context, module, pkg, name string) (string,
 	}
 	_, err := output(exec.CommandContext(ctx, "go", "-C", module, "build", "-o", path, pkg))
 	return path, err
+}
+
+// installAutobase runs npm ci, unless what is installed is newer than the lock file.
+func (s *settings) installAutobase(ctx context.Context, dir string) error {
+	const advice = "Autobase needs Node 22 or later: name one with -node, or leave it out with -systems worldnode,nats.\n" +
+		"One way to get it is: micromamba create -y -p DIR -c conda-forge nodejs=22, and then -node DIR/bin/node"
+	version, err := output(exec.CommandContext(ctx, s.node, "--version"))
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, advice)
+	}
+	var major int
+	if _, err := fmt.Sscanf(version, "v%d", &major); err != nil || major < 22 {
+		return fmt.Errorf("%s is version %.40s. %s", s.node, version, advice)
+	}
+	s.script = filepath.Join(dir, "replica.js")
+	lock, err := os.Stat(filepath.Join(dir, "package-lock.json"))
+	if err != nil {
+		return err
+	}
+	if installed, err := os.Stat(filepath.Join(dir, "node_modules", ".package-lock.json")); err == nil && !installed.ModTime().Before(lock.ModTime()) {
+		return nil
+	}
+	log.Println("installing Autobase")
+	npm, err := exec.LookPath(filepath.Join(filepath.Dir(s.node), "npm"))
+	if err != nil {
+		npm = "npm"
+	}
+	install := exec.CommandContext(ctx, npm, "ci", "--no-audit", "--no-fund")
+	install.Dir = dir
+	_, err = output(install)
+	return err
 }
 
 func output(cmd *exec.Cmd) (string, error) {
