@@ -31,7 +31,11 @@ func (c *cli) printBench(plan bench.Plan, r *bench.Report) {
 	if r.DigestsAgree {
 		digests = "the bots' agree"
 	}
-	if plan.Invite != "" {
+	switch {
+	case plan.Invite == "":
+	case r.Others == 0:
+		digests += "; no other member was online at the end"
+	default:
 		digests += fmt.Sprintf("; %d of %s online reported the same", r.OthersAgree, count(r.Others, "other member"))
 	}
 	c.out.table(
