@@ -102,6 +102,8 @@ func (v *View) StartBatch(ctx context.Context, batch ...Write) *Pending {
 	}
 	return v.writing(ctx, func(at place) (plan, error) {
 		p := plan{channel: routes.Durable}
+		// One date for all, or another member's batch could fall between two of the keys and win only some.
+		now := v.node.now()
 		for _, w := range writes {
 			k, err := at.room.look(at.mapID, w.Key)
 			if err != nil {
@@ -113,7 +115,7 @@ func (v *View) StartBatch(ctx context.Context, batch ...Write) *Pending {
 			if err := at.room.admit(v, k, routes.Durable); err != nil {
 				return p, err
 			}
-			w.Version = k.nextVersion(v.node)
+			w.Version = state.NextVersion(now, k.top)
 			p.add(k, w)
 		}
 		return p, nil

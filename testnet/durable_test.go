@@ -301,3 +301,46 @@ func TestALastWriteLeavesBeforeACleanStop(t *testing.T) {
 	net.Peers[1].Stop()
 	g[0].sees("state:002999", `"goodbye"`)
 }
+
+func TestOfTwoBatchesMadeTogetherOneWinsEveryKey(t *testing.T) {
+	t.Parallel()
+	// While they write, the first clock passes the second, which stands still.
+	const keys = 1000
+	var start atomic.Pointer[time.Time]
+	var readings atomic.Int64
+	net := testnet.New(t, 2, testnet.Options{Configure: func(i int, o *node.Options) {
+		o.Clock = func() time.Time {
+			switch at := start.Load(); {
+			case at == nil:
+				return time.Now()
+			case i == 0:
+				return at.Add(time.Duration(readings.Add(1)) * time.Microsecond)
+			default:
+				return at.Add(keys / 2 * time.Microsecond)
+			}
+		}
+	}})
+	net.Share("")
+	games := playAll(t, net)
+	net.Partition(net.Peers[:1])
+	start.Store(new(time.Now()))
+	for i, g := range games {
+		writes := make([]node.Write, keys)
+		for k := range writes {
+			writes[k] = node.Write{Key: fmt.Sprint("state:wall:", k), Value: i}
+		}
+		g.ok(g.Batch(t.Context(), writes...))
+	}
+	start.Store(nil)
+	net.Heal()
+	net.Settle()
+	for _, g := range games {
+		won := map[string]int{}
+		for k := range keys {
+			won[g.get(fmt.Sprint("state:wall:", k)).Value.String()]++
+		}
+		if len(won) != 1 {
+			t.Errorf("the keys that each value has: %v", won)
+		}
+	}
+}
