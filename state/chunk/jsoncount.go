@@ -31,9 +31,10 @@ func countParts(data []byte) (n int) {
 				arrays <<= 1
 			}
 		case '}', ']':
-			if flatFrom == 0 {
+			switch flatFrom {
+			case 0:
 				arrays >>= 1
-			} else if flatFrom == depth {
+			case depth:
 				flatFrom = 0
 			}
 			depth--
