@@ -60,6 +60,7 @@ func (m *match) finish() {
 	for i, p := range m.players {
 		p.say("report")
 		p.hear(&m.diaries[i])
+		p.stop() // before its node, whose end it would complain of
 	}
 }
 

@@ -18,7 +18,8 @@ import Corestore from "corestore";
 import Hyperbee from "hyperbee";
 
 const valueSize = 100;
-const fillBatch = 1000;
+// A joiner fast-forwards only past 16 or more appends, so larger batches would deny it that at a small scale.
+const fillBatch = 100;
 
 let base;
 let waiting = [];
