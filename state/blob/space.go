@@ -17,7 +17,7 @@ func (s *Store) Used() int64 {
 	s.counting.Do(func() {
 		_ = filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error { // what cannot be listed counts as nothing
 			if err != nil || entry.IsDir() || filepath.Ext(path) == damagedSuffix {
-				return nil
+				return nil //nolint:nilerr // the walk goes on
 			}
 			if info, err := entry.Info(); err == nil {
 				s.used.Add(info.Size())

@@ -17,7 +17,7 @@ import (
 func (f *Folder) checkOwner() error {
 	info, err := os.Stat(filepath.Join(f.dir, formatFile))
 	if err != nil || os.Geteuid() != 0 {
-		return nil // a new folder is whoever's makes it
+		return nil //nolint:nilerr // a new folder is whoever's makes it
 	}
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	if !ok || stat.Uid == 0 {

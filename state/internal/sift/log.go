@@ -38,7 +38,7 @@ func parseEntry(b []byte) (e entry, size int, ok bool) {
 	var fields [3]uint64
 	at := 2
 	for i := range fields {
-		n := 0
+		var n int
 		if fields[i], n = binary.Uvarint(b[min(at, len(b)):]); n <= 0 || fields[i] > maxEntrySize {
 			return e, 0, false
 		}
