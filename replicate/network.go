@@ -137,6 +137,7 @@ func (n *Network) Block(members []roles.Member) {
 	for _, m := range n.allMeshes() {
 		m.dropUnwelcome()
 		m.book.hurry()
+		signal(m.dialNow)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/heap"
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/logqueue"
 )
 
@@ -26,6 +27,7 @@ type cli struct {
 func main() {
 	// A closed pipe must be an error from Write, so that the node still closes in order.
 	signal.Ignore(syscall.SIGPIPE)
+	heap.Pace()
 	c := &cli{out: output{to: os.Stdout}, stderr: logqueue.New(os.Stderr)}
 	code := c.execute(untilSignal(), os.Args[1:])
 	c.stderr.Close()

@@ -54,6 +54,7 @@ type badgerDB struct {
 	written   bool   // in this run
 	broken    error  // a write failed half done; only reopening sorts it out
 	sinceDrop int    // see dropBuilders
+	paged     *byte  // see usePages
 	// cramped is set while Badger is open only to read, because the disk was full at the start.
 	cramped atomic.Bool
 
@@ -136,7 +137,7 @@ func tuning(dir string, log *slog.Logger) badger.Options {
 		WithSyncWrites(true).
 		WithMemTableSize(memTableSize).
 		WithNumMemtables(2).
-		WithNumLevelZeroTables(2).
+		WithNumLevelZeroTables(4).
 		WithNumLevelZeroTablesStall(8).
 		WithNumCompactors(2).
 		WithCompression(options.None).
@@ -266,6 +267,7 @@ func (b *badgerDB) transact(ops []Op) error {
 	for _, op := range ops {
 		size += len(op.Value) + sift.SealSize
 	}
+	b.usePages()
 	err := b.db.Update(func(txn *badger.Txn) (err error) {
 		sealed, sets := make([]byte, 0, size), false
 		for _, op := range ops {

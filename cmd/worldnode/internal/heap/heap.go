@@ -1,0 +1,44 @@
+// Package heap paces the garbage collector for a process that runs beside a game.
+//
+// Go lets the heap double between collections. Most of a busy node's heap is the
+// store's buffers, which hold no pointers and cost next to nothing to collect
+// around, so doubling them would buy no speed.
+package heap
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+const (
+	// headroom is how far the heap may grow between collections, within these percentages of what is live.
+	headroom               = 20 << 20
+	minPercent, maxPercent = 25, 100
+)
+
+// Pace lasts as long as the process, and does nothing if GOGC is set.
+func Pace() {
+	if os.Getenv("GOGC") == "" {
+		afterCollection(struct{}{})
+	}
+}
+
+func afterCollection(struct{}) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	if p := percent(live[0].Value.Uint64()); p != current {
+		current = p
+		debug.SetGCPercent(p)
+	}
+	runtime.AddCleanup(new([32]byte), afterCollection, struct{}{})
+}
+
+// current is afterCollection's own, whose calls follow one another.
+var current = maxPercent
+
+// percent goes in steps, because each change stops the world.
+func percent(live uint64) int {
+	return int(min(max(100*headroom/max(live, 1)/minPercent*minPercent, minPercent), maxPercent))
+}
