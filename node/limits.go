@@ -25,7 +25,7 @@ const (
 	maxInbox = 8 << 20
 	// The members that have any waiting share inboxRound bytes, but each gets minInboxTurn.
 	// That is what the writer is given of one's at a time, and so the most that others wait behind.
-	inboxRound   = 1 << 20
+	inboxRound   = 256 << 10
 	minInboxTurn = 128 << 10
 	// commitCost is what a commit counts for in an inbox, beside its bytes.
 	commitCost = 64

@@ -289,10 +289,19 @@ func (q *eventQueue) abandon() {
 	q.restart(false)
 }
 
+// loading reports whether a snapshot has pages left to be taken.
+func (q *eventQueue) loading() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.ContainsFunc(q.items, (*item).unread)
+}
+
+func (it *item) unread() bool { return it.reading != nil }
+
 func (q *eventQueue) tick() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.stalled++; q.stalled%maxStalledTicks == 0 && slices.ContainsFunc(q.items, func(it *item) bool { return it.reading != nil }) {
+	if q.stalled++; q.stalled%maxStalledTicks == 0 && slices.ContainsFunc(q.items, (*item).unread) {
 		q.restart(false)
 	}
 }

@@ -163,6 +163,17 @@ func (p replica) Pulling(progress replicate.Progress) {
 	r.notifyWaiters()
 }
 
+func (p replica) Loading() bool {
+	p.room.mu.Lock()
+	defer p.room.mu.Unlock()
+	for v := range p.room.views {
+		if v.events.loading() {
+			return true
+		}
+	}
+	return false
+}
+
 func (p replica) Admit(ctx context.Context, joiner roles.Member, a roles.Application) error {
 	n := p.room.node
 	if _, err := p.room.ownRole(); err != nil { // its own log may not show that it was removed

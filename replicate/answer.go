@@ -178,8 +178,13 @@ func answerStream(snap *state.Snapshot, req streamRequest) (r Reply, err error) 
 	out := commitPage{snap: snap}
 	after := req.After
 	for _, span := range req.Spans {
-		err := snap.IDs(span, after, out.addUntilFull(&r))
-		if err := errors.Join(err, out.err); err != nil {
+		err := snap.Stream(span, after, func(id roles.ID, raw []byte) bool {
+			if !out.put(raw) {
+				r.After = new(id)
+			}
+			return r.After == nil
+		})
+		if err != nil {
 			return r, err
 		}
 		if r.After != nil {
@@ -201,10 +206,15 @@ type commitPage struct {
 // add reports whether there is room for more.
 func (p *commitPage) add(id roles.ID) bool {
 	var raw []byte
-	if raw, p.err = p.snap.RawCommit(id); len(raw) > 0 {
+	raw, p.err = p.snap.RawCommit(id)
+	return p.put(raw) && p.err == nil
+}
+
+func (p *commitPage) put(raw []byte) bool {
+	if len(raw) > 0 {
 		p.records, p.size = append(p.records, raw), p.size+len(raw)
 	}
-	return p.err == nil && p.size < replySize
+	return p.size < replySize
 }
 
 // addUntilFull returns a visitor that notes in r where it stopped.

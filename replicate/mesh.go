@@ -49,6 +49,8 @@ type Replica interface {
 	Store(context.Context, []*roles.Entry, []*state.Commit) error
 	// Pulling reports how far the first sync has got; with no scope pending, it is over.
 	Pulling(Progress)
+	// Loading reports whether a view has a snapshot to read.
+	Loading() bool
 	Admit(context.Context, roles.Member, roles.Application) error
 	// Refused reports that a member turned this node away, with the entry that banned it if there is one.
 	Refused(by roles.Member, why error, ban *roles.Entry)

@@ -1,17 +1,12 @@
 package replicate
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"log/slog"
 	"maps"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/state"
 )
 
 // A room pulls from one member at a time, so that it fetches nothing twice. But
@@ -123,97 +118,6 @@ func (l *link) pull(overtaken <-chan struct{}) {
 		return
 	}
 	l.queue(func() { l.lag.pulled, l.lag.met, l.beat = mark, true, true })
-}
-
-// batch is one reply on its way to the disk.
-type batch struct {
-	commits  []*state.Commit
-	progress *Progress // to report once it is stored
-}
-
-// runPull fetches and verifies one reply while the one before is being stored.
-func (l *link) runPull(ctx context.Context, overtaken <-chan struct{}, report bool) error {
-	p, err := l.open(forSync)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	context.AfterFunc(ctx, p.abort)
-
-	batches := make(chan batch, 1)
-	var storing sync.WaitGroup
-	var full error // the storing goroutine's, until it ends
-	storing.Go(func() {
-		for b := range batches {
-			if ctx.Err() == nil && len(b.commits) > 0 {
-				if err := l.mesh.replica.Store(ctx, nil, b.commits); errors.Is(err, state.ErrRoomFull) {
-					full = err // the erases further on are still taken
-				} else if err != nil {
-					cancel(err)
-				}
-			}
-			if ctx.Err() == nil && full == nil && b.progress != nil {
-				l.mesh.replica.Pulling(*b.progress)
-			}
-		}
-	})
-	err = l.fetch(ctx, p, batches, overtaken, report)
-	close(batches)
-	storing.Wait()
-	if cause := context.Cause(ctx); cause != nil {
-		return cause
-	}
-	return cmp.Or(err, full)
-}
-
-func (l *link) fetch(ctx context.Context, p *pipe, batches chan<- batch, overtaken <-chan struct{}, report bool) error {
-	m := l.mesh
-	pull := NewPull(m.replica.Members())
-	reported, slice := -1, pullSlice
-	for start := time.Now(); ; {
-		inUse, _ := m.replica.Standing()
-		req, more := pull.Next(slices.Sorted(maps.Keys(inUse)))
-		if !more {
-			return nil
-		}
-		inKeepList := pull.entries != nil && pull.entries.partial != nil
-		if ran := time.Since(start); isClosed(overtaken) && ran > slice && (!inKeepList || ran > keepListSlice) {
-			return errGaveWay
-		}
-		var r Reply
-		p.within(roundTimeout)
-		if err := errors.Join(p.send(req), p.receive(maxReply, &r)); err != nil {
-			return err
-		}
-		l.pipe.heard.Add(1)
-		local := m.replica.Snapshot()
-		got, err := pull.Step(local, r)
-		local.Release()
-
-		if len(got.Entries) > 0 { // they come before any commit
-			err = errors.Join(m.storeEntries(ctx, l.peer, got.Entries), err)
-		}
-		if err == nil {
-			err = pull.entries.checkPages(m.replica.Members())
-		}
-
-		var b batch
-		if err == nil {
-			b.commits, err = state.VerifyCommits(got.Commits)
-		}
-		if len(b.commits) > 0 {
-			slice = 0
-		}
-		if err == nil && report && len(pull.work) != reported {
-			if b.progress = pull.progress(); b.progress != nil {
-				reported = len(pull.work)
-			}
-		}
-		if batches <- b; err != nil {
-			return err
-		}
-	}
 }
 
 // serveSync answers one pull, all from one snapshot.

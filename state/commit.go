@@ -83,8 +83,12 @@ func parseCommit(raw []byte) (*Commit, error) {
 		return nil, roles.TooLarge.Errorf("a commit of %d bytes is over the limit of %d", len(raw), maxCommitSize)
 	}
 	c := &Commit{id: roles.Hash(raw), raw: raw}
-	if err := roles.Unseal(raw, &c.body); err != nil {
-		return nil, err
+	var read bool
+	if c.body, read = readCommitBody(raw); !read {
+		c.body = commitBody{}
+		if err := roles.Unseal(raw, &c.body); err != nil {
+			return nil, err
+		}
 	}
 	if c.body.Format != commitFormat {
 		return nil, roles.Protocol.Errorf("the commit is of format %d and this node reads %d; upgrade this node", c.body.Format, commitFormat)

@@ -116,7 +116,8 @@ func decodeHeld(id roles.ID, record []byte) (held, error) {
 		return held{}, errDamaged
 	}
 	c := &Commit{id: id, raw: slices.Clone(record[heldHeadSize:])}
-	if roles.UnsealTrusted(c.raw, &c.body) != nil {
+	var read bool
+	if c.body, read = readCommitBody(c.raw); !read && roles.UnsealTrusted(c.raw, &c.body) != nil {
 		return held{}, errDamaged
 	}
 	return held{c, int64(binary.BigEndian.Uint64(record))}, nil

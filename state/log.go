@@ -25,6 +25,7 @@ type Log struct {
 	// repaired is set from a move to a repaired store until an Outcome has told of it.
 	repaired bool
 	saved    *roles.State // the membership that is on disk
+	lastOps  int
 	limit    Limit
 	size     atomic.Int64
 }

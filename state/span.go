@@ -1,6 +1,10 @@
 package state
 
-import "github.com/worldnode/worldnode/roles"
+import (
+	"slices"
+
+	"github.com/worldnode/worldnode/roles"
+)
 
 // Span is a range of the reconciled set: the current commits of one scope whose
 // IDs start with some hexadecimal digits. IDs are hashes, so splitting a span
@@ -73,6 +77,43 @@ func (s *Snapshot) IDs(sp Span, after *roles.ID, visit func(roles.ID) bool) erro
 		from = append(append(from, after[:]...), 0)
 	}
 	return s.scanSpan(tableCurrent, sp, from, func(id, _ []byte) bool { return visit(roles.ID(id)) })
+}
+
+// Stream visits the commits in sp, in the order and from the place that IDs does. The bytes are the visitor's to keep.
+func (s *Snapshot) Stream(sp Span, after *roles.ID, visit func(roles.ID, []byte) bool) error {
+	const runLength = 256
+	for run := make([]roles.ID, 0, runLength); ; after, run = new(run[runLength-1]), run[:0] {
+		err := s.IDs(sp, after, func(id roles.ID) bool {
+			run = append(run, id)
+			return len(run) < runLength
+		})
+		more := false
+		if err == nil && len(run) > 0 {
+			more, err = s.readRun(run, visit)
+		}
+		if err != nil || !more || len(run) < runLength {
+			return err
+		}
+	}
+}
+
+// readRun scans for ascending IDs while few other commits lie between them, and then looks each up.
+func (s *Snapshot) readRun(ids []roles.ID, visit func(roles.ID, []byte) bool) (more bool, err error) {
+	const maxBetween = 4
+	more, between := true, 0
+	err = s.kv.Scan(s.space.key(tableCommits), s.space.key(tableCommits, ids[0][:]...), func(key, record []byte) bool {
+		if between++; idAtEnd(key) == ids[0] {
+			more, between, ids = visit(ids[0], slices.Clone(record[min(len(record), heldHeadSize):])), 0, ids[1:]
+		}
+		return more && len(ids) > 0 && between <= maxBetween
+	})
+	for ; err == nil && more && len(ids) > 0; ids = ids[1:] {
+		var raw []byte
+		if raw, err = s.RawCommit(ids[0]); err == nil {
+			more = visit(ids[0], raw)
+		}
+	}
+	return more, err
 }
 
 // scanSpan visits a table whose keys are a scope and then an ID, or the start of one.

@@ -43,6 +43,9 @@ type Outcome struct {
 	Repaired bool
 }
 
+// maxPresized bounds the room that an update makes for as many changes as the last one had.
+const maxPresized = 4096
+
 // Update calls build, and writes what it did. On an error nothing has changed.
 func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	if l.stale || l.db != l.store.current() {
@@ -52,7 +55,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	}
 	u := &Update{
 		log: l, now: now, base: l.Snapshot(), meta: l.meta, judged: l.saved,
-		overlay: map[string][]byte{}, sums: map[string]Sum{},
+		overlay: make(map[string][]byte, l.lastOps), sums: map[string]Sum{},
 	}
 	u.values.load = u.held
 	defer u.base.Release()
@@ -62,6 +65,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	u.trimHistory()
 
 	ops := u.ops()
+	l.lastOps = min(len(ops), maxPresized)
 	if u.err == nil && len(u.fresh) > 0 { // bans and tidying up go on a little longer than commits
 		u.err = withReason(l.db.Writable())
 	}
@@ -123,6 +127,7 @@ func (u *Update) ops() []kv.Op {
 	if u.meta != u.log.meta {
 		u.put(u.log.space.key(tableMeta), encodeFixed(u.meta))
 	}
+	ops = slices.Grow(ops, len(u.overlay))
 	for key, value := range u.overlay {
 		ops = append(ops, kv.Op{Key: []byte(key), Value: value})
 	}

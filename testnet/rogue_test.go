@@ -293,6 +293,8 @@ func (r *rogue) Store(_ context.Context, entries []*roles.Entry, commits []*stat
 	return err
 }
 
+func (*rogue) Loading() bool { return false }
+
 func (r *rogue) Pulling(p replicate.Progress) { r.locked(func() { r.synced = len(p.Pending) == 0 }) }
 
 func (r *rogue) Admit(_ context.Context, joiner roles.Member, a roles.Application) (err error) {

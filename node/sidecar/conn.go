@@ -126,7 +126,7 @@ func (c *conn) read() error {
 		if err != nil {
 			return err
 		}
-		c.requests.Put(frame, cap(frame.Data))
+		c.requests.Put(frame, cap(frame.Data)+itemCost)
 	}
 }
 

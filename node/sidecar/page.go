@@ -18,16 +18,22 @@ const (
 
 // page encodes as many entries as fit, and at least one if there are any.
 func (c *conn) page(entries []node.Entry) (page [][]byte, size int) {
-	for _, e := range entries[:min(len(entries), maxPageEntries)] {
-		o := c.enc.Object(make([]byte, 0, len(e.Key)+len(e.Value)+itemCost)).Text("key", e.Key).Flag("erased", e.Value == nil).Flag("left", e.Left)
+	entries = entries[:min(len(entries), maxPageEntries)]
+	page = make([][]byte, 0, len(entries))
+	var free []byte // the rest of a buffer that entries share
+	for i, e := range entries {
+		if need := len(e.Key) + len(e.Value) + itemCost; cap(free) < need {
+			free = make([]byte, 0, max(need, min(need*(len(entries)-i), maxPage-size)))
+		}
+		o := c.enc.Object(free).Text("key", e.Key).Flag("erased", e.Value == nil).Flag("left", e.Left)
 		if e.Value != nil {
 			o.Value("value", e.Value)
 		}
 		entry := o.Text("channel", e.Channel.String()).Text("writer", e.Writer).End()
-		if size+len(entry) >= pageBudget && page != nil {
+		if size+len(entry) >= pageBudget && len(page) > 0 {
 			break
 		}
-		page, size = append(page, entry), size+len(entry)+1
+		page, size, free = append(page, entry), size+len(entry)+1, entry[len(entry):]
 	}
 	return page, size
 }

@@ -24,6 +24,7 @@ const (
 	dialTimeout = 10 * time.Second
 	// notificationBudget bounds the notifications that Next has not returned, in bytes.
 	notificationBudget = 32 << 20
+	notificationCost   = 128 // beside its bytes
 	stallTimeout       = time.Second
 )
 

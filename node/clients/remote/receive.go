@@ -87,7 +87,7 @@ func (c *Client) dispatch() error {
 			lastWords = refusal
 		case n.Method != "" && n.Method != "hello":
 			c.stalledOn.Store(count)
-			c.notifications.Put(n, cap(frame.Data))
+			c.notifications.Put(n, cap(frame.Data)+notificationCost)
 			c.stalledOn.Store(0)
 		}
 	}

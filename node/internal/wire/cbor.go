@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"math"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -99,10 +100,31 @@ func cborText(raw []byte) (string, bool) {
 		err := cborDecoder.Unmarshal(raw, &text)
 		return text, err == nil
 	}
-	if _, size := cborHead(raw); utf8.Valid(raw[size:]) {
+	_, size := cborHead(raw)
+	if word := commonWord(raw[size:]); word != "" {
+		return word, true
+	}
+	if utf8.Valid(raw[size:]) {
 		return string(raw[size:]), true
 	}
 	return "", false
+}
+
+// commonWords are in nearly every message, and are not allocated anew for each.
+var commonWords = func() (byLength [16][]string) {
+	for word := range strings.FieldsSeq("jsonrpc 2.0 id method params result set key value channel durable realtime writer state.changed watch room map changes") {
+		byLength[len(word)] = append(byLength[len(word)], word)
+	}
+	return byLength
+}()
+
+func commonWord(text []byte) string {
+	for _, word := range commonWords[len(text)%len(commonWords)] {
+		if word == string(text) {
+			return word
+		}
+	}
+	return ""
 }
 
 func appendCBORHead(dst []byte, major byte, arg uint64) []byte {

@@ -1,9 +1,11 @@
 package wire
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
+	"sync"
 
 	"github.com/coder/websocket"
 )
@@ -28,12 +30,34 @@ func ReadFrame(ws *websocket.Conn, limit int) (Frame, error) {
 	if err != nil {
 		return Frame{}, err
 	}
-	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	data, err := readAll(r, limit+1)
 	if len(data) > limit {
 		_, _ = io.CopyN(io.Discard, r, maxDiscard) // a sender in mid-frame may not be able to listen
 		return Frame{Encoding: Encoding(kind)}, ErrFrameTooLarge
 	}
 	return Frame{Encoding(kind), data}, err
+}
+
+// scratch holds a page of a snapshot, and so nearly any message.
+var scratch = sync.Pool{New: func() any { return new([40 << 10]byte) }}
+
+// readAll allocates once, and no more than it returns, unless there is more than scratch holds.
+func readAll(r io.Reader, limit int) (data []byte, err error) {
+	buf, _ := scratch.Get().(*[40 << 10]byte)
+	defer scratch.Put(buf)
+	n := 0
+	for room := min(limit, len(buf)); n < room && err == nil; {
+		var more int
+		more, err = r.Read(buf[n:room])
+		n += more
+	}
+	switch {
+	case err == nil:
+		return io.ReadAll(io.MultiReader(bytes.NewReader(buf[:n]), io.LimitReader(r, int64(limit-n))))
+	case err == io.EOF: //nolint:errorlint // a wrapped one is a broken connection
+		err = nil
+	}
+	return bytes.Clone(buf[:n]), err
 }
 
 // Send writes a message to a connection that runs over an Outbox. It does not

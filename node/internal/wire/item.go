@@ -66,13 +66,33 @@ func (it Item) Members() iter.Seq2[string, Item] {
 		if it.Kind() != Map {
 			return
 		}
-		name, named := "", false
-		for element := range it.Elements() {
-			if named = !named; named {
-				name, _ = element.Text()
-			} else if !yield(name, element) {
-				return
-			}
+		if it.enc == CBOR {
+			cborMembers(it.raw, yield)
+		} else {
+			jsonMembers(it.raw, yield)
+		}
+	}
+}
+
+func jsonMembers(raw []byte, yield func(string, Item) bool) {
+	name, named := "", false
+	jsonElements(raw, func(element []byte) bool {
+		if named = !named; named {
+			name, _ = Item{JSON, element}.Text()
+			return true
+		}
+		return yield(name, Item{JSON, element})
+	})
+}
+
+func cborMembers(raw []byte, yield func(string, Item) bool) {
+	_, size := cborHead(raw)
+	for raw = raw[size:]; len(raw) > 0 && raw[0] != cborBreak; raw = raw[size:] {
+		size = cborSize(raw)
+		name, _ := Item{CBOR, raw[:size]}.Text()
+		raw = raw[size:]
+		if size = cborSize(raw); !yield(name, Item{CBOR, raw[:size]}) {
+			return
 		}
 	}
 }

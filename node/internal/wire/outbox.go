@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/worldnode/worldnode/replicate/socket"
 )
 
 const (
@@ -40,7 +42,7 @@ var open = func() chan struct{} {
 
 // NewOutbox takes over a connection. The caller closes the outbox.
 func NewOutbox(conn net.Conn) *Outbox {
-	o := &Outbox{Conn: conn, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	o := &Outbox{Conn: socket.Lean(conn), wake: make(chan struct{}, 1), done: make(chan struct{})}
 	go o.flush()
 	return o
 }

@@ -105,7 +105,7 @@ func newLibp2p(seed [32]byte, p plan, more ...libp2p.Option) (host.Host, error) 
 		// With port reuse, a second node could bind a taken port without an error.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
 		libp2p.Transport(quic.NewTransport),
-		libp2p.Security(libp2ptls.ID, libp2ptls.New),
+		libp2p.Security(libp2ptls.ID, newLeanTLS),
 		libp2p.ConnectionManager(connmgr.NullConnMgr{}), // sweep closes the connections that nothing uses
 		libp2p.ConnectionGater(gater{p}),
 		libp2p.DialRanker(rankDials), //nolint:staticcheck // its successor takes the same function

@@ -137,8 +137,8 @@ func tuning(dir string, log *slog.Logger) badger.Options {
 		WithSyncWrites(true).
 		WithMemTableSize(memTableSize).
 		WithNumMemtables(2).
-		WithNumLevelZeroTables(4).
-		WithNumLevelZeroTablesStall(8).
+		WithNumLevelZeroTables(5).
+		WithNumLevelZeroTablesStall(10).
 		WithNumCompactors(2).
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
@@ -208,8 +208,8 @@ func (b *badgerDB) Write(ops []Op) error {
 	b.queue = nil
 	b.queueMu.Unlock()
 
-	var all []Op
-	for _, r := range group {
+	all := slices.Clip(group[0].ops)
+	for _, r := range group[1:] {
 		all = append(all, r.ops...)
 	}
 	err := b.writeGroup(all)

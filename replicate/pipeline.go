@@ -1,0 +1,125 @@
+package replicate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/worldnode/worldnode/state"
+)
+
+// A pull has three stages that run at once: one goroutine asks and reads, each
+// reply is verified by a goroutine of its own, and one stores them in order.
+
+const (
+	// maxVerifying bounds the replies between the first stage and the last.
+	maxVerifying = 8
+	// The maps that nobody is in wait while a game reads a snapshot, for at most maxYield in one pull.
+	maxYield  = 2 * time.Second
+	yieldPoll = 5 * time.Millisecond
+)
+
+// batch is one reply on its way to the disk.
+type batch struct {
+	progress *Progress // to report once it is stored
+
+	verifying sync.WaitGroup
+	commits   []*state.Commit
+	complaint error // about those that are left out
+}
+
+func (l *link) runPull(ctx context.Context, overtaken <-chan struct{}, report bool) error {
+	p, err := l.open(forSync)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	context.AfterFunc(ctx, p.abort)
+
+	batches := make(chan *batch, min(runtime.GOMAXPROCS(0), maxVerifying))
+	var storing sync.WaitGroup
+	var full error // the storing goroutine's, until it ends
+	storing.Go(func() {
+		for b := range batches {
+			if b.verifying.Wait(); ctx.Err() == nil && len(b.commits) > 0 {
+				if err := l.mesh.replica.Store(ctx, nil, b.commits); errors.Is(err, state.ErrRoomFull) {
+					full = err // the erases further on are still taken
+				} else if err != nil {
+					cancel(err)
+				}
+			}
+			if b.complaint != nil {
+				cancel(b.complaint)
+			}
+			if ctx.Err() == nil && full == nil && b.progress != nil {
+				l.mesh.replica.Pulling(*b.progress)
+			}
+		}
+	})
+	err = l.fetch(ctx, p, batches, overtaken, report)
+	close(batches)
+	storing.Wait()
+	return cmp.Or(context.Cause(ctx), err, full)
+}
+
+func (l *link) fetch(ctx context.Context, p *pipe, batches chan<- *batch, overtaken <-chan struct{}, report bool) error {
+	m := l.mesh
+	pull := NewPull(m.replica.Members())
+	reported, slice, patience := -1, pullSlice, maxYield
+	for start := time.Now(); ; {
+		inUse, _ := m.replica.Standing()
+		req, more := pull.Next(slices.Sorted(maps.Keys(inUse)))
+		if !more {
+			return nil
+		}
+		if _, wanted := inUse[pull.scope]; !wanted && req.Stream != nil && patience > 0 && m.replica.Loading() && pause(ctx, yieldPoll) {
+			patience -= yieldPoll
+			continue
+		}
+		inKeepList := pull.entries != nil && pull.entries.partial != nil
+		if ran := time.Since(start); isClosed(overtaken) && ran > slice && (!inKeepList || ran > keepListSlice) {
+			return errGaveWay
+		}
+		raws, err := l.ask(ctx, p, pull, req)
+		b := &batch{}
+		if len(raws) > 0 && err == nil {
+			slice = 0
+			b.verifying.Go(func() { b.commits, b.complaint = state.VerifyCommits(raws) })
+		}
+		if err == nil && report && len(pull.work) != reported {
+			if b.progress = pull.progress(); b.progress != nil {
+				reported = len(pull.work)
+			}
+		}
+		if batches <- b; err != nil {
+			return err
+		}
+	}
+}
+
+// ask makes one request of a pull. It stores the entries in the reply, which come before any commit, and returns the commits.
+func (l *link) ask(ctx context.Context, p *pipe, pull *Pull, req Request) ([][]byte, error) {
+	m := l.mesh
+	var r Reply
+	p.within(roundTimeout)
+	if err := errors.Join(p.send(req), p.receive(maxReply, &r)); err != nil {
+		return nil, err
+	}
+	l.pipe.heard.Add(1)
+	local := m.replica.Snapshot()
+	got, err := pull.Step(local, r)
+	local.Release()
+	if len(got.Entries) > 0 {
+		err = errors.Join(m.storeEntries(ctx, l.peer, got.Entries), err)
+	}
+	if err == nil {
+		err = pull.entries.checkPages(m.replica.Members())
+	}
+	return got.Commits, err
+}
