@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
 )
 
 // maxItems bounds the CBOR items in one message. A byte can be an item that takes
@@ -35,6 +36,17 @@ func decode(data []byte, message any) error {
 		return roles.TooLarge.Errorf("the peer sent a message of more than %d items", maxItems)
 	}
 	return wireDecoder.Unmarshal(data, message)
+}
+
+func decodeRumour(data []byte) (rumour, error) {
+	if rest, onlyFrame := bytes.CutPrefix(data, []byte("\xa1\x01")); onlyFrame {
+		if f, ok := state.ReadFrame(rest); ok {
+			return rumour{Frame: &f}, nil
+		}
+	}
+	var r rumour
+	err := decode(data, &r)
+	return r, err
 }
 
 // countItems counts the heads in CBOR of definite lengths. What it makes of anything else does not matter.

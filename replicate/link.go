@@ -308,8 +308,9 @@ func (l *link) serveStream(p *pipe, why purpose) {
 
 func (l *link) receiveGossip(scope string, data []byte) {
 	l.pace(GossipLane)
-	var r rumour
-	if err := l.decode(GossipLane, data, &r); err != nil {
+	began := time.Now()
+	r, err := decodeRumour(data)
+	if l.mesh.Charge(l.peer, GossipLane, began); err != nil {
 		l.mesh.log.Debug("malformed gossip", "peer", l.peer.String(), "err", err)
 		return
 	}

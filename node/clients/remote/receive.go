@@ -19,6 +19,9 @@ type Notification struct {
 
 // Decode stores the parameters in what into points at, such as a Changed for state.changed.
 func (n Notification) Decode(into any) error {
+	if changed, ok := into.(*Changed); ok && changed != nil && changed.read(n.params) {
+		return nil
+	}
 	if err := n.params.Decode(into); err != nil {
 		return fmt.Errorf("decode %s: %w", n.Method, err)
 	}
@@ -73,7 +76,9 @@ func (c *Client) dispatch() error {
 			case "params":
 				n.params = member
 			case "id":
-				_ = member.Decode(&id) // any other id is none of this client's
+				if n, ok := member.Uint(); ok { // any other id is none of this client's
+					id = n
+				}
 			case "result":
 				result = member
 			case "error":

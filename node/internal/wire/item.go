@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 	"iter"
+	"strconv"
 
 	"github.com/worldnode/worldnode/state/value"
 )
@@ -116,6 +117,27 @@ func (it Item) Text() (text string, ok bool) {
 		return cborText(it.raw)
 	}
 	return jsonText(it.raw)
+}
+
+// Bool returns the item if it is a boolean.
+func (it Item) Bool() (b, ok bool) {
+	if it.Kind() != Bool {
+		return false, false
+	}
+	return it.raw[0] == cborTrue || it.raw[0] == 't', true
+}
+
+// Uint returns the item if it is spelled as a whole number that is not negative.
+func (it Item) Uint() (n uint64, ok bool) {
+	if it.Kind() != Number {
+		return 0, false
+	}
+	if it.enc == CBOR {
+		n, _ = cborHead(it.raw)
+		return n, it.raw[0]>>5 == majorUint
+	}
+	n, err := strconv.ParseUint(string(it.raw), 10, 64)
+	return n, err == nil
 }
 
 // Value returns the item as a value, which shares no memory with the frame.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
 	"github.com/libp2p/go-libp2p/core/connmgr"
@@ -66,7 +67,7 @@ func (p *Peer) Detach() {
 // Serve reads the stream on which the peer sends, until it ends. A peer has one.
 func (p *Peer) Serve(s network.Stream) {
 	if !p.served.Swap(true) {
-		p.host.handler(&inStream{stream{s, p}, inbound{from: bufio.NewReader(s), hooks: p.hooks, topics: map[string]bool{}}})
+		p.host.handler(&inStream{stream{Stream: s, peer: p}, inbound{from: bufio.NewReader(s), hooks: p.hooks, topics: map[string]bool{}}})
 	}
 	p.hooks.Broken()
 }
@@ -120,7 +121,7 @@ func (f *facade) NewStream(_ context.Context, name peer.ID, _ ...protocol.ID) (n
 		return nil, err
 	}
 	context.AfterFunc(p.ctx, func() { _ = s.Reset() })
-	return &stream{s, p}, nil
+	return &stream{Stream: s, peer: p}, nil
 }
 
 type facadeNetwork struct {
@@ -145,7 +146,18 @@ func (n facadeNetwork) Connectedness(name peer.ID) network.Connectedness {
 
 type stream struct {
 	network.Stream
-	peer *Peer
+	peer     *Peer
+	deadline time.Time
+}
+
+// SetWriteDeadline comes before every message, and moving a timer that often costs more than the write.
+func (s *stream) SetWriteDeadline(t time.Time) error {
+	const slack = 5 * time.Second
+	if t.Sub(s.deadline).Abs() < slack {
+		return nil
+	}
+	s.deadline = t
+	return s.Stream.SetWriteDeadline(t)
 }
 
 func (s *stream) Protocol() protocol.ID { return pubsub.GossipSubID_v11 }

@@ -8,10 +8,15 @@ import (
 	"github.com/worldnode/worldnode/roles"
 )
 
-// readCommitBody decodes a well-formed commit of this format in a fifth of the time that
-// roles.Unseal takes. It returns false for anything else, which is left to that to explain.
+// Commits and frames are most of what a node reads, and reflection is most of what
+// reading them would cost. These readers take the usual spelling only. They return
+// false for anything else, which is left to the CBOR library to read or to explain.
+
+// CBOR's major types.
+const cborUint, cborBytes, cborText, cborArray = 0, 2, 3, 4
+
+// readCommitBody takes nothing that roles.Unseal would refuse.
 func readCommitBody(raw []byte) (body commitBody, ok bool) {
-	const array, byteString, text, unsigned = 4, 2, 3, 0
 	const bodyStart, writeStart, signatureStart = "\x82\x86\x01", "\x84", "\x58\x40"
 	r := shortest{rest: raw}
 	id := func() (id [32]byte) {
@@ -20,16 +25,11 @@ func readCommitBody(raw []byte) (body commitBody, ok bool) {
 		}
 		return id
 	}
-	name := func() string {
-		b := r.take(r.head(text))
-		r.bad = r.bad || !utf8.Valid(b)
-		return string(b)
-	}
 	if !r.skip(bodyStart) {
 		return body, false
 	}
 	body.Format, body.Room, body.Writer = commitFormat, id(), id()
-	heads := r.head(array)
+	heads := r.head(cborArray)
 	if heads > roles.MaxHeads {
 		return body, false
 	}
@@ -37,8 +37,8 @@ func readCommitBody(raw []byte) (body commitBody, ok bool) {
 	for i := range body.Heads {
 		body.Heads[i] = id()
 	}
-	body.Map = name()
-	writes := r.head(array)
+	body.Map = r.text()
+	writes := r.head(cborArray)
 	if writes > MaxBatchWrites || writes > uint64(len(r.rest)) {
 		return body, false
 	}
@@ -47,14 +47,30 @@ func readCommitBody(raw []byte) (body commitBody, ok bool) {
 		if !r.skip(writeStart) {
 			return body, false
 		}
-		w := &body.Writes[i]
-		w.Key = name()
-		w.InMap = !r.skip("\xf4") && (r.skip("\xf5") || r.fail())
-		if w.Version = Version(r.head(unsigned)); !r.skip("\xf6") {
-			w.Value = bytes.Clone(r.take(r.head(byteString))) // or one small value would hold on to its whole commit
-		}
+		body.Writes[i] = commitWrite{Key: r.text(), InMap: r.flag(), Version: Version(r.head(cborUint)), Value: r.value()}
 	}
 	return body, !r.bad && r.skip(signatureStart) && len(r.rest) == 64
+}
+
+// ReadFrame reads the CBOR of a frame of changes.
+func ReadFrame(raw []byte) (f Frame, ok bool) {
+	r := shortest{rest: raw}
+	if !r.skip("\x82") {
+		return f, false
+	}
+	f.Seq = r.head(cborUint)
+	entries := r.head(cborArray)
+	if entries > min(maxFrameEntries, uint64(len(r.rest))) {
+		return f, false
+	}
+	f.Entries = make([]FrameEntry, entries)
+	for i := range f.Entries {
+		if !r.skip("\x84") {
+			return f, false
+		}
+		f.Entries[i] = FrameEntry{Key: r.text(), Version: Version(r.head(cborUint)), Value: r.value(), Kept: r.flag()}
+	}
+	return f, !r.bad && len(r.rest) == 0
 }
 
 // shortest reads CBOR whose numbers and lengths are in their shortest form. After a failure it returns zeros.
@@ -103,4 +119,22 @@ func (r *shortest) head(major byte) uint64 {
 		return 0
 	}
 	return n
+}
+
+func (r *shortest) flag() bool { return !r.skip("\xf4") && (r.skip("\xf5") || r.fail()) }
+
+func (r *shortest) text() string {
+	b := r.take(r.head(cborText))
+	if !utf8.Valid(b) {
+		r.fail()
+	}
+	return string(b)
+}
+
+// value returns nil for null. It copies, or one small value would hold on to its whole message.
+func (r *shortest) value() []byte {
+	if r.skip("\xf6") {
+		return nil
+	}
+	return bytes.Clone(r.take(r.head(cborBytes)))
 }

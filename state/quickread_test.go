@@ -8,46 +8,53 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fxamacker/cbor/v2"
+
 	"github.com/worldnode/worldnode/roles"
 )
 
-func sampleCommits() (raws [][]byte) {
+func sampleRecords() (raws [][]byte) {
 	for _, size := range []int{0, 1, 23, 24, 255, 256, 70000} {
 		for _, v := range []Version{0, 23, 24, 255, 256, 1<<16 - 1, 1 << 16, 1<<32 - 1, 1 << 32, math.MaxUint64} {
 			raws = append(raws, sealCommit(who("owner"), commitBody{Room: roles.ID{1}, Heads: []roles.ID{{2}, {3}}, Map: "é", Writes: []commitWrite{
 				{Key: strings.Repeat("k", size%300), InMap: true, Version: v, Value: make([]byte, size)}, {Key: "erased", Version: v},
-			}}).raw)
+			}}).raw, must(cbor.Marshal(Frame{Seq: uint64(v), Entries: []FrameEntry{{Key: "é", Version: v, Value: make([]byte, size), Kept: true}, {Key: "k"}}})))
 		}
 	}
 	return raws
 }
 
 // Members whose readers disagreed about one commit would never converge.
-func agreesWithUnseal(t *testing.T, raw []byte) bool {
+func agreesWithTheLibrary(t *testing.T, raw []byte) bool {
 	quick, ok := readCommitBody(raw)
 	var body commitBody
 	if err := roles.Unseal(raw, &body); ok && (err != nil || !reflect.DeepEqual(quick, body)) {
 		t.Fatalf("%x reads as %+v, and unseals as %+v, %v", raw, quick, body, err)
 	}
-	return ok
+	quickFrame, isFrame := ReadFrame(raw)
+	var frame Frame
+	if err := cbor.Unmarshal(raw, &frame); isFrame && (err != nil || !reflect.DeepEqual(quickFrame, frame)) {
+		t.Fatalf("%x reads as %+v, and decodes as %+v, %v", raw, quickFrame, frame, err)
+	}
+	return ok || isFrame
 }
 
-func TestTheQuickReaderTakesOnlyWhatUnsealDoes(t *testing.T) {
+func TestTheQuickReadersTakeOnlyWhatTheLibraryDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, raw := range sampleCommits() {
-		if !agreesWithUnseal(t, raw) {
+	for _, raw := range sampleRecords() {
+		if !agreesWithTheLibrary(t, raw) {
 			t.Fatalf("%x was left to the slow reader", raw)
 		}
 		for i := 0; i < 2000 && len(raw) < 1000; i++ {
 			at := random.IntN(len(raw))
-			agreesWithUnseal(t, slices.Concat(raw[:at], []byte{byte(random.Uint32()), raw[at]}[:random.IntN(3)], raw[at+1:]))
+			agreesWithTheLibrary(t, slices.Concat(raw[:at], []byte{byte(random.Uint32()), raw[at]}[:random.IntN(3)], raw[at+1:]))
 		}
 	}
 }
 
-func FuzzCommitReader(f *testing.F) {
-	for _, raw := range sampleCommits()[:40] {
+func FuzzQuickReaders(f *testing.F) {
+	for _, raw := range sampleRecords()[:40] {
 		f.Add(raw)
 	}
-	f.Fuzz(func(t *testing.T, raw []byte) { agreesWithUnseal(t, raw) })
+	f.Fuzz(func(t *testing.T, raw []byte) { agreesWithTheLibrary(t, raw) })
 }
