@@ -130,7 +130,7 @@ func placesOf(chunks []Chunk) (map[chunk.Coord]blob.ID, error) {
 
 func (r *Room) checkChunks(ctx context.Context, mapID string, chunks map[chunk.Coord]blob.ID, size int) error {
 	checking, stopped := errgroup.WithContext(ctx)
-	checking.SetLimit(runtime.GOMAXPROCS(0))
+	checking.SetLimit(runtime.NumCPU())
 	seen := map[blob.ID]bool{}
 	for at, id := range chunks {
 		if seen[id] || stopped.Err() != nil {

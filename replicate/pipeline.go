@@ -42,7 +42,7 @@ func (l *link) runPull(ctx context.Context, overtaken <-chan struct{}, report bo
 	defer cancel(nil)
 	context.AfterFunc(ctx, p.abort)
 
-	batches := make(chan *batch, min(runtime.GOMAXPROCS(0), maxVerifying))
+	batches := make(chan *batch, min(runtime.NumCPU(), maxVerifying))
 	var storing sync.WaitGroup
 	var full error // the storing goroutine's, until it ends
 	storing.Go(func() {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/worldnode/worldnode/cmd/worldnode/internal/heap"
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/logqueue"
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/pace"
 )
 
 // cli is what every command shares: the global flags and the output.
@@ -27,7 +27,7 @@ type cli struct {
 func main() {
 	// A closed pipe must be an error from Write, so that the node still closes in order.
 	signal.Ignore(syscall.SIGPIPE)
-	heap.Pace()
+	pace.Heap()
 	c := &cli{out: output{to: os.Stdout}, stderr: logqueue.New(os.Stderr)}
 	code := c.execute(untilSignal(), os.Args[1:])
 	c.stderr.Close()

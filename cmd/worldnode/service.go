@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/pace"
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/parent"
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/systemd"
 	"github.com/worldnode/worldnode/node"
@@ -154,6 +156,9 @@ func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Con
 	}
 	progress.pass(systemd.Ready, "ready", "member", n.ID(), "listening", n.Addrs(), "api", status.API, "metrics", status.Metrics)
 	c.announce(n, status, cmp.Or(f.statusFile, c.statusPath()))
+	var pacing sync.WaitGroup
+	defer pacing.Wait() // keepPublished returns only once ctx has ended
+	pacing.Go(func() { pace.Threads(ctx) })
 	keepPublished(ctx, status, unwritten, c.logger(), func(now ready) error { return s.publish(now, c.statusPath(), f.statusFile) })
 	return nil
 }

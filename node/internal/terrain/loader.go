@@ -49,7 +49,7 @@ type load struct {
 
 // NewLoader returns a loader that calls fetch to get a blob into the store.
 func NewLoader(room roles.ID, blobs *blob.Store, cache *Cache, fetch func(ctx context.Context, mapID string, id blob.ID) error) *Loader {
-	l := &Loader{room: room, blobs: blobs, fetch: fetch, cache: cache, building: make(chan struct{}, runtime.GOMAXPROCS(0)), loads: map[blob.ID]*load{}}
+	l := &Loader{room: room, blobs: blobs, fetch: fetch, cache: cache, building: make(chan struct{}, runtime.NumCPU()), loads: map[blob.ID]*load{}}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l
 }

@@ -91,7 +91,7 @@ func (s *Survey) skim(dir string, tables []string, values *valueLogs, wanted fun
 	problems, versions := make([]string, len(tables)), make([]uint64, len(tables))
 	var visiting sync.Mutex
 	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group.SetLimit(runtime.NumCPU())
 	for i, name := range tables {
 		group.Go(func() (err error) {
 			var newest uint64

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/pace"
 	"github.com/worldnode/worldnode/node/clients/remote"
 )
 
@@ -44,7 +45,7 @@ func (r *run) measure(ctx context.Context) (*Report, error) {
 // load has the bots write for the plan's duration, and notes what that took of the links and of the machine.
 func (r *run) load(ctx context.Context, report *Report) error {
 	sent, received := r.traffic()
-	began, cpu := r.now(), cpuTime()
+	began, cpu := r.now(), pace.CPUTime()
 	writing, ctx := errgroup.WithContext(ctx)
 	for _, b := range r.bots {
 		calls := make(chan *remote.Call, maxInFlight)
@@ -73,7 +74,7 @@ func (r *run) load(ctx context.Context, report *Report) error {
 	}
 	report.Seconds, report.Upload, report.Download = took.Seconds(), trafficOf(sentNow, took), trafficOf(receivedNow, took)
 	report.Machine = Machine{
-		Cores: runtime.GOMAXPROCS(0), CoresUsed: (cpuTime() - cpu).Seconds() / took.Seconds(), TimerLag: millis(lag.percentile(95)),
+		Cores: runtime.GOMAXPROCS(0), CoresUsed: (pace.CPUTime() - cpu).Seconds() / took.Seconds(), TimerLag: millis(lag.percentile(95)),
 	}
 	return nil
 }

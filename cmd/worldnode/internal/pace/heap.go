@@ -1,9 +1,4 @@
-// Package heap paces the garbage collector for a process that runs beside a game.
-//
-// Go lets the heap double between collections. Most of a busy node's heap is the
-// store's buffers, which hold no pointers and cost next to nothing to collect
-// around, so doubling them would buy no speed.
-package heap
+package pace
 
 import (
 	"os"
@@ -18,8 +13,12 @@ const (
 	minPercent, maxPercent = 25, 100
 )
 
-// Pace lasts as long as the process, and does nothing if GOGC is set.
-func Pace() {
+// Heap lasts as long as the process, and does nothing if GOGC is set.
+//
+// Go lets the heap double between collections. Most of a busy node's heap is the
+// store's buffers, which hold no pointers and cost next to nothing to collect
+// around, so doubling them would buy no speed.
+func Heap() {
 	if os.Getenv("GOGC") == "" {
 		afterCollection(struct{}{})
 	}

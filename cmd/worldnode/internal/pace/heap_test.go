@@ -1,4 +1,4 @@
-package heap
+package pace
 
 import (
 	"runtime"
@@ -20,7 +20,7 @@ func TestALargeHeapGetsLessRoomUntilItShrinks(t *testing.T) {
 			}
 		}
 	}
-	Pace()
+	Heap()
 	buffer := make([]byte, 5*headroom)
 	await(minPercent)
 	runtime.KeepAlive(buffer)

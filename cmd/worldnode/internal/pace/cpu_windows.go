@@ -1,4 +1,4 @@
-package bench
+package pace
 
 import (
 	"time"
@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// cpuTime returns the processor time that this process has used, or 0 if the system will not say.
-func cpuTime() time.Duration {
+// CPUTime returns the processor time that this process has used, or 0 if the system will not say.
+func CPUTime() time.Duration {
 	var created, exited, kernel, user windows.Filetime
 	if windows.GetProcessTimes(windows.CurrentProcess(), &created, &exited, &kernel, &user) != nil {
 		return 0

@@ -1,14 +1,14 @@
 //go:build unix
 
-package bench
+package pace
 
 import (
 	"syscall"
 	"time"
 )
 
-// cpuTime returns the processor time that this process has used, or 0 if the system will not say.
-func cpuTime() time.Duration {
+// CPUTime returns the processor time that this process has used, or 0 if the system will not say.
+func CPUTime() time.Duration {
 	var usage syscall.Rusage
 	if syscall.Getrusage(syscall.RUSAGE_SELF, &usage) != nil {
 		return 0
