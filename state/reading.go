@@ -63,6 +63,7 @@ func (r *Reading) Page(q Query) (page []Record, more bool, err error) {
 		if err != nil {
 			return nil, false, err
 		}
+		page = slices.Grow(page, min(len(run), q.MaxRecords))
 		for i := 0; i < len(run); i++ {
 			rec := run[i]
 			if i+1 < len(run) && run[i+1].Key == rec.Key {
@@ -84,10 +85,14 @@ func (r *Reading) Page(q Query) (page []Record, more bool, err error) {
 	}
 }
 
+// usualPage is about how many records of a game fit in a page.
+const usualPage = 320
+
 // run merges a little more than a page from each of the four sources, durable
 // before realtime where keys are equal. If a source had more, the result is
 // complete only up to the key cut, and ends there.
 func (r *Reading) run(q Query) (run []Record, cut string, err error) {
+	run = make([]Record, 0, min(q.MaxRecords, usualPage)+2)
 	collector := func() func(Record) bool {
 		records, size := 0, 0
 		return func(rec Record) bool {
@@ -124,6 +129,8 @@ func (r *Reading) run(q Query) (run []Record, cut string, err error) {
 	if cut != "" {
 		run = slices.DeleteFunc(run, func(rec Record) bool { return rec.Key > cut })
 	}
-	slices.SortStableFunc(run, func(a, b Record) int { return strings.Compare(a.Key, b.Key) })
+	if byKey := func(a, b Record) int { return strings.Compare(a.Key, b.Key) }; !slices.IsSortedFunc(run, byKey) {
+		slices.SortStableFunc(run, byKey)
+	}
 	return run, cut, nil
 }

@@ -151,7 +151,7 @@ func noSecretIsLogged(t *testing.T, format, debugMark string) {
 		ticket, err := roles.ParseTicket(text)
 		must(err)
 		raw := ticket.Secret[:]
-		secrets = append(secrets, text[:40], text[60:90], hex.EncodeToString(raw), base64.RawStdEncoding.EncodeToString(raw), fmt.Sprint(raw))
+		secrets = append(secrets, text[:40], text[60:90], hex.EncodeToString(raw), base64.RawStdEncoding.EncodeToString(raw), fmt.Sprintf("%d", raw))
 	}
 	for _, f := range []folder{f, guest} {
 		file := filepath.Join(t.TempDir(), "backup.txt")

@@ -98,6 +98,7 @@ func realtime(t *trial) figures {
 
 // disturbed plays one match in a room of 100,000 keys: in quiet, while new members
 // join one after another, and while the last of them pulls a blob from the owner.
+// The newcomers first compete with the players for the cores, and then yield them.
 func disturbed(t *trial) figures {
 	n := t.size(joinKeys)
 	nodes := t.runRoom(t.preparedRoom("sets", n, t.size(players), setEach(n)))
@@ -106,34 +107,39 @@ func disturbed(t *trial) figures {
 	blob, err := owner.tool.PutBlob(t.ctx, roomName, io.LimitReader(rand.Reader, size))
 	t.check(err)
 	m := startMatch(t, seatsAt(nodes))
-	quiet := m.play()
+	spans := map[string][]window{"quiet": {m.play()}}
 
-	var joins []window
-	var joiner *sidecar
-	for range 3 {
-		if joiner != nil {
+	for _, suffix := range []string{"", "Aside"} {
+		for i := range 2 {
+			joiner := t.newNode()
+			if suffix != "" {
+				joiner.yield()
+			}
+			g, stop := joiner.attach(), owner.profile("join-owner")
+			spans["join"+suffix] = append(spans["join"+suffix], during(func() { joinAndRead(g, invite, roomWide, n) }))
+			if stop(); i == 1 {
+				t.sleep(t.span(time.Second))
+				stop = owner.profile("blob-owner")
+				spans["blob"+suffix] = []window{during(func() { joiner.pullBlob(blob.CID, size) })}
+				stop()
+			}
 			joiner.stop()
 		}
-		joiner = t.newNode()
-		g, stop := joiner.attach(), owner.profile("join-owner")
-		joins = append(joins, during(func() { joinAndRead(g, invite, roomWide, n) }))
-		stop()
 	}
-	t.sleep(t.span(time.Second))
-
-	stop := owner.profile("blob-owner")
-	pull := during(func() {
-		// The answer comes once the node has it all.
-		body, held, err := joiner.tool.HTTP(t.ctx, http.MethodHead, roomName, "blobs/"+blob.CID, nil)
-		t.check(err)
-		if t.check(body.Close()); held != size {
-			t.failf("the joiner has %d bytes of a blob of %d", held, size)
-		}
-	})
-	stop()
 	m.finish()
-	return figures{
-		"quiet": m.over(quiet)["p99"], "join": m.over(joins...)["p99"], "blob": m.over(pull)["p99"],
-		lost: m.over(append(joins, quiet, pull)...)[lost],
+	f := figures{}
+	for name, windows := range spans {
+		found := m.over(windows...)
+		f[name], f[lost] = found["p99"], f[lost]+found[lost]
+	}
+	return f
+}
+
+// pullBlob returns once the node has it all.
+func (n *sidecar) pullBlob(cid string, size int64) {
+	body, held, err := n.tool.HTTP(n.t.ctx, http.MethodHead, roomName, "blobs/"+cid, nil)
+	n.t.check(err)
+	if n.t.check(body.Close()); held != size {
+		n.t.failf("the joiner has %d bytes of a blob of %d", held, size)
 	}
 }

@@ -80,7 +80,7 @@ var rows = []row{{
 	aim:      wants("0.2 core", atMost(0.2, "cores")),
 }, {
 	name: "disturbed", workload: "Realtime p99 while another member cold-joins or pulls a large blob",
-	measures: []*measure{{who: worldnode, run: disturbed, cell: "join {join} ms; blob {blob} ms; quiet {quiet} ms; {lost} lost"}},
+	measures: []*measure{{who: worldnode, run: disturbed, cell: "quiet {quiet} ms; join {join}, blob {blob}; if the newcomer yields the cores, {joinAside} and {blobAside}; {lost} skipped"}},
 	must:     wants("within 3× of quiet", within(3, "join", "quiet"), within(3, "blob", "quiet")),
 	aim:      wants("1.5×", within(1.5, "join", "quiet"), within(1.5, "blob", "quiet")),
 }, {

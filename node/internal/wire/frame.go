@@ -51,10 +51,10 @@ func readAll(r io.Reader, limit int) (data []byte, err error) {
 		more, err = r.Read(buf[n:room])
 		n += more
 	}
-	switch {
-	case err == nil:
+	if err == nil {
 		return io.ReadAll(io.MultiReader(bytes.NewReader(buf[:n]), io.LimitReader(r, int64(limit-n))))
-	case err == io.EOF: //nolint:errorlint // a wrapped one is a broken connection
+	}
+	if err == io.EOF { // a wrapped one is a broken connection
 		err = nil
 	}
 	return bytes.Clone(buf[:n]), err

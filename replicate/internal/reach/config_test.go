@@ -11,12 +11,12 @@ import (
 func TestAnnouncementsAsPeopleWriteThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"Play.Example.ORG.":         "[/dns/play.example.org]",
-		" 203.0.113.7 ":             "[/ip4/203.0.113.7]",
+		"203.0.113.7":               "[/ip4/203.0.113.7]",
 		"[2001:db8::1]":             "[/ip6/2001:db8::1]",
 		"203.0.113.7:4001":          "[/ip4/203.0.113.7/tcp/4001 /ip4/203.0.113.7/udp/4001/quic-v1]",
 		"/dns4/example.org/tcp/443": "[/dns4/example.org/tcp/443]",
 	} {
-		if p, err := (Config{Announce: []string{text}}).parse(); err != nil || fmt.Sprint(p.announce) != want {
+		if p, err := (Config{Announce: []string{" " + text + "\r\n"}}).parse(); err != nil || fmt.Sprint(p.announce) != want {
 			t.Errorf("%q gave %v, %v", text, p.announce, err)
 		}
 	}

@@ -32,7 +32,13 @@ func (b *badgerDB) dropBuilders(written int) {
 	}
 	b.sinceDrop = 0
 	pool := builderPool(b.db)
-	for range builderPoolSize {
+	// One of a usual size stays, or every table would be built in fresh memory.
+	if kept := pool.Get(0, ""); kept.Allocated() >= memTableSize && kept.Allocated() <= 2*memTableSize {
+		defer pool.Return(kept)
+	} else {
+		kept.Release()
+	}
+	for range builderPoolSize - 1 {
 		pool.Get(0, "").Release()
 	}
 }

@@ -94,7 +94,7 @@ func TestPaths(t *testing.T) {
 
 // mistakes each follow a line of comment. No error may repeat the word secret.
 var mistakes = map[string]string{
-	`nmae = "a"`:                      "did you mean name?",
+	`namr = "a"`:                      "did you mean name?",
 	`joins = ["secret"]`:              "did you mean join?",
 	`data-dir = "a"`:                  "did you mean data?",
 	`colour = 1`:                      "named as the flags are",
