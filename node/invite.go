@@ -45,7 +45,11 @@ func (r *Room) Invite(ctx context.Context, opts InviteOptions) (invite, id strin
 		change.Expires = r.node.now().Add(opts.TTL).UnixMilli()
 	}
 	ticket := roles.Ticket{Room: r.id, Contacts: r.admitters(ctx, change.Role, maxInviteContacts)}
-	if len(ticket.Contacts[0].Addrs) == 0 {
+	switch {
+	case len(ticket.Contacts) > 1 || len(ticket.Contacts[0].Addrs) > 0:
+	case r.mesh != nil:
+		return "", "", ErrUnreachable.Errorf("this node listens nowhere and has no relay, so an invite would have no address; start it with --relay, or without --listen none")
+	default:
 		return "", "", ErrUnreachable.Errorf("this node has never been online, so an invite would have no address; start it, and invite while it runs")
 	}
 	rand.Read(ticket.Secret[:])
