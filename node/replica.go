@@ -111,6 +111,7 @@ func (p replica) Offer(from roles.Member, raws [][]byte) { p.room.receive(from, 
 
 // accept returns an error only if the room is full.
 func (p replica) accept(u *state.Update, commits []*state.Commit, firstSync bool) (full error) {
+	u.Expect(commits)
 	for _, c := range commits {
 		err := u.Accept(c, firstSync)
 		if err == nil {

@@ -14,7 +14,7 @@ func (u *Update) Accept(c *Commit, firstSync bool) error {
 	if c.body.Room != u.judged.Room {
 		return roles.Invalid.Errorf("commit %s belongs to another room", c.id)
 	}
-	if u.get(u.log.space.key(tableCommits, c.id[:]...)) != nil {
+	if u.holds(c.id) {
 		return nil
 	}
 	if err := u.judge(c); err != nil {
@@ -32,6 +32,32 @@ func (u *Update) Accept(c *Commit, firstSync bool) error {
 	}
 	u.store(h, nil)
 	return nil
+}
+
+// Expect says that these commits are about to be accepted. Those of a first sync have
+// neighbouring IDs with none held between them, which one scan can show for them all.
+func (u *Update) Expect(commits []*Commit) {
+	const worthAScan = 16
+	if len(commits) < worthAScan {
+		return
+	}
+	first, last := commits[0].id, commits[len(commits)-1].id
+	empty := true
+	u.fail(u.base.kv.Scan(u.log.space.key(tableCommits), u.log.space.key(tableCommits, first[:]...), func(key, _ []byte) bool {
+		empty = idAtEnd(key).Compare(last) > 0
+		return false
+	}))
+	if empty {
+		u.vacant = &[2]roles.ID{first, last}
+	}
+}
+
+func (u *Update) holds(id roles.ID) bool {
+	key := u.log.space.key(tableCommits, id[:]...)
+	if v := u.vacant; v != nil && v[0].Compare(id) <= 0 && id.Compare(v[1]) <= 0 {
+		return u.overlay[string(key)] != nil
+	}
+	return u.get(key) != nil
 }
 
 var errTooFarAhead = roles.Invalid.Errorf("the write is dated over a century ahead of this machine's clock; check the date on the machine that made it, and on this one")

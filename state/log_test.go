@@ -267,3 +267,27 @@ func TestManyHeadsAreMergedBeforeAWrite(t *testing.T) {
 	all[1].accept(raw)
 	all[1].want("state:a", "1")
 }
+
+func TestCommitsThatAreExpectedAreStillAcceptedOnce(t *testing.T) {
+	all := replicas(t, "peer")
+	reader, writer := all[0], all[1]
+	var raws [][]byte
+	for i := range 100 {
+		raws = append(raws, writer.set(write(fmt.Sprint("state:", i), i)))
+	}
+	commits := must(VerifyCommits(raws))
+	slices.SortFunc(commits, func(a, b *Commit) int { return a.id.Compare(b.id) })
+	// With a repeat inside it; around those held; and all of them again.
+	for _, run := range [][]*Commit{slices.Insert(slices.Clone(commits[40:60]), 9, commits[41]), commits[20:80], commits} {
+		reader.update(func(u *Update) (err error) {
+			u.Expect(run)
+			for _, c := range run {
+				err = errors.Join(err, u.Accept(c, true))
+			}
+			return err
+		})
+	}
+	if reader.meta.Commits != writer.meta.Commits || reader.meta.HistoryNext != 0 {
+		t.Errorf("the reader has %+v, and the writer %+v", reader.meta, writer.meta)
+	}
+}

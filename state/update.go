@@ -21,6 +21,7 @@ type Update struct {
 	overlay map[string][]byte // the changes so far; nil deletes
 	sums    map[string]Sum    // what to add to the stored sums, by key
 	fresh   []held            // commits stored by this update, which base lacks
+	vacant  *[2]roles.ID      // the ends of a range in which base has no commit
 	values  valueFinder
 	size    int
 	err     error // the first failure of the store, which fails the whole update

@@ -1,8 +1,9 @@
 package main
 
 import (
-	"crypto/rand"
+	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/state/value"
@@ -31,7 +32,9 @@ func keyOf(prefix string, i int) string { return fmt.Sprintf("%s%07d", prefix, i
 // payload is random, so that no system gains by compressing it.
 func payload() []byte {
 	raw := make([]byte, valueSize)
-	rand.Read(raw)
+	for i := 0; i < len(raw); i += 4 {
+		binary.LittleEndian.PutUint32(raw[i:], rand.Uint32())
+	}
 	return raw
 }
 

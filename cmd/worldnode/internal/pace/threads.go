@@ -11,10 +11,10 @@ import (
 // thread at each step, which takes longer than the step. So a node that has
 // little to do runs on one thread.
 const (
-	lookInterval = 100 * time.Millisecond
+	lookInterval = 200 * time.Millisecond
 	// A look that finds busyShare of a core in use brings all cores, and calmLooks in a row below calmShare end that.
 	busyShare, calmShare = 0.25, 0.12
-	calmLooks            = 10
+	calmLooks            = 5
 )
 
 // Threads returns when ctx ends, or at once if GOMAXPROCS is set.

@@ -39,6 +39,9 @@ func Watch(ctx context.Context, pid int) (_ context.Context, stop func(), err er
 		defer close(done)
 		defer cancel()
 		defer p.close()
+		if p, can := p.(interface{ await(context.Context) }); can {
+			p.await(ctx)
+		}
 		ticker := time.NewTicker(interval)
 		defer ticker.Stop()
 		for p.alive() {

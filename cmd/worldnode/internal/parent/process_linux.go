@@ -1,31 +1,49 @@
 package parent
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 func open(pid int) (process, error) {
-	if fd, err := unix.PidfdOpen(pid, 0); err == nil {
-		return pidfd(fd), nil
+	if fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK); err == nil {
+		return pidfd{os.NewFile(uintptr(fd), "pidfd")}, nil
 	}
 	return openProc(pid) // old kernels and some sandboxes have no pidfd
 }
 
 // pidfd becomes readable when its process ends, reaped or not.
-type pidfd int
+type pidfd struct{ file *os.File }
 
-func (fd pidfd) alive() bool {
+func ended(fd uintptr) bool {
 	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-	return err != nil || ready == 0
+	return err == nil && ready > 0
 }
 
-func (fd pidfd) close() { _ = unix.Close(int(fd)) }
+func (p pidfd) alive() bool {
+	gone := false
+	if raw, err := p.file.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { gone = ended(fd) }) // the file is open
+	}
+	return !gone
+}
+
+// await spares an idle node ten wakings a second. If it fails, the caller polls.
+func (p pidfd) await(ctx context.Context) {
+	defer context.AfterFunc(ctx, func() { _ = p.file.SetReadDeadline(time.Now()) })()
+	if raw, err := p.file.SyscallConn(); err == nil {
+		_ = raw.Read(ended)
+	}
+}
+
+func (p pidfd) close() { _ = p.file.Close() }
 
 // procStat is an open /proc/PID/stat, which cannot be read once its process has been reaped.
 type procStat struct{ file *os.File }
