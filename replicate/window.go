@@ -8,7 +8,7 @@ const (
 	minWindow = 2 * minPiece
 	maxWindow = 4 << 20
 	// queueBudget is how long a blob may make other traffic queue on a line with no delay of its own.
-	queueBudget = 2 * time.Millisecond
+	queueBudget = time.Millisecond
 )
 
 // window paces the blobs that come over one link. Realtime keys and heartbeats

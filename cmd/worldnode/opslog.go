@@ -74,8 +74,24 @@ func (e escaper) Write(line []byte) (int, error) {
 func (c *cli) adoptLibraryLogs() {
 	slog.SetDefault(c.logger())
 	if os.Getenv("GOLOG_LOG_LEVEL") == "" {
-		gologshim.SetDefaultHandler(c.logHandler(slog.LevelError))
+		gologshim.SetDefaultHandler(trueErrors{c.logHandler(slog.LevelError)})
 	}
+}
+
+// trueErrors drops the error that libp2p sometimes logs when a listener is closed on purpose.
+type trueErrors struct{ slog.Handler }
+
+func (h trueErrors) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return trueErrors{h.Handler.WithAttrs(attrs)}
+}
+
+func (h trueErrors) Handle(ctx context.Context, r slog.Record) error {
+	for attr := range r.Attrs {
+		if attr.Key == "err" && attr.Value.String() == "listener closed" {
+			return nil
+		}
+	}
+	return h.Handler.Handle(ctx, r)
 }
 
 // logNote keeps a log in JSON whole, by making a record of a note. No level hides it.

@@ -17,7 +17,7 @@ var rows = []row{{
 	name: "latency", workload: "Durable write to visible on another node, p50",
 	measures: []*measure{
 		{who: worldnode, run: latency(worldnodePair, 2000), cell: "{p50} ms"},
-		{who: autobase, run: latency(autobasePair, 400), cell: "{p50} ms"},
+		{who: autobase, run: latency(autobasePair, 2000), cell: "{p50} ms"},
 		{who: "nats synced", run: latency(natsPair(true), 2000), cell: "KV synced {p50} ms"},
 		{who: "nats unsynced", run: latency(natsPair(false), 2000), cell: "unsynced {p50} ms"},
 	},
@@ -27,7 +27,7 @@ var rows = []row{{
 	name: "throughput", workload: "Single-key writes a second, 256 in flight",
 	measures: []*measure{
 		{who: worldnode, run: throughput(worldnodePair, 100_000), cell: "{rate}"},
-		{who: autobase, run: throughput(autobasePair, 10_000), cell: "{rate}"},
+		{who: autobase, run: throughput(autobasePair, 100_000), cell: "{rate}"},
 		{who: "nats synced", run: throughput(natsPair(true), 10_000), cell: "KV synced {rate}"},
 		{who: "nats unsynced", run: throughput(natsPair(false), 100_000), cell: "unsynced {rate}"},
 	},

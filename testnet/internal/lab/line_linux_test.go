@@ -77,7 +77,7 @@ type step struct {
 
 func newTrack(b *testing.B, from, to *lab.Process) *track {
 	k := &track{from: from}
-	call[obj](b, to, "watch", obj{"prefix": "player:vel:" + from.Ready.Member})
+	call[obj](b, to, "watch", obj{"prefix": "player:state:" + from.Ready.Member})
 	follow(b, to, func(n remote.Notification) {
 		var changed struct{ Changes []struct{ Value step } }
 		if n.Method != "state.changed" || n.Decode(&changed) != nil {
@@ -99,7 +99,7 @@ func (k *track) write(b *testing.B) {
 	k.sent = append(k.sent, time.Now())
 	n := len(k.sent)
 	k.mu.Unlock()
-	call[obj](b, k.from, "set", obj{"key": "player:vel:" + k.from.Ready.Member, "value": step{n, make([]byte, 85)}})
+	call[obj](b, k.from, "set", obj{"key": "player:state:" + k.from.Ready.Member, "value": step{n, make([]byte, 85)}})
 }
 
 func (k *track) latencies(b *testing.B) (all []time.Duration) {
