@@ -47,7 +47,8 @@ func firstSights(t *trial, open openPair, step int) (pair, <-chan time.Time) {
 }
 
 // latency makes one write at a time, after a tenth as many to warm up.
-func latency(open openPair, writes int) workload {
+func latency(open openPair) workload {
+	const writes = 2000
 	return func(t *trial) figures {
 		p, sights := firstSights(t, open, 1)
 		n := t.size(writes)

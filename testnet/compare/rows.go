@@ -16,10 +16,10 @@ var (
 var rows = []row{{
 	name: "latency", workload: "Durable write to visible on another node, p50",
 	measures: []*measure{
-		{who: worldnode, run: latency(worldnodePair, 2000), cell: "{p50} ms"},
-		{who: autobase, run: latency(autobasePair, 2000), cell: "{p50} ms"},
-		{who: "nats synced", run: latency(natsPair(true), 2000), cell: "KV synced {p50} ms"},
-		{who: "nats unsynced", run: latency(natsPair(false), 2000), cell: "unsynced {p50} ms"},
+		{who: worldnode, run: latency(worldnodePair), cell: "{p50} ms"},
+		{who: autobase, run: latency(autobasePair), cell: "{p50} ms"},
+		{who: "nats synced", run: latency(natsPair(true)), cell: "KV synced {p50} ms"},
+		{who: "nats unsynced", run: latency(natsPair(false)), cell: "unsynced {p50} ms"},
 	},
 	must: wants("10× faster than Autobase", beats(10, "autobase:p50", "p50")),
 	aim:  wants("within 1.5× of NATS KV synced", within(1.5, "p50", "nats synced:p50")),
