@@ -24,7 +24,8 @@ const (
 // the connection of a slow reader. It is senders that bound the queue, by waiting
 // for Room before each message.
 type Outbox struct {
-	net.Conn
+	net.Conn   // as it was given
+	lean       net.Conn
 	wake, done chan struct{}
 
 	mu      sync.Mutex
@@ -42,10 +43,12 @@ var open = func() chan struct{} {
 
 // NewOutbox takes over a connection. The caller closes the outbox.
 func NewOutbox(conn net.Conn) *Outbox {
-	o := &Outbox{Conn: socket.Lean(conn), wake: make(chan struct{}, 1), done: make(chan struct{})}
+	o := &Outbox{Conn: conn, lean: socket.Lean(conn), wake: make(chan struct{}, 1), done: make(chan struct{})}
 	go o.flush()
 	return o
 }
+
+func (o *Outbox) Read(p []byte) (int, error) { return o.lean.Read(p) }
 
 // Write queues p. It never fails, so that what the other end sent before it went
 // can still be read; it is Read that reports a broken connection.
@@ -99,7 +102,7 @@ func (o *Outbox) flush() {
 		if buf, stopped = o.take(buf[:0], false); len(buf) == 0 {
 			continue
 		}
-		if _, err := o.Conn.Write(buf); err != nil {
+		if _, err := o.lean.Write(buf); err != nil {
 			_, stopped = o.take(nil, true)
 		}
 		if cap(buf) > 2*outboxSize {
