@@ -79,7 +79,7 @@ func (a *approach) try(c roles.Contact) {
 	})
 	for _, d := range relays {
 		a.tries.Go(func() {
-			if pause(a.ctx, guestDelay) {
+			if sleep(a.ctx, guestDelay) {
 				conn, err := a.through(*d, direct)
 				a.attempts <- attempt{conn, err}
 			}
@@ -109,7 +109,7 @@ func (a *approach) through(d detour, to roles.Contact) (network.Conn, error) {
 
 func (a *approach) listenFor(member roles.Member) {
 	var tried [][]byte
-	for began := time.Now(); time.Since(began) < mdnsWait && pause(a.ctx, mdnsPoll); {
+	for began := time.Now(); time.Since(began) < mdnsWait && sleep(a.ctx, mdnsPoll); {
 		if found := a.net.foundAddrs(member); !slices.EqualFunc(found, tried, bytes.Equal) {
 			tried = found
 			a.try(roles.Contact{Member: member, Addrs: found})
@@ -129,15 +129,5 @@ func (a *approach) lookUp() {
 	})
 	if err != nil {
 		a.net.cfg.Log.Debug("the DHT did not help", "err", err)
-	}
-}
-
-// pause returns false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

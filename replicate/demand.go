@@ -133,10 +133,13 @@ func (m *Mesh) awaitMeeting(ctx context.Context) {
 	pollUntil(ctx, func() bool { return time.Since(m.made) > startGrace || !m.book.busy(m.unlinked) })
 }
 
-func sleep(ctx context.Context, d time.Duration) {
+// sleep returns false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
+		return false
 	case <-time.After(d):
+		return true
 	}
 }
 

@@ -78,7 +78,7 @@ func (l *link) fetch(ctx context.Context, p *pipe, batches chan<- *batch, overta
 		if !more {
 			return nil
 		}
-		if _, wanted := inUse[pull.scope]; !wanted && req.Stream != nil && patience > 0 && m.replica.Loading() && pause(ctx, yieldPoll) {
+		if _, wanted := inUse[pull.scope]; !wanted && req.Stream != nil && patience > 0 && m.replica.Loading() && sleep(ctx, yieldPoll) {
 			patience -= yieldPoll
 			continue
 		}

@@ -48,7 +48,7 @@ type RelayInfo struct {
 // Survey takes a few seconds.
 func (n *Network) Survey(ctx context.Context) Survey {
 	n.host.AwaitRouter(ctx)
-	for time.Since(n.started) < surveyWait && n.settling() && pause(ctx, mdnsPoll) {
+	for time.Since(n.started) < surveyWait && n.settling() && sleep(ctx, mdnsPoll) {
 	}
 	s := Survey{Loopback: n.cfg.Loopback, PortMap: n.cfg.PortMap, Bound: n.host.Bound(), Addrs: n.host.Addrs(), Forwarded: n.host.Forwarded()}
 	sightings := n.host.Sightings()
@@ -134,5 +134,5 @@ func (n *Network) answerProbe(p *pipe, h hello) {
 	}
 	tried, open := n.host.DialBack(n.tasks.ctx, p.Conn(), n.host.Dialable(boundAddrs(h.Addrs)))
 	sendLast(p, verdict{Tried: packAddrs(tried, nil), Addrs: packAddrs(open, nil)})
-	pause(n.tasks.ctx, beatInterval) // bounds the rate too
+	sleep(n.tasks.ctx, beatInterval) // bounds the rate too
 }

@@ -105,10 +105,12 @@ func decodeText(it wire.Item, into reflect.Value, path string) error {
 }
 
 func decodeBool(it wire.Item, into reflect.Value, path string) error {
-	if it.Kind() != wire.Bool {
+	b, ok := it.Bool()
+	if !ok {
 		return wrongKind(it, path, wire.Bool)
 	}
-	return it.Decode(into.Addr().Interface())
+	into.SetBool(b)
+	return nil
 }
 
 // decodeNumber takes 1.0 for an integer, because some engines have no other way to send one.
