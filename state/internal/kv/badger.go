@@ -137,8 +137,8 @@ func tuning(dir string, log *slog.Logger) badger.Options {
 		WithSyncWrites(true).
 		WithMemTableSize(memTableSize).
 		WithNumMemtables(2).
-		WithNumLevelZeroTables(5).
-		WithNumLevelZeroTablesStall(10).
+		WithNumLevelZeroTables(2). // with more, an idle store can keep its overwritten data for good
+		WithNumLevelZeroTablesStall(8).
 		WithNumCompactors(2).
 		WithCompression(options.None).
 		WithBlockCacheSize(0).
