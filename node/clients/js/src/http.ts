@@ -43,6 +43,22 @@ function body(content: object): RequestInit {
     : { body: toJSON(content as Value), headers: { "Content-Type": "application/json" } };
 }
 
+/** Makes a write of a chunk conditional. If the chunk is not as expected, nothing changes and the call fails as "conflict". */
+export interface ChunkCondition {
+  /** The `version` that `read` gave, or the chunk's CID. "" expects a chunk that is unwritten. */
+  expect?: string;
+}
+
+function conditional({ expect }: ChunkCondition, init: RequestInit = {}): RequestInit {
+  const headers = new Headers(init.headers);
+  if (expect === "") {
+    headers.set("If-None-Match", "*");
+  } else if (expect !== undefined) {
+    headers.set("If-Match", `"${expect}"`);
+  }
+  return { ...init, headers };
+}
+
 /** The blobs of the view's room. */
 export class Blobs {
   readonly #fetch: Fetch;
@@ -87,20 +103,29 @@ export class Chunks {
     await bytes(this.#fetch("PUT", "chunks", body({ manifest, chunks: chunks.map(({ coord, cid }) => ({ coord, cid })) })));
   }
 
-  get(coord: XYZ): Promise<Chunk | undefined> {
-    return record<Chunk>(this.#fetch("GET", `chunks/${coord.join()}?format=json`)).catch(ifAbsent);
+  async get(coord: XYZ): Promise<Chunk | undefined> {
+    return (await this.read(coord)).chunk;
+  }
+
+  /** Returns a chunk with its version, for a later write to expect. That of an unwritten chunk is "". */
+  async read(coord: XYZ): Promise<{ chunk?: Chunk; version: string }> {
+    const response = await this.#fetch("GET", `chunks/${coord.join()}?format=json`).catch(ifAbsent);
+    if (!response) {
+      return { version: "" };
+    }
+    return { chunk: readRecord(await response.text()) as Chunk, version: response.headers.get("ETag")!.slice(1, -1) };
   }
 
   getBinary(coord: XYZ): Promise<Uint8Array | undefined> {
     return bytes(this.#fetch("GET", `chunks/${coord.join()}`)).catch(ifAbsent);
   }
 
-  async put(coord: XYZ, chunk: Chunk | Uint8Array): Promise<StoredChunk> {
-    return record(this.#fetch("PUT", `chunks/${coord.join()}`, body(chunk)));
+  async put(coord: XYZ, chunk: Chunk | Uint8Array, condition: ChunkCondition = {}): Promise<StoredChunk> {
+    return record(this.#fetch("PUT", `chunks/${coord.join()}`, conditional(condition, body(chunk))));
   }
 
-  async erase(coord: XYZ): Promise<void> {
-    await bytes(this.#fetch("DELETE", `chunks/${coord.join()}`));
+  async erase(coord: XYZ, condition: ChunkCondition = {}): Promise<void> {
+    await bytes(this.#fetch("DELETE", `chunks/${coord.join()}`, conditional(condition)));
   }
 
   collision(coord: XYZ): Promise<Collision | undefined> {

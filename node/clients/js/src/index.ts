@@ -3,7 +3,7 @@ export type { Address } from "./connection.js";
 export { fromCBOR } from "./decode.js";
 export { equal, toCBOR } from "./encode.js";
 export { type Reason, WorldError } from "./error.js";
-export type { Blobs, Chunks } from "./http.js";
+export type { Blobs, ChunkCondition, Chunks } from "./http.js";
 export { fromJSON, toJSON } from "./json.js";
 export type { Method, Methods, Notifications, Params, Result } from "./protocol.js";
 export type * from "./shapes.js";

@@ -17,7 +17,7 @@ type MaybePlace = Omit<S.Place, "map"> & { map?: string };
 
 /** Each method's parameters and result. */
 export interface Methods {
-  "set": [{ key: string; value: Value }, { channel: S.Channel }];
+  "set": [{ key: string; value: Value } & S.SetOptions, { channel: S.Channel }];
   "erase": [{ key: string }, None];
   "batch": [{ writes: readonly S.Write[] }, None];
   "promote": [{ key: string }, None];
@@ -51,7 +51,7 @@ export interface Methods {
   "collision.overlap": [Where & Body & { at: S.Point }, Answered & S.Hit];
   "collision.raycast": [Where & Line, Answered & S.Hit];
   "collision.sweep": [Where & Line & Body, Answered & S.Sweep];
-  "collision.slide": [Where & Line & Body, Answered & S.Slide];
+  "collision.slide": [Where & Line & Body & { step?: number }, Answered & S.Slide];
   "collision.query": [Where & { queries: readonly S.Query[] }, Answered & { results: (Partial<S.Slide> & { not_ready?: boolean; missing?: S.XYZ })[] }];
   "blob.status": [InRoom & { cid: string }, { held: boolean; received: number; size: number }];
   "blob.collect": [InRoom & { grace_s?: number }, { removed: number; size: number }];

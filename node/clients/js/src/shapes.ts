@@ -17,6 +17,10 @@ export interface Entry {
 }
 
 export interface Change { key: string; value?: Value; erased?: boolean; left?: boolean; channel: Channel; writer: string }
+export interface SetOptions {
+  /** The value is stored, or the write is refused. A key with no row is stored too. */
+  channel?: "durable";
+}
 export type Write = { key: string; value: Value } | { key: string; erase: true };
 
 export interface Place { room: string; name: string; role: Role; map: string }
@@ -27,7 +31,7 @@ export interface RoomStatus {
 }
 export interface Route {
   prefix?: string; key?: string; channel: Channel; role: Role | ""; map_scope: string; author: string[];
-  authority?: boolean; on_leave?: "drop" | "keep"; promotable?: boolean; entity_positions?: string;
+  authority?: boolean; personal?: boolean; on_leave?: "drop" | "keep"; promotable?: boolean; entity_positions?: string;
 }
 
 export interface Authority { map: string; member: string; simulator: string; term: number }
@@ -38,7 +42,9 @@ export interface Message { from: string; to: string; map: string; name: string; 
 export interface Hit { hit: boolean; point?: XYZ; normal?: XYZ; distance?: number }
 export interface Sweep extends Hit { position: XYZ }
 export interface Slide extends Sweep { on_floor: boolean; on_wall: boolean; on_ceiling: boolean }
-export interface Query { kind: "point" | "overlap" | "raycast" | "sweep" | "slide"; at?: Point; from?: Point; to?: Point; radius?: number; height?: number }
+export interface Query {
+  kind: "point" | "overlap" | "raycast" | "sweep" | "slide"; at?: Point; from?: Point; to?: Point; radius?: number; height?: number; step?: number;
+}
 
 export interface Focus {
   position: Point; near: number; far: number; vertical?: number; per_tick?: number;

@@ -2,7 +2,7 @@ import { type Address, Connection, type SocketClass } from "./connection.js";
 import { asWorldError, WorldError } from "./error.js";
 import { Blobs, Chunks, request } from "./http.js";
 import type { Args, Method, Notification, Result } from "./protocol.js";
-import type { Entry, Focus, Role, Write } from "./shapes.js";
+import type { Entry, Focus, Role, SetOptions, Write } from "./shapes.js";
 import type { Value } from "./value.js";
 import { type ConnectionState, type Events, View, writeMethods } from "./view.js";
 
@@ -82,8 +82,8 @@ export class World {
   }
 
   /** Writes a key. The mirror has the value at once, and goes back if the node refuses it. */
-  set(key: string, value: Value): Promise<Result<"set">> {
-    return this.call("set", { key, value });
+  set(key: string, value: Value, { channel }: SetOptions = {}): Promise<Result<"set">> {
+    return this.call("set", { key, value, channel });
   }
 
   erase(key: string): Promise<Result<"erase">> {
