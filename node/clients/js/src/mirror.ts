@@ -3,7 +3,7 @@ import type { Notifications } from "./protocol.js";
 import type { Change, Entry } from "./shapes.js";
 import { Table } from "./table.js";
 
-/** One key's unanswered writes, oldest first, over what the node last said of it. */
+/** One key's writes that the node has neither answered nor told of, oldest first, over what it last said of the key. */
 interface Overlay {
   writes: Entry[];
   confirmed: Entry | undefined;
@@ -60,7 +60,9 @@ export class Mirror {
     }
     const differences: Entry[] = [];
     for (const change of this.#commit.splice(0)) {
-      this.#confirm({ value: null, ...change }, differences);
+      const entry = { value: null, ...change };
+      this.#confirm(entry, differences);
+      this.#echoed(entry, differences);
     }
     return differences;
   }
@@ -103,14 +105,34 @@ export class Mirror {
   settle(writes: Entry[]): Entry[] {
     const differences: Entry[] = [];
     for (const write of writes) {
-      const overlay = this.#overlays.get(write.key)!;
-      overlay.writes.splice(overlay.writes.indexOf(write), 1);
-      if (overlay.writes.length === 0) {
-        this.#overlays.delete(write.key);
+      const at = this.#overlays.get(write.key)?.writes.indexOf(write) ?? -1;
+      if (at >= 0) {
+        this.#lift(write, at, 1, differences);
       }
-      this.#show(overlay.writes.at(-1) ?? overlay.confirmed ?? erasure(write), differences);
     }
     return differences;
+  }
+
+  /**
+   * Takes away the write that a change tells of, and those before it. Its answer can lag
+   * behind later changes, and until then it would hide another member's newer write.
+   */
+  #echoed(change: Entry, differences: Entry[]): void {
+    const same = ({ writer, erased, value }: Entry) => writer === change.writer && !erased === !change.erased && equal(value, change.value);
+    const at = this.#overlays.get(change.key)?.writes.findIndex(same) ?? -1;
+    if (at >= 0) {
+      this.#lift(change, 0, at + 1, differences);
+    }
+  }
+
+  /** Removes some of the writes that lie over an entry's key. */
+  #lift(entry: Entry, start: number, count: number, differences: Entry[]): void {
+    const overlay = this.#overlays.get(entry.key)!;
+    overlay.writes.splice(start, count);
+    if (overlay.writes.length === 0) {
+      this.#overlays.delete(entry.key);
+    }
+    this.#show(overlay.writes.at(-1) ?? overlay.confirmed ?? erasure(entry), differences);
   }
 
   #replace(prefix: string, snapshot: Map<string, Entry>, differences: Entry[]): void {

@@ -58,6 +58,7 @@ export class Session {
   /**
    * Puts a new connection's view where the last one was, or in no room if that room has gone.
    * The watches come last, so that their one snapshot is of the right map and has the owned keys.
+   * It returns once those snapshots have been received.
    */
   async restore(connection: Connection, member: string, prefixes: string[]): Promise<void> {
     const attempt = <M extends Method>(method: M, params: Params<M>) => connection.call(method, params).catch((thrown) => {
@@ -100,5 +101,6 @@ export class Session {
       });
     })));
     this.meet(connection);
+    await connection.call("stream.status", {}); // it is answered after the notifications so far
   }
 }

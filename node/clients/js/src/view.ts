@@ -3,6 +3,7 @@ import { fromCBOR } from "./decode.js";
 import { Emitter } from "./emitter.js";
 import { toCBOR } from "./encode.js";
 import { asWorldError, WorldError } from "./error.js";
+import { Grants } from "./grants.js";
 import { Mirror } from "./mirror.js";
 import type { Method, Notification, Notifications, Params, Result } from "./protocol.js";
 import { Session } from "./session.js";
@@ -25,6 +26,7 @@ export class View {
   readonly events = new Emitter<Events>();
   readonly session = new Session();
   readonly mirror: Mirror;
+  readonly #grants = new Grants();
   member = "";
 
   constructor(prefixes: readonly string[]) {
@@ -71,7 +73,13 @@ export class View {
     }
   }
 
-  receive(connection: Connection, notification: Notification): void {
+  /** Tells the program that the offices and claims which it knew of ended with its connection. */
+  disconnected(): void {
+    this.#grants.revoke().forEach(({ method, params }) => this.events.emit(method, params));
+  }
+
+  receive(connection: Connection, received: Notification): void {
+    const notification = this.#grants.note(received);
     const { method, params } = notification;
     const { session, mirror } = this;
     switch (method) {
@@ -141,6 +149,8 @@ export class View {
         throw new WorldError("not_found", "there is no such watch");
       }
       return { watch };
+    } else if (method === "message.reply") {
+      return { ...params, request: this.#grants.nodeRequest((params as Params<"message.reply">).request) };
     }
     return ["set", "batch", "watch", "stream.focus"].includes(method) ? (fromCBOR(toCBOR(params as Value)) as object) : params;
   }

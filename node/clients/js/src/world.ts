@@ -164,7 +164,7 @@ export class World {
     }
   }
 
-  /** Connects and restores the session. Listeners hear nothing of the steps on the way. */
+  /** Connects and restores the session. Listeners hear nothing of the steps on the way, and the client is open only once its mirror is fresh. */
   async #dial(): Promise<void> {
     const { game = true, timeout = 10_000, WebSocket = globalThis.WebSocket } = this.#options;
     if (!WebSocket) {
@@ -195,7 +195,10 @@ export class World {
     if (room !== view.session.room) {
       view.receive(connection, { method: "room.changing", params: { room: "" } });
     }
-    early.filter((notification) => this.#concerns(notification)).forEach(connection.onNotification);
+    // The view entered its room before it had watches, so messages, claims and offices came ahead of the keys that led to them.
+    const isState = ({ method }: Notification) => method.startsWith("state.");
+    const others = early.filter((notification) => !isState(notification) && this.#concerns(notification));
+    [...early.filter(isState), ...others].forEach(connection.onNotification);
     if (view.session.focus) {
       this.notify("stream.focus", view.session.focus);
     }
@@ -207,7 +210,7 @@ export class World {
     if (method === "authority.changed" || method === "claim.changed") {
       return params.map === "" || params.map === this.map;
     }
-    return method !== "room.changing" && method !== "map.changing";
+    return method === "room.changing" ? params.room === "" : method !== "map.changing";
   }
 
   #lost(error: WorldError): void {
@@ -216,7 +219,10 @@ export class World {
     } else if (this.#state === "open") {
       this.#state = "reconnecting";
       this.#retry = setTimeout(() => void this.#reconnect(firstPause), firstPause);
+      const release = this.#view.events.hold();
       this.#view.events.emit("connection", { state: "reconnecting", error });
+      this.#view.disconnected();
+      release();
     }
   }
 

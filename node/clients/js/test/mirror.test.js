@@ -12,23 +12,25 @@ test("in any order of writes, answers and snapshots, listeners can rebuild what 
     const [confirmed, told, pending] = [new Map(), new Map(), []];
     const apply = (to, entries) => entries.forEach(({ key, value, erased }) => (erased ? to.delete(key) : to.set(key, value)));
     const entry = (key, value) => ({ key, value, channel: "durable", writer: "ana" });
-    const write = () => ({ ...entry(`k${below(6)}`, below(3)), ...(below(3) === 0 && { value: null, erased: true }) });
+    const write = (writer) => ({ ...entry(`k${below(6)}`, below(3)), writer, ...(below(3) === 0 && { value: null, erased: true }) });
     const commit = (changes) => (apply(confirmed, changes), mirror.changed("", { changes }));
     const steps = [
-      () => commit([write(), write()]),
-      () => (pending.push([write()]), mirror.propose(pending.at(-1))),
+      () => commit([write("bo"), write("bo")]),
+      () => (pending.push([write("ana")]), mirror.propose(pending.at(-1))),
       () => mirror.settle(pending.shift() ?? []),
       () => [...commit(pending[0] ?? []), ...mirror.settle(pending.shift() ?? [])],
       () => {
-        apply(confirmed, [write(), write(), write()]);
+        apply(confirmed, [write("bo"), write("bo"), write("bo")]);
         assert.deepEqual(mirror.changed("", { first: true, snapshot: true, changes: [entry("abandoned", 1)] }), []);
         assert.deepEqual(mirror.changed("", { first: true, snapshot: true, changes: [...confirmed].map((pair) => entry(...pair)) }), []);
         return mirror.loaded("");
       },
     ];
     for (let i = 0; i < 100; i++) {
+      const before = new Map(mirror.table.entries);
       for (const change of steps[below(steps.length)]()) {
-        assert.notEqual(told.get(change.key), change.erased ? undefined : change.value, `seed ${seed}: told of no difference`);
+        const newWriter = !change.erased && before.get(change.key)?.writer !== change.writer;
+        assert.ok(newWriter || told.get(change.key) !== (change.erased ? undefined : change.value), `seed ${seed}: told of no difference`);
         apply(told, [change]);
       }
       const want = new Map(confirmed);
@@ -37,6 +39,20 @@ test("in any order of writes, answers and snapshots, listeners can rebuild what 
       assert.deepEqual(mirror.table.keys("k").map((key) => [key, mirror.table.entries.get(key).value]), [...want].sort(), `seed ${seed}`);
     }
   }
+});
+
+test("a write whose answer is late does not hide the write that follows it", () => {
+  const mirror = new wn.Mirror([""]);
+  const turn = (value, writer) => ({ key: "state:turn", value, channel: "durable", writer });
+  const shown = () => mirror.table.entries.get("state:turn").value;
+  const writes = [turn(1, "ana"), turn(2, "ana")];
+  mirror.propose(writes);
+  mirror.changed("", { changes: [turn(2, "bo")] });
+  mirror.changed("", { changes: [turn(1, "ana")] });
+  assert.equal(shown(), 2);
+  mirror.changed("", { changes: [turn(2, "ana")] });
+  assert.deepEqual(mirror.changed("", { changes: [turn(3, "bo")] }), [turn(3, "bo")]);
+  assert.deepEqual([mirror.settle(writes), shown()], [[], 3]);
 });
 
 test("a commit and a snapshot of many pages are whole before a listener runs", async (t) => {
