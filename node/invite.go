@@ -14,10 +14,17 @@ import (
 	"github.com/worldnode/worldnode/routes"
 )
 
-// InviteOptions says whom an invite admits. The zero value admits any number of peers, for ever.
+const (
+	// DefaultInviteTTL is how long an invite lasts unless its options say otherwise.
+	DefaultInviteTTL = 7 * 24 * time.Hour
+	// NoExpiry is the TTL of an invite that lasts until it is revoked or used up.
+	NoExpiry time.Duration = math.MaxInt64
+)
+
+// InviteOptions says whom an invite admits. The zero value admits any number of peers, for 7 days.
 type InviteOptions struct {
 	Role routes.Role   // below the inviter's own; routes.None means routes.Peer
-	TTL  time.Duration // 0 means that it never expires
+	TTL  time.Duration // 0 means DefaultInviteTTL; for no limit, give NoExpiry
 	Uses int           // 0 means any number
 }
 
@@ -31,18 +38,19 @@ var errPrivate = ErrInvalid.Errorf("Home is private; create a room, and invite p
 
 // Invite returns the text that admits someone to the room, and the id by which
 // it is listed. The text is a secret, and is not stored. It needs a mod or above.
+// FindInvite tells when the invite expires.
 func (r *Room) Invite(ctx context.Context, opts InviteOptions) (invite, id string, err error) {
 	switch {
 	case r.home:
 		return "", "", errPrivate
 	case opts.TTL < 0:
-		return "", "", ErrInvalid.Errorf("an invite's lifetime cannot be negative; leave it out for one that never expires")
+		return "", "", ErrInvalid.Errorf("an invite's lifetime cannot be negative; leave it out for 7 days, or give NoExpiry")
 	case opts.Uses < 0 || opts.Uses > math.MaxInt32:
 		return "", "", ErrInvalid.Errorf("an invite is for 1 to %d uses; leave that out for any number", math.MaxInt32)
 	}
 	change := roles.Change{Kind: roles.Invite, Role: cmp.Or(opts.Role, routes.Peer), Uses: uint32(opts.Uses)}
-	if opts.TTL > 0 {
-		change.Expires = r.node.now().Add(opts.TTL).UnixMilli()
+	if opts.TTL != NoExpiry {
+		change.Expires = r.node.now().Add(cmp.Or(opts.TTL, DefaultInviteTTL)).UnixMilli()
 	}
 	ticket := roles.Ticket{Room: r.id, Contacts: r.admitters(ctx, change.Role, maxInviteContacts)}
 	switch {
@@ -114,12 +122,25 @@ type InviteInfo struct {
 // Invites returns every invite made in the room, oldest first.
 func (r *Room) Invites() (invites []InviteInfo) {
 	for _, i := range r.members.Load().Invites {
-		invites = append(invites, InviteInfo{
-			ID: i.ID.String(), By: r.idOf(i.Signer), Role: i.Role, Made: time.UnixMilli(i.Time), Expires: expiry(i.Entry),
-			Uses: int(i.Uses), Used: i.Used, Err: i.Usable(r.node.now()),
-		})
+		invites = append(invites, r.describeInvite(i))
 	}
 	return invites
+}
+
+// FindInvite returns one of the room's invites, named by its id, a prefix of that, or its text.
+func (r *Room) FindInvite(invite string) (InviteInfo, error) {
+	found, err := findInvite(r.members.Load().Invites, invite)
+	if err != nil {
+		return InviteInfo{}, err
+	}
+	return r.describeInvite(found), nil
+}
+
+func (r *Room) describeInvite(i roles.InviteInfo) InviteInfo {
+	return InviteInfo{
+		ID: i.ID.String(), By: r.idOf(i.Signer), Role: i.Role, Made: time.UnixMilli(i.Time), Expires: expiry(i.Entry),
+		Uses: int(i.Uses), Used: i.Used, Err: i.Usable(r.node.now()),
+	}
 }
 
 func expiry(e *roles.Entry) time.Time {
@@ -135,21 +156,7 @@ func (r *Room) RevokeInvite(ctx context.Context, invite string) (id string, err 
 	if err := r.syncFirst(ctx, toModerate); err != nil {
 		return "", err
 	}
-	ticket, notText := roles.ParseTicket(invite)
-	ref := strings.TrimSpace(invite)
-	invites := r.members.Load().Invites
-	if notText != nil && strings.HasPrefix(strings.ToLower(ref), "wn") {
-		return "", notText
-	}
-	if notText == nil {
-		key := ticket.Key()
-		at := slices.IndexFunc(invites, func(i roles.InviteInfo) bool { return i.Key == key })
-		if at < 0 {
-			return "", ErrNotFound.Errorf("that invite is not one of this room's")
-		}
-		ref = invites[at].ID.String()
-	}
-	found, err := find("invite", ref, strings.ToLower(ref), invites, func(i roles.InviteInfo) (string, string) { return i.ID.String(), "" })
+	found, err := findInvite(r.members.Load().Invites, invite)
 	if err != nil {
 		return "", err
 	}
@@ -157,4 +164,20 @@ func (r *Room) RevokeInvite(ctx context.Context, invite string) (id string, err 
 		return "", err
 	}
 	return found.ID.String(), nil
+}
+
+func findInvite(invites []roles.InviteInfo, idOrText string) (roles.InviteInfo, error) {
+	ref := strings.TrimSpace(idOrText)
+	ticket, err := roles.ParseTicket(idOrText)
+	switch {
+	case err == nil:
+		key := ticket.Key()
+		if at := slices.IndexFunc(invites, func(i roles.InviteInfo) bool { return i.Key == key }); at >= 0 {
+			return invites[at], nil
+		}
+		return roles.InviteInfo{}, ErrNotFound.Errorf("that invite is not one of this room's")
+	case strings.HasPrefix(strings.ToLower(ref), "wn"):
+		return roles.InviteInfo{}, err
+	}
+	return find("invite", ref, strings.ToLower(ref), invites, func(i roles.InviteInfo) (string, string) { return i.ID.String(), "" })
 }

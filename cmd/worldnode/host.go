@@ -32,9 +32,9 @@ func (c *cli) hostCommand() *cobra.Command {
 		Short: "Keep rooms online, with no game",
 		Long: `Serve every room in the data folder until stopped.
 
---room opens the room of exactly that name, or creates it and prints an invite.
-With neither --room nor --join, a folder that has no room but Home gets one
-called "` + firstRoomName + `".`,
+--room opens the room of exactly that name, or creates it and prints an invite
+that lasts 7 days. With neither --room nor --join, a folder that has no room but
+Home gets one called "` + firstRoomName + `".`,
 		Example: `  worldnode host --room Castle --routes routes.toml
   worldnode host --room Castle --room Arena --listen /ip4/0.0.0.0/tcp/4001
   worldnode host --join wn1… --map default --map cave`,
@@ -102,13 +102,16 @@ func (c *cli) host(cmd *cobra.Command, f hostFlags) error {
 				c.describeHosted(n, *h)
 			}
 		}
-		status.Room, status.Invite, status.Content, status.Rooms = hosted[0].Room, hosted[0].Invite, &hosted[0].Content, hosted
+		status.Rooms = hosted
+		status.repeatFirstRoom()
 		status.follow = func(changed func()) {
 			var saving sync.WaitGroup
 			defer saving.Wait()
 			saving.Go(func() { hosting.Autosave(ctx, n, time.Duration(f.saves.every)*time.Second, f.saves.keep, c.logger()) })
-			hosting.FollowContent(ctx, hosted, f.maps, c.logger(), func(h *hosting.Room) {
-				c.logger().Info("a room's content has changed", "room", h.Room, "room_name", h.Name, "content", describeContent(h.Content))
+			hosting.Follow(ctx, hosted, f.maps, c.logger(), func(h *hosting.Room, before hosting.Content) {
+				if h.Content != before {
+					c.logger().Info("a room's content has changed", "room", h.Room, "room_name", h.Name, "content", describeContent(h.Content))
+				}
 				changed()
 			})
 		}
@@ -138,17 +141,17 @@ func (c *cli) openHosted(ctx context.Context, n *node.Node, f hostFlags, table *
 		others = append(others, room)
 	}
 
-	add := func(room *node.Room, invite string) {
+	add := func(room *node.Room, invite hosting.Invitation) {
 		if !slices.ContainsFunc(hosted, func(h hosting.Room) bool { return h.Held == room }) {
-			hosted = append(hosted, hosting.Room{Room: room.ID(), Name: room.Name(), Invite: invite, Held: room})
+			hosted = append(hosted, hosting.Room{Room: room.ID(), Name: room.Name(), Invitation: invite, Held: room})
 		}
 	}
 	for _, name := range f.rooms {
-		var invite string
+		var invite hosting.Invitation
 		room, err := roomNamed(n, name)
 		if err == nil && room == nil {
 			if room, err = n.CreateRoom(name, node.RoomOptions{Routes: table}); err == nil {
-				invite, _, err = room.Invite(ctx, node.InviteOptions{})
+				invite, err = hosting.Invite(ctx, room)
 			}
 		}
 		if err != nil {
@@ -157,7 +160,7 @@ func (c *cli) openHosted(ctx context.Context, n *node.Node, f hostFlags, table *
 		add(room, invite)
 	}
 	for _, room := range others {
-		add(room, "")
+		add(room, hosting.Invitation{})
 	}
 	return hosted, nil
 }
@@ -184,9 +187,11 @@ func (c *cli) describeHosted(n *node.Node, h hosting.Room) {
 	}
 	switch role := h.Held.Status().Role; {
 	case h.Invite != "":
-		c.out.say("Created the room %q. Anyone who has this invite can join it:", h.Name)
+		c.out.say("Created the room %q. Anyone who has this invite can join it %s:", h.Name, defaultInviteLifetime.describe(h.Expires))
 		c.out.say("")
 		c.out.say("%s", h.Invite)
+		c.out.say("")
+		c.out.say("For another invite: %s", c.commandLine("invite", "--room", ref))
 	case role >= routes.Mod:
 		c.out.say("Hosting the room %q. For an invite: %s", h.Name, c.commandLine("invite", "--room", ref))
 	default:

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/worldnode/worldnode/node"
@@ -10,8 +12,17 @@ import (
 
 // invitation is the answer to invite.create.
 type invitation struct {
-	Invite string `json:"invite"`
-	ID     string `json:"id"`
+	Invite  string    `json:"invite"`
+	ID      string    `json:"id"`
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// inviteReport is what invite create prints with --json.
+type inviteReport struct {
+	invitation
+	Room    string      `json:"room"`
+	Role    routes.Role `json:"role"`
+	Running bool        `json:"running"`
 }
 
 func (c *cli) inviteCommand() *cobra.Command {
@@ -19,7 +30,7 @@ func (c *cli) inviteCommand() *cobra.Command {
 		Use:   "invite",
 		Short: "Make, list and revoke invites to a room",
 		Example: `  worldnode invite
-  worldnode invite create --role read-only --ttl 7d
+  worldnode invite create --role read-only --ttl 12h
   worldnode invite list`,
 	}
 	return withDefault(cmd, c.createInviteCommand(), c.listInvitesCommand(), c.revokeInviteCommand(), c.wayBackCommand())
@@ -27,16 +38,17 @@ func (c *cli) inviteCommand() *cobra.Command {
 
 func (c *cli) createInviteCommand() *cobra.Command {
 	var room, roleName string
-	var ttl lifetime
 	var uses int
+	ttl := defaultInviteLifetime
 	cmd := &cobra.Command{
 		Use:   "create",
 		Short: "Make an invite to a room",
 		Long: `Make an invite to a room, and print it alone on standard output.
 
-An invite is a secret: whoever has it can join. Making one needs the role mod or above.`,
+An invite is a secret: whoever has it can join, for 7 days unless --ttl says otherwise.
+Making one needs the role mod or above.`,
 		Example: `  worldnode invite create
-  worldnode invite create --room Castle --role read-only --ttl 7d --uses 10`,
+  worldnode invite create --room Castle --role read-only --ttl 30d --uses 10`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
@@ -48,10 +60,7 @@ An invite is a secret: whoever has it can join. Making one needs the role mod or
 				return node.ErrInvalid.Errorf("--uses is %d; give 1 or more, or leave it out for any number", uses)
 			}
 			return c.withRoom(ctx, access{}, room, func(conn *connection, status remote.RoomStatus) error {
-				p := params{"room": status.Room, "role": role.String()}
-				if ttl > 0 {
-					p["ttl_s"] = int64(ttl)
-				}
+				p := params{"room": status.Room, "role": role.String(), "ttl_s": int64(ttl)}
 				if uses > 0 {
 					p["uses"] = uses
 				}
@@ -60,9 +69,9 @@ An invite is a secret: whoever has it can join. Making one needs the role mod or
 					return err
 				}
 				if c.json {
-					c.out.json(params{"invite": made.Invite, "id": made.ID, "room": status.Room, "role": role, "running": conn.own == nil})
+					c.out.json(inviteReport{made, status.Room, role, conn.own == nil})
 				} else {
-					c.note("This admits %s to the room %q as %s, %s.", describeUses(uses), status.Name, role, ttl.describe())
+					c.note("This admits %s to the room %q as %s, %s.", describeUses(uses), status.Name, role, ttl.describe(made.Expires))
 					c.out.say("%s", made.Invite)
 				}
 				if conn.own != nil {
@@ -74,10 +83,10 @@ An invite is a secret: whoever has it can join. Making one needs the role mod or
 	}
 	c.roomFlag(cmd, &room)
 	cmd.Flags().StringVar(&roleName, "role", routes.Peer.String(), "the `ROLE` that it gives: read-only, peer, mod or admin")
-	cmd.Flags().Var(&ttl, "ttl", "how long it lasts, such as 90s, 30m, 12h or 7d (default: for ever)")
+	cmd.Flags().Var(&ttl, "ttl", "how long it lasts, such as 30m, 12h or 30d, or never to expire")
 	cmd.Flags().IntVar(&uses, "uses", 0, "admit at most `N` members (default: any number)")
 	completeWith(cmd, "role", grantable...)
-	completeWith(cmd, "ttl", "1h", "1d", "7d")
+	completeWith(cmd, "ttl", "1h", "1d", "7d", "30d", "never")
 	completeWith(cmd, "uses")
 	return cmd
 }

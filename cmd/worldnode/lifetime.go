@@ -7,9 +7,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/worldnode/worldnode/node"
 )
 
-// lifetime is the value of a flag such as --ttl, in seconds. It is 0 if the flag was left out.
+// lifetime is the value of a flag such as --save-every, in seconds. It is 0 if the flag was left out.
 type lifetime int64
 
 const (
@@ -43,9 +45,45 @@ func (l *lifetime) Set(text string) error {
 	return nil
 }
 
-func (l *lifetime) describe() string {
-	if *l == 0 {
+// inviteLifetime is the value of --ttl, in seconds. As in the protocol's ttl_s, 0 is no limit.
+type inviteLifetime lifetime
+
+const defaultInviteLifetime = inviteLifetime(node.DefaultInviteTTL / time.Second)
+
+func (l *inviteLifetime) Type() string { return (*lifetime)(l).Type() }
+
+// String spells the lifetime as Set takes it.
+func (l *inviteLifetime) String() string {
+	switch d := time.Duration(*l) * time.Second; {
+	case d == 0:
+		return "never"
+	case d%day == 0:
+		return fmt.Sprintf("%dd", d/day)
+	default:
+		return d.String()
+	}
+}
+
+// Set takes a lifetime, or the word "never".
+func (l *inviteLifetime) Set(text string) error {
+	if strings.EqualFold(strings.TrimSpace(text), "never") {
+		*l = 0
+		return nil
+	}
+	if err := (*lifetime)(l).Set(text); err != nil {
+		return fmt.Errorf(`%w; or write "never"`, err)
+	}
+	return nil
+}
+
+// describe says how long an invite lasts that was made with this lifetime, and expires at the given time.
+func (l inviteLifetime) describe(expires time.Time) string {
+	if l == 0 {
 		return "and never expires"
 	}
-	return fmt.Sprint("until ", time.Now().Add(time.Duration(*l)*time.Second).Format(time.DateTime+" MST"))
+	span := l.String()
+	if d := time.Duration(l) * time.Second; d%day == 0 {
+		span = count(int(d/day), "day")
+	}
+	return fmt.Sprintf("for %s, until %s", span, expires.Local().Format(time.DateTime+" MST"))
 }

@@ -48,10 +48,17 @@ func keepPublished(ctx context.Context, status ready, failed error, log *slog.Lo
 
 // clone copies what follow changes.
 func (r ready) clone() ready {
-	if r.Rooms = slices.Clone(r.Rooms); r.Content != nil {
-		r.Content = new(*r.Content)
+	r.Rooms = slices.Clone(r.Rooms)
+	if len(r.Rooms) > 0 {
+		r.repeatFirstRoom()
 	}
 	return r
+}
+
+// repeatFirstRoom sets the fields at the top of a host's ready line.
+func (r *ready) repeatFirstRoom() {
+	first := r.Rooms[0]
+	r.Room, r.Invitation, r.Content = first.Room, first.Invitation, &first.Content
 }
 
 func isNoSpace(err error) bool {

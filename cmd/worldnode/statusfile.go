@@ -26,8 +26,8 @@ type ready struct {
 	PID     int    `json:"pid"`
 	Metrics string `json:"metrics,omitempty"`
 
-	Room   string `json:"room,omitempty"`
-	Invite string `json:"invite,omitempty"`
+	Room string `json:"room,omitempty"`
+	hosting.Invitation
 	*hosting.Content
 	Rooms []hosting.Room `json:"rooms,omitempty"`
 

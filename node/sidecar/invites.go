@@ -15,15 +15,16 @@ const maxSeconds = 100 * 365 * 24 * 60 * 60
 func seconds(s float64) time.Duration { return time.Duration(math.Ceil(s * float64(time.Second))) }
 
 func (c *conn) inviteCreate(ctx context.Context, p struct {
-	Room string  `json:"room,omitzero"`
-	Role string  `json:"role,omitzero"`
-	TTL  float64 `json:"ttl_s,omitzero"`
-	Uses int64   `json:"uses,omitzero"`
+	Room string   `json:"room,omitzero"`
+	Role string   `json:"role,omitzero"`
+	TTL  *float64 `json:"ttl_s,omitzero"`
+	Uses int64    `json:"uses,omitzero"`
 }) (any, error) {
-	switch {
-	case p.TTL < 0 || p.TTL > maxSeconds:
-		return nil, node.ErrInvalid.Errorf("ttl_s is %v, and must be from 0 to %d; leave it out for an invite that never expires", p.TTL, int64(maxSeconds))
-	case p.Uses < 0 || p.Uses > math.MaxInt32:
+	ttl, err := inviteTTL(p.TTL)
+	if err != nil {
+		return nil, err
+	}
+	if p.Uses < 0 || p.Uses > math.MaxInt32 {
 		return nil, node.ErrInvalid.Errorf("uses is %d, and must be from 0 to %d; leave it out for any number", p.Uses, math.MaxInt32)
 	}
 	role, err := parseRole(p.Role)
@@ -34,8 +35,29 @@ func (c *conn) inviteCreate(ctx context.Context, p struct {
 	if err != nil {
 		return nil, err
 	}
-	invite, id, err := r.Invite(ctx, node.InviteOptions{Role: role, TTL: seconds(p.TTL), Uses: int(p.Uses)})
-	return fields{"invite": invite, "id": id}, err
+	invite, id, err := r.Invite(ctx, node.InviteOptions{Role: role, TTL: ttl, Uses: int(p.Uses)})
+	if err != nil {
+		return nil, err
+	}
+	info, err := r.FindInvite(id)
+	result := fields{"invite": invite, "id": id}
+	if !info.Expires.IsZero() {
+		result["expires"] = timeText(info.Expires)
+	}
+	return result, err
+}
+
+// inviteTTL reads ttl_s, which is nil if it was left out.
+func inviteTTL(ttl *float64) (time.Duration, error) {
+	switch {
+	case ttl == nil:
+		return node.DefaultInviteTTL, nil
+	case *ttl == 0:
+		return node.NoExpiry, nil
+	case *ttl > 0 && *ttl <= maxSeconds:
+		return seconds(*ttl), nil
+	}
+	return 0, node.ErrInvalid.Errorf("ttl_s is %v, and must be from 0 to %d; leave it out for 7 days, or give 0 for an invite that never expires", *ttl, int64(maxSeconds))
 }
 
 type inviteRow struct {

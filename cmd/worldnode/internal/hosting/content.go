@@ -80,16 +80,18 @@ func AwaitContent(ctx context.Context, rooms []Room, maps []string, log *slog.Lo
 	loading.Wait()
 }
 
-// FollowContent calls changed whenever a room's content has, until ctx ends.
-func FollowContent(ctx context.Context, rooms []Room, maps []string, log *slog.Logger, changed func(*Room)) {
+// Follow keeps each room's content and invite up to date until ctx ends. After a
+// change it calls changed, with the content that the room had before.
+func Follow(ctx context.Context, rooms []Room, maps []string, log *slog.Logger, changed func(h *Room, before Content)) {
 	for pause.For(ctx, contentInterval) == nil {
 		for i := range rooms {
 			h := &rooms[i]
 			before := h.Content
 			glance, cancel := context.WithTimeout(ctx, contentGlance)
 			h.loadContent(glance, maps, log)
-			if cancel(); h.Content != before {
-				changed(h)
+			cancel()
+			if h.dropClosedInvite(log) || h.Content != before {
+				changed(h, before)
 			}
 		}
 	}

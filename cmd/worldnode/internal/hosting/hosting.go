@@ -13,10 +13,10 @@ import (
 
 // Room is a room in a host's ready line.
 type Room struct {
-	Room         string `json:"room"`
-	Name         string `json:"name"`
-	Invite       string `json:"invite,omitempty"` // only if the room was created just now
-	RoutesDiffer bool   `json:"routes_differ,omitempty"`
+	Room string `json:"room"`
+	Name string `json:"name"`
+	Invitation
+	RoutesDiffer bool `json:"routes_differ,omitempty"`
 	Content
 
 	Held     *node.Room `json:"-"`
