@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/worldnode/worldnode/internal/testenv"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
@@ -29,8 +30,8 @@ func withOwnMounts(t *testing.T) (binary string) {
 	cmd.Env = append(os.Environ(), inMountNamespace+"="+program())
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
 	switch out, err := cmd.CombinedOutput(); {
-	case errors.Is(err, syscall.EPERM) && os.Getenv("CI") == "":
-		t.Skip("making a mount namespace needs root")
+	case errors.Is(err, fs.ErrPermission):
+		testenv.Skip(t, "making a mount namespace needs root: %v", err)
 	case err != nil || !strings.Contains(string(out), "--- PASS"):
 		t.Fatalf("%v\n%s", err, out)
 	}

@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/worldnode/worldnode/internal/testenv"
 )
 
 const (
@@ -120,7 +122,7 @@ func (p *process) signal(s os.Signal) *process {
 	if err := p.Process.Signal(s); errors.Is(err, os.ErrProcessDone) {
 		p.t.Fatalf("the process had ended before %v", s)
 	} else if err != nil {
-		skipOutsideCI(p.t, "cannot send %v here: %v", s, err)
+		testenv.Skip(p.t, "cannot send %v here: %v", s, err)
 	}
 	return p
 }
@@ -249,8 +251,5 @@ func withAndWithoutNode(t *testing.T, test func(t *testing.T, f folder, running 
 
 func skipOutsideCI(t testing.TB, format string, args ...any) {
 	t.Helper()
-	if os.Getenv("CI") == "true" {
-		t.Fatalf(format, args...)
-	}
-	t.Skipf(format, args...)
+	testenv.Skip(t, format, args...)
 }

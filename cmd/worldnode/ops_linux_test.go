@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/worldnode/worldnode/internal/testenv"
 )
 
 func TestTheUnitRunsTheExampleConfig(t *testing.T) {
@@ -59,7 +61,7 @@ func TestTheUnitRunsTheExampleConfig(t *testing.T) {
 func TestRootLeavesNoFileInAStoppedServicesFolder(t *testing.T) {
 	t.Parallel()
 	if os.Geteuid() != 0 {
-		skipOutsideCI(t, "only root can give a folder to another user")
+		testenv.Skip(t, "only root can give a folder to another user")
 	}
 	const service = 54321
 	f := newFolder(t)

@@ -1,0 +1,20 @@
+// Package testenv decides what a test does on a machine that lacks something it needs. Only tests import it.
+package testenv
+
+import (
+	"os"
+	"testing"
+)
+
+// NoSkip reports whether every test must run, which .ci/run asks for with WORLDNODE_NO_SKIP=1. The
+// variable CI says nothing about that: every hosted runner sets it, whatever it has installed.
+func NoSkip() bool { return os.Getenv("WORLDNODE_NO_SKIP") == "1" }
+
+// Skip ends a test that cannot run here, and says why. If every test must run, it fails the test.
+func Skip(tb testing.TB, format string, args ...any) {
+	tb.Helper()
+	if NoSkip() {
+		tb.Fatalf("WORLDNODE_NO_SKIP is set, and this test cannot run: "+format, args...)
+	}
+	tb.Skipf(format, args...)
+}
