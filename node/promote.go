@@ -36,7 +36,7 @@ func (v *View) Demote(ctx context.Context, key string) error {
 // changeChannel does nothing to a key whose value is on that channel already.
 func (v *View) changeChannel(ctx context.Context, key string, to routes.Channel, decide func(*Room, keyState) (plan, error)) error {
 	if err := roles.CheckKey(key); err != nil {
-		return err
+		return v.refuse(key, err).err
 	}
 	v.calls.Lock()
 	defer v.calls.Unlock()
@@ -47,7 +47,7 @@ func (v *View) changeChannel(ctx context.Context, key string, to routes.Channel,
 		r := at.room
 		k, err := r.look(at.mapID, key)
 		if err == nil {
-			err = r.admit(v, k, routes.Both)
+			err = r.gate(v, k, routes.Both)
 		}
 		if err == nil && !k.route.Movable() {
 			err = ErrInvalid.Errorf("%q is on a `both` row, so it is always on both channels", key)
@@ -57,14 +57,14 @@ func (v *View) changeChannel(ctx context.Context, key string, to routes.Channel,
 		}
 		switch {
 		case err != nil:
-			return plan{}, err
+			return plan{key: key}, err
 		case k.current.Value == nil:
-			return plan{}, ErrNotFound.Errorf("%q has no value; set it first", key)
+			return plan{key: key}, ErrNotFound.Errorf("%q has no value; set it first", key)
 		case k.current.Channel == to:
 			return plan{}, nil
 		}
 		p, err := decide(r, k)
-		p.wait = true
+		p.key, p.wait = key, true
 		return p, err
 	}).err
 }

@@ -79,9 +79,7 @@ func (r *Room) accept(u *state.Update, commits []*state.Commit, firstSync bool) 
 		}
 		first := c.First()
 		if r.log.Debug("a commit was not accepted", "err", err); !errors.Is(err, roles.ErrUnknownHeads) { // that one is only early
-			r.mu.Lock()
 			r.noteRefusal(first.Map, first.Key, r.idOf(first.Writer), err)
-			r.mu.Unlock()
 		}
 	}
 	return full

@@ -16,6 +16,7 @@ import (
 
 	"github.com/worldnode/worldnode/node/internal/archive"
 	"github.com/worldnode/worldnode/node/internal/clock"
+	"github.com/worldnode/worldnode/node/internal/diag"
 	"github.com/worldnode/worldnode/node/internal/hoard"
 	"github.com/worldnode/worldnode/node/internal/inbox"
 	"github.com/worldnode/worldnode/node/internal/terrain"
@@ -55,6 +56,9 @@ type Room struct {
 	collector  collector           // taken before mu
 	inboxes    inbox.Inboxes
 
+	refusals     diag.Refusals
+	undoPreviews undoPreviews
+
 	notesMu sync.Mutex // orders the writing of notes; taken before mu
 
 	// mu is taken before any View's. Whatever views are told happens under it,
@@ -71,11 +75,9 @@ type Room struct {
 	notes    roomNotes
 	pull     *replicate.Progress // of the first sync, once it is known
 	newer    map[roles.Member]newerNote
-	problem  error               // why a member last turned this node away
-	unrouted map[string]Unrouted // by leading segment
-	refusals []Refusal           // oldest first
-	refused  map[Reason]uint64   // all refusals so far
-	moved    chan struct{}       // closed when anything that a load waits for changes; nil if nobody waits
+	problem  error // why a member last turned this node away
+	unrouted diag.Unrouted
+	moved    chan struct{} // closed when anything that a load waits for changes; nil if nobody waits
 	ticks    int
 	closed   bool
 
@@ -95,7 +97,7 @@ func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
 	r := &Room{
 		node: n, id: members.Room, idText: members.Room.String(), home: members.Room == n.notes.Home,
 		durable: log, live: state.NewLive(n.self.Member(), members), notes: notes,
-		views: map[*View]bool{}, scopes: map[string]*scopeUse{}, peers: map[roles.Member]bool{}, unrouted: map[string]Unrouted{},
+		views: map[*View]bool{}, scopes: map[string]*scopeUse{}, peers: map[roles.Member]bool{},
 		blobs: n.blobsOf(log), clock: clock.New(n.now()), unanswered: semaphore.NewWeighted(messageBudget),
 		elections: election.New(n.self.Member(), members, rand.Uint64()>>1), offices: map[string]Authority{}, looking: map[string]int{},
 		claims: map[election.Name]*claim{}, requests: map[uint64]*request{}, requestsOf: map[roles.Member]int{},

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"log/slog"
-	"maps"
 
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/routes"
@@ -36,9 +35,7 @@ func (r *Room) Stats() (s Stats) {
 			s.Agreeing = append(s.Agreeing, r.idOf(m))
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	s.Refused = maps.Clone(r.refused)
+	s.Refused = r.refusals.Totals()
 	return s
 }
 

@@ -57,15 +57,16 @@ func (v *View) Batch(ctx context.Context, writes ...Write) error {
 func (v *View) Start(ctx context.Context, write Write) *Pending {
 	w, err := write.encode()
 	if err != nil {
-		return settled(0, err)
+		return v.refuse(write.Key, err)
 	}
 	return v.writing(ctx, func(at place) (p plan, err error) {
+		p.key = w.Key
 		k, err := at.room.look(at.mapID, w.Key)
 		if err != nil {
 			return p, err
 		}
 		p.channel = k.channelFor(w.Value == nil)
-		if err := at.room.admit(v, k, p.channel); err != nil {
+		if err := at.room.gate(v, k, p.channel); err != nil {
 			return p, err
 		}
 		at.room.noteUnrouted(k, p.channel)
@@ -94,17 +95,18 @@ func (v *View) StartBatch(ctx context.Context, batch ...Write) *Pending {
 	for i, w := range batch {
 		var err error
 		if writes[i], err = w.encode(); err != nil {
-			return settled(0, err)
+			return v.refuse(w.Key, err)
 		}
 	}
 	if err := state.CheckBatch(writes); err != nil {
-		return settled(0, err)
+		return v.refuse(firstKey(batch), err)
 	}
 	return v.writing(ctx, func(at place) (plan, error) {
 		p := plan{channel: routes.Durable}
 		// One date for all, or another member's batch could fall between two of the keys and win only some.
 		now := v.node.now()
 		for _, w := range writes {
+			p.key = w.Key
 			k, err := at.room.look(at.mapID, w.Key)
 			if err != nil {
 				return p, err
@@ -112,7 +114,7 @@ func (v *View) StartBatch(ctx context.Context, batch ...Write) *Pending {
 			if (k.route.Channel()|k.channelFor(w.Value == nil))&routes.Durable == 0 {
 				return p, ErrInvalid.Errorf("%q is a realtime key, and a batch holds only durable ones; set it by itself", w.Key)
 			}
-			if err := at.room.admit(v, k, routes.Durable); err != nil {
+			if err := at.room.gate(v, k, routes.Durable); err != nil {
 				return p, err
 			}
 			w.Version = state.NextVersion(now, k.top)
@@ -138,6 +140,7 @@ func (v *View) CanWrite(ctx context.Context, key string) error {
 
 // plan is the durable part of a call that has passed the gate.
 type plan struct {
+	key     string // the one being decided, under which a refusal is noted
 	channel routes.Channel
 	writes  []state.Write
 	size    int
@@ -171,6 +174,9 @@ func (v *View) writeInTurn(ctx context.Context, decide func(place) (plan, error)
 	}
 	p, err := decide(at)
 	at.room.mu.Unlock()
+	if err != nil {
+		at.room.noteOwnRefusal(at.mapID, p.key, err)
+	}
 	if err != nil || p.writes == nil {
 		return settled(p.channel, err)
 	}
@@ -183,7 +189,8 @@ func (v *View) writeInTurn(ctx context.Context, decide func(place) (plan, error)
 		apply: func(u *state.Update) error {
 			return u.Write(state.Call{Map: at.mapID, Writes: p.writes, Simulator: true})
 		},
-		then: p.then,
+		then:   p.then,
+		failed: func(err error) { at.room.noteOwnRefusal(at.mapID, p.writes[0].Key, err) },
 	})
 	if pending.done != finished {
 		v.last = pending
@@ -240,15 +247,6 @@ func (r *Room) gate(v *View, k keyState, channel routes.Channel) error {
 	}
 	me.Simulator = r.simulates(v, k.scope)
 	_, err := r.members.Load().Gate(me, k.scope, k.key, channel)
-	return err
-}
-
-// admit is gate for a write that is really being made.
-func (r *Room) admit(v *View, k keyState, channel routes.Channel) error {
-	err := r.gate(v, k, channel)
-	if err != nil {
-		r.noteRefusal(k.scope, k.key, r.node.id, err)
-	}
 	return err
 }
 

@@ -17,22 +17,32 @@ func (c *conn) inspectRoom(_ context.Context, p roomParams) (any, error) {
 		ctx, cancel := context.WithTimeout(ctx, probeWait)
 		defer cancel()
 		in := r.Inspect(ctx)
-		links, unrouted, refused := []fields{}, []fields{}, []fields{}
+		links, unsaved, unrouted, refused := []fields{}, []fields{}, []fields{}, []fields{}
 		for _, l := range in.Links {
-			row := fields{"member": l.Member, "relayed": l.Relayed, "transport": l.Transport, "address": l.Address, "sent": l.Sent, "received": l.Received}
+			row := fields{"member": l.Member, "relayed": l.Relayed, "transport": l.Transport, "address": l.Address, "sent": l.Sent, "received": l.Received, "maps": listOf(l.Maps)}
 			if links = append(links, row); l.RoundTrip > 0 {
 				row["rtt_ms"] = l.RoundTrip.Seconds() * 1000
 			}
+		}
+		for _, u := range in.Unsaved {
+			var keys []fields
+			for _, at := range u.Keys {
+				keys = append(keys, fields{"map": at.Map, "key": at.Key})
+			}
+			unsaved = append(unsaved, fields{"prefix": u.Prefix, "keys": keys, "writes": u.Writes})
 		}
 		for _, u := range in.Unrouted {
 			unrouted = append(unrouted, fields{"segment": u.Segment, "key": u.Key, "writes": u.Writes})
 		}
 		for _, refusal := range in.Refusals {
 			row := rejection(refusal.Key, refusal.Err)
-			row["time"], row["map"], row["writer"] = timeText(refusal.Time), refusal.Map, refusal.Writer
+			row["time"], row["map"], row["writer"], row["count"] = timeText(refusal.Time), refusal.Map, refusal.Writer, refusal.Count
 			refused = append(refused, row)
 		}
-		return fields{"maps": listOf(in.Maps), "links": links, "sent": in.Sent, "received": in.Received, "unrouted": unrouted, "refused": refused}, nil
+		return fields{
+			"maps": listOf(in.Maps), "links": links, "sent": in.Sent, "received": in.Received,
+			"unsaved": unsaved, "unrouted": unrouted, "refused": refused,
+		}, nil
 	}), nil
 }
 

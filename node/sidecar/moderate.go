@@ -20,16 +20,24 @@ func (c *conn) memberUndo(ctx context.Context, p struct {
 	Member string  `json:"member"`
 	Since  float64 `json:"since_s"`
 	DryRun bool    `json:"dry_run,omitzero"`
+	Plan   *string `json:"plan,omitzero"`
 }) (any, error) {
 	r, err := c.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
-	undo := r.Undo
-	if p.DryRun {
-		undo = r.PlanUndo
+	since, result := seconds(min(max(p.Since, 0), maxSeconds)), fields{}
+	var reversals []node.Reversal
+	switch {
+	case p.DryRun && p.Plan != nil:
+		err = node.ErrInvalid.Errorf("give dry_run to get a plan, or plan to apply one, but not both")
+	case p.DryRun:
+		result["plan"], reversals, err = r.PreviewUndo(ctx, p.Member, since)
+	case p.Plan != nil:
+		reversals, err = r.ApplyUndo(ctx, p.Member, since, *p.Plan)
+	default:
+		reversals, err = r.Undo(ctx, p.Member, since)
 	}
-	reversals, err := undo(ctx, p.Member, seconds(min(max(p.Since, 0), maxSeconds)))
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +47,8 @@ func (c *conn) memberUndo(ctx context.Context, p struct {
 			skipped++
 		}
 	}
-	return startListing(c, fields{"restored": len(reversals) - skipped, "skipped": skipped}, "changes", reversals, func(rev node.Reversal) any {
+	result["restored"], result["skipped"] = len(reversals)-skipped, skipped
+	return startListing(c, result, "changes", reversals, func(rev node.Reversal) any {
 		row := reversalRow{Map: rev.Map, Key: rev.Key, From: rev.From, To: rev.To}
 		if rev.Err != nil {
 			row.Skipped = describe(rev.Err).Message

@@ -42,6 +42,9 @@ func (c *conn) runFrame(frame wire.Frame) {
 	if err == nil {
 		result, err = c.call(m, req.params)
 	}
+	if err != nil && m.traits&writes != 0 { // it never reached the view, which answers with a started
+		c.view.NoteRefusal(req.key(), err)
+	}
 	if wait, ok := result.(deferred); ok && err == nil {
 		c.answerLater(req, wait)
 		return
