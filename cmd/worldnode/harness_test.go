@@ -248,8 +248,3 @@ func withAndWithoutNode(t *testing.T, test func(t *testing.T, f folder, running 
 		})
 	}
 }
-
-func skipOutsideCI(t testing.TB, format string, args ...any) {
-	t.Helper()
-	testenv.Skip(t, format, args...)
-}

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/worldnode/worldnode/internal/testenv"
 )
 
 // typing gives the process a terminal of its own, on which text has been typed.
@@ -17,7 +19,7 @@ func (p *process) typing(text string) *process {
 	}
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
-		skipOutsideCI(p.t, "cannot make a terminal here: %v", err)
+		testenv.Skip(p.t, "cannot make a terminal here: %v", err)
 	}
 	p.t.Cleanup(func() { keyboard.Close() })
 	check(unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
