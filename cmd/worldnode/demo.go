@@ -68,8 +68,10 @@ loopback node of its own, for up to %d players. Nothing is kept afterwards.`, pl
 
 func (c *cli) play(ctx context.Context, log *slog.Logger, noOpen bool) error {
 	return play.Serve(ctx, log, func(address string) error {
-		c.tell(params{"url": address, "max_players": play.MaxPlayers},
-			"Play at %s\nEach tab is a player with a node of its own, up to %d. Ctrl-C ends the demo.", address, play.MaxPlayers)
+		c.tell(params{"url": address, "max_players": play.MaxPlayers}, "Play at %s", address)
+		if !c.json {
+			c.out.say("Each tab is a player with a node of its own, up to %d. Ctrl-C ends the demo.", play.MaxPlayers)
+		}
 		if err := c.out.flush(); err != nil || noOpen || c.json || !term.IsTerminal(int(os.Stdout.Fd())) {
 			return err
 		}

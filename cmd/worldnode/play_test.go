@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -127,4 +128,13 @@ func TestPlayServesOnlyItsOwnPage(t *testing.T) {
 			t.Errorf("%+v: got %s, %.80q (%v)", c, resp.Status, body, err)
 		}
 	}
+}
+
+func TestPlayPrintsItsAddressOnALineOfItsOwn(t *testing.T) {
+	t.Parallel()
+	p := startDemo(t, "--play").prints("Ctrl-C")
+	if first, _, _ := strings.Cut(p.stdout.String(), "\n"); !regexp.MustCompile(`^Play at http://127\.0\.0\.1:\d+/$`).MatchString(first) {
+		t.Errorf("the first line is %q", first)
+	}
+	p.signal(syscall.SIGINT).exits(exitOK)
 }
