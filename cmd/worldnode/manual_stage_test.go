@@ -45,7 +45,7 @@ const (
 	needsRoot = "it needs root, and changes the system"
 	benchmark = "a benchmark, which takes minutes and an idle machine"
 	longRun   = "a long run of a test that the suite runs briefly"
-	byNPM     = "it needs Node; node/clients/js/test/package.test.js packs and installs the client"
+	byNPM     = "it needs Node; node/clients/js/test/package.test.js follows the guide"
 )
 
 // cannotRun gives the reason for each command that a page shows and the test does not run. What it names is still checked.
@@ -70,7 +70,11 @@ var cannotRun = map[string]string{
 	"go tool pprof http://127.0.0.1:9410/debug/pprof/heap":                             "it is interactive, and needs a host on a fixed port",
 
 	"npm ci && npm run build:client && npm pack ./node/clients/js": byNPM,
-	"npm install path/to/worldnode-0.1.0.tgz":                      byNPM,
+	"npm init -y": byNPM,
+	"npm install path/to/worldnode-0.1.0.tgz": byNPM,
+	"node game.mjs":    byNPM,
+	"node players.mjs": byNPM,
+	"npx esbuild --servedir=. --serve=127.0.0.1:8000": byNPM,
 
 	"go test ./testnet/internal/sim -run TestHistories -v -histories 100000 -timeout 2h": longRun,
 	"go test ./testnet/internal/sim -run TestElections -histories 20000 -timeout 1h":     longRun,

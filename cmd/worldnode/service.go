@@ -36,6 +36,7 @@ type serviceFlags struct {
 	api         string
 	origins     []string
 	allowRemote bool
+	keepAddress bool
 	statusFile  string
 	parentPID   int
 	monitor     monitorFlags
@@ -49,6 +50,7 @@ func (f *serviceFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.api, "api", defaultAPI, "serve games on `HOST:PORT`; port 0 is any that is free")
 	flags.StringArrayVar(&f.origins, "allow-origin", nil, "let web pages from `ORIGIN` use the API; repeatable")
 	flags.BoolVar(&f.allowRemote, "allow-remote-api", false, "let --api be reached from other machines, unencrypted")
+	flags.BoolVar(&f.keepAddress, "keep-address", false, "use the API's last port and token again, so that a page can reconnect after a restart")
 	flags.StringVar(&f.statusFile, "status-file", "", "write the ready line to `FILE` as well as to DIR/status.json")
 	flags.IntVar(&f.parentPID, "parent-pid", 0, "stop when the process `PID` ends")
 	flags.BoolVar(&f.node.Unwilling, "no-authority", false, "never be elected authority or simulator, as suits a weak machine or line")
@@ -129,6 +131,9 @@ func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Con
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
+	if f.keepAddress {
+		opts = c.withKeptAddress(opts)
+	}
 	s, err := startService(n, opts)
 	if err != nil {
 		return err
@@ -140,6 +145,11 @@ func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Con
 		progress.pass("", "stopped")
 	}()
 
+	if f.keepAddress {
+		if err := c.keepAddress(s.server.Info()); err != nil {
+			return err
+		}
+	}
 	monitor.Watch(n, false)
 	status := s.ready()
 	status.Metrics = monitor.URL()

@@ -6,6 +6,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -45,6 +46,8 @@ type Options struct {
 	// Origins holds the browser origins allowed besides the server's own and
 	// loopback ones, such as "https://game.example" or "null". "*" allows all.
 	Origins []string
+	// Token is the secret that clients must show. With "" the server makes a new one.
+	Token string
 	// Logger takes warnings and debug records. Nil discards them.
 	Logger *slog.Logger
 }
@@ -67,7 +70,7 @@ type Info struct {
 	Protocol int    `json:"protocol"`
 	API      string `json:"api"`
 	HTTP     string `json:"http"`
-	Token    string `json:"token"` // a secret, new at every start
+	Token    string `json:"token"` // a secret, new at every start unless Options gives it
 	Member   string `json:"member"`
 }
 
@@ -103,7 +106,7 @@ func start(n *node.Node, opts Options, helloTimeout time.Duration) (*Server, err
 	s := &Server{
 		node: n, log: opts.Logger, guard: g, helloTimeout: helloTimeout, closing: make(chan struct{}),
 		gate: gate{stallTimeout: stallFactor * helloTimeout, large: make(chan struct{}, maxLargeBodies)},
-		info: Info{Ready: true, Protocol: Protocol, API: "ws://" + host + apiPath, HTTP: "http://" + host, Token: rand.Text(), Member: n.ID()},
+		info: Info{Ready: true, Protocol: Protocol, API: "ws://" + host + apiPath, HTTP: "http://" + host, Token: cmp.Or(opts.Token, rand.Text()), Member: n.ID()},
 	}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)

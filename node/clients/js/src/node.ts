@@ -30,12 +30,14 @@ export async function attach(data: string, options: Options = {}): Promise<World
 }
 
 export interface StartOptions {
-  /** The node's data folder, which holds its identity and its rooms. Each copy of a game needs its own. */
+  /** The node's data folder, which holds its identity and its rooms. Each copy of a game needs its own. Keep it out of what you serve or publish. */
   data: string;
   /** By default $WORLDNODE_BINARY, else a `worldnode` beside the main script, else the one on the PATH. */
   binary?: string;
   /** Keeps the node to this machine. */
   loopback?: boolean;
+  /** Uses the last run's port and token again, so that a page which has them can reconnect after a restart. */
+  keepAddress?: boolean;
   /** More flags for `worldnode run`. */
   args?: readonly string[];
   /** Gets each line of the node's log. */
@@ -104,14 +106,15 @@ class Sidecar {
 
 export type { Sidecar };
 
-function launch({ data, binary, loopback, args = [] }: StartOptions): ChildProcess {
+function launch({ data, binary, loopback, keepAddress, args = [] }: StartOptions): ChildProcess {
   if (!data) {
     throw new WorldError("invalid", "the node needs a data folder; name one with the option data");
   }
   const name = process.platform === "win32" ? "worldnode.exe" : "worldnode";
   const beside = resolve(join(dirname(process.argv[1] ?? "."), name));
   const isFile = process.argv[1] && existsSync(beside) && !existsSync(beside + "/."); // a data folder may have the name too
-  const flags = ["--data", data, "--json", "--parent-pid", String(process.pid), ...(loopback ? ["--loopback"] : []), ...args];
+  const switches = [...(loopback ? ["--loopback"] : []), ...(keepAddress ? ["--keep-address"] : [])];
+  const flags = ["--data", data, "--json", "--parent-pid", String(process.pid), ...switches, ...args];
   return spawn(binary || process.env.WORLDNODE_BINARY || (isFile ? beside : name), ["run", ...flags], { stdio: ["ignore", "pipe", "pipe"], windowsHide: true });
 }
 

@@ -13,7 +13,7 @@ export interface Options {
   mirror?: readonly string[];
   /** With false, a lost connection closes the client. */
   reconnect?: boolean;
-  /** Says where the node is now, before each attempt to reconnect. A node's port and token change when it restarts. */
+  /** Says where the node is now, before each attempt to reconnect. A node's port and token change when it restarts, unless it keeps its address. */
   locate?: () => Address | Promise<Address>;
   /** How long a node may take over the handshake, in milliseconds: 10,000 by default. */
   timeout?: number;
