@@ -68,12 +68,12 @@ export function findProgram(...names) {
   });
 }
 
-/** Starts headless Chromium until the test ends. Without one it skips the test and returns undefined, or in CI fails. */
+/** Starts headless Chromium until the test ends. Without one it skips the test and returns undefined, or with WORLDNODE_NO_SKIP=1 fails. */
 export async function startBrowser(t, args = []) {
   const executablePath = process.env.CHROMIUM ?? findProgram("chromium", "chromium-browser", "google-chrome");
   if (!executablePath) {
     const why = "there is no Chromium on the PATH, and CHROMIUM names none";
-    if (process.env.CI) {
+    if (process.env.WORLDNODE_NO_SKIP === "1") {
       throw new Error(why);
     }
     t.skip(why);

@@ -76,11 +76,11 @@ export interface Methods {
   "member.ban": [Whom, S.Member];
   "member.unban": [Whom & { role?: S.Role }, S.Member];
   "member.set_host": [Whom & { host: boolean }, S.Member];
-  "member.undo": [Whom & { since_s: number; dry_run?: boolean }, { restored: number; skipped: number; changes: S.Undone[] } & Paged];
+  "member.undo": [Whom & { since_s: number; dry_run?: boolean; plan?: string }, { restored: number; skipped: number; plan?: string; changes: S.Undone[] } & Paged];
   "aside.list": [AsideFilter, { writes: S.AsideWrite[] } & Paged];
   "aside.adopt": [AsideFilter & { all?: boolean }, { adopted: number }];
   "history": [{ key: string; limit?: number }, { revisions: S.Revision[] } & Paged];
-  "invite.create": [InRoom & { role?: S.Role; ttl_s?: number; uses?: number }, { invite: string; id: string }];
+  "invite.create": [InRoom & { role?: S.Role; ttl_s?: number; uses?: number }, { invite: string; id: string; expires?: string }];
   "invite.list": [InRoom, { invites: S.Invite[] } & Paged];
   "invite.revoke": [InRoom & { id: string }, { id: string }];
   "invite.way_back": [InRoom, { invite: string }];
@@ -106,7 +106,13 @@ export interface Methods {
   "node.block": [{ members: readonly string[] }, None];
   "identity.export": [None, { member: string; identity: string }];
   "identity.import": [{ identity: string; replace?: boolean }, { member: string }];
-  "inspect.room": [InRoom, { maps: string[]; links: S.PeerLink[]; sent: number; received: number; unrouted: { segment: string; key: string; writes: number }[]; refused: S.Refusal[] }];
+  "inspect.room": [
+    InRoom,
+    {
+      maps: string[]; links: S.PeerLink[]; sent: number; received: number;
+      unsaved: S.Unsaved[]; unrouted: { segment: string; key: string; writes: number }[]; refused: S.Refusal[];
+    },
+  ];
   "inspect.views": [None, { views: S.View[] }];
 }
 

@@ -93,6 +93,7 @@ export interface AuditEntry {
   invite?: string; expires?: string; uses?: number; host?: boolean; kept?: number;
 }
 
-export interface PeerLink { member: string; rtt_ms?: number; relayed: boolean; transport: string; address: string; sent: number; received: number }
-export interface Refusal { time: string; map: string; key: string; writer: string; reason: string; message: string }
+export interface PeerLink { member: string; rtt_ms?: number; relayed: boolean; transport: string; address: string; sent: number; received: number; maps: string[] }
+export interface Refusal { time: string; map: string; key: string; writer: string; reason: string; message: string; count: number }
+export interface Unsaved { prefix: string; keys: { map: string; key: string }[]; writes: number }
 export interface View { view: number; game: boolean; room: string; map: string; focus?: Focus & { position: XYZ } }
