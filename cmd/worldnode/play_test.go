@@ -21,6 +21,7 @@ type tabNews struct {
 	Address sidecar.Info
 	Nodes   []struct{ Name string }
 	Problem string
+	Ticket  string
 }
 
 // startPlay returns the page's address, and a function that ends the demo with its tabs still open.
@@ -31,7 +32,12 @@ func startPlay(t *testing.T) (address string, interrupt func()) {
 
 func openTab(t *testing.T, address string) *websocket.Conn {
 	t.Helper()
-	tab, _, err := websocket.Dial(t.Context(), address+"seat", nil) //nolint:bodyclose // Dial closes it
+	return openTabWith(t, address, "")
+}
+
+func openTabWith(t *testing.T, address, ticket string) *websocket.Conn {
+	t.Helper()
+	tab, _, err := websocket.Dial(t.Context(), address+"seat?ticket="+ticket, nil) //nolint:bodyclose // Dial closes it
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -90,6 +96,22 @@ func TestPlayGivesEachTabANodeUpToItsCap(t *testing.T) {
 	_ = tabs[0].CloseNow()
 	hear(t, last, func(n tabNews) bool { return len(n.Nodes) == play.MaxPlayers }) // the host, and one player fewer
 	equal(t, "nodes with a newcomer", len(hear(t, openTab(t, address), anyNews).Nodes), play.MaxPlayers+1)
+}
+
+func TestPlayKnowsAReloadFromACopyOfATab(t *testing.T) {
+	t.Parallel()
+	address, interrupt := startPlay(t)
+	defer interrupt()
+	tab := openTab(t, address)
+	first := hear(t, tab, anyNews)
+
+	reloaded := openTabWith(t, address, first.Ticket) // before the old socket is seen to close
+	_ = tab.CloseNow()
+	equal(t, "member after a reload", hear(t, reloaded, anyNews).Address.Member, first.Address.Member)
+
+	copied := hear(t, openTabWith(t, address, first.Ticket), anyNews)
+	equal(t, "a copy is the same member", copied.Address.Member == first.Address.Member, false)
+	equal(t, "nodes with a copy", len(copied.Nodes), 3)
 }
 
 func TestPlayServesOnlyItsOwnPage(t *testing.T) {

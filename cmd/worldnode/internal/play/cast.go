@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/sidecar"
@@ -18,9 +17,6 @@ const MaxPlayers = len(names)
 
 var names = [...]string{"Amber", "Coral", "Iris", "Jade", "Rose", "Teal"}
 
-// joinTimeout is far more than a join needs. It turns a hang into a failure.
-const joinTimeout = 30 * time.Second
-
 // cast is the demo's nodes.
 type cast struct {
 	dir    string
@@ -28,7 +24,7 @@ type cast struct {
 	invite string
 
 	mu    sync.Mutex
-	seats []*seat // the host's is the first
+	seats []*seat // the host's is the first, and the players' follow in the order of names
 }
 
 // order is what a tab asks for: to "stop" or "start" a member's node, or to take its own "offline" or "online".
@@ -37,9 +33,11 @@ type order struct {
 	Member string `json:"member"`
 }
 
-// news is all that a tab is told, each time that any of it changes. A token goes only to its own node's tab.
+// news is all that a tab is told, each time that any of it changes. A token or a ticket goes only to its own node's tab.
 type news struct {
 	You     string        `json:"you,omitempty"`
+	Place   int           `json:"place"` // which of the players' seats it has, from 0
+	Ticket  string        `json:"ticket,omitempty"`
 	Address *sidecar.Info `json:"address,omitempty"` // absent while its node is stopped
 	Nodes   []nodeState   `json:"nodes,omitempty"`
 	Problem string        `json:"problem,omitempty"`
@@ -67,7 +65,7 @@ func (c *cast) add(name string, host bool) (*seat, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &seat{name: name, dir: dir, host: host, changed: make(chan struct{}, 1)}
+	s := &seat{name: name, dir: dir, host: host}
 	if err := s.start(c.log); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
@@ -75,58 +73,11 @@ func (c *cast) add(name string, host bool) (*seat, error) {
 	return s, nil
 }
 
-// join starts a node for a tab, and has it join the room. The caller must leave.
-func (c *cast) join(ctx context.Context) (*seat, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	free := slices.IndexFunc(names[:], func(name string) bool {
-		return !slices.ContainsFunc(c.seats, func(s *seat) bool { return s.name == name })
-	})
-	if free < 0 {
-		return nil, node.ErrTooLarge.Errorf("the demo is full at %d players; close another tab, and reload this one", MaxPlayers)
-	}
-	defer c.announce()
-	// The invite leads to the host, so a newcomer needs it running.
-	if err := c.seats[0].start(c.log); err != nil {
-		return nil, err
-	}
-	s, err := c.add(names[free], false)
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(c.cutOff(), c.admit(ctx, s)); err != nil {
-		return nil, errors.Join(err, c.remove(s))
-	}
-	return s, nil
-}
-
-func (c *cast) admit(ctx context.Context, s *seat) error {
-	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
-	defer cancel()
-	room, err := s.node.Join(ctx, c.invite)
-	if err != nil {
-		return err
-	}
-	return room.Synced(ctx)
-}
-
-func (c *cast) leave(s *seat) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	defer c.announce()
-	return c.remove(s)
-}
-
-func (c *cast) remove(s *seat) error {
-	c.seats = slices.DeleteFunc(c.seats, func(other *seat) bool { return other == s })
-	return errors.Join(s.stop(), os.RemoveAll(s.dir))
-}
-
 func (c *cast) obey(from *seat, o order) (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.announce()
-	named := slices.IndexFunc(c.seats, func(s *seat) bool { return s.member == o.Member })
+	named := slices.IndexFunc(c.seats, func(s *seat) bool { return s.present() && s.member == o.Member })
 	switch {
 	case o.Do == "offline" || o.Do == "online":
 		from.offline = o.Do == "offline"
@@ -160,8 +111,11 @@ func (c *cast) cutOff() (err error) {
 
 func (c *cast) announce() {
 	for _, s := range c.seats {
+		if s.tab == nil {
+			continue
+		}
 		select {
-		case s.changed <- struct{}{}:
+		case s.tab.changed <- struct{}{}:
 		default:
 		}
 	}
@@ -170,12 +124,14 @@ func (c *cast) announce() {
 func (c *cast) newsFor(to *seat) news {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	n := news{You: to.member}
+	n := news{You: to.member, Place: slices.Index(names[:], to.name), Ticket: to.ticket}
 	if to.server != nil {
 		n.Address = new(to.server.Info())
 	}
 	for _, s := range c.seats {
-		n.Nodes = append(n.Nodes, nodeState{s.name, s.member, s.host, s.node == nil, s.offline})
+		if s.present() {
+			n.Nodes = append(n.Nodes, nodeState{s.name, s.member, s.host, s.node == nil, s.offline})
+		}
 	}
 	return n
 }

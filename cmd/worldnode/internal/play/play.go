@@ -1,7 +1,8 @@
 // Package play serves a small browser game, and runs a node on loopback for each tab that plays it.
 //
-// A tab holds a WebSocket to /seat. Its node lasts as long as that socket, which also carries the node's address and token
-// and the tab's orders to stop, start or cut off a node. The game itself goes through the sidecar protocol alone.
+// A tab holds a WebSocket to /seat. Its node runs as long as that socket lasts, which also carries the node's address and token,
+// a ticket by which the tab gets the same node after a reload, and the tab's orders to stop, start or cut off a node.
+// The game itself goes through the sidecar protocol alone.
 // page/main.js is built from src by `npm run build:play`.
 package play
 
@@ -111,7 +112,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer func() { _ = socket.CloseNow() }() // the tab may have closed it
 	socket.SetReadLimit(maxOrder)
-	s.seat(r.Context(), socket)
+	s.seat(r.Context(), socket, r.URL.Query().Get("ticket"))
 }
 
 // isOwn keeps other web pages away from the tokens: by Origin those that ask directly, and by Host those
@@ -130,8 +131,8 @@ func isOwn(r *http.Request) bool {
 }
 
 // seat runs a tab's node until its socket closes. A write that fails has closed the socket, which the next read finds.
-func (s *server) seat(ctx context.Context, socket *websocket.Conn) {
-	own, err := s.cast.join(ctx)
+func (s *server) seat(ctx context.Context, socket *websocket.Conn, ticket string) {
+	own, stay, err := s.cast.join(ctx, ticket)
 	if err != nil {
 		_ = wsjson.Write(ctx, socket, news{Problem: err.Error()})
 		return
@@ -141,7 +142,7 @@ func (s *server) seat(ctx context.Context, socket *websocket.Conn) {
 	telling.Go(func() {
 		for {
 			select {
-			case <-own.changed:
+			case <-stay.changed:
 				_ = wsjson.Write(ctx, socket, s.cast.newsFor(own))
 			case <-ctx.Done():
 				return

@@ -3,22 +3,37 @@ package play
 import (
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/sidecar"
 )
 
-// seat is one node of the demo: the host's, or a tab's. The cast's lock guards it.
+// seat is one node of the demo: the host's, or a player's. The cast's lock guards it.
+//
+// A player's folder lasts until the demo ends, since it may hold blocks that no other node has.
 type seat struct {
 	name, dir string
 	host      bool
 	member    string
 	offline   bool
 
-	node    *node.Node // nil while stopped
-	server  *sidecar.Server
-	changed chan struct{} // holds a token when the tab has news to hear
+	node   *node.Node // nil while stopped
+	server *sidecar.Server
+
+	tab     *tab      // nil while the seat is vacant, and in the host's
+	ticket  string    // what its last tab shows to get it back
+	vacated time.Time // when that tab went
 }
+
+// tab is one stay of a browser tab in a seat.
+type tab struct {
+	changed chan struct{} // holds a token when the tab has news to hear
+	gone    chan struct{} // closed once the seat is vacant again
+}
+
+// present reports whether the pages list the seat.
+func (s *seat) present() bool { return s.host || s.tab != nil }
 
 // start leaves the seat stopped if it fails.
 func (s *seat) start(log *slog.Logger) error {

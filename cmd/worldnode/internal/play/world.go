@@ -126,6 +126,23 @@ func (l level) build(ctx context.Context, view *node.View) error {
 	return nil
 }
 
+// fetchLevels gets every level's chunks. A node otherwise fetches a chunk when its
+// player comes near, by when it may be offline or the host may have stopped.
+func fetchLevels(ctx context.Context, room *node.Room) error {
+	for _, l := range levels {
+		chunks, err := room.Chunks(ctx, l.name, chunk.Coord{}, chunk.Coord{chunk.MaxCoord, 0, chunk.MaxCoord})
+		if err != nil {
+			return fmt.Errorf("list the %s's chunks: %w", l.name, err)
+		}
+		for _, c := range chunks {
+			if _, err := room.ReadChunk(ctx, l.name, c.Link); err != nil {
+				return fmt.Errorf("fetch the %s: %w", l.name, err)
+			}
+		}
+	}
+	return nil
+}
+
 // createWorld makes the room on n, and returns an invite to it.
 func createWorld(ctx context.Context, n *node.Node) (invite string, err error) {
 	table, err := routes.Parse(routesText)
@@ -152,6 +169,7 @@ func createWorld(ctx context.Context, n *node.Node) (invite string, err error) {
 	if _, err := view.Set(ctx, "world:settings:current_map", levels[0].name); err != nil {
 		return "", err
 	}
-	invite, _, err = room.Invite(ctx, node.InviteOptions{})
+	// The invite never leaves this process, and must admit new tabs for as long as the demo runs.
+	invite, _, err = room.Invite(ctx, node.InviteOptions{TTL: node.NoExpiry})
 	return invite, err
 }

@@ -11,9 +11,18 @@ export function blocks(world: World): { cell: XYZ; builder: unknown }[] {
   return world.keys(prefix).map((key) => ({ cell: key.slice(prefix.length).split(":").map(Number) as XYZ, builder: world.get(key) }));
 }
 
+export function hasBlock(world: World, x: number, y: number, z: number): boolean {
+  return world.has(keyOf(x, y, z));
+}
+
+/** Reports whether a column has a block at any height. A merge can leave one with none beneath it. */
+export function isBuiltOn(world: World, x: number, z: number): boolean {
+  return heights.some((y) => hasBlock(world, x, y, z));
+}
+
 /** Returns the lowest height at which a column has room for a block. */
 export function freeHeight(world: World, x: number, z: number): number | undefined {
-  return heights.find((y) => !world.has(keyOf(x, y, z)));
+  return heights.find((y) => !hasBlock(world, x, y, z));
 }
 
 export function build(world: World, x: number, z: number, builder: string): void {
@@ -24,7 +33,7 @@ export function build(world: World, x: number, z: number, builder: string): void
 }
 
 export function remove(world: World, x: number, z: number): void {
-  const y = heights.findLast((y) => world.has(keyOf(x, y, z)));
+  const y = heights.findLast((y) => hasBlock(world, x, y, z));
   if (y !== undefined) {
     void world.erase(keyOf(x, y, z));
   }
@@ -38,7 +47,7 @@ export function touches([px, , pz]: XYZ, x: number, z: number): boolean {
 export function avoidBlocks(world: World, from: XYZ, to: XYZ): XYZ {
   const enters = (at: XYZ) => [-radius, radius].some((dx) => [-radius, radius].some((dz) => {
     const [x, z] = [Math.floor(at[0] + dx), Math.floor(at[2] + dz)];
-    return world.has(keyOf(x, 1, z)) && !touches(from, x, z);
+    return hasBlock(world, x, 1, z) && !touches(from, x, z);
   }));
   const choices: XYZ[] = [to, [to[0], to[1], from[2]], [from[0], to[1], to[2]]];
   return choices.find((at) => !enters(at)) ?? from;

@@ -1,8 +1,9 @@
-import { avoidBlocks, build, touches } from "./blocks.js";
+import { avoidBlocks, build, remove, touches } from "./blocks.js";
 import { ahead, feet, type Pose, poseOf, slide } from "./body.js";
 import { Bots } from "./bots.js";
-import type { World, XYZ } from "./client.js";
+import type { World } from "./client.js";
 import type { Seat } from "./seat.js";
+import { findSpawn } from "./spawn.js";
 import { Terrain } from "./terrain.js";
 
 const speed = 4.5;
@@ -52,7 +53,11 @@ export class Game {
   }
 
   async start(): Promise<void> {
-    await this.world.call("room.enter", { room: "Island" });
+    const { map } = await this.world.call("room.enter", { room: "Island" });
+    const beforeReload = sessionStorage.getItem(`map:${this.world.member}`) ?? map;
+    if (beforeReload !== map) {
+      await this.world.call("map.enter", { map: beforeReload });
+    }
     await this.#arrive();
   }
 
@@ -89,10 +94,16 @@ export class Game {
     }
   }
 
+  remove(x: number, z: number): void {
+    if (this.ready) {
+      remove(this.world, x, z);
+    }
+  }
+
   async #arrive(): Promise<void> {
-    const spawn = (await this.world.chunks().manifest())?.spawn as XYZ;
-    const place = this.seat.nodes.findIndex(({ member }) => member === this.world.member);
-    this.#move({ position: ahead({ position: spawn, heading: 2.4 * place }, 1.2), heading: Math.PI / 4 });
+    const others = this.walkers.filter(({ member }) => member !== this.world.member).map(({ pose }) => pose.position);
+    this.#move({ position: await findSpawn(this.world, this.seat.place, others), heading: Math.PI / 4 });
+    sessionStorage.setItem(`map:${this.world.member}`, this.world.map);
     void this.world.set(`player:map:${this.world.member}`, this.world.map);
     this.#travelling = false;
   }

@@ -51,6 +51,7 @@ export class Panel {
         [authority, simulator] = [now.member, now.simulator];
       }
     });
+    world.on("chunk.failed", ({ message }) => log(`Part of the map is missing: ${message}`));
     world.on("peer.joined", ({ member }) => log("is connected", member));
     world.on("peer.left", ({ member }) => log("is out of reach", member));
     world.on("change", ({ changes, snapshot }) => {

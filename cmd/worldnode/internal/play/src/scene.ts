@@ -1,6 +1,6 @@
 // Draws the game from above and aside, around the player.
 import * as art from "./art.js";
-import { blocks, freeHeight } from "./blocks.js";
+import { blocks, freeHeight, hasBlock } from "./blocks.js";
 import { distance, type Pose } from "./body.js";
 import type { XYZ } from "./client.js";
 import type { Game } from "./game.js";
@@ -9,7 +9,7 @@ import { colorOf } from "./seat.js";
 interface Sprite { at: XYZ; draw: () => void }
 
 export class Scene {
-  /** Where the pointer is on the canvas, if it is. */
+  /** Where the mouse is on the canvas, if it is. */
   pointer: [number, number] | undefined;
 
   readonly #pen: CanvasRenderingContext2D;
@@ -23,19 +23,17 @@ export class Scene {
     this.#pen = canvas.getContext("2d", { alpha: false })!;
   }
 
-  /** Returns the column under the pointer: that of the nearest block there, or else of the ground. */
-  pick(): [x: number, z: number] | undefined {
-    if (!this.pointer) {
-      return undefined;
-    }
-    const across = (this.pointer[0] - this.canvas.clientWidth / 2) / art.wide;
+  /** Returns the column at a point of the canvas: that of the nearest block there, or else of the ground. */
+  pick([left, top]: [number, number]): [x: number, z: number] {
+    const across = (left - this.canvas.clientWidth / 2) / art.wide;
     const columnAt = (height: number): [number, number] => {
-      const down = (this.pointer![1] - this.canvas.clientHeight / 2 + height * art.tall) / art.deep;
+      const down = (top - this.canvas.clientHeight / 2 + height * art.tall) / art.deep;
       return [Math.floor(this.#camera[0] + (down + across) / 2), Math.floor(this.#camera[2] + (down - across) / 2)];
     };
     for (let height = 3; height > 0; height -= 1 / 16) {
-      if ((freeHeight(this.game.world, ...columnAt(height)) ?? 4) - 1 >= height) {
-        return columnAt(height);
+      const [x, z] = columnAt(height);
+      if (hasBlock(this.game.world, x, Math.ceil(height), z)) {
+        return [x, z];
       }
     }
     return columnAt(0);
@@ -71,7 +69,7 @@ export class Scene {
       },
     });
     blocks(game.world).forEach(({ cell, builder }) => block(cell, colorOf(builder), 1));
-    const aim = this.pick();
+    const aim = this.pointer && this.pick(this.pointer);
     const free = aim && game.canBuild(...aim) && freeHeight(game.world, ...aim);
     if (aim && free) {
       block([aim[0], free, aim[1]], colorOf(game.seat.own?.name), 0.45);

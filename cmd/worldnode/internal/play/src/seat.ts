@@ -1,7 +1,7 @@
 import type { Address } from "./client.js";
 
 export interface NodeState { name: string; member: string; host: boolean; stopped: boolean; offline: boolean }
-interface News { you?: string; address?: Address; nodes?: NodeState[]; problem?: string }
+interface News { you?: string; place: number; ticket: string; address?: Address; nodes?: NodeState[]; problem?: string }
 
 const colors: Record<string, string> = { Amber: "#ffb43a", Coral: "#ff6b5e", Iris: "#9d86ff", Jade: "#2fd08c", Rose: "#ff8fcb", Teal: "#35cfe0" };
 
@@ -10,9 +10,14 @@ export function colorOf(name: unknown): string {
   return typeof name === "string" && Object.hasOwn(colors, name) ? colors[name]! : "#aab2c8";
 }
 
-/** The line to the program that runs the demo's nodes. This tab's node lasts as long as it does. */
+/** How many players the demo seats. */
+export const places = Object.keys(colors).length;
+
+/** The line to the program that runs the demo's nodes. This tab's node runs as long as it lasts, and is the same after a reload. */
 export class Seat {
   you = "";
+  /** Which seat this is, from 0. */
+  place = 0;
   nodes: NodeState[] = [];
   /** Where this tab's node is, unless it is stopped. */
   address: Address | undefined;
@@ -21,14 +26,15 @@ export class Seat {
   readonly taken: Promise<void>;
   /** By member, those who have left too. */
   readonly #names = new Map<string, string>();
-  readonly #socket = new WebSocket(`ws://${location.host}/seat`);
+  readonly #socket = new WebSocket(`ws://${location.host}/seat?ticket=${sessionStorage.getItem("ticket") ?? ""}`);
 
   constructor(onProblem: (text: string) => void) {
     this.taken = new Promise((resolve, reject) => {
       this.#socket.onmessage = ({ data }) => {
         const news = JSON.parse(data as string) as News;
         if (news.you) {
-          [this.you, this.nodes, this.address] = [news.you, news.nodes ?? [], news.address];
+          [this.you, this.place, this.nodes, this.address] = [news.you, news.place, news.nodes ?? [], news.address];
+          sessionStorage.setItem("ticket", news.ticket);
           this.nodes.forEach(({ member, name }) => this.#names.set(member, name));
           resolve();
         } else if (this.you) {

@@ -1,133 +1,20 @@
-// Plays the demo in a real browser, with keys, clicks and what the page says.
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { readdirSync } from "node:fs";
-import { createInterface } from "node:readline";
 import { test } from "node:test";
-import { binary, eventually, folder, startBrowser } from "../../../../../testnet/js/harness.js";
-
-class Player {
-  constructor(page) {
-    this.page = page;
-  }
-
-  static async join(browser, url, problems) {
-    const page = await browser.newPage({ viewport: { width: 1000, height: 640 } });
-    page.setDefaultTimeout(120_000);
-    page.on("pageerror", (error) => problems.push(error.message));
-    page.on("request", (request) => new URL(request.url()).hostname === "127.0.0.1" || problems.push(request.url()));
-    await page.goto(url);
-    const player = new Player(page);
-    await player.sees("meadow", "5 bots", "16 chunks");
-    return player;
-  }
-
-  async sees(...facts) {
-    await eventually(facts.join(", "), async () => {
-      const text = await this.page.textContent("#facts");
-      facts.forEach((fact) => assert.match(text, new RegExp(`\\b${fact}\\b`)));
-      return true;
-    });
-  }
-
-  /** Waits until the list of nodes says this of one, and returns its name. */
-  named(word) {
-    return this.page.locator("#nodes li", { hasText: word }).locator("b").textContent();
-  }
-
-  async position() {
-    return (await this.page.textContent("#facts")).match(/([\d.]+), ([\d.]+)/).slice(1).map(Number);
-  }
-
-  press(name) {
-    return this.page.getByRole("button", { name, exact: true }).click();
-  }
-
-  /** Holds keys until the player is as wanted, and for a second's worth of moves more. It returns where that leaves it. */
-  async walk(keys, arrived) {
-    await Promise.all(keys.map((key) => this.page.keyboard.down(key)));
-    await eventually("the walk", async () => arrived(...(await this.position())));
-    await this.changes(`world:walkers:${(await this.call("node.status")).member}`, 30);
-    await Promise.all(keys.map((key) => this.page.keyboard.up(key)));
-    return this.position();
-  }
-
-  /** Returns where on the screen a cell's centre is, at a height above the ground. */
-  async point(x, z, height) {
-    const [[px, pz], box] = [await this.position(), await this.page.locator("canvas").boundingBox()];
-    const [dx, dz] = [x + 0.5 - px, z + 0.5 - pz];
-    return [box.width / 2 + (dx - dz) * 28, box.height / 2 + (dx + dz) * 14 - height * 28];
-  }
-
-  async click(x, z, { height = 0, button = "left" } = {}) {
-    await this.page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve))));
-    await this.page.mouse.click(...(await this.point(x, z, height)), { button });
-  }
-
-  /** Returns the colour that is drawn on top of a block. */
-  async colorOn(x, z) {
-    const read = ([left, top]) => [...document.querySelector("canvas").getContext("2d").getImageData(left, top, 1, 1).data.slice(0, 3)];
-    return Buffer.from(await this.page.evaluate(read, await this.point(x, z, 1))).toString("hex");
-  }
-
-  /** Talks to the player's node as a tool, by the link to its inspector, until `last` frames that match have come. */
-  async #ask(method, params, match, last) {
-    const link = await eventually("the link", () => this.page.getAttribute("#inspector", "href"));
-    return this.page.evaluate(([link, method, params, match, last]) => new Promise((resolve, reject) => {
-      const { host, hash } = new URL(link);
-      const given = new URLSearchParams(hash.slice(1));
-      const socket = new WebSocket(`ws://${host}/v1`);
-      const requests = [["hello", { protocol: 1, token: given.get("token"), game: false }], ["room.enter", { room: given.get("room") }], [method, params]];
-      const frames = [];
-      socket.onopen = () => requests.forEach(([method, params], id) => socket.send(JSON.stringify({ id, method, params })));
-      socket.onclose = () => reject(new Error("the node has closed the connection"));
-      socket.onmessage = ({ data }) => data.includes(match) && frames.push(JSON.parse(data)) === last && (resolve(frames), socket.close());
-    }), [link, method, params, match, last]);
-  }
-
-  async call(method, params = {}) {
-    return (await this.#ask(method, params, '"id":2', 1))[0].result;
-  }
-
-  /** Returns the next writes to a key of the meadow. */
-  async changes(key, count) {
-    return (await this.#ask("watch", { prefix: key }, `"key":"${key}"`, count + 1)).slice(1).map(({ params }) => params.changes[0]);
-  }
-
-  /** Waits until a sheep is being moved by another player's node. */
-  async seesBotsRunBy(other) {
-    const { member } = await other.call("node.status");
-    await eventually("the bots to move", async () => {
-      const steps = await this.changes("world:bots:pos:sheep-1", 5);
-      return steps.every(({ writer }) => writer === member) && new Set(steps.map(({ value }) => String(value.position))).size > 1;
-    });
-  }
-}
+import { eventually, Player, startBrowser, startDemo, story } from "./player.js";
 
 test("two players", { timeout: 600_000 }, async (t) => {
   const browser = await startBrowser(t);
   if (!browser) {
     return;
   }
-  const temporary = folder();
-  const env = { ...process.env, TMPDIR: temporary, TMP: temporary };
-  const demo = spawn(binary(), ["demo", "--play", "--json", "--loopback"], { env, stdio: ["ignore", "pipe", "inherit"] });
-  const exited = once(demo, "exit");
-  t.after(() => demo.kill());
-  const { url } = JSON.parse((await once(createInterface(demo.stdout), "line"))[0]);
-
+  const { url, demo, exited, temporary } = await startDemo(t);
   const problems = [];
   const amber = await Player.join(browser, url, problems);
   const coral = await Player.join(browser, url, problems);
   const bothSee = (...facts) => Promise.all([amber.sees(...facts), coral.sees(...facts)]);
 
-  // Each step starts from where the last one ended, so the first to fail ends the story.
-  let failed = false;
-  const step = (name, play) => t.test(name, { skip: failed }, () => play().catch((error) => {
-    failed = true;
-    throw error;
-  }));
+  const step = story(t);
 
   await step("see each other and the bots, from nodes of their own", async () => {
     await bothSee("2 players");
@@ -137,13 +24,13 @@ test("two players", { timeout: 600_000 }, async (t) => {
   });
 
   await step("build, and remove", async () => {
-    await amber.click(18, 15);
-    await amber.click(18, 15, { height: 1 });
+    await amber.click(18, 17);
+    await amber.click(18, 17, { height: 1 });
     await bothSee("2 blocks");
-    await coral.click(18, 15, { height: 2, button: "right" });
+    await coral.click(18, 17, { height: 2, button: "right" });
     await bothSee("1 block");
     await coral.page.mouse.move(0, 0);
-    await eventually("Amber's colour on Coral's screen", async () => (await coral.colorOn(18, 15)) === "ffb43a");
+    await eventually("Amber's colour on Coral's screen", async () => (await coral.colorOn(18, 17)) === "ffb43a");
   });
 
   await step("are stopped by a block, and by a wall of the map", async () => {
@@ -211,5 +98,84 @@ test("two players", { timeout: 600_000 }, async (t) => {
     demo.kill("SIGINT");
     assert.deepEqual([await exited, readdirSync(temporary), problems], [[0, null], [], []]);
     await amber.page.getByText("The demo has ended").waitFor();
+  });
+});
+
+test("a player at a desk and one on a phone", { timeout: 600_000 }, async (t) => {
+  const browser = await startBrowser(t);
+  if (!browser) {
+    return;
+  }
+  const { url } = await startDemo(t);
+  const problems = [];
+  const amber = await Player.join(browser, url, problems);
+  const coral = await Player.join(browser, url, problems, { viewport: { width: 390, height: 780 }, hasTouch: true, isMobile: true });
+  const bothSee = (...facts) => Promise.all([amber.sees(...facts), coral.sees(...facts)]);
+  const step = story(t);
+
+  await step("a finger builds, removes and walks", async () => {
+    const screen = await coral.page.context().newCDPSession(coral.page);
+    const touch = (type, ...points) => screen.send("Input.dispatchTouchEvent", { type, touchPoints: points.map(([x, y]) => ({ x, y })) });
+    await coral.page.getByText("drag").waitFor();
+    await coral.page.touchscreen.tap(...(await coral.point(18, 17, 0)));
+    await bothSee("1 block");
+    await touch("touchStart", await coral.point(18, 17, 1));
+    await bothSee("0 blocks");
+    await touch("touchEnd");
+
+    await touch("touchStart", [100, 300]);
+    await touch("touchMove", [140, 340]);
+    await eventually("the walk", async () => (await coral.position())[0] > 19);
+    await touch("touchEnd");
+    assert.equal((await coral.position())[1], 17.5);
+    await bothSee("0 blocks");
+  });
+
+  await step("a block that a merge leaves floating can be removed", async () => {
+    await amber.click(14, 19);
+    await bothSee("1 block");
+    await amber.press("Go offline");
+    await bothSee("1 player");
+    await amber.click(14, 19, { height: 1 });
+    await coral.call("erase", { key: "world:blocks:14:1:19" });
+    await amber.sees("2 blocks");
+    await amber.press("Come back online");
+    await bothSee("2 players", "1 block");
+    await amber.click(14, 19, { height: 2, button: "right" });
+    await bothSee("0 blocks");
+  });
+
+  await step("a player who is offline walks into a map for the first time", async () => {
+    await amber.press("Go offline");
+    await bothSee("1 player");
+    await amber.press("Go to the cavern");
+    await amber.sees("cavern", "1 player", "5 bots", "16 chunks");
+    await amber.page.keyboard.down("s");
+    await eventually("the walk", async () => (await amber.position())[0] > 17);
+    await amber.page.keyboard.up("s");
+  });
+
+  await step("a reload keeps the player and what it built offline, and puts it beside its blocks", async () => {
+    await amber.click(15, 17); // where it arrived
+    await amber.sees("1 block");
+    await eventually("the node to have it", async () => (await amber.call("get", { key: "world:blocks:15:1:17" }, "cavern")).found);
+    await amber.page.reload();
+    await amber.sees("cavern", "1 block");
+    assert.deepEqual([await amber.named("offline"), await amber.position()], ["Amber", [15.5, 15.5]]);
+    await amber.press("Come back online");
+    await coral.press("Go to the cavern");
+    await bothSee("cavern", "2 players", "1 block");
+  });
+
+  await step("a reload keeps a player who is alone with the host stopped", async () => {
+    await amber.page.close();
+    await coral.page.locator("#nodes li", { hasText: /Host.*authority/ }).waitFor();
+    await coral.press("Stop the authority");
+    await coral.page.locator("#nodes li", { hasText: /you.*authority/ }).waitFor();
+    await coral.click(18, 17);
+    await eventually("the node to have it", async () => (await coral.call("get", { key: "world:blocks:18:1:17" }, "cavern")).found);
+    await coral.page.reload();
+    await coral.sees("cavern", "1 player", "2 blocks", "16 chunks");
+    assert.deepEqual([await coral.named("you"), await coral.named("stopped"), problems], ["Coral", "Host", []]);
   });
 });
