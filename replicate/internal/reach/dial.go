@@ -24,12 +24,14 @@ const (
 	// The better transport gets a head start, and both get one on relays.
 	secondDelay  = 250 * time.Millisecond
 	circuitDelay = 600 * time.Millisecond
+	// maxDialsPerPeer is more than the addresses that a peer can have, from all sources together.
+	maxDialsPerPeer = 128
 )
 
 func init() {
 	// With libp2p's 8, a member's dead addresses would keep its circuits from being tried.
 	// There is no option for one host.
-	swarm.DefaultPerPeerRateLimit = max(swarm.DefaultPerPeerRateLimit, 64)
+	swarm.DefaultPerPeerRateLimit = max(swarm.DefaultPerPeerRateLimit, maxDialsPerPeer)
 }
 
 // ErrNoAddress means that a peer has no address that this node may dial.

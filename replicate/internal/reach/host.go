@@ -23,8 +23,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
 	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
-	libp2ptls "github.com/libp2p/go-libp2p/p2p/security/tls"
-	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	ma "github.com/multiformats/go-multiaddr"
 )
@@ -104,8 +102,8 @@ func newLibp2p(seed [32]byte, p plan, more ...libp2p.Option) (host.Host, error) 
 		libp2p.EnableRelay(), // after NoListenAddrs, which turns it off
 		// With port reuse, a second node could bind a taken port without an error.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
-		libp2p.Transport(quic.NewTransport),
-		libp2p.Security(libp2ptls.ID, newLeanTLS),
+		datelessQUIC(),
+		secureStreams(),
 		libp2p.ConnectionManager(connmgr.NullConnMgr{}), // sweep closes the connections that nothing uses
 		libp2p.ConnectionGater(gater{p}),
 		libp2p.DialRanker(rankDials), //nolint:staticcheck // its successor takes the same function

@@ -18,8 +18,9 @@ import (
 const (
 	maxCircuitsPerPeer = 256
 	relayBuffer        = 8 << 10
-	// reservationTTL is how long a reservation lasts. It also ends with its connection.
-	reservationTTL = time.Hour
+	// A reservation ends with its connection. It has an expiry too, which libp2p's client
+	// compares with its own clock, so that is put beyond any clock's error.
+	reservationTTL = 200 * 365 * 24 * time.Hour
 )
 
 // startRelay does not wait, as libp2p's own would, to be told that the node is

@@ -13,6 +13,7 @@ import (
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
 	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/proto"
 	"github.com/libp2p/go-libp2p/x/rate"
+	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 )
 
@@ -21,6 +22,7 @@ import (
 const (
 	maxConns           = 4096
 	maxConnsPerAddress = 128 // players behind one router share an address
+	maxConnsPerPeer    = 32  // a caller tries all of this node's addresses at once
 	maxHandshakes      = 1024
 	maxTCPHandshakes   = 512 // so QUIC gets through while TCP sockets stall
 	maxNegotiating     = 4096
@@ -36,10 +38,10 @@ func newResources(owner Owner) (network.ResourceManager, error) {
 	limits := rcmgr.PartialLimitConfig{
 		System:      rcmgr.ResourceLimits{ConnsInbound: maxConns},
 		Transient:   rcmgr.ResourceLimits{ConnsInbound: maxHandshakes, FD: maxTCPHandshakes, StreamsInbound: maxNegotiating},
-		PeerDefault: rcmgr.ResourceLimits{Conns: 8, Streams: maxStreamsPerPeer},
+		PeerDefault: rcmgr.ResourceLimits{ConnsInbound: maxConnsPerPeer, Streams: maxStreamsPerPeer},
 	}.Build(rcmgr.InfiniteLimits)
 	perAddress := rate.Limit{RPS: 32, Burst: 2 * maxConnsPerAddress}
-	return rcmgr.NewResourceManager(limiter{rcmgr.NewFixedLimiter(limits), owner},
+	manager, err := rcmgr.NewResourceManager(limiter{rcmgr.NewFixedLimiter(limits), owner},
 		rcmgr.WithMetricsDisabled(),
 		rcmgr.WithConnRateLimiters(&rate.Limiter{
 			GlobalLimit:         rate.Limit{RPS: 400, Burst: maxHandshakes},
@@ -53,6 +55,26 @@ func newResources(owner Owner) (network.ResourceManager, error) {
 		rcmgr.WithLimitPerSubnet(
 			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 32, ConnCount: maxConnsPerAddress}},
 			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 56, ConnCount: maxConnsPerAddress}}))
+	return incomingOnly{manager, owner}, err
+}
+
+// incomingOnly applies the limits on connections to those that others make, at the address that they come from.
+type incomingOnly struct {
+	network.ResourceManager
+	owner Owner
+}
+
+func (m incomingOnly) OpenConnection(dir network.Direction, usesFD bool, remote ma.Multiaddr) (network.ConnManagementScope, error) {
+	// A dial would count from its start, so dead addresses would use up what live ones need. The dialler bounds its own.
+	if dir == network.DirOutbound {
+		return &network.NullScope{}, nil
+	}
+	// A circuit bears its relay's IP address, and the relay limits its callers itself. A stranger
+	// that claims to be a relay is not trusted to, so its circuits do count against its address.
+	if relay, at, ok := RelayOf(remote); ok && m.owner.Knows(relay) {
+		remote = remote[len(at):]
+	}
+	return m.ResourceManager.OpenConnection(dir, usesFD, remote)
 }
 
 type limiter struct {
