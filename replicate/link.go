@@ -305,20 +305,3 @@ func (l *link) serveStream(p *pipe, why purpose) {
 		}
 	}
 }
-
-func (l *link) receiveGossip(scope string, data []byte) {
-	l.pace(GossipLane)
-	began := time.Now()
-	r, err := decodeRumour(data)
-	if l.mesh.Charge(l.peer, GossipLane, began); err != nil {
-		l.mesh.log.Debug("malformed gossip", "peer", l.peer.String(), "err", err)
-		return
-	}
-	l.pipe.heard.Add(1)
-	if r.Frame != nil {
-		l.mesh.replica.ReceiveFrame(l.peer, ScopedFrame{Scope: scope, Frame: *r.Frame}, false)
-	}
-	if len(r.Commits) > 0 {
-		l.mesh.replica.Offer(l.peer, r.Commits)
-	}
-}

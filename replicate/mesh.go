@@ -1,7 +1,6 @@
 package replicate
 
 import (
-	"context"
 	"log/slog"
 	"maps"
 	"slices"
@@ -9,14 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fxamacker/cbor/v2"
-
 	"github.com/worldnode/worldnode/replicate/election"
 	"github.com/worldnode/worldnode/replicate/internal/gossip"
 	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
-	"github.com/worldnode/worldnode/state/collision"
 )
 
 const (
@@ -25,69 +20,6 @@ const (
 	// Counting beats, not time, keeps a stall of this process from ending every link.
 	maxSilentBeats = 8
 )
-
-// Replica is the room that a Mesh serves. Its methods are called from many
-// goroutines; only those that take a context may block. Its methods are fixed:
-// a later need is an interface of its own, which a Mesh asks whether the Replica has.
-type Replica interface {
-	Members() *roles.State
-	// Snapshot returns the durable state, for the caller to release.
-	Snapshot() *state.Snapshot
-	// Standing returns the open realtime scopes, and whether the first sync is over.
-	Standing() (positions map[string]uint64, caughtUp bool)
-	// Outgoing takes what is waiting to be sent. It is called after every Poke.
-	Outgoing() Outgoing
-	WholeFrame(scope string) state.Frame
-
-	// Announce is first called when a member becomes live, and Depart when it no longer is.
-	Announce(from roles.Member, positions map[string]uint64, atOnce bool)
-	Depart(roles.Member)
-	ReceiveFrame(from roles.Member, f ScopedFrame, whole bool)
-	// Offer takes unverified commits from gossip, and may drop them.
-	Offer(from roles.Member, commits [][]byte)
-
-	// Store returns once what it accepts is on disk. Commits that are not valid are no error.
-	Store(context.Context, []*roles.Entry, []*state.Commit) error
-	// Pulling reports how far the first sync has got; with no scope pending, it is over.
-	Pulling(Progress)
-	// Loading reports whether a view has a snapshot to read.
-	Loading() bool
-	Admit(context.Context, roles.Member, roles.Application) error
-	// Refused reports that a member turned this node away, with the entry that banned it if there is one.
-	// With the reason Protocol, the member speaks or holds something newer than this build reads.
-	Refused(by roles.Member, why error, ban *roles.Entry)
-	// Remember takes the members' addresses whenever they have changed.
-	Remember([]roles.Contact)
-
-	// Hear takes a member's stance, and its reading of the room's clock.
-	Hear(from roles.Member, s election.Stance, clock int64)
-	// Tick is election.Elections.Tick, and Catching gives those two fields of election.Self.
-	Tick(heard map[roles.Member]bool) bool
-	Catching(starting, behind bool)
-	// Clock returns the room's time. It takes no lock that is ever held for long.
-	Clock() int64
-	// Deliver takes a message. respond may be called later, from any goroutine, or never.
-	Deliver(from roles.Member, m Message, respond func(Response, error))
-	Collide(context.Context, Queries) ([]collision.Answer, error)
-	Blobs() *blob.Store
-	// Now returns the time by which invites expire.
-	Now() time.Time
-}
-
-// Outgoing is what a Replica has for its peers.
-type Outgoing struct {
-	Scopes  []string // all the open realtime scopes, if they have changed
-	Changed bool     // the membership or the standing has changed
-	Frames  []ScopedFrame
-	Commits [][]byte
-	Wants   []Want
-}
-
-// Want is a whole frame that the Replica needs.
-type Want struct {
-	From  roles.Member
-	Scope string
-}
 
 // Mesh keeps one room linked to every member that can be reached.
 type Mesh struct {
@@ -216,61 +148,6 @@ func (m *Mesh) dropUnwelcome() {
 		if !m.welcome(l.peer) {
 			l.close()
 		}
-	}
-}
-
-// sendLoop publishes whatever is waiting, with no timer: the first write after
-// a pause leaves at once, and those made meanwhile share the next frame.
-func (m *Mesh) sendLoop() {
-	for {
-		select {
-		case <-m.tasks.ctx.Done():
-			return
-		case <-m.poked:
-		}
-		out := m.replica.Outgoing()
-		if out.Changed {
-			m.dropUnwelcome() // before anything more is sent to them
-			m.net.reviewTenancies()
-			signal(m.dialNow)
-		}
-		if out.Scopes != nil {
-			if err := m.gossip.Follow(out.Scopes); err != nil {
-				m.log.Error("cannot follow a map's topic", "err", err)
-			}
-		}
-		if out.Changed || out.Scopes != nil {
-			for _, l := range m.allLinks() {
-				l.queueBeat(false)
-			}
-		}
-		for _, w := range out.Wants {
-			if l := m.linkTo(w.From); l != nil {
-				l.queueWant(w.Scope)
-			}
-		}
-		for _, f := range out.Frames {
-			m.publish(f.Scope, rumour{Frame: &f.Frame})
-		}
-		for commits := out.Commits; len(commits) > 0; {
-			n := 0
-			for size := 0; n < len(commits) && size < replySize; n++ {
-				size += len(commits[n])
-			}
-			m.publish("", rumour{Commits: commits[:n]})
-			commits = commits[n:]
-		}
-	}
-}
-
-// publish may lose its message; heartbeats reveal that.
-func (m *Mesh) publish(scope string, r rumour) {
-	data, err := cbor.Marshal(r)
-	if err == nil {
-		err = m.gossip.Publish(scope, data)
-	}
-	if err != nil {
-		m.log.Debug("gossip was not sent", "err", err)
 	}
 }
 

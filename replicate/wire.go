@@ -16,10 +16,7 @@ import (
 // Every stream uses one protocol id, so that the list of protocols, which any
 // stranger can ask for, names no room. A message is a four-byte length and
 // that much CBOR. Fields that a reader does not know are skipped.
-const (
-	protocolID  = "/worldnode/peer"
-	wireVersion = 1
-)
+const protocolID = "/worldnode/peer"
 
 // Limits on the size of one message.
 const (
@@ -92,12 +89,6 @@ type ScopedFrame struct {
 	_     struct{} `cbor:",toarray"`
 	Scope string
 	Frame state.Frame
-}
-
-// rumour is a gossipsub message. The topic gives a frame's scope.
-type rumour struct {
-	Frame   *state.Frame `cbor:"1,keyasint,omitempty"`
-	Commits [][]byte     `cbor:"2,keyasint,omitempty"`
 }
 
 const maxNesting = 12
