@@ -5,7 +5,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
+
+	"github.com/worldnode/worldnode/internal/testenv"
 )
 
 // Lab is one internet. Whatever goes wrong fails the test. It is for one goroutine.
@@ -19,16 +22,18 @@ type Lab struct {
 	lans   int
 }
 
-// New skips the test where namespaces cannot be made, except in CI.
+// New skips the test where namespaces cannot be made.
 func New(tb testing.TB, binary func() string) *Lab {
 	_, noIP := exec.LookPath("ip")
 	_, noNFT := exec.LookPath("nft")
 	if os.Geteuid() != 0 || noIP != nil || noNFT != nil {
-		const why = "network namespaces need root, ip (iproute2) and nft (nftables)"
-		if os.Getenv("CI") != "" {
-			tb.Fatal(why)
-		}
-		tb.Skip(why)
+		testenv.Skip(tb, "network namespaces need root, ip (iproute2) and nft (nftables)")
+	}
+	// Root in a container is usually not allowed to make them.
+	probe := exec.Command("nft", "list", "tables")
+	probe.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS}
+	if out, err := probe.CombinedOutput(); err != nil {
+		testenv.Skip(tb, "cannot use nft in a new network namespace here: %v %s", err, out)
 	}
 	l := &Lab{tb: tb, binary: binary(), hosts: filepath.Join(tb.TempDir(), "hosts")}
 	l.Name("", "")

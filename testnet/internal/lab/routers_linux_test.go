@@ -3,11 +3,11 @@
 package lab_test
 
 import (
-	"os"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/worldnode/worldnode/internal/testenv"
 	"github.com/worldnode/worldnode/testnet/internal/lab"
 )
 
@@ -40,8 +40,8 @@ func TestPlayersBehindSymmetricRoutersAreRelayed(t *testing.T) {
 }
 
 func TestScenario39ARelayedLinkOutlastsTwoMinutes(t *testing.T) {
-	if os.Getenv("CI") == "" {
-		t.Skip("it takes over two minutes; set CI=true to run it")
+	if !testenv.NoSkip() {
+		t.Skip("it takes over two minutes; set WORLDNODE_NO_SKIP=1 to run it")
 	}
 	_, a, b := twoPlayers(t, newLab(t), lab.Symmetric)
 	awaitLink(t, a, b, relayed)
