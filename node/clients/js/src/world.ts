@@ -207,7 +207,7 @@ export class World {
 
   /** Reports whether a notification from the way back is about the place that the view has come back to. */
   #concerns({ method, params }: Notification): boolean {
-    if (method === "authority.changed" || method === "claim.changed") {
+    if (method === "authority.changed" || method === "claim.changed" || method === "message") {
       return params.map === "" || params.map === this.map;
     }
     return method === "room.changing" ? params.room === "" : method !== "map.changing";
