@@ -43,7 +43,7 @@ func (v *View) changeChannel(ctx context.Context, key string, to routes.Channel,
 	if err := v.catchUp(ctx); err != nil {
 		return err
 	}
-	return v.writeInTurn(ctx, func(at place) (plan, error) {
+	pending := v.writeInTurn(ctx, func(at place) (plan, error) {
 		r := at.room
 		k, err := r.look(at.mapID, key)
 		if err == nil {
@@ -64,7 +64,9 @@ func (v *View) changeChannel(ctx context.Context, key string, to routes.Channel,
 			return plan{}, nil
 		}
 		p, err := decide(r, k)
-		p.key, p.wait = key, true
+		p.key = key
 		return p, err
-	}).err
+	})
+	<-pending.done // later calls go by the new channel
+	return pending.err
 }

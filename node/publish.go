@@ -85,11 +85,17 @@ func (r *Room) showLive() {
 		r.linksChanged(changes, false)
 	}
 	r.show(changes, func(c state.Change) (state.Record, bool) {
-		durable, _, err := r.durableBeside(r.Routes().Resolve(c.After.Key), c.After.Map, c.After.Key)
+		route := r.Routes().Resolve(c.After.Key)
+		durable, _, err := r.durableBeside(route, c.After.Map, c.After.Key)
 		if err != nil {
 			r.log.Error("a key could not be read", "key", c.After.Key, "err", err)
 		}
 		was, is := state.Newer(durable, c.Before), state.Newer(durable, c.After)
+		// A kept key can come to this node from a writer that left before it heard of the row.
+		inherited := is.Writer == r.node.self.Member() && is.Version == was.Version && is.Writer != was.Writer
+		if inherited && (keyState{route: route, durable: durable, current: is, kept: true}).stranded() {
+			r.noteStranded(nil, is)
+		}
 		shown := (was.Channel == routes.Realtime || is.Channel == routes.Realtime) && (was.Value != nil || is.Value != nil)
 		if is.Channel == routes.Durable && is.Value == nil { // the key left with its writer
 			is.Channel, is.Writer = routes.Realtime, was.Writer
@@ -142,6 +148,9 @@ func (r *Room) setMembers(members *roles.State) {
 		return
 	}
 	r.outbox.changed = true
+	if !members.Table.Equal(before.Table) {
+		r.findStranded(before.Table)
+	}
 	r.live.SetMembers(r.node.now(), members)
 	r.elections.SetMembers(members)
 	defer r.elect(nil)                          // after the news of roles that may cause it

@@ -77,7 +77,8 @@ type Room struct {
 	newer    map[roles.Member]newerNote
 	problem  error // why a member last turned this node away
 	unrouted diag.Unrouted
-	moved    chan struct{} // closed when anything that a load waits for changes; nil if nobody waits
+	moved    chan struct{}               // closed when anything that a load waits for changes; nil if nobody waits
+	stranded map[strandedKey]state.Write // realtime values that a new table has this node store
 	ticks    int
 	closed   bool
 
@@ -100,7 +101,7 @@ func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
 		views: map[*View]bool{}, scopes: map[string]*scopeUse{}, peers: map[roles.Member]bool{},
 		blobs: n.blobsOf(log), clock: clock.New(n.now()), unanswered: semaphore.NewWeighted(messageBudget),
 		elections: election.New(n.self.Member(), members, rand.Uint64()>>1), offices: map[string]Authority{}, looking: map[string]int{},
-		claims: map[election.Name]*claim{}, requests: map[uint64]*request{}, requestsOf: map[roles.Member]int{},
+		stranded: map[strandedKey]state.Write{}, claims: map[election.Name]*claim{}, requests: map[uint64]*request{}, requestsOf: map[roles.Member]int{},
 	}
 	r.log = n.log.With("room", r.idText)
 	if r.hoard = hoard.New(hoarded{r}, r.blobs, r.log); n.dedicated {

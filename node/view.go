@@ -33,6 +33,8 @@ type View struct {
 
 	calls sync.Mutex // held by every call that reads, writes or moves; taken before the room's lock
 	last  *Pending   // the latest durable write, which reads wait for
+	// moving holds the keys whose channel a write up to last has changed. Another write of one waits for last.
+	moving map[string]bool
 }
 
 // place is where a view is.
@@ -52,7 +54,7 @@ func (n *Node) NewView(opts ViewOptions) (*View, error) {
 		return nil, ErrTooLarge.Errorf("this node has its limit of %d views; close one first", maxViews)
 	}
 	n.viewed++
-	v := &View{node: n, id: n.viewed, game: !opts.Tool, last: settled(0, nil), unanswered: semaphore.NewWeighted(viewMessageBudget)}
+	v := &View{node: n, id: n.viewed, game: !opts.Tool, last: settled(0, nil), moving: map[string]bool{}, unanswered: semaphore.NewWeighted(viewMessageBudget)}
 	v.ctx, v.cancel = context.WithCancelCause(context.Background())
 	v.feed = feed.New(v.ctx, v.withReading)
 	n.views[v] = true

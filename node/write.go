@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
@@ -17,6 +18,9 @@ type Write struct {
 	// which is a value.
 	Value any
 	Erase bool
+	// Durable has the value stored, or else the write refused. It stores a key that
+	// is unrouted, promotable or demoted, whose later writes are then durable too.
+	Durable bool
 }
 
 func (w Write) encode() (state.Write, error) {
@@ -59,13 +63,13 @@ func (v *View) Start(ctx context.Context, write Write) *Pending {
 	if err != nil {
 		return v.refuse(write.Key, err)
 	}
-	return v.writing(ctx, func(at place) (p plan, err error) {
+	return v.writing(ctx, []Write{write}, func(at place) (p plan, err error) {
 		p.key = w.Key
 		k, err := at.room.look(at.mapID, w.Key)
 		if err != nil {
 			return p, err
 		}
-		p.channel = k.channelFor(w.Value == nil)
+		p.channel = k.channelOf(write)
 		if err := at.room.gate(v, k, p.channel); err != nil {
 			return p, err
 		}
@@ -101,18 +105,18 @@ func (v *View) StartBatch(ctx context.Context, batch ...Write) *Pending {
 	if err := state.CheckBatch(writes); err != nil {
 		return v.refuse(firstKey(batch), err)
 	}
-	return v.writing(ctx, func(at place) (plan, error) {
+	return v.writing(ctx, batch, func(at place) (plan, error) {
 		p := plan{channel: routes.Durable}
 		// One date for all, or another member's batch could fall between two of the keys and win only some.
 		now := v.node.now()
-		for _, w := range writes {
+		for i, w := range writes {
 			p.key = w.Key
 			k, err := at.room.look(at.mapID, w.Key)
 			if err != nil {
 				return p, err
 			}
-			if (k.route.Channel()|k.channelFor(w.Value == nil))&routes.Durable == 0 {
-				return p, ErrInvalid.Errorf("%q is a realtime key, and a batch holds only durable ones; set it by itself", w.Key)
+			if (k.route.Channel()|k.channelOf(batch[i]))&routes.Durable == 0 {
+				return p, ErrInvalid.Errorf("%q is a realtime key, and a batch holds only durable ones; set it by itself, or ask for it to be durable", w.Key)
 			}
 			if err := at.room.gate(v, k, routes.Durable); err != nil {
 				return p, err
@@ -134,7 +138,7 @@ func (v *View) CanWrite(ctx context.Context, key string) error {
 		if err != nil {
 			return err
 		}
-		return at.room.gate(v, k, k.channelFor(false))
+		return at.room.gate(v, k, k.channelOf(Write{}))
 	})
 }
 
@@ -145,22 +149,34 @@ type plan struct {
 	writes  []state.Write
 	size    int
 	then    func() error
-	// wait is set if the call changes a key's channel, which later calls go by.
-	wait bool
+	// moved holds the keys whose channel the call changes, which later writes of them go by.
+	moved []string
 }
 
 func (p *plan) add(k keyState, w state.Write) {
 	p.writes, p.size = append(p.writes, w), p.size+len(w.Key)+len(w.Value)
-	if k.route.Movable() {
-		demoted := k.current.Channel == routes.Realtime && k.current.Value != nil
-		p.wait = p.wait || demoted || w.Value == nil && k.route.Channel() == routes.Realtime
+	after := routes.Durable
+	if w.Value == nil {
+		after = k.route.Channel()
+	}
+	if k.route.Movable() && k.channelOf(Write{}) != after {
+		p.moved = append(p.moved, w.Key)
 	}
 }
 
+// maxMoving bounds the keys of a view whose change of channel is on its way to the disk.
+const maxMoving = 4096
+
 // writing decides a call under the room's lock, and queues its durable part.
-func (v *View) writing(ctx context.Context, decide func(place) (plan, error)) *Pending {
+func (v *View) writing(ctx context.Context, writes []Write, decide func(place) (plan, error)) *Pending {
 	v.calls.Lock()
 	defer v.calls.Unlock()
+	if len(v.moving) >= maxMoving || slices.ContainsFunc(writes, func(w Write) bool { return v.moving[w.Key] }) {
+		if err := v.catchUp(ctx); err != nil {
+			return settled(0, err)
+		}
+		clear(v.moving)
+	}
 	return v.writeInTurn(ctx, decide)
 }
 
@@ -195,59 +211,10 @@ func (v *View) writeInTurn(ctx context.Context, decide func(place) (plan, error)
 	if pending.done != finished {
 		v.last = pending
 	}
-	if p.wait {
-		<-pending.done
+	for _, key := range p.moved {
+		v.moving[key] = true
 	}
 	return pending
-}
-
-// keyState is what a write needs to know of its key.
-type keyState struct {
-	key, scope string
-	route      routes.Route
-	// durable and current are read only if the key can be on both channels just now.
-	durable, current state.Record
-	top              state.Version
-	kept             bool // a realtime write to it outlives its writer
-}
-
-// look needs r.mu, as do the other methods of Room below.
-func (r *Room) look(mapID, key string) (k keyState, err error) {
-	k.key = key
-	k.route, k.scope = r.route(mapID, key)
-	live, kept := r.live.Get(k.scope, key)
-	if live.Version != 0 || k.route.Channel() != routes.Durable {
-		k.durable, k.top, err = r.durableBeside(k.route, k.scope, key)
-	}
-	k.current, k.top = state.Newer(k.durable, live), max(k.top, live.Version)
-	k.kept = kept && k.current.Channel == routes.Realtime || k.route.Row != nil && k.route.Row.Keep
-	return k, err
-}
-
-// channelFor returns where a write goes. A key that was promoted or demoted
-// stays on its value's channel until it is erased.
-func (k keyState) channelFor(erase bool) routes.Channel {
-	switch {
-	case !k.route.Movable():
-		return k.route.Channel()
-	case erase && k.durable.Value != nil: // or it would show again when the realtime erase has gone
-		return routes.Durable
-	case k.current.Value != nil:
-		return k.current.Channel
-	}
-	return k.route.Channel()
-}
-
-func (k keyState) nextVersion(n *Node) state.Version { return state.NextVersion(n.now(), k.top) }
-
-func (r *Room) gate(v *View, k keyState, channel routes.Channel) error {
-	me := r.me()
-	if me.Role == routes.None {
-		return r.trouble()
-	}
-	me.Simulator = r.simulates(v, k.scope)
-	_, err := r.members.Load().Gate(me, k.scope, k.key, channel)
-	return err
 }
 
 func (r *Room) setLive(w state.LiveWrite) error {

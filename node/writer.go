@@ -77,6 +77,7 @@ func (w *writer) run() {
 				w.offer(0, &job{apply: func(*state.Update) error { return nil }})
 			}
 			w.tell()
+			w.storeStranded()
 		case <-w.quit:
 			for len(w.jobs) > 0 {
 				w.write(<-w.jobs)
@@ -122,6 +123,9 @@ func (w *writer) write(first *job) {
 	r.mu.Unlock()
 	if len(out.Written) > 0 || before.Members != r.durable.Members() {
 		w.wroteAt = w.ticks
+	}
+	if before.Members != r.durable.Members() {
+		w.storeStranded()
 	}
 	before.Release()
 

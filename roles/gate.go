@@ -24,7 +24,7 @@ type Policy struct {
 type Writer struct {
 	ID   string
 	Role routes.Role
-	// Simulator lets the writer pass authority rows. Nobody can prove afterwards
+	// Simulator lets the writer pass authority rows and personal ones. Nobody can prove afterwards
 	// who was elected, so a receiver always sets it.
 	Simulator bool
 }
@@ -59,6 +59,15 @@ func (p Policy) Gate(w Writer, mapID, key string, channel routes.Channel) (Grant
 	if r.Authored && r.Author != w.ID {
 		if need = max(need, routes.Mod); w.Role < need {
 			return Grant{}, Forbidden.Errorf("%q belongs to %q; only its owner or a mod may write it, and your id is %s", key, r.Author, w.ID)
+		}
+	}
+	if r.Person != w.ID && IsMemberID(r.Person) {
+		override := routes.Mod
+		if w.Simulator {
+			override = min(override, p.AuthorityRole)
+		}
+		if need = max(need, override); w.Role < need {
+			return Grant{}, Forbidden.Errorf("%q belongs to %s; only that member, the simulator or a mod may write it, and your id is %s", key, r.Person, w.ID)
 		}
 	}
 	return Grant{r.Row, need}, nil

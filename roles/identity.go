@@ -16,13 +16,24 @@ const peerIDPrefix = "\x00\x24\x08\x01\x12\x20"
 
 // ParseMember reads a peer id such as 12D3KooW….
 func ParseMember(s string) (Member, error) {
-	if text := strings.TrimSpace(s); len(text) == 52 {
-		raw, _ := base58.Decode(text)
-		if m, ok := MemberOfPeer(string(raw)); ok {
-			return m, nil
-		}
+	if m, ok := decodeMember(strings.TrimSpace(s)); ok {
+		return m, nil
 	}
 	return Member{}, Invalid.Errorf("%.80q is not a member id: those have 52 letters and digits and start with 12D3KooW", s)
+}
+
+// IsMemberID reports whether text is exactly the id of some member, of any room.
+func IsMemberID(text string) bool {
+	_, ok := decodeMember(text)
+	return ok
+}
+
+func decodeMember(text string) (Member, bool) {
+	if len(text) != 52 {
+		return Member{}, false
+	}
+	raw, _ := base58.Decode(text)
+	return MemberOfPeer(string(raw))
 }
 
 // MemberOfPeer converts the bytes of a libp2p peer id. Only ed25519 peers can be members.

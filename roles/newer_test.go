@@ -39,7 +39,7 @@ func TestANewerEntryIsToldFromAMalformedOne(t *testing.T) {
 		"a kind":                     {6: len(kindNames)},
 		"a kind with its own field":  {6: 300, 40: true},
 		"a field":                    {lastField + 1: 1},
-		"a column":                   table(map[int]any{1: "a", 3: 2, 11: true}),
+		"a column":                   table(map[int]any{1: "a", 3: 2, 23: true}),
 		"a channel":                  table(map[int]any{1: "a", 3: 4}),
 	} {
 		wantUpgrade(t, what, parse(fields))

@@ -68,6 +68,7 @@ func (d *draft) finish() (*Table, error) {
 		if row := &t.rows[i]; indexed[row] != nil {
 			d.checkAgainstOthers(row, indexed)
 			d.checkPositions(row, indexed[row], positioned)
+			d.checkPersonal(row, indexed[row])
 		}
 	}
 	if t.encoded = t.encode(t.rows); len(t.encoded) > maxEncodedBytes {
@@ -239,4 +240,15 @@ func (d *draft) checkPositions(row *Row, o *origin, taken map[string]*origin) {
 		d.fault(o, column, "%s %s is already named at %s; give each row of entities its own", column, quote(row.Positions), taken[row.Positions].at(column))
 	}
 	taken[row.Positions] = cmp.Or(taken[row.Positions], o)
+}
+
+// checkPersonal refuses a personal row whose keys have no segment in which to name a member.
+func (d *draft) checkPersonal(row *Row, o *origin) {
+	switch {
+	case !row.Personal:
+	case row.Key != "":
+		d.fault(o, "personal", "personal needs a row with a prefix, because the member's id is the segment after it; remove it")
+	case !strings.HasSuffix(row.Prefix, ":"):
+		d.fault(o, "personal", `personal needs a prefix that ends in ":", because the member's id is the segment after it; write prefix = %s`, quote(row.Prefix+":"))
+	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-var columnNames = []string{"prefix", "key", "channel", "role", "map_scope", "author", "authority", "on_leave", "promotable", "entity_positions"}
+var columnNames = []string{"prefix", "key", "channel", "role", "map_scope", "author", "authority", "on_leave", "promotable", "entity_positions", "personal"}
 
 // questions are the columns that every row must have, each with how to answer it.
 var questions = []struct{ column, advice string }{
@@ -90,6 +90,8 @@ func (r *reader) column(f field) {
 		row.Keep = r.either(f, "drop", "keep")
 	case "promotable":
 		row.Promotable = r.flag(f)
+	case "personal":
+		row.Personal = r.flag(f)
 	case "entity_positions":
 		row.Positions, ok = r.text(f, "world:bots:pos:")
 	}

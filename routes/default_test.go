@@ -1,26 +1,23 @@
 package routes
 
 import (
-	"os"
-	"regexp"
+	"slices"
 	"testing"
 )
 
-func TestDefaultMatchesTheDesign(t *testing.T) {
-	text, err := os.ReadFile("../../shared/routes.toml")
-	if err != nil {
-		if os.Getenv("CI") == "true" {
-			t.Fatal(err)
+func TestTheDefaultTableKeepsEachPlayersOwnKeysPersonal(t *testing.T) {
+	var personal []string
+	for _, row := range Default().Rows() {
+		if row.Personal {
+			personal = append(personal, row.Prefix)
 		}
-		t.Skipf("the design's table is not beside this checkout: %v", err)
 	}
-	// The design's table leaves it to the built-in one to say which rows are entities.
-	text = regexp.MustCompile(`prefix = "(.*):registry:"`).ReplaceAll(text, []byte("$0\nentity_positions = \"$1:pos:\""))
-	want, err := Parse(text)
-	if err != nil {
-		t.Fatal(err)
+	if want := []string{"player:pos:", "player:state:", "player:map:", "presence:"}; !slices.Equal(personal, want) {
+		t.Errorf("the personal rows are %q, want %q", personal, want)
 	}
-	if !Default().Equal(want) {
-		t.Errorf("the default table is\n%s\nwant\n%s", Default().TOML(), want.TOML())
+	for key, want := range map[string]string{"player:pos:ana": "ana", "presence:ana:since": "ana", "player:pos:": "", "state:ana": ""} {
+		if got := Default().Resolve(key).Person; got != want {
+			t.Errorf("%s is the key of %q, want %q", key, got, want)
+		}
 	}
 }

@@ -30,6 +30,7 @@ type wireRow struct {
 	Keep       bool     `cbor:"8,keyasint,omitempty"`
 	Promotable bool     `cbor:"9,keyasint,omitempty"`
 	Positions  string   `cbor:"10,keyasint,omitempty"`
+	Personal   bool     `cbor:"11,keyasint,omitempty"`
 }
 
 var (
@@ -62,7 +63,7 @@ func (t *Table) encode(rows []Row) []byte {
 		w.Rows[i] = wireRow{
 			Prefix: r.Prefix, Key: r.Key, Channel: uint8(r.Channel), Role: uint8(r.Role),
 			MapScope: r.MapScope, Author: r.Author,
-			Authority: r.Authority, Keep: r.Keep, Promotable: r.Promotable, Positions: r.Positions,
+			Authority: r.Authority, Keep: r.Keep, Promotable: r.Promotable, Positions: r.Positions, Personal: r.Personal,
 		}
 	}
 	return must(encoder.Marshal(w))
@@ -102,7 +103,7 @@ func Decode(data []byte) (*Table, error) {
 		row := Row{
 			Prefix: r.Prefix, Key: r.Key, Channel: Channel(r.Channel), Role: Role(r.Role),
 			MapScope: r.MapScope, Author: r.Author,
-			Authority: r.Authority, Keep: r.Keep, Promotable: r.Promotable, Positions: r.Positions,
+			Authority: r.Authority, Keep: r.Keep, Promotable: r.Promotable, Positions: r.Positions, Personal: r.Personal,
 		}
 		o := &d.origins[i]
 		o.number = i + 1

@@ -56,7 +56,7 @@ var badEncodings = []struct{ name, hex, want string }{
 	{"too many rows", "a2 0102 03990401" + strings.Repeat("a0", maxRows+1), "1024"},
 	{"too large", strings.Repeat("00", maxEncodedBytes+1), "256 KiB"},
 	{"new setting", "a2 0102 0401", "upgrade"},
-	{"new column", "a2 0102 0381 a3 016161 0302 0bf5", "upgrade"},
+	{"new column", "a2 0102 0381 a3 016161 0302 17f5", "upgrade"},
 	{"new channel", "a2 0102 0381 a2 016161 0304", "upgrade"},
 	{"new role", "a2 0102 0381 a3 016161 0302 0406", "upgrade"},
 	{"new default role", "a1 0106", "upgrade"},

@@ -40,6 +40,9 @@ func (t *Table) TOML() string {
 		if row.Promotable {
 			b.WriteString("promotable = true\n")
 		}
+		if row.Personal {
+			b.WriteString("personal = true\n")
+		}
 		if row.Positions != "" {
 			fmt.Fprintf(&b, "entity_positions = %q\n", row.Positions)
 		}

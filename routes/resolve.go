@@ -15,6 +15,9 @@ type Route struct {
 	// Author is the text after the longest such prefix, up to the next ':' or the
 	// end of the key. If it is empty and Authored is true, the key is malformed.
 	Author string
+	// Person is the segment after the prefix of a personal row, and "" on any other
+	// row. It reserves the key only if it is spelt as a member's id.
+	Person string
 }
 
 // Resolve finds the route of a key: the row for that exact key, else the row
@@ -27,10 +30,10 @@ func (t *Table) Resolve(key string) Route {
 		r.Row = m.prefix
 	}
 	if r.Authored {
-		r.Author = key[m.authorLen:]
-		if end := strings.IndexByte(r.Author, ':'); end >= 0 {
-			r.Author = r.Author[:end]
-		}
+		r.Author, _, _ = strings.Cut(key[m.authorLen:], ":")
+	}
+	if r.Row != nil && r.Row.Personal {
+		r.Person, _, _ = strings.Cut(key[len(r.Row.Prefix):], ":")
 	}
 	return r
 }

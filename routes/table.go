@@ -32,6 +32,10 @@ type Row struct {
 	Keep       bool // on_leave = "keep": a realtime key outlives its writer
 	Promotable bool // a key of this realtime row may be promoted to durable
 
+	// Personal reserves each key whose segment after Prefix is a member's id to
+	// that member, the simulator and mods. The row's other keys are shared.
+	Personal bool
+
 	// Positions, if set, makes the row's keys entities. It is the prefix of the row
 	// that holds their positions under the same endings, which may be this one.
 	Positions string

@@ -83,6 +83,12 @@ func (u *Update) Write(call Call) error {
 	return nil
 }
 
+// Newest returns the highest version that a key has had in the log, with this update's writes so far.
+func (u *Update) Newest(mapID, key string) Version {
+	u.seal()
+	return u.slot(mapID, key).top()
+}
+
 // ScopeOf returns the map that key lies in for someone in the map mapID: that
 // map, or "" if the key is room-wide.
 func ScopeOf(table *routes.Table, mapID, key string) string {

@@ -357,3 +357,22 @@ func (c cell) without(match func(liveEntry) bool) cell {
 	}
 	return slices.DeleteFunc(slices.Clone(c), match)
 }
+
+// OwnKey is a realtime value that this member is sending.
+type OwnKey struct {
+	Record
+	View uint64 // the view that it leaves with, or 0 if it is kept
+}
+
+// Own returns the values that this member is sending, other than those that only run ahead of a durable write.
+func (l *Live) Own() (own []OwnKey) {
+	for _, s := range l.sortedScopes() {
+		s.cells.Scan(func(key string, c cell) bool {
+			if e, ok := c.of(l.self); ok && e.deadline.IsZero() {
+				own = append(own, OwnKey{e.record(s.name, key), e.view})
+			}
+			return true
+		})
+	}
+	return own
+}

@@ -52,7 +52,7 @@ func (u *Update) keepList(c roles.Change) (keep []roles.ID, err error) {
 		affects = func(h held, w commitWrite) bool {
 			return slices.ContainsFunc(tables(h.body.Heads), func(t *routes.Table) bool {
 				row := t.Resolve(w.Key).Row
-				return row != nil && row.Authority
+				return row != nil && (row.Authority || row.Personal)
 			})
 		}
 	case roles.SetRoutes:

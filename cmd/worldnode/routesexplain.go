@@ -22,6 +22,7 @@ type explanation struct {
 	Role       routes.Role    `json:"role"`
 	MapScoped  bool           `json:"map_scoped"`
 	Author     string         `json:"author,omitempty"`
+	Personal   bool           `json:"personal,omitempty"` // the simulator may write it beside Author
 	OnLeave    string         `json:"on_leave,omitempty"`
 	Promotable bool           `json:"promotable"`
 	Authority  bool           `json:"authority"`
@@ -66,6 +67,9 @@ func explain(table *routes.Table, key string) explanation {
 		Key: key, Routed: route.Row != nil, Channel: route.Channel(), Role: policy.Need(key, route.Channel()),
 		MapScoped: route.MapScoped, Author: route.Author, Promotable: route.Movable(),
 	}
+	if e.Author == "" && roles.IsMemberID(route.Person) {
+		e.Author, e.Personal = route.Person, true
+	}
 	if e.Channel&routes.Realtime != 0 {
 		e.OnLeave = "drop"
 	}
@@ -109,7 +113,11 @@ func (e explanation) rows() (rows [][]string) {
 	}[e.Channel]))
 	either("role", e.Role == routes.ReadOnly, "any member may write it", e.Role.String()+" or above may write it")
 	either("scope", e.MapScoped, "each map has its own", "room-wide: the same in every map")
-	either("author", e.Author != "", "only the member "+plain.Word(e.Author)+", or a mod or above", "none: it is shared")
+	others := ", or a mod or above"
+	if e.Personal {
+		others = ", the simulator" + others
+	}
+	either("author", e.Author != "", "only the member "+plain.Word(e.Author)+others, "none: it is shared")
 	if e.OnLeave != "" {
 		either("on leave", e.OnLeave == "keep", "keep: another member in its map carries it on", "drop: it goes when its writer does")
 	}

@@ -36,7 +36,7 @@ func (c *cli) setCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set KEY VALUE",
 		Short: "Write a key",
-		Long: `Write a key, on the channel that the room's route table gives it.
+		Long: `Write a key. It is stored, unless a row of the room's route table makes it realtime.
 
 VALUE is JSON, or - to read it from standard input. Anything else is text,
 unless it starts with {, [ or ", which is taken for a mistake in JSON.`,
@@ -55,7 +55,7 @@ unless it starts with {, [ or ", which is taken for a mistake in JSON.`,
 				return err
 			}
 			return c.inPlace(ctx, access{create: true}, place, func(conn *connection, at remote.Place) error {
-				answer, err := call[written](ctx, conn.Client, "set", params{"key": key, "value": v})
+				answer, err := conn.set(ctx, at.Room, key, v)
 				if err != nil {
 					return err
 				}
@@ -74,6 +74,20 @@ unless it starts with {, [ or ", which is taken for a mistake in JSON.`,
 	c.placeFlags(cmd, &place)
 	cmd.Flags().BoolVar(&asText, "text", false, "take VALUE as text, exactly as it is")
 	return cmd
+}
+
+// set stores a key unless its row says realtime. Left to itself, a key with no row
+// would be realtime too, and so would go when the command does.
+func (conn *connection) set(ctx context.Context, room, key string, v value.Value) (written, error) {
+	table, err := conn.table(ctx, room)
+	if err != nil {
+		return written{}, err
+	}
+	write := params{"key": key, "value": v}
+	if row := table.Resolve(key).Row; row == nil || row.Channel != routes.Realtime {
+		write["channel"] = routes.Durable.String()
+	}
+	return call[written](ctx, conn.Client, "set", write)
 }
 
 func readValue(ctx context.Context, text string, asText bool) (value.Value, error) {

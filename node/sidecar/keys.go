@@ -12,10 +12,23 @@ type keyParams struct {
 }
 
 func (c *conn) set(ctx context.Context, p struct {
-	Key   string      `json:"key"`
-	Value value.Value `json:"value"`
+	Key     string      `json:"key"`
+	Value   value.Value `json:"value"`
+	Channel string      `json:"channel,omitzero"`
 }) (any, error) {
-	return started{c.view.Start(ctx, node.Write{Key: p.Key, Value: p.Value}), true}, nil
+	durable, err := asksForDurable(p.Channel)
+	if err != nil {
+		return nil, err
+	}
+	return started{c.view.Start(ctx, node.Write{Key: p.Key, Value: p.Value, Durable: durable}), true}, nil
+}
+
+// asksForDurable reads the channel that a write may name.
+func asksForDurable(channel string) (bool, error) {
+	if channel != "" && channel != "durable" {
+		return false, node.ErrInvalid.Errorf(`the channel is %.80q; give "durable" to have the value stored, or none for the key's own channel`, channel)
+	}
+	return channel != "", nil
 }
 
 func (c *conn) erase(ctx context.Context, p keyParams) (any, error) {
@@ -23,9 +36,10 @@ func (c *conn) erase(ctx context.Context, p keyParams) (any, error) {
 }
 
 type batchWrite struct {
-	Key   string      `json:"key"`
-	Value value.Value `json:"value,omitzero"`
-	Erase bool        `json:"erase,omitzero"`
+	Key     string      `json:"key"`
+	Value   value.Value `json:"value,omitzero"`
+	Erase   bool        `json:"erase,omitzero"`
+	Channel string      `json:"channel,omitzero"`
 }
 
 func (c *conn) batch(ctx context.Context, p struct {
@@ -33,13 +47,16 @@ func (c *conn) batch(ctx context.Context, p struct {
 }) (any, error) {
 	batch := make([]node.Write, len(p.Writes))
 	for i, w := range p.Writes {
+		durable, err := asksForDurable(w.Channel)
 		switch {
+		case err != nil:
+			return nil, err
 		case w.Erase && w.Value != nil:
 			return nil, node.ErrInvalid.Errorf("writes[%d], for %.80q, has both value and erase; give one of them", i, w.Key)
 		case !w.Erase && w.Value == nil:
 			return nil, node.ErrInvalid.Errorf("writes[%d], for %.80q, has no value; give one, which may be null, or erase: true", i, w.Key)
 		}
-		batch[i] = node.Write{Key: w.Key, Value: w.Value, Erase: w.Erase}
+		batch[i] = node.Write{Key: w.Key, Value: w.Value, Erase: w.Erase, Durable: durable}
 	}
 	return started{Pending: c.view.StartBatch(ctx, batch...)}, nil
 }

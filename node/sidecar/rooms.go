@@ -137,7 +137,7 @@ func (c *conn) roomRoutes(_ context.Context, p roomParams) (any, error) {
 	}
 	var rows []routeRow
 	for _, row := range table.Rows() {
-		out := routeRow{row.Prefix, row.Key, row.Channel.String(), "", row.MapScope, listOf(row.Author), row.Authority, "", row.Promotable, row.Positions}
+		out := routeRow{row.Prefix, row.Key, row.Channel.String(), "", row.MapScope, listOf(row.Author), row.Authority, "", row.Promotable, row.Positions, row.Personal}
 		if row.Role != routes.None {
 			out.Role = row.Role.String()
 		}
@@ -163,6 +163,7 @@ type routeRow struct {
 	OnLeave    string   `json:"on_leave,omitzero"`
 	Promotable bool     `json:"promotable,omitzero"`
 	Positions  string   `json:"entity_positions,omitzero"`
+	Personal   bool     `json:"personal,omitzero"`
 }
 
 type roomRow struct {

@@ -88,6 +88,16 @@ func (c *Client) Status(ctx context.Context) (status RoomStatus, err error) {
 // Set writes a key, and returns the channel that it went by. v is a value.Value,
 // or anything that value.From takes. A durable write returns once it is on the node's disk.
 func (c *Client) Set(ctx context.Context, key string, v any) (channel string, err error) {
+	return c.set(ctx, key, v, "")
+}
+
+// SetDurable is Set for a value that must be stored, or else refused. It stores a key with no route too.
+func (c *Client) SetDurable(ctx context.Context, key string, v any) error {
+	_, err := c.set(ctx, key, v, "durable")
+	return err
+}
+
+func (c *Client) set(ctx context.Context, key string, v any, channel string) (string, error) {
 	encoded, err := value.From(v)
 	if err != nil {
 		return "", unsendable("set", err)
@@ -96,9 +106,10 @@ func (c *Client) Set(ctx context.Context, key string, v any) (channel string, er
 		Channel string `json:"channel"`
 	}
 	err = c.Call(ctx, "set", struct {
-		Key   string      `json:"key"`
-		Value value.Value `json:"value"`
-	}{key, encoded}, &result)
+		Key     string      `json:"key"`
+		Value   value.Value `json:"value"`
+		Channel string      `json:"channel,omitzero"`
+	}{key, encoded, channel}, &result)
 	return result.Channel, err
 }
 

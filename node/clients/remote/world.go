@@ -120,11 +120,21 @@ func (w *World) Start(ctx context.Context, method string, params any) *Call {
 
 // Set writes a key: at once in the mirror, which takes it back if the node refuses.
 func (w *World) Set(ctx context.Context, key string, v any) *Call {
+	return w.set(ctx, key, v, fields{})
+}
+
+// SetDurable is Set for a value that must be stored, or else refused. It stores a key with no route too.
+func (w *World) SetDurable(ctx context.Context, key string, v any) *Call {
+	return w.set(ctx, key, v, fields{"channel": "durable"})
+}
+
+func (w *World) set(ctx context.Context, key string, v any, params fields) *Call {
 	encoded, err := value.From(v)
 	if err != nil {
 		return failedCall(unsendable("set", err))
 	}
-	return w.write(ctx, "set", fields{"key": key, "value": encoded}, Entry{Key: key, Value: encoded})
+	params["key"], params["value"] = key, encoded
+	return w.write(ctx, "set", params, Entry{Key: key, Value: encoded})
 }
 
 // Erase is Set for removing a key's value.
