@@ -93,6 +93,22 @@ func (r *Room) shareRelays() {
 	}
 }
 
+// displaced returns an error while this identity is playing on another computer.
+func (r *Room) displaced() error {
+	if r.mesh == nil {
+		return nil
+	}
+	return r.mesh.Displaced()
+}
+
+// unreached returns why no member can be reached, if that is a problem. The caller holds r.mu.
+func (r *Room) unreached() error {
+	if r.mesh == nil {
+		return nil
+	}
+	return r.mesh.Unreached(r.notes.Joining)
+}
+
 // Reach says whether friends can reach a node. All but the Verdict is English, to show to a person.
 type Reach struct {
 	// Verdict is "direct" or "relayed" if they can, "likely" if nobody could check,

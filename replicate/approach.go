@@ -3,6 +3,8 @@ package replicate
 import (
 	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -61,17 +63,18 @@ func (n *Network) approach(ctx context.Context, t roles.Ticket, application role
 func (a *approach) try(c roles.Contact) {
 	direct := roles.Contact{Member: c.Member}
 	relays := map[peer.ID]*detour{}
-	for _, addr := range a.net.host.Dialable(c.Addrs) {
-		relay, at, relayed := reach.RelayOf(addr)
-		if !relayed {
-			direct.Addrs = append(direct.Addrs, addr.Bytes())
+	for _, raw := range c.Addrs {
+		dialable := a.net.host.Dialable([][]byte{raw})
+		if len(dialable) == 0 || !reach.IsCircuit(dialable[0]) { // one that may not be dialled stays, for the error to name
+			direct.Addrs = append(direct.Addrs, raw)
 			continue
 		}
+		relay, at, _ := reach.RelayOf(dialable[0])
 		if relays[relay] == nil {
 			relays[relay] = &detour{relay: roles.Contact{Member: memberOf(relay)}}
 		}
 		d := relays[relay]
-		d.relay.Addrs, d.circuits = append(d.relay.Addrs, at.Bytes()), append(d.circuits, addr.Bytes())
+		d.relay.Addrs, d.circuits = append(d.relay.Addrs, at.Bytes()), append(d.circuits, raw)
 	}
 	a.tries.Go(func() {
 		conn, err := a.net.connect(a.ctx, direct)
@@ -100,9 +103,12 @@ func (a *approach) through(d detour, to roles.Contact) (network.Conn, error) {
 	conn, err := a.net.connect(ctx, d.relay)
 	if err == nil {
 		_, _, err = a.net.request(ctx, conn, hello{Purpose: forCircuit, Room: a.ticket.Room, Application: &a.application, To: to.Member})
+		err = explain(conn, err)
 	}
-	if err != nil {
-		return nil, err
+	if failure, ok := errors.AsType[*reach.Failure](err); ok {
+		return nil, failure.OfRelay()
+	} else if err != nil {
+		return nil, fmt.Errorf("a relay turned the call away: %w", err)
 	}
 	return a.net.connect(ctx, roles.Contact{Member: to.Member, Addrs: slices.Concat(to.Addrs, d.circuits)})
 }

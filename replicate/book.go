@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/worldnode/worldnode/roles"
 )
@@ -15,9 +16,6 @@ const (
 	maxStrays   = 256
 	maxAddrs    = 16 // kept for one member, from each source
 	maxAddrSize = 300
-	// A failed dial is tried again after 1, 2, 4… heartbeats, up to this many.
-	maxDialWait = 40
-	maxDials    = 16 // at once, in one room
 )
 
 // book is where a room's members were last known to listen, and when to dial them next.
@@ -25,20 +23,20 @@ type book struct {
 	mu      sync.Mutex
 	entries map[roles.Member]*bookEntry
 	edition uint64 // rises with every change of address
-	dials   int
+
+	dials, dialledAddrs int    // under way
+	sightings           uint64 // rises whenever a link begins or ends
+	unsaved             bool   // the acquaintances have changed
 }
 
 type bookEntry struct {
 	// Hearsay never displaces what a member said of itself, so no member can cut two others apart.
 	own, hearsay [][]byte
 	edition      uint64
-	dialing      bool
-	outdated     bool // there is news since the dial began
-	crossed      bool // the last dial gave way to the member's own
-	wait, waited int  // in heartbeats
+	seen         uint64        // the book's sightings when it last had a link, or 0
+	ahead        time.Duration // how far its clock was ahead of this node's then
+	schedule
 }
-
-func (e *bookEntry) hurry() { e.wait, e.outdated = 0, e.dialing }
 
 func (e *bookEntry) addrs() [][]byte {
 	all := slices.Clone(e.own)
@@ -66,14 +64,10 @@ func (b *book) learn(c roles.Contact, firstHand bool) bool {
 	addrs := boundAddrs(c.Addrs)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	e := b.entries[c.Member]
-	if e == nil {
-		if len(b.entries) >= maxContacts && !firstHand {
-			return false
-		}
-		e = &bookEntry{}
-		b.entries[c.Member] = e
+	if b.entries[c.Member] == nil && len(b.entries) >= maxContacts && !firstHand {
+		return false
 	}
+	e := b.entryLocked(c.Member)
 	known := e.addrs()
 	if firstHand {
 		e.own, e.hearsay = addrs, nil
@@ -105,69 +99,10 @@ func (b *book) since(edition uint64) (changed []roles.Contact, now uint64) {
 	return changed, b.edition
 }
 
-// due returns the members to dial now among those wanted, and counts beats of
-// waiting for the rest. The caller reports each with dialed.
-func (b *book) due(beats int, wanted func(roles.Member) bool) (due []roles.Contact) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for m, e := range b.entries {
-		if e.dialing || !wanted(m) {
-			continue
-		}
-		if e.waited += beats; e.waited >= e.wait && b.dials < maxDials {
-			e.dialing, b.dials = true, b.dials+1
-			due = append(due, roles.Contact{Member: m, Addrs: e.addrs()})
-		}
-	}
-	return due
-}
-
-func (b *book) dialed(m roles.Member, crossed bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	e := b.entries[m]
-	e.dialing, e.crossed, e.waited, e.wait = false, crossed, 0, min(max(2*e.wait, 1), maxDialWait)
-	if b.dials--; e.outdated {
-		e.outdated, e.wait = false, 1
-	}
-}
-
-// busy reports whether a first try to reach anyone is under way or yet to start, or has given way to a call from that member.
-func (b *book) busy(wanted func(roles.Member) bool) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for m, e := range b.entries {
-		if (e.wait == 0 || e.crossed) && wanted(m) {
-			return true
-		}
-	}
-	return false
-}
-
-// reached notes that a link to m has proved itself, so that its loss is repaired at once.
-func (b *book) reached(m roles.Member) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if e := b.entries[m]; e != nil {
-		e.wait = 0
-	}
-}
-
-// hurry forgets every failed dial.
-func (b *book) hurry() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, e := range b.entries {
-		e.hurry()
-	}
-}
-
-// nudge has m dialled again at once, even if the book has no address for it.
-func (b *book) nudge(m roles.Member) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+// entryLocked returns a member's entry, which it makes if need be.
+func (b *book) entryLocked(m roles.Member) *bookEntry {
 	if b.entries[m] == nil {
 		b.entries[m] = &bookEntry{}
 	}
-	b.entries[m].hurry()
+	return b.entries[m]
 }

@@ -1,6 +1,7 @@
 package replicate
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/worldnode/worldnode/roles"
@@ -11,11 +12,68 @@ func TestAFirstCallThatGaveWayIsStillAwaited(t *testing.T) {
 	anyone := func(roles.Member) bool { return true }
 	b.learn(roles.Contact{Member: member, Addrs: [][]byte{{4}}}, true)
 	for _, crossed := range []bool{true, false} {
-		if due := b.due(maxDialWait, anyone); len(due) != 1 || !b.busy(anyone) {
+		if due := b.due(maxDialWait, anyone, anyone); len(due) != 1 || !b.busy(anyone) {
 			t.Fatalf("%d calls are due, and busy is %v", len(due), b.busy(anyone))
 		}
-		if b.dialed(member, crossed); b.busy(anyone) != crossed {
+		if b.dialed(member, crossed, nil); b.busy(anyone) != crossed {
 			t.Errorf("after a call with crossed %v, busy is not that", crossed)
+		}
+	}
+}
+
+// crowd returns a book of members with ten addresses each, who were last seen in the order of their ids.
+func crowd(n int) *book {
+	b := &book{entries: map[roles.Member]*bookEntry{}}
+	for i := range n {
+		b.learn(roles.Contact{Member: roles.Member{byte(i)}, Addrs: slices.Repeat([][]byte{{4}}, 10)}, true)
+		b.met([]roles.Member{{byte(i)}})
+	}
+	return b
+}
+
+func dueNow(b *book, beats int) (ids []byte) {
+	for _, c := range b.due(beats, func(roles.Member) bool { return true }, func(m roles.Member) bool { return m == roles.Member{7} }) {
+		ids = append(ids, c.Member[0])
+	}
+	return ids
+}
+
+func TestHostsAndThoseSeenLastAreCalledFirstAfterARestart(t *testing.T) {
+	before, after := crowd(200), &book{entries: map[roles.Member]*bookEntry{}}
+	before.met([]roles.Member{{3}})
+	contacts, _ := before.since(0)
+	for _, c := range contacts {
+		after.learn(c, true)
+	}
+	after.recall(before.takeAcquaintances())
+	if due := dueNow(after, 0); len(due) > 30 || !slices.Equal(due[:4], []byte{7, 3, 199, 198}) {
+		t.Errorf("the first calls are to %v", due)
+	}
+}
+
+func TestAMemberWhoIsExpectedNeverWaitsForThoseWhoAreGone(t *testing.T) {
+	b := crowd(200)
+	dueNow(b, 0)
+	if due := dueNow(b, 1); len(due) > 0 {
+		t.Fatalf("there was room for %v", due)
+	}
+	b.nudge(roles.Member{1})
+	if due := dueNow(b, 0); !slices.Equal(due, []byte{1}) {
+		t.Errorf("the calls are to %v", due)
+	}
+}
+
+func TestEveryAbsentMemberGoesOnBeingCalled(t *testing.T) {
+	b, calls := crowd(200), map[byte]int{}
+	for range 100 {
+		for _, id := range dueNow(b, maxDialWait) {
+			calls[id]++
+			b.dialed(roles.Member{id}, false, nil)
+		}
+	}
+	for id := range byte(200) {
+		if calls[id] < 5 {
+			t.Errorf("member %d was called %d times", id, calls[id])
 		}
 	}
 }

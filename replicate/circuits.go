@@ -188,7 +188,7 @@ const guestTime = 20 * time.Second
 // acceptGuest relays the holder of an invite to a member who would admit it, for as long as its stream lasts.
 func (m *Mesh) acceptGuest(p *pipe, from roles.Member, h hello) error {
 	members := m.replica.Members()
-	if _, err := members.Admission(h.To, from, *h.Application, m.replica.Now()); err != nil {
+	if _, err := members.Admission(h.To, from, *h.Application, m.ClockOf(members.Inviter(*h.Application))); err != nil {
 		return err
 	}
 	if members.Role(h.To) == 0 {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/network"
 
+	"github.com/worldnode/worldnode/replicate/internal/reach"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
@@ -58,6 +59,7 @@ func (m *Mesh) accept(p *pipe, from roles.Member, h hello) {
 }
 
 func (m *Mesh) acceptLink(p *pipe, from roles.Member, h hello) error {
+	theirs := h.Session.session()
 	if members := m.replica.Members(); members.Role(from) == routes.None && !members.Has(h.Because) {
 		// Someone else may have admitted or unbanned it. It is told nothing meanwhile.
 		if err := m.takeProof(p, from); roles.ReasonOf(err) == roles.Protocol {
@@ -72,12 +74,16 @@ func (m *Mesh) acceptLink(p *pipe, from roles.Member, h hello) error {
 	case info.Role == routes.None:
 		return roles.ErrBanned
 	}
-	l := m.newLink(p, from, h.Link, false)
+	if m.holdOnStandby(p, from, theirs) {
+		p.abort()
+		return nil
+	}
+	l := m.newLink(p, from, theirs, h.Link, false)
 	if l.moves = h.Moves; !m.register(l) {
 		return errCrossed
 	}
 	l.learnAddrs(h.Addrs) // any sooner, and we might call it back
-	if p.send(verdict{Addrs: m.own.Load().packed}) != nil {
+	if p.send(verdict{Addrs: m.own.Load().packed, Session: m.sessionAge()}) != nil {
 		l.close()
 	}
 	l.serve()
@@ -124,7 +130,7 @@ func (m *Mesh) acceptJoin(p *pipe, from roles.Member, h hello) error {
 // call dials a member and, if it is welcomed, serves the link until it ends.
 func (m *Mesh) call(c roles.Contact) {
 	l, err := m.dialLink(c)
-	m.book.dialed(c.Member, errors.Is(err, roles.NotReady))
+	m.book.dialed(c.Member, errors.Is(err, roles.NotReady), err)
 	signal(m.dialNow) // another dial may have been waiting for a turn
 	signal(m.watchNow)
 	if err != nil {
@@ -157,30 +163,35 @@ func (m *Mesh) dialLink(c roles.Contact) (*link, error) {
 
 // greetLink asks for a link on conn, in place of the link moves if that is not 0. The caller serves it.
 func (m *Mesh) greetLink(conn network.Conn, member roles.Member, moves uint64) (*link, error) {
-	h := hello{Purpose: forLink, Room: m.room, Link: rand.Uint64() | 1, Addrs: m.own.Load().packed, Moves: moves}
+	h := hello{Purpose: forLink, Room: m.room, Link: rand.Uint64() | 1, Addrs: m.own.Load().packed, Moves: moves, Session: m.sessionAge()}
 	if me, ok := m.replica.Members().Members[m.net.self]; ok {
 		h.Because = me.Because.ID
 	}
 	p, err := m.net.open(m.tasks.ctx, conn, h)
 	if err != nil {
-		return nil, err
+		return nil, reach.Broken(conn, err)
 	}
 	defer context.AfterFunc(m.tasks.ctx, p.abort)()
 	v, err := m.awaitVerdict(p)
 	if errors.Is(err, os.ErrDeadlineExceeded) && p.heard.Load() == 0 {
 		_ = conn.Close() // or the next call would use this dead connection again
 	}
-	if err == nil && v.Reason != "" {
+	switch {
+	case err != nil:
+		err = reach.Broken(conn, err)
+	case v.Reason == roles.Taken:
+		m.standBy(p, member)
+		return nil, displacedAt(member)
+	case v.Reason != "":
 		err = v.err()
 		if v.Reason == roles.Banned || v.Reason == roles.Unauthorized || v.Reason == roles.Protocol {
 			ban, _ := roles.ParseEntry(v.Ban)
 			m.replica.Refused(member, err, ban)
 		}
-	}
-	if err == nil {
-		l := m.newLink(p, member, h.Link, true)
-		l.learnAddrs(v.Addrs)
+	default:
+		l := m.newLink(p, member, v.Session.session(), h.Link, true)
 		if l.moves = moves; m.register(l) {
+			l.learnAddrs(v.Addrs)
 			return l, nil
 		}
 		err = errCrossed
@@ -200,17 +211,17 @@ func (m *Mesh) awaitVerdict(p *pipe) (v verdict, err error) {
 	return v, p.receive(maxReply, &v)
 }
 
-// register makes l the link to its peer, unless it has crossed a call that wins.
+// register makes l the link to its peer, unless a later session has that place, or it has crossed a call that wins.
 func (m *Mesh) register(l *link) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	old := m.links[l.peer]
-	if m.leaving.Load() {
+	if m.leaving.Load() || old.displaces(l.session) {
 		l.tasks.stop()
 		return false
 	}
 	if lower := m.net.self.Compare(l.peer) < 0; l.dialed != lower {
-		crossed := old != nil && old.dialed == lower && old.tasks.ctx.Err() == nil && time.Since(old.made) < crossingWindow
+		crossed := old != nil && old.session.id == l.session.id && old.dialed == lower && old.tasks.ctx.Err() == nil && time.Since(old.made) < crossingWindow
 		if crossed || lower && m.calling[l.peer] {
 			l.tasks.stop()
 			return false

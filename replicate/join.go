@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/libp2p/go-libp2p/core/network"
 
@@ -17,17 +16,8 @@ import (
 // the room's membership with this node in it.
 func (n *Network) Join(ctx context.Context, t roles.Ticket, name string) (*roles.Log, error) {
 	t.Contacts = t.Contacts[:min(len(t.Contacts), maxInviteContacts)]
-	var tried []string
 	for _, c := range t.Contacts {
 		defer hold(n, n.expected, c.Member)()
-		for _, addr := range n.host.Dialable(c.Addrs) {
-			if _, at, relayed := reach.RelayOf(addr); relayed {
-				addr = at
-			}
-			if !slices.Contains(tried, addr.String()) {
-				tried = append(tried, addr.String())
-			}
-		}
 	}
 	application := t.Apply(n.cfg.Identity, name)
 	dialCtx, cancel := context.WithCancel(ctx)
@@ -40,18 +30,26 @@ func (n *Network) Join(ctx context.Context, t roles.Ticket, name string) (*roles
 
 	// All are dialled at once, but asked in turn, so that only one admits.
 	var refusal error
+	failures := &reach.Failure{}
 	for a := range attempts {
 		if a.err == nil {
-			var members *roles.Log
-			if members, a.err = n.apply(ctx, a.conn, t.Room, application); a.err == nil {
+			members, err := n.apply(ctx, a.conn, t.Room, application)
+			if a.err = explain(a.conn, err); err == nil {
 				return members, nil
 			}
 		}
+		failure, unanswered := errors.AsType[*reach.Failure](a.err)
 		switch reason := roles.ReasonOf(a.err); {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
+		case unanswered:
+			failures = failures.And(failure)
+		case reason == roles.InviteExpired && (a.conn == nil || memberOf(a.conn.RemotePeer()) != t.Contacts[0].Member):
+			refusal = a.err // only the invite's maker, whom it names first, is sure of the clock that dated it
 		case reason == roles.Unreachable || reason == roles.Protocol:
-			refusal = a.err // another member may do better
+			if !errors.Is(refusal, roles.InviteExpired) {
+				refusal = a.err // another member may do better
+			}
 		case reason != "":
 			return nil, a.err
 		}
@@ -60,13 +58,12 @@ func (n *Network) Join(ctx context.Context, t roles.Ticket, name string) (*roles
 	switch {
 	case refusal != nil:
 		return nil, refusal
-	case len(tried) == 0 && n.cfg.Loopback:
-		return nil, roles.Unreachable.Errorf("the invite names no loopback address, and this node is in loopback mode; start it without that")
-	case len(tried) == 0:
-		return nil, roles.Unreachable.Errorf("the invite names no address to reach the room at; ask for a new one, made while its maker's node is running")
+	case !failures.Empty():
+		return nil, roles.Unreachable.Errorf("no member of the room answered: %w", failures)
+	case slices.ContainsFunc(t.Contacts, func(c roles.Contact) bool { return n.isBlocked(c.Member) }):
+		return nil, roles.Unreachable.Errorf("no member of the room answered: this node has blocked those that the invite names; lift that with node.block")
 	}
-	return nil, roles.Unreachable.Errorf("no member of the room answered at %s; check that the inviter's node is running, and have them run `worldnode doctor`",
-		strings.Join(tried[:min(len(tried), 4)], ", "))
+	return nil, roles.Unreachable.Errorf("the invite names no address to reach the room at; ask for a new one, made while its maker's node is running")
 }
 
 func (n *Network) apply(ctx context.Context, conn network.Conn, room roles.ID, application roles.Application) (members *roles.Log, err error) {

@@ -26,7 +26,8 @@ type link struct {
 	mesh     *Mesh
 	peer     roles.Member
 	id       uint64
-	dialed   bool // by this node
+	dialed   bool    // by this node
+	session  session // the peer's
 	made     time.Time
 	pipe     *pipe
 	meter    *meter
@@ -53,9 +54,10 @@ type link struct {
 	courier  courier
 	lending  atomic.Int32 // blob streams being answered
 
-	silent  int    // heartbeats since the peer was heard; beatLoop's own
-	ticked  uint64 // how much had been heard then; likewise
-	watched uint64 // the same for watchLoop
+	silent  int          // heartbeats since the peer was heard; beatLoop's own
+	ticked  uint64       // how much had been heard then; likewise
+	watched uint64       // the same for watchLoop
+	clock   clockReading // readLoop's own
 
 	mu          sync.Mutex
 	beat, fresh bool
@@ -64,10 +66,10 @@ type link struct {
 	lag         lag
 }
 
-func (m *Mesh) newLink(p *pipe, peer roles.Member, id uint64, dialed bool) *link {
+func (m *Mesh) newLink(p *pipe, peer roles.Member, s session, id uint64, dialed bool) *link {
 	p.meter = &meter{room: &m.meter}
 	return &link{
-		meter: p.meter, mesh: m, peer: peer, id: id, dialed: dialed, made: time.Now(), pipe: p, tasks: newTasks(m.tasks.ctx),
+		meter: p.meter, mesh: m, peer: peer, session: s, id: id, dialed: dialed, made: time.Now(), pipe: p, tasks: newTasks(m.tasks.ctx),
 		attached: make(chan struct{}), wake: make(chan struct{}, 1), done: make(chan struct{}), postWake: make(chan struct{}, 1),
 		wants: map[string]bool{}, owed: map[string]bool{},
 	}
@@ -94,6 +96,7 @@ func (l *link) serve() {
 	_ = l.pipe.SetDeadline(time.Time{})
 	l.tasks.start(l.writeLoop)
 	l.queueBeat(false)
+	m.book.met(m.linked())
 
 	err := l.readLoop()
 	m.log.Debug("link ended", "peer", l.peer.String(), "err", err)
@@ -110,8 +113,11 @@ func (l *link) serve() {
 		delete(m.links, l.peer)
 	}
 	m.mu.Unlock()
+	m.book.met(m.linked())
 	if errors.Is(err, io.EOF) { // it said farewell, and will not be back for its letters
 		m.post.abandon(func(to roles.Member, _ *desk) bool { return to == l.peer })
+	} else {
+		m.book.expect(l.peer)
 	}
 	signal(m.dialNow)
 }
@@ -125,6 +131,9 @@ func (l *link) readLoop() error {
 			return err
 		}
 		if n.Beat != nil {
+			if n.Time != 0 {
+				l.readClock(n.Time)
+			}
 			l.live = true
 			m.replica.Announce(l.peer, n.Beat.Scopes, n.Beat.Fresh)
 			if beats++; beats == 1 { // both ends have registered the link, so its other streams can start
@@ -146,6 +155,9 @@ func (l *link) readLoop() error {
 		}
 		for _, c := range n.Contacts {
 			l.learnContact(c)
+		}
+		if n.Beat != nil && beats == 1 {
+			m.hearOfLive(n.Live)
 		}
 		if len(n.Want) > 0 {
 			l.queue(func() {
@@ -212,7 +224,11 @@ func (l *link) writeLoop() {
 		l.mu.Unlock()
 
 		if beat {
-			n.Beat = m.heartbeat(fresh)
+			n.Beat, n.Time = m.heartbeat(fresh), m.replica.Now().UnixMilli()
+			if told == nil {
+				live := m.linked()
+				n.Live = live[:min(len(live), maxLiveNamed)]
+			}
 			n.Contacts, edition = m.book.since(edition)
 			if own := m.own.Load(); own != told {
 				told, n.Contacts = own, append(n.Contacts, roles.Contact{Member: m.net.self, Addrs: own.packed})

@@ -37,6 +37,7 @@ type Mesh struct {
 	fetches fetches
 	meter   meter
 	shares  shares
+	standby standby
 	own     atomic.Pointer[ownAddrs]
 
 	poked, dialNow, pullNow, watchNow, searchNow chan struct{}
@@ -51,7 +52,7 @@ func (n *Network) Mesh(replica Replica, known []roles.Contact) (*Mesh, error) {
 	room := replica.Members().Room
 	m := &Mesh{
 		net: n, room: room, replica: replica, log: n.cfg.Log.With("room", room.String()),
-		book:  book{entries: map[roles.Member]*bookEntry{}},
+		book: book{entries: map[roles.Member]*bookEntry{}}, standby: standby{at: map[roles.Member]int{}},
 		tasks: newTasks(n.tasks.ctx), made: time.Now(), post: newPost(), watchNow: make(chan struct{}, 1),
 		poked: make(chan struct{}, 1), dialNow: make(chan struct{}, 1), pullNow: make(chan struct{}, 1), searchNow: make(chan struct{}, 1),
 		links: map[roles.Member]*link{}, calling: map[roles.Member]bool{}, fetches: fetches{active: map[blob.ID]*fetch{}},
@@ -66,6 +67,9 @@ func (n *Network) Mesh(replica Replica, known []roles.Contact) (*Mesh, error) {
 	}
 	for _, c := range known {
 		m.book.learn(c, true)
+	}
+	if keeper, ok := replica.(AcquaintanceKeeper); ok {
+		m.book.recall(keeper.Acquaintances())
 	}
 	m.review(nil)
 	return m, nil
@@ -109,7 +113,9 @@ func (m *Mesh) Poke() { signal(m.poked) }
 // Introduce adds addresses to try, such as an invite's, and tries every known one again.
 func (m *Mesh) Introduce(contacts []roles.Contact) {
 	for _, c := range contacts {
-		m.book.learn(c, false)
+		if m.book.learn(c, false); m.welcome(c.Member) {
+			m.book.expect(c.Member)
+		}
 	}
 	m.book.hurry()
 	signal(m.dialNow)
@@ -127,6 +133,12 @@ func (m *Mesh) allLinks() []*link {
 	return slices.Collect(maps.Values(m.links))
 }
 
+func (m *Mesh) linked() []roles.Member {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Keys(m.links))
+}
+
 func (m *Mesh) linkTo(member roles.Member) *link {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -138,8 +150,10 @@ func (m *Mesh) welcome(member roles.Member) bool {
 }
 
 func (m *Mesh) unlinked(member roles.Member) bool {
-	return !m.leaving.Load() && m.linkTo(member) == nil && m.welcome(member)
+	return !m.leaving.Load() && m.linkTo(member) == nil && m.welcome(member) && !m.standby.has(member)
 }
+
+func (m *Mesh) isHost(member roles.Member) bool { return m.replica.Members().Members[member].Host }
 
 // dropUnwelcome ends the links of those who are no longer members. A banned
 // one is handed its ban when it calls again.
@@ -163,6 +177,7 @@ func (m *Mesh) beatLoop() {
 		}
 	}
 	defer remember()
+	defer m.saveAcquaintances()
 	for {
 		beats := 0
 		select {
@@ -176,10 +191,11 @@ func (m *Mesh) beatLoop() {
 				l.straighten()
 			}
 			m.post.expire(func(member roles.Member) bool { return m.linkTo(member) != nil })
+			m.saveAcquaintances()
 		}
 		remember()
 		m.review(m.allLinks())
-		for _, c := range m.book.due(beats, m.unlinked) {
+		for _, c := range m.book.due(beats, m.unlinked, m.isHost) {
 			m.tasks.start(func() { m.call(c) })
 		}
 	}

@@ -169,12 +169,19 @@ func hold[K comparable](n *Network, set map[K]int, key K) (release func()) {
 
 func peerOf(m roles.Member) peer.ID { return peer.ID(m.Peer()) }
 
-// connect returns a connection to a member, dialling if there is none.
+var errBlocked = errors.New("this node has blocked it")
+
+// connect returns a connection to a member, dialling if there is none. A dial that fails gives a *reach.Failure.
 func (n *Network) connect(ctx context.Context, c roles.Contact) (network.Conn, error) {
 	if n.isBlocked(c.Member) {
-		return nil, errors.New("this node has blocked it")
+		return nil, errBlocked
 	}
-	return n.host.Dial(ctx, peerOf(c.Member), n.host.Dialable(c.Addrs))
+	conn, err := n.host.Dial(ctx, peerOf(c.Member), n.host.Dialable(c.Addrs))
+	if err != nil {
+		n.cfg.Log.Debug("a dial failed", "peer", c.Member.String(), "err", err)
+		return nil, n.host.Diagnose(ctx, c.Addrs, err)
+	}
+	return conn, nil
 }
 
 // open starts a stream on this very connection. The host would pick one itself,
@@ -206,6 +213,14 @@ func (n *Network) request(ctx context.Context, conn network.Conn, h hello) (p *p
 		err = v.err()
 	}
 	return p, v, err
+}
+
+// explain returns the error of a first request on conn: the peer's own refusal, or else a *reach.Failure.
+func explain(conn network.Conn, err error) error {
+	if err == nil || roles.ReasonOf(err) != "" {
+		return err
+	}
+	return reach.Broken(conn, err)
 }
 
 // negotiating is a stream that names its protocol with its first bytes, which saves a round trip.

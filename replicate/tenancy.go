@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/worldnode/worldnode/replicate/internal/reach"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -122,11 +121,9 @@ func (n *Network) occupy(ctx context.Context, t *tenancy) error {
 	defer cancel()
 	id := peerOf(t.pass.Relay.Member)
 	conn, err := n.host.DialDirect(ctx, id, n.host.Dialable(t.pass.Relay.Addrs))
-	if errors.Is(err, reach.ErrNoAddress) {
-		return err
-	} else if err != nil {
+	if err != nil {
 		n.cfg.Log.Debug("a relay was not reached", "err", err)
-		return errRelaySilent
+		return n.host.Diagnose(ctx, t.pass.Relay.Addrs, err)
 	}
 	p, _, err := n.request(ctx, conn, hello{Purpose: forTenancy, Key: t.pass.Key[:]})
 	if roles.ReasonOf(err) != "" {

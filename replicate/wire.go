@@ -52,6 +52,7 @@ type hello struct {
 	Moves       uint64             `cbor:"8,keyasint,omitempty"`  // the link whose place this one takes
 	To          roles.Member       `cbor:"9,keyasint,omitzero"`   // the far end of a circuit
 	Key         []byte             `cbor:"10,keyasint,omitempty"` // a standalone relay's
+	Session     *sessionAge        `cbor:"12,keyasint,omitempty"`
 }
 
 // verdict answers a hello for a link or a join. With no Reason and no Prove, it is a welcome.
@@ -61,9 +62,10 @@ type verdict struct {
 	Ban     []byte       `cbor:"3,keyasint,omitempty"` // the entry that removed the caller
 	// Prove means that the entry which the caller relies on is unknown. The two swap roles for a pull of
 	// entries, and another verdict follows.
-	Prove bool     `cbor:"4,keyasint,omitempty"`
-	Addrs [][]byte `cbor:"5,keyasint,omitempty"` // the sender's own; after a probe, those that answered
-	Tried [][]byte `cbor:"6,keyasint,omitempty"`
+	Prove   bool        `cbor:"4,keyasint,omitempty"`
+	Addrs   [][]byte    `cbor:"5,keyasint,omitempty"` // the sender's own; after a probe, those that answered
+	Tried   [][]byte    `cbor:"6,keyasint,omitempty"`
+	Session *sessionAge `cbor:"8,keyasint,omitempty"`
 }
 
 // note is a message on a link.
@@ -72,6 +74,8 @@ type note struct {
 	Contacts []roles.Contact `cbor:"2,keyasint,omitempty"` // the sender's own too, when it changes
 	Want     []string        `cbor:"3,keyasint,omitempty"` // scopes whose whole frames the sender needs
 	Whole    *ScopedFrame    `cbor:"4,keyasint,omitempty"`
+	Time     int64           `cbor:"5,keyasint,omitempty"` // with each heartbeat: the sender's own clock, in Unix milliseconds
+	Live     []roles.Member  `cbor:"6,keyasint,omitempty"` // with the first: the members that the sender is linked to
 }
 
 type heartbeat struct {

@@ -17,6 +17,10 @@ const (
 	proofSize   = 2 * ed25519.SignatureSize
 )
 
+// maxClockSetback is how far a clock may go back, as by a change of time zone, and leave
+// an invite good. With no bound, one made with a clock that was years fast would last for years.
+const maxClockSetback = 26 * time.Hour
+
 // Why a node is not a member.
 var (
 	ErrBanned    = Banned.Errorf("you are banned from this room; only one of its moderators can lift that")
@@ -39,13 +43,15 @@ type InviteInfo struct {
 	Revoked bool
 }
 
-// Usable returns nil if the invite can admit someone at the given time.
+// Usable returns nil if the invite can admit someone when its maker's clock reads now.
 func (i InviteInfo) Usable(now time.Time) error {
 	switch {
 	case i.Revoked:
 		return errRevoked
 	case i.Expires != 0 && now.UnixMilli() >= i.Expires:
 		return InviteExpired.Errorf("the invite expired at %s; ask for a new one", time.UnixMilli(i.Expires).UTC().Format(time.RFC3339))
+	case i.Expires != 0 && now.Add(maxClockSetback).UnixMilli() < i.Time:
+		return InviteExpired.Errorf("the invite is dated %s, and a clock has gone back since, so its age is unknown; ask for a new one", time.UnixMilli(i.Time).UTC().Format(time.RFC3339))
 	case i.Uses != 0 && i.Used >= int(i.Uses):
 		return InviteSpent.Errorf("the invite was for %d and has been used up; ask for a new one", i.Uses)
 	}
@@ -62,8 +68,23 @@ func (v view) inviteInfo(inv *invite) InviteInfo {
 	return InviteInfo{Entry: inv.entry.Entry, Used: len(joiners), Revoked: v.revoked(inv)}
 }
 
-// Admission judges an application on behalf of the member admitter. It returns
-// the change to sign, or nil if the joiner is a member already.
+func (s *State) inviteFor(a Application) (InviteInfo, bool) {
+	if i := slices.IndexFunc(s.Invites, func(i InviteInfo) bool { return i.Key == a.Key }); i >= 0 {
+		return s.Invites[i], true
+	}
+	return InviteInfo{}, false
+}
+
+// Inviter returns the maker of the invite that an application uses, or the zero Member if that is unknown.
+func (s *State) Inviter(a Application) Member {
+	if inv, known := s.inviteFor(a); known {
+		return inv.Signer
+	}
+	return Member{}
+}
+
+// Admission judges an application on behalf of the member admitter, when the Inviter's
+// clock reads now. It returns the change to sign, or nil if the joiner is a member already.
 func (s *State) Admission(admitter, joiner Member, a Application, now time.Time) (*Change, error) {
 	if !proofHolds(a.Proof, s.Room, a.Key, joiner) {
 		return nil, Unauthorized.Errorf("the proof does not match the invite; ask for a new invite")
@@ -74,11 +95,10 @@ func (s *State) Admission(admitter, joiner Member, a Application, now time.Time)
 		}
 		return nil, nil
 	}
-	i := slices.IndexFunc(s.Invites, func(i InviteInfo) bool { return i.Key == a.Key })
-	if i < 0 {
+	inv, known := s.inviteFor(a)
+	if !known {
 		return nil, Unreachable.Errorf("the member that answered has not heard of this invite; try again when its maker is online")
 	}
-	inv := s.Invites[i]
 	if err := inv.Usable(now); err != nil {
 		return nil, err
 	}

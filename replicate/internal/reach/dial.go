@@ -24,6 +24,9 @@ const (
 	// The better transport gets a head start, and both get one on relays.
 	secondDelay  = 250 * time.Millisecond
 	circuitDelay = 600 * time.Millisecond
+	// libp2p says what went wrong at each address only if all have failed before the dial's own
+	// deadline. It gives up on a silent one after dialTimeout, and the last starts a little late.
+	reportDelay = time.Second
 	// maxDialsPerPeer is more than the addresses that a peer can have, from all sources together.
 	maxDialsPerPeer = 128
 )
@@ -34,8 +37,7 @@ func init() {
 	swarm.DefaultPerPeerRateLimit = max(swarm.DefaultPerPeerRateLimit, maxDialsPerPeer)
 }
 
-// ErrNoAddress means that a peer has no address that this node may dial.
-var ErrNoAddress = errors.New("it has no address that this node may dial")
+var errNoAddress = errors.New("it has no address that this node may dial")
 
 // Dialable returns the addresses from a peer or an invite that this node may dial.
 func (h *Host) Dialable(raw [][]byte) (addrs []ma.Multiaddr) {
@@ -52,7 +54,7 @@ func (h *Host) Dialable(raw [][]byte) (addrs []ma.Multiaddr) {
 func (h *Host) Dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (network.Conn, error) {
 	s, _ := h.libp2p.Network().(*swarm.Swarm)
 	if len(addrs) == 0 && s.Connectedness(id) != network.Connected {
-		return nil, ErrNoAddress
+		return nil, errNoAddress
 	}
 	timeout := dialTimeout
 	s.Backoff().Clear(id) // its wait grows to five minutes; the caller has its own
@@ -65,7 +67,7 @@ func (h *Host) Dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (netw
 	// The caller is the one source, so what identify has learned goes.
 	s.Peerstore().ClearAddrs(id)
 	s.Peerstore().AddAddrs(id, addrs, 2*timeout)
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout+reportDelay)
 	defer cancel()
 	return s.DialPeer(ctx, id)
 }
