@@ -30,9 +30,12 @@ type imported struct {
 	Triangles int `json:"triangles"`
 	Objects   int `json:"objects"`
 	chunk.Manifest
-	Room     string   `json:"room"`
-	Map      string   `json:"map"`
-	Warnings []string `json:"warnings,omitempty"`
+	SpawnFrom    string   `json:"spawn_from,omitempty"`
+	SpawnGuessed bool     `json:"spawn_guessed"`
+	Project      string   `json:"project,omitempty"`
+	Room         string   `json:"room"`
+	Map          string   `json:"map"`
+	Warnings     []string `json:"warnings,omitempty"`
 }
 
 // stage is how far an import has got, for its progress line.
@@ -49,9 +52,10 @@ func (c *cli) importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Replace a map's chunks with a Tiled, MagicaVoxel or glTF file",
-		Long: `Read a map made in Tiled (.tmx, .tmj, .json), in MagicaVoxel (.vox) or as glTF
-(.gltf, .glb), and make it the chunks of a map. It replaces the chunks that the
-map had, and leaves its other keys. If it fails, the map is as it was.`,
+		Long: `Read a map made in Tiled (.tmx, .tmj, .json, .world), in MagicaVoxel (.vox) or
+as glTF (.gltf, .glb), and make it the chunks of a map. It replaces the chunks
+that the map had, and leaves its other keys. If it fails, the map is as it was.
+A Tiled map's tilesets and their images go to the room too.`,
 		Example: `  worldnode import castle.glb --map castle
   worldnode import level1.tmx --map level1 --solid-layer Walls --room Castle`,
 		Args: takes(1, 1),
@@ -62,6 +66,8 @@ map had, and leaves its other keys. If it fails, the map is as it was.`,
 	c.placeFlags(cmd, &place)
 	cmd.Flags().StringArrayVar(&opts.SolidLayers, "solid-layer", nil, "make every tile of the Tiled layer or group `NAME` solid; repeatable")
 	cmd.Flags().IntVar(&opts.ChunkSize, "chunk-size", chunk.DefaultSize, "the edge of a chunk, in `METRES`")
+	cmd.Flags().StringVar(&opts.Project, "project", "", "the Tiled project `FILE` that defines the map's classes, or none (default: the nearest in the map's folder or above)")
+	cmd.Flags().BoolVar(&opts.NoImages, "no-images", false, "do not share a Tiled map's images with the room")
 	completeWith(cmd, "solid-layer")
 	completeWith(cmd, "chunk-size")
 	cmd.ValidArgsFunction = completeFiles
@@ -87,7 +93,7 @@ func (c *cli) importFile(ctx context.Context, path string, place placeFlags, opt
 	m, err := mapfile.Read(ctx, path, opts) // before the folder is touched
 	if err == nil {
 		err = c.inPlace(ctx, access{create: true}, place, func(conn *connection, in remote.Place) error {
-			where, result = in, imported{len(m.Chunks), m.Cells, m.Triangles, m.Objects, m.Manifest, in.Room, in.Map, m.Warnings}
+			where, result = in, imported{len(m.Chunks), m.Cells, m.Triangles, m.Objects, m.Manifest, m.SpawnFrom, m.SpawnGuessed, m.Project, in.Room, in.Map, m.Warnings}
 			return upload(ctx, conn, in, m, &at)
 		})
 	}
@@ -102,10 +108,29 @@ func (c *cli) importFile(ctx context.Context, path string, place placeFlags, opt
 	}
 	c.tell(result, "Imported %s into %s: %s, %s and %s.", count(result.Chunks, "chunk"), describePlace(where),
 		count(result.Cells, "cell"), count(result.Triangles, "triangle"), count(result.Objects, "object"))
+	if !c.json {
+		if m.Project != "" {
+			c.out.say("Its classes are those of %q.", m.Project)
+		}
+		c.out.say("%s", describeSpawn(m))
+	}
 	return nil
 }
 
-// upload stores the chunks as blobs, and then links them all in one write.
+func describeSpawn(m *mapfile.Map) string {
+	const wayOut = `To choose it, name one object "spawn".`
+	at := m.Manifest.Spawn
+	place := fmt.Sprintf("(%.7g, %.7g, %.7g)", at[0], at[1], at[2])
+	switch {
+	case !m.SpawnGuessed:
+		return fmt.Sprintf("The spawn is %.60q, at %s.", m.SpawnFrom, place)
+	case m.SpawnFrom != "":
+		return fmt.Sprintf("The spawn is a guess: %.60q, at %s. %s", m.SpawnFrom, place, wayOut)
+	}
+	return fmt.Sprintf("The spawn is a guess: %s, near the middle. %s", place, wayOut)
+}
+
+// upload stores the chunks, the legend and the images as blobs, and then links them all in one write.
 func upload(ctx context.Context, conn *connection, in remote.Place, m *mapfile.Map, at *stage) error {
 	if len(m.Chunks) > node.MaxChunks {
 		return node.ErrTooLarge.Errorf("the map makes %d chunks and the limit is %d; give a larger --chunk-size", len(m.Chunks), node.MaxChunks)
@@ -117,6 +142,9 @@ func upload(ctx context.Context, conn *connection, in remote.Place, m *mapfile.M
 	for i, placed := range m.Chunks {
 		id := blob.Hash(placed.Data)
 		rows[i], distinct[id] = params{"coord": placed.Coord, "cid": id.String()}, placed.Data
+	}
+	for _, data := range m.Blobs {
+		distinct[blob.Hash(data)] = data
 	}
 	var stored atomic.Int64
 	uploads, uploading := errgroup.WithContext(ctx)

@@ -1,6 +1,7 @@
 package chunk
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"unicode/utf8"
@@ -87,11 +88,14 @@ func (l *Layer) check(size int) error {
 		if t.Flip > FlipH|FlipV|FlipD {
 			return fmt.Errorf("palette[%d]: flip is %d; it must be from 0 to 7", i, t.Flip)
 		}
-		if err := checkShapes(t.Shapes, 0, 1); err != nil {
+		if err := cmp.Or(checkShapes(t.Shapes, 0, 1), checkText("class", t.Class), checkOwnProperties(t.Properties)); err != nil {
 			return fmt.Errorf("palette[%d]: %w", i, err)
 		}
 	}
-	return checkText("name", l.Name)
+	if !within(-maxReach, maxReach, l.Offset[:]...) {
+		return errOutside("offset", l.Offset, -maxReach, maxReach)
+	}
+	return cmp.Or(checkText("name", l.Name), checkText("class", l.Class), checkOwnProperties(l.Properties))
 }
 
 func (h *Heightfield) check() error {
@@ -136,7 +140,7 @@ func (o *Object) check() error {
 		return errOutside("yaw", o.Yaw, -maxReach, maxReach)
 	}
 	for _, err := range [...]error{
-		checkText("id", o.ID), checkText("name", o.Name), checkText("class", o.Class),
+		checkText("id", o.ID), checkText("name", o.Name), checkText("class", o.Class), checkText("layer", o.Layer),
 		checkShapes(o.Shapes, -maxReach, maxReach), checkOwnProperties(o.Properties),
 	} {
 		if err != nil {

@@ -30,6 +30,11 @@ type Layer struct {
 	// an empty cell, and n is Palette[n-1].
 	Cells   []uint16
 	Palette []Tile
+
+	Class string
+	// Offset is how far from their cells the tiles are drawn, in metres. It does not move collision.
+	Offset     [3]float32
+	Properties value.Value // a map, or nil
 }
 
 // Tile is one kind of cell.
@@ -41,6 +46,9 @@ type Tile struct {
 	// within the unit cube, measured from the cell's lowest corner.
 	Solid  bool
 	Shapes []Shape
+
+	Class      string
+	Properties value.Value // a map, or nil
 }
 
 // The bits of [Tile.Flip], as Tiled means them. The diagonal flip comes first.
@@ -77,6 +85,7 @@ type Object struct {
 	Walkable   bool    // its Shapes mark an area, and do not collide
 	Shapes     []Shape // measured from Position
 	Properties value.Value
+	Layer      string // the name of the editor's layer that holds it
 }
 
 // ShapeKind says how a [Shape] is read.

@@ -150,7 +150,7 @@ func TestManifests(t *testing.T) {
 		}
 		return ParseManifest(v)
 	}
-	full := Manifest{16, &Bounds{[3]float64{-1, 0, -3}, [3]float64{1, 2, 3}}, [3]float64{0.5, 1, -2}, sample().Properties}
+	full := Manifest{16, &Bounds{[3]float64{-1, 0, -3}, [3]float64{1, 2, 3}}, [3]float64{0.5, 1, -2}, sample().Properties, nil, nil}
 	for text, want := range map[string]Manifest{
 		`{}`: {ChunkSize: DefaultSize},
 		`{"bounds": null, "properties": null, "weather": [1]}`: {ChunkSize: DefaultSize},

@@ -58,7 +58,7 @@ func Decode(data []byte) (*Chunk, error) {
 func sectionName(number int) string {
 	names := [...]string{
 		sectionLayers: "layers section", sectionHeightfield: "heightfield section", sectionMeshes: "meshes section",
-		sectionObjects: "objects section", sectionProperties: "properties section",
+		sectionObjects: "objects section", sectionProperties: "properties section", sectionDetails: "details section",
 	}
 	if number < len(names) {
 		return names[number]
@@ -81,6 +81,8 @@ func (r *reader) section(c *Chunk, number int, body []byte) {
 		c.Objects = readList(r, weightObject, r.object)
 	case sectionProperties:
 		c.Properties = bytes.Clone(r.bytes())
+	case sectionDetails:
+		r.details(c)
 	default:
 		r.data = nil
 	}

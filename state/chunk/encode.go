@@ -20,6 +20,7 @@ const (
 	sectionMeshes
 	sectionObjects
 	sectionProperties
+	sectionDetails
 )
 
 // How a layer's cells are written.
@@ -56,6 +57,7 @@ func (c *Chunk) Encode() ([]byte, error) {
 	section(sectionMeshes, len(c.Meshes) > 0, func() { writeList(&body, c.Meshes, body.mesh) })
 	section(sectionObjects, len(c.Objects) > 0, func() { writeList(&body, c.Objects, body.object) })
 	section(sectionProperties, len(c.Properties) > 0, func() { body.bytes(c.Properties) })
+	section(sectionDetails, c.hasDetails(), func() { body.details(c) })
 
 	w := append(make(writer, 0, len(magic)+4+len(sections)), magic...)
 	w.uint(version)

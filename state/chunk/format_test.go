@@ -242,19 +242,19 @@ func (g generator) chunk() *Chunk {
 	})
 	c.Objects = repeat(g.IntN(4), func() Object {
 		position := [3]float32{g.anywhere(), g.anywhere(), g.anywhere()}
-		return Object{fmt.Sprint(g.Uint64()), g.text(), g.text(), position, g.anywhere(), g.IntN(2) == 0, g.shapes(g.anywhere), g.properties()}
+		return Object{fmt.Sprint(g.Uint64()), g.text(), g.text(), position, g.anywhere(), g.IntN(2) == 0, g.shapes(g.anywhere), g.properties(), g.text()}
 	})
 	return c
 }
 
 func (g generator) layer(size int) Layer {
-	l := Layer{Name: g.text()}
+	l := Layer{Name: g.text(), Class: g.text(), Offset: [3]float32{0, 0, g.anywhere()}, Properties: g.properties()}
 	for i := range l.Min {
 		l.Min[i] = g.IntN(size)
 		l.Dim[i] = 1 + g.IntN(size-l.Min[i])
 	}
 	l.Palette = repeat(g.IntN(1<<g.IntN(10)), func() Tile {
-		return Tile{g.Uint32() >> g.IntN(32), uint8(g.IntN(8)), g.Uint32() * g.Uint32N(2), g.IntN(2) == 0, g.shapes(g.Float32)}
+		return Tile{g.Uint32() >> g.IntN(32), uint8(g.IntN(8)), g.Uint32() * g.Uint32N(2), g.IntN(2) == 0, g.shapes(g.Float32), g.text(), g.properties()}
 	})
 	cell, run := uint16(0), 1<<g.IntN(7)
 	l.Cells = repeat(l.Dim[0]*l.Dim[1]*l.Dim[2], func() uint16 {
@@ -300,6 +300,7 @@ func FuzzChunk(f *testing.F) {
 	text, _ := sample().MarshalJSON()
 	f.Add(text)
 	f.Add(encode(f, sample()))
+	f.Add(encode(f, detailed()))
 	f.Add([]byte(`{"layers":[{"dim":[2,2,2],"fill":1,"palette":[{"color":"#ff0000"}]}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		c, err := Decode(data)

@@ -49,7 +49,7 @@ func countParts(data []byte) (n int) {
 
 // holdsNoParts reports whether a field is read by a type that has limits of its own.
 func holdsNoParts(field []byte) bool {
-	for _, name := range [...]string{"min", "max", "dim", "cells", "heights", "vertices", "indices", "position", "outline", "properties"} {
+	for _, name := range [...]string{"min", "max", "dim", "cells", "heights", "vertices", "indices", "position", "offset", "outline", "properties"} {
 		if len(field) == len(name) && strings.EqualFold(string(field), name) {
 			return true
 		}

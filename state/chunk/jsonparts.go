@@ -18,6 +18,10 @@ type jsonLayer struct {
 	Palette []jsonTile      `json:"palette"`
 	Cells   numbers[uint16] `json:"cells"`
 	Fill    *whole          `json:"fill,omitempty"` // in place of Cells; never written
+
+	Class      string           `json:"class,omitempty"`
+	Offset     numbers[float32] `json:"offset,omitempty"`
+	Properties value.Value      `json:"properties,omitempty"`
 }
 
 type jsonTile struct {
@@ -26,6 +30,9 @@ type jsonTile struct {
 	Color  string      `json:"color,omitempty"`
 	Solid  bool        `json:"solid,omitempty"`
 	Shapes []jsonShape `json:"shapes,omitempty"`
+
+	Class      string      `json:"class,omitempty"`
+	Properties value.Value `json:"properties,omitempty"`
 }
 
 type jsonHeightfield struct {
@@ -49,6 +56,7 @@ type jsonObject struct {
 	Walkable   bool             `json:"walkable,omitempty"`
 	Shapes     []jsonShape      `json:"shapes,omitempty"`
 	Properties value.Value      `json:"properties,omitempty"`
+	Layer      string           `json:"layer,omitempty"`
 }
 
 type jsonShape struct {
@@ -81,11 +89,16 @@ func unmarshalExactly(into []float32, data []byte) error {
 var kindNames = []string{Box: "box", Prism: "prism", Wall: "wall"}
 
 func layerToJSON(l *Layer) jsonLayer {
-	return jsonLayer{Name: l.Name, Min: l.Min[:], Dim: l.Dim[:], Cells: l.Cells, Palette: notNull(convert(l.Palette, tileToJSON))}
+	j := jsonLayer{Name: l.Name, Min: l.Min[:], Dim: l.Dim[:], Cells: l.Cells, Palette: notNull(convert(l.Palette, tileToJSON))}
+	j.Class, j.Properties = l.Class, l.Properties
+	if l.Offset != [3]float32{} {
+		j.Offset = l.Offset[:]
+	}
+	return j
 }
 
 func tileToJSON(t *Tile) jsonTile {
-	j := jsonTile{ID: whole(t.ID), Flip: whole(t.Flip), Solid: t.Solid, Shapes: convert(t.Shapes, shapeToJSON)}
+	j := jsonTile{ID: whole(t.ID), Flip: whole(t.Flip), Solid: t.Solid, Shapes: convert(t.Shapes, shapeToJSON), Class: t.Class, Properties: t.Properties}
 	if t.Color != 0 {
 		j.Color = fmt.Sprintf("#%08x", t.Color)
 	}
@@ -104,7 +117,7 @@ func meshToJSON(m *Mesh) jsonMesh {
 }
 
 func objectToJSON(o *Object) jsonObject {
-	return jsonObject{o.ID, o.Name, o.Class, o.Position[:], o.Yaw, o.Walkable, convert(o.Shapes, shapeToJSON), o.Properties}
+	return jsonObject{o.ID, o.Name, o.Class, o.Position[:], o.Yaw, o.Walkable, convert(o.Shapes, shapeToJSON), o.Properties, o.Layer}
 }
 
 func shapeToJSON(s *Shape) jsonShape {
@@ -157,6 +170,7 @@ func triple[N int | float32](b *builder, name string, ns []N) (t [3]N) {
 
 func (b *builder) layer(j *jsonLayer) Layer {
 	l := Layer{Name: j.Name, Min: triple(b, "min", j.Min), Dim: triple(b, "dim", j.Dim), Cells: j.Cells}
+	l.Class, l.Offset, l.Properties = j.Class, triple(b, "offset", j.Offset), withoutNull(j.Properties)
 	l.Palette = each(b, "palette", j.Palette, b.tile)
 	if j.Fill == nil {
 		return l
@@ -179,6 +193,7 @@ func (b *builder) layer(j *jsonLayer) Layer {
 
 func (b *builder) tile(j *jsonTile) Tile {
 	t := Tile{ID: uint32(j.ID), Flip: uint8(j.Flip), Solid: j.Solid, Shapes: each(b, "shapes", j.Shapes, b.shape)}
+	t.Class, t.Properties = j.Class, withoutNull(j.Properties)
 	if whole(t.Flip) != j.Flip {
 		b.fail(fmt.Errorf("flip is %d; it must be from 0 to 7", j.Flip))
 	}
@@ -202,7 +217,7 @@ func meshFromJSON(j *jsonMesh) Mesh {
 
 func (b *builder) object(j *jsonObject) Object {
 	shapes := each(b, "shapes", j.Shapes, b.shape)
-	return Object{j.ID, j.Name, j.Class, triple(b, "position", j.Position), j.Yaw, j.Walkable, shapes, withoutNull(j.Properties)}
+	return Object{j.ID, j.Name, j.Class, triple(b, "position", j.Position), j.Yaw, j.Walkable, shapes, withoutNull(j.Properties), j.Layer}
 }
 
 func (b *builder) shape(j *jsonShape) Shape {

@@ -19,9 +19,9 @@ const (
 	maxJSONObjects = MaxBytes / weightTile
 )
 
-// What each part weighs against MaxBytes: its size in memory, rounded up. Text
+// What each part weighs against MaxBytes: roughly its size in memory. Text
 // and properties weigh their length. Check and Decode count alike, so whatever
-// encodes also decodes.
+// encodes also decodes. No weight may rise, or a stored chunk could fail to open.
 const (
 	weightLayer  = 128
 	weightCell   = 2
@@ -43,9 +43,9 @@ func (c *Chunk) weight() int {
 	n := len(c.Properties)
 	for i := range c.Layers {
 		l := &c.Layers[i]
-		n += weightLayer + len(l.Name) + weightCell*len(l.Cells)
+		n += weightLayer + len(l.Name) + len(l.Class) + len(l.Properties) + weightCell*len(l.Cells)
 		for _, t := range l.Palette {
-			n += weightTile + shapesWeight(t.Shapes)
+			n += weightTile + shapesWeight(t.Shapes) + len(t.Class) + len(t.Properties)
 		}
 	}
 	if c.Heightfield != nil {
@@ -56,7 +56,7 @@ func (c *Chunk) weight() int {
 	}
 	for i := range c.Objects {
 		o := &c.Objects[i]
-		n += weightObject + len(o.ID) + len(o.Name) + len(o.Class) + shapesWeight(o.Shapes) + len(o.Properties)
+		n += weightObject + len(o.ID) + len(o.Name) + len(o.Class) + len(o.Layer) + shapesWeight(o.Shapes) + len(o.Properties)
 	}
 	return n
 }

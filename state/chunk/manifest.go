@@ -15,6 +15,11 @@ type Manifest struct {
 	Bounds     *Bounds     `json:"bounds,omitempty"`    // of the content, in metres
 	Spawn      [3]float64  `json:"spawn"`               // where a player's feet start
 	Properties value.Value `json:"properties,omitzero"` // a map, or nil
+	// Legend links to a JSON text that describes the file that the map was imported
+	// from: its grid, tilesets and layers. docs/import.md has the fields.
+	Legend *value.Link `json:"legend,omitempty"`
+	// Images links to the images that the legend lists, end to end.
+	Images *value.Link `json:"images,omitempty"`
 }
 
 // Bounds is a box, in metres.
@@ -81,6 +86,16 @@ func (m *Manifest) parse(v value.Value) (err error) {
 		}
 	}
 	m.Properties = fields["properties"]
+	m.Legend, m.Images = linkIn(fields["legend"]), linkIn(fields["images"])
+	return nil
+}
+
+// linkIn returns nil unless v is a link. A game's manifest may hold anything else
+// under these names, which is ignored as an unknown field is.
+func linkIn(v value.Value) *value.Link {
+	if link := new(value.Link); v != nil && v.Decode(link) == nil {
+		return link
+	}
 	return nil
 }
 

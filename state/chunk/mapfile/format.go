@@ -16,14 +16,14 @@ import (
 
 // add reads data into w, and sets m's counts. The content decides the format,
 // and the extension only helps to explain a file that has none of them.
-func (m *Map) add(job *source.Job, w *assemble.World, path string, data []byte, solidLayers []string) (err error) {
+func (m *Map) add(job *source.Job, w *assemble.World, path string, data []byte, o Options) (err error) {
 	defer func() {
-		if len(solidLayers) > 0 && !w.Flat {
-			job.Warnf("--solid-layer applies only to Tiled maps; every voxel and triangle is solid")
+		if len(o.SolidLayers) > 0 && !w.Flat {
+			job.Warnf("--solid-layer applies only to Tiled maps, and is ignored")
 		}
 	}()
 	if bytes.HasPrefix(data, []byte(vox.Magic)) {
-		m.Cells, err = vox.Read(job, w, data)
+		m.Cells, m.Objects, err = vox.Read(job, w, data)
 		return err
 	}
 	var bin []byte
@@ -47,7 +47,9 @@ func (m *Map) add(job *source.Job, w *assemble.World, path string, data []byte, 
 	case scanned != nil && (packed || scanned.Has("asset", "accessors", "nodes")) && tiled.KindOf(scanned) != "map":
 		m.Triangles, m.Objects, err = gltf.Read(job, w, path, scanned, bin)
 	case source.Opens(text, '<') || (scanned != nil && tiled.KindOf(scanned) != ""):
-		m.Cells, m.Objects, err = tiled.Read(job, w, path, text, scanned, solidLayers)
+		var read tiled.Summary
+		read, err = tiled.Read(job, w, path, text, scanned, tiled.Options{SolidLayers: o.SolidLayers, Project: o.Project, NoImages: o.NoImages})
+		m.Cells, m.Objects, m.Project = read.Cells, read.Objects, read.Project
 	case scanned != nil:
 		if err = scanned.Decode(&struct{}{}); err == nil {
 			err = errUnknown(path, text)
@@ -59,7 +61,7 @@ func (m *Map) add(job *source.Job, w *assemble.World, path string, data []byte, 
 }
 
 func errUnknown(path string, data []byte) error {
-	const formats = "a Tiled map (.tmx, .tmj), a MagicaVoxel file (.vox) or glTF (.gltf, .glb)"
+	const formats = "a Tiled map (.tmx, .tmj, .world), a MagicaVoxel file (.vox) or glTF (.gltf, .glb)"
 	switch extension := strings.ToLower(filepath.Ext(path)); {
 	case len(bytes.TrimSpace(data)) == 0:
 		return errors.New("the file is empty")

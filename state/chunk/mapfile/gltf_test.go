@@ -153,8 +153,8 @@ func TestGLTFNodesAsObjects(t *testing.T) {
 	for _, o := range w.objects {
 		got = append(got, fmt.Sprintf("%s %s %s %v %v %v %s", o.ID, o.Name, o.Class, o.Position, o.Yaw, o.Walkable, o.Properties))
 	}
-	want := []string{`1 door gate [0 1 0] 0 true {"$key":7,"class":"gate","speed":0.5}`, `2 Spawn  [-40 1 2] 90 true null`, `3 lamp  [0 1 0] 0 true null`}
-	if slices.Sort(got); !slices.Equal(got, want) || w.Objects != 3 {
+	want := []string{`0 level  [0 1 0] 0 true {"extras":"text"}`, `1 door gate [0 1 0] 0 true {"$key":7,"class":"gate","speed":0.5}`, `2 Spawn  [-40 1 2] 90 true null`, `3 lamp  [0 1 0] 0 true null`}
+	if slices.Sort(got); !slices.Equal(got, want) || w.Objects != 4 {
 		t.Errorf("got %q", got)
 	}
 	if w.wantBounds(t, [3]float64{0, 1, 0}, [3]float64{2, 1, 1}); w.Manifest.Spawn != [3]float64{-40, 1, 2} || w.Manifest.Properties.String() != `{"music":"calm"}` {

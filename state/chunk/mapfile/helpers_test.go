@@ -1,16 +1,21 @@
 package mapfile
 
 import (
+	"encoding/json"
 	"errors"
 	"math"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/collision"
+	"github.com/worldnode/worldnode/state/value"
 )
 
 // folder writes pairs of a name and a content, and returns the first one's path.
@@ -30,9 +35,11 @@ func folder(t testing.TB, pairs ...string) string {
 type world struct {
 	*Map
 	cells     map[string]map[[3]int]chunk.Tile // by layer
+	layers    map[string]chunk.Layer           // each from one of its chunks
 	triangles [][3][3]float64
 	objects   map[string]chunk.Object  // each from the chunk that owns it
 	listed    map[string][]chunk.Coord // by object
+	built     built                    // made by the first query
 }
 
 func load(t testing.TB, path string, o Options) *world {
@@ -49,7 +56,7 @@ func unpack(t testing.TB, m *Map) *world {
 	if _, err := m.Manifest.Value(); err != nil {
 		t.Fatal(err)
 	}
-	w := &world{Map: m, cells: map[string]map[[3]int]chunk.Tile{}, objects: map[string]chunk.Object{}, listed: map[string][]chunk.Coord{}}
+	w := &world{Map: m, layers: map[string]chunk.Layer{}, cells: map[string]map[[3]int]chunk.Tile{}, objects: map[string]chunk.Object{}, listed: map[string][]chunk.Coord{}}
 	for i, p := range m.Chunks {
 		c, err := chunk.Decode(p.Data)
 		if err != nil {
@@ -72,7 +79,7 @@ func (w *world) add(t testing.TB, coord chunk.Coord, c *chunk.Chunk) {
 		return [3]float64{origin[0] + float64(v[0]), origin[1] + float64(v[1]), origin[2] + float64(v[2])}
 	}
 	for _, l := range c.Layers {
-		if w.cells[l.Name] == nil {
+		if w.layers[l.Name] = l; w.cells[l.Name] == nil {
 			w.cells[l.Name] = map[[3]int]chunk.Tile{}
 		}
 		for i, n := range l.Cells {
@@ -108,6 +115,79 @@ func (w *world) normal() (sum [3]float64) {
 		}
 	}
 	return sum
+}
+
+// hit returns how far a ray goes before the map's collision stops it, or -1.
+func (w *world) hit(t testing.TB, from, to [3]float64) float64 {
+	t.Helper()
+	answer := w.ask(t, collision.Query{Kind: collision.Raycast, From: from, To: to})
+	if !answer.Hit {
+		return -1
+	}
+	return math.Round(answer.Distance*1000) / 1000
+}
+
+// solid reports whether a point is inside something that collides.
+func (w *world) solid(t testing.TB, x, y, z float64) bool {
+	t.Helper()
+	return w.ask(t, collision.Query{Kind: collision.Point, From: [3]float64{x, y, z}}).Hit
+}
+
+func (w *world) ask(t testing.TB, q collision.Query) collision.Answer {
+	t.Helper()
+	if w.built == nil {
+		w.built = built{}
+		for _, p := range w.Chunks {
+			c, err := chunk.Decode(p.Data)
+			if err == nil {
+				w.built[p.Coord], err = collision.Build(c)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	return collision.World{ChunkSize: w.Manifest.ChunkSize, Chunks: w.built}.Answer(q)
+}
+
+type built map[chunk.Coord]*collision.Flat
+
+func (b built) At(c chunk.Coord) (*collision.Flat, bool) { return b[c], true }
+
+// legend returns the part of the legend that a path of keys and indices leads to, as JSON.
+func (w *world) legend(t testing.TB, path ...any) string {
+	t.Helper()
+	var x any
+	if err := json.Unmarshal(w.linked(t, w.Manifest.Legend), &x); err != nil {
+		t.Fatal(err)
+	}
+	for _, step := range path {
+		if i, ok := step.(int); ok {
+			x = x.([]any)[i]
+		} else {
+			x = x.(map[string]any)[step.(string)]
+		}
+	}
+	text, _ := json.Marshal(x) // it was JSON
+	return string(text)
+}
+
+func (w *world) linked(t testing.TB, link *value.Link) []byte {
+	t.Helper()
+	for _, data := range w.Blobs {
+		if link != nil && blob.Hash(data).Link() == *link {
+			return data
+		}
+	}
+	t.Fatalf("no blob is %v", link)
+	return nil
+}
+
+func equal[T any](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
+	}
 }
 
 func near(a, b [3]float64, tolerance float64) bool {

@@ -1,7 +1,7 @@
 // Package mapfile turns a map made in Tiled, in MagicaVoxel or as glTF into a
 // manifest and chunks.
 //
-// It reads the file and the companions that it names, never an image and never
+// It reads the file and the companions that it names, never
 // the network, and writes nothing. Importing a file again gives the same
 // bytes. docs/import.md says what each format gives.
 package mapfile
@@ -14,16 +14,24 @@ import (
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/chunk/internal/assemble"
 	"github.com/worldnode/worldnode/state/chunk/internal/source"
+	"github.com/worldnode/worldnode/state/chunk/internal/tiled"
 )
 
 // Options adjust an import. The zero value works.
 type Options struct {
 	ChunkSize   int      // in metres; zero means chunk.DefaultSize
 	SolidLayers []string // Tiled layers or groups whose whole content is solid
+	// Project names the Tiled project that defines the map's classes. Empty looks
+	// for one in the map's folder and those above, and NoProject uses none.
+	Project  string
+	NoImages bool // leaves a Tiled map's images out
 	// Progress, if set, is called now and then on Read's goroutine. The stages
 	// are "parsing" (in bytes), then "tiles", "voxels" or "triangles", then "chunks".
 	Progress func(stage string, done, total int64)
 }
+
+// NoProject, as [Options.Project], imports a Tiled map without its classes' defaults.
+const NoProject = tiled.NoProject
 
 // Placed is an encoded chunk and where it stands.
 type Placed struct {
@@ -36,9 +44,17 @@ type Map struct {
 	Manifest  chunk.Manifest
 	Chunks    []Placed // sorted by Coord; none is empty
 	Cells     int      // non-empty tiles over all layers, or placed voxels
-	Triangles int      // in the source, before cutting at the chunks' faces
+	Triangles int      // that collide, before cutting at the chunks' faces
 	Objects   int      // each counted once, however many chunks list it
 	Warnings  []string // sentences for the person who imports
+
+	// Blobs are the legend and the images that Manifest links to. Put them in the room with the chunks.
+	Blobs   [][]byte
+	Project string // the Tiled project that was read, if any
+
+	SpawnFrom string // the name, class or id of the object that gave the spawn, if one did
+	// SpawnGuessed is set unless one object, and no other as clearly, says that it is the spawn.
+	SpawnGuessed bool
 }
 
 // Read imports the map at path. Its error is ctx's, or else matches
@@ -57,18 +73,19 @@ func read(job *source.Job, path string, o Options) (*Map, error) {
 		return nil, err
 	}
 	m, world := new(Map), assemble.New(job, size)
-	var placed []assemble.Placed
-	if err = m.add(job, world, path, data, o.SolidLayers); err == nil {
-		m.Manifest, placed, err = world.Finish()
+	var done *assemble.Result
+	if err = m.add(job, world, path, data, o); err == nil {
+		done, err = world.Finish()
 	}
 	if job.Err() != nil {
 		return nil, job.Err()
 	} else if err != nil {
 		return nil, cmp.Or(roles.ReasonOf(err), roles.Invalid).Errorf("cannot import %.300q: %w", path, err)
 	}
-	for _, p := range placed {
+	for _, p := range done.Chunks {
 		m.Chunks = append(m.Chunks, Placed(p))
 	}
-	m.Warnings = job.Warnings
+	m.Manifest, m.Blobs, m.Warnings = done.Manifest, done.Blobs, job.Warnings
+	m.SpawnFrom, m.SpawnGuessed = done.SpawnFrom, done.SpawnGuessed
 	return m, nil
 }

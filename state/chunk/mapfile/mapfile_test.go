@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -13,12 +12,9 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
-	"unicode"
 	"unicode/utf16"
 
 	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/state/chunk/internal/source"
 )
 
 func TestTheContentDecidesTheFormat(t *testing.T) {
@@ -51,7 +47,8 @@ func TestAFileGivenByMistakeIsExplained(t *testing.T) {
 		"Tiled tileset, not a map; import": {"s.tsx", `<tileset/>`},
 		"Tiled tileset, not a map":         {"s.json", `{"tilewidth": 16, "tilecount": 4}`},
 		"Tiled template, not a map":        {"t.tj", `{"object": {}}`},
-		"Tiled world, not a map":           {"w.world", `{"maps": []}`},
+		"Tiled project, not a map":         {"p.tiled-project", `{"folders": []}`},
+		"Tiled world that lists no map":    {"w.world", `{"maps": []}`},
 		`the element "svg"`:                {"m.xml", `<svg/>`},
 		"the file is empty":                {"m.vox", ""},
 		"git lfs pull":                     {"m.glb", "version https://git-lfs.invalid/spec/v1\n"},
@@ -164,49 +161,4 @@ func BenchmarkRead(b *testing.B) {
 			}
 		})
 	}
-}
-
-// fuzz imports from memory, where the only companions are village's. The result
-// is a sound map, or a refusal that is fit to print.
-func fuzz(f *testing.F, seeds ...string) {
-	for _, seed := range seeds {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-		defer cancel()
-		job := source.NewJob(ctx, nil)
-		job.Load = func(path string) ([]byte, error) {
-			if path == "maps/m" {
-				return slices.Clone(data), nil
-			}
-			for file := range slices.Chunk(village, 2) {
-				if strings.EqualFold(filepath.ToSlash(path), file[0]) {
-					return []byte(file[1]), nil
-				}
-			}
-			return nil, roles.NotFound
-		}
-		switch m, err := read(job, "maps/m", Options{}); {
-		case err == nil:
-			unpack(t, m)
-		case errors.Is(err, context.DeadlineExceeded):
-		case roles.ReasonOf(err) == "" || strings.ContainsFunc(err.Error(), unicode.IsControl):
-			t.Fatalf("the error is %q", err)
-		}
-	})
-}
-
-func FuzzTiled(f *testing.F) {
-	seeds := []string{village[1], village[3]}
-	files, _ := spellings(rand.New(rand.NewPCG(3, 0)))
-	fuzz(f, append(seeds, slices.Sorted(maps.Values(files))...)...)
-}
-
-func FuzzVox(f *testing.F) {
-	fuzz(f, scenery, voxFile(dot(1), transform(0, 1, "_r", "17"), shape(1, 0)))
-}
-
-func FuzzGLTF(f *testing.F) {
-	fuzz(f, append(slices.Sorted(maps.Values(squares())), glb(corner, cornerNode))...)
 }

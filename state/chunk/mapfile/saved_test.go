@@ -7,7 +7,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 )
 
-func TestOffsetsMoveObjectsUnlessTheyAreGroupedWithTiles(t *testing.T) {
+func TestNestedOffsetsMoveObjectsAndTilesAlike(t *testing.T) {
 	for name, text := range map[string]string{
 		"m.tmx": tmx(`<group offsetx="32" offsety="-16"><group offsetx="12"><objectgroup offsety="4"><object id="1" name="spawn" x="4" y="20"/></objectgroup></group></group>
 			<group name="house" offsetx="64"><group>` + row("walls", "", 1) + `</group><objectgroup offsety="8"><object id="2" x="16"/></objectgroup></group>`),
@@ -21,10 +21,9 @@ func TestOffsetsMoveObjectsUnlessTheyAreGroupedWithTiles(t *testing.T) {
 		if got := w.objects["1"].Position; got != [3]float32{3, 0, 0.5} || w.Manifest.Spawn != [3]float64{3, 0, 0.5} {
 			t.Errorf("%s: the object is at %v and the spawn at %v", name, got, w.Manifest.Spawn)
 		}
-		if got := w.objects["2"].Position; got != [3]float32{1, 0, 0.5} || !w.cells["walls"][[3]int{}].Solid || len(w.Warnings) != 1 {
+		if got := w.objects["2"].Position; got != [3]float32{5, 0, 0.5} || !w.cells["walls"][[3]int{4, 0, 0}].Solid || w.Warnings != nil {
 			t.Errorf("%s: the house has an object at %v and the cells %v, with the warnings %q", name, got, w.cells, w.Warnings)
 		}
-		w.wantWarning(t, `"house" is drawn with an offset of (64, 0)`)
 	}
 	for _, offset := range []string{"1e30", "NaN"} {
 		if _, err := Read(t.Context(), folder(t, "m.tmx", tmx(`<objectgroup offsetx="`+offset+`"><object id="1"/></objectgroup>`)), Options{}); err == nil {

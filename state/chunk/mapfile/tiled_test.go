@@ -182,8 +182,7 @@ func TestATiledMapWithNothingSolidSaysHowToChoose(t *testing.T) {
 	w := load(t, path, Options{})
 	w.wantWarning(t, "--solid-layer NAME")
 	w.wantWarning(t, `"floor", "up", "walls"`)
-	w.wantWarning(t, `"up" is drawn with an offset of (40, 0)`)
-	w.wantBounds(t, [3]float64{}, [3]float64{1, 1, 1})
+	w.wantBounds(t, [3]float64{}, [3]float64{3, 1, 1})
 	wantRefusal(t, path, Options{SolidLayers: []string{"wall"}}, roles.Invalid, `"wall" names no layer. The layers are: "floor", "up", "walls"`)
 }
 
@@ -289,10 +288,10 @@ lines</property><property name="c" type="class"><properties><property name="on" 
 			{"id":1,"template":"../kit/t.tj","x":16,"y":16},
 			{"id":2,"template":"../kit/t.tj","name":"own","rotation":0,"width":16,"height":16,"properties":[{"name":"hp","type":"int","value":9}]},
 			{"id":3,"template":"../kit/p.tj"}]}]`),
-	"sets/s.tsx", `<tileset tilewidth="16" tileheight="16"><image source="missing.png"/><tile id="0">` + property("solid", "bool", "true") +
+	"sets/s.tsx", `<tileset tilewidth="16" tileheight="16"><image source="../art/missing.png"/><tile id="0">` + property("solid", "bool", "true") +
 		`</tile><tile id="1"><objectgroup><object width="8" height="8"/></objectgroup></tile></tileset>`,
 	// As Tiled 1.1 wrote it.
-	"sets/s.tsj", `{"tilewidth":16,"tileheight":16,"tileproperties":{"0":{"solid":true}},"tiles":{"1":{"objectgroup":{"objects":[{"width":8,"height":8}]}}}}`,
+	"sets/s.tsj", `{"tilewidth":16,"tileheight":16,"image":"../art/missing.png","tileproperties":{"0":{"solid":true}},"tiles":{"1":{"objectgroup":{"objects":[{"width":8,"height":8}]}}}}`,
 	"kit/t.tx", `<template><tileset firstgid="1" source="../Sets/S.TSX"/><object name="chest" type="loot" gid="2" width="32" height="32" rotation="180">
 		<properties><property name="hp" type="int" value="3"/><property name="gold" type="int" value="5"/></properties></object></template>`,
 	"kit/t.tj", `{"tileset":{"firstgid":1,"source":"../sets/s.tsj"},"object":{"name":"chest","class":"loot","gid":2,"width":32,"height":32,"rotation":180,
@@ -344,7 +343,8 @@ func TestTiledRefusals(t *testing.T) {
 	}
 	bomb := make([]uint32, 1<<20)
 	for part, text := range map[string]string{
-		`orientation is "isometric"`:       strings.Replace(tmx(), "orthogonal", "isometric", 1),
+		`orientation is "conical"`:         strings.Replace(tmx(), "orthogonal", "conical", 1),
+		"folds the map into a line":        strings.Replace(tmx(), `"orthogonal"`, `"oblique" skewx="16" skewy="16"`, 1),
 		`orientation is "hexagonal"`:       strings.Replace(tmj(`"layers": []`), "orthogonal", "hexagonal", 1),
 		"tilewidth and tileheight":         `<map/>`,
 		"nothing to import":                tmx(row("a", "", 0, 0)),

@@ -161,3 +161,28 @@ func TestVoxRefusals(t *testing.T) {
 	far := voxFile(dot(1), group(0, 1, 2), transform(1, 3, "_t", "0 -1 0"), transform(2, 3, "_t", "1000 -1000 1000"), shape(3, 0))
 	wantRefusal(t, folder(t, "m.vox", far), Options{ChunkSize: 1024}, roles.TooLarge, "smaller --chunk-size")
 }
+
+// tower has a visible spawn in a named group, a model in a named layer, a material and a palette note.
+var tower = voxFile(
+	model([3]int{4, 4, 4}, 2, 2, 2, 1, 2, 2, 3, 1), dot(2), shape(10, 0), shape(11, 1), transform(0, 1), group(1, 2, 5, 6), group(3, 4),
+	voxChunk("LAYR", ints(0)+dict("_name", "0")+ints(-1)), voxChunk("LAYR", ints(1)+dict("_name", "W\xe4ter")+ints(-1)),
+	voxChunk("nTRN", ints(2)+dict("_name", "keep")+ints(3, -1, 0, 1)+dict("_t", "10 0 0")),
+	voxChunk("nTRN", ints(4)+dict("_name", "spawn")+ints(10, -1, 0, 1)+dict("_t", "0 3 0")),
+	voxChunk("nTRN", ints(5)+dict()+ints(11, -1, 1, 1)+dict()), voxChunk("nTRN", ints(6)+dict()+ints(11, -1, 0, 1)+dict()),
+	voxChunk("MATL", ints(1)+dict("_type", "_diffuse")), voxChunk("MATL", ints(2)+dict("_type", "_glass", "_ior", "0.25")),
+	voxChunk("NOTE", ints(2, 0, 4)+"lava"),
+)
+
+func TestAVoxFilesNamesAndMaterials(t *testing.T) {
+	w := load(t, folder(t, "m.vox", tower), Options{})
+	const pillar = "[10.5 0 -3.5] [-0.5 0 -0.5] [0.5 2 0.5]"
+	for id, want := range map[string]string{"1": "spawn 0 " + pillar, "2": "keep 0 " + pillar, "3": " W\uFFFDter [0.5 0 -0.5] [-0.5 0 -0.5] [0.5 1 0.5]"} {
+		o := w.objects[id]
+		equal(t, "object "+id, fmt.Sprintf("%s %s %v %v %v", o.Name, o.Layer, o.Position, o.Shapes[0].Min, o.Shapes[0].Max), want)
+	}
+	equal(t, "the objects", w.Objects, 3)
+	equal(t, "the spawn, on top of its voxels", w.Manifest.Spawn, [3]float64{10.5, 2, -3.5})
+	equal(t, "the materials", w.cells["voxels"][[3]int{10, 0, -4}].Properties.String()+w.cells["voxels"][[3]int{0, 0, -1}].Properties.String(),
+		`null{"material":{"ior":0.25,"type":"glass"}}`)
+	equal(t, "the notes", w.legend(t, "palette_notes"), `["","lava"]`)
+}

@@ -23,7 +23,7 @@ const (
 // number for a tile.
 type Layer struct {
 	world  *World
-	name   string
+	header *chunk.Layer
 	tile   func(kind uint32) chunk.Tile
 	blocks map[chunk.Coord]*block
 	latest *block // of the latest Set
@@ -32,7 +32,7 @@ type Layer struct {
 
 // block is one layer's cells in one chunk: at first as a list, later as a grid.
 type block struct {
-	name      string
+	header    *chunk.Layer
 	tile      func(kind uint32) chunk.Tile
 	low, high [3]int // inclusive
 	list      []cell
@@ -45,9 +45,10 @@ type cell struct {
 	kind uint32
 }
 
-// BeginLayer starts a layer. tile may be called until Finish returns.
-func (w *World) BeginLayer(name string, tile func(kind uint32) chunk.Tile) *Layer {
-	return &Layer{world: w, name: name, tile: tile, blocks: map[chunk.Coord]*block{}}
+// BeginLayer starts a layer with header's name, class, offset and properties. tile may
+// be called until Finish returns.
+func (w *World) BeginLayer(header chunk.Layer, tile func(kind uint32) chunk.Tile) *Layer {
+	return &Layer{world: w, header: &header, tile: tile, blocks: map[chunk.Coord]*block{}}
 }
 
 // Set fills a cell, in place of whatever the layer had there.
@@ -84,7 +85,7 @@ func (l *Layer) enter(at [3]float64) error {
 	if err != nil {
 		return err
 	}
-	l.latest = &block{name: l.name, tile: l.tile, low: [3]int{w.size, w.size, w.size}}
+	l.latest = &block{header: l.header, tile: l.tile, low: [3]int{w.size, w.size, w.size}}
 	l.blocks[coord], p.blocks = l.latest, append(p.blocks, l.latest)
 	return w.job.Spend(blockBytes)
 }
@@ -163,7 +164,8 @@ func (b *block) layer() (chunk.Layer, error) {
 			return chunk.Layer{}, err
 		}
 	}
-	l := chunk.Layer{Name: b.name, Min: b.low, Dim: b.dim(), Cells: b.grid, Palette: make([]chunk.Tile, len(b.kinds))}
+	l := *b.header
+	l.Min, l.Dim, l.Cells, l.Palette = b.low, b.dim(), b.grid, make([]chunk.Tile, len(b.kinds))
 	for i, kind := range b.kinds {
 		l.Palette[i] = b.tile(kind)
 	}

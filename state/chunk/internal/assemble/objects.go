@@ -2,7 +2,6 @@ package assemble
 
 import (
 	"math"
-	"strings"
 
 	"github.com/worldnode/worldnode/state/chunk"
 )
@@ -12,16 +11,11 @@ const (
 	visitBytes  = 8 // holds no memory, but bounds the time that overlapping shapes take
 )
 
-// IsSpawn reports whether o marks where players start.
-func IsSpawn(o *chunk.Object) bool {
-	return strings.EqualFold(strings.TrimSpace(o.Name), "spawn") || strings.EqualFold(strings.TrimSpace(o.Class), "spawn")
-}
-
 // AddObject lists o in the chunk that holds at, and in each that its shapes may
 // reach. It sets o.Position for each.
 func (w *World) AddObject(at [3]float64, o chunk.Object) error {
 	w.listed++
-	held := len(o.Properties)
+	held := len(o.Properties) + len(o.Name)
 	for _, s := range o.Shapes {
 		held += 64 + 8*len(s.Outline)
 	}

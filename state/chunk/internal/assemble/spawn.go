@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/internal/clip"
 )
 
 // spawnReach is how many square metres around the middle are searched.
@@ -158,7 +159,7 @@ func freeCells(c *chunk.Chunk) iter.Seq2[spot, bool] {
 	}
 }
 
-// summit returns a spot on c's cells or triangles, at target or near it, and the
+// summit returns a spot on what collides in c, at target or near it, and the
 // height of the highest surface there.
 func summit(c *chunk.Chunk, target spot) (s spot, y float64, ok bool) {
 	near := nearest{target: target}
@@ -186,8 +187,19 @@ func summit(c *chunk.Chunk, target spot) (s spot, y float64, ok bool) {
 	return near.best, y, near.found
 }
 
+// trianglesOf yields the triangles of c's meshes, and of the tops of its solid objects.
 func trianglesOf(c *chunk.Chunk) iter.Seq[[3][3]float64] {
 	return func(yield func([3][3]float64) bool) {
+		for i := range c.Objects {
+			for _, s := range c.Objects[i].Shapes {
+				top := topOf(&c.Objects[i], s, float64(c.Size))
+				for k := 2; k < len(top); k++ {
+					if !yield([3][3]float64{top[0], top[k-1], top[k]}) {
+						return
+					}
+				}
+			}
+		}
 		for _, m := range c.Meshes {
 			for corners := range slices.Chunk(m.Indices, 3) {
 				var t [3][3]float64
@@ -201,6 +213,24 @@ func trianglesOf(c *chunk.Chunk) iter.Seq[[3][3]float64] {
 			}
 		}
 	}
+}
+
+// topOf returns the part of a convex shape's top that lies in a chunk, if it can be stood on.
+func topOf(o *chunk.Object, s chunk.Shape, size float64) (top []clip.Point) {
+	if o.Walkable {
+		return nil
+	}
+	outline := s.Outline
+	if s.Kind == chunk.Box {
+		outline = [][2]float32{{s.Min[0], s.Min[2]}, {s.Min[0], s.Max[2]}, {s.Max[0], s.Max[2]}, {s.Max[0], s.Min[2]}}
+	}
+	for _, p := range outline {
+		top = append(top, clip.Point{float64(o.Position[0] + p[0]), float64(o.Position[1] + s.Max[1]), float64(o.Position[2] + p[1])})
+	}
+	for _, axis := range [...]int{0, 2} {
+		top = clip.Side(nil, clip.Side(nil, top, axis, 0, true), axis, size, false)
+	}
+	return top
 }
 
 // heightOn returns where the upright line through s meets t, if it does.

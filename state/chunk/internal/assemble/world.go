@@ -25,9 +25,9 @@ var (
 
 // World is a map being assembled. After an error it is of no more use.
 type World struct {
-	Spawn      *[3]float64 // nil lets Finish choose
-	Flat       bool        // players walk among the cells at y = 0, and not on top of them
+	Flat       bool // players walk among the cells at y = 0, and not on top of them
 	Properties value.Value
+	Legend     any // what Finish encodes as the legend's JSON, or nil
 
 	job    *source.Job
 	size   int
@@ -36,6 +36,8 @@ type World struct {
 	mesh   int   // counts calls of BeginMesh
 	name   string
 	listed int // counts calls of AddObject
+	marker marker
+	images []byte
 }
 
 // part is what has been given to one chunk.
@@ -50,6 +52,16 @@ type part struct {
 type Placed struct {
 	Coord chunk.Coord
 	Data  []byte
+}
+
+// Result is a finished map.
+type Result struct {
+	Manifest chunk.Manifest
+	Chunks   []Placed
+	Blobs    [][]byte // what the manifest links to
+
+	SpawnFrom    string // the name of the object that gave the spawn, if one did
+	SpawnGuessed bool
 }
 
 // New returns an empty world of chunks with this edge.
@@ -92,7 +104,7 @@ func (w *World) errTooFar(p [3]float64) error {
 }
 
 // Finish encodes the chunks, in the order of their coordinates.
-func (w *World) Finish() (chunk.Manifest, []Placed, error) {
+func (w *World) Finish() (*Result, error) {
 	var placed []Placed
 	var matter, all box
 	welded := map[[3]float32]uint32{}
@@ -107,7 +119,7 @@ func (w *World) Finish() (chunk.Manifest, []Placed, error) {
 			err = w.job.Spend(len(data))
 		}
 		if err != nil {
-			return chunk.Manifest{}, nil, fmt.Errorf("chunk %s: %w", coord, err)
+			return nil, fmt.Errorf("chunk %s: %w", coord, err)
 		}
 		placed = append(placed, Placed{coord, data})
 		if matter.empty() {
@@ -116,24 +128,28 @@ func (w *World) Finish() (chunk.Manifest, []Placed, error) {
 		c.Objects = slices.DeleteFunc(c.Objects, func(o chunk.Object) bool { return o.Walkable })
 		matter.addChunk(c, coord)
 		if err := w.job.Tick(1); err != nil {
-			return chunk.Manifest{}, nil, err
+			return nil, err
 		}
 	}
 	if matter.empty() {
 		matter = all
 	}
 	if matter.empty() {
-		return chunk.Manifest{}, nil, roles.Invalid.Errorf("it holds nothing to import: no tiles, visible voxels, triangles or objects")
+		return nil, roles.Invalid.Errorf("it holds nothing to import: no tiles, visible voxels, triangles or objects")
 	}
-	m := chunk.Manifest{ChunkSize: w.size, Bounds: matter.Bounds, Properties: w.Properties}
+	r := &Result{Chunks: placed, SpawnFrom: w.marker.name, SpawnGuessed: !w.marker.certain()}
+	r.Manifest = chunk.Manifest{ChunkSize: w.size, Bounds: matter.Bounds, Spawn: w.marker.at, Properties: w.Properties}
 	var err error
-	if w.Spawn != nil {
-		m.Spawn = *w.Spawn
-	} else if m.Spawn, err = w.chooseSpawn(placed, *m.Bounds); err != nil {
-		return chunk.Manifest{}, nil, err
+	if w.marker.rank == 0 {
+		if r.Manifest.Spawn, err = w.chooseSpawn(placed, *matter.Bounds); err != nil {
+			return nil, err
+		}
 	}
-	_, err = m.Value()
-	return m, placed, err
+	if err := w.attach(r); err != nil {
+		return nil, err
+	}
+	_, err = r.Manifest.Value()
+	return r, err
 }
 
 // build makes one chunk, and forgets its part.

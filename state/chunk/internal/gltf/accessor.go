@@ -27,7 +27,7 @@ const (
 
 var (
 	componentBytes = map[int]int{signedByte: 1, unsignedByte: 1, signedShort: 2, unsignedShort: 2, unsignedInt: 4, float: 4}
-	typeWidths     = map[string]int{"SCALAR": 1, "VEC3": 3, "VEC4": 4}
+	typeWidths     = map[string]int{"SCALAR": 1, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 )
 
 func isIndex(componentType int) bool {

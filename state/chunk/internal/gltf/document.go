@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -14,16 +15,22 @@ const Magic = "glTF"
 
 // document is what an import needs of the JSON.
 type document struct {
-	Asset              asset
-	Scene              int
-	Scenes             []scene
-	Nodes              []node
-	Meshes             []mesh
-	Skins              []struct{ Joints []int }
-	Accessors          []accessor
-	BufferViews        []bufferView
-	Buffers            []buffer
-	ExtensionsRequired []string
+	Asset     asset
+	Scene     int
+	Scenes    []scene
+	Nodes     []node
+	Meshes    []mesh
+	Skins     []skin
+	Materials []struct {
+		Name   string
+		Extras json.RawMessage
+	}
+	Accessors                          []accessor
+	BufferViews                        []bufferView
+	Buffers                            []buffer
+	ExtensionsRequired, ExtensionsUsed []string
+	Extensions                         extensions
+	Extras                             json.RawMessage
 }
 
 type scene struct {
@@ -38,29 +45,32 @@ type node struct {
 	Matrix, Translation, Rotation, Scale []float64
 	Weights                              []float32
 	Extras                               json.RawMessage
-	Extensions                           struct {
-		Instancing *struct {
-			Attributes struct{ Translation, Rotation, Scale *int }
-		} `json:"EXT_mesh_gpu_instancing"`
-	}
+	Extensions                           extensions
 }
 
 type mesh struct {
 	Name       string
 	Primitives []primitive
 	Weights    []float32
+	Extras     json.RawMessage
 }
 
 type primitive struct {
-	Attributes    attributes
-	Indices, Mode *int
-	Targets       []attributes
-	Extensions    struct {
+	Attributes              attributes
+	Indices, Mode, Material *int
+	Targets                 []attributes
+	Extensions              struct {
 		Draco *struct{} `json:"KHR_draco_mesh_compression"`
 	}
 }
 
-type attributes struct{ Position *int }
+type attributes struct {
+	Position    *int
+	Joints      *int `json:"JOINTS_0"`
+	Weights     *int `json:"WEIGHTS_0"`
+	MoreJoints  *int `json:"JOINTS_1"`
+	MoreWeights *int `json:"WEIGHTS_1"`
+}
 
 type accessor struct {
 	BufferView                       *int
@@ -132,7 +142,28 @@ func (a asset) check() error {
 // those that change only how a scene looks or sounds.
 var harmless = []string{
 	"KHR_mesh_quantization", "EXT_mesh_gpu_instancing", "KHR_node_visibility", "KHR_animation_pointer",
-	"_materials_", "_texture_", "_lights_", "_techniques_", "_xmp", "_audio", "MSFT_packing_",
+	"_materials_", "_texture_", "_lights_", "_techniques_", "_xmp", "_audio", "MSFT_packing_", "MSFT_lod",
+	omiBody, omiShapes, omiCollider, omiSpawn, khrBodies, khrShapes, khrOldShapes,
+}
+
+// handedOn are the extensions about physics that declare no collider. They become properties.
+var handedOn = []string{"OMI_physics_joint", "OMI_physics_gravity"}
+
+func understood(extension string) bool {
+	return slices.ContainsFunc(harmless, func(part string) bool { return strings.Contains(extension, part) })
+}
+
+var aboutCollision = regexp.MustCompile(`(?i)physics|collider|collision|rigid_?bod`)
+
+// checkUsed refuses a file whose colliders would be lost. Exporters seldom mark
+// such an extension as required, since a viewer can do without it.
+func checkUsed(extensions []string) error {
+	for _, name := range extensions {
+		if aboutCollision.MatchString(name) && !understood(name) && !slices.Contains(handedOn, name) {
+			return fmt.Errorf("it declares physics with the extension %.60q, which is not supported; export it with %s or %s, or without physics", name, khrBodies, omiBody)
+		}
+	}
+	return nil
 }
 
 const exportPlain = "export it without mesh compression"
@@ -144,7 +175,7 @@ func checkRequired(extensions []string) error {
 			return errDraco
 		case strings.HasSuffix(name, "_meshopt_compression"):
 			return fmt.Errorf("its meshes are compressed with meshopt (%.60q), which is not supported; %s", name, exportPlain)
-		case !slices.ContainsFunc(harmless, func(part string) bool { return strings.Contains(name, part) }):
+		case !understood(name) && !slices.Contains(handedOn, name):
 			return fmt.Errorf("it requires the extension %.60q, which is not supported and may change its geometry; export it without", name)
 		}
 	}

@@ -36,6 +36,33 @@ func (m *matrix) mirrors() bool {
 // yaw returns how far m turns the z axis about y, in degrees.
 func (m *matrix) yaw() float64 { return math.Atan2(m[2][0], m[2][2]) * 180 / math.Pi }
 
+// stretch returns how much m lengthens the axis that it lengthens most.
+func (m *matrix) stretch() (most float64) {
+	for _, axis := range m[:3] {
+		most = max(most, math.Hypot(math.Hypot(axis[0], axis[1]), axis[2]))
+	}
+	return most
+}
+
+// fromColumns reads a matrix as glTF writes one: 16 numbers, column by column.
+func fromColumns[F float32 | float64](numbers []F) (m matrix) {
+	for column := range m {
+		for row := range m[column] {
+			m[column][row] = float64(numbers[4*column+row])
+		}
+	}
+	return m
+}
+
+// columns is the reverse of fromColumns.
+func (m *matrix) columns() (numbers [16]float64) {
+	for column := range m {
+		copy(numbers[4*column:], m[column][:])
+	}
+	numbers[15] = 1
+	return numbers
+}
+
 // compose scales, rotates by a quaternion and translates. Each may be empty.
 func compose[F float32 | float64](translation, rotation, scale []F) matrix {
 	m := identity
@@ -65,7 +92,7 @@ func (n *node) transform() (matrix, error) {
 		return matrix{}, errors.New("a matrix has 16 numbers, a rotation 4, and a translation or a scale 3")
 	}
 	if m := n.Matrix; len(m) > 0 {
-		return matrix{[3]float64(m), [3]float64(m[4:]), [3]float64(m[8:]), [3]float64(m[12:])}, nil
+		return fromColumns(m), nil
 	}
 	return compose(n.Translation, n.Rotation, n.Scale), nil
 }

@@ -17,10 +17,11 @@ const surfaceBytes = 128
 
 // surface is a primitive with at least one triangle.
 type surface struct {
-	positions []float32
-	indices   []uint32 // nil takes the positions in order
-	mode      int
-	triangles int
+	positions  []float32
+	indices    []uint32 // nil takes the positions in order
+	mode       int
+	triangles  int
+	attributes *attributes
 }
 
 // triangle returns the corners of the i-th triangle.
@@ -38,10 +39,32 @@ func (s *surface) triangle(i int) (t [3][3]float64, err error) {
 				return t, fmt.Errorf("a triangle uses vertex %d of %d", corner, len(s.positions)/3)
 			}
 		}
-		p := s.positions[3*corner:]
-		t[k] = [3]float64{float64(p[0]), float64(p[1]), float64(p[2])}
+		t[k] = s.vertex(corner)
 	}
 	return t, nil
+}
+
+func (s *surface) vertex(i int) [3]float64 {
+	p := s.positions[3*i:]
+	return [3]float64{float64(p[0]), float64(p[1]), float64(p[2])}
+}
+
+// each gives the triangles at a place, turned back if that mirrors them.
+func (s *surface) each(place *matrix, visit func([3][3]float64) error) error {
+	second, third := 1, 2
+	if place.mirrors() {
+		second, third = 2, 1
+	}
+	for i := range s.triangles {
+		t, err := s.triangle(i)
+		if err != nil {
+			return err
+		}
+		if err := visit([3][3]float64{place.apply(t[0]), place.apply(t[second]), place.apply(t[third])}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // surfaces returns what a node's mesh shows.
@@ -77,6 +100,7 @@ func (r *reader) surface(p *primitive, weights []float32) (s surface, err error)
 	if err := r.job.Spend(surfaceBytes * (1 + len(p.Targets))); err != nil {
 		return s, err
 	}
+	s.attributes = &p.Attributes
 	if s.mode = modeTriangles; p.Mode != nil {
 		s.mode = *p.Mode
 	}
@@ -140,8 +164,11 @@ type copies struct {
 }
 
 func (r *reader) copies(n *node) (c copies, err error) {
-	if n.Extensions.Instancing == nil {
-		return copies{count: 1}, nil
+	var instancing struct {
+		Attributes struct{ Translation, Rotation, Scale *index }
+	}
+	if has, err := n.Extensions.decode("EXT_mesh_gpu_instancing", &instancing); !has || err != nil {
+		return copies{count: 1}, err
 	}
 	count := -1
 	read := func(index *int, wantType string) (list []float32) {
@@ -157,8 +184,8 @@ func (r *reader) copies(n *node) (c copies, err error) {
 		count = r.Accessors[*index].Count
 		return list
 	}
-	a := n.Extensions.Instancing.Attributes
-	c = copies{1, read(a.Translation, "VEC3"), read(a.Rotation, "VEC4"), read(a.Scale, "VEC3")}
+	a := instancing.Attributes
+	c = copies{1, read(a.Translation.get(), "VEC3"), read(a.Rotation.get(), "VEC4"), read(a.Scale.get(), "VEC3")}
 	if count >= 0 {
 		c.count = count
 	}

@@ -77,6 +77,28 @@ func (j *Job) readFile(path string) ([]byte, error) {
 	return data, nil
 }
 
+func listFiles(dir string) (names []string) {
+	entries, _ := os.ReadDir(dir) // a folder above the map's may well be closed to its user
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+// Within reports whether the file at path lies below dir, once links are followed.
+func Within(path, dir string) bool {
+	real := func(path string) string {
+		path, _ = filepath.Abs(inAnyCase(path))
+		path, _ = filepath.EvalSymlinks(path) // empty if either fails
+		return path
+	}
+	path, dir = real(path), real(dir)
+	rest, err := filepath.Rel(dir, path)
+	return path != "" && dir != "" && err == nil && filepath.IsLocal(rest)
+}
+
 func fileError(path string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return roles.NotFound.Errorf("there is no file %.300q", path)

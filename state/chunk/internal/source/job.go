@@ -22,7 +22,9 @@ const (
 // Job is one import. It is used from one goroutine.
 type Job struct {
 	// Load returns a file's content. NewJob makes it read the disk.
-	Load     func(path string) ([]byte, error)
+	Load func(path string) ([]byte, error)
+	// List returns the names of a folder's files, sorted, or none if it cannot be read.
+	List     func(dir string) []string
 	Warnings []string
 
 	ctx      context.Context
@@ -36,7 +38,7 @@ type Job struct {
 // NewJob starts an import. progress may be nil.
 func NewJob(ctx context.Context, progress func(stage string, done, total int64)) *Job {
 	j := &Job{ctx: ctx, progress: progress}
-	j.Load = j.readFile
+	j.Load, j.List = j.readFile, listFiles
 	return j
 }
 

@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/value"
@@ -57,4 +60,35 @@ func Properties(properties map[string]any) (value.Value, error) {
 		return nil, fmt.Errorf("its properties: %s", Printable(err))
 	}
 	return v, nil
+}
+
+// Verdict is what custom properties say to a question of yes or no.
+type Verdict uint8
+
+// The verdicts. Unsaid is zero, so cmp.Or finds the first that was given.
+const (
+	Unsaid Verdict = iota
+	No
+	Yes
+)
+
+// Flag reads the properties of these names, in any letter case, each a bool or
+// its text. If they differ, Yes wins.
+func Flag(properties map[string]any, names ...string) (v Verdict) {
+	for name, x := range properties {
+		if !slices.Contains(names, strings.ToLower(strings.TrimSpace(name))) {
+			continue
+		}
+		if truth, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(fmt.Sprint(x)))); truth {
+			v = Yes
+		} else if err == nil {
+			v = max(v, No)
+		}
+	}
+	return v
+}
+
+// Solid reads the properties that say whether something collides.
+func Solid(properties map[string]any) Verdict {
+	return Flag(properties, "solid", "collides", "collidable")
 }

@@ -2,14 +2,18 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/worldnode/worldnode/roles"
 )
@@ -28,10 +32,29 @@ func Text(data []byte) ([]byte, error) {
 	if len(data) > maxTextBytes {
 		return nil, roles.TooLarge.Errorf("it has %d bytes of text and the limit is %d MiB; save it compressed, or as .glb", len(data), maxTextBytes>>20)
 	}
-	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Bytes(data)
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text, err
+}
+
+// Declared decodes the rest of a result of Text whose XML declaration names an encoding.
+func Declared(encoding string, rest io.Reader) (io.Reader, error) {
+	switch strings.ToLower(encoding) {
+	case "utf8", "utf-16", "utf-16le", "utf-16be", "us-ascii": // Text has turned UTF-16 into UTF-8
+		return rest, nil
+	case "iso-8859-1", "latin1", "windows-1252":
+		return charmap.Windows1252.NewDecoder().Reader(rest), nil
 	}
-	return bytes.TrimPrefix(data, []byte("\ufeff")), nil
+	return nil, errors.New("save it as UTF-8")
+}
+
+// LoadText returns a companion file's text, and accounts for what that decodes to.
+func (j *Job) LoadText(path string) ([]byte, error) {
+	data, err := j.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	text, err := Text(data)
+	return text, cmp.Or(err, j.Spend(8*len(text)))
 }
 
 // Opens reports whether c is the first thing in text.

@@ -1,11 +1,15 @@
 package tiled
 
 import (
+	"cmp"
 	"fmt"
+	"math"
+	"slices"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/chunk/internal/assemble"
+	"github.com/worldnode/worldnode/state/chunk/internal/source"
 )
 
 // slack is how far, in cells, a shape may stray from its cell and be pulled back
@@ -19,40 +23,47 @@ type body struct {
 	overhang []chunk.Shape // reaching out of it, which only an object's may
 }
 
-// body returns how a gid of this tile collides where its layer has no say.
-func (r *reader) body(sp *sprite, gid uint32) (*body, error) {
-	if b, ok := r.bodies[gid]; ok {
-		return b, nil
-	}
-	b := &body{full: sp.solid == yes && len(sp.figures) == 0}
-	box := sp.sizeOr(r.cell)
+var unitSquare = figure{points: []point{{}, {1, 0}, {1, 1}, {0, 1}}}
+
+// bodyOf returns how a gid of this tile collides in a layer.
+func (r *reader) bodyOf(l *flat, sp *sprite, gid uint32) (*body, error) {
+	b, cell := new(body), r.grid.cell
+	box := sp.sizeOr(cell)
 	if sp.TileRenderSize == "grid" {
-		box = r.cell
+		box = cell
 	}
-	draw := sp.drawn(gid, box, r.cell)
-	for _, f := range sp.figures {
-		if err := r.job.Spend(pointBytes * len(f.points)); err != nil {
-			return nil, err
+	draw := sp.drawn(gid, box, cell)
+	switch {
+	case !l.chosen && (l.solid() == source.No || sp.solid == source.No):
+	case l.chosen || l.solid() == source.Yes || (sp.solid == source.Yes && len(sp.figures) == 0):
+		// A tileset's offset takes a tile that is as large as a cell off that cell. For
+		// art of another size it is the way to stand it on its cell, which so stays.
+		var by point
+		if box == cell {
+			by = r.grid.ground(sp.offsetIn(box, cell))
 		}
-		b.add(f.moved(func(p point) point {
-			p = draw(p)
-			return point{p.X / r.cell.X, p.Y/r.cell.Y + 1}
-		}))
+		b.add(unitSquare.moved(by.plus))
+	default:
+		for _, f := range sp.figures {
+			if err := r.job.Spend(pointBytes * len(f.points)); err != nil {
+				return nil, err
+			}
+			b.add(f.moved(func(p point) point { return r.grid.ground(draw(p)).plus(r.grid.anchor()) }))
+		}
 	}
-	r.bodies[gid] = b
 	return b, nil
 }
 
 // add takes a figure that is measured in cells.
 func (b *body) add(f figure) {
-	near, unit := true, point{1, 1}
+	near := true
 	within := f.moved(func(p point) point {
 		near = near && min(p.X, p.Y) >= -slack && max(p.X, p.Y) <= 1+slack
 		return point{min(max(p.X, 0), 1), min(max(p.Y, 0), 1)}
-	}).shape(unit)
+	}).shape()
 	switch {
 	case !near:
-		b.overhang = append(b.overhang, f.shape(unit))
+		b.overhang = append(b.overhang, f.shape())
 	case within.Kind == chunk.Box && within.Min == [3]float32{} && within.Max == [3]float32{1, 1, 1}:
 		b.full = true
 	default:
@@ -60,75 +71,134 @@ func (b *body) add(f figure) {
 	}
 }
 
-var passable, filled = &body{}, &body{full: true}
-
-// bodyIn returns how a gid collides in a layer.
-func (r *reader) bodyIn(l *flat, gid uint32) (*body, error) {
-	var sp *sprite // nil if the tileset says nothing of it
-	if s, id := r.shelf.find(gid); s != nil {
-		sp = s.sprites[id]
-	}
-	switch {
-	case l.solid == chosen:
-		return filled, nil
-	case l.solid == no || (sp != nil && sp.solid == no):
-		return passable, nil
-	case l.solid == yes:
-		return filled, nil
-	case sp == nil:
-		return passable, nil
-	}
-	return r.body(sp, gid)
+// stamp is a gid as one layer places it.
+type stamp struct {
+	kind  uint32        // the gid, with the number that chunks give its tile
+	loose []chunk.Shape // what collides as an object
+	joins bool          // loose is the whole cell, which may share an object with the next
 }
 
-// addCells adds a tile layer, which is the number-th layer of the map.
-func (r *reader) addCells(l *flat, number int) error {
-	cells := r.world.BeginLayer(l.Name, func(gid uint32) chunk.Tile {
-		b, _ := r.bodyIn(l, gid) // it has succeeded before, below
-		t := chunk.Tile{ID: gid & gidNumber, Flip: flipOf(gid), Solid: b.full}
-		if !b.full {
-			t.Shapes = b.shapes
-		}
-		return t
-	})
-	var latest uint32
-	var b *body // latest's
-	place := func(at [3]int, gid uint32) (err error) {
-		if r.cells++; r.cells > assemble.MaxCells {
-			return roles.TooLarge.Errorf("the map has more than %d tiles; split it into several", assemble.MaxCells)
-		}
-		if gid != latest {
-			if b, err = r.bodyIn(l, gid); err != nil {
-				return err
-			}
-			latest, r.collides = gid, r.collides || b.full || len(b.shapes)+len(b.overhang) > 0
-		}
-		if len(b.overhang) > 0 {
-			o := chunk.Object{ID: fmt.Sprintf("tile:%d:%d,%d", number, at[0], at[2]), Class: "tile", Shapes: b.overhang}
-			if err := r.world.AddObject([3]float64{float64(at[0]), 0, float64(at[2])}, o); err != nil {
-				return err
-			}
-		}
-		return cells.Set(at, gid)
+// placer adds one tile layer. The layer's offset moves its tiles by whole cells. If
+// a part of a cell is left over, no cell can hold a tile's collision, and objects do.
+type placer struct {
+	*reader
+	layer  *flat
+	number int // of the layer
+	cells  *assemble.Layer
+	shift  [2]int
+	rest   point
+
+	stamps map[uint32]*stamp     // by gid
+	tiles  map[uint32]chunk.Tile // by kind
+
+	// run is a row of whole cells that are to become one object.
+	run struct {
+		from   [3]int
+		length int
 	}
+}
+
+const stampBytes = 192
+
+// addCells adds a tile layer, which is the number-th layer of the import.
+func (r *reader) addCells(l *flat, number int) error {
+	p := &placer{reader: r, layer: l, number: number, stamps: map[uint32]*stamp{}}
+	whole := point{math.Ceil(l.offset.X - 0.5), math.Ceil(l.offset.Y - 0.5)}
+	p.shift, p.rest = [2]int{int(whole.X), int(whole.Y)}, snapped(l.offset.minus(whole))
+	tiles := map[uint32]chunk.Tile{}
+	header := chunk.Layer{Name: l.Name, Class: l.label.Class, Properties: l.label.Properties, Offset: [3]float32{float32(p.rest.X), 0, float32(p.rest.Y)}}
+	p.tiles, p.cells = tiles, r.world.BeginLayer(header, func(kind uint32) chunk.Tile { return tiles[kind] })
 	for i := range l.Chunks {
-		p := &l.Chunks[i]
-		column, row := 0, 0
-		err := r.decoder.each(p, l.Encoding, l.Compression, func(gid uint32) error {
-			if gid&gidNumber != 0 {
-				if err := place([3]int{int(p.X) + column, 0, int(p.Y) + row}, gid&^gidHexTurn); err != nil {
-					return err
-				}
-			}
-			if column++; column == p.Width {
-				column, row = 0, row+1
-			}
-			return r.job.Tick(1)
-		})
-		if err != nil {
+		if err := p.addPatch(&l.Chunks[i]); err != nil {
 			return err
 		}
-		p.Data = payload{}
 	}
-	return cells.End()
+	return cmp.Or(p.endRun(), p.cells.End())
+}
+
+func (p *placer) addPatch(patch *patch) error {
+	left, top := int(patch.X)+int(p.layer.X), int(patch.Y)+int(p.layer.Y)
+	column, row := 0, 0
+	var latest uint32
+	var s *stamp // latest's
+	err := p.decoder.each(patch, p.layer.Encoding, p.layer.Compression, func(gid uint32) (err error) {
+		if gid&gidNumber != 0 {
+			if gid != latest {
+				if s, err = p.stamp(gid &^ gidHexTurn); err != nil {
+					return err
+				}
+				latest = gid
+			}
+			x, z := p.grid.cellAt(left+column, top+row)
+			if err := p.place([3]int{x + p.shift[0], 0, z + p.shift[1]}, s); err != nil {
+				return err
+			}
+		}
+		if column++; column == patch.Width {
+			column, row = 0, row+1
+		}
+		return p.job.Tick(1)
+	})
+	patch.Data = payload{}
+	return err
+}
+
+func (p *placer) stamp(gid uint32) (*stamp, error) {
+	if s := p.stamps[gid]; s != nil {
+		return s, nil
+	}
+	sp, kind, err := p.tile(p.layer.level.shelf, gid)
+	if err != nil {
+		return nil, err
+	}
+	b, err := p.bodyOf(p.layer, sp, gid)
+	if err != nil {
+		return nil, err
+	}
+	p.collides = p.collides || b.full || len(b.shapes)+len(b.overhang) > 0
+	s := &stamp{kind: kind, loose: b.overhang}
+	t := chunk.Tile{ID: kind & gidNumber, Flip: flipOf(gid), Class: sp.label.Class, Properties: sp.label.Properties}
+	switch aligned := p.rest == (point{}); {
+	case aligned && b.full:
+		t.Solid = true
+	case aligned:
+		t.Shapes = b.shapes
+	case b.full:
+		s.loose, s.joins = append(s.loose, unitSquare.shape()), len(b.overhang) == 0
+	default:
+		s.loose = slices.Concat(s.loose, b.shapes)
+	}
+	p.stamps[gid], p.tiles[kind] = s, t
+	return s, p.job.Spend(stampBytes)
+}
+
+func (p *placer) place(at [3]int, s *stamp) (err error) {
+	if p.Cells++; p.Cells > assemble.MaxCells {
+		return roles.TooLarge.Errorf("the map has more than %d tiles; split it into several", assemble.MaxCells)
+	}
+	switch run := &p.run; {
+	case s.joins && run.length > 0 && at == [3]int{run.from[0] + run.length, 0, run.from[2]}:
+		run.length++
+	case s.joins:
+		err = p.endRun()
+		run.from, run.length = at, 1
+	case len(s.loose) > 0:
+		err = p.addLoose(at, s.loose)
+	}
+	if err != nil {
+		return err
+	}
+	return p.cells.Set(at, s.kind)
+}
+
+func (p *placer) endRun() error {
+	if p.run.length == 0 {
+		return nil
+	}
+	return p.addLoose(p.run.from, []chunk.Shape{{Kind: chunk.Box, Max: [3]float32{float32(p.run.length), 1, 1}}})
+}
+
+func (p *placer) addLoose(at [3]int, shapes []chunk.Shape) error {
+	o := chunk.Object{ID: fmt.Sprintf("tile:%d:%d,%d", p.number, at[0], at[2]), Class: "tile", Shapes: shapes, Layer: p.layer.Name}
+	return p.world.AddObject(p.rest.plus(point{float64(at[0]), float64(at[2])}).onGround(), o)
 }

@@ -17,27 +17,42 @@ import (
 // a type that reads either, or there is a field for each.
 
 type tileMap struct {
-	Orientation string     `xml:"orientation,attr"`
-	Width       int        `xml:"width,attr"`
-	Height      int        `xml:"height,attr"`
-	TileWidth   float64    `xml:"tilewidth,attr"`
-	TileHeight  float64    `xml:"tileheight,attr"`
-	Properties  properties `xml:"properties"`
-	Tilesets    []tileset  `xml:"tileset"`
-	Layers      []layer    `xml:",any"`
+	Orientation     string     `xml:"orientation,attr"`
+	Width           int        `xml:"width,attr"`
+	Height          int        `xml:"height,attr"`
+	TileWidth       float64    `xml:"tilewidth,attr"`
+	TileHeight      float64    `xml:"tileheight,attr"`
+	SkewX           float64    `xml:"skewx,attr"`
+	SkewY           float64    `xml:"skewy,attr"`
+	StaggerAxis     string     `xml:"staggeraxis,attr"`
+	StaggerIndex    string     `xml:"staggerindex,attr"`
+	Class           string     `xml:"class,attr"`
+	BackgroundColor string     `xml:"backgroundcolor,attr"`
+	Properties      properties `xml:"properties"`
+	Tilesets        []tileset  `xml:"tileset"`
+	Layers          []layer    `xml:",any"`
 }
 
 type layer struct {
 	XMLName    xml.Name   `json:"-"`
 	Type       string     `xml:"-"`
 	Name       string     `xml:"name,attr"`
+	Class      string     `xml:"class,attr"`
+	X          float64    `xml:"x,attr"` // in cells; only old files move a tile layer so
+	Y          float64    `xml:"y,attr"`
 	Width      int        `xml:"width,attr"`
 	Height     int        `xml:"height,attr"`
 	OffsetX    float64    `xml:"offsetx,attr"`
 	OffsetY    float64    `xml:"offsety,attr"`
+	ParallaxX  *float64   `xml:"parallaxx,attr"`
+	ParallaxY  *float64   `xml:"parallaxy,attr"`
+	Visible    *bool      `xml:"visible,attr"`
+	Opacity    *float64   `xml:"opacity,attr"`
+	TintColor  string     `xml:"tintcolor,attr"`
 	Properties properties `xml:"properties"`
 	Objects    []object   `xml:"object"`
 	Layers     []layer    `xml:",any"`
+	picture
 
 	// XML has these four within <data>.
 	Encoding    string  `xml:"-"`
@@ -50,6 +65,12 @@ type layer struct {
 type tileset struct {
 	FirstGID        uint32                `xml:"firstgid,attr"`
 	Source          string                `xml:"source,attr"`
+	Name            string                `xml:"name,attr"`
+	Class           string                `xml:"class,attr"`
+	TileCount       uint32                `xml:"tilecount,attr"`
+	Columns         int                   `xml:"columns,attr"`
+	Margin          float64               `xml:"margin,attr"`
+	Spacing         float64               `xml:"spacing,attr"`
 	TileWidth       float64               `xml:"tilewidth,attr"`
 	TileHeight      float64               `xml:"tileheight,attr"`
 	ObjectAlignment string                `xml:"objectalignment,attr"`
@@ -58,24 +79,61 @@ type tileset struct {
 	TileOffset      point                 `xml:"tileoffset"`
 	Tiles           tiles                 `xml:"tile"`
 	TileProperties  map[uint32]properties `xml:"-"` // before Tiled 1.2
+	Properties      properties            `xml:"properties"`
+	WangSets        []wangSet             `xml:"wangsets>wangset"`
+	// Grid is the projection in which the tiles' collision shapes were drawn.
+	Grid struct {
+		Orientation string  `xml:"orientation,attr"`
+		Width       float64 `xml:"width,attr"`
+		Height      float64 `xml:"height,attr"`
+	} `xml:"grid"`
+	picture
+}
+
+// wangSet is a set of terrains, and which of them each side and corner of a tile shows.
+type wangSet struct {
+	named
+	Colors    []named `xml:"wangcolor"`
+	WangTiles []struct {
+		TileID uint32 `xml:"tileid,attr"`
+		WangID wangID `xml:"wangid,attr"`
+	} `xml:"wangtile"`
+}
+
+type named struct {
+	Name       string     `xml:"name,attr"`
+	Class      string     `xml:"class,attr"`
+	Properties properties `xml:"properties"`
+}
+
+type wangID []int
+
+// UnmarshalXMLAttr leaves empty the hexadecimal form of before Tiled 1.5.
+func (w *wangID) UnmarshalXMLAttr(a xml.Attr) error {
+	if strings.HasPrefix(a.Value, "0x") {
+		return nil
+	}
+	return json.Unmarshal([]byte("["+a.Value+"]"), (*[]int)(w))
 }
 
 type tile struct {
-	ID          uint32  `xml:"id,attr"`
-	Type        string  `xml:"type,attr"`
-	Class       string  `xml:"class,attr"` // Type, as Tiled 1.9 spelled it
-	Width       float64 `xml:"width,attr"`
-	Height      float64 `xml:"height,attr"`
-	ImageWidth  float64 `xml:"-"`
-	ImageHeight float64 `xml:"-"`
-	XMLImage    struct {
-		Width  float64 `xml:"width,attr"`
-		Height float64 `xml:"height,attr"`
-	} `xml:"image" json:"-"`
+	ID          uint32     `xml:"id,attr"`
+	Type        string     `xml:"type,attr"`
+	Class       string     `xml:"class,attr"` // Type, as Tiled 1.9 spelled it
+	X           float64    `xml:"x,attr"`     // these four are its part of its own image
+	Y           float64    `xml:"y,attr"`
+	Width       float64    `xml:"width,attr"`
+	Height      float64    `xml:"height,attr"`
 	Properties  properties `xml:"properties"`
 	ObjectGroup struct {
-		Objects []object `xml:"object"`
+		Properties properties `xml:"properties"`
+		Objects    []object   `xml:"object"`
 	} `xml:"objectgroup"`
+	Animation []struct {
+		TileID   uint32  `xml:"tileid,attr"`
+		Duration float64 `xml:"duration,attr"`
+	} `xml:"animation>frame"`
+	picture
 }
 
 type object struct {
@@ -90,6 +148,7 @@ type object struct {
 	Width      float64    `xml:"width,attr"`
 	Height     float64    `xml:"height,attr"`
 	Rotation   *float64   `xml:"rotation,attr"`
+	Visible    *bool      `xml:"visible,attr"`
 	Properties properties `xml:"properties"`
 	form
 }
@@ -114,6 +173,21 @@ type template struct {
 type point struct {
 	X float64 `xml:"x,attr"`
 	Y float64 `xml:"y,attr"`
+}
+
+func (p point) plus(q point) point  { return point{p.X + q.X, p.Y + q.Y} }
+func (p point) minus(q point) point { return point{p.X - q.X, p.Y - q.Y} }
+func (p point) pair() [2]float64    { return [2]float64{p.X, p.Y} }
+
+// onGround returns a point of the ground in the map's three axes.
+func (p point) onGround() [3]float64 { return [3]float64{p.X, 0, p.Y} }
+
+// valueOr returns an attribute, or its default if the file leaves it out.
+func valueOr[T any](given *T, otherwise T) T {
+	if given == nil {
+		return otherwise
+	}
+	return *given
 }
 
 // mark is an empty element, or true.

@@ -41,11 +41,11 @@ func (r *reader) pattern(from, name string) (*pattern, error) {
 	return p, err
 }
 
-// instantiate fills in what o, of the file at path, leaves to its template. It
-// returns the tilesets that its gid then refers to.
-func (r *reader) instantiate(o *object, path string) (shelf, error) {
+// instantiate fills in what o, of the file at path with the tilesets own, leaves to
+// its template. It returns the tilesets that its gid then refers to.
+func (r *reader) instantiate(o *object, path string, own shelf) (shelf, error) {
 	if o.Template == "" {
-		return r.shelf, nil
+		return own, nil
 	}
 	p, err := r.pattern(path, o.Template)
 	if err != nil {
@@ -54,102 +54,101 @@ func (r *reader) instantiate(o *object, path string) (shelf, error) {
 	if err := r.job.Spend(64 * len(p.Properties)); err != nil {
 		return nil, err
 	}
-	o.Name, o.Class = cmp.Or(o.Name, p.Name), cmp.Or(o.Class, o.Type, p.Class, p.Type)
+	o.Name, o.Class, o.Visible = cmp.Or(o.Name, p.Name), cmp.Or(o.Class, o.Type, p.Class, p.Type), cmp.Or(o.Visible, p.Visible)
 	o.Rotation, o.form, o.Properties = cmp.Or(o.Rotation, p.Rotation), cmp.Or(o.form, p.form), merged(o.Properties, p.Properties)
 	if o.Width == 0 || o.Height == 0 {
 		o.Width, o.Height = p.Width, p.Height
 	}
 	if o.GID != 0 {
-		return r.shelf, nil
+		return own, nil
 	}
 	o.GID = p.GID
 	return p.shelf, nil
 }
 
 func (r *reader) addObject(in *flat, o object) error {
-	shelf, err := r.instantiate(&o, r.path)
+	shelf, err := r.instantiate(&o, in.level.path, in.level.shelf)
 	if err != nil {
 		return err
 	}
-	out := chunk.Object{ID: r.uniqueID(o.ID), Name: o.Name, Class: cmp.Or(o.Class, o.Type)}
-	solid := cmp.Or(o.Properties.solid(), in.solid)
+	sp := unknown
 	added := properties{} // what a game needs to draw it
-	var figures []figure
+	var figures []figure  // on the screen
 	if o.GID&gidNumber != 0 {
-		sp, gid := spriteOf(shelf, o.GID)
-		if gid != 0 {
+		var gid uint32
+		if sp, gid, err = r.tile(shelf, o.GID); err != nil {
+			return err
+		} else if gid != 0 {
 			added["gid"] = int64(gid)
 		}
-		out.Class, o.Properties = cmp.Or(out.Class, sp.class), merged(o.Properties, sp.properties)
-		if solid = cmp.Or(o.Properties.solid(), in.solid); solid == unsaid && len(sp.figures) > 0 {
-			solid = yes
-		}
 		figures = r.figuresOfTile(&o, sp)
-	} else if f, ok := figureOf(&o, r.cell); ok {
-		figures = []figure{f}
+	} else if f, ok := figureOf(&o, r.grid.cell); ok {
+		figures = []figure{f.moved(r.grid.screen)}
 	} else if o.Text != nil {
 		added["text"] = o.Text.Text
 	}
-	for _, f := range figures {
-		out.Shapes = append(out.Shapes, f.moved(turn(o.Rotation)).shape(r.cell))
+	if !valueOr(o.Visible, true) {
+		added["visible"] = false
 	}
-	if out.Properties, err = source.Properties(merged(o.Properties, added)); err != nil {
+	out := chunk.Object{ID: r.uniqueID(in.level, o.ID), Name: o.Name, Class: cmp.Or(o.Class, o.Type, sp.label.Class), Layer: in.Name}
+	from := r.setsOf(&o, out.Class, sp)
+	var plain map[string]any
+	if plain, out.Properties, err = r.resolve(append(from, added), in.level.prefix()); err != nil {
 		return err
+	}
+	turned := turn(o.Rotation)
+	onGround := func(p point) point { return r.grid.ground(turned(p)) }
+	for _, f := range figures {
+		out.Shapes = append(out.Shapes, f.moved(onGround).shape())
 	}
 	if o.Rotation != nil {
 		out.Yaw = float32(-math.Mod(*o.Rotation, 360))
 	}
-	spawn := assemble.IsSpawn(&out)
-	out.Walkable = spawn || len(out.Shapes) == 0 || (solid != yes && in.solid != chosen)
+	verdict := cmp.Or(from.solid(), in.solid(), sp.solid)
+	solid := in.chosen || verdict == source.Yes || (verdict == source.Unsaid && len(sp.figures) > 0)
+	rank := assemble.RankSpawn(&out, plain)
+	out.Walkable = rank.Clear() || len(out.Shapes) == 0 || !solid
 	r.collides = r.collides || !out.Walkable
-	at := [3]float64{(in.offset.X + o.X) / r.cell.X, 0, (in.offset.Y + o.Y) / r.cell.Y}
-	if spawn && r.world.Spawn == nil {
-		middle := turn(o.Rotation)(middleOf(figures))
-		r.world.Spawn = &[3]float64{at[0] + middle.X/r.cell.X, 0, at[2] + middle.Y/r.cell.Y}
+	at := in.offset.plus(r.grid.position(point{o.X, o.Y}))
+	r.world.OfferSpawn(at.plus(onGround(middleOf(figures))).onGround(), &out, rank, !out.Walkable)
+	return r.world.AddObject(at.onGround(), out)
+}
+
+// setsOf returns where an object's properties come from, in Tiled's order: its
+// own and its template's, its tile's, and its class's. The tile's class comes last.
+func (r *reader) setsOf(o *object, class string, sp *sprite) sets {
+	own := r.classes.of(o.Properties, class, "object")
+	if len(sp.sets) == 0 {
+		return own
 	}
-	return r.world.AddObject(at, out)
+	return sets{own[0], sp.sets[0], own[1], sp.sets[1]}
 }
 
 // uniqueID makes up for files in which IDs are missing or repeated.
-func (r *reader) uniqueID(id int64) string {
+func (r *reader) uniqueID(in *level, number int64) string {
+	id := in.prefix() + strconv.FormatInt(number, 10)
 	if r.ids[id]++; r.ids[id] > 1 {
-		return fmt.Sprintf("%d#%d", id, r.ids[id])
+		return fmt.Sprintf("%s#%d", id, r.ids[id])
 	}
-	return strconv.FormatInt(id, 10)
+	return id
 }
 
-// spriteOf returns a tile, which is blank if no tileset describes it, and its gid
-// in the map, which is zero if the map lacks its tileset.
-func spriteOf(shelf shelf, gid uint32) (*sprite, uint32) {
-	s, id := shelf.find(gid)
-	if s == nil {
-		return &sprite{sheet: &sheet{tileset: new(tileset)}}, gid
-	}
-	sp := s.sprites[id]
-	if sp == nil {
-		sp = &sprite{sheet: s, size: point{s.TileWidth, s.TileHeight}}
-	}
-	if s.firstGID == 0 {
-		return sp, 0
-	}
-	return sp, gid&^gidNumber | (s.firstGID + id)
-}
-
-// figuresOfTile returns a tile object's collision shapes, or else its rectangle.
+// figuresOfTile returns a tile object's collision shapes, or else its footprint.
 func (r *reader) figuresOfTile(o *object, sp *sprite) (figures []figure) {
-	size := sp.sizeOr(r.cell)
+	size := sp.sizeOr(r.grid.cell)
 	box := point{cmp.Or(o.Width, size.X), cmp.Or(o.Height, size.Y)}
-	corner := bottomLeft(sp.ObjectAlignment, box)
+	alignment := sp.ObjectAlignment
+	if r.grid.orientation == isometric && (alignment == "" || alignment == "unspecified") {
+		alignment = "bottom"
+	}
+	corner := bottomLeft(alignment, box)
 	own := sp.figures
 	if len(own) == 0 {
-		own = []figure{{points: []point{{}, {size.X, 0}, size, {0, size.Y}}}}
+		own = []figure{r.grid.footprint(size)}
 	}
-	draw := sp.drawn(o.GID, box, r.cell)
+	draw := sp.drawn(o.GID, box, r.grid.cell)
 	for _, f := range own {
-		figures = append(figures, f.moved(func(p point) point {
-			p = draw(p)
-			return point{corner.X + p.X, corner.Y + p.Y}
-		}))
+		figures = append(figures, f.moved(func(p point) point { return corner.plus(draw(p)) }))
 	}
 	return figures
 }

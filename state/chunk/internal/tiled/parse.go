@@ -5,10 +5,6 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
-	"io"
-	"strings"
-
-	"golang.org/x/text/encoding/charmap"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/chunk/internal/source"
@@ -16,7 +12,7 @@ import (
 
 const maxAttributes = 1 << 25
 
-// parse decodes a file of the wanted kind: a map, a tileset or a template.
+// parse decodes a file of the wanted kind: a map, a world, a tileset or a template.
 // scanned is the text as JSON, if that is at hand.
 func parse(job *source.Job, text []byte, scanned *source.JSON, want string, into any) (err error) {
 	if source.Opens(text, '<') {
@@ -68,7 +64,7 @@ func parseXML(job *source.Job, text []byte, want string, into any) error {
 		return roles.TooLarge.Errorf("it has more than %d attributes; save its layers as CSV or base64", maxAttributes)
 	}
 	raw := xml.NewDecoder(job.Parsing(text))
-	raw.CharsetReader = charset
+	raw.CharsetReader = source.Declared
 	d := xml.NewTokenDecoder(&counted{raw: raw})
 	var root *xml.StartElement
 	for root == nil {
@@ -102,16 +98,6 @@ func errXML(job *source.Job, raw *xml.Decoder, err error) error {
 		return err
 	}
 	return fmt.Errorf("its XML is damaged on line %d: %s", line, source.Printable(err))
-}
-
-func charset(name string, input io.Reader) (io.Reader, error) {
-	switch strings.ToLower(name) {
-	case "utf8", "utf-16", "utf-16le", "utf-16be", "us-ascii": // source.Text has turned UTF-16 into UTF-8
-		return input, nil
-	case "iso-8859-1", "latin1", "windows-1252":
-		return charmap.Windows1252.NewDecoder().Reader(input), nil
-	}
-	return nil, errors.New("save it as UTF-8")
 }
 
 // counted passes tokens on while they are within the limits.

@@ -16,9 +16,24 @@ import (
 // properties are custom properties. Both spellings give the same values.
 type properties map[string]any
 
+// Three kinds of value wait for the project's classes, and become plain in resolver.value.
+type (
+	// instance is a value of a class, with only the members that were set.
+	instance struct {
+		class   string
+		members properties
+	}
+	// reference is the ID of an object of the same map.
+	reference int64
+	// untyped is a whole number in a JSON instance, whose class knows if it is an int, a float or a reference.
+	untyped int64
+)
+
 type xmlProperty struct {
 	Name    string        `xml:"name,attr"`
 	Type    string        `xml:"type,attr"`
+	Class   string        `xml:"propertytype,attr"`
+	Default *string       `xml:"default,attr"` // Value, in a file of object types
 	Value   *string       `xml:"value,attr"`
 	Text    string        `xml:",chardata"`
 	Members properties    `xml:"properties"`
@@ -32,30 +47,35 @@ func (ps *properties) UnmarshalXML(d *xml.Decoder, start xml.StartElement) (err 
 	if err := d.DecodeElement(&element, &start); err != nil {
 		return err
 	}
-	*ps = properties{}
-	for _, p := range element.List {
-		if (*ps)[p.Name], err = p.value(); err != nil {
-			return fmt.Errorf("the property %.60q is not a valid %.10s", p.Name, p.Type)
+	*ps, err = propertiesOf(element.List)
+	return err
+}
+
+func propertiesOf(list []xmlProperty) (ps properties, err error) {
+	ps = properties{}
+	for _, p := range list {
+		if ps[p.Name], err = p.value(); err != nil {
+			return nil, fmt.Errorf("the property %.60q is not a valid %.10s", p.Name, p.Type)
 		}
 	}
-	return nil
+	return ps, nil
 }
 
 func (p *xmlProperty) value() (x any, err error) {
-	text := p.Text
-	if p.Value != nil {
-		text = *p.Value
-	}
+	text := valueOr(cmp.Or(p.Value, p.Default), p.Text)
 	number := cmp.Or(strings.TrimSpace(text), "0")
 	switch p.Type {
 	case "bool":
 		return strconv.ParseBool(strings.ToLower(number))
-	case "int", "object":
+	case "object":
+		id, err := strconv.ParseInt(number, 10, 64)
+		return reference(id), err
+	case "int":
 		return strconv.ParseInt(number, 10, 64)
 	case "float":
 		return strconv.ParseFloat(number, 64)
 	case "class":
-		return map[string]any(p.Members), nil
+		return instance{p.Class, p.Members}, nil
 	case "list":
 		list := make([]any, len(p.Items))
 		for i := 0; i < len(list) && err == nil; i++ {
@@ -91,40 +111,43 @@ func typed(p map[string]any) any {
 	case int64:
 		if p["type"] == "float" {
 			return float64(x)
+		} else if p["type"] == "object" {
+			return reference(x)
 		}
 	case []any:
-		for i, item := range x {
-			if item, ok := item.(map[string]any); ok && p["type"] == "list" {
-				x[i] = typed(item)
-			}
+		if p["type"] == "list" {
+			return member(x)
 		}
+	case map[string]any:
+		inMap, _ := p["propertytype"].(string)
+		inProject, _ := p["propertyType"].(string)
+		return instanceOf(cmp.Or(inMap, inProject), x)
 	}
 	return p["value"]
 }
 
-// verdict is what is said about whether something is solid.
-type verdict uint8
+func instanceOf(class string, members map[string]any) instance {
+	for name, x := range members {
+		members[name] = member(x)
+	}
+	return instance{class, members}
+}
 
-const (
-	unsaid verdict = iota
-	no
-	yes
-	chosen // by the person who imports, which no property overrides
-)
-
-// solid reads the properties "solid" and "collides". If they differ, yes wins.
-func (ps properties) solid() (v verdict) {
-	for name, x := range ps {
-		if name = strings.TrimSpace(name); !strings.EqualFold(name, "solid") && !strings.EqualFold(name, "collides") {
-			continue
-		}
-		if truth, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(fmt.Sprint(x)))); truth {
-			v = yes
-		} else if err == nil {
-			v = max(v, no)
+// member reads a member of a JSON instance. It is a bare value, though a list's items have types.
+func member(x any) any {
+	switch x := x.(type) {
+	case int64:
+		return untyped(x)
+	case map[string]any:
+		return instanceOf("", x)
+	case []any:
+		for i, item := range x {
+			if item, ok := item.(map[string]any); ok && item["type"] != nil && item["value"] != nil {
+				x[i] = typed(item)
+			}
 		}
 	}
-	return v
+	return x
 }
 
 // merged returns all the properties, those of earlier sets first.

@@ -7,7 +7,7 @@ import (
 	"github.com/worldnode/worldnode/state/chunk"
 )
 
-// figure is a shape in the plane, in pixels, with y down.
+// figure is a shape in pixels, with y down, or on the ground, where its y is the map's z.
 type figure struct {
 	open   bool // a line, and not the area within it
 	points []point
@@ -87,11 +87,11 @@ func (f figure) moved(move func(point) point) figure {
 	return figure{f.open, points}
 }
 
-// shape stands f upright, one metre high, in a map whose cells have this size.
-func (f figure) shape(cell point) chunk.Shape {
+// shape stands a figure of the ground upright, one metre high.
+func (f figure) shape() chunk.Shape {
 	s := chunk.Shape{Kind: chunk.Prism, Max: [3]float32{0, 1, 0}}
 	for _, p := range f.points {
-		s.Outline = append(s.Outline, [2]float32{float32(p.X / cell.X), float32(p.Y / cell.Y)})
+		s.Outline = append(s.Outline, [2]float32{float32(p.X), float32(p.Y)})
 	}
 	if f.open {
 		s.Kind = chunk.Wall

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,8 +23,9 @@ const (
 )
 
 const (
-	maxCompanions = 1 << 14 // tilesets and templates
-	pointBytes    = 16
+	pointBytes = 16
+	// uncounted is how many numbers a world gives to a tileset that does not say how many tiles it has.
+	uncounted = 1 << 16
 )
 
 func flipOf(gid uint32) (flip uint8) {
@@ -38,20 +40,17 @@ func flipOf(gid uint32) (flip uint8) {
 // sheet is a tileset that has been loaded.
 type sheet struct {
 	*tileset
-	path     string // of the file that holds it
-	firstGID uint32 // in the map, or zero if only a template uses it
-	sprites  map[uint32]*sprite
+	path    string // of the file that holds it
+	firstID uint32 // in the chunks, or zero if only a template uses it
+	span    uint32 // how many numbers a world has given it
+	sprites map[uint32]*sprite
+	blank   *sprite // any tile that it does not describe
 }
 
-// sprite is one tile of a sheet.
-type sprite struct {
-	*sheet
-	size       point
-	class      string
-	properties properties
-	solid      verdict
-	figures    []figure // its collision shapes, from its top left corner
-}
+func (s *sheet) sprite(id uint32) *sprite { return cmp.Or(s.sprites[id], s.blank) }
+
+// unknown is a tile that no tileset has.
+var unknown = &sprite{sheet: &sheet{tileset: new(tileset)}}
 
 // shelf finds tiles by gid. It is sorted by first.
 type shelf []shelved
@@ -61,14 +60,54 @@ type shelved struct {
 	*sheet
 }
 
-// find returns a gid's sheet and the tile's number in it, or a nil sheet.
-func (s shelf) find(gid uint32) (*sheet, uint32) {
+// find returns a gid's tile and its number in its sheet.
+func (s shelf) find(gid uint32) (*sprite, uint32) {
 	gid &= gidNumber
 	after, _ := slices.BinarySearchFunc(s, gid+1, func(s shelved, gid uint32) int { return cmp.Compare(s.first, gid) })
 	if after == 0 {
-		return nil, 0
+		return unknown, gid
 	}
-	return s[after-1].sheet, gid - s[after-1].first
+	id := gid - s[after-1].first
+	return s[after-1].sprite(id), id
+}
+
+// tile returns a gid's tile, and the gid with the number that chunks give that
+// tile. It is zero if only a template lists the tile's tileset.
+func (r *reader) tile(s shelf, gid uint32) (*sprite, uint32, error) {
+	sp, id := s.find(gid)
+	switch {
+	case sp == unknown:
+		return sp, gid, nil
+	case sp.firstID == 0:
+		return sp, 0, nil
+	case r.renumber && id >= sp.span:
+		return nil, 0, fmt.Errorf("it uses tile %d of the tileset %.60q, which has only %d; erase that tile", id, sp.Name, sp.span)
+	}
+	return sp, gid&^gidNumber | (sp.firstID + id), nil
+}
+
+// number gives a map's tilesets their numbers in the chunks, and describes them.
+func (r *reader) number(all shelf) error {
+	for _, s := range all {
+		if s.firstID != 0 {
+			continue
+		}
+		if s.firstID = s.first; r.renumber {
+			s.firstID, s.span = r.numbered+1, min(cmp.Or(s.TileCount, uncounted), gidHexTurn)
+			for id := range s.sprites { // a collection of images has gaps
+				s.span = max(s.span, min(id, gidNumber)+1)
+			}
+			if r.numbered += s.span; r.numbered > gidNumber {
+				return roles.TooLarge.Errorf("the world's tilesets have more than %d tiles; share tilesets between its maps", gidNumber)
+			}
+		}
+		described, err := r.describeSheet(s.sheet, s.firstID)
+		if err != nil {
+			return fmt.Errorf("tileset %.60q: %w", s.Name, err)
+		}
+		r.legend.Tilesets = append(r.legend.Tilesets, described)
+	}
+	return nil
 }
 
 // shelve loads the tilesets that the file at path lists.
@@ -87,7 +126,7 @@ func (r *reader) shelve(path string, tilesets ...tileset) (shelf, error) {
 }
 
 func (r *reader) sheet(from string, t *tileset) (*sheet, error) {
-	s := &sheet{tileset: t, path: from, sprites: map[uint32]*sprite{}}
+	s := &sheet{tileset: t, path: from, sprites: map[uint32]*sprite{}, blank: unknown}
 	// Tiled has a tileset built in, for automapping rules.
 	if builtIn := strings.HasPrefix(strings.TrimPrefix(t.Source, "qrc"), ":/"); t.Source != "" && !builtIn {
 		var err error
@@ -102,9 +141,8 @@ func (r *reader) sheet(from string, t *tileset) (*sheet, error) {
 			return nil, err
 		}
 	}
-	for id, properties := range s.TileProperties {
-		s.sprites[id] = &sprite{sheet: s, size: point{s.TileWidth, s.TileHeight}, properties: properties, solid: properties.solid()}
-	}
+	s.adoptTileProperties()
+	s.blank = &sprite{sheet: s, size: point{s.TileWidth, s.TileHeight}, solid: r.classes.of(s.Properties, s.Class, "tileset").solid()}
 	for i := range s.Tiles {
 		if err := r.addSprite(s, &s.Tiles[i]); err != nil {
 			return nil, fmt.Errorf("tile %d: %w", s.Tiles[i].ID, err)
@@ -113,82 +151,27 @@ func (r *reader) sheet(from string, t *tileset) (*sheet, error) {
 	return s, nil
 }
 
-func (r *reader) load(path, kind string, into any) error {
-	if len(r.sheets)+len(r.templates) > maxCompanions {
-		return roles.TooLarge.Errorf("the map uses more than %d tilesets and templates", maxCompanions)
+// adoptTileProperties moves to the tiles what older JSON lists beside them.
+func (t *tileset) adoptTileProperties() {
+	if len(t.TileProperties) == 0 {
+		return
 	}
-	data, err := r.job.Load(path)
+	for i := range t.Tiles {
+		id := t.Tiles[i].ID
+		t.Tiles[i].Properties = merged(t.Tiles[i].Properties, t.TileProperties[id])
+		delete(t.TileProperties, id)
+	}
+	for _, id := range slices.Sorted(maps.Keys(t.TileProperties)) {
+		t.Tiles = append(t.Tiles, tile{ID: id, Properties: t.TileProperties[id]})
+	}
+}
+
+func (r *reader) load(path, kind string, into any) error {
+	text, err := r.loadText(path)
 	if errors.Is(err, roles.NotFound) {
 		return fmt.Errorf("%w; put it there, or embed it in the map", err)
 	} else if err != nil {
 		return err
 	}
-	text, err := source.Text(data)
-	if err != nil {
-		return err
-	}
-	if err := r.job.Spend(8 * len(text)); err != nil { // for what it decodes to
-		return err
-	}
 	return parse(r.job.Quiet(), text, nil, kind, into)
-}
-
-func (r *reader) addSprite(s *sheet, t *tile) error {
-	sp := &sprite{sheet: s, class: cmp.Or(t.Class, t.Type), properties: t.Properties}
-	if older := s.sprites[t.ID]; older != nil && sp.properties == nil {
-		sp.properties = older.properties
-	}
-	sp.solid = sp.properties.solid()
-	sp.size = point{cmp.Or(t.Width, t.ImageWidth, t.XMLImage.Width, s.TileWidth), cmp.Or(t.Height, t.ImageHeight, t.XMLImage.Height, s.TileHeight)}
-	s.sprites[t.ID] = sp
-	for _, o := range t.ObjectGroup.Objects {
-		if _, err := r.instantiate(&o, s.path); err != nil {
-			return err
-		}
-		f, ok := figureOf(&o, r.cell)
-		if !ok || o.Properties.solid() == no {
-			continue
-		}
-		if err := r.job.Spend(pointBytes * len(f.points)); err != nil {
-			return err
-		}
-		turned := turn(o.Rotation)
-		sp.figures = append(sp.figures, f.moved(func(p point) point {
-			p = turned(p)
-			return point{o.X + p.X, o.Y + p.Y}
-		}))
-	}
-	return r.job.Err()
-}
-
-// sizeOr returns the tile's size in pixels, or that of a cell if no file gives it.
-func (s *sprite) sizeOr(cell point) point {
-	return point{cmp.Or(s.size.X, cell.X), cmp.Or(s.size.Y, cell.Y)}
-}
-
-// drawn returns where a point of the tile lands when Tiled draws the tile into a
-// box of this size, measured from the box's bottom left corner.
-func (s *sprite) drawn(gid uint32, box, cell point) func(point) point {
-	size := s.sizeOr(cell)
-	scale := point{box.X / size.X, box.Y / size.Y}
-	if s.FillMode == "preserve-aspect-fit" {
-		scale = point{min(scale.X, scale.Y), min(scale.X, scale.Y)}
-	}
-	if gid&gidFlipD != 0 {
-		box = point{box.Y, box.X}
-	}
-	centre := point{box.X/2 + s.TileOffset.X*scale.X, -box.Y/2 + s.TileOffset.Y*scale.Y}
-	return func(p point) point {
-		p = point{(p.X - size.X/2) * scale.X, (p.Y - size.Y/2) * scale.Y}
-		if gid&gidFlipD != 0 {
-			p = point{p.Y, p.X}
-		}
-		if gid&gidFlipH != 0 {
-			p.X = -p.X
-		}
-		if gid&gidFlipV != 0 {
-			p.Y = -p.Y
-		}
-		return point{centre.X + p.X, centre.Y + p.Y}
-	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/chunk/internal/source"
+	"github.com/worldnode/worldnode/state/value"
 )
 
 // Magic opens every file.
@@ -20,20 +21,24 @@ var errCut = errors.New("it ends early; the file is cut short or damaged")
 
 // file is what an import needs of a .vox.
 type file struct {
-	models  []model
-	nodes   map[int]*node
-	hidden  map[int]bool // by layer
-	palette [256]uint32
-	size    *[3]int // of the model whose voxels come next
+	models    []model
+	nodes     map[int]*node
+	layers    map[int]attributes
+	materials map[uint32]value.Value // by colour, for those that are more than a colour
+	notes     []string               // the names of the palette's rows
+	palette   [256]uint32
+	size      *[3]int // of the model whose voxels come next
 }
 
 type model struct {
 	size   [3]int
 	voxels []byte // four for each: x, y, z and the colour's index
+	box    box
 }
 
 // node is a transform, a group or a shape.
 type node struct {
+	name     string
 	hidden   bool
 	layer    int // or -1
 	pose     pose
@@ -44,7 +49,7 @@ type node struct {
 }
 
 func parse(job *source.Job, data []byte) (*file, error) {
-	f := &file{nodes: map[int]*node{}, hidden: map[int]bool{}, palette: defaultPalette()}
+	f := &file{nodes: map[int]*node{}, layers: map[int]attributes{}, materials: map[uint32]value.Value{}, palette: defaultPalette()}
 	whole := reader{data: data}
 	whole.take(len(Magic) + 4) // every version so far only adds kinds of chunk
 	id, _, children := whole.chunk()
@@ -64,7 +69,7 @@ func parse(job *source.Job, data []byte) (*file, error) {
 		if f.read(id, &r); r.err != nil {
 			return nil, fmt.Errorf("a %q chunk: %w", id, r.err)
 		}
-		if len(f.nodes)+len(f.models)+len(f.hidden) > source.MaxItems {
+		if len(f.nodes)+len(f.models)+len(f.layers) > source.MaxItems {
 			return nil, roles.TooLarge.Errorf("it has more than %d nodes, models and layers", source.MaxItems)
 		}
 		if err := job.Tick(before - len(main.data)); err != nil {
@@ -86,7 +91,7 @@ func (f *file) read(id string, r *reader) {
 			r.fail(errors.New("no SIZE chunk comes before it"))
 			return
 		}
-		f.models, f.size = append(f.models, model{*f.size, r.take(4 * r.count(4))}), nil
+		f.models, f.size = append(f.models, newModel(*f.size, r.take(4*r.count(4)))), nil
 	case "RGBA":
 		for i := 1; i < len(f.palette); i++ {
 			if color := r.take(4); color != nil {
@@ -95,7 +100,14 @@ func (f *file) read(id string, r *reader) {
 		}
 	case "LAYR":
 		layer := r.int()
-		f.hidden[layer] = r.attributes().hidden
+		f.layers[layer] = r.attributes()
+	case "MATL":
+		f.readMaterial(r)
+	case "NOTE":
+		f.notes = nil
+		for range min(r.count(4), len(f.palette)) {
+			f.notes = append(f.notes, textOf(r.take(r.count(1))))
+		}
 	case "nTRN", "nGRP", "nSHP":
 		number := r.int()
 		if f.nodes[number] != nil {
@@ -105,8 +117,36 @@ func (f *file) read(id string, r *reader) {
 	}
 }
 
+// maxMaterialFields bounds what is kept of a material. MagicaVoxel writes about 15.
+const maxMaterialFields = 64
+
+// readMaterial keeps a material that is not plain, such as glass, for its colour's tile.
+func (f *file) readMaterial(r *reader) {
+	index, fields := r.int(), map[string]any{}
+	for range min(r.count(8), maxMaterialFields) {
+		name := strings.TrimPrefix(textOf(r.take(r.count(1))), "_")
+		text := strings.TrimPrefix(textOf(r.take(r.count(1))), "_")
+		if x, err := strconv.ParseFloat(text, 64); err == nil {
+			fields[name] = x
+		} else {
+			fields[name] = text
+		}
+	}
+	if kind := fields["type"]; kind == nil || kind == "diffuse" || index < 0 || index >= len(f.palette) {
+		return
+	}
+	properties, err := source.Properties(map[string]any{"material": fields})
+	if f.materials[uint32(index)] = properties; err != nil {
+		r.fail(err)
+	}
+}
+
+// textOf reads a string, for which the format names no encoding.
+func textOf(b []byte) string { return strings.ToValidUTF8(string(b), "\uFFFD") }
+
 func (r *reader) node(id string) *node {
-	n := &node{hidden: r.attributes().hidden, layer: -1, pose: identity, shape: id == "nSHP"}
+	own := r.attributes()
+	n := &node{name: own.name, hidden: own.hidden, layer: -1, pose: identity, shape: id == "nSHP"}
 	if id == "nGRP" {
 		count := r.count(4)
 		if count > maxVisits {
@@ -142,6 +182,7 @@ func (r *reader) node(id string) *node {
 
 // attributes are the entries of a dictionary that matter to an import.
 type attributes struct {
+	name   string
 	hidden bool
 	frame  int
 	pose   pose
@@ -152,6 +193,8 @@ func (r *reader) attributes() attributes {
 	for left := r.count(8); left > 0 && r.err == nil; left-- {
 		key, text := r.take(r.count(1)), r.take(r.count(1))
 		switch string(key) {
+		case "_name":
+			a.name = textOf(text)
 		case "_hidden":
 			a.hidden = string(text) == "1"
 		case "_f":

@@ -1,11 +1,12 @@
 // Package vox reads MagicaVoxel files: the models, where the scene graph puts
-// them at an animation's first frame, and their colours.
+// them at an animation's first frame, their colours, and their names.
 //
 // It keeps within the limits of package source, whatever sizes a file declares.
 package vox
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/chunk"
@@ -20,11 +21,11 @@ func errTooManyVisits() error {
 	return roles.TooLarge.Errorf("its scene graph places more than %d nodes", maxVisits)
 }
 
-// Read adds the file's voxels to w, and returns how many it placed.
-func Read(job *source.Job, w *assemble.World, data []byte) (cells int, err error) {
+// Read adds the file's voxels and named objects to w, and returns how many it placed.
+func Read(job *source.Job, w *assemble.World, data []byte) (cells, objects int, err error) {
 	f, err := parse(job, data)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	total := 0
 	err = f.each(func(m model, _ pose) error {
@@ -32,16 +33,16 @@ func Read(job *source.Job, w *assemble.World, data []byte) (cells int, err error
 			return roles.TooLarge.Errorf("it places more than %d voxels; split it into several maps", assemble.MaxCells)
 		}
 		return nil
-	})
+	}, nil)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	if len(f.nodes) == 0 && len(f.models) > 1 {
 		job.Warnf("the file has %d models and no scene graph, so they are an animation's frames; only the first is imported", len(f.models))
 	}
 	job.Begin("voxels", total)
-	layer := w.BeginLayer("voxels", func(index uint32) chunk.Tile {
-		return chunk.Tile{ID: index, Color: f.palette[index], Solid: true}
+	layer := w.BeginLayer(chunk.Layer{Name: "voxels"}, func(index uint32) chunk.Tile {
+		return chunk.Tile{ID: index, Color: f.palette[index], Solid: true, Properties: f.materials[index]}
 	})
 	err = f.each(func(m model, p pose) error {
 		for v := m.voxels; len(v) > 0; v = v[4:] {
@@ -51,65 +52,100 @@ func Read(job *source.Job, w *assemble.World, data []byte) (cells int, err error
 			if v[3] == 0 { // no colour has this index
 				continue
 			}
-			at := p.cell([3]int{int(v[0]), int(v[1]), int(v[2])})
-			if err := layer.Set([3]int{at[0], at[2], -at[1] - 1}, uint32(v[3])); err != nil {
+			if err := layer.Set(upright(p.cell([3]int{int(v[0]), int(v[1]), int(v[2])})), uint32(v[3])); err != nil {
 				return err
 			}
 			cells++
 		}
 		return nil
+	}, func(m mark) error {
+		objects++
+		return m.addTo(w, objects)
 	})
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	return cells, layer.End()
+	if slices.ContainsFunc(f.notes, func(note string) bool { return note != "" }) {
+		w.Legend = map[string]any{"format": "vox", "palette_notes": f.notes}
+	}
+	return cells, objects, layer.End()
 }
 
-// each visits every visible instance of a model.
-func (f *file) each(visit func(model, pose) error) error {
+// upright turns a cell of the file, where z is up, into one of the map.
+func upright(at [3]int) [3]int { return [3]int{at[0], at[2], -at[1] - 1} }
+
+// each visits every visible instance of a model. If named is not nil, it gets each
+// model or group that has a name or is in a layer with one, hidden or not.
+func (f *file) each(visit func(model, pose) error, named func(mark) error) (err error) {
 	if len(f.nodes) > 0 {
-		return (&walk{file: f, visit: visit}).enter(0, identity, 0)
+		_, err = (&walk{file: f, visit: visit, named: named}).enter(0, within{pose: identity})
 	} else if len(f.models) > 0 {
-		return visit(f.models[0], identity)
+		err = visit(f.models[0], identity)
 	}
-	return nil
+	return err
 }
 
 type walk struct {
 	*file
 	visit  func(model, pose) error
+	named  func(mark) error
 	visits int
 }
 
-func (w *walk) enter(number int, p pose, depth int) error {
+// within is what a node inherits.
+type within struct {
+	pose   pose
+	depth  int
+	hidden bool
+}
+
+// enter returns the box around the node's voxels.
+func (w *walk) enter(number int, in within) (around box, err error) {
 	w.visits++
 	n := w.nodes[number]
 	switch {
 	case n == nil:
-		return fmt.Errorf("its scene graph needs a node %d, which it lacks", number)
+		return around, fmt.Errorf("its scene graph needs a node %d, which it lacks", number)
 	case n.entered:
-		return fmt.Errorf("its scene graph has a cycle: node %d contains itself", number)
-	case depth > source.MaxDepth:
-		return roles.TooLarge.Errorf("its scene graph is more than %d nodes deep", source.MaxDepth)
+		return around, fmt.Errorf("its scene graph has a cycle: node %d contains itself", number)
+	case in.depth > source.MaxDepth:
+		return around, roles.TooLarge.Errorf("its scene graph is more than %d nodes deep", source.MaxDepth)
 	case w.visits > maxVisits:
-		return errTooManyVisits()
-	case n.hidden || (n.layer >= 0 && w.hidden[n.layer]):
-		return nil
-	case n.shape && (n.model < 0 || n.model >= len(w.models)):
-		return fmt.Errorf("node %d shows model %d, and there are %d models", number, n.model, len(w.models))
-	case n.shape:
-		m, centred := w.models[n.model], identity
-		centred.shift = [3]int{-m.size[0] / 2, -m.size[1] / 2, -m.size[2] / 2}
-		return w.visit(m, p.times(centred))
+		return around, errTooManyVisits()
+	}
+	var layer attributes
+	if n.layer >= 0 {
+		layer = w.layers[n.layer]
+	}
+	if in.hidden = in.hidden || n.hidden || layer.hidden; n.shape {
+		return w.place(number, n.model, in)
 	}
 	n.entered = true
 	defer func() { n.entered = false }()
 	for _, child := range n.children {
-		if err := w.enter(child, p.times(n.pose), depth+1); err != nil {
-			return err
+		below, err := w.enter(child, within{in.pose.times(n.pose), in.depth + 1, in.hidden})
+		if err != nil {
+			return around, err
 		}
+		around = around.with(below)
 	}
-	return nil
+	if m := (mark{n.name, layer.name, around, in.hidden}); w.named != nil && m.says() {
+		err = w.named(m)
+	}
+	return around, err
+}
+
+func (w *walk) place(number, index int, in within) (around box, err error) {
+	if index < 0 || index >= len(w.models) {
+		return around, fmt.Errorf("node %d shows model %d, and there are %d models", number, index, len(w.models))
+	}
+	m, centred := w.models[index], identity
+	centred.shift = [3]int{-m.size[0] / 2, -m.size[1] / 2, -m.size[2] / 2}
+	p := in.pose.times(centred)
+	if !in.hidden {
+		err = w.visit(m, p)
+	}
+	return m.box.at(p), err
 }
 
 // pose maps a point v to sign[i]*v[axis[i]] + shift[i] on each axis i.
