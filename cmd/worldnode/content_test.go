@@ -46,7 +46,10 @@ func (f folder) content() hosting.Content {
 
 func TestImportReplacesAMapsChunks(t *testing.T) {
 	withAndWithoutNode(t, func(t *testing.T, f folder, _ bool) {
-		chunks := func() int { return strings.Count(f.ok("list", "world:chunks:", "--map", ".."), "$cid") }
+		chunks := func() int {
+			keys := f.ok("list", "world:chunks:", "--map", "..")
+			return strings.Count(keys, "$cid") - strings.Count(keys, `"legend"`) // the manifest's link
+		}
 		plain := f.command("import", tiledMap(t, 100), "--map", "..").exits(exitOK)
 		contains(t, plain.stdout.String(), "4 chunks", `"Castle"`, "100 cells")
 		contains(t, plain.stderr.String(), "--solid-layer")
@@ -58,7 +61,7 @@ func TestImportReplacesAMapsChunks(t *testing.T) {
 
 		before := decode[statusReport](t, f.ok("status", "--json")).Digest
 		f.refuses("invalid", "Walls", "import", tiledMap(t, 9), "--map", "..", "--solid-layer", "Wals")
-		f.refuses("invalid", "isometric", "import", tempFile(t, `<map orientation="isometric"/>`), "--map", "..")
+		f.refuses("invalid", "hexagonal", "import", tempFile(t, `<map orientation="hexagonal"/>`), "--map", "..")
 		f.refuses("not_found", "nowhere.vox", "import", "nowhere.vox")
 		equal(t, "the digest", decode[statusReport](t, f.ok("status", "--json")).Digest, before)
 	})
