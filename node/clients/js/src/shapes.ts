@@ -1,5 +1,5 @@
 // The records that the protocol's methods and notifications carry. docs/protocol.md says what each field means.
-import type { Value, Vec3 } from "./value.js";
+import type { Link, Value, Vec3 } from "./value.js";
 
 export type Channel = "realtime" | "durable" | "both";
 export type Role = "banned" | "read-only" | "peer" | "mod" | "admin" | "owner";
@@ -55,11 +55,13 @@ export interface Entity {
 }
 
 export type Shape = { kind: "box"; min: XYZ; max: XYZ } | { kind: "prism" | "wall"; bottom: number; top: number; outline: [number, number][] };
-export interface Tile { id?: number; flip?: number; color?: string; solid?: boolean; shapes?: Shape[] }
-export interface Layer { name?: string; min?: XYZ; dim: XYZ; palette: Tile[]; cells?: number[]; fill?: number }
+export interface Tile { id?: number; flip?: number; color?: string; solid?: boolean; shapes?: Shape[]; class?: string; properties?: Properties }
+export interface Layer {
+  name?: string; min?: XYZ; dim: XYZ; palette: Tile[]; cells?: number[]; fill?: number; class?: string; offset?: XYZ; properties?: Properties;
+}
 export type Properties = Record<string, Value>;
 export interface ChunkObject {
-  id: string; name?: string; class?: string; position?: XYZ; yaw?: number; walkable?: boolean; shapes?: Shape[]; properties?: Properties;
+  id: string; name?: string; class?: string; position?: XYZ; yaw?: number; walkable?: boolean; shapes?: Shape[]; properties?: Properties; layer?: string;
 }
 /** A chunk's JSON form, as in docs/chunks.md. */
 export interface Chunk {
@@ -70,7 +72,7 @@ export interface Chunk {
 export interface Collision {
   version: number; size: number; boxes: { min: XYZ; max: XYZ }[]; triangles: [XYZ, XYZ, XYZ][]; pillars: { top: [XYZ, XYZ, XYZ]; bottom: number }[];
 }
-export interface Manifest { chunk_size?: number; bounds?: { min: Point; max: Point }; spawn?: Point; properties?: Properties }
+export interface Manifest { chunk_size?: number; bounds?: { min: Point; max: Point }; spawn?: Point; properties?: Properties; legend?: Link; images?: Link }
 export interface StoredChunk { coord: XYZ; cid: string; size: number }
 export interface ChunkEvent { coord: XYZ; tier: "near" | "far"; cid?: string }
 /** The payloads are bytes if the focus asked for "binary", and objects if for "json". */
