@@ -56,14 +56,21 @@ func (r *Room) Relays() (ids []string) {
 	return ids
 }
 
-// SetRelays replaces them, given their passes. It needs an admin. Every member
-// learns the passes, and keeps them if it is banned.
+// SetRelays replaces them, given their passes. It needs an admin. The room
+// gets passes of its own, which work only for its members.
 func (r *Room) SetRelays(ctx context.Context, passes []string) error {
 	relays, err := roles.ParsePasses(passes)
 	if err == nil {
-		_, err = r.change(ctx, roles.Change{Kind: roles.SetRelays, Relays: relays})
+		_, err = r.change(ctx, roles.Change{Kind: roles.SetRelays, Relays: r.ownPasses(relays)})
 	}
 	return err
+}
+
+func (r *Room) ownPasses(printed []roles.Pass) (passes []roles.Pass) {
+	for _, pass := range printed {
+		passes = append(passes, pass.ForRoom(r.id))
+	}
+	return passes
 }
 
 // shareRelays adds the node's own relays to a room that it administers, so
@@ -74,7 +81,7 @@ func (r *Room) shareRelays() {
 		return
 	}
 	err := r.writer.do(r.ctx, func(u *state.Update) (err error) {
-		relays, shared := slices.Clone(n.net.Relays()), 0
+		relays, shared := r.ownPasses(n.net.Relays()), 0
 		for _, pass := range u.Members().Relays {
 			at := slices.IndexFunc(relays, func(own roles.Pass) bool { return own.Relay.Member == pass.Relay.Member })
 			if at < 0 && len(relays) < roles.MaxRelays {

@@ -21,7 +21,7 @@ const (
 
 // RelayOptions says how to open a Relay. Only Dir is required.
 type RelayOptions struct {
-	// Dir holds relay.json, which has the relay's keys. A node may use the same folder.
+	// Dir holds relay.json, which has the relay's keys, and relay-rooms. A node may use the same folder.
 	Dir string
 	// Listen and Loopback are as in Options.
 	Listen   []string
@@ -59,8 +59,8 @@ func (o RelayOptions) config() (replicate.Config, error) {
 	return cfg, cfg.Check()
 }
 
-// Relay carries calls between members who cannot reach each other. It holds no
-// room, and cannot read what it carries. It is safe for concurrent use.
+// Relay carries calls between members who cannot reach each other. It holds only
+// its rooms' memberships, and cannot read what it carries. It is safe for concurrent use.
 type Relay struct {
 	id    string
 	net   *replicate.Network
@@ -78,6 +78,7 @@ func OpenRelay(opts RelayOptions) (*Relay, error) {
 		return nil, err
 	}
 	cfg.Identity, cfg.Standalone.Key, cfg.Port = roles.NewIdentity([32]byte(keys.Seed)), [16]byte(keys.Key), keys.Port
+	cfg.Standalone.Rosters = keys.Rosters(cfg.Log)
 	net, err := replicate.Listen(cfg)
 	if err != nil {
 		return nil, errors.Join(err, keys.Close())

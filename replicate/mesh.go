@@ -155,12 +155,13 @@ func (m *Mesh) unlinked(member roles.Member) bool {
 
 func (m *Mesh) isHost(member roles.Member) bool { return m.replica.Members().Members[member].Host }
 
-// dropUnwelcome ends the links of those who are no longer members. A banned
-// one is handed its ban when it calls again.
+// dropUnwelcome ends the links of those who are no longer members, and what this
+// node relays for them. A banned one is handed its ban when it calls again.
 func (m *Mesh) dropUnwelcome() {
 	for _, l := range m.allLinks() {
 		if !m.welcome(l.peer) {
 			l.close()
+			m.net.host.EndCircuitsOfStranger(peerOf(l.peer))
 		}
 	}
 }

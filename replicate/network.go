@@ -66,6 +66,7 @@ type Network struct {
 	started time.Time
 	proving chan struct{} // a semaphore
 	probing chan struct{} // likewise
+	rosters *rosters      // nil unless it is a standalone relay
 
 	// mu is taken under libp2p's locks, so libp2p is never called with it held.
 	mu        sync.Mutex
@@ -73,8 +74,8 @@ type Network struct {
 	blocked   map[roles.Member]bool
 	expected  map[roles.Member]int // peers that a join is talking to
 	guests    map[guest]int
-	tenants   map[roles.Member]int // of this node, as a standalone relay
-	tenancies map[string]*tenancy  // at standalone relays, by the text of the pass
+	tenants   map[roles.Member]int      // of this node, as a standalone relay
+	tenancies map[roles.Member]*tenancy // at standalone relays
 	found     map[finding][][]byte
 }
 
@@ -84,7 +85,10 @@ func Listen(cfg Config) (_ *Network, err error) {
 		cfg: cfg, self: cfg.Identity.Member(), started: time.Now(),
 		proving: make(chan struct{}, maxProving), probing: make(chan struct{}, maxProbing),
 		meshes: map[roles.ID]*Mesh{}, expected: map[roles.Member]int{}, guests: map[guest]int{}, tenants: map[roles.Member]int{},
-		tenancies: map[string]*tenancy{}, found: map[finding][][]byte{},
+		tenancies: map[roles.Member]*tenancy{}, found: map[finding][][]byte{},
+	}
+	if cfg.Standalone != nil {
+		n.rosters = loadRosters(cfg.Standalone.Rosters, cfg.Log)
 	}
 	hostConfig := cfg.reach()
 	hostConfig.Seed = cfg.Identity.Seed()
@@ -254,7 +258,7 @@ func (n *Network) greet(p *pipe) {
 	case h.Purpose == forProbe:
 		n.answerProbe(p, h)
 	case h.Purpose == forTenancy:
-		n.acceptTenant(p, from, h)
+		n.acceptTenant(p, from)
 	case h.Purpose == forCircuit && n.cfg.Standalone != nil:
 		sendLast(p, verdict{})
 	case m == nil || !m.tasks.run(func() { m.accept(p, from, h) }):

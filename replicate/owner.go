@@ -24,12 +24,7 @@ func (o hostOwner) Knows(id peer.ID) bool {
 	n, m := o.net, memberOf(id)
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, t := range n.tenancies {
-		if t.pass.Relay.Member == m {
-			return true
-		}
-	}
-	return n.expected[m] > 0 || n.tenants[m] > 0 || n.shareRoom(m, m)
+	return n.tenancies[m] != nil || n.expected[m] > 0 || n.tenants[m] > 0 || n.shareRoom(m, m)
 }
 
 func (o hostOwner) MayReserve(id peer.ID) bool {

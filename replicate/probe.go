@@ -94,8 +94,8 @@ func (n *Network) relays() (relays []RelayInfo) {
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for _, t := range n.tenancies {
-		info := RelayInfo{t.pass.Relay.Member, true, slices.ContainsFunc(n.host.Dialable(t.pass.Relay.Addrs), reach.IsPublic), errRelayUntried}
+	for relay, t := range n.tenancies {
+		info := RelayInfo{relay, true, slices.ContainsFunc(n.host.Dialable(t.terms.Load().relay.Addrs), reach.IsPublic), errRelayUntried}
 		if problem := t.problem.Load(); problem != nil {
 			info.Err = *problem
 		}

@@ -3,6 +3,7 @@ package replicate
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/worldnode/worldnode/replicate/internal/reach"
 	"github.com/worldnode/worldnode/roles"
@@ -16,6 +17,9 @@ func (m *Mesh) Unreached(needsAnyone bool) error {
 		return nil
 	}
 	members := m.replica.Members()
+	if err := m.net.relayRefusal(slices.Concat(members.Relays, m.net.cfg.Relays)); err != nil {
+		return err
+	}
 	member, failure := m.book.latestFailure(func(member roles.Member, err error) bool {
 		f, diagnosed := errors.AsType[*reach.Failure](err)
 		return diagnosed && m.welcome(member) && (needsAnyone || members.Members[member].Host || !f.Offline())

@@ -1,6 +1,10 @@
 package roles
 
-import "slices"
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"slices"
+)
 
 // MaxRelays bounds the standalone relays of a room, and of a node.
 const MaxRelays = 4
@@ -13,6 +17,25 @@ type Pass struct {
 	_     struct{} `cbor:",toarray"`
 	Relay Contact
 	Key   [16]byte
+}
+
+// ForRoom returns the pass that a room's members are given in place of the relay's own. The
+// relay takes it only from members of that room, and its own key cannot be worked out from it.
+func (p Pass) ForRoom(room ID) Pass {
+	mac := hmac.New(sha256.New, p.Key[:])
+	mac.Write(append([]byte("worldnode relay"), room[:]...))
+	return Pass{Relay: p.Relay, Key: [16]byte(mac.Sum(nil))}
+}
+
+// Holds reports whether the log has an entry.
+func (l *Log) Holds(id ID) bool { return l.has(id) }
+
+// AddWithoutKeepList is Add for a relay, which needs to know only who is a
+// member. Keep-lists decide nothing but commits, and such a log must judge none.
+func (l *Log) AddWithoutKeepList(e *Entry) error {
+	bare := *e
+	bare.Pages = make([][]byte, len(e.Keep))
+	return l.Add(&bare)
 }
 
 // parsePass finds a pass in text, as ParseTicket does an invite.

@@ -33,10 +33,11 @@ func (c *cli) relayCommand() *cobra.Command {
 		Use:   "relay",
 		Short: "Carry calls between players who cannot reach each other",
 		Long: `Run a relay, on a machine with a public address, for rooms in which no member has
-one. It holds no room, and cannot read what it carries.
+one. It knows who those rooms' members are, and cannot read what it carries.
 
 It prints a pass. A room's admin gives that to --relay or to room settings
---relays, and every member then uses the relay. Its key is in DIR/relay.json.`,
+--relays, and every member then uses the relay for as long as it is a member. The
+relay's key is in DIR/relay.json.`,
 		Example: `  worldnode relay --announce relay.example.org
   worldnode relay --rate 10MB --peer-rate 1MB --allow 12D3KooW…`,
 		Args: takes(0, 0),

@@ -1,6 +1,7 @@
-// Package relay keeps a standalone relay's keys between runs, so that its pass stays good.
+// Package relay keeps a standalone relay's keys between runs, so that its pass stays
+// good, and the memberships of its rooms, so that their bans do.
 //
-// The file is replaced atomically, and only by the holder of its lock. That
+// The files are replaced atomically, and only by the holder of the lock. That
 // lock is not the data folder's, so a relay and a node can share a folder.
 package relay
 
@@ -33,8 +34,9 @@ type Keys struct {
 	Key    []byte `json:"key"`
 	Port   int    `json:"port,omitzero"`
 
-	path string
-	lock *flock.Flock
+	path  string
+	lock  *flock.Flock
+	fresh bool // the Key is not an earlier run's
 }
 
 // Open writes nothing but the lock until Store is called.
@@ -55,6 +57,7 @@ func Open(dir string, newPass bool) (*Keys, error) {
 	}
 	if newPass {
 		rand.Read(k.Key)
+		k.fresh = true
 	}
 	return k, nil
 }
@@ -65,6 +68,7 @@ func (k *Keys) load() error {
 		k.Format, k.Seed, k.Key = format, make([]byte, 32), make([]byte, 16)
 		rand.Read(k.Seed)
 		rand.Read(k.Key)
+		k.fresh = true
 		return nil
 	}
 	var text []byte
@@ -85,7 +89,7 @@ func (k *Keys) load() error {
 	return nil
 }
 
-// Store keeps the remembered port if port is 0.
+// Store keeps the remembered port if port is 0. With a new pass, it removes the rooms of the old one.
 func (k *Keys) Store(port int) error {
 	if port != 0 {
 		k.Port = port
@@ -93,6 +97,9 @@ func (k *Keys) Store(port int) error {
 	text, err := json.Marshal(k)
 	if err == nil {
 		err = folder.WriteFile(k.path, append(text, '\n'))
+	}
+	if err == nil && k.fresh {
+		err = os.RemoveAll(k.rostersPath())
 	}
 	if err != nil {
 		return fmt.Errorf("write the relay's keys: %w", err)

@@ -88,6 +88,31 @@ func TestARelayServesOnlyThoseItsOwnerNames(t *testing.T) {
 	}
 }
 
+func TestARelayEndsTheCircuitsOfOneWhoIsNoLongerKnown(t *testing.T) {
+	t.Parallel()
+	for removed := range 2 {
+		var c club
+		relay, ends := c.start(t, true, Config{}), []*Host{c.start(t, true, deaf), c.start(t, true, deaf)}
+		circuits, err := reserve(t, ends[0], relay)
+		if err != nil {
+			t.Fatal(err)
+		}
+		id := ends[removed].libp2p.ID()
+		for _, known := range []bool{true, false} {
+			if err := bounce(t, ends[1], ends[0], circuits, 1); err != nil {
+				t.Fatal(err)
+			}
+			if !known {
+				c.Delete(id)
+			}
+			relay.EndCircuitsOfStranger(id)
+		}
+		if bounce(t, ends[1], ends[0], circuits, 1) == nil {
+			t.Errorf("end %d is still relayed", removed)
+		}
+	}
+}
+
 func TestARelayKeepsToItsRatesAndDropsNothing(t *testing.T) {
 	t.Parallel()
 	const rate = 256 << 10

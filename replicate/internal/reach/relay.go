@@ -10,6 +10,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/proto"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
 	ma "github.com/multiformats/go-multiaddr"
 	"golang.org/x/time/rate"
@@ -44,6 +45,21 @@ func (a acl) AllowReserve(p peer.ID, _ ma.Multiaddr) bool { return a.owner.MayRe
 
 func (a acl) AllowConnect(from peer.ID, _ ma.Multiaddr, to peer.ID) bool {
 	return a.owner.MayRelay(from, to)
+}
+
+// EndCircuitsOfStranger stops carrying the calls from and to a peer, unless the owner still knows it.
+func (h *Host) EndCircuitsOfStranger(id peer.ID) {
+	if h.owner.Knows(id) {
+		return
+	}
+	for _, conn := range h.libp2p.Network().ConnsToPeer(id) {
+		for _, s := range conn.GetStreams() {
+			incoming := s.Stat().Direction == network.DirInbound
+			if incoming && s.Protocol() == proto.ProtoIDv2Hop || !incoming && s.Protocol() == proto.ProtoIDv2Stop {
+				_ = s.Reset()
+			}
+		}
+	}
 }
 
 // Reserve asks a peer to which there is a direct connection to relay for this node.

@@ -95,7 +95,7 @@ func TestARoomWithNoReachableMemberUsesAStandaloneRelay(t *testing.T) {
 
 	relay.Stop()
 	awaitLink(t, a, b, apart)
-	wantDoctor(t, a, "the relay does not answer")
+	wantDoctor(t, a, "cannot be used", "refused the connection")
 	relay.Start("relay")
 	exchange(t, a, b, 100)
 }
