@@ -157,7 +157,7 @@ func (c *cli) ban(ctx context.Context, conn *connection, room remote.RoomStatus,
 	}
 	undoCommand := c.commandLine("member", "undo", change.Member, "--since", "1h", "--dry-run", "--room", room.Room)
 	if undo > 0 {
-		if change.Undo, err = conn.undo(ctx, room.Room, change.Member, undo, false); err != nil {
+		if change.Undo, err = conn.undo(ctx, undoRequest{room: room.Room, member: change.Member, since: undo}); err != nil {
 			return fmt.Errorf("%s is banned, but the undo did not finish: %w; to see what is left: %s", change.who, err, undoCommand)
 		}
 	}

@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/plain"
+	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/state/value"
 )
@@ -16,6 +18,7 @@ type undoReport struct {
 	Restored int        `json:"restored"`
 	Skipped  int        `json:"skipped"`
 	DryRun   bool       `json:"dry_run,omitempty"`
+	Plan     string     `json:"plan,omitempty"`
 	Changes  []reversal `json:"changes"`
 }
 
@@ -27,52 +30,113 @@ type reversal struct {
 	Skipped string      `json:"skipped,omitempty"`
 }
 
+// undoRequest is the parameters of member.undo.
+type undoRequest struct {
+	room, member string
+	since        lifetime
+	dryRun       bool
+	plan         string
+}
+
 func (c *cli) undoCommand() *cobra.Command {
 	var f moderateFlags
-	var since lifetime
-	var dryRun bool
+	var req undoRequest
+	var yes bool
 	cmd := &cobra.Command{
 		Use:   "undo MEMBER --since DURATION",
 		Short: "Take back what a member wrote",
 		Long: `Take back what a member wrote in the last while, in every map: write back what it
 overwrote or erased, and erase what it created. Keys that others have changed
-since are left, and so is whatever came when this node joined. It needs a mod.`,
+since are left, and so is whatever came when this node joined. It needs a mod.
+
+On a terminal it lists the changes, asks, and then makes those and no others.`,
 		Example: `  worldnode member undo Vandal --since 1h --dry-run
   worldnode member undo Vandal --since 1h`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: c.completeMemberThen(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			if since == 0 {
+			switch {
+			case req.since == 0:
 				return usageError{errors.New("say how far back to undo, such as --since 1h"), cmd.CommandPath()}
+			case req.plan == "" && cmd.Flags().Changed("plan"): // a script's empty variable must not undo what nobody has seen
+				return usageError{errors.New("--plan is empty; give the plan that --dry-run printed"), cmd.CommandPath()}
+			case req.plan != "" && req.dryRun:
+				return usageError{errors.New("give --dry-run to get a plan, or --plan to apply one, but not both"), cmd.CommandPath()}
 			}
 			return c.moderate(ctx, f, func(conn *connection, room remote.RoomStatus) error {
-				report, err := conn.undo(ctx, room.Room, args[0], since, dryRun)
-				switch {
-				case err != nil:
-					return err
-				case c.json:
-					c.out.json(report)
-				default:
-					c.printUndo(report)
+				req.room, req.member = room.Room, args[0]
+				if !req.dryRun && req.plan == "" && !yes && c.canAsk() {
+					return c.undoAfterAsking(ctx, conn, req)
 				}
-				if dryRun || report.Restored == 0 {
-					return nil
-				}
-				return c.noteIfAlone(ctx, conn, room.Room, "")
+				return c.undo(ctx, conn, req)
 			})
 		},
 	}
 	c.moderateFlags(cmd, &f)
-	cmd.Flags().Var(&since, "since", "how far back to go, such as 30m, 12h or 7d (required)")
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list what would change, and change nothing")
+	flags := cmd.Flags()
+	flags.Var(&req.since, "since", "how far back to go, such as 30m, 12h or 7d (required)")
+	flags.BoolVar(&req.dryRun, "dry-run", false, "list what would change, and change nothing")
+	flags.StringVar(&req.plan, "plan", "", "make exactly the changes that a dry run listed, by the `PLAN` that it printed")
+	flags.BoolVar(&yes, "yes", false, "do not ask on a terminal")
+	must(flags.SetAnnotation("plan", noVariable, []string{}))
 	completeWith(cmd, "since", "10m", "1h", "1d")
 	return cmd
 }
 
-func (conn *connection) undo(ctx context.Context, room, member string, since lifetime, dryRun bool) (*undoReport, error) {
-	report := &undoReport{DryRun: dryRun}
-	p := params{"room": room, "member": member, "since_s": int64(since), "dry_run": dryRun}
+func (c *cli) undo(ctx context.Context, conn *connection, req undoRequest) error {
+	report, err := conn.undo(ctx, req)
+	if err != nil {
+		return err
+	}
+	if conn.own != nil { // the plan would end with this command's node
+		report.Plan = ""
+	}
+	if c.json {
+		c.out.json(report)
+	} else {
+		c.printUndo(report)
+	}
+	switch {
+	case report.Restored == 0:
+	case !req.dryRun:
+		return c.noteIfAlone(ctx, conn, req.room, "")
+	case c.json:
+	case report.Plan != "":
+		c.out.say("To make exactly these changes, run this again with --plan %s in place of --dry-run.", report.Plan)
+	default:
+		c.out.say("On a terminal and without --dry-run, this lists the changes afresh, and asks before it makes them.")
+	}
+	return nil
+}
+
+// undoAfterAsking lists the changes, and on a yes makes those, however long the answer took.
+func (c *cli) undoAfterAsking(ctx context.Context, conn *connection, req undoRequest) error {
+	req.dryRun = true
+	preview, err := conn.undo(ctx, req)
+	if err != nil {
+		return err
+	}
+	if c.printUndo(preview); preview.Restored == 0 {
+		return nil
+	}
+	yes, err := c.ask(ctx, fmt.Sprintf("Restore %s?", count(preview.Restored, "key")))
+	if err != nil {
+		return err
+	}
+	if !yes {
+		return node.ErrInvalid.Errorf("nothing was undone")
+	}
+	req.dryRun, req.plan = false, preview.Plan
+	return c.undo(ctx, conn, req)
+}
+
+func (conn *connection) undo(ctx context.Context, req undoRequest) (*undoReport, error) {
+	report := &undoReport{DryRun: req.dryRun}
+	p := params{"room": req.room, "member": req.member, "since_s": int64(req.since), "dry_run": req.dryRun}
+	if req.plan != "" {
+		p["plan"] = req.plan
+	}
 	changes, err := callPaged[reversal](ctx, conn.Client, "member.undo", p, "changes", report)
 	report.Changes = changes
 	return report, err
@@ -85,11 +149,14 @@ func (c *cli) printUndo(report *undoReport) {
 	}
 	rows := [][]string{{"MAP", "KEY", "FROM", "TO"}}
 	for _, change := range report.Changes {
-		to := describeValue(change.To)
+		from, to := describeValue(change.From), describeValue(change.To)
 		if change.Skipped != "" {
 			to = "(skipped: " + change.Skipped + ")"
 		}
-		rows = append(rows, []string{describeMap(change.Map), plain.Word(change.Key), describeValue(change.From), to})
+		if change.Skipped != "" && change.From == nil { // the node may not say what a skipped key holds
+			from = ""
+		}
+		rows = append(rows, []string{describeMap(change.Map), plain.Word(change.Key), from, to})
 	}
 	c.out.table(rows...)
 	if report.DryRun {
