@@ -82,3 +82,52 @@ func TestUndoLeavesWhatItsHistoryHasForgotten(t *testing.T) {
 	wantReason(t, undone[0].Err, node.ErrNotFound)
 	play(t, net, mod).has(object(member, "old"), "2")
 }
+
+func TestAnUndoAppliesItsPreviewHoweverMuchHasHappenedSince(t *testing.T) {
+	net, days := skewed(t, 3)
+	g, room, vandal := playAll(t, net), roomOf(t, net, net.Peers[0]), net.Peers[2]
+	g[1].set("state:painted", "builder's")
+	net.Settle()
+	for _, key := range []string{"state:again", "state:new", "state:painted", "state:repaired"} {
+		g[2].set(key, "vandal's")
+	}
+	net.Settle()
+	plan, listed, err := room.PreviewUndo(t.Context(), vandal.ID, time.Hour)
+	check(err)
+
+	for i := range days { // all that was listed is out of the last hour
+		days[i].Store(2)
+	}
+	g[2].set("state:again", "later")
+	g[2].set("state:unlisted", "later")
+	g[1].set("state:repaired", "by hand")
+	net.Settle()
+	must(room.Ban(t.Context(), vandal.ID))
+	done := must(room.ApplyUndo(t.Context(), vandal.ID, time.Hour, plan))
+
+	wantEqual(t, "the keys", len(done), 4)
+	wantEqual(t, "the changes", fmt.Sprint(done[1:3]), fmt.Sprint(listed[1:3]))
+	wantReason(t, done[0].Err, node.ErrTaken)
+	wantReason(t, done[3].Err, node.ErrTaken)
+	g[0].has("state:again", `"later"`)
+	g[0].has("state:new", absent)
+	g[0].has("state:painted", `"builder's"`)
+	g[0].has("state:repaired", `"by hand"`)
+	g[0].has("state:unlisted", `"later"`)
+}
+
+func TestAnUndoWritesBackNoValueButTheOneInItsPreview(t *testing.T) {
+	net := share(t, 3, "")
+	g, room, vandal := playAll(t, net), roomOf(t, net, net.Peers[0]), net.Peers[2]
+	net.Partition(group(net.Peers[0], vandal))
+	g[1].set("state:wall", "unseen")
+	g[2].set("state:wall", "vandal's")
+	g[0].sees("state:wall", `"vandal's"`)
+	plan, listed, err := room.PreviewUndo(t.Context(), vandal.ID, time.Hour)
+	check(err)
+	wantEqual(t, "the size of the value to go back to", len(listed[0].To), 0)
+	net.Heal()
+	net.Settle()
+	wantReason(t, must(room.ApplyUndo(t.Context(), vandal.ID, time.Hour, plan))[0].Err, node.ErrTaken)
+	g[0].has("state:wall", `"vandal's"`)
+}
