@@ -1,29 +1,44 @@
 // A modal dialog with one action.
+import { WorldError } from "./client.js";
 import { button, make, type Child } from "./dom.js";
 import { describe } from "./text.js";
 
+/** The reasons with which the client fails a call that the node may have carried out. */
+const unanswered = ["disconnected", "closed"];
+
+/**
+ * A call that has been sent cannot be taken back. So from the confirmation to the node's answer, nothing in the dialog
+ * can be changed and nothing closes it: a dialog that was cancelled has done nothing, and every outcome is seen.
+ */
 export class Dialog {
   readonly body = make("div", "stack");
   readonly confirm: HTMLButtonElement;
   readonly cancel = button("Cancel", () => this.close());
   /** What confirming does. If it throws, the dialog shows why. */
   action: () => Promise<void> = () => Promise.resolve();
-  readonly #error = make("p", "error");
+  readonly #error = Object.assign(make("p", "error"), { role: "alert" });
+  readonly #progress = Object.assign(make("span", "note"), { role: "status" });
+  readonly #controls: HTMLFieldSetElement;
   readonly #element = make("dialog");
 
   constructor(title: Child[], verb: string, kind: "primary" | "danger") {
     this.confirm = make("button", kind, verb);
-    this.#error.role = "alert";
     const heading = Object.assign(make("h2", "", ...title), { id: "dialog-title" });
-    const form = make("form", "stack", heading, this.body, this.#error, make("footer", "", this.cancel, this.confirm));
+    this.#controls = make("fieldset", "stack", this.body, this.#error, make("footer", "", this.#progress, this.cancel, this.confirm));
+    const form = make("form", "stack", heading, this.#controls);
     form.onsubmit = (event) => {
       event.preventDefault();
-      this.confirm.disabled = true;
-      void this.attempt(this.action).then(() => (this.confirm.disabled = false));
+      void this.#act();
     };
     this.#element.setAttribute("aria-labelledby", heading.id);
-    this.#element.onclose = () => this.#element.remove();
+    this.#element.oncancel = (event) => (this.#pending ? event.preventDefault() : undefined);
+    // Browsers let a second Escape close a dialog that refused the first.
+    this.#element.onclose = () => (this.#pending && this.#element.isConnected ? this.#element.showModal() : this.#element.remove());
     this.#element.append(form);
+  }
+
+  get #pending(): boolean {
+    return this.#controls.disabled;
   }
 
   show(...body: Child[]): void {
@@ -33,17 +48,20 @@ export class Dialog {
   }
 
   close(): void {
+    this.#setPending(false);
     this.#element.close();
   }
 
   /** Shows the outcome in place of the question. */
   finish(...outcome: Node[]): void {
+    this.#setPending(false);
     this.body.replaceChildren(...outcome);
     this.confirm.remove();
     this.cancel.textContent = "Done";
     this.cancel.focus();
   }
 
+  /** Runs work that changes nothing, such as a preview, and shows why if it fails. */
   async attempt(work: () => Promise<void>): Promise<void> {
     this.#error.textContent = "";
     try {
@@ -51,6 +69,27 @@ export class Dialog {
     } catch (error) {
       this.#error.textContent = describe(error);
     }
+  }
+
+  async #act(): Promise<void> {
+    const focused = document.activeElement as HTMLElement | null;
+    this.#error.textContent = "";
+    this.#setPending(true);
+    try {
+      await this.action();
+      this.#setPending(false);
+    } catch (error) {
+      const unknown = error instanceof WorldError && unanswered.includes(error.reason);
+      this.#error.textContent = unknown ? "The connection to the node was lost, so this may or may not have been done. Check when it is back." : describe(error);
+      this.cancel.textContent = unknown ? "Close" : "Cancel";
+      this.#setPending(false);
+      focused?.focus();
+    }
+  }
+
+  #setPending(pending: boolean): void {
+    this.#controls.disabled = pending;
+    this.#progress.textContent = pending ? "Working… This cannot be cancelled now." : "";
   }
 }
 

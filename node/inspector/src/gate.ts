@@ -1,22 +1,23 @@
 // The token: where it comes from, and the page that asks for one.
 import { byId } from "./dom.js";
 
-/** Moves the token and the room from the address bar to the tab's storage, and returns what is stored. */
-export function takeCredentials(): { token?: string; room?: string } {
+/** Moves the token and the room from the address bar to the tab's storage, and returns the token that is stored. */
+export function takeCredentials(): string | undefined {
   const given = new URLSearchParams(location.hash.slice(1));
   const token = given.get("token");
   if (token) {
+    sessionStorage.clear(); // a new link says afresh where to look
     sessionStorage.setItem("token", token);
     sessionStorage.setItem("room", given.get("room") ?? "");
   }
   history.replaceState(null, "", location.pathname);
   // A new link to the same node differs only in its fragment, which does not load the page again.
   onhashchange = () => location.reload();
-  return { token: sessionStorage.getItem("token") ?? undefined, room: sessionStorage.getItem("room") || undefined };
+  return sessionStorage.getItem("token") ?? undefined;
 }
 
 export function showGate(title: string, why: string): void {
-  document.querySelector("dialog")?.close();
+  document.querySelector("dialog")?.remove();
   byId("app").hidden = true;
   byId("gate").hidden = false;
   byId("gate-title").textContent = title;

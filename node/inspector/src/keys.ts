@@ -1,6 +1,7 @@
 // The key tree's panel. Only the rows on the screen exist, and only they are drawn again.
 import type { Entry } from "./client.js";
 import { byId, make, perFrame, setText } from "./dom.js";
+import { ErasedKeys } from "./erased.js";
 import type { Session } from "./session.js";
 import { count, plain } from "./text.js";
 import { KeyTree, type Branch } from "./tree.js";
@@ -26,6 +27,7 @@ export class Keys {
   readonly #filter = byId<HTMLInputElement>("filter");
   readonly #all = new KeyTree();
   #found?: { tree: KeyTree; matches: (key: string) => boolean };
+  readonly #erased: ErasedKeys;
   readonly #rows: Row[] = [];
   #onScreen = new Map<string, Row>();
   /** Branches open by themselves while there is room, until the user has used the tree. */
@@ -41,6 +43,7 @@ export class Keys {
   };
 
   constructor(readonly session: Session) {
+    this.#erased = new ErasedKeys(session, this.#relay);
     session.world.on("change", ({ changes, snapshot }) => {
       this.#apply(changes);
       if (snapshot) {
@@ -53,6 +56,7 @@ export class Keys {
       this.#rows.forEach((row) => (row.branch = undefined));
       this.#relay();
     });
+    session.on(["names"], () => this.#found && this.#match());
     session.on(["select"], () => this.#reveal());
     new ResizeObserver(this.#relay).observe(this.#list);
     this.#list.onscroll = this.#relay;
@@ -65,7 +69,11 @@ export class Keys {
           this.#search(); // it would wait for the next frame
         }
         this.#list.focus();
-        this.#goTo(0);
+        if (this.#tree.root.keys > 0) {
+          this.#goTo(0);
+        } else {
+          session.select(this.#offers[0]);
+        }
       }
     };
     document.addEventListener("keydown", (event) => {
@@ -75,6 +83,18 @@ export class Keys {
         this.#filter.focus();
       }
     });
+  }
+
+  /** Shows the keys that have this text. */
+  filter(text: string): void {
+    this.#filter.value = text;
+    this.#search();
+    this.#filter.scrollIntoView({ block: "nearest" });
+  }
+
+  /** The keys without a value that the filter may mean. */
+  get #offers(): string[] {
+    return this.#found ? this.#erased.find(this.#searched.trim(), this.#found.matches) : [];
   }
 
   get #tree(): KeyTree {
@@ -104,22 +124,27 @@ export class Keys {
     }
   }
 
-  /** Finds the keys that have the text in any letter case, with @name standing for a member's id. */
   #search(): void {
-    const { roster, world } = this.session;
-    const named = (segment: string) => roster.members.find(({ member }) => `@${roster.name(member)}`.toLowerCase() === segment)?.member.toLowerCase();
-    const text = this.#filter.value.trim().toLowerCase().split(":").map((segment) => named(segment) ?? segment).join(":");
-    this.#found = undefined;
     this.#searched = this.#filter.value;
-    if (text) {
-      const { tree, matches } = (this.#found = { tree: new KeyTree(true), matches: (key: string) => key.toLowerCase().includes(text) });
-      world.keys("").filter(matches).forEach((key) => tree.add(key));
-    }
+    this.#match();
     this.#list.scrollTop = 0;
-    this.#relay();
-    if (!text) {
+    if (!this.#found) {
       this.#reveal();
     }
+  }
+
+  /** Finds the keys that have the text in any letter case, as they are stored or as they are shown. */
+  #match(): void {
+    const { roster, world } = this.session;
+    const text = this.#searched.trim().toLowerCase();
+    // Spelling a key is slow, and most hold no member's id.
+    const matches = (key: string) => key.toLowerCase().includes(text) || (roster.isNamedIn(key) && roster.spell(key).toLowerCase().includes(text));
+    this.#found = text ? { tree: new KeyTree(true), matches } : undefined;
+    if (this.#found) {
+      const { tree } = this.#found;
+      world.keys("").filter(matches).forEach((key) => tree.add(key));
+    }
+    this.#relay();
   }
 
   /** Opens the way to the selected key, and scrolls to it. */
@@ -253,10 +278,11 @@ export class Keys {
     } else if (!this.#loaded) {
       why = "Loading…";
     } else if (this.#found) {
-      why = "No key has that text.";
+      why = "No key has that text. To find one that was erased, type all of it.";
     }
     setText(byId("no-keys"), why);
     byId("no-keys").hidden = shown > 0;
+    this.#erased.draw(this.#offers);
     this.#list.ariaBusy = String(!this.#loaded && !!this.session.room);
   }
 }

@@ -4,12 +4,13 @@ import { connect, WorldError } from "./client.js";
 import { Detail } from "./detail.js";
 import { byId } from "./dom.js";
 import { showGate, takeCredentials } from "./gate.js";
+import { History } from "./history.js";
 import { Keys } from "./keys.js";
 import { MapPanel } from "./map/panel.js";
 import { showMembers } from "./members.js";
 import { showNetwork } from "./network.js";
 import { Place } from "./place.js";
-import { showProblems } from "./problems.js";
+import { Problems } from "./problems.js";
 import { Session } from "./session.js";
 import { Status } from "./status.js";
 import { describe } from "./text.js";
@@ -30,14 +31,14 @@ function refuse(error: unknown): void {
   }
 }
 
-async function open(token: string, room?: string): Promise<void> {
+async function open(token: string): Promise<void> {
   let world;
   try {
     world = await connect({ api: `${location.origin.replace(/^http/, "ws")}/v1`, http: location.origin, token, game: false });
   } catch (error) {
     refuse(error);
     if (!isWrongToken(error)) {
-      setTimeout(() => void open(token, room), retryAfter);
+      setTimeout(() => void open(token), retryAfter);
     }
     return;
   }
@@ -47,21 +48,21 @@ async function open(token: string, room?: string): Promise<void> {
 
   const session = new Session(world);
   const place = new Place(session, new Status(session));
-  new Keys(session);
+  new Problems(session, place, new Keys(session));
   new Detail(session);
+  new History(session);
   new MapPanel(session);
   showMembers(session);
   showAuthority(session);
   showNetwork(session);
-  showProblems(session);
   await session.start();
-  await place.start(room);
+  await place.start();
 }
 
 startTheme();
-const { token, room } = takeCredentials();
+const token = takeCredentials();
 if (token) {
-  void open(token, room);
+  void open(token);
 } else {
   showGate("The inspector needs this node's token", "The token keeps other pages and programs out of your world. In a terminal, run:");
 }

@@ -2,10 +2,11 @@
 import type { Member, PeerLink } from "./client.js";
 import { button, byId, chip, firstOf, make, setText, titled } from "./dom.js";
 import { askToInvite } from "./invite.js";
-import { askToBan, askToUnban, askToUndo } from "./moderate.js";
+import { askToBan, askToUnban } from "./moderate.js";
 import { rank } from "./routes.js";
 import type { Session } from "./session.js";
 import { count, milliseconds, plain } from "./text.js";
+import { askToUndo } from "./undo.js";
 
 const mostShown = 300;
 
@@ -23,7 +24,7 @@ export function showMembers(session: Session): void {
     rows = new Map();
     const items = firstOf([...online, ...members.filter((member) => !member.online)], mostShown, (member) => {
       const link = member.online ? links.get(member.member) : undefined;
-      const look = JSON.stringify([member, session.role, link?.relayed, link?.transport, link?.address]);
+      const look = JSON.stringify([member, session.roster.name(member.member), session.role, link?.relayed, link?.transport, link?.address]);
       const row = before.get(look) ?? rowOf(session, member, link);
       setText(row.querySelector(".rtt")!, link?.rtt_ms === undefined ? "" : milliseconds(link.rtt_ms));
       rows.set(look, row);
@@ -35,7 +36,7 @@ export function showMembers(session: Session): void {
       focused?.focus({ preventScroll: true });
     }
     setText(byId("member-count"), members.length > 0 ? `${count(online.length)} of ${count(members.length)} online` : "");
-    byId("invite").hidden = rank(session.role) < rank("mod");
+    byId("invite").hidden = rank(session.role) < rank("mod") || session.atHome;
   });
 }
 

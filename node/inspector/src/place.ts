@@ -1,12 +1,14 @@
 // Which room and map the inspector is in: the pickers, and following the game.
 import { Dialog } from "./dialog.js";
 import { byId, make, setChildren } from "./dom.js";
+import { namesakes, tagOf } from "./namesakes.js";
 import type { Session } from "./session.js";
 import type { Status } from "./status.js";
 import { describe, plain } from "./text.js";
 
 /** No map has an empty id, so that value is free for the choice that asks for one. */
 const another = "";
+const longestName = 40;
 
 export class Place {
   readonly #room = byId<HTMLSelectElement>("room");
@@ -15,21 +17,47 @@ export class Place {
   /** The maps of this room that have been heard of. */
   #maps = { room: "", ids: new Set<string>() };
   #moving = 0;
+  /** The name of the room that the inspector was last in. */
+  #roomName = "";
 
   constructor(readonly session: Session, readonly status: Status) {
-    this.#room.onchange = () => this.#choose(this.#room.value);
-    this.#map.onchange = () => (this.#map.value === another ? this.#askForMap() : this.#choose(session.room, this.#map.value));
-    this.#follow.onchange = () => this.#followGame();
+    this.#room.onchange = () => void this.#choose(this.#room.value);
+    this.#map.onchange = () => (this.#map.value === another ? this.#askForMap() : void this.#choose(session.room, this.#map.value));
+    this.#follow.onchange = () => {
+      this.#remember();
+      this.#followGame();
+    };
     session.on(["views"], () => this.#followGame());
     session.on(["room", "place"], () => this.#draw());
+    session.world.on("room.changing", ({ room }) => {
+      if (room === "") {
+        void this.#goHome(`This node has left the room ${this.#roomName}.`);
+      }
+    });
   }
 
-  /** Goes to the game, unless it is in another room than the one wanted. */
-  async start(wanted?: string): Promise<void> {
+  /** Goes back to where the page was before a reload. A new page goes to the game, unless its link names another room. */
+  async start(): Promise<void> {
+    const [room, map, follow] = ["room", "map", "follow"].map((name) => sessionStorage.getItem(name) || undefined);
     const games = this.session.views.filter((view) => view.game && view.room);
-    const game = games.find((view) => !wanted || view.room === wanted);
-    await this.#go(game?.room ?? wanted, game?.map);
-    this.#follow.checked = game !== undefined || games.length === 0;
+    const game = follow === "false" ? undefined : (games.find((view) => view.room === room) ?? (room && !follow ? undefined : games[0]));
+    this.#follow.checked = follow ? follow === "true" : game !== undefined || games.length === 0;
+    const problem = await this.#go(game?.room ?? room, game?.map ?? map);
+    if (!this.session.room) {
+      await this.#goHome(problem);
+    }
+  }
+
+  /** Selects a key, in its own map if it has one. */
+  async showKey(key: string, map: string): Promise<void> {
+    const { session } = this;
+    if (map !== "" && map !== session.map) {
+      await this.#choose(session.room, map);
+    }
+    if (map === "" || map === session.map) {
+      session.select(key);
+      byId("detail").parentElement?.scrollIntoView({ block: "nearest" }); // on a narrow page it is far above
+    }
   }
 
   #followGame(): void {
@@ -39,36 +67,51 @@ export class Place {
     }
   }
 
-  #choose(room: string, map?: string): void {
+  async #choose(room: string, map?: string): Promise<void> {
     this.#follow.checked = false;
-    void this.#go(room, map);
+    await this.#go(room, map);
   }
 
-  async #go(room?: string, map?: string): Promise<void> {
+  /** Home is always there, so the page never has nothing to show. */
+  async #goHome(why: string): Promise<void> {
+    this.status.notice((await this.#go("home")) || `${why} This is Home.`);
+  }
+
+  /** Shows and returns why it could not go there, or else "". */
+  async #go(room?: string, map?: string): Promise<string> {
     const { session } = this;
+    let problem = "";
     this.#moving++;
     this.status.notice("");
     try {
       if (room !== session.room) {
         await session.world.call("room.enter", { room });
-        sessionStorage.setItem("room", session.room);
       }
       if (map && map !== session.map) {
         await session.world.call("map.enter", { map });
       }
     } catch (error) {
-      this.status.notice(`Could not go there: ${describe(error)}`);
+      problem = `Could not go there: ${describe(error)}.`;
+      this.status.notice(problem);
     }
     this.#moving--;
+    this.#remember();
     this.#draw();
+    return problem;
+  }
+
+  #remember(): void {
+    const { room, map } = this.session;
+    Object.entries({ room, map, follow: String(this.#follow.checked) }).forEach(([name, value]) => sessionStorage.setItem(name, value));
   }
 
   #askForMap(): void {
     const id = Object.assign(make("input"), { required: true });
     const dialog = new Dialog(["Look at another map"], "Go", "primary");
     dialog.action = async () => {
-      this.#follow.checked = false;
-      await this.session.world.call("map.enter", { map: id.value });
+      this.#moving++; // so that following does not take the view straight back
+      await this.session.world.call("map.enter", { map: id.value }).finally(() => this.#moving--);
+      await this.#choose(this.session.room);
       dialog.close();
     };
     this.#map.value = this.session.map;
@@ -86,6 +129,7 @@ export class Place {
       ...roster.members.map(({ member }) => world.get(`player:map:${member}`)),
       ...views.filter((view) => view.room === room).map((view) => view.map),
       ...this.session.inspection?.maps ?? [],
+      ...this.session.inspection?.links.flatMap((link) => link.maps) ?? [],
       ...authorities.map((office) => office.map),
     ];
     for (const id of heard) {
@@ -93,7 +137,9 @@ export class Place {
         this.#maps.ids.add(id);
       }
     }
-    setChildren(this.#room, rooms.map((row) => new Option(plain(row.name, 60), row.room)));
+    const alike = namesakes(rooms.map((row) => [row.room, row.name]), longestName);
+    const names = new Map(rooms.map((row) => [row.room, plain(row.name, longestName) + (alike.has(row.room) ? " " + tagOf(row.room) : "")]));
+    setChildren(this.#room, [...names].map(([id, name]) => new Option(name, id)));
     setChildren(this.#map, [...[...this.#maps.ids].sort().map((id) => new Option(plain(id, 60), id)), new Option("Another…", another)]);
     this.#map.disabled = !room;
     for (const [picker, value] of [[this.#room, room], [this.#map, map || "default"]] as const) {
@@ -101,7 +147,8 @@ export class Place {
         picker.value = value;
       }
     }
-    const name = rooms.find((row) => row.room === room)?.name;
-    document.title = `${name ? plain(name, 40) + " · " : ""}worldnode inspector`;
+    const name = names.get(room);
+    this.#roomName = name ?? this.#roomName;
+    document.title = `${name ? name + " · " : ""}worldnode inspector`;
   }
 }

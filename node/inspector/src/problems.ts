@@ -1,47 +1,95 @@
-// Writes that were refused, and keys that no route covers.
+// Writes that were refused, and keys that will not be saved because no route covers them.
 import { button, byId, chip, firstOf, make, setChildren, setText, titled } from "./dom.js";
+import type { Keys } from "./keys.js";
+import type { Place } from "./place.js";
+import { isMapScoped } from "./routes.js";
 import type { Session } from "./session.js";
 import { Strays } from "./strays.js";
 import { count, counted, moment, plain } from "./text.js";
 
-const mostShown = 100;
+const [mostPrefixes, mostKeys] = [100, 8];
 
-export function showProblems(session: Session): void {
-  const strays = new Strays(session);
-  session.on(["inspection", "names"], () => {
-    drawRefused(session);
-    drawUnrouted(session, strays);
-  });
+interface KeyInMap {
+  key: string;
+  /** It is "" for a room-wide key. */
+  map: string;
 }
 
-/** The title has the whole key, so buttons that look the same do the same. */
-function keyButton(session: Session, key: string, label: string): HTMLElement {
-  return titled(button(make("bdi", "", label), () => session.select(key), "key"), plain(key, 1024));
+/** The unrouted keys under one prefix. */
+interface Group {
+  keys: KeyInMap[];
+  /** By this node. */
+  writes: number;
+  /** How many have a value here now, whoever wrote them. */
+  live: number;
 }
 
-function drawRefused(session: Session): void {
-  const { roster } = session;
-  const refused = session.inspection?.refused ?? [];
-  setText(byId("refused-count"), refused.length >= mostShown ? `the latest ${mostShown}` : refused.length > 0 ? count(refused.length) : "");
-  setChildren(byId("refused"), refused.map(({ time, map, key, writer, reason, message }) =>
-    make("li", "",
-      make("div", "line", chip(reason, "bad"), keyButton(session, key, roster.spell(key)), make("span", "end"), roster.label(writer), make("time", "", moment(time))),
-      make("p", "why", plain(message, 400), map !== "" && make("bdi", "", ` (in the map ${plain(map, 20)})`)),
-    )));
-}
+export class Problems {
+  readonly #strays: Strays;
 
-function drawUnrouted(session: Session, strays: Strays): void {
-  const own = session.inspection?.unrouted ?? [];
-  const told = new Set(own.map(({ segment }) => segment));
-  const others = session.inspection ? strays.list().filter(({ segment }) => !told.has(segment)) : [];
-  const all = [...own, ...others];
-  setText(byId("unrouted-count"), all.length > 0 ? count(all.length) : "");
-  setChildren(byId("unrouted"), firstOf(all, mostShown, (row) =>
-    make("li", "",
-      make("div", "line",
-        keyButton(session, row.key, plain(row.segment) || "(empty)"),
-        make("span", "note end", "writes" in row ? counted(row.writes, "write") : counted(row.keys, "key")),
-      ),
-      make("bdi", "note", session.roster.spell(row.key)),
-    )));
+  constructor(readonly session: Session, readonly place: Place, readonly tree: Keys) {
+    this.#strays = new Strays(session);
+    session.on(["inspection", "names"], () => {
+      this.#drawRefused();
+      this.#drawUnrouted();
+    });
+  }
+
+  /** The title has the whole key and its map, so buttons that look the same do the same. */
+  #keyButton({ key, map }: KeyInMap): HTMLElement {
+    const label = make("bdi", "", this.session.roster.spell(key) || "(no key)");
+    return titled(button(label, () => void this.place.showKey(key, map), "key"), plain(key, 1024) + (map ? `\nin the map ${plain(map)}` : ""));
+  }
+
+  #drawRefused(): void {
+    const { roster, inspection } = this.session;
+    const refused = inspection?.refused ?? [];
+    setText(byId("refused-count"), refused.length > 0 ? count(refused.reduce((sum, row) => sum + row.count, 0)) : "");
+    setChildren(byId("refused"), refused.map((row) =>
+      make("li", "",
+        make("div", "line",
+          chip(row.reason, "bad"), this.#keyButton(row), row.count > 1 && chip(`×${count(row.count)}`, ""),
+          make("span", "end"), roster.label(row.writer), make("time", "", moment(row.time)),
+        ),
+        make("p", "why", plain(row.message, 400), row.map !== "" && make("bdi", "", ` (in the map ${plain(row.map, 20)})`)),
+      )));
+  }
+
+  /** The node knows its own writes, in every map and after the keys have gone. The mirror has everyone's, here and now. */
+  #groups(): Map<string, Group> {
+    const { inspection, routes, map } = this.session;
+    const groups = new Map((inspection?.unsaved ?? []).map(({ prefix, keys, writes }) => [prefix, { keys: [...keys], writes, live: 0 }]));
+    for (const [prefix, live] of this.#strays.byPrefix()) {
+      const group = groups.get(prefix) ?? { keys: [], writes: 0, live: 0 };
+      groups.set(prefix, Object.assign(group, { live: live.size }));
+      for (const key of live) {
+        const at = { key, map: isMapScoped(routes, key) ? map : "" };
+        if (group.keys.length >= mostKeys) {
+          break;
+        } else if (!group.keys.some((known) => known.key === key && known.map === at.map)) {
+          group.keys.push(at);
+        }
+      }
+    }
+    return groups;
+  }
+
+  #drawUnrouted(): void {
+    const { roster, map } = this.session;
+    const groups = [...this.#groups()].sort(([a], [b]) => a.localeCompare(b));
+    // A prefix with one key is more likely a slip than one with hundreds, so it goes first.
+    groups.sort(([, a], [, b]) => a.keys.length - b.keys.length);
+    setText(byId("unrouted-count"), groups.length > 0 ? count(groups.length) : "");
+    byId("unrouted-note").hidden = groups.length === 0;
+    setChildren(byId("unrouted"), firstOf(groups, mostPrefixes, ([prefix, { keys, writes, live }]) =>
+      make("li", "",
+        make("div", "line",
+          titled(make("bdi", "code prefix", roster.spell(prefix) + (prefix.endsWith(":") ? "*" : "")), plain(prefix, 512)),
+          make("span", "note end", writes > 0 ? counted(writes, "write") : counted(live, "key")),
+        ),
+        ...keys.sort((a, b) => a.key.localeCompare(b.key)).map((at) =>
+          make("div", "line", this.#keyButton(at), at.map !== "" && at.map !== map && make("bdi", "note end", plain(at.map, 20)))),
+        live > mostKeys && button(`List all ${count(live)}`, () => this.tree.filter(prefix), "key"),
+      )));
+  }
 }

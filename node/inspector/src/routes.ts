@@ -25,6 +25,26 @@ export function ownerOf(routes: Routes, key: string): string | undefined {
   return lengths.length > 0 ? key.slice(Math.max(...lengths)).split(":")[0] : undefined;
 }
 
+const memberId = /^12D3KooW[1-9A-HJ-NP-Za-km-z]{44}$/;
+
+/** Returns the id that follows the prefix of a personal row. Any other segment there leaves the key shared. */
+export function personOf(routes: Routes, key: string): string | undefined {
+  const row = rowFor(routes, key);
+  const segment = row?.personal && row.prefix ? key.slice(row.prefix.length).split(":")[0]! : "";
+  return memberId.test(segment) ? segment : undefined;
+}
+
+/** Returns an unrouted key's segments up to the first that no row has, which is how the node groups them too. */
+export function unroutedPrefix(routes: Routes, key: string): string {
+  for (let end = key.indexOf(":"); end >= 0; end = key.indexOf(":", end + 1)) {
+    const prefix = key.slice(0, end + 1);
+    if (!routes.rows.some((row) => (row.prefix ?? row.key)?.startsWith(prefix))) {
+      return prefix;
+    }
+  }
+  return key;
+}
+
 /** Returns the key that says where an entity is. */
 export function positionKey(routes: Routes, entity: string): string | undefined {
   const row = rowFor(routes, entity);

@@ -67,10 +67,30 @@ export class Session {
     return this.rooms.find((row) => row.room === this.room)?.role;
   }
 
+  /** Home is private, so nobody can be invited to it. */
+  get atHome(): boolean {
+    return this.rooms.some((row) => row.room === this.room && row.home);
+  }
+
+  /** Whether the room's route table has come. Until then every key would seem to have no row. */
+  get hasRoutes(): boolean {
+    return this.routes !== noRoutes;
+  }
+
   /** The view of a game that is in the same map, preferring one with a focus. */
   get game(): View | undefined {
     const here = this.views.filter((view) => view.game && view.room === this.room && view.map === this.map);
     return here.find((view) => view.focus) ?? here[0];
+  }
+
+  /** Reports whether a member is in the inspector's map: its game, or its tools if it has no game in the room. */
+  isHere(member: string): boolean {
+    if (member !== this.world.member) {
+      return this.inspection?.links.some((link) => link.member === member && link.maps.includes(this.map)) ?? false;
+    }
+    const inRoom = this.views.filter((view) => view.room === this.room);
+    // One of the tools here is the inspector itself.
+    return inRoom.some((view) => view.game) ? this.game !== undefined : inRoom.filter((view) => view.map === this.map).length > 1;
   }
 
   select(key: string | undefined): void {

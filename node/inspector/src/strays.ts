@@ -1,12 +1,12 @@
 // The live keys that no row matches. The node counts only its own writes to those, and this finds everyone's.
-import { rowFor } from "./routes.js";
+import { rowFor, unroutedPrefix } from "./routes.js";
 import type { Session } from "./session.js";
 
 export class Strays {
   /** Every realtime key. */
   readonly #live = new Set<string>();
   #unjudged = new Set<string>();
-  readonly #bySegment = new Map<string, Set<string>>();
+  readonly #groups = new Map<string, Set<string>>();
 
   constructor(readonly session: Session) {
     session.world.on("change", ({ changes }) => {
@@ -19,24 +19,28 @@ export class Strays {
       }
     });
     session.on(["routes"], () => {
-      this.#bySegment.clear();
+      this.#groups.clear();
       this.#unjudged = new Set(this.#live);
     });
   }
 
-  /** Returns each leading segment, with one of its keys and how many it has. */
-  list(): { segment: string; key: string; keys: number }[] {
-    for (const key of this.#unjudged) {
-      const segment = key.split(":", 1)[0]!;
-      const keys = this.#bySegment.get(segment) ?? new Set();
-      keys[this.#live.has(key) && !rowFor(this.session.routes, key) ? "add" : "delete"](key);
+  /** Returns the keys by the prefix that lacks a row. One that has been made durable is saved, and is not among them. */
+  byPrefix(): ReadonlyMap<string, ReadonlySet<string>> {
+    const { routes, hasRoutes } = this.session;
+    if (!hasRoutes) {
+      return new Map();
+    }
+    for (const key of [...this.#unjudged].filter((key) => !rowFor(routes, key))) {
+      const prefix = unroutedPrefix(routes, key);
+      const keys = this.#groups.get(prefix) ?? new Set();
+      keys[this.#live.has(key) ? "add" : "delete"](key);
       if (keys.size > 0) {
-        this.#bySegment.set(segment, keys);
+        this.#groups.set(prefix, keys);
       } else {
-        this.#bySegment.delete(segment);
+        this.#groups.delete(prefix);
       }
     }
     this.#unjudged.clear();
-    return [...this.#bySegment].map(([segment, keys]) => ({ segment, key: keys.values().next().value!, keys: keys.size }));
+    return this.#groups;
   }
 }

@@ -48,6 +48,11 @@ export function moment(rfc3339: string): string {
   return (time.toDateString() === new Date().toDateString() ? timeOfDay : dayAndTime).format(time);
 }
 
+/** Returns a local date and time. */
+export function dated(rfc3339: string): string {
+  return dayAndTime.format(new Date(rfc3339));
+}
+
 export function describe(error: unknown): string {
   return plain(error instanceof Error ? error.message : String(error), 400);
 }

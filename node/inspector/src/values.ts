@@ -1,6 +1,6 @@
 // Values as text. Only as much of one is spelt as is shown, so a large value costs what a small one does.
 import { Double, Link, Tagged, toJSON, Tuple, type Value } from "./client.js";
-import { make } from "./dom.js";
+import { button, copy, make } from "./dom.js";
 import { count, plain } from "./text.js";
 
 /** `break` is a place for a new line, and `open` and `close` are the brackets that indent one. */
@@ -55,20 +55,27 @@ function* container(value: object, most: number): Generator<Token> {
   yield ["", list ? "]" : "}"];
 }
 
-function shortened(fraction: string): string {
-  return Number(fraction) < 0.1 ? String(Number(Number(fraction).toPrecision(2))) : Number(fraction).toFixed(2);
-}
-
-/** Returns one line of about `most` characters, with fractions rounded. */
+/** Returns one line of about `most` characters. Nothing is rounded, so two lines differ or end in an ellipsis. */
 export function preview(value: Value, most: number): string {
   let line = "";
-  for (const [kind, text] of tokens(value, most)) {
-    line += kind === "literal" ? text.replace(/\d+\.\d{3,}/g, shortened) : text;
+  for (const [, text] of tokens(value, most)) {
+    line += text;
     if (line.length > most) {
       return plain(line, most);
     }
   }
   return line;
+}
+
+/** Returns a value as one line, which opens to show more of it and to copy all of it. */
+export function openable(value: Value): HTMLElement {
+  const details = make("details", "", make("summary", "", make("bdi", "code", preview(value, 80))));
+  const fill = () => {
+    const copier = button("Copy value", () => void copy(toJSON(value), copier));
+    details.append(make("pre", "pretty", ...pretty(value)), copier);
+  };
+  details.addEventListener("toggle", fill, { once: true });
+  return details;
 }
 
 /** Returns the start of a value, indented and coloured. */

@@ -1,39 +1,9 @@
 // Tokens, and a node that goes away.
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { connect, createServer } from "node:net";
 import { test } from "node:test";
 import { startBrowser, startNode } from "../../../testnet/js/harness.js";
+import { failedDial, startLine } from "./line.js";
 import { inspect, says, shoot, startMember } from "./stage.js";
-
-/** Chromium logs each attempt to reconnect. */
-const failedDial = /^WebSocket connection to .* failed/;
-
-/** Returns another address for a node, by way of a line that can be cut. */
-async function startLine(t, node) {
-  const sockets = new Set();
-  let isCut = false;
-  const server = createServer((near) => {
-    if (isCut) {
-      return near.destroy();
-    }
-    const far = connect(new URL(node.http).port, "127.0.0.1");
-    for (const [from, to] of [[near, far], [far, near]]) {
-      sockets.add(from);
-      from.on("error", () => to.destroy()).pipe(to);
-    }
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const cut = () => {
-    isCut = true;
-    sockets.forEach((socket) => socket.destroy());
-  };
-  t.after(() => {
-    cut();
-    server.close();
-  });
-  return { http: `http://127.0.0.1:${server.address().port}`, token: node.token, cut, mend: () => (isCut = false) };
-}
 
 test("the inspector's connection", async (t) => {
   const browser = await startBrowser(t);
@@ -58,15 +28,16 @@ test("the inspector's connection", async (t) => {
     await shoot(page, "empty");
   });
 
-  await t.test("follows a game that comes later, and leaves a room that the node leaves", async (t) => {
+  await t.test("follows a game that comes later, and goes Home from a room that the node leaves", async (t) => {
     const page = await inspect(t, browser, ana);
     await says(page, "#members", /ana/);
     const { room } = await ana.game.call("room.create", { name: "Later" });
     await ana.game.set("state:a", 1);
     await says(page, "#tree", /a\s1/);
     await ana.game.call("room.leave", { room });
-    await says(page, "#no-keys", /Choose a room/);
-    await page.selectOption("#room", { label: "Home" });
+    await says(page, "#banner", /has left the room Later\. This is Home/);
+    await says(page, "#room :checked", /Home/);
+    await says(page, "#members", /ana\sowner/);
     await says(page, "#no-keys", /no keys here yet/);
     await page.selectOption("#map", { label: "Another…" });
     await page.fill("dialog input", "attic");

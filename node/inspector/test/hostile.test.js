@@ -90,4 +90,8 @@ test("hostile names, keys and values are shown as text", async (t) => {
   await says(page, "dialog", /15 keys would be put back/);
   await assertTame(page);
   await shoot(page, "hostile-undo");
+  await page.click("dialog summary >> text=script");
+  await page.setViewportSize({ width: 320, height: 640 });
+  await assertTame(page);
+  await shoot(page, "hostile-phone");
 });

@@ -73,8 +73,8 @@ test("the inspector", async (t) => {
 
   await t.test("explains a key", async () => {
     await page.click("#unrouted button");
-    await says(page, "#unrouted", /scoer\S*\s1 write/);
-    await says(page, "#detail-facts", /Writer\sana\srealtime\sRoute\sunrouted/);
+    await says(page, "#unrouted", /scoer:\*\s1 write/);
+    await says(page, "#detail-facts", /Writer\sana\srealtime\sRoute\sunrouted\srealtime, so it will not be saved/);
     await choose(page, "OBJECTS:@bo");
     await says(page, "#detail-facts", /Writer\sbo\sdurable\sRoute\sworld:objects:\*\sdurable\speer and above\sScope\sthe map town\sOwner\sbo/);
     await choose(page, "gate");
@@ -120,7 +120,7 @@ test("the inspector", async (t) => {
     await page.click("#theme");
     assert.notEqual(await background(), dark);
     await eventually("the map to change colour", async () => (await pixels(page, "ground")) !== ground);
-    for (const [width, height] of [[1000, 700], [1900, 1050], [1440, 900]]) {
+    for (const [width, height] of [[320, 640], [390, 844], [640, 900], [959, 700], [960, 700], [1900, 1050], [1440, 900]]) {
       await page.setViewportSize({ width, height });
       await assertFits(page);
       await shoot(page, `light-${width}`);
@@ -130,7 +130,7 @@ test("the inspector", async (t) => {
   await t.test("shows a peer its refusals, and offers it no moderation", async (t) => {
     const theirs = await inspect(t, browser, bo, { room });
     await says(theirs, "#refused", /forbidden\sworld:settings:pvp\sbo\s\S+\s+.*admin/);
-    await says(theirs, "#unrouted", /scoer\s1 key/);
+    await says(theirs, "#unrouted", /scoer:\*\s1 key/);
     await says(theirs, "#members", /ana\sowner/);
     assert.equal(await theirs.locator("#right button:visible").count(), 0);
 
@@ -193,6 +193,11 @@ test("the inspector", async (t) => {
     await page.click("#invite");
     await page.getByLabel("Role").selectOption("mod");
     await page.click("text=Make invite");
+    await says(page, "dialog", /It expires on/);
+    const { expires } = (await ana.game.call("invite.list")).invites.find((row) => row.role === "mod");
+    assert.equal(Math.round((Date.parse(expires) - Date.now()) / 86_400_000), 7);
+    const shown = await page.evaluate((time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" }), expires);
+    assert.ok((await page.innerText("dialog")).includes(shown), shown);
     const cy = await startMember(t, "cy");
     assert.equal((await cy.game.call("room.join", { invite: await page.inputValue("dialog textarea") })).role, "mod");
     await shoot(page, "invite");

@@ -67,7 +67,7 @@ export async function choose(page, text) {
 /** Saves a screenshot, if SCREENSHOTS names a folder. */
 export async function shoot(page, name) {
   if (process.env.SCREENSHOTS) {
-    await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
+    await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`), fullPage: true });
   }
 }
 
@@ -75,7 +75,8 @@ export async function shoot(page, name) {
 export async function assertFits(page) {
   const burst = await page.evaluate(() => {
     const wide = [...document.querySelectorAll("html, #bar, .panel, .panel > header, .body, #tree, dialog")].filter((box) => box.scrollWidth > box.clientWidth + 1);
-    const tall = [...document.querySelectorAll("html, #bar, .panel")].filter((box) => box.scrollHeight > box.clientHeight + 1);
+    // A narrow page scrolls down.
+    const tall = [...document.querySelectorAll(innerWidth < 960 ? "#bar, .panel" : "html, #bar, .panel")].filter((box) => box.scrollHeight > box.clientHeight + 1);
     return [...wide, ...tall].map((box) => box.id || box.getAttribute("aria-labelledby") || box.tagName);
   });
   assert.deepEqual(burst, []);

@@ -1,8 +1,8 @@
 // What moves on the map: players, from their player:pos: keys, and entities, from the inspector's focus.
 import { equal, type Entity, type XYZ } from "../client.js";
-import { positionKey } from "../routes.js";
+import { isMapScoped, positionKey } from "../routes.js";
 import type { Session } from "../session.js";
-import { field, positionOf } from "./points.js";
+import { field, playerPositionOf, positionOf } from "./points.js";
 
 const [playerPosition, playerMap] = ["player:pos:", "player:map:"];
 
@@ -29,7 +29,7 @@ export class Actors {
     }
     world.on("entity.destroyed", ({ entity }) => this.#drop(entity));
     world.on("change", ({ changes }) => changes.forEach(({ key }) => this.#moved(key)));
-    session.on(["place"], () => world.keys(playerPosition).forEach((key) => this.#moved(key)));
+    session.on(["place", "routes", "views", "inspection"], () => world.keys(playerPosition).forEach((key) => this.#moved(key)));
     session.on(["routes"], () => {
       this.#byPositionKey.clear();
       this.entities.forEach((actor) => this.#track(actor));
@@ -76,7 +76,7 @@ export class Actors {
   }
 
   #moved(key: string): void {
-    const { world, map } = this.session;
+    const { world } = this.session;
     const actor = this.#byPositionKey.get(key);
     if (actor) {
       const [live, own] = [world.get(key), world.get(actor.key)];
@@ -87,15 +87,32 @@ export class Actors {
     }
     const prefix = [playerPosition, playerMap].find((prefix) => key.startsWith(prefix));
     if (prefix) {
-      const id = key.slice(prefix.length);
-      const [position, theirs] = [positionOf(world.get(playerPosition + id)), world.get(playerMap + id)];
-      // Positions are room-wide, so a player who says that it is in another map is left out.
-      if (position && (typeof theirs !== "string" || theirs === map)) {
-        this.players.set(id, { key: playerPosition + id, kind: "player", position });
-      } else {
-        this.players.delete(id);
-      }
-      this.changed();
+      this.#place(key.slice(prefix.length));
     }
+  }
+
+  #place(id: string): void {
+    const key = playerPosition + id;
+    const entry = this.session.world.entry(key);
+    const position = playerPositionOf(entry?.value);
+    if (entry && position && this.#isInThisMap(id, entry.writer)) {
+      this.players.set(id, { key, kind: "player", position });
+    } else {
+      this.players.delete(id);
+    }
+    this.changed();
+  }
+
+  /** Positions are usually room-wide. A player is where its player:map: key says, or else where its member's game is, or else its writer's. */
+  #isInThisMap(id: string, writer: string): boolean {
+    const { session } = this;
+    const said = session.world.get(playerMap + id);
+    if (isMapScoped(session.routes, playerPosition + id)) {
+      return true;
+    } else if (typeof said === "string") {
+      return said === session.map;
+    }
+    const member = id.split(":")[0]!;
+    return session.isHere(session.roster.isOnline(member) ? member : writer);
   }
 }

@@ -35,7 +35,7 @@ export function drawGround(pen: CanvasRenderingContext2D, camera: Camera, terrai
   const written: Chunk[] = [];
   let shapes = 0;
   for (const chunk of terrain.loaded.values()) {
-    const column = `${chunk.coord[0]},${chunk.coord[2]}`;
+    const column = columnOf(chunk.coord);
     columns.far.set(column, chunk.coord);
     if (chunk.tier === "near") {
       columns.near.set(column, chunk.coord);
@@ -47,9 +47,12 @@ export function drawGround(pen: CanvasRenderingContext2D, camera: Camera, terrai
       chunk.picture = undefined;
     }
   }
-  fill("written", terrain.written.values());
   fill("far", columns.far.values());
   fill("near", columns.near.values());
+  // This tint goes over the tiers, so that a chunk with nothing solid in it still shows.
+  pen.globalAlpha = 0.13;
+  fill("muted", new Map([...terrain.written.values()].filter(visible).map((coord) => [columnOf(coord), coord])).values());
+  pen.globalAlpha = 1;
 
   let finished = true;
   const deadline = performance.now() + paintingBudget;
@@ -63,6 +66,8 @@ export function drawGround(pen: CanvasRenderingContext2D, camera: Camera, terrai
       chunk.picture = chunk.shapes.paint(pixels, (bounds?.min[1] ?? 0) - floor, (bounds?.max[1] ?? 8) - floor);
     }
   }
+  const solid = new Set(written.filter((chunk) => chunk.shapes?.count !== 0).map(({ coord }) => columnOf(coord)));
+  written.filter(({ coord }) => !solid.has(columnOf(coord))).forEach(({ coord }) => hatch(pen, ...square(coord)));
   for (const { coord, picture, tier } of written.sort((a, b) => a.coord[1] - b.coord[1])) {
     if (picture) {
       pen.globalAlpha = tier === "near" ? 1 : 0.5;
@@ -96,4 +101,21 @@ export function drawGround(pen: CanvasRenderingContext2D, camera: Camera, terrai
     }
   }
   return finished;
+}
+
+function columnOf([x, , z]: XYZ): string {
+  return `${x},${z}`;
+}
+
+/** Marks a column whose chunks have content, and no collision to paint. */
+function hatch(pen: CanvasRenderingContext2D, left: number, top: number, width: number, height: number): void {
+  const lines = 6;
+  pen.strokeStyle = colour("muted");
+  pen.beginPath();
+  for (let i = 1; i < 2 * lines; i++) {
+    const [along, past] = [Math.min(i / lines, 1), Math.max(i / lines - 1, 0)];
+    pen.moveTo(left + along * width, top + past * height);
+    pen.lineTo(left + past * width, top + along * height);
+  }
+  pen.stroke();
 }

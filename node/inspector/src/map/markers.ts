@@ -1,8 +1,8 @@
 // Drawing what moves: entities by tier, players by name, and the focus.
 import { font } from "../canvas.js";
 import type { XYZ } from "../client.js";
+import { shortName } from "../roster.js";
 import type { Session } from "../session.js";
-import { plain } from "../text.js";
 import { colour } from "../theme.js";
 import type { Actor, Actors } from "./actors.js";
 import type { Camera } from "./camera.js";
@@ -74,7 +74,7 @@ function drawPlayer(pen: CanvasRenderingContext2D, { actor, left, top }: Marker,
   pen.fill();
   pen.stroke();
   if (named) {
-    const name = plain(roster.name(id), 16);
+    const name = roster.name(id, shortName);
     pen.font = font(11, 600);
     const width = Math.min(140, pen.measureText(name).width);
     pen.beginPath();

@@ -158,12 +158,14 @@ export class MapPanel {
 
   #describeGround(): void {
     const { loaded, failed, written } = this.#terrain;
-    const counts = { near: 0, far: 0, shapes: 0, written: written.size, failed: failed.size };
+    const counts = { near: 0, far: 0, shapes: 0, hollow: 0, written: written.size, failed: failed.size };
     for (const { tier, shapes } of loaded.values()) {
       counts[tier]++;
       counts.shapes += shapes?.count ?? 0;
+      counts.hollow += Number(shapes?.count === 0);
     }
     showCounts(counts);
+    byId("count-hollow").parentElement!.hidden = counts.hollow === 0;
     byId("count-failed").parentElement!.hidden = failed.size === 0;
     byId("count-failed").parentElement!.title = plain(failed.values().next().value?.message ?? "", 400);
     byId("no-map").hidden = !this.#loaded || written.size > 0;

@@ -26,7 +26,20 @@ export function pointOf(value: Value | undefined): XYZ | undefined {
   return numbers.length === 2 ? [numbers[0]!, 0, numbers[1]!] : (numbers as XYZ);
 }
 
+const positionFields = ["position", "pos", "transform"];
+
 /** Returns the point that a value is, or has in one of the usual fields. */
-export function positionOf(value: Value | undefined): XYZ | undefined {
-  return pointOf(value) ?? pointOf(field(value, "position")) ?? pointOf(field(value, "pos")) ?? pointOf(field(value, "transform"));
+export function positionOf(value: Value | undefined, read = pointOf): XYZ | undefined {
+  return positionFields.reduce((found, name) => found ?? read(field(value, name)), read(value));
+}
+
+/**
+ * The node never reads a player's position, so games spell it as they like. Beside an entity's forms, this takes
+ * {x, y, z}, and {x, z} or {x, y} on the ground.
+ */
+export function playerPositionOf(value: Value | undefined): XYZ | undefined {
+  return positionOf(value, (point) => {
+    const [x, y, z] = ["x", "y", "z"].map((axis) => field(point, axis));
+    return pointOf(x === undefined ? point : [x, y, z].filter((n) => n !== undefined));
+  });
 }
