@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/roles"
 )
@@ -92,6 +93,9 @@ func writeSecret(path, text string, replace bool) error {
 		if err != nil {
 			_ = os.Remove(file.Name()) // the first failure is the one to tell
 		}
+	}
+	if err == nil {
+		err = durable.SyncDir(filepath.Dir(path))
 	}
 	if err != nil {
 		return node.ErrInvalid.Errorf("cannot write %s: %w; choose another file", path, withoutPath(err))

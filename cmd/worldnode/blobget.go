@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/state/blob"
@@ -91,11 +92,11 @@ func writeOutput(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return node.ErrInvalid.Errorf("cannot write %s: %w; choose another file", path, withoutPath(err))
 	}
-	if err = errors.Join(write(file), file.Close()); special {
-		return err
+	if special {
+		return errors.Join(write(file), file.Close())
 	}
-	if err == nil {
-		err = os.Rename(file.Name(), path)
+	if err = errors.Join(write(file), file.Sync(), file.Close()); err == nil {
+		err = durable.Rename(file.Name(), path)
 	}
 	if err != nil {
 		_ = os.Remove(file.Name()) // the first error is the one to tell

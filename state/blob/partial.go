@@ -10,8 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rogpeppe/go-internal/robustio"
-
+	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/internal/disk"
 )
@@ -36,7 +35,7 @@ func (s *Store) begin(open func(dir string) (*os.File, error)) (*Partial, error)
 	dir := filepath.Join(s.dir, partialDir)
 	p := &Partial{store: s, hash: sha256.New()}
 	s.Used()
-	err := os.MkdirAll(dir, 0o700)
+	err := durable.MkdirAll(dir)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err == nil {
@@ -122,18 +121,13 @@ func (p *Partial) Finish(id ID) error {
 	path := p.store.path(id)
 	err := errors.Join(p.file.Sync(), p.file.Close(), os.MkdirAll(filepath.Dir(path), 0o700))
 	if err == nil {
-		err = robustio.Rename(p.file.Name(), path)
+		// A link to the blob may be on disk next, so its name is saved, and its folder's.
+		err = errors.Join(durable.SyncDir(p.store.dir), durable.Rename(p.file.Name(), path))
 	}
 	if err != nil {
 		return errors.Join(fmt.Errorf("store a blob: %w", disk.Explain(err)), p.remove())
 	}
 	p.store.renew(id) // a transfer may have had all its bytes long ago
-	// A link to the blob may be on disk next. Windows cannot sync a folder, and does not need to.
-	for _, name := range []string{filepath.Dir(path), p.store.dir} {
-		if dir, err := os.Open(name); err == nil {
-			_, _ = dir.Sync(), dir.Close()
-		}
-	}
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -82,7 +83,7 @@ func Look(dir string) (*Folder, error) {
 func lock(dir string) (_ *Folder, marked bool, _ error) {
 	absolute, err := filepath.Abs(dir)
 	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
+		err = durable.MkdirAll(dir)
 	}
 	if err != nil {
 		return nil, false, roles.Invalid.Errorf("cannot use %s as the data folder: %w; choose another", dir, err)

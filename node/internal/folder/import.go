@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -26,7 +27,7 @@ func Import(dir string, id *roles.Identity, replace bool) error {
 	if old := readIdentity(filepath.Join(dir, identityFile)); old != nil && old.Member() != id.Member() && !replace {
 		return roles.Taken.Errorf("the data folder %s belongs to another identity, %s; import into a new folder, or choose to replace that one", dir, old.Member())
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := durable.MkdirAll(dir); err != nil {
 		return err
 	}
 	return WriteFile(filepath.Join(dir, importFile), id.Export())
@@ -52,7 +53,7 @@ func (f *Folder) takeImport() error {
 			return fmt.Errorf("move the replaced identity away: %w", err)
 		}
 	}
-	return os.Rename(waiting, current)
+	return durable.Rename(waiting, current)
 }
 
 func (f *Folder) moveAway(old *roles.Identity) error {
@@ -63,11 +64,11 @@ func (f *Folder) moveAway(old *roles.Identity) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(writeFormat(aside), WriteFile(filepath.Join(aside, identityFile), old.Export())); err != nil {
+	if err := errors.Join(writeFormat(aside), WriteFile(filepath.Join(aside, identityFile), old.Export()), durable.SyncDir(f.dir)); err != nil {
 		return err
 	}
 	for _, name := range []string{spareFile, storeDir} {
-		if err := os.Rename(filepath.Join(f.dir, name), filepath.Join(aside, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := durable.Rename(filepath.Join(f.dir, name), filepath.Join(aside, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

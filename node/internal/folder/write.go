@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rogpeppe/go-internal/robustio"
+	"github.com/worldnode/worldnode/internal/durable"
 )
 
 // WriteFile replaces a file atomically and durably. Only its owner can read it.
@@ -17,14 +17,10 @@ func WriteFile(path string, data []byte) error {
 	}
 	_, err = tmp.Write(data)
 	if err = errors.Join(err, tmp.Sync(), tmp.Close()); err == nil {
-		err = robustio.Rename(tmp.Name(), path)
+		err = durable.Rename(tmp.Name(), path)
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(tmp.Name()))
-	}
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		_ = dir.Sync() // Windows cannot sync a folder, and does not need to
-		return dir.Close()
 	}
 	return nil
 }

@@ -7,8 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/rogpeppe/go-internal/robustio"
-
+	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 )
@@ -32,7 +31,7 @@ type Draft struct {
 // NewDraft starts a file in a folder, which it makes if need be.
 func NewDraft(dir string) (*Draft, error) {
 	d := &Draft{}
-	err := os.MkdirAll(dir, 0o700)
+	err := durable.MkdirAll(dir)
 	if err == nil {
 		d.file, err = os.CreateTemp(dir, draftPrefix+"*"+draftSuffix)
 	}
@@ -67,13 +66,10 @@ func (d *Draft) Size() int64 { return d.size }
 func (d *Draft) Keep(path string) error {
 	err := errors.Join(d.file.Sync(), d.file.Close())
 	if err == nil {
-		err = robustio.Rename(d.file.Name(), path)
+		err = durable.Rename(d.file.Name(), path)
 	}
 	if err != nil {
 		return errors.Join(fmt.Errorf("finish the save: %w", state.DiskError(err)), os.Remove(d.file.Name()))
-	}
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		_, _ = dir.Sync(), dir.Close() // Windows cannot sync a folder, and does not need to
 	}
 	return nil
 }

@@ -1,19 +1,16 @@
 package kv
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
-	"github.com/dgraph-io/badger/v4/options"
 
 	"github.com/worldnode/worldnode/state/internal/disk"
 	"github.com/worldnode/worldnode/state/internal/sift"
@@ -38,6 +35,8 @@ type Options struct {
 	// ReadOnly is for a look at a store. It loses only what Badger would not replay.
 	ReadOnly bool
 	Log      *slog.Logger
+
+	sync syncer // nil means the system's
 }
 
 type badgerDB struct {
@@ -52,10 +51,13 @@ type badgerDB struct {
 	spare     *spare
 	version   uint64 // of the last transaction
 	written   bool   // in this run
-	broken    error  // a write failed half done; only reopening sorts it out
+	broken    error  // the store is closed, or could not be opened again
 	sinceDrop int    // see dropBuilders
 	paged     *byte  // see usePages
-	named     *byte  // see flushLogs
+	logs      *logSyncer
+	manifest  *manifestGuard
+	// failure is the first write or sync that failed. What the disk holds is then unknown, so nothing more is written.
+	failure atomic.Pointer[error]
 	// cramped is set while Badger is open only to read, because the disk was full at the start.
 	cramped atomic.Bool
 
@@ -75,89 +77,29 @@ type request struct {
 	err  error
 }
 
-// Open opens or creates the Badger database in dir, and finishes any write that
-// a crash interrupted. It first reads every file, and if one is damaged returns a
-// *Damage and changes nothing. The caller makes sure that nobody else has it open.
-func Open(dir string, opts Options) (DB, error) {
-	b := &badgerDB{dir: filepath.Clean(dir), opts: opts}
-	if !opts.ReadOnly {
-		if err := errors.Join(os.MkdirAll(dir, 0o700), finishReplacing(b.dir)); err != nil {
-			return nil, disk.Explain(err)
-		}
-	}
-	b.cramped.Store(opts.ReadOnly || b.need(spaceToWrite) != nil)
-	if err := b.open(b.cramped.Load()); err != nil {
-		return nil, disk.Explain(err)
-	}
-	b.publish()
-	b.startWatch()
-	return b, nil
-}
-
-func (b *badgerDB) open(readOnly bool) error {
-	survey, spare, err := inspect(b.dir, b.opts.Vital)
-	if err != nil {
-		return err
-	}
-	if _, err := os.Stat(filepath.Join(b.dir, badger.ManifestFilename)); err != nil && readOnly && !b.opts.ReadOnly {
-		return b.need(disk.Reserve)
-	}
-	// Badger fails on an empty log, and when only reading, on one with unused space.
-	for _, name := range slices.Sorted(maps.Keys(survey.Trim)) {
-		if path, size := filepath.Join(b.dir, name), survey.Trim[name]; size > 0 {
-			err = errors.Join(err, os.Truncate(path, size))
-		} else {
-			err = errors.Join(err, os.RemoveAll(path))
-		}
-	}
-	if b.spare, b.version = spare, survey.Version; err == nil && !readOnly {
-		err = b.mendSpare()
-	}
-	if err == nil {
-		b.db, err = badger.Open(tuning(b.dir, b.opts.Log).WithReadOnly(readOnly).WithBypassLockGuard(readOnly))
-	}
-	if err == nil && !readOnly {
-		if err = b.replayJournal(); err != nil {
-			err = errors.Join(err, b.db.Close())
-		}
-	} else if err == nil && b.halfWritten() {
-		err = errors.Join(errUnfinished, b.need(spaceToWrite), b.db.Close())
-	}
-	if err != nil {
-		b.db = nil
-		if strings.Contains(err.Error(), "Level validation") {
-			err = &Damage{[]string{"the tables are out of order"}}
-		}
-		return errors.Join(err, spare.close())
-	}
-	b.makePrivate()
-	return nil
-}
-
-func tuning(dir string, log *slog.Logger) badger.Options {
-	return badger.DefaultOptions(dir).
-		WithSyncWrites(true).
-		WithMemTableSize(memTableSize).
-		WithNumMemtables(2).
-		WithNumLevelZeroTables(busyTables).
-		WithNumLevelZeroTablesStall(2 * busyTables).
-		WithNumCompactors(2).
-		WithCompression(options.None).
-		WithBlockCacheSize(0).
-		WithValueLogFileSize(16 << 20).
-		WithDetectConflicts(false).
-		WithMetricsEnabled(false).
-		WithLogger(badgerLog{log})
-}
-
 func (b *badgerDB) Writable() error {
-	if err := b.Damage(); err != nil {
+	if err := cmp.Or(b.Damage(), b.failed()); err != nil {
 		return err
 	}
 	if err := b.need(disk.Reserve); err != nil || !b.cramped.Load() {
 		return err
 	}
 	return errCramped
+}
+
+// fail stops all writes until the store is opened again. Any goroutine may call it.
+func (b *badgerDB) fail(cause error) {
+	err := fmt.Errorf("writing to %s failed; check the disk and restart the node: %w", b.dir, cause)
+	if b.failure.CompareAndSwap(nil, &err) {
+		b.opts.Log.Error("the store takes no more writes", "err", err)
+	}
+}
+
+func (b *badgerDB) failed() error {
+	if err := b.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 var errCramped = fmt.Errorf("%w, or was until a moment ago; try again", ErrDiskFull)
@@ -168,29 +110,6 @@ func (b *badgerDB) need(space uint64) error {
 		return fmt.Errorf("%w: %d MiB are free at %s and %d are needed; free some space", ErrDiskFull, free>>20, b.dir, disk.Reserve>>20)
 	}
 	return nil
-}
-
-// expand opens Badger again, to write, if there is space now and nobody is reading.
-func (b *badgerDB) expand() {
-	b.writeMu.Lock()
-	defer b.writeMu.Unlock()
-	b.snapMu.Lock()
-	defer b.snapMu.Unlock()
-	if b.broken != nil || b.need(disk.Reserve) != nil || b.snap.holders.Load() > 1 {
-		return
-	}
-	b.snap.Release()
-	b.snap = nil
-	err := b.db.Close()
-	if b.db = nil; err == nil {
-		err = b.open(false)
-	}
-	if err != nil {
-		b.broken = b.Condemn("it could not be opened again: " + err.Error())
-		return
-	}
-	b.snap = b.newSnapshot()
-	b.cramped.Store(false)
 }
 
 // Write joins the queue. Whoever gets the lock takes all that is waiting into one sync.
@@ -228,6 +147,8 @@ func (b *badgerDB) writeGroup(ops []Op) error {
 	switch {
 	case b.broken != nil:
 		return b.broken
+	case b.failed() != nil:
+		return b.failed()
 	case b.cramped.Load():
 		return errCramped
 	case len(ops) == 0:
@@ -240,8 +161,8 @@ func (b *badgerDB) writeGroup(ops []Op) error {
 		err = b.writeJournaled(ops)
 	}
 	if err != nil {
-		b.broken = fmt.Errorf("writing to %s failed; check the disk and restart the node: %w", b.dir, err)
-		return b.broken
+		b.fail(err)
+		return b.failed()
 	}
 	b.publish()
 	return nil
@@ -295,7 +216,7 @@ func (b *badgerDB) transact(ops []Op) error {
 		return txn.Set(filler, sift.Seal(nil, filler, nil))
 	})
 	if err == nil {
-		err = b.flushLogs()
+		err = cmp.Or(b.logs.afterWrite(ops), b.failed()) // Badger may have logged a failure
 	}
 	if err == nil {
 		b.version, b.written = b.version+1, true
@@ -310,7 +231,7 @@ func (b *badgerDB) transact(ops []Op) error {
 func (b *badgerDB) Close() error {
 	b.stopWatch()
 	b.writeMu.Lock()
-	sound := b.broken == nil
+	sound := b.broken == nil && b.failed() == nil
 	b.broken = errClosed
 	b.writeMu.Unlock()
 	b.swap(nil)
@@ -343,19 +264,7 @@ func (b *badgerDB) Close() error {
 	}
 	err := errors.Join(b.db.Close(), b.spare.close())
 	b.db = nil
-	flushTables(b.dir)
+	b.manifest.release()
 	b.makePrivate()
 	return err
-}
-
-// badgerLog passes on Badger's errors, and keeps its chatter for debugging.
-type badgerLog struct{ log *slog.Logger }
-
-func (l badgerLog) Errorf(format string, args ...any)   { l.log.Error(badgerLine(format, args)) }
-func (l badgerLog) Warningf(format string, args ...any) { l.log.Debug(badgerLine(format, args)) }
-func (badgerLog) Infof(string, ...any)                  {}
-func (badgerLog) Debugf(string, ...any)                 {}
-
-func badgerLine(format string, args []any) string {
-	return "badger: " + strings.TrimSpace(fmt.Sprintf(format, args...))
 }

@@ -1,12 +1,5 @@
 package kv
 
-import (
-	"reflect"
-
-	"github.com/dgraph-io/badger/v4"
-	"github.com/dgraph-io/ristretto/v2/z"
-)
-
 // Badger keeps the buffers of its last eight table builders for as long as it is
 // busy. Each grows to six times a memtable if values are large, and the garbage
 // collector doubles the sum. No option bounds that, so the pool is emptied from here.
@@ -15,15 +8,6 @@ const (
 	// dropEvery is how many bytes are written from one emptying to the next.
 	dropEvery = 256 << 10
 )
-
-// builderPool returns nil if Badger no longer has one.
-func builderPool(db *badger.DB) *z.AllocatorPool {
-	field := reflect.ValueOf(db).Elem().FieldByName("allocPool")
-	if !field.IsValid() || field.Type() != reflect.TypeFor[*z.AllocatorPool]() {
-		return nil
-	}
-	return (*z.AllocatorPool)(field.UnsafePointer())
-}
 
 // dropBuilders counts bytes that have been written. The caller holds b.writeMu.
 func (b *badgerDB) dropBuilders(written int) {

@@ -32,7 +32,7 @@ func (b *badgerDB) countWrite(size int) {
 // flattenIfCalm is for the watch's goroutine, during which b.db does not change.
 func (b *badgerDB) flattenIfCalm() {
 	b.writeMu.Lock()
-	calm := b.sinceLook < calmBytes && b.broken == nil
+	calm := b.sinceLook < calmBytes && b.broken == nil && b.failed() == nil
 	b.sinceLook = 0
 	b.writeMu.Unlock()
 	if calm {
@@ -54,5 +54,4 @@ func (b *badgerDB) flatten() {
 	if err := b.db.Flatten(1); err != nil {
 		b.opts.Log.Debug("the store was not compacted", "err", err)
 	}
-	flushTables(b.dir)
 }

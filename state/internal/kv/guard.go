@@ -177,9 +177,6 @@ func (w *watch) look(ctx context.Context) (problems []string) {
 		if err != nil || problem != "" {
 			delete(files, badger.ManifestFilename)
 		}
-		if !w.thorough {
-			flushNewTables(b.dir, tables, w.tables)
-		}
 		if w.tables = tables; problem != "" {
 			problems = append(problems, problem)
 		}
@@ -213,8 +210,8 @@ func (b *badgerDB) Verify(ctx context.Context) (mended []string, err error) {
 	}
 	b.writeMu.Lock()
 	defer b.writeMu.Unlock()
-	if b.broken != nil {
-		return nil, b.broken
+	if err := cmp.Or(b.broken, b.failed()); err != nil {
+		return nil, err
 	}
 	if b.written {
 		files, _ := os.ReadDir(b.dir) // then the log is not found

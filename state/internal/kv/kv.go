@@ -23,10 +23,10 @@ type DB interface {
 	// Snapshot returns the state after the last finished write. It never waits for one.
 	Snapshot() Snapshot
 	// Write applies all of ops or none, and returns once they would survive a
-	// crash. It keeps the slices, which the caller must not change afterwards.
+	// power cut. It keeps the slices, which the caller must not change afterwards.
 	Write(ops []Op) error
-	// Writable returns ErrDiskFull if there is no space to grow. Write goes on a
-	// little longer, for the sake of writes that tidy up.
+	// Writable returns why writes would be refused. After ErrDiskFull, Write goes
+	// on a little longer, for the sake of writes that tidy up.
 	Writable() error
 	// Verify reads every file, and returns what Damage then does. mended says what it has put right in place.
 	Verify(ctx context.Context) (mended []string, err error)

@@ -20,7 +20,14 @@ var testOptions = Options{Vital: func(key []byte) bool { return key[0] == '!' },
 
 func open(t *testing.T, dir string) *badgerDB {
 	t.Helper()
-	db, err := Open(dir, testOptions)
+	return openWith(t, dir, nil)
+}
+
+func openWith(t *testing.T, dir string, sync syncer) *badgerDB {
+	t.Helper()
+	opts := testOptions
+	opts.sync = sync
+	db, err := Open(dir, opts)
 	if err != nil {
 		t.Fatal(err)
 	}

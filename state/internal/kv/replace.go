@@ -10,8 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rogpeppe/go-internal/robustio"
-
+	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/state/internal/disk"
 	"github.com/worldnode/worldnode/state/internal/sift"
 )
@@ -43,7 +42,7 @@ type Fill func(from Source, to DB) error
 // keeps the old. If fill fails, nothing has changed.
 func Replace(dir string, opts Options, fill Fill) (kept string, err error) {
 	dir = filepath.Clean(dir)
-	if err := errors.Join(os.MkdirAll(dir, 0o700), finishReplacing(dir)); err != nil {
+	if err := errors.Join(durable.MkdirAll(dir), finishReplacing(dir)); err != nil {
 		return "", disk.Explain(err)
 	}
 	spare, err := readSpare(dir, opts.Vital)
@@ -66,11 +65,10 @@ func Replace(dir string, opts Options, fill Fill) (kept string, err error) {
 		if err = fill(from, db); err != nil {
 			_ = os.RemoveAll(work) // now, since Close may need the space
 		}
-		err = errors.Join(err, db.Close())
+		err = errors.Join(err, db.Close(), durable.SyncDir(work))
 	}
 	if err == nil {
-		syncDir(work)
-		err = robustio.Rename(work, dir+builtSuffix)
+		err = durable.Rename(work, dir+builtSuffix)
 	}
 	if err != nil {
 		return "", errors.Join(disk.Explain(err), os.RemoveAll(work))
@@ -122,7 +120,9 @@ func finishReplacing(dir string) error {
 	if !exists(built) {
 		return nil
 	}
-	syncDir(filepath.Dir(dir))
+	if err := durable.SyncDir(filepath.Dir(dir)); err != nil { // a crash may have come just after the rename
+		return err
+	}
 	for _, suffix := range []string{spareSuffix, ""} {
 		fresh, current := filepath.Join(built, newName+suffix), dir+suffix
 		if !exists(fresh) {
@@ -134,29 +134,22 @@ func finishReplacing(dir string) error {
 		case exists(old): // it was moved before a crash, and Open has made an empty one
 			err = os.Remove(current)
 		default:
-			err = robustio.Rename(current, old)
+			err = durable.Rename(current, old)
 		}
 		if err == nil {
-			err = robustio.Rename(fresh, current)
+			err = durable.Rename(fresh, current)
 		}
 		if err != nil {
 			return fmt.Errorf("put the repaired store in place: %w", err)
 		}
 	}
-	if err := os.MkdirAll(dir+damagedSuffix, 0o700); err != nil {
+	if err := durable.MkdirAll(dir + damagedSuffix); err != nil {
 		return err
 	}
-	defer syncDir(filepath.Dir(dir))
-	return robustio.Rename(built, filepath.Join(dir+damagedSuffix, time.Now().UTC().Format(keptLayout)))
+	return durable.Rename(built, filepath.Join(dir+damagedSuffix, time.Now().UTC().Format(keptLayout)))
 }
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
-}
-
-func syncDir(path string) {
-	if dir, err := os.Open(path); err == nil {
-		_, _ = dir.Sync(), dir.Close() // Windows cannot sync a folder, and does not need to
-	}
 }

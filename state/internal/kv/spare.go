@@ -11,8 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/rogpeppe/go-internal/robustio"
-
+	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/state/internal/sift"
 )
 
@@ -151,7 +150,7 @@ func (s *spare) rewrite() error {
 	}
 	_, err = file.Write(data)
 	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = robustio.Rename(draft, s.path)
+		err = durable.Rename(draft, s.path)
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(draft))

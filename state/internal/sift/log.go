@@ -21,7 +21,7 @@ const (
 
 // AppendEntry appends r to a log.
 func AppendEntry(log []byte, r Record) []byte {
-	start, flags, size := len(log), byte(flagDelete), 0
+	start, flags, size := len(log), byte(FlagDelete), 0
 	if r.Value != nil {
 		flags, size = 0, len(r.Value)+SealSize
 	}
@@ -51,6 +51,17 @@ func parseEntry(b []byte) (e entry, size int, ok bool) {
 	}
 	e = entry{key: b[at:value], value: b[value:end], flags: b[0]}
 	return e, end + crc32.Size, binary.BigEndian.Uint32(b[end:]) == crc32.Checksum(b[:end], castagnoli)
+}
+
+// LogEnd returns where the sound entries end that start at an offset in a log. 0 stands for the first.
+func LogEnd(log []byte, from int) int {
+	for at := max(from, LogHeadSize); ; {
+		_, size, ok := parseEntry(log[min(at, len(log)):])
+		if !ok {
+			return at
+		}
+		at += size
+	}
 }
 
 // logged is a sound entry and its place.

@@ -24,7 +24,8 @@ type Record struct {
 
 // Badger's flags on a record.
 const (
-	flagDelete  = 1 << 0
+	// FlagDelete marks a deletion.
+	FlagDelete  = 1 << 0
 	flagPointer = 1 << 1 // the value is in a value log
 	flagEnd     = 1 << 7 // in a log, the end of a transaction
 )
@@ -69,7 +70,7 @@ func (e entry) version() uint64 {
 func (e entry) record(values *valueLogs) (Record, bool) {
 	r := Record{Key: e.key[:len(e.key)-versionSize], Version: e.version()}
 	switch {
-	case e.flags&flagDelete != 0 && len(e.value) == 0:
+	case e.flags&FlagDelete != 0 && len(e.value) == 0:
 		return r, true
 	case e.flags&flagPointer != 0:
 		r.Value = Unseal(r.Key, values.at(e.value))

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"maps"
 	"os"
 	"path/filepath"
@@ -35,29 +36,59 @@ type Survey struct {
 	// Version is that of the last transaction which is there with all before it.
 	Version uint64
 	// Trim gives the size to cut some files to, or 0 to remove them. What goes is
-	// unused space, a write that was never acknowledged, or a file that holds no data.
+	// unused space, a write that was never acknowledged, a change of tables that was never finished, or a file that holds no data.
 	Trim map[string]int64
+
+	inTables uint64 // the last transaction that the tables have
 }
 
 // Take reads every byte in dir that Badger would. It visits each sound record that is
-// wanted, one at a time and in no order. An error means that it could not look, and says nothing of damage.
+// wanted, one at a time, in no order and maybe twice. An error means that it could not look, and says nothing of damage.
 func Take(dir string, wanted func(key []byte) bool, visit func(Record)) (*Survey, error) {
 	files, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	s, values := &Survey{Trim: map[string]int64{}}, &valueLogs{dir: dir}
 	tables, problem, err := Tables(dir)
 	if err != nil {
 		return nil, err
 	}
-	_, absent := os.Stat(filepath.Join(dir, badger.ManifestFilename))
-	if absent == nil || len(withSuffix(files, tableSuffix)) > 0 { // or else it may be new
-		s.note(problem)
+	manifest, absent := ReadFile(filepath.Join(dir, badger.ManifestFilename))
+	if absent != nil && len(withSuffix(files, tableSuffix)) == 0 { // it may be new
+		problem = ""
 	}
+	s, err := survey(dir, files, tables, problem, wanted, visit)
+	if err != nil || len(s.Problems) == 0 {
+		return s, err
+	}
+
+	// A power cut can leave the MANIFEST's last record torn, or ahead of the tables that it names. Badger has then
+	// deleted nothing yet, so the tables before that record, with the logs, hold everything.
+	change := LastChange(manifest)
+	kept, size, compacted := change.Before, change.Start, len(change.Before.Without(change.After)) > 0
+	if change.End < int64(len(manifest)) {
+		kept, size, compacted = change.After, change.End, false
+	}
+	if size <= manifestHeadSize {
+		return s, nil
+	}
+	earlier, err := survey(dir, files, tableNames(maps.Keys(kept)), "", wanted, visit)
+	// If the record was no compaction, it may have added the table of a log, which must still be there.
+	if err != nil || len(earlier.Problems) > 0 || !compacted && earlier.Version == earlier.inTables {
+		return s, err
+	}
+	earlier.Trim[badger.ManifestFilename] = size
+	return earlier, nil
+}
+
+// survey is Take for one list of tables. problem is what is wrong with that list, if anything.
+func survey(dir string, files []os.DirEntry, tables []string, problem string, wanted func(key []byte) bool, visit func(Record)) (*Survey, error) {
+	s, values := &Survey{Trim: map[string]int64{}}, &valueLogs{dir: dir}
+	s.note(problem)
 	if err := s.skim(dir, tables, values, wanted, visit); err != nil {
 		return nil, err
 	}
+	s.inTables = s.Version
 	for _, name := range withSuffix(files, logSuffix) {
 		log, err := ReadFile(filepath.Join(dir, name))
 		if err != nil {
@@ -74,6 +105,8 @@ func Take(dir string, wanted func(key []byte) bool, visit func(Record)) (*Survey
 			s.Trim[name] = 0
 		} else if log, err := ReadFile(filepath.Join(dir, name)); err != nil {
 			return nil, err
+		} else if len(log) < LogHeadSize { // whatever points into it is torn, or has been noted
+			s.Trim[name] = 0
 		} else if !soundHead(log) {
 			s.note(name + " has a damaged head")
 		}
@@ -148,10 +181,14 @@ func Tables(dir string) (names []string, problem string, err error) {
 	if damage != nil {
 		problem = "MANIFEST is damaged"
 	}
-	for _, id := range slices.Sorted(maps.Keys(manifest.Tables)) {
+	return tableNames(maps.Keys(manifest.Tables)), problem, nil
+}
+
+func tableNames(ids iter.Seq[uint64]) (names []string) {
+	for _, id := range slices.Sorted(ids) {
 		names = append(names, table.IDToFilename(id))
 	}
-	return names, problem, nil
+	return names
 }
 
 // CheckTable returns what is wrong with one table, or "".
@@ -202,7 +239,10 @@ func (s *Survey) replay(name string, log []byte, values *valueLogs, visit func(R
 			r, ok := e.record(values)
 			open, sound = append(open, r), sound && ok
 		case !sound:
-			s.note(name + " has a damaged record")
+			// A power cut can leave the last write in the log, and its large value in no value log.
+			if LogHolds(log, e.version()+1) {
+				s.note(name + " has a damaged record")
+			}
 			return
 		default:
 			for _, r := range open {

@@ -1,0 +1,55 @@
+// Package durable changes folders so that the change survives a power cut. Syncing a
+// file saves its bytes, but its name belongs to its folder, which needs a sync of its own.
+package durable
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/rogpeppe/go-internal/robustio"
+)
+
+// SyncDir saves the names in a folder. It succeeds where that cannot be asked for: on a
+// file system that has no such call, and for a folder that this user may not open.
+func SyncDir(path string) error {
+	dir, err := os.OpenFile(path, openDirFlags, 0)
+	if err == nil {
+		err = errors.Join(dir.Sync(), dir.Close())
+	}
+	if errors.Is(err, fs.ErrPermission) || slices.ContainsFunc(cannotSyncDir, func(refusal error) bool { return errors.Is(err, refusal) }) {
+		return nil
+	}
+	return err
+}
+
+// Rename moves a file that has been synced, or a folder, and saves its new name. Windows
+// refuses to while a program has the file open, so there it keeps trying for a moment.
+func Rename(from, to string) error {
+	if err := robustio.Rename(from, to); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(to))
+}
+
+// MkdirAll makes a folder and its missing parents, for their owner alone, and saves their names.
+func MkdirAll(path string) error {
+	var parents []string // of the folders that are missing
+	for dir := filepath.Clean(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		parents = append(parents, filepath.Dir(dir))
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return err
+	}
+	for _, parent := range parents {
+		if err := SyncDir(parent); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package kv
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"slices"
+
+	"github.com/dgraph-io/badger/v4/table"
+	"github.com/dgraph-io/badger/v4/y"
+	"github.com/dgraph-io/ristretto/v2/z"
+
+	"github.com/worldnode/worldnode/state/internal/sift"
+)
+
+var errTableLeftOut = errors.New("a compaction could not write all of its tables")
+
+// checkCompaction returns an error if a change of tables would lose a key or bring back a deleted one.
+//
+// When Badger cannot create or sync one of a compaction's tables, as on a disk that is full or failing, it drops the
+// error, commits the other tables and deletes the old ones. A compaction's tables hold separate ranges of keys, so one that is
+// missing leaves a gap. Between sound tables, the old ones have only deletions that have nothing left to hide.
+func checkCompaction(dir string, before, after sift.Levels) (err error) {
+	removed, added := before.Without(after), after.Without(before)
+	if len(removed) == 0 {
+		return nil
+	}
+	tables := tableReader{dir: dir}
+	defer func() { err = errors.Join(err, tables.close()) }()
+	inputs, err := tables.open(removed)
+	if err != nil {
+		return err
+	}
+	outputs, err := tables.open(added)
+	if err != nil {
+		return err
+	}
+	deleted, err := deletionsInGaps(inputs, outputs)
+	if err != nil || len(deleted) == 0 {
+		return err
+	}
+
+	level := slices.Max(slices.AppendSeq(slices.Collect(maps.Values(removed)), maps.Values(added)))
+	below := maps.Clone(after)
+	maps.DeleteFunc(below, func(_ uint64, l uint32) bool { return l <= level })
+	older, err := tables.open(below)
+	if err == nil && slices.ContainsFunc(older, func(t *table.Table) bool { return holdsAny(t, deleted) }) {
+		return errTableLeftOut
+	}
+	return err
+}
+
+// deletionsInGaps returns, in order, the keys of inputs that are in the range of no
+// output. It fails if the newest version of one is not a deletion.
+func deletionsInGaps(inputs, outputs []*table.Table) (deleted [][]byte, err error) {
+	var iterators []y.Iterator
+	for _, t := range inputs {
+		iterators = append(iterators, t.NewIterator(table.NOCACHE))
+	}
+	merged := table.NewMergeIterator(iterators, false)
+	defer merged.Close()
+	slices.SortFunc(outputs, func(a, b *table.Table) int { return y.CompareKeys(a.Smallest(), b.Smallest()) })
+	for merged.Rewind(); merged.Valid(); {
+		key := bytes.Clone(y.ParseKey(merged.Key()))
+		switch {
+		case len(outputs) > 0 && bytes.Compare(key, y.ParseKey(outputs[0].Smallest())) >= 0:
+			key, outputs = y.ParseKey(outputs[0].Biggest()), outputs[1:]
+			merged.Seek(y.KeyWithTs(key, 0)) // which sorts after every version of the key
+		case merged.Value().Meta&sift.FlagDelete == 0:
+			return nil, errTableLeftOut
+		default:
+			deleted = append(deleted, key)
+		}
+		for merged.Valid() && bytes.Equal(y.ParseKey(merged.Key()), key) {
+			merged.Next()
+		}
+	}
+	return deleted, nil
+}
+
+// holdsAny reports whether a table has a version of one of some sorted keys.
+func holdsAny(t *table.Table, keys [][]byte) bool {
+	it := t.NewIterator(table.NOCACHE)
+	defer it.Close()
+	first, _ := slices.BinarySearchFunc(keys, y.ParseKey(t.Smallest()), bytes.Compare)
+	for _, key := range keys[first:] {
+		if it.Seek(y.KeyWithTs(key, math.MaxUint64)); !it.Valid() {
+			return false
+		}
+		if bytes.Equal(y.ParseKey(it.Key()), key) {
+			return true
+		}
+	}
+	return false
+}
+
+// tableReader opens tables to read, beside Badger.
+type tableReader struct {
+	dir    string
+	opened []*table.Table
+}
+
+func (r *tableReader) open(ids sift.Levels) (tables []*table.Table, err error) {
+	for id := range ids {
+		mapped, err := z.OpenMmapFile(table.NewFilename(id, r.dir), os.O_RDONLY, 0)
+		if err != nil {
+			return nil, err
+		}
+		t, err := table.OpenTable(mapped, table.Options{})
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", table.IDToFilename(id), err)
+		}
+		tables, r.opened = append(tables, t), append(r.opened, t)
+	}
+	return tables, nil
+}
+
+// close does not let go of the tables' last references, since that would delete their files.
+func (r *tableReader) close() (err error) {
+	for _, t := range r.opened {
+		err = errors.Join(err, t.Close(-1))
+	}
+	return err
+}

@@ -1,0 +1,119 @@
+package kv
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/table"
+
+	"github.com/worldnode/worldnode/state/internal/sift"
+)
+
+// retryPause keeps Badger, which tries a failed compaction again at once, from thrashing a failing disk.
+const retryPause = time.Second
+
+// manifestGuard commits each change to the tables of one store.
+//
+// Badger makes tables from a full log, or by compacting other tables. It appends a record to the
+// MANIFEST, syncs that, and then deletes the log or the old tables. It does not first sync the folder for a
+// table made from a log, nor on Windows any table at all. So the guard takes the place of that one sync, and saves
+// the new tables and their names ahead of it. The system may write the record out sooner by itself, but
+// nothing has been deleted by then, and after a power cut sift.Take goes back to the tables before it.
+//
+// Badger makes one call at a time.
+type manifestGuard struct {
+	dir    string
+	sync   syncer
+	tables sift.Levels // as of the last record that was committed
+	failed func(error)
+}
+
+// manifestGuards has the *manifestGuard of each store that is open for writing, by its folder.
+var manifestGuards sync.Map
+
+// guardManifest guards a store that Badger is about to open for writing, until release.
+func guardManifest(dir string, sync syncer, failed func(error)) (*manifestGuard, error) {
+	if !manifestSyncHooked {
+		return nil, unknownBadger("it syncs its MANIFEST in another way")
+	}
+	manifest, err := os.ReadFile(filepath.Join(dir, badger.ManifestFilename))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	change := sift.LastChange(manifest)
+	g := &manifestGuard{dir: dir, sync: sync, tables: change.After, failed: failed}
+	if _, taken := manifestGuards.LoadOrStore(dir, g); taken {
+		return nil, fmt.Errorf("the store in %s is open already", dir)
+	}
+	if err := syncLeftovers(dir, change, sync); err != nil {
+		g.release()
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *manifestGuard) release() { manifestGuards.Delete(g.dir) }
+
+// syncManifest is called by every Badger in the process, including any that an embedding program has for itself.
+func syncManifest(file *os.File) error {
+	found, ours := manifestGuards.Load(filepath.Dir(file.Name()))
+	if !ours {
+		return file.Sync()
+	}
+	guard := found.(*manifestGuard)
+	err := guard.commit(file)
+	if err != nil {
+		guard.failed(err)
+		time.Sleep(retryPause)
+	}
+	return err
+}
+
+// commit saves the record that Badger has just appended, or else cuts it off.
+// After an error Badger deletes the new tables, and keeps what it made them from.
+func (g *manifestGuard) commit(file *os.File) error {
+	manifest, err := io.ReadAll(io.NewSectionReader(file, 0, 1<<62))
+	if err != nil {
+		return err
+	}
+	change := sift.LastChange(manifest)
+	if change.End != int64(len(manifest)) {
+		return errors.Join(errors.New("the MANIFEST ends in a record that is not sound"), cutAt(file, change.End))
+	}
+	err = g.saveTables(change.After)
+	if err == nil {
+		err = g.sync.File(file)
+	}
+	switch {
+	case err == nil:
+		g.tables = change.After
+	case !change.First():
+		err = errors.Join(err, cutAt(file, change.Start))
+	}
+	return err
+}
+
+func (g *manifestGuard) saveTables(after sift.Levels) error {
+	if err := checkCompaction(g.dir, g.tables, after); err != nil {
+		return err
+	}
+	for id := range after.Without(g.tables) {
+		if err := g.sync.Table(table.NewFilename(id, g.dir)); err != nil {
+			return fmt.Errorf("sync a new table: %w", err)
+		}
+	}
+	return g.sync.Dir(g.dir)
+}
+
+// cutAt ends a file at an offset, and has the next write go there.
+func cutAt(file *os.File, offset int64) error {
+	_, err := file.Seek(offset, io.SeekStart)
+	return errors.Join(err, file.Truncate(offset), file.Sync())
+}

@@ -1,0 +1,144 @@
+package kv
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+
+	"github.com/worldnode/worldnode/internal/durable"
+	"github.com/worldnode/worldnode/state/internal/disk"
+)
+
+// Open opens or creates the Badger database in dir, and finishes any write that
+// a crash interrupted. It first reads every file, and if one is damaged returns a
+// *Damage and changes nothing. The caller makes sure that nobody else has it open.
+func Open(dir string, opts Options) (DB, error) {
+	b := &badgerDB{dir: filepath.Clean(dir), opts: opts}
+	if opts.sync == nil {
+		b.opts.sync = systemSyncer()
+	}
+	if !opts.ReadOnly {
+		if err := errors.Join(durable.MkdirAll(dir), finishReplacing(b.dir)); err != nil {
+			return nil, disk.Explain(err)
+		}
+	}
+	b.cramped.Store(opts.ReadOnly || b.need(spaceToWrite) != nil)
+	if err := b.open(b.cramped.Load()); err != nil {
+		return nil, disk.Explain(err)
+	}
+	b.publish()
+	b.startWatch()
+	return b, nil
+}
+
+func (b *badgerDB) open(readOnly bool) error {
+	survey, spare, err := inspect(b.dir, b.opts.Vital)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(filepath.Join(b.dir, badger.ManifestFilename)); err != nil && readOnly && !b.opts.ReadOnly {
+		return b.need(disk.Reserve)
+	}
+	// Badger fails on an empty log, and when only reading, on one with unused space.
+	for _, name := range slices.Sorted(maps.Keys(survey.Trim)) {
+		if path, size := filepath.Join(b.dir, name), survey.Trim[name]; size > 0 {
+			err = errors.Join(err, os.Truncate(path, size))
+		} else {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
+	}
+	if b.spare, b.version = spare, survey.Version; err == nil && !readOnly {
+		err = b.mendSpare()
+	}
+	if err == nil && readOnly {
+		err = b.openToRead()
+	} else if err == nil {
+		err = b.openToWrite()
+	}
+	if err != nil {
+		b.db = nil
+		if strings.Contains(err.Error(), "Level validation") {
+			err = &Damage{[]string{"the tables are out of order"}}
+		}
+		return errors.Join(err, spare.close())
+	}
+	b.makePrivate()
+	return nil
+}
+
+func (b *badgerDB) openToRead() (err error) {
+	b.db, err = badger.Open(b.tuning().WithReadOnly(true).WithBypassLockGuard(true))
+	if err == nil && b.halfWritten() {
+		return errors.Join(errUnfinished, b.need(spaceToWrite), b.db.Close())
+	}
+	return err
+}
+
+func (b *badgerDB) openToWrite() (err error) {
+	// The guard comes first, because Badger starts to make tables of old logs as it opens.
+	if b.manifest, err = guardManifest(b.dir, b.opts.sync, b.fail); err != nil {
+		return err
+	}
+	if b.db, err = badger.Open(b.tuning()); err != nil {
+		b.manifest.release()
+		return err
+	}
+	err = checkInternals(b.db)
+	if err == nil {
+		b.logs, err = findLogs(b.dir, b.opts.sync)
+	}
+	if err == nil {
+		err = b.replayJournal()
+	}
+	if err != nil {
+		err = errors.Join(err, b.db.Close())
+		b.manifest.release()
+	}
+	return err
+}
+
+func (b *badgerDB) tuning() badger.Options {
+	return badger.DefaultOptions(b.dir).
+		WithSyncWrites(true).
+		WithMemTableSize(memTableSize).
+		WithNumMemtables(2).
+		WithNumLevelZeroTables(busyTables).
+		WithNumLevelZeroTablesStall(2 * busyTables).
+		WithNumCompactors(2).
+		WithCompression(options.None).
+		WithBlockCacheSize(0).
+		WithValueThreshold(largeValue).
+		WithValueLogFileSize(16 << 20).
+		WithDetectConflicts(false).
+		WithMetricsEnabled(false).
+		WithLogger(badgerLog{b.opts.Log, b.fail})
+}
+
+// expand opens Badger again, to write, if there is space now and nobody is reading.
+func (b *badgerDB) expand() {
+	b.writeMu.Lock()
+	defer b.writeMu.Unlock()
+	b.snapMu.Lock()
+	defer b.snapMu.Unlock()
+	if b.broken != nil || b.need(disk.Reserve) != nil || b.snap.holders.Load() > 1 {
+		return
+	}
+	b.snap.Release()
+	b.snap = nil
+	err := b.db.Close()
+	if b.db = nil; err == nil {
+		err = b.open(false)
+	}
+	if err != nil {
+		b.broken = b.Condemn("it could not be opened again: " + err.Error())
+		return
+	}
+	b.snap = b.newSnapshot()
+	b.cramped.Store(false)
+}
