@@ -158,6 +158,25 @@ func TestACompactionMayDropOnlyDeletionsThatHideNothing(t *testing.T) {
 	}
 }
 
+func TestARewrittenManifestThatLosesATableIsPutBack(t *testing.T) {
+	dir := t.TempDir()
+	db := open(t, dir)
+	ok(t, errors.Join(db.Write(numbered(0)), db.Close()))
+	guard, err := guardManifest(dir, fileSyncer{}, nil)
+	ok(t, err)
+	file, err := os.OpenFile(filepath.Join(dir, badger.ManifestFilename), os.O_RDWR, 0)
+	ok(t, err)
+	ok(t, file.Truncate(16)) // which leaves one record, of no tables
+	if err := guard.commit(file); !errors.Is(err, errTableLeftOut) {
+		t.Errorf("got %v", err)
+	}
+	ok(t, file.Close())
+	guard.release()
+	db = open(t, dir)
+	holdsWrites(t, "afterwards", db, 1)
+	ok(t, db.Close())
+}
+
 func TestAStoreDoesNotOpenWithoutItsHoldOnBadger(t *testing.T) {
 	manifestSyncHooked = false
 	defer func() { manifestSyncHooked = true }()

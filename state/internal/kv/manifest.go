@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"sync"
@@ -31,8 +32,11 @@ const retryPause = time.Second
 type manifestGuard struct {
 	dir    string
 	sync   syncer
-	tables sift.Levels // as of the last record that was committed
 	failed func(error)
+
+	// The MANIFEST as of the last record that was committed, and its tables.
+	committed []byte
+	tables    sift.Levels
 }
 
 // manifestGuards has the *manifestGuard of each store that is open for writing, by its folder.
@@ -48,7 +52,7 @@ func guardManifest(dir string, sync syncer, failed func(error)) (*manifestGuard,
 		return nil, err
 	}
 	change := sift.LastChange(manifest)
-	g := &manifestGuard{dir: dir, sync: sync, tables: change.After, failed: failed}
+	g := &manifestGuard{dir: dir, sync: sync, failed: failed, committed: manifest[:change.End], tables: change.After}
 	if _, taken := manifestGuards.LoadOrStore(dir, g); taken {
 		return nil, fmt.Errorf("the store in %s is open already", dir)
 	}
@@ -76,10 +80,10 @@ func syncManifest(file *os.File) error {
 	return err
 }
 
-// commit saves the record that Badger has just appended, or else cuts it off.
+// commit saves the record that Badger has just appended, or else withdraws it.
 // After an error Badger deletes the new tables, and keeps what it made them from.
 func (g *manifestGuard) commit(file *os.File) error {
-	manifest, err := io.ReadAll(io.NewSectionReader(file, 0, 1<<62))
+	manifest, err := io.ReadAll(io.NewSectionReader(file, 0, math.MaxInt64))
 	if err != nil {
 		return err
 	}
@@ -91,13 +95,21 @@ func (g *manifestGuard) commit(file *os.File) error {
 	if err == nil {
 		err = g.sync.File(file)
 	}
-	switch {
-	case err == nil:
-		g.tables = change.After
-	case !change.First():
-		err = errors.Join(err, cutAt(file, change.Start))
+	if err != nil {
+		return errors.Join(err, g.withdraw(file, change))
 	}
-	return err
+	g.committed, g.tables = manifest, change.After
+	return nil
+}
+
+func (g *manifestGuard) withdraw(file *os.File, change sift.Change) error {
+	if !change.First() {
+		return cutAt(file, change.Start)
+	}
+	// Once in many thousand deletions Badger replaces the file with one record of all its tables. It takes
+	// them from its memory, which counts the changes that were withdrawn, so the old file is put back.
+	_, err := file.WriteAt(g.committed, 0)
+	return errors.Join(err, cutAt(file, int64(len(g.committed))))
 }
 
 func (g *manifestGuard) saveTables(after sift.Levels) error {
