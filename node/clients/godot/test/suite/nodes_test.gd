@@ -73,6 +73,17 @@ func test_a_large_chunk_is_built_over_many_frames() -> void:
 	equal([frames.size(), chunks.get_child(0).get_child_count(), chunks.backlog()], [16, 16, 0], "frames and bodies for 512 pillars")
 
 
+func test_chunks_load_while_the_tree_is_paused() -> void:
+	var ana: State = await game("ana")
+	await ana.files.put_chunk(Vector3i.ZERO, CHUNK)
+	get_tree().paused = true
+	var chunks: WorldChunks = _streamer(ana)
+	await until("the chunk", chunks.is_ready_at.bind(Vector3.ONE))
+	check(not chunks.get_child(0).can_process(), "what a game adds to a chunk would run in the pause")
+	get_tree().paused = false
+	check(not (await _ray(Vector2(9, 9))).is_empty(), "the ground after the pause")
+
+
 func test_a_transform_is_followed_smoothly() -> void:
 	var ana: State = await host_game("ana")
 	var bo: State = await guest("bo", ana)

@@ -9,6 +9,7 @@ var _answers: Dictionary[int, Variant] = {}
 
 
 func _ready() -> void:
+	process_mode = Node.PROCESS_MODE_ALWAYS
 	RenderingServer.render_loop_enabled = false
 	_socket.inbound_buffer_size = 1 << 22
 	_socket.outbound_buffer_size = 1 << 22
@@ -47,9 +48,11 @@ func _send(id: int, what: String, args: Array) -> void:
 
 func _run(path: String, method: String) -> void:
 	var case: Node = (load(path) as GDScript).new()
+	case.process_mode = Node.PROCESS_MODE_PAUSABLE
 	add_child(case)
 	case.call("run", method)
 	var report: Dictionary = await Signal(case, "finished")
+	get_tree().paused = false
 	case.queue_free()
 	await get_tree().process_frame
 	await get_tree().process_frame

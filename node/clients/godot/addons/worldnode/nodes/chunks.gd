@@ -3,7 +3,7 @@ extends Node3D
 ## Keeps the map's chunks around [member focus] in the scene, as StaticBody3D collision.
 ##
 ## A game has one, since a connection has one focus. An edited chunk stays until its
-## replacement is whole, so that nothing falls through in between.
+## replacement is whole, so that nothing falls through in between. It streams while the tree is paused too.
 
 ## The chunk's collision is in the scene. The node is null for an unwritten chunk.
 signal chunk_ready(coord: Vector3i, node: Node3D)
@@ -57,6 +57,7 @@ func _enter_tree() -> void:
 	state.disconnected.connect(_on_disconnected)
 	state.map_changing.connect(_on_leaving)
 	state.room_changing.connect(_on_leaving)
+	get_tree().process_frame.connect(_on_frame)
 
 
 func _exit_tree() -> void:
@@ -64,20 +65,12 @@ func _exit_tree() -> void:
 	state.disconnected.disconnect(_on_disconnected)
 	state.map_changing.disconnect(_on_leaving)
 	state.room_changing.disconnect(_on_leaving)
+	get_tree().process_frame.disconnect(_on_frame)
 	_on_leaving("")
 
 
 func _process(_delta: float) -> void:
-	var followed: Node3D = focus if is_instance_valid(focus) else get_viewport().get_camera_3d()
-	if followed != null and followed.is_inside_tree() and _jobs.size() < _MAX_BACKLOG:
-		state.notify("stream.focus", {
-			"position": to_local(followed.global_position), "near": near, "far": maxi(far, near),
-			"vertical": vertical, "payload": "binary", "per_tick": _CHUNKS_PER_FRAME,
-		})
-		_drop_stale(to_local(followed.global_position))
-	var deadline: int = Time.get_ticks_usec() + int(budget_ms * 1000)
-	while _step() and Time.get_ticks_usec() < deadline:
-		pass
+	_stream()
 
 
 ## Whether the collision at a global point is in the scene, or known to be none. Hold a body still until it is.
@@ -88,6 +81,26 @@ func is_ready_at(point: Vector3) -> bool:
 ## Returns how many chunks have come and are not built yet.
 func backlog() -> int:
 	return _jobs.size()
+
+
+## A loading screen may pause the tree until the ground is there. PROCESS_MODE_ALWAYS would
+## not do, since whatever a game adds to a chunk's node would inherit it and run in the pause.
+func _on_frame() -> void:
+	if get_tree().paused and not can_process() and is_processing() and process_mode != Node.PROCESS_MODE_DISABLED:
+		_stream()
+
+
+func _stream() -> void:
+	var followed: Node3D = focus if is_instance_valid(focus) else get_viewport().get_camera_3d()
+	if followed != null and followed.is_inside_tree() and _jobs.size() < _MAX_BACKLOG:
+		state.notify("stream.focus", {
+			"position": to_local(followed.global_position), "near": near, "far": maxi(far, near),
+			"vertical": vertical, "payload": "binary", "per_tick": _CHUNKS_PER_FRAME,
+		})
+		_drop_stale(to_local(followed.global_position))
+	var deadline: int = Time.get_ticks_usec() + int(budget_ms * 1000)
+	while _step() and Time.get_ticks_usec() < deadline:
+		pass
 
 
 func _coord_of(point: Vector3) -> Vector3i:
