@@ -6,6 +6,8 @@ import { dirname } from "node:path";
 import { WebSocketServer } from "ws";
 import { binary, cli, folder, startNode } from "../../../../testnet/js/harness.js";
 
+const platform = `${process.platform.replace("win32", "windows")}-${process.arch.replace("x64", "amd64")}`;
+
 /** Serves WebSockets on loopback until the test ends, and returns the address. */
 export async function serve(t, onConnection) {
   const server = new WebSocketServer({ host: "127.0.0.1", port: 0 }).on("connection", onConnection);
@@ -43,7 +45,8 @@ export function favours(t) {
     stop: (name) => nodes.get(name).stop("SIGKILL"),
     cli: (name, ...args) => cli(nodes.get(name).data, ...args),
     newer_node: () => serve(t, (socket) => socket.send('{"jsonrpc":"2.0","method":"hello","params":{"protocol":2}}')),
-    machine: () => ({ binary: binary(), folder: folder(), pid: process.pid }),
+    machine: () => ({ binary: binary(), folder: folder(), pid: process.pid, platform }),
+    head_of_binary: () => readFileSync(binary()).subarray(0, 1024).toString("base64"),
     spawn(args) {
       const child = spawn(binary(), [...args, "--loopback"], { stdio: "ignore" });
       children.set(child.pid, child);

@@ -12,7 +12,7 @@ export function guideScripts() {
   return [...blocks].map(([, code]) => [`guide/${code.match(/^# (\w+\.gd)/)[1]}`, code]);
 }
 
-/** Returns the project's text files by path, with the suite as its main scene. */
+/** Returns the project's files by path, with the suite as its main scene. */
 export function projectFiles() {
   const files = new Map(guideScripts());
   for (const entry of readdirSync(home, { recursive: true, withFileTypes: true })) {
@@ -28,6 +28,9 @@ export function projectFiles() {
   for (const name of ["Connection", "Entry", "Job", "Rooms", "Settings"]) { // classes that a game may well have
     files.set(`game/${name}.gd`, `class_name ${name}\nextends Node\n`);
   }
+  // The starts of a Linux program and of a universal one, for an export to find.
+  files.set("test/program", Buffer.from("7f454c46".padEnd(36, "0") + "3e00", "hex"));
+  files.set("test/universal", Buffer.from("cafebabe0000000201000007".padEnd(56, "0") + "0100000c", "hex"));
   const settings = files.get("project.godot").replace("example/main.tscn", "test/suite/runner.tscn");
   return files.set("project.godot", `${settings}\n[worldnode]\n\nautostart=false\n`);
 }
@@ -35,7 +38,7 @@ export function projectFiles() {
 /** Returns what the editor would write for an export, without which class_name means nothing. */
 export function classCache(files) {
   const classes = [...files].flatMap(([path, text]) => {
-    const [, name, base] = text.match(/^class_name (\w+)\r?\nextends (\w+)/m) ?? [];
+    const [, name, base] = String(text).match(/^class_name (\w+)\r?\nextends (\w+)/m) ?? [];
     const fields = `"base": &"${base}", "class": &"${name}", "icon": "", "is_abstract": false, "is_tool": false`;
     return name ? [`{${fields}, "language": &"GDScript", "path": "res://${path}"}`] : [];
   });

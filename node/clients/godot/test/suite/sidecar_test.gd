@@ -101,16 +101,51 @@ func test_settings_are_registered_and_overridden() -> void:
 	equal([state.settings.extra_flags, state.settings.timeout_seconds, state.settings.autostart], [PackedStringArray(["--name=Ana"]), 5.0, false], "overrides")
 
 
+func test_a_platforms_setting_counts_while_the_base_has_its_default() -> void:
+	var here: String = "." + OS.get_name().to_lower()
+	var overrides: Dictionary = {"binary" + here: "res://tools/wn", "timeout_seconds" + here: 7.0, "data_folder.elsewhere": "user://other"}
+	for setting: String in overrides:
+		ProjectSettings.set_setting("worldnode/" + setting.get_basename(), null) # as it is in project.godot
+		ProjectSettings.set_setting("worldnode/" + setting, overrides[setting])
+	var state: State = unstarted()
+	for setting: String in overrides:
+		ProjectSettings.set_setting("worldnode/" + setting, null)
+	equal([state.settings.binary, state.settings.timeout_seconds, state.settings.data_folder], ["res://tools/wn", 7.0, "user://worldnode"], "settings")
+
+
 func test_the_binary_is_looked_for_in_order() -> void:
 	var machine: Dictionary = await favour("machine")
 	var state: State = _copy(machine)
 	var system: StandIn = state._session.dialer.system
 	system.present = []
-	await _fails(state, "not_found", "/game/worldnode, /project/addons/worldnode/bin/worldnode, /a/worldnode, /b/worldnode")
-	system.windows = true
-	await _fails(state, "not_found", "bin/worldnode.exe, C:/a/worldnode.exe, C:/b/worldnode.exe")
+	await _fails(state, "not_found", "/project/addons/worldnode/bin/linux-amd64/worldnode, /project/addons/worldnode/bin/worldnode, /game/worldnode, /a/worldnode, /b/worldnode")
+	system.platform = "darwin"
+	await _fails(state, "not_found", "Looked for: /project/addons/worldnode/bin/darwin-universal/worldnode, /project/addons/worldnode/bin/darwin-amd64/worldnode")
+	system.platform = "windows"
+	await _fails(state, "not_found", "bin/windows-amd64/worldnode.exe, /project/addons/worldnode/bin/worldnode.exe, /game/worldnode.exe, C:/a/worldnode.exe, C:/b/worldnode.exe")
 	state.settings.read(["--worldnode-binary=res://tools/wn"])
 	await _fails(state, "not_found", "Looked for: /project/tools/wn.exe")
+
+
+func test_an_exported_game_starts_the_node_that_it_carries() -> void:
+	for row: Array in [
+		["linux", "/game", "", "/game/worldnode"],
+		["windows", "C:/My Game", "", "C:/My Game/worldnode.exe"],
+		["darwin", "/My Game.app/Contents/MacOS", "", "/My Game.app/Contents/Helpers/worldnode"],
+		["windows", "C:/My Game", "tools/wn", "C:/My Game/wn.exe"],
+		["darwin", "/My Game.app/Contents/MacOS", "res://tools/wn", "/My Game.app/Contents/Helpers/wn"],
+	]:
+		var state: State = _copy(await favour("machine"))
+		var system: StandIn = state._session.dialer.system
+		system.exported = true
+		system.platform = row[0]
+		system.game_folder = row[1]
+		state.settings.binary = row[2]
+		system.present.assign(["/a/worldnode", "C:/a/worldnode.exe", row[3]])
+		state.start()
+		succeeds(await state.flush(), "starting")
+		equal([system.started[0][0], system.made_executable[0]], [row[3], row[3]], "the binary")
+		await state.stop()
 
 
 func test_attaching_to_the_wrong_thing_is_an_error() -> void:

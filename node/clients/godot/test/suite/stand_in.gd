@@ -3,8 +3,11 @@ extends "res://addons/worldnode/core/system.gd"
 
 var favour: Callable
 var pid: int
-var windows: bool = false
+var platform: String = "linux"
+var exported: bool = false
+var game_folder: String = "/game"
 var present: Array[String] = []
+var made_executable: Array[String] = []
 var started: Array[PackedStringArray] = []
 ## The real pid of each process that was started, or 0 until it is known.
 var pids: Array[int] = []
@@ -18,8 +21,16 @@ func can_start_processes() -> bool:
 	return true
 
 
-func is_windows() -> bool:
-	return windows
+func os() -> String:
+	return platform
+
+
+func architecture() -> String:
+	return "amd64"
+
+
+func is_exported() -> bool:
+	return exported
 
 
 func own_pid() -> int:
@@ -27,15 +38,15 @@ func own_pid() -> int:
 
 
 func own_folder() -> String:
-	return "/game"
+	return game_folder
 
 
 func search_path() -> String:
-	return "C:/a;C:/b" if windows else "/a::/b"
+	return "C:/a;C:/b" if platform == "windows" else "/a::/b"
 
 
 func absolute(path: String) -> String:
-	return path.replace("res://", "/project/")
+	return super(path) if exported else path.replace("res://", "/project/")
 
 
 func exists(path: String) -> bool:
@@ -53,6 +64,10 @@ func remove(path: String) -> void:
 
 func make_folder(_path: String) -> void:
 	pass
+
+
+func make_executable(path: String) -> void:
+	made_executable.append(path)
 
 
 func spawn(binary: String, arguments: PackedStringArray) -> int:

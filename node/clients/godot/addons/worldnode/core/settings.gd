@@ -31,9 +31,9 @@ static func register() -> void:
 
 
 func read(arguments: PackedStringArray) -> void:
+	register() # Godot does not save a setting that has its default, though it saves that setting's overrides
 	for name: String in NAMES:
-		if ProjectSettings.has_setting("worldnode/" + name):
-			set(name, ProjectSettings.get_setting_with_override("worldnode/" + name))
+		set(name, ProjectSettings.get_setting_with_override("worldnode/" + name))
 		var flag: String = "--worldnode-%s=" % name.replace("_", "-")
 		for argument: String in arguments:
 			if argument.begins_with(flag):

@@ -5,6 +5,7 @@ extends RefCounted
 ## on a folder where another one answers, is tried again on the next folder. If none answers
 ## and it has waited for the lock, the holder is starting or stopping, and it is tried on the same.
 
+const _Binaries := preload("binaries.gd")
 const _Connection := preload("connection.gd")
 const _Settings := preload("settings.gd")
 const _System := preload("system.gd")
@@ -57,9 +58,11 @@ func start() -> void:
 	var places: Array[String] = _places()
 	var found: int = places.find_custom(_system.exists)
 	if found < 0:
-		_give_up("not_found", "there is no worldnode binary; put it in addons/worldnode/bin or beside the game, or name it in the setting worldnode/binary. Looked for: " + ", ".join(places))
+		var way_out: String = "export the game with the worldnode plugin enabled" if _system.is_exported() else "put it in addons/worldnode/bin"
+		_give_up("not_found", "there is no worldnode binary; %s, or name it in the setting worldnode/binary. Looked for: %s" % [way_out, ", ".join(places)])
 		return
 	_binary = places[found]
+	_system.make_executable(_binary)
 	_first_started = Time.get_ticks_msec()
 	_spawn()
 
@@ -88,16 +91,23 @@ func stop() -> void:
 
 
 func _places() -> Array[String]:
-	if _settings.binary.strip_edges() != "":
-		var named: String = _system.absolute(_settings.binary.strip_edges())
-		if _system.is_windows() and named.get_extension().to_lower() != "exe":
-			named += ".exe"
-		return [named]
-	var folders: Array[String] = [_system.own_folder(), _system.absolute("res://addons/worldnode/bin")]
-	folders.append_array(_system.search_path().split(";" if _system.is_windows() else ":", false))
+	var os: String = _system.os()
+	var export_folder: String = _Binaries.export_folder(os, _system.own_folder())
+	var named: String = _Binaries.named(_settings.binary, os)
 	var places: Array[String] = []
-	for folder: String in folders:
-		places.append(folder.path_join("worldnode.exe" if _system.is_windows() else "worldnode"))
+	if named != "":
+		if _system.is_exported() and named.begins_with("res://"):
+			places.append(export_folder.path_join(named.get_file()))
+		places.append(_system.absolute(named))
+		return places
+	var file: String = _Binaries.file_name(os)
+	if _system.is_exported():
+		places.append(export_folder.path_join(file))
+	for path: String in _Binaries.in_project(os, _system.architecture()):
+		places.append(_system.absolute(path))
+	for folder: String in [_system.own_folder()] + Array(_system.search_path().split(";" if os == "windows" else ":", false)):
+		if folder.path_join(file) not in places:
+			places.append(folder.path_join(file))
 	return places
 
 
