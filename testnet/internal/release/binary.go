@@ -14,6 +14,16 @@ import (
 
 const command = "./cmd/worldnode"
 
+// build is one platform's binary, and the licences that go with it.
+type build struct {
+	program file
+	notices []byte
+}
+
+func (b build) files(folder string) []file {
+	return []file{{name: folder + b.program.name, data: b.program.data, executable: true}, {name: folder + "NOTICES.txt", data: b.notices}}
+}
+
 // packBinary makes one platform's archive: the binary, the manual and the licences, in one folder.
 func (r *release) packBinary(target string) error {
 	system, arch, _ := strings.Cut(target, "/")
@@ -35,8 +45,10 @@ func (r *release) packBinary(target string) error {
 	if err := errors.Join(binaryErr, noticesErr, filesErr); err != nil {
 		return err
 	}
-	files = append(files, file{name: program, data: binary, executable: true}, file{name: "NOTICES.txt", data: notices})
-	name := fmt.Sprintf("worldnode-%s-%s-%s", r.version, system, arch)
+	platform := system + "-" + arch
+	r.builds[platform] = build{file{name: program, data: binary}, notices}
+	files = append(files, r.builds[platform].files("")...)
+	name := fmt.Sprintf("worldnode-%s-%s", r.version, platform)
 	for i := range files {
 		files[i].name = name + "/" + files[i].name
 	}
@@ -44,11 +56,11 @@ func (r *release) packBinary(target string) error {
 }
 
 func (r *release) takeVersion(binary string) error {
-	build, err := buildinfo.ReadFile(binary)
+	info, err := buildinfo.ReadFile(binary)
 	if err != nil {
 		return err
 	}
-	version, stamped := strings.CutPrefix(build.Main.Version, "v")
+	version, stamped := strings.CutPrefix(info.Main.Version, "v")
 	switch {
 	case !stamped:
 		return errors.New("the binary has no version; build from a git clone")
@@ -56,7 +68,7 @@ func (r *release) takeVersion(binary string) error {
 		return fmt.Errorf("the checkout has changed from %s to %s during the build; run this again", r.version, version)
 	}
 	r.version = version
-	for _, setting := range build.Settings {
+	for _, setting := range info.Settings {
 		if setting.Key == "vcs.time" {
 			r.time, err = time.Parse(time.RFC3339, setting.Value)
 		}

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,15 +17,42 @@ const (
 	compiler  = "node_modules/typescript/bin/tsc"
 )
 
-// packAddon makes a zip whose paths are those of a Godot project.
+// packAddon makes a zip whose paths are those of a Godot project, with a binary for each platform that was built.
 func (r *release) packAddon() error {
 	const to = "addons/worldnode/"
 	files, filesErr := readTracked(addonDir+"/", to, addonDir)
 	licence, licenceErr := readTracked("", to, "LICENSE")
-	if err := errors.Join(filesErr, licenceErr, r.stamp(files, to+"plugin.cfg")); err != nil {
+	builds, buildsErr := r.addonBuilds()
+	if err := errors.Join(filesErr, licenceErr, buildsErr, r.stamp(files, to+"plugin.cfg")); err != nil {
 		return err
 	}
+	for platform, b := range builds {
+		files = append(files, b.files(to+"bin/"+platform+"/")...)
+	}
 	return r.stage("worldnode-godot-"+r.version+".zip", zipOf, append(files, licence...))
+}
+
+// addonBuilds returns the builds by the folders in which the addon's core/binaries.gd looks for them.
+// Godot exports one app for both kinds of Mac, so their two binaries become one.
+func (r *release) addonBuilds() (map[string]build, error) {
+	builds := maps.Clone(r.builds)
+	intel, hasIntel := builds["darwin-amd64"]
+	arm, hasARM := builds["darwin-arm64"]
+	if !hasIntel || !hasARM {
+		return builds, nil
+	}
+	both, err := universal(intel.program.data, arm.program.data)
+	if err != nil {
+		return nil, err
+	}
+	notices := arm.notices
+	if !bytes.Equal(intel.notices, notices) {
+		notices = slices.Concat(notices, []byte("\n"), intel.notices)
+	}
+	delete(builds, "darwin-amd64")
+	delete(builds, "darwin-arm64")
+	builds["darwin-universal"] = build{file{name: arm.program.name, data: both}, notices}
+	return builds, nil
 }
 
 // packClient compiles the TypeScript client afresh, and has npm pack it.

@@ -1,5 +1,5 @@
 // Release builds what a release publishes: an archive for each platform, the Godot
-// addon, the npm package, and their checksums. docs/install.md is its manual.
+// addon with their binaries, the npm package, and their checksums. docs/install.md is its manual.
 //
 // It runs at the top of a checkout. One commit and one version of Go give the same bytes.
 package main
@@ -25,6 +25,7 @@ type release struct {
 	out, scratch string
 	version      string // without the v
 	time         time.Time
+	builds       map[string]build // by platform, such as "linux-amd64"
 }
 
 func main() {
@@ -41,7 +42,7 @@ func run(out string, targets []string) (err error) {
 	if err := check(out, targets); err != nil {
 		return err
 	}
-	r := &release{}
+	r := &release{builds: map[string]build{}}
 	if r.out, err = filepath.Abs(out); err != nil {
 		return err
 	}
