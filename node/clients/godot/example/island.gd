@@ -12,7 +12,7 @@ static func make_if_missing() -> void:
 	for x: int in range(-2, 2):
 		for z: int in range(-2, 2):
 			if not GameState.has_state("world:chunks:%d:0:%d" % [x, z]):
-				GameState.files.put_chunk(Vector3i(x, 0, z), _chunk(x, z))
+				GameState.files.put_chunk(Vector3i(x, 0, z), _chunk(x, z), "")
 
 
 static func _chunk(x: int, z: int) -> Dictionary:

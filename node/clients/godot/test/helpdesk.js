@@ -39,7 +39,8 @@ export function favours(t) {
   return {
     tidy,
     async start(name) {
-      nodes.set(name, await startNode(t, { data: nodes.get(name)?.data, args: ["--name", name, "--log-level", "error"] }));
+      const [command, ...flags] = name === "host" ? ["host", "--room", "Castle"] : ["run"];
+      nodes.set(name, await startNode(t, { command, data: nodes.get(name)?.data, args: [...flags, "--name", name, "--log-level", "error"] }));
       return nodes.get(name);
     },
     stop: (name) => nodes.get(name).stop("SIGKILL"),

@@ -4,7 +4,7 @@ extends Node
 ## Reads and writes are synchronous, on a local copy. Whatever returns a [WorldResult]
 ## may be awaited or not, and always finishes. Use it from the main thread only.
 
-## A key has a new value, which is null for an erase.
+## A key has a new value, which is null for an erase, or has been promoted or demoted.
 signal state_changed(key: String, value: Variant, channel: Channel)
 ## A write was refused. [member last_rejection] has the sentence.
 signal write_rejected(key: String, reason: String)
@@ -81,6 +81,18 @@ var default_write_role: String:
 		return _session.policy.gate.table.default_role
 	set(value):
 		_requests.declare_default_role(value)
+## The rows of the room's table, each {prefix, channel, role, map_scope, author}.
+var STATE_ROUTES: Array[Dictionary]:
+	get:
+		return _session.policy.gate.table.plain_rows()
+## The prefixes whose keys live apart in each map.
+var MAP_SCOPED_PREFIXES: Array[String]:
+	get:
+		return _session.policy.gate.table.prefixes_of("map_scope")
+## The prefixes that the owning member's id follows.
+var AUTHOR_SCOPED_PREFIXES: Array[String]:
+	get:
+		return _session.policy.gate.table.prefixes_of("author")
 
 
 ## Returns "forest" for "res://maps/forest.tscn", and "default" for "".
@@ -176,9 +188,10 @@ func keys_with_prefix(prefix: String) -> Array[String]:
 	return keys
 
 
-## Returns the keys that belong to the current map, in order.
+## Returns the durable keys that belong to the current map, in order: those to erase to reset it.
 func map_scoped_keys() -> Array[String]:
 	var keys: Array[String] = _session.place.map_scoped_keys()
+	keys = keys.filter(func(key: String) -> bool: return _session.mirror.shown[key].is_stored())
 	keys.sort()
 	return keys
 
@@ -207,7 +220,7 @@ func peer_has_role(member: String, role: String) -> bool:
 	return _Gate.rank(role) >= 0 and _Gate.rank(members.role_of(member)) >= _Gate.rank(role)
 
 
-## Leaves the current map at once, and finishes when the new one's keys have been told.
+## Leaves the current map at once, and finishes when the new one's keys have been told. The current map has every key told again.
 func enter_map(map_id: String) -> WorldResult:
 	return await _session.enter_map(map_id)
 
@@ -226,8 +239,9 @@ func reset_loaded() -> void:
 	room_state_loaded = false
 
 
-## Both [method clear] and [method reset_loaded].
+## Emits [signal room_changing] and [signal map_changing], and then does both [method clear] and [method reset_loaded].
 func reset_for_room_switch() -> void:
+	_session.place.warn_of_reset()
 	clear()
 	reset_loaded()
 
@@ -240,6 +254,8 @@ func route(pattern: String, channel: Channel, role: String = "") -> void:
 ## Declares many routes. Each is a Channel, [channel, role], or a Dictionary of a row's columns.
 func route_table(table: Dictionary) -> void:
 	_requests.declare(table)
+	_writes.store_declared()
+	_requests.install_routes()
 
 
 ## Finishes once the room's table has the declared routes, or with why it does not.
@@ -254,8 +270,9 @@ func request(method: String, params: Dictionary = {}) -> WorldResult:
 
 ## Sends a request that gets no reply. It is dropped while the game is moving or the node is away.
 func notify(method: String, params: Dictionary = {}) -> void:
-	if _session.is_settled():
-		_session.connection.tell(method, params)
+	var why: WorldResult = _session.tell(method, params) if _session.is_settled() else null
+	if why != null:
+		_on_rejected(str(params.get("key", "")), why)
 
 
 func _on_notified(method: String, params: Dictionary) -> void:

@@ -56,12 +56,16 @@ func favour(what: String, args: Array = []) -> Variant:
 	return await (get_parent() as Runner).favour(what, args)
 
 
-## Starts or restarts a node, and returns the path of its status file.
+## Starts or restarts a node, and returns the path of its status file. The one called "host" is a `worldnode host` of the room Castle.
 func start_node(who: String) -> String:
-	var path: String = "user://%s.json" % who
+	var path: String = status_file_of(who)
 	var status: Dictionary = await favour("start", [who])
 	FileAccess.open(path, FileAccess.WRITE).store_string(JSON.stringify(status))
 	return path
+
+
+func status_file_of(who: String) -> String:
+	return "user://%s.json" % who
 
 
 func unstarted() -> State:
@@ -90,6 +94,13 @@ func guest(who: String, host: State, role: String = "peer") -> State:
 	var state: State = await starting(who)
 	var invite: Dictionary = succeeds(await host.rooms.invite(role), "inviting")
 	succeeds(await state.rooms.join(invite["invite"]), "joining")
+	return state
+
+
+## Returns a game in the room of the node called "host".
+func player(who: String, state: State = null) -> State:
+	state = await starting(who, state)
+	succeeds(await state.rooms.join((await favour("cli", ["host", "invite"]))["invite"]), "joining")
 	return state
 
 

@@ -1,6 +1,7 @@
 extends "case.gd"
 
 const DefaultRoutes := preload("res://addons/worldnode/core/default_routes.gd")
+const Gate := preload("res://addons/worldnode/core/gate.gd")
 const Table := preload("res://addons/worldnode/core/table.gd")
 
 
@@ -15,25 +16,22 @@ func test_the_default_table_is_the_nodes() -> void:
 
 func test_the_local_gate_agrees_with_the_node_for_every_role() -> void:
 	var ana: State = await host_game("ana")
-	ana.route_table({"a:*": State.Channel.BOTH, "b": [State.Channel.REALTIME, "mod"], "c:*": {"channel": "durable", "author": ["c:"]}})
+	ana.route_table({"a:*": State.Channel.BOTH, "b": [State.Channel.REALTIME, "mod"], "c:*": {"channel": "durable", "author": ["c:"]}, "d:*": {"channel": "realtime", "personal": true}})
 	succeeds(await ana.install_routes(), "installing")
 	var bo: State = await guest("bo", ana)
-	await ana.request("node.set_willing", {"willing": false})
-	await until("bo to simulate", func() -> bool: return bo.authority.is_simulator)
 	var keys: Array[String] = ["a:1", "b", "bb", "c:", "unrouted", "world:terrain:edit:", "world:terrain:edit:" + bo.member_id]
 	for row: Dictionary in (await bo.request("room.routes")).data["rows"]:
 		keys.append_array([row.get("prefix", "") + bo.member_id + ":1", row.get("prefix", "") + ana.member_id])
+	for id: String in [Gate.FIRST_ID, Gate.LAST_ID, Gate.FIRST_ID.left(-1) + "v", Gate.LAST_ID.left(-1) + "D", ana.member_id.left(-1), ana.member_id.left(-1) + "0", "ana"]:
+		keys.append("player:pos:%s:x" % id)
+	await _agrees(bo, keys, "a peer that does not simulate")
+	check(not bo.can_write("d:" + ana.member_id) and bo.can_write("d:ana"), "a personal row")
+	await ana.request("node.set_willing", {"willing": false})
 	for role: String in ["peer", "read-only", "mod", "admin"]:
 		if role != "peer":
 			succeeds(await ana.members.set_role(bo.member_id, role), "giving a role")
 		await until(role, func() -> bool: return bo.members.role_of(bo.member_id) == role and bo.authority.is_simulator == (role != "read-only") and bo.authority.is_room_simulator == (role != "read-only"))
-		var answers: Dictionary = {}
-		var ask: Callable = func(key: String) -> void: answers[key] = (await bo.request("can_write", {"key": key})).data.get("allowed", false)
-		for key: String in keys:
-			ask.call(key)
-		await bo.flush()
-		for key: String in keys:
-			equal(bo.can_write(key), answers[key], "%s as %s" % [key, role])
+		await _agrees(bo, keys, role)
 	check(bo.peer_has_role(ana.member_id, "owner") and ana.peer_has_role(bo.member_id, "mod"), "roles held")
 	check(not ana.peer_has_role(bo.member_id, "owner") and not ana.peer_has_role("stranger", "read-only") and not ana.peer_has_role(bo.member_id, "king"), "roles not held")
 	equal(["world:settings:x", "a:1", "b", "bb"].map(bo.get_required_role), ["admin", "peer", "mod", "read-only"], "required roles")
@@ -113,3 +111,13 @@ func test_routes_are_installed_or_their_disagreement_is_reported() -> void:
 	check(not bo.can_write("quest:1"), "the room's table stands")
 	ana.route("quest:*", State.Channel.DURABLE, "peer")
 	await until("the new table", bo.can_write.bind("quest:1"))
+
+
+func _agrees(state: State, keys: Array[String], role: String) -> void:
+	var answers: Dictionary = {}
+	var ask: Callable = func(key: String) -> void: answers[key] = (await state.request("can_write", {"key": key})).data.get("allowed", false)
+	for key: String in keys:
+		ask.call(key)
+	await state.flush()
+	for key: String in keys:
+		equal(state.can_write(key), answers[key], "%s as %s" % [key, role])

@@ -86,7 +86,7 @@ func test_chunks_load_while_the_tree_is_paused() -> void:
 
 func test_a_transform_is_followed_smoothly() -> void:
 	var ana: State = await host_game("ana")
-	var bo: State = await guest("bo", ana)
+	var bo: State = await guest("bo", ana, "mod") # who may write the key that it follows
 	var mover: Node3D = Node3D.new()
 	var copy: Node3D = Node3D.new()
 	var sender: WorldTransform = _replicate(mover, ana, "player:pos:{member}", true)

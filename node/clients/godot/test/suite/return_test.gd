@@ -62,4 +62,4 @@ func test_a_loss_during_a_move_keeps_the_rooms_keys() -> void:
 ## Drops the connection, and keeps the game from making another.
 func _cut(state: State) -> void:
 	state.set_process(false)
-	state._session.connection._end(WorldResult.refusal("unreachable", "cut"))
+	state._session.connection.end(WorldResult.refusal("unreachable", "cut"))

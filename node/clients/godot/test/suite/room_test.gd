@@ -45,6 +45,16 @@ func test_members_claims_and_messages() -> void:
 	succeeds(await ana.members.unban(bo.member_id), "unbanning")
 
 
+func test_an_invite_lasts_a_week_unless_told_otherwise() -> void:
+	var ana: State = await host_game("ana")
+	var ids: Array = [(await ana.rooms.invite()).data["id"], (await ana.rooms.invite("peer", 3600)).data["id"], (await ana.rooms.invite("peer", 0)).data["id"]]
+	var hours: Dictionary = {}
+	for row: Dictionary in (await ana.rooms.invites()).data["invites"]:
+		var times: Array = [row.get("expires", row["made"]), row["made"]].map(func(text: String) -> int: return Time.get_unix_time_from_datetime_string(text.left(19)))
+		hours[row["id"]] = roundi((times[0] - times[1]) / 3600.0)
+	equal(ids.map(func(id: String) -> int: return hours[id]), [7 * 24, 1, 0], "lifetimes, with 0 for none")
+
+
 func test_the_simulator_moves_on() -> void:
 	var ana: State = await host_game("ana")
 	var bo: State = await guest("bo", ana)

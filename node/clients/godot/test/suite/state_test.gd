@@ -35,7 +35,7 @@ func test_writes_show_at_once_and_once_even_before_connecting() -> void:
 	ana.set_state("score", 2)
 	check(ana.demote("state:door") and not ana.promote("player:pos:ana") and not ana.promote("absent"), "demote")
 	await ana.flush()
-	heard_only(heard, [["score", 1, REALTIME], ["score", 2, DURABLE], ["rejected", "player:pos:ana", "invalid"], ["rejected", "absent", "not_found"]], "promotion")
+	heard_only(heard, [["score", 1, REALTIME], ["score", 1, DURABLE], ["score", 2, DURABLE], ["state:door", {"open": true}, REALTIME], ["rejected", "player:pos:ana", "invalid"], ["rejected", "absent", "not_found"]], "promotion")
 	equal((await ana.request("get", {"key": "score"})).data["channel"], "durable", "promoted")
 	equal((await ana.request("get", {"key": "state:door"})).data["channel"], "realtime", "demoted")
 
@@ -86,7 +86,8 @@ func test_clearing_is_local_and_a_load_tells_everything() -> void:
 	ana.set_state("state:a", 1)
 	ana.set_state("state:b", 2)
 	var heard: Array = record(ana)
-	ana.reset_for_room_switch()
+	ana.clear()
+	ana.reset_loaded()
 	await ana.flush()
 	check(ana.keys_with_prefix("").is_empty() and not ana.room_state_loaded and heard.is_empty(), "after a reset")
 	var seen: Array = []

@@ -29,8 +29,12 @@ func sweep(from: Vector3, to: Vector3, radius: float, height: float = 0.0) -> Wo
 	return await _ask("sweep", {"from": from, "to": to, "radius": radius, "height": height})
 
 
-func slide(from: Vector3, to: Vector3, radius: float, height: float = 0.0) -> WorldResult:
-	return await _ask("slide", {"from": from, "to": to, "radius": radius, "height": height})
+## step is the highest ledge that the body walks up. -1 leaves the node's: a capsule's radius, up to 0.35 m.
+func slide(from: Vector3, to: Vector3, radius: float, height: float = 0.0, step: float = -1.0) -> WorldResult:
+	var params: Dictionary = {"from": from, "to": to, "radius": radius, "height": height}
+	if step != -1.0:
+		params["step"] = step
+	return await _ask("slide", params)
 
 
 ## Asks many {kind, …} at one instant. Its data has results.

@@ -29,18 +29,20 @@ func get_blob(link: WorldLink) -> WorldResult:
 	return await fetch(HTTPClient.METHOD_GET, "blobs/" + link.cid)
 
 
-## Writes a chunk of the current map from its JSON form.
-func put_chunk(coord: Vector3i, chunk: Dictionary) -> WorldResult:
-	return await fetch(HTTPClient.METHOD_PUT, _path("chunks", coord), JSON.stringify(chunk).to_utf8_buffer())
+## Writes a chunk of the current map from its JSON form. Its data has version.
+## With expect, which is a version or "" for an unwritten chunk, it fails as "conflict" if the chunk is any other.
+func put_chunk(coord: Vector3i, chunk: Dictionary, expect: Variant = null) -> WorldResult:
+	return await fetch(HTTPClient.METHOD_PUT, _path("chunks", coord), JSON.stringify(chunk).to_utf8_buffer(), _condition(expect))
 
 
-## Its data has json. An unwritten chunk is "not_found".
+## Its data has json and version. An unwritten chunk is "not_found".
 func get_chunk(coord: Vector3i) -> WorldResult:
 	return await fetch(HTTPClient.METHOD_GET, _path("chunks", coord) + "?format=json")
 
 
-func erase_chunk(coord: Vector3i) -> WorldResult:
-	return await fetch(HTTPClient.METHOD_DELETE, _path("chunks", coord))
+## expect is as for [method put_chunk].
+func erase_chunk(coord: Vector3i, expect: Variant = null) -> WorldResult:
+	return await fetch(HTTPClient.METHOD_DELETE, _path("chunks", coord), PackedByteArray(), _condition(expect))
 
 
 ## Its data has bytes, the chunk's shapes in binary.
@@ -48,8 +50,9 @@ func get_collision(coord: Vector3i) -> WorldResult:
 	return await fetch(HTTPClient.METHOD_GET, _path("collision", coord))
 
 
-## Makes any request at a path below the room, after the calls before it. Its data has bytes, and json if they are that.
-func fetch(method: HTTPClient.Method, path: String, body: PackedByteArray = PackedByteArray()) -> WorldResult:
+## Makes any request at a path below the room, after the calls before it.
+## Its data has bytes, json if they are that, and version if the answer has an ETag.
+func fetch(method: HTTPClient.Method, path: String, body: PackedByteArray = PackedByteArray(), headers: PackedStringArray = []) -> WorldResult:
 	var place: WorldResult = await _session.ask("room.status")
 	if not place.ok:
 		return place
@@ -61,7 +64,7 @@ func fetch(method: HTTPClient.Method, path: String, body: PackedByteArray = Pack
 	http.download_chunk_size = 1 << 22 # it reads one in each frame
 	_parent.add_child(http)
 	var reply: Array = [HTTPRequest.RESULT_CANT_CONNECT]
-	if http.request_raw(url, ["Authorization: Bearer " + target["token"]], method, body) == OK:
+	if http.request_raw(url, headers + PackedStringArray(["Authorization: Bearer " + target["token"]]), method, body) == OK:
 		reply = await http.request_completed
 	http.queue_free()
 	if reply[0] != HTTPRequest.RESULT_SUCCESS:
@@ -74,10 +77,18 @@ func _read(code: int, headers: PackedStringArray, bytes: PackedByteArray) -> Wor
 	for header: String in headers:
 		if header.to_lower().replace(" ", "").begins_with("content-type:application/json"):
 			data["json"] = JSON.parse_string(bytes.get_string_from_utf8())
+		elif header.to_lower().begins_with("etag:"):
+			data["version"] = header.get_slice("\"", 1)
 	if code < 400:
 		return WorldResult.of(data)
 	var error: Dictionary = data["json"] if data.get("json") is Dictionary else {}
 	return WorldResult.refusal(error.get("data", {}).get("reason", "invalid"), error.get("message", "the node answered %d" % code))
+
+
+func _condition(expect: Variant) -> PackedStringArray:
+	if expect == null:
+		return []
+	return ["If-None-Match: *" if str(expect) == "" else "If-Match: \"%s\"" % str(expect).uri_encode()]
 
 
 func _path(kind: String, coord: Vector3i) -> String:

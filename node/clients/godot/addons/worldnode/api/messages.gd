@@ -10,11 +10,14 @@ signal requested(name: String, value: Variant, from: String, reply: Callable)
 const _Session := preload("../core/session.gd")
 
 var _session: _Session
+## Counts lost connections. A request can be answered only on the one that brought it.
+var _losses: int = 0
 
 
 func _init(session: _Session) -> void:
 	_session = session
 	session.notified.connect(_on_notified)
+	session.disconnected.connect(_on_disconnected)
 
 
 ## Its data has delivered, the count of games that have it.
@@ -27,16 +30,22 @@ func request(to: String, name: String, value: Variant = null, timeout_s: float =
 	return await _session.ask("message.request", {"to": to, "name": name, "value": value, "timeout_s": timeout_s})
 
 
-func _reply(value: Variant, id: Variant) -> void:
+func _reply(value: Variant, id: Variant, losses: int) -> void:
+	if losses != _losses:
+		return
 	var result: WorldResult = await _session.ask("message.reply", {"request": id, "value": value})
 	if result.reason in ["invalid", "too_large"]:
 		push_error("worldnode: " + result.message)
+
+
+func _on_disconnected() -> void:
+	_losses += 1
 
 
 func _on_notified(method: String, params: Dictionary) -> void:
 	if method != "message":
 		return
 	if params.has("request"):
-		requested.emit(str(params["name"]), params.get("value"), params["from"], _reply.bind(params["request"]))
+		requested.emit(str(params["name"]), params.get("value"), params["from"], _reply.bind(params["request"], _losses))
 	else:
 		received.emit(str(params["name"]), params.get("value"), params["from"])

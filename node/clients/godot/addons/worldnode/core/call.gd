@@ -10,6 +10,8 @@ var params: PackedByteArray
 var key: String = ""
 ## If valid, a coroutine that is run in place of a request, with nothing sent past it.
 var steps: Callable
+## If not, it is finished once it has been sent.
+var wants_reply: bool = true
 var result: WorldResult
 
 

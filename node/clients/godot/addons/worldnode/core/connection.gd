@@ -51,9 +51,9 @@ func open(api: String, token: String) -> void:
 	_socket.max_queued_packets = MAX_PACKETS
 	var error: Error = _socket.connect_to_url(api) if api.begins_with("ws://") or api.begins_with("wss://") else ERR_INVALID_PARAMETER
 	if error == FAILED: # a native build can hear at once that nobody listens
-		_end(_why_closed(""))
+		end(_why_closed(""))
 	elif error != OK:
-		_end(WorldResult.refusal("invalid", "\"%s\" is not an address such as ws://127.0.0.1:4100/v1" % api.c_escape()))
+		end(WorldResult.refusal("invalid", "\"%s\" is not an address such as ws://127.0.0.1:4100/v1" % api.c_escape()))
 
 
 func close(why: WorldResult) -> void:
@@ -82,6 +82,10 @@ func has_room() -> bool:
 
 
 func send(request: _Call) -> void:
+	if not request.wants_reply:
+		_put(PackedByteArray([0xa2]), request.method, request.params)
+		request.finish(WorldResult.of())
+		return
 	_last_id += 1
 	_in_flight[_last_id] = request
 	_put(_with_id + _writer.encode(_last_id), request.method, request.params)
@@ -96,12 +100,6 @@ func ask(method: String, params: Dictionary = {}) -> WorldResult:
 	return await request.wait()
 
 
-## Sends a request that gets no reply.
-func tell(method: String, params: Dictionary) -> void:
-	if has_room():
-		_put(PackedByteArray([0xa2]), method, _writer.encode_params(params))
-
-
 func poll() -> void:
 	var socket: WebSocketPeer = _socket
 	if socket == null:
@@ -112,9 +110,9 @@ func poll() -> void:
 	if socket != _socket:
 		return
 	if socket.get_ready_state() == WebSocketPeer.STATE_CLOSED:
-		_end(_why_closed(socket.get_close_reason()))
+		end(_why_closed(socket.get_close_reason()))
 	elif not is_open and Time.get_ticks_msec() > _deadline:
-		_end(WorldResult.refusal("unreachable", "%s did not answer as a node does" % _api))
+		end(WorldResult.refusal("unreachable", "%s did not answer as a node does" % _api))
 
 
 func _put(head: PackedByteArray, method: String, params: PackedByteArray) -> void:
@@ -128,7 +126,7 @@ func _receive(packet: PackedByteArray) -> void:
 	var is_json: bool = not packet.is_empty() and packet[0] == 0x7b # as the node's greeting is
 	var frame: Variant = JSON.parse_string(packet.get_string_from_utf8()) if is_json else _reader.decode(packet)
 	if frame is not Dictionary or frame.get("params", {}) is not Dictionary:
-		_end(WorldResult.refusal("unreachable", "%s sent something that is not a frame" % _api))
+		end(WorldResult.refusal("unreachable", "%s sent something that is not a frame" % _api))
 	elif not frame.has("method"):
 		_answer(frame)
 	elif is_open:
@@ -152,7 +150,7 @@ func _answer(frame: Dictionary) -> void:
 
 func _greet(protocol: Variant) -> void:
 	if protocol is not float or protocol != PROTOCOL:
-		_end(other_protocol(protocol))
+		end(other_protocol(protocol))
 		return
 	var socket: WebSocketPeer = _socket
 	var hello: _Call = _Call.new("hello", _writer.encode({"protocol": PROTOCOL, "token": _token, "mirror": true}))
@@ -164,7 +162,7 @@ func _greet(protocol: Variant) -> void:
 		is_open = true
 		opened.emit(result.data["member"])
 	else:
-		_end(result)
+		end(result)
 
 
 ## Godot hides the packets that came just before a close, so a refused hello may show only here.
@@ -177,7 +175,8 @@ func _why_closed(reason: String) -> WorldResult:
 	return WorldResult.refusal("unreachable", ("the connection to %s was lost" if is_open else "no node answers at %s") % _api)
 
 
-func _end(why: WorldResult) -> void:
+## Ends the connection as a loss does, so that the dialer makes another.
+func end(why: WorldResult) -> void:
 	_socket.close()
 	_socket = null
 	is_open = false

@@ -10,6 +10,11 @@ const ROLES: Array[String] = ["read-only", "peer", "mod", "admin", "owner"]
 const REALTIME: int = 0
 const DURABLE: int = 1
 const MAX_KEY_BYTES: int = 512
+## A member's id is a fixed header and 32 bytes of key, in base 58, whose digits sort as text does.
+## These are the ids of the lowest key and of the highest.
+const FIRST_ID: String = "12D3KooW9pNAk8aiBuGVQtWRdbkLmo5qVL3e2h5UxbN2Nz9ttwiw"
+const LAST_ID: String = "12D3KooWT3gYEvLJyx1FyyHqrmvdy1tMjpgxmu9aSeKMEuafQtyC"
+const BASE_58: String = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
 
 var table: _Table = _Table.new(_DefaultRoutes.TABLE)
 var authority_role: String = "peer"
@@ -24,6 +29,10 @@ var room_simulator: String = ""
 ## Banned members and unknown roles have -1.
 static func rank(name: String) -> int:
 	return ROLES.find(name.strip_edges().to_lower())
+
+
+static func is_member_id(text: String) -> bool:
+	return text.length() == FIRST_ID.length() and text >= FIRST_ID and text <= LAST_ID and text.lstrip(BASE_58) == ""
 
 
 ## Returns the channel of a write to a key that now holds current, which may be null.
@@ -50,6 +59,8 @@ func check(key: String, channel: int) -> WorldResult:
 	var row: Dictionary = table.row_of(key)
 	if row.is_empty() and table.unrouted == "reject":
 		return _refuse("forbidden", key, "matches no route, and this room rejects unrouted keys; add a route for it")
+	if channel == DURABLE and _channel(row) == REALTIME and not _movable(row):
+		return _refuse("invalid", key, "cannot be stored, because its route in this room is realtime; an admin can make that durable or promotable")
 	var prefix: String = table.author_prefix_of(key)
 	var author: String = key.substr(prefix.length()).get_slice(":", 0)
 	if prefix != "" and author == "":
@@ -62,6 +73,10 @@ func check(key: String, channel: int) -> WorldResult:
 		return _refuse("banned" if role == "banned" else "forbidden", key, "needs the role %s, and yours is %s" % [ROLES[needed], role])
 	if prefix != "" and author != member and rank(role) < rank("mod"):
 		return _refuse("forbidden", key, "belongs to another member; only its owner or a mod may write it")
+	var person: String = key.trim_prefix(row["prefix"]).get_slice(":", 0) if row.get("personal", false) else ""
+	var overrides: bool = rank(role) >= rank("mod") or simulator == member and rank(role) >= rank(authority_role)
+	if person != member and not overrides and is_member_id(person):
+		return _refuse("forbidden", key, "belongs to another member; only that member, the simulator or a mod may write it")
 	return null
 
 

@@ -21,12 +21,19 @@ class _Entry:
 	var carrier: int
 	var forgotten: bool = false
 
+	func is_stored() -> bool:
+		return CHANNELS[channel] != "realtime"
+
 
 ## What the game sees, which is just what it has been told.
 var shown: Dictionary[String, _Entry] = {}
 var confirmed: Dictionary[String, _Entry] = {}
 ## While set, what the node says is kept but not shown.
 var held: bool = true
+## The unanswered own writes under which another member's durable write has come. That may be the newer.
+var covering: Dictionary[String, _Entry] = {}
+## Takes a key, and returns whether it can be promoted and demoted.
+var is_movable: Callable
 
 var _own: Dictionary[String, _Entry] = {}
 var _snapshot: Dictionary[String, _Entry] = {}
@@ -52,6 +59,7 @@ func on_changed(params: Dictionary) -> void:
 	_commit.append_array(params["changes"])
 	if not params.get("more", false):
 		var keys: Array[String] = _apply(_commit, confirmed)
+		_note_covering(_commit)
 		_commit = []
 		if not held:
 			_show(keys.filter(func(key: String) -> bool: return not _own.has(key)))
@@ -60,8 +68,17 @@ func on_changed(params: Dictionary) -> void:
 func on_loaded() -> void:
 	confirmed = _snapshot
 	_snapshot = {}
+	covering = _own.duplicate()
 	if not held:
 		release()
+
+
+## Whether any of these, which were in [member covering], is still unanswered and the game's latest.
+func still_covers(writes: Dictionary[String, _Entry]) -> bool:
+	for key: String in writes:
+		if _own.get(key) == writes[key]:
+			return true
+	return false
 
 
 func tell_again() -> void:
@@ -85,6 +102,7 @@ func write(entries: Dictionary[String, _Entry], carrier: int, quietly: bool) -> 
 	for key: String in entries:
 		entries[key].carrier = carrier
 		_own[key] = entries[key]
+		covering.erase(key) # it comes after all that the node has said
 		_put(key, entries[key])
 	if not quietly:
 		_tell(entries)
@@ -96,6 +114,7 @@ func settle(keys: Array[String], carrier: int) -> void:
 		var own: _Entry = _own.get(key)
 		if own != null and own.carrier == carrier:
 			_own.erase(key)
+			covering.erase(key)
 			if not own.forgotten:
 				settled.append(key)
 	if not held:
@@ -127,6 +146,15 @@ func _apply(changes: Array, to: Dictionary[String, _Entry]) -> Array[String]:
 	return keys
 
 
+func _note_covering(changes: Array) -> void:
+	if _own.is_empty():
+		return
+	for change: Dictionary in changes:
+		var own: _Entry = _own.get(str(change["key"]))
+		if own != null and change.get("channel") != "realtime" and change.get("writer") != own.writer:
+			covering[str(change["key"])] = own
+
+
 func _show(keys: Array) -> void:
 	var news: Dictionary[String, _Entry] = {}
 	for key: String in keys:
@@ -138,10 +166,15 @@ func _show(keys: Array) -> void:
 				shown.erase(key)
 			continue
 		shown[key] = now
-		if before == null or before.due or before != now and not _Variants.same(before.value, now.value):
+		if before == null or before.due or before != now and _differs(key, before, now):
 			now.due = false
 			news[key] = now
 	_tell(news)
+
+
+## A promotion or a demotion is news. The durable half of a write on both channels is not, after its realtime half.
+func _differs(key: String, before: _Entry, now: _Entry) -> bool:
+	return not _Variants.same(before.value, now.value) or before.is_stored() != now.is_stored() and is_movable.call(key)
 
 
 func _put(key: String, now: _Entry) -> void:

@@ -36,9 +36,12 @@ func forget() -> void:
 	_company.clear()
 
 
+## Has the node catch up with the members that it was with, and sets the values again.
 func restore() -> void:
-	if _values.keys().any(_may_be_taken): # a node that has restarted has yet to hear what the others wrote
+	# A node that has restarted has yet to hear what the others wrote.
+	if not _company.is_empty() or _values.keys().any(_may_be_taken):
 		await _connection.ask("room.synced", {"catch_up": true, "expect": _company})
+		await _connection.ask("stream.status") # it is answered after the changes so far
 	for key: String in _values:
 		if not _mirror.confirmed.has(key) or _is_own(_mirror.confirmed[key]):
 			_connection.ask("set", {"key": key, "value": _values[key]})

@@ -23,6 +23,8 @@ var _expects_room: bool = true
 ## Set while the game is warned of a move that the node has made already.
 var _room_has_gone: bool = false
 var _map_has_gone: bool = false
+## How many warnings are being given, since a listener can cause another.
+var _warnings: int = 0
 
 
 func _init(mirror: _Mirror, gate: _Gate) -> void:
@@ -40,12 +42,12 @@ func is_too_late(key: String) -> bool:
 	return _room_has_gone or _map_has_gone and _gate.table.scope_of(key) != ""
 
 
-## Returns false, with no warning, if the game is in that map or is being warned of it.
+## Returns false, with no warning, if the game is being warned of that map.
 func warn_of_map(next: String) -> bool:
-	if next == map or next == _next_map:
+	if next == _next_map:
 		return false
 	_next_map = next
-	map_changing.emit(next)
+	_warn(map_changing, next)
 	_next_map = ""
 	return true
 
@@ -59,7 +61,14 @@ func warn_of_room(next: String) -> void:
 	next_room = next
 	_expects_room = true
 	is_loaded = false
-	room_changing.emit(next)
+	_warn(room_changing, next)
+
+
+## Warns that the copy is about to be emptied, unless it is a listener to a warning that empties it.
+func warn_of_reset() -> void:
+	if _warnings == 0:
+		_warn(room_changing, "")
+		warn_of_map(map)
 
 
 func leave_room() -> void:
@@ -82,7 +91,13 @@ func arrive_in_room(actual: String) -> void:
 func arrive_in_map(actual: String) -> void:
 	var known: String = map
 	_map_has_gone = true
-	var warned: bool = warn_of_map(actual)
+	var warned: bool = actual != map and warn_of_map(actual)
 	_map_has_gone = false
 	if warned and map == known: # or a listener has entered yet another
 		switch_map(actual)
+
+
+func _warn(warning: Signal, next: String) -> void:
+	_warnings += 1
+	warning.emit(next)
+	_warnings -= 1

@@ -31,12 +31,12 @@ func ask(method: String, params: Dictionary = {}) -> WorldResult:
 	return await _session.ask(method, params)
 
 
+## Takes note of routes, which [method install_routes] then gives to the gate and the room.
 func declare(table: Dictionary) -> void:
 	for pattern: Variant in table:
 		var problem: String = _session.policy.routes.declare(str(pattern), table[pattern])
 		if problem != "":
 			push_error("worldnode: the route \"%s\" is left out: %s" % [str(pattern).c_escape(), problem])
-	install_routes()
 
 
 func declare_default_role(role: String) -> void:

@@ -8,13 +8,18 @@ const _Table := preload("table.gd")
 const COLUMNS: Dictionary = {
 	"channel": TYPE_STRING, "role": TYPE_STRING, "map_scope": TYPE_STRING, "author": TYPE_ARRAY,
 	"on_leave": TYPE_STRING, "promotable": TYPE_BOOL, "authority": TYPE_BOOL, "entity_positions": TYPE_STRING,
+	"personal": TYPE_BOOL,
 }
-const UNSET: Dictionary = {"on_leave": "drop", "promotable": false, "authority": false, "entity_positions": ""}
+const UNSET: Dictionary = {"on_leave": "drop", "promotable": false, "authority": false, "entity_positions": "", "personal": false}
 
 ## "" leaves the room's own.
 var default_role: String = ""
+## It rises with each declaration that is new.
+var revision: int = 0
 
 var _declared: Dictionary[String, Dictionary] = {}
+## The declarations as rows of their own, or null until they are needed.
+var _lookup: _Table
 
 
 ## Takes a Channel, [channel, role] or a Dictionary of columns. Returns what is wrong, or "".
@@ -44,8 +49,22 @@ func declare(pattern: String, rule: Variant) -> String:
 		return "the roles are " + ", ".join(_Gate.ROLES)
 	else:
 		columns["role"] = _Gate.ROLES[_Gate.rank(columns["role"])]
-	_declared[pattern] = columns
+	if columns != _declared.get(pattern, {}):
+		_declared[pattern] = columns
+		_lookup = null
+		revision += 1
 	return ""
+
+
+## Whether the game has declared that a key is stored. As in [method overlay], a narrower row of the table stands.
+func declares_stored(key: String, table: _Table) -> bool:
+	if _lookup == null:
+		_lookup = _Table.new({"default_role": "", "unrouted": "", "rows": _declared.keys().map(_bare_row)})
+	var declared: Dictionary = _lookup.row_of(key)
+	if declared.get("channel", "realtime") == "realtime":
+		return false
+	var row: Dictionary = table.row_of(key)
+	return declared.has("key") or not row.has("key") and len(row.get("prefix", "")) <= len(declared["prefix"])
 
 
 ## Returns a sentence for each declaration that the table does not honour.
@@ -56,7 +75,8 @@ func disagreements(table: _Table) -> PackedStringArray:
 	for pattern: String in _declared:
 		var row: Dictionary = _governing(table, pattern)
 		if row.is_empty():
-			found.append("%s has no route in the room" % pattern)
+			var is_stored: bool = _declared[pattern]["channel"] != "realtime" and table.unrouted != "reject"
+			found.append("%s has no route in the room%s" % [pattern, ", though this game's writes of it are stored" if is_stored else ""])
 			continue
 		for column: String in _declared[pattern]:
 			var theirs: Variant = row.get(column, UNSET.get(column))
@@ -79,6 +99,12 @@ func overlay(table: _Table) -> _Table:
 		if _declared[pattern].has("map_scope") or _declared[pattern].has("author"):
 			wider = _Table.new(fields.merged({"rows": rows.values()}))
 	return _Table.new(fields.merged({"rows": rows.values()}))
+
+
+func _bare_row(pattern: String) -> Dictionary:
+	var row: Dictionary = {"channel": _declared[pattern]["channel"], "map_scope": "", "author": []}
+	row["prefix" if pattern.ends_with("*") else "key"] = pattern.trim_suffix("*")
+	return row
 
 
 func _governing(table: _Table, pattern: String) -> Dictionary:

@@ -1,8 +1,8 @@
 extends RefCounted
 ## Keeps the game in a room and a map: through the first connection, its moves and every reconnection.
 ##
-## From the start of a move until the last one has ended, the mirror is held and other
-## notifications wait, so that the game hears of a place only once it has all of it.
+## From the start of a move until the last one has ended, the mirror is held and the
+## inbox waits, so that the game hears of a place only once it has all of it.
 
 signal loaded
 signal disconnected
@@ -12,6 +12,7 @@ signal notified(method: String, params: Dictionary)
 const _Call := preload("call.gd")
 const _Connection := preload("connection.gd")
 const _Dialer := preload("dialer.gd")
+const _Inbox := preload("inbox.gd")
 const _Mirror := preload("mirror.gd")
 const _Outbox := preload("outbox.gd")
 const _Owned := preload("owned.gd")
@@ -19,7 +20,8 @@ const _Place := preload("place.gd")
 const _Policy := preload("policy.gd")
 const _Writer := preload("../values/writer.gd")
 
-const MAX_WAITING: int = 1 << 16
+## The methods whose results are, like a message, the effect of other members' writes.
+const EFFECTS: Array[String] = ["claim", "message.request"]
 
 var dialer: _Dialer = _Dialer.new()
 var connection: _Connection = dialer.connection
@@ -37,17 +39,21 @@ var _watch: int = -1
 var _moves: int = 0
 ## Set until a new connection's view is back where the last one was.
 var _is_returning: bool = false
-var _waiting: Array[Array] = []
+## Set while the keys of a load are told.
+var _is_telling: bool = false
+var _inbox: _Inbox = _Inbox.new(mirror)
 var _next_sweep: int = 0
 var _owned: _Owned = _Owned.new(connection, mirror, policy)
 var _writer: _Writer = _Writer.new()
 
 
 func _init() -> void:
+	mirror.is_movable = policy.gate.is_movable
 	connection.opened.connect(_on_opened)
 	connection.closed.connect(_on_closed)
 	connection.notified.connect(_on_notified)
 	dialer.failed.connect(_on_failed)
+	_inbox.notified.connect(notified.emit)
 
 
 func start() -> void:
@@ -64,6 +70,7 @@ func stop() -> void:
 
 func poll() -> void:
 	dialer.poll()
+	_inbox.pump()
 	outbox.pump()
 	if dialer.running and dialer.is_overdue() and Time.get_ticks_msec() >= _next_sweep:
 		_next_sweep = Time.get_ticks_msec() + 1000
@@ -73,7 +80,7 @@ func poll() -> void:
 
 
 func is_settled() -> bool:
-	return connection.is_open and _moves == 0 and _view_room != ""
+	return connection.is_open and _moves == 0 and _view_room != "" and not mirror.held
 
 
 ## Returns why no call can be taken now, or null.
@@ -87,19 +94,28 @@ func submit(request: _Call, replaceable: bool = false) -> _Call:
 	var why: WorldResult = refusal()
 	if why != null:
 		request.finish(why)
-	else:
+	elif request.result == null:
 		outbox.add(request, replaceable)
 		outbox.pump()
 	return request
 
 
 func ask(method: String, params: Dictionary = {}) -> WorldResult:
-	var encoded: PackedByteArray = _writer.encode_params(params)
-	if _writer.problem != "":
-		return WorldResult.refusal("invalid", "%s cannot be sent: %s" % [method, _writer.problem])
-	if encoded.size() > _Connection.MAX_REQUEST_BYTES:
-		return WorldResult.refusal("too_large", "%s has more than 4 MiB of parameters; put large data in a blob" % method)
-	return await submit(_Call.new(method, encoded)).wait()
+	var result: WorldResult = await submit(_new_call(method, params)).wait()
+	if result.ok and method in EFFECTS:
+		return await _inbox.pass_result(method, result.data)
+	return result
+
+
+## Sends a request that gets no reply, after the calls before it. Returns why it cannot, or null.
+func tell(method: String, params: Dictionary) -> WorldResult:
+	var request: _Call = _new_call(method, params)
+	request.wants_reply = false
+	if method != "stream.focus" or request.result != null:
+		submit(request)
+	elif connection.has_room(): # one comes in every frame, and none depends on a write
+		connection.send(request)
+	return request.result if request.result != null and not request.result.ok else null
 
 
 ## Runs a coroutine in its turn, with nothing sent past it.
@@ -115,9 +131,13 @@ func move(steps: Callable) -> _Call:
 
 
 func enter_map(id: String) -> WorldResult:
-	var leaving: bool = refusal() == null and place.warn_of_map(id)
+	# A game that enters the map which a key names would otherwise have that key told again for ever.
+	var is_echo: bool = _is_telling and id == place.map
+	var warned: bool = refusal() == null and not is_echo and place.warn_of_map(id)
 	var request: _Call = move(connection.ask.bind("map.enter", {"map": id}))
-	if leaving:
+	if warned and id == place.map:
+		mirror.tell_again()
+	elif warned:
 		mirror.held = true
 		place.switch_map(id)
 	return await request.wait()
@@ -135,6 +155,16 @@ func enter_room(reference: String) -> WorldResult:
 		policy.assume_new_room()
 		place.leave_room()
 	return await request.wait()
+
+
+## The call has failed already if its parameters cannot be sent.
+func _new_call(method: String, params: Dictionary) -> _Call:
+	var request: _Call = _Call.new(method, _writer.encode_params(params))
+	if _writer.problem != "":
+		request.finish(WorldResult.refusal("invalid", "%s cannot be sent: %s" % [method, _writer.problem]))
+	elif request.params.size() > _Connection.MAX_REQUEST_BYTES:
+		request.finish(WorldResult.refusal("too_large", "%s has more than 4 MiB of parameters; put large data in a blob" % method))
+	return request
 
 
 func _new_move(steps: Callable) -> _Call:
@@ -164,12 +194,12 @@ func _on_moved(_result: WorldResult) -> void:
 	if _moves > 0 or not connection.is_open:
 		return
 	place.is_loaded = _view_room != ""
+	_is_telling = true
 	mirror.release()
+	_is_telling = false
 	if place.is_loaded and _moves == 0:
 		loaded.emit()
-	while not _waiting.is_empty() and not mirror.held:
-		var next: Array = _waiting.pop_front()
-		notified.emit(next[0], next[1])
+	_inbox.pump()
 
 
 func _enter_or_create(reference: String) -> WorldResult:
@@ -214,7 +244,7 @@ func _resume() -> WorldResult:
 	return result
 
 
-func _on_closed(_why: WorldResult) -> void:
+func _on_closed(why: WorldResult) -> void:
 	if _watch < 0:
 		return
 	_watch = -1
@@ -223,8 +253,10 @@ func _on_closed(_why: WorldResult) -> void:
 		if place.room == _view_room:
 			_owned.remember(place.map == _view_map)
 	mirror.held = true
-	_waiting.clear()
 	disconnected.emit()
+	_inbox.clear(why)
+	# The next connection numbers its requests anew, so an old reply could answer the wrong one.
+	outbox.fail(why, func(waiting: _Call) -> bool: return waiting.method == "message.reply")
 
 
 func _on_failed(why: WorldResult) -> void:
@@ -250,14 +282,20 @@ func _on_notified(method: String, params: Dictionary) -> void:
 			mirror.on_changed(params)
 		return
 	if method == "room.changing" or method == "map.changing":
-		mirror.held = true
-		_view_room = params.get("room", _view_room)
-		_view_map = params.get("map", _view_map)
-		if _view_room == "":
-			mirror.confirmed.clear()
-		if _moves == 0: # a tool has made the node leave the room
-			move(connection.ask.bind("node.status"))
-	if mirror.held and _waiting.size() < MAX_WAITING:
-		_waiting.append([method, params])
+		_on_view_moved(params.get("room", _view_room), params.get("map", _view_map))
+	if _inbox.is_full():
+		connection.end(WorldResult.refusal("unreachable", "too much came from the node during a move"))
 	else:
-		notified.emit(method, params)
+		_inbox.add_notification(method, params)
+
+
+func _on_view_moved(room: String, map: String) -> void:
+	mirror.held = true
+	if room != _view_room or map != _view_map:
+		_inbox.leave(room != _view_room)
+	_view_room = room
+	_view_map = map
+	if room == "":
+		mirror.confirmed.clear()
+	if _moves == 0: # a tool has made the node leave the room
+		move(connection.ask.bind("node.status"))

@@ -1,6 +1,8 @@
 extends RefCounted
 ## A route table, in the rows of room.routes, and how it resolves a key.
 
+const _Mirror := preload("mirror.gd")
+
 var rows: Array = []
 var default_role: String = "peer"
 var unrouted: String = "realtime"
@@ -21,9 +23,8 @@ func _init(fields: Dictionary) -> void:
 			_exact[row["key"]] = row
 		else:
 			_prefixed.append(row)
-		_authors.append_array(row["author"])
-		if row["map_scope"] != "" and row["map_scope"] not in _scopes:
-			_scopes.append(row["map_scope"])
+	_scopes = prefixes_of("map_scope")
+	_authors = prefixes_of("author")
 	_prefixed.sort_custom(func(a: Dictionary, b: Dictionary) -> bool: return len(a["prefix"]) > len(b["prefix"]))
 	_authors.sort_custom(func(a: String, b: String) -> bool: return len(a) > len(b))
 
@@ -48,6 +49,29 @@ func scope_of(key: String) -> String:
 ## Returns the prefix that the key's owner follows, or "".
 func author_prefix_of(key: String) -> String:
 	return _first_prefix(_authors, key)
+
+
+## Returns each prefix once, as "map_scope" or "author" names it in the rows, in their order.
+func prefixes_of(column: String) -> Array[String]:
+	var found: Array[String] = []
+	for row: Dictionary in rows:
+		for prefix: String in row[column] if row[column] is Array else [row[column]]:
+			if prefix != "" and prefix not in found:
+				found.append(prefix)
+	return found
+
+
+## Returns the five columns that every row has, with a Channel. A row for one key has that as its prefix too.
+func plain_rows() -> Array[Dictionary]:
+	var plain: Array[Dictionary] = []
+	for row: Dictionary in rows:
+		plain.append({
+			"prefix": row.get("prefix", row.get("key")), "channel": _Mirror.CHANNELS.find(row["channel"]),
+			"role": row["role"], "map_scope": row["map_scope"], "author": row["author"].duplicate(),
+		})
+		if row.has("key"):
+			plain.back()["key"] = row["key"]
+	return plain
 
 
 func to_toml() -> String:

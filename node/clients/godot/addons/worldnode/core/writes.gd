@@ -1,5 +1,8 @@
 extends RefCounted
 ## The game's own writes: checked, shown at once, sent, and taken back if the node refuses them.
+##
+## A write that the game is shown as durable asks the node to store it. So it is stored or refused,
+## even if it was made before the room's table was known, or that table lacks the game's route.
 
 signal rejected(key: String, why: WorldResult)
 
@@ -18,8 +21,13 @@ var _session: _Session
 var _gate: _Gate
 var _mirror: _Mirror
 var _writer: _Writer = _Writer.new()
-## The fixed parts of {key, value}, which is sent too often to encode whole.
+## The keys that the game has demoted, which its routes do not make durable again.
+var _demoted: Dictionary[String, bool] = {}
+## The revision of the game's routes that its realtime values were last held against.
+var _revision: int = 0
+## The fixed parts of {channel?, key, value}, which is sent too often to encode whole.
 var _before_key: PackedByteArray = PackedByteArray([0xa2]) + _writer.encode("key")
+var _before_stored_key: PackedByteArray = PackedByteArray([0xa3]) + _writer.encode("channel") + _writer.encode("durable") + _writer.encode("key")
 var _before_value: PackedByteArray = _writer.encode("value")
 
 
@@ -30,20 +38,32 @@ func _init(session: _Session) -> void:
 
 
 func channel_for(key: String) -> int:
-	return _gate.channel_for(key, _mirror.shown.get(key))
+	var current: _Mirror._Entry = _mirror.shown.get(key)
+	var channel: int = _gate.channel_for(key, current)
+	if channel != _Gate.REALTIME or not _session.policy.routes.declares_stored(key, _gate.table):
+		return channel
+	# On a durable row, a realtime value has been demoted by some member.
+	var is_demoted: bool = current != null and (_demoted.has(key) or _gate.channel_for(key, null) == _Gate.DURABLE)
+	return channel if is_demoted else _Gate.DURABLE
 
 
 func put(key: String, value: Variant) -> bool:
-	var channel: int = channel_for(key)
-	var encoded: WorldRaw = WorldRaw.new(_writer.encode(value))
-	if not _passes(key, _value_problem(encoded)) or not _passes(key, _gate.check(key, channel)):
-		return false
-	var entry: _Mirror._Entry = _Mirror.entry(_Variants.copy(value), channel, _gate.member)
-	return _send("set", _before_key + _writer.encode(key) + _before_value + encoded.cbor, {key: entry}, false)
+	return _put(key, value, channel_for(key))
+
+
+## Stores the game's realtime values that its newest routes say are durable. Call it before the gate has those routes.
+func store_declared() -> void:
+	if _revision == _session.policy.routes.revision:
+		return
+	_revision = _session.policy.routes.revision
+	for key: String in _mirror.shown.keys():
+		var entry: _Mirror._Entry = _mirror.shown.get(key)
+		if entry != null and not entry.is_stored() and entry.writer in ["", _gate.member] and channel_for(key) == _Gate.DURABLE:
+			_put(key, entry.value, _Gate.DURABLE)
 
 
 func erase(key: String) -> bool:
-	var channel: int = channel_for(key)
+	var channel: int = _gate.channel_for(key, _mirror.shown.get(key))
 	if not _passes(key, _gate.check(key, channel)):
 		return false
 	return _send("erase", _writer.encode({"key": key}), {key: _Mirror.entry(null, channel, _gate.member, true)}, not _mirror.shown.has(key))
@@ -60,8 +80,10 @@ func shift(key: String, channel: int) -> bool:
 		return _passes(key, WorldResult.refusal("invalid", "the key's route keeps it on its channel; make the route promotable"))
 	if current.channel == channel:
 		return true
+	if channel == _Gate.REALTIME:
+		_demoted[key] = true
 	var entry: _Mirror._Entry = _Mirror.entry(current.value, channel, _gate.member)
-	return _send("promote" if channel == _Gate.DURABLE else "demote", _writer.encode({"key": key}), {key: entry}, true)
+	return _send("promote" if channel == _Gate.DURABLE else "demote", _writer.encode({"key": key}), {key: entry}, false)
 
 
 func batch(values: Dictionary, erasures: PackedStringArray) -> bool:
@@ -73,10 +95,10 @@ func batch(values: Dictionary, erasures: PackedStringArray) -> bool:
 		if not _passes(str(name), _value_problem(encoded)):
 			return false
 		size += encoded.cbor.size()
-		writes.append({"key": str(name), "value": encoded})
+		writes.append({"key": str(name), "value": encoded, "channel": "durable"})
 		entries[str(name)] = _Mirror.entry(_Variants.copy(values[name]), _Gate.DURABLE, _gate.member)
 	for key: String in erasures:
-		writes.append({"key": key, "erase": true})
+		writes.append({"key": key, "erase": true, "channel": "durable"})
 		entries[key] = _Mirror.entry(null, _Gate.DURABLE, _gate.member, true)
 	for key: String in entries:
 		size += key.to_utf8_buffer().size()
@@ -87,6 +109,15 @@ func batch(values: Dictionary, erasures: PackedStringArray) -> bool:
 		if size > MAX_BATCH_BYTES or writes.size() > MAX_BATCH_WRITES:
 			return _passes(key, WorldResult.refusal("too_large", "a batch holds at most 4,096 writes and 900 KiB; split it"))
 	return writes.is_empty() or _send("batch", _writer.encode({"writes": writes}), entries, false)
+
+
+func _put(key: String, value: Variant, channel: int) -> bool:
+	var encoded: WorldRaw = WorldRaw.new(_writer.encode(value))
+	if not _passes(key, _value_problem(encoded)) or not _passes(key, _gate.check(key, channel)):
+		return false
+	var head: PackedByteArray = _before_key if channel == _Gate.REALTIME else _before_stored_key
+	var entry: _Mirror._Entry = _Mirror.entry(_Variants.copy(value), channel, _gate.member)
+	return _send("set", head + _writer.encode(key) + _before_value + encoded.cbor, {key: entry}, false)
 
 
 func _value_problem(encoded: WorldRaw) -> WorldResult:
@@ -117,6 +148,9 @@ func _send(method: String, params: PackedByteArray, entries: Dictionary[String, 
 		request.key = keys[0]
 		request.finished.connect(_on_answered.bind(keys, request.get_instance_id(), realtime))
 		_session.submit(request, realtime)
+	for key: String in keys:
+		if entries[key].erased or entries[key].is_stored():
+			_demoted.erase(key)
 	_mirror.write(entries, request.get_instance_id(), quietly)
 	return true
 
