@@ -6,15 +6,23 @@ import { root } from "../../../../testnet/js/harness.js";
 
 export const home = join(root, "node/clients/godot");
 
+const guide = readFileSync(join(root, "docs/godot.md"), "utf8");
+
 /** Returns the GDScript blocks of the guide, each of which starts with a comment that names its file. */
 export function guideScripts() {
-  const blocks = readFileSync(join(root, "docs/godot.md"), "utf8").matchAll(/```gdscript\r?\n(.*?)```/gs);
+  const blocks = guide.matchAll(/```gdscript\r?\n(.*?)```/gs);
   return [...blocks].map(([, code]) => [`guide/${code.match(/^# (\w+\.gd)/)[1]}`, code]);
+}
+
+/** Returns the children of the guide's scene, each as its type and its script or "". */
+function guideScene() {
+  const [table] = guide.match(/^\| Child \| Script \|\r?\n(\|.*\r?\n)+/m);
+  return [...table.matchAll(/^\| `(\w+)` \| (?:`(\w+\.gd)` )?\|/gm)].map(([, type, script = ""]) => [type, script]);
 }
 
 /** Returns the project's files by path, with the suite as its main scene. */
 export function projectFiles() {
-  const files = new Map(guideScripts());
+  const files = new Map(guideScripts()).set("guide/scene.json", JSON.stringify(guideScene()));
   for (const entry of readdirSync(home, { recursive: true, withFileTypes: true })) {
     const path = join(entry.parentPath, entry.name);
     const name = relative(home, path).replaceAll(sep, "/");

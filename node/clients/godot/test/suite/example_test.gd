@@ -45,43 +45,75 @@ func test_the_example() -> void:
 	(main.get_node("Lobby/Row/Join") as Button).pressed.emit()
 	await until("joining", func() -> bool: return notice.text == "Joined." and things.is_empty())
 	main.free()
+	GameState.loaded.disconnect(preload("res://example/island.gd").make_if_missing)
 	await GameState.stop()
 
 
 func test_the_guide() -> void:
 	await starting("ana", GameState)
-	var door: Node3D = _guide("door")
-	var lobby: Node = _guide("lobby")
-	var quicksave: Node = _guide("quicksave")
-	var players: Node3D = _guide("players")
-	var invite: String = await lobby.call("host")
-	door.call("toggle")
+	var scene: Node3D = _guide() # as at a real start, it is ready before the node has answered
+	var door: Node3D = scene.get_node("door")
+	var start: Transform3D = (scene.get_node("player") as Node3D).transform
+	var players: Node3D = scene.get_node("players")
+	var lobby: LineEdit = scene.get_node("lobby")
+	var invite: String = await _submit(lobby, "")
+	await _press(KEY_SPACE)
 	check(not door.visible, "the door is shut")
 	var bo: State = await starting("bo")
 	succeeds(await bo.rooms.join(invite), "joining")
 	await until("the door", func() -> bool: return bo.get_state("door:gate") == true)
+	Input.action_press("ui_up")
+	await until("a walk", func() -> bool: return bo.get_state("player:pos:" + GameState.member_id, start).origin.y > start.origin.y + 0.5)
+	Input.action_release("ui_up")
 	await _press(KEY_F5)
 	equal((await GameState.saves.list()).data["saves"].size(), 1, "saves")
 	bo.set_state("door:gate", false)
-	bo.set_state("player:pos:" + bo.member_id, Transform3D(Basis.IDENTITY, Vector3(1, 2, 3)))
+	bo.set_state("player:pos:" + bo.member_id, Transform3D(Basis.IDENTITY, Vector3(2, 1, -6)))
 	await until("bo's changes", func() -> bool: return door.visible and players.get_child_count() == 1)
-	equal((players.get_child(0) as Node3D).position, Vector3(1, 2, 3), "bo's place")
+	equal((players.get_child(0) as Node3D).position, Vector3(2, 1, -6), "bo's place")
+	await _press(KEY_F3)
+	await until("the overlay", func() -> bool: return "bo: peer" in (scene.get_child(-1).get_child(0) as Label).text)
+	RenderingServer.force_draw()
+	await favour("screenshot", ["guide"])
 	await _press(KEY_F6)
 	await until("the load", func() -> bool: return not door.visible)
 	await bo.rooms.create("Bo's")
 	await until("bo to go", func() -> bool: return players.get_child_count() == 0)
+
+	# A host's room has no route for the door, and a peer cannot give it one.
 	expect_log("the room's routes stand")
-	await lobby.call("join", (await bo.rooms.invite()).data["invite"])
-	equal(GameState.rooms.current_name, "Bo's", "the room joined")
-	for scene: Node in [door, lobby, quicksave, players]:
-		scene.free()
+	await start_node("host")
+	check("invite" in await _submit(lobby, "nonsense"), "a bad invite: " + lobby.text)
+	equal(await _submit(lobby, (await favour("cli", ["host", "invite"]))["invite"]), "You are in Castle", "joining")
+	check(door.visible, "the other room's door")
+	await _press(KEY_SPACE)
 	await GameState.stop()
+	scene.free()
+	await favour("stop", ["host"])
+	await favour("stop", ["ana"])
+	equal((await game("ana")).get_state("door:gate"), true, "the door at the next start")
 
 
-func _guide(script: String) -> Node:
-	var scene: Node = (load("res://guide/%s.gd" % script) as GDScript).new()
+## Builds the scene from the guide's table. A child with a script is named after it.
+func _guide() -> Node3D:
+	var scene: Node3D = Node3D.new()
+	for row: Array in JSON.parse_string(FileAccess.get_file_as_string("res://guide/scene.json")):
+		var child: Node = WorldOverlay.new() if row[0] == "WorldOverlay" else ClassDB.instantiate(row[0])
+		if row[1] != "":
+			child.set_script(load("res://guide/" + row[1]))
+			child.name = row[1].get_basename()
+		scene.add_child(child)
 	add_child(scene)
 	return scene
+
+
+## Enters text in the guide's box, and returns what takes its place.
+func _submit(box: LineEdit, text: String) -> String:
+	box.text = text
+	box.edit()
+	await _press(KEY_ENTER)
+	await until("an answer in the box", func() -> bool: return box.text != text)
+	return box.text
 
 
 func _press(keycode: Key) -> void:
