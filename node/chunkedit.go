@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/worldnode/worldnode/node/internal/terrain"
@@ -10,30 +11,60 @@ import (
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/value"
 )
 
 // MaxChunks is the most that one call to ReplaceChunks takes.
 const MaxChunks = terrain.MaxChunks
 
+// maxEditTries bounds how often a conditional edit starts again because another write got in ahead of it.
+const maxEditTries = 8
+
+var errEditOvertaken = ErrConflict.Errorf("others keep writing there, and nothing was changed; read it again, and try again")
+
+// Condition says whether an edit may replace what is there. If it says no, the edit
+// changes nothing and gives ErrConflict. If it says yes, no other write reaches that
+// place on this node before the edit does. It may be asked more than once, and must
+// not edit the room's maps. A nil Condition always holds.
+type Condition[T any] func(current T, exists bool) bool
+
 // SetManifest writes a map's manifest. The chunk size cannot change while the map has chunks.
 func (r *Room) SetManifest(ctx context.Context, mapID string, m chunk.Manifest) error {
+	return r.SetManifestIf(ctx, mapID, m, nil)
+}
+
+// SetManifestIf is SetManifest on a condition, which is given what Manifest would return.
+func (r *Room) SetManifestIf(ctx context.Context, mapID string, m chunk.Manifest, when Condition[chunk.Manifest]) error {
 	edit, err := terrain.SetManifest(m)
 	if err != nil {
 		return err
 	}
-	return r.editMap(ctx, mapID, edit)
+	return r.editMap(ctx, mapID, mapEdit{chunk.ManifestKey, when.on(terrain.Index.Described), edit})
 }
 
 // PutChunk stores an encoded chunk, and links a place in a map to it. It is
 // refused unless it has the map's chunk size and its collision can be built.
-func (r *Room) PutChunk(ctx context.Context, mapID string, at chunk.Coord, data []byte) (c Chunk, err error) {
-	err = r.editMap(ctx, mapID, r.terrain.Put(at, data, func(id blob.ID, size int64) { c = Chunk{at, id.Link(), size} }))
-	return c, err
+func (r *Room) PutChunk(ctx context.Context, mapID string, at chunk.Coord, data []byte) (Chunk, error) {
+	return r.PutChunkIf(ctx, mapID, at, data, nil)
+}
+
+// PutChunkIf is PutChunk on a condition, which is given the link to the chunk that is there.
+func (r *Room) PutChunkIf(ctx context.Context, mapID string, at chunk.Coord, data []byte, when Condition[value.Link]) (c Chunk, err error) {
+	put := r.terrain.Put(at, data, func(id blob.ID, size int64) { c = Chunk{at, id.Link(), size} })
+	if err := r.editMap(ctx, mapID, mapEdit{at.Key(), when.on(linkAt(at)), put}); err != nil {
+		return Chunk{}, err
+	}
+	return c, nil
 }
 
 // EraseChunk makes a place in a map empty.
 func (r *Room) EraseChunk(ctx context.Context, mapID string, at chunk.Coord) error {
-	return r.editMap(ctx, mapID, terrain.Erase(at))
+	return r.EraseChunkIf(ctx, mapID, at, nil)
+}
+
+// EraseChunkIf is EraseChunk on a condition, as for PutChunkIf.
+func (r *Room) EraseChunkIf(ctx context.Context, mapID string, at chunk.Coord, when Condition[value.Link]) error {
+	return r.editMap(ctx, mapID, mapEdit{at.Key(), when.on(linkAt(at)), terrain.Erase(at)})
 }
 
 // ReplaceChunks gives a map this manifest and exactly these chunks, whose blobs
@@ -48,25 +79,86 @@ func (r *Room) ReplaceChunks(ctx context.Context, mapID string, m chunk.Manifest
 	if err != nil {
 		return err
 	}
-	return r.editMap(ctx, mapID, edit)
+	return r.editMap(ctx, mapID, mapEdit{key: chunk.ManifestKey, writes: edit})
 }
 
-// editMap writes, in one update, the commits that edit makes of a map's index. edit runs only if this node may write chunks.
-func (r *Room) editMap(ctx context.Context, mapID string, edit terrain.Edit) error {
+// mapEdit is a change to a map's index.
+type mapEdit struct {
+	key    string                            // one that it is sure to write, and the one that its condition is about
+	holds  func(terrain.Index) (bool, error) // its condition, or nil
+	writes terrain.Edit
+}
+
+// on returns the condition as a question about an index, from which read takes what the condition is given.
+func (when Condition[T]) on(read func(terrain.Index) (T, bool, error)) func(terrain.Index) (bool, error) {
+	if when == nil {
+		return nil
+	}
+	return func(index terrain.Index) (bool, error) {
+		current, exists, err := read(index)
+		return err == nil && when(current, exists), err
+	}
+}
+
+func linkAt(at chunk.Coord) func(terrain.Index) (value.Link, bool, error) {
+	return func(index terrain.Index) (value.Link, bool, error) {
+		id, written, err := index.At(at)
+		if !written {
+			return value.Link{}, false, err
+		}
+		return id.Link(), true, err
+	}
+}
+
+// plan returns the edit's commits, and the write that its condition has seen.
+func (e mapEdit) plan(index terrain.Index) (batches [][]state.Write, seen state.Record, err error) {
+	if e.holds != nil {
+		if seen, err = index.Record(e.key); err != nil {
+			return nil, seen, err
+		}
+		if holds, err := e.holds(index); err != nil {
+			return nil, seen, err
+		} else if !holds {
+			return nil, seen, ErrConflict.Errorf("%s in the map %q is not what the write expects, and nothing was changed; read it again", e.key, index.Map)
+		}
+	}
+	batches, err = e.writes(index)
+	return batches, seen, err
+}
+
+// editMap writes an edit's commits in one update. The edit is planned only if this node may write its key.
+//
+// Planning reads a snapshot and may be slow, so it is done outside the writer. The lock keeps this
+// node's other edits out meanwhile, but not a plain set or another member's commit. So the writer
+// makes sure that the write which a condition saw still holds the key, and otherwise the edit starts again.
+func (r *Room) editMap(ctx context.Context, mapID string, edit mapEdit) (err error) {
 	r.editing.Lock()
 	defer r.editing.Unlock()
+	for range maxEditTries {
+		if err = r.tryEdit(ctx, mapID, edit); !errors.Is(err, errEditOvertaken) {
+			break
+		}
+	}
+	return err
+}
+
+func (r *Room) tryEdit(ctx context.Context, mapID string, edit mapEdit) error {
 	index, err := r.partialIndex(ctx, mapID)
 	if err != nil {
 		return err
 	}
 	var batches [][]state.Write
-	if err = r.gateChunks(r.members.Load(), mapID, state.Write{Key: chunk.ManifestKey}); err == nil {
-		batches, err = edit(index)
+	var seen state.Record
+	if err = r.gateChunks(r.members.Load(), mapID, state.Write{Key: edit.key}); err == nil {
+		batches, seen, err = edit.plan(index)
 	}
 	if index.Release(); err != nil {
 		return err
 	}
 	return r.writer.do(ctx, func(u *state.Update) error {
+		if edit.holds != nil && !u.Holds(seen) {
+			return errEditOvertaken
+		}
 		if err := r.gateChunks(u.Members(), mapID, slices.Concat(batches...)...); err != nil { // all first, or some might be applied
 			return err
 		}

@@ -60,12 +60,8 @@ func (r *Room) Manifest(ctx context.Context, mapID string) (chunk.Manifest, erro
 		return chunk.Manifest{}, err
 	}
 	defer index.Release()
-	m, written, err := index.Manifest()
-	if err != nil || written {
-		return m, err
-	}
-	empty, err := index.Empty()
-	if err == nil && empty {
+	m, exists, err := index.Described()
+	if err == nil && !exists {
 		err = ErrNotFound.Errorf("the map %q has no manifest and no chunks; import a map file, or put a chunk", mapID)
 	}
 	return m, err

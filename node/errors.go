@@ -24,6 +24,7 @@ const (
 	ErrInviteRevoked = roles.InviteRevoked
 	ErrBanned        = roles.Banned
 	ErrTaken         = roles.Taken
+	ErrConflict      = roles.Conflict
 	ErrDiskFull      = roles.DiskFull
 )
 

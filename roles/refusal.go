@@ -25,6 +25,7 @@ const (
 	InviteRevoked Reason = "invite_revoked"
 	Banned        Reason = "banned"
 	Taken         Reason = "taken"
+	Conflict      Reason = "conflict"
 	DiskFull      Reason = "disk_full"
 )
 

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/collision"
+	"github.com/worldnode/worldnode/state/value"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
 )
 
@@ -117,7 +119,21 @@ func TestAChunkEditReachesEveryMembersCollision(t *testing.T) {
 		})
 	}
 	wantEqual(t, "the referee's reports", len(must(os.ReadDir(reports))), 0)
-	wantReason(t, errOf(roomOf(t, net, net.Peers[1]).PutChunk(t.Context(), "a/b", origin, floorAt(1))), node.ErrForbidden)
+}
+
+func TestARefusedEditOfAChunkNamesThatChunk(t *testing.T) {
+	net := share(t, 2, "")
+	peer, at := roomOf(t, net, net.Peers[1]), chunk.Coord{3, 0, -2}
+	never := func(value.Link, bool) bool { return false }
+	for _, err := range []error{
+		errOf(peer.PutChunk(t.Context(), "arena", at, floorAt(1))),
+		errOf(peer.PutChunkIf(t.Context(), "arena", at, floorAt(1), never)),
+		peer.EraseChunk(t.Context(), "arena", at),
+	} {
+		if wantReason(t, err, node.ErrForbidden); !strings.Contains(err.Error(), at.Key()) {
+			t.Errorf("the refusal is %q", err)
+		}
+	}
 }
 
 func TestWhatIsNotAChunkIsAnErrorNeverEmpty(t *testing.T) {

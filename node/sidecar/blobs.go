@@ -15,6 +15,9 @@ func postBlob(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 	if r.ContentLength > node.MaxBlobSize {
 		return node.ErrTooLarge.Errorf("the blob has %d bytes and the limit is %d MiB; split it", r.ContentLength, node.MaxBlobSize>>20)
 	}
+	if !(version{}).allows(r) { // the collection itself has no representation
+		return errPrecondition
+	}
 	b, err := room.PutBlob(r.Body)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errBodyCut
@@ -27,15 +30,22 @@ func postBlob(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 
 func getBlob(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 	id, err := blob.Parse(r.PathValue("cid"))
-	if err != nil || unchanged(w, r, id.String()) {
+	if err != nil {
 		return err
+	}
+	w.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
+	setETag(w, id.String())
+	// A tag can be judged without the blob. Whether * matches depends on finding it, and is left to ServeContent.
+	if r.Header.Get("If-None-Match") != "*" {
+		if done, err := unchanged(w, r, versionOf(id.String())); done || err != nil {
+			return err
+		}
 	}
 	content, _, err := room.OpenBlob(r.Context(), id.Link())
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	w.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
 	w.Header().Set("Content-Type", binaryType)
 	http.ServeContent(w, r, "", time.Time{}, content)
 	return nil

@@ -53,7 +53,15 @@ func getManifest(w http.ResponseWriter, r *http.Request, room *node.Room) error 
 	if err != nil {
 		return err
 	}
+	if done, err := unchanged(w, r, versionOf(manifestTag(m))); done || err != nil {
+		return err
+	}
 	return writeJSON(w, m)
+}
+
+func manifestTag(m chunk.Manifest) string {
+	v, _ := m.Value() // it has been checked
+	return blob.Hash(v).String()
 }
 
 func parseManifest(text []byte) (chunk.Manifest, error) {
@@ -70,12 +78,19 @@ func putManifest(w http.ResponseWriter, r *http.Request, room *node.Room) error 
 		return err
 	}
 	m, err := parseManifest(bytes.TrimPrefix(body, bom))
-	if err == nil {
-		err = room.SetManifest(r.Context(), r.PathValue("map"), m)
-	}
 	if err != nil {
 		return err
 	}
+	var when node.Condition[chunk.Manifest]
+	if isConditional(r) {
+		when = func(current chunk.Manifest, exists bool) bool {
+			return version{exists, []string{manifestTag(current)}}.allows(r)
+		}
+	}
+	if err := room.SetManifestIf(r.Context(), r.PathValue("map"), m, when); err != nil {
+		return err
+	}
+	setETag(w, manifestTag(m))
 	return writeJSON(w, m)
 }
 
@@ -93,6 +108,9 @@ func getIndex(w http.ResponseWriter, r *http.Request, room *node.Room) (err erro
 	if err != nil {
 		return err
 	}
+	if done, err := unchanged(w, r, versionOf()); done || err != nil {
+		return err
+	}
 	rows := make([]chunkRow, len(chunks))
 	for i, c := range chunks {
 		rows[i] = chunkRowOf(c)
@@ -101,6 +119,9 @@ func getIndex(w http.ResponseWriter, r *http.Request, room *node.Room) (err erro
 }
 
 func putIndex(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+	if !versionOf().allows(r) { // every map has a list of chunks, and no list has an ETag
+		return errPrecondition
+	}
 	body, err := readBody(r, maxIndexBody)
 	if err != nil {
 		return err
@@ -148,19 +169,22 @@ func chunkLink(r *http.Request, room *node.Room) (value.Link, error) {
 }
 
 func getChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
-	asJSON, err := wantsJSON(w, r)
+	form, err := formFor(w, r)
 	if err != nil {
 		return err
 	}
 	link, err := chunkLink(r, room)
-	if err != nil || unchanged(w, r, link.String()) {
+	if err != nil {
+		return err
+	}
+	if done, err := unchanged(w, r, versionOf(form.tag(link.String()))); done || err != nil {
 		return err
 	}
 	data, err := room.ReadChunk(r.Context(), r.PathValue("map"), link)
 	if err != nil {
 		return err
 	}
-	if !asJSON {
+	if form == binaryForm {
 		return writeBody(w, binaryType, data)
 	}
 	c, err := chunk.Decode(data)
@@ -171,22 +195,35 @@ func getChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 }
 
 func getCollision(w http.ResponseWriter, r *http.Request, room *node.Room) error {
-	asJSON, err := wantsJSON(w, r)
+	form, err := formFor(w, r)
 	if err != nil {
 		return err
 	}
 	link, err := chunkLink(r, room)
-	if err != nil || unchanged(w, r, fmt.Sprintf("%s.%d", link, collision.Version)) {
+	if err != nil {
+		return err
+	}
+	if done, err := unchanged(w, r, versionOf(form.tag(fmt.Sprintf("%s.%d", link, collision.Version)))); done || err != nil {
 		return err
 	}
 	flat, err := room.Collision(r.Context(), r.PathValue("map"), link)
 	switch {
 	case err != nil:
 		return err
-	case asJSON:
+	case form == jsonForm:
 		return writeJSON(w, flat)
 	}
 	return writeBody(w, binaryType, flat.Encode())
+}
+
+// chunkCondition returns what a request asks of the chunk that it would replace, or nil. The ETag of either form names a chunk.
+func chunkCondition(r *http.Request) node.Condition[value.Link] {
+	if !isConditional(r) {
+		return nil
+	}
+	return func(current value.Link, exists bool) bool {
+		return version{exists, []string{binaryForm.tag(current.String()), jsonForm.tag(current.String())}}.allows(r)
+	}
 }
 
 func putChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
@@ -212,18 +249,18 @@ func putChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 			return err
 		}
 	}
-	put, err := room.PutChunk(r.Context(), mapID, at, data)
+	put, err := room.PutChunkIf(r.Context(), mapID, at, data, chunkCondition(r))
 	if err != nil {
 		return err
 	}
-	w.Header().Set("ETag", `"`+put.Link.String()+`"`)
+	setETag(w, put.Link.String())
 	return writeJSON(w, chunkRowOf(put))
 }
 
 func deleteChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 	at, err := chunk.ParseCoord(r.PathValue("coord"))
 	if err == nil {
-		err = room.EraseChunk(r.Context(), r.PathValue("map"), at)
+		err = room.EraseChunkIf(r.Context(), r.PathValue("map"), at, chunkCondition(r))
 	}
 	if err != nil {
 		return err

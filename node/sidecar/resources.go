@@ -42,6 +42,7 @@ var statusOf = map[node.Reason]int{
 	node.ErrForbidden: http.StatusForbidden, node.ErrBanned: http.StatusForbidden, node.ErrUnauthorized: http.StatusForbidden,
 	node.ErrNotFound: http.StatusNotFound, node.ErrTooLarge: http.StatusRequestEntityTooLarge, node.ErrDiskFull: http.StatusInsufficientStorage,
 	node.ErrNotReady: http.StatusServiceUnavailable, node.ErrUnreachable: http.StatusServiceUnavailable, node.ErrNoRoom: http.StatusServiceUnavailable,
+	node.ErrConflict: http.StatusPreconditionFailed,
 }
 
 // route answers a request that has shown the token. http.ServeMux would not do:
@@ -65,11 +66,11 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) serveResource(w http.ResponseWriter, r *http.Request, methods map[string]resource) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Access-Control-Expose-Headers", "ETag, Content-Range, Retry-After")
+	w.Header().Set("Access-Control-Expose-Headers", "ETag, Content-Range, Retry-After, Allow")
 	w.Header().Set("Cache-Control", "no-cache")
 	serve := methods[strings.Replace(r.Method, http.MethodHead, http.MethodGet, 1)]
 	if serve == nil {
-		allowed := strings.Join(slices.Sorted(maps.Keys(methods)), ", ")
+		allowed := allowedMethods(methods)
 		w.Header().Set("Allow", allowed)
 		writeHTTPError(w, http.StatusMethodNotAllowed, node.ErrInvalid.Errorf("%.200q takes %s, not %.20s", r.URL.Path, allowed, r.Method))
 		return
@@ -89,7 +90,11 @@ func (s *Server) serveResource(w http.ResponseWriter, r *http.Request, methods m
 		discardBody(w, r)
 	}
 	status := cmp.Or(statusOf[node.ReasonOf(err)], http.StatusInternalServerError)
-	switch w.Header().Del("ETag"); {
+	w.Header().Del("ETag")
+	w.Header().Set("Cache-Control", "no-cache")
+	switch {
+	case errors.Is(err, errNotAcceptable):
+		status = http.StatusNotAcceptable
 	case status == http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 	case status == http.StatusInternalServerError && r.Context().Err() == nil:
@@ -98,37 +103,20 @@ func (s *Server) serveResource(w http.ResponseWriter, r *http.Request, methods m
 	writeHTTPError(w, status, err)
 }
 
+// allowedMethods returns the value of Allow. HEAD is served wherever GET is.
+func allowedMethods(methods map[string]resource) string {
+	allowed := slices.Collect(maps.Keys(methods))
+	if methods[http.MethodGet] != nil {
+		allowed = append(allowed, http.MethodHead)
+	}
+	slices.Sort(allowed)
+	return strings.Join(allowed, ", ")
+}
+
 // discardBody lets a client finish sending, for a moment. Many would otherwise report a broken connection, and not the refusal.
 func discardBody(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength != 0 && r.Header.Get("Expect") == "" && http.NewResponseController(w).SetReadDeadline(time.Now().Add(farewellTimeout)) == nil {
 		_, _ = io.Copy(io.Discard, r.Body) // the refusal is sent either way
-	}
-}
-
-// unchanged sets the ETag, and answers 304 if the client has it.
-func unchanged(w http.ResponseWriter, r *http.Request, tag string) bool {
-	w.Header().Set("ETag", `"`+tag+`"`)
-	for given := range strings.SplitSeq(strings.Join(r.Header.Values("If-None-Match"), ","), ",") {
-		if strings.Trim(strings.TrimPrefix(strings.TrimSpace(given), "W/"), `"`) == tag {
-			w.WriteHeader(http.StatusNotModified)
-			return true
-		}
-	}
-	return false
-}
-
-// wantsJSON goes by ?format=, or else by Accept.
-func wantsJSON(w http.ResponseWriter, r *http.Request) (bool, error) {
-	w.Header().Add("Vary", "Accept")
-	switch format := r.URL.Query().Get("format"); strings.ToLower(format) {
-	case "":
-		return strings.Contains(strings.ToLower(r.Header.Get("Accept")), jsonType), nil
-	case "json":
-		return true, nil
-	case "binary":
-		return false, nil
-	default:
-		return false, node.ErrInvalid.Errorf("there is no format %.40q; give json or binary", format)
 	}
 }
 

@@ -78,7 +78,7 @@ func TestBlobsOverHTTP(t *testing.T) {
 	send(t, s, "GET", "blobs/"+cid, "", "If-None-Match", `"other", W/"`+cid+`"`).is(304)
 
 	send(t, s, "GET", "blobs/..%2F..%2Fidentity.key", "").refuses(400, "invalid", "not a blob's CID")
-	send(t, s, "DELETE", "blobs/"+cid, "").refuses(405, "invalid", "takes GET")
+	send(t, s, "DELETE", "blobs/"+cid, "").refuses(405, "invalid", "takes GET, HEAD, not")
 	send(t, s, "GET", "blobs/"+cid, "", "Authorization", "Bearer wrong").is(401)
 
 	c := atHome(t, s, websocket.MessageText)
@@ -114,9 +114,9 @@ func TestChunksOverHTTP(t *testing.T) {
 	shapes := send(t, s, "GET", m+"collision/-1,0,2?format=json", "").is(200)
 	same(t, shapes.json()["boxes"], []any{obj{"min": []int{0, 0, 0}, "max": []int{32, 2, 32}}})
 	same(t, send(t, s, "GET", m+"collision/-1,0,2", "").body[:4], "WNCL")
-	send(t, s, "GET", m+"collision/-1,0,2", "", "If-None-Match", shapes.Header.Get("ETag")).is(304)
+	send(t, s, "GET", m+"collision/-1,0,2?format=json", "", "If-None-Match", shapes.Header.Get("ETag")).is(304)
 	send(t, s, "PUT", m+"chunks/-1,0,2", "{}").is(200)
-	send(t, s, "GET", m+"collision/-1,0,2", "", "If-None-Match", shapes.Header.Get("ETag")).is(200)
+	send(t, s, "GET", m+"collision/-1,0,2?format=json", "", "If-None-Match", shapes.Header.Get("ETag")).is(200)
 	send(t, s, "DELETE", m+"chunks/-1,0,2", "").is(200)
 	send(t, s, "GET", m+"chunks/-1,0,2", "").is(404)
 

@@ -57,11 +57,17 @@ func (ix Index) Release() {
 }
 
 func (ix Index) get(key string) (value.Value, error) {
+	rec, err := ix.Record(key)
+	return rec.Value, err
+}
+
+// Record returns the write that holds one of the index's keys.
+func (ix Index) Record(key string) (state.Record, error) {
 	if ix.snap == nil {
-		return nil, nil
+		return state.Record{}, nil
 	}
 	rec, _, err := ix.snap.Get(ix.scope, key)
-	return rec.Value, err
+	return rec, err
 }
 
 // Manifest returns the map's manifest, or the default one and false.
@@ -74,6 +80,16 @@ func (ix Index) Manifest() (m chunk.Manifest, written bool, err error) {
 		err = roles.Invalid.Errorf("%s in the map %q: %w", chunk.ManifestKey, ix.Map, err)
 	}
 	return m, true, err
+}
+
+// Described returns the map's manifest, and whether the map has either a written one or any chunk.
+func (ix Index) Described() (m chunk.Manifest, exists bool, err error) {
+	m, written, err := ix.Manifest()
+	if err != nil || written {
+		return m, written, err
+	}
+	empty, err := ix.Empty()
+	return m, !empty, err
 }
 
 // At returns the blob of the chunk at c, and whether one is written there.
