@@ -21,8 +21,8 @@ const (
 type Collisions struct {
 	Answers   []collision.Answer // one for each query
 	Authority string             // the map's, or ""
-	// Fallback means that the map has no chunks and a dedicated host serves it,
-	// so the answers are about a flat floor at y = 0.
+	// Fallback means that the answers are about the flat floor at y = 0 which a dedicated
+	// host lays where nothing is written: one of them touches it, or the map has no chunks.
 	Fallback bool
 }
 
@@ -58,15 +58,20 @@ func (r *Room) Collide(ctx context.Context, mapID string, queries ...collision.Q
 			return answers
 		}
 	}
-	world.Floor = r.node.dedicated || office.Dedicated
+	if r.node.dedicated || office.Dedicated {
+		if err := world.LayFloor(); err != nil {
+			return Collisions{}, err
+		}
+	}
 	if c.Answers, err = world.Answer(ctx, queries, remote); err != nil {
 		return Collisions{}, err
 	}
 	if r.node.referee != nil {
 		r.node.referee.Sample(world, queries, c.Answers)
 	}
-	c.Authority, c.Fallback = r.idOf(office.Authority), world.Fallback
-	return c, nil
+	c.Authority = r.idOf(office.Authority)
+	c.Fallback, err = world.Fallback(queries, c.Answers)
+	return c, err
 }
 
 // world returns a map's world, once the queries have passed its checks.
@@ -107,6 +112,11 @@ func (p replica) Collide(ctx context.Context, q replicate.Queries) ([]collision.
 		return nil, err
 	}
 	defer release()
+	if p.room.node.dedicated {
+		if err := world.LayFloor(); err != nil {
+			return nil, err
+		}
+	}
 	if world.Abandoned = ctx.Done(); world.Digest(q.Queries) != q.Terrain {
 		return nil, ErrNotReady.Errorf("the authority has other chunks there")
 	}

@@ -157,7 +157,7 @@ func TestADamagedChunkIsFetchedAgain(t *testing.T) {
 	wantEqual(t, "the ground", castDown(t, room, "arena", 1, 1).Answers[0].Point[1], 2)
 }
 
-func TestAHostsMapWithNoChunksHasAFlatFloor(t *testing.T) {
+func TestAHostLaysAFloorWhereNothingIsWritten(t *testing.T) {
 	net := hosted(t, 2)
 	host, room := roomOf(t, net, net.Peers[0]), roomOf(t, net, net.Peers[1])
 	play(t, net, net.Peers[1]).served("default", net.Peers[0], net.Peers[1])
@@ -167,12 +167,40 @@ func TestAHostsMapWithNoChunksHasAFlatFloor(t *testing.T) {
 			t.Errorf("the ray found %+v", found)
 		}
 	}
-	putChunk(t, host, "default", origin, floorAt(1))
-	net.Settle()
-	if found := must(room.Collide(t.Context(), "default", down(-1000, 64))); found.Fallback || found.Answers[0].Hit {
-		t.Errorf("with content the ray found %+v", found)
+
+	// Each chunk that is written changes its own place, and no other.
+	wantGround := func(x, want float64, fallback bool) {
+		t.Helper()
+		net.Settle()
+		for _, r := range []*node.Room{room, host} {
+			found := must(r.Collide(t.Context(), "default", down(x, 5)))
+			if a := found.Answers[0]; a.NotReady || a.Hit != (want != void) || a.Hit && a.Point[1] != want || found.Fallback != fallback {
+				t.Errorf("at x = %v the ray found %+v, want ground at %v", x, found, want)
+			}
+		}
 	}
+	nothing := must((&chunk.Chunk{Size: chunk.DefaultSize}).Encode())
+	putChunk(t, host, "default", origin, floorAt(1))
+	wantGround(5, 1, false)
+	wantGround(100, 0, true)
+	putChunk(t, host, "default", chunk.Coord{1, 0, 0}, nothing)
+	putChunk(t, host, "default", chunk.Coord{2, -1, 0}, floorAt(29))
+	putChunk(t, host, "default", chunk.Coord{3, -1, 0}, nothing)
+	wantGround(40, 0, true)
+	wantGround(70, -3, false)
+	wantGround(100, void, false)
+	check(host.EraseChunk(t.Context(), "default", chunk.Coord{3, -1, 0}))
+	wantGround(100, 0, true)
+
+	// A map with bounds is complete, pits and all.
+	check(host.SetManifest(t.Context(), "default", chunk.Manifest{ChunkSize: chunk.DefaultSize, Bounds: &chunk.Bounds{Max: [3]float64{96, 1, 32}}}))
+	wantGround(5, 1, false)
+	wantGround(40, void, false)
+	wantGround(100, void, false)
 }
+
+// void stands for the height of ground where there is none.
+const void = -1000
 
 func TestReplacingChunksIsAllOrNothing(t *testing.T) {
 	net := share(t, 2, "")

@@ -45,6 +45,7 @@ type sample struct {
 	mapID  string
 	size   int
 	chunks map[chunk.Coord]blob.ID
+	floor  []chunk.Coord // the places that a host's floor fills
 	query  collision.Query
 	answer collision.Answer
 }
@@ -56,7 +57,7 @@ type report struct {
 	Map       string            `json:"map"`
 	Builder   int               `json:"builder"`
 	ChunkSize int               `json:"chunk_size"`
-	Chunks    map[string]string `json:"chunks"` // CIDs by coordinate
+	Chunks    map[string]string `json:"chunks"` // CIDs by coordinate, or "floor" for a host's
 	*collision.Mismatch
 }
 
@@ -92,14 +93,16 @@ func (r *Referee) Close() {
 // Sample picks among a world's answers, and never blocks or changes one.
 func (r *Referee) Sample(w *World, queries []collision.Query, answers []collision.Answer) {
 	for i, q := range queries {
-		if w.Fallback || answers[i].NotReady || rand.Float64() >= r.rate {
+		if answers[i].NotReady || rand.Float64() >= r.rate {
 			continue
 		}
-		s := sample{w.loader, w.index.Map, w.size, map[chunk.Coord]blob.ID{}, q, answers[i]}
+		s := sample{w.loader, w.index.Map, w.size, map[chunk.Coord]blob.ID{}, nil, q, answers[i]}
 		if len(r.samples) < maxSamples {
 			for c := range q.Reach(w.size) {
 				if at := w.cell(c); at.written {
 					s.chunks[c] = at.id
+				} else if w.isFloor(c) {
+					s.floor = append(s.floor, c)
 				}
 			}
 			select {
@@ -127,6 +130,9 @@ func (r *Referee) judge(ctx context.Context, s sample) {
 			return
 		}
 		out.Chunks[c.String()] = id.String()
+	}
+	for _, c := range s.floor {
+		chunks[c], out.Chunks[c.String()] = floorChunk(s.size), "floor"
 	}
 	defer r.Checked.Add(1)
 	if out.Mismatch = collision.Referee(s.size, chunks, s.query, s.answer); out.Mismatch == nil {

@@ -23,18 +23,16 @@ var errTooWide = roles.TooLarge.Errorf("together the queries reach more than %d 
 
 // World answers one call's queries, from one index. It is not safe for concurrent use.
 type World struct {
-	// Floor gives a map that has no chunks a flat floor at y = 0, and Fallback
-	// is set if that is what the answers are about.
-	Floor, Fallback bool
 	// Abandoned, if set, is closed once the answers are no longer wanted.
 	Abandoned <-chan struct{}
 
-	loader *Loader
-	index  Index
-	size   int
-	floor  *collision.Flat
-	cells  map[chunk.Coord]*cell
-	err    error
+	loader  *Loader
+	index   Index
+	size    int
+	bounded bool            // the manifest has bounds
+	floor   *collision.Flat // nil unless LayFloor has laid one
+	cells   map[chunk.Coord]*cell
+	err     error
 }
 
 // cell is one place in the map. It changes only between passes over the queries.
@@ -50,7 +48,7 @@ type cell struct {
 // World returns a map as it stands in an index.
 func (l *Loader) World(ix Index) (*World, error) {
 	manifest, _, err := ix.Manifest()
-	return &World{loader: l, index: ix, size: manifest.ChunkSize, cells: map[chunk.Coord]*cell{}}, err
+	return &World{loader: l, index: ix, size: manifest.ChunkSize, bounded: manifest.Bounds != nil, cells: map[chunk.Coord]*cell{}}, err
 }
 
 // Check refuses queries that are malformed or reach too far.
@@ -81,11 +79,8 @@ func (w *World) cell(c chunk.Coord) *cell {
 
 // At is collision.Chunks.
 func (w *World) At(c chunk.Coord) (*collision.Flat, bool) {
-	if w.Fallback {
-		if c[1] == -1 {
-			return w.floor, true
-		}
-		return nil, true
+	if w.isFloor(c) {
+		return w.floor, true
 	}
 	at := w.cell(c)
 	if at.written && !at.asked && w.err == nil {
@@ -128,9 +123,6 @@ type Remote func(queries []collision.Query, terrain roles.ID) <-chan []collision
 // Answer answers queries that have passed Check. Until ctx ends it waits for the
 // chunks that they need, or for remote, which may be nil, to answer in their stead.
 func (w *World) Answer(ctx context.Context, queries []collision.Query, remote Remote) ([]collision.Answer, error) {
-	if err := w.layFloor(); err != nil {
-		return nil, err
-	}
 	world := collision.World{ChunkSize: w.size, Chunks: w}
 	answers := make([]collision.Answer, len(queries))
 	var open, sent []int
@@ -212,22 +204,11 @@ func (w *World) loadAhead(q collision.Query) {
 	}
 }
 
-func (w *World) layFloor() (err error) {
-	if !w.Floor {
-		return nil
-	}
-	if w.Fallback, err = w.index.Empty(); w.Fallback && err == nil {
-		edge := float32(w.size)
-		slab := chunk.Shape{Kind: chunk.Box, Max: [3]float32{edge, edge, edge}}
-		w.floor, err = collision.Build(&chunk.Chunk{Size: w.size, Objects: []chunk.Object{{ID: "floor", Shapes: []chunk.Shape{slab}}}})
-	}
-	return err
-}
-
 // Digest is equal on nodes that would give these queries the same answers.
 func (w *World) Digest(queries []collision.Query) roles.ID {
 	hash := sha256.New()
 	_ = binary.Write(hash, binary.BigEndian, [2]int32{collision.Version, int32(w.size)}) // a hash takes every write
+	_ = binary.Write(hash, binary.BigEndian, w.floor != nil)
 	seen := map[chunk.Coord]bool{}
 	for _, q := range queries {
 		if w.failed() {
