@@ -139,6 +139,9 @@ func (r *Room) editMap(ctx context.Context, mapID string, edit mapEdit) (err err
 			break
 		}
 	}
+	if err != nil {
+		r.noteOwnRefusal(mapID, edit.key, err)
+	}
 	return err
 }
 

@@ -90,6 +90,21 @@ func TestTheAuthorityAnswersForChunksThatANodeCannotGet(t *testing.T) {
 	check(os.Remove(blobFile(p[0].Dir, put.Link))) // the host has only its collision left
 	play(t, net, p[1]).served("default", p[0], p[1])
 	wantEqual(t, "the ground", castDown(t, room, "default", 1, 1).Answers[0].Point[1], 4)
+
+	// A query takes its step with it, even one of zero, and the authority has the same floor.
+	putChunk(t, host, "default", chunk.Coord{1, 0, 0}, must((&chunk.Chunk{Size: chunk.DefaultSize, Heightfield: &chunk.Heightfield{
+		Columns: 2, Rows: 2, Heights: slices.Repeat([]float32{4.25}, 4),
+	}}).Encode()))
+	net.Settle()
+	kerb := collision.Query{Kind: collision.Slide, From: collision.Vec{30, 5, 5}, To: collision.Vec{34, 5, 5}, Radius: 0.5, Height: 2}
+	cliff := collision.Query{Kind: collision.Slide, From: collision.Vec{-2, 1, 5}, To: collision.Vec{2, 1, 5}, Radius: 0.5, Height: 2, Step: new(4.0)}
+	noStep := kerb
+	noStep.Step = new(0.0)
+	for i, a := range must(room.Collide(t.Context(), "default", kerb, cliff, noStep)).Answers {
+		if !a.OnFloor || a.OnWall != (i == 2) {
+			t.Errorf("slide %d gave %+v", i, a)
+		}
+	}
 	wantEqual(t, "holding the chunk", must(room.BlobStatus(put.Link)).Held, false)
 }
 

@@ -61,24 +61,28 @@ func (c *conn) collisionSweep(_ context.Context, p moveParams) (any, error) {
 	return c.collideOne(p.queryPlace, collision.Query{Kind: collision.Sweep, From: p.From, To: p.To, Radius: p.Radius, Height: p.Height})
 }
 
-func (c *conn) collisionSlide(_ context.Context, p moveParams) (any, error) {
-	return c.collideOne(p.queryPlace, collision.Query{Kind: collision.Slide, From: p.From, To: p.To, Radius: p.Radius, Height: p.Height})
+func (c *conn) collisionSlide(_ context.Context, p struct {
+	moveParams
+	Step *float64 `json:"step,omitzero"`
+}) (any, error) {
+	return c.collideOne(p.queryPlace, collision.Query{Kind: collision.Slide, From: p.From, To: p.To, Radius: p.Radius, Height: p.Height, Step: p.Step})
 }
 
 type queryParams struct {
-	Kind   string  `json:"kind"`
-	At     *point  `json:"at,omitzero"`
-	From   *point  `json:"from,omitzero"`
-	To     *point  `json:"to,omitzero"`
-	Radius float64 `json:"radius,omitzero"`
-	Height float64 `json:"height,omitzero"`
+	Kind   string   `json:"kind"`
+	At     *point   `json:"at,omitzero"`
+	From   *point   `json:"from,omitzero"`
+	To     *point   `json:"to,omitzero"`
+	Radius float64  `json:"radius,omitzero"`
+	Height float64  `json:"height,omitzero"`
+	Step   *float64 `json:"step,omitzero"`
 }
 
 func (p queryParams) query() (q collision.Query, err error) {
 	if err := q.Kind.UnmarshalText([]byte(p.Kind)); err != nil {
 		return q, err
 	}
-	q.Radius, q.Height = p.Radius, p.Height
+	q.Radius, q.Height, q.Step = p.Radius, p.Height, p.Step
 	switch still := q.Kind == collision.Point || q.Kind == collision.Overlap; {
 	case still && p.At != nil && p.From == nil && p.To == nil:
 		q.From = *p.At
@@ -127,7 +131,10 @@ func answerFields(kind collision.Kind, a collision.Answer) fields {
 	}
 	result := fields{"hit": a.Hit}
 	if a.Hit && kind != collision.Point {
-		result["point"], result["normal"], result["distance"] = a.Point, a.Normal, a.Distance
+		result["point"], result["normal"] = a.Point, a.Normal
+	}
+	if kind != collision.Point && (a.Hit || kind != collision.Overlap) {
+		result["distance"] = a.Distance
 	}
 	if kind == collision.Sweep || kind == collision.Slide {
 		result["position"] = a.Position

@@ -175,7 +175,11 @@ func TestCollisionMethods(t *testing.T) {
 
 		c.want("collision.point", obj{"at": []int{1, 1, 1}}, obj{"hit": true, "authority": me})
 		c.want("collision.point", obj{"at": []int{1, 1, 1}, "map": "cave"}, obj{"hit": false, "authority": ""})
-		c.want("collision.raycast", obj{"from": []int{1, 9, 1}, "to": []int{1, 3, 1}}, obj{"hit": false, "authority": me})
+		c.want("collision.raycast", obj{"from": []int{1, 9, 1}, "to": []int{1, 3, 1}}, obj{"hit": false, "distance": 0, "authority": me})
+		for _, method := range []string{"collision.sweep", "collision.slide"} {
+			missed := c.call(method, obj{"from": []int{1, 9, 1}, "to": []int{4, 5, 1}, "radius": 1})
+			same(t, []any{missed["hit"], missed["distance"]}, []any{false, 5})
+		}
 		c.want("collision.raycast", obj{"from": []int{1, 9, 1}, "to": []int{1, 0, 1}},
 			obj{"hit": true, "point": []int{1, 2, 1}, "normal": up, "distance": 7, "authority": me})
 		same(t, c.call("collision.overlap", obj{"at": []float64{5, 2.5, 5}, "radius": 1})["distance"], 0.5)
@@ -194,6 +198,26 @@ func TestCollisionMethods(t *testing.T) {
 		c.refused("collision.sweep", obj{"from": up, "to": up, "radius": 0}, "invalid", "radius")
 		c.refused("collision.query", obj{"queries": []obj{{"kind": "point", "from": up}}}, "invalid", "queries[0]")
 		c.refused("collision.point", obj{"at": up, "wait_s": 61}, "invalid", "wait_s")
+	})
+}
+
+func TestASlideTakesAStep(t *testing.T) {
+	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
+		s := offline(t)
+		send(t, s, "PUT", "maps/default/chunks/0,0,0", slab).is(200)
+		send(t, s, "PUT", "maps/default/chunks/1,0,0", `{"heightfield": {"columns": 2, "rows": 2, "heights": [2.25, 2.25, 2.25, 2.25]}}`).is(200)
+		c := atHome(t, s, kind)
+		slide := func(step any) obj {
+			return obj{"from": []int{30, 3, 4}, "to": []int{34, 3, 4}, "radius": 0.5, "height": 2, "step": step}
+		}
+		for step, blocked := range map[any]bool{nil: false, 0.25: false, 0.2: true, 0: true} {
+			query := slide(step)
+			query["kind"] = "slide"
+			inQuery := c.call("collision.query", obj{"queries": []obj{query}})["results"].([]any)[0].(obj)
+			same(t, []any{c.call("collision.slide", slide(step))["on_wall"], inQuery["on_wall"]}, []any{blocked, blocked})
+		}
+		c.refused("collision.slide", slide(-1), "invalid", "0 for none")
+		c.refused("collision.slide", slide(33), "too_large", "32 m")
 	})
 }
 

@@ -75,7 +75,7 @@ func BenchmarkAnswer(b *testing.B) {
 					from = vectorOf(m.walk(from.add(vector{y: 4}), vector{y: -10}).Position)
 					move = vector{move.x / 40, -0.02, move.z / 40}
 				}
-				queries[i] = Query{kind, from.vec(), from.add(move).vec(), 0.4, 1.8}
+				queries[i] = Query{Kind: kind, From: from.vec(), To: from.add(move).vec(), Radius: 0.4, Height: 1.8}
 			}
 			b.Run(c.name+"/"+kind.String(), func(b *testing.B) {
 				b.ReportAllocs()

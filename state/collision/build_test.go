@@ -134,7 +134,7 @@ func TestIndexOfEveryDepth(t *testing.T) {
 		m.sources[chunk.Coord{}] = objectChunk(m.size, boxes...)
 		m.build(t)
 		for range 50 {
-			q := Query{Raycast + Kind(d.IntN(2)), d.in(-500, 1500).vec(), widen(boxes[d.IntN(count)].Min).add(d.in(0, 1)).vec(), 3, 10}
+			q := Query{Raycast + Kind(d.IntN(2)), d.in(-500, 1500).vec(), widen(boxes[d.IntN(count)].Min).add(d.in(0, 1)).vec(), 3, 10, nil}
 			if mismatch := Referee(m.size, m.sources, q, m.ask(q)); mismatch != nil {
 				t.Fatalf("%d boxes: %+v", count, mismatch)
 			}

@@ -13,6 +13,24 @@ func (f *fence) add(point, normal vector) {
 	f.count++
 }
 
+// tighten is add, except that planes which face the same way are kept as one.
+// It reports false if there is no room for another.
+func (f *fence) tighten(point, normal vector) bool {
+	for i := range f.count {
+		if plane := &f.planes[i]; plane.normal == normal {
+			if normal.dot(point.sub(plane.point)) > 0 {
+				plane.point = point
+			}
+			return true
+		}
+	}
+	if f.count == len(f.planes) {
+		return false
+	}
+	f.add(point, normal)
+	return true
+}
+
 // nearest returns the move from start that is nearest to wish and ends in front
 // of every plane, or false if the planes leave no room.
 //

@@ -256,7 +256,10 @@ func (d dice) query(size int, centre vector) Query {
 	q := Query{Kind: Point + Kind(d.IntN(5)), From: centre.add(from).vec(), To: centre.add(from).add(move).vec()}
 	q.Radius = [...]float64{0.5, 0.25, 1, d.between(0.01, 0.8)}[d.IntN(4)]
 	q.Height = [...]float64{0, 2, d.between(0, 3)}[d.IntN(3)]
+	q.Step = someSteps[d.IntN(len(someSteps))]
 	return q
 }
+
+var someSteps = [...]*float64{nil, nil, new(0.0), new(0.05), new(0.5), new(1.0)}
 
 func near(a, b Vec, within float64) bool { return vectorOf(a).sub(vectorOf(b)).length() <= within }

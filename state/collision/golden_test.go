@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/worldnode/worldnode/internal/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite testdata/golden.txt")
@@ -46,6 +49,7 @@ func TestGolden(t *testing.T) {
 		}
 		fmt.Fprintf(&got, "seed %d: shapes %.12x, answers %.12x, a slide ends at %v\n", seed, shapes.Sum(nil), answers.Sum(nil), sample.Position)
 	}
+	goldenWalks(t, &got)
 	path := filepath.Join("testdata", "golden.txt")
 	if *update {
 		if err := os.WriteFile(path, got.Bytes(), 0o644); err != nil {
@@ -58,6 +62,31 @@ func TestGolden(t *testing.T) {
 	}
 	if got.String() != strings.ReplaceAll(string(want), "\r\n", "\n") {
 		t.Errorf("got:\n%swant:\n%sIf that is meant, run with -update, and raise Version if the shapes changed.", &got, want)
+	}
+}
+
+// goldenWalks buries a body under some stairs, and then walks it up them and back down.
+func goldenWalks(t *testing.T, got io.Writer) {
+	m := newMap(4).cells(vector{-4, -3, -4}, vector{8, 0, 4})
+	for i := range 6 {
+		from, top := mul(float64(i), 0.28), mul(float64(i+1), 0.18)
+		m.box(vector{from, 0, -3}, vector{6, top, 0})
+		m.triangle(vector{from, top, 0}, vector{from, top, 4}, vector{6, top, 0})
+	}
+	m.build(t)
+	for _, step := range []float64{0, 0.18, 0.35, 1} {
+		w, answers, highest := m.stand(vector{-1, -1.2, -0.5}, 0.4, 1.8, &step), sha256.New(), 0.0
+		for frame := range 120 {
+			move := vector{0.07, -0.02, 0.013}
+			if frame >= 60 {
+				move.x = -move.x
+			}
+			if err := binary.Write(answers, binary.LittleEndian, w.slide(move)); err != nil {
+				t.Fatal(err)
+			}
+			highest = max(highest, w.feet())
+		}
+		fmt.Fprintf(got, "step %v: answers %.12x, a walk rises to %.3f and ends at %v\n", step, answers.Sum(nil), highest, w.at.vec())
 	}
 }
 
@@ -93,10 +122,7 @@ func TestArm64(t *testing.T) {
 		}
 		qemu, err := exec.LookPath("qemu-aarch64-static")
 		if err != nil {
-			if os.Getenv("CI") == "true" {
-				t.Fatal(err)
-			}
-			t.Skip("install qemu-user-static to check the golden answers on arm64")
+			testenv.Skip(t, "install qemu-user-static to check the golden answers on arm64")
 		}
 		if out := run(t, qemu, program, "-test.run=^TestGolden$", "-test.v"); !strings.Contains(out, "--- PASS: TestGolden") {
 			t.Errorf("the golden test did not run:\n%s", out)

@@ -13,8 +13,13 @@ const (
 	minRadius = 0.001
 	maxRadius = 32
 	maxHeight = 128
+	maxStep   = 32
+	maxEscape = 24   // how far a slide moves a body to get it out of a solid
 	maxReach  = 4096 // chunks
 )
+
+// defaultStep is the most that a capsule walks up, in metres, if its query has no Step.
+const defaultStep = 0.35
 
 // Tolerances, in metres. They are powers of two so that no round decimal
 // figure in a game falls exactly on one.

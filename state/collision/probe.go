@@ -4,7 +4,7 @@ import "math"
 
 // probe is one search for the first or nearest shape. Times are shares of move.
 type probe struct {
-	kind       Kind // Raycast or Sweep. A point is a ray, and an overlap a sweep, that does not move
+	kind       Kind // Raycast or Sweep, which need not move; or Overlap, which only fills deepest
 	from, move vector
 	body
 	size    float64 // of a chunk
@@ -18,6 +18,8 @@ type probe struct {
 
 	ahead, behind vector // local, plus and minus pad
 	local         vector // from, measured from the corner of the chunk being searched
+
+	deepest *exits
 
 	found bool
 	best  contact
@@ -94,6 +96,10 @@ func invert(v float64) float64 {
 func (p *probe) try(s *shapes, i int) {
 	first, last := p.span(s.bounds(i))
 	if first > last {
+		return
+	}
+	if p.kind == Overlap {
+		p.keepIfDeepest(s, i)
 		return
 	}
 	var c contact

@@ -67,6 +67,9 @@ type Query struct {
 	To     Vec     `json:"to"`
 	Radius float64 `json:"radius"`
 	Height float64 `json:"height"` // of the whole capsule, caps included
+	// Step is the highest ledge that a Slide walks up, and new(0.0) is none. If it is nil,
+	// that is a capsule's radius, up to 0.35 m, or the 0.3 of its radius that a sphere rolls over.
+	Step *float64 `json:"step,omitzero"`
 }
 
 // Answer is what a [Query] found. If NotReady is set, only Missing has meaning.
@@ -134,6 +137,12 @@ func (q *Query) checkNumbers(chunkSize int) error {
 		return roles.Invalid.Errorf("a height of %g has no meaning: give the capsule's whole height, or 0 for a sphere", q.Height)
 	case q.Radius > maxRadius || q.Height > maxHeight:
 		return roles.TooLarge.Errorf("the body is too large: its radius may be %d m and its height %d m", maxRadius, maxHeight)
+	case q.Kind != Slide || q.Step == nil:
+		return nil
+	case !(*q.Step >= 0):
+		return roles.Invalid.Errorf("a step of %g has no meaning: give the highest ledge that the body walks up, or 0 for none", *q.Step)
+	case *q.Step > maxStep:
+		return roles.TooLarge.Errorf("the step is %g m high, and the limit is %d m", *q.Step, maxStep)
 	}
 	return nil
 }
@@ -169,11 +178,17 @@ func (q Query) Reach(chunkSize int) iter.Seq[chunk.Coord] {
 
 // extent returns a probe that covers every probe that answering q may make.
 func (q *Query) extent(chunkSize int) (scene, probe) {
+	return q.extentWith(chunkSize, escapeLimit(float64(chunkSize)))
+}
+
+// extentWith is extent for a body that is moved no further than escape to get it out of a solid.
+func (q *Query) extentWith(chunkSize int, escape float64) (scene, probe) {
 	s := newScene(q, chunkSize)
 	b, move := q.body(), q.move()
 	b.radius += 2 * footing
 	if q.Kind == Slide {
-		b.radius += mul(pushLimit, q.Radius) + travelLimit(move)
+		b.radius += mul(pushLimit, q.Radius) + max(travelLimit(move), escape) + strideMargin(q.body(), q.step())
+		b.half += climbLimit(move, q.step()) + mul(q.Radius, 0.5) // the rays that measure a ledge go that far down
 		move = vector{}
 	}
 	var p probe
@@ -186,6 +201,16 @@ func (q *Query) move() vector {
 		return vector{}
 	}
 	return vectorOf(q.To).sub(vectorOf(q.From))
+}
+
+func (q *Query) step() float64 {
+	switch {
+	case q.Step != nil:
+		return *q.Step
+	case q.body().half > 0:
+		return min(q.Radius, defaultStep)
+	}
+	return mul(q.Radius, 1-floorLevel)
 }
 
 // body is everything within radius of its core: an upright line that reaches

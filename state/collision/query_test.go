@@ -17,21 +17,26 @@ func TestCheck(t *testing.T) {
 		size int
 		want error
 	}{
-		"the longest ray":    {Query{Kind: Raycast, To: Vec{2364, 2364, -2364}}, 32, nil},
-		"the longest slide":  {Query{Kind: Slide, To: Vec{37, 37, 36}, Radius: maxRadius, Height: maxHeight}, 32, nil},
-		"a far point":        {Query{Kind: Point, From: Vec{3e7, 0, 0}}, 32, nil},
-		"no kind":            {Query{}, 32, roles.Invalid},
-		"no chunk size":      {Query{Kind: Point}, 0, roles.Invalid},
-		"not a number":       {Query{Kind: Point, From: Vec{1: math.NaN()}}, 32, roles.Invalid},
-		"an endless ray":     {Query{Kind: Raycast, To: Vec{2: math.Inf(-1)}}, 32, roles.Invalid},
-		"beyond the map":     {Query{Kind: Point, From: Vec{4e7, 0, 0}}, 32, roles.Invalid},
-		"no radius":          {Query{Kind: Sweep}, 32, roles.Invalid},
-		"a radius of NaN":    {Query{Kind: Overlap, Radius: math.NaN()}, 32, roles.Invalid},
-		"a negative height":  {Query{Kind: Slide, Radius: 1, Height: -1}, 32, roles.Invalid},
-		"a long ray":         {Query{Kind: Raycast, To: Vec{4097, 0, 0}}, 32, roles.TooLarge},
-		"a long slide":       {Query{Kind: Slide, To: Vec{65, 0, 0}, Radius: 1}, 32, roles.TooLarge},
-		"a wide body":        {Query{Kind: Overlap, Radius: 33}, 32, roles.TooLarge},
-		"many little chunks": {Query{Kind: Sweep, To: Vec{4000, 0, 0}, Radius: 32}, 1, roles.TooLarge},
+		"the longest ray":       {Query{Kind: Raycast, To: Vec{2364, 2364, -2364}}, 32, nil},
+		"the longest slide":     {Query{Kind: Slide, To: Vec{37, 37, 36}, Radius: maxRadius, Height: maxHeight}, 32, nil},
+		"a far point":           {Query{Kind: Point, From: Vec{3e7, 0, 0}}, 32, nil},
+		"no kind":               {Query{}, 32, roles.Invalid},
+		"no chunk size":         {Query{Kind: Point}, 0, roles.Invalid},
+		"not a number":          {Query{Kind: Point, From: Vec{1: math.NaN()}}, 32, roles.Invalid},
+		"an endless ray":        {Query{Kind: Raycast, To: Vec{2: math.Inf(-1)}}, 32, roles.Invalid},
+		"beyond the map":        {Query{Kind: Point, From: Vec{4e7, 0, 0}}, 32, roles.Invalid},
+		"no radius":             {Query{Kind: Sweep}, 32, roles.Invalid},
+		"a radius of NaN":       {Query{Kind: Overlap, Radius: math.NaN()}, 32, roles.Invalid},
+		"a negative height":     {Query{Kind: Slide, Radius: 1, Height: -1}, 32, roles.Invalid},
+		"a negative step":       {Query{Kind: Slide, Radius: 1, Step: new(-0.1)}, 32, roles.Invalid},
+		"a step of NaN":         {Query{Kind: Slide, Radius: 1, Step: new(math.NaN())}, 32, roles.Invalid},
+		"a high step":           {Query{Kind: Slide, Radius: 1, Step: new(33.0)}, 32, roles.TooLarge},
+		"the highest step":      {Query{Kind: Slide, Radius: 1, Step: new(32.0)}, 32, nil},
+		"a walk in tiny chunks": {Query{Kind: Slide, To: Vec{0.2, -0.1, 0}, Radius: 0.4, Height: 1.8}, 1, nil},
+		"a long ray":            {Query{Kind: Raycast, To: Vec{4097, 0, 0}}, 32, roles.TooLarge},
+		"a long slide":          {Query{Kind: Slide, To: Vec{65, 0, 0}, Radius: 1}, 32, roles.TooLarge},
+		"a wide body":           {Query{Kind: Overlap, Radius: 33}, 32, roles.TooLarge},
+		"many little chunks":    {Query{Kind: Sweep, To: Vec{4000, 0, 0}, Radius: 32}, 1, roles.TooLarge},
 	} {
 		if err := c.Check(c.size); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
@@ -45,7 +50,7 @@ func TestCheck(t *testing.T) {
 func TestQueryJSON(t *testing.T) {
 	var q Query
 	err := json.Unmarshal([]byte(`{"kind":"Sweep","from":[1,2,3],"to":[4,5,6],"radius":0.5,"height":2}`), &q)
-	if err != nil || q != (Query{Sweep, Vec{1, 2, 3}, Vec{4, 5, 6}, 0.5, 2}) {
+	if err != nil || q != (Query{Sweep, Vec{1, 2, 3}, Vec{4, 5, 6}, 0.5, 2, nil}) {
 		t.Errorf("got %+v, %v", q, err)
 	}
 	if err := json.Unmarshal([]byte(`{"kind":"cast"}`), &q); !errors.Is(err, roles.Invalid) {
@@ -56,6 +61,17 @@ func TestQueryJSON(t *testing.T) {
 type chunksFunc func(chunk.Coord) (*Flat, bool)
 
 func (f chunksFunc) At(c chunk.Coord) (*Flat, bool) { return f(c) }
+
+// askWithinReach fails if the answer consults a chunk that the query's Reach leaves out.
+func (m *testMap) askWithinReach(t *testing.T, q Query) Answer {
+	reach := slices.Collect(q.Reach(m.size))
+	return World{m.size, chunksFunc(func(c chunk.Coord) (*Flat, bool) {
+		if !slices.Contains(reach, c) {
+			t.Fatalf("%+v consults %v, outside %v", q, c, reach)
+		}
+		return m.At(c)
+	})}.Answer(q)
+}
 
 func TestReachHoldsEveryChunkConsulted(t *testing.T) {
 	t.Parallel()
@@ -71,12 +87,7 @@ func TestReachHoldsEveryChunkConsulted(t *testing.T) {
 					t.Fatalf("seed %d: %+v reaches %v first", seed, q, reach[0])
 				}
 			}
-			World{m.size, chunksFunc(func(c chunk.Coord) (*Flat, bool) {
-				if !slices.Contains(reach, c) {
-					t.Fatalf("seed %d: %+v consults %v, outside %v", seed, q, c, reach)
-				}
-				return m.At(c)
-			})}.Answer(q)
+			m.askWithinReach(t, q)
 		}
 	}
 	ray := Query{Kind: Raycast, From: Vec{40, 1, -1}, To: Vec{-40, 1, -1}}

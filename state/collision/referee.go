@@ -30,12 +30,18 @@ func Referee(chunkSize int, chunks map[chunk.Coord]*chunk.Chunk, q Query, got An
 	if got.NotReady || q.Check(chunkSize) != nil {
 		return nil
 	}
-	s, p := q.extent(chunkSize)
-	r, err := newReferee(chunkSize, chunks, func(c chunk.Coord, cell *box) bool {
-		p.enter(s.corner(c))
-		_, reached := p.reaches(cell.bounds())
-		return reached
-	})
+	within := func(s scene, p probe) (*referee, error) {
+		return newReferee(chunkSize, chunks, func(c chunk.Coord, cell *box) bool {
+			p.enter(s.corner(c))
+			_, reached := p.reaches(cell.bounds())
+			return reached
+		})
+	}
+	// Only a slide that starts inside something needs the many cells that its way out may pass.
+	r, err := within(q.extentWith(chunkSize, 0))
+	if err == nil && q.Kind == Slide && r.answer(Query{Kind: Overlap, From: q.From, Radius: q.Radius, Height: q.Height}, r.cells).Hit {
+		r, err = within(q.extent(chunkSize))
+	}
 	if err != nil {
 		return nil
 	}

@@ -5,56 +5,78 @@ import "math"
 const (
 	// floorLevel is the least y in the normal of a floor: a slope of just over 45°.
 	floorLevel = 0.7
-	// pushLimit is how far, in radii, a body may be pushed out of an overlap.
-	pushLimit = 2
 	// maxTurns is how many surfaces may turn a body in one leg of a slide.
 	maxTurns = 16
 )
 
-// travelLimit is the longest path that a slide may take.
-func travelLimit(move vector) float64 {
-	return vector{x: move.x, z: move.z}.length() + math.Abs(move.y)
-}
+// travelLimit is the longest path that a slide may take, not counting its steps up and down.
+func travelLimit(move vector) float64 { return move.level().length() + math.Abs(move.y) }
 
-// slider is a body on its way through a slide. It only ever moves along a line
-// that has been swept, which is why it cannot pass through anything.
+// slider is a body on its way through a slide. Once it is out of what it started
+// in, it only ever moves along a line that has been swept, which is why it cannot
+// pass through anything. A move that may have to be taken back is made on a copy.
 type slider struct {
 	body
+	step   float64 // the highest ledge that it walks up
 	at     vector
-	travel float64 // what is left of travelLimit
+	travel float64 // how much further its legs may go
 	// graze grows by a hair with every sweep, so that what one sweep let the
 	// body into does not stop the next.
 	graze float64
 
+	standing bool
+	ground   touch // what it stands on, or last stood on
+	blocked  bool
+	obstacle touch // the lowest wall that has blocked it
+	met
+}
+
+// touch is a point on a surface, and the direction from there to the body's core.
+type touch struct{ point, normal vector }
+
+// met is what the answer says of the surfaces that were in the body's way.
+type met struct {
 	hit, wall, ceiling bool
-	point, normal      vector
+	last               touch
+}
+
+// note records a contact. A floor does not replace a wall or a ceiling, since
+// a walking body meets the floor on every move.
+func (m *met) note(t touch, floor bool) {
+	switch {
+	case t.normal.y <= -floorLevel:
+		m.ceiling = true
+	case !floor:
+		m.wall = true
+	case m.wall || m.ceiling:
+		return
+	}
+	m.hit, m.last = true, t
 }
 
 // answerSlide moves the body straight towards its goal, turning along what it
-// meets. If it comes down on a floor, the rest of the move is a level walk and
-// then a drop, so that gravity neither slows it nor drags it down a slope.
+// meets. If it stands on a floor or comes down on one, the rest of the move is a
+// walk and then a drop, so that gravity neither slows it nor drags it down a slope.
 func (s *scene) answerSlide(q *Query) Answer {
-	from, to := s.local(q.From), s.local(q.To)
-	b := slider{body: q.body(), at: from, travel: travelLimit(q.move()) + slop}
-	if !b.free(s) {
+	from, to, move := s.local(q.From), s.local(q.To), q.move()
+	b := slider{body: q.body(), step: q.step(), at: from, travel: travelLimit(move) + slop}
+	if !b.getOut(s) {
 		return Answer{Hit: true, Point: q.From, Position: q.From}
 	}
 	goal := to.add(b.at.sub(from))
-	onFloor := b.leg(s, goal, true)
-	if onFloor && (goal.x != b.at.x || goal.z != b.at.z) {
-		drop := vector{y: goal.y - b.at.y}
-		b.leg(s, vector{goal.x, b.at.y, goal.z}, false)
-		onFloor = b.leg(s, b.at.add(drop), true)
+	if move.y <= 0 && b.feel(s) || b.leg(s, goal, falling) {
+		fall := min(goal.y-b.at.y, 0)
+		b.walk(s, goal.sub(b.at).level(), climbLimit(move, b.step))
+		// Steps down count towards the fall, and steps up do not add to it.
+		if fall = max(fall, goal.y-b.at.y); fall < 0 {
+			b.standing = b.leg(s, b.at.add(vector{y: fall}), falling)
+		}
 	}
-	if !onFloor {
-		feeler := b
-		feeler.travel = footing
-		onFloor = feeler.leg(s, b.at.sub(vector{y: footing}), true)
-	}
+	onFloor := b.standing || b.feel(s)
 
 	a := Answer{Hit: b.hit, Position: s.world(b.at), OnFloor: onFloor, OnWall: b.wall, OnCeiling: b.ceiling}
 	if b.hit {
-		a.Point, a.Normal = s.world(b.point), b.normal.vec()
+		a.Point, a.Normal = s.world(b.last.point), b.last.normal.vec()
 	}
 	// Give back the game's own numbers where only rounding has changed them.
 	short, moved := b.at.sub(to).vec(), b.at.sub(from).vec()
@@ -69,65 +91,18 @@ func (s *scene) answerSlide(q *Query) Answer {
 	return a
 }
 
-// free pushes the body out of what it overlaps, by the shortest way. A body
-// with no room for that shrinks to fit, so it can leave but go no deeper.
-// It reports false if the body's core is in a solid.
-func (b *slider) free(s *scene) bool {
-	var planes fence
-	start, at, room := b.at, b.at, 0.0
-	for range maxTurns {
-		c, overlaps := s.sweep(at, vector{}, b.body, 2*exact)
-		if !overlaps {
-			b.at = at
-			return true
-		}
-		if c.clearance < slop {
-			break
-		}
-		if c.clearance > room+hair {
-			b.at, room = at, c.clearance
-		}
-		depth := b.radius - c.clearance
-		if depth > slop {
-			b.note(&c, at)
-		}
-		planes.add(at.add(c.normal.scale(depth)), c.normal)
-		push, ok := planes.nearest(start, vector{})
-		if !ok || !(push.length() <= mul(pushLimit, b.radius)) {
-			break
-		}
-		step, core := start.add(push).sub(at), body{mul(c.clearance, 0.5), b.half}
-		if step.length() > core.radius {
-			if blocker, blocked := s.sweep(at, step, core, hair); blocked {
-				step = step.scale(blocker.time)
-			}
-		}
-		at = at.add(step)
-	}
-	if room > 0 {
-		b.shrink(s, room)
-	}
-	return room > 0
-}
+// gait is how a leg treats what is under the body.
+type gait uint8
 
-// shrink thins the body to a radius that fits. It keeps what it can of its
-// height, so that being squeezed between walls does not sink it in the floor.
-func (b *slider) shrink(s *scene, radius float64) {
-	tall := body{radius, b.half + b.radius - radius}
-	b.radius = radius
-	for try := 0; try < 2 && tall.half > b.half; try++ {
-		c, overlaps := s.sweep(b.at, vector{}, tall, 2*exact)
-		if !overlaps {
-			b.body = tall
-			return
-		}
-		tall.half -= radius - c.clearance
-	}
-}
+const (
+	falling  gait = iota // it ends on a floor or a step, unless the body is rising
+	walking              // it goes on up a floor
+	hovering             // it goes up nothing, not even a floor
+)
 
-// leg moves the body as near to goal as the surfaces that it meets allow. With
-// land set it stops, and reports true, on coming down on a floor.
-func (b *slider) leg(s *scene, goal vector, land bool) bool {
+// leg moves the body as near to goal as the surfaces that it meets allow. It
+// reports whether it has ended early because the body has come to stand on something.
+func (b *slider) leg(s *scene, goal vector, g gait) bool {
 	var planes fence
 	move := goal.sub(b.at)
 	for range maxTurns {
@@ -148,17 +123,23 @@ func (b *slider) leg(s *scene, goal vector, land bool) bool {
 			break
 		}
 		b.at, b.travel = b.at.add(move.scale(c.time)), b.travel-mul(length, c.time)
-		b.note(&c, b.at)
-		wish := goal.sub(b.at)
-		if land && c.normal.y >= floorLevel && wish.y <= 0 {
+		t, wish := touch{c.point(b.at), c.normal}, goal.sub(b.at)
+		floor := b.isFloor(s, t)
+		if g == falling && wish.y <= 0 && (floor || b.isStep(s, t)) {
+			b.note(t, true)
+			b.standing, b.ground = true, t
 			return true
 		}
-		planes.add(b.at, c.normal)
+		b.note(t, floor)
+		if !floor && (!b.blocked || t.point.y < b.obstacle.point.y) {
+			b.blocked, b.obstacle = true, t
+		}
+		planes.add(b.at, t.normal)
 		var ok bool
 		move, ok = planes.nearest(b.at, wish)
-		if ok && c.normal.y > hair && c.normal.y < floorLevel && move.y > max(wish.y, 0)+hair {
-			// Too steep to climb: it stops the body as an upright wall would.
-			planes.add(b.at, vector{x: c.normal.x, z: c.normal.z}.unit())
+		if ok && (!floor || g == hovering) && t.leans() && move.y > max(wish.y, 0)+hair {
+			// Not to be climbed: it stops the body as an upright wall would.
+			planes.add(b.at, t.normal.level().unit())
 			move, ok = planes.nearest(b.at, wish)
 		}
 		if !ok {
@@ -168,16 +149,20 @@ func (b *slider) leg(s *scene, goal vector, land bool) bool {
 	return false
 }
 
-// note records a contact. A floor does not replace a wall or a ceiling, since
-// a walking body meets the floor on every move.
-func (b *slider) note(c *contact, centre vector) {
-	switch {
-	case c.normal.y <= -floorLevel:
-		b.ceiling = true
-	case c.normal.y < floorLevel:
-		b.wall = true
-	case b.wall || b.ceiling:
-		return
-	}
-	b.hit, b.point, b.normal = true, c.point(centre), c.normal
+// leans reports whether the surface faces both up and to a side.
+func (t touch) leans() bool { return t.normal.y > hair && t.normal.level().length() > hair }
+
+// dropped returns the body as it would be after a fall of up to depth, and whether it would then stand.
+func (b *slider) dropped(s *scene, depth float64) (slider, bool) {
+	fallen := *b
+	fallen.travel = depth
+	landed := fallen.leg(s, b.at.sub(vector{y: depth}), falling)
+	return fallen, landed
+}
+
+// feel finds out whether the body stands on something, and does not move it.
+func (b *slider) feel(s *scene) bool {
+	fallen, landed := b.dropped(s, footing)
+	b.standing, b.ground = landed, fallen.ground
+	return landed
 }

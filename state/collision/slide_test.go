@@ -84,7 +84,7 @@ func TestSlideMeetsWallsCornersAndCeilings(t *testing.T) {
 		{"out of the floor", vector{0, 0.7, 0}, vector{1, 0, 0}, vector{1, 0.9, 0}, floor},
 		{"out of a corner", vector{3.9, 0.6, 3.7}, vector{}, vector{3.6, 0.9, 3.6}, floor | wall},
 		{"along a gap too narrow", vector{1.25, 0.9, -6}, vector{0, -0.1, 1}, vector{1.25, 0.9, -5}, floor | wall},
-		{"buried", vector{4.5, 1, 0}, vector{-3, 0, 0}, vector{4.5, 1, 0}, 0},
+		{"out of a wall", vector{4.4, 1, 0}, vector{-3, 0, 0}, vector{0.6, 1, 0}, wall},
 	} {
 		got, want := m.walk(c.from, c.move), c.end.vec()
 		for axis := range want {

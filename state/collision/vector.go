@@ -29,6 +29,9 @@ func (a vector) dot(b vector) float64   { return mul(a.x, b.x) + mul(a.y, b.y) +
 func (a vector) length() float64        { return math.Sqrt(a.dot(a)) }
 func (a vector) unit() vector           { return a.over(a.length()) }
 
+// level returns the part of a that is neither up nor down.
+func (a vector) level() vector { return vector{x: a.x, z: a.z} }
+
 func (a vector) lower(b vector) vector { return vector{min(a.x, b.x), min(a.y, b.y), min(a.z, b.z)} }
 func (a vector) upper(b vector) vector { return vector{max(a.x, b.x), max(a.y, b.y), max(a.z, b.z)} }
 

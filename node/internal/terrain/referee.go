@@ -96,6 +96,9 @@ func (r *Referee) Sample(w *World, queries []collision.Query, answers []collisio
 		if answers[i].NotReady || rand.Float64() >= r.rate {
 			continue
 		}
+		if q.Step != nil {
+			q.Step = new(*q.Step) // the caller may change its own before the sample is judged
+		}
 		s := sample{w.loader, w.index.Map, w.size, map[chunk.Coord]blob.ID{}, nil, q, answers[i]}
 		if len(r.samples) < maxSamples {
 			for c := range q.Reach(w.size) {
