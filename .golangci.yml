@@ -72,6 +72,7 @@ linters:
           files:
             - "${base-path}/roles/**"
             - "${base-path}/routes/**"
+            - "${base-path}/replicate/causal/**"
             - "${base-path}/replicate/election/**"
             - "${base-path}/state/collision/**"
             - "${base-path}/state/value/**"

@@ -77,7 +77,7 @@ func (r *Room) simulates(v *View, scope string) bool {
 // just moved is left out of the news, because it is about to be briefed.
 func (r *Room) stand(moved *View) {
 	self := election.Self{
-		Able:      !r.closed && !r.notes.Joining && !r.notes.Banned && !r.node.unwilling.Load(),
+		Able:      !r.resigned && !r.notes.Joining && !r.notes.Banned && !r.node.unwilling.Load(),
 		Dedicated: r.node.dedicated, Behind: r.behind, Starting: r.starting, Scopes: map[string]bool{}, Looking: map[string]bool{},
 	}
 	for mapID := range r.looking {
@@ -102,6 +102,7 @@ func (r *Room) elect(moved *View) {
 		r.officeChanged(scope, moved)
 	}
 	r.claimsChanged(out, moved)
+	r.retryHeld()
 	if out.Stance != nil || len(out.Offices) > 0 {
 		r.notifyWaiters()
 	}
@@ -113,7 +114,7 @@ func (r *Room) officeChanged(scope string, moved *View) {
 	if r.offices[scope] = is; !seated {
 		delete(r.offices, scope)
 	} else if scope != "" {
-		r.openMap(scope) // a host has no view there, and is the heir of its kept keys
+		r.openMap(scope) // a host has no view there
 	}
 	r.live.SetAuthority(r.node.now(), scope, office.Authority)
 	r.showLive()
@@ -187,6 +188,9 @@ func (p replica) Hear(from roles.Member, s election.Stance, clock int64) {
 	}
 	defer r.unlockFor(from, replicate.PostLane, r.lockFor())
 	r.elections.Hear(from, s)
+	if r.node.dedicated {
+		r.followOccupied(s)
+	}
 	r.elect(nil)
 }
 
@@ -194,9 +198,12 @@ func (p replica) Tick(heard map[roles.Member]bool) bool {
 	r := p.room
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.causes.Tick()
+	r.causes.messages.Tick()
+	r.causes.digests.Tick()
 	restless := r.elections.Tick(heard)
 	r.elect(nil)
-	return restless
+	return restless || !r.causes.messages.Empty() || !r.causes.digests.Empty()
 }
 
 func (p replica) Catching(starting, behind bool) {

@@ -1,10 +1,12 @@
 package node
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/value"
 )
@@ -20,6 +22,9 @@ type request struct {
 	from    roles.Member
 	respond func(replicate.Response, error)
 	ticks   int // until it expires
+
+	forSimulator bool   // it was sent to the simulator
+	scope        string // of this scope
 }
 
 // Reply answers the request that came with that id. Only the first reply counts.
@@ -35,7 +40,8 @@ func (v *View) Reply(ctx context.Context, id uint64, reply any) error {
 		}
 		delete(at.room.requests, id)
 		at.room.requestsOf[req.from]--
-		req.respond(replicate.Response{Value: w.Value}, nil)
+		req.respond(replicate.Response{Value: w.Value, After: at.room.after()}, nil)
+		at.room.causes.digests.Retry()
 		return nil
 	})
 }
@@ -46,12 +52,14 @@ func (p replica) Deliver(from roles.Member, m replicate.Message, respond func(re
 		return
 	}
 	defer p.room.unlockFor(from, replicate.PostLane, p.room.lockFor())
-	p.room.deliver(from, nil, m, respond)
+	p.room.receive(from, nil, m, respond)
 }
 
-// deliver queues a message for the views that it is for, and has respond called
-// once. sender is the view that sent it, if that is this node's. The caller holds r.mu.
-func (r *Room) deliver(from roles.Member, sender *View, m replicate.Message, respond func(replicate.Response, error)) {
+var errDeposed = ErrUnreachable.Errorf("the simulator has just changed, and the message reached the old one; send it again")
+
+// receive delivers a message once this node can read what its sender wrote before it, and has respond
+// called once. sender is the view that sent it, if that is this node's. The caller holds r.mu.
+func (r *Room) receive(from roles.Member, sender *View, m replicate.Message, respond func(replicate.Response, error)) {
 	e := event.Message{From: r.idOf(from), Name: m.Name, Value: m.Value}
 	switch {
 	case m.To == replicate.ToRoom:
@@ -65,24 +73,58 @@ func (r *Room) deliver(from roles.Member, sender *View, m replicate.Message, res
 	default:
 		e.To, sender = ToRoomSimulator, nil
 	}
+	r.hold(from, causal.Held{
+		Size: len(m.Name) + len(m.Value), Ticks: ticksIn(min(cmp.Or(m.Patience, m.Timeout, defaultTimeout), maxTimeout)),
+		Try: func(waited int) bool {
+			games := r.audience(e.Map, sender)
+			deposed := m.To == replicate.ToSimulator && r.offices[m.Scope].Simulator != r.node.id
+			switch {
+			case len(games) == 0:
+				respond(replicate.Response{}, errNobody)
+			case !r.causes.Await(from, m.After), m.To == replicate.ToSimulator && r.elections.Pending(m.Scope), deposed && waited < handoverTicks:
+				return false
+			case deposed:
+				respond(replicate.Response{}, errDeposed)
+			default:
+				r.deliver(from, games, e, m, respond)
+			}
+			return true
+		},
+		Expire: func() {
+			respond(replicate.Response{}, ErrUnreachable.Errorf("%s did not get the writes that come before the message in time", r.node.id))
+		},
+	})
+}
+
+// audience returns the games in a map, or with "" in the room. The caller holds r.mu.
+func (r *Room) audience(mapID string, except *View) (games []*View) {
+	for v := range r.views {
+		if v.game && v != except && (mapID == "" || v.Map() == mapID) {
+			games = append(games, v)
+		}
+	}
+	return games
+}
+
+// deliver queues the event of a message for some games. The caller holds r.mu.
+func (r *Room) deliver(from roles.Member, games []*View, e event.Message, m replicate.Message, respond func(replicate.Response, error)) {
 	if m.Patience > 0 {
 		e.Request = r.node.requested.Add(1)
 	}
-	count, err := 0, errNobody
-	for v := range r.views {
-		switch {
-		case v == sender || e.Map != "" && v.Map() != e.Map || !v.game:
-		case (e.Request == 0 || r.mayRequest(from)) && v.feed.Message(e):
+	count := 0
+	for _, v := range games {
+		if (e.Request == 0 || r.mayRequest(from)) && v.feed.Message(e) {
 			count++
-		default:
-			err = ErrNotReady.Errorf("the game that the message is for has too many waiting already")
 		}
 	}
 	switch {
 	case count == 0:
-		respond(replicate.Response{}, err)
+		respond(replicate.Response{}, ErrNotReady.Errorf("the game that the message is for has too many waiting already"))
 	case e.Request != 0:
-		r.requests[e.Request] = &request{from, respond, int(min(m.Patience, maxTimeout)/tickInterval) + 2}
+		r.requests[e.Request] = &request{
+			from: from, respond: respond, ticks: int(min(m.Patience, maxTimeout)/tickInterval) + 2,
+			forSimulator: m.To == replicate.ToSimulator, scope: m.Scope,
+		}
 		r.requestsOf[from]++
 	default:
 		respond(replicate.Response{Count: count}, nil)

@@ -25,6 +25,7 @@ type job struct {
 	apply func(*state.Update) error
 	// then runs under the room's lock once the job is on disk, before views hear of it.
 	then   func() error
+	shown  func()      // likewise, but after views have heard of it
 	failed func(error) // if set, it hears of an error before the caller does
 	cost   int64
 	budget *semaphore.Weighted
@@ -64,7 +65,7 @@ func (j *job) finish(err error) {
 	if err != nil && j.failed != nil {
 		j.failed(err)
 	}
-	if j.err, j.apply, j.then, j.failed = err, nil, nil, nil; err != nil {
+	if j.err, j.apply, j.then, j.shown, j.failed = err, nil, nil, nil, nil; err != nil {
 		j.value = 0
 	}
 	j.budget.Release(j.cost)

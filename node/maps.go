@@ -2,6 +2,8 @@ package node
 
 import (
 	"context"
+
+	"github.com/worldnode/worldnode/replicate/election"
 )
 
 // This file keeps the maps that a room follows, for its views and its offices.
@@ -23,12 +25,20 @@ func (r *Room) openMap(mapID string) {
 		return
 	}
 	for other := range r.scopes {
+		if len(r.scopes) >= maxOpenMaps && !r.inUse(other) && !r.live.Keeps(other) {
+			r.closeMap(other)
+		}
+	}
+	for other := range r.scopes { // kept keys go last
 		if len(r.scopes) >= maxOpenMaps && !r.inUse(other) {
 			r.closeMap(other)
 		}
 	}
 	r.scopes[mapID] = &scopeUse{}
 	r.live.Open(mapID)
+	if r.notes.Joining { // its fetches so far have left this map out
+		r.causes.Forget()
+	}
 	r.outbox.scopes = true
 	r.flush()
 }
@@ -43,6 +53,16 @@ func (r *Room) closeMap(mapID string) {
 func (r *Room) inUse(mapID string) bool {
 	_, seated := r.offices[mapID]
 	return seated || r.scopes[mapID].views > 0
+}
+
+// followOccupied has a host follow the maps that a member is in, even if it takes no part
+// in their elections, since it is the last heir of their kept keys. The caller holds r.mu.
+func (r *Room) followOccupied(s election.Stance) {
+	for mapID, seat := range s.Seats {
+		if mapID != "" && seat.Present && len(r.scopes) < maxOpenMaps/2 {
+			r.openMap(mapID)
+		}
+	}
 }
 
 // loadMap holds a map for a view once it can be shown whole. The caller holds r.mu.
@@ -79,8 +99,8 @@ func (r *Room) release(v *View) {
 // closeIdleMaps counts a tick. The caller holds r.mu.
 func (r *Room) closeIdleMaps() {
 	for mapID, use := range r.scopes {
-		// A host stays for the kept keys, which would otherwise go with the last player.
-		if use.idleTicks++; r.inUse(mapID) || r.node.dedicated && r.live.Keeps(mapID) {
+		// A host stays for the kept keys, which come to it only once their writer has stopped lingering.
+		if use.idleTicks++; r.inUse(mapID) || r.node.dedicated && (r.live.Keeps(mapID) || r.elections.Occupied(mapID)) {
 			use.idleTicks = 0
 		} else if use.idleTicks >= lingerTicks {
 			r.closeMap(mapID)

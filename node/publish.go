@@ -6,6 +6,7 @@ import (
 
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/node/internal/feed"
+	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
@@ -20,7 +21,7 @@ const maxOutbox = 16 << 20
 
 // outbox is what waits for the mesh, beside the realtime frames.
 type outbox struct {
-	commits [][]byte
+	commits replicate.Commits
 	size    int
 	changed bool // the membership or this node's standing
 	scopes  bool // the open maps
@@ -53,11 +54,15 @@ func (r *Room) publish(out state.Outcome) {
 	}
 }
 
-// gossip sends this node's new commits to the members, along with any other news.
+// gossip numbers and sends this node's new commits to the members, along with any other news.
 func (r *Room) gossip(commits [][]byte) {
 	for _, raw := range commits {
+		waiting := &r.outbox.commits
+		if r.causes.numbered++; waiting.Raw == nil {
+			waiting.Run, waiting.First = r.causes.Written().Run, r.causes.numbered
+		}
 		if r.outbox.size < maxOutbox {
-			r.outbox.commits, r.outbox.size = append(r.outbox.commits, raw), r.outbox.size+len(raw)
+			waiting.Raw, r.outbox.size = append(waiting.Raw, raw), r.outbox.size+len(raw)
 		}
 	}
 	if len(commits) > 0 || r.outbox.changed {

@@ -6,14 +6,15 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 )
 
 // This file takes other members' commits, from gossip or from a pull, to the room's writer.
 
-func (p replica) Offer(from roles.Member, raws [][]byte) {
-	if r := p.room; r.inboxes.Put(from, raws) {
+func (p replica) Offer(from roles.Member, commits replicate.Commits) {
+	if r := p.room; r.inboxes.Put(from, commits.Raw, commits.Run, commits.First) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.spawn(func() { r.emptyInbox(from) })
@@ -24,10 +25,10 @@ func (p replica) Offer(from roles.Member, raws [][]byte) {
 func (r *Room) emptyInbox(from roles.Member) {
 	last := settled(0, nil)
 	for r.ctx.Err() == nil {
-		raws := r.inboxes.Take(from, false)
+		raws, span := r.inboxes.Take(from, false)
 		if raws == nil {
 			<-last.Done() // so that the member never has two turns queued
-			if raws = r.inboxes.Take(from, true); raws == nil {
+			if raws, span = r.inboxes.Take(from, true); raws == nil {
 				return
 			}
 		}
@@ -38,9 +39,40 @@ func (r *Room) emptyInbox(from roles.Member) {
 			r.mesh.Charge(from, replicate.GossipLane, began)
 		}
 		if <-last.Done(); len(commits) > 0 {
-			last = r.store(r.ctx, nil, commits)
+			last = r.storeGossip(from, commits, span, err == nil)
 		}
 	}
+}
+
+// storeGossip counts a span of a member's commits as judged, if it is whole and none of them has to come again.
+func (r *Room) storeGossip(from roles.Member, commits []*state.Commit, span causal.Span, whole bool) *Pending {
+	firstSync := r.joining()
+	return r.writer.submit(r.ctx, sizeOf(commits), &job{
+		apply: func(u *state.Update) error {
+			early, full := r.accept(u, commits, firstSync)
+			whole = whole && !early
+			return full
+		},
+		shown: func() {
+			if whole {
+				r.causes.Judged(from, span)
+				r.advance()
+			}
+		},
+	})
+}
+
+func (r *Room) joining() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.notes.Joining
+}
+
+func sizeOf(commits []*state.Commit) (size int) {
+	for _, c := range commits {
+		size += c.Size()
+	}
+	return size
 }
 
 func (p replica) Store(ctx context.Context, entries []*roles.Entry, commits []*state.Commit) error {
@@ -49,25 +81,20 @@ func (p replica) Store(ctx context.Context, entries []*roles.Entry, commits []*s
 }
 
 func (r *Room) store(ctx context.Context, entries []*roles.Entry, commits []*state.Commit) *Pending {
-	r.mu.Lock()
-	firstSync := r.notes.Joining
-	r.mu.Unlock()
-	size := 0
-	for _, c := range commits {
-		size += c.Size()
-	}
-	return r.writer.submit(ctx, size, &job{apply: func(u *state.Update) error {
+	firstSync := r.joining()
+	return r.writer.submit(ctx, sizeOf(commits), &job{apply: func(u *state.Update) error {
 		for _, e := range entries {
 			if err := u.AcceptEntry(e); err != nil {
 				return err
 			}
 		}
-		return r.accept(u, commits, firstSync)
+		_, full := r.accept(u, commits, firstSync)
+		return full
 	}})
 }
 
-// accept returns an error only if the room is full.
-func (r *Room) accept(u *state.Update, commits []*state.Commit, firstSync bool) (full error) {
+// accept reports whether any commit has come ahead of its membership entries. It returns an error only if the room is full.
+func (r *Room) accept(u *state.Update, commits []*state.Commit, firstSync bool) (early bool, full error) {
 	u.Expect(commits)
 	for _, c := range commits {
 		err := u.Accept(c, firstSync)
@@ -77,10 +104,13 @@ func (r *Room) accept(u *state.Update, commits []*state.Commit, firstSync bool) 
 		if errors.Is(err, state.ErrRoomFull) {
 			full = err
 		}
-		first := c.First()
-		if r.log.Debug("a commit was not accepted", "err", err); !errors.Is(err, roles.ErrUnknownHeads) { // that one is only early
-			r.noteRefusal(first.Map, first.Key, r.idOf(first.Writer), err)
+		r.log.Debug("a commit was not accepted", "err", err)
+		if errors.Is(err, roles.ErrUnknownHeads) {
+			early = true
+			continue
 		}
+		first := c.First()
+		r.noteRefusal(first.Map, first.Key, r.idOf(first.Writer), err)
 	}
-	return full
+	return early, full
 }

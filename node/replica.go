@@ -70,6 +70,7 @@ func (p replica) Announce(from roles.Member, positions map[string]uint64, atOnce
 		delete(r.newer, from) // a pull finds out again
 		r.tellAll(event.PeerJoined{Member: r.idOf(from)})
 		r.hoard.Arrived()
+		r.causes.Linked(from)
 	}
 	if r.live.Announce(r.node.now(), from, positions, atOnce) {
 		r.flush()

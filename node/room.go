@@ -21,6 +21,7 @@ import (
 	"github.com/worldnode/worldnode/node/internal/inbox"
 	"github.com/worldnode/worldnode/node/internal/terrain"
 	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
@@ -81,7 +82,9 @@ type Room struct {
 	stranded map[strandedKey]state.Write // realtime values that a new table has this node store
 	ticks    int
 	closed   bool
+	resigned bool // it has closed, and its last writes are on disk
 
+	causes           causes
 	elections        *election.Elections
 	starting, behind bool                 // as in election.Self
 	looking          map[string]int       // answers awaited, for each map in election.Self.Looking
@@ -94,13 +97,13 @@ type Room struct {
 
 // startRoom brings a stored room to life. The caller holds n.changing.
 func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
-	members := log.Members()
+	members, commits := log.Members(), causal.NewTracker(n.self.Member(), rand.Uint64()|1)
 	r := &Room{
 		node: n, id: members.Room, idText: members.Room.String(), home: members.Room == n.notes.Home,
 		durable: log, live: state.NewLive(n.self.Member(), members), notes: notes,
 		views: map[*View]bool{}, scopes: map[string]*scopeUse{}, peers: map[roles.Member]bool{},
 		blobs: n.blobsOf(log), clock: clock.New(n.now()), unanswered: semaphore.NewWeighted(messageBudget),
-		elections: election.New(n.self.Member(), members, rand.Uint64()>>1), offices: map[string]Authority{}, looking: map[string]int{},
+		causes: causes{Tracker: commits}, elections: election.New(members, commits), offices: map[string]Authority{}, looking: map[string]int{},
 		stranded: map[strandedKey]state.Write{}, claims: map[election.Name]*claim{}, requests: map[uint64]*request{}, requestsOf: map[roles.Member]int{},
 	}
 	r.log = n.log.With("room", r.idText)
@@ -152,20 +155,27 @@ func (r *Room) announceName(ctx context.Context, name string) error {
 func (r *Room) close() {
 	r.mu.Lock()
 	r.closed = true
+	r.notifyWaiters()
+	r.mu.Unlock()
+	wroteLately := r.writer.drain() // before its claims and offices go to others
+
+	r.mu.Lock()
+	r.resigned = true
+	r.causes.messages.Close()
 	for v := range r.views {
 		r.release(v)
 		v.moveTo(place{}, nil, true)
 	}
 	r.stand(nil)
 	r.expireRequests(true)
-	r.notifyWaiters()
+	r.causes.digests.Retry()
 	r.mu.Unlock()
 	r.cancel()
 	r.terrain.Close()
 	r.hoard.Close()
 	r.workers.Wait()
 
-	wroteLately := r.writer.drain()
+	wroteLately = r.writer.drain() || wroteLately // a worker may have written since
 	if r.mesh != nil {
 		briefly := func(wait func(context.Context)) {
 			ctx, cancel := context.WithTimeout(context.Background(), settleTimeout)
@@ -237,7 +247,9 @@ func (r *Room) editNotes(edit func(*roomNotes)) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.notes = notes
+	if r.notes = notes; before.Joining && !notes.Joining { // its fetches so far have left maps out
+		r.causes.Forget()
+	}
 	r.outbox.changed = true
 	r.flush()
 	r.stand(nil)

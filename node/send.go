@@ -55,7 +55,7 @@ type Reply struct {
 }
 
 // Send sends a message that is not stored. Each live member that it is for gets
-// it once, and in the order sent. The result counts the games that have it
+// it once, in the order sent, and after the view's earlier durable writes. The result counts the games that have it
 // queued. If it is for one member or a simulator, reaching none is an error.
 func (v *View) Send(ctx context.Context, m Outgoing) *Later[int] {
 	result := newLater[int]()
@@ -98,6 +98,8 @@ func (v *View) post(ctx context.Context, m Outgoing, request bool, answered func
 	timeout := cmp.Or(m.Timeout, defaultTimeout)
 	if request {
 		letter.Patience = timeout
+	} else {
+		letter.Timeout = m.Timeout
 	}
 	v.calls.Lock()
 	defer v.calls.Unlock()
@@ -128,6 +130,8 @@ func (v *View) post(ctx context.Context, m Outgoing, request bool, answered func
 		return err
 	}
 
+	letter.After = r.after()
+	deadline := time.Now().Add(timeout)
 	var mu sync.Mutex
 	var failure error
 	left := len(to)
@@ -148,9 +152,16 @@ func (v *View) post(ctx context.Context, m Outgoing, request bool, answered func
 				over(failure)
 			}
 		}
+		arrived := func(response replicate.Response, err error) {
+			if request && err == nil {
+				r.holdReply(member, response, time.Until(deadline), respond)
+			} else {
+				respond(response, err)
+			}
+		}
 		if member == r.node.self.Member() {
-			r.deliver(member, v, letter, respond)
-		} else if err := r.mesh.Ask(member, replicate.Letter{Message: &letter}, timeout, respond); err != nil {
+			r.receive(member, v, letter, respond)
+		} else if err := r.mesh.Ask(member, replicate.Letter{Message: &letter}, timeout, arrived); err != nil {
 			respond(replicate.Response{}, err)
 		}
 	}

@@ -62,11 +62,12 @@ func (n *Node) NewView(opts ViewOptions) (*View, error) {
 }
 
 // Close takes the view's realtime keys out of the room, and ends its events.
-// Durable writes that it has started still go ahead.
+// It first waits for the durable writes that the view has started.
 func (v *View) Close() {
 	v.cancel(ErrClosed)
 	v.calls.Lock()
 	defer v.calls.Unlock()
+	<-v.last.done // before its claims and offices go to others
 	v.leaveRoom()
 	v.feed.Close()
 	v.node.mu.Lock()

@@ -119,6 +119,12 @@ func (w *writer) write(first *job) {
 		}
 		r.publish(out)
 		r.gossip(out.Written[sent:])
+		r.causes.Wrote(r.causes.numbered)
+		for _, j := range group {
+			if j.err == nil && j.shown != nil {
+				j.shown()
+			}
+		}
 	}
 	r.mu.Unlock()
 	if len(out.Written) > 0 || before.Members != r.durable.Members() {

@@ -14,6 +14,8 @@ import (
 type rumour struct {
 	Frame   *state.Frame `cbor:"1,keyasint,omitempty"`
 	Commits [][]byte     `cbor:"2,keyasint,omitempty"`
+	Run     uint64       `cbor:"3,keyasint,omitempty"` // with Commits, as in that type
+	First   uint64       `cbor:"4,keyasint,omitempty"`
 }
 
 // sendLoop publishes whatever is waiting, with no timer: the first write after
@@ -49,13 +51,13 @@ func (m *Mesh) sendLoop() {
 		for _, f := range out.Frames {
 			m.publish(f.Scope, rumour{Frame: &f.Frame})
 		}
-		for commits := out.Commits; len(commits) > 0; {
+		for commits, first := out.Commits.Raw, out.Commits.First; len(commits) > 0; {
 			n := 0
 			for size := 0; n < len(commits) && size < replySize; n++ {
 				size += len(commits[n])
 			}
-			m.publish("", rumour{Commits: commits[:n]})
-			commits = commits[n:]
+			m.publish("", rumour{Commits: commits[:n], Run: out.Commits.Run, First: first})
+			commits, first = commits[n:], first+uint64(n)
 		}
 	}
 }
@@ -84,6 +86,6 @@ func (l *link) receiveGossip(scope string, data []byte) {
 		l.mesh.replica.ReceiveFrame(l.peer, ScopedFrame{Scope: scope, Frame: *r.Frame}, false)
 	}
 	if len(r.Commits) > 0 {
-		l.mesh.replica.Offer(l.peer, r.Commits)
+		l.mesh.replica.Offer(l.peer, Commits{r.Commits, r.Run, r.First})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 )
 
@@ -18,13 +19,41 @@ const (
 	startGrace = 2 * time.Second
 	// farewellTimeout is how long a member has to confirm this node's last letters.
 	farewellTimeout = time.Second
+	// digestTimeout is how long a member has to say what it holds.
+	digestTimeout = 3 * time.Second
 	// maxAside bounds the bytes of set-aside commits taken from all members in one call.
 	maxAside = 64 << 20
 )
 
 // Sync pulls from every member that can be reached, all at once.
 func (m *Mesh) Sync(ctx context.Context) {
-	m.onEveryLink(ctx, func(ctx context.Context, l *link) error { return l.runPull(ctx, nil, false) })
+	m.onEveryLink(ctx, func(ctx context.Context, l *link) error { return l.runPull(ctx, pullOptions{}) })
+}
+
+// SyncWith returns once this node has all that a member holds now. With openOnly it
+// leaves out the maps that are not open here. If the two agree, it takes one round trip.
+func (m *Mesh) SyncWith(ctx context.Context, from roles.Member, openOnly bool) error {
+	type answer struct {
+		digest state.Fingerprint
+		err    error
+	}
+	answered := make(chan answer, 1)
+	if err := m.Ask(from, Letter{Digest: true}, digestTimeout, func(r Response, err error) { answered <- answer{r.Digest, err} }); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case theirs := <-answered:
+		if theirs.err != nil || theirs.digest == m.heartbeat(false).Digest {
+			return theirs.err
+		}
+	}
+	l := m.linkTo(from)
+	if l == nil {
+		return ErrNoAnswer
+	}
+	return l.within(ctx, func(ctx context.Context, l *link) error { return l.runPull(ctx, pullOptions{openOnly: openOnly}) })
 }
 
 // SetAside returns the commits that the members who can be reached have set
@@ -68,21 +97,26 @@ func (m *Mesh) onEveryLink(ctx context.Context, do func(context.Context, *link) 
 	var asking sync.WaitGroup
 	for _, l := range m.allLinks() {
 		asking.Go(func() {
-			ctx, cancel := context.WithCancel(ctx)
-			defer cancel()
-			defer context.AfterFunc(l.tasks.ctx, cancel)()
-			select {
-			case <-ctx.Done():
-			case <-l.attached:
-				l.tasks.run(func() {
-					if err := do(ctx, l); err != nil {
-						m.log.Debug("a member did not answer in full", "peer", l.peer.String(), "err", err)
-					}
-				})
+			if err := l.within(ctx, do); err != nil {
+				m.log.Debug("a member did not answer in full", "peer", l.peer.String(), "err", err)
 			}
 		})
 	}
 	asking.Wait()
+}
+
+// within runs do as one of the link's tasks, with a context that also ends with the link.
+func (l *link) within(ctx context.Context, do func(context.Context, *link) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(l.tasks.ctx, cancel)()
+	err := ErrNoAnswer
+	select {
+	case <-ctx.Done():
+	case <-l.attached:
+		l.tasks.run(func() { err = do(ctx, l) })
+	}
+	return err
 }
 
 // Settle waits until some member has reported the same digest as this node's,

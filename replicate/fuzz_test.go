@@ -9,6 +9,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
+	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
@@ -45,7 +46,7 @@ func FuzzPeerMessages(f *testing.F) {
 	members := log.State()
 
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		elections := election.New(owner.Member(), members, 1)
+		elections := election.New(members, causal.NewTracker(owner.Member(), 1))
 		elections.SetSelf(election.Self{Able: true, Dedicated: true, Scopes: map[string]bool{"m": true}})
 		var box mailbox
 		box.put([]byte{1})

@@ -3,7 +3,9 @@ package replicate
 import (
 	"time"
 
+	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/collision"
 )
 
@@ -14,6 +16,7 @@ type Letter struct {
 	Ping    bool     `cbor:"1,keyasint,omitempty"` // answered with Time
 	Message *Message `cbor:"2,keyasint,omitempty"` // answered with Count, or a request with Value
 	Queries *Queries `cbor:"3,keyasint,omitempty"` // answered with Answers
+	Digest  bool     `cbor:"4,keyasint,omitempty"` // answered with Digest
 }
 
 // Audience says which of a member's games a message is for.
@@ -35,6 +38,10 @@ type Message struct {
 	Value []byte   `cbor:"4,keyasint"`
 	// Patience is how long the sender of a request waits for its reply. It is 0 in any other message.
 	Patience time.Duration `cbor:"5,keyasint,omitempty"`
+	// Timeout is how long the sender of any other message waits for its receipt, if not the default.
+	Timeout time.Duration `cbor:"6,keyasint,omitempty"`
+	// After is what the sender had written.
+	After causal.Mark `cbor:"7,keyasint,omitzero"`
 }
 
 // Queries asks a map's authority about chunks that the sender has yet to fetch.
@@ -51,6 +58,8 @@ type Response struct {
 	Count   int                `cbor:"2,keyasint,omitempty"` // games that got the message
 	Value   []byte             `cbor:"3,keyasint,omitempty"`
 	Answers []collision.Answer `cbor:"4,keyasint,omitempty"`
+	After   causal.Mark        `cbor:"5,keyasint,omitzero"` // with a reply's Value: what its sender had written
+	Digest  state.Fingerprint  `cbor:"6,keyasint,omitzero"`
 }
 
 // envelope carries a letter, or what comes back under the same id.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
+	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
@@ -22,6 +23,7 @@ func everyMessage() map[string]any {
 	frame := state.Frame{Seq: 4, Entries: []state.FrameEntry{{Key: "k", Version: 5, Value: []byte{6}, Kept: true}, {Key: "e"}}}
 	span, sum := state.Span{Scope: "m", Digits: []byte{7}}, tallyOf(state.Sum{Count: 8, Words: [4]uint64{9, 10, 11, 12}})
 	office := election.Office{Authority: member, Simulator: roles.Member{13}, Term: 14, Preferred: true, Dedicated: true}
+	mark := causal.Mark{Member: member, Run: 58, Seq: 59}
 	return map[string]any{
 		"protocol": protocolID,
 		"numbers":  []purpose{wireVersion, forLink, forJoin, forGossip, forSync, forPost, forBlobs, forCircuit, forTenancy, forProbe},
@@ -35,7 +37,7 @@ func everyMessage() map[string]any {
 			Beat:     &heartbeat{Digest: state.Fingerprint{22}, Entries: state.Fingerprint{23}, Scopes: map[string]uint64{"m": 24}, CaughtUp: true, Fresh: true},
 			Contacts: []roles.Contact{{Member: member, Addrs: addrs}}, Want: []string{"m"}, Whole: &ScopedFrame{Scope: "m", Frame: frame},
 		},
-		"rumour": rumour{Frame: &frame, Commits: [][]byte{{25}}},
+		"rumour": rumour{Frame: &frame, Commits: [][]byte{{25}}, Run: 56, First: 57},
 		"request": Request{
 			Entries: &entriesRequest{Have: []roles.ID{id}, From: cursor{Entry: 26, Part: 27}}, Scopes: &scopesRequest{After: new("m")},
 			Split: []state.Span{span}, List: []state.Span{span, span}, Fetch: []roles.ID{id},
@@ -50,24 +52,25 @@ func everyMessage() map[string]any {
 				Able: true, Dedicated: true, Preferred: true, Behind: true,
 				Seats:    map[string]election.Seat{"m": {Present: true, Game: true, Heard: office, Term: 32, Last: member, Follows: true}},
 				Claims:   []election.Claim{{Scope: "m", Name: "n", Ask: 33, Grant: election.Grant{34, 35}}},
-				Verdicts: []election.Verdict{{Asker: member, Ask: 36, Holder: roles.Member{37}, Grant: election.Grant{38, 39}}},
+				Verdicts: []election.Verdict{{Asker: member, Ask: 36, Holder: roles.Member{37}, Grant: election.Grant{38, 39}, After: []causal.Mark{mark}}},
+				Run:      61, Written: 62,
 			},
 			Clock: 40, Mail: &mail{Session: 41, First: 42, Envelopes: []cbor.RawMessage{{0xa1, 1, 2}}, Yours: 43, Got: 44},
 		},
 		"envelope": envelope{
 			ID: 45, Refusal: &verdict{Reason: roles.NotReady},
 			Letter: &Letter{
-				Ping: true, Message: &Message{To: ToMap, Scope: "m", Name: "n", Value: []byte{46}, Patience: 47},
+				Ping: true, Message: &Message{To: ToMap, Scope: "m", Name: "n", Value: []byte{46}, Patience: 47, Timeout: 60, After: mark}, Digest: true,
 				Queries: &Queries{Map: "m", Terrain: id, Queries: []collision.Query{{Kind: collision.Sweep, From: collision.Vec{1, 2, 3}, To: collision.Vec{4, 5, 6}, Radius: 7, Height: 8}}},
 			},
-			Response: &Response{Time: 48, Count: 49, Value: []byte{50}, Answers: []collision.Answer{{Hit: true, Point: collision.Vec{1, 2, 3}, Normal: collision.Vec{4, 5, 6}, Distance: 7}}},
+			Response: &Response{After: mark, Digest: state.Fingerprint{63}, Time: 48, Count: 49, Value: []byte{50}, Answers: []collision.Answer{{Hit: true, Point: collision.Vec{1, 2, 3}, Normal: collision.Vec{4, 5, 6}, Distance: 7}}},
 		},
 		"piece-request": pieceRequest{ID: blob.ID{51}, Offset: 52, Length: 53},
 		"piece-head":    pieceHead{Size: 54, Length: 55},
 	}
 }
 
-// Released nodes send what testdata/pinned.txt holds. Add lines to it, and never change one.
+// Nodes of this peer version send what testdata/pinned.txt holds. Once that is released, a line changes only with the version.
 func TestPeerMessagesArePinned(t *testing.T) {
 	pinned := map[string]string{}
 	for line := range strings.Lines(string(must(os.ReadFile("testdata/pinned.txt")))) {

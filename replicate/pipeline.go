@@ -34,7 +34,14 @@ type batch struct {
 	complaint error // about those that are left out
 }
 
-func (l *link) runPull(ctx context.Context, overtaken <-chan struct{}, report bool) error {
+// pullOptions says how a pull differs from one that runs to its end and tells nobody.
+type pullOptions struct {
+	overtaken <-chan struct{} // closed when it should give way to another member's
+	report    bool            // the Replica hears of its progress
+	openOnly  bool            // it leaves out the maps that are not open here
+}
+
+func (l *link) runPull(ctx context.Context, opts pullOptions) error {
 	p, err := l.open(forSync)
 	if err != nil {
 		return err
@@ -65,28 +72,29 @@ func (l *link) runPull(ctx context.Context, overtaken <-chan struct{}, report bo
 			}
 		}
 	})
-	err = l.fetch(ctx, p, batches, overtaken, report)
+	err = l.fetch(ctx, p, batches, opts)
 	close(batches)
 	storing.Wait()
 	return cmp.Or(context.Cause(ctx), err, skipped)
 }
 
-func (l *link) fetch(ctx context.Context, p *pipe, batches chan<- *batch, overtaken <-chan struct{}, report bool) error {
+func (l *link) fetch(ctx context.Context, p *pipe, batches chan<- *batch, opts pullOptions) error {
 	m := l.mesh
 	pull := NewPull(m.replica.Members())
 	reported, slice, patience := -1, pullSlice, maxYield
 	for start := time.Now(); ; {
 		inUse, _ := m.replica.Standing()
 		req, more := pull.Next(slices.Sorted(maps.Keys(inUse)))
-		if !more {
+		_, wanted := inUse[pull.scope]
+		if !more || opts.openOnly && !wanted {
 			return nil
 		}
-		if _, wanted := inUse[pull.scope]; !wanted && req.Stream != nil && patience > 0 && m.replica.Loading() && sleep(ctx, yieldPoll) {
+		if !wanted && req.Stream != nil && patience > 0 && m.replica.Loading() && sleep(ctx, yieldPoll) {
 			patience -= yieldPoll
 			continue
 		}
 		inKeepList := pull.entries != nil && pull.entries.partial != nil
-		if ran := time.Since(start); isClosed(overtaken) && ran > slice && (!inKeepList || ran > keepListSlice) {
+		if ran := time.Since(start); isClosed(opts.overtaken) && ran > slice && (!inKeepList || ran > keepListSlice) {
 			return errGaveWay
 		}
 		raws, err := l.ask(ctx, p, pull, req)
@@ -95,7 +103,7 @@ func (l *link) fetch(ctx context.Context, p *pipe, batches chan<- *batch, overta
 			slice = 0
 			b.verifying.Go(func() { b.commits, b.complaint = state.VerifyCommits(raws) })
 		}
-		if err == nil && report && len(pull.work) != reported {
+		if err == nil && opts.report && len(pull.work) != reported {
 			if b.progress = pull.progress(); b.progress != nil {
 				reported = len(pull.work)
 			}

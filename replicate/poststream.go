@@ -164,6 +164,8 @@ func (l *link) deliver(e envelope) {
 		respond(Response{Time: m.replica.Clock()}, nil)
 	case e.Letter.Message != nil:
 		m.replica.Deliver(from, *e.Letter.Message, respond)
+	case e.Letter.Digest:
+		m.replica.Digest(from, respond)
 	case e.Letter.Queries == nil:
 		respond(Response{}, roles.Protocol.Errorf("the member does not know this kind of letter, and must upgrade"))
 	case l.querying.Add(1) > maxQuerying || m.shares.pause(from, queryLane) > 0:

@@ -12,8 +12,7 @@ import (
 )
 
 // Replica is the room that a Mesh serves. Its methods are called from many
-// goroutines; only those that take a context may block. Its methods are fixed:
-// a later need is an interface of its own, which a Mesh asks whether the Replica has.
+// goroutines; only those that take a context may block.
 type Replica interface {
 	Members() *roles.State
 	// Snapshot returns the durable state, for the caller to release.
@@ -29,7 +28,7 @@ type Replica interface {
 	Depart(roles.Member)
 	ReceiveFrame(from roles.Member, f ScopedFrame, whole bool)
 	// Offer takes unverified commits from gossip, and may drop them.
-	Offer(from roles.Member, commits [][]byte)
+	Offer(from roles.Member, commits Commits)
 
 	// Store returns once what it accepts is on disk. Commits that are not valid are no error.
 	Store(context.Context, []*roles.Entry, []*state.Commit) error
@@ -53,6 +52,8 @@ type Replica interface {
 	Clock() int64
 	// Deliver takes a message. respond may be called later, from any goroutine, or never.
 	Deliver(from roles.Member, m Message, respond func(Response, error))
+	// Digest answers a member that is about to fetch. It calls respond as Deliver does.
+	Digest(from roles.Member, respond func(Response, error))
 	Collide(context.Context, Queries) ([]collision.Answer, error)
 	Blobs() *blob.Store
 	// Now returns the time by which invites expire.
@@ -64,8 +65,15 @@ type Outgoing struct {
 	Scopes  []string // all the open realtime scopes, if they have changed
 	Changed bool     // the membership or the standing has changed
 	Frames  []ScopedFrame
-	Commits [][]byte
+	Commits Commits
 	Wants   []Want
+}
+
+// Commits is some of one member's commits, in the order written.
+type Commits struct {
+	Raw [][]byte
+	// First is the number of Raw[0] in that Run of the member's node, as in causal.Mark.
+	Run, First uint64
 }
 
 // Want is a whole frame that the Replica needs.

@@ -99,7 +99,7 @@ func (l *link) pull(overtaken <-chan struct{}) {
 
 	began := time.Now()
 	// Only a member that has everything can tell us that we have.
-	err := l.runPull(l.tasks.ctx, overtaken, !mine.CaughtUp && mark.theyCaughtUp)
+	err := l.runPull(l.tasks.ctx, pullOptions{overtaken: overtaken, report: !mine.CaughtUp && mark.theyCaughtUp})
 	switch reason := roles.ReasonOf(err); {
 	case err == nil:
 	case reason == roles.DiskFull || reason == roles.Protocol:

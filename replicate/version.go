@@ -2,7 +2,7 @@ package replicate
 
 import "github.com/worldnode/worldnode/roles"
 
-const wireVersion = 1
+const wireVersion = 2
 
 // A hello names the oldest version that its sender speaks. A later build offers
 // newer ones in a field that this one skips, and falls back when the verdict takes none.

@@ -151,6 +151,16 @@ func (l *Live) Loaded(scope string) bool {
 	return true
 }
 
+// LoadedFrom reports whether a member has sent its keys in every open scope that it is in.
+func (l *Live) LoadedFrom(peer roles.Member) bool {
+	for _, s := range l.scopes {
+		if f := s.feeds[peer]; f != nil && f.seq == 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // Receive takes a frame of changes. It returns false if an earlier one is missing.
 // One with more entries than NextFrame gives counts as lost.
 func (l *Live) Receive(now time.Time, peer roles.Member, scope string, frame Frame) bool {
@@ -189,6 +199,11 @@ func (l *Live) ReceiveWhole(now time.Time, peer roles.Member, scope string, fram
 	if frame.Seq == 0 {
 		l.dropFeed(now, s, peer)
 		return
+	}
+	if f.seq != 0 && frame.Seq>>visitShift > f.seq>>visitShift { // it has left and come back between two heartbeats
+		l.dropFeed(now, s, peer)
+		*f = feed{held: f.held}
+		s.feeds[peer] = f
 	}
 	frame.Entries = frame.Entries[:min(len(frame.Entries), maxLiveKeys)]
 	if frame.Seq >= f.seq { // else the missing frames came after all
@@ -287,9 +302,15 @@ func (l *Live) SetAuthority(now time.Time, scope string, authority roles.Member)
 	}
 }
 
-// Keeps reports whether this member is sending any key in a scope.
-func (l *Live) Keeps(scope string) bool {
-	return l.scopes[scope] != nil && l.scopes[scope].usage[l.self].keys > 0
+// Keeps reports whether any member's key in a scope is one that outlives its writer.
+func (l *Live) Keeps(scope string) (found bool) {
+	if s := l.scopes[scope]; s != nil {
+		s.cells.Scan(func(_ string, c cell) bool {
+			found = c.winner().kept
+			return !found
+		})
+	}
+	return found
 }
 
 // Follows reports whether a live member has said that it is in a scope.

@@ -42,6 +42,8 @@ const (
 	lingering = 15 * time.Second
 	// orphanWait is how long a kept key waits for its heir before anyone may take it.
 	orphanWait = 3 * time.Second
+	// The bits of a frame's number from visitShift up count its sender's openings of scopes.
+	visitShift = 40
 )
 
 // Live holds a room's realtime keys for the scopes that this node is in: ""
@@ -116,7 +118,7 @@ func (l *Live) Open(scope string) {
 	s := &liveScope{
 		name: scope, timed: map[string]bool{}, usage: map[roles.Member]usage{}, feeds: map[roles.Member]*feed{},
 		// A gap tells peers that what they mirrored before is gone.
-		seq: l.opened << 40, queued: map[string]bool{},
+		seq: l.opened << visitShift, queued: map[string]bool{},
 	}
 	for peer, announced := range l.peers {
 		if _, in := announced[scope]; in {

@@ -26,6 +26,8 @@ import (
 	"github.com/worldnode/worldnode/testnet/internal/harness"
 )
 
+const peerVersion = 2
+
 // prober speaks the peer protocol of docs/formats.md by hand, and keeps every byte that comes back.
 type prober struct {
 	t      *testing.T
@@ -73,7 +75,7 @@ func (p *prober) ask(messages ...message) []byte {
 // harvest asks for a room's content in every way that a member can, and returns all that it was sent.
 func (p *prober) harvest(room string) (got []byte) {
 	id := must(roles.ParseID(room))
-	hello := func(purpose int) message { return message{1: 1, 2: purpose, 3: id[:], 4: 7} }
+	hello := func(purpose int) message { return message{1: peerVersion, 2: purpose, 3: id[:], 4: 7} }
 	const link, join, sync, blobs = 1, 2, 4, 6
 
 	// This asks a node that welcomes it for realtime keys, and is a bad proof to one that asks for a proof.
@@ -192,7 +194,7 @@ func TestConnectionsThatServeNoRoomAreClosed(t *testing.T) {
 	must(r.net.Join(t.Context(), must(roles.ParseTicket(net.Peers[0].Invite("peer"))), ""))
 	p := newProber(t, r.id, net.Peers[0])
 	id := must(roles.ParseID(net.Room))
-	link := p.open(message{1: 1, 2: 1, 3: id[:]}, message{1: message{}})
+	link := p.open(message{1: peerVersion, 2: 1, 3: id[:]}, message{1: message{}})
 	must(link.Read(make([]byte, 1)))
 	must(room.Ban(t.Context(), r.id.Member().String()))
 	harness.Eventually(t, func() error {
@@ -222,7 +224,7 @@ func TestAProofThatAdmitsABannedMemberIsJustRefused(t *testing.T) {
 	log := member.Members()
 	admit := must(member.id.SignEntry(log.Room, log.Heads, 0, roles.Change{Kind: roles.Admit, Member: banned, Invite: log.Invites[0].ID, Proof: make([]byte, 128)}, nil))
 
-	answer := newProber(t, newRogue(t).id, net.Peers[0]).ask(message{1: 1, 2: 1, 3: log.Room[:]}, message{1: [][]byte{admit.Raw}}, message{}, message{})
+	answer := newProber(t, newRogue(t).id, net.Peers[0]).ask(message{1: peerVersion, 2: 1, 3: log.Room[:]}, message{1: [][]byte{admit.Raw}}, message{}, message{})
 	if !bytes.Contains(answer, []byte("not accepted")) || len(leaks(answer)) > 0 {
 		t.Errorf("the stranger was told %q", answer)
 	}

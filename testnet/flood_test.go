@@ -54,7 +54,7 @@ func (f *flooded) gossip(r *rogue, next func(round int)) {
 	r.gossip() // waits until every member listens
 	f.repeat(func(round int) error {
 		r.send(func() {
-			if len(r.out.Frames)+len(r.out.Commits) == 0 {
+			if len(r.out.Frames)+len(r.out.Commits.Raw) == 0 {
 				next(round)
 			}
 		})
@@ -113,7 +113,7 @@ func TestAFloodOfCommitsStarvesNobody(t *testing.T) {
 	f.gossip(r, func(round int) {
 		for i := range 20 {
 			c.Writes[0].Key = fmt.Sprint("world:sky:", round, ":", i)
-			r.out.Commits = append(r.out.Commits, r.seal(c), []byte("not a commit"))
+			r.out.Commits.Raw = append(r.out.Commits.Raw, r.seal(c), []byte("not a commit"))
 		}
 	})
 	f.await("the flood", func() bool { return f.net.Peers[0].Status().Commits > 500 })
@@ -147,7 +147,7 @@ func TestAFloodOfRequestsStarvesNobody(t *testing.T) {
 			r := newRogue(t)
 			room := must(r.net.Join(t.Context(), must(roles.ParseTicket(host.Invite("peer"))), "")).Room()
 			p := newProber(t, r.id, host)
-			hello := func(purpose int) message { return message{1: 1, 2: purpose, 3: room[:], 4: 7} }
+			hello := func(purpose int) message { return message{1: peerVersion, 2: purpose, 3: room[:], 4: 7} }
 
 			var answered atomic.Int64
 			ask := func(purpose int, request message, reads bool) {
@@ -189,7 +189,7 @@ func TestAStalledPullDoesNotHoldUpTheNext(t *testing.T) {
 		givenUp.CompareAndSwap(false, pull)
 	})
 	unheardOf := bytes.Repeat([]byte{1}, len(state.Fingerprint{}))
-	link := p.open(message{1: 1, 2: forLink, 3: room[:], 4: 7})
+	link := p.open(message{1: peerVersion, 2: forLink, 3: room[:], 4: 7})
 	context.AfterFunc(t.Context(), func() { _ = link.Reset() })
 	f.repeat(func(int) error {
 		time.Sleep(100 * time.Millisecond)

@@ -236,22 +236,25 @@ func TestALaterPeerVersionCanFallBackOrIsRefusedOnBothSides(t *testing.T) {
 		return reason, sentence
 	}
 
-	// Version 2 alone, whose purposes are of another type.
-	only2 := message{1: 2, 2: "link", 3: id[:]}
+	// The next version alone, whose purposes are of another type.
+	onlyNext := message{1: peerVersion + 1, 2: "link", 3: id[:]}
 	for _, from := range []*rogue{newRogue(t), member} {
 		check(room.Status().Problem)
-		if reason, sentence := verdict(from, only2); reason != "protocol" || !strings.Contains(sentence, "older worldnode") {
-			t.Errorf("version 2 was told %s: %s", reason, sentence)
+		if reason, sentence := verdict(from, onlyNext); reason != "protocol" || !strings.Contains(sentence, "older worldnode") {
+			t.Errorf("the next version was told %s: %s", reason, sentence)
 		}
 	}
-	wantUpgrade(t, room.Status().Problem, "peer protocol 2")
+	wantUpgrade(t, room.Status().Problem, fmt.Sprint("peer protocol ", peerVersion+1))
 	must(room.Ban(t.Context(), member.id.Member().String()))
 	check(room.Status().Problem)
 
 	both := newRogue(t)
 	must(both.net.Join(t.Context(), must(roles.ParseTicket(net.Peers[0].Invite("peer"))), ""))
-	if reason, sentence := verdict(both, message{1: 1, 2: 1, 3: id[:], 4: 7, 11: 2}); reason != "" {
-		t.Errorf("versions 1 to 2 were told %s: %s", reason, sentence)
+	if reason, sentence := verdict(both, message{1: peerVersion, 2: 1, 3: id[:], 4: 7, 11: peerVersion + 1}); reason != "" {
+		t.Errorf("this version and the next were told %s: %s", reason, sentence)
+	}
+	if reason, sentence := verdict(both, message{1: peerVersion - 1, 2: 1, 3: id[:], 4: 8}); reason != "protocol" || !strings.Contains(sentence, "upgrade yours") {
+		t.Errorf("the version before was told %s: %s", reason, sentence)
 	}
 }
 
@@ -264,8 +267,8 @@ func TestAMembersWordThatItIsNewerShutsNobodyOutAndLapses(t *testing.T) {
 	net.Share("")
 	room, id, member := roomOf(t, net, net.Peers[0]), must(roles.ParseID(net.Room)), newRogue(t)
 	must(member.net.Join(t.Context(), must(roles.ParseTicket(net.Peers[0].Invite("peer"))), ""))
-	receiveFrom(newProber(t, member.id, net.Peers[0]).open(message{1: 2, 3: id[:]}))
-	wantUpgrade(t, room.Status().Problem, "peer protocol 2")
+	receiveFrom(newProber(t, member.id, net.Peers[0]).open(message{1: peerVersion + 1, 3: id[:]}))
+	wantUpgrade(t, room.Status().Problem, fmt.Sprint("peer protocol ", peerVersion+1))
 	wantEqual(t, "shut out", room.Status().ShutOut, false)
 	ahead.Store(int64(11 * time.Minute))
 	check(room.Status().Problem)

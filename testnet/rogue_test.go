@@ -37,12 +37,14 @@ type rogue struct {
 	out        replicate.Outgoing
 	frames     map[string]state.Frame // all that it has sent, by scope
 	peers      map[roles.Member]bool
-	keys       map[[2]string]bool // sender and key, of every realtime key received
+	keys       map[[2]string]bool         // sender and key, of every realtime key received
+	scopes     map[string]map[string]bool // for each sender, the scopes of those
 	commits    int
 	size       int
 	piecesLeft int // if above 0, it stops serving blobs once this has run out
 	synced     bool
 	stalls     bool // it admits, and says that its own first sync is not over
+	mute       bool // it does not say what it holds
 	stances    map[string]election.Stance
 	refusals   []error
 }
@@ -75,7 +77,7 @@ func (r *rogue) join(invite string) *rogue {
 func (r *rogue) enter(members *roles.Log, contacts []roles.Contact) *rogue {
 	in := &rogue{
 		t: r.t, id: r.id, net: r.net, blobDir: r.t.TempDir(), stances: map[string]election.Stance{}, log: must(state.MemoryStore(state.Retention{}).CreateLog(r.id, members)),
-		frames: map[string]state.Frame{"": {Seq: 1}}, peers: map[roles.Member]bool{}, keys: map[[2]string]bool{},
+		frames: map[string]state.Frame{"": {Seq: 1}}, peers: map[roles.Member]bool{}, keys: map[[2]string]bool{}, scopes: map[string]map[string]bool{},
 	}
 	in.mesh = must(r.net.Mesh(in, contacts))
 	r.t.Cleanup(in.mesh.Close)
@@ -191,7 +193,7 @@ func (r *rogue) gossip(commits ...rogueCommit) {
 	})
 	r.send(func() {
 		for _, c := range commits {
-			r.out.Commits = append(r.out.Commits, r.seal(c))
+			r.out.Commits.Raw = append(r.out.Commits.Raw, r.seal(c))
 		}
 	})
 }
@@ -269,12 +271,16 @@ func (r *rogue) ReceiveFrame(from roles.Member, f replicate.ScopedFrame, _ bool)
 	r.locked(func() {
 		for _, e := range f.Frame.Entries {
 			r.keys[[2]string{from.String(), e.Key}], r.keys[[2]string{"", e.Key}] = true, true
+			if r.scopes[from.String()] == nil {
+				r.scopes[from.String()] = map[string]bool{}
+			}
+			r.scopes[from.String()][f.Scope] = true
 		}
 	})
 }
 
-func (r *rogue) Offer(_ roles.Member, raws [][]byte) {
-	commits, _ := state.VerifyCommits(raws)
+func (r *rogue) Offer(_ roles.Member, offered replicate.Commits) {
+	commits, _ := state.VerifyCommits(offered.Raw)
 	_ = r.Store(context.Background(), nil, commits)
 }
 
@@ -326,6 +332,15 @@ func (r *rogue) Catching(_, _ bool) {}
 func (r *rogue) Clock() int64 { return 0 }
 
 func (r *rogue) Deliver(roles.Member, replicate.Message, func(replicate.Response, error)) {}
+
+func (r *rogue) Digest(_ roles.Member, respond func(replicate.Response, error)) {
+	mute := false
+	if r.locked(func() { mute = r.mute }); !mute {
+		snap := r.Snapshot()
+		defer snap.Release()
+		respond(replicate.Response{Digest: snap.Digest()}, nil)
+	}
+}
 
 func (r *rogue) Collide(context.Context, replicate.Queries) ([]collision.Answer, error) {
 	return nil, errors.New("it has no collision")

@@ -172,7 +172,7 @@ func TestScenario22ABannedMemberCannotWriteIntoThePast(t *testing.T) {
 	backdated := banned.commit("", "state:backdated")
 	backdated.Heads, backdated.Writes[0].Version = before.Heads, before.Writes[0].Version-1_000_000
 	accomplice.await("the ban", func() bool { return accomplice.log.Members().Role(banned.id.Member()) == routes.None })
-	accomplice.send(func() { accomplice.out.Commits = [][]byte{banned.seal(backdated)} })
+	accomplice.send(func() { accomplice.out.Commits.Raw = [][]byte{banned.seal(backdated)} })
 	accomplice.gossip(accomplice.commit("", "state:after"))
 	for _, g := range g {
 		g.sees("state:after", "1")

@@ -45,7 +45,7 @@ type claimParams struct {
 }
 
 func (c *conn) claim(ctx context.Context, p claimParams) (any, error) {
-	return later(c.view.Claim(ctx, p.Name), func(held node.Claim) any { return claimFields(held) })
+	return afterChanges(c, c.view.Claim(ctx, p.Name), func(held node.Claim) any { return claimFields(held) })
 }
 
 func (c *conn) release(ctx context.Context, p claimParams) (any, error) {
@@ -89,7 +89,7 @@ func (c *conn) messageSend(ctx context.Context, p messageParams) (any, error) {
 }
 
 func (c *conn) messageRequest(ctx context.Context, p messageParams) (any, error) {
-	return later(c.view.Request(ctx, p.outgoing()), func(r node.Reply) any { return fields{"from": r.From, "value": r.Value} })
+	return afterChanges(c, c.view.Request(ctx, p.outgoing()), func(r node.Reply) any { return fields{"from": r.From, "value": r.Value} })
 }
 
 func (c *conn) messageReply(ctx context.Context, p struct {

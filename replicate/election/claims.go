@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
@@ -50,13 +51,26 @@ type Verdict struct {
 	Ask    uint64
 	Holder roles.Member // the asker, if it has the name
 	Grant  Grant
+	After  []causal.Mark // what the asker must hold before it takes the grant
+}
+
+func (v Verdict) equal(o Verdict) bool {
+	return v.Asker == o.Asker && v.Ask == o.Ask && v.Holder == o.Holder && v.Grant == o.Grant && slices.Equal(v.After, o.After)
+}
+
+// ruling is a verdict as its authority keeps it.
+type ruling struct {
+	Verdict
+	name Name
+	run  uint64 // of the asker's node
 }
 
 type claims struct {
-	asked, granted uint64 // counters
-	own            map[Name]*ownClaim
-	verdicts       map[ask]Verdict
-	holders        map[Name]holder
+	asked, granted, seen uint64 // counters
+	own                  map[Name]*ownClaim
+	verdicts             map[ask]ruling
+	unanswered           map[ask]uint64 // the asks that must wait, numbered in the order seen
+	holders              map[Name]holder
 }
 
 type ownClaim struct {
@@ -72,6 +86,7 @@ type ask struct {
 type holder struct {
 	id    roles.Member
 	grant Grant
+	run   uint64 // of its node
 }
 
 // Ask asks for a name that this node neither holds nor has asked for. A Step reports how that ends.
@@ -109,6 +124,11 @@ func (e *Elections) settleClaims(next *Stance, out *Effects) {
 	c := &e.claims
 	before := c.holders
 	e.findHolders()
+	for n, h := range before {
+		if now := c.holders[n]; now.id != h.id || now.run != h.run {
+			e.letGo(n, h.id, h.run)
+		}
+	}
 	e.judgeAsks()
 	if e.takeVerdicts(out) {
 		e.findHolders()
@@ -128,7 +148,7 @@ func (e *Elections) settleClaims(next *Stance, out *Effects) {
 	slices.SortFunc(next.Claims, func(a, b Claim) int { return cmp.Compare(a.Ask, b.Ask) })
 	for a, v := range c.verdicts {
 		if a.by != e.id {
-			next.Verdicts = append(next.Verdicts, v)
+			next.Verdicts = append(next.Verdicts, v.Verdict)
 		}
 	}
 	slices.SortFunc(next.Verdicts, func(a, b Verdict) int { return cmp.Or(a.Asker.Compare(b.Asker), cmp.Compare(a.Ask, b.Ask)) })
@@ -168,16 +188,53 @@ func (e *Elections) findHolders() {
 	holders := make(map[Name]holder, len(e.claims.holders))
 	e.eachClaim(func(by roles.Member, n Name, c Claim) {
 		if h := holders[n]; c.granted() && cmp.Or(slices.Compare(c.Grant[:], h.grant[:]), by.Compare(h.id)) > 0 {
-			holders[n] = holder{by, c.Grant}
+			holders[n] = holder{by, c.Grant, e.writtenBy(by).Run}
 		}
 	})
 	e.claims.holders = holders
 }
 
-// judgeAsks answers the asks in the scopes that this node serves.
+// judgeAsks answers the asks in the scopes that this node serves, in the order in which it saw them.
 func (e *Elections) judgeAsks() {
 	c := &e.claims
-	verdicts, promised, open := map[ask]Verdict{}, map[Name]roles.Member{}, map[ask]Name{}
+	promised, open := e.reviewVerdicts()
+	order := make(map[ask]uint64, len(open))
+	for _, a := range slices.SortedFunc(maps.Keys(open), func(a, b ask) int { return cmp.Or(a.by.Compare(b.by), cmp.Compare(a.id, b.id)) }) {
+		c.seen++
+		order[a] = cmp.Or(c.unanswered[a], c.seen)
+	}
+	c.unanswered = order
+	size := 0
+	for _, v := range c.verdicts {
+		size += 1 + len(v.After)
+	}
+	reserved := map[Name]bool{} // for an earlier ask that has to wait
+	for _, a := range slices.SortedFunc(maps.Keys(open), func(a, b ask) int { return cmp.Compare(order[a], order[b]) }) {
+		n := open[a]
+		v := Verdict{Asker: a.by, Ask: a.id, Holder: cmp.Or(promised[n], c.holders[n].id)}
+		// A holder whose link has just ended is about to return or to be gone.
+		if p := e.peers[v.Holder]; p != nil && !p.linked || size >= maxVerdicts || !e.knowsHolders(n.Scope) || reserved[n] {
+			continue
+		}
+		if v.Holder == nobody || v.Holder == a.by {
+			var ok bool
+			if v.After, ok = e.causesOf(n, a.by); !ok {
+				reserved[n] = true
+				continue
+			}
+			c.granted++
+			v.Holder, v.Grant, promised[n] = a.by, Grant{e.seats[n.Scope].own.Term, c.granted}, a.by
+		}
+		c.verdicts[a], size = ruling{v, n, e.writtenBy(a.by).Run}, size+1+len(v.After)
+		delete(c.unanswered, a)
+	}
+}
+
+// reviewVerdicts keeps the verdicts whose asks still stand. It returns the names
+// that those grant, and the asks that have no verdict.
+func (e *Elections) reviewVerdicts() (promised map[Name]roles.Member, open map[ask]Name) {
+	c := &e.claims
+	verdicts, promised, open := map[ask]ruling{}, map[Name]roles.Member{}, map[ask]Name{}
 	e.eachClaim(func(by roles.Member, n Name, claim Claim) {
 		if claim.granted() || e.seats[n.Scope].own.Vacant() {
 			return
@@ -190,20 +247,14 @@ func (e *Elections) judgeAsks() {
 			promised[n] = by
 		}
 	})
-	c.verdicts = verdicts
-	for _, a := range slices.SortedFunc(maps.Keys(open), func(a, b ask) int { return cmp.Or(a.by.Compare(b.by), cmp.Compare(a.id, b.id)) }) {
-		n := open[a]
-		v := Verdict{Asker: a.by, Ask: a.id, Holder: cmp.Or(promised[n], c.holders[n].id)}
-		// A holder whose link has just ended is about to return or to be gone.
-		if p := e.peers[v.Holder]; p != nil && !p.linked || len(verdicts) >= maxVerdicts || !e.knowsHolders(n.Scope) {
-			continue
+	for a, v := range c.verdicts {
+		// A member can take a name and let it go again between two of its stances.
+		if _, stands := verdicts[a]; !stands && v.Holder == a.by && c.holders[v.name].id != a.by {
+			e.letGo(v.name, a.by, v.run)
 		}
-		if v.Holder == nobody || v.Holder == a.by {
-			c.granted++
-			v.Holder, v.Grant, promised[n] = a.by, Grant{e.seats[n.Scope].own.Term, c.granted}, a.by
-		}
-		verdicts[a] = v
 	}
+	c.verdicts = verdicts
+	return promised, open
 }
 
 // knowsHolders reports whether no grant by an earlier authority can still be on
@@ -227,6 +278,9 @@ func (e *Elections) takeVerdicts(out *Effects) (granted bool) {
 		}
 		s := e.seats[n.Scope]
 		v, answered := e.verdictOn(s, own.Ask)
+		if answered && v.Holder == e.id && !e.mayTake(s, v) {
+			v, answered = Verdict{}, false
+		}
 		switch {
 		case answered && v.Holder == e.id && v.Grant != Grant{}:
 			own.Grant, granted = v.Grant, true
@@ -252,6 +306,6 @@ func (e *Elections) verdictOn(s *seat, id uint64) (v Verdict, answered bool) {
 			return p.Verdicts[at], true
 		}
 	}
-	v, answered = e.claims.verdicts[ask{e.id, id}]
-	return v, answered
+	own, answered := e.claims.verdicts[ask{e.id, id}]
+	return own.Verdict, answered
 }

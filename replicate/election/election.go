@@ -8,6 +8,7 @@
 //   - Members that all hear each other come to one authority, and keep it for
 //     as long as it is heard, unless a preferred host arrives.
 //   - Among such members no two hold one name, through any handover.
+//   - An office or a name comes to a node only after the writes of those who had it before.
 package election
 
 import (
@@ -15,6 +16,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
@@ -59,6 +61,10 @@ type Elections struct {
 	claims  claims
 	stance  Stance
 	stale   bool // there is news for Step
+
+	commits *causal.Tracker
+	rounds  uint64 // numbers the seats' rounds and epochs
+	waiting bool   // the last Step left something waiting for commits
 }
 
 // peer outlasts its link by silenceTicks, so that a link which is replaced causes no election.
@@ -70,11 +76,13 @@ type peer struct {
 
 func (p *peer) live() bool { return p.silent < silenceTicks }
 
-// New returns the elections of a node that has heard nobody. nonce must differ between its runs.
-func New(id roles.Member, members *roles.State, nonce uint64) *Elections {
+// New returns the elections of a node that has heard nobody. They wait for commits
+// through its Tracker, whose fetches the caller makes.
+func New(members *roles.State, commits *causal.Tracker) *Elections {
+	self := commits.Written()
 	return &Elections{
-		id: id, members: members, peers: map[roles.Member]*peer{}, seats: map[string]*seat{}, past: map[string]Seat{},
-		claims: claims{asked: nonce, own: map[Name]*ownClaim{}}, stale: true,
+		id: self.Member, members: members, peers: map[roles.Member]*peer{}, seats: map[string]*seat{}, past: map[string]Seat{},
+		claims: claims{asked: self.Run >> 1, own: map[Name]*ownClaim{}}, stale: true, commits: commits,
 	}
 }
 
@@ -120,6 +128,7 @@ func (e *Elections) Tick(heard map[roles.Member]bool) bool {
 		c.age++
 		e.stale = e.stale || !c.granted()
 	}
+	e.Recheck()
 	return e.stale || len(e.peers) > 0
 }
 
@@ -136,22 +145,24 @@ func (e *Elections) Step() (out Effects) {
 	if !e.stale {
 		return out
 	}
-	e.stale = false
+	e.stale, e.waiting = false, false
 	out.Offices = e.takeSeats()
 	next := Stance{
 		Able: e.able(), Dedicated: e.self.Dedicated, Preferred: e.preferred(), Behind: e.self.Behind,
-		Seats: make(map[string]Seat, len(e.seats)),
+		Seats: make(map[string]Seat, len(e.seats)), Run: e.commits.Written().Run, Written: e.commits.Written().Seq,
 	}
 	for scope, s := range e.seats {
-		before := s.shown
-		if e.decide(scope, s); s.shown != before {
+		was, told := s.shown, s.told
+		e.decide(scope, s)
+		e.takeOver(s, was)
+		if e.catchUp(s); s.told != told {
 			out.Offices = append(out.Offices, scope)
 		}
 		next.Seats[scope] = s.Seat
 	}
+	e.settleClaims(&next, &out)
 	slices.Sort(out.Offices)
 	out.Offices = slices.Compact(out.Offices)
-	e.settleClaims(&next, &out)
 	if !next.equal(e.stance) {
 		e.stance, out.Stance = next, &next
 	}
@@ -205,10 +216,11 @@ func (e *Elections) remember(scope string, s Seat) {
 }
 
 // Office returns who serves a scope, and whether this node has a part in its
-// election. During a handover it is still the old office.
+// election. During a handover it is still the old office, and one that comes to
+// this node is a handover until the node has caught up.
 func (e *Elections) Office(scope string) (o Office, seated bool) {
 	if s := e.seats[scope]; s != nil {
-		return s.shown, true
+		return s.told, true
 	}
 	for m, p := range e.peers {
 		if heard := p.Seats[scope].Heard; p.live() && heard.Authority == m && e.eligible(m) {
@@ -221,7 +233,17 @@ func (e *Elections) Office(scope string) (o Office, seated bool) {
 // Pending reports whether a scope is about to get an authority or a simulator that it lacks.
 func (e *Elections) Pending(scope string) bool {
 	s := e.seats[scope]
-	return s != nil && (s.pending || s.Follows && s.Game && e.able() && s.shown.Simulator == nobody)
+	return s != nil && (s.pending || s.told != s.shown || s.Follows && s.Game && e.able() && s.shown.Simulator == nobody)
+}
+
+// Occupied reports whether another live member has a view in a scope.
+func (e *Elections) Occupied(scope string) bool {
+	for m, p := range e.peers {
+		if e.reachable(m) && p.Seats[scope].Present {
+			return true
+		}
+	}
+	return false
 }
 
 func (e *Elections) eligible(m roles.Member) bool {

@@ -12,6 +12,8 @@ type seat struct {
 	own    Office // the office that this node holds, if any
 	office Office // the one that it follows, if Follows
 	shown  Office // the same, except that it bridges a handover
+	told   Office // shown, except that it waits for this node to catch up with an office of its own
+	handover
 
 	age int // ticks since this node took office
 	// shy is the ticks for which it will not take office again, having yielded to

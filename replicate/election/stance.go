@@ -30,6 +30,10 @@ type Stance struct {
 	Seats     map[string]Seat `cbor:"5,keyasint,omitempty"` // by scope
 	Claims    []Claim         `cbor:"6,keyasint,omitempty"`
 	Verdicts  []Verdict       `cbor:"7,keyasint,omitempty"`
+	// Run and Written are the member's causal.Mark when it made the stance. A write
+	// alone makes no new stance, but letting go of a name does.
+	Run     uint64 `cbor:"8,keyasint,omitempty"`
+	Written uint64 `cbor:"9,keyasint,omitempty"`
 }
 
 // Seat is a member's part in one scope's election.
@@ -91,6 +95,9 @@ func (s Stance) Check() error {
 	for _, c := range s.Claims {
 		ok = ok && len(c.Scope) <= roles.MaxMapSize && roles.CheckKey(c.Name) == nil
 	}
+	for _, v := range s.Verdicts {
+		ok = ok && len(v.After) <= maxEarlierHolders+1
+	}
 	if !ok {
 		return roles.Invalid.Errorf("the member's stance in the elections is malformed, or past a limit")
 	}
@@ -110,5 +117,5 @@ func (s Stance) InOffice(self roles.Member) bool {
 
 func (s Stance) equal(o Stance) bool {
 	return s.Able == o.Able && s.Dedicated == o.Dedicated && s.Preferred == o.Preferred && s.Behind == o.Behind &&
-		maps.Equal(s.Seats, o.Seats) && slices.Equal(s.Claims, o.Claims) && slices.Equal(s.Verdicts, o.Verdicts)
+		maps.Equal(s.Seats, o.Seats) && slices.Equal(s.Claims, o.Claims) && slices.EqualFunc(s.Verdicts, o.Verdicts, Verdict.equal)
 }

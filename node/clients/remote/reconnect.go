@@ -165,8 +165,7 @@ func (w *World) follow(resumed bool) (err error) {
 			incoming <- n
 		}
 	})
-	// The moves that brought a new view back are no news.
-	resuming := resumed && w.room != ""
+	back := comeback{underWay: resumed && w.room != ""}
 	for closing := w.ctx.Done(); ; w.tellChanges() {
 		select {
 		case <-closing:
@@ -177,7 +176,7 @@ func (w *World) follow(resumed bool) (err error) {
 			if !open {
 				return err
 			}
-			if resuming = resuming && n.Method != "state.changed"; !resuming || n.Method != "room.changing" && n.Method != "map.changing" {
+			for _, n := range back.pass(n, w.mapID) {
 				w.apply(n)
 			}
 		}

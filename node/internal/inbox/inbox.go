@@ -8,6 +8,7 @@ package inbox
 import (
 	"sync"
 
+	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -31,12 +32,18 @@ type Inboxes struct {
 
 // inbox is one member's commits, not yet verified. One goroutine empties it, and then removes it.
 type inbox struct {
-	raws [][]byte
-	size int
+	commits []commit
+	size    int
 }
 
-// Put adds a member's commits, as far as they fit. If that makes its inbox, the caller must have it emptied.
-func (in *Inboxes) Put(from roles.Member, raws [][]byte) (made bool) {
+type commit struct {
+	raw      []byte
+	run, seq uint64
+}
+
+// Put adds a member's commits, as far as they fit. first is the number of the first in
+// that run of its node. If that makes its inbox, the caller must have it emptied.
+func (in *Inboxes) Put(from roles.Member, raws [][]byte, run, first uint64) (made bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	box, had := in.inboxes[from]
@@ -47,22 +54,27 @@ func (in *Inboxes) Put(from roles.Member, raws [][]byte) (made bool) {
 		in.inboxes[from] = box
 	}
 	for i := 0; i < len(raws) && box.size < maxInbox; i++ {
-		box.raws, box.size = append(box.raws, raws[i]), box.size+len(raws[i])+commitCost
+		box.commits, box.size = append(box.commits, commit{raws[i], run, first + uint64(i)}), box.size+len(raws[i])+commitCost
 	}
 	return !had
 }
 
-// Take returns a member's next turn of commits. With none, and if told to, it removes the inbox.
-func (in *Inboxes) Take(from roles.Member, remove bool) (raws [][]byte) {
+// Take returns a member's next turn of commits, and the numbers of those that follow its last gap.
+// With none, and if told to, it removes the inbox.
+func (in *Inboxes) Take(from roles.Member, remove bool) (raws [][]byte, unbroken causal.Span) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	box := in.inboxes[from]
-	for full := box.size - max(inboxRound/len(in.inboxes), minInboxTurn); len(box.raws) > 0 && box.size > full; {
-		raws, box.size = append(raws, box.raws[0]), box.size-len(box.raws[0])-commitCost
-		box.raws[0], box.raws = nil, box.raws[1:]
+	for full := box.size - max(inboxRound/len(in.inboxes), minInboxTurn); len(box.commits) > 0 && box.size > full; {
+		c := box.commits[0]
+		if raws == nil || c.run != unbroken.Run || c.seq != unbroken.Last+1 {
+			unbroken = causal.Span{Run: c.run, First: c.seq}
+		}
+		raws, unbroken.Last, box.size = append(raws, c.raw), c.seq, box.size-len(c.raw)-commitCost
+		box.commits[0], box.commits = commit{}, box.commits[1:]
 	}
 	if raws == nil && remove {
 		delete(in.inboxes, from)
 	}
-	return raws
+	return raws, unbroken
 }

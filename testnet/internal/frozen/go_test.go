@@ -12,14 +12,14 @@ import (
 func loadPackages(t *testing.T) []*packages.Package {
 	loaded := must(packages.Load(&packages.Config{
 		Dir: top, Mode: packages.NeedName | packages.NeedFiles | packages.NeedTypes | packages.NeedSyntax | packages.NeedTypesInfo,
-	}, "./node/...", "./replicate/...", "./roles/...", "./routes/...", "./state/...", "./testnet"))
+	}, "./node/...", "./roles", "./routes", "./state/value", "./state/chunk/...", "./state/collision"))
 	if packages.PrintErrors(loaded) > 0 {
 		t.Fatal("the module does not compile")
 	}
 	return loaded
 }
 
-// api lists what a program can use: every exported name of an importable package,
+// api lists what a program can use: every exported name of a package in docs/go.md,
 // and the fields and methods of each type that those lead to, even an internal one.
 type api struct {
 	lines []string
@@ -33,7 +33,7 @@ func goNames(loaded []*packages.Package) []string {
 			continue
 		}
 		for _, name := range p.Types.Scope().Names() {
-			if object := p.Types.Scope().Lookup(name); object.Exported() {
+			if object := p.Types.Scope().Lookup(name); object.Exported() && (p.Name != "roles" || name == "Invalid" || name == "TooLarge") {
 				a.object(object)
 			}
 		}

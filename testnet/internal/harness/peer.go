@@ -50,6 +50,12 @@ func (p *Peer) Start() {
 	p.block()
 }
 
+// Endpoint returns where the running node's sidecar is.
+func (p *Peer) Endpoint() remote.Endpoint {
+	info := p.run.info()
+	return remote.Endpoint{API: info.API, Token: info.Token}
+}
+
 // Stop ends the node cleanly. It does nothing to a stopped one.
 func (p *Peer) Stop() { p.end(runner.stop) }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
@@ -15,6 +16,7 @@ const (
 	Takeovers  Feature = "takeovers by a host"
 	Grants     Feature = "granted claims"
 	LostClaims Feature = "claims lost in a partition"
+	Inherited  Feature = "writes read by a later holder"
 )
 
 var (
@@ -33,6 +35,8 @@ type hall struct {
 	lastNews time.Duration // when any stance last changed
 	// whole is set while every running member hears every other in good time.
 	whole bool
+	// guarded holds the commits that were written under each name since the room was last at rest.
+	guarded map[election.Name][]causal.Mark
 }
 
 // RunElections plays the history of elections that a seed stands for: rounds of
@@ -105,6 +109,9 @@ func (h *hall) grab(d time.Duration) {
 		if _, there := v.self.Scopes[n.Scope]; !there || v.rules == nil || v.frozenUntil > h.clock || h.members.Role(v.id) < routes.Peer {
 			continue
 		}
+		if v.holds[n] && h.chance(50) {
+			h.writeUnder(v, n)
+		}
 		if v.holds[n] && h.chance(60) {
 			h.logf("%s releases %v", v, n)
 			h.release(v, n)
@@ -170,7 +177,7 @@ func (h *hall) depose() {
 	if at < 0 || len(h.running()) < 2 {
 		return
 	}
-	v, limit := h.voters[at], 1300*time.Millisecond+4*h.latency
+	v, limit := h.voters[at], 1300*time.Millisecond+4*h.latency+h.catchUpTime()
 	for _, other := range h.running() {
 		clear(other.changes)
 	}
@@ -178,7 +185,7 @@ func (h *hall) depose() {
 	switch way := pick(h.world, "exits", "is killed", "loses power", "freezes"); way {
 	case "exits":
 		h.leave(v)
-		limit = 3*h.latency + 4*instant
+		limit = 3*h.latency + 4*instant + h.catchUpTime()
 	case "freezes":
 		h.logf("%s freezes", v)
 		v.frozenUntil, h.whole = h.clock+limit+100*time.Millisecond+h.upTo(5*time.Second), false
@@ -263,5 +270,5 @@ func (h *hall) rest() {
 	for _, scope := range hallScopes {
 		h.checkResult(scope, h.checkAgreement(scope, h.running()))
 	}
-	h.whole = true
+	h.whole, h.guarded = true, map[election.Name][]causal.Mark{}
 }

@@ -111,6 +111,19 @@ func (h *hall) checkResult(scope string, office election.Office) {
 	}
 }
 
+// checkCauses runs whenever a member's game is granted a name.
+func (h *hall) checkCauses(v *voter, n election.Name) {
+	for _, commit := range h.guarded[n] {
+		heldBy := func(other *voter) bool { return other.commits[commit] }
+		if at := slices.IndexFunc(h.running(), heldBy); h.whole && at >= 0 && !heldBy(v) {
+			failf("cause before effect", "%s has %v without commit %d of %s, which %s holds", v, n, commit.Seq, h.nameOf(commit.Member), h.running()[at])
+		}
+		if commit.Member != v.id && heldBy(v) {
+			h.Tally[Inherited]++
+		}
+	}
+}
+
 // checkClaims runs at every instant.
 func (h *hall) checkClaims() {
 	if !h.whole {

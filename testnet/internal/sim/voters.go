@@ -27,6 +27,7 @@ type voter struct {
 	self   election.Self
 	rules  *election.Elections // nil while it is stopped
 	stance election.Stance
+	store
 
 	frozenUntil                   time.Duration
 	nextTick, nextBeat, nextPulse time.Duration
@@ -61,7 +62,8 @@ func (h *hall) running() []*voter {
 
 func (h *hall) start(v *voter) {
 	h.logf("%s starts", v)
-	v.rules, v.stance, v.frozenUntil = election.New(v.id, h.members, h.random.Uint64()>>1), election.Stance{}, 0
+	v.store = newStore(v.id, h.random.Uint64()|1)
+	v.rules, v.stance, v.frozenUntil = election.New(h.members, v.tracker), election.Stance{}, 0
 	v.in, v.heard = map[*voter]*wire{}, map[roles.Member]bool{}
 	v.told, v.changes, v.asked, v.holds = map[string]election.Office{}, map[string]int{}, map[election.Name]bool{}, map[election.Name]bool{}
 	v.nextTick, v.self.Starting = h.clock+h.upTo(election.TickInterval), true
@@ -96,6 +98,7 @@ func (h *hall) connect() {
 				for _, pair := range [][2]*voter{{a, b}, {b, a}} {
 					from, to := pair[0], pair[1]
 					to.rules.Unlink(from.id)
+					to.tracker.Linked(from.id)
 					to.in[from] = &wire{last: h.clock}
 					stance := from.stance
 					h.send(from, to, packet{stance: &stance})
@@ -139,6 +142,7 @@ func (h *hall) turn(v *voter) {
 	// After a stall a tick can come before the packets that have piled up.
 	if h.clock >= v.nextTick {
 		v.nextTick = h.clock + election.TickInterval
+		v.tracker.Tick()
 		v.rules.Tick(v.heard)
 		clear(v.heard)
 		h.step(v)
@@ -164,6 +168,7 @@ func (h *hall) turn(v *voter) {
 			h.step(v)
 		}
 	}
+	h.takeCommits(v)
 	if v.self.Starting && met {
 		v.self.Starting = false
 		h.restate(v)
@@ -188,6 +193,7 @@ func (h *hall) step(v *voter) {
 		v.stance, h.lastNews = *out.Stance, h.clock
 		h.broadcast(v, packet{stance: out.Stance})
 	}
+	h.startFetches(v)
 	for _, scope := range out.Offices {
 		if office, seated := v.rules.Office(scope); seated && !office.Vacant() {
 			h.checkOffice(v, scope, office)
@@ -206,6 +212,7 @@ func (h *hall) step(v *voter) {
 		if delete(v.asked, decided.Name); decided.Holder == v.id {
 			v.holds[decided.Name] = true
 			h.Tally[Grants]++
+			h.checkCauses(v, decided.Name)
 		}
 	}
 }
