@@ -142,12 +142,13 @@ func (p replica) Admit(ctx context.Context, joiner roles.Member, a roles.Applica
 	if _, err := p.room.ownRole(); err != nil { // its own log may not show that it was removed
 		return ErrUnreachable.Errorf("the node that answered is no longer a member of the room; ask for a new invite")
 	}
+	now := p.room.clockOf(p.Members().Inviter(a))
 	// A stranger's bad proof must not take the writer's time.
-	if change, err := p.Members().Admission(n.self.Member(), joiner, a, n.now()); change == nil {
+	if change, err := p.Members().Admission(n.self.Member(), joiner, a, now); change == nil {
 		return err
 	}
 	return p.room.writer.do(ctx, func(u *state.Update) error {
-		change, err := u.Members().Admission(n.self.Member(), joiner, a, n.now())
+		change, err := u.Members().Admission(n.self.Member(), joiner, a, now)
 		if change != nil {
 			_, err = u.Change(*change)
 		}

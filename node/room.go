@@ -276,7 +276,8 @@ type Status struct {
 	// many the room has, once a member has said.
 	Commits, Expected uint64
 	Joining           bool
-	// Problem is why members turn this node away, or that it must upgrade to follow one.
+	// Problem is why members turn this node away or cannot be reached, that its
+	// identity is playing on another computer, or that it must upgrade to follow a member.
 	Problem error
 	// ShutOut is whether the problem keeps this node from every member.
 	ShutOut bool
@@ -291,7 +292,7 @@ func (r *Room) Status() Status {
 	digest, trouble := snap.Digest(), r.trouble()
 	s := Status{
 		Role: r.me().Role, Peers: make([]string, 0, len(r.peers)), Digest: hex.EncodeToString(digest[:]),
-		Commits: snap.Commits().Count, Joining: r.notes.Joining, Problem: cmp.Or(trouble, r.outdated()), ShutOut: trouble != nil,
+		Commits: snap.Commits().Count, Joining: r.notes.Joining, Problem: cmp.Or(trouble, r.outdated(), r.displaced(), r.unreached()), ShutOut: trouble != nil,
 	}
 	for _, peer := range slices.SortedFunc(maps.Keys(r.peers), roles.Member.Compare) {
 		s.Peers = append(s.Peers, r.idOf(peer))
@@ -318,7 +319,7 @@ func (r *Room) trouble() error {
 	case !known:
 		return roles.ErrWithdrawn
 	case len(r.peers) == 0:
-		return cmp.Or(r.problem, r.outdated())
+		return cmp.Or(r.problem, r.outdated(), r.displaced())
 	case r.notes.Joining && r.allNewer():
 		return r.outdated()
 	}
