@@ -12,6 +12,14 @@ import (
 
 // typing gives the process a terminal of its own, on which text has been typed.
 func (p *process) typing(text string) *process {
+	if _, err := p.terminal().WriteString(text); err != nil {
+		p.t.Fatal(err)
+	}
+	return p
+}
+
+// terminal gives the process a terminal of its own, and returns its keyboard.
+func (p *process) terminal() *os.File {
 	check := func(err error) {
 		if err != nil {
 			p.t.Fatal(err)
@@ -28,10 +36,8 @@ func (p *process) typing(text string) *process {
 	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	check(err)
 	p.t.Cleanup(func() { terminal.Close() })
-	_, err = keyboard.WriteString(text)
-	check(err)
 	p.Stdin, p.Stderr = terminal, terminal
-	return p
+	return keyboard
 }
 
 func TestSettingRoutesAsksOnATerminal(t *testing.T) {
