@@ -83,5 +83,5 @@ func FuzzGLTF(f *testing.F) {
 }
 
 func FuzzGodotSettings(f *testing.F) {
-	fuzz(f, []string{"m", furnished}, "m.import", "nodes/root_scale=2\nnodes/use_name_suffixes=false", `"physics/body_type": 1`)
+	fuzz(f, []string{"m", furnished}, "m.import", "[params]\nnodes/root_scale=2\nnodes/use_name_suffixes=false", `"physics/body_type": 1`)
 }

@@ -133,7 +133,7 @@ func TestGodotsImportSettings(t *testing.T) {
 	model := level(`{"mesh": 0, "name": "A-convcol", "translation": [0, 1, 0], "children": [2]}, {"mesh": 0, "name": "B-noimp", "translation": [0, 3, 0]}`, "")
 	for settings, want := range map[string]float64{
 		"nodes/root_scale=1.0\n_subresources={\n\"generate/physics\": true,\n\"physics/shape_type\": 2\n}": 2,
-		"nodes/root_scale=2.5\r\n": 5, "nodes/use_node_type_suffixes=false": 1, "nodes/use_name_suffixes=false": 4,
+		"; nodes/root_scale=9\rnodes/root_scale=2.5\r":                                                     5, "nodes/use_node_type_suffixes=false": 1, "nodes/use_name_suffixes=false": 4,
 	} {
 		equal(t, settings, load(t, folder(t, "m.gltf", model, "m.gltf.import", "[params]\n\n"+settings), Options{}).top(t), want)
 	}
@@ -222,7 +222,7 @@ func TestPhysicsThatCannotBeImportedIsRefusedByName(t *testing.T) {
 		`its type is "torus"; use a box`:                              omi(solid, `{"type": "torus"}`),
 		"a measure below zero":                                        omi(solid, `{"type": "sphere", "sphere": {"radius": -1}}`),
 		"the size of a box has 3":                                     omi(solid, `{"type": "box", "box": {"size": []}}`),
-		"its shape is damaged":                                        omi(solid, `{"type": "box", "box": 4}`),
+		`its "box" is damaged`:                                        omi(solid, `{"type": "box", "box": 4}`),
 		"names no mesh":                                               omi(solid, `{"type": "convex"}`),
 		"there is no mesh 9":                                          omi(solid, `{"type": "convex", "convex": {"mesh": 9}}`),
 		"too far from zero":                                           omi(solid, `{"type": "sphere", "sphere": {"radius": 1e308}}`),

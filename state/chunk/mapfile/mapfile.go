@@ -30,7 +30,7 @@ type Options struct {
 	Progress func(stage string, done, total int64)
 }
 
-// NoProject, as [Options.Project], imports a Tiled map without its classes' defaults.
+// NoProject is the [Options.Project] that imports a Tiled map without its classes' defaults.
 const NoProject = tiled.NoProject
 
 // Placed is an encoded chunk and where it stands.

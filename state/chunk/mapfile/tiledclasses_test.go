@@ -97,8 +97,9 @@ func TestAMapWhoseClassesCannotBeKnownIsRefused(t *testing.T) {
 		`the property "drop": the defaults of its class "Loot" are in a Tiled project`: nil,
 		`b.tiled-project"; choose with --project FILE`:                                 {"a.tiled-project", `{}`, "b.tiled-project", `{}`},
 		"JSON ends early; the file is cut short; name another with --project":          {"a.tiled-project", farmProject[:99]},
-		"is not a Tiled project": {"a.tiled-project", tmj(`"layers": []`)},
-		"contains itself":        {"a.tiled-project", `{"propertyTypes": [{"name": "Loot", "type": "class", "members": [{"name": "more", "type": "class", "propertyType": "Loot", "value": {}}]}]}`},
+		`"Loot" is a "Class", and not`:                                                 {"a.tiled-project", `{"propertyTypes": [{"name": "Loot", "type": "Class"}]}`},
+		"is not a Tiled project":                                                       {"a.tiled-project", tmj(`"layers": []`)},
+		"contains itself":                                                              {"a.tiled-project", `{"propertyTypes": [{"name": "Loot", "type": "class", "members": [{"name": "more", "type": "class", "propertyType": "Loot", "value": {}}]}]}`},
 	} {
 		wantRefusal(t, folder(t, append([]string{"m.tmx", looted}, files...)...), Options{}, roles.Invalid, part)
 	}

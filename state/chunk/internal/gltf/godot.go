@@ -54,9 +54,9 @@ func (g godotSettings) split(name string) (stem string, found suffix) {
 }
 
 var (
-	rootScale    = regexp.MustCompile(`(?m)^nodes/root_scale\s*=\s*(\S+)`)
-	suffixesOff  = regexp.MustCompile(`(?m)^nodes/use_name_suffixes\s*=\s*false`)
-	nodeTypesOff = regexp.MustCompile(`(?m)^nodes/use_node_type_suffixes\s*=\s*false`)
+	rootScale    = regexp.MustCompile(`(?:^|[\r\n])nodes/root_scale\s*=\s*(\S+)`)
+	suffixesOff  = regexp.MustCompile(`(?:^|[\r\n])nodes/use_name_suffixes\s*=\s*false`)
+	nodeTypesOff = regexp.MustCompile(`(?:^|[\r\n])nodes/use_node_type_suffixes\s*=\s*false`)
 	// nodeOverrides matches a node that is skipped, is only a navigation mesh, is a dynamic
 	// body or an area, or collides as a hull or a primitive in place of its mesh.
 	nodeOverrides = regexp.MustCompile(`"(import/skip_import": true|generate/navmesh": 2|physics/body_type": [12]|physics/shape_type": [13-6])`)

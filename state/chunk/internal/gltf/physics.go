@@ -30,6 +30,7 @@ const (
 	static    = "static"
 	kinematic = "kinematic" // as the game moves it
 	dynamic   = "dynamic"   // as the game's physics does
+	grouping  = "grouping"  // a compound collider: as the body above it does, if there is one
 )
 
 // physics is what one node declares, whichever extension it uses.
@@ -144,9 +145,6 @@ func (r *reader) readBody(n *node, extension string, p *physics) (err error) {
 	return nil
 }
 
-// grouping is the motion of a compound collider: it moves as the body above it does, if there is one.
-const grouping = "grouping"
-
 func (p *physics) setMotion(declared json.RawMessage, extension string) error {
 	motion, err := objectOf(declared)
 	if motion == nil || err != nil {
@@ -231,7 +229,7 @@ func (e extensions) decode(name string, into any) (has bool, err error) {
 	text, has := e[name]
 	if has {
 		if err := json.Unmarshal(text, into); err != nil {
-			return true, fmt.Errorf("its %s is damaged: %s", name, source.Printable(err))
+			return true, fmt.Errorf("its %.40q is damaged: %s", name, source.Printable(err))
 		}
 	}
 	return has, nil

@@ -47,7 +47,7 @@ func (r *reader) parseShape(declared json.RawMessage, extension string) (g *geom
 	}
 	m := outer.measures // early drafts have them beside the type, and later ones under its name
 	if _, err := fields.decode(outer.Type, &m); err != nil {
-		return nil, false, fmt.Errorf("its shape is damaged: %s", source.Printable(err))
+		return nil, false, err
 	}
 	switch outer.Type {
 	case "convex", "hull", "trimesh", "mesh":

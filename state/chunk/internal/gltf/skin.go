@@ -1,6 +1,7 @@
 package gltf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -72,10 +73,8 @@ func (r *reader) skinned(s *surface, joints []matrix) ([]float32, error) {
 		}
 		which, errJoints := numbers(r, r.floats, *set[0], "VEC4")
 		weights, errWeights := numbers(r, r.floats, *set[1], "VEC4")
-		if errJoints != nil {
-			return nil, errJoints
-		} else if errWeights != nil {
-			return nil, errWeights
+		if err := cmp.Or(errJoints, errWeights); err != nil {
+			return nil, err
 		} else if len(which) != 4*count || len(weights) != 4*count {
 			return nil, errors.New("its joints or weights are of another number of vertices than its positions")
 		}

@@ -105,7 +105,7 @@ func (r *reader) addCells(l *flat, number int) error {
 	p := &placer{reader: r, layer: l, number: number, stamps: map[uint32]*stamp{}}
 	whole := point{math.Ceil(l.offset.X - 0.5), math.Ceil(l.offset.Y - 0.5)}
 	p.shift, p.rest = [2]int{int(whole.X), int(whole.Y)}, snapped(l.offset.minus(whole))
-	tiles := map[uint32]chunk.Tile{}
+	tiles := map[uint32]chunk.Tile{} // the world keeps this until it is finished, and not the rest of p
 	header := chunk.Layer{Name: l.Name, Class: l.label.Class, Properties: l.label.Properties, Offset: [3]float32{float32(p.rest.X), 0, float32(p.rest.Y)}}
 	p.tiles, p.cells = tiles, r.world.BeginLayer(header, func(kind uint32) chunk.Tile { return tiles[kind] })
 	for i := range l.Chunks {

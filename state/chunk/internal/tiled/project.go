@@ -12,7 +12,7 @@ import (
 	"github.com/worldnode/worldnode/state/chunk/internal/source"
 )
 
-// NoProject, as Options.Project, imports a map without its classes' defaults.
+// NoProject is the Options.Project that imports a map without its classes' defaults.
 const NoProject = "none"
 
 // objectTypesName is the file in which Tiled kept classes before it had projects.
@@ -69,11 +69,12 @@ func (r *reader) openProject(name, path string) (p *project, err error) {
 func (c classes) define(types []propertyType) {
 	for _, t := range types {
 		uses, members := t.UseAs, t.Members
-		if t.Type == "" && t.Properties != nil {
+		switch {
+		case t.Type == "" && t.Properties != nil:
 			uses, members = []string{"object", "tile"}, t.Properties
-		} else if t.Type != "class" {
+		case t.Type != "class":
 			continue
-		} else if uses == nil { // as Tiled 1.8 wrote it
+		case uses == nil: // as Tiled 1.8 wrote it
 			uses = []string{"property"}
 		}
 		for _, use := range uses {
@@ -142,10 +143,20 @@ func (r *reader) loadProject(path string) (*project, error) {
 	} else {
 		err = p.parse(r.job.Quiet(), text)
 	}
-	if err != nil {
+	if err = cmp.Or(err, p.check()); err != nil {
 		return nil, errProject(path, err)
 	}
 	return p, nil
+}
+
+// check refuses a type of an unknown kind, whose defaults would be lost in silence.
+func (p *project) check() error {
+	for _, t := range p.PropertyTypes {
+		if t.Type != "class" && t.Type != "enum" && t.Type != "" {
+			return fmt.Errorf(`its type %.60q is a %.20q, and not a "class" or an "enum"`, t.Name, t.Type)
+		}
+	}
+	return nil
 }
 
 func errProject(path string, err error) error {

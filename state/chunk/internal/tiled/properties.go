@@ -109,9 +109,10 @@ func (ps *properties) UnmarshalJSON(data []byte) error {
 func typed(p map[string]any) any {
 	switch x := p["value"].(type) {
 	case int64:
-		if p["type"] == "float" {
+		switch p["type"] {
+		case "float":
 			return float64(x)
-		} else if p["type"] == "object" {
+		case "object":
 			return reference(x)
 		}
 	case []any:
