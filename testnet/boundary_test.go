@@ -208,7 +208,7 @@ func TestConnectionsThatServeNoRoomAreClosed(t *testing.T) {
 func TestAnotherPeerVersionIsToldWhichSideMustUpgrade(t *testing.T) {
 	net := share(t, 1, "")
 	p := newProber(t, newRogue(t).id, net.Peers[0])
-	for version, says := range map[int]string{0: "upgrade yours", 2: "older worldnode"} {
+	for version, says := range map[int]string{peerVersion - 1: "upgrade yours", peerVersion + 1: "older worldnode"} {
 		if answer := p.ask(message{1: version, 2: 1}, message{}); !bytes.Contains(answer, []byte(says)) {
 			t.Errorf("version %d was told %q", version, answer)
 		}

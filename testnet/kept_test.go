@@ -13,9 +13,10 @@ func TestAHostKeepsWhatTheLastPlayerLeftInAMap(t *testing.T) {
 			host.Node().SetWilling(willing)
 			g, crate := play(t, net, player), object(player, "crate")
 			const maps = 8
+			wolf := func(i int) string { return fmt.Sprint("world:bots:pos:wolf", i) }
 			for i := range maps {
 				g.enter(fmt.Sprint("map", i))
-				g.set("world:bots:pos:wolf", i)
+				g.set(wolf(i), i)
 				g.set(crate, i)
 				g.ok(g.Demote(t.Context(), crate))
 			}
@@ -26,10 +27,12 @@ func TestAHostKeepsWhatTheLastPlayerLeftInAMap(t *testing.T) {
 			for i := range maps {
 				watcher.follow(fmt.Sprint("map", i))
 			}
-			watcher.await("the host to take the keys over", func() bool { return len(watcher.scopes[host.ID]) == maps })
+			for i := range maps {
+				watcher.await("the host to take over "+wolf(i), func() bool { return watcher.keys[[2]string{host.ID, wolf(i)}] })
+			}
 			for i := range maps {
 				g.enter(fmt.Sprint("map", i))
-				g.has("world:bots:pos:wolf", fmt.Sprint(i))
+				g.has(wolf(i), fmt.Sprint(i))
 				g.has(crate, fmt.Sprint(i))
 			}
 		})

@@ -180,7 +180,7 @@ func TestANodeThatMeetsNewerRecordsSaysThatItMustUpgrade(t *testing.T) {
 		"format 2": (*laterBuild).addCommits,
 		"kind 13":  func(b *laterBuild) { b.addEntry(13, 9, "name") },
 		"a field":  func(b *laterBuild) { b.addEntry(7, 20, true) },
-		"a column": func(b *laterBuild) { b.addEntry(6, 11, []byte("\xa2\x01\x02\x03\x81\xa3\x01\x61a\x03\x02\x0b\xf5")) },
+		"a column": func(b *laterBuild) { b.addEntry(6, 11, []byte("\xa2\x01\x02\x03\x81\xa3\x01\x61a\x03\x02\x17\xf5")) },
 	} {
 		t.Run("joining with "+says, func(t *testing.T) {
 			t.Parallel()

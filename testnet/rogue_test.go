@@ -37,8 +37,7 @@ type rogue struct {
 	out        replicate.Outgoing
 	frames     map[string]state.Frame // all that it has sent, by scope
 	peers      map[roles.Member]bool
-	keys       map[[2]string]bool         // sender and key, of every realtime key received
-	scopes     map[string]map[string]bool // for each sender, the scopes of those
+	keys       map[[2]string]bool // sender and key, of every realtime key received
 	commits    int
 	size       int
 	piecesLeft int // if above 0, it stops serving blobs once this has run out
@@ -77,7 +76,7 @@ func (r *rogue) join(invite string) *rogue {
 func (r *rogue) enter(members *roles.Log, contacts []roles.Contact) *rogue {
 	in := &rogue{
 		t: r.t, id: r.id, net: r.net, blobDir: r.t.TempDir(), stances: map[string]election.Stance{}, log: must(state.MemoryStore(state.Retention{}).CreateLog(r.id, members)),
-		frames: map[string]state.Frame{"": {Seq: 1}}, peers: map[roles.Member]bool{}, keys: map[[2]string]bool{}, scopes: map[string]map[string]bool{},
+		frames: map[string]state.Frame{"": {Seq: 1}}, peers: map[roles.Member]bool{}, keys: map[[2]string]bool{},
 	}
 	in.mesh = must(r.net.Mesh(in, contacts))
 	r.t.Cleanup(in.mesh.Close)
@@ -271,10 +270,6 @@ func (r *rogue) ReceiveFrame(from roles.Member, f replicate.ScopedFrame, _ bool)
 	r.locked(func() {
 		for _, e := range f.Frame.Entries {
 			r.keys[[2]string{from.String(), e.Key}], r.keys[[2]string{"", e.Key}] = true, true
-			if r.scopes[from.String()] == nil {
-				r.scopes[from.String()] = map[string]bool{}
-			}
-			r.scopes[from.String()][f.Scope] = true
 		}
 	})
 }
