@@ -139,7 +139,7 @@ func (r *Room) FindInvite(invite string) (InviteInfo, error) {
 func (r *Room) describeInvite(i roles.InviteInfo) InviteInfo {
 	return InviteInfo{
 		ID: i.ID.String(), By: r.idOf(i.Signer), Role: i.Role, Made: time.UnixMilli(i.Time), Expires: expiry(i.Entry),
-		Uses: int(i.Uses), Used: i.Used, Err: i.Usable(r.node.now()),
+		Uses: int(i.Uses), Used: i.Used, Err: i.Usable(r.clockOf(i.Signer)),
 	}
 }
 
