@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io/fs"
-	"os"
 	"os/exec"
 	"path"
 	"slices"
@@ -16,12 +15,14 @@ import (
 	"time"
 
 	modzip "golang.org/x/mod/zip"
+
+	"github.com/worldnode/worldnode/internal/testenv"
 )
 
 func inClone(t *testing.T) {
 	t.Chdir("../../..")
-	if out, err := exec.Command("git", "ls-files", "--error-unmatch", "go.mod").CombinedOutput(); err != nil && os.Getenv("CI") == "" {
-		t.Skipf("this needs git and a clone: %v %s", err, out)
+	if out, err := exec.Command("git", "ls-files", "--error-unmatch", "go.mod").CombinedOutput(); err != nil {
+		testenv.Skip(t, "this needs git and a clone: %v %s", err, out)
 	}
 }
 

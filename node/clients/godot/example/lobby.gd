@@ -35,7 +35,7 @@ func _host() -> void:
 		result = await GameState.rooms.invite()
 	if result.ok:
 		_invite.text = result.data["invite"]
-	_report(result, "Copy the invite, and send it to a friend.")
+	_report(result, "Copy the invite, and send it to a friend. It lasts 7 days.")
 
 
 func _join() -> void:

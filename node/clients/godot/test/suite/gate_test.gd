@@ -37,6 +37,20 @@ func test_the_local_gate_agrees_with_the_node_for_every_role() -> void:
 	equal(["world:settings:x", "a:1", "b", "bb"].map(bo.get_required_role), ["admin", "peer", "mod", "read-only"], "required roles")
 
 
+func test_a_maps_simulator_may_move_the_players_in_it() -> void:
+	var ana: State = await host_game("ana")
+	var bo: State = await guest("bo", ana)
+	var key: String = "player:state:" + ana.member_id
+	await bo.enter_map("cave")
+	await until("bo to simulate", func() -> bool: return bo.authority.is_simulator)
+	await ana.enter_map("cave")
+	await until("ana to arrive", func() -> bool: return ana.authority.member == bo.member_id)
+	ana.set_state("world:bots:pos:lamp", 1)
+	await until("bo to see her", bo.has_state.bind("world:bots:pos:lamp"))
+	check(not bo.authority.is_room_simulator and bo.set_state(key, "stunned"), "the write")
+	await until("its arrival", func() -> bool: return ana.get_state(key) == "stunned")
+
+
 func test_refused_writes_change_nothing_or_are_rolled_back() -> void:
 	var ana: State = await host_game("ana")
 	ana.set_state("world:settings:gravity", 9.8)

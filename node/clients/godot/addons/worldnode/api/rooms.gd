@@ -41,7 +41,7 @@ func status() -> WorldResult:
 	return await _requests.ask("room.status")
 
 
-## Its data has invite and id. A ttl_s of -1 leaves the node's 7 days. A ttl_s or uses of 0 sets no limit.
+## Its data has invite, id and, if it has a limit, expires. A ttl_s of -1 leaves the node's 7 days. A ttl_s or uses of 0 sets no limit.
 func invite(role: String = "peer", ttl_s: int = -1, uses: int = 0) -> WorldResult:
 	var params: Dictionary = {"role": role, "uses": uses}
 	if ttl_s != -1:

@@ -74,7 +74,8 @@ func check(key: String, channel: int) -> WorldResult:
 	if prefix != "" and author != member and rank(role) < rank("mod"):
 		return _refuse("forbidden", key, "belongs to another member; only its owner or a mod may write it")
 	var person: String = key.trim_prefix(row["prefix"]).get_slice(":", 0) if row.get("personal", false) else ""
-	var overrides: bool = rank(role) >= rank("mod") or simulator == member and rank(role) >= rank(authority_role)
+	# A map's simulator may write the keys of the members in that map. Only the node knows who those are.
+	var overrides: bool = rank(role) >= rank("mod") or member in [map_simulator, room_simulator] and rank(role) >= rank(authority_role)
 	if person != member and not overrides and is_member_id(person):
 		return _refuse("forbidden", key, "belongs to another member; only that member, the simulator or a mod may write it")
 	return null

@@ -36,6 +36,10 @@ var _mirror: _Mirror
 var _items: Array[_Item] = []
 
 
+static func lapsed() -> WorldResult:
+	return WorldResult.refusal("no_room", "the game has left the room or map of this claim")
+
+
 func _init(mirror: _Mirror) -> void:
 	_mirror = mirror
 
@@ -66,8 +70,7 @@ func pump() -> void:
 
 ## Drops what was meant for a room, or only for a map, whose keys the game will not see again.
 func leave(whole_room: bool) -> void:
-	var why: WorldResult = WorldResult.refusal("no_room", "the game has left the room or map of this claim")
-	_drop(why, func(item: _Item) -> bool: return item.belongs_to_room() if whole_room else item.belongs_to_map())
+	_drop(lapsed(), func(item: _Item) -> bool: return item.belongs_to_room() if whole_room else item.belongs_to_map())
 
 
 func clear(why: WorldResult) -> void:

@@ -68,8 +68,8 @@ func on_changed(params: Dictionary) -> void:
 func on_loaded() -> void:
 	confirmed = _snapshot
 	_snapshot = {}
-	covering = _own.duplicate()
-	if not held:
+	if not held: # a move's snapshot comes after the earlier writes' answers, and before the later ones are sent
+		covering = _own.duplicate()
 		release()
 
 

@@ -102,9 +102,11 @@ func submit(request: _Call, replaceable: bool = false) -> _Call:
 
 func ask(method: String, params: Dictionary = {}) -> WorldResult:
 	var result: WorldResult = await submit(_new_call(method, params)).wait()
-	if result.ok and method in EFFECTS:
-		return await _inbox.pass_result(method, result.data)
-	return result
+	if not result.ok or method not in EFFECTS:
+		return result
+	if method == "claim" and result.data["map"] not in ["", _view_map]:
+		return _Inbox.lapsed()
+	return await _inbox.pass_result(method, result.data)
 
 
 ## Sends a request that gets no reply, after the calls before it. Returns why it cannot, or null.
