@@ -55,6 +55,30 @@ func test_an_invite_lasts_a_week_unless_told_otherwise() -> void:
 	equal(ids.map(func(id: String) -> int: return hours[id]), [7 * 24, 1, 0], "lifetimes, with 0 for none")
 
 
+func test_a_chunk_is_written_only_if_it_is_as_expected() -> void:
+	var ana: State = await game("ana")
+	var ground: Callable = func(height: int) -> Dictionary: return {"heightfield": {"columns": 2, "rows": 2, "heights": [height, height, height, height]}}
+	succeeds(await ana.files.put_chunk(Vector3i.ZERO, ground.call(1), ""), "the first")
+	equal((await ana.files.put_chunk(Vector3i.ZERO, ground.call(2), "")).reason, "conflict", "another first")
+	var read: String = succeeds(await ana.files.get_chunk(Vector3i.ZERO), "reading")["version"]
+	var written: String = succeeds(await ana.files.put_chunk(Vector3i.ZERO, ground.call(3), read), "an edit")["version"]
+	equal((await ana.files.put_chunk(Vector3i.ZERO, ground.call(4), read)).reason, "conflict", "a stale edit")
+	equal((await ana.files.erase_chunk(Vector3i.ZERO, read)).reason, "conflict", "a stale erase")
+	equal((await ana.collision.raycast(Vector3(5, 9, 5), Vector3(5, 0, 5))).data["point"].y, 3.0, "the ground")
+	succeeds(await ana.files.erase_chunk(Vector3i.ZERO, written), "an erase")
+
+
+func test_a_slide_climbs_no_more_than_its_step() -> void:
+	var ana: State = await game("ana")
+	var block: Dictionary = {"min": [8, 1, 0], "dim": [8, 1, 16], "palette": [{"id": 1, "solid": true}], "fill": 1}
+	await ana.files.put_chunk(Vector3i.ZERO, {"heightfield": {"columns": 2, "rows": 2, "heights": [1, 1, 1, 1]}, "layers": [block]})
+	var reached: Array = []
+	for step: float in [-1.0, 1.1]:
+		var slid: Dictionary = succeeds(await ana.collision.slide(Vector3(6, 1.91, 5), Vector3(10, 1.85, 5), 0.3, 1.8, step), "a slide")
+		reached.append(slid["position"].x > 9)
+	equal(reached, [false, true], "onto a ledge of 1 m, by default and with a step of 1.1 m")
+
+
 func test_the_simulator_moves_on() -> void:
 	var ana: State = await host_game("ana")
 	var bo: State = await guest("bo", ana)
