@@ -49,8 +49,12 @@ func (m *Mesh) watchLoop() {
 
 // meeting reports whether a member that seems to be in reach has yet to be heard.
 func (m *Mesh) meeting() bool {
+	grace := dialGrace
+	if m.stance.Load().Dedicated { // no player is waiting at it, and the room has probably played on without it
+		grace = startGrace
+	}
 	// In this order, because each stage leaves the next behind it.
-	if time.Since(m.made) < dialGrace && m.book.busy(m.unlinked) {
+	if time.Since(m.made) < grace && m.book.busy(m.unlinked) {
 		return true
 	}
 	m.mu.Lock()

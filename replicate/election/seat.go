@@ -91,7 +91,11 @@ func (e *Elections) decide(scope string, s *seat) {
 	displaces := e.preferred() && !rival.Preferred && (incumbent || !e.self.Behind) && rival.Term < maxTerm
 	wants := s.own.Vacant() && e.able() && (rival.Vacant() || displaces)
 	// A better candidate may have reasons not to stand that this node cannot see.
-	if wants && !e.self.Starting && !e.self.Looking[scope] && (incumbent || s.shy == 0 && s.waited >= min(v.ahead, 3)*patienceTicks) {
+	turn := min(v.ahead, 3)
+	if rival != v.direct { // a link to the one that it would displace is likely on its way, and with it that one's last writes
+		incumbent, turn = false, max(turn, 1)
+	}
+	if wants && !e.self.Starting && !e.self.Looking[scope] && (incumbent || s.shy == 0 && s.waited >= turn*patienceTicks) {
 		s.own, s.age, wants = Office{Authority: e.id, Term: min(v.top+1, maxTerm), Preferred: e.preferred()}, 0, false
 	}
 

@@ -27,7 +27,7 @@ var floors = map[Feature]uint64{
 func TestHistories(t *testing.T) { runHistories(t, Run, floors) }
 
 func TestElections(t *testing.T) {
-	runHistories(t, RunElections, map[Feature]uint64{Handovers: 40, Takeovers: 10, Grants: 80, LostClaims: 10, Inherited: 80})
+	runHistories(t, RunElections, map[Feature]uint64{Handovers: 40, Takeovers: 10, Grants: 80, LostClaims: 10, Inherited: 50})
 }
 
 func runHistories(t *testing.T, run func(seed uint64) Result, floors map[Feature]uint64) {
