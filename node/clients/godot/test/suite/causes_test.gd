@@ -4,6 +4,47 @@ extends "case.gd"
 const ROUNDS: int = 20
 
 
+func test_coins_that_are_added_under_a_claim_all_count() -> void:
+	var ana: State = await host_game("ana")
+	var games: Array[State] = [ana, await guest("bo", ana), await guest("cy", ana)]
+	var done: Array = []
+	var add: Callable = func(state: State) -> void:
+		for i: int in ROUNDS:
+			while not (await state.authority.claim("purse")).ok:
+				await get_tree().process_frame
+			state.set_state("state:coins", state.get_state("state:coins", 0) + 1)
+			state.authority.release("purse")
+		await state.flush()
+		done.append(state)
+	for state: State in games:
+		add.call(state)
+	await until("every coin", func() -> bool: return done.size() == games.size())
+	while not (await ana.authority.claim("purse")).ok:
+		await get_tree().process_frame
+	equal(ana.get_state("state:coins"), ROUNDS * games.size(), "coins")
+
+
+func test_messages_requests_and_replies_follow_their_writes() -> void:
+	var ana: State = await host_game("ana")
+	var bo: State = await guest("bo", ana)
+	var behind: Array = []
+	bo.messages.received.connect(func(key: String, value: Variant, _from: String) -> void: behind.append(bo.get_state(key) != value))
+	bo.messages.requested.connect(func(key: String, value: Variant, _from: String, reply: Callable) -> void:
+		behind.append(bo.get_state(key) != value)
+		bo.set_state("state:answer", value)
+		reply.call(null))
+	for i: int in ROUNDS:
+		ana.set_state("state:sent:%d" % i, i)
+		ana.messages.send("room", "state:sent:%d" % i, i)
+		ana.rooms.invites() # the calls behind a listing wait in the outbox
+		ana.set_state("state:notified:%d" % i, i)
+		ana.notify("message.send", {"to": "room", "name": "state:notified:%d" % i, "value": i})
+		ana.set_state("state:asked", i)
+		succeeds(await ana.messages.request(bo.member_id, "state:asked", i), "a request")
+		behind.append(ana.get_state("state:answer") != i)
+	equal([behind.size(), behind.count(true)], [4 * ROUNDS, 0], "reads, and those that were stale")
+
+
 func test_what_comes_during_a_move_waits_for_its_keys() -> void:
 	var ana: State = await host_game("ana")
 	var bo: State = await guest("bo", ana)
@@ -46,6 +87,26 @@ func test_a_message_waits_for_the_answer_to_an_own_write_that_hides_its_cause() 
 	connection.call("_answer", {"id": connection.get("_last_id"), "result": {}})
 	ana._session._inbox.pump()
 	equal(seen, ["now bo", "bo"], "after it")
+
+
+func test_a_new_simulator_has_the_maps_keys() -> void:
+	var ana: State = await host_game("ana")
+	var bo: State = await guest("bo", ana)
+	var seen: Array = []
+	bo.authority.simulating_changed.connect(func(now: bool) -> void:
+		if now:
+			seen.append(bo.get_state("world:sky:time")))
+	await ana.enter_map("cave")
+	await until("the default map", func() -> bool: return seen.size() == 1)
+	for i: int in 3:
+		await ana.enter_map("cave %d" % i)
+		await bo.enter_map("cave %d" % i)
+		ana.set_state("world:sky:time", i)
+		ana.enter_map("elsewhere")
+		await until("the handover", func() -> bool: return seen.size() == i + 2)
+	await bo.enter_map("cave 0")
+	await until("an empty map", func() -> bool: return seen.size() == 5)
+	equal(seen, [null, 0, 1, 2, 0], "what each new simulator read")
 
 
 func test_a_script_on_a_restarted_host_is_handed_nothing_until_it_has_caught_up() -> void:
