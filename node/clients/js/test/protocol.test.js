@@ -74,6 +74,31 @@ test("blobs, chunks and collision go over HTTP and come back as plain data", asy
   assert.deepEqual((await chunks.list()).map(({ coord }) => coord), [[5, 0, 0]]);
 });
 
+test("a write of a chunk that has changed since it was read is a conflict", async (t) => {
+  const chunks = (await enter(t, await startNode(t))).chunks();
+  const [at, conflict] = [[0, 0, 0], { reason: "conflict" }];
+  const named = (name) => ({ properties: { name } });
+  assert.deepEqual(await chunks.read(at), { version: "" });
+  await chunks.put(at, named("first"), { expect: "" });
+  await assert.rejects(chunks.put(at, named("also first"), { expect: "" }), conflict);
+
+  const { version } = await chunks.read(at);
+  const { cid } = await chunks.put(at, named("second"), { expect: version });
+  await assert.rejects(chunks.put(at, named("stale"), { expect: version }), conflict);
+  await assert.rejects(chunks.erase(at, { expect: version }), conflict);
+  assert.equal((await chunks.get(at)).properties.name, "second");
+  await chunks.erase(at, { expect: cid });
+  assert.equal(await chunks.get(at), undefined);
+});
+
+test("a durable set is stored or refused", async (t) => {
+  const world = await enter(t, await startNode(t));
+  assert.deepEqual(await world.set("door", "open", { channel: "durable" }), { channel: "durable" });
+  assert.equal(world.entry("door").channel, "durable");
+  await assert.rejects(world.set("player:pos:me", 1, { channel: "durable" }), { reason: "invalid" });
+  assert.equal(world.has("player:pos:me"), false);
+});
+
 test("messages, roles and failures of notify reach their listeners", async (t) => {
   const { owner, guest } = await twoMembers(t);
   owner.on("message", ({ request, value }) => owner.notify("message.reply", { request, value: [value] }));

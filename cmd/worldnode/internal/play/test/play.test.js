@@ -23,6 +23,13 @@ test("two players", { timeout: 600_000 }, async (t) => {
     await coral.seesBotsRunBy(amber);
   });
 
+  await step("cannot move each other", async () => {
+    const { member } = await amber.call("node.status");
+    for (const key of [`world:walkers:${member}`, `player:map:${member}`]) {
+      assert.deepEqual([(await amber.call("can_write", { key })).allowed, (await coral.call("can_write", { key })).allowed], [true, false]);
+    }
+  });
+
   await step("build, and remove", async () => {
     await amber.click(18, 17);
     await amber.click(18, 17, { height: 1 });
