@@ -91,6 +91,22 @@ func BenchmarkAnswer(b *testing.B) {
 	}
 }
 
+// BenchmarkWayOut slides bodies that start up to 3 m under the ground.
+func BenchmarkWayOut(b *testing.B) {
+	for _, c := range benchChunks() {
+		b.Run(c.name, func(b *testing.B) {
+			m, d := newMap(32), newDice(3)
+			m.sources[chunk.Coord{}] = c.Chunk
+			m.build(b)
+			for b.Loop() {
+				at := d.in(8, 24)
+				at.y = hills(at.x, at.z) - d.between(0, 3)
+				m.walk(at, vector{})
+			}
+		})
+	}
+}
+
 func BenchmarkReferee(b *testing.B) {
 	m := newMap(32)
 	m.sources[chunk.Coord{}] = benchChunks()[0].Chunk

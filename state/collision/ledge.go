@@ -4,7 +4,7 @@ import "math"
 
 // A round body touches the edge of a stair at any angle, so the normal of a contact
 // cannot tell a stair from a steep slope, nor a gentle slope from a kerb. These tests
-// tell them apart by casting rays around the contact. They depend on nothing but where
+// tell them apart by probing around the contact. They depend on nothing but where
 // the body is, so no series of small moves gets it up what one move would not.
 
 // isFloor reports whether a body may stand on what it touches, and walk up it.
@@ -36,16 +36,34 @@ func (b *slider) isStep(s *scene, t touch) bool {
 	if height > b.step+slop {
 		return false
 	}
-	// The contact is the ledge's edge if what lies behind it rises no faster than a floor.
 	out, start := t.normal.level().unit(), t.point.add(t.normal.scale(slop))
-	if _, rises := s.ray(start.snapped(), vector{-out.x, 1, -out.z}.scale(b.tread()).snapped()); !rises {
+	if b.isCrest(s, start, out) {
 		return true
 	}
-	// Otherwise it is on a slanted or rounded face, which must end before it is a step high.
+	// Short of the edge, the contact is on a slanted or rounded face, which must give way to a floor before it is a step high.
 	spare := b.step + slop - max(height, 0)
-	run := mul(spare, t.normal.y)/t.normal.level().length() + mul(b.scale(), 0.25)
-	c, hit := s.ray(start.add(vector{y: spare}).snapped(), out.scale(-run).snapped())
-	return !hit || c.normal.y >= floorLevel
+	above := start.add(vector{y: spare})
+	run := out.scale(-mul(spare, t.normal.y)/t.normal.level().length() - mul(b.scale(), 0.25))
+	if c, hit := s.ray(above.snapped(), run.snapped()); hit {
+		return c.normal.y >= floorLevel
+	}
+	for _, share := range [...]float64{1, 0.5, 0.25} {
+		if _, found := s.floorUnder(above.add(run.scale(share)), spare+slop); found {
+			return true
+		}
+	}
+	return false
+}
+
+// isCrest reports whether nothing rises faster than a floor from just under start, on a face that looks towards out.
+func (b *slider) isCrest(s *scene, start, out vector) bool {
+	// A ray finds the smallest rise straight behind. It can pass beside the steep
+	// corner of a spire, which a ball that only just clears the steepest floor does not.
+	if _, rises := s.ray(start.snapped(), vector{-out.x, 1, -out.z}.scale(b.tread()).snapped()); rises {
+		return false
+	}
+	_, rises := s.sweep(start.add(vector{y: b.tread()}), vector{}, body{radius: mul(b.tread(), floorLevel)}, slop)
+	return !rises
 }
 
 // tread is the least depth of a stair. Anything narrower is part of the wall that it is on.

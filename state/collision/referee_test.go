@@ -31,6 +31,10 @@ func TestIndexedAnswersAgreeWithTheReferee(t *testing.T) {
 			if last.Hit && q.Kind == Raycast { // or on a surface
 				q.From, q.To = last.Point, vectorOf(last.Point).add(q.move()).vec()
 			}
+			// The way out of a solid is slow to find with no index, so most buried slides become sweeps.
+			if q.Kind == Slide && i%16 > 1 && m.clearance(vectorOf(q.From), q.body().half) < q.Radius/2 {
+				q.Kind = Sweep
+			}
 			got := m.ask(q)
 			last = got
 			s := newScene(&q, m.size)

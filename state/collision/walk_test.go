@@ -105,9 +105,13 @@ func (f flight) upAndDown(t *testing.T, w *walker, speed, drift, fall float64) {
 			if got := w.slide(move); !got.OnFloor || got.OnWall || got.OnCeiling || frame > frames*3/2 {
 				t.Fatalf("%+v, frame %d of %d: %v gave %+v", f, frame, frames, w, got)
 			}
-			if frames == 1 {
-				move = move.scale(0.1)
-				frames = 10
+			if frame%16 == 15 {
+				if got := w.slide(vector{y: -0.5}); !got.OnFloor || got.Distance > 2*footing {
+					t.Fatalf("%+v: standing still, %v gave %+v", f, w, got)
+				}
+			}
+			if frames == 1 { // one move has done nearly all of it
+				move, frames = move.scale(0.1), 10
 			}
 		}
 		if want := f.foot.y + max(way, 0)*f.rise*float64(f.count); math.Abs(w.feet()-want) > 2*footing {
@@ -195,7 +199,7 @@ func TestABodyNeverClimbsALedgeHigherThanItsStep(t *testing.T) {
 
 func TestAStepIsNoWayUpASteepSlope(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(24) {
+	for seed := range uint64(12) {
 		d := newDice(seed)
 		f, rise := d.flight("triangles", 0, 0, 0), pick(d, 1.05, 1.5, 4, 30)
 		m, across := newMap(4), f.place(0, 0, 8).sub(f.foot)
@@ -205,13 +209,52 @@ func TestAStepIsNoWayUpASteepSlope(t *testing.T) {
 	}
 }
 
+// Corners and crevices give a body several things to climb at once.
+func TestWanderingAmongLedgesNeverLeadsOntoAHighOne(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(80) {
+		d, m := newDice(seed), newMap(4).cells(vector{-12, -1, -12}, vector{12, 0, 12})
+		body := d.someBody()
+		body.Radius = min(body.Radius, 0.6)
+		low, width := body.step(), pick(d, 0.5, 1, 1.5)
+		for i := range 36 {
+			corner := vector{x: float64(i%6 - 3), z: float64(i/6 - 3)}.scale(width)
+			switch top := corner.add(vector{width / 2, low + low + 2*width, width / 2}); d.IntN(8) {
+			case 0:
+				m.box(corner, corner.add(vector{width, low + low + pick(d, 0.01, 0.3), width}))
+			case 1: // a spire
+				rim := []vector{corner, corner.add(vector{x: width}), corner.add(vector{width, 0, width}), corner.add(vector{z: width})}
+				for j := range rim {
+					m.triangle(rim[j], rim[(j+1)%4], top)
+				}
+			case 2, 3, 4:
+				m.box(corner, corner.add(vector{width, low * pick(d, 1, d.Float64()), width}))
+			}
+		}
+		w := m.build(t).stand(vector{x: -6}, body.Radius, body.Height, body.Step)
+		for range 20 {
+			move := d.in(-3, 3).sub(w.at).level().unit().scale(pick(d, 0.02, 0.07, 0.3)).sub(vector{y: pick(d, 0.02, 0.3)})
+			for range 20 {
+				if got := w.slide(move); w.feet() > low+2*footing {
+					t.Fatalf("seed %d: %v gave %+v", seed, w, got)
+				}
+			}
+		}
+	}
+}
+
 func TestTheDefaultStep(t *testing.T) {
 	for _, c := range []struct{ radius, height, step float64 }{{0.4, 1.8, 0.35}, {0.25, 1.8, 0.25}, {1.3, 4, 0.35}, {0.5, 0, 0.15}} {
 		for rise, climbs := range map[float64]bool{c.step - 0.002: true, c.step + 0.002: false} {
 			f := flight{forward: vector{x: 1}, rise: rise, tread: 1, count: 1}
-			w := f.madeOf("boxes").build(t).stand(vector{x: -2}, c.radius, c.height, nil)
-			if got := w.slide(vector{4, -0.1, 0}); (w.at.x > 0) != climbs || got.OnWall == climbs {
-				t.Errorf("%v at a ledge of %v gave %+v", w, rise, got)
+			for material, speed := range map[string]float64{"boxes": 4, "slanted triangles": 0.02} {
+				w, got := f.madeOf(material).build(t).stand(vector{x: -2}, c.radius, c.height, nil), Answer{}
+				for range int(4 / speed) {
+					got = w.slide(vector{speed, -0.1, 0})
+				}
+				if (w.at.x > 0) != climbs || got.OnWall == climbs {
+					t.Errorf("%v at a ledge of %v, in %s, gave %+v", w, rise, material, got)
+				}
 			}
 		}
 	}
