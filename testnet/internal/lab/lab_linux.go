@@ -16,10 +16,11 @@ type Lab struct {
 	// Internet has addresses that libp2p takes for public ones.
 	Internet *Network
 
-	tb     testing.TB
-	binary string
-	hosts  string // the path of every machine's /etc/hosts
-	lans   int
+	tb       testing.TB
+	binary   string
+	hosts    string // the path of every machine's /etc/hosts
+	resolver string // and of its /etc/resolv.conf
+	lans     int
 }
 
 // New skips the test where namespaces cannot be made.
@@ -35,7 +36,10 @@ func New(tb testing.TB, binary func() string) *Lab {
 	if out, err := probe.CombinedOutput(); err != nil {
 		testenv.Skip(tb, "cannot use nft in a new network namespace here: %v %s", err, out)
 	}
-	l := &Lab{tb: tb, binary: binary(), hosts: filepath.Join(tb.TempDir(), "hosts")}
+	l := &Lab{tb: tb, binary: binary(), hosts: filepath.Join(tb.TempDir(), "hosts"), resolver: filepath.Join(tb.TempDir(), "resolv.conf")}
+	if err := os.WriteFile(l.resolver, []byte("nameserver 127.0.0.1\n"), 0o600); err != nil { // where nothing answers
+		tb.Fatal(err)
+	}
 	l.Name("", "")
 	l.Internet = l.network("11.0.0")
 	return l
@@ -98,6 +102,9 @@ func (m *Machine) plug(n *Network, layCable func()) {
 	n.ip("link set %s master lan up", m.port)
 	m.ip("addr add %s/24 dev eth0\nlink set eth0 up\nroute add default via %s.1", m.IP, n.prefix)
 }
+
+// Unplug takes the machine off its network, as it can tell.
+func (m *Machine) Unplug() { m.ip("link set eth0 down") }
 
 // Cut drops all that the machine sends and is sent, unknown to it, until mend is called.
 func (m *Machine) Cut() (mend func()) {

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os/exec"
@@ -12,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// namespace is a thread with a network of its own, and the lab's /etc/hosts. Sockets
+// namespace is a thread with a network of its own, and the lab's DNS names. Sockets
 // that the thread opens, and processes that it starts, are in that network.
 type namespace struct {
 	lab    *Lab
@@ -35,6 +36,9 @@ func (l *Lab) namespace() *namespace {
 			return err
 		}
 		if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+			return err
+		}
+		if err := unix.Mount(l.resolver, "/etc/resolv.conf", "", unix.MS_BIND, ""); err != nil && !errors.Is(err, unix.ENOENT) {
 			return err
 		}
 		return unix.Mount(l.hosts, "/etc/hosts", "", unix.MS_BIND, "")
