@@ -10,6 +10,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
+	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/node/internal/folder"
 	"github.com/worldnode/worldnode/roles"
 )
@@ -62,7 +63,7 @@ func (r Rosters) Load(each func(entries [][]byte) error) {
 // Save replaces a room's file atomically.
 func (r Rosters) Save(room roles.ID, entries [][]byte) error {
 	raw, err := cbor.Marshal(entries)
-	if err = errors.Join(err, os.MkdirAll(r.dir, 0o700)); err != nil {
+	if err = errors.Join(err, durable.MkdirAll(r.dir)); err != nil {
 		return err
 	}
 	return folder.WriteFile(filepath.Join(r.dir, room.String()), raw)
