@@ -47,7 +47,7 @@ func (b *book) met(linked []roles.Member) {
 	b.sightings++
 	for _, m := range linked {
 		e := b.entryLocked(m)
-		e.seen, e.failure, b.unsaved = b.sightings, nil, true
+		e.seen, e.wasLinked, e.failure, b.unsaved = b.sightings, true, nil, true
 	}
 }
 

@@ -184,7 +184,7 @@ func (m *Mesh) greetLink(conn network.Conn, member roles.Member, moves uint64) (
 		return nil, displacedAt(member)
 	case v.Reason != "":
 		err = v.err()
-		if v.Reason == roles.Banned || v.Reason == roles.Unauthorized || v.Reason == roles.Protocol {
+		if v.Reason == roles.Banned || v.Reason == roles.Unauthorized || v.Reason == roles.Protocol && v.Newer {
 			ban, _ := roles.ParseEntry(v.Ban)
 			m.replica.Refused(member, err, ban)
 		}

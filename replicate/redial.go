@@ -34,6 +34,7 @@ type schedule struct {
 	crossed      bool  // the last dial gave way to the member's own
 	wait, waited int   // in heartbeats
 	expected     int   // the dials left for which it is
+	wasLinked    bool  // there has been a link since the last dial
 	failure      error // why the last dial gave no link, or nil
 }
 
@@ -93,6 +94,9 @@ func (b *book) dialed(m roles.Member, crossed bool, failure error) {
 	wait := min(max(2*e.wait, 1), maxDialWait)
 	if e.outdated {
 		wait = 1
+	}
+	if e.wasLinked { // it may have been in the middle of stopping, so the next dial will know better
+		failure = nil
 	}
 	e.schedule = schedule{crossed: crossed, wait: wait, expected: max(e.expected-1, 0), failure: failure}
 }

@@ -21,8 +21,11 @@ func (m *Mesh) Unreached(needsAnyone bool) error {
 		return err
 	}
 	member, failure := m.book.latestFailure(func(member roles.Member, err error) bool {
-		f, diagnosed := errors.AsType[*reach.Failure](err)
-		return diagnosed && m.welcome(member) && (needsAnyone || members.Members[member].Host || !f.Offline())
+		needed, reason := needsAnyone || members.Members[member].Host, roles.ReasonOf(err)
+		if f, unanswered := errors.AsType[*reach.Failure](err); unanswered {
+			return m.welcome(member) && (needed || !f.Offline())
+		}
+		return m.welcome(member) && (reason == roles.Protocol || needed && reason == roles.Unreachable)
 	})
 	if failure == nil {
 		return nil

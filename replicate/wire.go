@@ -66,6 +66,8 @@ type verdict struct {
 	Addrs   [][]byte    `cbor:"5,keyasint,omitempty"` // the sender's own; after a probe, those that answered
 	Tried   [][]byte    `cbor:"6,keyasint,omitempty"`
 	Session *sessionAge `cbor:"8,keyasint,omitempty"`
+	// Newer goes with the reason Protocol if it is the caller that must upgrade, and not the sender.
+	Newer bool `cbor:"9,keyasint,omitempty"`
 }
 
 // note is a message on a link.
