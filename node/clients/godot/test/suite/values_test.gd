@@ -14,7 +14,7 @@ func test_every_script_compiles() -> void:
 		for child: String in DirAccess.get_directories_at(folder):
 			folders.append(folder.path_join(child))
 		for file: String in DirAccess.get_files_at(folder):
-			if file.ends_with(".gd") and (file != "plugin.gd" or ClassDB.class_exists("EditorPlugin")):
+			if file.ends_with(".gd") and (file not in ["plugin.gd", "export_plugin.gd"] or ClassDB.class_exists("EditorPlugin")): # those extend the editor's classes
 				check(load(folder.path_join(file)) != null, file)
 
 
