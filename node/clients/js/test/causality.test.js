@@ -106,6 +106,7 @@ test("a script on a host that restarts never rolls back what the players counted
     });
   }
   const counts = [];
+  const stale = record(script, "authority.changed", ({ map, simulator }) => map === "" && simulator === script.member && script.get("state:count") < counts.at(-1));
   const askUntilAnsweredBy = (world) => eventually("an answer", async () => {
     const { from, value } = await player.call("message.request", { to: "room_simulator", timeout_s: 5 });
     counts.push(value);
@@ -119,5 +120,6 @@ test("a script on a host that restarts never rolls back what the players counted
     host = await startNode(t, { command: "host", data: host.data });
   }
   await askUntilAnsweredBy(script);
+  assert.ok(!stale.includes(true), "the script was named simulator before it had the count");
   assert.deepEqual(counts.filter((count, i) => count <= counts[i - 1]), [], `the counts were ${counts}`);
 });
