@@ -84,13 +84,14 @@ test("the inspector's keys", async (t) => {
     await ana.game.call("map.enter", { map: "cave" });
     await ana.game.set("world:sky:time", "dark in the cave");
     await assert.rejects(ana.game.call("batch", { writes: [{ key: "world:sky:time", value: 1 }, { key: "state:bare" }] }), { reason: "invalid" });
+    await assert.rejects(ana.game.chunks().put([0, 0, 0], { size: 7 }), { reason: "invalid" });
     await ana.game.call("map.enter", { map: "default" });
     await ana.game.set("world:sky:time", "noon");
     await assert.rejects(ana.game.set("k".repeat(600), 1), { reason: "too_large" });
     for (let i = 0; i < 120; i++) {
       await assert.rejects(ana.game.set("world:objects:", i));
     }
-    await says(page, "[aria-labelledby=refused-title]", /122\s+On this node only[^]*invalid\sworld:objects:\s×120[^]*too_large\skkk[^]*invalid\sworld:sky:time/);
+    await says(page, "[aria-labelledby=refused-title]", /123\s+On this node only[^]*invalid\sworld:objects:\s×120[^]*too_large\skkk[^]*invalid\sworld:chunks:0:0:0[^]*invalid\sworld:sky:time/);
     await eventually("the inspector to follow the game", async () => (await page.inputValue("#map")) === "default");
     await page.click("#refused button >> text=world:sky:time");
     await says(page, "#detail-value", /dark in the cave/);
