@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -38,7 +39,7 @@ type Node struct {
 	dedicated bool
 	roomLimit int64
 	unwilling atomic.Bool
-	requested atomic.Uint64 // requests delivered so far
+	requested atomic.Uint64 // the id of the last request that was delivered
 	cache     terrain.Cache
 	referee   *terrain.Referee // nil unless asked for
 	starter   *archive.Starter
@@ -84,6 +85,7 @@ func Open(opts Options) (*Node, error) {
 		log: orDiscard(opts.Logger), now: opts.Clock, dedicated: opts.Dedicated, roomLimit: opts.RoomLimit,
 		rooms: map[roles.ID]*Room{}, views: map[*View]bool{},
 	}
+	n.requested.Store(rand.Uint64N(1 << 48)) // or a late reply from before a restart would answer another request
 	n.starter = archive.NewStarter(starterNotes{n}, defaultMap)
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	if n.unwilling.Store(opts.Unwilling); n.now == nil {

@@ -7,11 +7,30 @@ import (
 	"github.com/worldnode/worldnode/node/internal/wire"
 )
 
-// scene is the entities and chunks that a view has been told of. They end with
+// scene is the offices, claims, entities and chunks that a view has been told of. They end with
 // its connection, and a new view numbers its entities afresh.
 type scene struct {
 	entities map[uint64]sceneEntity
 	chunks   map[[3]int32]sceneChunk
+	offices  map[string]sceneOffice // by map
+	claims   map[string]sceneClaim  // by name
+}
+
+func newScene() scene {
+	return scene{map[uint64]sceneEntity{}, map[[3]int32]sceneChunk{}, map[string]sceneOffice{}, map[string]sceneClaim{}}
+}
+
+type sceneOffice struct {
+	Map       string `json:"map"`
+	Member    string `json:"member"`
+	Simulator string `json:"simulator"`
+	Term      uint64 `json:"term"`
+}
+
+type sceneClaim struct {
+	Map    string `json:"map"`
+	Name   string `json:"name"`
+	Holder string `json:"holder"`
 }
 
 type sceneEntity struct {
@@ -39,19 +58,43 @@ func (s *scene) note(n Notification) {
 		if s.chunks[c.Coord] = c; n.Method == "chunk.unloaded" {
 			delete(s.chunks, c.Coord)
 		}
+	case "authority.changed":
+		var o sceneOffice
+		_ = n.Decode(&o)
+		if s.offices[o.Map] = o; o.Member == "" {
+			delete(s.offices, o.Map)
+		}
+	case "claim.changed":
+		var held sceneClaim
+		_ = n.Decode(&held)
+		if s.claims[held.Name] = held; held.Holder == "" {
+			delete(s.claims, held.Name)
+		}
+	case "room.changing":
+		clear(s.offices)
+		clear(s.claims)
+	case "map.changing":
+		maps.DeleteFunc(s.offices, func(mapID string, _ sceneOffice) bool { return mapID != "" })
+		maps.DeleteFunc(s.claims, func(_ string, held sceneClaim) bool { return held.Map != "" })
 	}
 }
 
-// teardown returns what the node would have sent, had the view left its room.
+// teardown returns the notifications that end them all. A game that went on as simulator
+// would write from the old mirror as soon as it had a connection again.
 func (s *scene) teardown() (all []Notification) {
+	for _, mapID := range slices.Sorted(maps.Keys(s.offices)) {
+		all = append(all, madeUp("authority.changed", sceneOffice{Map: mapID, Term: s.offices[mapID].Term}))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.claims)) {
+		all = append(all, madeUp("claim.changed", sceneClaim{Map: s.claims[name].Map, Name: name}))
+	}
 	for _, id := range slices.Sorted(maps.Keys(s.entities)) {
 		all = append(all, madeUp("entity.destroyed", fields{"entity": id, "key": s.entities[id].Key, "placed": false, "tier": "saved", "cause": "room"}))
 	}
 	for _, c := range s.chunks {
 		all = append(all, madeUp("chunk.unloaded", c))
 	}
-	clear(s.entities)
-	clear(s.chunks)
+	*s = newScene()
 	return all
 }
 

@@ -60,7 +60,7 @@ func Connect(ctx context.Context, opts WorldOptions) (*World, error) {
 	if opts.Find == nil {
 		return nil, errors.New("a World needs Find, to know where its node is")
 	}
-	w := &World{opts: opts, news: make(chan struct{}, 1), scene: scene{map[uint64]sceneEntity{}, map[[3]int32]sceneChunk{}}}
+	w := &World{opts: opts, news: make(chan struct{}, 1), scene: newScene()}
 	w.mirror = mirror{prefix: opts.Prefix, confirmed: map[string]Entry{}, overlay: map[string]*unanswered{}, owned: map[string]value.Value{}}
 	if err := w.connect(ctx); err != nil {
 		return nil, err

@@ -268,3 +268,37 @@ func TestKeysTakenWhileTheNodeWasAwayAreLeftAlone(t *testing.T) {
 	eventually(t, "agreement", func() bool { return ana.has("back") == "1" && values(ana) == values(bo) })
 	same(t, values(ana), "2221")
 }
+
+func TestOfficesAndClaimsEndWithTheConnectionAndComeBackAfterTheKeys(t *testing.T) {
+	m := startMachine(t)
+	told, ready := make(chan string, 16), make(chan struct{})
+	var w *remote.World
+	w, err := remote.Connect(t.Context(), remote.WorldOptions{
+		Options: remote.Options{Game: true},
+		Find:    func() (remote.Endpoint, error) { return remote.ReadStatus(filepath.Join(m.dir, "status.json")) },
+		OnNotification: func(n remote.Notification) {
+			<-ready
+			var p struct{ Map, Simulator, Holder string }
+			check(t, n.Decode(&p))
+			if _, found := w.Get("state:meanwhile"); p.Map == "" && (n.Method == "authority.changed" || n.Method == "claim.changed") {
+				told <- fmt.Sprintf("%s held:%v fresh:%v", n.Method, p.Simulator+p.Holder != "", found)
+			}
+		},
+	})
+	check(t, err)
+	close(ready)
+	defer w.Close()
+	check(t, w.Call(t.Context(), "room.enter", nil, nil))
+	check(t, w.Call(t.Context(), "claim", map[string]any{"name": "sword"}, nil))
+	same(t, []string{<-told, <-told}, []string{"authority.changed held:true fresh:false", "claim.changed held:true fresh:false"})
+
+	check(t, m.server.Close())
+	same(t, []string{<-told, <-told}, []string{"authority.changed held:false fresh:false", "claim.changed held:false fresh:false"})
+	tool, err := m.node.NewView(node.ViewOptions{Tool: true})
+	check(t, err)
+	check(t, tool.EnterRoom(t.Context(), m.node.Home()))
+	_, err = tool.Set(t.Context(), "state:meanwhile", 1)
+	check(t, errors.Join(err, m.node.Close()))
+	m.start()
+	same(t, <-told, "authority.changed held:true fresh:true")
+}

@@ -1,21 +1,14 @@
-import { WorldError } from "./error.js";
 import type { Notification } from "./protocol.js";
 import type { Authority, Claim } from "./shapes.js";
 
-/** What a node has handed to a view for as long as one connection lasts: offices, claims, and requests to answer. */
+/** What a node has handed to a view for as long as one connection lasts: offices and claims. */
 export class Grants {
   /** By map, with "" for the room. */
   readonly #offices = new Map<string, Authority>();
   readonly #claims = new Map<string, Claim>();
 
-  // A node that restarts numbers its requests from 1 again. The ids that the program sees
-  // go on rising, so that a late reply to an old request cannot answer a new one.
-  #requestBase = 0;
-  #lastRequest = 0;
-
-  /** Takes note of a notification, and returns it as the program should see it. */
-  note(notification: Notification): Notification {
-    const { method, params } = notification;
+  /** Takes note of a notification. */
+  note({ method, params }: Notification): void {
     if (method === "room.changing" || method === "map.changing") {
       for (const grants of [this.#offices, this.#claims]) {
         grants.forEach(({ map }, key) => (map !== "" || method === "room.changing") && grants.delete(key));
@@ -26,20 +19,7 @@ export class Grants {
       this.#claims.delete(params.name);
     } else if (method === "claim.changed") {
       this.#claims.set(params.name, params);
-    } else if (method === "message" && params.request !== undefined) {
-      const request = this.#requestBase + params.request;
-      this.#lastRequest = Math.max(this.#lastRequest, request);
-      return { method, params: { ...params, request } };
     }
-    return notification;
-  }
-
-  /** Returns the node's id for a request that the program was given. */
-  nodeRequest(request: number): number {
-    if (request <= this.#requestBase) {
-      throw new WorldError("not_found", `no request ${request} is waiting on this connection to the node; its sender must ask again`);
-    }
-    return request - this.#requestBase;
   }
 
   /**
@@ -54,7 +34,6 @@ export class Grants {
     ];
     this.#offices.clear();
     this.#claims.clear();
-    this.#requestBase = this.#lastRequest;
     return revoked;
   }
 }

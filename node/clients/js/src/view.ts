@@ -78,8 +78,8 @@ export class View {
     this.#grants.revoke().forEach(({ method, params }) => this.events.emit(method, params));
   }
 
-  receive(connection: Connection, received: Notification): void {
-    const notification = this.#grants.note(received);
+  receive(connection: Connection, notification: Notification): void {
+    this.#grants.note(notification);
     const { method, params } = notification;
     const { session, mirror } = this;
     switch (method) {
@@ -149,8 +149,6 @@ export class View {
         throw new WorldError("not_found", "there is no such watch");
       }
       return { watch };
-    } else if (method === "message.reply") {
-      return { ...params, request: this.#grants.nodeRequest((params as Params<"message.reply">).request) };
     }
     return ["set", "batch", "watch", "stream.focus"].includes(method) ? (fromCBOR(toCBOR(params as Value)) as object) : params;
   }
