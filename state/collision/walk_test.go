@@ -52,9 +52,10 @@ func (f flight) madeOf(material string) *testMap {
 	m := newMap(4)
 	for i := range f.count + 1 {
 		top, from, to := float64(i)*f.rise, float64(i-1)*f.tread, float64(i)*f.tread
-		if i == 0 {
+		switch i {
+		case 0:
 			from = -4
-		} else if i == f.count {
+		case f.count:
 			to += 4
 		}
 		switch material {
