@@ -21,7 +21,6 @@ var errDisk = errors.New("input/output error")
 
 // failingDisk fails the next sync of one kind.
 type failingDisk struct {
-	fileSyncer
 	next atomic.Value // the kind, or ""
 }
 
