@@ -123,7 +123,7 @@ func (l *link) readClock(theirs int64) {
 func (m *Mesh) hearOfLive(live []roles.Member) {
 	for _, member := range live[:min(len(live), maxLiveNamed)] {
 		if m.unlinked(member) {
-			m.book.nudge(member)
+			m.book.vouchFor(member)
 			signal(m.dialNow)
 		}
 	}

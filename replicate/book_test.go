@@ -57,7 +57,7 @@ func TestAMemberWhoIsExpectedNeverWaitsForThoseWhoAreGone(t *testing.T) {
 	if due := dueNow(b, 1); len(due) > 0 {
 		t.Fatalf("there was room for %v", due)
 	}
-	b.nudge(roles.Member{1})
+	b.vouchFor(roles.Member{1})
 	if due := dueNow(b, 0); !slices.Equal(due, []byte{1}) {
 		t.Errorf("the calls are to %v", due)
 	}

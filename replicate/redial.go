@@ -133,6 +133,16 @@ func (b *book) nudge(m roles.Member) {
 	b.reschedule(m, (*schedule).hurry)
 }
 
+// vouchFor is nudge, unless m is expected already. Every member that this node meets names the same live ones.
+func (b *book) vouchFor(m roles.Member) {
+	b.reschedule(m, func(s *schedule) {
+		if s.expected == 0 {
+			s.expected = expectedTries
+			s.hurry()
+		}
+	})
+}
+
 // hurry forgets every failed dial.
 func (b *book) hurry() {
 	b.mu.Lock()

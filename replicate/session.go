@@ -117,7 +117,7 @@ func (m *Mesh) standBy(p *pipe, member roles.Member) {
 func (m *Mesh) awaitTurn(p *pipe, member roles.Member) {
 	defer p.abort()
 	defer context.AfterFunc(m.tasks.ctx, p.abort)()
-	for err := error(nil); err == nil && sleep(m.tasks.ctx, beatInterval/10); { // the pause bounds what a member can make this cost
+	for err := error(nil); err == nil && m.welcome(member) && sleep(m.tasks.ctx, beatInterval/10); { // the pause bounds what a member can make this cost
 		p.within(maxSilentBeats * beatInterval)
 		err = p.receive(maxHello, new(verdict))
 	}
