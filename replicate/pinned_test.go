@@ -29,13 +29,16 @@ func everyMessage() map[string]any {
 		"numbers":  []purpose{wireVersion, forLink, forJoin, forGossip, forSync, forPost, forBlobs, forCircuit, forTenancy, forProbe},
 		"audience": []Audience{ToRoom, ToMap, ToMember, ToSimulator},
 		"hello": hello{
-			Version: 1, Purpose: forJoin, Room: id, Link: 15, Addrs: addrs, Because: roles.ID{16}, Moves: 17, To: member, Key: []byte{18},
+			Version: 1, Purpose: forJoin, Room: id, Link: 15, Addrs: addrs, Because: roles.ID{16}, Moves: 17, To: member, Session: &sessionAge{ID: 18, Age: 70},
 			Application: &roles.Application{Key: member, Proof: []byte{19}, Name: "n"},
 		},
-		"verdict": verdict{Reason: roles.Banned, Message: "m", Ban: []byte{20}, Prove: true, Addrs: addrs, Tried: [][]byte{{21}}},
+		"verdict":        verdict{Reason: roles.Banned, Message: "m", Ban: []byte{20}, Prove: true, Addrs: addrs, Tried: [][]byte{{21}}, Session: &sessionAge{ID: 71, Age: 72}, Newer: true},
+		"tenant-request": tenantRequest{Key: []byte{73}, Room: id, Heads: []roles.ID{id}, Entries: [][]byte{{74}}},
+		"tenant-answer":  tenantAnswer{Refusal: &verdict{Reason: roles.Banned}, Lacks: true, Have: []roles.ID{id}},
 		"note": note{
 			Beat:     &heartbeat{Digest: state.Fingerprint{22}, Entries: state.Fingerprint{23}, Scopes: map[string]uint64{"m": 24}, CaughtUp: true, Fresh: true},
 			Contacts: []roles.Contact{{Member: member, Addrs: addrs}}, Want: []string{"m"}, Whole: &ScopedFrame{Scope: "m", Frame: frame},
+			Time: 75, Live: []roles.Member{member},
 		},
 		"rumour": rumour{Frame: &frame, Commits: [][]byte{{25}}, Run: 56, First: 57},
 		"request": Request{

@@ -31,7 +31,9 @@ func receiveHello(p *pipe) (h hello, err error) {
 // refuseVersion tells both sides which must upgrade. m is nil if the hello names no room of this node's.
 func refuseVersion(p *pipe, from roles.Member, h hello, m *Mesh) {
 	if h.Version < wireVersion {
-		refuse(p, roles.Protocol.Errorf("the room uses a newer worldnode (peer protocol %d, not %d); upgrade yours", wireVersion, h.Version))
+		v := verdictOf(roles.Protocol.Errorf("the room uses a newer worldnode (peer protocol %d, not %d); upgrade yours", wireVersion, h.Version))
+		v.Newer = true
+		sendLast(p, v)
 		return
 	}
 	if m != nil && m.welcome(from) {

@@ -48,10 +48,9 @@ type hello struct {
 	Link        uint64             `cbor:"4,keyasint,omitempty"` // chosen by the dialler, and named by the link's other streams
 	Addrs       [][]byte           `cbor:"5,keyasint,omitempty"`
 	Application *roles.Application `cbor:"6,keyasint,omitempty"`
-	Because     roles.ID           `cbor:"7,keyasint,omitzero"`   // the entry that gives the caller its role, as far as it knows
-	Moves       uint64             `cbor:"8,keyasint,omitempty"`  // the link whose place this one takes
-	To          roles.Member       `cbor:"9,keyasint,omitzero"`   // the far end of a circuit
-	Key         []byte             `cbor:"10,keyasint,omitempty"` // a standalone relay's
+	Because     roles.ID           `cbor:"7,keyasint,omitzero"`  // the entry that gives the caller its role, as far as it knows
+	Moves       uint64             `cbor:"8,keyasint,omitempty"` // the link whose place this one takes
+	To          roles.Member       `cbor:"9,keyasint,omitzero"`  // the far end of a circuit
 	Session     *sessionAge        `cbor:"12,keyasint,omitempty"`
 }
 
