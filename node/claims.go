@@ -74,7 +74,7 @@ func (v *View) Release(ctx context.Context, name string) *Later[bool] {
 			r.dropClaim(n)
 			r.elect(nil)
 			known := func(replicate.Response, error) { result.settle(true, nil) }
-			if to := r.office(scope).Authority; !r.peers[to] || r.mesh.Ask(to, replicate.Letter{Ping: true}, pingTimeout, known) != nil {
+			if to := r.elections.Decider(scope); !r.peers[to] || r.mesh.Ask(to, replicate.Letter{Ping: true}, pingTimeout, known) != nil {
 				result.settle(true, nil)
 			}
 			return nil

@@ -91,7 +91,7 @@ func (r *Room) receive(from roles.Member, sender *View, m replicate.Message, res
 			return true
 		},
 		Expire: func() {
-			respond(replicate.Response{}, ErrUnreachable.Errorf("%s did not get the writes that come before the message in time", r.node.id))
+			respond(replicate.Response{}, ErrUnreachable.Errorf("%s did not get the writes that come before the message in time; its line may be slow, or it may be out of space", r.node.id))
 		},
 	})
 }

@@ -34,6 +34,9 @@ func (r *Room) findStranded(before *routes.Table) {
 // noteStranded queues a value for storing, or tells the games why it cannot be.
 // v is the view that wrote it, or nil for a kept key.
 func (r *Room) noteStranded(v *View, rec state.Record) {
+	if games := r.audience(rec.Map, nil); v == nil && len(games) > 0 { // so that it passes as the simulator's, if this node is that
+		v = games[0]
+	}
 	mapID := rec.Map
 	if mapID == "" && v != nil { // the new row may be one that each map has apart
 		mapID = v.Map()

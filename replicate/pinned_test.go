@@ -55,7 +55,7 @@ func everyMessage() map[string]any {
 				Able: true, Dedicated: true, Preferred: true, Behind: true,
 				Seats:    map[string]election.Seat{"m": {Present: true, Game: true, Heard: office, Term: 32, Last: member, Follows: true}},
 				Claims:   []election.Claim{{Scope: "m", Name: "n", Ask: 33, Grant: election.Grant{34, 35}}},
-				Verdicts: []election.Verdict{{Asker: member, Ask: 36, Holder: roles.Member{37}, Grant: election.Grant{38, 39}, After: []causal.Mark{mark}}},
+				Verdicts: []election.Verdict{{Asker: member, Ask: 36, Holder: roles.Member{37}, Grant: election.Grant{38, 39}, After: []causal.Mark{mark}, Unheld: true}},
 				Run:      61, Written: 62,
 			},
 			Clock: 40, Mail: &mail{Session: 41, First: 42, Envelopes: []cbor.RawMessage{{0xa1, 1, 2}}, Yours: 43, Got: 44},

@@ -205,3 +205,60 @@ func TestAMemberThatWillNotSayWhatItHoldsDoesNotStopTheSimulator(t *testing.T) {
 	g.enter("cave")
 	g.served("cave", p, p)
 }
+
+func TestAClaimAfterASplitFollowsWhatTheOtherSideWrote(t *testing.T) {
+	net := share(t, 2, "")
+	p, g := net.Peers, playAll(t, net)
+	g[1].served("", p[0], p[0])
+	net.Partition(group(p[0]), group(p[1]))
+	g[1].served("", p[1], p[1])
+	g[0].take("flag")
+	g[0].take("chest")
+	g[0].startMany("state:chest", 50)
+	g[0].release("chest")
+	net.Heal()
+	for len(must(g[1].Claims(t.Context()))) == 0 { // it spins, so as to claim the moment that the sides have met
+		check(t.Context().Err())
+	}
+	g[1].take("chest")
+	g[1].has("state:chest", "50")
+}
+
+func TestAnAuthorityThatIsOutOfSpaceStillPassesClaimsOn(t *testing.T) {
+	t.Parallel()
+	net := harness.New(t, 3, harness.Options{Configure: func(i int, opts *node.Options) {
+		if i == 0 {
+			opts.RoomLimit = 1 << 20
+		}
+	}})
+	net.Share("")
+	g := playAll(t, net)
+	g[1].served("", net.Peers[0], net.Peers[0])
+	g[1].take("chest")
+	g[1].startMany("state:chest", make([]byte, 200_000))
+	g[1].set("state:coins", 50)
+	g[1].release("chest")
+	g[2].take("chest")
+	g[2].has("state:coins", "50")
+}
+
+func TestAMoveLetsNoMessageOrOfficeOvertakeTheSnapshot(t *testing.T) {
+	net := share(t, 1, "")
+	sender := play(t, net, net.Peers[0])
+	v := must(net.Peers[0].Node().NewView(node.ViewOptions{}))
+	defer v.Close()
+	must(v.Watch(t.Context(), ""))
+	check(v.EnterRoom(t.Context(), sender.Room()))
+	must(sender.send(node.Outgoing{To: node.ToRoom}))
+	check(v.EnterMap(t.Context(), "cave"))
+	var order []string
+	for len(order) < 4 {
+		switch e := must(v.Next(t.Context())).(type) {
+		case event.Loaded, event.Message:
+			order = append(order, fmt.Sprintf("%T", e))
+		case event.AuthorityChanged:
+			order = append(order, "authority of "+e.Map)
+		}
+	}
+	wantEqual(t, "the order", fmt.Sprintf("%q", order), `["event.Loaded" "authority of " "event.Message" "authority of cave"]`)
+}

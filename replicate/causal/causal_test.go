@@ -64,24 +64,41 @@ func TestOneMembersWordOnAnotherCountsOnlyForItself(t *testing.T) {
 
 func TestARoundNeedsAFetchThatBeganAfterIt(t *testing.T) {
 	tr := NewTracker(me, 1)
-	tr.Synced(ana, 1)
+	tr.Synced(ana, 1, 99)
 	early := wantDue(t, tr, 1)[0]
-	tr.Synced(ana, 2)
+	tr.Synced(ana, 2, 99)
 	wantDue(t, tr, 0)
-	if tr.Fetched(early, true); !tr.Synced(ana, 1) || tr.Synced(ana, 2) {
+	if tr.Fetched(early, true); !tr.Synced(ana, 1, 99) || tr.Synced(ana, 2, 99) {
 		t.Fatal("the fetch should count for its own round alone")
 	}
 	for failures := range maxFailures {
-		if tr.Synced(ana, 2) {
+		if tr.Synced(ana, 2, 99) {
 			t.Fatalf("it gave up after %d failures", failures)
 		}
-		for range graceTicks {
+		for range graceTicks << failures {
 			tr.Tick()
 		}
 		tr.Fetched(wantDue(t, tr, 1)[0], false)
 	}
-	if !tr.Synced(ana, 2) || !tr.Synced(ana, 3) {
+	if !tr.Synced(ana, 2, 99) || !tr.Synced(ana, 3, 99) {
 		t.Error("it still waits for a member that never answers")
+	}
+}
+
+func TestAMemberCannotHoldARoundUpByLinkingAgain(t *testing.T) {
+	tr := NewTracker(me, 1)
+	for tick := range 10 {
+		if tr.Synced(ana, uint64(tick+1), 10) {
+			t.Fatalf("it gave up after %d ticks", tick)
+		}
+		for _, f := range tr.Due() {
+			tr.Fetched(f, false)
+		}
+		tr.Linked(ana)
+		tr.Tick()
+	}
+	if !tr.Synced(ana, 11, 10) {
+		t.Error("it is still waiting")
 	}
 }
 

@@ -21,8 +21,10 @@ import (
 const (
 	// graceTicks is how long a commit that seems to be on its way is waited for before it is fetched.
 	graceTicks = 2
-	// maxFailures is how many fetches in a row must fail before a catch-up goes on without that member.
+	// maxFailures is how many fetches in a row must fail before others go on without that member.
 	maxFailures = 3
+	// The pause after a failed fetch doubles, up to this many times.
+	maxBackoffs = 5
 	// maxSources bounds what is remembered of one member's marks. Forgetting costs only a fetch.
 	maxSources = 1024
 )
@@ -59,10 +61,13 @@ type peer struct {
 
 	wanted   map[source]uint64 // what the next fetch is for
 	round    uint64            // likewise
-	oldest   []Mark            // the want that has waited longest
+	oldest   Mark              // the want that has waited longest
 	dueIn    int               // ticks until the next fetch
 	fetching bool
 	failures int // in a row
+	// awaited is set from a round's asking for it until the next Tick, and waited counts such ticks since a fetch last succeeded.
+	awaited bool
+	waited  int
 }
 
 // NewTracker returns the Tracker of a node that has just started. run must differ between its runs.
@@ -123,27 +128,20 @@ func (t *Tracker) progress(from roles.Member, m Mark) (held uint64, expected boo
 	}
 }
 
-// Await is Holds for several marks, and has any that are missing fetched from that
-// member. The caller asks again after each Tick, Judged and Fetched, for as long as it cares.
-func (t *Tracker) Await(from roles.Member, marks ...Mark) bool {
-	missing, expected := false, true
-	for _, m := range marks {
-		if held, coming := t.progress(from, m); m.Seq > held {
-			missing, expected = true, expected && coming
-		}
-	}
-	if !missing {
+// Await is Holds, and has a mark that is missing fetched from that member. The
+// caller asks again after each Tick, Judged and Fetched, for as long as it cares.
+func (t *Tracker) Await(from roles.Member, m Mark) bool {
+	held, expected := t.progress(from, m)
+	if m.Seq <= held {
 		return true
 	}
 	p := t.peer(from)
 	if t.wanting[from] == nil || t.satisfied(from, p) {
 		clear(p.wanted)
-		t.wanting[from], p.oldest, p.dueIn = p, slices.Clone(marks), graceTicks
+		t.wanting[from], p.oldest, p.dueIn = p, m, max(p.dueIn, graceTicks)
 	}
-	for _, m := range marks {
-		if src := (source{m.Member, m.Run}); len(p.wanted) < maxSources {
-			p.wanted[src] = max(p.wanted[src], m.Seq)
-		}
+	if src := (source{m.Member, m.Run}); len(p.wanted) < maxSources {
+		p.wanted[src] = max(p.wanted[src], m.Seq)
 	}
 	if !expected && p.failures == 0 {
 		p.dueIn = 0
@@ -152,31 +150,35 @@ func (t *Tracker) Await(from roles.Member, marks ...Mark) bool {
 }
 
 // Synced reports whether this node has taken all that a member held at some time after
-// the round began, or has given up on it. If not, it has that fetched, and the caller
+// the round began, or has given up on it: it is Failing, or has been waited for
+// through that many ticks. If not, it has that fetched, and the caller
 // asks again as for Await. The caller numbers its rounds upwards from 1.
-func (t *Tracker) Synced(from roles.Member, round uint64) bool {
+func (t *Tracker) Synced(from roles.Member, round uint64, patience int) bool {
 	p := t.peer(from)
 	if round <= p.synced {
 		return true
 	}
 	if p.failures == 0 {
 		p.dueIn = 0
-	} else if t.wanting[from] == nil {
-		p.dueIn = graceTicks
 	}
-	t.wanting[from], p.round = p, max(p.round, round)
-	return p.failures >= maxFailures // it is still tried, so that it counts again once it answers
+	t.wanting[from], p.round, p.awaited = p, max(p.round, round), true
+	return t.Failing(from) || p.waited >= patience // it is still tried, so that it counts again once it answers
 }
+
+// Failing reports whether fetches from a member keep failing.
+func (t *Tracker) Failing(m roles.Member) bool { return t.peer(m).failures >= maxFailures }
 
 // satisfied reports whether the want that started the wait for a fetch has been met without one.
 func (t *Tracker) satisfied(from roles.Member, p *peer) bool {
-	return p.round <= p.synced && !slices.ContainsFunc(p.oldest, func(m Mark) bool { return !t.Holds(from, m) })
+	return p.round <= p.synced && t.Holds(from, p.oldest)
 }
 
 // Tick counts the passing of time.
 func (t *Tracker) Tick() {
-	for _, p := range t.wanting {
-		p.dueIn = max(p.dueIn-1, 0)
+	for _, p := range t.peers {
+		if p.dueIn = max(p.dueIn-1, 0); p.awaited {
+			p.awaited, p.waited = false, p.waited+1
+		}
 	}
 }
 
@@ -202,7 +204,7 @@ func (t *Tracker) Due() (due []Fetch) {
 			due = append(due, Fetch{From: from, CatchUp: p.round > p.synced, marks: maps.Clone(p.wanted), round: p.round})
 		}
 		clear(p.wanted)
-		p.oldest, p.round = nil, 0
+		p.oldest, p.round = Mark{}, 0
 		delete(t.wanting, from)
 	}
 	slices.SortFunc(due, func(a, b Fetch) int { return a.From.Compare(b.From) })
@@ -214,10 +216,10 @@ func (t *Tracker) Fetched(f Fetch, ok bool) {
 	p := t.peer(f.From)
 	p.fetching = false
 	if !ok {
-		p.dueIn, p.failures = graceTicks, p.failures+1
+		p.dueIn, p.failures = graceTicks<<min(p.failures, maxBackoffs), p.failures+1
 		return
 	}
-	p.failures, p.synced = 0, max(p.synced, f.round)
+	p.failures, p.waited, p.awaited, p.synced = 0, 0, false, max(p.synced, f.round)
 	if len(p.fetched)+len(f.marks) > maxSources {
 		clear(p.fetched)
 	}
@@ -227,7 +229,7 @@ func (t *Tracker) Fetched(f Fetch, ok bool) {
 }
 
 // Linked notes a new link with a member, whose earlier failures then say nothing.
-func (t *Tracker) Linked(m roles.Member) { t.peer(m).failures = 0 }
+func (t *Tracker) Linked(m roles.Member) { t.peer(m).failures, t.peer(m).dueIn = 0, 0 }
 
 // Forget discards what fetches have shown, for a caller whose fetches brought only some of the room.
 func (t *Tracker) Forget() {

@@ -52,10 +52,11 @@ type Verdict struct {
 	Holder roles.Member // the asker, if it has the name
 	Grant  Grant
 	After  []causal.Mark // what the asker must hold before it takes the grant
+	Unheld bool          // the authority lacks some of that, so it must come from those who wrote it
 }
 
 func (v Verdict) equal(o Verdict) bool {
-	return v.Asker == o.Asker && v.Ask == o.Ask && v.Holder == o.Holder && v.Grant == o.Grant && slices.Equal(v.After, o.After)
+	return v.Asker == o.Asker && v.Ask == o.Ask && v.Holder == o.Holder && v.Grant == o.Grant && v.Unheld == o.Unheld && slices.Equal(v.After, o.After)
 }
 
 // ruling is a verdict as its authority keeps it.
@@ -217,8 +218,7 @@ func (e *Elections) judgeAsks() {
 			continue
 		}
 		if v.Holder == nobody || v.Holder == a.by {
-			var ok bool
-			if v.After, ok = e.causesOf(n, a.by); !ok {
+			if !e.addCauses(n, &v) {
 				reserved[n] = true
 				continue
 			}

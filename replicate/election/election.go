@@ -70,8 +70,9 @@ type Elections struct {
 // peer outlasts its link by silenceTicks, so that a link which is replaced causes no election.
 type peer struct {
 	Stance
-	linked bool
-	silent int
+	linked  bool
+	silent  int
+	arrived uint64 // the number, among the rounds, of its last coming into reach
 }
 
 func (p *peer) live() bool { return p.silent < silenceTicks }
@@ -94,7 +95,13 @@ func (e *Elections) SetMembers(members *roles.State) { e.members, e.stale = memb
 
 // Hear takes a linked member's stance, which has passed Check.
 func (e *Elections) Hear(from roles.Member, s Stance) {
-	e.peers[from], e.stale = &peer{Stance: s, linked: true}, true
+	p := &peer{Stance: s, linked: true}
+	if e.reachable(from) {
+		p.arrived = e.peers[from].arrived
+	} else {
+		e.arrive(from, p)
+	}
+	e.peers[from], e.stale = p, true
 }
 
 // Unlink notes the end of a member's link.
@@ -111,6 +118,9 @@ func (e *Elections) Tick(heard map[roles.Member]bool) bool {
 		was := p.live()
 		if p.silent++; heard[m] && p.linked {
 			p.silent = 0
+		}
+		if !was && p.live() {
+			e.arrive(m, p)
 		}
 		if e.stale = e.stale || was != p.live(); !p.live() && !p.linked {
 			delete(e.peers, m)
@@ -228,6 +238,14 @@ func (e *Elections) Office(scope string) (o Office, seated bool) {
 		}
 	}
 	return o, false
+}
+
+// Decider returns the authority that this node's claims go to, which Office may not show yet.
+func (e *Elections) Decider(scope string) roles.Member {
+	if s := e.seats[scope]; s != nil {
+		return s.shown.Authority
+	}
+	return nobody
 }
 
 // Pending reports whether a scope is about to get an authority or a simulator that it lacks.

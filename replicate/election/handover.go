@@ -19,19 +19,31 @@ import (
 // grant, so that the next holder waits for them too. A holder that vanished has not said
 // how much it wrote, so the authority makes another round. No list can name what a round
 // brought, so grants name the round itself, which costs each claimant one pull from the authority.
+//
+// A member that comes into reach may have held names under another authority, so
+// grants also wait for a pull from that one member.
 
 const (
 	// Past either limit on the earlier holders that a seat remembers, a new round takes their place.
 	maxEarlierHolders = 32
 	maxEarlierNames   = 4096
+
+	// How long a round waits for one member: long enough for a slow line to bring an absence's
+	// worth of writes, but not for ever, or a member could keep the office from everyone.
+	roundPatience = 240
+	// The same for a member that has only come into reach. It is shorter than askTicks, so that no claim fails for it.
+	arrivalPatience = 24
 )
 
 // handover is the part of a seat that follows the writes of earlier holders.
 type handover struct {
-	round   uint64                // the round that is under way, or 0
-	awaited map[roles.Member]bool // the members that it has yet to hear from
-	epoch   uint64                // stands for all that the last round brought
-	// earlier holds, for each name, what its holders since that round had written when they let go.
+	round      uint64                // the latest that was begun, or 0 if this node does not serve here
+	inRound    bool                  // it is under way
+	takingOver bool                  // and it is the first, so the office is not told yet
+	paused     bool                  // grants wait, for the round or for a member that has come since
+	awaited    map[roles.Member]bool // the members that they wait for
+	epoch      uint64                // stands for all that the pulls so far have brought
+	// earlier holds, for each name, what its holders since the round had written when they let go.
 	earlier map[string][]causal.Mark
 }
 
@@ -40,7 +52,16 @@ func (e *Elections) Recheck() { e.stale = e.stale || e.waiting }
 
 func (e *Elections) beginRound(s *seat) {
 	e.rounds++
-	s.handover = handover{round: e.rounds, awaited: map[roles.Member]bool{}}
+	s.handover = handover{round: e.rounds, inRound: true, takingOver: s.takingOver, paused: true, awaited: map[roles.Member]bool{}}
+}
+
+// arrive notes that a member has come into reach.
+func (e *Elections) arrive(m roles.Member, p *peer) {
+	e.rounds++
+	p.arrived = e.rounds
+	for _, s := range e.seats {
+		s.paused = s.paused || s.shown.Authority == e.id && e.members.Role(m) >= routes.Peer
+	}
 }
 
 // takeOver starts a round if the seat's office, which was as given, has just come to this node.
@@ -51,32 +72,36 @@ func (e *Elections) takeOver(s *seat, was Office) {
 		s.handover = handover{}
 	case is.Term != was.Term, is.Authority == e.id && was.Authority != e.id, is.Simulator == e.id && was.Simulator != e.id:
 		e.beginRound(s)
+		s.takingOver = true
 	}
 }
 
-// catchUp goes on with the seat's round, and lets its office be known once there is none.
+// catchUp goes on with the seat's pulls, and lets its office be known once it has been taken over.
 func (e *Elections) catchUp(s *seat) {
-	if s.round != 0 && s.Follows && e.finishRound(s) {
+	if s.paused && s.Follows && e.caughtUp(s) {
 		e.rounds++
-		s.round, s.awaited, s.epoch = 0, nil, e.rounds
+		s.paused, s.inRound, s.takingOver, s.epoch = false, false, false, e.rounds
 	}
-	if s.round == 0 {
+	if !s.takingOver {
 		s.told = s.shown
 	}
 }
 
-func (e *Elections) finishRound(s *seat) bool {
+func (e *Elections) caughtUp(s *seat) bool {
 	for m := range s.awaited {
-		if !e.reachable(m) { // it may have passed its last writes to one that has answered already
+		if s.inRound && !e.reachable(m) { // it may have passed its last writes to one that has answered already
 			e.beginRound(s)
 			break
 		}
 	}
-	for m := range e.peers {
-		if e.reachable(m) && !e.commits.Synced(m, s.round) {
+	patience := arrivalPatience
+	if s.inRound {
+		patience = roundPatience
+	}
+	clear(s.awaited)
+	for m, p := range e.peers {
+		if e.reachable(m) && !e.commits.Synced(m, max(s.round, p.arrived), patience) {
 			s.awaited[m], e.waiting = true, true
-		} else {
-			delete(s.awaited, m)
 		}
 	}
 	return len(s.awaited) == 0
@@ -119,32 +144,41 @@ func (e *Elections) letGo(n Name, m roles.Member, run uint64) {
 	}
 }
 
-// causesOf returns what a member must hold before it has a name. ok is false until this node does.
-func (e *Elections) causesOf(n Name, asker roles.Member) (after []causal.Mark, ok bool) {
-	s, own := e.seats[n.Scope], e.writtenBy(asker)
+// addCauses lists in a grant what its asker must hold first. It returns false until this node holds that itself.
+func (e *Elections) addCauses(n Name, grant *Verdict) bool {
+	s, askerRun := e.seats[n.Scope], e.writtenBy(grant.Asker).Run
+	grant.After, grant.Unheld = nil, false
 	for _, m := range s.earlier[n.Name] {
 		switch {
-		case m.Member == asker && m.Run == own.Run:
+		case m.Member == grant.Asker && m.Run == askerRun:
+			continue
 		case e.commits.Holds(m.Member, m):
-			after = append(after, m)
-		case e.reachable(m.Member) && e.writtenBy(m.Member).Run == m.Run:
-			e.commits.Await(m.Member, m)
-			e.waiting = true
-			return nil, false
-		default: // it has gone since, and another member may have what it wrote
+		case !e.reachable(m.Member) || e.writtenBy(m.Member).Run != m.Run: // it has gone since, and another member may have what it wrote
 			e.beginRound(s)
 			e.catchUp(s)
-			return e.causesOf(n, asker)
+			return e.addCauses(n, grant)
+		case !e.commits.Await(m.Member, m) && e.commits.Failing(m.Member):
+			grant.Unheld = true // as when this node is out of space, which need not stop the others
+		default:
+			e.waiting = true
+			return false
 		}
+		grant.After = append(grant.After, m)
 	}
-	return append(after, causal.Mark{Run: e.commits.Written().Run, Seq: s.epoch}), s.round == 0
+	grant.After = append(grant.After, causal.Mark{Run: e.commits.Written().Run, Seq: s.epoch})
+	return !s.paused
 }
 
 // mayTake reports whether this node holds all that a grant from a scope's authority follows.
 func (e *Elections) mayTake(s *seat, grant Verdict) bool {
-	if s.office.Authority == e.id || e.commits.Await(s.office.Authority, grant.After...) {
-		return true
+	held := true
+	for _, m := range grant.After {
+		from := s.office.Authority
+		if grant.Unheld && m.Member != nobody {
+			from = m.Member
+		}
+		held = (from == e.id || e.commits.Await(from, m)) && held
 	}
-	e.waiting = true
-	return false
+	e.waiting = e.waiting || !held
+	return held
 }

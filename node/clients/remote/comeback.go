@@ -1,36 +1,40 @@
 package remote
 
+import "slices"
+
 // comeback sorts what a new connection brings while the mirror is still that of the old one.
 type comeback struct {
 	underWay bool
+	moves    int // the announcements still to come of the moves that brought the view back
 	held     []Notification
 }
 
-// pass returns the notifications to apply now that n has come. A message or an office
-// must not find the mirror out of date, so all but state waits for the first snapshot.
-// The moves that brought the view back to its map are no news, nor is anything of another map that it passed through.
+// pass returns the notifications to apply now that n has come. A message or an office must
+// not find the mirror out of date, so all but state and moves wait for the first snapshot.
+// The moves that brought the view back are no news, nor is anything of a map that it only passed through.
 func (b *comeback) pass(n Notification, mapID string) []Notification {
-	switch {
-	case !b.underWay, n.reply != nil:
+	if !b.underWay || n.reply != nil || n.Method == "state.changed" {
 		return []Notification{n}
-	case n.Method == "state.changed":
-		return []Notification{n}
+	}
+	switch move := n.Method == "room.changing" || n.Method == "map.changing"; {
+	case move && b.moves > 0:
+		b.moves--
+		return nil
+	case n.Method == "room.changing": // snapshots come first in another room, and in none there are none
+		*b = comeback{}
 	case n.Method == "state.loaded":
-		all := append([]Notification{n}, b.held...)
+		held := slices.DeleteFunc(b.held, func(held Notification) bool {
+			var about struct {
+				Map string `json:"map"`
+			}
+			_ = held.Decode(&about) // what is malformed names no map
+			return about.Map != "" && about.Map != mapID
+		})
 		*b = comeback{}
-		return all
-	}
-	var about struct {
-		Room *string `json:"room"`
-		Map  string  `json:"map"`
-	}
-	_ = n.Decode(&about) // what is malformed names no place
-	switch {
-	case n.Method == "room.changing" && about.Room != nil && *about.Room == "": // the room was left, and no snapshot follows
-		*b = comeback{}
-		return []Notification{n}
-	case n.Method != "room.changing" && n.Method != "map.changing" && (about.Map == "" || about.Map == mapID):
+		return append([]Notification{n}, held...)
+	case !move:
 		b.held = append(b.held, n)
+		return nil
 	}
-	return nil
+	return []Notification{n}
 }

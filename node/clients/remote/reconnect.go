@@ -34,10 +34,11 @@ func (w *World) connect(ctx context.Context) error {
 	company := slices.Collect(maps.Keys(w.company))
 	w.mu.Unlock()
 
-	left := false
+	left, moves := false, 2 // entering a room announces it and a map
 	if room != "" {
 		var place Place
 		if place, err = c.EnterRoom(ctx, room); err == nil && mapID != "" {
+			moves++
 			err = c.EnterMap(ctx, mapID)
 		}
 		mapID = cmp.Or(mapID, place.Map)
@@ -61,7 +62,7 @@ func (w *World) connect(ctx context.Context) error {
 	w.mu.Lock()
 	w.client, w.down, w.watch, w.room, w.mapID, w.mirror.arriving = c, nil, watch, room, mapID, nil
 	w.mu.Unlock()
-	if left {
+	if w.back = (comeback{underWay: room != "" && !left, moves: moves}); left {
 		w.apply(madeUp("room.changing", fields{"room": ""}))
 	} else {
 		w.meet()
@@ -115,8 +116,8 @@ func restore(ctx context.Context, c *Client, owned map[string]value.Value, compa
 
 // run is the one goroutine that calls the listeners.
 func (w *World) run() {
-	for resumed := false; ; resumed = true {
-		err := w.follow(resumed)
+	for {
+		err := w.follow()
 		w.mu.Lock()
 		w.down = err
 		w.mu.Unlock()
@@ -150,7 +151,7 @@ func isFinal(err error) bool {
 }
 
 // follow applies what the present connection brings, until that ends.
-func (w *World) follow(resumed bool) (err error) {
+func (w *World) follow() (err error) {
 	c, _ := w.Client()
 	incoming := make(chan Notification)
 	var reading sync.WaitGroup
@@ -165,7 +166,6 @@ func (w *World) follow(resumed bool) (err error) {
 			incoming <- n
 		}
 	})
-	back := comeback{underWay: resumed && w.room != ""}
 	for closing := w.ctx.Done(); ; w.tellChanges() {
 		select {
 		case <-closing:
@@ -176,7 +176,7 @@ func (w *World) follow(resumed bool) (err error) {
 			if !open {
 				return err
 			}
-			for _, n := range back.pass(n, w.mapID) {
+			for _, n := range w.back.pass(n, w.mapID) {
 				w.apply(n)
 			}
 		}

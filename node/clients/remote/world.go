@@ -38,7 +38,8 @@ type World struct {
 	running sync.WaitGroup
 	news    chan struct{} // holds a token when untold has something
 
-	scene scene // run's own
+	scene scene    // run's own
+	back  comeback // likewise
 
 	writing sync.Mutex // keeps writes in one order in the mirror and on the wire
 

@@ -302,3 +302,30 @@ func TestOfficesAndClaimsEndWithTheConnectionAndComeBackAfterTheKeys(t *testing.
 	m.start()
 	same(t, <-told, "authority.changed held:true fresh:true")
 }
+
+func TestAMoveMadeAsTheConnectionReturnsIsFollowed(t *testing.T) {
+	m := startMachine(t)
+	moved, ready := make(chan *remote.Call, 1), make(chan struct{})
+	var w *remote.World
+	w, err := remote.Connect(t.Context(), remote.WorldOptions{
+		Find: func() (remote.Endpoint, error) { return remote.ReadStatus(filepath.Join(m.dir, "status.json")) },
+		OnConnection: func(err error) {
+			if <-ready; err == nil {
+				moved <- w.Start(t.Context(), "map.enter", map[string]any{"map": "cave"})
+			}
+		},
+	})
+	check(t, err)
+	close(ready)
+	defer w.Close()
+	check(t, w.Call(t.Context(), "room.enter", nil, nil))
+	for i := range 500 { // so that the move overtakes the first snapshot
+		w.Set(t.Context(), fmt.Sprint("state:", i), make([]byte, 20_000))
+	}
+	check(t, w.Set(t.Context(), "state:last", 1).Wait(t.Context(), nil))
+	m.stop()
+	m.start()
+	check(t, (<-moved).Wait(t.Context(), nil))
+	_, mapID := w.Place()
+	same(t, mapID, "cave")
+}

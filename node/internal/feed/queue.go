@@ -194,11 +194,12 @@ func mailCost(m event.Message) int { return len(m.Name) + len(m.Value) + 2*entry
 func (q *queue) pushNotice(e event.Event) {
 	if q.notices >= maxNotices {
 		// Where the view is now is announced again, since that may be among the losses.
-		q.drop(func(it *item) bool {
-			return it.holdsState() || it.kind == focusItem || it.kind == noticeItem && (it.announces() || q.notices > maxNotices/2)
-		})
+		q.drop(func(it *item) bool { return it.kind == noticeItem && !it.announces() && q.notices > maxNotices/2 })
+		deferred := q.dropState(0, q.at)
+		q.drop(func(it *item) bool { return it.kind == focusItem || it.announces() })
 		q.announce(true)
 		q.restart(false)
+		q.push(deferred...)
 	}
 	q.notices++
 	q.push(&item{event: e})

@@ -33,15 +33,57 @@ func (q *queue) snapshotsOf(reading *state.Reading, watches []watch) (items []*i
 func (q *queue) Move(to Place, reading *state.Reading, newRoom bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	unfinished := false
-	q.drop(func(it *item) bool {
-		unfinished = unfinished || it.kind == snapshotItem || it.kind == reloadItem
-		return unfinished && it.holdsState()
-	})
+	var deferred []*item
+	if unfinished := slices.IndexFunc(q.items, func(it *item) bool { return it.kind == snapshotItem || it.kind == reloadItem }); unfinished >= 0 {
+		deferred = q.dropState(unfinished, to)
+	}
 	q.at, q.latest, q.focusing, q.stopping = to, nil, nil, nil
 	if q.announce(newRoom); !q.stale {
 		q.push(q.snapshotsOf(reading, q.watches)...)
 	}
+	q.push(deferred...)
+}
+
+// dropState drops the snapshots and changes from a position on. Messages, claims, offices and
+// barriers must not come ahead of the writes before them, so it takes out and returns
+// those that still apply at a place, for the caller to queue behind the snapshots of that.
+func (q *queue) dropState(from int, next Place) (deferred []*item) {
+	here := q.at // where the items belong, going backwards
+	kept := slices.Clone(q.items[:from])
+	var rest []*item
+	for _, it := range slices.Backward(q.items[from:]) {
+		scope, follows := it.followsWrites()
+		switch {
+		case it.kind == barrierItem, follows && here.Room == next.Room && (scope == "" || scope == next.Map):
+			deferred = append(deferred, it)
+		case it.holdsState(), follows && it.kind == noticeItem: // an office or a claim where the view no longer is
+			q.forget(it)
+		default:
+			rest = append(rest, it)
+		}
+		if m, is := it.event.(moved); is {
+			if _, ofRoom := m.Event.(event.RoomChanging); ofRoom {
+				here = Place{}
+			}
+		}
+	}
+	slices.Reverse(rest)
+	slices.Reverse(deferred)
+	q.items = append(kept, rest...)
+	return deferred
+}
+
+// followsWrites reports whether the item is one that a game gets only after the writes that led to it, and its scope.
+func (it *item) followsWrites() (scope string, follows bool) {
+	switch e := it.event.(type) {
+	case event.Message:
+		return e.Map, true
+	case event.AuthorityChanged:
+		return e.Map, true
+	case event.ClaimChanged:
+		return e.Map, true
+	}
+	return "", false
 }
 
 func (q *queue) watch(prefix string, reading *state.Reading) (uint64, error) {
