@@ -21,6 +21,8 @@ linters:
       rules:
         cmd:
           files: ["${base-path}/cmd/**"]
+          list-mode: lax
+          allow: ["github.com/worldnode/worldnode/testnet/testenv"]
           deny:
             - { pkg: "github.com/worldnode/worldnode/testnet", desc: &up imports point down the table in docs/architecture.md }
         node:
@@ -36,6 +38,8 @@ linters:
             - { pkg: "github.com/worldnode/worldnode/node", desc: *up }
         state:
           files: ["${base-path}/state/**"]
+          list-mode: lax
+          allow: ["github.com/worldnode/worldnode/testnet/testenv"]
           deny:
             - { pkg: "github.com/worldnode/worldnode/testnet", desc: *up }
             - { pkg: "github.com/worldnode/worldnode/cmd", desc: *up }

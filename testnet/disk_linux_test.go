@@ -11,10 +11,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/worldnode/worldnode/internal/testenv"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 // inMountNamespace holds the binary's path, in a test process that has mounts of its own.

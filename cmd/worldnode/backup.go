@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/filesync"
 )
 
 // backup is what an exported identity says, less its key.
@@ -95,7 +95,7 @@ func writeSecret(path, text string, replace bool) error {
 		}
 	}
 	if err == nil {
-		err = durable.SyncDir(filepath.Dir(path))
+		err = filesync.SyncDir(filepath.Dir(path))
 	}
 	if err != nil {
 		return node.ErrInvalid.Errorf("cannot write %s: %w; choose another file", path, withoutPath(err))

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/filesync"
 )
 
 func (c *cli) blobGetCommand() *cobra.Command {
@@ -96,7 +96,7 @@ func writeOutput(path string, write func(io.Writer) error) error {
 		return errors.Join(write(file), file.Close())
 	}
 	if err = errors.Join(write(file), file.Sync(), file.Close()); err == nil {
-		err = durable.Rename(file.Name(), path)
+		err = filesync.Rename(file.Name(), path)
 	}
 	if err != nil {
 		_ = os.Remove(file.Name()) // the first error is the one to tell

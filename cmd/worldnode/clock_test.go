@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldnode/worldnode/internal/testenv"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 // withWrongClock returns a copy of this program whose time.Now is off, libraries included.

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldnode/worldnode/internal/testenv"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldnode/worldnode/internal/testenv"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 func TestTheUnitRunsTheExampleConfig(t *testing.T) {

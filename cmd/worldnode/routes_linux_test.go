@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/worldnode/worldnode/internal/testenv"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 // typing gives the process a terminal of its own, on which text has been typed.

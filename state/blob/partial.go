@@ -10,8 +10,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/filesync"
 	"github.com/worldnode/worldnode/state/internal/disk"
 )
 
@@ -35,7 +35,7 @@ func (s *Store) begin(open func(dir string) (*os.File, error)) (*Partial, error)
 	dir := filepath.Join(s.dir, partialDir)
 	p := &Partial{store: s, hash: sha256.New()}
 	s.Used()
-	err := durable.MkdirAll(dir)
+	err := filesync.MkdirAll(dir)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err == nil {
@@ -122,7 +122,7 @@ func (p *Partial) Finish(id ID) error {
 	err := errors.Join(p.file.Sync(), p.file.Close(), os.MkdirAll(filepath.Dir(path), 0o700))
 	if err == nil {
 		// A link to the blob may be on disk next, so its name is saved, and its folder's.
-		err = errors.Join(durable.SyncDir(p.store.dir), durable.Rename(p.file.Name(), path))
+		err = errors.Join(filesync.SyncDir(p.store.dir), filesync.Rename(p.file.Name(), path))
 	}
 	if err != nil {
 		return errors.Join(fmt.Errorf("store a blob: %w", disk.Explain(err)), p.remove())

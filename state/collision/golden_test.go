@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/worldnode/worldnode/internal/testenv"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite testdata/golden.txt")

@@ -18,11 +18,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/node/internal/save"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/filesync"
 )
 
 // Room is what an Archive needs of a running room.
@@ -63,7 +63,7 @@ type Archive struct {
 // New makes the room's folder, and clears it of what a crash has left. A room
 // can be played without the folder, as it must be on a full disk.
 func New(room Room, cfg Config) *Archive {
-	if err := durable.MkdirAll(cfg.Dir); err != nil {
+	if err := filesync.MkdirAll(cfg.Dir); err != nil {
 		cfg.Log.Warn("a room's folder for saves was not made", "err", err)
 	} else {
 		Sweep(cfg.Dir, cfg.Log)

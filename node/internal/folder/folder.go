@@ -15,8 +15,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/filesync"
 )
 
 // Format is the version of everything in the folder. A build refuses a higher one untouched.
@@ -83,7 +83,7 @@ func Look(dir string) (*Folder, error) {
 func lock(dir string) (_ *Folder, marked bool, _ error) {
 	absolute, err := filepath.Abs(dir)
 	if err == nil {
-		err = durable.MkdirAll(dir)
+		err = filesync.MkdirAll(dir)
 	}
 	if err != nil {
 		return nil, false, roles.Invalid.Errorf("cannot use %s as the data folder: %w; choose another", dir, err)

@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/filesync"
 )
 
 // importFile holds an identity that waits for the next Open, so that importing
@@ -27,7 +27,7 @@ func Import(dir string, id *roles.Identity, replace bool) error {
 	if old := readIdentity(filepath.Join(dir, identityFile)); old != nil && old.Member() != id.Member() && !replace {
 		return roles.Taken.Errorf("the data folder %s belongs to another identity, %s; import into a new folder, or choose to replace that one", dir, old.Member())
 	}
-	if err := durable.MkdirAll(dir); err != nil {
+	if err := filesync.MkdirAll(dir); err != nil {
 		return err
 	}
 	return WriteFile(filepath.Join(dir, importFile), id.Export())
@@ -53,7 +53,7 @@ func (f *Folder) takeImport() error {
 			return fmt.Errorf("move the replaced identity away: %w", err)
 		}
 	}
-	return durable.Rename(waiting, current)
+	return filesync.Rename(waiting, current)
 }
 
 func (f *Folder) moveAway(old *roles.Identity) error {
@@ -64,11 +64,11 @@ func (f *Folder) moveAway(old *roles.Identity) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(writeFormat(aside), WriteFile(filepath.Join(aside, identityFile), old.Export()), durable.SyncDir(f.dir)); err != nil {
+	if err := errors.Join(writeFormat(aside), WriteFile(filepath.Join(aside, identityFile), old.Export()), filesync.SyncDir(f.dir)); err != nil {
 		return err
 	}
 	for _, name := range []string{spareFile, storeDir} {
-		if err := durable.Rename(filepath.Join(f.dir, name), filepath.Join(aside, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := filesync.Rename(filepath.Join(f.dir, name), filepath.Join(aside, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/worldnode/worldnode/internal/durable"
+	"github.com/worldnode/worldnode/state/filesync"
 )
 
 // WriteFile replaces a file atomically and durably. Only its owner can read it.
@@ -17,7 +17,7 @@ func WriteFile(path string, data []byte) error {
 	}
 	_, err = tmp.Write(data)
 	if err = errors.Join(err, tmp.Sync(), tmp.Close()); err == nil {
-		err = durable.Rename(tmp.Name(), path)
+		err = filesync.Rename(tmp.Name(), path)
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(tmp.Name()))

@@ -18,9 +18,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/node/internal/folder"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/filesync"
 )
 
 const (
@@ -43,7 +43,7 @@ type Keys struct {
 // Open writes nothing but the lock until Store is called.
 func Open(dir string, newPass bool) (*Keys, error) {
 	k := &Keys{path: filepath.Join(dir, "relay.json"), lock: flock.New(filepath.Join(dir, "relay.lock"))}
-	locked, err := false, durable.MkdirAll(dir)
+	locked, err := false, filesync.MkdirAll(dir)
 	if err == nil {
 		locked, err = k.lock.TryLock()
 	}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/node/internal/folder"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/filesync"
 )
 
 // rostersDir has a file for each room, named by its id: a CBOR array of its membership entries.
@@ -63,7 +63,7 @@ func (r Rosters) Load(each func(entries [][]byte) error) {
 // Save replaces a room's file atomically.
 func (r Rosters) Save(room roles.ID, entries [][]byte) error {
 	raw, err := cbor.Marshal(entries)
-	if err = errors.Join(err, durable.MkdirAll(r.dir)); err != nil {
+	if err = errors.Join(err, filesync.MkdirAll(r.dir)); err != nil {
 		return err
 	}
 	return folder.WriteFile(filepath.Join(r.dir, room.String()), raw)

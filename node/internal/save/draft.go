@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/worldnode/worldnode/internal/durable"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/filesync"
 )
 
 const (
@@ -31,7 +31,7 @@ type Draft struct {
 // NewDraft starts a file in a folder, which it makes if need be.
 func NewDraft(dir string) (*Draft, error) {
 	d := &Draft{}
-	err := durable.MkdirAll(dir)
+	err := filesync.MkdirAll(dir)
 	if err == nil {
 		d.file, err = os.CreateTemp(dir, draftPrefix+"*"+draftSuffix)
 	}
@@ -66,7 +66,7 @@ func (d *Draft) Size() int64 { return d.size }
 func (d *Draft) Keep(path string) error {
 	err := errors.Join(d.file.Sync(), d.file.Close())
 	if err == nil {
-		err = durable.Rename(d.file.Name(), path)
+		err = filesync.Rename(d.file.Name(), path)
 	}
 	if err != nil {
 		return errors.Join(fmt.Errorf("finish the save: %w", state.DiskError(err)), os.Remove(d.file.Name()))

@@ -11,7 +11,7 @@ import (
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
 
-	"github.com/worldnode/worldnode/internal/durable"
+	"github.com/worldnode/worldnode/state/filesync"
 	"github.com/worldnode/worldnode/state/internal/disk"
 )
 
@@ -24,7 +24,7 @@ func Open(dir string, opts Options) (DB, error) {
 		b.opts.sync = systemSyncer()
 	}
 	if !opts.ReadOnly {
-		if err := errors.Join(durable.MkdirAll(dir), finishReplacing(b.dir)); err != nil {
+		if err := errors.Join(filesync.MkdirAll(dir), finishReplacing(b.dir)); err != nil {
 			return nil, disk.Explain(err)
 		}
 	}

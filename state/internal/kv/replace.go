@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/worldnode/worldnode/internal/durable"
+	"github.com/worldnode/worldnode/state/filesync"
 	"github.com/worldnode/worldnode/state/internal/disk"
 	"github.com/worldnode/worldnode/state/internal/sift"
 )
@@ -42,7 +42,7 @@ type Fill func(from Source, to DB) error
 // keeps the old. If fill fails, nothing has changed.
 func Replace(dir string, opts Options, fill Fill) (kept string, err error) {
 	dir = filepath.Clean(dir)
-	if err := errors.Join(durable.MkdirAll(dir), finishReplacing(dir)); err != nil {
+	if err := errors.Join(filesync.MkdirAll(dir), finishReplacing(dir)); err != nil {
 		return "", disk.Explain(err)
 	}
 	spare, err := readSpare(dir, opts.Vital)
@@ -65,10 +65,10 @@ func Replace(dir string, opts Options, fill Fill) (kept string, err error) {
 		if err = fill(from, db); err != nil {
 			_ = os.RemoveAll(work) // now, since Close may need the space
 		}
-		err = errors.Join(err, db.Close(), durable.SyncDir(work))
+		err = errors.Join(err, db.Close(), filesync.SyncDir(work))
 	}
 	if err == nil {
-		err = durable.Rename(work, dir+builtSuffix)
+		err = filesync.Rename(work, dir+builtSuffix)
 	}
 	if err != nil {
 		return "", errors.Join(disk.Explain(err), os.RemoveAll(work))
@@ -120,7 +120,7 @@ func finishReplacing(dir string) error {
 	if !exists(built) {
 		return nil
 	}
-	if err := durable.SyncDir(filepath.Dir(dir)); err != nil { // a crash may have come just after the rename
+	if err := filesync.SyncDir(filepath.Dir(dir)); err != nil { // a crash may have come just after the rename
 		return err
 	}
 	for _, suffix := range []string{spareSuffix, ""} {
@@ -134,19 +134,19 @@ func finishReplacing(dir string) error {
 		case exists(old): // it was moved before a crash, and Open has made an empty one
 			err = os.Remove(current)
 		default:
-			err = durable.Rename(current, old)
+			err = filesync.Rename(current, old)
 		}
 		if err == nil {
-			err = durable.Rename(fresh, current)
+			err = filesync.Rename(fresh, current)
 		}
 		if err != nil {
 			return fmt.Errorf("put the repaired store in place: %w", err)
 		}
 	}
-	if err := durable.MkdirAll(dir + damagedSuffix); err != nil {
+	if err := filesync.MkdirAll(dir + damagedSuffix); err != nil {
 		return err
 	}
-	return durable.Rename(built, filepath.Join(dir+damagedSuffix, time.Now().UTC().Format(keptLayout)))
+	return filesync.Rename(built, filepath.Join(dir+damagedSuffix, time.Now().UTC().Format(keptLayout)))
 }
 
 func exists(path string) bool {

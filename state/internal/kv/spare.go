@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/worldnode/worldnode/internal/durable"
+	"github.com/worldnode/worldnode/state/filesync"
 	"github.com/worldnode/worldnode/state/internal/sift"
 )
 
@@ -150,7 +150,7 @@ func (s *spare) rewrite() error {
 	}
 	_, err = file.Write(data)
 	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = durable.Rename(draft, s.path)
+		err = filesync.Rename(draft, s.path)
 	}
 	if err != nil {
 		return errors.Join(err, os.Remove(draft))

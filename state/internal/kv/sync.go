@@ -10,7 +10,7 @@ import (
 
 	"github.com/dgraph-io/ristretto/v2/z"
 
-	"github.com/worldnode/worldnode/internal/durable"
+	"github.com/worldnode/worldnode/state/filesync"
 	"github.com/worldnode/worldnode/state/internal/sift"
 )
 
@@ -45,7 +45,7 @@ type fileSyncer struct{}
 func (fileSyncer) Log(path string, _ int) (int, error) { return 0, syncPath(fileSyncer{}, path) }
 func (fileSyncer) Table(path string) error             { return syncPath(fileSyncer{}, path) }
 func (fileSyncer) File(file *os.File) error            { return file.Sync() }
-func (fileSyncer) Dir(path string) error               { return durable.SyncDir(path) }
+func (fileSyncer) Dir(path string) error               { return filesync.SyncDir(path) }
 
 func syncPath(s syncer, path string) error {
 	file, err := os.OpenFile(path, os.O_RDWR, 0) // Windows syncs only what is open for writing

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/worldnode/worldnode/internal/testenv"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 // Lab is one internet. Whatever goes wrong fails the test. It is for one goroutine.

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldnode/worldnode/internal/testenv"
 	"github.com/worldnode/worldnode/testnet/internal/lab"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 // twoPlayers puts each behind a router, in the room of a public host.

@@ -16,7 +16,7 @@ import (
 
 	modzip "golang.org/x/mod/zip"
 
-	"github.com/worldnode/worldnode/internal/testenv"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 func inClone(t *testing.T) {

@@ -1,6 +1,6 @@
-// Package durable changes folders so that the change survives a power cut. Syncing a
+// Package filesync changes folders so that the change survives a power cut. Syncing a
 // file saves its bytes, but its name belongs to its folder, which needs a sync of its own.
-package durable
+package filesync
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package durable
+package filesync
 
 import (
 	"errors"
