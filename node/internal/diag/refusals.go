@@ -81,9 +81,10 @@ func mostCommon(entries []*entry) *entry {
 			if depth >= len(e.path) {
 				continue
 			}
-			branch := append(branches[e.path[depth]], e)
-			if branches[e.path[depth]] = branch; len(branch) > len(crowded) {
-				crowded = branch
+			name := e.path[depth]
+			branches[name] = append(branches[name], e)
+			if len(branches[name]) > len(crowded) {
+				crowded = branches[name]
 			}
 		}
 		if len(crowded) < 2 {

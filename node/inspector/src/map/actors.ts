@@ -17,6 +17,8 @@ export interface Actor {
 export class Actors {
   /** By the rest of the key, which is usually a member's id. */
   readonly players = new Map<string, Actor>();
+  /** The same for all that have a position, in whichever map. */
+  readonly #positioned = new Set<string>();
   readonly entities = new Map<number, Actor>();
   readonly tiers = { active: 0, background: 0, saved: 0 };
   /** The node tells only of moves between chunks, so the position keys are followed here. */
@@ -29,7 +31,7 @@ export class Actors {
     }
     world.on("entity.destroyed", ({ entity }) => this.#drop(entity));
     world.on("change", ({ changes }) => changes.forEach(({ key }) => this.#moved(key)));
-    session.on(["place", "routes", "views", "inspection"], () => world.keys(playerPosition).forEach((key) => this.#moved(key)));
+    session.on(["place", "routes", "views", "inspection"], () => this.#positioned.forEach((id) => this.#place(id)));
     session.on(["routes"], () => {
       this.#byPositionKey.clear();
       this.entities.forEach((actor) => this.#track(actor));
@@ -95,6 +97,7 @@ export class Actors {
     const key = playerPosition + id;
     const entry = this.session.world.entry(key);
     const position = playerPositionOf(entry?.value);
+    this.#positioned[position ? "add" : "delete"](id);
     if (entry && position && this.#isInThisMap(id, entry.writer)) {
       this.players.set(id, { key, kind: "player", position });
     } else {
