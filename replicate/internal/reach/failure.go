@@ -36,6 +36,7 @@ const (
 	notAtRelay
 	otherNode
 	hungUp
+	stalled
 	refused
 	silent
 	silentOnLAN
@@ -54,6 +55,7 @@ var wording = [...]struct{ finding, advice string }{
 	notAtRelay:   {"the member is not connected to %s", "check that its node is running, and run `worldnode doctor` there"},
 	otherNode:    {"another node answers at %s", "the one that was there has moved or has a new data folder, so ask for a new invite or pass"},
 	hungUp:       {"%s took the call and hung up", "it is at its limit of connections, or another program has the port; try again in a minute"},
+	stalled:      {"%s took the call and did not answer in time", "the node there is overloaded or asleep; try again"},
 	refused:      {"%s refused the connection", "nothing is listening there, so check that the node is running, and on that port"},
 	silent:       {"the call to %s timed out", "the computer is off, or a router or firewall drops the call; run `worldnode doctor` there"},
 	silentOnLAN:  {"the call to %s timed out", "that address works only on its own network, and only if no firewall drops the call; run `worldnode doctor` there"},
@@ -83,6 +85,17 @@ func obstacleAt(addr ma.Multiaddr, c cause) obstacle {
 	return o
 }
 
+// doubt is low for an obstacle that is likely to be the one that matters.
+func (o obstacle) doubt() int {
+	switch {
+	case o.cause == unknown:
+		return 2
+	case o.nearby:
+		return 1
+	}
+	return 0
+}
+
 // Failure says why a peer was not reached, in a player's words. It is never modified.
 type Failure struct {
 	obstacles []obstacle // the most telling first, and one for each address
@@ -90,10 +103,7 @@ type Failure struct {
 
 func newFailure(obstacles []obstacle) *Failure {
 	slices.SortStableFunc(obstacles, func(a, b obstacle) int {
-		if a.nearby != b.nearby {
-			return map[bool]int{false: -1, true: 1}[a.nearby]
-		}
-		return cmp.Compare(a.cause, b.cause)
+		return cmp.Or(cmp.Compare(a.doubt(), b.doubt()), cmp.Compare(a.cause, b.cause))
 	})
 	f := &Failure{}
 	for _, o := range obstacles {
@@ -183,7 +193,11 @@ func (h *Host) Diagnose(ctx context.Context, raw [][]byte, err error) *Failure {
 
 // Broken explains the error of a first request on a connection that was made.
 func Broken(conn network.Conn, err error) *Failure {
-	return &Failure{[]obstacle{obstacleAt(conn.RemoteMultiaddr(), causeOf(err))}}
+	c := causeOf(err)
+	if c == silent {
+		c = stalled
+	}
+	return &Failure{[]obstacle{obstacleAt(conn.RemoteMultiaddr(), c)}}
 }
 
 func resolves(ctx context.Context, name string) bool {
