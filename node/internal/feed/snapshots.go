@@ -49,7 +49,6 @@ func (q *queue) Move(to Place, reading *state.Reading, newRoom bool) {
 // those that still apply at a place, for the caller to queue behind the snapshots of that.
 func (q *queue) dropState(from int, next Place) (deferred []*item) {
 	here := q.at // where the items belong, going backwards
-	kept := slices.Clone(q.items[:from])
 	var rest []*item
 	for _, it := range slices.Backward(q.items[from:]) {
 		scope, follows := it.followsWrites()
@@ -69,7 +68,7 @@ func (q *queue) dropState(from int, next Place) (deferred []*item) {
 	}
 	slices.Reverse(rest)
 	slices.Reverse(deferred)
-	q.items = append(kept, rest...)
+	q.items = slices.Concat(q.items[:from], rest)
 	return deferred
 }
 

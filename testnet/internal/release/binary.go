@@ -41,7 +41,7 @@ func (r *release) packBinary(target string) error {
 	}
 	binary, binaryErr := os.ReadFile(path)
 	notices, noticesErr := noticesFor(env)
-	files, filesErr := readTracked("", "", "README.md", "LICENSE", "docs")
+	files, filesErr := readTracked("", "", "README.md", "CHANGELOG.md", "LICENSE", "docs")
 	if err := errors.Join(binaryErr, noticesErr, filesErr); err != nil {
 		return err
 	}
