@@ -48,6 +48,10 @@ func (v *View) Next(ctx context.Context) (event.Event, error) { return v.feed.Ne
 // called again, which means that its caller has dealt with them.
 func (v *View) Drain(ctx context.Context) error { return v.feed.Drain(ctx) }
 
+// ChangesWaiting reports whether any watch has an event that the caller of Next has yet to deal with. If so after a
+// claim or a reply, one that keeps a mirror calls Drain, to have the writes that led to that.
+func (v *View) ChangesWaiting() bool { return v.feed.StateWaiting() }
+
 // withReading is the view's feed.Reader.
 func (v *View) withReading(use func(feed.Room, *state.Reading)) {
 	r := v.Room()

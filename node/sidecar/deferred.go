@@ -31,15 +31,12 @@ func later[T any](l *node.Later[T], result func(T) any) (any, error) {
 // afterChanges is later for a result that the node has held back until some writes could be read.
 // It follows the state.changed of those too, so that it finds them in the client's mirror.
 func afterChanges[T any](c *conn, l *node.Later[T], result func(T) any) (any, error) {
-	c.watching.Lock()
-	watching := len(c.watches) > 0
-	c.watching.Unlock()
-	if !watching {
+	if isClosed(l.Done()) && !c.view.ChangesWaiting() {
 		return later(l, result)
 	}
 	return deferred(func(ctx context.Context) (any, error) {
 		v, err := l.Wait(ctx)
-		if err == nil {
+		if err == nil && c.view.ChangesWaiting() {
 			err = c.view.Drain(ctx)
 		}
 		if err != nil {

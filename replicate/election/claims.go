@@ -199,6 +199,10 @@ func (e *Elections) findHolders() {
 func (e *Elections) judgeAsks() {
 	c := &e.claims
 	promised, open := e.reviewVerdicts()
+	if len(open) == 0 {
+		c.unanswered = nil
+		return
+	}
 	order := make(map[ask]uint64, len(open))
 	for _, a := range slices.SortedFunc(maps.Keys(open), func(a, b ask) int { return cmp.Or(a.by.Compare(b.by), cmp.Compare(a.id, b.id)) }) {
 		c.seen++

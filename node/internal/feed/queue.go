@@ -46,6 +46,8 @@ type queue struct {
 	// The latest focus and the latest stop that are waiting in the view's present map, if any.
 	focusing, stopping *item
 	stalled            int // ticks since an item was taken
+	// stateOut is set from the taking of a change or a part of a snapshot until the next take, by when its caller has dealt with it.
+	stateOut bool
 }
 
 type watch struct {
@@ -309,6 +311,13 @@ func (q *queue) Tick() {
 	if q.stalled++; q.stalled%maxStalledTicks == 0 && slices.ContainsFunc(q.items, (*item).unread) {
 		q.restart(false)
 	}
+}
+
+// StateWaiting reports whether Next has a change or a snapshot yet to return, or its caller may still be dealing with one.
+func (q *queue) StateWaiting() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.stateOut || slices.ContainsFunc(q.items, (*item).holdsState)
 }
 
 func (q *queue) barrier() <-chan struct{} {

@@ -125,9 +125,10 @@ type work struct {
 func (q *queue) take() (event.Event, *work) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.stalled = 0
+	q.stalled, q.stateOut = 0, false
 	for len(q.items) > 0 {
 		it := q.items[0]
+		q.stateOut = it.holdsState()
 		switch {
 		case it.kind == reloadItem:
 			return nil, &work{}
