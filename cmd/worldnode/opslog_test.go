@@ -81,7 +81,13 @@ func TestUsersTextStaysTextInTheLog(t *testing.T) {
 	for _, format := range []string{"text", "json"} {
 		f := newFolder(t)
 		p := f.command("host", "--log-format", format, "--config", tempFile(t, "starter = 'x'")).start().notes("ready")
-		f.ok("set", "a\u202eb", "1")
+		at, err := remote.ReadStatus(f.statusPath())
+		must(err)
+		game, err := remote.Dial(t.Context(), at.API, at.Token, remote.Options{})
+		must(err)
+		must(game.Call(t.Context(), "room.enter", nil, nil))
+		must(game.Call(t.Context(), "set", params{"key": "a\u202eb", "value": 1}, nil)) // unrouted, so the log warns of it
+		must(game.Close())
 		p.notes(`a\u202eb`).signal(syscall.SIGTERM).exits(exitOK)
 		failed := f.command("host", "--log-format", format, "--routes", odd).exits(exitFailed)
 		for _, p := range []*process{p, failed} {

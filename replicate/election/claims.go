@@ -125,11 +125,13 @@ func (e *Elections) settleClaims(next *Stance, out *Effects) {
 	c := &e.claims
 	before := c.holders
 	e.findHolders()
+	var ended []tenure
 	for n, h := range before {
 		if now := c.holders[n]; now.id != h.id || now.run != h.run {
-			e.letGo(n, h.id, h.run)
+			ended = append(ended, tenure{Holding{n, h.id}, h.run})
 		}
 	}
+	e.letGoAll(ended)
 	e.judgeAsks()
 	if e.takeVerdicts(out) {
 		e.findHolders()
@@ -251,12 +253,14 @@ func (e *Elections) reviewVerdicts() (promised map[Name]roles.Member, open map[a
 			promised[n] = by
 		}
 	})
+	var ended []tenure
 	for a, v := range c.verdicts {
 		// A member can take a name and let it go again between two of its stances.
 		if _, stands := verdicts[a]; !stands && v.Holder == a.by && c.holders[v.name].id != a.by {
-			e.letGo(v.name, a.by, v.run)
+			ended = append(ended, tenure{Holding{v.name, a.by}, v.run})
 		}
 	}
+	e.letGoAll(ended)
 	c.verdicts = verdicts
 	return promised, open
 }
@@ -276,10 +280,15 @@ func (e *Elections) knowsHolders(scope string) bool {
 // takeVerdicts ends the asks that have their answer or can hope for none, and
 // reports whether any was granted.
 func (e *Elections) takeVerdicts(out *Effects) (granted bool) {
+	var asked []Name
 	for n, own := range e.claims.own {
-		if own.granted() {
-			continue
+		if !own.granted() {
+			asked = append(asked, n)
 		}
+	}
+	slices.SortFunc(asked, Name.compare)
+	for _, n := range asked {
+		own := e.claims.own[n]
 		s := e.seats[n.Scope]
 		v, answered := e.verdictOn(s, own.Ask)
 		if answered && v.Holder == e.id && !e.mayTake(s, v) {

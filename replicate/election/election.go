@@ -63,7 +63,7 @@ type Elections struct {
 	stale   bool // there is news for Step
 
 	commits *causal.Tracker
-	rounds  uint64 // numbers the seats' rounds and epochs
+	steps   uint64 // so far. A round, an epoch or an arrival has the number of its Step
 	waiting bool   // the last Step left something waiting for commits
 }
 
@@ -72,7 +72,7 @@ type peer struct {
 	Stance
 	linked  bool
 	silent  int
-	arrived uint64 // the number, among the rounds, of its last coming into reach
+	arrived uint64 // the Step at which it last came into reach
 }
 
 func (p *peer) live() bool { return p.silent < silenceTicks }
@@ -155,7 +155,7 @@ func (e *Elections) Step() (out Effects) {
 	if !e.stale {
 		return out
 	}
-	e.stale, e.waiting = false, false
+	e.stale, e.waiting, e.steps = false, false, e.steps+1
 	out.Offices = e.takeSeats()
 	next := Stance{
 		Able: e.able(), Dedicated: e.self.Dedicated, Preferred: e.preferred(), Behind: e.self.Behind,

@@ -1,6 +1,7 @@
 package election
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/worldnode/worldnode/replicate/causal"
@@ -51,14 +52,12 @@ type handover struct {
 func (e *Elections) Recheck() { e.stale = e.stale || e.waiting }
 
 func (e *Elections) beginRound(s *seat) {
-	e.rounds++
-	s.handover = handover{round: e.rounds, inRound: true, takingOver: s.takingOver, paused: true, awaited: map[roles.Member]bool{}}
+	s.handover = handover{round: e.steps, inRound: true, takingOver: s.takingOver, paused: true, awaited: map[roles.Member]bool{}}
 }
 
 // arrive notes that a member has come into reach.
 func (e *Elections) arrive(m roles.Member, p *peer) {
-	e.rounds++
-	p.arrived = e.rounds
+	p.arrived = e.steps + 1
 	for _, s := range e.seats {
 		s.paused = s.paused || s.shown.Authority == e.id && e.members.Role(m) >= routes.Peer
 	}
@@ -79,8 +78,7 @@ func (e *Elections) takeOver(s *seat, was Office) {
 // catchUp goes on with the seat's pulls, and lets its office be known once it has been taken over.
 func (e *Elections) catchUp(s *seat) {
 	if s.paused && s.Follows && e.caughtUp(s) {
-		e.rounds++
-		s.paused, s.inRound, s.takingOver, s.epoch = false, false, false, e.rounds
+		s.paused, s.inRound, s.takingOver, s.epoch = false, false, false, e.steps
 	}
 	if !s.takingOver {
 		s.told = s.shown
@@ -123,7 +121,20 @@ func (e *Elections) writtenBy(m roles.Member) causal.Mark {
 	return causal.Mark{Member: m}
 }
 
-// letGo notes that a name is no longer with a member, which had it in that run of its node.
+// tenure is a member's having had a name, in one run of its node.
+type tenure struct {
+	Holding
+	run uint64
+}
+
+// letGoAll takes tenures that have ended, in an order that does not depend on that of a map.
+func (e *Elections) letGoAll(ended []tenure) {
+	slices.SortFunc(ended, func(a, b tenure) int { return cmp.Or(a.compare(b.Name), a.Holder.Compare(b.Holder)) })
+	for _, t := range ended {
+		e.letGo(t.Name, t.Holder, t.run)
+	}
+}
+
 func (e *Elections) letGo(n Name, m roles.Member, run uint64) {
 	s := e.seats[n.Scope]
 	if s == nil || s.own.Vacant() {

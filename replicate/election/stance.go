@@ -70,7 +70,8 @@ var nobody roles.Member
 // better returns the office that stands when two meet.
 func better(a, b Office) Office {
 	if b.Vacant() || !a.Vacant() && cmp.Or(
-		cmp.Compare(a.Term, b.Term), compareBool(a.Preferred, b.Preferred), b.Authority.Compare(a.Authority)) >= 0 {
+		cmp.Compare(a.Term, b.Term), compareBool(a.Preferred, b.Preferred), b.Authority.Compare(a.Authority),
+		b.Simulator.Compare(a.Simulator)) >= 0 { // two members can report one office at different times
 		return a
 	}
 	return b
