@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -14,15 +15,11 @@ import (
 	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
-// withWrongClock returns a copy of this program whose time.Now is off, libraries included.
+// withWrongClock returns a copy of a program whose time.Now is off, libraries included.
 // No system gives one process a wall clock of its own, so it edits the constant by which
 // time.Now moves Unix time to its own epoch, 1885: on amd64, the operand of one MOV.
-func withWrongClock(t *testing.T, off time.Duration) string {
-	self, err := os.Executable()
-	if err != nil {
-		t.Fatal(err)
-	}
-	program, epoch := []byte(readFile(t, self)), -time.Date(1885, time.January, 1, 0, 0, 0, 0, time.UTC).Unix()
+func withWrongClock(t *testing.T, built string, off time.Duration) string {
+	program, epoch := []byte(readFile(t, built)), -time.Date(1885, time.January, 1, 0, 0, 0, 0, time.UTC).Unix()
 	const moveToESI = 0xbe
 	load := func(seconds int64) []byte {
 		return binary.LittleEndian.AppendUint32([]byte{moveToESI}, uint32(seconds))
@@ -39,8 +36,12 @@ func withWrongClock(t *testing.T, off time.Duration) string {
 
 func TestPlayersWhoseClocksAreYearsApartConnect(t *testing.T) {
 	const year = 365 * 24 * time.Hour
+	built := filepath.Join(t.TempDir(), "built") // not the test's own program, which the race detector compiles differently
+	if out, err := exec.Command("go", "build", "-o", built, ".").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
 	// Before t.Parallel: a program cannot be run while a child of another test has it open for writing.
-	slow, fast := withWrongClock(t, -20*year), withWrongClock(t, 20*year)
+	slow, fast := withWrongClock(t, built, -20*year), withWrongClock(t, built, 20*year)
 	t.Parallel()
 	for i, programs := range [][2]string{{slow, fast}, {fast, slow}} {
 		for name, listen := range map[string]string{"TCP": "/ip4/127.0.0.1/tcp/0", "QUIC": "/ip4/127.0.0.1/udp/0/quic-v1"} {
