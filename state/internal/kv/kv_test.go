@@ -127,7 +127,9 @@ func TestACrashInALargeWriteLeavesAllOrNone(t *testing.T) {
 		dir := t.TempDir()
 		db := open(t, dir)
 		ok(t, db.Write([]Op{{[]byte("old"), []byte{1}}}))
+		db.writeMu.Lock()
 		ok(t, db.transactInOrder(steps[:done]))
+		db.writeMu.Unlock()
 		ok(t, db.Close())
 		db = open(t, dir)
 		want := 20_000
