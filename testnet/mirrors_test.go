@@ -45,7 +45,6 @@ func (m *mirroring) number(key string) int {
 
 func TestCoinsAddedUnderAClaimAllCountInMirrors(t *testing.T) {
 	net := share(t, 3, "")
-	chest := map[string]any{"name": "chest"}
 	var playing sync.WaitGroup
 	for _, p := range net.Peers {
 		m := mirror(t, net, p, nil)

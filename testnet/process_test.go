@@ -13,13 +13,7 @@ import (
 
 var binaryDir string
 
-// program is this checkout's binary, unless WORLDNODE_TEST_BINARY names another to compare it with.
-var program = sync.OnceValue(func() string {
-	if other := os.Getenv("WORLDNODE_TEST_BINARY"); other != "" {
-		return other
-	}
-	return must(harness.Build(binaryDir))
-})
+var program = sync.OnceValue(func() string { return must(harness.Build(binaryDir)) })
 
 func TestMain(m *testing.M) {
 	binaryDir = must(os.MkdirTemp("", "worldnode-testnet-"))
