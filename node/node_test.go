@@ -93,7 +93,7 @@ func TestAFolderThatCannotBeUsedIsLeftUntouched(t *testing.T) {
 	}
 }
 
-func TestListening(t *testing.T) {
+func TestANodeListensOnLoopbackAndMovesOffATakenPort(t *testing.T) {
 	dir := t.TempDir()
 	n := open(t, node.Options{Dir: dir})
 	addrs := n.Addrs()
@@ -139,7 +139,7 @@ func TestTwoNodesOnQUICAlone(t *testing.T) {
 	}
 }
 
-func TestAnOfflineNode(t *testing.T) {
+func TestAnOfflineNodeInvitesButCannotJoin(t *testing.T) {
 	dir := t.TempDir()
 	n := open(t, node.Options{Dir: dir, Offline: true})
 	room := must(n.CreateRoom("Later", node.RoomOptions{}))
@@ -161,7 +161,7 @@ func TestAnOfflineNode(t *testing.T) {
 	check(must(guest.Join(t.Context(), invite)).Synced(t.Context()))
 }
 
-func TestFindingARoom(t *testing.T) {
+func TestARoomIsFoundByNameOrIDPrefix(t *testing.T) {
 	n := open(t, node.Options{Dir: t.TempDir(), Offline: true})
 	a, b := must(n.CreateRoom("Twin", node.RoomOptions{})), must(n.CreateRoom(" twin ", node.RoomOptions{}))
 	must(n.CreateRoom("home", node.RoomOptions{}))
@@ -174,7 +174,7 @@ func TestFindingARoom(t *testing.T) {
 	}
 }
 
-func TestClosingWhileEverythingIsInUse(t *testing.T) {
+func TestClosingANodeEndsEverythingInUse(t *testing.T) {
 	n := open(t, node.Options{Dir: t.TempDir()})
 	room := must(n.CreateRoom("Busy", node.RoomOptions{}))
 	var users, started sync.WaitGroup

@@ -7,7 +7,7 @@ import (
 	"github.com/worldnode/worldnode/routes"
 )
 
-func TestGate(t *testing.T) {
+func TestTheGatePassesEachWriteFromItsLowestRoleUp(t *testing.T) {
 	table := must(routes.Parse([]byte(strings.Replace(routes.DefaultText(), `default_role = "peer"`, `default_role = "mod"`, 1) + `
 [[route]]
 prefix = "ball:"

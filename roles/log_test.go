@@ -88,7 +88,7 @@ func TestEachRefusedApplicationHasItsReason(t *testing.T) {
 	want(Unreachable, s.apply("peer", "b", "unknown", now))
 }
 
-func TestScenario21ConcurrentRemoversKeepWhatBothSaw(t *testing.T) {
+func TestConcurrentRemoversKeepWhatBothSaw(t *testing.T) {
 	s := newStory(t, cast)
 	seen, unseen := s.claim("mod", peerKey, "start"), s.claim("mod", peerKey+"2", "start")
 	s.addKeeping("demote", "admin", setRole("mod", routes.ReadOnly), []ID{seen.ID}, "start")
@@ -97,7 +97,7 @@ func TestScenario21ConcurrentRemoversKeepWhatBothSaw(t *testing.T) {
 	s.wantValid(unseen, false)
 }
 
-func TestScenario22ABanCannotBeDodged(t *testing.T) {
+func TestABanCannotBeDodged(t *testing.T) {
 	s := newStory(t, cast)
 	s.add("own", "mod", s.invite("own", routes.Peer), "start")
 	s.add("ban", "admin", setRole("mod", routes.None), "own")
@@ -113,7 +113,7 @@ func TestScenario22ABanCannotBeDodged(t *testing.T) {
 	s.wantValid(s.claim("mod", peerKey, "unban"), true)
 }
 
-func TestScenario23ADemotedModsAdmitsAreVoid(t *testing.T) {
+func TestADemotedModsAdmitsAreVoid(t *testing.T) {
 	s := newStory(t, cast)
 	s.add("demote", "admin", setRole("mod", routes.Peer), "start")
 	s.refuse(InviteRevoked, "mod", s.admit("alias", "for mod"), "demote")
@@ -127,7 +127,7 @@ func TestScenario23ADemotedModsAdmitsAreVoid(t *testing.T) {
 	s.wantRole("friend", routes.Peer)
 }
 
-func TestScenario24TheLowerOfTwoRolesWins(t *testing.T) {
+func TestTheLowerOfTwoRolesWins(t *testing.T) {
 	s := newStory(t, cast)
 	s.add("up", "admin", setRole("guest", routes.Mod), "start")
 	s.add("down", "admin2", setRole("guest", routes.Peer), "start")
@@ -138,7 +138,7 @@ func TestScenario24TheLowerOfTwoRolesWins(t *testing.T) {
 	s.wantValid(s.claim("guest", peerKey, "up"), true)
 }
 
-func TestScenario25ABanCoversAnAdmitThatItNeverSaw(t *testing.T) {
+func TestABanCoversAnAdmitThatItNeverSaw(t *testing.T) {
 	s := newStory(t, cast)
 	s.add("first", "peer", s.admit("joiner", "for guest"), "start")
 	s.add("second", "owner", s.admit("joiner", "for peer"), "start")

@@ -38,7 +38,7 @@ func TestResolveWithTheDefaultTable(t *testing.T) {
 	}
 }
 
-func TestMovable(t *testing.T) {
+func TestAKeyOnBothChannelsIsNotMovable(t *testing.T) {
 	table := mustParse(t, row(`channel = "both"`)+row(`key = "a:"`, `channel = "realtime"`, `promotable = true`))
 	if table.Resolve("a:x").Movable() {
 		t.Error("a key on both channels is movable")

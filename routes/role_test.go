@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestParseRole(t *testing.T) {
+func TestRolesAreParsedAndAnUnknownOneListsThem(t *testing.T) {
 	for s, want := range map[string]Role{"Read_Only": ReadOnly, "readonly": ReadOnly, "read only": ReadOnly, " MOD\n": Mod, "owner": Owner} {
 		if got, err := ParseRole(s); got != want || err != nil {
 			t.Errorf("ParseRole(%q) = %v, %v; want %v", s, got, err, want)

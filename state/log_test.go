@@ -151,7 +151,7 @@ func TestAVoidWriteFallsBackAndIsOutranked(t *testing.T) {
 	}
 }
 
-func TestReopeningAndErasing(t *testing.T) {
+func TestAStoreReopensAsItWasLeftAndAnErasedRoomLeavesNothing(t *testing.T) {
 	dir := t.TempDir()
 	store := onDisk(dir)
 	r := &replica{must(store.CreateLog(who("owner"), membership("peer"))), t, epoch}
@@ -223,7 +223,7 @@ func TestAFailedUpdateLeavesNoTrace(t *testing.T) {
 	}
 }
 
-func TestScenario17ListingCostsWhatItReturns(t *testing.T) {
+func TestListingCostsWhatItReturns(t *testing.T) {
 	store := onDisk(t.TempDir())
 	defer store.Close()
 	db := &spyDB{DB: store.current()}

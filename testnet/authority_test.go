@@ -76,7 +76,7 @@ func gather(first *harness.Peer, games ...*game) {
 	}
 }
 
-func TestScenario30APlainPeerSimulates(t *testing.T) {
+func TestAPlainPeerSimulates(t *testing.T) {
 	net := share(t, 3, "")
 	p := net.Peers
 	simulator, other := play(t, net, p[1]), play(t, net, p[2])
@@ -111,7 +111,7 @@ func TestScenario30APlainPeerSimulates(t *testing.T) {
 	joiner.has("room:bots:registry:dog", "1")
 }
 
-func TestScenario31TheAuthorityGoes(t *testing.T) {
+func TestASuccessorTakesOverWhenTheAuthorityGoes(t *testing.T) {
 	ways := map[string]struct{ goes, returns func(*harness.Net) }{
 		"killed":  {func(net *harness.Net) { net.Peers[0].Kill() }, func(net *harness.Net) { net.Peers[0].Start() }},
 		"stopped": {func(net *harness.Net) { net.Peers[0].Stop() }, func(net *harness.Net) { net.Peers[0].Start() }},
@@ -161,7 +161,7 @@ func TestScenario31TheAuthorityGoes(t *testing.T) {
 	}
 }
 
-func TestScenario32OnlyACandidateIsElected(t *testing.T) {
+func TestOnlyACandidateIsElected(t *testing.T) {
 	net := share(t, 2, "")
 	p := net.Peers
 	owner, elsewhere := play(t, net, p[0]), play(t, net, p[1])
@@ -183,7 +183,7 @@ func TestScenario32OnlyACandidateIsElected(t *testing.T) {
 	watcher.served("arena", nil, nil)
 }
 
-func TestScenario32AMemberThatIsStillSyncingIsNotElected(t *testing.T) {
+func TestAMemberThatIsStillSyncingIsNotElected(t *testing.T) {
 	net := share(t, 1, "")
 	// The invite's only contact admits the joiner, and then never finishes sending the room.
 	stalled := joinRogue(t, net.Peers[0].Invite("admin"))
@@ -202,7 +202,7 @@ func TestScenario32AMemberThatIsStillSyncingIsNotElected(t *testing.T) {
 	play(t, net, late).served("", late, late)
 }
 
-func TestScenario33AHostServesAndAPlayerSimulates(t *testing.T) {
+func TestAHostServesAndAPlayerSimulates(t *testing.T) {
 	net := hosted(t, 3)
 	p := net.Peers
 	putChunk(t, roomOf(t, net, p[0]), "arena", origin, floorAt(2))

@@ -52,7 +52,7 @@ func freeze(tb testing.TB, p *harness.Peer) (thaw func()) {
 	return thaw
 }
 
-func TestScenario31TheAuthorityFreezes(t *testing.T) {
+func TestASuccessorTakesOverFromAFrozenAuthority(t *testing.T) {
 	t.Parallel()
 	net, g := arena(t)
 	must(g[0].Set(t.Context(), "world:bots:pos:wolf", 7))

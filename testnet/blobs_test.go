@@ -72,7 +72,7 @@ func TestABlobComesFromAnyHolder(t *testing.T) {
 	wantReason(t, errOf(fetch(t.Context(), to, private.Link)), node.ErrNotFound)
 }
 
-func TestScenario34ATransferIsFinishedFromAnotherHolder(t *testing.T) {
+func TestATransferIsFinishedFromAnotherHolder(t *testing.T) {
 	net := share(t, 2, "")
 	p := net.Peers
 	const size = 16 << 20

@@ -54,7 +54,7 @@ func castDown(t *testing.T, room *node.Room, mapID string, x, z float64) (found 
 	return found
 }
 
-func TestScenario35AChunkOnItsWayIsNotReady(t *testing.T) {
+func TestAChunkOnItsWayIsNotReady(t *testing.T) {
 	net := share(t, 3, "")
 	p := net.Peers
 	far := chunk.Coord{-40, 0, 7}

@@ -54,7 +54,7 @@ func wantDiskFull(t *testing.T, err error) {
 	}
 }
 
-func TestScenario42TheDiskFills(t *testing.T) {
+func TestAFullDiskRefusesWritesAndLosesNone(t *testing.T) {
 	binary := withOwnMounts(t)
 	if binary == "" {
 		return
@@ -138,7 +138,7 @@ func diskUse(dir string) (size int64) {
 	return size
 }
 
-func TestScenario41KilledMidWriteAgainAndAgain(t *testing.T) {
+func TestRepeatedKillsMidWriteLoseNothingAndLeaveTheFolderSmall(t *testing.T) {
 	t.Parallel()
 	const rounds, keys, size = 12, 20, 100_000
 	net := processes(t, 1)

@@ -17,7 +17,7 @@ import (
 	"github.com/worldnode/worldnode/testnet/internal/harness"
 )
 
-func TestScenario06AnEraseStaysErased(t *testing.T) {
+func TestAnEraseStaysErased(t *testing.T) {
 	t.Parallel()
 	// With no history, the old value's commit is deleted at once.
 	net := harness.New(t, 3, harness.Options{Configure: func(_ int, o *node.Options) { o.HistorySize = 1 }})
@@ -45,7 +45,7 @@ func TestScenario06AnEraseStaysErased(t *testing.T) {
 	}
 }
 
-func TestScenario11APartitionHealsToOneResult(t *testing.T) {
+func TestAPartitionHealsToOneResult(t *testing.T) {
 	const a, b, witness = 0, 1, 2
 	for _, order := range [][][2]int{
 		{{a, b}}, {{a, witness}, {b, witness}}, {{b, witness}, {a, witness}},
@@ -91,7 +91,7 @@ func skewed(t *testing.T, n int) (*harness.Net, []atomic.Int64) {
 	return net, days
 }
 
-func TestScenario12AWriteBeatsWhatItHasSeen(t *testing.T) {
+func TestAWriteBeatsWhatItHasSeen(t *testing.T) {
 	net, days := skewed(t, 3)
 	g := playAll(t, net)
 	fast, slow, right := g[0], g[1], g[2]
@@ -142,7 +142,7 @@ func TestAWriteOverACenturyAheadIsSetAside(t *testing.T) {
 	wantEqual(t, "what the other node was told", strings.Join(g[0].changesTo("state:year"), " "), `"before" "after"`)
 }
 
-func TestScenario13TheLimitsAreExact(t *testing.T) {
+func TestTheLimitsOnKeysValuesAndBatchesAreExact(t *testing.T) {
 	net := share(t, 2, "")
 	g := playAll(t, net)
 	ofSize := func(n int) []byte { return bytes.Repeat([]byte{7}, n-5) } // CBOR adds five bytes
@@ -195,7 +195,7 @@ func TestABatchIsAllOrNone(t *testing.T) {
 	g[0].has("state:old", absent)
 }
 
-func TestScenario15OverwritesLeaveLittleBehind(t *testing.T) {
+func TestOverwritesLeaveLittleBehind(t *testing.T) {
 	const keys, history = 100, 1 << 20
 	rounds := 1_000_000 / keys
 	if raceDetector {

@@ -13,7 +13,7 @@ import (
 	"github.com/worldnode/worldnode/testnet/internal/harness"
 )
 
-func TestScenario08ARefusedWriteChangesNothing(t *testing.T) {
+func TestARefusedWriteChangesNothing(t *testing.T) {
 	net := share(t, 2, extendedTable)
 	g := playAll(t, net)
 	owner, peer := g[0], g[1]
@@ -57,7 +57,7 @@ func TestScenario08ARefusedWriteChangesNothing(t *testing.T) {
 	wantEqual(t, "the digest", net.Peers[1].Status().Digest, digest)
 }
 
-func TestScenario09AReadOnlyMemberWalksButStoresNothing(t *testing.T) {
+func TestAReadOnlyMemberWalksButStoresNothing(t *testing.T) {
 	net := share(t, 1, extendedTable)
 	owner := play(t, net, net.Peers[0])
 	owner.set("state:sign", "welcome")
@@ -78,7 +78,7 @@ func TestScenario09AReadOnlyMemberWalksButStoresNothing(t *testing.T) {
 	wantEqual(t, "the number of commits", p.Status().Commits, 1)
 }
 
-func TestScenario18NobodyAppliesAModifiedNodesWrites(t *testing.T) {
+func TestNobodyAppliesAModifiedNodesWrites(t *testing.T) {
 	net := share(t, 2, extendedTable)
 	g := playAll(t, net)
 	owner := net.Peers[0]

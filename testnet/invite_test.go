@@ -15,7 +15,7 @@ import (
 	"github.com/worldnode/worldnode/testnet/internal/harness"
 )
 
-func TestScenario22ABannedMembersInvitesAreRevoked(t *testing.T) {
+func TestABannedMembersInvitesAreRevoked(t *testing.T) {
 	net, rooms := cast(t, "mod")
 	mod := net.Peers[1]
 	g := play(t, net, mod)
@@ -40,7 +40,7 @@ func TestScenario22ABannedMembersInvitesAreRevoked(t *testing.T) {
 	play(t, net, net.Peers[0]).sees("state:sorry", "true")
 }
 
-func TestScenario23AnAdmitByADemotedModIsVoid(t *testing.T) {
+func TestAnAdmitByADemotedModIsVoid(t *testing.T) {
 	net, rooms := cast(t)
 	modInvite, _ := invite(t, rooms[0], node.InviteOptions{Role: routes.Mod})
 	mod, alias := net.Add(), net.Add()
@@ -71,7 +71,7 @@ func TestScenario23AnAdmitByADemotedModIsVoid(t *testing.T) {
 	play(t, net, alias).has("world:chunks:0:0:0", absent)
 }
 
-func TestScenario25AdmittedTwiceAndBannedOnce(t *testing.T) {
+func TestOneBanRemovesAMemberAdmittedTwice(t *testing.T) {
 	net, rooms := cast(t, "mod")
 	first, _ := invite(t, rooms[0], node.InviteOptions{})
 	second, _ := invite(t, rooms[1], node.InviteOptions{})
@@ -88,7 +88,7 @@ func TestScenario25AdmittedTwiceAndBannedOnce(t *testing.T) {
 	wantProblem(t, roomOf(t, net, joiner), node.ErrBanned)
 }
 
-func TestScenario26ARaceForAOneUseInvite(t *testing.T) {
+func TestAOneUseInviteAdmitsOneOfThoseWhoRaceForIt(t *testing.T) {
 	net, rooms := cast(t)
 	once, _ := invite(t, rooms[0], node.InviteOptions{Uses: 1})
 	joiners := group(net.Add(), net.Add(), net.Add(), net.Add())
@@ -110,7 +110,7 @@ func TestScenario26ARaceForAOneUseInvite(t *testing.T) {
 	wantEqual(t, "the number of members", len(rooms[0].Members()), 2)
 }
 
-func TestScenario27AJoinerMeetsAMemberThatNeverHeardOfIt(t *testing.T) {
+func TestAJoinerSyncsWithAMemberThatNeverHeardOfIt(t *testing.T) {
 	net, rooms := cast(t, "mod")
 	a, b := net.Peers[0], net.Peers[1]
 	play(t, net, a).set("state:a", 1)

@@ -12,7 +12,7 @@ import (
 	"github.com/worldnode/worldnode/testnet/internal/harness"
 )
 
-func TestScenario02MapsAreApart(t *testing.T) {
+func TestOneKeyHasItsOwnValueInEachMap(t *testing.T) {
 	net := share(t, 3, "")
 	g := playAll(t, net)
 	g[0].enter("forest")
@@ -37,7 +37,7 @@ func TestScenario02MapsAreApart(t *testing.T) {
 	g[2].has("world:bots:pos:wolf", "7")
 }
 
-func TestScenario02RealtimeStaysOffTheWireOfOtherMaps(t *testing.T) {
+func TestRealtimeStaysOffTheWireOfOtherMaps(t *testing.T) {
 	net := share(t, 1, "")
 	owner := play(t, net, net.Peers[0])
 	spy := joinRogue(t, net.Peers[0].Invite("peer"))
@@ -52,7 +52,7 @@ func TestScenario02RealtimeStaysOffTheWireOfOtherMaps(t *testing.T) {
 	}
 }
 
-func TestScenario03ChangingMapEvictsOnlyItsKeys(t *testing.T) {
+func TestChangingMapEvictsOnlyItsKeys(t *testing.T) {
 	net := share(t, 2, "")
 	g := playAll(t, net)
 	g[0].set("world:bots:pos:wolf", 1)
@@ -69,7 +69,7 @@ func TestScenario03ChangingMapEvictsOnlyItsKeys(t *testing.T) {
 	g[1].has("player:pos:"+net.Peers[1].ID, "4")
 }
 
-func TestScenario03ThereAndBackUnderConstantWrites(t *testing.T) {
+func TestAViewThatChangesMapUnderConstantWritesSeesOnlyWholeBatches(t *testing.T) {
 	const keys = 50
 	net := share(t, 2, "")
 	walker := play(t, net, net.Peers[1])
@@ -128,7 +128,7 @@ func (g *game) lacks(keys int) error {
 	return nil
 }
 
-func TestScenario04ASlowSnapshotIsDropped(t *testing.T) {
+func TestASlowSnapshotIsDropped(t *testing.T) {
 	net := share(t, 1, "")
 	p := net.Peers[0]
 	builder := play(t, net, p)
@@ -189,7 +189,7 @@ func (g *game) fill(prefix string, n int, value any) {
 	}
 }
 
-func TestScenario05ALoadIsAtomic(t *testing.T) {
+func TestAMapIsLoadedAtomically(t *testing.T) {
 	net := share(t, 1, "")
 	owner := play(t, net, net.Peers[0])
 	cmd := "admin:cmd:" + net.Peers[0].ID + ":1"
@@ -218,7 +218,7 @@ func TestScenario05ALoadIsAtomic(t *testing.T) {
 	wantEqual(t, "the number of loads", loads, 3)
 }
 
-func TestScenario07HomeIsKept(t *testing.T) {
+func TestHomeIsKeptAcrossARestart(t *testing.T) {
 	net := share(t, 1, "")
 	p := net.Add()
 	id, home := p.ID, p.Node().Home().ID()
@@ -242,7 +242,7 @@ func TestScenario07HomeIsKept(t *testing.T) {
 	g.set("world:settings:gravity", 1) // only an admin or the owner may
 }
 
-func TestScenario10NoKeyCrossesAScope(t *testing.T) {
+func TestNoKeyCrossesAScope(t *testing.T) {
 	net := share(t, 2, "")
 	g := playAll(t, net)
 	// Any gluing of map and key makes two of these the same text.
@@ -288,7 +288,7 @@ func TestAViewStartsInTheRoomsMap(t *testing.T) {
 	}
 }
 
-func TestLeavingARoom(t *testing.T) {
+func TestALeftRoomComesBackOfflineUnlessItWasErased(t *testing.T) {
 	net := share(t, 2, "")
 	g := playAll(t, net)
 	n := net.Peers[1].Node()

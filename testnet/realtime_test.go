@@ -15,7 +15,7 @@ import (
 	"github.com/worldnode/worldnode/testnet/internal/harness"
 )
 
-func TestScenario01AnUnroutedKeyIsRealtimeWithOneWarning(t *testing.T) {
+func TestAnUnroutedKeyIsRealtimeWithOneWarning(t *testing.T) {
 	t.Parallel()
 	var log bytes.Buffer
 	net := harness.New(t, 2, harness.Options{Configure: func(i int, o *node.Options) {
@@ -39,7 +39,7 @@ func TestARoomCanRejectUnroutedKeys(t *testing.T) {
 	wantReason(t, errOf(play(t, net, net.Peers[0]).Set(t.Context(), "score", 1)), node.ErrForbidden)
 }
 
-func TestScenario14ABurstWhileAGameIsNotReading(t *testing.T) {
+func TestAGameThatMissesABurstGetsOneSnapshot(t *testing.T) {
 	const writes, players = 50_000, 20
 	net := share(t, 2, "")
 	writer := must(net.Peers[0].Node().NewView(node.ViewOptions{}))
@@ -89,7 +89,7 @@ func TestRealtimeKeysCollapseForASlowGame(t *testing.T) {
 	}
 }
 
-func TestScenario16ConcurrentRealtimeWritesAgree(t *testing.T) {
+func TestConcurrentRealtimeWritesAgree(t *testing.T) {
 	net := share(t, 3, "")
 	g := playAll(t, net)
 	agree := func(key string) {
@@ -179,7 +179,7 @@ func TestAKeptKeyOutlivesItsWriters(t *testing.T) {
 	}
 }
 
-func TestPromoteAndDemote(t *testing.T) {
+func TestPromotingAndDemotingMoveAKeyBetweenChannels(t *testing.T) {
 	net := share(t, 2, extendedTable)
 	g := playAll(t, net)
 	on := func(key, json string, channel routes.Channel) {

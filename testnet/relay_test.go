@@ -24,7 +24,7 @@ func hub(t *testing.T, n int) *harness.Net {
 	return net
 }
 
-func TestScenario39TwoMembersReachOnlyAThird(t *testing.T) {
+func TestTwoMembersWhoReachOnlyAThirdAreRelayedByIt(t *testing.T) {
 	net := hub(t, 3)
 	a, b := play(t, net, net.Peers[1]), play(t, net, net.Peers[2])
 	large := strings.Repeat("x", 200<<10)

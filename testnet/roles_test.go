@@ -67,7 +67,7 @@ func tableWhere(prefix, from, to string) *routes.Table {
 	return must(routes.Parse([]byte(before + fmt.Sprintf("prefix = %q", prefix) + strings.Replace(row, from, to, 1))))
 }
 
-func TestScenario19AnOverrideNamesItsRealWriter(t *testing.T) {
+func TestAnOverrideNamesItsRealWriter(t *testing.T) {
 	net, _ := cast(t, "admin", "mod")
 	g := playAll(t, net)
 	key := "admin:cmd:" + net.Peers[1].ID + ":1"
@@ -78,7 +78,7 @@ func TestScenario19AnOverrideNamesItsRealWriter(t *testing.T) {
 	}
 }
 
-func TestScenario20AModIsDemotedWhileOffline(t *testing.T) {
+func TestOverridesByAModDemotedWhileOfflineAreSetAside(t *testing.T) {
 	net, rooms := cast(t, "mod", "peer")
 	g := playAll(t, net)
 	mod, peer := net.Peers[1], net.Peers[2]
@@ -139,7 +139,7 @@ func TestScenario20AModIsDemotedWhileOffline(t *testing.T) {
 	g[0].has(object(peer, "tree"), `"sapling"`)
 }
 
-func TestScenario21TwoAdminsTakeOneRightAtOnce(t *testing.T) {
+func TestTwoAdminsWhoTakeOneRightAtOnceKeepWhatBothSaw(t *testing.T) {
 	net, rooms := cast(t, "admin", "admin", "mod")
 	g := playAll(t, net)
 	g[3].set("world:chunks:0:0:0", "seen")
@@ -156,7 +156,7 @@ func TestScenario21TwoAdminsTakeOneRightAtOnce(t *testing.T) {
 	}
 }
 
-func TestScenario22ABannedMemberCannotWriteIntoThePast(t *testing.T) {
+func TestABannedMemberCannotWriteIntoThePast(t *testing.T) {
 	net, rooms := cast(t, "peer")
 	g := playAll(t, net)
 	used, _ := invite(t, rooms[0], node.InviteOptions{Role: routes.Mod})
@@ -182,7 +182,7 @@ func TestScenario22ABannedMemberCannotWriteIntoThePast(t *testing.T) {
 	wantReason(t, errOf(net.Add().Node().Join(t.Context(), used)), node.ErrInviteRevoked)
 }
 
-func TestScenario24TwoRolesAtOnce(t *testing.T) {
+func TestOfTwoRolesGivenAtOnceTheLowerHolds(t *testing.T) {
 	net, rooms := cast(t, "admin", "admin", "read-only")
 	g := playAll(t, net)
 	member := net.Peers[3]
@@ -202,7 +202,7 @@ func TestScenario24TwoRolesAtOnce(t *testing.T) {
 	}
 }
 
-func TestScenario28BanningAMemberWithManyCommits(t *testing.T) {
+func TestABanKeepsEveryCommitThatItSawHoweverMany(t *testing.T) {
 	commits := 200_000
 	if raceDetector {
 		commits = 17_000 // still more than one page
@@ -266,7 +266,7 @@ func TestADemotionTakesRealtimeKeysAway(t *testing.T) {
 	}
 }
 
-func TestNamesSettingsAndTheAuditLog(t *testing.T) {
+func TestNamesAndSettingsSpreadAndAreAudited(t *testing.T) {
 	net, rooms := cast(t, "admin", "peer")
 	check(net.Peers[2].Node().SetName(t.Context(), " Stone Mason "))
 	net.Settle()

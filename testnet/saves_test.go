@@ -207,7 +207,7 @@ func killLoad(t *testing.T, p *harness.Peer, c *remote.Client, params saveParams
 	p.Start()
 }
 
-func TestAKilledLoad(t *testing.T) {
+func TestAKilledLoadCanBeRepeatedAndLeavesNoPartialRoom(t *testing.T) {
 	t.Parallel()
 	const keys = 60_000
 	net := processes(t, 1)

@@ -123,7 +123,7 @@ func (g *game) chunkEvents(kind event.ChunkKind) (all []event.ChunkChanged) {
 	return all
 }
 
-func TestATourOfNineStops(t *testing.T) {
+func TestAStreamHoldsExactlyItsWindowAtEachStopOfATour(t *testing.T) {
 	t.Parallel()
 	const half = 10
 	reports := t.TempDir()
@@ -212,7 +212,7 @@ func TestATourOfNineStops(t *testing.T) {
 	wantEqual(t, "the referee's reports", len(must(os.ReadDir(reports))), 0)
 }
 
-func TestScenario37EnteringAMapBuildsEachChunkOnce(t *testing.T) {
+func TestEnteringAMapBuildsEachChunkOnce(t *testing.T) {
 	net := share(t, 1, "")
 	layOut(t, roomOf(t, net, net.Peers[0]), "default", 3)
 	g, twin := play(t, net, net.Peers[0]), play(t, net, net.Peers[0])
@@ -227,7 +227,7 @@ func TestScenario37EnteringAMapBuildsEachChunkOnce(t *testing.T) {
 	g.scene()
 }
 
-func TestScenario37ACancelledOrFailedLoadPublishesNeitherHalf(t *testing.T) {
+func TestACancelledOrFailedLoadPublishesNeitherHalf(t *testing.T) {
 	net := share(t, 1, "")
 	room := roomOf(t, net, net.Peers[0])
 	layOut(t, room, "default", 3)
@@ -291,7 +291,7 @@ func (g *game) entityStory(key string) string {
 	return strings.Join(words, " ")
 }
 
-func TestScenario38AnEntityIsCarriedReplacedAndTornDownOnce(t *testing.T) {
+func TestAnEntityIsCarriedReplacedAndTornDownOnce(t *testing.T) {
 	net := share(t, 2, "")
 	simulator, g := play(t, net, net.Peers[0]), play(t, net, net.Peers[1])
 	const cup, mule, mulePos, dog = "world:bots:registry:cup", "world:bots:registry:mule", "world:bots:pos:mule", "room:bots:registry:dog"

@@ -9,7 +9,7 @@ import (
 	"github.com/worldnode/worldnode/testnet/internal/harness"
 )
 
-func TestScenario29Undo(t *testing.T) {
+func TestUndoPutsBackWhatAMemberChanged(t *testing.T) {
 	net, days := skewed(t, 3)
 	g, room := playAll(t, net), roomOf(t, net, net.Peers[0])
 	builder, vandal := net.Peers[1], net.Peers[2]
@@ -48,7 +48,7 @@ func TestScenario29Undo(t *testing.T) {
 	wantEqual(t, "the keys left to undo", len(must(room.Undo(t.Context(), vandal.ID, time.Hour))), 0)
 }
 
-func TestScenario29UndoByANewModErasesNothingOlder(t *testing.T) {
+func TestUndoByANewModErasesNothingOlder(t *testing.T) {
 	net, _ := cast(t, "peer")
 	member := net.Peers[1]
 	g := play(t, net, member)

@@ -77,7 +77,7 @@ func TestABadConfigFileNamesItsLineAndLeavesNoFolder(t *testing.T) {
 	absent(t, f.dir)
 }
 
-func TestSizes(t *testing.T) {
+func TestSizesAreReadWithTheirUnits(t *testing.T) {
 	for text, want := range map[string]byteSize{
 		"0": 0, "1234567": 1234567, "500MB": 500e6, "500 mb": 500e6, " 2GiB ": 2 << 30, "1.5gib": 3 << 29, "2G": 2e9, "64Ki": 64 << 10, "1025KiB": 1025 << 10,
 	} {

@@ -122,7 +122,7 @@ func TestAHostWhoseContentIsOutOfReachFallsBackAndChangesOver(t *testing.T) {
 	})
 }
 
-func TestBlobPutAndGet(t *testing.T) {
+func TestAFriendGetsABlobThatWasPut(t *testing.T) {
 	t.Parallel()
 	f, friend := newFolder(t), newFolder(t)
 	_, serving := f.serve("host", "--room", "Castle")

@@ -56,7 +56,7 @@ func TestInviteJoinAndStatus(t *testing.T) {
 	})
 }
 
-func TestBadInvites(t *testing.T) {
+func TestAJoinWithABadInviteSaysWhy(t *testing.T) {
 	t.Parallel()
 	hostFolder, f := newFolder(t), newFolder(t)
 	host, hosted := hostFolder.serve("host")
@@ -92,7 +92,7 @@ func TestInvitesAreListedAndRevoked(t *testing.T) {
 	equal(t, "revoked", strings.Count(f.ok("invite", "list", "--json"), `"state":"revoked"`), 2)
 }
 
-func TestRoomSettings(t *testing.T) {
+func TestRoomSettingsAreChangedAndAudited(t *testing.T) {
 	withAndWithoutNode(t, func(t *testing.T, f folder, _ bool) {
 		f.command("room", "settings").env("WORLDNODE_RENAME=Oops", "WORLDNODE_AUTHORITY_ROLE=admin").exits(exitOK).prints("Castle").prints("peer")
 		got := decode[roomSettings](t, f.ok("room", "settings", "--rename", "Keep", "--authority-role", "Mod", "--json"))

@@ -10,7 +10,7 @@ const (
 	badTable = "default_role = \"peer\"\nunrouted = \"maybe\"\n"
 )
 
-func TestRoutesWithNoNode(t *testing.T) {
+func TestRoutesAreCheckedAndExplainedWithNoNode(t *testing.T) {
 	t.Parallel()
 	f, own := newFolder(t), tempFile(t, ownTable)
 	contains(t, f.ok("routes", "check", own), "No problems", "1 row")
@@ -27,7 +27,7 @@ func TestRoutesWithNoNode(t *testing.T) {
 	absent(t, f.dir)
 }
 
-func TestRoutesOfARoom(t *testing.T) {
+func TestARoomsRoutesAreSetAndExplained(t *testing.T) {
 	withAndWithoutNode(t, func(t *testing.T, f folder, _ bool) {
 		f.ok("room", "create", "Arena", "--routes", tempFile(t, ownTable))
 		contains(t, f.ok("routes", "explain", "doors:1"), `"Arena"`, "mod or above")

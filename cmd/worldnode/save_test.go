@@ -34,7 +34,7 @@ func TestSaveListLoadAndDelete(t *testing.T) {
 	})
 }
 
-func TestExportAndBack(t *testing.T) {
+func TestAnExportLoadsAgain(t *testing.T) {
 	withAndWithoutNode(t, func(t *testing.T, f folder, _ bool) {
 		const exact = `{"a":[1.0,-0.0,null],"b":{"$i64":"9007199254740993"}}`
 		f.ok("set", "state:x", exact)

@@ -102,7 +102,7 @@ func TestBadFlagsLeaveNoFolder(t *testing.T) {
 	absent(t, f.dir)
 }
 
-func TestUsageErrors(t *testing.T) {
+func TestAUsageErrorSuggestsWhatWasMeant(t *testing.T) {
 	t.Parallel()
 	f := newFolder(t)
 	f.command("stauts").exits(exitUsage).notes("status")

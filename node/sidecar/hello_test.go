@@ -10,7 +10,7 @@ import (
 	"github.com/worldnode/worldnode/node"
 )
 
-func TestRefusedHello(t *testing.T) {
+func TestARefusedHelloSaysWhy(t *testing.T) {
 	s := offline(t)
 	token := s.Info().Token
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
@@ -76,7 +76,7 @@ func TestOnlyAGameChangesTheLastRoom(t *testing.T) {
 	same(t, tool.call("room.enter", nil)["room"], home)
 }
 
-func TestHelloDeadline(t *testing.T) {
+func TestAClientThatSendsNoHelloIsClosed(t *testing.T) {
 	s, err := start(openNode(t, node.Options{Offline: true}), Options{}, 500*time.Millisecond)
 	check(t, err)
 	defer s.Close()

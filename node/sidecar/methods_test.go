@@ -11,7 +11,7 @@ import (
 	"github.com/worldnode/worldnode/routes"
 )
 
-func TestKeys(t *testing.T) {
+func TestKeysAreWrittenReadAndErased(t *testing.T) {
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		s := offline(t)
 		c, me := atHome(t, s, kind), s.node.ID()
@@ -35,7 +35,7 @@ func TestKeys(t *testing.T) {
 	})
 }
 
-func TestRooms(t *testing.T) {
+func TestRoomsAreCreatedEnteredAndLeft(t *testing.T) {
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		s := offline(t)
 		c, home := greeted(t, s, kind), s.node.Home().ID()
@@ -82,7 +82,7 @@ func TestRooms(t *testing.T) {
 	})
 }
 
-func TestTwoNodes(t *testing.T) {
+func TestClientsOfTwoNodesShareARoom(t *testing.T) {
 	ana := greeted(t, serve(t, openNode(t, node.Options{Name: "ana"}), Options{}), websocket.MessageText)
 	bo := greeted(t, serve(t, openNode(t, node.Options{Name: "bo"}), Options{}), websocket.MessageBinary)
 	anaID, boID := ana.call("node.status", nil)["member"], bo.call("node.status", nil)["member"]

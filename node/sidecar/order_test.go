@@ -84,7 +84,7 @@ func TestMovesAreAnsweredAfterTheirSnapshots(t *testing.T) {
 	})
 }
 
-func TestPagesFit(t *testing.T) {
+func TestPagesFitInAFrame(t *testing.T) {
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		c := atHome(t, offline(t), kind)
 		c.call("map.enter", obj{"map": strings.Repeat(`"`, 128)})

@@ -11,7 +11,7 @@ import (
 	"github.com/worldnode/worldnode/state/value"
 )
 
-func TestBadFrames(t *testing.T) {
+func TestABadFrameGetsAnErrorThatNamesItsFault(t *testing.T) {
 	const text, binary = websocket.MessageText, websocket.MessageBinary
 	c := atHome(t, offline(t), text)
 	set := func(params string) string { return `{"jsonrpc":"2.0","id":7,"method":"set","params":` + params + `}` }
@@ -61,7 +61,7 @@ func TestBadFrames(t *testing.T) {
 	c.want("list", obj{"prefix": ""}, obj{"entries": []any{}})
 }
 
-func TestBadCalls(t *testing.T) {
+func TestABadCallGetsAnErrorThatNamesItsFault(t *testing.T) {
 	s := offline(t)
 	writes := func(n int, v any) (all []obj) {
 		for i := range n {
@@ -124,7 +124,7 @@ func TestIDsAreEchoed(t *testing.T) {
 	}
 }
 
-func TestFramesOfTheOtherType(t *testing.T) {
+func TestAConnectionReadsFramesInEitherEncoding(t *testing.T) {
 	s := offline(t)
 	c := atHome(t, s, websocket.MessageText)
 	// Self-described, and of indefinite length throughout.
@@ -135,7 +135,7 @@ func TestFramesOfTheOtherType(t *testing.T) {
 	same(t, c.reply(`"y"`).Result["value"], []int{1})
 }
 
-func TestRequestsWithoutAnID(t *testing.T) {
+func TestARequestWithoutAnIDIsAnsweredOnlyIfRefused(t *testing.T) {
 	s := offline(t)
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		c := atHome(t, s, kind)
@@ -159,7 +159,7 @@ func TestRequestsWithoutAnID(t *testing.T) {
 	})
 }
 
-func TestFramePastTheLimit(t *testing.T) {
+func TestAFramePastTheLimitClosesItsConnection(t *testing.T) {
 	c := atHome(t, offline(t), websocket.MessageText)
 	id := c.start("set", obj{"key": "state:a", "value": 1})
 	c.write(c.kind, strings.Repeat(" ", wire.MaxFrame+1<<20))

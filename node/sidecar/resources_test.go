@@ -165,7 +165,7 @@ func TestBadRequestsAboutChunksChangeNothing(t *testing.T) {
 	same(t, s.node.Home().Status().Digest, before)
 }
 
-func TestCollisionMethods(t *testing.T) {
+func TestCollisionQueriesAreAnswered(t *testing.T) {
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		s := offline(t)
 		send(t, s, "PUT", "maps/default/chunks/0,0,0", slab).is(200)

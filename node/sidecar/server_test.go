@@ -18,7 +18,7 @@ import (
 	"github.com/worldnode/worldnode/node"
 )
 
-func TestRefusedOptions(t *testing.T) {
+func TestBadOptionsAreRefused(t *testing.T) {
 	s := offline(t)
 	for _, test := range []struct {
 		opts   Options
@@ -60,7 +60,7 @@ func ask(t *testing.T, s *Server, method, path string, header map[string]string)
 	return response.StatusCode, body.Data.Reason, response.Header
 }
 
-func TestHostAndOrigin(t *testing.T) {
+func TestOnlyLocalOrListedOriginsMayConnect(t *testing.T) {
 	n := openNode(t, node.Options{Offline: true})
 	strict := serve(t, n, Options{})
 	listed := serve(t, n, Options{Origins: []string{"HTTPS://Game.example:443/", "null"}})
@@ -149,7 +149,7 @@ func TestIdleConnectionsDoNotKeepAGameOut(t *testing.T) {
 	early.call("node.status", nil)
 }
 
-func TestClose(t *testing.T) {
+func TestClosingTheServerTellsItsClientsAndDropsTheirRealtimeKeys(t *testing.T) {
 	s := offline(t)
 	c, stranger := atHome(t, s, websocket.MessageText), open(t, s, websocket.MessageText)
 	c.call("set", obj{"key": "player:pos:me", "value": 1})
@@ -166,7 +166,7 @@ func TestClosingTheNodeClosesItsClients(t *testing.T) {
 	c.wantClose(websocket.StatusGoingAway, "not_ready")
 }
 
-func TestStatusFile(t *testing.T) {
+func TestTheStatusFileIsOneLineThatOnlyItsOwnerReads(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "status.json")
 	check(t, os.WriteFile(path, []byte("old"), 0o644))
 	check(t, WriteStatusFile(path, Info{true, 1, "ws://127.0.0.1:4100/v1", "http://127.0.0.1:4100", "t", "m"}))

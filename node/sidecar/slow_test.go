@@ -16,7 +16,7 @@ func liveHeap() int64 {
 	return int64(stats.HeapAlloc)
 }
 
-func TestAClientThatStopsReading(t *testing.T) {
+func TestAClientThatStopsReadingCostsBoundedMemory(t *testing.T) {
 	s := offline(t)
 	c, writer := atHome(t, s, websocket.MessageBinary), viewOf(t, s)
 	c.call("watch", obj{"prefix": "player:"})

@@ -142,7 +142,7 @@ func TestBoundsHoldWhatIsThere(t *testing.T) {
 	}
 }
 
-func TestManifests(t *testing.T) {
+func TestAManifestRoundTripsAndABadOneIsRefused(t *testing.T) {
 	parse := func(text string) (Manifest, error) {
 		v, err := value.FromJSON([]byte(text))
 		if err != nil {
@@ -183,7 +183,7 @@ func TestManifests(t *testing.T) {
 	wantRefusal(t, err, roles.Invalid, "chunk_size is 0")
 }
 
-func TestCoordinatesAndKeys(t *testing.T) {
+func TestCoordinatesRoundTripThroughKeysAndText(t *testing.T) {
 	c := CoordOf([3]float64{-0.001, 32, -32}, 32)
 	if c != (Coord{-1, 1, -1}) || c.Origin(32) != [3]float64{-32, 32, -32} || c.Key() != "world:chunks:-1:1:-1" {
 		t.Errorf("got %v at %v under %s", c, c.Origin(32), c.Key())

@@ -16,7 +16,7 @@ func objectChunk(size int, shapes ...chunk.Shape) *chunk.Chunk {
 	return &chunk.Chunk{Size: size, Objects: []chunk.Object{{ID: "a", Shapes: shapes}}}
 }
 
-func TestBothForms(t *testing.T) {
+func TestCollisionHasAJSONAndABinaryForm(t *testing.T) {
 	c := objectChunk(8,
 		chunk.Shape{Kind: chunk.Box, Min: [3]float32{-1, 0, 1}, Max: [3]float32{0.1, 9, 2}},
 		upright(chunk.Prism, 1, 2, [2]float32{0, 0}, [2]float32{3, 0}, [2]float32{0, 4}))
@@ -40,7 +40,7 @@ func TestBothForms(t *testing.T) {
 	}
 }
 
-func TestFewShapes(t *testing.T) {
+func TestSolidCellsMergeIntoFewShapes(t *testing.T) {
 	odd, even := voxels(70, func(x, y, z int) bool { return (x+y+z)%2 == 1 }), voxels(70, func(x, y, z int) bool { return (x+y+z)%2 == 0 })
 	even.Palette[0] = chunk.Tile{Shapes: []chunk.Shape{{Kind: chunk.Box, Max: [3]float32{1, 1, 1}}}}
 	shell := voxels(9, func(x, y, z int) bool { return min(x, y, z) == 0 || max(x, y, z) == 8 })
@@ -119,7 +119,7 @@ func TestBuildRefusesTooMuch(t *testing.T) {
 	}
 }
 
-func TestIndexOfEveryDepth(t *testing.T) {
+func TestAnIndexOfAnyDepthAgreesWithTheReferee(t *testing.T) {
 	t.Parallel()
 	if math.Pow(fanOut, maxLevels) < maxShapes {
 		t.Error("the index has too few levels for the most shapes")

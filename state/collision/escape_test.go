@@ -7,7 +7,7 @@ import (
 	"github.com/worldnode/worldnode/state/chunk"
 )
 
-func TestTheWayOut(t *testing.T) {
+func TestABodyInsideASolidIsPushedOut(t *testing.T) {
 	floor := func() *testMap { return newMap(16).cells(vector{-8, -1, -8}, vector{8, 0, 8}) }
 	deep := newMap(32).box(vector{-32, -64, -32}, vector{32, 0, 32})
 	thin := newMap(8).sheet(vector{-4, 0, -4}, vector{x: 8}, vector{z: 8}, 60)

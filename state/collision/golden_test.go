@@ -20,7 +20,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite testdata/golden.txt")
 
-func TestGolden(t *testing.T) {
+func TestAnswersMatchTheGoldenFile(t *testing.T) {
 	var got bytes.Buffer
 	fmt.Fprintf(&got, "version %d\n", Version)
 	for seed := range uint64(16) {
@@ -90,7 +90,7 @@ func goldenWalks(t *testing.T, got io.Writer) {
 	}
 }
 
-func TestArm64(t *testing.T) {
+func TestArm64GivesTheGoldenAnswers(t *testing.T) {
 	t.Parallel()
 	run := func(t *testing.T, name string, args ...string) string {
 		t.Helper()
@@ -124,7 +124,7 @@ func TestArm64(t *testing.T) {
 		if err != nil {
 			testenv.Skip(t, "install qemu-user-static to check the golden answers on arm64")
 		}
-		if out := run(t, qemu, program, "-test.run=^TestGolden$", "-test.v"); !strings.Contains(out, "--- PASS: TestGolden") {
+		if out := run(t, qemu, program, "-test.run=^TestAnswersMatchTheGoldenFile$", "-test.v"); !strings.Contains(out, "--- PASS: TestAnswersMatchTheGoldenFile") {
 			t.Errorf("the golden test did not run:\n%s", out)
 		}
 	})

@@ -11,7 +11,7 @@ import (
 	"github.com/worldnode/worldnode/state/chunk"
 )
 
-func TestCheck(t *testing.T) {
+func TestAQueryPastALimitIsRefused(t *testing.T) {
 	for name, c := range map[string]struct {
 		Query
 		size int
@@ -47,7 +47,7 @@ func TestCheck(t *testing.T) {
 	}
 }
 
-func TestQueryJSON(t *testing.T) {
+func TestAQueryIsReadFromJSON(t *testing.T) {
 	var q Query
 	err := json.Unmarshal([]byte(`{"kind":"Sweep","from":[1,2,3],"to":[4,5,6],"radius":0.5,"height":2}`), &q)
 	if err != nil || q != (Query{Sweep, Vec{1, 2, 3}, Vec{4, 5, 6}, 0.5, 2, nil}) {

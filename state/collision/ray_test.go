@@ -7,7 +7,7 @@ import (
 	"github.com/worldnode/worldnode/state/chunk"
 )
 
-func TestAwkwardQueries(t *testing.T) {
+func TestQueriesOnSeamsAndCornersAreAnsweredExactly(t *testing.T) {
 	up, west, miss := Vec{0, 1, 0}, Vec{-1, 0, 0}, Answer{}
 	hit := func(point, normal Vec, distance float64) Answer {
 		return Answer{Hit: true, Point: point, Normal: normal, Distance: distance}

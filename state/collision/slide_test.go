@@ -119,7 +119,7 @@ func TestSlideSettlesInASharpCorner(t *testing.T) {
 	}
 }
 
-func TestSlopes(t *testing.T) {
+func TestABodyWalksUpGentleSlopesAndNotSteepOnes(t *testing.T) {
 	for _, rise := range []float64{0.1, 0.577, 1, 1.2, 3} {
 		height := func(x, _ float64) float64 { return max(0, x) * rise }
 		for name, m := range map[string]*testMap{

@@ -244,7 +244,7 @@ func TestWanderingAmongLedgesNeverLeadsOntoAHighOne(t *testing.T) {
 	}
 }
 
-func TestTheDefaultStep(t *testing.T) {
+func TestTheDefaultStepFollowsTheBodysSize(t *testing.T) {
 	for _, c := range []struct{ radius, height, step float64 }{{0.4, 1.8, 0.35}, {0.25, 1.8, 0.25}, {1.3, 4, 0.35}, {0.5, 0, 0.15}} {
 		for rise, climbs := range map[float64]bool{c.step - 0.002: true, c.step + 0.002: false} {
 			f := flight{forward: vector{x: 1}, rise: rise, tread: 1, count: 1}

@@ -44,7 +44,7 @@ func TestFieldTellsNullFromAbsent(t *testing.T) {
 	wantError(t, "CBOR field", cbor.Unmarshal(unhex("a1 6576616c7565 f7"), new(write)), ErrInvalid, "undefined")
 }
 
-func TestStructs(t *testing.T) {
+func TestAStructRoundTrips(t *testing.T) {
 	type player struct {
 		Name  string   `json:"name"`
 		HP    uint8    `cbor:"hp"`

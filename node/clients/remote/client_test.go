@@ -103,7 +103,7 @@ func TestValuesCrossEncodings(t *testing.T) {
 	}
 }
 
-func TestWatchAndRefusals(t *testing.T) {
+func TestAWatchGetsChangesAndARefusalItsReason(t *testing.T) {
 	for _, opts := range []remote.Options{{}, {JSON: true}} {
 		ctx := t.Context()
 		c := atHome(t, serve(t, sidecar.Options{}), opts)
@@ -152,7 +152,7 @@ func TestConcurrentCallsGetTheirOwnReplies(t *testing.T) {
 	callers.Wait()
 }
 
-func TestEnds(t *testing.T) {
+func TestARefusedOrClosedConnectionSaysWhy(t *testing.T) {
 	ctx, s := t.Context(), serve(t, sidecar.Options{})
 	_, err := remote.Dial(ctx, s.Info().API, "wrong", remote.Options{})
 	wantReason(t, err, "unauthorized")
@@ -216,7 +216,7 @@ func (p pipes) Accept() (net.Conn, error) {
 	return nil, net.ErrClosed
 }
 
-func TestOverPipes(t *testing.T) {
+func TestAClientWorksOverPipes(t *testing.T) {
 	listener := make(pipes)
 	s := serve(t, sidecar.Options{Listener: listener})
 	same(t, s.Info().API, "ws://localhost/v1")

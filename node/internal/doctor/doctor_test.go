@@ -14,7 +14,7 @@ func on(ip string) []ma.Multiaddr {
 	return []ma.Multiaddr{ma.StringCast("/ip4/" + ip + "/tcp/4001"), ma.StringCast("/ip4/" + ip + "/udp/4001/quic-v1")}
 }
 
-func TestDiagnoses(t *testing.T) {
+func TestEachKindOfNetworkGetsItsVerdictAndAdvice(t *testing.T) {
 	type survey = replicate.Survey
 	everywhere, lan, public := on("0.0.0.0"), on("192.168.1.2"), on("11.0.0.2")
 	gotThrough := []replicate.Witness{{Sees: public[1], Tried: public, Open: public}}

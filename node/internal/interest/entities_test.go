@@ -56,7 +56,7 @@ func story(e *Entities) string {
 	return strings.Join(parts, ", ")
 }
 
-func TestScenario38OneTeardownForEachIncarnation(t *testing.T) {
+func TestOneTeardownForEachIncarnation(t *testing.T) {
 	e := entities()
 	west, east := chunk.Coord{-1, 0, 0}, chunk.Coord{}
 	for _, step := range []struct {

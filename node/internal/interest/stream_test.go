@@ -116,7 +116,7 @@ func TestAFailureIsReportedAndRetriedEverMoreSlowly(t *testing.T) {
 }
 
 // A game applies each plan and delivery to a mirror, while loads end in any order, late, or never.
-func TestScenario37OnlyTheLatestLoadOfAChunkPublishes(t *testing.T) {
+func TestOnlyTheLatestLoadOfAChunkPublishes(t *testing.T) {
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var s Stream[uint64]

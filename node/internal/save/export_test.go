@@ -105,7 +105,7 @@ func TestABadLineIsNamed(t *testing.T) {
 	wantError(t, err, roles.TooLarge, "line 2")
 }
 
-func TestSortingThroughTheDisk(t *testing.T) {
+func TestAnExternalSortGivesEveryValueInOrder(t *testing.T) {
 	for seed := range uint64(3) {
 		want, s := large(seed).values, sorter{scratch: t.TempDir(), limit: 20 << 10}
 		for _, i := range rand.New(rand.NewPCG(seed, 1)).Perm(len(want)) {

@@ -280,7 +280,7 @@ func TestAFileThatIsWrittenOverIsNoticed(t *testing.T) {
 	wantError(t, last, roles.Invalid, "has changed")
 }
 
-func TestNames(t *testing.T) {
+func TestSaveNamesAreSafeOnEveryFileSystem(t *testing.T) {
 	for _, name := range []string{"quick", "Before the siege (2)", "v1.2", "城", "console", "com10", "-x", "Ana's"} {
 		if got, err := CleanName(name); got != name {
 			t.Errorf("%q: got %q, %v", name, got, err)

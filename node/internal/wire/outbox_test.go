@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestOutboxBehindASlowReader(t *testing.T) {
+func TestAnOutboxIsBoundedBehindASlowReader(t *testing.T) {
 	near, far := net.Pipe()
 	o := NewOutbox(near)
 	defer far.Close()

@@ -28,7 +28,7 @@ func point(r *rand.Rand) (p Point) {
 	return p
 }
 
-func TestSide(t *testing.T) {
+func TestSideKeepsThePartOfAPolygonOnOneSideOfAPlane(t *testing.T) {
 	triangle := []Point{{0, 0, 0}, {4, 0, 0}, {0, 4, 0}}
 	for _, test := range []struct {
 		axis  int

@@ -25,8 +25,8 @@ import (
 
 var newRelease = flag.String("release", "", "record this build's folder, save, invite and transcripts under this new `VERSION`")
 
-// TestRecord is first, and not parallel, so the other tests of the same run replay what it makes.
-func TestRecord(t *testing.T) {
+// TestRecordARelease is first, and not parallel, so the other tests of the same run replay what it makes.
+func TestRecordARelease(t *testing.T) {
 	if *newRelease == "" {
 		return
 	}
@@ -152,7 +152,7 @@ func zipOf(dir string) []byte {
 func (r release) record(w *wire, script string, inCBOR bool) (transcript []byte) {
 	const silence = 250 * time.Millisecond
 	// Paths vary anyway. What stands in for the temporary folder is as long, since CBOR counts it.
-	temporary := regexp.MustCompile(regexp.QuoteMeta(filepath.Join(os.TempDir(), "TestRecord")) + `\d+`)
+	temporary := regexp.MustCompile(regexp.QuoteMeta(filepath.Join(os.TempDir(), "TestRecordARelease")) + `\d+`)
 	note := func(mark string, frame []byte) {
 		frame = temporary.ReplaceAllFunc(frame, func(path []byte) []byte { return bytes.Repeat([]byte("x"), len(path)) })
 		if isCBOR(frame) {

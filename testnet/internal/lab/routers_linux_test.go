@@ -39,7 +39,7 @@ func TestPlayersBehindSymmetricRoutersAreRelayed(t *testing.T) {
 	exchange(t, a, b, 100)
 }
 
-func TestScenario39ARelayedLinkOutlastsTwoMinutes(t *testing.T) {
+func TestARelayedLinkOutlastsTwoMinutes(t *testing.T) {
 	if !testenv.NoSkip() {
 		t.Skip("it takes over two minutes; set WORLDNODE_NO_SKIP=1 to run it")
 	}
@@ -55,7 +55,7 @@ func TestScenario39ARelayedLinkOutlastsTwoMinutes(t *testing.T) {
 	}
 }
 
-func TestScenario40TwentyPlayersComeFromOneAddress(t *testing.T) {
+func TestTwentyPlayersComeFromOneAddress(t *testing.T) {
 	l := newLab(t)
 	host, machine := l.Internet.Machine().Start("host", "--room", "School"), l.Home(lab.Preserving).Machine()
 	var players []*lab.Process

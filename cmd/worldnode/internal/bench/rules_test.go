@@ -91,7 +91,7 @@ func TestAScheduleFitsTheDurationAndSkipsLateTicks(t *testing.T) {
 	}
 }
 
-func TestWarnings(t *testing.T) {
+func TestAReportWarnsWhenItsFiguresCannotBeTrusted(t *testing.T) {
 	for _, c := range []struct {
 		report Report
 		want   string

@@ -77,7 +77,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestPaths(t *testing.T) {
+func TestAPathIsRelativeToItsConfigFile(t *testing.T) {
 	home, _ := os.UserHomeDir()
 	for path, want := range map[string]string{
 		"worlds": "/etc/worldnode/worlds", `.\my worlds\new`: "/etc/worldnode/my worlds/new", "../w": "/etc/w", "/var/w/": "/var/w",

@@ -2,7 +2,7 @@ extends "case.gd"
 ## The example and the guide's scripts, on the GameState autoload itself.
 
 
-func test_the_example() -> void:
+func test_the_example_game_plays() -> void:
 	await starting("mason", GameState)
 	var main: Node3D = (load("res://example/main.tscn") as PackedScene).instantiate()
 	add_child(main)
@@ -49,7 +49,7 @@ func test_the_example() -> void:
 	await GameState.stop()
 
 
-func test_the_guide() -> void:
+func test_the_guides_script_runs() -> void:
 	await starting("ana", GameState)
 	var scene: Node3D = _guide() # as at a real start, it is ready before the node has answered
 	var door: Node3D = scene.get_node("door")
