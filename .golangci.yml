@@ -24,7 +24,7 @@ linters:
           list-mode: lax
           allow: ["github.com/worldnode/worldnode/testnet/testenv"]
           deny:
-            - { pkg: "github.com/worldnode/worldnode/testnet", desc: &up imports point down the table in docs/architecture.md }
+            - { pkg: "github.com/worldnode/worldnode/testnet", desc: &up imports point down the table in docs/internals/architecture.md }
         node:
           files: ["${base-path}/node/**"]
           deny:

@@ -1,4 +1,4 @@
-# A host, as one static binary run by a user that is not root. docs/install.md says how to use it.
+# A host, as one static binary run by a user that is not root. docs/guides/install.md says how to use it.
 FROM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./

@@ -61,7 +61,7 @@ func TestEveryKindOfRecordIsPinned(t *testing.T) {
 		if same(c.Kind.String(), hex.EncodeToString(e.Raw)) && !reflect.DeepEqual(must(ParseEntry(e.Raw)).Change, c) {
 			t.Errorf("%s is read as something else", c.Kind)
 		}
-		// As docs/formats.md has it, by the standard library.
+		// As docs/reference/formats.md has it, by the standard library.
 		body, signature := split(e.Raw)
 		if sum := sha256.Sum256(body); !ed25519.Verify(owner.member[:], append([]byte("worldnode entry"), sum[:]...), signature) {
 			t.Errorf("%s is not signed as the manual says", c.Kind)

@@ -28,7 +28,7 @@ import (
 
 const peerVersion = 2
 
-// prober speaks the peer protocol of docs/formats.md by hand, and keeps every byte that comes back.
+// prober speaks the peer protocol of docs/reference/formats.md by hand, and keeps every byte that comes back.
 type prober struct {
 	t      *testing.T
 	host   host.Host

@@ -71,7 +71,7 @@ func figuresIn(text string) (figures []float64) {
 
 func TestTheLimitsPageMatchesTheCode(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../docs/limits.md")
+	page, err := os.ReadFile("../docs/reference/limits.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -26,7 +26,7 @@ import (
 )
 
 // laterBuild stands in for a later worldnode that owns a room. It speaks the peer
-// protocol of docs/formats.md by hand, and holds records that this build cannot make.
+// protocol of docs/reference/formats.md by hand, and holds records that this build cannot make.
 type laterBuild struct {
 	id           *roles.Identity
 	ticket       roles.Ticket

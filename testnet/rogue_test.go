@@ -142,7 +142,7 @@ func (r *rogue) frame(scope string, keys []string) replicate.ScopedFrame {
 	return replicate.ScopedFrame{Scope: scope, Frame: f}
 }
 
-// rogueCommit is a commit's body, as docs/formats.md gives it.
+// rogueCommit is a commit's body, as docs/reference/formats.md gives it.
 type rogueCommit struct {
 	_      struct{} `cbor:",toarray"`
 	Format int

@@ -9,16 +9,16 @@ import (
 )
 
 func TestEveryCommandHasAnExampleAndIsInTheManual(t *testing.T) {
-	manual := readFile(t, "../../docs/cli.md") + readFile(t, "../../docs/bench.md") + readFile(t, "../../docs/backups.md")
+	manual := readFile(t, "../../docs/reference/cli.md") + readFile(t, "../../docs/reference/bench.md") + readFile(t, "../../docs/guides/backups.md")
 	var check func(*cobra.Command)
 	check = func(cmd *cobra.Command) {
 		contains(t, cmd.Example, cmd.CommandPath())
 		if name := strings.TrimPrefix(cmd.CommandPath(), "worldnode "); cmd.HasParent() && !strings.Contains(manual, "`"+name) {
-			t.Errorf("docs/cli.md lacks %s", name)
+			t.Errorf("docs/reference/cli.md lacks %s", name)
 		}
 		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
 			if !strings.Contains(manual, "--"+f.Name) {
-				t.Errorf("docs/cli.md lacks --%s", f.Name)
+				t.Errorf("docs/reference/cli.md lacks --%s", f.Name)
 			}
 		})
 		for _, sub := range cmd.Commands() {

@@ -1,4 +1,4 @@
-// Worldnode runs a node, and reads and writes its rooms. docs/cli.md is its manual.
+// Worldnode runs a node, and reads and writes its rooms. docs/reference/cli.md is its manual.
 package main
 
 import (

@@ -21,14 +21,14 @@ func TestTheManualNamesRealCommandsAndFlags(t *testing.T) {
 			words := shellWords(span)
 			var err error
 			switch cmd, _, _ := root.Find(words); {
-			case len(words) == 0 || p.name == "docs/formats.md" && !longFlag.MatchString(span): // its signed strings start with the program's name
+			case len(words) == 0 || p.name == "docs/reference/formats.md" && !longFlag.MatchString(span): // its signed strings start with the program's name
 			case strings.HasPrefix(span, "--"):
 				for _, name := range submatches(longFlag, span) {
 					if !anyHasFlag(root, name) && !strings.HasPrefix(name, "worldnode-") { // those are the Godot addon's
 						err = fmt.Errorf("no command has --%s", name)
 					}
 				}
-			case cmd != root && (p.name == "docs/cli.md" || longFlag.MatchString(span)):
+			case cmd != root && (p.name == "docs/reference/cli.md" || longFlag.MatchString(span)):
 				err = checkWorldnode(root, words)
 			default:
 				err = checkNames(root, words)

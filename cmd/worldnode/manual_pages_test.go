@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -10,7 +11,10 @@ import (
 	"testing"
 )
 
-const repository = "../.."
+const (
+	repository   = "../.."
+	contentsPage = "docs/README.md"
+)
 
 // page is the README, or a page of docs.
 type page struct {
@@ -24,13 +28,15 @@ type block struct{ language, text string }
 var fenced = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
 
 func readManual(t *testing.T) (pages []page) {
-	files, err := filepath.Glob(filepath.Join(repository, "docs", "*.md"))
-	if err != nil || len(files) == 0 {
-		t.Fatalf("docs has no pages (%v)", err)
-	}
 	names := []string{"README.md"}
-	for _, file := range files {
-		names = append(names, "docs/"+filepath.Base(file))
+	err := fs.WalkDir(os.DirFS(repository), "docs", func(name string, _ fs.DirEntry, err error) error {
+		if path.Ext(name) == ".md" {
+			names = append(names, name)
+		}
+		return err
+	})
+	if err != nil || !slices.Contains(names, contentsPage) {
+		t.Fatalf("docs has no contents page (%v)", err)
 	}
 	for _, name := range names {
 		text := strings.ReplaceAll(readFile(t, filepath.Join(repository, name)), "\r\n", "\n")
@@ -100,8 +106,16 @@ func TestTheManualsLinksAndPathsLeadSomewhere(t *testing.T) {
 				t.Errorf("%s names %s, which is not there", p.name, span)
 			}
 		}
-		if _, table, _ := strings.Cut(pages[0].prose, "## Manual"); p.name != "README.md" && !strings.Contains(table, "("+p.name+")") {
-			t.Errorf("the README's table lacks %s", p.name)
+	}
+}
+
+func TestTheManualsContentsListEveryPage(t *testing.T) {
+	t.Parallel()
+	contents := readFile(t, filepath.Join(repository, contentsPage))
+	for _, p := range readManual(t) {
+		name, inDocs := strings.CutPrefix(p.name, "docs/")
+		if inDocs && p.name != contentsPage && !strings.Contains(contents, "]("+name+") |") {
+			t.Errorf("%s has no row for %s", contentsPage, name)
 		}
 	}
 }

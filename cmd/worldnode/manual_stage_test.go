@@ -7,34 +7,34 @@ import (
 
 // stages prepare what each page takes for granted.
 var stages = map[string]func(*reader){
-	"docs/backups.md": func(r *reader) {
+	"docs/guides/backups.md": func(r *reader) {
 		r.runs("worldnode host --room Castle --data ./elsewhere")
 		r.runs("worldnode join wn1…")
 	},
-	"docs/bench.md":   func(r *reader) { r.runs("worldnode host --room Castle") },
-	"docs/hosting.md": func(r *reader) { r.runs("worldnode host --room Arena --data ./elsewhere") },
-	"docs/blobs.md": func(r *reader) {
+	"docs/reference/bench.md": func(r *reader) { r.runs("worldnode host --room Castle") },
+	"docs/guides/hosting.md":  func(r *reader) { r.runs("worldnode host --room Arena --data ./elsewhere") },
+	"docs/guides/blobs.md": func(r *reader) {
 		r.runs("worldnode host --room Castle")
 		r.runs("worldnode join wn1… --data ./friend")
 		r.writes("tree.glb", "a tree")
 	},
-	"docs/import.md": func(r *reader) {
+	"docs/guides/import.md": func(r *reader) {
 		r.writes("level1.tmx", `<map width="1" height="1" tilewidth="16" tileheight="16"><layer name="Walls"><data encoding="csv">1</data></layer></map>`)
 	},
-	"docs/inspector.md": func(r *reader) { r.runs("worldnode run") },
-	"docs/network.md":   func(r *reader) { r.runs("worldnode relay --data ./server") },
-	"docs/repair.md": func(r *reader) {
+	"docs/guides/inspector.md": func(r *reader) { r.runs("worldnode run") },
+	"docs/guides/network.md":   func(r *reader) { r.runs("worldnode relay --data ./server") },
+	"docs/guides/repair.md": func(r *reader) {
 		r.runs("worldnode set state:door open")
 		table := r.finds("store", "*.sst")
 		r.writes(table, "rot"+readFile(r.t, table)[3:])
 	},
-	"docs/roles.md": func(r *reader) {
+	"docs/guides/roles.md": func(r *reader) {
 		r.runs("worldnode host --room Castle")
 		r.runs("worldnode join wn1… --data ./mason --name Mason")
 		r.runs("worldnode join wn1… --data ./vandal --name Vandal")
 	},
-	"docs/routes.md": func(r *reader) { r.writes("routes.toml", r.page.blocks[0].text) },
-	"docs/saves.md": func(r *reader) {
+	"docs/guides/routes.md": func(r *reader) { r.writes("routes.toml", r.page.blocks[0].text) },
+	"docs/guides/saves.md": func(r *reader) {
 		r.runs("worldnode host --room Castle")
 		r.runs("worldnode save create castle")
 		r.writes("castle.wnsave", readFile(r.t, r.finds("saves", "*", "castle.wnsave")))

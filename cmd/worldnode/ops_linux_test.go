@@ -17,7 +17,7 @@ import (
 
 func TestTheUnitRunsTheExampleConfig(t *testing.T) {
 	t.Parallel()
-	unit, example := readFile(t, "../../docs/worldnode.service"), readFile(t, "../../docs/worldnode.toml")
+	unit, example := readFile(t, "../../docs/guides/worldnode.service"), readFile(t, "../../docs/guides/worldnode.toml")
 	contains(t, unit, "\nType=notify\n", "\nStateDirectory=worldnode\n", "\nStandardOutput=null\n", " AF_NETLINK")
 	equal(t, "a status that stops restarts, which a crash may have", strings.Contains(unit, "RestartPreventExitStatus"), false)
 	contains(t, example, `data = "/var/lib/worldnode"`)

@@ -100,7 +100,7 @@ func TestAHostSavesOnASchedule(t *testing.T) {
 func TestRunWithStarterContent(t *testing.T) {
 	t.Parallel()
 	// The manual's example is the starter.
-	_, example, _ := strings.Cut(readFile(t, "../../docs/saves.md"), "```json\n")
+	_, example, _ := strings.Cut(readFile(t, "../../docs/guides/saves.md"), "```json\n")
 	example, _, _ = strings.Cut(example, "```")
 	f, path := newFolder(t), tempFile(t, example)
 	f.refuses("not_found", "--starter", "run", "--starter", path+".missing")

@@ -23,7 +23,7 @@ type versionInfo struct {
 	Platform   string `json:"platform"`
 	Protocol   int    `json:"protocol"`
 	DataFormat int    `json:"data_format"`
-	// Formats has the other versions of docs/compatibility.md. Their packages keep them private, and a test holds the two equal.
+	// Formats has the other versions of docs/reference/compatibility.md. Their packages keep them private, and a test holds the two equal.
 	Formats map[string]int `json:"formats"`
 }
 

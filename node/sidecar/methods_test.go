@@ -119,11 +119,11 @@ func TestClientsOfTwoNodesShareARoom(t *testing.T) {
 }
 
 func TestEveryMethodIsDocumented(t *testing.T) {
-	doc, err := os.ReadFile("../../docs/protocol.md")
+	doc, err := os.ReadFile("../../docs/reference/protocol.md")
 	check(t, err)
 	for name := range methods {
 		if !strings.Contains(string(doc), "\n| `"+name+"` |") {
-			t.Errorf("docs/protocol.md has no row for %s", name)
+			t.Errorf("docs/reference/protocol.md has no row for %s", name)
 		}
 	}
 }

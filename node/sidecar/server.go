@@ -2,7 +2,7 @@
 // over WebSocket, in JSON or CBOR, and blobs and chunks over HTTP. Each
 // WebSocket is one node.View.
 //
-// docs/protocol.md is the reference, and node/clients/remote is a client.
+// docs/reference/protocol.md is the reference, and node/clients/remote is a client.
 package sidecar
 
 import (

@@ -11,7 +11,7 @@ import (
 )
 
 // Check reports whether c keeps the promises made on its types, with finite
-// numbers and within the limits of docs/chunks.md. The error names the place.
+// numbers and within the limits of docs/guides/chunks.md. The error names the place.
 func (c *Chunk) Check() error {
 	if c.weight() > MaxBytes {
 		return errTooHeavy()

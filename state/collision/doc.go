@@ -1,5 +1,5 @@
 // Package collision turns a chunk into flat collision, and answers queries
-// about the space that a map's chunks fill. docs/collision.md says what each
+// about the space that a map's chunks fill. docs/guides/collision.md says what each
 // query means.
 //
 // It does no I/O, and keeps three promises:

@@ -2,7 +2,7 @@
 // JSON spelling that loses nothing.
 //
 // Every value has exactly one encoding, so two values are equal when their
-// bytes are. docs/values.md describes the kinds and both spellings.
+// bytes are. docs/reference/values.md describes the kinds and both spellings.
 package value
 
 import "bytes"

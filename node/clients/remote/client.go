@@ -3,7 +3,7 @@
 //
 // A [Client] is one connection, and so one view. A [World] is what a game wants:
 // a client that mirrors the keys and reconnects by itself. Either can call any
-// method of docs/protocol.md, and is safe for concurrent use.
+// method of docs/reference/protocol.md, and is safe for concurrent use.
 package remote
 
 import (

@@ -1,4 +1,4 @@
-// Reading a room's route table, by the rules in docs/routes.md.
+// Reading a room's route table, by the rules in docs/guides/routes.md.
 import type { Route, Routes } from "./client.js";
 
 /** An exact key wins, and then the longest prefix. */

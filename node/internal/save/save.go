@@ -1,5 +1,5 @@
 // Package save reads and writes a room's content as one file: a save, or an
-// export in JSON Lines. docs/formats.md and docs/saves.md give the two layouts.
+// export in JSON Lines. docs/reference/formats.md and docs/guides/saves.md give the two layouts.
 //
 // A File has been checked from its first byte to its last before anyone sees a
 // value. Memory follows the number of maps and blobs, never that of keys or the

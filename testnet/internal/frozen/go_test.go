@@ -19,7 +19,7 @@ func loadPackages(t *testing.T) []*packages.Package {
 	return loaded
 }
 
-// api lists what a program can use: every exported name of a package in docs/go.md,
+// api lists what a program can use: every exported name of a package in docs/guides/go.md,
 // and the fields and methods of each type that those lead to, even an internal one.
 type api struct {
 	lines []string

@@ -1,5 +1,5 @@
 // Release builds what a release publishes: an archive for each platform, the Godot
-// addon with their binaries, the npm package, and their checksums. docs/install.md is its manual.
+// addon with their binaries, the npm package, and their checksums. docs/guides/install.md is its manual.
 //
 // It runs at the top of a checkout. One commit and one version of Go give the same bytes.
 package main

@@ -6,7 +6,7 @@ import { root } from "../../../../testnet/js/harness.js";
 
 export const home = join(root, "node/clients/godot");
 
-const guide = readFileSync(join(root, "docs/godot.md"), "utf8");
+const guide = readFileSync(join(root, "docs/guides/godot.md"), "utf8");
 
 /** Returns the GDScript blocks of the guide, each of which starts with a comment that names its file. */
 export function guideScripts() {

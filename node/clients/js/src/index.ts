@@ -1,4 +1,4 @@
-// The client of a worldnode sidecar, for browsers and Node. docs/javascript.md is its guide.
+// The client of a worldnode sidecar, for browsers and Node. docs/guides/javascript.md is its guide.
 export type { Address } from "./connection.js";
 export { fromCBOR } from "./decode.js";
 export { equal, toCBOR } from "./encode.js";

@@ -1,4 +1,4 @@
-// Every method and notification of docs/protocol.md. A test holds these tables to that page.
+// Every method and notification of docs/reference/protocol.md. A test holds these tables to that page.
 import type * as S from "./shapes.js";
 import type { Value } from "./value.js";
 

@@ -1,4 +1,4 @@
-// The records that the protocol's methods and notifications carry. docs/protocol.md says what each field means.
+// The records that the protocol's methods and notifications carry. docs/reference/protocol.md says what each field means.
 import type { Link, Value, Vec3 } from "./value.js";
 
 export type Channel = "realtime" | "durable" | "both";
@@ -63,12 +63,12 @@ export type Properties = Record<string, Value>;
 export interface ChunkObject {
   id: string; name?: string; class?: string; position?: XYZ; yaw?: number; walkable?: boolean; shapes?: Shape[]; properties?: Properties; layer?: string;
 }
-/** A chunk's JSON form, as in docs/chunks.md. */
+/** A chunk's JSON form, as in docs/guides/chunks.md. */
 export interface Chunk {
   size?: number; layers?: Layer[]; heightfield?: { columns: number; rows: number; heights: number[] };
   meshes?: { name?: string; vertices: XYZ[]; indices: number[] }[]; objects?: ChunkObject[]; properties?: Properties;
 }
-/** A chunk's collision, as in docs/collision.md. */
+/** A chunk's collision, as in docs/guides/collision.md. */
 export interface Collision {
   version: number; size: number; boxes: { min: XYZ; max: XYZ }[]; triangles: [XYZ, XYZ, XYZ][]; pillars: { top: [XYZ, XYZ, XYZ]; bottom: number }[];
 }

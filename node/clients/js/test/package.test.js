@@ -1,4 +1,4 @@
-// Installs the package as a game would, and runs docs/javascript.md against it.
+// Installs the package as a game would, and runs docs/guides/javascript.md against it.
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -12,7 +12,7 @@ import { binary, cli, eventually, folder, home, root, startBrowser } from "./cli
 
 const [project, playerHome] = [folder(), folder()];
 const player = { HOME: playerHome, USERPROFILE: playerHome, WORLDNODE_BINARY: binary() };
-const guide = readFileSync(join(root, "docs/javascript.md"), "utf8");
+const guide = readFileSync(join(root, "docs/guides/javascript.md"), "utf8");
 const blocks = (language) => [...guide.matchAll(/^```(\w*)\n(.*?)^```$/gms)].filter(([, tag]) => tag === language).map(([, , code]) => code).join("");
 
 /** Runs a program in the game's folder until the test ends. Its stdin stays open, as a terminal's does. */

@@ -5,9 +5,9 @@ import { test } from "node:test";
 import ts from "typescript";
 import { enter, eventually, home, record, root, startNode, twoMembers, wn } from "./client.js";
 
-/** Returns the rows, as cells, of the tables in docs/protocol.md whose first heading is this. */
+/** Returns the rows, as cells, of the tables in docs/reference/protocol.md whose first heading is this. */
 function rows(heading) {
-  const tables = readFileSync(join(root, "docs/protocol.md"), "utf8").split(/\r?\n\r?\n/).filter((block) => block.startsWith(`| ${heading} | Parameters |`));
+  const tables = readFileSync(join(root, "docs/reference/protocol.md"), "utf8").split(/\r?\n\r?\n/).filter((block) => block.startsWith(`| ${heading} | Parameters |`));
   return tables.flatMap((table) => table.trim().split("\n").slice(2)).map((row) => row.split("|").slice(1));
 }
 

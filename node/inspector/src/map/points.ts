@@ -1,4 +1,4 @@
-// Reading positions out of values, by the rules in docs/entities.md.
+// Reading positions out of values, by the rules in docs/guides/entities.md.
 import { Double, Transform, Transform2D, Vec2, Vec2i, Vec3, Vec3i, type Value, type XYZ } from "../client.js";
 
 /** No chunk lies beyond this many metres. */
