@@ -8,6 +8,7 @@ import (
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 // maxItems bounds the CBOR items in one message. A byte can be an item that takes
@@ -51,18 +52,11 @@ func decodeRumour(data []byte) (rumour, error) {
 
 // countItems counts the heads in CBOR of definite lengths. What it makes of anything else does not matter.
 func countItems(data []byte) (n int) {
-	for ; len(data) > 0; n++ {
-		major, argument := data[0]>>5, uint64(data[0]&31)
-		if data = data[1:]; argument >= 24 {
-			size := min(1<<(argument&3), len(data))
-			argument = 0
-			for _, b := range data[:size] {
-				argument = argument<<8 | uint64(b)
-			}
-			data = data[size:]
-		}
-		if major == 2 || major == 3 {
-			data = data[min(argument, uint64(len(data))):]
+	for h := cborhead.Read(data); h.Size > 0; h = cborhead.Read(data) {
+		n++
+		data = data[h.Size:]
+		if h.Major() == cborhead.Bytes || h.Major() == cborhead.Text {
+			data = data[min(h.Arg, uint64(len(data))):]
 		}
 	}
 	return n

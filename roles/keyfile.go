@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/worldnode/worldnode/routes/textfile"
 )
 
 const maxKeyFile = 4 << 20 // an export also says how to find each room
@@ -26,8 +28,7 @@ func ParseIdentity(text []byte) (*Identity, error) {
 	if len(text) > maxKeyFile {
 		return nil, TooLarge.Errorf("the file has %d bytes, far more than an identity; choose the file that identity export wrote", len(text))
 	}
-	// Dropping zero bytes reads the UTF-16 that a PowerShell redirect saves.
-	plain := strings.ReplaceAll(string(text), "\x00", "")
+	plain := string(textfile.Decode(text))
 	found := secretLine.FindStringSubmatch(plain)
 	if found == nil && newerSecretLine.MatchString(plain) {
 		return nil, Protocol.Errorf("the identity is from a newer version of worldnode; upgrade this one")

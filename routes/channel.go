@@ -3,6 +3,8 @@ package routes
 import (
 	"fmt"
 	"slices"
+
+	"github.com/worldnode/worldnode/routes/spelling"
 )
 
 // Channel is the set of ways in which a key travels: c&Durable != 0 asks whether
@@ -43,7 +45,7 @@ func (c *Channel) UnmarshalText(text []byte) error {
 	i := slices.Index(channelNames, fold(s))
 	if i < 0 {
 		return fmt.Errorf("unknown channel %s%s; the channels are realtime, durable, both",
-			quote(s), didYouMean(s, channelNames))
+			quote(s), spelling.DidYouMean(s, channelNames))
 	}
 	*c = Channel(i + 1)
 	return nil

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/worldnode/worldnode/routes/spelling"
 )
 
 var columnNames = []string{"prefix", "key", "channel", "role", "map_scope", "author", "authority", "on_leave", "promotable", "entity_positions", "personal"}
@@ -103,9 +105,9 @@ func (r *reader) unknownColumn(f field) {
 		r.add(f.line, "%s is a setting of the whole table, not a column; move it to the top of the file, above the first row", f.name)
 		return
 	}
-	r.add(f.line, "unknown column %s%s; the columns are %s", quote(f.name), didYouMean(f.name, columnNames), strings.Join(columnNames, ", "))
+	r.add(f.line, "unknown column %s%s; the columns are %s", quote(f.name), spelling.DidYouMean(f.name, columnNames), strings.Join(columnNames, ", "))
 	// One slip is one problem: the column that was meant is not also missing.
-	if meant := closest(f.name, columnNames); meant != "" && r.row.lines[meant] == 0 {
+	if meant := spelling.Closest(f.name, columnNames); meant != "" && r.row.lines[meant] == 0 {
 		r.row.unread[meant] = true
 	}
 }

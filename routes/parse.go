@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/worldnode/worldnode/routes/spelling"
 )
 
 var settingNames = []string{"default_role", "unrouted", "route"}
@@ -88,7 +90,7 @@ func (r *reader) header(e *unstable.Node) {
 	case name == "route" && r.settings["route"] != 0:
 		r.add(line, "[[route]] cannot add to the route = [...] list at line %d; write all rows in one of the two ways", r.settings["route"])
 	case name == "route":
-	case closest(name, []string{"route"}) != "" && !strings.Contains(name, "."):
+	case spelling.Closest(name, []string{"route"}) != "" && !strings.Contains(name, "."):
 		r.add(line, "unknown table %s (did you mean [[route]]?); write [[route]] above each row", quote(name))
 	default:
 		r.add(line, "unknown table %s; write [[route]] above each row, and settings at the top of the file with no header", quote(name))
@@ -122,7 +124,7 @@ func (r *reader) setting(f field) {
 		if slices.Contains(columnNames, f.name) {
 			r.add(f.line, "%s is a column and belongs in a row; write [[route]] above it", f.name)
 		} else {
-			r.add(f.line, "unknown setting %s%s; the settings are default_role and unrouted", quote(f.name), didYouMean(f.name, settingNames))
+			r.add(f.line, "unknown setting %s%s; the settings are default_role and unrouted", quote(f.name), spelling.DidYouMean(f.name, settingNames))
 		}
 		return
 	}
@@ -164,7 +166,7 @@ func (r *reader) text(f field, example string) (string, bool) {
 func (r *reader) either(f field, first, second string) bool {
 	s, ok := r.text(f, second)
 	if ok && fold(s) != first && fold(s) != second {
-		r.add(f.line, "%s cannot be %s%s; write %q or %q", f.name, quote(s), didYouMean(s, []string{first, second}), first, second)
+		r.add(f.line, "%s cannot be %s%s; write %q or %q", f.name, quote(s), spelling.DidYouMean(s, []string{first, second}), first, second)
 	}
 	return fold(s) == second
 }

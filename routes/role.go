@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/worldnode/worldnode/routes/spelling"
 )
 
 // Role is a member's rank. A greater Role has every right of a lesser one. The
@@ -43,7 +45,7 @@ func ParseRole(s string) (Role, error) {
 		return Role(i), nil
 	}
 	return None, fmt.Errorf("unknown role %s%s; the roles are %s",
-		quote(s), didYouMean(s, roleNames[1:]), strings.Join(roleNames[1:], ", "))
+		quote(s), spelling.DidYouMean(s, roleNames[1:]), strings.Join(roleNames[1:], ", "))
 }
 
 // MarshalText returns the role's name.
@@ -68,3 +70,6 @@ func (r *Role) UnmarshalText(text []byte) error {
 	*r = role
 	return nil
 }
+
+// fold is the form in which names are compared.
+func fold(s string) string { return strings.ToLower(strings.TrimSpace(s)) }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
+	"github.com/worldnode/worldnode/routes/textfile"
 )
 
 // source is a file as UTF-8 with no byte order mark, and where its lines end.
@@ -20,32 +20,22 @@ func newSource(file []byte) (*source, error) {
 	if len(file) > maxFileBytes {
 		return nil, refuse(1, "the file is over the limit of %d MiB; check that it is the route table, and shorten it", maxFileBytes>>20)
 	}
-	text, damaged := file, -1
-	if bytes.HasPrefix(file, []byte("\xff\xfe")) || bytes.HasPrefix(file, []byte("\xfe\xff")) {
-		var err error
-		if text, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(file); err != nil {
-			return nil, refuse(1, "the file is not valid UTF-16; save it as UTF-8")
-		}
-	}
-	converted := !bytes.Equal(text, file)
-	text = bytes.TrimLeft(text, "\ufeff")
+	text := textfile.Decode(file)
 	if !bytes.Contains(text, []byte("\n")) {
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}
-
 	s := &source{text: slices.Clip(text)}
-	for i := 0; i < len(text) && damaged < 0; {
-		c, size := utf8.DecodeRune(text[i:])
-		switch {
-		case c == '\n':
+	for i, c := range text {
+		if c == '\n' {
 			s.newlines = append(s.newlines, i)
-		case c == 0, c == utf8.RuneError && (size == 1 || converted): // the UTF-16 decoder marks damage this way
-			damaged = i
 		}
-		i += size
 	}
-	if damaged >= 0 {
-		return nil, refuse(s.lineAt(damaged), "this line is not UTF-8 text; save the file as UTF-8")
+	damage := "\x00"
+	if !utf8.Valid(file) {
+		damage += "\ufffd" // which matches bad UTF-8 too. In sound UTF-8 it is a character like any other.
+	}
+	if at := bytes.IndexAny(text, damage); at >= 0 {
+		return nil, refuse(s.lineAt(at), "this line is not UTF-8 text; save the file as UTF-8")
 	}
 	return s, nil
 }

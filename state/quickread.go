@@ -5,15 +5,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/state/internal/cborhead"
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 // Commits and frames are most of what a node reads, and reflection is most of what
 // reading them would cost. These readers take the usual spelling only. They return
 // false for anything else, which is left to the CBOR library to read or to explain.
-
-// CBOR's major types.
-const cborUint, cborBytes, cborText, cborArray = 0, 2, 3, 4
 
 // readCommitBody takes nothing that roles.Unseal would refuse.
 func readCommitBody(raw []byte) (body commitBody, ok bool) {
@@ -29,7 +26,7 @@ func readCommitBody(raw []byte) (body commitBody, ok bool) {
 		return body, false
 	}
 	body.Format, body.Room, body.Writer = commitFormat, id(), id()
-	heads := r.head(cborArray)
+	heads := r.head(cborhead.Array)
 	if heads > roles.MaxHeads {
 		return body, false
 	}
@@ -38,7 +35,7 @@ func readCommitBody(raw []byte) (body commitBody, ok bool) {
 		body.Heads[i] = id()
 	}
 	body.Map = r.text()
-	writes := r.head(cborArray)
+	writes := r.head(cborhead.Array)
 	if writes > MaxBatchWrites || writes > uint64(len(r.rest)) {
 		return body, false
 	}
@@ -47,7 +44,7 @@ func readCommitBody(raw []byte) (body commitBody, ok bool) {
 		if !r.skip(writeStart) {
 			return body, false
 		}
-		body.Writes[i] = commitWrite{Key: r.text(), InMap: r.flag(), Version: Version(r.head(cborUint)), Value: r.value()}
+		body.Writes[i] = commitWrite{Key: r.text(), InMap: r.flag(), Version: Version(r.head(cborhead.Uint)), Value: r.value()}
 	}
 	return body, !r.bad && r.skip(signatureStart) && len(r.rest) == 64
 }
@@ -58,8 +55,8 @@ func ReadFrame(raw []byte) (f Frame, ok bool) {
 	if !r.skip("\x82") {
 		return f, false
 	}
-	f.Seq = r.head(cborUint)
-	entries := r.head(cborArray)
+	f.Seq = r.head(cborhead.Uint)
+	entries := r.head(cborhead.Array)
 	if entries > min(maxFrameEntries, uint64(len(r.rest))) {
 		return f, false
 	}
@@ -68,7 +65,7 @@ func ReadFrame(raw []byte) (f Frame, ok bool) {
 		if !r.skip("\x84") {
 			return f, false
 		}
-		f.Entries[i] = FrameEntry{Key: r.text(), Version: Version(r.head(cborUint)), Value: r.value(), Kept: r.flag()}
+		f.Entries[i] = FrameEntry{Key: r.text(), Version: Version(r.head(cborhead.Uint)), Value: r.value(), Kept: r.flag()}
 	}
 	return f, !r.bad && len(r.rest) == 0
 }
@@ -101,19 +98,19 @@ func (r *shortest) take(n uint64) (b []byte) {
 }
 
 func (r *shortest) head(major byte) uint64 {
-	code, n, size := cborhead.Read(r.rest)
-	if size == 0 || code>>5 != major || code&31 > 27 || size > 1 && n < max(24, uint64(1)<<(4*(size-1))) {
+	h := cborhead.Read(r.rest)
+	if h != cborhead.Shortest(major, h.Arg) {
 		r.fail()
 		return 0
 	}
-	r.rest = r.rest[size:]
-	return n
+	r.rest = r.rest[h.Size:]
+	return h.Arg
 }
 
 func (r *shortest) flag() bool { return !r.skip("\xf4") && (r.skip("\xf5") || r.fail()) }
 
 func (r *shortest) text() string {
-	b := r.take(r.head(cborText))
+	b := r.take(r.head(cborhead.Text))
 	if !utf8.Valid(b) {
 		r.fail()
 	}
@@ -125,5 +122,5 @@ func (r *shortest) value() []byte {
 	if r.skip("\xf6") {
 		return nil
 	}
-	return bytes.Clone(r.take(r.head(cborBytes)))
+	return bytes.Clone(r.take(r.head(cborhead.Bytes)))
 }

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes/textfile"
 	"github.com/worldnode/worldnode/state/filesync"
 )
 
@@ -31,7 +31,7 @@ func parseBackup(text []byte) (backup, error) {
 		return backup{}, err
 	}
 	saved := backup{Member: id.Member().String(), Rooms: []wayBack{}}
-	for line := range strings.Lines(strings.ReplaceAll(string(text), "\x00", "")) { // PowerShell saves UTF-16
+	for line := range strings.Lines(string(textfile.Decode(text))) {
 		if ticket, err := roles.ParseTicket(line); err == nil {
 			saved.Rooms = append(saved.Rooms, wayBack{ticket.Room.String(), ticket.String()})
 		}
@@ -72,30 +72,16 @@ func (c *cli) rejoin(ctx context.Context, saved backup, network *networkFlags) e
 // writeSecret makes a file that only this user can read. A file that it replaces stays whole until the new one is.
 func writeSecret(path, text string, replace bool) error {
 	stat, err := os.Lstat(path)
-	exists := err == nil
-	var file *os.File
 	switch {
-	case exists && !stat.Mode().IsRegular():
+	case err == nil && !stat.Mode().IsRegular():
 		return node.ErrInvalid.Errorf("%s is a folder, a link or a device; name a file, or - for standard output", path)
-	case exists && replace:
-		file, err = os.CreateTemp(filepath.Dir(path), ".worldnode-*")
+	case replace:
+		err = filesync.WriteFile(path, []byte(text))
 	default:
-		file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		err = filesync.WriteNewFile(path, []byte(text))
 	}
 	if errors.Is(err, fs.ErrExist) {
 		return node.ErrTaken.Errorf("the file %s exists; name another, or add --replace", path)
-	}
-	if err == nil {
-		_, err = file.WriteString(text)
-		if err = errors.Join(err, file.Sync(), file.Close()); err == nil && file.Name() != path {
-			err = os.Rename(file.Name(), path)
-		}
-		if err != nil {
-			_ = os.Remove(file.Name()) // the first failure is the one to tell
-		}
-	}
-	if err == nil {
-		err = filesync.SyncDir(filepath.Dir(path))
 	}
 	if err != nil {
 		return node.ErrInvalid.Errorf("cannot write %s: %w; choose another file", path, withoutPath(err))

@@ -95,13 +95,10 @@ func writeOutput(path string, write func(io.Writer) error) error {
 	if special {
 		return errors.Join(write(file), file.Close())
 	}
-	if err = errors.Join(write(file), file.Sync(), file.Close()); err == nil {
-		err = filesync.Rename(file.Name(), path)
+	if err := write(file); err != nil {
+		return errors.Join(err, filesync.Discard(file))
 	}
-	if err != nil {
-		_ = os.Remove(file.Name()) // the first error is the one to tell
-	}
-	return err
+	return filesync.Commit(file, path)
 }
 
 // stdoutWriter is for output too large to hold back.

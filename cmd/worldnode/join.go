@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/routes/textfile"
 )
 
 const askingToJoin = "Asking to be admitted..."
@@ -62,7 +63,7 @@ func pastedInvite(ctx context.Context, args []string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		invite = string(data)
+		invite = string(textfile.Decode(data))
 	}
 	return strings.TrimSpace(strings.ToValidUTF8(invite, "")), nil
 }

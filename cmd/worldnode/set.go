@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,13 +10,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/plain"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/routes/textfile"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -96,13 +95,8 @@ func readValue(ctx context.Context, text string, asText bool) (value.Value, erro
 		if err != nil {
 			return nil, err
 		}
-		if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) { // as PowerShell saves text
-			if data, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data); err != nil {
-				return nil, node.ErrInvalid.Errorf("standard input is damaged UTF-16: %w", err)
-			}
-		}
-		if text = string(data); !asText {
-			if text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")); text == "" {
+		if text = string(textfile.Decode(data)); !asText {
+			if text = strings.TrimSpace(text); text == "" {
 				return nil, node.ErrInvalid.Errorf("standard input is empty; for empty text, add --text")
 			}
 		}

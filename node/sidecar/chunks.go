@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/routes/textfile"
 	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/collision"
@@ -77,7 +78,7 @@ func putManifest(w http.ResponseWriter, r *http.Request, room *node.Room) error 
 	if err != nil {
 		return err
 	}
-	m, err := parseManifest(bytes.TrimPrefix(body, bom))
+	m, err := parseManifest(body)
 	if err != nil {
 		return err
 	}
@@ -130,7 +131,7 @@ func putIndex(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 		Manifest json.RawMessage `json:"manifest"`
 		Chunks   chunkRows       `json:"chunks"`
 	}
-	if err = json.Unmarshal(bytes.TrimPrefix(body, bom), &index); err == nil && (index.Manifest == nil || index.Chunks == nil) {
+	if err = json.Unmarshal(textfile.Decode(body), &index); err == nil && (index.Manifest == nil || index.Chunks == nil) {
 		err = errors.New("a field is missing")
 	}
 	if errors.Is(err, node.ErrTooLarge) {
@@ -237,7 +238,7 @@ func putChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 		return err
 	}
 	// By content, because clients label a body as they please.
-	if text := bytes.TrimSpace(bytes.TrimPrefix(data, bom)); bytes.HasPrefix(text, []byte("{")) {
+	if text := bytes.TrimSpace(textfile.Decode(data)); bytes.HasPrefix(text, []byte("{")) {
 		c := chunk.Chunk{Size: chunk.DefaultSize}
 		if m, err := room.Manifest(r.Context(), mapID); err == nil { // any failure comes again below
 			c.Size = m.ChunkSize

@@ -8,6 +8,7 @@ import (
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/internal/wire"
+	"github.com/worldnode/worldnode/routes/spelling"
 )
 
 // methods is every method but hello. To add one, write a handler whose
@@ -152,5 +153,5 @@ func findMethod(name string) (method, error) {
 	case name == "hello":
 		return m, badRequest("this connection has had its hello; open another for a second view")
 	}
-	return m, codedError{codeMethod, node.ErrNotFound.Errorf("there is no method %.60q%s", name, didYouMean(name, slices.Sorted(maps.Keys(methods))))}
+	return m, codedError{codeMethod, node.ErrNotFound.Errorf("there is no method %.60q%s", name, spelling.DidYouMean(name, slices.Sorted(maps.Keys(methods))))}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/internal/wire"
+	"github.com/worldnode/worldnode/routes/spelling"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/value"
 )
@@ -184,7 +185,7 @@ func structDecoder(t reflect.Type) decoder {
 			i := slices.Index(names, name)
 			switch {
 			case i < 0:
-				return node.ErrInvalid.Errorf("there is no parameter %.60q%s; %s", path+name, didYouMean(name, names), takes(names))
+				return node.ErrInvalid.Errorf("there is no parameter %.60q%s; %s", path+name, spelling.DidYouMean(name, names), takes(names))
 			case seen&(1<<i) != 0:
 				return node.ErrInvalid.Errorf("the parameter %q is given twice", path+name)
 			}

@@ -22,8 +22,6 @@ const (
 	jsonType   = "application/json"
 )
 
-var bom = []byte("\uFEFF")
-
 // resource answers a request about a room. If it returns an error, it has written nothing.
 type resource func(http.ResponseWriter, *http.Request, *node.Room) error
 

@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/node"
-	"github.com/worldnode/worldnode/node/internal/folder"
 	"github.com/worldnode/worldnode/node/internal/wire"
+	"github.com/worldnode/worldnode/state/filesync"
 )
 
 // Protocol is the version of the protocol that this build speaks.
@@ -163,7 +163,7 @@ func (s *Server) Close() error {
 func WriteStatusFile(path string, status any) error {
 	line, err := json.Marshal(status)
 	if err == nil {
-		err = folder.WriteFile(path, append(line, '\n'))
+		err = filesync.WriteFile(path, append(line, '\n'))
 	}
 	if err != nil {
 		return fmt.Errorf("write the status file %s: %w", path, err)

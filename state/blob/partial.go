@@ -117,15 +117,15 @@ func (p *Partial) Finish(id ID) error {
 	if held, _, err := p.store.Open(id); err == nil && held.Close() == nil && p.store.renew(id) {
 		return p.Discard()
 	}
-	defer p.end()
 	path := p.store.path(id)
-	err := errors.Join(p.file.Sync(), p.file.Close(), os.MkdirAll(filepath.Dir(path), 0o700))
-	if err == nil {
-		// A link to the blob may be on disk next, so its name is saved, and its folder's.
-		err = errors.Join(filesync.SyncDir(p.store.dir), filesync.Rename(p.file.Name(), path))
+	// A link to the blob may be on disk next, so the name of its folder is saved too.
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), filesync.SyncDir(p.store.dir)); err != nil {
+		return errors.Join(fmt.Errorf("store a blob: %w", disk.Explain(err)), p.Discard())
 	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("store a blob: %w", disk.Explain(err)), p.remove())
+	defer p.end()
+	if err := filesync.Commit(p.file, path); err != nil {
+		p.store.used.Add(-p.size)
+		return fmt.Errorf("store a blob: %w", disk.Explain(err))
 	}
 	p.store.renew(id) // a transfer may have had all its bytes long ago
 	return nil
@@ -140,10 +140,6 @@ func (p *Partial) Close() error {
 // Discard throws it away.
 func (p *Partial) Discard() error {
 	defer p.end()
-	return errors.Join(p.file.Close(), p.remove())
-}
-
-func (p *Partial) remove() error {
 	p.store.used.Add(-p.size)
-	return os.Remove(p.file.Name())
+	return filesync.Discard(p.file)
 }

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/cborhead"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -234,5 +235,4 @@ func checkOwnProperties(v value.Value) error {
 	return nil
 }
 
-// isMap looks at the CBOR major type.
-func isMap(v value.Value) bool { return len(v) > 0 && v[0]>>5 == 5 }
+func isMap(v value.Value) bool { return cborhead.Read(v).Major() == cborhead.Map }

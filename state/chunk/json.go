@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes/textfile"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -32,6 +33,7 @@ func (c *Chunk) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads the JSON form and checks it. Without a "size" it keeps
 // c.Size, or takes DefaultSize if that is zero. An error leaves c as it was.
 func (c *Chunk) UnmarshalJSON(data []byte) error {
+	data = textfile.Decode(data)
 	if len(data) > maxJSONBytes || bytes.Count(data, []byte("{")) > maxJSONObjects || countParts(data) > maxJSONObjects {
 		return errTooHeavy()
 	}
@@ -39,7 +41,7 @@ func (c *Chunk) UnmarshalJSON(data []byte) error {
 	if j.Size == 0 {
 		j.Size = DefaultSize
 	}
-	if err := j.parse(bytes.TrimPrefix(data, []byte("\ufeff"))); err != nil {
+	if err := j.parse(data); err != nil {
 		return roles.Invalid.Errorf("invalid chunk: %w", err)
 	}
 	read := Chunk{Size: int(j.Size), Properties: withoutNull(j.Properties)}

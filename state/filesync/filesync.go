@@ -34,6 +34,46 @@ func Rename(from, to string) error {
 	return SyncDir(filepath.Dir(to))
 }
 
+// Commit syncs and closes a draft, and renames it to path. Whatever was at path stays whole
+// until the draft is, even through a power cut. If Commit fails, the draft is removed.
+func Commit(draft *os.File, path string) error {
+	err := errors.Join(draft.Sync(), draft.Close())
+	if err == nil {
+		err = Rename(draft.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(draft.Name()) // the first failure is the one to tell
+	}
+	return err
+}
+
+// Discard closes and removes a draft.
+func Discard(draft *os.File) error { return errors.Join(draft.Close(), os.Remove(draft.Name())) }
+
+// WriteFile replaces a file atomically and durably. Only its owner can read it.
+func WriteFile(path string, data []byte) error {
+	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
+	if err != nil {
+		return err
+	}
+	if _, err := draft.Write(data); err != nil {
+		return errors.Join(err, Discard(draft))
+	}
+	return Commit(draft, path)
+}
+
+// WriteNewFile is WriteFile, but fails with fs.ErrExist if the name is taken.
+func WriteNewFile(path string, data []byte) error {
+	placeholder, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(placeholder.Close(), WriteFile(path, data)); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}
+
 // MkdirAll makes a folder and its missing parents, for their owner alone, and saves their names.
 func MkdirAll(path string) error {
 	var parents []string // of the folders that are missing

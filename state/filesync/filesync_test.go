@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 )
 
 func TestAFileIsMovedIntoNewFolders(t *testing.T) {
@@ -25,5 +26,45 @@ func TestAFileIsMovedIntoNewFolders(t *testing.T) {
 func TestAFolderThatHasGoneIsAnError(t *testing.T) {
 	if err := SyncDir(filepath.Join(t.TempDir(), "gone")); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
+	}
+}
+
+// A game polls the status file, and Windows replaces no file that is open.
+func TestAFileIsReplacedUnderItsReader(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "status.json")
+	if err := WriteFile(path, []byte("old")); err != nil {
+		t.Fatal(err)
+	}
+	reader, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	time.AfterFunc(200*time.Millisecond, func() { _ = reader.Close() })
+	if err := WriteFile(path, []byte("new")); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := os.ReadFile(path); string(got) != "new" {
+		t.Errorf("it holds %q, %v", got, err)
+	}
+}
+
+func TestANewFileNeverReplacesAnother(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "key")
+	if err := WriteNewFile(path, []byte("first")); err != nil {
+		t.Fatal(err)
+	}
+	if err := WriteNewFile(path, []byte("second")); !errors.Is(err, fs.ErrExist) {
+		t.Errorf("the second write gave %v", err)
+	}
+	if got, err := os.ReadFile(path); string(got) != "first" {
+		t.Errorf("it holds %q, %v", got, err)
+	}
+	if WriteFile(dir, nil) == nil {
+		t.Error("a file replaced a folder")
+	}
+	if left, _ := filepath.Glob(filepath.Join(filepath.Dir(dir), ".*")); len(left) > 0 {
+		t.Errorf("a failed write left %q", left)
 	}
 }

@@ -3,6 +3,8 @@ package value
 import (
 	"strings"
 	"testing"
+
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 // A player's state, as a game sends it: 108 bytes, with the keys out of order.
@@ -10,7 +12,7 @@ const benchJSON = `{"pos":{"$v3":[12.53,0.5,-48.127]},"yaw":1.5708,"hp":87,"name
 
 func BenchmarkSmallObject(b *testing.B) {
 	text, v := []byte(benchJSON), fromJSON(benchJSON)
-	indefinite := append(append([]byte{0xbf}, v[1:]...), codeBreak)
+	indefinite := append(append([]byte{0xbf}, v[1:]...), cborhead.Break)
 	buf := make([]byte, 0, 256)
 	for _, c := range []struct {
 		name string

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"sync"
+
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 // A builder writes deterministic CBOR for a reader that learns a container's
@@ -45,13 +47,13 @@ func (b *builder) checkSize() *fault {
 	return nil
 }
 
-func (b *builder) put(h head) { b.out = h.append(b.out) }
+func (b *builder) put(h cborhead.Head) { b.out = h.Append(b.out) }
 
 func (b *builder) putString(major byte, s []byte) *fault {
 	if len(b.out)+len(s) > MaxSize {
 		return tooLarge()
 	}
-	b.put(shortHead(major, uint64(len(s))))
+	b.put(cborhead.Shortest(major, uint64(len(s))))
 	b.out = append(b.out, s...)
 	return nil
 }
@@ -65,7 +67,7 @@ func (b *builder) open() int {
 // close writes the head of the container that was opened at start.
 func (b *builder) close(start int, major byte, n int) {
 	var buf [9]byte
-	b.out = slices.Replace(b.out, start, start+1, shortHead(major, uint64(n)).append(buf[:0])...)
+	b.out = slices.Replace(b.out, start, start+1, cborhead.Shortest(major, uint64(n)).Append(buf[:0])...)
 }
 
 // closeMap sorts the last n entries, which are those of the map opened at start,
@@ -90,7 +92,7 @@ func (b *builder) closeMap(start, n int) *fault {
 		}
 		copy(b.out[start+1:], b.scratch)
 	}
-	b.close(start, majorMap, n)
+	b.close(start, cborhead.Map, n)
 	return nil
 }
 
@@ -117,10 +119,10 @@ func (b *builder) putForeignTag(tag uint64, depth int, content func() *fault) *f
 	if depth == maxDepth {
 		return tooDeep()
 	}
-	b.put(shortHead(majorTag, tag))
+	b.put(cborhead.Shortest(cborhead.Tag, tag))
 	start := len(b.out)
 	if f := content(); f != nil {
 		return f
 	}
-	return checkForeignTag(tag, readHead(b.out[start:]))
+	return checkForeignTag(tag, cborhead.Read(b.out[start:]))
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math"
 	"unicode/utf8"
+
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 // Check reports whether b is exactly one value in deterministic form, within
@@ -28,49 +30,49 @@ func checkWhole(b []byte) *fault {
 
 func trailing(n int) *fault { return invalidf("the value is followed by more data (%d bytes)", n) }
 
-func badSimple(h head) *fault {
-	if h.arg == 23 {
+func badSimple(h cborhead.Head) *fault {
+	if h.Arg == 23 {
 		return invalid("undefined is not a value; use null")
 	}
-	return invalidf("CBOR's simple value %d is not a value; only false, true and null are", h.arg)
+	return invalidf("CBOR's simple value %d is not a value; only false, true and null are", h.Arg)
 }
 
 // checkItem checks the first item of b, which lies inside depth levels, and
 // returns what follows it.
 func checkItem(b []byte, depth int) ([]byte, *fault) {
-	h := readHead(b)
-	if h.size == 0 {
-		return nil, h.malformed()
+	h := cborhead.Read(b)
+	if h.Size == 0 {
+		return nil, malformed(h)
 	}
-	b = b[h.size:]
-	major := h.major()
-	if major == majorSimple {
+	b = b[h.Size:]
+	major := h.Major()
+	if major == cborhead.Simple {
 		return b, checkSimple(h)
 	}
-	if h != shortHead(major, h.arg) {
+	if h != cborhead.Shortest(major, h.Arg) {
 		return nil, invalid("not deterministic CBOR: a number or length is not in its shortest, definite form")
 	}
 	switch major {
-	case majorUint, majorNegative:
-		if h.arg > math.MaxInt64 {
+	case cborhead.Uint, cborhead.Negative:
+		if h.Arg > math.MaxInt64 {
 			return nil, outOfRange()
 		}
 		return b, nil
-	case majorTag:
-		return checkTag(h.arg, b, depth)
+	case cborhead.Tag:
+		return checkTag(h.Arg, b, depth)
 	}
-	if h.arg > uint64(len(b)) {
+	if h.Arg > uint64(len(b)) {
 		return nil, truncated()
 	}
-	n := int(h.arg)
+	n := int(h.Arg)
 	switch {
-	case major == majorText && !utf8.Valid(b[:n]):
+	case major == cborhead.Text && !utf8.Valid(b[:n]):
 		return nil, notUTF8()
-	case major == majorText || major == majorBytes:
+	case major == cborhead.Text || major == cborhead.Bytes:
 		return b[n:], nil
 	case depth == maxDepth:
 		return nil, tooDeep()
-	case major == majorMap:
+	case major == cborhead.Map:
 		return checkEntries(b, n, depth+1)
 	}
 	for i := range n {
@@ -82,13 +84,13 @@ func checkItem(b []byte, depth int) ([]byte, *fault) {
 	return b, nil
 }
 
-func checkSimple(h head) *fault {
+func checkSimple(h cborhead.Head) *fault {
 	switch {
-	case h.isFloat():
-		if h != floatHead(h.float()) {
+	case h.IsFloat():
+		if h != cborhead.OfFloat(h.Float()) {
 			return invalid("not deterministic CBOR: a double is not in its shortest form")
 		}
-	case h.code < codeFalse || h.code > codeNull:
+	case h.Code < cborhead.False || h.Code > cborhead.Null:
 		return badSimple(h)
 	}
 	return nil
@@ -118,25 +120,25 @@ func checkEntries(b []byte, n, depth int) ([]byte, *fault) {
 
 // checkTag checks the content of a tag, at the start of b.
 func checkTag(tag uint64, b []byte, depth int) ([]byte, *fault) {
-	h := readHead(b)
-	if h.size == 0 {
-		return nil, h.malformed()
+	h := cborhead.Read(b)
+	if h.Size == 0 {
+		return nil, malformed(h)
 	}
 	if s := shapeByTag(tag); s != nil {
-		if h != shortHead(majorArray, uint64(s.len)) {
+		if h != cborhead.Shortest(cborhead.Array, uint64(s.len)) {
 			return nil, s.mismatch()
 		}
-		return checkComponents(s, b[h.size:])
+		return checkComponents(s, b[h.Size:])
 	}
 	if tag == tagLink {
-		if h.major() != majorBytes {
+		if h.Major() != cborhead.Bytes {
 			return nil, badLink()
 		}
 		rest, f := checkItem(b, depth)
 		if f != nil {
 			return nil, f
 		}
-		return rest, checkLink(b[h.size : len(b)-len(rest)])
+		return rest, checkLink(b[h.Size : len(b)-len(rest)])
 	}
 	if f := checkForeignTag(tag, h); f != nil {
 		return nil, f
@@ -150,7 +152,7 @@ func checkTag(tag uint64, b []byte, depth int) ([]byte, *fault) {
 func checkComponents(s *shape, b []byte) ([]byte, *fault) {
 	for i := range s.len {
 		if len(b) > 0 {
-			if h := (head{code: b[0]}); (s.ints && !h.isInt()) || (!s.ints && !h.isFloat()) {
+			if h := (cborhead.Head{Code: b[0]}); (s.ints && !h.IsInt()) || (!s.ints && !h.IsFloat()) {
 				return nil, s.mismatch().atIndex(i)
 			}
 		}

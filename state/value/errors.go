@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 // Every error from this package wraps one of these.
@@ -99,4 +101,12 @@ func brief(s string) string {
 		return s
 	}
 	return strings.ToValidUTF8(s[:limit], "") + "…"
+}
+
+// malformed explains a head of size 0.
+func malformed(h cborhead.Head) *fault {
+	if h.Code&31 < 28 {
+		return truncated()
+	}
+	return invalidf("no CBOR item starts with the byte %#02x", h.Code)
 }

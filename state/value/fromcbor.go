@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math"
 	"unicode/utf8"
+
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 // FromCBOR returns the deterministic form of any well-formed encoding of a
@@ -34,39 +36,39 @@ type cborReader struct {
 
 // head reads an item's head. It drops the tag that only marks data as CBOR, and
 // turns a bignum into the integer that it spells.
-func (r *cborReader) head() (head, *fault) {
+func (r *cborReader) head() (cborhead.Head, *fault) {
 	for {
 		h, f := r.rawHead()
-		if f == nil && h.major() == majorTag {
-			if h.arg == tagSelfDescribed {
+		if f == nil && h.Major() == cborhead.Tag {
+			if h.Arg == tagSelfDescribed {
 				continue
 			}
-			if h.arg == tagBignum || h.arg == tagNegBignum {
-				h, f = r.bignum(h.arg)
+			if h.Arg == tagBignum || h.Arg == tagNegBignum {
+				h, f = r.bignum(h.Arg)
 			}
 		}
-		if f == nil && h.isInt() && h.arg > math.MaxInt64 {
+		if f == nil && h.IsInt() && h.Arg > math.MaxInt64 {
 			f = outOfRange()
 		}
 		return h, f
 	}
 }
 
-func (r *cborReader) rawHead() (head, *fault) {
-	h := readHead(r.in)
-	if h.size == 0 {
-		return h, h.malformed()
+func (r *cborReader) rawHead() (cborhead.Head, *fault) {
+	h := cborhead.Read(r.in)
+	if h.Size == 0 {
+		return h, malformed(h)
 	}
-	r.in = r.in[h.size:]
+	r.in = r.in[h.Size:]
 	return h, nil
 }
 
-func (r *cborReader) bignum(tag uint64) (head, *fault) {
+func (r *cborReader) bignum(tag uint64) (cborhead.Head, *fault) {
 	h, f := r.rawHead()
 	if f != nil {
 		return h, f
 	}
-	if h.major() != majorBytes {
+	if h.Major() != cborhead.Bytes {
 		return h, invalidf("tag %d, a big integer, takes bytes", tag)
 	}
 	digits, f := r.string(h)
@@ -81,17 +83,17 @@ func (r *cborReader) bignum(tag uint64) (head, *fault) {
 		n = n<<8 | uint64(d)
 	}
 	if tag == tagNegBignum {
-		return shortHead(majorNegative, n), nil
+		return cborhead.Shortest(cborhead.Negative, n), nil
 	}
-	return shortHead(majorUint, n), nil
+	return cborhead.Shortest(cborhead.Uint, n), nil
 }
 
 // more reports whether the item opened by h has a member after the first n.
-func (r *cborReader) more(h head, n int) bool {
-	if !h.indefinite() {
-		return uint64(n) < h.arg
+func (r *cborReader) more(h cborhead.Head, n int) bool {
+	if !h.Indefinite() {
+		return uint64(n) < h.Arg
 	}
-	if len(r.in) > 0 && r.in[0] == codeBreak {
+	if len(r.in) > 0 && r.in[0] == cborhead.Break {
 		r.in = r.in[1:]
 		return false
 	}
@@ -99,14 +101,14 @@ func (r *cborReader) more(h head, n int) bool {
 }
 
 // string reads the text or bytes opened by h. The result may be in scratch.
-func (r *cborReader) string(h head) ([]byte, *fault) {
-	if !h.indefinite() {
-		if h.arg > uint64(len(r.in)) {
+func (r *cborReader) string(h cborhead.Head) ([]byte, *fault) {
+	if !h.Indefinite() {
+		if h.Arg > uint64(len(r.in)) {
 			return nil, truncated()
 		}
-		s := r.in[:h.arg]
-		r.in = r.in[h.arg:]
-		if h.major() == majorText && !utf8.Valid(s) {
+		s := r.in[:h.Arg]
+		r.in = r.in[h.Arg:]
+		if h.Major() == cborhead.Text && !utf8.Valid(s) {
 			return nil, notUTF8()
 		}
 		return s, nil
@@ -117,7 +119,7 @@ func (r *cborReader) string(h head) ([]byte, *fault) {
 		if f != nil {
 			return nil, f
 		}
-		if part.major() != h.major() || part.indefinite() {
+		if part.Major() != h.Major() || part.Indefinite() {
 			return nil, invalid("the parts of an indefinite-length string must be definite strings of its type")
 		}
 		s, f := r.string(part)
@@ -141,21 +143,21 @@ func (r *cborReader) item(depth int) *fault {
 	if f != nil {
 		return f
 	}
-	switch major := h.major(); {
-	case h.isInt():
-		r.put(shortHead(major, h.arg))
-	case h.isFloat():
-		r.put(floatHead(h.float()))
-	case major == majorBytes || major == majorText:
+	switch major := h.Major(); {
+	case h.IsInt():
+		r.put(cborhead.Shortest(major, h.Arg))
+	case h.IsFloat():
+		r.put(cborhead.OfFloat(h.Float()))
+	case major == cborhead.Bytes || major == cborhead.Text:
 		s, f := r.string(h)
 		if f != nil {
 			return f
 		}
 		return r.putString(major, s)
-	case major == majorArray || major == majorMap:
+	case major == cborhead.Array || major == cborhead.Map:
 		return r.container(h, depth)
-	case major == majorTag:
-		return r.tag(h.arg, depth)
+	case major == cborhead.Tag:
+		return r.tag(h.Arg, depth)
 	default:
 		r.put(h)
 		return checkSimple(h)
@@ -163,13 +165,13 @@ func (r *cborReader) item(depth int) *fault {
 	return nil
 }
 
-func (r *cborReader) container(h head, depth int) *fault {
+func (r *cborReader) container(h cborhead.Head, depth int) *fault {
 	if depth == maxDepth {
 		return tooDeep()
 	}
 	member := func() *fault { return r.item(depth + 1) }
 	start, n := r.open(), 0
-	if h.major() == majorMap {
+	if h.Major() == cborhead.Map {
 		for ; r.more(h, n); n++ {
 			if f := r.putEntry(member, member); f != nil {
 				return f
@@ -182,7 +184,7 @@ func (r *cborReader) container(h head, depth int) *fault {
 			return f.atIndex(n)
 		}
 	}
-	r.close(start, majorArray, n)
+	r.close(start, cborhead.Array, n)
 	return nil
 }
 
@@ -195,11 +197,11 @@ func (r *cborReader) tag(tag uint64, depth int) *fault {
 	if f != nil {
 		return f
 	}
-	r.put(shortHead(majorTag, tag))
+	r.put(cborhead.Shortest(cborhead.Tag, tag))
 	if s != nil {
 		return r.components(s, h)
 	}
-	if h.major() != majorBytes {
+	if h.Major() != cborhead.Bytes {
 		return badLink()
 	}
 	content, f := r.string(h)
@@ -209,14 +211,14 @@ func (r *cborReader) tag(tag uint64, depth int) *fault {
 	if f != nil {
 		return f
 	}
-	return r.putString(majorBytes, content)
+	return r.putString(cborhead.Bytes, content)
 }
 
-func (r *cborReader) components(s *shape, array head) *fault {
-	if array.major() != majorArray {
+func (r *cborReader) components(s *shape, array cborhead.Head) *fault {
+	if array.Major() != cborhead.Array {
 		return s.mismatch()
 	}
-	r.put(shortHead(majorArray, uint64(s.len)))
+	r.put(cborhead.Shortest(cborhead.Array, uint64(s.len)))
 	for i := range s.len {
 		if !r.more(array, i) {
 			return s.mismatch()
@@ -224,10 +226,10 @@ func (r *cborReader) components(s *shape, array head) *fault {
 		switch h, f := r.head(); {
 		case f != nil:
 			return f.atIndex(i)
-		case s.ints && h.isInt():
-			r.put(intHead(h.int()))
-		case !s.ints && (h.isInt() || h.isFloat()):
-			r.put(floatHead(h.float()))
+		case s.ints && h.IsInt():
+			r.put(cborhead.OfInt(h.Int()))
+		case !s.ints && (h.IsInt() || h.IsFloat()):
+			r.put(cborhead.OfFloat(h.Float()))
 		default:
 			return s.mismatch().atIndex(i)
 		}

@@ -3,6 +3,9 @@ package value
 import (
 	"bytes"
 	"strconv"
+
+	"github.com/worldnode/worldnode/routes/textfile"
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 // FromJSON returns the value that b spells. A number is a double if it has a
@@ -12,11 +15,11 @@ func FromJSON(b []byte) (Value, error) {
 	if len(b) > maxInput {
 		return nil, inputTooLarge(len(b), maxInput)
 	}
-	r := jsonReader{builder: newBuilder(), in: b}
-	r.word("\ufeff")
+	r := jsonReader{builder: newBuilder(), in: textfile.Decode(b)}
 	f := r.value(0)
 	if f == nil {
-		if r.peek(); r.pos < len(b) {
+		r.peek() // passes white space
+		if r.pos < len(r.in) {
 			f = r.expected("nothing more")
 		}
 	}
@@ -45,11 +48,11 @@ func (r *jsonReader) value(depth int) *fault {
 		}
 		return r.putFloat(literal)
 	case r.word("true"):
-		r.out = append(r.out, codeTrue)
+		r.out = append(r.out, cborhead.True)
 	case r.word("false"):
-		r.out = append(r.out, codeFalse)
+		r.out = append(r.out, cborhead.False)
 	case r.word("null"):
-		r.out = append(r.out, codeNull)
+		r.out = append(r.out, cborhead.Null)
 	default:
 		return r.expected("a value")
 	}
@@ -69,7 +72,7 @@ func (r *jsonReader) text() *fault {
 	if f != nil {
 		return f
 	}
-	return r.putString(majorText, s)
+	return r.putString(cborhead.Text, s)
 }
 
 // putInt writes a whole number that has been read as literal.
@@ -78,7 +81,7 @@ func (r *jsonReader) putInt(literal []byte) *fault {
 	if err != nil {
 		return outOfRange()
 	}
-	r.put(intHead(n))
+	r.put(cborhead.OfInt(n))
 	return nil
 }
 
@@ -93,7 +96,7 @@ func (r *jsonReader) putFloat(literal []byte) *fault {
 			return invalidf("%s is too small for a double, and would become zero", brief(string(literal)))
 		}
 	}
-	r.put(floatHead(x))
+	r.put(cborhead.OfFloat(x))
 	return nil
 }
 
@@ -110,7 +113,7 @@ func (r *jsonReader) array(depth int) *fault {
 		return nil
 	})
 	if f == nil {
-		r.close(start, majorArray, n)
+		r.close(start, cborhead.Array, n)
 	}
 	return f
 }
@@ -138,7 +141,7 @@ func (r *jsonReader) object(depth int) *fault {
 	start, n := r.open(), 0
 	putKey := func() *fault {
 		if n == 0 {
-			return r.putString(majorText, key)
+			return r.putString(cborhead.Text, key)
 		}
 		return r.text()
 	}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	"github.com/ipfs/go-cid"
+
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 // special reads the rest of a one-key object, such as {"$bytes": …}, that spells
@@ -62,7 +64,7 @@ func (r *jsonReader) bytes() *fault {
 			return invalid(usage)
 		}
 	}
-	return r.putString(majorBytes, b)
+	return r.putString(cborhead.Bytes, b)
 }
 
 // decimal reads a string or a number, for its caller to parse as an integer.
@@ -98,11 +100,11 @@ func (r *jsonReader) f64() *fault {
 	}
 	switch string(s) {
 	case "NaN":
-		r.put(floatHead(math.NaN()))
+		r.put(cborhead.OfFloat(math.NaN()))
 	case "Infinity":
-		r.put(floatHead(math.Inf(1)))
+		r.put(cborhead.OfFloat(math.Inf(1)))
 	case "-Infinity":
-		r.put(floatHead(math.Inf(-1)))
+		r.put(cborhead.OfFloat(math.Inf(-1)))
 	default:
 		return invalid(usage)
 	}
@@ -194,8 +196,8 @@ func (r *jsonReader) components(s *shape) *fault {
 	if !r.take('[') {
 		return s.mismatch()
 	}
-	r.put(shortHead(majorTag, s.tag))
-	r.put(shortHead(majorArray, uint64(s.len)))
+	r.put(cborhead.Shortest(cborhead.Tag, s.tag))
+	r.put(cborhead.Shortest(cborhead.Array, uint64(s.len)))
 	n, f := r.list(']', func(i int) *fault {
 		if i == s.len {
 			return s.mismatch()
@@ -238,6 +240,6 @@ func (r *jsonReader) component(s *shape) *fault {
 	if f := r.special(name, 0); f != nil || s.ints {
 		return f
 	}
-	r.out = floatHead(readHead(r.out[start:]).float()).append(r.out[:start])
+	r.out = cborhead.OfFloat(cborhead.Read(r.out[start:]).Float()).Append(r.out[:start])
 	return nil
 }

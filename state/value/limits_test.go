@@ -4,16 +4,18 @@ import (
 	"bytes"
 	"strings"
 	"testing"
+
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 func TestSizeLimit(t *testing.T) {
 	for name, sized := range map[string]func(n int) (item []byte, json string){
 		"text": func(n int) ([]byte, string) {
-			return append(shortHead(majorText, uint64(n)).append(nil), make([]byte, n)...),
+			return append(cborhead.Shortest(cborhead.Text, uint64(n)).Append(nil), make([]byte, n)...),
 				`"` + strings.Repeat(`\u0000`, n) + `"`
 		},
 		"the longest JSON": func(n int) ([]byte, string) {
-			return append(shortHead(majorArray, uint64(n)).append(nil), bytes.Repeat([]byte{majorBytes}, n)...),
+			return append(cborhead.Shortest(cborhead.Array, uint64(n)).Append(nil), bytes.Repeat([]byte{cborhead.Bytes}, n)...),
 				"[" + strings.Repeat(`,{"$bytes":""}`, n)[1:] + "]"
 		},
 	} {
@@ -41,7 +43,7 @@ func TestLargestArrayDecodesIntoTypedSlice(t *testing.T) {
 
 func TestSizeIsMeasuredAsStored(t *testing.T) {
 	const n = 100_000
-	wide := append(append([]byte{0x9f}, bytes.Repeat(unhex("1b0000000000000000"), n)...), codeBreak)
+	wide := append(append([]byte{0x9f}, bytes.Repeat(unhex("1b0000000000000000"), n)...), cborhead.Break)
 	if v, err := FromCBOR(wide); err != nil || len(v) != n+5 {
 		t.Fatalf("got %d bytes, %v", len(v), err)
 	}

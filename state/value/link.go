@@ -8,6 +8,8 @@ import (
 	"iter"
 
 	"github.com/ipfs/go-cid"
+
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 // Link refers to a blob. Its CID must be version 1, with a whole sha2-256 digest.
@@ -50,14 +52,14 @@ func (l *Link) UnmarshalJSON(b []byte) error {
 }
 
 func (l *Link) set(v Value) error {
-	h := readHead(v)
-	if h.code == codeNull {
+	h := cborhead.Read(v)
+	if h.Code == cborhead.Null {
 		return nil
 	}
-	if h != shortHead(majorTag, tagLink) {
+	if h != cborhead.Shortest(cborhead.Tag, tagLink) {
 		return fmt.Errorf("%w: %s is not a blob link", ErrInvalid, brief(v.String()))
 	}
-	*l, _ = readLink(v[h.size:])
+	*l, _ = readLink(v[h.Size:])
 	return nil
 }
 
@@ -68,15 +70,15 @@ func (v Value) Links() iter.Seq[Link] {
 			return
 		}
 		for b := []byte(v); len(b) > 0; {
-			h := readHead(b)
-			switch b = b[h.size:]; {
-			case h == shortHead(majorTag, tagLink):
+			h := cborhead.Read(b)
+			switch b = b[h.Size:]; {
+			case h == cborhead.Shortest(cborhead.Tag, tagLink):
 				var l Link
 				if l, b = readLink(b); !yield(l) {
 					return
 				}
-			case h.major() == majorBytes || h.major() == majorText:
-				b = b[h.arg:]
+			case h.Major() == cborhead.Bytes || h.Major() == cborhead.Text:
+				b = b[h.Arg:]
 			}
 		}
 	}
@@ -84,13 +86,13 @@ func (v Value) Links() iter.Seq[Link] {
 
 // MayLink is a quick test that is false only for bytes among which no value has a link.
 func MayLink(b []byte) bool {
-	return bytes.Contains(b, []byte{majorTag | 24, tagLink, majorBytes | 24})
+	return bytes.Contains(b, []byte{cborhead.Tag | 24, tagLink, cborhead.Bytes | 24})
 }
 
 // readLink reads the checked content of tag 42, and returns what follows it.
 func readLink(b []byte) (Link, []byte) {
-	rest := skip(b)
-	c, _ := cid.Cast(b[readHead(b).size+1 : len(b)-len(rest)]) // all that checkLink passes is a CID
+	rest := cborhead.Skip(b)
+	c, _ := cid.Cast(b[cborhead.Read(b).Size+1 : len(b)-len(rest)]) // all that checkLink passes is a CID
 	return Link{c}, rest
 }
 
@@ -99,8 +101,8 @@ func appendLink(dst []byte, c cid.Cid) ([]byte, *fault) {
 	if f := checkLink(content); f != nil {
 		return nil, f
 	}
-	dst = shortHead(majorTag, tagLink).append(dst)
-	dst = shortHead(majorBytes, uint64(len(content))).append(dst)
+	dst = cborhead.Shortest(cborhead.Tag, tagLink).Append(dst)
+	dst = cborhead.Shortest(cborhead.Bytes, uint64(len(content))).Append(dst)
 	return append(dst, content...), nil
 }
 

@@ -10,6 +10,9 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 	"github.com/x448/float16"
+
+	"github.com/worldnode/worldnode/routes/textfile"
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 // wantSurvives sends v along every route in and out of the package.
@@ -142,9 +145,9 @@ func TestRandomValuesSurvive(t *testing.T) {
 
 func TestEveryHalfFloatStaysHalf(t *testing.T) {
 	for bits := range 1 << 16 {
-		h := head{codeFloat16, uint64(bits), 3}
-		if f := h.float(); !math.IsNaN(f) && floatHead(f) != h {
-			t.Fatalf("%#x became %+v", bits, floatHead(f))
+		h := cborhead.Head{Code: cborhead.Float16, Arg: uint64(bits), Size: 3}
+		if f := h.Float(); !math.IsNaN(f) && cborhead.OfFloat(f) != h {
+			t.Fatalf("%#x became %+v", bits, cborhead.OfFloat(f))
 		}
 	}
 }
@@ -193,7 +196,7 @@ func FuzzFromJSON(f *testing.F) {
 			wantKnownError(t, err)
 			return
 		}
-		if !json.Valid(bytes.TrimPrefix(in, []byte("\ufeff"))) {
+		if !json.Valid(textfile.Decode(in)) {
 			t.Fatalf("accepted malformed JSON as %s", v)
 		}
 		wantSurvives(t, v)

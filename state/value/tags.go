@@ -1,6 +1,10 @@
 package value
 
-import "reflect"
+import (
+	"reflect"
+
+	"github.com/worldnode/worldnode/state/cborhead"
+)
 
 // The tagged types, for use with [From] and [Value.Decode]. Their components
 // are in the order that Godot's constructors take them.
@@ -104,11 +108,11 @@ func (s *shape) mismatch() *fault {
 // checkForeignTag tests a tag that is neither a link nor a shape, given the head
 // of its content. CBOR libraries refuse or rewrite the few that it rules out, so
 // those would not survive a trip inside a message.
-func checkForeignTag(tag uint64, content head) *fault {
+func checkForeignTag(tag uint64, content cborhead.Head) *fault {
 	switch {
-	case tag == tagDateText && content.major() != majorText:
+	case tag == tagDateText && content.Major() != cborhead.Text:
 		return invalid("tag 0, a date, takes text")
-	case tag == tagEpoch && !content.isInt() && !content.isFloat():
+	case tag == tagEpoch && !content.IsInt() && !content.IsFloat():
 		return invalid("tag 1, a time, takes a number")
 	case tag == tagBignum || tag == tagNegBignum:
 		return invalidf("tag %d, a big integer, is never stored; use a plain integer", tag)

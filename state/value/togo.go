@@ -6,6 +6,8 @@ import (
 	"reflect"
 
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 // Key stands for a map key that a Go map cannot hold as it is: bytes, an array,
@@ -72,76 +74,76 @@ func decodeUntyped[T any](v Value, into any) bool {
 
 // anyHead reports whether match holds for the head of some item, at any depth,
 // in b, which has passed Check. Match also gets the bytes after the head.
-func anyHead(b []byte, match func(h head, rest []byte) bool) bool {
+func anyHead(b []byte, match func(h cborhead.Head, rest []byte) bool) bool {
 	for len(b) > 0 {
-		h := readHead(b)
-		b = b[h.size:]
+		h := cborhead.Read(b)
+		b = b[h.Size:]
 		if match(h, b) {
 			return true
 		}
-		if h.major() == majorBytes || h.major() == majorText {
-			b = b[h.arg:]
+		if h.Major() == cborhead.Bytes || h.Major() == cborhead.Text {
+			b = b[h.Arg:]
 		}
 	}
 	return false
 }
 
 func onlyTextKeys(v Value) bool {
-	return !anyHead(v, func(h head, rest []byte) bool { return h.major() == majorMap && !textKeys(rest, h.arg) })
+	return !anyHead(v, func(h cborhead.Head, rest []byte) bool { return h.Major() == cborhead.Map && !textKeys(rest, h.Arg) })
 }
 
 // readAny decodes the first item of b, which has passed Check, and returns what
 // follows it.
 func readAny(item []byte) (x any, rest []byte) {
-	h := readHead(item)
-	b := item[h.size:]
-	switch h.major() {
-	case majorUint, majorNegative:
-		return h.int(), b
-	case majorBytes:
-		return bytes.Clone(b[:h.arg]), b[h.arg:]
-	case majorText:
-		return string(b[:h.arg]), b[h.arg:]
-	case majorArray:
-		array := make([]any, h.arg)
+	h := cborhead.Read(item)
+	b := item[h.Size:]
+	switch h.Major() {
+	case cborhead.Uint, cborhead.Negative:
+		return h.Int(), b
+	case cborhead.Bytes:
+		return bytes.Clone(b[:h.Arg]), b[h.Arg:]
+	case cborhead.Text:
+		return string(b[:h.Arg]), b[h.Arg:]
+	case cborhead.Array:
+		array := make([]any, h.Arg)
 		for i := range array {
 			array[i], b = readAny(b)
 		}
 		return array, b
-	case majorMap:
-		return readMap(b, h.arg)
-	case majorTag:
-		if h.arg == tagLink {
+	case cborhead.Map:
+		return readMap(b, h.Arg)
+	case cborhead.Tag:
+		if h.Arg == tagLink {
 			return readLink(b)
 		}
-		if s := shapeByTag(h.arg); s != nil {
+		if s := shapeByTag(h.Arg); s != nil {
 			return readShape(s, b)
 		}
-		rest = skip(b)
+		rest = cborhead.Skip(b)
 		return own(item[:len(item)-len(rest)]), rest
 	}
-	switch h.code {
-	case codeNull:
+	switch h.Code {
+	case cborhead.Null:
 		return nil, b
-	case codeFalse, codeTrue:
-		return h.code == codeTrue, b
+	case cborhead.False, cborhead.True:
+		return h.Code == cborhead.True, b
 	}
-	return h.float(), b
+	return h.Float(), b
 }
 
 func readMap(b []byte, n uint64) (x any, rest []byte) {
 	if textKeys(b, n) {
 		m := make(map[string]any, n)
 		for range n {
-			h := readHead(b)
-			key := string(b[h.size:][:h.arg])
-			m[key], b = readAny(b[h.size+len(key):])
+			h := cborhead.Read(b)
+			key := string(b[h.Size:][:h.Arg])
+			m[key], b = readAny(b[h.Size+len(key):])
 		}
 		return m, b
 	}
 	m := make(map[any]any, n)
 	for range n {
-		rest = skip(b)
+		rest = cborhead.Skip(b)
 		key := readKey(b[:len(b)-len(rest)])
 		m[key], b = readAny(rest)
 	}
@@ -149,17 +151,17 @@ func readMap(b []byte, n uint64) (x any, rest []byte) {
 }
 
 func readKey(b []byte) any {
-	switch h := readHead(b); h.major() {
-	case majorBytes, majorArray, majorMap:
+	switch h := cborhead.Read(b); h.Major() {
+	case cborhead.Bytes, cborhead.Array, cborhead.Map:
 		return Key(b)
-	case majorTag:
-		if h.arg != tagLink && shapeByTag(h.arg) == nil {
+	case cborhead.Tag:
+		if h.Arg != tagLink && shapeByTag(h.Arg) == nil {
 			return Key(b)
 		}
 	}
 	// In Go, NaN equals nothing and -0.0 equals 0.0.
-	nan, negativeZero := floatHead(math.NaN()), floatHead(math.Copysign(0, -1))
-	if anyHead(b, func(h head, _ []byte) bool { return h == nan || h == negativeZero }) {
+	nan, negativeZero := cborhead.OfFloat(math.NaN()), cborhead.OfFloat(math.Copysign(0, -1))
+	if anyHead(b, func(h cborhead.Head, _ []byte) bool { return h == nan || h == negativeZero }) {
 		return Key(b)
 	}
 	x, _ := readAny(b)
@@ -167,15 +169,15 @@ func readKey(b []byte) any {
 }
 
 func readShape(s *shape, b []byte) (x any, rest []byte) {
-	b = b[readHead(b).size:]
+	b = b[cborhead.Read(b).Size:]
 	array := reflect.New(s.goType).Elem()
 	for i := range s.len {
-		h := readHead(b)
-		b = b[h.size:]
+		h := cborhead.Read(b)
+		b = b[h.Size:]
 		if s.ints {
-			array.Index(i).SetInt(h.int())
+			array.Index(i).SetInt(h.Int())
 		} else {
-			array.Index(i).SetFloat(h.float())
+			array.Index(i).SetFloat(h.Float())
 		}
 	}
 	return array.Interface(), b

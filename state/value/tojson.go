@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"math"
 	"strconv"
+
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 // maxExactInt is the largest integer that readers who keep every JSON number in
@@ -28,39 +30,39 @@ func (v Value) AppendJSON(dst []byte) []byte {
 // appendItem appends the first item of b, which has passed Check, and returns
 // what follows it.
 func appendItem(dst, b []byte) (out, rest []byte) {
-	h := readHead(b)
-	b = b[h.size:]
-	switch h.major() {
-	case majorUint, majorNegative:
-		n := h.int()
+	h := cborhead.Read(b)
+	b = b[h.Size:]
+	switch h.Major() {
+	case cborhead.Uint, cborhead.Negative:
+		n := h.Int()
 		if -maxExactInt <= n && n <= maxExactInt {
 			return strconv.AppendInt(dst, n, 10), b
 		}
 		return append(strconv.AppendInt(append(dst, `{"$i64":"`...), n, 10), `"}`...), b
-	case majorBytes:
-		dst = base64.StdEncoding.AppendEncode(append(dst, `{"$bytes":"`...), b[:h.arg])
-		return append(dst, `"}`...), b[h.arg:]
-	case majorText:
-		return append(appendEscaped(append(dst, '"'), b[:h.arg]), '"'), b[h.arg:]
-	case majorArray:
-		return appendArray(dst, b, h.arg)
-	case majorMap:
-		if textKeys(b, h.arg) {
-			return appendObject(dst, b, h.arg)
+	case cborhead.Bytes:
+		dst = base64.StdEncoding.AppendEncode(append(dst, `{"$bytes":"`...), b[:h.Arg])
+		return append(dst, `"}`...), b[h.Arg:]
+	case cborhead.Text:
+		return append(appendEscaped(append(dst, '"'), b[:h.Arg]), '"'), b[h.Arg:]
+	case cborhead.Array:
+		return appendArray(dst, b, h.Arg)
+	case cborhead.Map:
+		if textKeys(b, h.Arg) {
+			return appendObject(dst, b, h.Arg)
 		}
-		return appendPairs(dst, b, h.arg)
-	case majorTag:
-		return appendTag(dst, b, h.arg)
+		return appendPairs(dst, b, h.Arg)
+	case cborhead.Tag:
+		return appendTag(dst, b, h.Arg)
 	}
-	switch h.code {
-	case codeFalse:
+	switch h.Code {
+	case cborhead.False:
 		return append(dst, "false"...), b
-	case codeTrue:
+	case cborhead.True:
 		return append(dst, "true"...), b
-	case codeNull:
+	case cborhead.Null:
 		return append(dst, "null"...), b
 	}
-	return appendFloat(dst, h.float()), b
+	return appendFloat(dst, h.Float()), b
 }
 
 func appendArray(dst, b []byte, n uint64) (out, rest []byte) {
@@ -80,14 +82,14 @@ func appendObject(dst, b []byte, n uint64) (out, rest []byte) {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		h := readHead(b)
-		key := b[h.size:][:h.arg]
+		h := cborhead.Read(b)
+		key := b[h.Size:][:h.Arg]
 		dst = append(dst, '"')
 		if n == 1 && len(key) > 0 && key[0] == '$' {
 			dst = append(dst, '$')
 		}
 		dst = append(appendEscaped(dst, key), '"', ':')
-		dst, b = appendItem(dst, b[h.size+len(key):])
+		dst, b = appendItem(dst, b[h.Size+len(key):])
 	}
 	return append(dst, '}'), b
 }
@@ -174,4 +176,17 @@ func appendEscaped(dst, s []byte) []byte {
 		}
 	}
 	return append(dst, s[start:]...)
+}
+
+// textKeys reports whether the n checked map entries that start b all have text keys.
+func textKeys(b []byte, n uint64) bool {
+	for ; n > 0; n-- {
+		if b[0]&0xe0 != cborhead.Text {
+			return false
+		}
+		if n > 1 {
+			b = cborhead.Skip(cborhead.Skip(b))
+		}
+	}
+	return true
 }

@@ -5,7 +5,11 @@
 // bytes are. docs/reference/values.md describes the kinds and both spellings.
 package value
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/worldnode/worldnode/state/cborhead"
+)
 
 // MaxSize is the largest value allowed, in bytes of its stored CBOR.
 const MaxSize = 256 << 10
@@ -57,7 +61,7 @@ func (v *Value) UnmarshalJSON(b []byte) error {
 // is nil.
 func (v Value) MarshalCBOR() ([]byte, error) {
 	if v == nil {
-		return []byte{codeNull}, nil
+		return []byte{cborhead.Null}, nil
 	}
 	if err := Check(v); err != nil {
 		return nil, err

@@ -10,6 +10,8 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 	"github.com/ipfs/go-cid"
+
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 func fromJSON(s string) Value { return must(FromJSON([]byte(s))) }
@@ -23,7 +25,7 @@ func TestFieldTellsNullFromAbsent(t *testing.T) {
 		json, cbor string
 	}{
 		{nil, `{}`, "a0"},
-		{Value{codeNull}, `{"value":null}`, "a1 6576616c7565 f6"},
+		{Value{cborhead.Null}, `{"value":null}`, "a1 6576616c7565 f6"},
 		{fromJSON(`1.0`), `{"value":1.0}`, "a1 6576616c7565 f93c00"},
 	} {
 		if got := must(json.Marshal(write{c.v})); string(got) != c.json {
@@ -56,7 +58,7 @@ func TestAStructRoundTrips(t *testing.T) {
 		Extra any      `json:"extra"`
 	}
 	skin := Link{cid.MustParse(emptyCID)}
-	in := player{"ana", 7, Vec3{1, 2, 3}, &Vec2i{4, 5}, skin, []string{}, Value{codeNull},
+	in := player{"ana", 7, Vec3{1, 2, 3}, &Vec2i{4, 5}, skin, []string{}, Value{cborhead.Null},
 		map[string]any{"n": int64(1), "c": Color{1, 0, 0, 1}, "l": skin}}
 	link := `{"$cid":"` + emptyCID + `"}`
 	want := `{"hp":7,"bag":[],"pos":{"$v3":[1.0,2.0,3.0]},"raw":null,"cell":{"$v2i":[4,5]},"name":"ana","skin":` + link +

@@ -120,7 +120,7 @@ func (f *Folder) SaveDir(room roles.ID) string { return filepath.Join(f.SavesDir
 func (f *Folder) Close() error { return f.lock.Close() }
 
 func writeFormat(dir string) error {
-	return WriteFile(filepath.Join(dir, formatFile), fmt.Appendf(nil, "%s%d\n", formatPrefix, Format))
+	return filesync.WriteFile(filepath.Join(dir, formatFile), fmt.Appendf(nil, "%s%d\n", formatPrefix, Format))
 }
 
 func (f *Folder) checkFormat() (marked bool, err error) {
@@ -162,7 +162,7 @@ func (f *Folder) loadIdentity(create bool) error {
 	var seed [32]byte
 	rand.Read(seed[:])
 	f.Identity = roles.NewIdentity(seed)
-	return WriteFile(path, f.Identity.Export())
+	return filesync.WriteFile(path, f.Identity.Export())
 }
 
 // hasStore counts the spare file too, from which a lost store gets its rooms back.

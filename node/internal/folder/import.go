@@ -30,7 +30,7 @@ func Import(dir string, id *roles.Identity, replace bool) error {
 	if err := filesync.MkdirAll(dir); err != nil {
 		return err
 	}
-	return WriteFile(filepath.Join(dir, importFile), id.Export())
+	return filesync.WriteFile(filepath.Join(dir, importFile), id.Export())
 }
 
 // readIdentity returns nil if the file is missing or damaged.
@@ -64,7 +64,7 @@ func (f *Folder) moveAway(old *roles.Identity) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(writeFormat(aside), WriteFile(filepath.Join(aside, identityFile), old.Export()), filesync.SyncDir(f.dir)); err != nil {
+	if err := errors.Join(writeFormat(aside), filesync.WriteFile(filepath.Join(aside, identityFile), old.Export()), filesync.SyncDir(f.dir)); err != nil {
 		return err
 	}
 	for _, name := range []string{spareFile, storeDir} {

@@ -6,7 +6,6 @@
 package relay
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -18,8 +17,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/worldnode/worldnode/node/internal/folder"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes/textfile"
 	"github.com/worldnode/worldnode/state/filesync"
 )
 
@@ -80,7 +79,7 @@ func (k *Keys) load() error {
 	if err != nil {
 		return fmt.Errorf("read the relay's keys: %w", err)
 	}
-	err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), k)
+	err = json.Unmarshal(textfile.Decode(text), k)
 	switch {
 	case k.Format > format:
 		return roles.Protocol.Errorf("%s is of format %d and this build reads up to %d; upgrade worldnode", k.path, k.Format, format)
@@ -97,7 +96,7 @@ func (k *Keys) Store(port int) error {
 	}
 	text, err := json.Marshal(k)
 	if err == nil {
-		err = folder.WriteFile(k.path, append(text, '\n'))
+		err = filesync.WriteFile(k.path, append(text, '\n'))
 	}
 	if err == nil && k.fresh {
 		err = os.RemoveAll(k.rostersPath())

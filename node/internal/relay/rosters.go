@@ -10,7 +10,6 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/worldnode/worldnode/node/internal/folder"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/filesync"
 )
@@ -66,7 +65,7 @@ func (r Rosters) Save(room roles.ID, entries [][]byte) error {
 	if err = errors.Join(err, filesync.MkdirAll(r.dir)); err != nil {
 		return err
 	}
-	return folder.WriteFile(filepath.Join(r.dir, room.String()), raw)
+	return filesync.WriteFile(filepath.Join(r.dir, room.String()), raw)
 }
 
 // Remove deletes a room's file.

@@ -64,18 +64,14 @@ func (d *Draft) Size() int64 { return d.size }
 
 // Keep gives it a path in its folder, atomically and durably, in place of any file there.
 func (d *Draft) Keep(path string) error {
-	err := errors.Join(d.file.Sync(), d.file.Close())
-	if err == nil {
-		err = filesync.Rename(d.file.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("finish the save: %w", state.DiskError(err)), os.Remove(d.file.Name()))
+	if err := filesync.Commit(d.file, path); err != nil {
+		return fmt.Errorf("finish the save: %w", state.DiskError(err))
 	}
 	return nil
 }
 
 // Discard throws it away.
-func (d *Draft) Discard() error { return errors.Join(d.file.Close(), os.Remove(d.file.Name())) }
+func (d *Draft) Discard() error { return filesync.Discard(d.file) }
 
 // Sweep removes the drafts that a crash has left in a folder.
 func Sweep(dir string) error {

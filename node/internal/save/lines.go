@@ -11,23 +11,18 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/routes/textfile"
 	"github.com/worldnode/worldnode/state/value"
 )
 
 // maxLine fits the JSON of any value, and any table.
 const maxLine = 8 << 20
 
-// asText drops a byte order mark, and reads UTF-16 if that says so, as after PowerShell's >.
-func asText(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
-
 // isExport reports whether a file starts like JSON.
 func isExport(file io.ReaderAt) bool {
-	start, _ := io.ReadAll(asText(io.NewSectionReader(file, 0, 4<<10))) // reading it in earnest meets any error again
+	start, _ := io.ReadAll(textfile.NewReader(io.NewSectionReader(file, 0, 4<<10))) // reading it in earnest meets any error again
 	start = bytes.TrimSpace(start)
 	return len(start) > 0 && (start[0] == '{' || start[0] == '[')
 }
@@ -43,7 +38,7 @@ type lines struct {
 }
 
 func newLines(r io.Reader) *lines {
-	scanner := bufio.NewScanner(asText(r))
+	scanner := bufio.NewScanner(textfile.NewReader(r))
 	scanner.Buffer(make([]byte, 64<<10), maxLine)
 	return &lines{scanner: scanner}
 }

@@ -12,11 +12,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/worldnode/worldnode/node/internal/folder"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/collision"
+	"github.com/worldnode/worldnode/state/filesync"
 )
 
 const (
@@ -148,7 +148,7 @@ func (r *Referee) judge(ctx context.Context, s sample) {
 	path := filepath.Join(r.dir, fmt.Sprintf("mismatch-%s-%d.json", out.Time.Format("20060102-150405.000"), n))
 	text, err := json.MarshalIndent(out, "", "  ")
 	if err == nil {
-		err = folder.WriteFile(path, append(text, '\n'))
+		err = filesync.WriteFile(path, append(text, '\n'))
 	}
 	if err != nil {
 		r.log.Warn("the referee's report was not written", "err", err)

@@ -13,6 +13,8 @@ import (
 
 	"github.com/coder/websocket"
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/worldnode/worldnode/routes/textfile"
 )
 
 const (
@@ -89,7 +91,7 @@ func (e Encoding) Parse(frame []byte) (Item, error) {
 		}
 		return Item{e, bytes.TrimPrefix(frame, []byte(selfDescribed))}, nil
 	}
-	frame = bytes.TrimPrefix(frame, []byte("\uFEFF"))
+	frame = textfile.Decode(frame)
 	if !json.Valid(frame) {
 		return Item{}, json.Unmarshal(frame, new(json.RawMessage))
 	}

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"strconv"
 
+	"github.com/worldnode/worldnode/state/cborhead"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -67,33 +68,14 @@ func (it Item) Members() iter.Seq2[string, Item] {
 		if it.Kind() != Map {
 			return
 		}
-		if it.enc == CBOR {
-			cborMembers(it.raw, yield)
-		} else {
-			jsonMembers(it.raw, yield)
-		}
-	}
-}
-
-func jsonMembers(raw []byte, yield func(string, Item) bool) {
-	name, named := "", false
-	jsonElements(raw, func(element []byte) bool {
-		if named = !named; named {
-			name, _ = Item{JSON, element}.Text()
-			return true
-		}
-		return yield(name, Item{JSON, element})
-	})
-}
-
-func cborMembers(raw []byte, yield func(string, Item) bool) {
-	_, size := cborHead(raw)
-	for raw = raw[size:]; len(raw) > 0 && raw[0] != cborBreak; raw = raw[size:] {
-		size = cborSize(raw)
-		name, _ := Item{CBOR, raw[:size]}.Text()
-		raw = raw[size:]
-		if size = cborSize(raw); !yield(name, Item{CBOR, raw[:size]}) {
-			return
+		name, named := "", false
+		for element := range it.Elements() {
+			named = !named
+			if named {
+				name, _ = element.Text()
+			} else if !yield(name, element) {
+				return
+			}
 		}
 	}
 }
@@ -124,7 +106,7 @@ func (it Item) Bool() (b, ok bool) {
 	if it.Kind() != Bool {
 		return false, false
 	}
-	return it.raw[0] == cborTrue || it.raw[0] == 't', true
+	return it.raw[0] == cborhead.True || it.raw[0] == 't', true
 }
 
 // Uint returns the item if it is spelled as a whole number that is not negative.
@@ -133,8 +115,8 @@ func (it Item) Uint() (n uint64, ok bool) {
 		return 0, false
 	}
 	if it.enc == CBOR {
-		n, _ = cborHead(it.raw)
-		return n, it.raw[0]>>5 == majorUint
+		h := cborhead.Read(it.raw)
+		return h.Arg, h.Major() == cborhead.Uint
 	}
 	n, err := strconv.ParseUint(string(it.raw), 10, 64)
 	return n, err == nil

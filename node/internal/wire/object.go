@@ -3,6 +3,7 @@ package wire
 import (
 	"strconv"
 
+	"github.com/worldnode/worldnode/state/cborhead"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -30,7 +31,7 @@ func (o *Object) End() []byte {
 	if o.enc == JSON {
 		return append(o.buf, '}')
 	}
-	o.buf[o.start] = majorMap<<5 | o.members
+	o.buf[o.start] = cborhead.Map | o.members
 	return o.buf
 }
 
@@ -47,7 +48,7 @@ func (o *Object) name(name string) []byte {
 // Raw adds a member that is encoded already. Nil is null.
 func (o *Object) Raw(name string, encoded []byte) *Object {
 	if encoded == nil {
-		return o.Value(name, value.Value{cborNull})
+		return o.Value(name, value.Value{cborhead.Null})
 	}
 	o.buf = append(o.name(name), encoded...)
 	return o
@@ -62,7 +63,7 @@ func (o *Object) Text(name, text string) *Object {
 // Uint adds a member that is an integer.
 func (o *Object) Uint(name string, n uint64) *Object {
 	if o.enc == CBOR {
-		o.buf = appendCBORHead(o.name(name), majorUint, n)
+		o.buf = cborhead.Shortest(cborhead.Uint, n).Append(o.name(name))
 	} else {
 		o.buf = strconv.AppendUint(o.name(name), n, 10)
 	}
@@ -72,7 +73,7 @@ func (o *Object) Uint(name string, n uint64) *Object {
 // Flag adds a member that is true, or nothing if set is false.
 func (o *Object) Flag(name string, set bool) *Object {
 	if set {
-		o.Value(name, value.Value{cborTrue})
+		o.Value(name, value.Value{cborhead.True})
 	}
 	return o
 }
@@ -86,7 +87,7 @@ func (o *Object) Value(name string, v value.Value) *Object {
 // Array adds a member that is an array of encoded elements.
 func (o *Object) Array(name string, elements [][]byte) *Object {
 	if o.enc == CBOR {
-		o.buf = appendCBORHead(o.name(name), majorArray, uint64(len(elements)))
+		o.buf = cborhead.Shortest(cborhead.Array, uint64(len(elements))).Append(o.name(name))
 	} else {
 		o.buf = append(o.name(name), '[')
 	}
@@ -104,7 +105,7 @@ func (o *Object) Array(name string, elements [][]byte) *Object {
 
 func (e Encoding) appendText(dst []byte, text string) []byte {
 	if e == CBOR {
-		return append(appendCBORHead(dst, majorText, uint64(len(text))), text...)
+		return append(cborhead.Shortest(cborhead.Text, uint64(len(text))).Append(dst), text...)
 	}
 	return appendJSONText(dst, text)
 }

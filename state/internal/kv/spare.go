@@ -148,12 +148,11 @@ func (s *spare) rewrite() error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = filesync.Rename(draft, s.path)
+	if _, err := file.Write(data); err != nil {
+		return errors.Join(err, filesync.Discard(file))
 	}
-	if err != nil {
-		return errors.Join(err, os.Remove(draft))
+	if err := filesync.Commit(file, s.path); err != nil {
+		return err
 	}
 	s.size, s.compact, s.problem = int64(len(data)), int64(len(data)), ""
 	s.file, err = os.OpenFile(s.path, os.O_WRONLY, 0)

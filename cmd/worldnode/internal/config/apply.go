@@ -5,12 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/worldnode/worldnode/routes/spelling"
 )
 
 // Apply gives the setting to a flag. Empty text leaves the flag as it is. A flag
@@ -109,21 +109,8 @@ func resolve(path, dir string) (string, error) {
 
 // Unknown returns the error for a setting that is none of these names.
 func (s Setting) Unknown(names []string) error {
-	// Cobra's suggestions for commands serve as well for these.
-	var known cobra.Command
-	for _, name := range slices.Sorted(slices.Values(names)) {
-		known.AddCommand(&cobra.Command{Use: name, Run: func(*cobra.Command, []string) {}})
-	}
-	for slips := 1; slips <= 2 && len(s.Name) >= 3 && len(s.Name) <= 40; slips++ {
-		known.SuggestionsMinimumDistance = slips
-		if near := known.SuggestionsFor(s.Name); len(near) > 0 {
-			return s.Errorf("there is no setting %q; did you mean %s?", s.Name, strings.Join(near, " or "))
-		}
-	}
-	for _, name := range names {
-		if strings.HasPrefix(s.Name, name+"-") {
-			return s.Errorf("there is no setting %.40q; did you mean %s?", s.Name, name)
-		}
+	if meant := spelling.Closest(s.Name, names); meant != "" {
+		return s.Errorf("there is no setting %.40q; did you mean %s?", s.Name, meant)
 	}
 	return s.Errorf("there is no setting %.40q; the settings are named as the flags are", s.Name)
 }

@@ -66,7 +66,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const want = "map[grace:1m30s join:[a,b] loopback:true name:Zoë rate:1 save-keep:1000]"
 	crlf := strings.ReplaceAll(sample, "\n", "\r\n")
 	for form, file := range map[string]string{
-		"plain": sample, "BOM": "\ufeff" + sample, "two BOMs": "\ufeff\ufeff" + sample, "CRLF": crlf, "CR": strings.ReplaceAll(sample, "\n", "\r"),
+		"plain": sample, "BOM": "\ufeff" + sample, "CRLF": crlf, "CR": strings.ReplaceAll(sample, "\n", "\r"),
 		"UTF-16LE": utf16(encoding.LittleEndian, encoding.UseBOM, crlf), "UTF-16BE": utf16(encoding.BigEndian, encoding.UseBOM, sample),
 		"spelling": strings.NewReplacer("name", "NAME", "save-keep", "Save_Keep", "loopback", "--loopback", "Zoë", " Zoë ").Replace(sample),
 		"blanks":   sample + `data = ""`,
@@ -140,6 +140,7 @@ func TestMistakesNameTheirLineAndTheWayOut(t *testing.T) {
 		refused("# first\n"+line, "line 2: ", cause)
 	}
 	refused(sample+"SAVE_KEEP = 2", "line 11: ", "already set at line 8")
+	refused("\ufeff\ufeff"+sample, "line 1: ", "invisible character")
 	refused(utf16(encoding.LittleEndian, encoding.IgnoreBOM, sample), "line 1: ", "UTF-8")
 	var many strings.Builder
 	for i := range maxSettings + 1 {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
-	encoding "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/worldnode/worldnode/routes/textfile"
 )
 
 const (
@@ -64,8 +64,8 @@ func decode(file []byte) ([]byte, error) {
 	if len(file) > MaxSize {
 		return nil, errorAt(1, "the file is over the limit of %d KiB; check that it is the right one", MaxSize>>10)
 	}
-	text, _, _ := transform.Bytes(encoding.BOMOverride(encoding.UTF8.NewDecoder()), file) // damage becomes U+FFFD
-	if text = bytes.TrimLeft(text, "\ufeff"); !bytes.Contains(text, []byte("\n")) {
+	text := textfile.Decode(file)
+	if !bytes.Contains(text, []byte("\n")) {
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}
 	if at := bytes.IndexAny(text, "\x00\ufffd"); at >= 0 {

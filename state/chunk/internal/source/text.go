@@ -12,10 +12,9 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes/textfile"
 )
 
 const (
@@ -32,8 +31,7 @@ func Text(data []byte) ([]byte, error) {
 	if len(data) > maxTextBytes {
 		return nil, roles.TooLarge.Errorf("it has %d bytes of text and the limit is %d MiB; save it compressed, or as .glb", len(data), maxTextBytes>>20)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return text, err
+	return textfile.Decode(data), nil
 }
 
 // Declared decodes the rest of a result of Text whose XML declaration names an encoding.

@@ -1,29 +1,32 @@
-package routes
+// Package spelling finds the name that a misspelt word was meant to be.
+//
+// It is under routes because every other layer may import that one.
+package spelling
 
 import (
 	"fmt"
 	"strings"
 )
 
-// fold is the form in which names are compared.
-func fold(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
+// maxWord bounds the work. No name is nearly as long.
+const maxWord = 80
 
-// didYouMean returns a remark to put after a misspelt word, or "" if none of the
+// DidYouMean returns a remark to put after a misspelt word, or "" if none of the
 // names is close to it.
-func didYouMean(word string, names []string) string {
-	if name := closest(word, names); name != "" {
+func DidYouMean(word string, names []string) string {
+	if name := Closest(word, names); name != "" {
 		return fmt.Sprintf(" (did you mean %q?)", name)
 	}
 	return ""
 }
 
-// closest returns the name that word is most likely a slip for, or "". Failing
+// Closest returns the name that word is most likely a slip for, or "". Failing
 // a near spelling it takes a longer or shorter form: "moderator", "scope".
-func closest(word string, names []string) string {
-	if len(word) > maxQuotedBytes {
+func Closest(word string, names []string) string {
+	if len(word) > maxWord {
 		return ""
 	}
-	word = fold(word)
+	word = strings.ToLower(strings.TrimSpace(word))
 	best, least := "", min(len(word)/4+1, 2)+1
 	for _, name := range names {
 		if d := editDistance(word, name); d < least {
@@ -41,8 +44,8 @@ func closest(word string, names []string) string {
 	return ""
 }
 
-// editDistance counts the bytes to insert, delete, replace or swap with a
-// neighbour to turn a into b.
+// editDistance counts the bytes to insert, delete, replace or swap with a neighbour to
+// turn a into b: the Damerau-Levenshtein distance, in its optimal string alignment form.
 func editDistance(a, b string) int {
 	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
 	for j := range row {
