@@ -51,7 +51,7 @@ func getBlob(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 	return nil
 }
 
-func (c *conn) blobStatus(_ context.Context, p struct {
+func blobStatus(_ context.Context, s *session, p struct {
 	Room string `json:"room,omitzero"`
 	CID  string `json:"cid"`
 }) (any, error) {
@@ -59,15 +59,15 @@ func (c *conn) blobStatus(_ context.Context, p struct {
 	if err != nil {
 		return nil, err
 	}
-	r, err := c.room(p.Room)
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
-	s, err := r.BlobStatus(id.Link())
-	return fields{"held": s.Held, "received": s.Received, "size": s.Size}, err
+	status, err := r.BlobStatus(id.Link())
+	return fields{"held": status.Held, "received": status.Received, "size": status.Size}, err
 }
 
-func (c *conn) blobCollect(_ context.Context, p struct {
+func blobCollect(_ context.Context, s *session, p struct {
 	Room   string   `json:"room,omitzero"`
 	GraceS *float64 `json:"grace_s,omitzero"`
 }) (any, error) {
@@ -77,7 +77,7 @@ func (c *conn) blobCollect(_ context.Context, p struct {
 			return nil, node.ErrInvalid.Errorf("grace_s is %v; give 0 or more seconds", *p.GraceS)
 		}
 	}
-	r, err := c.room(p.Room)
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}

@@ -25,28 +25,28 @@ type queryPlace struct {
 	WaitS *float64 `json:"wait_s,omitzero"`
 }
 
-func (c *conn) collisionPoint(_ context.Context, p struct {
+func collisionPoint(_ context.Context, s *session, p struct {
 	At point `json:"at"`
 	queryPlace
 }) (any, error) {
-	return c.collideOne(p.queryPlace, collision.Query{Kind: collision.Point, From: p.At})
+	return collideOne(s, p.queryPlace, collision.Query{Kind: collision.Point, From: p.At})
 }
 
-func (c *conn) collisionOverlap(_ context.Context, p struct {
+func collisionOverlap(_ context.Context, s *session, p struct {
 	At     point   `json:"at"`
 	Radius float64 `json:"radius"`
 	Height float64 `json:"height,omitzero"`
 	queryPlace
 }) (any, error) {
-	return c.collideOne(p.queryPlace, collision.Query{Kind: collision.Overlap, From: p.At, Radius: p.Radius, Height: p.Height})
+	return collideOne(s, p.queryPlace, collision.Query{Kind: collision.Overlap, From: p.At, Radius: p.Radius, Height: p.Height})
 }
 
-func (c *conn) collisionRaycast(_ context.Context, p struct {
+func collisionRaycast(_ context.Context, s *session, p struct {
 	From point `json:"from"`
 	To   point `json:"to"`
 	queryPlace
 }) (any, error) {
-	return c.collideOne(p.queryPlace, collision.Query{Kind: collision.Raycast, From: p.From, To: p.To})
+	return collideOne(s, p.queryPlace, collision.Query{Kind: collision.Raycast, From: p.From, To: p.To})
 }
 
 type moveParams struct {
@@ -57,15 +57,15 @@ type moveParams struct {
 	queryPlace
 }
 
-func (c *conn) collisionSweep(_ context.Context, p moveParams) (any, error) {
-	return c.collideOne(p.queryPlace, collision.Query{Kind: collision.Sweep, From: p.From, To: p.To, Radius: p.Radius, Height: p.Height})
+func collisionSweep(_ context.Context, s *session, p moveParams) (any, error) {
+	return collideOne(s, p.queryPlace, collision.Query{Kind: collision.Sweep, From: p.From, To: p.To, Radius: p.Radius, Height: p.Height})
 }
 
-func (c *conn) collisionSlide(_ context.Context, p struct {
+func collisionSlide(_ context.Context, s *session, p struct {
 	moveParams
 	Step *float64 `json:"step,omitzero"`
 }) (any, error) {
-	return c.collideOne(p.queryPlace, collision.Query{Kind: collision.Slide, From: p.From, To: p.To, Radius: p.Radius, Height: p.Height, Step: p.Step})
+	return collideOne(s, p.queryPlace, collision.Query{Kind: collision.Slide, From: p.From, To: p.To, Radius: p.Radius, Height: p.Height, Step: p.Step})
 }
 
 type queryParams struct {
@@ -96,7 +96,7 @@ func (p queryParams) query() (q collision.Query, err error) {
 	return q, err
 }
 
-func (c *conn) collisionQuery(_ context.Context, p struct {
+func collisionQuery(_ context.Context, s *session, p struct {
 	Queries []queryParams `json:"queries"`
 	queryPlace
 }) (any, error) {
@@ -107,7 +107,7 @@ func (c *conn) collisionQuery(_ context.Context, p struct {
 			return nil, node.ErrInvalid.Errorf("queries[%d]: %w", i, err)
 		}
 	}
-	return c.collide(p.queryPlace, queries, func(found []collision.Answer) (fields, error) {
+	return collide(s, p.queryPlace, queries, func(found []collision.Answer) (fields, error) {
 		results := make([]fields, len(found))
 		for i, a := range found {
 			results[i] = answerFields(queries[i].Kind, a)
@@ -116,8 +116,8 @@ func (c *conn) collisionQuery(_ context.Context, p struct {
 	})
 }
 
-func (c *conn) collideOne(at queryPlace, q collision.Query) (any, error) {
-	return c.collide(at, []collision.Query{q}, func(found []collision.Answer) (fields, error) {
+func collideOne(s *session, at queryPlace, q collision.Query) (any, error) {
+	return collide(s, at, []collision.Query{q}, func(found []collision.Answer) (fields, error) {
 		if found[0].NotReady {
 			return nil, node.ErrNotReady.Errorf("the chunk at %s is written but has not arrived yet; ask again", found[0].Missing)
 		}
@@ -145,6 +145,7 @@ func answerFields(kind collision.Kind, a collision.Answer) fields {
 	return result
 }
 
+// noWait has ended, so a query made with it answers from the chunks that are here, and starts fetching the rest.
 var noWait = func() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
@@ -152,19 +153,20 @@ var noWait = func() context.Context {
 }()
 
 // collide answers at once if it can, and otherwise without holding up the connection.
-func (c *conn) collide(at queryPlace, queries []collision.Query, describe func([]collision.Answer) (fields, error)) (any, error) {
+func collide(s *session, at queryPlace, queries []collision.Query, describe func([]collision.Answer) (fields, error)) (any, error) {
 	wait := defaultWait
 	if at.WaitS != nil {
 		if wait = duration(*at.WaitS); wait < 0 || wait > maxWait {
 			return nil, node.ErrInvalid.Errorf("wait_s is %v; give from 0 to %v seconds", *at.WaitS, maxWait.Seconds())
 		}
 	}
-	r, err := c.room(at.Room)
+	r, err := s.room(at.Room)
 	if err != nil {
 		return nil, err
 	}
 	if at.Map == "" {
-		if at.Map = c.view.Map(); c.view.Room() != r {
+		at.Map = s.view.Map()
+		if s.view.Room() != r {
 			at.Map = r.StartMap()
 		}
 	}
@@ -176,7 +178,8 @@ func (c *conn) collide(at queryPlace, queries []collision.Query, describe func([
 		if err != nil {
 			return nil, err
 		}
-		if result["authority"] = found.Authority; found.Fallback {
+		result["authority"] = found.Authority
+		if found.Fallback {
 			result["fallback"] = true
 		}
 		return result, nil

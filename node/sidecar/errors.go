@@ -38,7 +38,7 @@ type errorBody struct {
 }
 
 func describe(err error) errorBody {
-	body := errorBody{Code: codeRefused, Message: clip(err.Error(), maxMessage)}
+	body := errorBody{Code: codeRefused, Message: truncate(err.Error(), maxMessage)}
 	switch body.Data.Reason = node.ReasonOf(err); body.Data.Reason {
 	case "":
 		body.Code, body.Data.Reason = codeInternal, node.ErrNotReady
@@ -51,8 +51,8 @@ func describe(err error) errorBody {
 	return body
 }
 
-// clip returns text as valid UTF-8 of about limit bytes at most.
-func clip(text string, limit int) string {
+// truncate returns text as valid UTF-8 of about limit bytes at most.
+func truncate(text string, limit int) string {
 	if len(text) > limit {
 		return strings.ToValidUTF8(text[:limit], "") + "…"
 	}

@@ -84,10 +84,10 @@ func TestClientsThatStallDoNotStarveOthers(t *testing.T) {
 	for range stalled {
 		stall(t, s, 2*largeBody)
 	}
-	eventually(t, "the requests have arrived", func() bool { return s.gate.exchanges.Load() == stalled && len(s.gate.large) == maxLargeBodies })
+	eventually(t, "the requests have arrived", func() bool { return s.limiter.inFlight.Load() == stalled && len(s.limiter.large) == maxLargeBodies })
 	playRounds(t, s)
 
-	s.gate.exchanges.Add(maxExchanges)
+	s.limiter.inFlight.Add(maxHTTPRequests)
 	send(t, s, "GET", "maps/m/manifest", "").refuses(503, "not_ready", "512 HTTP requests")
 }
 
@@ -99,7 +99,7 @@ func TestAStalledBodyGivesUpItsPlace(t *testing.T) {
 	for range maxLargeBodies {
 		socket = stall(t, s, 2*largeBody)
 	}
-	eventually(t, "the requests have arrived", func() bool { return len(s.gate.large) == maxLargeBodies })
+	eventually(t, "the requests have arrived", func() bool { return len(s.limiter.large) == maxLargeBodies })
 	send(t, s, "PUT", "maps/m/chunks/0,0,0", slab+strings.Repeat(" ", largeBody)).is(200)
 
 	resp, err := http.ReadResponse(bufio.NewReader(socket), nil)

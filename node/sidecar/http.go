@@ -16,7 +16,7 @@ import (
 )
 
 func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := s.guard.check(r); err != nil {
+	if err := s.origins.check(r); err != nil {
 		s.log.Debug("refused a request", "error", err)
 		writeHTTPError(w, http.StatusForbidden, err)
 		return
@@ -41,7 +41,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		writeHTTPError(w, http.StatusUnauthorized, node.ErrUnauthorized.Errorf(`the token is missing or wrong; send "Authorization: Bearer TOKEN", with the token in the node's ready line or status file`))
 	default:
-		s.lobby.leave(socketOf(r))
+		s.unauthenticated.remove(socketOf(r))
 		s.route(w, r)
 	}
 }
@@ -60,15 +60,15 @@ func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 	defer s.running.Done()
 	upgrade := &upgrader{ResponseWriter: w}
 	ws, err := websocket.Accept(upgrade, r, &websocket.AcceptOptions{
-		InsecureSkipVerify: true, // the guard has checked Origin
+		InsecureSkipVerify: true, // serveHTTP has checked Origin
 		OnPingReceived:     func(ctx context.Context, payload []byte) bool { return upgrade.outbox.AllowPong(ctx, payload) },
 	})
 	if err != nil {
 		s.log.Debug("refused a WebSocket", "error", err)
 		return
 	}
-	defer s.lobby.leave(socketOf(r))
-	newConn(s, ws, upgrade.outbox).serve()
+	defer s.unauthenticated.remove(socketOf(r))
+	s.serveConn(newTransport(ws, upgrade.outbox, s.log))
 }
 
 // upgrader puts an outbox under the WebSocket that is accepted through it.

@@ -8,8 +8,8 @@ import (
 // probeWait is how long inspect.room waits for a round trip, so that one frozen member does not stall a live display.
 const probeWait = 800 * time.Millisecond
 
-func (c *conn) inspectRoom(_ context.Context, p roomParams) (any, error) {
-	r, err := c.room(p.Room)
+func inspectRoom(_ context.Context, s *session, p roomParams) (any, error) {
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
@@ -20,7 +20,8 @@ func (c *conn) inspectRoom(_ context.Context, p roomParams) (any, error) {
 		links, unsaved, unrouted, refused := []fields{}, []fields{}, []fields{}, []fields{}
 		for _, l := range in.Links {
 			row := fields{"member": l.Member, "relayed": l.Relayed, "transport": l.Transport, "address": l.Address, "sent": l.Sent, "received": l.Received, "maps": listOf(l.Maps)}
-			if links = append(links, row); l.RoundTrip > 0 {
+			links = append(links, row)
+			if l.RoundTrip > 0 {
 				row["rtt_ms"] = l.RoundTrip.Seconds() * 1000
 			}
 		}
@@ -46,11 +47,12 @@ func (c *conn) inspectRoom(_ context.Context, p roomParams) (any, error) {
 	}), nil
 }
 
-func (c *conn) inspectViews(context.Context, struct{}) (any, error) {
+func inspectViews(_ context.Context, s *session, _ struct{}) (any, error) {
 	var rows []fields
-	for _, v := range c.node.Views() {
+	for _, v := range s.node.Views() {
 		row := fields{"view": v.ID, "game": v.Game, "room": v.Room, "map": v.Map}
-		if rows = append(rows, row); v.Focus != nil {
+		rows = append(rows, row)
+		if v.Focus != nil {
 			f := v.Focus
 			row["focus"] = fields{"position": f.Position, "near": f.Near, "far": f.Far, "vertical": f.Vertical, "max_active": f.MaxActive, "pin_tags": listOf(f.PinTags)}
 		}

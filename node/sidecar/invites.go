@@ -14,7 +14,7 @@ const maxSeconds = 100 * 365 * 24 * 60 * 60
 
 func seconds(s float64) time.Duration { return time.Duration(math.Ceil(s * float64(time.Second))) }
 
-func (c *conn) inviteCreate(ctx context.Context, p struct {
+func inviteCreate(ctx context.Context, s *session, p struct {
 	Room string   `json:"room,omitzero"`
 	Role string   `json:"role,omitzero"`
 	TTL  *float64 `json:"ttl_s,omitzero"`
@@ -31,7 +31,7 @@ func (c *conn) inviteCreate(ctx context.Context, p struct {
 	if err != nil {
 		return nil, err
 	}
-	r, err := c.room(p.Room)
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
@@ -71,12 +71,12 @@ type inviteRow struct {
 	State   string `json:"state"`
 }
 
-func (c *conn) inviteList(_ context.Context, p roomParams) (any, error) {
-	r, err := c.room(p.Room)
+func inviteList(_ context.Context, s *session, p roomParams) (any, error) {
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
-	return startListing(c, fields{}, "invites", r.Invites(), func(i node.InviteInfo) any {
+	return startListing(s.pager, fields{}, "invites", r.Invites(), func(i node.InviteInfo) any {
 		state := "open"
 		if i.Err != nil {
 			state = strings.TrimPrefix(string(node.ReasonOf(i.Err)), "invite_")
@@ -85,11 +85,11 @@ func (c *conn) inviteList(_ context.Context, p roomParams) (any, error) {
 	})
 }
 
-func (c *conn) inviteRevoke(ctx context.Context, p struct {
+func inviteRevoke(ctx context.Context, s *session, p struct {
 	Room string `json:"room,omitzero"`
 	ID   string `json:"id"`
 }) (any, error) {
-	r, err := c.room(p.Room)
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
@@ -97,8 +97,8 @@ func (c *conn) inviteRevoke(ctx context.Context, p struct {
 	return fields{"id": id}, err
 }
 
-func (c *conn) inviteWayBack(_ context.Context, p roomParams) (any, error) {
-	r, err := c.room(p.Room)
+func inviteWayBack(_ context.Context, s *session, p roomParams) (any, error) {
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ type keyParams struct {
 	Key string `json:"key"`
 }
 
-func (c *conn) set(ctx context.Context, p struct {
+func set(ctx context.Context, s *session, p struct {
 	Key     string      `json:"key"`
 	Value   value.Value `json:"value"`
 	Channel string      `json:"channel,omitzero"`
@@ -20,7 +20,7 @@ func (c *conn) set(ctx context.Context, p struct {
 	if err != nil {
 		return nil, err
 	}
-	return started{c.view.Start(ctx, node.Write{Key: p.Key, Value: p.Value, Durable: durable}), true}, nil
+	return started{s.view.Start(ctx, node.Write{Key: p.Key, Value: p.Value, Durable: durable}), true}, nil
 }
 
 // asksForDurable reads the channel that a write may name.
@@ -31,8 +31,8 @@ func asksForDurable(channel string) (bool, error) {
 	return channel != "", nil
 }
 
-func (c *conn) erase(ctx context.Context, p keyParams) (any, error) {
-	return started{Pending: c.view.Start(ctx, node.Write{Key: p.Key, Erase: true})}, nil
+func erase(ctx context.Context, s *session, p keyParams) (any, error) {
+	return started{Pending: s.view.Start(ctx, node.Write{Key: p.Key, Erase: true})}, nil
 }
 
 type batchWrite struct {
@@ -42,7 +42,7 @@ type batchWrite struct {
 	Channel string      `json:"channel,omitzero"`
 }
 
-func (c *conn) batch(ctx context.Context, p struct {
+func batch(ctx context.Context, s *session, p struct {
 	Writes []batchWrite `json:"writes"`
 }) (any, error) {
 	batch := make([]node.Write, len(p.Writes))
@@ -58,28 +58,28 @@ func (c *conn) batch(ctx context.Context, p struct {
 		}
 		batch[i] = node.Write{Key: w.Key, Value: w.Value, Erase: w.Erase, Durable: durable}
 	}
-	return started{Pending: c.view.StartBatch(ctx, batch...)}, nil
+	return started{Pending: s.view.StartBatch(ctx, batch...)}, nil
 }
 
-func (c *conn) promote(ctx context.Context, p keyParams) (any, error) {
-	return nil, c.view.Promote(ctx, p.Key)
+func promote(ctx context.Context, s *session, p keyParams) (any, error) {
+	return nil, s.view.Promote(ctx, p.Key)
 }
 
-func (c *conn) demote(ctx context.Context, p keyParams) (any, error) {
-	return nil, c.view.Demote(ctx, p.Key)
+func demote(ctx context.Context, s *session, p keyParams) (any, error) {
+	return nil, s.view.Demote(ctx, p.Key)
 }
 
-func (c *conn) get(ctx context.Context, p keyParams) (any, error) {
-	e, found, err := c.view.Get(ctx, p.Key)
+func get(ctx context.Context, s *session, p keyParams) (any, error) {
+	e, found, err := s.view.Get(ctx, p.Key)
 	if err != nil || !found {
 		return fields{"found": false}, err
 	}
-	result := c.enc.Object(nil).Flag("found", true).Value("value", e.Value).Text("channel", e.Channel.String()).Text("writer", e.Writer)
+	result := s.enc.Object(nil).Flag("found", true).Value("value", e.Value).Text("channel", e.Channel.String()).Text("writer", e.Writer)
 	return encoded(result.End()), nil
 }
 
-func (c *conn) canWrite(ctx context.Context, p keyParams) (any, error) {
-	err := c.view.CanWrite(ctx, p.Key)
+func canWrite(ctx context.Context, s *session, p keyParams) (any, error) {
+	err := s.view.CanWrite(ctx, p.Key)
 	if err == nil {
 		return fields{"allowed": true}, nil
 	}

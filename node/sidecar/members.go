@@ -38,8 +38,8 @@ func rowOf(m node.Member) memberRow {
 	return memberRow{m.ID, m.Name, roleName(m.Role), m.Online, m.Host}
 }
 
-func (c *conn) memberList(_ context.Context, p roomParams) (any, error) {
-	r, err := c.room(p.Room)
+func memberList(_ context.Context, s *session, p roomParams) (any, error) {
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
@@ -51,8 +51,8 @@ func (c *conn) memberList(_ context.Context, p roomParams) (any, error) {
 }
 
 // changeMember makes a change in a room, and answers with the member's row.
-func (c *conn) changeMember(room string, change func(*node.Room) (node.Member, error)) (any, error) {
-	r, err := c.room(room)
+func changeMember(s *session, room string, change func(*node.Room) (node.Member, error)) (any, error) {
+	r, err := s.room(room)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (c *conn) changeMember(room string, change func(*node.Room) (node.Member, e
 	return rowOf(m), err
 }
 
-func (c *conn) memberSetRole(ctx context.Context, p struct {
+func memberSetRole(ctx context.Context, s *session, p struct {
 	Room   string `json:"room,omitzero"`
 	Member string `json:"member"`
 	Role   string `json:"role"`
@@ -69,17 +69,17 @@ func (c *conn) memberSetRole(ctx context.Context, p struct {
 	if err != nil {
 		return nil, err
 	}
-	return c.changeMember(p.Room, func(r *node.Room) (node.Member, error) { return r.SetRole(ctx, p.Member, role) })
+	return changeMember(s, p.Room, func(r *node.Room) (node.Member, error) { return r.SetRole(ctx, p.Member, role) })
 }
 
-func (c *conn) memberBan(ctx context.Context, p struct {
+func memberBan(ctx context.Context, s *session, p struct {
 	Room   string `json:"room,omitzero"`
 	Member string `json:"member"`
 }) (any, error) {
-	return c.changeMember(p.Room, func(r *node.Room) (node.Member, error) { return r.Ban(ctx, p.Member) })
+	return changeMember(s, p.Room, func(r *node.Room) (node.Member, error) { return r.Ban(ctx, p.Member) })
 }
 
-func (c *conn) memberUnban(ctx context.Context, p struct {
+func memberUnban(ctx context.Context, s *session, p struct {
 	Room   string `json:"room,omitzero"`
 	Member string `json:"member"`
 	Role   string `json:"role,omitzero"`
@@ -88,13 +88,13 @@ func (c *conn) memberUnban(ctx context.Context, p struct {
 	if err != nil {
 		return nil, err
 	}
-	return c.changeMember(p.Room, func(r *node.Room) (node.Member, error) { return r.Unban(ctx, p.Member, role) })
+	return changeMember(s, p.Room, func(r *node.Room) (node.Member, error) { return r.Unban(ctx, p.Member, role) })
 }
 
-func (c *conn) memberSetHost(ctx context.Context, p struct {
+func memberSetHost(ctx context.Context, s *session, p struct {
 	Room   string `json:"room,omitzero"`
 	Member string `json:"member"`
 	Host   bool   `json:"host"`
 }) (any, error) {
-	return c.changeMember(p.Room, func(r *node.Room) (node.Member, error) { return r.MarkHost(ctx, p.Member, p.Host) })
+	return changeMember(s, p.Room, func(r *node.Room) (node.Member, error) { return r.MarkHost(ctx, p.Member, p.Host) })
 }

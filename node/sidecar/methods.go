@@ -14,134 +14,127 @@ import (
 // methods is every method but hello. To add one, write a handler whose
 // parameters are a struct (see decoderOf), and give it a row.
 var methods = map[string]method{
-	"set":       handle(writes, (*conn).set),
-	"erase":     handle(writes, (*conn).erase),
-	"batch":     handle(writes, (*conn).batch),
-	"promote":   handle(shifts, (*conn).promote),
-	"demote":    handle(shifts, (*conn).demote),
-	"get":       handle(plain, (*conn).get),
-	"list":      handle(plain, (*conn).list),
-	"can_write": handle(plain, (*conn).canWrite),
-	"watch":     handle(afterMoves, (*conn).watch),
-	"unwatch":   handle(afterMoves, (*conn).unwatch),
+	"set":       handle(writes, set),
+	"erase":     handle(writes, erase),
+	"batch":     handle(writes, batch),
+	"promote":   handle(changesChannel, promote),
+	"demote":    handle(changesChannel, demote),
+	"get":       handle(plain, get),
+	"list":      handle(plain, list),
+	"can_write": handle(plain, canWrite),
+	"watch":     handle(subscribes, watch),
+	"unwatch":   handle(subscribes, unwatch),
 
-	"room.create": handle(moves, (*conn).roomCreate),
-	"room.join":   handle(moves|slow, (*conn).roomJoin),
-	"room.enter":  handle(moves, (*conn).roomEnter),
-	"room.leave":  handle(moves, (*conn).roomLeave),
-	"map.enter":   handle(moves, (*conn).mapEnter),
-	"room.synced": handle(slow, (*conn).roomSynced),
-	"room.status": handle(plain, (*conn).roomStatus),
-	"room.routes": handle(plain, (*conn).roomRoutes),
-	"room.list":   handle(plain, (*conn).roomList),
+	"room.create": handle(moves, roomCreate),
+	"room.join":   handle(moves|cancellable, roomJoin),
+	"room.enter":  handle(moves, roomEnter),
+	"room.leave":  handle(moves, roomLeave),
+	"map.enter":   handle(moves, mapEnter),
+	"room.synced": handle(cancellable, roomSynced),
+	"room.status": handle(plain, roomStatus),
+	"room.routes": handle(plain, roomRoutes),
+	"room.list":   handle(plain, roomList),
 
-	"room.settings":   handle(plain, (*conn).roomSettings),
-	"room.set_routes": handle(plain, (*conn).roomSetRoutes),
-	"room.audit":      handle(plain, (*conn).roomAudit),
+	"room.settings":   handle(plain, roomSettings),
+	"room.set_routes": handle(plain, roomSetRoutes),
+	"room.audit":      handle(plain, roomAudit),
 
-	"room.clock":      handle(plain, (*conn).roomClock),
-	"authority.list":  handle(plain, (*conn).authorityList),
-	"claim":           handle(plain, (*conn).claim),
-	"release":         handle(plain, (*conn).release),
-	"claim.list":      handle(plain, (*conn).claimList),
-	"message.send":    handle(plain, (*conn).messageSend),
-	"message.request": handle(plain, (*conn).messageRequest),
-	"message.reply":   handle(plain, (*conn).messageReply),
+	"room.clock":      handle(plain, roomClock),
+	"authority.list":  handle(plain, authorityList),
+	"claim":           handle(followsChanges, claim),
+	"release":         handle(plain, release),
+	"claim.list":      handle(plain, claimList),
+	"message.send":    handle(plain, messageSend),
+	"message.request": handle(followsChanges, messageRequest),
+	"message.reply":   handle(plain, messageReply),
 
-	"collision.point":   handle(plain, (*conn).collisionPoint),
-	"collision.overlap": handle(plain, (*conn).collisionOverlap),
-	"collision.raycast": handle(plain, (*conn).collisionRaycast),
-	"collision.sweep":   handle(plain, (*conn).collisionSweep),
-	"collision.slide":   handle(plain, (*conn).collisionSlide),
-	"collision.query":   handle(plain, (*conn).collisionQuery),
-	"blob.status":       handle(plain, (*conn).blobStatus),
-	"blob.collect":      handle(plain, (*conn).blobCollect),
+	"collision.point":   handle(plain, collisionPoint),
+	"collision.overlap": handle(plain, collisionOverlap),
+	"collision.raycast": handle(plain, collisionRaycast),
+	"collision.sweep":   handle(plain, collisionSweep),
+	"collision.slide":   handle(plain, collisionSlide),
+	"collision.query":   handle(plain, collisionQuery),
+	"blob.status":       handle(plain, blobStatus),
+	"blob.collect":      handle(plain, blobCollect),
 
-	"stream.focus":  handle(plain, (*conn).streamFocus),
-	"stream.stop":   handle(plain, (*conn).streamStop),
-	"stream.status": handle(moves, (*conn).streamStatus),
-	"entity.list":   handle(plain, (*conn).entityList),
-	"entity.touch":  handle(plain, (*conn).entityTouch),
+	"stream.focus":  handle(plain, streamFocus),
+	"stream.stop":   handle(plain, streamStop),
+	"stream.status": handle(moves, streamStatus),
+	"entity.list":   handle(plain, entityList),
+	"entity.touch":  handle(plain, entityTouch),
 
-	"save.create":      handle(plain, (*conn).saveCreate),
-	"save.list":        handle(plain, (*conn).saveList),
-	"save.delete":      handle(plain, (*conn).saveDelete),
-	"save.load":        handle(moves, (*conn).saveLoad),
-	"save.set_starter": handle(plain, (*conn).saveSetStarter),
+	"save.create":      handle(plain, saveCreate),
+	"save.list":        handle(plain, saveList),
+	"save.delete":      handle(plain, saveDelete),
+	"save.load":        handle(moves, saveLoad),
+	"save.set_starter": handle(plain, saveSetStarter),
 
-	"invite.create":   handle(plain, (*conn).inviteCreate),
-	"invite.list":     handle(plain, (*conn).inviteList),
-	"invite.revoke":   handle(plain, (*conn).inviteRevoke),
-	"invite.way_back": handle(plain, (*conn).inviteWayBack),
+	"invite.create":   handle(plain, inviteCreate),
+	"invite.list":     handle(plain, inviteList),
+	"invite.revoke":   handle(plain, inviteRevoke),
+	"invite.way_back": handle(plain, inviteWayBack),
 
-	"member.list":     handle(plain, (*conn).memberList),
-	"member.set_role": handle(plain, (*conn).memberSetRole),
-	"member.ban":      handle(plain, (*conn).memberBan),
-	"member.unban":    handle(plain, (*conn).memberUnban),
-	"member.set_host": handle(plain, (*conn).memberSetHost),
-	"member.undo":     handle(plain, (*conn).memberUndo),
-	"aside.list":      handle(slow, (*conn).asideList),
-	"aside.adopt":     handle(plain, (*conn).asideAdopt),
-	"history":         handle(plain, (*conn).history),
-	"next_page":       handle(plain, (*conn).nextPage),
+	"member.list":     handle(plain, memberList),
+	"member.set_role": handle(plain, memberSetRole),
+	"member.ban":      handle(plain, memberBan),
+	"member.unban":    handle(plain, memberUnban),
+	"member.set_host": handle(plain, memberSetHost),
+	"member.undo":     handle(plain, memberUndo),
+	"aside.list":      handle(cancellable, asideList),
+	"aside.adopt":     handle(plain, asideAdopt),
+	"history":         handle(plain, history),
+	"next_page":       handle(plain, nextPage),
 
-	"inspect.room":  handle(plain, (*conn).inspectRoom),
-	"inspect.views": handle(plain, (*conn).inspectViews),
+	"inspect.room":  handle(plain, inspectRoom),
+	"inspect.views": handle(plain, inspectViews),
 
-	"node.status":      handle(plain, (*conn).nodeStatus),
-	"node.reach":       handle(plain, (*conn).nodeReach),
-	"node.set_name":    handle(plain, (*conn).nodeSetName),
-	"node.set_willing": handle(plain, (*conn).nodeSetWilling),
-	"node.verify":      handle(plain, (*conn).nodeVerify),
-	"node.block":       handle(plain, (*conn).nodeBlock),
-	"identity.export":  handle(plain, (*conn).identityExport),
-	"identity.import":  handle(plain, (*conn).identityImport),
+	"node.status":      handle(plain, nodeStatus),
+	"node.reach":       handle(plain, nodeReach),
+	"node.set_name":    handle(plain, nodeSetName),
+	"node.set_willing": handle(plain, nodeSetWilling),
+	"node.verify":      handle(plain, nodeVerify),
+	"node.block":       handle(plain, nodeBlock),
+	"identity.export":  handle(plain, identityExport),
+	"identity.import":  handle(plain, identityImport),
 }
 
-// traits says how a method fits among a connection's other requests.
+// traits says how a method fits among a connection's other requests. sequencer has the rule that they serve.
 type traits uint8
 
 const (
-	// plain runs once the connection's earlier writes are on disk.
+	// plain runs once the connection's earlier writes are on disk, as every method does but those that are writes.
 	plain traits = 0
-	// writes does not wait for earlier writes, and its result is a started.
+	// writes does not wait for earlier writes, so that they share a group commit. Its result is a started.
 	writes traits = 1 << iota
-	// shifts is plain, and changes a key's channel.
-	shifts
-	// afterMoves runs once every earlier move, and every write of a mirror, has been answered.
-	afterMoves
-	// moves is afterMoves too, and is answered after the events that it causes.
+	// changesChannel moves a key to the other channel, which a mirror takes for a write.
+	changesChannel
+	// subscribes starts or ends a watch.
+	subscribes
+	// moves replaces every watch's snapshot, and is answered after the events that it causes.
 	moves
-	// slow is cancelled as soon as the client has gone.
-	slow
+	// followsChanges has a result that the node holds back until the writes that led to it can be read.
+	// It is answered after their state.changed too, so that it finds them in the client's mirror.
+	followsChanges
+	// cancellable is given up as soon as the client has gone.
+	cancellable
 )
 
 type method struct {
 	traits traits
-	call   func(c *conn, ctx context.Context, params wire.Item) (result any, err error)
+	call   func(ctx context.Context, s *session, params wire.Item) (result any, err error)
 }
 
-// A handler's result is nil for {}, or fields, or a struct with json tags, or
-// one of encoded, started, deferred and watchStarted.
-type (
-	fields map[string]any
-	// encoded is a result in the connection's encoding.
-	encoded []byte
-	// started is a write that may be on its way to the disk.
-	started struct {
-		*node.Pending
-		tellChannel bool
-	}
-)
+// is reports whether the method has any of these traits.
+func (m method) is(t traits) bool { return m.traits&t != 0 }
 
-func handle[P any](t traits, handler func(*conn, context.Context, P) (any, error)) method {
+func handle[P any](t traits, handler func(context.Context, *session, P) (any, error)) method {
 	decode := decoderOf(reflect.TypeFor[P]())
-	return method{t, func(c *conn, ctx context.Context, params wire.Item) (any, error) {
+	return method{t, func(ctx context.Context, s *session, params wire.Item) (any, error) {
 		var p P
 		if err := decode(params, reflect.ValueOf(&p).Elem(), ""); err != nil {
 			return nil, err
 		}
-		return handler(c, ctx, p)
+		return handler(ctx, s, p)
 	}}
 }
 

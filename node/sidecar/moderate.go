@@ -15,14 +15,14 @@ type reversalRow struct {
 	Skipped string      `json:"skipped,omitzero"`
 }
 
-func (c *conn) memberUndo(ctx context.Context, p struct {
+func memberUndo(ctx context.Context, s *session, p struct {
 	Room   string  `json:"room,omitzero"`
 	Member string  `json:"member"`
 	Since  float64 `json:"since_s"`
 	DryRun bool    `json:"dry_run,omitzero"`
 	Plan   *string `json:"plan,omitzero"`
 }) (any, error) {
-	r, err := c.room(p.Room)
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (c *conn) memberUndo(ctx context.Context, p struct {
 		}
 	}
 	result["restored"], result["skipped"] = len(reversals)-skipped, skipped
-	return startListing(c, result, "changes", reversals, func(rev node.Reversal) any {
+	return startListing(s.pager, result, "changes", reversals, func(rev node.Reversal) any {
 		row := reversalRow{Map: rev.Map, Key: rev.Key, From: rev.From, To: rev.To}
 		if rev.Err != nil {
 			row.Skipped = describe(rev.Err).Message
@@ -80,8 +80,8 @@ type asideRow struct {
 	Commit string      `json:"commit"`
 }
 
-func (c *conn) asideList(ctx context.Context, p asideParams) (any, error) {
-	r, err := c.room(p.Room)
+func asideList(ctx context.Context, s *session, p asideParams) (any, error) {
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
@@ -89,16 +89,16 @@ func (c *conn) asideList(ctx context.Context, p asideParams) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return startListing(c, fields{}, "writes", writes, func(w node.SetAsideWrite) any {
+	return startListing(s.pager, fields{}, "writes", writes, func(w node.SetAsideWrite) any {
 		return asideRow{w.Map, w.Key, w.Value, w.Value == nil, w.Writer, timeText(w.Time), w.Commit}
 	})
 }
 
-func (c *conn) asideAdopt(ctx context.Context, p asideParams) (any, error) {
+func asideAdopt(ctx context.Context, s *session, p asideParams) (any, error) {
 	if p.filter() == (node.SetAsideFilter{}) && !p.All {
 		return nil, node.ErrInvalid.Errorf("say which writes to adopt with member, commit, map or key, or give all: true")
 	}
-	r, err := c.room(p.Room)
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
@@ -116,15 +116,15 @@ type revisionRow struct {
 	SetAside bool        `json:"set_aside,omitzero"`
 }
 
-func (c *conn) history(ctx context.Context, p struct {
+func history(ctx context.Context, s *session, p struct {
 	Key   string `json:"key"`
 	Limit int64  `json:"limit,omitzero"`
 }) (any, error) {
-	revisions, err := c.view.History(ctx, p.Key, int(p.Limit))
+	revisions, err := s.view.History(ctx, p.Key, int(p.Limit))
 	if err != nil {
 		return nil, err
 	}
-	return startListing(c, fields{}, "revisions", revisions, func(r node.Revision) any {
+	return startListing(s.pager, fields{}, "revisions", revisions, func(r node.Revision) any {
 		return revisionRow{r.Value, r.Value == nil, r.Writer, timeText(r.Time), timeText(r.Received), r.Current, r.SetAside}
 	})
 }

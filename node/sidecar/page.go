@@ -18,7 +18,7 @@ const (
 )
 
 // page encodes as many entries as fit, and at least one if there are any.
-func (c *conn) page(entries []event.Entry) (page [][]byte, size int) {
+func (enc encoder) page(entries []event.Entry) (page [][]byte, size int) {
 	entries = entries[:min(len(entries), maxPageEntries)]
 	page = make([][]byte, 0, len(entries))
 	var free []byte // the rest of a buffer that entries share
@@ -26,7 +26,7 @@ func (c *conn) page(entries []event.Entry) (page [][]byte, size int) {
 		if need := len(e.Key) + len(e.Value) + itemCost; cap(free) < need {
 			free = make([]byte, 0, max(need, min(need*(len(entries)-i), maxPage-size)))
 		}
-		o := c.enc.Object(free).Text("key", e.Key).Flag("erased", e.Value == nil).Flag("left", e.Left)
+		o := enc.Object(free).Text("key", e.Key).Flag("erased", e.Value == nil).Flag("left", e.Left)
 		if e.Value != nil {
 			o.Value("value", e.Value)
 		}
@@ -40,26 +40,19 @@ func (c *conn) page(entries []event.Entry) (page [][]byte, size int) {
 }
 
 // changed returns an event as one state.changed, or as many as it needs.
-func (c *conn) changed(e event.Changed) (messages [][]byte) {
+func (enc encoder) changed(e event.Changed) (messages [][]byte) {
 	for rest := e.Changes; len(rest) > 0 || messages == nil; {
-		page, size := c.page(rest)
+		page, size := enc.page(rest)
 		rest = rest[len(page):]
-		params := c.enc.Object(make([]byte, 0, size+2*itemCost)).Uint("watch", e.Watch).Text("room", e.Room).Text("map", e.Map).
+		params := enc.Object(make([]byte, 0, size+2*itemCost)).Uint("watch", e.Watch).Text("room", e.Room).Text("map", e.Map).
 			Flag("snapshot", e.Snapshot).Flag("first", e.First && messages == nil).Flag("more", !e.Snapshot && len(rest) > 0).
 			Array("changes", page).End()
-		messages = append(messages, c.notification("state.changed", encoded(params)))
+		messages = append(messages, enc.notification("state.changed", encoded(params)))
 	}
 	return messages
 }
 
-// listed is where a connection's latest list ended, and how many entries are worth
-// reading for the page after it: about as many as will fit once encoded.
-type listed struct {
-	next  string
-	worth int64
-}
-
-func (c *conn) list(ctx context.Context, p struct {
+func list(ctx context.Context, s *session, p struct {
 	Prefix string `json:"prefix"`
 	After  string `json:"after,omitzero"`
 	Limit  int64  `json:"limit,omitzero"`
@@ -68,21 +61,21 @@ func (c *conn) list(ctx context.Context, p struct {
 		return nil, node.ErrInvalid.Errorf("the limit is %d; give a positive one, or none", p.Limit)
 	}
 	limit := min(cmp.Or(p.Limit, maxPageEntries), maxPageEntries)
-	if p.Limit == 0 && p.After != "" && p.After == c.listed.next {
-		limit = min(limit, c.listed.worth)
+	if p.Limit == 0 && p.After != "" && p.After == s.pager.keys.next {
+		limit = min(limit, s.pager.keys.fits)
 	}
-	entries, next, err := c.view.List(ctx, p.Prefix, p.After, int(limit))
+	entries, next, err := s.view.List(ctx, p.Prefix, p.After, int(limit))
 	if err != nil {
 		return nil, err
 	}
-	page, size := c.page(entries)
+	page, size := s.enc.page(entries)
 	if len(page) < len(entries) {
 		next = entries[len(page)-1].Key
 	}
-	result := c.enc.Object(make([]byte, 0, size+itemCost)).Array("entries", page)
+	result := s.enc.Object(make([]byte, 0, size+itemCost)).Array("entries", page)
 	if next != "" {
 		result.Text("next", next)
-		c.listed = listed{next, int64(len(page)*pageBudget/size + 1)}
+		s.pager.keys = keysHint{next, int64(len(page)*pageBudget/size + 1)}
 	}
 	return encoded(result.End()), nil
 }

@@ -14,10 +14,10 @@ const (
 )
 
 type request struct {
-	answered bool   // it has an id
-	id       []byte // in the connection's encoding; nil is null
-	method   string
-	params   wire.Item
+	hasID  bool   // without one it is a notification, and gets no reply
+	id     []byte // in the connection's encoding; nil is null
+	method string
+	params wire.Item
 }
 
 func badRequest(format string, args ...any) error {
@@ -62,9 +62,10 @@ func parseRequest(frame wire.Frame, answerIn wire.Encoding, lenient bool) (req r
 			err = badRequest("the request has the unknown member %.40q; it takes jsonrpc, id, method and params, and parameters go inside params", name)
 		}
 	}
-	if req.answered = id.Kind() != wire.Absent; req.answered {
+	req.hasID = id.Kind() != wire.Absent
+	if req.hasID {
 		var idErr error
-		if req.id, idErr = echo(id, answerIn); idErr != nil {
+		if req.id, idErr = echoID(id, answerIn); idErr != nil {
 			return req, idErr
 		}
 	}
@@ -80,8 +81,8 @@ func parseRequest(frame wire.Frame, answerIn wire.Encoding, lenient bool) (req r
 	return req, err
 }
 
-// echo returns an id as its reply will spell it.
-func echo(id wire.Item, in wire.Encoding) ([]byte, error) {
+// echoID returns an id as its reply will spell it.
+func echoID(id wire.Item, in wire.Encoding) ([]byte, error) {
 	_, isText := id.Text()
 	switch kind := id.Kind(); {
 	case id.Size() > maxID:
@@ -104,5 +105,5 @@ func (r request) key() string {
 		break
 	}
 	key, _ := holder.Member("key").Text()
-	return clip(key, maxEchoedKey)
+	return truncate(key, maxEchoedKey)
 }

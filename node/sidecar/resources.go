@@ -79,7 +79,7 @@ func (s *Server) serveResource(w http.ResponseWriter, r *http.Request, methods m
 		return
 	}
 	if err == nil {
-		err = s.gate.pass(w, r, func(w http.ResponseWriter, r *http.Request) error { return serve(w, r, room) })
+		err = s.limiter.serve(w, r, func(w http.ResponseWriter, r *http.Request) error { return serve(w, r, room) })
 	}
 	if err == nil {
 		return
@@ -113,7 +113,7 @@ func allowedMethods(methods map[string]resource) string {
 
 // discardBody lets a client finish sending, for a moment. Many would otherwise report a broken connection, and not the refusal.
 func discardBody(w http.ResponseWriter, r *http.Request) {
-	if r.ContentLength != 0 && r.Header.Get("Expect") == "" && http.NewResponseController(w).SetReadDeadline(time.Now().Add(farewellTimeout)) == nil {
+	if r.ContentLength != 0 && r.Header.Get("Expect") == "" && http.NewResponseController(w).SetReadDeadline(time.Now().Add(lingerTimeout)) == nil {
 		_, _ = io.Copy(io.Discard, r.Body) // the refusal is sent either way
 	}
 }

@@ -2,7 +2,6 @@ package sidecar
 
 import (
 	"context"
-	"strings"
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/routes"
@@ -12,34 +11,23 @@ type roomParams struct {
 	Room string `json:"room,omitzero"`
 }
 
-// room returns the room that a parameter names, or the view's if it is left out.
-func (c *conn) room(ref string) (*node.Room, error) {
-	if strings.TrimSpace(ref) != "" {
-		return c.node.Room(ref)
-	}
-	if r := c.view.Room(); r != nil {
-		return r, nil
-	}
-	return nil, node.ErrNoRoom.Errorf("the view is in no room; enter, create or join one first, or name one with room")
-}
-
-// place describes a room, and the view's map if it is in that room.
-func (c *conn) place(r *node.Room, role routes.Role) fields {
+// placeFields describes a room, and the view's map if it is in that room.
+func placeFields(s *session, r *node.Room, role routes.Role) fields {
 	result := fields{"room": r.ID(), "name": r.Name(), "role": roleName(role)}
-	if c.view.Room() == r {
-		result["map"] = c.view.Map()
+	if s.view.Room() == r {
+		result["map"] = s.view.Map()
 	}
 	return result
 }
 
-func (c *conn) enter(ctx context.Context, r *node.Room) (any, error) {
-	if err := c.view.EnterRoom(ctx, r); err != nil {
+func enter(ctx context.Context, s *session, r *node.Room) (any, error) {
+	if err := s.view.EnterRoom(ctx, r); err != nil {
 		return nil, err
 	}
-	return c.place(r, r.Status().Role), nil
+	return placeFields(s, r, r.Status().Role), nil
 }
 
-func (c *conn) roomCreate(ctx context.Context, p struct {
+func roomCreate(ctx context.Context, s *session, p struct {
 	Name   string `json:"name"`
 	Routes string `json:"routes,omitzero"`
 }) (any, error) {
@@ -50,54 +38,54 @@ func (c *conn) roomCreate(ctx context.Context, p struct {
 			return nil, err
 		}
 	}
-	r, err := c.node.CreateRoom(p.Name, node.RoomOptions{Routes: table})
+	r, err := s.node.CreateRoom(p.Name, node.RoomOptions{Routes: table})
 	if err != nil {
 		return nil, err
 	}
-	return c.enter(ctx, r)
+	return enter(ctx, s, r)
 }
 
-func (c *conn) roomJoin(ctx context.Context, p struct {
+func roomJoin(ctx context.Context, s *session, p struct {
 	Invite string `json:"invite"`
 	Enter  *bool  `json:"enter,omitzero"`
 }) (any, error) {
-	r, err := c.node.Join(ctx, p.Invite)
+	r, err := s.node.Join(ctx, p.Invite)
 	switch {
 	case err != nil:
 		return nil, err
 	case p.Enter != nil && !*p.Enter:
-		return c.place(r, r.Status().Role), nil
+		return placeFields(s, r, r.Status().Role), nil
 	}
-	return c.enter(ctx, r)
+	return enter(ctx, s, r)
 }
 
-func (c *conn) roomEnter(ctx context.Context, p roomParams) (any, error) {
-	r, err := c.node.Room(p.Room)
+func roomEnter(ctx context.Context, s *session, p roomParams) (any, error) {
+	r, err := s.node.Room(p.Room)
 	if err != nil {
 		return nil, err
 	}
-	return c.enter(ctx, r)
+	return enter(ctx, s, r)
 }
 
-func (c *conn) mapEnter(ctx context.Context, p struct {
+func mapEnter(ctx context.Context, s *session, p struct {
 	Map string `json:"map"`
 }) (any, error) {
-	return fields{"map": p.Map}, c.view.EnterMap(ctx, p.Map)
+	return fields{"map": p.Map}, s.view.EnterMap(ctx, p.Map)
 }
 
-func (c *conn) roomLeave(_ context.Context, p struct {
+func roomLeave(_ context.Context, s *session, p struct {
 	Room  string `json:"room"`
 	Erase bool   `json:"erase,omitzero"`
 }) (any, error) {
-	return nil, c.node.Leave(p.Room, node.LeaveOptions{Erase: p.Erase})
+	return nil, s.node.Leave(p.Room, node.LeaveOptions{Erase: p.Erase})
 }
 
-func (c *conn) roomSynced(ctx context.Context, p struct {
+func roomSynced(ctx context.Context, s *session, p struct {
 	Room    string   `json:"room,omitzero"`
 	CatchUp bool     `json:"catch_up,omitzero"`
 	Expect  []string `json:"expect,omitzero"`
 }) (any, error) {
-	r, err := c.room(p.Room)
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
@@ -107,27 +95,27 @@ func (c *conn) roomSynced(ctx context.Context, p struct {
 	return nil, r.Synced(ctx)
 }
 
-func (c *conn) roomStatus(_ context.Context, p roomParams) (any, error) {
-	r, err := c.room(p.Room)
+func roomStatus(_ context.Context, s *session, p roomParams) (any, error) {
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
-	s := r.Status()
-	result := c.place(r, s.Role)
-	result["peers"], result["digest"] = listOf(s.Peers), s.Digest
-	result["commits"], result["expected"], result["joining"] = s.Commits, s.Expected, s.Joining
+	status := r.Status()
+	result := placeFields(s, r, status.Role)
+	result["peers"], result["digest"] = listOf(status.Peers), status.Digest
+	result["commits"], result["expected"], result["joining"] = status.Commits, status.Expected, status.Joining
 	mapID, _ := result["map"].(string)
 	here, whole := r.Authority(mapID), r.Authority("")
 	result["authority"], result["simulator"], result["term"] = here.Member, here.Simulator, here.Term
 	result["room_authority"], result["room_simulator"] = whole.Member, whole.Simulator
-	if s.Problem != nil {
-		result["problem"] = describe(s.Problem).Message
+	if status.Problem != nil {
+		result["problem"] = describe(status.Problem).Message
 	}
 	return result, nil
 }
 
-func (c *conn) roomRoutes(_ context.Context, p roomParams) (any, error) {
-	r, err := c.room(p.Room)
+func roomRoutes(_ context.Context, s *session, p roomParams) (any, error) {
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
@@ -177,23 +165,23 @@ type roomRow struct {
 	Left    bool   `json:"left,omitzero"`
 }
 
-func (c *conn) roomList(_ context.Context, p struct {
+func roomList(_ context.Context, s *session, p struct {
 	Left bool `json:"left,omitzero"`
 }) (any, error) {
-	last, err := c.node.Room("")
+	last, err := s.node.Room("")
 	if err != nil {
 		return nil, err
 	}
 	var rows []roomRow
-	for _, r := range c.node.Rooms() {
-		s := r.Status()
+	for _, r := range s.node.Rooms() {
+		status := r.Status()
 		rows = append(rows, roomRow{
-			Room: r.ID(), Name: r.Name(), Role: roleName(s.Role), Peers: len(s.Peers),
-			Joining: s.Joining, Home: r == c.node.Home(), Last: r == last,
+			Room: r.ID(), Name: r.Name(), Role: roleName(status.Role), Peers: len(status.Peers),
+			Joining: status.Joining, Home: r == s.node.Home(), Last: r == last,
 		})
 	}
 	if p.Left {
-		left, err := c.node.LeftRooms()
+		left, err := s.node.LeftRooms()
 		if err != nil {
 			return nil, err
 		}
@@ -202,12 +190,4 @@ func (c *conn) roomList(_ context.Context, p struct {
 		}
 	}
 	return fields{"rooms": listOf(rows)}, nil
-}
-
-// listOf keeps an empty list from being encoded as null.
-func listOf[T any](list []T) []T {
-	if list == nil {
-		return []T{}
-	}
-	return list
 }

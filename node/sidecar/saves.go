@@ -25,44 +25,29 @@ type saveRow struct {
 
 func rowOfSave(s node.SaveInfo) any {
 	// The names of files and folders need not be UTF-8.
-	row := saveRow{clip(s.Name, maxMessage), clip(s.Path, maxMessage), s.Size, timeText(s.Time), s.Saver, s.Keys, s.Blobs, s.MissingBlobs, s.Scheduled, ""}
+	row := saveRow{truncate(s.Name, maxMessage), truncate(s.Path, maxMessage), s.Size, timeText(s.Time), s.Saver, s.Keys, s.Blobs, s.MissingBlobs, s.Scheduled, ""}
 	if s.Problem != nil {
 		row.Problem = describe(s.Problem).Message
 	}
 	return row
 }
 
-// progress returns what sends save.progress, if it is wanted. A client that is not reading misses some.
-func (c *conn) progress(wanted bool) node.Progress {
-	if !wanted {
-		return nil
-	}
-	var last time.Time
-	return func(stage string, done, total int64) {
-		if time.Since(last) >= progressInterval {
-			last = time.Now()
-			r := reply{message: c.notification("save.progress", fields{"stage": stage, "done": done, "total": total})}
-			c.replies.Offer(r, r.cost(), rejectionBudget)
-		}
-	}
-}
-
-func (c *conn) saveCreate(_ context.Context, p struct {
+func saveCreate(_ context.Context, s *session, p struct {
 	Room     string `json:"room,omitzero"`
 	Name     string `json:"name"`
 	Partial  bool   `json:"partial,omitzero"`
 	Progress bool   `json:"progress,omitzero"`
 }) (any, error) {
-	r, err := c.room(p.Room)
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
 	// A game may save and quit, so the save outlasts its client.
-	return later(r.StartSave(context.Background(), p.Name, node.SaveOptions{Partial: p.Partial, Progress: c.progress(p.Progress)}), rowOfSave)
+	return later(r.StartSave(context.Background(), p.Name, node.SaveOptions{Partial: p.Partial, Progress: s.events.progress(p.Progress)}), rowOfSave)
 }
 
-func (c *conn) saveList(ctx context.Context, p roomParams) (any, error) {
-	r, err := c.room(p.Room)
+func saveList(ctx context.Context, s *session, p roomParams) (any, error) {
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
@@ -70,14 +55,14 @@ func (c *conn) saveList(ctx context.Context, p roomParams) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return startListing(c, fields{"dir": clip(r.SaveDir(), maxMessage)}, "saves", saves, rowOfSave)
+	return startListing(s.pager, fields{"dir": truncate(r.SaveDir(), maxMessage)}, "saves", saves, rowOfSave)
 }
 
-func (c *conn) saveDelete(ctx context.Context, p struct {
+func saveDelete(ctx context.Context, s *session, p struct {
 	Room string `json:"room,omitzero"`
 	Name string `json:"name"`
 }) (any, error) {
-	r, err := c.room(p.Room)
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
@@ -93,28 +78,28 @@ type loadParams struct {
 	Progress bool   `json:"progress,omitzero"`
 }
 
-func (c *conn) saveLoad(ctx context.Context, p loadParams) (any, error) {
-	r, path, err := c.findLoad(ctx, p)
+func saveLoad(ctx context.Context, s *session, p loadParams) (any, error) {
+	r, path, err := findLoad(ctx, s, p)
 	if err != nil {
 		return nil, err
 	}
 	var report node.LoadReport
-	if opts := (node.LoadOptions{Name: p.RoomName, Progress: c.progress(p.Progress)}); !p.AsNew {
+	if opts := (node.LoadOptions{Name: p.RoomName, Progress: s.events.progress(p.Progress)}); !p.AsNew {
 		report, err = r.Load(ctx, path, opts)
-	} else if r, report, err = c.node.LoadAsNew(ctx, path, opts); err == nil {
-		err = c.view.EnterRoom(ctx, r)
+	} else if r, report, err = s.node.LoadAsNew(ctx, path, opts); err == nil {
+		err = s.view.EnterRoom(ctx, r)
 	}
 	if err != nil {
 		return nil, err
 	}
-	result := c.place(r, r.Status().Role)
+	result := placeFields(s, r, r.Status().Role)
 	result["written"], result["erased"], result["unchanged"] = report.Written, report.Erased, report.Unchanged
 	result["hidden"], result["missing_blobs"], result["routes_changed"] = report.Hidden, report.MissingBlobs, report.Routes
 	return result, nil
 }
 
 // findLoad returns no room if the call needs none.
-func (c *conn) findLoad(ctx context.Context, p loadParams) (r *node.Room, path string, err error) {
+func findLoad(ctx context.Context, s *session, p loadParams) (r *node.Room, path string, err error) {
 	switch {
 	case (p.Name == "") == (p.Path == ""):
 		return nil, "", node.ErrInvalid.Errorf("give either name, for one of the room's saves, or path, for any file")
@@ -123,15 +108,15 @@ func (c *conn) findLoad(ctx context.Context, p loadParams) (r *node.Room, path s
 	case p.Path != "" && p.AsNew:
 		return nil, p.Path, nil
 	}
-	if r, err = c.room(p.Room); err != nil || p.Path != "" {
+	if r, err = s.room(p.Room); err != nil || p.Path != "" {
 		return r, p.Path, err
 	}
 	found, err := r.FindSave(ctx, p.Name)
 	return r, found.Path, err
 }
 
-func (c *conn) saveSetStarter(ctx context.Context, p struct {
+func saveSetStarter(ctx context.Context, s *session, p struct {
 	Path string `json:"path"`
 }) (any, error) {
-	return nil, c.node.SetStarter(ctx, p.Path)
+	return nil, s.node.SetStarter(ctx, p.Path)
 }

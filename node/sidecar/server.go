@@ -54,7 +54,7 @@ type Options struct {
 
 // Check returns the error that Start would give now. It opens Addr for a moment.
 func (opts Options) Check() error {
-	if _, err := newGuard(opts); err != nil || opts.Listener != nil {
+	if _, err := newOriginPolicy(opts); err != nil || opts.Listener != nil {
 		return err
 	}
 	listener, _, err := listen(opts)
@@ -76,14 +76,14 @@ type Info struct {
 
 // Server serves one node.
 type Server struct {
-	node         *node.Node
-	log          *slog.Logger
-	info         Info
-	guard        guard
-	lobby        lobby
-	gate         gate
-	http         http.Server
-	helloTimeout time.Duration
+	node            *node.Node
+	log             *slog.Logger
+	info            Info
+	origins         originPolicy
+	unauthenticated unauthenticatedConns
+	limiter         httpLimiter
+	http            http.Server
+	helloTimeout    time.Duration
 
 	closing   chan struct{}
 	running   sync.WaitGroup // the accept loop, and each connection
@@ -95,7 +95,7 @@ type Server struct {
 func Start(n *node.Node, opts Options) (*Server, error) { return start(n, opts, helloTimeout) }
 
 func start(n *node.Node, opts Options, helloTimeout time.Duration) (*Server, error) {
-	g, err := newGuard(opts)
+	origins, err := newOriginPolicy(opts)
 	if err != nil {
 		return nil, err
 	}
@@ -104,9 +104,9 @@ func start(n *node.Node, opts Options, helloTimeout time.Duration) (*Server, err
 		return nil, err
 	}
 	s := &Server{
-		node: n, log: opts.Logger, guard: g, helloTimeout: helloTimeout, closing: make(chan struct{}),
-		gate: gate{stallTimeout: stallFactor * helloTimeout, large: make(chan struct{}, maxLargeBodies)},
-		info: Info{Ready: true, Protocol: Protocol, API: "ws://" + host + apiPath, HTTP: "http://" + host, Token: cmp.Or(opts.Token, rand.Text()), Member: n.ID()},
+		node: n, log: opts.Logger, origins: origins, helloTimeout: helloTimeout, closing: make(chan struct{}),
+		limiter: httpLimiter{stallTimeout: stallFactor * helloTimeout, large: make(chan struct{}, maxLargeBodies)},
+		info:    Info{Ready: true, Protocol: Protocol, API: "ws://" + host + apiPath, HTTP: "http://" + host, Token: cmp.Or(opts.Token, rand.Text()), Member: n.ID()},
 	}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
@@ -135,9 +135,9 @@ func (s *Server) track(socket net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		s.running.Add(1)
-		s.lobby.enter(socket)
+		s.unauthenticated.add(socket)
 	case http.StateClosed:
-		s.lobby.leave(socket)
+		s.unauthenticated.remove(socket)
 		s.running.Done()
 	case http.StateHijacked: // serveWebSocket has counted it anew
 		s.running.Done()

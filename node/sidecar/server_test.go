@@ -134,7 +134,7 @@ func TestHTTPNeedsTheToken(t *testing.T) {
 func TestIdleConnectionsDoNotKeepAGameOut(t *testing.T) {
 	s := offline(t)
 	early := greeted(t, s, websocket.MessageText)
-	idle := make([]net.Conn, maxStrangers)
+	idle := make([]net.Conn, maxUnauthenticated)
 	for i := range idle {
 		var err error
 		idle[i], err = net.Dial("tcp", strings.TrimPrefix(s.Info().HTTP, "http://"))

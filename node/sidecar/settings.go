@@ -16,7 +16,7 @@ func parseRoutes(text string) (*routes.Table, error) {
 	return table, nil
 }
 
-func (c *conn) roomSettings(ctx context.Context, p struct {
+func roomSettings(ctx context.Context, s *session, p struct {
 	Room          string    `json:"room,omitzero"`
 	Name          *string   `json:"name,omitzero"`
 	AuthorityRole string    `json:"authority_role,omitzero"`
@@ -32,7 +32,7 @@ func (c *conn) roomSettings(ctx context.Context, p struct {
 	if err != nil {
 		return nil, err
 	}
-	r, err := c.room(p.Room)
+	r, err := s.room(p.Room)
 	if err == nil && role != routes.None {
 		err = r.SetAuthorityRole(ctx, role)
 	}
@@ -53,7 +53,7 @@ type placeRow struct {
 	Key string `json:"key"`
 }
 
-func (c *conn) roomSetRoutes(ctx context.Context, p struct {
+func roomSetRoutes(ctx context.Context, s *session, p struct {
 	Room   string `json:"room,omitzero"`
 	Routes string `json:"routes"`
 	DryRun bool   `json:"dry_run,omitzero"`
@@ -62,7 +62,7 @@ func (c *conn) roomSetRoutes(ctx context.Context, p struct {
 	if err != nil {
 		return nil, err
 	}
-	r, err := c.room(p.Room)
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (c *conn) roomSetRoutes(ctx context.Context, p struct {
 	if err != nil {
 		return nil, err
 	}
-	return startListing(c, fields{"hidden": effect.Hidden, "shown": effect.Shown}, "examples", effect.Examples,
+	return startListing(s.pager, fields{"hidden": effect.Hidden, "shown": effect.Shown}, "examples", effect.Examples,
 		func(at node.Place) any { return placeRow(at) })
 }
 
@@ -93,12 +93,12 @@ type auditRow struct {
 	Kept    int    `json:"kept,omitzero"`
 }
 
-func (c *conn) roomAudit(_ context.Context, p roomParams) (any, error) {
-	r, err := c.room(p.Room)
+func roomAudit(_ context.Context, s *session, p roomParams) (any, error) {
+	r, err := s.room(p.Room)
 	if err != nil {
 		return nil, err
 	}
-	return startListing(c, fields{}, "entries", r.Audit(), func(e node.AuditEntry) any {
+	return startListing(s.pager, fields{}, "entries", r.Audit(), func(e node.AuditEntry) any {
 		row := auditRow{e.ID, e.Kind, e.By, timeText(e.Time), e.Void, e.Member, "", e.Name, e.Invite, timeText(e.Expires), e.Uses, e.Host, e.Kept}
 		if e.Role != routes.None {
 			row.Role = e.Role.String()

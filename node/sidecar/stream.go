@@ -14,7 +14,7 @@ import (
 // maxPayload keeps a chunk's notification within a frame, in base64 too.
 const maxPayload = 8 << 20
 
-func (c *conn) streamFocus(ctx context.Context, p struct {
+func streamFocus(ctx context.Context, s *session, p struct {
 	Position  point     `json:"position"`
 	Near      int64     `json:"near"`
 	Far       int64     `json:"far"`
@@ -31,38 +31,38 @@ func (c *conn) streamFocus(ctx context.Context, p struct {
 	if p.PinTags != nil {
 		f.PinTags = listOf(*p.PinTags)
 	}
-	before := c.payload.Swap(p.Payload)
-	err := c.view.Focus(ctx, f)
+	before := s.events.payload.Swap(p.Payload)
+	err := s.view.Focus(ctx, f)
 	if err != nil && before != nil {
-		c.payload.Store(before)
+		s.events.payload.Store(before)
 	}
 	return nil, err
 }
 
-func (c *conn) streamStop(context.Context, struct{}) (any, error) {
-	c.view.Unfocus()
+func streamStop(_ context.Context, s *session, _ struct{}) (any, error) {
+	s.view.Unfocus()
 	return nil, nil
 }
 
 // streamStatus is answered after the events so far, so with no backlog the client has had them all.
-func (c *conn) streamStatus(context.Context, struct{}) (any, error) {
-	_ = c.view.Drain(c.present) // it fails only if the connection is ending
-	s := c.view.StreamStatus()
+func streamStatus(_ context.Context, s *session, _ struct{}) (any, error) {
+	s.events.flush()
+	st := s.view.StreamStatus()
 	return fields{
-		"near": s.Near, "far": s.Far, "written": s.Written, "collision": s.Collision, "shapes": s.Shapes, "builds": s.Builds,
-		"backlog": s.Backlog, "failed": s.Failed, "entities": s.Entities, "placed": s.Placed, "active": s.Active,
+		"near": st.Near, "far": st.Far, "written": st.Written, "collision": st.Collision, "shapes": st.Shapes, "builds": st.Builds,
+		"backlog": st.Backlog, "failed": st.Failed, "entities": st.Entities, "placed": st.Placed, "active": st.Active,
 	}, nil
 }
 
-func (c *conn) entityTouch(_ context.Context, p struct {
+func entityTouch(_ context.Context, s *session, p struct {
 	Entity int64 `json:"entity"`
 }) (any, error) {
-	return nil, c.view.Touch(uint64(max(p.Entity, 0)))
+	return nil, s.view.Touch(uint64(max(p.Entity, 0)))
 }
 
-func (c *conn) entityList(context.Context, struct{}) (any, error) {
-	_ = c.view.Drain(c.present) // so that it has the connection's earlier writes
-	return startListing(c, fields{}, "entities", c.view.Entities(), func(e event.Entity) any { return entityRowOf(e, true) })
+func entityList(_ context.Context, s *session, _ struct{}) (any, error) {
+	s.events.flush() // so that it has the connection's earlier writes
+	return startListing(s.pager, fields{}, "entities", s.view.Entities(), func(e event.Entity) any { return entityRowOf(e, true) })
 }
 
 type entityRow struct {
@@ -88,13 +88,13 @@ func entityRowOf(e event.Entity, withState bool) entityRow {
 	return row
 }
 
-func (c *conn) entityChanged(e event.EntityChanged) []byte {
+func (n *notifier) entityChanged(e event.EntityChanged) []byte {
 	row := entityRowOf(e.Entity, e.Kind <= event.EntityPlaced)
 	row.Cause = e.Cause.String()
-	return c.notification("entity."+e.Kind.String(), row)
+	return n.enc.notification("entity."+e.Kind.String(), row)
 }
 
-func (c *conn) chunkChanged(e event.ChunkChanged) []byte {
+func (n *notifier) chunkChanged(e event.ChunkChanged) []byte {
 	params := fields{"coord": e.Coord, "tier": e.Detail.String()}
 	if e.Link.CID.Defined() {
 		params["cid"] = e.Link.String()
@@ -106,30 +106,31 @@ func (c *conn) chunkChanged(e event.ChunkChanged) []byte {
 		why := describe(e.Err)
 		params["reason"], params["message"] = why.Data.Reason, why.Message
 	}
-	if form, _ := c.payload.Load().(string); form != "" && !c.addPayload(params, e, form == "json") {
+	if form, _ := n.payload.Load().(string); form != "" && !n.addPayload(params, e, form == "json") {
 		delete(params, "chunk")
 		delete(params, "collision")
 		params["oversize"] = true
 	}
-	return c.notification("chunk."+e.Kind.String(), params)
+	return n.enc.notification("chunk."+e.Kind.String(), params)
 }
 
 // addPayload reports whether it all fits.
-func (c *conn) addPayload(params fields, e event.ChunkChanged, asJSON bool) bool {
+func (n *notifier) addPayload(params fields, e event.ChunkChanged, asJSON bool) bool {
 	size := 0
 	add := func(name string, binary func() ([]byte, error), text json.Marshaler) {
 		if asJSON {
 			binary = text.MarshalJSON
 		}
 		data, err := binary()
-		switch size += len(data); {
+		size += len(data)
+		switch {
 		case err != nil:
 			size = maxPayload + 1
-		case asJSON && c.enc == wire.JSON:
+		case asJSON && n.enc.Encoding == wire.JSON:
 			params[name] = json.RawMessage(data)
 		case asJSON:
 			params[name] = string(data)
-		case c.enc == wire.JSON:
+		case n.enc.Encoding == wire.JSON:
 			params[name] = map[string][]byte{"$bytes": data}
 		default:
 			params[name] = data

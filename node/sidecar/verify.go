@@ -48,11 +48,11 @@ func VerificationOf(v node.Verification) Verification {
 	return out
 }
 
-func (c *conn) nodeVerify(_ context.Context, p struct {
+func nodeVerify(_ context.Context, s *session, p struct {
 	Repair bool `json:"repair,omitzero"`
 }) (any, error) {
 	return deferred(func(ctx context.Context) (any, error) {
-		v, err := c.node.Verify(ctx, node.VerifyOptions{Repair: p.Repair})
+		v, err := s.node.Verify(ctx, node.VerifyOptions{Repair: p.Repair})
 		return VerificationOf(v), err
 	}), nil
 }

@@ -14,56 +14,56 @@ import (
 )
 
 const (
-	// maxExchanges bounds the HTTP requests that are being answered.
-	maxExchanges = 512
+	// maxHTTPRequests bounds the HTTP requests that are being answered.
+	maxHTTPRequests = 512
 	// A PUT's body is held in memory. Only maxLargeBodies at a time may be over largeBody, or of unstated length.
 	largeBody      = 1 << 20
 	maxLargeBodies = 4
-	// An answer that is held in memory goes out in pieces, each of which the client must take in time.
-	answerPiece = 256 << 10
+	// A response that is held in memory goes out in pieces, each of which the client must take in time.
+	responsePiece = 256 << 10
 )
 
-// gate bounds the memory that HTTP requests hold, and how long one that stalls holds it.
-type gate struct {
+// httpLimiter bounds the memory that HTTP requests hold, and how long one that stalls holds it.
+type httpLimiter struct {
 	stallTimeout time.Duration
-	exchanges    atomic.Int32
+	inFlight     atomic.Int32
 	large        chan struct{} // a semaphore
 }
 
-func (g *gate) pass(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter, *http.Request) error) error {
-	defer g.exchanges.Add(-1)
-	if g.exchanges.Add(1) > maxExchanges {
-		return node.ErrNotReady.Errorf("the node is answering its limit of %d HTTP requests; make fewer at once", maxExchanges)
+func (l *httpLimiter) serve(w http.ResponseWriter, r *http.Request, handler func(http.ResponseWriter, *http.Request) error) error {
+	defer l.inFlight.Add(-1)
+	if l.inFlight.Add(1) > maxHTTPRequests {
+		return node.ErrNotReady.Errorf("the node is answering its limit of %d HTTP requests; make fewer at once", maxHTTPRequests)
 	}
 	if strings.HasSuffix(r.URL.EscapedPath(), "/blobs") || r.PathValue("cid") != "" { // a blob streams from or to its file, at any pace
-		return serve(w, r)
+		return handler(w, r)
 	}
 	if r.ContentLength < 0 || r.ContentLength > largeBody {
 		select {
-		case g.large <- struct{}{}:
-			defer func() { <-g.large }()
-		case <-time.After(2 * g.stallTimeout): // which outlasts any that has stalled
+		case l.large <- struct{}{}:
+			defer func() { <-l.large }()
+		case <-time.After(2 * l.stallTimeout): // which outlasts any that has stalled
 			return node.ErrNotReady.Errorf("the node is taking its limit of %d large bodies; send this one again", maxLargeBodies)
 		case <-r.Context().Done():
 			return errBodyCut
 		}
 	}
-	watched := &stallWatch{w, r.Body, http.NewResponseController(w), g.stallTimeout}
+	watched := &stallTimer{w, r.Body, http.NewResponseController(w), l.stallTimeout}
 	r = r.WithContext(r.Context()) // a copy
 	r.Body = io.NopCloser(watched)
-	return serve(watched, r)
+	return handler(watched, r)
 }
 
-// stallWatch fails a read or a write that makes no progress. Setting a deadline
+// stallTimer fails a read or a write that makes no progress. Setting a deadline
 // fails only on a closed socket, which the read or the write then reports.
-type stallWatch struct {
+type stallTimer struct {
 	http.ResponseWriter
 	body    io.Reader
 	control *http.ResponseController
 	timeout time.Duration
 }
 
-func (s *stallWatch) Read(b []byte) (int, error) {
+func (s *stallTimer) Read(b []byte) (int, error) {
 	_ = s.control.SetReadDeadline(time.Now().Add(s.timeout))
 	n, err := s.body.Read(b)
 	if !errors.Is(err, os.ErrDeadlineExceeded) { // or the server would wait for the rest before it answered
@@ -72,11 +72,12 @@ func (s *stallWatch) Read(b []byte) (int, error) {
 	return n, err
 }
 
-func (s *stallWatch) Write(b []byte) (written int, err error) {
-	for piece := range slices.Chunk(b, answerPiece) {
+func (s *stallTimer) Write(b []byte) (written int, err error) {
+	for piece := range slices.Chunk(b, responsePiece) {
 		_ = s.control.SetWriteDeadline(time.Now().Add(s.timeout))
 		n, err := s.ResponseWriter.Write(piece)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}

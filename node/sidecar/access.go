@@ -13,40 +13,40 @@ import (
 	"github.com/worldnode/worldnode/node"
 )
 
-// guard keeps web pages out: by Origin those that ask directly, and by Host those
-// that point a name of their own at this machine.
-type guard struct {
+// originPolicy keeps web pages out: by Origin those that ask directly, and by Host those
+// that point a name of their own at this machine, which is DNS rebinding.
+type originPolicy struct {
 	remote  bool
 	host    string // as given in Options.Addr
 	origins []string
 }
 
-func newGuard(opts Options) (guard, error) {
-	g := guard{remote: opts.AllowRemote, host: hostname(strings.TrimSpace(opts.Addr))}
+func newOriginPolicy(opts Options) (originPolicy, error) {
+	p := originPolicy{remote: opts.AllowRemote, host: hostname(strings.TrimSpace(opts.Addr))}
 	for _, given := range opts.Origins {
 		origin := strings.TrimSpace(given)
 		if origin != "*" && origin != "null" {
 			u, err := url.Parse(origin)
 			if err != nil || u.Scheme == "" || u.Host == "" || strings.Contains(u.Host, "*") ||
 				!strings.EqualFold(strings.TrimSuffix(origin, "/"), u.Scheme+"://"+u.Host) {
-				return g, node.ErrInvalid.Errorf(`%q is not an origin; give a scheme and a host, such as https://game.example, or "null", or "*"`, given)
+				return p, node.ErrInvalid.Errorf(`%q is not an origin; give a scheme and a host, such as https://game.example, or "null", or "*"`, given)
 			}
 			// Browsers leave out a scheme's own port.
 			origin = u.Scheme + "://" + strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
 		}
-		g.origins = append(g.origins, strings.ToLower(origin))
+		p.origins = append(p.origins, strings.ToLower(origin))
 	}
-	return g, nil
+	return p, nil
 }
 
 func hostname(hostPort string) string { return (&url.URL{Host: hostPort}).Hostname() }
 
-func (g guard) check(r *http.Request) error {
-	if !g.allowsHost(hostname(r.Host)) {
+func (p originPolicy) check(r *http.Request) error {
+	if !p.allowsHost(hostname(r.Host)) {
 		return node.ErrForbidden.Errorf("the Host %.80q is not this node's; connect to the address in its ready line", r.Host)
 	}
 	for _, origin := range r.Header.Values("Origin") {
-		if !g.allowsOrigin(strings.ToLower(origin), strings.ToLower(r.Host)) {
+		if !p.allowsOrigin(strings.ToLower(origin), strings.ToLower(r.Host)) {
 			return node.ErrForbidden.Errorf("pages from the origin %.80q may not use this node; start it with that origin allowed", origin)
 		}
 	}
@@ -54,13 +54,13 @@ func (g guard) check(r *http.Request) error {
 }
 
 // allowsHost ignores the port, which a tunnel changes and a page gains nothing by.
-func (g guard) allowsHost(host string) bool {
+func (p originPolicy) allowsHost(host string) bool {
 	_, err := netip.ParseAddr(host)
-	return isLoopback(host) || g.remote && host != "" && (err == nil || strings.EqualFold(host, g.host))
+	return isLoopback(host) || p.remote && host != "" && (err == nil || strings.EqualFold(host, p.host))
 }
 
-func (g guard) allowsOrigin(origin, ownHost string) bool {
-	if slices.Contains(g.origins, "*") || slices.Contains(g.origins, origin) {
+func (p originPolicy) allowsOrigin(origin, ownHost string) bool {
+	if slices.Contains(p.origins, "*") || slices.Contains(p.origins, origin) {
 		return true
 	}
 	scheme, host, _ := strings.Cut(origin, "://")
@@ -71,26 +71,26 @@ func (s *Server) isToken(token string) bool {
 	return subtle.ConstantTimeCompare([]byte(token), []byte(s.info.Token)) == 1
 }
 
-const maxStrangers = 256
+const maxUnauthenticated = 256
 
-// lobby holds the connections that have not shown the token. When it is full the
-// oldest is closed, so that idle strangers cannot keep a game out.
-type lobby struct {
+// unauthenticatedConns holds the connections that have not shown the token. When it is full the
+// oldest is closed, so that idle connections cannot keep a game out.
+type unauthenticatedConns struct {
 	mu      sync.Mutex
 	waiting []net.Conn
 }
 
-func (l *lobby) enter(socket net.Conn) {
+func (l *unauthenticatedConns) add(socket net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.waiting) >= maxStrangers {
+	if len(l.waiting) >= maxUnauthenticated {
 		l.waiting[0].Close()
 		l.waiting = slices.Delete(l.waiting, 0, 1)
 	}
 	l.waiting = append(l.waiting, socket)
 }
 
-func (l *lobby) leave(socket net.Conn) {
+func (l *unauthenticatedConns) remove(socket net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.waiting = slices.DeleteFunc(l.waiting, func(c net.Conn) bool { return c == socket })

@@ -1,0 +1,83 @@
+package sidecar
+
+import (
+	"context"
+	"strings"
+
+	"github.com/worldnode/worldnode/node"
+)
+
+// session is all that a handler knows of its connection. Its fields do not change.
+type session struct {
+	node   *node.Node
+	view   *node.View
+	member string // the id of the member for whom the view acts
+
+	enc    encoder
+	pager  *pager
+	events *notifier
+}
+
+// room returns the room that a parameter names, or the view's if it is left out.
+func (s *session) room(ref string) (*node.Room, error) {
+	if strings.TrimSpace(ref) != "" {
+		return s.node.Room(ref)
+	}
+	if r := s.view.Room(); r != nil {
+		return r, nil
+	}
+	return nil, node.ErrNoRoom.Errorf("the view is in no room; enter, create or join one first, or name one with room")
+}
+
+// A handler's result is nil for {}, or a struct with json tags, or one of these.
+type (
+	fields map[string]any
+	// encoded is a result in the connection's encoding.
+	encoded []byte
+	// started is a write that may be on its way to the disk.
+	started struct {
+		*node.Pending
+		withChannel bool // the result names the channel that the write took
+	}
+	// deferred is the result of a call that has taken effect, and waits for other
+	// members. The requests behind it go ahead, so its reply may come after theirs.
+	deferred func(context.Context) (any, error)
+	// watchStarted holds back a watch's events until known is closed.
+	watchStarted struct {
+		Watch uint64 `json:"watch"`
+		known chan struct{}
+	}
+)
+
+// wait returns the write's result.
+func (w started) wait(enc encoder) (any, error) {
+	channel, err := w.Wait(context.Background())
+	if err != nil || !w.withChannel {
+		return nil, err
+	}
+	return encoded(enc.Object(make([]byte, 0, 24)).Text("channel", channel.String()).End()), nil
+}
+
+// later makes a handler's result of a node.Later. It is a deferred unless the answer is there already.
+func later[T any](l *node.Later[T], result func(T) any) (any, error) {
+	wait := func(ctx context.Context) (any, error) {
+		v, err := l.Wait(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return result(v), nil
+	}
+	if isClosed(l.Done()) {
+		return wait(context.Background())
+	}
+	return deferred(wait), nil
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
