@@ -7,19 +7,17 @@ import (
 	"github.com/worldnode/worldnode/roles"
 )
 
-// acquaintancesNote is a room's []replicate.Acquaintance.
+// acquaintancesNote is a room's []replicate.LastSeen.
 const acquaintancesNote = "acquaintances"
 
-var _ replicate.AcquaintanceKeeper = replica{}
-
-func (p replica) Acquaintances() (known []replicate.Acquaintance) {
+func (p replica) LastSeen() (known []replicate.LastSeen) {
 	if err := p.room.node.readNote(p.room.id, acquaintancesNote, &known); err != nil {
 		p.room.log.Warn("members are called in no order", "err", err)
 	}
 	return known
 }
 
-func (p replica) KeepAcquaintances(known []replicate.Acquaintance) {
+func (p replica) SaveLastSeen(known []replicate.LastSeen) {
 	p.room.node.tryNote(p.room.id, acquaintancesNote, known)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -58,8 +59,8 @@ func (n *Node) SetWilling(willing bool) {
 	}
 }
 
-func (r *Room) office(scope string) election.Office {
-	o, _ := r.elections.Office(scope)
+func (r *Room) office(scope string) election.Leaders {
+	o, _ := r.elections.Leaders(scope)
 	return o
 }
 
@@ -95,21 +96,21 @@ func (r *Room) stand(moved *View) {
 // elect acts on whatever the elections have been told.
 func (r *Room) elect(moved *View) {
 	out := r.elections.Step()
-	if out.Stance != nil && r.mesh != nil {
-		r.mesh.Declare(out.Stance)
+	if out.State != nil && r.mesh != nil {
+		r.mesh.Declare(out.State)
 	}
-	for _, scope := range out.Offices {
+	for _, scope := range out.Leaders {
 		r.officeChanged(scope, moved)
 	}
 	r.claimsChanged(out, moved)
 	r.retryHeld()
-	if out.Stance != nil || len(out.Offices) > 0 {
+	if out.State != nil || len(out.Leaders) > 0 {
 		r.notifyWaiters()
 	}
 }
 
 func (r *Room) officeChanged(scope string, moved *View) {
-	office, seated := r.elections.Office(scope)
+	office, seated := r.elections.Leaders(scope)
 	was, is := r.offices[scope], r.authority(scope)
 	if r.offices[scope] = is; !seated {
 		delete(r.offices, scope)
@@ -171,7 +172,7 @@ func (r *Room) lookAround(v *View) {
 		}
 	}
 	for peer := range r.peers {
-		if r.mesh.Ask(peer, replicate.Letter{Ping: true}, lookTimeout, func(replicate.Response, error) {
+		if r.mesh.Call(peer, rpc.Request{Ping: true}, lookTimeout, func(rpc.Response, error) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			answered(nil)
@@ -181,12 +182,12 @@ func (r *Room) lookAround(v *View) {
 	}
 }
 
-func (p replica) Hear(from roles.Member, s election.Stance, clock int64) {
+func (p replica) Hear(from roles.Member, s election.State, clock int64) {
 	r := p.room
-	if s.Seats[""].Term > 0 {
+	if s.Candidacies[""].Term > 0 {
 		r.clock.Guess(r.node.now(), clock) // before this node can be elected
 	}
-	defer r.unlockFor(from, replicate.PostLane, r.lockFor())
+	defer r.unlockFor(from, replicate.RPCClass, r.lockFor())
 	r.elections.Hear(from, s)
 	if r.node.dedicated {
 		r.followOccupied(s)

@@ -66,7 +66,7 @@ func (r *Room) OpenBlob(ctx context.Context, link value.Link) (content io.ReadSe
 // fetch gets a blob onto the disk, asking a scope's authority first.
 func (r *Room) fetch(ctx context.Context, scope string, id blob.ID) error {
 	if r.mesh != nil {
-		return r.mesh.Fetch(ctx, id, r.likelyHolder(scope))
+		return r.mesh.Blobs().Fetch(ctx, id, r.likelyHolder(scope))
 	}
 	if _, held := r.blobs.Size(id); !held {
 		return ErrNotFound.Errorf("this node does not hold the blob %s, and is not connected to anyone who might", id)
@@ -100,7 +100,7 @@ func (r *Room) BlobStatus(link value.Link) (s BlobStatus, err error) {
 		return BlobStatus{true, size, size}, nil
 	}
 	if s.Received = r.blobs.Received(id); r.mesh != nil {
-		s.Size = r.mesh.Fetching(id)
+		s.Size = r.mesh.Blobs().Fetching(id)
 	}
 	return s, nil
 }

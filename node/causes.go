@@ -7,6 +7,7 @@ import (
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -70,9 +71,9 @@ func (r *Room) fetchCauses(f causal.Fetch, openOnly bool) {
 
 // Digest tells a member what this node holds. That member may be taking over as
 // simulator, so this node's game first gets the time to finish the requests that it has begun.
-func (p replica) Digest(from roles.Member, respond func(replicate.Response, error)) {
+func (p replica) Digest(from roles.Member, respond func(rpc.Response, error)) {
 	r := p.room
-	defer r.unlockFor(from, replicate.PostLane, r.lockFor())
+	defer r.unlockFor(from, replicate.RPCClass, r.lockFor())
 	r.causes.digests.Add(from, causal.Held{
 		Ticks: handoverTicks + 1,
 		Try: func(waited int) bool {
@@ -81,10 +82,10 @@ func (p replica) Digest(from roles.Member, respond func(replicate.Response, erro
 			}
 			snap := r.snapshot()
 			defer snap.Release()
-			respond(replicate.Response{Digest: snap.Digest()}, nil)
+			respond(rpc.Response{Digest: snap.Digest()}, nil)
 			return true
 		},
-		Expire: func() { respond(replicate.Response{}, errLeft) },
+		Expire: func() { respond(rpc.Response{}, errLeft) },
 	})
 }
 
@@ -99,7 +100,7 @@ func (r *Room) owesAsSimulator() bool {
 }
 
 // holdReply passes a member's reply on once the writes before it can be read. It takes r.mu itself.
-func (r *Room) holdReply(from roles.Member, reply replicate.Response, timeout time.Duration, respond func(replicate.Response, error)) {
+func (r *Room) holdReply(from roles.Member, reply rpc.Response, timeout time.Duration, respond func(rpc.Response, error)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.hold(from, causal.Held{
@@ -112,7 +113,7 @@ func (r *Room) holdReply(from roles.Member, reply replicate.Response, timeout ti
 			return ready
 		},
 		Expire: func() {
-			respond(replicate.Response{}, ErrUnreachable.Errorf("%s replied, but what it wrote before that did not arrive in time", from))
+			respond(rpc.Response{}, ErrUnreachable.Errorf("%s replied, but what it wrote before that did not arrive in time", from))
 		},
 	})
 }

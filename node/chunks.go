@@ -89,7 +89,7 @@ func (r *Room) Chunks(ctx context.Context, mapID string, lowest, highest chunk.C
 	if index.Release(); err == nil && r.mesh != nil && len(lacking) > 0 {
 		ctx, cancel := context.WithTimeout(ctx, sizesTimeout)
 		defer cancel()
-		sizes := r.mesh.Sizes(ctx, lacking, r.likelyHolder(mapID))
+		sizes := r.mesh.Blobs().Sizes(ctx, lacking, r.likelyHolder(mapID))
 		for i, id := range lacking {
 			all[at[i]].Size = sizes[id]
 		}

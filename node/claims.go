@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/worldnode/worldnode/node/event"
-	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
@@ -73,8 +73,8 @@ func (v *View) Release(ctx context.Context, name string) *Later[bool] {
 			}
 			r.dropClaim(n)
 			r.elect(nil)
-			known := func(replicate.Response, error) { result.settle(true, nil) }
-			if to := r.elections.Decider(scope); !r.peers[to] || r.mesh.Ask(to, replicate.Letter{Ping: true}, pingTimeout, known) != nil {
+			known := func(rpc.Response, error) { result.settle(true, nil) }
+			if to := r.elections.Decider(scope); !r.peers[to] || r.mesh.Call(to, rpc.Request{Ping: true}, pingTimeout, known) != nil {
 				result.settle(true, nil)
 			}
 			return nil

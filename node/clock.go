@@ -3,7 +3,7 @@ package node
 import (
 	"time"
 
-	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/replicate/rpc"
 )
 
 const (
@@ -34,7 +34,7 @@ func (r *Room) sampleClock() {
 		return
 	}
 	// One that is lost is made up for by the next.
-	_ = r.mesh.Ask(authority, replicate.Letter{Ping: true}, pingTimeout, func(answer replicate.Response, err error) {
+	_ = r.mesh.Call(authority, rpc.Request{Ping: true}, pingTimeout, func(answer rpc.Response, err error) {
 		now := r.node.now()
 		r.mu.Lock()
 		defer r.mu.Unlock()

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/node/internal/terrain"
-	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/collision"
 )
@@ -47,8 +47,8 @@ func (r *Room) Collide(ctx context.Context, mapID string, queries ...collision.Q
 	if inReach {
 		remote = func(queries []collision.Query, digest roles.ID) <-chan []collision.Answer {
 			answers := make(chan []collision.Answer, 1)
-			letter := replicate.Letter{Queries: &replicate.Queries{Map: mapID, Queries: queries, Terrain: digest}}
-			if r.mesh.Ask(office.Authority, letter, queryTimeout, func(got replicate.Response, err error) {
+			letter := rpc.Request{Queries: &rpc.Queries{Map: mapID, Queries: queries, Terrain: digest}}
+			if r.mesh.Call(office.Authority, letter, queryTimeout, func(got rpc.Response, err error) {
 				if answers <- got.Answers; err != nil {
 					r.log.Debug("the authority did not answer a query", "err", err)
 				}
@@ -104,7 +104,7 @@ func (r *Room) servedIndex(ctx context.Context, mapID string) (terrain.Index, er
 	return r.index(ctx, mapID)
 }
 
-func (p replica) Collide(ctx context.Context, q replicate.Queries) ([]collision.Answer, error) {
+func (p replica) Collide(ctx context.Context, q rpc.Queries) ([]collision.Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	world, release, err := p.room.world(ctx, q.Map, q.Queries)

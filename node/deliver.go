@@ -7,6 +7,7 @@ import (
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/replicate/causal"
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/value"
 )
@@ -20,7 +21,7 @@ const (
 // request is a message that waits for one of this node's views to reply.
 type request struct {
 	from    roles.Member
-	respond func(replicate.Response, error)
+	respond func(rpc.Response, error)
 	ticks   int // until it expires
 
 	forSimulator bool   // it was sent to the simulator
@@ -40,18 +41,18 @@ func (v *View) Reply(ctx context.Context, id uint64, reply any) error {
 		}
 		delete(at.room.requests, id)
 		at.room.requestsOf[req.from]--
-		req.respond(replicate.Response{Value: w.Value, After: at.room.after()}, nil)
+		req.respond(rpc.Response{Value: w.Value, After: at.room.after()}, nil)
 		at.room.causes.digests.Retry()
 		return nil
 	})
 }
 
-func (p replica) Deliver(from roles.Member, m replicate.Message, respond func(replicate.Response, error)) {
+func (p replica) Deliver(from roles.Member, m rpc.Message, respond func(rpc.Response, error)) {
 	if value.Check(m.Value) != nil || checkPrefix(m.Name) != nil || len(m.Scope) > roles.MaxMapSize {
-		respond(replicate.Response{}, ErrInvalid.Errorf("the message is malformed"))
+		respond(rpc.Response{}, ErrInvalid.Errorf("the message is malformed"))
 		return
 	}
-	defer p.room.unlockFor(from, replicate.PostLane, p.room.lockFor())
+	defer p.room.unlockFor(from, replicate.RPCClass, p.room.lockFor())
 	p.room.receive(from, nil, m, respond)
 }
 
@@ -59,14 +60,14 @@ var errDeposed = ErrUnreachable.Errorf("the simulator has just changed, and the 
 
 // receive delivers a message once this node can read what its sender wrote before it, and has respond
 // called once. sender is the view that sent it, if that is this node's. The caller holds r.mu.
-func (r *Room) receive(from roles.Member, sender *View, m replicate.Message, respond func(replicate.Response, error)) {
+func (r *Room) receive(from roles.Member, sender *View, m rpc.Message, respond func(rpc.Response, error)) {
 	e := event.Message{From: r.idOf(from), Name: m.Name, Value: m.Value}
 	switch {
-	case m.To == replicate.ToRoom:
+	case m.To == rpc.ToRoom:
 		e.To = ToRoom
-	case m.To == replicate.ToMap:
+	case m.To == rpc.ToMap:
 		e.To, e.Map = ToMap, m.Scope
-	case m.To != replicate.ToSimulator:
+	case m.To != rpc.ToSimulator:
 		e.To, sender = r.node.id, nil
 	case m.Scope != "":
 		e.To, e.Map, sender = ToSimulator, m.Scope, nil
@@ -74,24 +75,24 @@ func (r *Room) receive(from roles.Member, sender *View, m replicate.Message, res
 		e.To, sender = ToRoomSimulator, nil
 	}
 	r.hold(from, causal.Held{
-		Size: len(m.Name) + len(m.Value), Ticks: ticksIn(min(cmp.Or(m.Patience, m.Timeout, defaultTimeout), maxTimeout)),
+		Size: len(m.Name) + len(m.Value), Ticks: ticksIn(min(cmp.Or(m.ReplyTimeout, m.Timeout, defaultTimeout), maxTimeout)),
 		Try: func(waited int) bool {
 			games := r.audience(e.Map, sender)
-			deposed := m.To == replicate.ToSimulator && r.offices[m.Scope].Simulator != r.node.id
+			deposed := m.To == rpc.ToSimulator && r.offices[m.Scope].Simulator != r.node.id
 			switch {
 			case len(games) == 0:
-				respond(replicate.Response{}, errNobody)
-			case !r.causes.Await(from, m.After), m.To == replicate.ToSimulator && r.elections.Pending(m.Scope), deposed && waited < handoverTicks:
+				respond(rpc.Response{}, errNobody)
+			case !r.causes.Await(from, m.After), m.To == rpc.ToSimulator && r.elections.Pending(m.Scope), deposed && waited < handoverTicks:
 				return false
 			case deposed:
-				respond(replicate.Response{}, errDeposed)
+				respond(rpc.Response{}, errDeposed)
 			default:
 				r.deliver(from, games, e, m, respond)
 			}
 			return true
 		},
 		Expire: func() {
-			respond(replicate.Response{}, ErrUnreachable.Errorf("%s did not get the writes that come before the message in time; its line may be slow, or it may be out of space", r.node.id))
+			respond(rpc.Response{}, ErrUnreachable.Errorf("%s did not get the writes that come before the message in time; its line may be slow, or it may be out of space", r.node.id))
 		},
 	})
 }
@@ -107,8 +108,8 @@ func (r *Room) audience(mapID string, except *View) (games []*View) {
 }
 
 // deliver queues the event of a message for some games. The caller holds r.mu.
-func (r *Room) deliver(from roles.Member, games []*View, e event.Message, m replicate.Message, respond func(replicate.Response, error)) {
-	if m.Patience > 0 {
+func (r *Room) deliver(from roles.Member, games []*View, e event.Message, m rpc.Message, respond func(rpc.Response, error)) {
+	if m.ReplyTimeout > 0 {
 		e.Request = r.node.requested.Add(1)
 	}
 	count := 0
@@ -119,15 +120,15 @@ func (r *Room) deliver(from roles.Member, games []*View, e event.Message, m repl
 	}
 	switch {
 	case count == 0:
-		respond(replicate.Response{}, ErrNotReady.Errorf("the game that the message is for has too many waiting already"))
+		respond(rpc.Response{}, ErrNotReady.Errorf("the game that the message is for has too many waiting already"))
 	case e.Request != 0:
 		r.requests[e.Request] = &request{
-			from: from, respond: respond, ticks: int(min(m.Patience, maxTimeout)/tickInterval) + 2,
-			forSimulator: m.To == replicate.ToSimulator, scope: m.Scope,
+			from: from, respond: respond, ticks: int(min(m.ReplyTimeout, maxTimeout)/tickInterval) + 2,
+			forSimulator: m.To == rpc.ToSimulator, scope: m.Scope,
 		}
 		r.requestsOf[from]++
 	default:
-		respond(replicate.Response{Count: count}, nil)
+		respond(rpc.Response{Count: count}, nil)
 	}
 }
 
@@ -137,7 +138,7 @@ func (r *Room) expireRequests(all bool) {
 		if req.ticks--; req.ticks <= 0 || all {
 			delete(r.requests, id)
 			r.requestsOf[req.from]--
-			req.respond(replicate.Response{}, ErrUnreachable.Errorf("no game replied in time"))
+			req.respond(rpc.Response{}, ErrUnreachable.Errorf("no game replied in time"))
 		}
 	}
 }

@@ -57,8 +57,8 @@ func (r *Room) inUse(mapID string) bool {
 
 // followOccupied has a host follow the maps that a member is in, even if it takes no part
 // in their elections, since it is the last heir of their kept keys. The caller holds r.mu.
-func (r *Room) followOccupied(s election.Stance) {
-	for mapID, seat := range s.Seats {
+func (r *Room) followOccupied(s election.State) {
+	for mapID, seat := range s.Candidacies {
 		if mapID != "" && seat.Present && len(r.scopes) < maxOpenMaps/2 {
 			r.openMap(mapID)
 		}

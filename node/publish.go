@@ -30,7 +30,10 @@ type outbox struct {
 // flush wakes the mesh, or with no mesh throws away what it would have sent.
 func (r *Room) flush() {
 	if r.mesh != nil {
-		r.mesh.Poke()
+		select {
+		case r.unsent <- struct{}{}:
+		default:
+		}
 	} else {
 		r.takeOutgoing()
 	}

@@ -13,7 +13,7 @@ import (
 
 // This file takes other members' commits, from gossip or from a pull, to the room's writer.
 
-func (p replica) Offer(from roles.Member, commits replicate.Commits) {
+func (p replica) ReceiveCommits(from roles.Member, commits replicate.Commits) {
 	if r := p.room; r.inboxes.Put(from, commits.Raw, commits.Run, commits.First) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -36,7 +36,7 @@ func (r *Room) emptyInbox(from roles.Member) {
 		commits, err := state.VerifyCommits(raws)
 		if err != nil { // the writer will not slow down a member whose commits never reach it
 			r.log.Debug("a member sent a commit that cannot be read", "peer", from.String(), "err", err)
-			r.mesh.Charge(from, replicate.GossipLane, began)
+			r.mesh.Charge(from, replicate.GossipClass, began)
 		}
 		if <-last.Done(); len(commits) > 0 {
 			last = r.storeGossip(from, commits, span, err == nil)

@@ -5,14 +5,15 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
-	"github.com/worldnode/worldnode/state/blob"
 )
 
 // replica is a room as its mesh sees it. Its methods for commits, elections,
@@ -21,7 +22,6 @@ type replica struct{ room *Room }
 
 func (p replica) Members() *roles.State     { return p.room.members.Load() }
 func (p replica) Now() time.Time            { return p.room.node.now() }
-func (p replica) Blobs() *blob.Store        { return p.room.blobs }
 func (p replica) Clock() int64              { return p.room.Now().UnixMicro() }
 func (p replica) Snapshot() *state.Snapshot { return p.room.current() }
 
@@ -31,10 +31,31 @@ func (p replica) Standing() (map[string]uint64, bool) {
 	return p.room.live.Positions(), !p.room.notes.Joining
 }
 
-func (p replica) Outgoing() replicate.Outgoing {
-	p.room.mu.Lock()
-	defer p.room.mu.Unlock()
-	return p.room.takeOutgoing()
+func (p replica) handlers() replicate.Handlers {
+	return replicate.Handlers{Session: p, Gossip: p, Sync: p, Election: p, RPC: p, Contacts: p, Blobs: p.room.blobs, Members: p.Members, Now: p.Now}
+}
+
+// startSending publishes the outbox whenever it is flushed, until stop is called.
+func (r *Room) startSending() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var sending sync.WaitGroup
+	sending.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-r.unsent:
+			}
+			r.mu.Lock()
+			out := r.takeOutgoing()
+			r.mu.Unlock()
+			r.mesh.Publish(out)
+		}
+	})
+	return func() {
+		cancel()
+		sending.Wait()
+	}
 }
 
 // takeOutgoing empties the outbox. The caller holds r.mu.
@@ -55,7 +76,7 @@ func (r *Room) takeOutgoing() replicate.Outgoing {
 	return out
 }
 
-func (p replica) WholeFrame(scope string) state.Frame {
+func (p replica) RealtimeSnapshot(scope string) state.Frame {
 	p.room.mu.Lock()
 	defer p.room.mu.Unlock()
 	return p.room.live.WholeFrame(scope)
@@ -77,7 +98,7 @@ func (p replica) Announce(from roles.Member, positions map[string]uint64, atOnce
 	}
 	r.showLive()
 	r.notifyWaiters()
-	r.unlockFor(from, replicate.LinkLane, since)
+	r.unlockFor(from, replicate.SessionClass, since)
 	if arrived {
 		r.welcomed()
 	}
@@ -85,7 +106,7 @@ func (p replica) Announce(from roles.Member, positions map[string]uint64, atOnce
 
 func (p replica) Depart(peer roles.Member) {
 	r := p.room
-	defer r.unlockFor(peer, replicate.LinkLane, r.lockFor())
+	defer r.unlockFor(peer, replicate.SessionClass, r.lockFor())
 	if delete(r.peers, peer); len(r.peers) == 0 {
 		r.hoard.Alone()
 	}
@@ -97,23 +118,25 @@ func (p replica) Depart(peer roles.Member) {
 	r.notifyWaiters()
 }
 
-func (p replica) ReceiveFrame(from roles.Member, f replicate.ScopedFrame, whole bool) {
-	r, lane := p.room, replicate.GossipLane
-	if whole {
-		lane = replicate.LinkLane
-	}
-	defer r.unlockFor(from, lane, r.lockFor())
-	if whole {
-		r.live.ReceiveWhole(r.node.now(), from, f.Scope, f.Frame)
-		r.notifyWaiters()
-	}
-	if whole || !r.live.Receive(r.node.now(), from, f.Scope, f.Frame) {
+func (p replica) ReceiveFrame(from roles.Member, f replicate.ScopedFrame) {
+	r := p.room
+	defer r.unlockFor(from, replicate.GossipClass, r.lockFor())
+	if !r.live.Receive(r.node.now(), from, f.Scope, f.Frame) {
 		r.flush() // to ask for what is missing
 	}
 	r.showLive()
 }
 
-func (p replica) Pulling(progress replicate.Progress) {
+func (p replica) ReceiveSnapshot(from roles.Member, f replicate.ScopedFrame) {
+	r := p.room
+	defer r.unlockFor(from, replicate.SessionClass, r.lockFor())
+	r.live.ReceiveWhole(r.node.now(), from, f.Scope, f.Frame)
+	r.notifyWaiters()
+	r.flush()
+	r.showLive()
+}
+
+func (p replica) Pulling(progress reconcile.Progress) {
 	r := p.room
 	if len(progress.Pending) == 0 {
 		if err := r.editNotes(func(notes *roomNotes) { notes.Joining = false }); err != nil {
@@ -176,7 +199,7 @@ func (p replica) Refused(by roles.Member, why error, ban *roles.Entry) {
 	}
 }
 
-func (p replica) Remember(contacts []roles.Contact) {
+func (p replica) SaveContacts(contacts []roles.Contact) {
 	p.room.node.tryNote(p.room.id, contactsNote, contacts)
 }
 
@@ -210,7 +233,7 @@ func (r *Room) lockFor() time.Time {
 }
 
 // unlockFor lets go of r.mu, and charges the member for having held it.
-func (r *Room) unlockFor(member roles.Member, lane replicate.Lane, since time.Time) {
+func (r *Room) unlockFor(member roles.Member, lane replicate.TrafficClass, since time.Time) {
 	r.mu.Unlock()
 	if r.mesh != nil {
 		r.mesh.Charge(member, lane, since)

@@ -33,7 +33,7 @@ func TestUndoLeavesGossipThatCameDuringTheFirstSync(t *testing.T) {
 			ok(u.Write(state.Call{Writes: []state.Write{{Key: key, Value: []byte{1}}}}))
 		})
 		ok(err)
-		replica{r}.Offer(n.self.Member(), replicate.Commits{Raw: out.Written})
+		replica{r}.ReceiveCommits(n.self.Member(), replicate.Commits{Raw: out.Written})
 		for deadline := time.Now().Add(time.Minute); int(r.Status().Commits) <= i && time.Now().Before(deadline); {
 			time.Sleep(time.Millisecond)
 		}

@@ -23,6 +23,7 @@ import (
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
@@ -57,6 +58,9 @@ type Room struct {
 	collector  collector           // taken before mu
 	inboxes    inbox.Inboxes
 
+	unsent      chan struct{} // wakes the goroutine that publishes the outbox
+	stopSending func()
+
 	refusals     diag.Refusals
 	undoPreviews undoPreviews
 
@@ -74,7 +78,7 @@ type Room struct {
 	peers    map[roles.Member]bool
 	outbox   outbox
 	notes    roomNotes
-	pull     *replicate.Progress // of the first sync, once it is known
+	pull     *reconcile.Progress // of the first sync, once it is known
 	newer    map[roles.Member]newerNote
 	problem  error // why a member last turned this node away
 	unrouted diag.Unrouted
@@ -101,7 +105,7 @@ func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
 	r := &Room{
 		node: n, id: members.Room, idText: members.Room.String(), home: members.Room == n.notes.Home,
 		durable: log, live: state.NewLive(n.self.Member(), members), notes: notes,
-		views: map[*View]bool{}, scopes: map[string]*scopeUse{}, peers: map[roles.Member]bool{},
+		unsent: make(chan struct{}, 1), views: map[*View]bool{}, scopes: map[string]*scopeUse{}, peers: map[roles.Member]bool{},
 		blobs: n.blobsOf(log), clock: clock.New(n.now()), unanswered: semaphore.NewWeighted(messageBudget),
 		causes: causes{Tracker: commits}, elections: election.New(members, commits), offices: map[string]Authority{}, looking: map[string]int{},
 		stranded: map[strandedKey]state.Write{}, claims: map[election.Name]*claim{}, requests: map[uint64]*request{}, requestsOf: map[roles.Member]int{},
@@ -117,7 +121,7 @@ func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
 		var contacts []roles.Contact
 		err := n.readNote(r.id, contactsNote, &contacts)
 		if err == nil {
-			r.mesh, err = n.net.Mesh(replica{r}, contacts)
+			r.mesh, err = n.net.Mesh(replica{r}.handlers(), contacts)
 		}
 		if err != nil {
 			return nil, err
@@ -135,6 +139,7 @@ func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
 	}
 	if r.mesh != nil {
 		r.mesh.Start()
+		r.stopSending = r.startSending()
 		r.shareRelays()
 	}
 	n.mu.Lock()
@@ -186,6 +191,7 @@ func (r *Room) close() {
 			briefly(r.mesh.Settle)
 		}
 		briefly(r.mesh.Farewell)
+		r.stopSending()
 		r.mesh.Close()
 	}
 	r.writer.stop()

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state/value"
@@ -60,7 +60,7 @@ type Reply struct {
 func (v *View) Send(ctx context.Context, m Outgoing) *Later[int] {
 	result := newLater[int]()
 	total := 0
-	err := v.post(ctx, m, false, func(_ roles.Member, r replicate.Response) { total += min(max(r.Count, 0), maxViews) }, func(err error) {
+	err := v.post(ctx, m, false, func(_ roles.Member, r rpc.Response) { total += min(max(r.Count, 0), maxViews) }, func(err error) {
 		if total > 0 || m.To == ToRoom || m.To == ToMap {
 			err = nil
 		}
@@ -75,7 +75,7 @@ func (v *View) Send(ctx context.Context, m Outgoing) *Later[int] {
 // Request is Send for a message that wants an answer. The result is the first reply.
 func (v *View) Request(ctx context.Context, m Outgoing) *Later[Reply] {
 	result := newLater[Reply]()
-	err := v.post(ctx, m, true, func(from roles.Member, r replicate.Response) {
+	err := v.post(ctx, m, true, func(from roles.Member, r rpc.Response) {
 		if value.Check(r.Value) == nil {
 			result.settle(Reply{from.String(), r.Value}, nil)
 		}
@@ -90,14 +90,14 @@ var errNobody = ErrUnreachable.Errorf("no game is there to get the message")
 
 // post sends a message. Unless it returns an error, answered is called for each
 // response, one at a time, and then over, with the first failure if there was any.
-func (v *View) post(ctx context.Context, m Outgoing, request bool, answered func(roles.Member, replicate.Response), over func(error)) error {
+func (v *View) post(ctx context.Context, m Outgoing, request bool, answered func(roles.Member, rpc.Response), over func(error)) error {
 	letter, err := m.encode()
 	if err != nil {
 		return err
 	}
 	timeout := cmp.Or(m.Timeout, defaultTimeout)
 	if request {
-		letter.Patience = timeout
+		letter.ReplyTimeout = timeout
 	} else {
 		letter.Timeout = m.Timeout
 	}
@@ -136,10 +136,10 @@ func (v *View) post(ctx context.Context, m Outgoing, request bool, answered func
 	var failure error
 	left := len(to)
 	for _, member := range to {
-		respond := func(response replicate.Response, err error) {
+		respond := func(response rpc.Response, err error) {
 			mu.Lock()
 			defer mu.Unlock()
-			if errors.Is(err, replicate.ErrNoAnswer) {
+			if errors.Is(err, rpc.ErrNoAnswer) {
 				err = ErrUnreachable.Errorf("%s did not answer in time, or has left", member)
 			}
 			if failure = cmp.Or(failure, err); err == nil {
@@ -152,7 +152,7 @@ func (v *View) post(ctx context.Context, m Outgoing, request bool, answered func
 				over(failure)
 			}
 		}
-		arrived := func(response replicate.Response, err error) {
+		arrived := func(response rpc.Response, err error) {
 			if request && err == nil {
 				r.holdReply(member, response, time.Until(deadline), respond)
 			} else {
@@ -161,28 +161,28 @@ func (v *View) post(ctx context.Context, m Outgoing, request bool, answered func
 		}
 		if member == r.node.self.Member() {
 			r.receive(member, v, letter, respond)
-		} else if err := r.mesh.Ask(member, replicate.Letter{Message: &letter}, timeout, arrived); err != nil {
-			respond(replicate.Response{}, err)
+		} else if err := r.mesh.Call(member, rpc.Request{Message: &letter}, timeout, arrived); err != nil {
+			respond(rpc.Response{}, err)
 		}
 	}
 	return nil
 }
 
-func (m Outgoing) encode() (replicate.Message, error) {
+func (m Outgoing) encode() (rpc.Message, error) {
 	if m.Timeout < 0 || m.Timeout > maxTimeout {
-		return replicate.Message{}, ErrInvalid.Errorf("the timeout is %v; give one of at most %v", m.Timeout, maxTimeout)
+		return rpc.Message{}, ErrInvalid.Errorf("the timeout is %v; give one of at most %v", m.Timeout, maxTimeout)
 	}
 	if m.Map != "" {
 		if err := roles.CheckMap(m.Map); err != nil {
-			return replicate.Message{}, err
+			return rpc.Message{}, err
 		}
 	}
 	w, err := Write{Key: cmp.Or(m.Name, "the message"), Value: m.Value}.encode()
-	return replicate.Message{Name: m.Name, Value: w.Value}, err
+	return rpc.Message{Name: m.Name, Value: w.Value}, err
 }
 
 // address fills in a letter's audience, and returns its members: at least one. The caller holds r.mu.
-func (r *Room) address(ctx context.Context, m Outgoing, mapID string, letter *replicate.Message) (to []roles.Member, err error) {
+func (r *Room) address(ctx context.Context, m Outgoing, mapID string, letter *rpc.Message) (to []roles.Member, err error) {
 	self := r.node.self.Member()
 	switch {
 	case r.closed:
@@ -193,14 +193,14 @@ func (r *Room) address(ctx context.Context, m Outgoing, mapID string, letter *re
 	var one roles.Member
 	switch m.To {
 	case ToRoom:
-		letter.To = replicate.ToRoom
+		letter.To = rpc.ToRoom
 		return append(slices.Collect(maps.Keys(r.peers)), self), nil
 	case ToMap:
-		letter.To, letter.Scope = replicate.ToMap, mapID
+		letter.To, letter.Scope = rpc.ToMap, mapID
 		to = slices.DeleteFunc(slices.Collect(maps.Keys(r.peers)), func(p roles.Member) bool { return !r.live.Follows(p, mapID) })
 		return append(to, self), nil
 	case ToSimulator, ToRoomSimulator:
-		if letter.To = replicate.ToSimulator; m.To == ToSimulator {
+		if letter.To = rpc.ToSimulator; m.To == ToSimulator {
 			letter.Scope = mapID
 		}
 		if err := r.await(ctx, simulatorTimeout, func() bool { return !r.elections.Pending(letter.Scope) }); err != nil {
@@ -210,7 +210,7 @@ func (r *Room) address(ctx context.Context, m Outgoing, mapID string, letter *re
 			return nil, ErrNotReady.Errorf("there is no simulator: no game is there whose member may be one")
 		}
 	default:
-		letter.To = replicate.ToMember
+		letter.To = rpc.ToMember
 		if one, err = roles.ParseMember(m.To); err != nil {
 			return nil, ErrInvalid.Errorf("a message cannot go to %.80q; give a member's id, or one of %s", m.To,
 				strings.Join([]string{ToRoom, ToMap, ToSimulator, ToRoomSimulator}, ", "))

@@ -15,21 +15,15 @@ const (
 	maxLiveNamed = 256
 )
 
-// Acquaintance is a member that this node has had a link to.
-type Acquaintance struct {
+// LastSeen is a member that this node has had a link to.
+type LastSeen struct {
 	_      struct{} `cbor:",toarray"`
 	Member roles.Member
 	Ahead  time.Duration // of this node's clock, when they last met
 }
 
-// AcquaintanceKeeper is a Replica that keeps acquaintances from one run to the next, the one seen last first.
-type AcquaintanceKeeper interface {
-	Acquaintances() []Acquaintance
-	KeepAcquaintances([]Acquaintance)
-}
-
 // recall takes the acquaintances of an earlier run.
-func (b *book) recall(known []Acquaintance) {
+func (b *book) recall(known []LastSeen) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, a := range slices.Backward(known) {
@@ -52,7 +46,7 @@ func (b *book) met(linked []roles.Member) {
 }
 
 // takeAcquaintances returns them if they have changed since the last call, and otherwise nil.
-func (b *book) takeAcquaintances() (known []Acquaintance) {
+func (b *book) takeAcquaintances() (known []LastSeen) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.unsaved {
@@ -61,10 +55,10 @@ func (b *book) takeAcquaintances() (known []Acquaintance) {
 	b.unsaved = false
 	for m, e := range b.entries {
 		if e.seen > 0 {
-			known = append(known, Acquaintance{Member: m, Ahead: e.ahead})
+			known = append(known, LastSeen{Member: m, Ahead: e.ahead})
 		}
 	}
-	slices.SortFunc(known, func(x, y Acquaintance) int { return cmp.Compare(b.entries[y.Member].seen, b.entries[x.Member].seen) })
+	slices.SortFunc(known, func(x, y LastSeen) int { return cmp.Compare(b.entries[y.Member].seen, b.entries[x.Member].seen) })
 	return known
 }
 
@@ -84,7 +78,7 @@ func sameClock(a, b time.Duration) bool { return (a - b).Abs() < clockTolerance 
 // ClockOf returns what a member's clock reads now, going by how far it was from
 // this node's when they last met. For one that it has never met, that is its own.
 func (m *Mesh) ClockOf(member roles.Member) time.Time {
-	now := m.replica.Now()
+	now := m.h.Now()
 	m.book.mu.Lock()
 	defer m.book.mu.Unlock()
 	if e := m.book.entries[member]; e != nil {
@@ -94,10 +88,8 @@ func (m *Mesh) ClockOf(member roles.Member) time.Time {
 }
 
 func (m *Mesh) saveAcquaintances() {
-	if keeper, ok := m.replica.(AcquaintanceKeeper); ok {
-		if known := m.book.takeAcquaintances(); known != nil {
-			keeper.KeepAcquaintances(known)
-		}
+	if known := m.book.takeAcquaintances(); known != nil {
+		m.h.Contacts.SaveLastSeen(known)
 	}
 }
 
@@ -110,7 +102,7 @@ type clockReading struct {
 // readClock takes the time that came with a heartbeat. After the first, a change counts
 // only once it has lasted: the heartbeats that a machine reads on waking are hours old.
 func (l *link) readClock(theirs int64) {
-	ahead, first := time.UnixMilli(theirs).Sub(l.mesh.replica.Now()), l.clock.since.IsZero()
+	ahead, first := time.UnixMilli(theirs).Sub(l.mesh.h.Now()), l.clock.since.IsZero()
 	if first || !sameClock(ahead, l.clock.ahead) {
 		l.clock = clockReading{ahead, time.Now()}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
+	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/state"
 )
 
@@ -18,47 +19,38 @@ type rumour struct {
 	First   uint64       `cbor:"4,keyasint,omitempty"`
 }
 
-// sendLoop publishes whatever is waiting, with no timer: the first write after
-// a pause leaves at once, and those made meanwhile share the next frame.
-func (m *Mesh) sendLoop() {
-	for {
-		select {
-		case <-m.tasks.ctx.Done():
-			return
-		case <-m.poked:
+// Publish sends what the room has for its peers. One goroutine at a time calls it, and never after Close.
+func (m *Mesh) Publish(out Outgoing) {
+	if out.Changed {
+		m.dropUnwelcome() // before anything more is sent to them
+		m.net.reviewTenancies()
+		signal(m.dialNow)
+	}
+	if out.Scopes != nil {
+		if err := m.gossip.Follow(out.Scopes); err != nil {
+			m.log.Error("cannot follow a map's topic", "err", err)
 		}
-		out := m.replica.Outgoing()
-		if out.Changed {
-			m.dropUnwelcome() // before anything more is sent to them
-			m.net.reviewTenancies()
-			signal(m.dialNow)
+	}
+	if out.Changed || out.Scopes != nil {
+		for _, l := range m.allLinks() {
+			l.queueBeat(false)
 		}
-		if out.Scopes != nil {
-			if err := m.gossip.Follow(out.Scopes); err != nil {
-				m.log.Error("cannot follow a map's topic", "err", err)
-			}
+	}
+	for _, w := range out.Wants {
+		if l := m.linkTo(w.From); l != nil {
+			l.queueWant(w.Scope)
 		}
-		if out.Changed || out.Scopes != nil {
-			for _, l := range m.allLinks() {
-				l.queueBeat(false)
-			}
+	}
+	for _, f := range out.Frames {
+		m.publish(f.Scope, rumour{Frame: &f.Frame})
+	}
+	for commits, first := out.Commits.Raw, out.Commits.First; len(commits) > 0; {
+		n := 0
+		for size := 0; n < len(commits) && size < reconcile.ReplySize; n++ {
+			size += len(commits[n])
 		}
-		for _, w := range out.Wants {
-			if l := m.linkTo(w.From); l != nil {
-				l.queueWant(w.Scope)
-			}
-		}
-		for _, f := range out.Frames {
-			m.publish(f.Scope, rumour{Frame: &f.Frame})
-		}
-		for commits, first := out.Commits.Raw, out.Commits.First; len(commits) > 0; {
-			n := 0
-			for size := 0; n < len(commits) && size < replySize; n++ {
-				size += len(commits[n])
-			}
-			m.publish("", rumour{Commits: commits[:n], Run: out.Commits.Run, First: first})
-			commits, first = commits[n:], first+uint64(n)
-		}
+		m.publish("", rumour{Commits: commits[:n], Run: out.Commits.Run, First: first})
+		commits, first = commits[n:], first+uint64(n)
 	}
 }
 
@@ -74,18 +66,18 @@ func (m *Mesh) publish(scope string, r rumour) {
 }
 
 func (l *link) receiveGossip(scope string, data []byte) {
-	l.pace(GossipLane)
+	l.pace(GossipClass)
 	began := time.Now()
 	r, err := decodeRumour(data)
-	if l.mesh.Charge(l.peer, GossipLane, began); err != nil {
+	if l.mesh.Charge(l.peer, GossipClass, began); err != nil {
 		l.mesh.log.Debug("malformed gossip", "peer", l.peer.String(), "err", err)
 		return
 	}
 	l.pipe.heard.Add(1)
 	if r.Frame != nil {
-		l.mesh.replica.ReceiveFrame(l.peer, ScopedFrame{Scope: scope, Frame: *r.Frame}, false)
+		l.mesh.h.Gossip.ReceiveFrame(l.peer, ScopedFrame{Scope: scope, Frame: *r.Frame})
 	}
 	if len(r.Commits) > 0 {
-		l.mesh.replica.Offer(l.peer, Commits{r.Commits, r.Run, r.First})
+		l.mesh.h.Gossip.ReceiveCommits(l.peer, Commits{r.Commits, r.Run, r.First})
 	}
 }

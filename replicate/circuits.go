@@ -61,7 +61,7 @@ func (m *Mesh) Contact(ctx context.Context) roles.Contact {
 
 // review keeps this node's reservations and addresses up to date. Only beatLoop calls it, once the Mesh has started.
 func (m *Mesh) review(links []*link) {
-	members := m.replica.Members()
+	members := m.h.Members()
 	circuits := m.net.circuitsOf(slices.Concat(m.net.cfg.Relays, members.Relays))
 	relays := 0
 	for _, l := range m.relayCandidates(links, members) {
@@ -187,7 +187,7 @@ const guestTime = 20 * time.Second
 
 // acceptGuest relays the holder of an invite to a member who would admit it, for as long as its stream lasts.
 func (m *Mesh) acceptGuest(p *pipe, from roles.Member, h hello) error {
-	members := m.replica.Members()
+	members := m.h.Members()
 	if _, err := members.Admission(h.To, from, *h.Application, m.ClockOf(members.Inviter(*h.Application))); err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ func (l *link) serveBlobs(p *pipe) {
 
 func (l *link) servePiece(p *pipe, req pieceRequest) error {
 	l.charge(serveLane, requestCost+time.Duration(min(max(req.Length, 0), maxPiece))*pieceByteCost)
-	f, size, err := l.mesh.replica.Blobs().Open(req.ID)
+	f, size, err := l.mesh.h.Blobs.Open(req.ID)
 	if err != nil {
 		return p.send(pieceHead{Size: notHeld})
 	}

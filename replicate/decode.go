@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/cborhead"
@@ -26,7 +27,7 @@ func readMessage(r io.Reader, limit int) ([]byte, error) {
 		return nil, roles.TooLarge.Errorf("the peer sent a message of %d bytes, over the limit of %d", size, limit)
 	}
 	// Memory follows what arrives, not what is promised.
-	buf := bytes.NewBuffer(make([]byte, 0, min(size, 2*replySize)+bytes.MinRead))
+	buf := bytes.NewBuffer(make([]byte, 0, min(size, 2*reconcile.ReplySize)+bytes.MinRead))
 	_, err := io.CopyN(buf, r, size)
 	return buf.Bytes(), err
 }
@@ -63,13 +64,13 @@ func countItems(data []byte) (n int) {
 }
 
 // decode is charged to the peer.
-func (l *link) decode(lane Lane, data []byte, message any) error {
+func (l *link) decode(lane TrafficClass, data []byte, message any) error {
 	defer l.mesh.Charge(l.peer, lane, time.Now())
 	return decode(data, message)
 }
 
 // receive takes the peer's next message on one of the link's streams, once the peer is within its share.
-func (l *link) receive(p *pipe, lane Lane, limit int, message any) error {
+func (l *link) receive(p *pipe, lane TrafficClass, limit int, message any) error {
 	l.pace(lane)
 	data, err := readMessage(p, limit)
 	if err != nil {
@@ -80,17 +81,8 @@ func (l *link) receive(p *pipe, lane Lane, limit int, message any) error {
 
 // receiveNote is receive for the link's own stream.
 func (l *link) receiveNote() (n note, err error) {
-	if err := l.receive(l.pipe, LinkLane, maxLinkNote, &n); err != nil || n.Beat == nil {
+	if err := l.receive(l.pipe, SessionClass, maxLinkNote, &n); err != nil || n.Beat == nil {
 		return n, err
 	}
-	return n, n.Beat.check()
-}
-
-func (b *heartbeat) check() error {
-	for scope := range b.Scopes {
-		if len(b.Scopes) > maxPeerScopes || len(scope) > roles.MaxMapSize {
-			return roles.TooLarge.Errorf("the peer is in more than %d maps, or in one whose id is too long", maxPeerScopes)
-		}
-	}
-	return nil
+	return n, n.Beat.Check()
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/worldnode/worldnode/replicate/reconcile"
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 )
@@ -38,7 +40,7 @@ func (m *Mesh) SyncWith(ctx context.Context, from roles.Member, openOnly bool) e
 		err    error
 	}
 	answered := make(chan answer, 1)
-	if err := m.Ask(from, Letter{Digest: true}, digestTimeout, func(r Response, err error) { answered <- answer{r.Digest, err} }); err != nil {
+	if err := m.Call(from, rpc.Request{Digest: true}, digestTimeout, func(r rpc.Response, err error) { answered <- answer{r.Digest, err} }); err != nil {
 		return err
 	}
 	select {
@@ -51,7 +53,7 @@ func (m *Mesh) SyncWith(ctx context.Context, from roles.Member, openOnly bool) e
 	}
 	l := m.linkTo(from)
 	if l == nil {
-		return ErrNoAnswer
+		return rpc.ErrNoAnswer
 	}
 	return l.within(ctx, func(ctx context.Context, l *link) error { return l.runPull(ctx, pullOptions{openOnly: openOnly}) })
 }
@@ -68,9 +70,9 @@ func (m *Mesh) SetAside(ctx context.Context) (all []*state.Commit) {
 		defer p.abort()
 		defer context.AfterFunc(ctx, p.abort)()
 		share := maxAside / max(len(m.allLinks()), 1) // so that no member crowds out another
-		for req := (asideRequest{}); share > 0; {
-			var r Reply
-			if err := errors.Join(p.send(Request{Aside: &req}), p.receive(maxReply, &r)); err != nil {
+		for req := (reconcile.AsideRequest{}); share > 0; {
+			var r reconcile.Reply
+			if err := errors.Join(p.send(reconcile.Request{Aside: &req}), p.receive(maxReply, &r)); err != nil {
 				return err
 			}
 			commits, err := state.VerifyCommits(r.Records)
@@ -84,7 +86,7 @@ func (m *Mesh) SetAside(ctx context.Context) (all []*state.Commit) {
 				share -= c.Size()
 			}
 			if len(commits) == 0 {
-				return errBadReply
+				return reconcile.ErrBadReply
 			}
 		}
 		return nil
@@ -110,7 +112,7 @@ func (l *link) within(ctx context.Context, do func(context.Context, *link) error
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(l.tasks.ctx, cancel)()
-	err := ErrNoAnswer
+	err := rpc.ErrNoAnswer
 	select {
 	case <-ctx.Done():
 	case <-l.attached:
@@ -127,7 +129,7 @@ func (m *Mesh) Settle(ctx context.Context) {
 		return len(links) == 0 || slices.ContainsFunc(links, func(l *link) bool {
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			return l.lag.theirs.Digest == mine
+			return l.lag.Theirs().Digest == mine
 		})
 	})
 }
@@ -137,21 +139,21 @@ func (m *Mesh) Settle(ctx context.Context) {
 // values. Close must follow.
 func (m *Mesh) Farewell(ctx context.Context) {
 	m.leaving.Store(true)
-	mine, _ := m.replica.Standing()
+	mine, _ := m.h.Session.Standing()
 	links := m.allLinks()
 	for _, l := range links {
-		last := func(Response, error) {
+		last := func(rpc.Response, error) {
 			l.queue(func() {
 				for scope := range mine {
-					if _, shared := l.lag.theirs.Scopes[scope]; shared {
+					if _, shared := l.lag.Theirs().Scopes[scope]; shared {
 						l.owed[scope] = true
 					}
 				}
 				l.last = true
 			})
 		}
-		if err := m.Ask(l.peer, Letter{Ping: true}, farewellTimeout, last); err != nil {
-			last(Response{}, err)
+		if err := m.Call(l.peer, rpc.Request{Ping: true}, farewellTimeout, last); err != nil {
+			last(rpc.Response{}, err)
 		}
 	}
 	for _, l := range links {

@@ -18,39 +18,28 @@ const (
 	entryBurst = 8192
 	entryCost  = time.Second / 16
 	entryGroup = 256 // stored together
-	// A keep-list longer than this is fetched only for a signer that may have a right to one.
-	freePages = 8
 )
 
 // storeEntries stores the entries that a peer has sent, at the pace that it is allowed.
 func (m *Mesh) storeEntries(ctx context.Context, from roles.Member, entries []*roles.Entry) error {
-	role, payer := m.replica.Members().Role(from), from
+	role, payer := m.h.Members().Role(from), from
 	if role >= routes.Mod {
-		return m.replica.Store(ctx, entries, nil)
+		return m.h.Sync.Store(ctx, entries, nil)
 	}
 	if role == routes.None { // identities cost nothing, so all strangers have one share
 		payer = roles.Member{}
 	}
 	for group := range slices.Chunk(entries, entryGroup) {
 		m.shares.await(ctx, payer, entryLane, nil)
-		before := m.replica.Members()
+		before := m.h.Members()
 		if err := before.CheckQuota(from, group); err != nil {
 			return err
 		}
-		err := m.replica.Store(ctx, group, nil)
-		added := min(max(m.replica.Members().Len()-before.Len(), 0), len(group))
+		err := m.h.Sync.Store(ctx, group, nil)
+		added := min(max(m.h.Members().Len()-before.Len(), 0), len(group))
 		if m.shares.charge(payer, entryLane, time.Duration(added)*entryCost); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// checkPages refuses to go on with a long keep-list that no moderator has signed.
-// The entries that came before it must be in members.
-func (p *entryPull) checkPages(members *roles.State) error {
-	if p != nil && p.partial != nil && len(p.partial.Pages) >= freePages && !members.EverModerated(p.partial.Signer) {
-		return roles.Forbidden.Errorf("entry %s has a keep-list, and its signer has never been a moderator", p.partial.ID)
 	}
 	return nil
 }

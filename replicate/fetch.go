@@ -23,6 +23,12 @@ const (
 	maxFaults = 2
 )
 
+// Blobs fetches blobs from a room's members.
+type Blobs struct{ mesh *Mesh }
+
+// Blobs returns the room's blob client.
+func (m *Mesh) Blobs() *Blobs { return &Blobs{m} }
+
 // fetches is the blobs that are on their way.
 type fetches struct {
 	mu     sync.Mutex
@@ -42,10 +48,11 @@ type fetch struct {
 // Fetch returns once the store holds a blob, verified. It asks first the member
 // given, if it is live, and then all. With no holder in reach the error is
 // roles.NotFound, or roles.Unreachable if one left halfway. What has come is kept for next time.
-func (m *Mesh) Fetch(ctx context.Context, id blob.ID, first roles.Member) error {
+func (b Blobs) Fetch(ctx context.Context, id blob.ID, first roles.Member) error {
+	m := b.mesh
 	all := &m.fetches
 	for {
-		if _, held := m.replica.Blobs().Size(id); held {
+		if _, held := m.h.Blobs.Size(id); held {
 			return nil
 		}
 		all.mu.Lock()
@@ -119,7 +126,8 @@ func (all *fetches) await(ctx context.Context, f *fetch) error {
 }
 
 // Fetching returns the size of a blob that is on its way, or 0.
-func (m *Mesh) Fetching(id blob.ID) int64 {
+func (b Blobs) Fetching(id blob.ID) int64 {
+	m := b.mesh
 	m.fetches.mu.Lock()
 	defer m.fetches.mu.Unlock()
 	if f := m.fetches.active[id]; f != nil {
@@ -129,7 +137,7 @@ func (m *Mesh) Fetching(id blob.ID) int64 {
 }
 
 func (m *Mesh) transfer(ctx context.Context, id blob.ID, first roles.Member, f *fetch) error {
-	store := m.replica.Blobs()
+	store := m.h.Blobs
 	m.awaitMeeting(ctx)
 	faults := map[roles.Member]int{}
 	for retries := 0; ; {
@@ -266,7 +274,8 @@ func (l *link) download(ctx context.Context, store *blob.Store, first *piece) er
 }
 
 // Sizes asks the members how large some blobs are, first the one given, until ctx ends.
-func (m *Mesh) Sizes(ctx context.Context, ids []blob.ID, first roles.Member) map[blob.ID]int64 {
+func (b Blobs) Sizes(ctx context.Context, ids []blob.ID, first roles.Member) map[blob.ID]int64 {
+	m := b.mesh
 	sizes := map[blob.ID]int64{}
 	m.awaitMeeting(ctx)
 	for _, l := range m.likeliestFirst(first) {

@@ -13,6 +13,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 
 	"github.com/worldnode/worldnode/replicate/internal/reach"
+	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
@@ -51,7 +52,7 @@ func (m *Mesh) accept(p *pipe, from roles.Member, h hello) {
 	if err != nil {
 		m.log.Debug("turned a caller away", "peer", from.String(), "err", err)
 		v := verdictOf(err)
-		if info, known := m.replica.Members().Members[from]; v.Reason == roles.Banned && known && info.Role == routes.None {
+		if info, known := m.h.Members().Members[from]; v.Reason == roles.Banned && known && info.Role == routes.None {
 			v.Ban = info.Because.Raw
 		}
 		sendLast(p, v)
@@ -60,7 +61,7 @@ func (m *Mesh) accept(p *pipe, from roles.Member, h hello) {
 
 func (m *Mesh) acceptLink(p *pipe, from roles.Member, h hello) error {
 	theirs := h.Session.session()
-	if members := m.replica.Members(); members.Role(from) == routes.None && !members.Has(h.Because) {
+	if members := m.h.Members(); members.Role(from) == routes.None && !members.Has(h.Because) {
 		// Someone else may have admitted or unbanned it. It is told nothing meanwhile.
 		if err := m.takeProof(p, from); roles.ReasonOf(err) == roles.Protocol {
 			return roles.Protocol.Errorf("the member that answered runs an older worldnode, which cannot read your membership, and must upgrade")
@@ -68,7 +69,7 @@ func (m *Mesh) acceptLink(p *pipe, from roles.Member, h hello) error {
 			return roles.Unreachable.Errorf("the entries that prove your membership were not accepted")
 		}
 	}
-	switch info, known := m.replica.Members().Members[from]; {
+	switch info, known := m.h.Members().Members[from]; {
 	case !known:
 		return roles.ErrWithdrawn
 	case info.Role == routes.None:
@@ -102,19 +103,19 @@ func (m *Mesh) takeProof(p *pipe, from roles.Member) error {
 	if err := p.send(verdict{Prove: true}); err != nil {
 		return err
 	}
-	return pullEntries(p, func(pull *entryPull, entries []*roles.Entry) error {
+	return pullEntries(p, func(pull *reconcile.EntryPull, entries []*roles.Entry) error {
 		if err := m.storeEntries(m.tasks.ctx, from, entries); err != nil {
 			return err
 		}
-		return pull.checkPages(m.replica.Members())
+		return pull.CheckPages(m.h.Members())
 	})
 }
 
 func (m *Mesh) acceptJoin(p *pipe, from roles.Member, h hello) error {
-	if err := m.replica.Admit(m.tasks.ctx, from, *h.Application); err != nil {
+	if err := m.h.Session.Admit(m.tasks.ctx, from, *h.Application); err != nil {
 		return err
 	}
-	members := m.replica.Members()
+	members := m.h.Members()
 	if members.Role(from) == routes.None {
 		return roles.Unreachable.Errorf("the admission was withdrawn at once; try again")
 	}
@@ -164,7 +165,7 @@ func (m *Mesh) dialLink(c roles.Contact) (*link, error) {
 // greetLink asks for a link on conn, in place of the link moves if that is not 0. The caller serves it.
 func (m *Mesh) greetLink(conn network.Conn, member roles.Member, moves uint64) (*link, error) {
 	h := hello{Purpose: forLink, Room: m.room, Link: rand.Uint64() | 1, Addrs: m.own.Load().packed, Moves: moves, Session: m.sessionAge()}
-	if me, ok := m.replica.Members().Members[m.net.self]; ok {
+	if me, ok := m.h.Members().Members[m.net.self]; ok {
 		h.Because = me.Because.ID
 	}
 	p, err := m.net.open(m.tasks.ctx, conn, h)
@@ -186,7 +187,7 @@ func (m *Mesh) greetLink(conn network.Conn, member roles.Member, moves uint64) (
 		err = v.err()
 		if v.Reason == roles.Banned || v.Reason == roles.Unauthorized || v.Reason == roles.Protocol && v.Newer {
 			ban, _ := roles.ParseEntry(v.Ban)
-			m.replica.Refused(member, err, ban)
+			m.h.Session.Refused(member, err, ban)
 		}
 	default:
 		l := m.newLink(p, member, v.Session.session(), h.Link, true)
@@ -204,7 +205,7 @@ func (m *Mesh) awaitVerdict(p *pipe) (v verdict, err error) {
 	if err := p.receive(maxReply, &v); err != nil || !v.Prove {
 		return v, err
 	}
-	if err := serveEntries(p, m.replica.Members()); err != nil {
+	if err := serveEntries(p, m.h.Members()); err != nil {
 		return v, err
 	}
 	v = verdict{}
@@ -232,15 +233,15 @@ func (m *Mesh) register(l *link) bool {
 }
 
 // pullEntries takes all of a peer's membership entries, during a handshake.
-func pullEntries(p *pipe, store func(*entryPull, []*roles.Entry) error) error {
-	var pull entryPull
+func pullEntries(p *pipe, store func(*reconcile.EntryPull, []*roles.Entry) error) error {
+	var pull reconcile.EntryPull
 	for size := 0; size < maxHandshakeEntries; {
-		var r Reply
+		var r reconcile.Reply
 		p.within(roundTimeout)
-		if err := errors.Join(p.send(pull.req), p.receive(maxReply, &r)); err != nil {
+		if err := errors.Join(p.send(pull.Request), p.receive(maxReply, &r)); err != nil {
 			return err
 		}
-		entries, err := pull.step(r)
+		entries, err := pull.Step(r)
 		if err == nil {
 			err = store(&pull, entries)
 		}
@@ -257,12 +258,12 @@ func pullEntries(p *pipe, store func(*entryPull, []*roles.Entry) error) error {
 // serveEntries is the other side of pullEntries.
 func serveEntries(p *pipe, members *roles.State) error {
 	for {
-		var req entriesRequest
+		var req reconcile.EntriesRequest
 		p.within(roundTimeout)
 		if err := p.receive(maxRequest, &req); err != nil {
 			return err
 		}
-		r, err := answerEntries(members, req)
+		r, err := reconcile.AnswerEntries(members, req)
 		if err == nil {
 			err = p.send(r)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 
 	"github.com/worldnode/worldnode/replicate/internal/reach"
+	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
@@ -80,7 +81,7 @@ func (n *Network) apply(ctx context.Context, conn network.Conn, room roles.ID, a
 	if v.Reason != "" {
 		return nil, v.err()
 	}
-	err = pullEntries(p, func(_ *entryPull, entries []*roles.Entry) (err error) {
+	err = pullEntries(p, func(_ *reconcile.EntryPull, entries []*roles.Entry) (err error) {
 		for _, e := range entries {
 			if members == nil {
 				members, err = roles.NewLog(e)

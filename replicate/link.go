@@ -14,11 +14,9 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/worldnode/worldnode/replicate/internal/gossip"
+	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 )
-
-// maxPeerScopes bounds the maps that one member can say that it is in.
-const maxPeerScopes = 2048
 
 // link is one room's session with one live member. Its other streams
 // run on the same connection and end with it.
@@ -63,7 +61,7 @@ type link struct {
 	beat, fresh bool
 	last        bool            // what is queued is the last to be sent
 	wants, owed map[string]bool // whole frames to ask for, and to send
-	lag         lag
+	lag         reconcile.Schedule
 }
 
 func (m *Mesh) newLink(p *pipe, peer roles.Member, s session, id uint64, dialed bool) *link {
@@ -105,7 +103,7 @@ func (l *link) serve() {
 		l.gossip.Detach()
 	}
 	if !l.bequeath() && l.live {
-		m.replica.Depart(l.peer)
+		m.h.Session.Depart(l.peer)
 		signal(m.searchNow)
 	}
 	m.mu.Lock()
@@ -124,7 +122,7 @@ func (l *link) serve() {
 
 func (l *link) readLoop() error {
 	m := l.mesh
-	l.charge(LinkLane, linkCost)
+	l.charge(SessionClass, linkCost)
 	for beats := 0; ; {
 		n, err := l.receiveNote()
 		if err != nil {
@@ -135,12 +133,12 @@ func (l *link) readLoop() error {
 				l.readClock(n.Time)
 			}
 			l.live = true
-			m.replica.Announce(l.peer, n.Beat.Scopes, n.Beat.Fresh)
+			m.h.Session.Announce(l.peer, n.Beat.Scopes, n.Beat.Fresh)
 			if beats++; beats == 1 { // both ends have registered the link, so its other streams can start
 				l.gossip = m.gossip.Attach(l.tasks.ctx, gossip.Hooks{
 					Open: l.openGossip, Receive: l.receiveGossip, Pace: l.paceGossip, Broken: l.close,
 					Subscribed: func() {
-						l.charge(GossipLane, subscriptionCost)
+						l.charge(GossipClass, subscriptionCost)
 						l.queueBeat(true)
 					},
 				})
@@ -162,21 +160,21 @@ func (l *link) readLoop() error {
 		if len(n.Want) > 0 {
 			l.queue(func() {
 				for _, scope := range n.Want {
-					if len(l.owed) < maxPeerScopes && len(scope) <= roles.MaxMapSize {
+					if len(l.owed) < reconcile.MaxPeerScopes && len(scope) <= roles.MaxMapSize {
 						l.owed[scope] = true
 					}
 				}
 			})
 		}
 		if n.Whole != nil {
-			m.replica.ReceiveFrame(l.peer, *n.Whole, true)
+			m.h.Gossip.ReceiveSnapshot(l.peer, *n.Whole)
 		}
 	}
 }
 
 func (l *link) learnContact(c roles.Contact) {
 	m := l.mesh
-	members := m.replica.Members()
+	members := m.h.Members()
 	switch {
 	case c.Member == l.peer:
 		l.learnAddrs(c.Addrs)
@@ -187,7 +185,7 @@ func (l *link) learnContact(c roles.Contact) {
 	default:
 		return
 	}
-	l.charge(LinkLane, contactCost)
+	l.charge(SessionClass, contactCost)
 }
 
 // queue records something to send. What waits is a set of flags, not of
@@ -224,7 +222,7 @@ func (l *link) writeLoop() {
 		l.mu.Unlock()
 
 		if beat {
-			n.Beat, n.Time = m.heartbeat(fresh), m.replica.Now().UnixMilli()
+			n.Beat, n.Time = m.heartbeat(fresh), m.h.Now().UnixMilli()
 			if told == nil {
 				live := m.linked()
 				n.Live = live[:min(len(live), maxLiveNamed)]
@@ -239,8 +237,8 @@ func (l *link) writeLoop() {
 		}
 		for _, scope := range owed {
 			start := time.Now()
-			whole := m.replica.WholeFrame(scope)
-			if m.Charge(l.peer, LinkLane, start); l.send(note{Whole: &ScopedFrame{Scope: scope, Frame: whole}}) != nil {
+			whole := m.h.Gossip.RealtimeSnapshot(scope)
+			if m.Charge(l.peer, SessionClass, start); l.send(note{Whole: &ScopedFrame{Scope: scope, Frame: whole}}) != nil {
 				return
 			}
 		}
@@ -261,10 +259,10 @@ func (l *link) send(n note) error {
 	return l.pipe.send(n)
 }
 
-func (m *Mesh) heartbeat(fresh bool) *heartbeat {
-	b := &heartbeat{Fresh: fresh}
-	b.Scopes, b.CaughtUp = m.replica.Standing() // first: a digest is never older than the claim to be caught up
-	snap := m.replica.Snapshot()
+func (m *Mesh) heartbeat(fresh bool) *reconcile.Heartbeat {
+	b := &reconcile.Heartbeat{Fresh: fresh}
+	b.Scopes, b.CaughtUp = m.h.Session.Standing() // first: a digest is never older than the claim to be caught up
+	snap := m.h.Sync.Snapshot()
 	defer snap.Release()
 	b.Digest, b.Entries = snap.Digest(), snap.Entries().Fingerprint()
 	return b

@@ -25,7 +25,7 @@ const (
 type Mesh struct {
 	net     *Network
 	room    roles.ID
-	replica Replica
+	h       Handlers
 	log     *slog.Logger
 	gossip  *gossip.Gossip
 	book    book
@@ -33,14 +33,14 @@ type Mesh struct {
 	leaving atomic.Bool // no new links are made
 	made    time.Time
 	post    *post
-	stance  atomic.Pointer[election.Stance]
+	stance  atomic.Pointer[election.State]
 	fetches fetches
 	meter   meter
 	shares  shares
 	standby standby
 	own     atomic.Pointer[ownAddrs]
 
-	poked, dialNow, pullNow, watchNow, searchNow chan struct{}
+	dialNow, pullNow, watchNow, searchNow chan struct{}
 
 	mu      sync.Mutex
 	links   map[roles.Member]*link
@@ -48,13 +48,13 @@ type Mesh struct {
 }
 
 // Mesh prepares to serve a room. Nothing happens until Start.
-func (n *Network) Mesh(replica Replica, known []roles.Contact) (*Mesh, error) {
-	room := replica.Members().Room
+func (n *Network) Mesh(h Handlers, known []roles.Contact) (*Mesh, error) {
+	room := h.Members().Room
 	m := &Mesh{
-		net: n, room: room, replica: replica, log: n.cfg.Log.With("room", room.String()),
+		net: n, room: room, h: h, log: n.cfg.Log.With("room", room.String()),
 		book: book{entries: map[roles.Member]*bookEntry{}}, standby: standby{at: map[roles.Member]int{}},
 		tasks: newTasks(n.tasks.ctx), made: time.Now(), post: newPost(), watchNow: make(chan struct{}, 1),
-		poked: make(chan struct{}, 1), dialNow: make(chan struct{}, 1), pullNow: make(chan struct{}, 1), searchNow: make(chan struct{}, 1),
+		dialNow: make(chan struct{}, 1), pullNow: make(chan struct{}, 1), searchNow: make(chan struct{}, 1),
 		links: map[roles.Member]*link{}, calling: map[roles.Member]bool{}, fetches: fetches{active: map[blob.ID]*fetch{}},
 	}
 	var err error
@@ -68,9 +68,7 @@ func (n *Network) Mesh(replica Replica, known []roles.Contact) (*Mesh, error) {
 	for _, c := range known {
 		m.book.learn(c, true)
 	}
-	if keeper, ok := replica.(AcquaintanceKeeper); ok {
-		m.book.recall(keeper.Acquaintances())
-	}
+	m.book.recall(h.Contacts.LastSeen())
 	m.review(nil)
 	return m, nil
 }
@@ -81,12 +79,11 @@ func (m *Mesh) Start() {
 	m.net.meshes[m.room] = m
 	m.net.mu.Unlock()
 	m.net.reviewTenancies()
-	for member := range m.replica.Members().Members {
+	for member := range m.h.Members().Members {
 		if m.welcome(member) && len(m.net.foundAddrs(member)) > 0 {
 			m.book.nudge(member)
 		}
 	}
-	m.tasks.start(m.sendLoop)
 	m.tasks.start(m.beatLoop)
 	m.tasks.start(m.pullLoop)
 	m.tasks.start(m.watchLoop)
@@ -106,9 +103,6 @@ func (m *Mesh) Close() {
 	m.post.abandon(func(roles.Member, *desk) bool { return true })
 	m.gossip.Close()
 }
-
-// Poke says that Outgoing has something. It never blocks.
-func (m *Mesh) Poke() { signal(m.poked) }
 
 // Introduce adds addresses to try, such as an invite's, and tries every known one again.
 func (m *Mesh) Introduce(contacts []roles.Contact) {
@@ -146,14 +140,14 @@ func (m *Mesh) linkTo(member roles.Member) *link {
 }
 
 func (m *Mesh) welcome(member roles.Member) bool {
-	return member != m.net.self && m.replica.Members().Role(member) != 0 && !m.net.isBlocked(member)
+	return member != m.net.self && m.h.Members().Role(member) != 0 && !m.net.isBlocked(member)
 }
 
 func (m *Mesh) unlinked(member roles.Member) bool {
 	return !m.leaving.Load() && m.linkTo(member) == nil && m.welcome(member) && !m.standby.has(member)
 }
 
-func (m *Mesh) isHost(member roles.Member) bool { return m.replica.Members().Members[member].Host }
+func (m *Mesh) isHost(member roles.Member) bool { return m.h.Members().Members[member].Host }
 
 // dropUnwelcome ends the links of those who are no longer members, and what this
 // node relays for them. A banned one is handed its ban when it calls again.
@@ -174,7 +168,7 @@ func (m *Mesh) beatLoop() {
 		if changed, _ := m.book.since(remembered); len(changed) > 0 {
 			var all []roles.Contact
 			all, remembered = m.book.since(0)
-			m.replica.Remember(all)
+			m.h.Contacts.SaveContacts(all)
 		}
 	}
 	defer remember()

@@ -62,10 +62,10 @@ func (l *link) bequeath() bool {
 	m.mu.Unlock()
 	if inherits {
 		l.mu.Lock()
-		met := l.lag.met
+		next := l.lag.Successor()
 		l.mu.Unlock()
 		heir.mu.Lock()
-		heir.lag.met = met
+		heir.lag = next
 		heir.mu.Unlock()
 		heir.live = l.live // its goroutine is waiting for l.done
 		heir.stood.Store(l.stood.Load())

@@ -46,7 +46,7 @@ func (o hostOwner) MayRelay(caller, called peer.ID) bool {
 // shareRoom reports whether a and b are both members of one of this node's rooms. It needs n.mu.
 func (n *Network) shareRoom(a, b roles.Member) bool {
 	for _, m := range n.meshes {
-		if members := m.replica.Members(); members.Role(a) != routes.None && members.Role(b) != routes.None {
+		if members := m.h.Members(); members.Role(a) != routes.None && members.Role(b) != routes.None {
 			return !n.blocked[a] && !n.blocked[b]
 		}
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/reconcile"
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
@@ -21,13 +23,13 @@ import (
 func everyMessage() map[string]any {
 	id, member, addrs := roles.ID{1}, roles.Member{2}, [][]byte{{3}}
 	frame := state.Frame{Seq: 4, Entries: []state.FrameEntry{{Key: "k", Version: 5, Value: []byte{6}, Kept: true}, {Key: "e"}}}
-	span, sum := state.Span{Scope: "m", Digits: []byte{7}}, tallyOf(state.Sum{Count: 8, Words: [4]uint64{9, 10, 11, 12}})
-	office := election.Office{Authority: member, Simulator: roles.Member{13}, Term: 14, Preferred: true, Dedicated: true}
+	span, sum := state.Span{Scope: "m", Digits: []byte{7}}, reconcile.TallyOf(state.Sum{Count: 8, Words: [4]uint64{9, 10, 11, 12}})
+	office := election.Leaders{Authority: member, Simulator: roles.Member{13}, Term: 14, Preferred: true, Dedicated: true}
 	mark := causal.Mark{Member: member, Run: 58, Seq: 59}
 	return map[string]any{
 		"protocol": protocolID,
 		"numbers":  []purpose{wireVersion, forLink, forJoin, forGossip, forSync, forPost, forBlobs, forCircuit, forTenancy, forProbe},
-		"audience": []Audience{ToRoom, ToMap, ToMember, ToSimulator},
+		"audience": []rpc.Audience{rpc.ToRoom, rpc.ToMap, rpc.ToMember, rpc.ToSimulator},
 		"hello": hello{
 			Version: 1, Purpose: forJoin, Room: id, Link: 15, Addrs: addrs, Because: roles.ID{16}, Moves: 17, To: member, Session: &sessionAge{ID: 18, Age: 70},
 			Application: &roles.Application{Key: member, Proof: []byte{19}, Name: "n"},
@@ -36,37 +38,37 @@ func everyMessage() map[string]any {
 		"tenant-request": tenantRequest{Key: []byte{73}, Room: id, Heads: []roles.ID{id}, Entries: [][]byte{{74}}},
 		"tenant-answer":  tenantAnswer{Refusal: &verdict{Reason: roles.Banned}, Lacks: true, Have: []roles.ID{id}},
 		"note": note{
-			Beat:     &heartbeat{Digest: state.Fingerprint{22}, Entries: state.Fingerprint{23}, Scopes: map[string]uint64{"m": 24}, CaughtUp: true, Fresh: true},
+			Beat:     &reconcile.Heartbeat{Digest: state.Fingerprint{22}, Entries: state.Fingerprint{23}, Scopes: map[string]uint64{"m": 24}, CaughtUp: true, Fresh: true},
 			Contacts: []roles.Contact{{Member: member, Addrs: addrs}}, Want: []string{"m"}, Whole: &ScopedFrame{Scope: "m", Frame: frame},
 			Time: 75, Live: []roles.Member{member},
 		},
 		"rumour": rumour{Frame: &frame, Commits: [][]byte{{25}}, Run: 56, First: 57},
-		"request": Request{
-			Entries: &entriesRequest{Have: []roles.ID{id}, From: cursor{Entry: 26, Part: 27}}, Scopes: &scopesRequest{After: new("m")},
+		"request": reconcile.Request{
+			Entries: &reconcile.EntriesRequest{Have: []roles.ID{id}, From: reconcile.Cursor{Entry: 26, Part: 27}}, Scopes: &reconcile.ScopesRequest{After: new("m")},
 			Split: []state.Span{span}, List: []state.Span{span, span}, Fetch: []roles.ID{id},
-			Stream: &streamRequest{Spans: []state.Span{span}, After: &id}, Aside: &asideRequest{After: &id},
+			Stream: &reconcile.StreamRequest{Spans: []state.Span{span}, After: &id}, Aside: &reconcile.AsideRequest{After: &id},
 		},
-		"reply": Reply{
-			Records: [][]byte{{28}}, Next: &cursor{Entry: 29, Part: 30}, Scopes: []scopeTally{{Scope: "m", Tally: sum}},
-			Tallies: [][16]tally{{1: sum}}, IDs: []roles.ID{id}, Done: 31, After: &id,
+		"reply": reconcile.Reply{
+			Records: [][]byte{{28}}, Next: &reconcile.Cursor{Entry: 29, Part: 30}, Scopes: []reconcile.ScopeTally{{Scope: "m", Tally: sum}},
+			Tallies: [][16]reconcile.Tally{{1: sum}}, IDs: []roles.ID{id}, Done: 31, After: &id,
 		},
 		"packet": packet{
-			Stance: &election.Stance{
+			Stance: &election.State{
 				Able: true, Dedicated: true, Preferred: true, Behind: true,
-				Seats:    map[string]election.Seat{"m": {Present: true, Game: true, Heard: office, Term: 32, Last: member, Follows: true}},
-				Claims:   []election.Claim{{Scope: "m", Name: "n", Ask: 33, Grant: election.Grant{34, 35}}},
-				Verdicts: []election.Verdict{{Asker: member, Ask: 36, Holder: roles.Member{37}, Grant: election.Grant{38, 39}, After: []causal.Mark{mark}, Unheld: true}},
-				Run:      61, Written: 62,
+				Candidacies: map[string]election.Candidacy{"m": {Present: true, Game: true, Heard: office, Term: 32, Last: member, Follows: true}},
+				Claims:      []election.Claim{{Scope: "m", Name: "n", Ask: 33, Grant: election.Grant{34, 35}}},
+				Verdicts:    []election.Verdict{{Asker: member, Ask: 36, Holder: roles.Member{37}, Grant: election.Grant{38, 39}, After: []causal.Mark{mark}, Unheld: true}},
+				Run:         61, Written: 62,
 			},
 			Clock: 40, Mail: &mail{Session: 41, First: 42, Envelopes: []cbor.RawMessage{{0xa1, 1, 2}}, Yours: 43, Got: 44},
 		},
 		"envelope": envelope{
 			ID: 45, Refusal: &verdict{Reason: roles.NotReady},
-			Letter: &Letter{
-				Ping: true, Message: &Message{To: ToMap, Scope: "m", Name: "n", Value: []byte{46}, Patience: 47, Timeout: 60, After: mark}, Digest: true,
-				Queries: &Queries{Map: "m", Terrain: id, Queries: []collision.Query{{Kind: collision.Sweep, From: collision.Vec{1, 2, 3}, To: collision.Vec{4, 5, 6}, Radius: 7, Height: 8}}},
+			Letter: &rpc.Request{
+				Ping: true, Message: &rpc.Message{To: rpc.ToMap, Scope: "m", Name: "n", Value: []byte{46}, ReplyTimeout: 47, Timeout: 60, After: mark}, Digest: true,
+				Queries: &rpc.Queries{Map: "m", Terrain: id, Queries: []collision.Query{{Kind: collision.Sweep, From: collision.Vec{1, 2, 3}, To: collision.Vec{4, 5, 6}, Radius: 7, Height: 8}}},
 			},
-			Response: &Response{After: mark, Digest: state.Fingerprint{63}, Time: 48, Count: 49, Value: []byte{50}, Answers: []collision.Answer{{Hit: true, Point: collision.Vec{1, 2, 3}, Normal: collision.Vec{4, 5, 6}, Distance: 7}}},
+			Response: &rpc.Response{After: mark, Digest: state.Fingerprint{63}, Time: 48, Count: 49, Value: []byte{50}, Answers: []collision.Answer{{Hit: true, Point: collision.Vec{1, 2, 3}, Normal: collision.Vec{4, 5, 6}, Distance: 7}}},
 		},
 		"piece-request": pieceRequest{ID: blob.ID{51}, Offset: 52, Length: 53},
 		"piece-head":    pieceHead{Size: 54, Length: 55},

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 )
@@ -27,7 +28,7 @@ const (
 
 // batch is one reply on its way to the disk.
 type batch struct {
-	progress *Progress // to report once it is stored
+	progress *reconcile.Progress // to report once it is stored
 
 	verifying sync.WaitGroup
 	commits   []*state.Commit
@@ -56,7 +57,7 @@ func (l *link) runPull(ctx context.Context, opts pullOptions) error {
 	storing.Go(func() {
 		for b := range batches {
 			if b.verifying.Wait(); ctx.Err() == nil && len(b.commits) > 0 {
-				if err := l.mesh.replica.Store(ctx, nil, b.commits); errors.Is(err, state.ErrRoomFull) {
+				if err := l.mesh.h.Sync.Store(ctx, nil, b.commits); errors.Is(err, state.ErrRoomFull) {
 					skipped = err // the erases further on are still taken
 				} else if err != nil {
 					cancel(err)
@@ -68,7 +69,7 @@ func (l *link) runPull(ctx context.Context, opts pullOptions) error {
 				cancel(b.complaint)
 			}
 			if ctx.Err() == nil && skipped == nil && b.progress != nil {
-				l.mesh.replica.Pulling(*b.progress)
+				l.mesh.h.Sync.Pulling(*b.progress)
 			}
 		}
 	})
@@ -80,21 +81,20 @@ func (l *link) runPull(ctx context.Context, opts pullOptions) error {
 
 func (l *link) fetch(ctx context.Context, p *pipe, batches chan<- *batch, opts pullOptions) error {
 	m := l.mesh
-	pull := NewPull(m.replica.Members())
+	pull := reconcile.NewPull(m.h.Members())
 	reported, slice, patience := -1, pullSlice, maxYield
 	for start := time.Now(); ; {
-		inUse, _ := m.replica.Standing()
+		inUse, _ := m.h.Session.Standing()
 		req, more := pull.Next(slices.Sorted(maps.Keys(inUse)))
-		_, wanted := inUse[pull.scope]
+		_, wanted := inUse[pull.Scope()]
 		if !more || opts.openOnly && !wanted {
 			return nil
 		}
-		if !wanted && req.Stream != nil && patience > 0 && m.replica.Loading() && sleep(ctx, yieldPoll) {
+		if !wanted && req.Stream != nil && patience > 0 && m.h.Sync.Loading() && sleep(ctx, yieldPoll) {
 			patience -= yieldPoll
 			continue
 		}
-		inKeepList := pull.entries != nil && pull.entries.partial != nil
-		if ran := time.Since(start); isClosed(opts.overtaken) && ran > slice && (!inKeepList || ran > keepListSlice) {
+		if ran := time.Since(start); isClosed(opts.overtaken) && ran > slice && (!pull.InKeepList() || ran > keepListSlice) {
 			return errGaveWay
 		}
 		raws, err := l.ask(ctx, p, pull, req)
@@ -103,9 +103,9 @@ func (l *link) fetch(ctx context.Context, p *pipe, batches chan<- *batch, opts p
 			slice = 0
 			b.verifying.Go(func() { b.commits, b.complaint = state.VerifyCommits(raws) })
 		}
-		if err == nil && opts.report && len(pull.work) != reported {
-			if b.progress = pull.progress(); b.progress != nil {
-				reported = len(pull.work)
+		if err == nil && opts.report && pull.Remaining() != reported {
+			if b.progress = pull.Progress(); b.progress != nil {
+				reported = pull.Remaining()
 			}
 		}
 		if batches <- b; err != nil {
@@ -115,22 +115,22 @@ func (l *link) fetch(ctx context.Context, p *pipe, batches chan<- *batch, opts p
 }
 
 // ask makes one request of a pull. It stores the entries in the reply, which come before any commit, and returns the commits.
-func (l *link) ask(ctx context.Context, p *pipe, pull *Pull, req Request) ([][]byte, error) {
+func (l *link) ask(ctx context.Context, p *pipe, pull *reconcile.Pull, req reconcile.Request) ([][]byte, error) {
 	m := l.mesh
-	var r Reply
+	var r reconcile.Reply
 	p.within(roundTimeout)
 	if err := errors.Join(p.send(req), p.receive(maxReply, &r)); err != nil {
 		return nil, err
 	}
 	l.pipe.heard.Add(1)
-	local := m.replica.Snapshot()
+	local := m.h.Sync.Snapshot()
 	got, err := pull.Step(local, r)
 	local.Release()
 	if len(got.Entries) > 0 {
 		err = errors.Join(m.storeEntries(ctx, l.peer, got.Entries), err)
 	}
 	if err == nil {
-		err = pull.entries.checkPages(m.replica.Members())
+		err = pull.CheckPages(m.h.Members())
 	}
 	return got.Commits, err
 }

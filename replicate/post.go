@@ -1,21 +1,18 @@
 package replicate
 
 import (
-	"errors"
 	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
 
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 )
 
 // absentBeats is how long letters wait for a member whose link has ended to come back.
 const absentBeats = 4
-
-// ErrNoAnswer means that a letter's time ran out, or that its member left first.
-var ErrNoAnswer = errors.New("the member did not answer")
 
 // post is a room's letters that are under way.
 type post struct {
@@ -35,7 +32,7 @@ type desk struct {
 
 type question struct {
 	timer *time.Timer
-	done  func(Response, error)
+	done  func(rpc.Response, error)
 }
 
 func newPost() *post {
@@ -52,18 +49,18 @@ func (p *post) desk(m roles.Member) *desk {
 
 // Ask sends a letter, and never blocks. Unless it returns an error, done is
 // called once, from another goroutine, by the time that the Mesh has closed.
-func (m *Mesh) Ask(to roles.Member, letter Letter, timeout time.Duration, done func(Response, error)) error {
+func (m *Mesh) Call(to roles.Member, letter rpc.Request, timeout time.Duration, done func(rpc.Response, error)) error {
 	p := m.post
 	p.mu.Lock()
 	p.asked++
 	id := p.asked
 	raw, err := cbor.Marshal(envelope{ID: id, Letter: &letter})
 	if err == nil && (m.tasks.ctx.Err() != nil || !p.desk(to).put(raw)) {
-		err = ErrNoAnswer
+		err = rpc.ErrNoAnswer
 	}
 	if err == nil {
 		p.desk(to).open[id] = &question{done: done, timer: time.AfterFunc(timeout, func() {
-			m.tasks.run(func() { p.answer(to, id, Response{}, ErrNoAnswer) })
+			m.tasks.run(func() { p.answer(to, id, rpc.Response{}, rpc.ErrNoAnswer) })
 		})}
 	}
 	p.mu.Unlock()
@@ -72,7 +69,7 @@ func (m *Mesh) Ask(to roles.Member, letter Letter, timeout time.Duration, done f
 }
 
 // respond never blocks.
-func (m *Mesh) respond(to roles.Member, id uint64, r Response, err error) {
+func (m *Mesh) respond(to roles.Member, id uint64, r rpc.Response, err error) {
 	e := envelope{ID: id, Response: &r}
 	if err != nil {
 		refusal := verdictOf(err)
@@ -92,7 +89,7 @@ func (m *Mesh) wakePost(to roles.Member) {
 	}
 }
 
-func (p *post) answer(from roles.Member, id uint64, r Response, err error) {
+func (p *post) answer(from roles.Member, id uint64, r rpc.Response, err error) {
 	p.mu.Lock()
 	q := p.desk(from).open[id]
 	delete(p.desk(from).open, id)
@@ -130,6 +127,14 @@ func (p *post) abandon(which func(roles.Member, *desk) bool) {
 	p.mu.Unlock()
 	for _, q := range lost {
 		q.timer.Stop()
-		q.done(Response{}, ErrNoAnswer)
+		q.done(rpc.Response{}, rpc.ErrNoAnswer)
 	}
+}
+
+// envelope carries a letter, or what comes back under the same id.
+type envelope struct {
+	ID       uint64        `cbor:"1,keyasint"`
+	Letter   *rpc.Request  `cbor:"2,keyasint,omitempty"`
+	Response *rpc.Response `cbor:"3,keyasint,omitempty"`
+	Refusal  *verdict      `cbor:"4,keyasint,omitempty"`
 }

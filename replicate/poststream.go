@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -20,13 +21,13 @@ const (
 
 // packet is a message on a post stream. One with no news is a pulse.
 type packet struct {
-	Stance *election.Stance `cbor:"1,keyasint,omitempty"`
-	Clock  int64            `cbor:"2,keyasint,omitempty"` // with a stance
-	Mail   *mail            `cbor:"3,keyasint,omitempty"`
+	Stance *election.State `cbor:"1,keyasint,omitempty"`
+	Clock  int64           `cbor:"2,keyasint,omitempty"` // with a stance
+	Mail   *mail           `cbor:"3,keyasint,omitempty"`
 }
 
 // Declare sends every member this node's stance, now and on each new link. It never blocks.
-func (m *Mesh) Declare(s *election.Stance) {
+func (m *Mesh) Declare(s *election.State) {
 	m.stance.Store(s)
 	for _, l := range m.allLinks() {
 		signal(l.postWake)
@@ -60,7 +61,7 @@ func (l *link) writePost(p *pipe) {
 	m := l.mesh
 	pulse := time.NewTimer(0)
 	defer pulse.Stop()
-	var declared *election.Stance
+	var declared *election.State
 	var inOffice bool
 	for next := uint64(0); ; {
 		var out packet
@@ -84,7 +85,7 @@ func (l *link) writePost(p *pipe) {
 			signal(l.postWake)
 		}
 		if s := m.stance.Load(); s != declared { // read after the letters, so it is never the older
-			declared, inOffice, out.Stance, out.Clock = s, s.InOffice(m.net.self), s, m.replica.Clock()
+			declared, inOffice, out.Stance, out.Clock = s, s.Leads(m.net.self), s, m.h.Election.Clock()
 		}
 		if out == (packet{}) && !due {
 			continue
@@ -103,16 +104,16 @@ func (l *link) readPost(p *pipe) error {
 	var claims []election.Claim
 	for {
 		var in packet
-		if err := l.receive(p, PostLane, maxPacket, &in); err != nil {
+		if err := l.receive(p, RPCClass, maxPacket, &in); err != nil {
 			return err
 		}
 		if in.Stance != nil {
 			if err := in.Stance.Check(); err != nil {
 				return err
 			}
-			l.charge(PostLane, time.Duration(changedClaims(claims, in.Stance.Claims))*claimCost)
+			l.charge(RPCClass, time.Duration(changedClaims(claims, in.Stance.Claims))*claimCost)
 			claims = in.Stance.Claims
-			m.replica.Hear(l.peer, *in.Stance, in.Clock)
+			m.h.Election.Hear(l.peer, *in.Stance, in.Clock)
 			if !l.stood.Swap(true) {
 				signal(m.watchNow)
 			}
@@ -129,9 +130,9 @@ func (l *link) readPost(p *pipe) error {
 		m.post.mu.Unlock()
 		for _, raw := range fresh {
 			var e envelope
-			l.pace(PostLane)
-			l.charge(PostLane, letterCost+time.Duration(len(raw))*letterByteCost)
-			if err := l.decode(PostLane, raw, &e); err != nil {
+			l.pace(RPCClass)
+			l.charge(RPCClass, letterCost+time.Duration(len(raw))*letterByteCost)
+			if err := l.decode(RPCClass, raw, &e); err != nil {
 				return err
 			}
 			l.deliver(e)
@@ -153,30 +154,30 @@ func changedClaims(before, after []election.Claim) int {
 
 func (l *link) deliver(e envelope) {
 	m, from := l.mesh, l.peer
-	respond := func(r Response, err error) { m.respond(from, e.ID, r, err) }
+	respond := func(r rpc.Response, err error) { m.respond(from, e.ID, r, err) }
 	switch {
 	case e.Response != nil:
 		m.post.answer(from, e.ID, *e.Response, nil)
 	case e.Refusal != nil:
-		m.post.answer(from, e.ID, Response{}, e.Refusal.err())
+		m.post.answer(from, e.ID, rpc.Response{}, e.Refusal.err())
 	case e.Letter == nil:
 	case e.Letter.Ping:
-		respond(Response{Time: m.replica.Clock()}, nil)
+		respond(rpc.Response{Time: m.h.Election.Clock()}, nil)
 	case e.Letter.Message != nil:
-		m.replica.Deliver(from, *e.Letter.Message, respond)
+		m.h.RPC.Deliver(from, *e.Letter.Message, respond)
 	case e.Letter.Digest:
-		m.replica.Digest(from, respond)
+		m.h.RPC.Digest(from, respond)
 	case e.Letter.Queries == nil:
-		respond(Response{}, roles.Protocol.Errorf("the member does not know this kind of letter, and must upgrade"))
+		respond(rpc.Response{}, roles.Protocol.Errorf("the member does not know this kind of letter, and must upgrade"))
 	case l.querying.Add(1) > maxQuerying || m.shares.pause(from, queryLane) > 0:
 		l.querying.Add(-1)
-		respond(Response{}, roles.NotReady.Errorf("the authority is busy with this node's earlier queries"))
+		respond(rpc.Response{}, roles.NotReady.Errorf("the authority is busy with this node's earlier queries"))
 	default:
 		l.tasks.start(func() {
 			defer l.querying.Add(-1)
 			defer m.Charge(from, queryLane, time.Now())
-			answers, err := m.replica.Collide(l.tasks.ctx, *e.Letter.Queries)
-			respond(Response{Answers: answers}, err)
+			answers, err := m.h.RPC.Collide(l.tasks.ctx, *e.Letter.Queries)
+			respond(rpc.Response{Answers: answers}, err)
 		})
 	}
 }

@@ -112,7 +112,7 @@ func (m *Mesh) searchLoop() {
 }
 
 func (m *Mesh) missesAnyone() bool {
-	for member, info := range m.replica.Members().Members {
+	for member, info := range m.h.Members().Members {
 		if info.Role != routes.None && m.unlinked(member) {
 			return true
 		}

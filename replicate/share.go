@@ -14,16 +14,16 @@ import (
 // lost, and what is cheap to send and dear to handle counts for what it costs.
 
 // Lane is a kind of work that a member brings. Being held back in one does not slow the others.
-type Lane uint8
+type TrafficClass uint8
 
 // The lanes.
 const (
-	LinkLane   Lane = iota // heartbeats, addresses and whole frames, both ways
-	GossipLane             // realtime frames, and the decoding of commits
-	PostLane               // stances and letters
-	serveLane              // its pulls, and its requests for blobs
-	entryLane              // the membership entries that it passes on
-	queryLane              // the collision queries that it forwards
+	SessionClass TrafficClass = iota // heartbeats, addresses and whole frames, both ways
+	GossipClass                      // realtime frames, and the decoding of commits
+	RPCClass                         // stances and letters
+	serveLane                        // its pulls, and its requests for blobs
+	entryLane                        // the membership entries that it passes on
+	queryLane                        // the collision queries that it forwards
 	lanes
 )
 
@@ -34,12 +34,12 @@ type allowance struct {
 }
 
 var allowances = [lanes]allowance{
-	LinkLane:   {10, 2 * time.Second},
-	GossipLane: {2, 2 * time.Second},
-	PostLane:   {4, 2 * time.Second},
-	serveLane:  {1, 2 * time.Second},
-	entryLane:  {1, entryBurst * entryCost},
-	queryLane:  {1, 2 * time.Second},
+	SessionClass: {10, 2 * time.Second},
+	GossipClass:  {2, 2 * time.Second},
+	RPCClass:     {4, 2 * time.Second},
+	serveLane:    {1, 2 * time.Second},
+	entryLane:    {1, entryBurst * entryCost},
+	queryLane:    {1, 2 * time.Second},
 }
 
 // What is charged for work that is done elsewhere, such as in a game, or that cannot be timed.
@@ -84,7 +84,7 @@ type shares struct {
 	of map[roles.Member]*[lanes]account
 }
 
-func (s *shares) charge(member roles.Member, lane Lane, d time.Duration) {
+func (s *shares) charge(member roles.Member, lane TrafficClass, d time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.of == nil {
@@ -96,7 +96,7 @@ func (s *shares) charge(member roles.Member, lane Lane, d time.Duration) {
 	s.of[member][lane].charge(time.Now(), allowances[lane], d)
 }
 
-func (s *shares) pause(member roles.Member, lane Lane) time.Duration {
+func (s *shares) pause(member roles.Member, lane TrafficClass) time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.of[member] == nil {
@@ -106,7 +106,7 @@ func (s *shares) pause(member roles.Member, lane Lane) time.Duration {
 }
 
 // await returns once the member is within its share, or ctx has ended. It calls waiting, if set, every beat or sooner.
-func (s *shares) await(ctx context.Context, member roles.Member, lane Lane, waiting func()) {
+func (s *shares) await(ctx context.Context, member roles.Member, lane TrafficClass, waiting func()) {
 	for d := s.pause(member, lane); d >= minPause && ctx.Err() == nil; d = s.pause(member, lane) {
 		if waiting != nil {
 			waiting()
@@ -116,18 +116,20 @@ func (s *shares) await(ctx context.Context, member roles.Member, lane Lane, wait
 }
 
 // Charge counts the time since start, in which the room did nothing else, against a member's share. It never blocks.
-func (m *Mesh) Charge(member roles.Member, lane Lane, start time.Time) {
+func (m *Mesh) Charge(member roles.Member, lane TrafficClass, start time.Time) {
 	m.shares.charge(member, lane, min(time.Since(start), maxCharge))
 }
 
-func (l *link) charge(lane Lane, cost time.Duration) { l.mesh.shares.charge(l.peer, lane, cost) }
+func (l *link) charge(lane TrafficClass, cost time.Duration) {
+	l.mesh.shares.charge(l.peer, lane, cost)
+}
 
 // pace waits until the peer is within its share. Meanwhile its silence is this node's doing, and is not held against it.
-func (l *link) pace(lane Lane) {
+func (l *link) pace(lane TrafficClass) {
 	l.mesh.shares.await(l.tasks.ctx, l.peer, lane, func() { l.pipe.heard.Add(1) })
 }
 
 func (l *link) paceGossip(size int) {
-	l.charge(GossipLane, gossipCost+time.Duration(size)*gossipByteCost)
-	l.pace(GossipLane)
+	l.charge(GossipClass, gossipCost+time.Duration(size)*gossipByteCost)
+	l.pace(GossipClass)
 }

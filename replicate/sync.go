@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -31,11 +32,11 @@ const maxServing = 4
 var errGaveWay = errors.New("another member's turn")
 
 // compare takes the peer's heartbeat, and starts a pull if that calls for one.
-func (l *link) compare(theirs heartbeat) {
+func (l *link) compare(theirs reconcile.Heartbeat) {
 	mine := l.mesh.heartbeat(false)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.lag.observe(theirs, *mine); l.lag.due {
+	if l.lag.Observe(theirs, *mine); l.lag.Due() {
 		signal(l.mesh.pullNow)
 	}
 }
@@ -43,7 +44,7 @@ func (l *link) compare(theirs heartbeat) {
 func (l *link) pullDue() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.lag.due
+	return l.lag.Due()
 }
 
 func (m *Mesh) pullLoop() {
@@ -61,7 +62,7 @@ func (m *Mesh) pullLoop() {
 				continue
 			}
 			overtaken, done, turn := make(chan struct{}), make(chan struct{}), pullTurn
-			if _, caughtUp := m.replica.Standing(); !caughtUp {
+			if _, caughtUp := m.h.Session.Standing(); !caughtUp {
 				turn = firstTurn
 			}
 			if !l.tasks.start(func() {
@@ -94,23 +95,23 @@ func isClosed(c <-chan struct{}) bool {
 func (l *link) pull(overtaken <-chan struct{}) {
 	mine := l.mesh.heartbeat(false)
 	l.mu.Lock()
-	mark := l.lag.begin(*mine)
+	mark, theirs := l.lag.Begin(*mine), l.lag.Theirs()
 	l.mu.Unlock()
 
 	began := time.Now()
 	// Only a member that has everything can tell us that we have.
-	err := l.runPull(l.tasks.ctx, pullOptions{overtaken: overtaken, report: !mine.CaughtUp && mark.theyCaughtUp})
+	err := l.runPull(l.tasks.ctx, pullOptions{overtaken: overtaken, report: !mine.CaughtUp && theirs.CaughtUp})
 	switch reason := roles.ReasonOf(err); {
 	case err == nil:
 	case reason == roles.DiskFull || reason == roles.Protocol:
 		if reason == roles.Protocol {
-			l.mesh.replica.Refused(l.peer, err, nil)
+			l.mesh.h.Session.Refused(l.peer, err, nil)
 		} else {
 			l.mesh.log.Warn("cannot take what a member has", "peer", l.peer.String(), "err", err)
 		}
 		l.queue(func() {
-			l.lag.rest(int(time.Since(began) / beatInterval))
-			l.lag.met, l.beat = true, true
+			l.lag.Rest(int(time.Since(began) / beatInterval))
+			l.beat = true
 		})
 		return
 	case reason == roles.TooLarge:
@@ -121,7 +122,7 @@ func (l *link) pull(overtaken <-chan struct{}) {
 		l.mesh.log.Debug("a pull stopped", "peer", l.peer.String(), "err", err)
 		return
 	}
-	l.queue(func() { l.lag.pulled, l.lag.met, l.beat = mark, true, true })
+	l.queue(func() { l.lag.Done(mark); l.beat = true })
 }
 
 // serveSync answers one pull, all from one snapshot.
@@ -130,20 +131,20 @@ func (l *link) serveSync(p *pipe) {
 	if l.serving.Add(1) > maxServing {
 		return
 	}
-	snap := l.mesh.replica.Snapshot()
+	snap := l.mesh.h.Sync.Snapshot()
 	defer snap.Release()
 	l.charge(serveLane, streamCost)
 	for start := time.Now(); time.Since(start) < maxPullAge; {
-		var req Request
+		var req reconcile.Request
 		if p.within(roundTimeout); l.receive(p, serveLane, maxRequest, &req) != nil || !l.mesh.welcome(l.peer) {
 			return
 		}
 		began := time.Now()
-		r, err := Answer(snap, req)
+		r, err := reconcile.Answer(snap, req)
 		l.charge(serveLane, requestCost)
 		if l.mesh.Charge(l.peer, serveLane, began); err != nil {
 			level := slog.LevelWarn
-			if errors.Is(err, errBadRequest) { // or the member could fill the log
+			if errors.Is(err, reconcile.ErrBadRequest) { // or the member could fill the log
 				level = slog.LevelDebug
 			}
 			l.mesh.log.Log(l.tasks.ctx, level, "cannot answer a member's pull", "peer", l.peer.String(), "err", err)

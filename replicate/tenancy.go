@@ -89,7 +89,7 @@ func (n *Network) reviewTenancies() {
 	}
 	want(n.cfg.Relays, nil)
 	for _, m := range n.meshes {
-		members := m.replica.Members()
+		members := m.h.Members()
 		want(members.Relays, members)
 	}
 	for relay, t := range n.tenancies {

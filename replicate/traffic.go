@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/replicate/internal/reach"
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -56,7 +57,7 @@ func (m *Mesh) Agreeing() (members []roles.Member) {
 	mine := m.heartbeat(false).Digest
 	for _, l := range m.allLinks() {
 		l.mu.Lock()
-		if l.lag.theirs.Digest == mine {
+		if l.lag.Theirs().Digest == mine {
 			members = append(members, l.peer)
 		}
 		l.mu.Unlock()
@@ -81,7 +82,7 @@ func (m *Mesh) Probe(ctx context.Context) []LinkInfo {
 		}
 		probing.Go(func() {
 			began, took := time.Now(), make(chan time.Duration, 1)
-			if m.Ask(l.peer, Letter{Ping: true}, probeTimeout, func(_ Response, err error) {
+			if m.Call(l.peer, rpc.Request{Ping: true}, probeTimeout, func(_ rpc.Response, err error) {
 				if err == nil {
 					took <- time.Since(began)
 				}

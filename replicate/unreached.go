@@ -16,7 +16,7 @@ func (m *Mesh) Unreached(needsAnyone bool) error {
 	if len(m.allLinks()) > 0 {
 		return nil
 	}
-	members := m.replica.Members()
+	members := m.h.Members()
 	if err := m.net.relayRefusal(slices.Concat(members.Relays, m.net.cfg.Relays)); err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func refuseVersion(p *pipe, from roles.Member, h hello, m *Mesh) {
 	}
 	if m != nil && m.welcome(from) {
 		m.tasks.run(func() {
-			m.replica.Refused(from, roles.Protocol.Errorf("it speaks peer protocol %d and this node speaks %d; upgrade this node", h.Version, wireVersion), nil)
+			m.h.Session.Refused(from, roles.Protocol.Errorf("it speaks peer protocol %d and this node speaks %d; upgrade this node", h.Version, wireVersion), nil)
 		})
 	}
 	refuse(p, roles.Protocol.Errorf("the member that answered runs an older worldnode (peer protocol %d, not %d) and must upgrade", wireVersion, h.Version))

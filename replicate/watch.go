@@ -24,7 +24,7 @@ func (m *Mesh) watchLoop() {
 		isBehind := slices.ContainsFunc(links, (*link).behind)
 		if first || isStarting != starting || isBehind != behind {
 			starting, behind = isStarting, isBehind
-			m.replica.Catching(starting, behind)
+			m.h.Election.Catching(starting, behind)
 		}
 		if !ticking && len(links) > 0 {
 			ticking = true
@@ -40,7 +40,7 @@ func (m *Mesh) watchLoop() {
 			for _, l := range links {
 				heard[l.peer] = l.stirred()
 			}
-			if ticking = m.replica.Tick(heard) || starting || len(links) > 0; !ticking {
+			if ticking = m.h.Election.Tick(heard) || starting || len(links) > 0; !ticking {
 				ticker.Stop()
 			}
 		}
@@ -76,5 +76,5 @@ func (l *link) stirred() bool {
 func (l *link) behind() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return !l.lag.met && l.lag.theirs.CaughtUp
+	return l.lag.Behind()
 }

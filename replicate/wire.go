@@ -9,6 +9,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	"github.com/libp2p/go-libp2p/core/network"
 
+	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 )
@@ -71,22 +72,12 @@ type verdict struct {
 
 // note is a message on a link.
 type note struct {
-	Beat     *heartbeat      `cbor:"1,keyasint,omitempty"`
-	Contacts []roles.Contact `cbor:"2,keyasint,omitempty"` // the sender's own too, when it changes
-	Want     []string        `cbor:"3,keyasint,omitempty"` // scopes whose whole frames the sender needs
-	Whole    *ScopedFrame    `cbor:"4,keyasint,omitempty"`
-	Time     int64           `cbor:"5,keyasint,omitempty"` // with each heartbeat: the sender's own clock, in Unix milliseconds
-	Live     []roles.Member  `cbor:"6,keyasint,omitempty"` // with the first: the members that the sender is linked to
-}
-
-type heartbeat struct {
-	Digest   state.Fingerprint `cbor:"1,keyasint"`
-	Entries  state.Fingerprint `cbor:"2,keyasint"`
-	Scopes   map[string]uint64 `cbor:"3,keyasint"` // state.Live.Positions
-	CaughtUp bool              `cbor:"4,keyasint,omitempty"`
-	// Fresh means that the sender has only just learned that we listen, so what
-	// we lack is not on its way.
-	Fresh bool `cbor:"5,keyasint,omitempty"`
+	Beat     *reconcile.Heartbeat `cbor:"1,keyasint,omitempty"`
+	Contacts []roles.Contact      `cbor:"2,keyasint,omitempty"` // the sender's own too, when it changes
+	Want     []string             `cbor:"3,keyasint,omitempty"` // scopes whose whole frames the sender needs
+	Whole    *ScopedFrame         `cbor:"4,keyasint,omitempty"`
+	Time     int64                `cbor:"5,keyasint,omitempty"` // with each heartbeat: the sender's own clock, in Unix milliseconds
+	Live     []roles.Member       `cbor:"6,keyasint,omitempty"` // with the first: the members that the sender is linked to
 }
 
 // ScopedFrame is a realtime frame and the scope that it belongs to.

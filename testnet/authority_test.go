@@ -190,7 +190,7 @@ func TestAMemberThatIsStillSyncingIsNotElected(t *testing.T) {
 	late := net.Add()
 	check(late.Node().Block(net.Peers[0].ID))
 	room := must(late.Node().Join(t.Context(), stalled.inviteAndStall(net.Peers[0].Invite("peer"))))
-	stalled.await("the joiner's stance", func() bool { return stalled.stances[late.ID].Seats != nil })
+	stalled.await("the joiner's stance", func() bool { return stalled.stances[late.ID].Candidacies != nil })
 	stalled.locked(func() { wantEqual(t, "standing", stalled.stances[late.ID].Able, false) })
 	wantEqual(t, "joining", room.Status().Joining, true)
 	wantEqual(t, "the authority", room.Authority("").Member, "")

@@ -78,10 +78,10 @@ func TestATransferIsFinishedFromAnotherHolder(t *testing.T) {
 	const size = 16 << 20
 	b := must(roomOf(t, net, p[0]).PutBlob(noise(1, size)))
 	provider := joinRogue(t, p[0].Invite("peer"))
-	_, _, err := provider.Blobs().Put(noise(1, size))
+	_, _, err := provider.blobs.Put(noise(1, size))
 	check(err)
-	provider.locked(func() { provider.piecesLeft = 20 })
-	provider.await("the receiver", func() bool { return provider.stances[p[1].ID].Seats != nil })
+	provider.locked(func() { provider.sendLimit = 1 << 20 })
+	provider.await("the receiver", func() bool { return provider.stances[p[1].ID].Candidacies != nil })
 	p[0].Stop()
 
 	wantReason(t, errOf(fetch(t.Context(), roomOf(t, net, p[1]), b.Link)), node.ErrUnreachable)

@@ -13,6 +13,7 @@ import (
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
@@ -101,8 +102,8 @@ func (r *rogue) hide(key string) {
 
 func (r *rogue) tell(to *harness.Peer, name string, after uint64) <-chan error {
 	done := make(chan error, 1)
-	m := replicate.Message{To: replicate.ToRoom, Name: name, Value: []byte{1}, Timeout: time.Second, After: causal.Mark{Member: r.id.Member(), Run: 1, Seq: after}}
-	check(r.mesh.Ask(must(roles.ParseMember(to.ID)), replicate.Letter{Message: &m}, time.Minute, func(_ replicate.Response, err error) { done <- err }))
+	m := rpc.Message{To: rpc.ToRoom, Name: name, Value: []byte{1}, Timeout: time.Second, After: causal.Mark{Member: r.id.Member(), Run: 1, Seq: after}}
+	check(r.mesh.Call(must(roles.ParseMember(to.ID)), rpc.Request{Message: &m}, time.Minute, func(_ rpc.Response, err error) { done <- err }))
 	return done
 }
 
@@ -165,9 +166,9 @@ func TestAClaimIsUnreachableWhileALiveHoldersWritesAre(t *testing.T) {
 	g, r := play(t, net, p), joinRogue(t, p.Invite("peer"))
 	r.awaitSync()
 	r.locked(func() { r.mute = true })
-	r.mesh.Declare(&election.Stance{Run: 1, Claims: []election.Claim{{Name: "chest", Ask: 1, Grant: election.Grant{1, 1}}}})
+	r.mesh.Declare(&election.State{Run: 1, Claims: []election.Claim{{Name: "chest", Ask: 1, Grant: election.Grant{1, 1}}}})
 	g.knows(node.Claim{Name: "chest", Holder: r.id.Member().String()})
-	r.mesh.Declare(&election.Stance{Run: 1, Written: 1})
+	r.mesh.Declare(&election.State{Run: 1, Written: 1})
 	g.knows()
 	must(g.claim("another"))
 	wantReason(t, errOf(g.claim("chest")), node.ErrUnreachable)

@@ -19,6 +19,7 @@ import (
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
@@ -204,7 +205,7 @@ func TestAFloodOfLettersLeavesRoomForOthers(t *testing.T) {
 	f := newFlooded(t)
 	r := joinRogue(t, f.net.Peers[0].Invite("peer"))
 	target := must(roles.ParseMember(f.net.Peers[0].ID))
-	letter := replicate.Letter{Message: &replicate.Message{To: replicate.ToMember, Value: must(value.From(make([]byte, 200<<10)))}}
+	letter := rpc.Request{Message: &rpc.Message{To: rpc.ToMember, Value: must(value.From(make([]byte, 200<<10)))}}
 
 	f.games[0].paused.Lock()
 	resume := sync.OnceFunc(f.games[0].paused.Unlock)
@@ -213,7 +214,7 @@ func TestAFloodOfLettersLeavesRoomForOthers(t *testing.T) {
 	onTheirWay := make(chan struct{}, 16)
 	f.repeat(func(int) error {
 		onTheirWay <- struct{}{}
-		return r.mesh.Ask(target, letter, time.Minute, func(_ replicate.Response, err error) {
+		return r.mesh.Call(target, letter, time.Minute, func(_ rpc.Response, err error) {
 			if <-onTheirWay; errors.Is(err, node.ErrNotReady) {
 				refused.Store(true)
 			}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -15,6 +14,8 @@ import (
 
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/reconcile"
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
@@ -26,26 +27,27 @@ import (
 // rogue is a modified node. It speaks the real peer protocol, sends whatever a
 // test says with no gate, and records all that it is sent.
 type rogue struct {
-	t       *testing.T
-	id      *roles.Identity
-	net     *replicate.Network
-	mesh    *replicate.Mesh
-	blobDir string
+	t      *testing.T
+	id     *roles.Identity
+	net    *replicate.Network
+	mesh   *replicate.Mesh
+	blobs  *blob.Store
+	unsent chan struct{}
 
-	mu         sync.Mutex
-	log        *state.Log
-	out        replicate.Outgoing
-	frames     map[string]state.Frame // all that it has sent, by scope
-	peers      map[roles.Member]bool
-	keys       map[[2]string]bool // sender and key, of every realtime key received
-	commits    int
-	size       int
-	piecesLeft int // if above 0, it stops serving blobs once this has run out
-	synced     bool
-	stalls     bool // it admits, and says that its own first sync is not over
-	mute       bool // it does not say what it holds
-	stances    map[string]election.Stance
-	refusals   []error
+	mu        sync.Mutex
+	log       *state.Log
+	out       replicate.Outgoing
+	frames    map[string]state.Frame // all that it has sent, by scope
+	peers     map[roles.Member]bool
+	keys      map[[2]string]bool // sender and key, of every realtime key received
+	commits   int
+	size      int
+	sendLimit int64 // if above 0, it loses its blobs once it has sent this many bytes
+	synced    bool
+	stalls    bool // it admits, and says that its own first sync is not over
+	mute      bool // it does not say what it holds
+	stances   map[string]election.State
+	refusals  []error
 }
 
 func newRogue(t *testing.T) *rogue {
@@ -75,17 +77,34 @@ func (r *rogue) join(invite string) *rogue {
 // enter starts to call members, whether or not the log has the rogue in it.
 func (r *rogue) enter(members *roles.Log, contacts []roles.Contact) *rogue {
 	in := &rogue{
-		t: r.t, id: r.id, net: r.net, blobDir: r.t.TempDir(), stances: map[string]election.Stance{}, log: must(state.MemoryStore(state.Retention{}).CreateLog(r.id, members)),
+		t: r.t, id: r.id, net: r.net, blobs: blob.NewStore(r.t.TempDir()), unsent: make(chan struct{}, 1), stances: map[string]election.State{}, log: must(state.MemoryStore(state.Retention{}).CreateLog(r.id, members)),
 		frames: map[string]state.Frame{"": {Seq: 1}}, peers: map[roles.Member]bool{}, keys: map[[2]string]bool{},
 	}
-	in.mesh = must(r.net.Mesh(in, contacts))
+	in.mesh = must(r.net.Mesh(replicate.Handlers{
+		Session: in, Gossip: in, Sync: in, Election: in, RPC: in, Contacts: in, Blobs: in.blobs, Members: in.Members, Now: time.Now,
+	}, contacts))
 	r.t.Cleanup(in.mesh.Close)
-	in.mesh.Declare(&election.Stance{})
+	in.mesh.Declare(&election.State{})
 	in.mesh.Start()
+	var sending sync.WaitGroup
+	sending.Go(in.publish)
+	r.t.Cleanup(sending.Wait)
 	return in
 }
 
-func (*rogue) Now() time.Time { return time.Now() }
+// publish sends what is waiting, until the test ends.
+func (r *rogue) publish() {
+	for {
+		select {
+		case <-r.t.Context().Done():
+			return
+		case <-r.unsent:
+		}
+		var out replicate.Outgoing
+		r.locked(func() { out, r.out = r.out, out })
+		r.mesh.Publish(out)
+	}
+}
 
 func (r *rogue) locked(f func()) {
 	r.mu.Lock()
@@ -95,7 +114,10 @@ func (r *rogue) locked(f func()) {
 
 func (r *rogue) send(f func()) {
 	r.locked(f)
-	r.mesh.Poke()
+	select {
+	case r.unsent <- struct{}{}:
+	default:
+	}
 }
 
 func (r *rogue) await(what string, done func() bool) {
@@ -219,10 +241,17 @@ func (r *rogue) awaitSync() (commits, size int) {
 	return commits, size
 }
 
-// The rest is replicate.Replica.
+// The rest is replicate.Handlers.
 
+// Members is called, among other times, before each piece of a blob is served.
 func (r *rogue) Members() (s *roles.State) {
-	r.locked(func() { s = r.log.Members() })
+	var limit int64
+	r.locked(func() { s, limit = r.log.Members(), r.sendLimit })
+	if limit > 0 {
+		if sent, _ := r.mesh.Traffic(); sent > limit {
+			check(r.blobs.Erase())
+		}
+	}
 	return s
 }
 
@@ -242,12 +271,7 @@ func (r *rogue) Standing() (at map[string]uint64, caughtUp bool) {
 	return at, caughtUp
 }
 
-func (r *rogue) Outgoing() (out replicate.Outgoing) {
-	r.locked(func() { out, r.out = r.out, out })
-	return out
-}
-
-func (r *rogue) WholeFrame(scope string) (f state.Frame) {
+func (r *rogue) RealtimeSnapshot(scope string) (f state.Frame) {
 	r.locked(func() { f = r.frames[scope] })
 	return f
 }
@@ -266,7 +290,7 @@ func (r *rogue) Announce(from roles.Member, at map[string]uint64, fresh bool) {
 
 func (r *rogue) Depart(m roles.Member) { r.locked(func() { delete(r.peers, m) }) }
 
-func (r *rogue) ReceiveFrame(from roles.Member, f replicate.ScopedFrame, _ bool) {
+func (r *rogue) ReceiveFrame(from roles.Member, f replicate.ScopedFrame) {
 	r.locked(func() {
 		for _, e := range f.Frame.Entries {
 			r.keys[[2]string{from.String(), e.Key}], r.keys[[2]string{"", e.Key}] = true, true
@@ -274,7 +298,9 @@ func (r *rogue) ReceiveFrame(from roles.Member, f replicate.ScopedFrame, _ bool)
 	})
 }
 
-func (r *rogue) Offer(_ roles.Member, offered replicate.Commits) {
+func (r *rogue) ReceiveSnapshot(from roles.Member, f replicate.ScopedFrame) { r.ReceiveFrame(from, f) }
+
+func (r *rogue) ReceiveCommits(_ roles.Member, offered replicate.Commits) {
 	commits, _ := state.VerifyCommits(offered.Raw)
 	_ = r.Store(context.Background(), nil, commits)
 }
@@ -296,7 +322,7 @@ func (r *rogue) Store(_ context.Context, entries []*roles.Entry, commits []*stat
 
 func (*rogue) Loading() bool { return false }
 
-func (r *rogue) Pulling(p replicate.Progress) { r.locked(func() { r.synced = len(p.Pending) == 0 }) }
+func (r *rogue) Pulling(p reconcile.Progress) { r.locked(func() { r.synced = len(p.Pending) == 0 }) }
 
 func (r *rogue) Admit(_ context.Context, joiner roles.Member, a roles.Application) (err error) {
 	r.locked(func() {
@@ -314,9 +340,11 @@ func (r *rogue) Refused(_ roles.Member, why error, _ *roles.Entry) {
 	r.locked(func() { r.refusals = append(r.refusals, why) })
 }
 
-func (r *rogue) Remember([]roles.Contact) {}
+func (*rogue) SaveContacts([]roles.Contact)      {}
+func (*rogue) LastSeen() []replicate.LastSeen    { return nil }
+func (*rogue) SaveLastSeen([]replicate.LastSeen) {}
 
-func (r *rogue) Hear(from roles.Member, s election.Stance, _ int64) {
+func (r *rogue) Hear(from roles.Member, s election.State, _ int64) {
 	r.locked(func() { r.stances[from.String()] = s })
 }
 
@@ -326,28 +354,17 @@ func (r *rogue) Catching(_, _ bool) {}
 
 func (r *rogue) Clock() int64 { return 0 }
 
-func (r *rogue) Deliver(roles.Member, replicate.Message, func(replicate.Response, error)) {}
+func (r *rogue) Deliver(roles.Member, rpc.Message, func(rpc.Response, error)) {}
 
-func (r *rogue) Digest(_ roles.Member, respond func(replicate.Response, error)) {
+func (r *rogue) Digest(_ roles.Member, respond func(rpc.Response, error)) {
 	mute := false
 	if r.locked(func() { mute = r.mute }); !mute {
 		snap := r.Snapshot()
 		defer snap.Release()
-		respond(replicate.Response{Digest: snap.Digest()}, nil)
+		respond(rpc.Response{Digest: snap.Digest()}, nil)
 	}
 }
 
-func (r *rogue) Collide(context.Context, replicate.Queries) ([]collision.Answer, error) {
+func (r *rogue) Collide(context.Context, rpc.Queries) ([]collision.Answer, error) {
 	return nil, errors.New("it has no collision")
-}
-
-// Blobs is called for each piece that is asked for.
-func (r *rogue) Blobs() *blob.Store {
-	dir := r.blobDir
-	r.locked(func() {
-		if r.piecesLeft--; r.piecesLeft == 0 {
-			r.piecesLeft, dir = 1, filepath.Join(dir, "none")
-		}
-	})
-	return blob.NewStore(dir)
 }

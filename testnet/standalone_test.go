@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/replicate"
@@ -110,7 +111,7 @@ func TestARoomThatHoldsTheRelaysOwnPassIsServedByItsMembership(t *testing.T) {
 	net, rooms := cast(t, "peer")
 	admin := joinRogue(t, net.Peers[0].Invite("admin"))
 	admin.send(func() {
-		must(admin.log.Update(admin.Now(), func(u *state.Update) { must(u.Change(roles.Change{Kind: roles.SetRelays, Relays: pass})) }))
+		must(admin.log.Update(time.Now(), func(u *state.Update) { must(u.Change(roles.Change{Kind: roles.SetRelays, Relays: pass})) }))
 		admin.out.Changed = true
 	})
 	awaitRelay(t, net.Peers[1], "takes calls")

@@ -121,7 +121,7 @@ func sortHoldings(all []Holding) []Holding {
 	return all
 }
 
-func (e *Elections) settleClaims(next *Stance, out *Effects) {
+func (e *Elections) settleClaims(next *State, out *Effects) {
 	c := &e.claims
 	before := c.holders
 	e.findHolders()
@@ -270,7 +270,7 @@ func (e *Elections) reviewVerdicts() (promised map[Name]roles.Member, open map[a
 func (e *Elections) knowsHolders(scope string) bool {
 	s := e.seats[scope]
 	for _, p := range e.peers {
-		if theirs := p.Seats[scope]; theirs.Present && p.live() && theirs.Term < s.own.Term && s.age < patienceTicks {
+		if theirs := p.Candidacies[scope]; theirs.Present && p.live() && theirs.Term < s.own.Term && s.age < patienceTicks {
 			return false
 		}
 	}

@@ -56,10 +56,10 @@ type Elections struct {
 	members *roles.State
 	peers   map[roles.Member]*peer
 	seats   map[string]*seat
-	past    map[string]Seat
+	past    map[string]Candidacy
 	floor   uint64 // the highest term that past has forgotten
 	claims  claims
-	stance  Stance
+	stance  State
 	stale   bool // there is news for Step
 
 	commits *causal.Tracker
@@ -69,7 +69,7 @@ type Elections struct {
 
 // peer outlasts its link by silenceTicks, so that a link which is replaced causes no election.
 type peer struct {
-	Stance
+	State
 	linked  bool
 	silent  int
 	arrived uint64 // the Step at which it last came into reach
@@ -82,7 +82,7 @@ func (p *peer) live() bool { return p.silent < silenceTicks }
 func New(members *roles.State, commits *causal.Tracker) *Elections {
 	self := commits.Written()
 	return &Elections{
-		id: self.Member, members: members, peers: map[roles.Member]*peer{}, seats: map[string]*seat{}, past: map[string]Seat{},
+		id: self.Member, members: members, peers: map[roles.Member]*peer{}, seats: map[string]*seat{}, past: map[string]Candidacy{},
 		claims: claims{asked: self.Run >> 1, own: map[Name]*ownClaim{}}, stale: true, commits: commits,
 	}
 }
@@ -94,8 +94,8 @@ func (e *Elections) SetSelf(self Self) { e.self, e.stale = self, true }
 func (e *Elections) SetMembers(members *roles.State) { e.members, e.stale = members, true }
 
 // Hear takes a linked member's stance, which has passed Check.
-func (e *Elections) Hear(from roles.Member, s Stance) {
-	p := &peer{Stance: s, linked: true}
+func (e *Elections) Hear(from roles.Member, s State) {
+	p := &peer{State: s, linked: true}
 	if e.reachable(from) {
 		p.arrived = e.peers[from].arrived
 	} else {
@@ -144,8 +144,8 @@ func (e *Elections) Tick(heard map[roles.Member]bool) bool {
 
 // Effects is what a Step has changed.
 type Effects struct {
-	Stance  *Stance   // to send to every linked member, if it has changed
-	Offices []string  // the scopes for which Office has a new result, or that have come or gone
+	State   *State    // to send to every linked member, if it has changed
+	Leaders []string  // the scopes for which Office has a new result, or that have come or gone
 	Holders []Holding // the names that have a new holder, or none
 	Decided []Holding // this node's asks that are over. Holder is zero if no authority answered
 }
@@ -156,25 +156,25 @@ func (e *Elections) Step() (out Effects) {
 		return out
 	}
 	e.stale, e.waiting, e.steps = false, false, e.steps+1
-	out.Offices = e.takeSeats()
-	next := Stance{
+	out.Leaders = e.takeSeats()
+	next := State{
 		Able: e.able(), Dedicated: e.self.Dedicated, Preferred: e.preferred(), Behind: e.self.Behind,
-		Seats: make(map[string]Seat, len(e.seats)), Run: e.commits.Written().Run, Written: e.commits.Written().Seq,
+		Candidacies: make(map[string]Candidacy, len(e.seats)), Run: e.commits.Written().Run, Written: e.commits.Written().Seq,
 	}
 	for scope, s := range e.seats {
 		was, told := s.shown, s.told
 		e.decide(scope, s)
 		e.takeOver(s, was)
 		if e.catchUp(s); s.told != told {
-			out.Offices = append(out.Offices, scope)
+			out.Leaders = append(out.Leaders, scope)
 		}
-		next.Seats[scope] = s.Seat
+		next.Candidacies[scope] = s.Candidacy
 	}
 	e.settleClaims(&next, &out)
-	slices.Sort(out.Offices)
-	out.Offices = slices.Compact(out.Offices)
+	slices.Sort(out.Leaders)
+	out.Leaders = slices.Compact(out.Leaders)
 	if !next.equal(e.stance) {
-		e.stance, out.Stance = next, &next
+		e.stance, out.State = next, &next
 	}
 	return out
 }
@@ -188,8 +188,8 @@ func (e *Elections) takeSeats() (changed []string) {
 	if e.self.Dedicated && e.able() {
 		for _, m := range slices.SortedFunc(maps.Keys(e.peers), roles.Member.Compare) {
 			taken := 0
-			for _, scope := range slices.Sorted(maps.Keys(e.peers[m].Seats)) {
-				if e.peers[m].Seats[scope].Present && len(wanted) < maxSeats/2 && taken < maxPresent {
+			for _, scope := range slices.Sorted(maps.Keys(e.peers[m].Candidacies)) {
+				if e.peers[m].Candidacies[scope].Present && len(wanted) < maxSeats/2 && taken < maxPresent {
 					wanted[scope], taken = true, taken+1
 				}
 			}
@@ -197,7 +197,7 @@ func (e *Elections) takeSeats() (changed []string) {
 	}
 	for scope, s := range e.seats {
 		if !wanted[scope] {
-			e.remember(scope, s.Seat)
+			e.remember(scope, s.Candidacy)
 			delete(e.seats, scope)
 			changed = append(changed, scope)
 		}
@@ -208,14 +208,14 @@ func (e *Elections) takeSeats() (changed []string) {
 			if delete(e.past, scope); !known {
 				last.Term = e.floor
 			}
-			e.seats[scope] = &seat{Seat: Seat{Term: last.Term, Last: last.Last}}
+			e.seats[scope] = &seat{Candidacy: Candidacy{Term: last.Term, Last: last.Last}}
 			changed = append(changed, scope)
 		}
 	}
 	return changed
 }
 
-func (e *Elections) remember(scope string, s Seat) {
+func (e *Elections) remember(scope string, s Candidacy) {
 	if len(e.past) >= maxPast {
 		for _, old := range e.past {
 			e.floor = max(e.floor, old.Term)
@@ -228,12 +228,12 @@ func (e *Elections) remember(scope string, s Seat) {
 // Office returns who serves a scope, and whether this node has a part in its
 // election. During a handover it is still the old office, and one that comes to
 // this node is a handover until the node has caught up.
-func (e *Elections) Office(scope string) (o Office, seated bool) {
+func (e *Elections) Leaders(scope string) (o Leaders, seated bool) {
 	if s := e.seats[scope]; s != nil {
 		return s.told, true
 	}
 	for m, p := range e.peers {
-		if heard := p.Seats[scope].Heard; p.live() && heard.Authority == m && e.eligible(m) {
+		if heard := p.Candidacies[scope].Heard; p.live() && heard.Authority == m && e.eligible(m) {
 			o = better(o, heard)
 		}
 	}
@@ -257,7 +257,7 @@ func (e *Elections) Pending(scope string) bool {
 // Occupied reports whether another live member has a view in a scope.
 func (e *Elections) Occupied(scope string) bool {
 	for m, p := range e.peers {
-		if e.reachable(m) && p.Seats[scope].Present {
+		if e.reachable(m) && p.Candidacies[scope].Present {
 			return true
 		}
 	}

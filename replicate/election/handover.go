@@ -64,7 +64,7 @@ func (e *Elections) arrive(m roles.Member, p *peer) {
 }
 
 // takeOver starts a round if the seat's office, which was as given, has just come to this node.
-func (e *Elections) takeOver(s *seat, was Office) {
+func (e *Elections) takeOver(s *seat, was Leaders) {
 	is := s.shown
 	switch {
 	case is.Authority != e.id && is.Simulator != e.id:

@@ -8,11 +8,11 @@ import (
 
 // seat is this node's part in one scope's election.
 type seat struct {
-	Seat
-	own    Office // the office that this node holds, if any
-	office Office // the one that it follows, if Follows
-	shown  Office // the same, except that it bridges a handover
-	told   Office // shown, except that it waits for this node to catch up with an office of its own
+	Candidacy
+	own    Leaders // the office that this node holds, if any
+	office Leaders // the one that it follows, if Follows
+	shown  Leaders // the same, except that it bridges a handover
+	told   Leaders // shown, except that it waits for this node to catch up with an office of its own
 	handover
 
 	age int // ticks since this node took office
@@ -26,10 +26,10 @@ type seat struct {
 
 // survey is what the live members say of one scope.
 type survey struct {
-	direct Office // the best from its holder's own mouth
+	direct Leaders // the best from its holder's own mouth
 	// hearsay is the best of those that other members hear and this node does
 	// not. One bad link therefore deposes nobody.
-	hearsay Office
+	hearsay Leaders
 	top     uint64 // the highest term that anyone has named
 	ahead   int    // the candidates that have a better right than this node
 	others  bool   // there is another candidate
@@ -38,7 +38,7 @@ type survey struct {
 // candidate is what decides who takes a vacant office.
 type candidate struct {
 	id roles.Member
-	*Stance
+	*State
 	game bool
 }
 
@@ -48,10 +48,10 @@ func (c candidate) compare(o candidate) int {
 }
 
 func (e *Elections) survey(scope string, s *seat) (v survey) {
-	me := candidate{e.id, &Stance{Behind: e.self.Behind, Preferred: e.preferred(), Dedicated: e.self.Dedicated}, s.Game}
+	me := candidate{e.id, &State{Behind: e.self.Behind, Preferred: e.preferred(), Dedicated: e.self.Dedicated}, s.Game}
 	v.top = s.Term
 	for m, p := range e.peers {
-		theirs, seated := p.Seats[scope]
+		theirs, seated := p.Candidacies[scope]
 		if !e.eligible(m) {
 			continue
 		}
@@ -65,7 +65,7 @@ func (e *Elections) survey(scope string, s *seat) (v survey) {
 			v.hearsay = better(v.hearsay, theirs.Heard)
 		}
 		if p.Able && (seated || p.Dedicated && s.Present) {
-			if v.others = true; (candidate{m, &p.Stance, theirs.Game}).compare(me) > 0 {
+			if v.others = true; (candidate{m, &p.State, theirs.Game}).compare(me) > 0 {
 				v.ahead++
 			}
 		}
@@ -84,7 +84,7 @@ func (e *Elections) decide(scope string, s *seat) {
 
 	incumbent := !s.own.Vacant()
 	if s.own.Preferred = e.preferred(); !e.able() || better(s.own, rival) != s.own {
-		if s.own = (Office{}); incumbent && rival != v.direct {
+		if s.own = (Leaders{}); incumbent && rival != v.direct {
 			s.shy = patienceTicks
 		}
 	}
@@ -96,7 +96,7 @@ func (e *Elections) decide(scope string, s *seat) {
 		incumbent, turn = false, max(turn, 1)
 	}
 	if wants && !e.self.Starting && !e.self.Looking[scope] && (incumbent || s.shy == 0 && s.waited >= turn*patienceTicks) {
-		s.own, s.age, wants = Office{Authority: e.id, Term: min(v.top+1, maxTerm), Preferred: e.preferred()}, 0, false
+		s.own, s.age, wants = Leaders{Authority: e.id, Term: min(v.top+1, maxTerm), Preferred: e.preferred()}, 0, false
 	}
 
 	best := rival
@@ -113,7 +113,7 @@ func (e *Elections) decide(scope string, s *seat) {
 		s.waited = 0
 	}
 	if s.pending = expected && s.waited <= 4*patienceTicks; !s.Follows && !s.pending {
-		s.shown = Office{Term: s.shown.Term}
+		s.shown = Leaders{Term: s.shown.Term}
 	}
 }
 
@@ -123,7 +123,7 @@ func (e *Elections) serve(scope string, s *seat, lastSimulator roles.Member) {
 	s.own.Dedicated, s.own.Simulator = e.self.Dedicated, nobody
 	term := s.own.Term
 	for m, p := range e.peers {
-		theirs, seated := p.Seats[scope]
+		theirs, seated := p.Candidacies[scope]
 		if !seated || !p.live() {
 			continue
 		}

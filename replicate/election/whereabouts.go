@@ -13,9 +13,9 @@ func (e *Elections) MapsOf(m roles.Member) []string {
 	if p == nil {
 		return nil
 	}
-	hasGame := p.Seats[""].Game
+	hasGame := p.Candidacies[""].Game
 	var maps []string
-	for scope, seat := range p.Seats {
+	for scope, seat := range p.Candidacies {
 		if scope != "" && seat.Present && seat.Game == hasGame {
 			maps = append(maps, scope)
 		}

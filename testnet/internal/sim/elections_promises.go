@@ -33,18 +33,18 @@ func (h *hall) candidates(scope string, among []*voter) []*voter {
 }
 
 // offices returns each scope's office, as its first concerned member has it.
-func (h *hall) offices() map[string]election.Office {
-	all := map[string]election.Office{}
+func (h *hall) offices() map[string]election.Leaders {
+	all := map[string]election.Leaders{}
 	for _, scope := range hallScopes {
 		if there := concerned(scope, h.running()); len(there) > 0 {
-			all[scope], _ = there[0].rules.Office(scope)
+			all[scope], _ = there[0].rules.Leaders(scope)
 		}
 	}
 	return all
 }
 
 // checkOffice runs whenever a member's game is told of an office.
-func (h *hall) checkOffice(v *voter, scope string, is election.Office) {
+func (h *hall) checkOffice(v *voter, scope string, is election.Leaders) {
 	was := v.told[scope]
 	h.logf("%s: %q has %s, term %d, simulator %s", v, scope, h.nameOf(is.Authority), is.Term, h.nameOf(is.Simulator))
 	if is.Term < was.Term || is.Term == was.Term && is.Authority != was.Authority {
@@ -63,13 +63,13 @@ func (h *hall) checkOffice(v *voter, scope string, is election.Office) {
 }
 
 // checkAgreement returns the office that all who are concerned have for a scope.
-func (h *hall) checkAgreement(scope string, among []*voter) (agreed election.Office) {
+func (h *hall) checkAgreement(scope string, among []*voter) (agreed election.Leaders) {
 	candidates := h.candidates(scope, among)
 	if len(candidates) == 0 {
 		return agreed
 	}
 	for i, v := range concerned(scope, among) {
-		office, _ := v.rules.Office(scope)
+		office, _ := v.rules.Leaders(scope)
 		if i > 0 && (office.Authority != agreed.Authority || office.Term != agreed.Term) {
 			failf("all agree on the authority", "%s has %+v for %q, and another has %+v", v, office, scope, agreed)
 		}
@@ -81,7 +81,7 @@ func (h *hall) checkAgreement(scope string, among []*voter) (agreed election.Off
 }
 
 // checkResult runs on a room at rest.
-func (h *hall) checkResult(scope string, office election.Office) {
+func (h *hall) checkResult(scope string, office election.Leaders) {
 	there := concerned(scope, h.running())
 	if slices.ContainsFunc(h.candidates(scope, h.running()), h.isPreferred) && !office.Preferred {
 		failf("a preferred host wins", "%q has %s", scope, h.nameOf(office.Authority))
@@ -102,7 +102,7 @@ func (h *hall) checkResult(scope string, office election.Office) {
 		players = []roles.Member{{}}
 	}
 	for _, v := range there {
-		if got, _ := v.rules.Office(scope); got.Authority != office.Authority || got.Simulator != office.Simulator || !slices.Contains(players, got.Simulator) {
+		if got, _ := v.rules.Leaders(scope); got.Authority != office.Authority || got.Simulator != office.Simulator || !slices.Contains(players, got.Simulator) {
 			failf("a player simulates", "%s has %+v for %q", v, got, scope)
 		}
 		if got := v.rules.Holdings(scope); !slices.Equal(got, holdings) || len(v.asked) > 0 {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 )
@@ -53,14 +53,14 @@ func (w *world) partition(*node) {
 
 // pull is a reconciliation under way. Other events happen between its rounds.
 type pull struct {
-	*replicate.Pull
+	*reconcile.Pull
 	to, from        *node
 	theirs          *state.Snapshot
 	rounds, records int
 }
 
 func newPull(to, from *node) *pull {
-	return &pull{Pull: replicate.NewPull(to.log.Members()), to: to, from: from, theirs: from.log.Snapshot()}
+	return &pull{Pull: reconcile.NewPull(to.log.Members()), to: to, from: from, theirs: from.log.Snapshot()}
 }
 
 func (w *world) startPull(n *node) {
@@ -118,7 +118,7 @@ func (w *world) round(p *pull) bool {
 	}
 	local := p.to.log.Snapshot()
 	defer local.Release()
-	got := must(p.Step(local, overWire(must(replicate.Answer(p.theirs, overWire(req))))))
+	got := must(p.Step(local, overWire(must(reconcile.Answer(p.theirs, overWire(req))))))
 
 	var messages []message
 	for _, e := range got.Entries {

@@ -26,7 +26,7 @@ type voter struct {
 	id     roles.Member
 	self   election.Self
 	rules  *election.Elections // nil while it is stopped
-	stance election.Stance
+	stance election.State
 	store
 
 	frozenUntil                   time.Duration
@@ -35,7 +35,7 @@ type voter struct {
 	heard                         map[roles.Member]bool
 
 	// What its game has been told.
-	told    map[string]election.Office
+	told    map[string]election.Leaders
 	changes map[string]int // of authority, by scope
 	asked   map[election.Name]bool
 	holds   map[election.Name]bool
@@ -52,7 +52,7 @@ type wire struct {
 
 type packet struct {
 	due    time.Duration
-	stance *election.Stance // nil for a heartbeat or a pulse
+	stance *election.State // nil for a heartbeat or a pulse
 	end    bool
 }
 
@@ -63,9 +63,9 @@ func (h *hall) running() []*voter {
 func (h *hall) start(v *voter) {
 	h.logf("%s starts", v)
 	v.store = newStore(v.id, h.random.Uint64()|1)
-	v.rules, v.stance, v.frozenUntil = election.New(h.members, v.tracker), election.Stance{}, 0
+	v.rules, v.stance, v.frozenUntil = election.New(h.members, v.tracker), election.State{}, 0
 	v.in, v.heard = map[*voter]*wire{}, map[roles.Member]bool{}
-	v.told, v.changes, v.asked, v.holds = map[string]election.Office{}, map[string]int{}, map[election.Name]bool{}, map[election.Name]bool{}
+	v.told, v.changes, v.asked, v.holds = map[string]election.Leaders{}, map[string]int{}, map[election.Name]bool{}, map[election.Name]bool{}
 	v.nextTick, v.self.Starting = h.clock+h.upTo(election.TickInterval), true
 	h.restate(v)
 	h.connect()
@@ -173,7 +173,7 @@ func (h *hall) turn(v *voter) {
 		v.self.Starting = false
 		h.restate(v)
 	}
-	if h.clock >= v.nextBeat || h.clock >= v.nextPulse && v.stance.InOffice(v.id) {
+	if h.clock >= v.nextBeat || h.clock >= v.nextPulse && v.stance.Leads(v.id) {
 		v.nextBeat, v.nextPulse = h.clock+beatInterval, h.clock+election.PulseInterval
 		h.broadcast(v, packet{})
 	}
@@ -189,13 +189,13 @@ func (h *hall) restate(v *voter) {
 // step runs the production rules, and plays the game's part.
 func (h *hall) step(v *voter) {
 	out := v.rules.Step()
-	if out.Stance != nil {
-		v.stance, h.lastNews = *out.Stance, h.clock
-		h.broadcast(v, packet{stance: out.Stance})
+	if out.State != nil {
+		v.stance, h.lastNews = *out.State, h.clock
+		h.broadcast(v, packet{stance: out.State})
 	}
 	h.startFetches(v)
-	for _, scope := range out.Offices {
-		if office, seated := v.rules.Office(scope); seated && !office.Vacant() {
+	for _, scope := range out.Leaders {
+		if office, seated := v.rules.Leaders(scope); seated && !office.Vacant() {
 			h.checkOffice(v, scope, office)
 			v.told[scope] = office
 		}

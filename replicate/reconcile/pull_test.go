@@ -1,4 +1,4 @@
-package replicate
+package reconcile
 
 import (
 	"crypto/sha256"
@@ -73,7 +73,7 @@ type traffic struct {
 func overWire[T any](tr *traffic, message T) (arrived T) {
 	raw := must(cbor.Marshal(message))
 	tr.bytes += len(raw)
-	must(0, wireDecoder.Unmarshal(raw, &arrived))
+	must(0, cbor.Unmarshal(raw, &arrived))
 	return arrived
 }
 
@@ -182,8 +182,8 @@ func FuzzAnswerAndStep(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, round uint8, raw []byte) {
 		var req Request
-		if wireDecoder.Unmarshal(raw, &req) == nil {
-			if r, err := Answer(theirs, req); err == nil && len(must(cbor.Marshal(r))) > maxReply {
+		if cbor.Unmarshal(raw, &req) == nil {
+			if r, err := Answer(theirs, req); err == nil && len(must(cbor.Marshal(r))) > 2<<20 {
 				t.Error("the reply is over the limit")
 			}
 		}
@@ -193,7 +193,7 @@ func FuzzAnswerAndStep(f *testing.F) {
 			r, err := Answer(theirs, req)
 			if i == round {
 				r = Reply{}
-				err = wireDecoder.Unmarshal(raw, &r)
+				err = cbor.Unmarshal(raw, &r)
 			}
 			if !more || err != nil {
 				return

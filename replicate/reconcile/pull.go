@@ -1,4 +1,4 @@
-package replicate
+package reconcile
 
 import (
 	"errors"
@@ -12,7 +12,8 @@ import (
 // maxPullScopes bounds the maps that one pull takes on; the next pull takes the rest.
 const maxPullScopes = 1 << 16
 
-var errBadReply = errors.New("the peer sent a malformed reconciliation reply")
+// ErrBadReply means that a reply does not fit its request.
+var ErrBadReply = errors.New("the peer sent a malformed reconciliation reply")
 
 // Pull fetches what one peer holds and this node lacks, at a cost in proportion
 // to the difference. It goes scope by scope: the membership, the room-wide
@@ -21,8 +22,8 @@ var errBadReply = errors.New("the peer sent a malformed reconciliation reply")
 //
 // The caller alternates Next and Step, and stores what Step returns, in order.
 type Pull struct {
-	entries *entryPull     // nil once the membership is done
-	listing *scopesRequest // nil once the scopes are listed
+	entries *EntryPull     // nil once the membership is done
+	listing *ScopesRequest // nil once the scopes are listed
 	work    map[string]*scopeWork
 	order   []string // of the scopes in work, and perhaps of finished ones
 	total   uint64
@@ -46,7 +47,7 @@ type Pulled struct {
 
 // NewPull starts a pull by a node with the given membership.
 func NewPull(members *roles.State) *Pull {
-	return &Pull{entries: &entryPull{req: entriesRequest{Have: members.Landmarks()}}, listing: &scopesRequest{}, work: map[string]*scopeWork{}}
+	return &Pull{entries: &EntryPull{Request: EntriesRequest{Have: members.Landmarks()}}, listing: &ScopesRequest{}, work: map[string]*scopeWork{}}
 }
 
 // Next returns the next request, or false when the pull is complete. The maps
@@ -54,7 +55,7 @@ func NewPull(members *roles.State) *Pull {
 func (p *Pull) Next(inUse []string) (Request, bool) {
 	switch {
 	case p.entries != nil:
-		req := p.entries.req
+		req := p.entries.Request
 		p.asked = Request{Entries: &req}
 	case p.listing != nil:
 		p.asked = Request{Scopes: p.listing}
@@ -81,7 +82,7 @@ func (w *scopeWork) next() Request {
 	case len(w.fetch) > 0:
 		return Request{Fetch: w.fetch}
 	case len(w.stream) > 0:
-		return Request{Stream: &streamRequest{Spans: head(w.stream), After: w.after}}
+		return Request{Stream: &StreamRequest{Spans: head(w.stream), After: w.after}}
 	case len(w.list) > 0:
 		return Request{List: head(w.list)}
 	}
@@ -92,7 +93,7 @@ func (w *scopeWork) next() Request {
 func (p *Pull) Step(local *state.Snapshot, r Reply) (got Pulled, err error) {
 	switch {
 	case p.asked.Entries != nil:
-		if got.Entries, err = p.entries.step(r); r.Next == nil {
+		if got.Entries, err = p.entries.Step(r); r.Next == nil {
 			p.entries = nil
 		}
 		return got, err
@@ -111,7 +112,7 @@ func (p *Pull) Step(local *state.Snapshot, r Reply) (got Pulled, err error) {
 	case p.asked.Stream != nil && (r.Done > 0 || r.After != nil) && int64(r.Done) <= int64(len(p.asked.Stream.Spans)):
 		w.stream, w.after, got.Commits = w.stream[r.Done:], r.After, r.Records
 	default:
-		err = errBadReply
+		err = ErrBadReply
 	}
 	if w.empty() {
 		delete(p.work, p.scope)
@@ -119,11 +120,11 @@ func (p *Pull) Step(local *state.Snapshot, r Reply) (got Pulled, err error) {
 	return got, err
 }
 
-func (p *Pull) stepScopes(local *state.Snapshot, scopes []scopeTally) error {
+func (p *Pull) stepScopes(local *state.Snapshot, scopes []ScopeTally) error {
 	for _, theirs := range scopes {
 		span := state.Span{Scope: theirs.Scope}
 		if !span.Valid() {
-			return errBadReply
+			return ErrBadReply
 		}
 		mine, err := local.Scope(theirs.Scope)
 		if err != nil {
@@ -136,15 +137,15 @@ func (p *Pull) stepScopes(local *state.Snapshot, scopes []scopeTally) error {
 		}
 	}
 	if p.listing = nil; len(scopes) >= maxScopes && len(p.order) < maxPullScopes {
-		p.listing = &scopesRequest{After: &scopes[len(scopes)-1].Scope}
+		p.listing = &ScopesRequest{After: &scopes[len(scopes)-1].Scope}
 	}
 	return nil
 }
 
 // compare decides what to ask next about a span.
-func (w *scopeWork) compare(span state.Span, mine state.Sum, theirs tally) {
+func (w *scopeWork) compare(span state.Span, mine state.Sum, theirs Tally) {
 	switch {
-	case theirs.Count == 0 || theirs == tallyOf(mine):
+	case theirs.Count == 0 || theirs == TallyOf(mine):
 	case mine.Count == 0:
 		w.stream = append(w.stream, span)
 	case theirs.Count <= maxListed:
@@ -154,9 +155,9 @@ func (w *scopeWork) compare(span state.Span, mine state.Sum, theirs tally) {
 	}
 }
 
-func (w *scopeWork) stepSplit(local *state.Snapshot, spans []state.Span, theirs [][16]tally) error {
+func (w *scopeWork) stepSplit(local *state.Snapshot, spans []state.Span, theirs [][16]Tally) error {
 	if len(theirs) != len(spans) {
-		return errBadReply
+		return ErrBadReply
 	}
 	rest := w.split[len(spans):]
 	w.split = nil
@@ -168,7 +169,7 @@ func (w *scopeWork) stepSplit(local *state.Snapshot, spans []state.Span, theirs 
 		for d := range mine {
 			child := span.Child(d)
 			if !child.Valid() {
-				return errBadReply
+				return ErrBadReply
 			}
 			w.compare(child, mine[d], theirs[i][d])
 		}
@@ -179,7 +180,7 @@ func (w *scopeWork) stepSplit(local *state.Snapshot, spans []state.Span, theirs 
 
 func (w *scopeWork) stepList(local *state.Snapshot, spans []state.Span, ids []roles.ID) error {
 	if len(ids) > maxFetch {
-		return errBadReply
+		return ErrBadReply
 	}
 	w.list = w.list[len(spans):]
 	for _, id := range ids {
@@ -202,8 +203,20 @@ type Progress struct {
 	Pending map[string]bool // the scopes that are not complete
 }
 
-// progress returns nil until the scopes are listed.
-func (p *Pull) progress() *Progress {
+// Scope returns the scope that the latest request is about.
+func (p *Pull) Scope() string { return p.scope }
+
+// Remaining counts the scopes that are known to be incomplete.
+func (p *Pull) Remaining() int { return len(p.work) }
+
+// InKeepList reports whether part of an entry's keep-list has come, which a later pull would have to fetch again.
+func (p *Pull) InKeepList() bool { return p.entries != nil && p.entries.partial != nil }
+
+// CheckPages is [EntryPull.CheckPages] for the pull's first stage.
+func (p *Pull) CheckPages(members *roles.State) error { return p.entries.CheckPages(members) }
+
+// Progress returns nil until the scopes are listed.
+func (p *Pull) Progress() *Progress {
 	if p.listing != nil {
 		return nil
 	}
@@ -212,33 +225,4 @@ func (p *Pull) progress() *Progress {
 		pr.Pending[scope] = true
 	}
 	return pr
-}
-
-// entryPull puts entries together from a peer's records.
-type entryPull struct {
-	req     entriesRequest
-	partial *roles.Entry // one that still lacks pages
-}
-
-func (p *entryPull) step(r Reply) (entries []*roles.Entry, err error) {
-	for _, record := range r.Records {
-		if p.partial == nil {
-			p.partial, err = roles.ParseEntry(record)
-		} else {
-			err = p.partial.AddPage(record)
-		}
-		if err != nil {
-			return entries, err
-		}
-		if p.partial.Complete() {
-			entries, p.partial = append(entries, p.partial), nil
-		}
-	}
-	if r.Next == nil && p.partial != nil || r.Next != nil && len(r.Records) == 0 {
-		return entries, errBadReply
-	}
-	if r.Next != nil {
-		p.req.From = *r.Next
-	}
-	return entries, nil
 }

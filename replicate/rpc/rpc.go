@@ -1,6 +1,9 @@
-package replicate
+// Package rpc defines the calls that one member makes on another, and their
+// responses. It does no I/O: replicate.Mesh.Call carries them.
+package rpc
 
 import (
+	"errors"
 	"time"
 
 	"github.com/worldnode/worldnode/replicate/causal"
@@ -9,10 +12,13 @@ import (
 	"github.com/worldnode/worldnode/state/collision"
 )
 
-// Letter is a question to one member. Exactly one field is set. Letters reach
-// it once each and in order, across a change of link too, and never ahead of
-// the stance that their sender had declared.
-type Letter struct {
+// ErrNoAnswer means that a call's time ran out, or that its member left first.
+var ErrNoAnswer = errors.New("the member did not answer")
+
+// Request is a call on one member. Exactly one field is set. Requests reach it
+// once each and in order, across a change of link too, and never ahead of the
+// election state that their sender had declared.
+type Request struct {
 	Ping    bool     `cbor:"1,keyasint,omitempty"` // answered with Time
 	Message *Message `cbor:"2,keyasint,omitempty"` // answered with Count, or a request with Value
 	Queries *Queries `cbor:"3,keyasint,omitempty"` // answered with Answers
@@ -36,8 +42,8 @@ type Message struct {
 	Scope string   `cbor:"2,keyasint,omitempty"`
 	Name  string   `cbor:"3,keyasint,omitempty"`
 	Value []byte   `cbor:"4,keyasint"`
-	// Patience is how long the sender of a request waits for its reply. It is 0 in any other message.
-	Patience time.Duration `cbor:"5,keyasint,omitempty"`
+	// ReplyTimeout is how long the sender of a request waits for its reply. It is 0 in any other message.
+	ReplyTimeout time.Duration `cbor:"5,keyasint,omitempty"`
 	// Timeout is how long the sender of any other message waits for its receipt, if not the default.
 	Timeout time.Duration `cbor:"6,keyasint,omitempty"`
 	// After is what the sender had written.
@@ -52,7 +58,7 @@ type Queries struct {
 	Terrain roles.ID `cbor:"3,keyasint"`
 }
 
-// Response answers a Letter.
+// Response answers a Request.
 type Response struct {
 	Time    int64              `cbor:"1,keyasint,omitempty"` // the room's clock
 	Count   int                `cbor:"2,keyasint,omitempty"` // games that got the message
@@ -60,12 +66,4 @@ type Response struct {
 	Answers []collision.Answer `cbor:"4,keyasint,omitempty"`
 	After   causal.Mark        `cbor:"5,keyasint,omitzero"` // with a reply's Value: what its sender had written
 	Digest  state.Fingerprint  `cbor:"6,keyasint,omitzero"`
-}
-
-// envelope carries a letter, or what comes back under the same id.
-type envelope struct {
-	ID       uint64    `cbor:"1,keyasint"`
-	Letter   *Letter   `cbor:"2,keyasint,omitempty"`
-	Response *Response `cbor:"3,keyasint,omitempty"`
-	Refusal  *verdict  `cbor:"4,keyasint,omitempty"`
 }

@@ -1,4 +1,4 @@
-package replicate
+package reconcile
 
 import (
 	"errors"
@@ -9,7 +9,7 @@ import (
 
 // Bounds on one round of reconciliation.
 const (
-	replySize    = 256 << 10 // a reply is closed once its records pass this
+	ReplySize    = 256 << 10 // a reply is closed once its records pass this
 	maxScopes    = 1024
 	maxSpans     = 64
 	maxListed    = 32 // a span with no more commits than this is listed, not split
@@ -19,38 +19,38 @@ const (
 
 // Request is one question from the side that pulls. Exactly one field is set.
 type Request struct {
-	Entries *entriesRequest `cbor:"1,keyasint,omitempty"`
-	Scopes  *scopesRequest  `cbor:"2,keyasint,omitempty"`
+	Entries *EntriesRequest `cbor:"1,keyasint,omitempty"`
+	Scopes  *ScopesRequest  `cbor:"2,keyasint,omitempty"`
 	Split   []state.Span    `cbor:"3,keyasint,omitempty"` // the tallies of each span's children
 	List    []state.Span    `cbor:"4,keyasint,omitempty"` // the IDs in each span
 	Fetch   []roles.ID      `cbor:"5,keyasint,omitempty"` // these commits
-	Stream  *streamRequest  `cbor:"6,keyasint,omitempty"` // every commit in these spans
-	Aside   *asideRequest   `cbor:"7,keyasint,omitempty"` // the commits that were set aside; no part of a Pull
+	Stream  *StreamRequest  `cbor:"6,keyasint,omitempty"` // every commit in these spans
+	Aside   *AsideRequest   `cbor:"7,keyasint,omitempty"` // the commits that were set aside; no part of a Pull
 }
 
 // entriesRequest asks for the entries that are not in the past of Have. Each is
 // followed by the pages of its keep-list.
-type entriesRequest struct {
+type EntriesRequest struct {
 	Have []roles.ID `cbor:"1,keyasint,omitempty"`
-	From cursor     `cbor:"2,keyasint"`
+	From Cursor     `cbor:"2,keyasint"`
 }
 
 // cursor is a position in the answerer's log, and a part of that entry: 0 is
 // the entry itself, and the rest are its pages.
-type cursor struct {
+type Cursor struct {
 	_           struct{} `cbor:",toarray"`
 	Entry, Part uint32
 }
 
-type scopesRequest struct {
+type ScopesRequest struct {
 	After *string `cbor:"1,keyasint,omitempty"`
 }
 
-type asideRequest struct {
+type AsideRequest struct {
 	After *roles.ID `cbor:"1,keyasint,omitempty"`
 }
 
-type streamRequest struct {
+type StreamRequest struct {
 	Spans []state.Span `cbor:"1,keyasint"`
 	After *roles.ID    `cbor:"2,keyasint,omitempty"` // within the first span
 }
@@ -58,39 +58,39 @@ type streamRequest struct {
 // Reply answers a Request.
 type Reply struct {
 	Records [][]byte     `cbor:"1,keyasint,omitempty"` // entries and pages, or commits
-	Next    *cursor      `cbor:"2,keyasint,omitempty"` // if there are more entries
-	Scopes  []scopeTally `cbor:"3,keyasint,omitempty"` // maxScopes of them if there may be more
-	Tallies [][16]tally  `cbor:"4,keyasint,omitempty"`
+	Next    *Cursor      `cbor:"2,keyasint,omitempty"` // if there are more entries
+	Scopes  []ScopeTally `cbor:"3,keyasint,omitempty"` // maxScopes of them if there may be more
+	Tallies [][16]Tally  `cbor:"4,keyasint,omitempty"`
 	IDs     []roles.ID   `cbor:"5,keyasint,omitempty"`
 	Done    uint32       `cbor:"6,keyasint,omitempty"` // how many IDs or spans of a Fetch or Stream are dealt with
 	After   *roles.ID    `cbor:"7,keyasint,omitempty"` // how far into the next span the Stream got
 }
 
-type tally struct {
+type Tally struct {
 	_     struct{} `cbor:",toarray"`
 	Count uint64
 	Print state.Fingerprint
 }
 
-type scopeTally struct {
+type ScopeTally struct {
 	_     struct{} `cbor:",toarray"`
 	Scope string
-	Tally tally
+	Tally Tally
 }
 
-func tallyOf(s state.Sum) tally { return tally{Count: s.Count, Print: s.Fingerprint()} }
+func TallyOf(s state.Sum) Tally { return Tally{Count: s.Count, Print: s.Fingerprint()} }
 
-var errBadRequest = errors.New("the peer sent a malformed reconciliation request")
+var ErrBadRequest = errors.New("the peer sent a malformed reconciliation request")
 
 // Answer replies to a member's request from a snapshot. All the requests of one
 // Pull must be answered from the same snapshot.
 func Answer(snap *state.Snapshot, req Request) (r Reply, err error) {
 	switch {
 	case req.Entries != nil:
-		return answerEntries(snap.Members, *req.Entries)
+		return AnswerEntries(snap.Members, *req.Entries)
 	case req.Scopes != nil:
 		err = snap.Scopes(req.Scopes.After, func(scope string, sum state.Sum) bool {
-			r.Scopes = append(r.Scopes, scopeTally{Scope: scope, Tally: tallyOf(sum)})
+			r.Scopes = append(r.Scopes, ScopeTally{Scope: scope, Tally: TallyOf(sum)})
 			return len(r.Scopes) < maxScopes
 		})
 		return r, err
@@ -122,7 +122,7 @@ func Answer(snap *state.Snapshot, req Request) (r Reply, err error) {
 		r.Records = out.records
 		return r, errors.Join(err, out.err)
 	}
-	return r, errBadRequest
+	return r, ErrBadRequest
 }
 
 func validSpans(spans []state.Span) bool {
@@ -134,19 +134,19 @@ func validSpans(spans []state.Span) bool {
 	return len(spans) > 0 && len(spans) <= maxSpans
 }
 
-func answerEntries(members *roles.State, req entriesRequest) (r Reply, err error) {
+func AnswerEntries(members *roles.State, req EntriesRequest) (r Reply, err error) {
 	if len(req.Have) > maxLandmarks {
-		return r, errBadRequest
+		return r, ErrBadRequest
 	}
 	covered := members.Covered(req.Have)
 	size := 0
-	for at := req.From; int64(at.Entry) < int64(members.Len()); at = (cursor{Entry: at.Entry + 1}) {
+	for at := req.From; int64(at.Entry) < int64(members.Len()); at = (Cursor{Entry: at.Entry + 1}) {
 		if covered(int(at.Entry)) {
 			continue
 		}
 		e, _ := members.Entry(int(at.Entry))
 		for ; int64(at.Part) <= int64(len(e.Pages)); at.Part++ {
-			if size >= replySize {
+			if size >= ReplySize {
 				r.Next = &at
 				return r, nil
 			}
@@ -161,20 +161,20 @@ func answerEntries(members *roles.State, req entriesRequest) (r Reply, err error
 }
 
 func answerSplit(snap *state.Snapshot, spans []state.Span) (r Reply, err error) {
-	r.Tallies = make([][16]tally, len(spans))
+	r.Tallies = make([][16]Tally, len(spans))
 	for i, span := range spans {
 		sums, err := snap.Split(span)
 		if err != nil {
 			return r, err
 		}
 		for d, sum := range sums {
-			r.Tallies[i][d] = tallyOf(sum)
+			r.Tallies[i][d] = TallyOf(sum)
 		}
 	}
 	return r, nil
 }
 
-func answerStream(snap *state.Snapshot, req streamRequest) (r Reply, err error) {
+func answerStream(snap *state.Snapshot, req StreamRequest) (r Reply, err error) {
 	out := commitPage{snap: snap}
 	after := req.After
 	for _, span := range req.Spans {
@@ -214,7 +214,7 @@ func (p *commitPage) put(raw []byte) bool {
 	if len(raw) > 0 {
 		p.records, p.size = append(p.records, raw), p.size+len(raw)
 	}
-	return p.size < replySize
+	return p.size < ReplySize
 }
 
 // addUntilFull returns a visitor that notes in r where it stopped.

@@ -22,14 +22,14 @@ const (
 
 // Stance is all that a member says of itself. Each replaces the one before, so
 // none needs to arrive but the last. It is never modified once made.
-type Stance struct {
-	Able      bool            `cbor:"1,keyasint,omitempty"` // willing, and past its first sync
-	Dedicated bool            `cbor:"2,keyasint,omitempty"` // it stands in every occupied map
-	Preferred bool            `cbor:"3,keyasint,omitempty"` // it takes over from any member that is not
-	Behind    bool            `cbor:"4,keyasint,omitempty"` // it is catching up after an absence
-	Seats     map[string]Seat `cbor:"5,keyasint,omitempty"` // by scope
-	Claims    []Claim         `cbor:"6,keyasint,omitempty"`
-	Verdicts  []Verdict       `cbor:"7,keyasint,omitempty"`
+type State struct {
+	Able        bool                 `cbor:"1,keyasint,omitempty"` // willing, and past its first sync
+	Dedicated   bool                 `cbor:"2,keyasint,omitempty"` // it stands in every occupied map
+	Preferred   bool                 `cbor:"3,keyasint,omitempty"` // it takes over from any member that is not
+	Behind      bool                 `cbor:"4,keyasint,omitempty"` // it is catching up after an absence
+	Candidacies map[string]Candidacy `cbor:"5,keyasint,omitempty"` // by scope
+	Claims      []Claim              `cbor:"6,keyasint,omitempty"`
+	Verdicts    []Verdict            `cbor:"7,keyasint,omitempty"`
 	// Run and Written are the member's causal.Mark when it made the stance. A write
 	// alone makes no new stance, but letting go of a name does.
 	Run     uint64 `cbor:"8,keyasint,omitempty"`
@@ -37,11 +37,11 @@ type Stance struct {
 }
 
 // Seat is a member's part in one scope's election.
-type Seat struct {
+type Candidacy struct {
 	Present bool `cbor:"1,keyasint,omitempty"` // it has a view there
 	Game    bool `cbor:"2,keyasint,omitempty"` // and that view is a game's
 	// Heard is the best office that it holds itself, or has from the holder's own mouth.
-	Heard Office `cbor:"3,keyasint,omitzero"`
+	Heard Leaders `cbor:"3,keyasint,omitzero"`
 	// Term and Last are the office that it last followed, and Follows is whether it still does.
 	Term    uint64       `cbor:"4,keyasint,omitempty"`
 	Last    roles.Member `cbor:"5,keyasint,omitzero"`
@@ -49,12 +49,12 @@ type Seat struct {
 }
 
 // accepts reports whether following o keeps a term to one member, and terms rising.
-func (s Seat) accepts(o Office) bool {
+func (s Candidacy) accepts(o Leaders) bool {
 	return o.Term > s.Term || o.Term == s.Term && (o.Authority == s.Last || o.Term == maxTerm)
 }
 
 // Office is who serves a scope. Either member may be zero, for nobody.
-type Office struct {
+type Leaders struct {
 	Authority roles.Member `cbor:"1,keyasint,omitzero"`
 	Simulator roles.Member `cbor:"2,keyasint,omitzero"`
 	Term      uint64       `cbor:"3,keyasint,omitempty"`
@@ -63,12 +63,12 @@ type Office struct {
 }
 
 // Vacant reports whether there is no authority.
-func (o Office) Vacant() bool { return o.Authority == nobody }
+func (o Leaders) Vacant() bool { return o.Authority == nobody }
 
 var nobody roles.Member
 
 // better returns the office that stands when two meet.
-func better(a, b Office) Office {
+func better(a, b Leaders) Leaders {
 	if b.Vacant() || !a.Vacant() && cmp.Or(
 		cmp.Compare(a.Term, b.Term), compareBool(a.Preferred, b.Preferred), b.Authority.Compare(a.Authority),
 		b.Simulator.Compare(a.Simulator)) >= 0 { // two members can report one office at different times
@@ -88,9 +88,9 @@ func compareBool(a, b bool) int {
 }
 
 // Check refuses a stance that is past a limit.
-func (s Stance) Check() error {
-	ok := len(s.Seats) <= maxSeats && len(s.Claims) <= maxClaims && len(s.Verdicts) <= maxVerdicts
-	for scope, seat := range s.Seats {
+func (s State) Check() error {
+	ok := len(s.Candidacies) <= maxSeats && len(s.Claims) <= maxClaims && len(s.Verdicts) <= maxVerdicts
+	for scope, seat := range s.Candidacies {
 		ok = ok && (scope == "" || roles.CheckMap(scope) == nil) && max(seat.Term, seat.Heard.Term) <= maxTerm
 	}
 	for _, c := range s.Claims {
@@ -107,8 +107,8 @@ func (s Stance) Check() error {
 
 // InOffice reports whether the member whose stance this is serves as an
 // authority or a simulator anywhere.
-func (s Stance) InOffice(self roles.Member) bool {
-	for _, seat := range s.Seats {
+func (s State) Leads(self roles.Member) bool {
+	for _, seat := range s.Candidacies {
 		if seat.Heard.Authority == self || seat.Heard.Simulator == self {
 			return true
 		}
@@ -116,7 +116,7 @@ func (s Stance) InOffice(self roles.Member) bool {
 	return false
 }
 
-func (s Stance) equal(o Stance) bool {
+func (s State) equal(o State) bool {
 	return s.Able == o.Able && s.Dedicated == o.Dedicated && s.Preferred == o.Preferred && s.Behind == o.Behind &&
-		maps.Equal(s.Seats, o.Seats) && slices.Equal(s.Claims, o.Claims) && slices.EqualFunc(s.Verdicts, o.Verdicts, Verdict.equal)
+		maps.Equal(s.Candidacies, o.Candidacies) && slices.Equal(s.Claims, o.Claims) && slices.EqualFunc(s.Verdicts, o.Verdicts, Verdict.equal)
 }

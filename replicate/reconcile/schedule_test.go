@@ -1,4 +1,4 @@
-package replicate
+package reconcile
 
 import (
 	"slices"
@@ -8,7 +8,7 @@ import (
 )
 
 func TestWhenHeartbeatsCallForAPull(t *testing.T) {
-	mine := heartbeat{Digest: state.Fingerprint{1}, CaughtUp: true}
+	mine := Heartbeat{Digest: state.Fingerprint{1}, CaughtUp: true}
 	for name, c := range map[string]struct {
 		digests []byte
 		pullsAt []int
@@ -18,13 +18,13 @@ func TestWhenHeartbeatsCallForAPull(t *testing.T) {
 		"gossip that was on its way":     {[]byte{1, 2, 1, 3, 1}, nil},
 		"a difference that stays":        {[]byte{1, 2, 2, 2, 2, 2, 2, 2}, []int{2}},
 		"a peer that never stops":        {[]byte{1, 2, 3, 4, 5, 6, 7, 8, 9}, []int{4, 8}},
-		"a difference that never closes": {slices.Repeat([]byte{2}, stalePatience+1), []int{0, stalePatience}},
+		"a difference that never closes": {slices.Repeat([]byte{2}, staleBeats+1), []int{0, staleBeats}},
 	} {
-		var g lag
+		var g Schedule
 		var pullsAt []int
 		for i, digest := range c.digests {
-			if g.observe(heartbeat{Digest: state.Fingerprint{digest}, CaughtUp: true}, mine); g.due {
-				pullsAt, g.pulled = append(pullsAt, i), g.begin(mine)
+			if g.Observe(Heartbeat{Digest: state.Fingerprint{digest}, CaughtUp: true}, mine); g.due {
+				pullsAt, g.pulled = append(pullsAt, i), g.Begin(mine)
 			}
 		}
 		if !slices.Equal(pullsAt, c.pullsAt) {
