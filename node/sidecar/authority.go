@@ -17,11 +17,7 @@ func claimFields(c node.Claim) fields {
 	return fields{"map": c.Map, "name": c.Name, "holder": c.Holder}
 }
 
-func authorityList(_ context.Context, s *session, p roomParams) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
+func authorityList(_ context.Context, s *session, r *node.Room, _ roomParams) (any, error) {
 	return startListing(s.pager, fields{}, "authorities", r.Authorities(), func(a node.Authority) any { return authorityFields(a) })
 }
 
@@ -32,11 +28,7 @@ func nodeSetWilling(_ context.Context, s *session, p struct {
 	return nil, nil
 }
 
-func roomClock(_ context.Context, s *session, p roomParams) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
+func roomClock(_ context.Context, _ *session, r *node.Room, _ roomParams) (any, error) {
 	return fields{"time_ms": float64(r.Now().UnixMicro()) / 1000}, nil
 }
 

@@ -3,16 +3,14 @@ package sidecar
 import (
 	"context"
 	"time"
+
+	"github.com/worldnode/worldnode/node"
 )
 
 // probeWait is how long inspect.room waits for a round trip, so that one frozen member does not stall a live display.
 const probeWait = 800 * time.Millisecond
 
-func inspectRoom(_ context.Context, s *session, p roomParams) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
+func inspectRoom(_ context.Context, _ *session, r *node.Room, _ roomParams) (any, error) {
 	return deferred(func(ctx context.Context) (any, error) {
 		ctx, cancel := context.WithTimeout(ctx, probeWait)
 		defer cancel()

@@ -71,11 +71,7 @@ type inviteRow struct {
 	State   string `json:"state"`
 }
 
-func inviteList(_ context.Context, s *session, p roomParams) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
+func inviteList(_ context.Context, s *session, r *node.Room, _ roomParams) (any, error) {
 	return startListing(s.pager, fields{}, "invites", r.Invites(), func(i node.InviteInfo) any {
 		state := "open"
 		if i.Err != nil {
@@ -85,23 +81,15 @@ func inviteList(_ context.Context, s *session, p roomParams) (any, error) {
 	})
 }
 
-func inviteRevoke(ctx context.Context, s *session, p struct {
-	Room string `json:"room,omitzero"`
-	ID   string `json:"id"`
+func inviteRevoke(ctx context.Context, _ *session, r *node.Room, p struct {
+	roomParams
+	ID string `json:"id"`
 }) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
 	id, err := r.RevokeInvite(ctx, p.ID)
 	return fields{"id": id}, err
 }
 
-func inviteWayBack(_ context.Context, s *session, p roomParams) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
+func inviteWayBack(_ context.Context, _ *session, r *node.Room, _ roomParams) (any, error) {
 	invite, err := r.WayBack()
 	return fields{"invite": invite}, err
 }

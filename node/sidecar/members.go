@@ -34,18 +34,14 @@ type memberRow struct {
 	Host   bool   `json:"host"`
 }
 
-func rowOf(m node.Member) memberRow {
+func memberRowOf(m node.Member) memberRow {
 	return memberRow{m.ID, m.Name, roleName(m.Role), m.Online, m.Host}
 }
 
-func memberList(_ context.Context, s *session, p roomParams) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
+func memberList(_ context.Context, _ *session, r *node.Room, _ roomParams) (any, error) {
 	var rows []memberRow
 	for _, m := range r.Members() {
-		rows = append(rows, rowOf(m))
+		rows = append(rows, memberRowOf(m))
 	}
 	return fields{"members": listOf(rows)}, nil
 }
@@ -57,7 +53,7 @@ func changeMember(s *session, room string, change func(*node.Room) (node.Member,
 		return nil, err
 	}
 	m, err := change(r)
-	return rowOf(m), err
+	return memberRowOf(m), err
 }
 
 func memberSetRole(ctx context.Context, s *session, p struct {
@@ -72,11 +68,12 @@ func memberSetRole(ctx context.Context, s *session, p struct {
 	return changeMember(s, p.Room, func(r *node.Room) (node.Member, error) { return r.SetRole(ctx, p.Member, role) })
 }
 
-func memberBan(ctx context.Context, s *session, p struct {
-	Room   string `json:"room,omitzero"`
+func memberBan(ctx context.Context, _ *session, r *node.Room, p struct {
+	roomParams
 	Member string `json:"member"`
 }) (any, error) {
-	return changeMember(s, p.Room, func(r *node.Room) (node.Member, error) { return r.Ban(ctx, p.Member) })
+	m, err := r.Ban(ctx, p.Member)
+	return memberRowOf(m), err
 }
 
 func memberUnban(ctx context.Context, s *session, p struct {
@@ -91,10 +88,11 @@ func memberUnban(ctx context.Context, s *session, p struct {
 	return changeMember(s, p.Room, func(r *node.Room) (node.Member, error) { return r.Unban(ctx, p.Member, role) })
 }
 
-func memberSetHost(ctx context.Context, s *session, p struct {
-	Room   string `json:"room,omitzero"`
+func memberSetHost(ctx context.Context, _ *session, r *node.Room, p struct {
+	roomParams
 	Member string `json:"member"`
 	Host   bool   `json:"host"`
 }) (any, error) {
-	return changeMember(s, p.Room, func(r *node.Room) (node.Member, error) { return r.MarkHost(ctx, p.Member, p.Host) })
+	m, err := r.MarkHost(ctx, p.Member, p.Host)
+	return memberRowOf(m), err
 }

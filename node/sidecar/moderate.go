@@ -15,19 +15,16 @@ type reversalRow struct {
 	Skipped string      `json:"skipped,omitzero"`
 }
 
-func memberUndo(ctx context.Context, s *session, p struct {
-	Room   string  `json:"room,omitzero"`
+func memberUndo(ctx context.Context, s *session, r *node.Room, p struct {
+	roomParams
 	Member string  `json:"member"`
 	Since  float64 `json:"since_s"`
 	DryRun bool    `json:"dry_run,omitzero"`
 	Plan   *string `json:"plan,omitzero"`
 }) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
 	since, result := seconds(min(max(p.Since, 0), maxSeconds)), fields{}
 	var reversals []node.Reversal
+	var err error
 	switch {
 	case p.DryRun && p.Plan != nil:
 		err = node.ErrInvalid.Errorf("give dry_run to get a plan, or plan to apply one, but not both")
@@ -58,7 +55,7 @@ func memberUndo(ctx context.Context, s *session, p struct {
 }
 
 type asideParams struct {
-	Room   string `json:"room,omitzero"`
+	roomParams
 	Member string `json:"member,omitzero"`
 	Commit string `json:"commit,omitzero"`
 	Map    string `json:"map,omitzero"`
@@ -80,11 +77,7 @@ type asideRow struct {
 	Commit string      `json:"commit"`
 }
 
-func asideList(ctx context.Context, s *session, p asideParams) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
+func asideList(ctx context.Context, s *session, r *node.Room, p asideParams) (any, error) {
 	writes, err := r.SetAside(ctx, p.filter())
 	if err != nil {
 		return nil, err

@@ -7,10 +7,6 @@ import (
 	"github.com/worldnode/worldnode/routes"
 )
 
-type roomParams struct {
-	Room string `json:"room,omitzero"`
-}
-
 // placeFields describes a room, and the view's map if it is in that room.
 func placeFields(s *session, r *node.Room, role routes.Role) fields {
 	result := fields{"room": r.ID(), "name": r.Name(), "role": roleName(role)}
@@ -80,26 +76,18 @@ func roomLeave(_ context.Context, s *session, p struct {
 	return nil, s.node.Leave(p.Room, node.LeaveOptions{Erase: p.Erase})
 }
 
-func roomSynced(ctx context.Context, s *session, p struct {
-	Room    string   `json:"room,omitzero"`
+func roomSynced(ctx context.Context, _ *session, r *node.Room, p struct {
+	roomParams
 	CatchUp bool     `json:"catch_up,omitzero"`
 	Expect  []string `json:"expect,omitzero"`
 }) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
 	if p.CatchUp || len(p.Expect) > 0 {
 		return nil, r.CatchUp(ctx, p.Expect...)
 	}
 	return nil, r.Synced(ctx)
 }
 
-func roomStatus(_ context.Context, s *session, p roomParams) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
+func roomStatus(_ context.Context, s *session, r *node.Room, _ roomParams) (any, error) {
 	status := r.Status()
 	result := placeFields(s, r, status.Role)
 	result["peers"], result["digest"] = listOf(status.Peers), status.Digest
@@ -114,11 +102,7 @@ func roomStatus(_ context.Context, s *session, p roomParams) (any, error) {
 	return result, nil
 }
 
-func roomRoutes(_ context.Context, s *session, p roomParams) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
+func roomRoutes(_ context.Context, _ *session, r *node.Room, _ roomParams) (any, error) {
 	table, unrouted := r.Routes(), "realtime"
 	if table.RejectsUnrouted() {
 		unrouted = "reject"

@@ -32,25 +32,17 @@ func rowOfSave(s node.SaveInfo) any {
 	return row
 }
 
-func saveCreate(_ context.Context, s *session, p struct {
-	Room     string `json:"room,omitzero"`
+func saveCreate(_ context.Context, s *session, r *node.Room, p struct {
+	roomParams
 	Name     string `json:"name"`
 	Partial  bool   `json:"partial,omitzero"`
 	Progress bool   `json:"progress,omitzero"`
 }) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
 	// A game may save and quit, so the save outlasts its client.
 	return later(r.StartSave(context.Background(), p.Name, node.SaveOptions{Partial: p.Partial, Progress: s.events.progress(p.Progress)}), rowOfSave)
 }
 
-func saveList(ctx context.Context, s *session, p roomParams) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
+func saveList(ctx context.Context, s *session, r *node.Room, _ roomParams) (any, error) {
 	saves, err := r.Saves(ctx)
 	if err != nil {
 		return nil, err
@@ -58,14 +50,10 @@ func saveList(ctx context.Context, s *session, p roomParams) (any, error) {
 	return startListing(s.pager, fields{"dir": truncate(r.SaveDir(), maxMessage)}, "saves", saves, rowOfSave)
 }
 
-func saveDelete(ctx context.Context, s *session, p struct {
-	Room string `json:"room,omitzero"`
+func saveDelete(ctx context.Context, _ *session, r *node.Room, p struct {
+	roomParams
 	Name string `json:"name"`
 }) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
 	return nil, r.DeleteSave(ctx, p.Name)
 }
 

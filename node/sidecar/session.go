@@ -29,6 +29,24 @@ func (s *session) room(ref string) (*node.Room, error) {
 	return nil, node.ErrNoRoom.Errorf("the view is in no room; enter, create or join one first, or name one with room")
 }
 
+// roomParams is the first parameter of a method that is about a room.
+type roomParams struct {
+	Room string `json:"room,omitzero"`
+}
+
+func (p roomParams) roomRef() string { return p.Room }
+
+// inRoom adapts a handler that starts from the room which its parameters name.
+func inRoom[P interface{ roomRef() string }](handler func(context.Context, *session, *node.Room, P) (any, error)) func(context.Context, *session, P) (any, error) {
+	return func(ctx context.Context, s *session, p P) (any, error) {
+		r, err := s.room(p.roomRef())
+		if err != nil {
+			return nil, err
+		}
+		return handler(ctx, s, r, p)
+	}
+}
+
 // A handler's result is nil for {}, or a struct with json tags, or one of these.
 type (
 	fields map[string]any

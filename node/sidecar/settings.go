@@ -93,11 +93,7 @@ type auditRow struct {
 	Kept    int    `json:"kept,omitzero"`
 }
 
-func roomAudit(_ context.Context, s *session, p roomParams) (any, error) {
-	r, err := s.room(p.Room)
-	if err != nil {
-		return nil, err
-	}
+func roomAudit(_ context.Context, s *session, r *node.Room, _ roomParams) (any, error) {
 	return startListing(s.pager, fields{}, "entries", r.Audit(), func(e node.AuditEntry) any {
 		row := auditRow{e.ID, e.Kind, e.By, timeText(e.Time), e.Void, e.Member, "", e.Name, e.Invite, timeText(e.Expires), e.Uses, e.Host, e.Kept}
 		if e.Role != routes.None {
