@@ -22,7 +22,7 @@ type asideWrite struct {
 	Commit string      `json:"commit"`
 }
 
-func (c *cli) asideCommand() *cobra.Command {
+func asideCommand(env *environment) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "aside",
 		Short: "List and adopt writes that were set aside",
@@ -30,25 +30,19 @@ func (c *cli) asideCommand() *cobra.Command {
 a member who had not yet heard of its ban, say. A mod can make it count after all.`,
 		Example: `  worldnode aside list
   worldnode aside adopt --member Builder`,
-		Args: takes(0, 0),
-		RunE: showHelp,
 	}
-	cmd.AddCommand(c.listAsideCommand(), c.adoptCommand())
-	return cmd
+	return withCommands(cmd, listAsideCommand(env), adoptCommand(env))
 }
 
-// asideFilter adds the flags that select set-aside writes, and returns what reads them. They
+// addAsideFilter adds the flags that select set-aside writes, and returns what reads them. They
 // have no variables, so that one meant for another command cannot choose what is adopted.
-func (c *cli) asideFilter(cmd *cobra.Command) func() (params, error) {
+func addAsideFilter(complete *completer, cmd *cobra.Command) func() (params, error) {
 	flags, names := cmd.Flags(), []string{"member", "commit", "map", "key"}
 	flags.String("member", "", "only the writes by this `MEMBER`")
 	flags.String("commit", "", "only those of the commit with this `ID`, or start of id")
 	flags.String("map", "", "only those in the map with this `ID`")
 	flags.String("key", "", "only those to this `KEY`")
-	must(cmd.RegisterFlagCompletionFunc("member", c.completeMembers))
-	for _, name := range names[1:] {
-		completeWith(cmd, name)
-	}
+	must(cmd.RegisterFlagCompletionFunc("member", complete.members))
 	for _, name := range names {
 		must(flags.SetAnnotation(name, noVariable, []string{}))
 	}
@@ -67,7 +61,7 @@ func (c *cli) asideFilter(cmd *cobra.Command) func() (params, error) {
 	}
 }
 
-func (c *cli) listAsideCommand() *cobra.Command {
+func listAsideCommand(env *environment) *cobra.Command {
 	var f moderateFlags
 	cmd := &cobra.Command{
 		Use:   "list",
@@ -75,27 +69,27 @@ func (c *cli) listAsideCommand() *cobra.Command {
 		Long: `List the set-aside writes that this node or any member in reach holds, less those
 that would change nothing. It needs a mod.`,
 		Example: `  worldnode aside list --member Builder --map cave`,
-		Args:    takes(0, 0),
+		Args:    argCount(0, 0),
 	}
-	c.moderateFlags(cmd, &f)
-	filter := c.asideFilter(cmd)
+	addModerateFlags(env.complete, cmd, &f)
+	filter := addAsideFilter(env.complete, cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
 		p, err := filter()
 		if err != nil {
 			return err
 		}
-		return c.moderate(ctx, f, func(conn *connection, room remote.RoomStatus) error {
+		return env.nodes.withRoomOnline(ctx, f, func(conn *connection, room remote.RoomStatus) error {
 			p["room"] = room.Room
 			writes, err := callPaged[asideWrite](ctx, conn.Client, "aside.list", p, "writes", nil)
 			switch {
 			case err != nil:
 				return err
-			case c.json:
-				c.out.json(params{"writes": writes})
+			case env.out.asJSON:
+				env.out.json(params{"writes": writes})
 				return nil
 			case len(writes) == 0:
-				c.note("Neither this node nor a member in reach holds such a set-aside write in the room %q.", room.Name)
+				env.stderr.note("Neither this node nor a member in reach holds such a set-aside write in the room %q.", room.Name)
 				return nil
 			}
 			who, err := conn.roster(ctx, room.Room)
@@ -108,14 +102,14 @@ that would change nothing. It needs a mod.`,
 					describeTime(w.Time), who.describe(w.Writer), shortID(w.Commit), describeMap(w.Map), plain.Word(w.Key), describeValue(w.Value),
 				})
 			}
-			c.out.table(rows...)
+			env.out.table(rows...)
 			return nil
 		})
 	}
 	return cmd
 }
 
-func (c *cli) adoptCommand() *cobra.Command {
+func adoptCommand(env *environment) *cobra.Command {
 	var f moderateFlags
 	var all bool
 	cmd := &cobra.Command{
@@ -125,10 +119,10 @@ func (c *cli) adoptCommand() *cobra.Command {
 same flags. If you may not make one of them, none is made.`,
 		Example: `  worldnode aside adopt --member Builder
   worldnode aside adopt --all`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 	}
-	c.moderateFlags(cmd, &f)
-	filter := c.asideFilter(cmd)
+	addModerateFlags(env.complete, cmd, &f)
+	filter := addAsideFilter(env.complete, cmd)
 	cmd.Flags().BoolVar(&all, "all", false, "adopt every set-aside write")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
@@ -139,7 +133,7 @@ same flags. If you may not make one of them, none is made.`,
 		case all == (len(p) > 0):
 			return usageError{errors.New("choose the writes either with --member, --commit, --map and --key, or with --all"), cmd.CommandPath()}
 		}
-		return c.moderate(ctx, f, func(conn *connection, room remote.RoomStatus) error {
+		return env.nodes.withRoomOnline(ctx, f, func(conn *connection, room remote.RoomStatus) error {
 			p["room"], p["all"] = room.Room, all
 			result, err := call[struct {
 				Adopted int `json:"adopted"`
@@ -147,8 +141,8 @@ same flags. If you may not make one of them, none is made.`,
 			if err != nil {
 				return err
 			}
-			c.tell(result, "Adopted %s in the room %q.", count(result.Adopted, "write"), room.Name)
-			return c.noteIfAlone(ctx, conn, room.Room, "")
+			env.out.result(result, "Adopted %s in the room %q.", count(result.Adopted, "write"), room.Name)
+			return noteIfAlone(ctx, env, conn, room.Room, "")
 		})
 	}
 	return cmd

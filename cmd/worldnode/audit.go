@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -26,41 +27,35 @@ type auditEntry struct {
 	Kept    int       `json:"kept,omitempty"`
 }
 
-func (c *cli) auditCommand() *cobra.Command {
-	var room string
+func auditCommand(env *environment) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "Print who changed a room's membership and settings",
 		Long: `Print a room's membership log, oldest first. Each time is by its signer's clock.
 A void entry was made under a right that was being taken away, and has no effect.`,
 		Example: `  worldnode audit --room Castle`,
-		Args:    takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx := cmd.Context()
-			return c.withRoom(ctx, access{}, room, func(conn *connection, status remote.RoomStatus) error {
-				entries, err := callPaged[auditEntry](ctx, conn.Client, "room.audit", inRoom(status.Room), "entries", nil)
-				switch {
-				case err != nil:
-					return err
-				case c.json:
-					c.out.json(params{"entries": entries})
-					return nil
-				}
-				who, err := conn.roster(ctx, status.Room)
-				if err != nil {
-					return err
-				}
-				rows := [][]string{{"TIME", "BY", "CHANGE"}}
-				for _, e := range entries {
-					rows = append(rows, []string{describeTime(e.Time), who.describe(e.By), e.describe(who)})
-				}
-				c.out.table(rows...)
-				return nil
-			})
-		},
+		Args:    argCount(0, 0),
 	}
-	c.roomFlag(cmd, &room)
-	return cmd
+	return runInRoom(env, cmd, func(ctx context.Context, conn *connection, room remote.RoomStatus, _ []string) error {
+		entries, err := callPaged[auditEntry](ctx, conn.Client, "room.audit", inRoom(room.Room), "entries", nil)
+		switch {
+		case err != nil:
+			return err
+		case env.out.asJSON:
+			env.out.json(params{"entries": entries})
+			return nil
+		}
+		who, err := conn.roster(ctx, room.Room)
+		if err != nil {
+			return err
+		}
+		rows := [][]string{{"TIME", "BY", "CHANGE"}}
+		for _, e := range entries {
+			rows = append(rows, []string{describeTime(e.Time), who.describe(e.By), e.describe(who)})
+		}
+		env.out.table(rows...)
+		return nil
+	})
 }
 
 func (e auditEntry) describe(who roster) string {

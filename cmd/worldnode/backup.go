@@ -40,15 +40,15 @@ func parseBackup(text []byte) (backup, error) {
 }
 
 // rejoin fetches every room of an identity that has been imported. One that fails does not stop the rest.
-func (c *cli) rejoin(ctx context.Context, saved backup, network *networkFlags) error {
+func rejoin(ctx context.Context, env *environment, saved backup, network *networkFlags) error {
 	notImported := node.ErrInvalid.Errorf("that is the exported identity %s, and the folder's node is not that member; first use `worldnode identity import`, and restart the node if one is running", saved.Member)
 	switch {
 	case len(saved.Rooms) == 0:
 		return node.ErrInvalid.Errorf("that is an exported identity, and it names no room; ask a member for the output of `worldnode invite way-back`")
-	case !c.hasNode():
+	case !env.folder.hasNode():
 		return notImported
 	}
-	return c.withNode(ctx, access{network: network}, func(conn *connection) error {
+	return env.nodes.withNode(ctx, access{network: network}, func(conn *connection) error {
 		self, err := call[nodeStatus](ctx, conn.Client, "node.status", params{})
 		switch {
 		case err != nil:
@@ -58,12 +58,12 @@ func (c *cli) rejoin(ctx context.Context, saved backup, network *networkFlags) e
 		}
 		var failures []error
 		for _, room := range saved.Rooms {
-			if err := c.join(ctx, conn, room.Invite); err != nil {
+			if err := joinAndSync(ctx, env, conn, room.Invite); err != nil {
 				failures = append(failures, fmt.Errorf("the room %s: %w", room.Room, err))
 			}
 		}
 		if len(failures) < len(saved.Rooms) {
-			c.suggestRunning(conn)
+			suggestRunning(env, conn)
 		}
 		return errors.Join(failures...)
 	})

@@ -29,7 +29,7 @@ func (d *benchDuration) Set(text string) error {
 	return nil
 }
 
-func (c *cli) benchCommand() *cobra.Command {
+func benchCommand(env *environment) *cobra.Command {
 	var plan bench.Plan
 	var invite, table string
 	valueSize, duration := byteSize(100), benchDuration{10}
@@ -48,12 +48,13 @@ The exit code is 1 if a write was lost, or the bots' digests differ.`,
 		Example: `  worldnode bench
   worldnode bench --bots 16 --rate 60 --duration 1m
   worldnode bench --join wn1… --loopback`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			ctx, joins := cmd.Context(), cmd.Flags().Changed("join")
-			plan.ValueSize, plan.Duration, plan.Loopback = int64(valueSize), duration.value(), c.loopback
+			plan.ValueSize, plan.Duration, plan.Loopback = int64(valueSize), duration.value(), env.folder.loopback
 			plan.MovePrefix, plan.BuildPrefix = strings.TrimSpace(plan.MovePrefix), strings.TrimSpace(plan.BuildPrefix)
-			if err = plan.Check(); joins && table != "" {
+			err = plan.Check()
+			if joins && table != "" {
 				err = errors.New("--routes is for a throwaway room, and the room of --join has its own table; leave one out")
 			}
 			if err != nil {
@@ -67,11 +68,7 @@ The exit code is 1 if a write was lost, or the bots' digests differ.`,
 			if err != nil {
 				return err
 			}
-			log := slog.New(slog.DiscardHandler)
-			if cmd.Flags().Changed("log-level") {
-				log = c.logger()
-			}
-			return c.bench(ctx, plan, log)
+			return runBench(ctx, env, plan, env.stderr.loggerIfAsked(cmd))
 		},
 	}
 	flags := cmd.Flags()
@@ -85,9 +82,6 @@ The exit code is 1 if a write was lost, or the bots' digests differ.`,
 	flags.StringVar(&plan.MovePrefix, "move-prefix", "player:pos:", "a bot moves by writing the realtime key `PREFIX`<its id>")
 	flags.StringVar(&plan.BuildPrefix, "build-prefix", "world:objects:", "a bot builds by writing the durable keys `PREFIX`<its id>:<n>")
 	must(cmd.MarkFlagFilename("routes", "toml"))
-	for _, name := range []string{"bots", "rate", "build-rate", "value-size", "duration", "join", "move-prefix", "build-prefix"} {
-		completeWith(cmd, name)
-	}
 	// These variables are a host's or a relay's. WORLDNODE_JOIN would fill a real room with bots.
 	for _, name := range []string{"join", "routes", "rate"} {
 		must(flags.SetAnnotation(name, noVariable, []string{}))
@@ -111,14 +105,14 @@ func benchInvite(ctx context.Context, text string) (string, error) {
 	return invite, nil
 }
 
-func (c *cli) bench(ctx context.Context, plan bench.Plan, log *slog.Logger) error {
+func runBench(ctx context.Context, env *environment, plan bench.Plan, log *slog.Logger) error {
 	if plan.Invite != "" {
-		c.note("%d bots are joining the room, and will stay members of it for good. They erase what they build.", plan.Bots)
+		env.stderr.note("%d bots are joining the room, and will stay members of it for good. They erase what they build.", plan.Bots)
 	}
 	var stage atomic.Pointer[string]
 	var notes []string
 	stage.Store(new(""))
-	stop := c.showProgress(context.WithoutCancel(ctx), func(context.Context) string { return *stage.Load() })
+	stop := env.stderr.showProgress(context.WithoutCancel(ctx), func(context.Context) string { return *stage.Load() })
 	report, err := bench.Run(ctx, plan, bench.Observer{
 		Log:   log,
 		Stage: func(text string) { stage.Store(&text) },
@@ -126,15 +120,15 @@ func (c *cli) bench(ctx context.Context, plan bench.Plan, log *slog.Logger) erro
 	})
 	stop()
 	for _, text := range notes {
-		c.note("%s", text)
+		env.stderr.note("%s", text)
 	}
 	if report == nil {
 		return err
 	}
-	if c.json {
-		c.out.json(report)
+	if env.out.asJSON {
+		env.out.json(report)
 	} else {
-		c.printBench(plan, report)
+		printBench(env.out, plan, report)
 	}
 	switch {
 	case report.Lost() > 0:

@@ -8,10 +8,10 @@ import (
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/bench"
 )
 
-func (c *cli) printBench(plan bench.Plan, r *bench.Report) {
-	c.out.say("%d bots for %v, each with %v realtime and %v durable writes a second, of about %d bytes.",
+func printBench(out *output, plan bench.Plan, r *bench.Report) {
+	out.line("%d bots for %v, each with %v realtime and %v durable writes a second, of about %d bytes.",
 		r.Bots, plan.Duration, plan.Rate, plan.BuildRate, plan.ValueSize)
-	c.out.say("")
+	out.line("")
 	rows := [][]string{{"", "p50", "p95", "p99", "max", "writes", "arrived", "replaced", "lost"}}
 	if r.Realtime != nil {
 		rows = append(rows, channelRow("realtime", r.Realtime, fmt.Sprint(r.Realtime.Replaced)))
@@ -19,13 +19,13 @@ func (c *cli) printBench(plan bench.Plan, r *bench.Report) {
 	if r.Durable != nil {
 		rows = append(rows, channelRow("durable", r.Durable, "-"))
 	}
-	c.out.table(rows...)
-	c.out.say("")
-	c.out.say("Latency is game to game, and each write is due at %s.", count(r.Bots-1, "other bot"))
+	out.table(rows...)
+	out.line("")
+	out.line("Latency is game to game, and each write is due at %s.", count(r.Bots-1, "other bot"))
 	if r.Realtime != nil {
-		c.out.say("A replaced value gave way to a newer one, by design. A lost one never arrived, nor a newer one.")
+		out.line("A replaced value gave way to a newer one, by design. A lost one never arrived, nor a newer one.")
 	}
-	c.out.say("")
+	out.line("")
 
 	digests := "the bots' differ"
 	if r.DigestsAgree {
@@ -38,15 +38,15 @@ func (c *cli) printBench(plan bench.Plan, r *bench.Report) {
 	default:
 		digests += fmt.Sprintf("; %d of %s online reported the same", r.OthersAgree, count(r.Others, "other member"))
 	}
-	c.out.table(
+	out.table(
 		[]string{"upload", describeTraffic(r.Upload)},
 		[]string{"download", describeTraffic(r.Download)},
 		[]string{"digests", digests},
 		[]string{"cpu", fmt.Sprintf("%.2f of %s, for all the bots", r.Machine.CoresUsed, count(r.Machine.Cores, "core"))},
 	)
 	for _, warning := range r.Warnings {
-		c.out.say("")
-		c.out.say("Warning: %s", warning)
+		out.line("")
+		out.line("Warning: %s", warning)
 	}
 }
 

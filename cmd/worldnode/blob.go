@@ -19,20 +19,17 @@ import (
 	"github.com/worldnode/worldnode/state/blob"
 )
 
-func (c *cli) blobCommand() *cobra.Command {
+func blobCommand(env *environment) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "blob",
 		Short: "Store and fetch large files by their CID",
 		Example: `  worldnode blob put tree.glb --key world:assets:tree
   worldnode blob get bafkrei… tree.glb`,
-		Args: takes(0, 0),
-		RunE: showHelp,
 	}
-	cmd.AddCommand(c.blobPutCommand(), c.blobGetCommand(), c.blobCollectCommand())
-	return cmd
+	return withCommands(cmd, blobPutCommand(env), blobGetCommand(env), blobCollectCommand(env))
 }
 
-func (c *cli) blobPutCommand() *cobra.Command {
+func blobPutCommand(env *environment) *cobra.Command {
 	var place placeFlags
 	var key string
 	cmd := &cobra.Command{
@@ -43,7 +40,7 @@ func (c *cli) blobPutCommand() *cobra.Command {
 A blob that no value links to is removed after an hour. --key writes the link.
 Other members fetch it from this node while it is running; a host does so at once.`,
 		Example: `  worldnode blob put tree.glb --key world:assets:tree`,
-		Args:    takes(1, 1),
+		Args:    argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if key != "" {
 				if err := roles.CheckKey(key); err != nil {
@@ -55,21 +52,21 @@ Other members fetch it from this node while it is running; a host does so at onc
 				return err
 			}
 			defer file.Close()
-			return c.inPlace(cmd.Context(), access{create: true}, place, func(conn *connection, at remote.Place) error {
-				return c.putBlob(cmd.Context(), conn, at, &meter{Reader: file}, size, key)
+			return env.nodes.inPlace(cmd.Context(), access{create: true}, place, func(conn *connection, at remote.Place) error {
+				return putBlob(cmd.Context(), env, conn, at, &countingReader{Reader: file}, size, key)
 			})
 		},
 		ValidArgsFunction: completeFiles,
 	}
-	c.placeFlags(cmd, &place)
+	addPlaceFlags(env.complete, cmd, &place)
 	cmd.Flags().StringVar(&key, "key", "", "set `KEY` to a link to the blob")
-	completeWith(cmd, "key")
 	return cmd
 }
 
 // openBlobFile returns a size of 0 for a pipe.
 func openBlobFile(path string) (file *os.File, size int64, err error) {
-	if file = os.Stdin; path != "-" {
+	file = os.Stdin
+	if path != "-" {
 		file, err = os.Open(path)
 	}
 	var info fs.FileInfo
@@ -92,29 +89,30 @@ func openBlobFile(path string) (file *os.File, size int64, err error) {
 	return nil, 0, err
 }
 
-func (c *cli) putBlob(ctx context.Context, conn *connection, at remote.Place, content *meter, size int64, key string) error {
+func putBlob(ctx context.Context, env *environment, conn *connection, at remote.Place, content *countingReader, size int64, key string) error {
 	if key != "" {
 		if err := conn.mayWrite(ctx, key); err != nil {
 			return err
 		}
 	}
 	var put remote.Blob
-	stop := c.showProgress(ctx, func(context.Context) string { return describeTransfer("Storing", content.read.Load(), size) })
+	stop := env.stderr.showProgress(ctx, func(context.Context) string { return describeTransfer("Storing", content.read.Load(), size) })
 	_, err := unlessInterrupted(ctx, func() (_ []byte, err error) {
 		put, err = conn.PutBlob(ctx, at.Room, content)
 		return nil, err
 	})
-	if stop(); err == nil && key != "" {
+	stop()
+	if err == nil && key != "" {
 		err = linkBlob(ctx, conn, key, put.CID)
 	}
 	if err != nil {
 		return err
 	}
-	c.tell(put, "%s", put.CID)
-	if !c.json && key == "" {
-		c.note("Stored %s in the room %q. It is removed in an hour unless a value links to it; --key writes one.", describeSize(put.Size), at.Name)
-	} else if !c.json {
-		c.note("Stored %s in the room %q, and linked %s to it.", describeSize(put.Size), at.Name, plain.Word(key))
+	env.out.result(put, "%s", put.CID)
+	if !env.out.asJSON && key == "" {
+		env.stderr.note("Stored %s in the room %q. It is removed in an hour unless a value links to it; --key writes one.", describeSize(put.Size), at.Name)
+	} else if !env.out.asJSON {
+		env.stderr.note("Stored %s in the room %q, and linked %s to it.", describeSize(put.Size), at.Name, plain.Word(key))
 	}
 	return nil
 }
@@ -144,8 +142,7 @@ func (g *gracePeriod) Set(text string) error {
 	return g.lifetime.Set(text)
 }
 
-func (c *cli) blobCollectCommand() *cobra.Command {
-	var room string
+func blobCollectCommand(env *environment) *cobra.Command {
 	grace := gracePeriod{lifetime(node.BlobGrace / time.Second)}
 	cmd := &cobra.Command{
 		Use:   "collect",
@@ -153,33 +150,28 @@ func (c *cli) blobCollectCommand() *cobra.Command {
 		Long: `Remove this node's blobs that no value links to, nor any write that an undo could
 bring back. A running node does this by itself every hour.`,
 		Example: `  worldnode blob collect --grace 0`,
-		Args:    takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return c.withRoom(cmd.Context(), access{}, room, func(conn *connection, status remote.RoomStatus) error {
-				gone, err := call[struct {
-					Removed int   `json:"removed"`
-					Size    int64 `json:"size"`
-				}](cmd.Context(), conn.Client, "blob.collect", params{"room": status.Room, "grace_s": int64(grace.lifetime)})
-				if err == nil {
-					c.tell(gone, "Removed %s, %s, from the room %q.", count(gone.Removed, "blob"), describeSize(gone.Size), status.Name)
-				}
-				return err
-			})
-		},
+		Args:    argCount(0, 0),
 	}
-	c.roomFlag(cmd, &room)
 	cmd.Flags().Var(&grace, "grace", "keep those stored less than `DURATION` ago")
-	completeWith(cmd, "grace")
-	return cmd
+	return runInRoom(env, cmd, func(ctx context.Context, conn *connection, room remote.RoomStatus, _ []string) error {
+		gone, err := call[struct {
+			Removed int   `json:"removed"`
+			Size    int64 `json:"size"`
+		}](ctx, conn.Client, "blob.collect", params{"room": room.Room, "grace_s": int64(grace.lifetime)})
+		if err == nil {
+			env.out.result(gone, "Removed %s, %s, from the room %q.", count(gone.Removed, "blob"), describeSize(gone.Size), room.Name)
+		}
+		return err
+	})
 }
 
-// meter counts what is read through it.
-type meter struct {
+// countingReader counts what is read through it.
+type countingReader struct {
 	io.Reader
 	read atomic.Int64
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *countingReader) Read(p []byte) (int, error) {
 	n, err := m.Reader.Read(p)
 	m.read.Add(int64(n))
 	return n, err

@@ -17,7 +17,7 @@ import (
 	"github.com/worldnode/worldnode/state/filesync"
 )
 
-func (c *cli) blobGetCommand() *cobra.Command {
+func blobGetCommand(env *environment) *cobra.Command {
 	var room string
 	var network networkFlags
 	cmd := &cobra.Command{
@@ -27,39 +27,39 @@ func (c *cli) blobGetCommand() *cobra.Command {
 from any member that has it, and verified. A fetch that is interrupted goes on
 from where it stopped the next time.`,
 		Example: `  worldnode blob get bafkrei… tree.glb`,
-		Args:    takes(1, 2),
+		Args:    argCount(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id, err := blob.Parse(args[0])
 			if err != nil {
 				return err
 			}
 			path := append(args, "-")[1]
-			if path == "-" && (c.json || term.IsTerminal(int(os.Stdout.Fd()))) {
+			if path == "-" && (env.out.asJSON || term.IsTerminal(int(os.Stdout.Fd()))) {
 				return node.ErrInvalid.Errorf("name a FILE to write the blob to; it goes to standard output only without --json, and not to a terminal")
 			}
 			got := remote.Blob{CID: id.String()}
 			err = writeOutput(path, func(to io.Writer) error {
-				return c.withRoom(cmd.Context(), access{network: &network}, room, func(conn *connection, status remote.RoomStatus) (err error) {
-					got.Size, err = c.getBlob(cmd.Context(), conn, status.Room, got.CID, to)
+				return env.nodes.withRoom(cmd.Context(), access{network: &network}, room, func(conn *connection, status remote.RoomStatus) (err error) {
+					got.Size, err = getBlob(cmd.Context(), env.stderr, conn, status.Room, got.CID, to)
 					return err
 				})
 			})
 			if err == nil && path != "-" {
-				c.tell(got, "Wrote %s to %s.", describeSize(got.Size), path)
+				env.out.result(got, "Wrote %s to %s.", describeSize(got.Size), path)
 			}
 			return err
 		},
 		ValidArgsFunction: completeFiles,
 	}
-	c.roomFlag(cmd, &room)
+	addRoomFlag(env.complete, cmd, &room)
 	network.addListen(cmd)
 	return cmd
 }
 
-func (c *cli) getBlob(ctx context.Context, conn *connection, room, cid string, to io.Writer) (int64, error) {
-	var content meter
+func getBlob(ctx context.Context, stderr *diagnostics, conn *connection, room, cid string, to io.Writer) (int64, error) {
+	var content countingReader
 	var size atomic.Int64 // set once the node has it all
-	defer c.showProgress(ctx, func(ctx context.Context) string {
+	defer stderr.showProgress(ctx, func(ctx context.Context) string {
 		if size.Load() > 0 {
 			return describeTransfer("Writing", content.read.Load(), size.Load())
 		}

@@ -63,7 +63,8 @@ func callPaged[T any](ctx context.Context, client *remote.Client, method string,
 		if err == nil {
 			err = decoder.Unmarshal(fields[field], &page)
 		}
-		if all = append(all, page...); err != nil || fields["next"] == nil {
+		all = append(all, page...)
+		if err != nil || fields["next"] == nil {
 			return all, err
 		}
 		method, p, head = "next_page", params{"next": fields["next"]}, nil
@@ -111,7 +112,8 @@ func eachEntry(ctx context.Context, client *remote.Client, prefix string, visit 
 				return nil
 			}
 		}
-		if after = next; err != nil || next == "" {
+		after = next
+		if err != nil || next == "" {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/plain"
 )
@@ -17,11 +18,17 @@ func completeWith(cmd *cobra.Command, flag string, choices ...string) {
 	must(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 }
 
-// completeNoFiles stops the shell from offering file names for arguments that are not files.
+// completeNoFiles stops the shell from offering file names for arguments that have no completion
+// of their own, and for flags too, unless their help says that they take a FILE or a DIR.
 func completeNoFiles(cmd *cobra.Command) {
 	if cmd.ValidArgsFunction == nil && !cmd.HasSubCommands() {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if _, has := cmd.GetFlagCompletionFunc(f.Name); !has && f.NoOptDefVal == "" && !takesPath(f) {
+			completeWith(cmd, f.Name)
+		}
+	})
 	for _, sub := range cmd.Commands() {
 		completeNoFiles(sub)
 	}
@@ -35,14 +42,17 @@ func completeFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompD
 	return nil, cobra.ShellCompDirectiveDefault
 }
 
-// completeFromNode offers what ask returns. It never starts a node on the network.
-func (c *cli) completeFromNode(cmd *cobra.Command, ask func(context.Context, *connection) ([]string, error)) (words []string, _ cobra.ShellCompDirective) {
+// completer offers the shell words that only a node knows.
+type completer struct{ nodes *connector }
+
+// fromNode offers what ask returns. It never starts a node on the network.
+func (c *completer) fromNode(cmd *cobra.Command, ask func(context.Context, *connection) ([]string, error)) (words []string, _ cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completeTimeout)
 	defer cancel()
 	err := applyEnvironment(cmd.Flags())
-	c.logLevel.Level = slog.LevelError
+	c.nodes.stderr.level.Level = slog.LevelError
 	if err == nil {
-		err = c.withNode(ctx, access{}, func(conn *connection) (err error) {
+		err = c.nodes.withNode(ctx, access{}, func(conn *connection) (err error) {
 			words, err = ask(ctx, conn)
 			return err
 		})
@@ -53,9 +63,9 @@ func (c *cli) completeFromNode(cmd *cobra.Command, ask func(context.Context, *co
 	return words, cobra.ShellCompDirectiveNoFileComp
 }
 
-// completeRooms offers the names of the folder's rooms.
-func (c *cli) completeRooms(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-	return c.completeFromNode(cmd, func(ctx context.Context, conn *connection) (names []string, _ error) {
+// rooms offers the names of the folder's rooms.
+func (c *completer) rooms(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	return c.fromNode(cmd, func(ctx context.Context, conn *connection) (names []string, _ error) {
 		rooms, err := conn.rooms(ctx, false)
 		for _, room := range rooms {
 			names = append(names, plain.Text(room.Name))
@@ -64,9 +74,9 @@ func (c *cli) completeRooms(cmd *cobra.Command, _ []string, _ string) ([]string,
 	})
 }
 
-// completeMembers offers the members of the room that --room names.
-func (c *cli) completeMembers(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-	return c.completeFromNode(cmd, func(ctx context.Context, conn *connection) ([]string, error) {
+// members offers the members of the room that --room names.
+func (c *completer) members(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	return c.fromNode(cmd, func(ctx context.Context, conn *connection) ([]string, error) {
 		status, err := conn.status(ctx, cmd.Flag("room").Value.String())
 		if err != nil {
 			return nil, err
@@ -76,21 +86,15 @@ func (c *cli) completeMembers(cmd *cobra.Command, _ []string, _ string) ([]strin
 	})
 }
 
-// completeMemberThen offers a member for the first argument, and choices for the second.
-func (c *cli) completeMemberThen(choices ...string) cobra.CompletionFunc {
+// memberThen offers a member for the first argument, and choices for the second.
+func (c *completer) memberThen(choices ...string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		switch len(args) {
 		case 0:
-			return c.completeMembers(cmd, args, typed)
+			return c.members(cmd, args, typed)
 		case 1:
 			return choices, cobra.ShellCompDirectiveNoFileComp
 		}
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-}
-
-// roomFlag adds --room, for a room that the folder holds.
-func (c *cli) roomFlag(cmd *cobra.Command, room *string) {
-	cmd.Flags().StringVar(room, "room", "", "the `ROOM`, by name, id or start of id (default: the last one used)")
-	must(cmd.RegisterFlagCompletionFunc("room", c.completeRooms))
 }

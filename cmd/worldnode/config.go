@@ -30,7 +30,7 @@ func isService(cmd *cobra.Command) bool {
 }
 
 // configure gives the flags that were not typed their values: from a variable, else from the file.
-func (c *cli) configure(cmd *cobra.Command) error {
+func configure(env *environment, cmd *cobra.Command) error {
 	if err := applyEnvironment(cmd.Flags()); err != nil {
 		return err
 	}
@@ -38,23 +38,23 @@ func (c *cli) configure(cmd *cobra.Command) error {
 		return err
 	}
 	var unused []config.Setting
-	if c.config != "" {
-		file, err := readConfig(cmd.Context(), c.config)
+	if env.configFile != "" {
+		file, err := readConfig(cmd.Context(), env.configFile)
 		if err != nil {
-			return fmt.Errorf("cannot read the config file %s: %w", c.config, withoutPath(err))
+			return fmt.Errorf("cannot read the config file %s: %w", env.configFile, withoutPath(err))
 		}
-		path, err := filepath.Abs(c.config)
+		path, err := filepath.Abs(env.configFile)
 		if err == nil {
 			unused, err = applyConfig(cmd, file, filepath.Dir(path))
 		}
 		if err != nil {
-			return fmt.Errorf("in the config file %s, %w", c.config, err)
+			return fmt.Errorf("in the config file %s, %w", env.configFile, err)
 		}
 	}
 	if isService(cmd) {
-		c.adoptLibraryLogs()
+		env.stderr.adoptLibraryLogs()
 		for _, s := range unused {
-			c.logger().Warn("a setting is for another command, and does nothing here", "file", c.config, "line", s.Line, "setting", s.Name)
+			env.stderr.logger().Warn("a setting is for another command, and does nothing here", "file", env.configFile, "line", s.Line, "setting", s.Name)
 		}
 	}
 	return nil
@@ -104,7 +104,7 @@ func applyConfig(cmd *cobra.Command, file []byte, dir string) (unused []config.S
 // configFlags returns the flags that a file may set, as spares that no command reads.
 // Of two with one name, it has that of the running service, else host's.
 func configFlags(running *cobra.Command) (names []string, spares map[string]*pflag.Flag) {
-	root := new(cli).rootCommand()
+	root := spareCommands()
 	spares = map[string]*pflag.Flag{}
 	add := func(f *pflag.Flag) {
 		if spares[f.Name] == nil && f.Name != "config" && !mustBeTyped(f) {

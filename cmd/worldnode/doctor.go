@@ -12,7 +12,7 @@ type reachReport struct {
 	Advice   []string `json:"advice"`
 }
 
-func (c *cli) doctorCommand() *cobra.Command {
+func doctorCommand(env *environment) *cobra.Command {
 	var network networkFlags
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -24,19 +24,19 @@ If no node is running on the folder, one runs for as long as this command does,
 with the flags given here.`,
 		Example: `  worldnode doctor
   worldnode doctor --portmap`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return c.withNode(cmd.Context(), access{create: true, network: &network}, func(conn *connection) error {
+			return env.nodes.withNode(cmd.Context(), access{create: true, network: &network}, func(conn *connection) error {
 				report, err := call[reachReport](cmd.Context(), conn.Client, "node.reach", params{})
 				switch {
 				case err != nil:
 					return err
-				case c.json:
-					c.out.json(report)
+				case env.out.asJSON:
+					env.out.json(report)
 				default:
-					c.out.say("Can friends reach this node? %s", report.Summary)
-					c.out.bullets("What was found", report.Findings)
-					c.out.bullets("What to do", report.Advice)
+					env.out.line("Can friends reach this node? %s", report.Summary)
+					env.out.bullets("What was found", report.Findings)
+					env.out.bullets("What to do", report.Advice)
 				}
 				return nil
 			})
@@ -44,14 +44,4 @@ with the flags given here.`,
 	}
 	network.addReach(cmd)
 	return cmd
-}
-
-func (o *output) bullets(title string, lines []string) {
-	if len(lines) > 0 {
-		o.say("")
-		o.say("%s:", title)
-	}
-	for _, line := range lines {
-		o.say("  - %s", line)
-	}
 }

@@ -8,19 +8,19 @@ import (
 	"github.com/worldnode/worldnode/roles"
 )
 
-func (c *cli) eraseCommand() *cobra.Command {
+func eraseCommand(env *environment) *cobra.Command {
 	var place placeFlags
 	cmd := &cobra.Command{
 		Use:     "erase KEY",
 		Short:   "Erase a key, for everyone",
 		Example: `  worldnode erase world:sky:time --map cave`,
-		Args:    takes(1, 1),
+		Args:    argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, key := cmd.Context(), args[0]
 			if err := roles.CheckKey(key); err != nil {
 				return err
 			}
-			return c.inPlace(ctx, access{}, place, func(conn *connection, at remote.Place) error {
+			return env.nodes.inPlace(ctx, access{}, place, func(conn *connection, at remote.Place) error {
 				before, err := call[reading](ctx, conn.Client, "get", params{"key": key})
 				if err == nil { // even with no value here: another member may hold one
 					err = conn.Call(ctx, "erase", params{"key": key}, nil)
@@ -28,17 +28,17 @@ func (c *cli) eraseCommand() *cobra.Command {
 				switch {
 				case err != nil:
 					return err
-				case c.json:
-					c.out.json(written{Key: key, Erased: true, Room: at.Room, Map: at.Map})
+				case env.out.asJSON:
+					env.out.json(written{Key: key, Erased: true, Room: at.Room, Map: at.Map})
 				case before.Found:
-					c.out.say("Erased %s in %s.", plain.Word(key), describePlace(at))
+					env.out.line("Erased %s in %s.", plain.Word(key), describePlace(at))
 				default:
-					c.out.say("Erased %s in %s, where it had no value.", plain.Word(key), describePlace(at))
+					env.out.line("Erased %s in %s, where it had no value.", plain.Word(key), describePlace(at))
 				}
 				return nil
 			})
 		},
 	}
-	c.placeFlags(cmd, &place)
+	addPlaceFlags(env.complete, cmd, &place)
 	return cmd
 }

@@ -24,7 +24,7 @@ type exportReport struct {
 	MissingBlobs int64  `json:"missing_blobs,omitempty"`
 }
 
-func (c *cli) exportCommand() *cobra.Command {
+func exportCommand(env *environment) *cobra.Command {
 	var f saveFlags
 	var from string
 	cmd := &cobra.Command{
@@ -36,7 +36,7 @@ To bring it back, edited or not, use save load.`,
 		Example: `  worldnode export castle.jsonl --room Castle
   worldnode export | jq -c 'select(.map == "cave")'
   worldnode export --from castle.wnsave castle.jsonl`,
-		Args:              takes(0, 1),
+		Args:              argCount(0, 1),
 		ValidArgsFunction: completeFiles,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, result := cmd.Context(), exportReport{File: append(args, "-")[0]}
@@ -44,30 +44,31 @@ To bring it back, edited or not, use save load.`,
 				return node.ErrInvalid.Errorf("FILE is where the JSON Lines go, and %s is a save's name; to export that save, give it to --from", result.File)
 			}
 			err := writeOutput(result.File, func(to io.Writer) error {
-				write := func(path string) error { return c.export(ctx, path, to, &result) }
+				write := func(path string) error { return exportSave(ctx, env.stderr, path, to, &result) }
 				switch {
 				case from == "":
-					return c.withFreshSave(ctx, f, write)
+					return withFreshSave(ctx, env, f, write)
 				case isFileName(from):
 					return withPlainFile(ctx, from, write)
 				}
-				return c.withNamedSave(ctx, f.room, from, write)
+				return withNamedSave(ctx, env, f.room, from, write)
 			})
 			if err == nil && result.File != "-" {
-				c.tell(result, "Wrote %s and %s to %s.", count(int(result.Keys), "key"), count(int(result.Blobs), "blob"), result.File)
+				env.out.result(result, "Wrote %s and %s to %s.", count(int(result.Keys), "key"), count(int(result.Blobs), "blob"), result.File)
 			}
 			return err
 		},
 	}
-	c.saveFlags(cmd, &f)
+	addSaveFlags(env.complete, cmd, &f)
 	cmd.Flags().StringVar(&from, "from", "", "export a save, by its `NAME` or its file, and not the room as it is now")
+	must(cmd.RegisterFlagCompletionFunc("from", completeFiles))
 	return cmd
 }
 
-func (c *cli) export(ctx context.Context, path string, to io.Writer, result *exportReport) error {
+func exportSave(ctx context.Context, stderr *diagnostics, path string, to io.Writer, result *exportReport) error {
 	var latest atomic.Pointer[saveStage]
 	tell := func(stage string, done, total int64) { latest.Store(&saveStage{stage, done, total}) }
-	defer c.showProgress(ctx, func(context.Context) string { return latest.Load().describe("Exporting") })()
+	defer stderr.showProgress(ctx, func(context.Context) string { return latest.Load().describe("Exporting") })()
 	info, err := node.ExportSave(ctx, path, to, node.ExportOptions{Progress: tell})
 	result.Keys, result.Blobs, result.MissingBlobs = int64(info.Keys), int64(info.Blobs), int64(info.MissingBlobs)
 	return err
@@ -75,11 +76,12 @@ func (c *cli) export(ctx context.Context, path string, to io.Writer, result *exp
 
 // withFreshSave calls use with a save that lasts for the call. By then it has
 // let go of the node, so that a slow reader does not keep the folder locked.
-func (c *cli) withFreshSave(ctx context.Context, f saveFlags, use func(path string) error) error {
+func withFreshSave(ctx context.Context, env *environment, f saveFlags, use func(path string) error) error {
 	var made saveInfo
-	err := c.withSave(ctx, f, func(conn *connection, room remote.RoomStatus, partial bool) (err error) {
+	err := withSave(ctx, env.nodes, f, func(conn *connection, room remote.RoomStatus, partial bool) (err error) {
 		name := "export-" + rand.Text()
-		if made, err = c.createSave(ctx, conn, room.Room, name, partial); ctx.Err() != nil {
+		made, err = createSave(ctx, env, conn, room.Room, name, partial)
+		if ctx.Err() != nil {
 			// The save goes on, and this takes its turn behind it.
 			return errors.Join(err, conn.Notify(context.WithoutCancel(ctx), "save.delete", params{"room": room.Room, "name": name}))
 		}
@@ -94,9 +96,9 @@ func (c *cli) withFreshSave(ctx context.Context, f saveFlags, use func(path stri
 	return use(made.Path)
 }
 
-func (c *cli) withNamedSave(ctx context.Context, room, name string, use func(path string) error) error {
+func withNamedSave(ctx context.Context, env *environment, room, name string, use func(path string) error) error {
 	var path string
-	if err := c.withRoom(ctx, access{}, room, func(conn *connection, status remote.RoomStatus) error {
+	if err := env.nodes.withRoom(ctx, access{}, room, func(conn *connection, status remote.RoomStatus) error {
 		list, err := conn.saves(ctx, status.Room)
 		for _, s := range list.Saves {
 			if s.Name == name || path == "" && node.SameSaveName(s.Name, name) {
@@ -104,7 +106,7 @@ func (c *cli) withNamedSave(ctx context.Context, room, name string, use func(pat
 			}
 		}
 		if err == nil && path == "" {
-			err = node.ErrNotFound.Errorf("the room %q has no save called %.200q; see %s", status.Name, name, c.commandLine("save", "list"))
+			err = node.ErrNotFound.Errorf("the room %q has no save called %.200q; see %s", status.Name, name, env.folder.commandLine("save", "list"))
 		}
 		return err
 	}); err != nil {

@@ -50,8 +50,8 @@ type failure struct {
 	Problems []problem `json:"problems,omitempty"`
 }
 
-// report prints err on stderr, and returns the exit code for it.
-func (c *cli) report(ctx context.Context, err error) (exitCode int) {
+// reportError prints err on stderr, and returns the exit code for it.
+func reportError(ctx context.Context, env *environment, err error) (exitCode int) {
 	if out, ok := errors.AsType[outputError](err); err == nil || ok && out.readerLeft() {
 		return exitOK
 	}
@@ -69,15 +69,15 @@ func (c *cli) report(ctx context.Context, err error) (exitCode int) {
 		f, exitCode = failure{Reason: "interrupted", Message: "interrupted"}, exitInterrupted
 	}
 
-	if c.json {
-		fmt.Fprintln(c.stderr, jsonText(map[string]failure{"error": f}))
+	if env.out.asJSON {
+		fmt.Fprintln(env.stderr.to, jsonText(map[string]failure{"error": f}))
 		return exitCode
 	}
 	for line := range strings.SplitSeq("worldnode: "+f.Message, "\n") {
-		c.note("%s", strings.ReplaceAll(line, "\t", "  "))
+		env.stderr.note("%s", strings.ReplaceAll(line, "\t", "  "))
 	}
 	if misused {
-		c.note("See `%s --help`.", usage.command)
+		env.stderr.note("See `%s --help`.", usage.command)
 	}
 	return exitCode
 }

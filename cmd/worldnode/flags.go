@@ -12,24 +12,14 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// globalFlags belong to every command.
-type globalFlags struct {
-	config    string
-	data      string
-	json      bool
-	loopback  bool
-	logLevel  logLevel
-	logFormat logFormat
-}
-
-func (c *cli) addGlobalFlags(root *cobra.Command) {
+func addGlobalFlags(env *environment, root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.StringVar(&c.data, "data", defaultDataDir(), "the `DIR` that holds the node's identity and rooms")
-	flags.StringVar(&c.config, "config", "", "take flags from this TOML `FILE`")
-	flags.BoolVar(&c.json, "json", false, "print JSON, for scripts")
-	flags.BoolVar(&c.loopback, "loopback", false, "listen on and dial this machine only")
-	flags.Var(&c.logLevel, "log-level", "the least that is logged to stderr: debug, info, warn or error")
-	flags.Var(&c.logFormat, "log-format", "how stderr is written: text, or json for one object a line")
+	flags.StringVar(&env.folder.path, "data", defaultDataDir(), "the `DIR` that holds the node's identity and rooms")
+	flags.StringVar(&env.configFile, "config", "", "take flags from this TOML `FILE`")
+	flags.BoolVar(&env.out.asJSON, "json", false, "print JSON, for scripts")
+	flags.BoolVar(&env.folder.loopback, "loopback", false, "listen on and dial this machine only")
+	flags.Var(&env.stderr.level, "log-level", "the least that is logged to stderr: debug, info, warn or error")
+	flags.Var(&env.stderr.format, "log-format", "how stderr is written: text, or json for one object a line")
 	must(root.MarkPersistentFlagFilename("config", "toml"))
 	must(root.MarkPersistentFlagDirname("data"))
 	completeWith(root, "log-level", "debug", "info", "warn", "error")
@@ -94,13 +84,17 @@ func asksForJSON(args []string) bool {
 	return fromEnv || slices.Contains(args, "--json") || slices.Contains(args, "--json=true")
 }
 
+func takesPath(f *pflag.Flag) bool {
+	placeholder, _ := pflag.UnquoteUsage(f)
+	return placeholder == "FILE" || placeholder == "DIR"
+}
+
 // expandHome does for a path that starts with ~ what a shell does not: after
 // an equals sign, in a service's variables, or on Windows.
 func expandHome(flags *pflag.FlagSet) (err error) {
 	flags.Visit(func(f *pflag.Flag) {
-		placeholder, _ := pflag.UnquoteUsage(f)
 		rest, found := strings.CutPrefix(f.Value.String(), "~")
-		if err != nil || !found || placeholder != "FILE" && placeholder != "DIR" || rest != "" && !os.IsPathSeparator(rest[0]) {
+		if err != nil || !found || !takesPath(f) || rest != "" && !os.IsPathSeparator(rest[0]) {
 			return
 		}
 		var home string

@@ -18,7 +18,7 @@ type reading struct {
 	Writer string      `json:"writer,omitempty"`
 }
 
-func (c *cli) getCommand() *cobra.Command {
+func getCommand(env *environment) *cobra.Command {
 	var place placeFlags
 	cmd := &cobra.Command{
 		Use:   "get KEY",
@@ -28,28 +28,28 @@ func (c *cli) getCommand() *cobra.Command {
 With --json the answer is {"found", "value", "writer"}, and the exit code is 0 either way.`,
 		Example: `  worldnode get world:sky:time
   worldnode get world:sky:time --room Castle --map cave --json`,
-		Args: takes(1, 1),
+		Args: argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, key := cmd.Context(), args[0]
 			if err := roles.CheckKey(key); err != nil {
 				return err
 			}
-			return c.inPlace(ctx, access{}, place, func(conn *connection, at remote.Place) error {
+			return env.nodes.inPlace(ctx, access{}, place, func(conn *connection, at remote.Place) error {
 				got, err := call[reading](ctx, conn.Client, "get", params{"key": key})
 				switch {
 				case err != nil:
 					return err
-				case c.json:
-					c.out.json(got)
+				case env.out.asJSON:
+					env.out.json(got)
 				case !got.Found:
 					return fmt.Errorf("%q %w in %s", key, errNoValue, describePlace(at))
 				default:
-					c.out.say("%s", plain.JSON(got.Value.String()))
+					env.out.line("%s", plain.JSON(got.Value.String()))
 				}
 				return nil
 			})
 		},
 	}
-	c.placeFlags(cmd, &place)
+	addPlaceFlags(env.complete, cmd, &place)
 	return cmd
 }

@@ -25,7 +25,7 @@ func TestEveryCommandHasAnExampleAndIsInTheManual(t *testing.T) {
 			check(sub)
 		}
 	}
-	check(new(cli).rootCommand())
+	check(spareCommands())
 }
 
 func TestVersionAndCompletion(t *testing.T) {

@@ -25,7 +25,7 @@ type revision struct {
 	SetAside bool        `json:"set_aside,omitempty"`
 }
 
-func (c *cli) historyCommand() *cobra.Command {
+func historyCommand(env *environment) *cobra.Command {
 	var place placeFlags
 	var limit int
 	cmd := &cobra.Command{
@@ -34,7 +34,7 @@ func (c *cli) historyCommand() *cobra.Command {
 		Long: `Print the durable writes to a key that this node still holds, newest first.
 WRITTEN is by the writer's clock, which may be wrong, and RECEIVED by this node's.`,
 		Example: `  worldnode history world:sky:time --map cave --limit 5`,
-		Args:    takes(1, 1),
+		Args:    argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, key := cmd.Context(), args[0]
 			if err := roles.CheckKey(key); err != nil {
@@ -43,33 +43,32 @@ WRITTEN is by the writer's clock, which may be wrong, and RECEIVED by this node'
 			if limit < 1 || limit > maxRevisions {
 				return node.ErrInvalid.Errorf("--limit is %d; give 1 to %d", limit, maxRevisions)
 			}
-			return c.inPlace(ctx, access{}, place, func(conn *connection, at remote.Place) error {
+			return env.nodes.inPlace(ctx, access{}, place, func(conn *connection, at remote.Place) error {
 				revisions, err := callPaged[revision](ctx, conn.Client, "history", params{"key": key, "limit": limit}, "revisions", nil)
 				switch {
 				case err != nil:
 					return err
-				case c.json:
-					c.out.json(params{"revisions": revisions})
+				case env.out.asJSON:
+					env.out.json(params{"revisions": revisions})
 					return nil
 				case len(revisions) == 0:
-					c.note("This node holds no durable write to %q in %s.", key, describePlace(at))
+					env.stderr.note("This node holds no durable write to %q in %s.", key, describePlace(at))
 					return nil
 				}
 				who, err := conn.roster(ctx, at.Room)
 				if err == nil {
-					c.printHistory(revisions, who)
+					printHistory(env.out, revisions, who)
 				}
 				return err
 			})
 		},
 	}
-	c.placeFlags(cmd, &place)
+	addPlaceFlags(env.complete, cmd, &place)
 	cmd.Flags().IntVar(&limit, "limit", maxRevisions, "print at most `N` writes")
-	completeWith(cmd, "limit")
 	return cmd
 }
 
-func (c *cli) printHistory(revisions []revision, who roster) {
+func printHistory(out *output, revisions []revision, who roster) {
 	rows := [][]string{{"WRITTEN", "RECEIVED", "WRITER", "STATE", "VALUE"}}
 	for _, r := range revisions {
 		state := "replaced"
@@ -81,5 +80,5 @@ func (c *cli) printHistory(revisions []revision, who roster) {
 		}
 		rows = append(rows, []string{describeTime(r.Time), describeTime(r.Received), who.describe(r.Writer), state, describeValue(r.Value)})
 	}
-	c.out.table(rows...)
+	out.table(rows...)
 }

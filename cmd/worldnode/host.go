@@ -25,7 +25,7 @@ type hostFlags struct {
 	saves                schedule
 }
 
-func (c *cli) hostCommand() *cobra.Command {
+func hostCommand(env *environment) *cobra.Command {
 	var f hostFlags
 	cmd := &cobra.Command{
 		Use:   "host",
@@ -38,8 +38,8 @@ Home gets one called "` + firstRoomName + `".`,
 		Example: `  worldnode host --room Castle --routes routes.toml
   worldnode host --room Castle --room Arena --listen /ip4/0.0.0.0/tcp/4001
   worldnode host --join wn1… --map default --map cave`,
-		Args: takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return c.host(cmd, f) },
+		Args: argCount(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return runHost(env, cmd, f) },
 	}
 	f.add(cmd)
 	flags := cmd.Flags()
@@ -48,14 +48,12 @@ Home gets one called "` + firstRoomName + `".`,
 	flags.StringVar(&f.routes, "routes", "", "the route table for a room that is created, a TOML `FILE`")
 	flags.StringArrayVar(&f.maps, "map", nil, "load the map `ID` at the start, and stay in it; repeatable")
 	f.saves.add(cmd)
-	must(cmd.RegisterFlagCompletionFunc("room", c.completeRooms))
+	must(cmd.RegisterFlagCompletionFunc("room", env.complete.rooms))
 	must(cmd.MarkFlagFilename("routes", "toml"))
-	completeWith(cmd, "join")
-	completeWith(cmd, "map")
 	return cmd
 }
 
-func (c *cli) host(cmd *cobra.Command, f hostFlags) error {
+func runHost(env *environment, cmd *cobra.Command, f hostFlags) error {
 	if err := f.saves.check(cmd); err != nil {
 		return err
 	}
@@ -64,7 +62,7 @@ func (c *cli) host(cmd *cobra.Command, f hostFlags) error {
 		err = errors.Join(err, checkRoomName(name))
 	}
 	for _, invite := range f.invites {
-		err = errors.Join(err, c.checkInvite(invite))
+		err = errors.Join(err, checkInvite(env.folder, invite))
 	}
 	f.maps = slices.Compact(slices.Sorted(slices.Values(f.maps)))
 	for _, id := range f.maps {
@@ -75,10 +73,10 @@ func (c *cli) host(cmd *cobra.Command, f hostFlags) error {
 	}
 
 	f.node.Dedicated = true
-	keepers := hosting.Keepers{Log: c.logger()}
+	keepers := hosting.Keepers{Log: env.stderr.logger()}
 	defer keepers.Wait()
-	return c.serve(cmd, f.serviceFlags, func(ctx context.Context, n *node.Node, status *ready) error {
-		hosted, err := c.openHosted(ctx, n, f, table)
+	return serve(env, cmd, f.serviceFlags, func(ctx context.Context, n *node.Node, status *ready) error {
+		hosted, err := openHosted(ctx, env.stderr, n, f, table)
 		if err != nil {
 			return err
 		}
@@ -89,17 +87,19 @@ func (c *cli) host(cmd *cobra.Command, f hostFlags) error {
 		if err := keepers.Start(ctx, n, hosted, f.maps); err != nil {
 			return err
 		}
-		if hosting.AwaitContent(ctx, hosted, f.maps, c.logger()); ctx.Err() != nil {
+		hosting.AwaitContent(ctx, hosted, f.maps, env.stderr.logger())
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		for i := range hosted {
 			h := &hosted[i]
-			if h.RoutesDiffer = table != nil && !table.Equal(h.Held.Routes()); h.RoutesDiffer {
-				c.note("Warning: the room %q keeps its own route table, which differs from %s; --routes is only for a room that is being created. To change the room's: %s",
-					h.Name, inputName(f.routes), c.commandLine("routes", "set", f.routes, "--room", h.Room))
+			h.RoutesDiffer = table != nil && !table.Equal(h.Held.Routes())
+			if h.RoutesDiffer {
+				env.stderr.note("Warning: the room %q keeps its own route table, which differs from %s; --routes is only for a room that is being created. To change the room's: %s",
+					h.Name, inputName(f.routes), env.folder.commandLine("routes", "set", f.routes, "--room", h.Room))
 			}
-			if !c.json {
-				c.describeHosted(n, *h)
+			if !env.out.asJSON {
+				printHosted(env, n, *h)
 			}
 		}
 		status.Rooms = hosted
@@ -107,10 +107,12 @@ func (c *cli) host(cmd *cobra.Command, f hostFlags) error {
 		status.follow = func(changed func()) {
 			var saving sync.WaitGroup
 			defer saving.Wait()
-			saving.Go(func() { hosting.Autosave(ctx, n, time.Duration(f.saves.every)*time.Second, f.saves.keep, c.logger()) })
-			hosting.Follow(ctx, hosted, f.maps, c.logger(), func(h *hosting.Room, before hosting.Content) {
+			saving.Go(func() {
+				hosting.Autosave(ctx, n, time.Duration(f.saves.every)*time.Second, f.saves.keep, env.stderr.logger())
+			})
+			hosting.Follow(ctx, hosted, f.maps, env.stderr.logger(), func(h *hosting.Room, before hosting.Content) {
 				if h.Content != before {
-					c.logger().Info("a room's content has changed", "room", h.Room, "room_name", h.Name, "content", describeContent(h.Content))
+					env.stderr.logger().Info("a room's content has changed", "room", h.Room, "room_name", h.Name, "content", describeContent(h.Content))
 				}
 				changed()
 			})
@@ -121,7 +123,7 @@ func (c *cli) host(cmd *cobra.Command, f hostFlags) error {
 
 // openHosted returns at least one room: those of --room, then those of --join.
 // It creates rooms last, so that a failure leaves none whose invite was never shown.
-func (c *cli) openHosted(ctx context.Context, n *node.Node, f hostFlags, table *routes.Table) (hosted []hosting.Room, err error) {
+func openHosted(ctx context.Context, stderr *diagnostics, n *node.Node, f hostFlags, table *routes.Table) (hosted []hosting.Room, err error) {
 	var others []*node.Room
 	if len(f.rooms)+len(f.invites) == 0 {
 		if others = hosting.SharedRooms(n); len(others) == 0 {
@@ -134,7 +136,7 @@ func (c *cli) openHosted(ctx context.Context, n *node.Node, f hostFlags, table *
 		}
 	}
 	for _, invite := range f.invites {
-		room, err := c.joinRoom(ctx, n, invite)
+		room, err := joinRoom(ctx, stderr, n, invite)
 		if err != nil {
 			return nil, err
 		}
@@ -180,25 +182,25 @@ func roomNamed(n *node.Node, name string) (*node.Room, error) {
 	return nil, nil
 }
 
-func (c *cli) describeHosted(n *node.Node, h hosting.Room) {
+func printHosted(env *environment, n *node.Node, h hosting.Room) {
 	ref := h.Name
 	if found, _ := n.Room(ref); found != h.Held {
 		ref = h.Room
 	}
 	switch role := h.Held.Status().Role; {
 	case h.Invite != "":
-		c.out.say("Created the room %q. Anyone who has this invite can join it %s:", h.Name, defaultInviteLifetime.describe(h.Expires))
-		c.out.say("")
-		c.out.say("%s", h.Invite)
-		c.out.say("")
-		c.out.say("For another invite: %s", c.commandLine("invite", "--room", ref))
+		env.out.line("Created the room %q. Anyone who has this invite can join it %s:", h.Name, defaultInviteLifetime.describe(h.Expires))
+		env.out.line("")
+		env.out.line("%s", h.Invite)
+		env.out.line("")
+		env.out.line("For another invite: %s", env.folder.commandLine("invite", "--room", ref))
 	case role >= routes.Mod:
-		c.out.say("Hosting the room %q. For an invite: %s", h.Name, c.commandLine("invite", "--room", ref))
+		env.out.line("Hosting the room %q. For an invite: %s", h.Name, env.folder.commandLine("invite", "--room", ref))
 	default:
-		c.out.say("Hosting the room %q as %s. For an invite, ask one of its mods.", h.Name, role)
+		env.out.line("Hosting the room %q as %s. For an invite, ask one of its mods.", h.Name, role)
 	}
-	c.out.say("")
-	c.out.say("Its content: %s.", describeContent(h.Content))
+	env.out.line("")
+	env.out.line("Its content: %s.", describeContent(h.Content))
 }
 
 func describeContent(c hosting.Content) string {

@@ -46,7 +46,7 @@ func (s *stage) set(name string, done, total int64) {
 	s.Store(&line)
 }
 
-func (c *cli) importCommand() *cobra.Command {
+func importCommand(env *environment) *cobra.Command {
 	var place placeFlags
 	var opts mapfile.Options
 	cmd := &cobra.Command{
@@ -58,23 +58,21 @@ that the map had, and leaves its other keys. If it fails, the map is as it was.
 A Tiled map's tilesets and their images go to the room too.`,
 		Example: `  worldnode import castle.glb --map castle
   worldnode import level1.tmx --map level1 --solid-layer Walls --room Castle`,
-		Args: takes(1, 1),
+		Args: argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.importFile(cmd.Context(), args[0], place, opts)
+			return importFile(cmd.Context(), env, args[0], place, opts)
 		},
 	}
-	c.placeFlags(cmd, &place)
+	addPlaceFlags(env.complete, cmd, &place)
 	cmd.Flags().StringArrayVar(&opts.SolidLayers, "solid-layer", nil, "make every tile of the Tiled layer or group `NAME` solid; repeatable")
 	cmd.Flags().IntVar(&opts.ChunkSize, "chunk-size", chunk.DefaultSize, "the edge of a chunk, in `METRES`")
 	cmd.Flags().StringVar(&opts.Project, "project", "", "the Tiled project `FILE` that defines the map's classes, or none (default: the nearest in the map's folder or above)")
 	cmd.Flags().BoolVar(&opts.NoImages, "no-images", false, "do not share a Tiled map's images with the room")
-	completeWith(cmd, "solid-layer")
-	completeWith(cmd, "chunk-size")
 	cmd.ValidArgsFunction = completeFiles
 	return cmd
 }
 
-func (c *cli) importFile(ctx context.Context, path string, place placeFlags, opts mapfile.Options) error {
+func importFile(ctx context.Context, env *environment, path string, place placeFlags, opts mapfile.Options) error {
 	if place.mapID != "" {
 		if err := roles.CheckMap(place.mapID); err != nil {
 			return err
@@ -82,37 +80,38 @@ func (c *cli) importFile(ctx context.Context, path string, place placeFlags, opt
 	}
 	if _, err := node.PeekSave(path); err == nil {
 		return node.ErrInvalid.Errorf("%s is a save or an export, and import is for maps from other programs; to make a room of it: %s",
-			path, c.commandLine("save", "load", filepath.Dir(path)+string(filepath.Separator)+filepath.Base(path), "--as-new"))
+			path, env.folder.commandLine("save", "load", filepath.Dir(path)+string(filepath.Separator)+filepath.Base(path), "--as-new"))
 	}
 	var at stage
 	at.set("reading", 0, 1)
 	opts.Progress = at.set
-	stop := c.showProgress(ctx, func(context.Context) string { return *at.Load() })
+	stop := env.stderr.showProgress(ctx, func(context.Context) string { return *at.Load() })
 	var result imported
 	var where remote.Place
 	m, err := mapfile.Read(ctx, path, opts) // before the folder is touched
 	if err == nil {
-		err = c.inPlace(ctx, access{create: true}, place, func(conn *connection, in remote.Place) error {
+		err = env.nodes.inPlace(ctx, access{create: true}, place, func(conn *connection, in remote.Place) error {
 			where, result = in, imported{len(m.Chunks), m.Cells, m.Triangles, m.Objects, m.Manifest, m.SpawnFrom, m.SpawnGuessed, m.Project, in.Room, in.Map, m.Warnings}
 			return upload(ctx, conn, in, m, &at)
 		})
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		return err
 	}
 	for _, warning := range m.Warnings {
-		c.note("Warning: %s", warning)
+		env.stderr.note("Warning: %s", warning)
 	}
-	if where.Name == "Home" && place.room == "" && !c.json {
-		c.note("Home is private. To share a map, make a room with `worldnode host --room NAME`, and import into that.")
+	if where.Name == "Home" && place.room == "" && !env.out.asJSON {
+		env.stderr.note("Home is private. To share a map, make a room with `worldnode host --room NAME`, and import into that.")
 	}
-	c.tell(result, "Imported %s into %s: %s, %s and %s.", count(result.Chunks, "chunk"), describePlace(where),
+	env.out.result(result, "Imported %s into %s: %s, %s and %s.", count(result.Chunks, "chunk"), describePlace(where),
 		count(result.Cells, "cell"), count(result.Triangles, "triangle"), count(result.Objects, "object"))
-	if !c.json {
+	if !env.out.asJSON {
 		if m.Project != "" {
-			c.out.say("Its classes are those of %q.", m.Project)
+			env.out.line("Its classes are those of %q.", m.Project)
 		}
-		c.out.say("%s", describeSpawn(m))
+		env.out.line("%s", describeSpawn(m))
 	}
 	return nil
 }

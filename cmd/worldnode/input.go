@@ -63,16 +63,16 @@ func unlessInterrupted(ctx context.Context, read func() ([]byte, error)) ([]byte
 }
 
 // canAsk reports whether a person is there to answer a question.
-func (c *cli) canAsk() bool {
-	return !c.json && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
+func canAsk(out *output) bool {
+	return !out.asJSON && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
 }
 
 // ask shows the output so far and a question, and reports whether the answer is yes.
-func (c *cli) ask(ctx context.Context, question string) (bool, error) {
-	if err := c.out.flush(); err != nil {
+func ask(ctx context.Context, env *environment, question string) (bool, error) {
+	if err := env.out.flush(); err != nil {
 		return false, err
 	}
-	fmt.Fprint(c.stderr, question, " [y/N] ")
+	fmt.Fprint(env.stderr.to, question, " [y/N] ")
 	line, err := unlessInterrupted(ctx, func() ([]byte, error) {
 		lines := bufio.NewScanner(os.Stdin)
 		lines.Scan()
@@ -138,9 +138,9 @@ func (e *tableError) Error() string {
 }
 
 // checkInvite refuses what Node.Join would refuse without asking anyone.
-func (c *cli) checkInvite(text string) error {
+func checkInvite(folder *dataFolder, text string) error {
 	if _, err := roles.ParseID(text); err == nil { // of a room that was left
-		return c.checkHasNode()
+		return folder.checkHasNode()
 	}
 	ticket, err := roles.ParseTicket(text)
 	if err == nil && ticket.IsPass() {

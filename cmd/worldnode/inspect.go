@@ -11,7 +11,7 @@ import (
 	"github.com/worldnode/worldnode/node/clients/remote"
 )
 
-func (c *cli) inspectCommand() *cobra.Command {
+func inspectCommand(env *environment) *cobra.Command {
 	var room string
 	var noOpen bool
 	var network networkFlags
@@ -24,33 +24,40 @@ The address holds the node's token, so keep it to yourself. If no node is runnin
 on the folder, this runs one until it is stopped.`,
 		Example: `  worldnode inspect
   worldnode inspect --data ./castle --room Castle --no-open`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
-			return c.withRoom(ctx, access{network: &network}, room, func(conn *connection, status remote.RoomStatus) error {
+			return env.nodes.withRoom(ctx, access{network: &network}, room, func(conn *connection, status remote.RoomStatus) error {
 				where := url.Values{"token": {conn.info.Token}}
-				if room != "" || conn.own != nil { // otherwise the page follows the game
+				if room != "" || conn.ownNode != nil { // otherwise the page follows the game
 					where.Set("room", status.Room)
 				}
 				address := conn.info.HTTP + "/#" + where.Encode()
-				if c.tell(params{"url": address}, "%s", address); !noOpen && !c.json && term.IsTerminal(int(os.Stdout.Fd())) {
-					if err := browser.Open(address); err != nil {
-						c.note("No browser could be started (%v). Open that address yourself.", err)
-					}
-				}
-				if err := c.out.flush(); err != nil || conn.own == nil {
+				env.out.result(params{"url": address}, "%s", address)
+				if err := flushAndBrowse(env, address, noOpen); err != nil || conn.ownNode == nil {
 					return err
 				}
-				if !c.json {
-					c.note("No node was running on this folder, so this one runs until Ctrl-C.")
+				if !env.out.asJSON {
+					env.stderr.note("No node was running on this folder, so this one runs until Ctrl-C.")
 				}
 				<-ctx.Done()
 				return nil
 			})
 		},
 	}
-	c.roomFlag(cmd, &room)
+	addRoomFlag(env.complete, cmd, &room)
 	network.addListen(cmd)
 	cmd.Flags().BoolVar(&noOpen, "no-open", false, "only print the address")
 	return cmd
+}
+
+// flushAndBrowse shows the output so far, and then opens address in a browser if a person is there to see it.
+func flushAndBrowse(env *environment, address string, noOpen bool) error {
+	if err := env.out.flush(); err != nil || noOpen || env.out.asJSON || !term.IsTerminal(int(os.Stdout.Fd())) {
+		return err
+	}
+	if err := browser.Open(address); err != nil {
+		env.stderr.note("No browser could be started (%v). Open that address yourself.", err)
+	}
+	return nil
 }

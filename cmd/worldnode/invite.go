@@ -25,7 +25,7 @@ type inviteReport struct {
 	Running bool        `json:"running"`
 }
 
-func (c *cli) inviteCommand() *cobra.Command {
+func inviteCommand(env *environment) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "invite",
 		Short: "Make, list and revoke invites to a room",
@@ -33,10 +33,10 @@ func (c *cli) inviteCommand() *cobra.Command {
   worldnode invite create --role read-only --ttl 12h
   worldnode invite list`,
 	}
-	return withDefault(cmd, c.createInviteCommand(), c.listInvitesCommand(), c.revokeInviteCommand(), c.wayBackCommand())
+	return withDefault(cmd, createInviteCommand(env), listInvitesCommand(env), revokeInviteCommand(env), wayBackCommand(env))
 }
 
-func (c *cli) createInviteCommand() *cobra.Command {
+func createInviteCommand(env *environment) *cobra.Command {
 	var room, roleName string
 	var uses int
 	ttl := defaultInviteLifetime
@@ -49,7 +49,7 @@ An invite is a secret: whoever has it can join, for 7 days unless --ttl says oth
 Making one needs the role mod or above.`,
 		Example: `  worldnode invite create
   worldnode invite create --room Castle --role read-only --ttl 30d --uses 10`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
 			role, err := routes.ParseRole(roleName)
@@ -59,7 +59,7 @@ Making one needs the role mod or above.`,
 			case cmd.Flags().Changed("uses") && uses < 1:
 				return node.ErrInvalid.Errorf("--uses is %d; give 1 or more, or leave it out for any number", uses)
 			}
-			return c.withRoom(ctx, access{}, room, func(conn *connection, status remote.RoomStatus) error {
+			return env.nodes.withRoom(ctx, access{}, room, func(conn *connection, status remote.RoomStatus) error {
 				p := params{"room": status.Room, "role": role.String(), "ttl_s": int64(ttl)}
 				if uses > 0 {
 					p["uses"] = uses
@@ -68,26 +68,25 @@ Making one needs the role mod or above.`,
 				if err != nil {
 					return err
 				}
-				if c.json {
-					c.out.json(inviteReport{made, status.Room, role, conn.own == nil})
+				if env.out.asJSON {
+					env.out.json(inviteReport{made, status.Room, role, conn.ownNode == nil})
 				} else {
-					c.note("This admits %s to the room %q as %s, %s.", describeUses(uses), status.Name, role, ttl.describe(made.Expires))
-					c.out.say("%s", made.Invite)
+					env.stderr.note("This admits %s to the room %q as %s, %s.", describeUses(uses), status.Name, role, ttl.describe(made.Expires))
+					env.out.line("%s", made.Invite)
 				}
-				if conn.own != nil {
-					c.note("No node is running on this folder, and one must be running for the invite to be used: %s", c.commandLine("host"))
+				if conn.ownNode != nil {
+					env.stderr.note("No node is running on this folder, and one must be running for the invite to be used: %s", env.folder.commandLine("host"))
 				}
 				return nil
 			})
 		},
 	}
-	c.roomFlag(cmd, &room)
+	addRoomFlag(env.complete, cmd, &room)
 	cmd.Flags().StringVar(&roleName, "role", routes.Peer.String(), "the `ROLE` that it gives: read-only, peer, mod or admin")
 	cmd.Flags().Var(&ttl, "ttl", "how long it lasts, such as 30m, 12h or 30d, or never to expire")
 	cmd.Flags().IntVar(&uses, "uses", 0, "admit at most `N` members (default: any number)")
 	completeWith(cmd, "role", grantable...)
 	completeWith(cmd, "ttl", "1h", "1d", "7d", "30d", "never")
-	completeWith(cmd, "uses")
 	return cmd
 }
 

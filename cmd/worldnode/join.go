@@ -15,7 +15,7 @@ import (
 
 const askingToJoin = "Asking to be admitted..."
 
-func (c *cli) joinCommand() *cobra.Command {
+func joinCommand(env *environment) *cobra.Command {
 	var network networkFlags
 	cmd := &cobra.Command{
 		Use:   "join INVITE",
@@ -29,7 +29,7 @@ been imported. If no node is running on the folder, one runs for as long as this
 command does.`,
 		Example: `  worldnode join wn1… --name Builder
   worldnode join - < invite.txt`,
-		Args: takes(1, math.MaxInt),
+		Args: argCount(1, math.MaxInt),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			invite, err := pastedInvite(ctx, args)
@@ -37,15 +37,15 @@ command does.`,
 				return err
 			}
 			if saved, err := parseBackup([]byte(invite)); err == nil {
-				return c.rejoin(ctx, saved, &network)
+				return rejoin(ctx, env, saved, &network)
 			}
-			if err := c.checkInvite(invite); err != nil {
+			if err := checkInvite(env.folder, invite); err != nil {
 				return err
 			}
-			return c.withNode(ctx, access{create: true, network: &network}, func(conn *connection) error {
-				err := c.join(ctx, conn, invite)
+			return env.nodes.withNode(ctx, access{create: true, network: &network}, func(conn *connection) error {
+				err := joinAndSync(ctx, env, conn, invite)
 				if err == nil {
-					c.suggestRunning(conn)
+					suggestRunning(env, conn)
 				}
 				return err
 			})
@@ -68,42 +68,43 @@ func pastedInvite(ctx context.Context, args []string) (string, error) {
 	return strings.TrimSpace(strings.ToValidUTF8(invite, "")), nil
 }
 
-func (c *cli) join(ctx context.Context, conn *connection, invite string) error {
-	stop := c.showProgress(ctx, func(context.Context) string { return askingToJoin })
+func joinAndSync(ctx context.Context, env *environment, conn *connection, invite string) error {
+	stop := env.stderr.showProgress(ctx, func(context.Context) string { return askingToJoin })
 	joined, err := call[remote.Place](ctx, conn.Client, "room.join", params{"invite": invite, "enter": false})
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		return err
 	}
-	if err := c.awaitRoom(ctx, conn, joined.Room); err != nil {
-		c.note("You are a member of %q. The rest of it arrives when this node and another member are both online.", joined.Name)
+	if err := awaitRoom(ctx, env.stderr, conn, joined.Room); err != nil {
+		env.stderr.note("You are a member of %q. The rest of it arrives when this node and another member are both online.", joined.Name)
 		return err
 	}
 	status, err := conn.status(ctx, joined.Room)
 	switch {
 	case err != nil:
 		return err
-	case c.json:
-		c.out.json(status)
+	case env.out.asJSON:
+		env.out.json(status)
 		return nil
 	}
-	c.out.say("Joined the room %q as %s, and fetched all of it.", status.Name, status.Role)
+	env.out.line("Joined the room %q as %s, and fetched all of it.", status.Name, status.Role)
 	return nil
 }
 
-func (c *cli) suggestRunning(conn *connection) {
-	if conn.own != nil && !c.json {
-		c.out.say("To stay online: %s", c.commandLine("run"))
+func suggestRunning(env *environment, conn *connection) {
+	if conn.ownNode != nil && !env.out.asJSON {
+		env.out.line("To stay online: %s", env.folder.commandLine("run"))
 	}
 }
 
 // awaitRoom waits for the end of a room's first sync.
-func (c *cli) awaitRoom(ctx context.Context, conn *connection, room string) error {
-	observer, err := conn.another(ctx) // a view answers in order, so the one that waits cannot be asked
+func awaitRoom(ctx context.Context, stderr *diagnostics, conn *connection, room string) error {
+	observer, err := conn.dial(ctx) // a view answers in order, so the one that waits cannot be asked
 	if err != nil {
 		return err
 	}
 	defer observer.Close()
-	defer c.showProgress(ctx, func(ctx context.Context) string {
+	defer stderr.showProgress(ctx, func(ctx context.Context) string {
 		status, err := call[remote.RoomStatus](ctx, observer, "room.status", inRoom(room))
 		if err != nil {
 			return ""

@@ -8,48 +8,49 @@ import (
 	"github.com/worldnode/worldnode/node/clients/remote"
 )
 
-func (c *cli) listCommand() *cobra.Command {
+func listCommand(env *environment) *cobra.Command {
 	var place placeFlags
 	cmd := &cobra.Command{
 		Use:   "list [PREFIX]",
 		Short: "Print the keys that start with a prefix",
 		Example: `  worldnode list
   worldnode list world:objects: --map cave --json`,
-		Args: takes(0, 1),
+		Args: argCount(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			prefix, err := c.prefixOf(args)
+			prefix, err := prefixOf(env.stderr, args)
 			if err != nil {
 				return err
 			}
-			return c.inPlace(ctx, access{}, place, func(conn *connection, at remote.Place) error {
+			return env.nodes.inPlace(ctx, access{}, place, func(conn *connection, at remote.Place) error {
 				const opening = `{"entries":[`
 				listed, before := 0, opening
 				err := eachEntry(ctx, conn.Client, prefix, func(e entry) bool {
-					if listed++; c.json {
-						fmt.Fprint(&c.out, before, jsonText(e))
+					listed++
+					if env.out.asJSON {
+						fmt.Fprint(env.out, before, jsonText(e))
 						before = ","
 					} else {
-						c.out.say("%s", e)
+						env.out.line("%s", e)
 					}
-					return c.out.err == nil
+					return env.out.err == nil
 				})
 				switch {
 				case err != nil:
 					return err
-				case c.json && listed == 0:
-					c.out.say(opening + "]}")
-				case c.json:
-					c.out.say("]}")
+				case env.out.asJSON && listed == 0:
+					env.out.line(opening + "]}")
+				case env.out.asJSON:
+					env.out.line("]}")
 				case listed == 0 && prefix == "":
-					c.note("There are no keys in %s.", describePlace(at))
+					env.stderr.note("There are no keys in %s.", describePlace(at))
 				case listed == 0:
-					c.note("No key starts with %q in %s.", prefix, describePlace(at))
+					env.stderr.note("No key starts with %q in %s.", prefix, describePlace(at))
 				}
 				return nil
 			})
 		},
 	}
-	c.placeFlags(cmd, &place)
+	addPlaceFlags(env.complete, cmd, &place)
 	return cmd
 }

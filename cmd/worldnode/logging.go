@@ -11,9 +11,17 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/gologshim"
+	"github.com/spf13/cobra"
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/plain"
 )
+
+// diagnostics is stderr: notes for the person, progress and the log.
+type diagnostics struct {
+	to     io.Writer
+	level  logLevel
+	format logFormat
+}
 
 // logLevel is the value of --log-level.
 type logLevel struct{ slog.Level }
@@ -48,14 +56,22 @@ func (f *logFormat) Set(text string) error {
 	return nil
 }
 
-func (c *cli) logger() *slog.Logger { return slog.New(c.logHandler(c.logLevel.Level)) }
+func (d *diagnostics) logger() *slog.Logger { return slog.New(d.logHandler(d.level.Level)) }
 
-func (c *cli) logHandler(least slog.Level) slog.Handler {
-	opts := &slog.HandlerOptions{Level: least}
-	if c.logFormat.json {
-		return slog.NewJSONHandler(escaper{c.stderr, plain.JSON}, opts)
+// loggerIfAsked is for a command whose nodes keep quiet unless --log-level is given.
+func (d *diagnostics) loggerIfAsked(cmd *cobra.Command) *slog.Logger {
+	if cmd.Flags().Changed("log-level") {
+		return d.logger()
 	}
-	return slog.NewTextHandler(escaper{c.stderr, plain.Text}, opts)
+	return slog.New(slog.DiscardHandler)
+}
+
+func (d *diagnostics) logHandler(least slog.Level) slog.Handler {
+	opts := &slog.HandlerOptions{Level: least}
+	if d.format.json {
+		return slog.NewJSONHandler(escaper{d.to, plain.JSON}, opts)
+	}
+	return slog.NewTextHandler(escaper{d.to, plain.Text}, opts)
 }
 
 // escaper escapes what slog lets through that can act on a terminal. Each Write is one line.
@@ -71,21 +87,21 @@ func (e escaper) Write(line []byte) (int, error) {
 
 // adoptLibraryLogs takes in what libraries would write straight to stderr, in
 // formats of their own. GOLOG_LOG_LEVEL still turns on libp2p's own tracing.
-func (c *cli) adoptLibraryLogs() {
-	slog.SetDefault(c.logger())
+func (d *diagnostics) adoptLibraryLogs() {
+	slog.SetDefault(d.logger())
 	if os.Getenv("GOLOG_LOG_LEVEL") == "" {
-		gologshim.SetDefaultHandler(trueErrors{c.logHandler(slog.LevelError)})
+		gologshim.SetDefaultHandler(closeFilter{d.logHandler(slog.LevelError)})
 	}
 }
 
-// trueErrors drops the error that libp2p sometimes logs when a listener is closed on purpose.
-type trueErrors struct{ slog.Handler }
+// closeFilter drops the error that libp2p sometimes logs when a listener is closed on purpose.
+type closeFilter struct{ slog.Handler }
 
-func (h trueErrors) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return trueErrors{h.Handler.WithAttrs(attrs)}
+func (h closeFilter) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return closeFilter{h.Handler.WithAttrs(attrs)}
 }
 
-func (h trueErrors) Handle(ctx context.Context, r slog.Record) error {
+func (h closeFilter) Handle(ctx context.Context, r slog.Record) error {
 	for attr := range r.Attrs {
 		if attr.Key == "err" && attr.Value.String() == "listener closed" {
 			return nil
@@ -95,12 +111,21 @@ func (h trueErrors) Handle(ctx context.Context, r slog.Record) error {
 }
 
 // logNote keeps a log in JSON whole, by making a record of a note. No level hides it.
-func (c *cli) logNote(note string) {
+func (d *diagnostics) logNote(note string) {
 	level := slog.LevelInfo
 	if rest, ok := strings.CutPrefix(note, "worldnode: "); ok {
 		level, note = slog.LevelError, rest
 	} else if rest, ok := strings.CutPrefix(note, "Warning: "); ok {
 		level, note = slog.LevelWarn, rest
 	}
-	_ = c.logHandler(level).Handle(context.Background(), slog.NewRecord(time.Now(), level, note, 0)) // stderr's queue never fails
+	_ = d.logHandler(level).Handle(context.Background(), slog.NewRecord(time.Now(), level, note, 0)) // stderr's queue never fails
+}
+
+// note tells the person something on stderr, where it stays out of a script's way.
+func (d *diagnostics) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); d.format.json {
+		d.logNote(text)
+	} else {
+		fmt.Fprintln(d.to, plain.Text(text))
+	}
 }

@@ -14,23 +14,13 @@ import (
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/pace"
 )
 
-// cli is what every command shares: the global flags and the output.
-type cli struct {
-	globalFlags
-
-	out    output
-	stderr *logqueue.Writer
-	// began is set once the command line has been understood. An earlier error is one of usage.
-	began bool
-}
-
 func main() {
 	// A closed pipe must be an error from Write, so that the node still closes in order.
 	signal.Ignore(syscall.SIGPIPE)
 	pace.Heap()
-	c := &cli{out: output{to: os.Stdout}, stderr: logqueue.New(os.Stderr)}
-	code := c.execute(untilSignal(), os.Args[1:])
-	c.stderr.Close()
+	stderr := logqueue.New(os.Stderr)
+	code := execute(untilSignal(), newEnvironment(os.Stdout, stderr), os.Args[1:])
+	stderr.Close()
 	os.Exit(code)
 }
 
@@ -46,21 +36,21 @@ func untilSignal() context.Context {
 	return ctx
 }
 
-func (c *cli) execute(ctx context.Context, args []string) (exitCode int) {
-	root := c.rootCommand()
-	root.SetArgs(shieldNegativeNumbers(root, args))
+func execute(ctx context.Context, env *environment, args []string) (exitCode int) {
+	root := rootCommand(env)
+	root.SetArgs(escapeNegativeNumbers(root, args))
 	cmd, err := root.ExecuteContextC(ctx)
-	if flushErr := c.out.flush(); err == nil {
+	if flushErr := env.out.flush(); err == nil {
 		err = flushErr
 	}
-	if err != nil && !c.began {
-		c.json = c.json || asksForJSON(args)
+	if err != nil && !env.configured {
+		env.out.asJSON = env.out.asJSON || asksForJSON(args)
 		err = usageError{explainUsage(err, args), cmd.CommandPath()}
 	}
-	return c.report(ctx, err)
+	return reportError(ctx, env, err)
 }
 
-func (c *cli) rootCommand() *cobra.Command {
+func rootCommand(env *environment) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "worldnode",
 		Short: "A shared world for multiplayer games, peer to peer",
@@ -76,12 +66,12 @@ A flag can also be given as a variable: --status-file is WORLDNODE_STATUS_FILE.`
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := c.configure(cmd)
-			c.began = err == nil
+			err := configure(env, cmd)
+			env.configured = err == nil
 			return err
 		},
 	}
-	c.addGlobalFlags(root)
+	addGlobalFlags(env, root)
 
 	cobra.EnableCommandSorting = false
 	group := func(title string, commands ...*cobra.Command) {
@@ -91,13 +81,13 @@ A flag can also be given as a variable: --status-file is WORLDNODE_STATUS_FILE.`
 			root.AddCommand(cmd)
 		}
 	}
-	group("Nodes", c.demoCommand(), c.runCommand(), c.hostCommand(), c.relayCommand(), c.statusCommand(), c.inspectCommand(), c.nameCommand(), c.identityCommand())
-	group("Upkeep", c.doctorCommand(), c.verifyCommand(), c.benchCommand())
-	group("Rooms", c.inviteCommand(), c.joinCommand(), c.roomCommand(), c.routesCommand())
-	group("Moderation", c.memberCommand(), c.asideCommand(), c.auditCommand())
-	group("Keys", c.getCommand(), c.setCommand(), c.eraseCommand(), c.listCommand(), c.watchCommand(), c.historyCommand())
-	group("Content", c.importCommand(), c.blobCommand(), c.saveCommand(), c.exportCommand())
-	root.AddCommand(c.versionCommand())
+	group("Nodes", demoCommand(env), runCommand(env), hostCommand(env), relayCommand(env), statusCommand(env), inspectCommand(env), nameCommand(env), identityCommand(env))
+	group("Upkeep", doctorCommand(env), verifyCommand(env), benchCommand(env))
+	group("Rooms", inviteCommand(env), joinCommand(env), roomCommand(env), routesCommand(env))
+	group("Moderation", memberCommand(env), asideCommand(env), auditCommand(env))
+	group("Keys", getCommand(env), setCommand(env), eraseCommand(env), listCommand(env), watchCommand(env), historyCommand(env))
+	group("Content", importCommand(env), blobCommand(env), saveCommand(env), exportCommand(env))
+	root.AddCommand(versionCommand(env))
 	completeNoFiles(root)
 	return root
 }

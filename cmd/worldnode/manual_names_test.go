@@ -41,7 +41,7 @@ func TestTheManualNamesRealCommandsAndFlags(t *testing.T) {
 }
 
 func commandTree() *cobra.Command {
-	root := new(cli).rootCommand()
+	root := spareCommands()
 	root.InitDefaultHelpFlag()
 	root.InitDefaultVersionFlag()
 	root.InitDefaultCompletionCmd()

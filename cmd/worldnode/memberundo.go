@@ -38,7 +38,7 @@ type undoRequest struct {
 	plan         string
 }
 
-func (c *cli) undoCommand() *cobra.Command {
+func undoCommand(env *environment) *cobra.Command {
 	var f moderateFlags
 	var req undoRequest
 	var yes bool
@@ -52,8 +52,8 @@ since are left, and so is whatever came when this node joined. It needs a mod.
 On a terminal it lists the changes, asks, and then makes those and no others.`,
 		Example: `  worldnode member undo Vandal --since 1h --dry-run
   worldnode member undo Vandal --since 1h`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: c.completeMemberThen(),
+		Args:              argCount(1, 1),
+		ValidArgsFunction: env.complete.memberThen(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			switch {
@@ -64,16 +64,16 @@ On a terminal it lists the changes, asks, and then makes those and no others.`,
 			case req.plan != "" && req.dryRun:
 				return usageError{errors.New("give --dry-run to get a plan, or --plan to apply one, but not both"), cmd.CommandPath()}
 			}
-			return c.moderate(ctx, f, func(conn *connection, room remote.RoomStatus) error {
+			return env.nodes.withRoomOnline(ctx, f, func(conn *connection, room remote.RoomStatus) error {
 				req.room, req.member = room.Room, args[0]
-				if !req.dryRun && req.plan == "" && !yes && c.canAsk() {
-					return c.undoAfterAsking(ctx, conn, req)
+				if !req.dryRun && req.plan == "" && !yes && canAsk(env.out) {
+					return undoAfterAsking(ctx, env, conn, req)
 				}
-				return c.undo(ctx, conn, req)
+				return runUndo(ctx, env, conn, req)
 			})
 		},
 	}
-	c.moderateFlags(cmd, &f)
+	addModerateFlags(env.complete, cmd, &f)
 	flags := cmd.Flags()
 	flags.Var(&req.since, "since", "how far back to go, such as 30m, 12h or 7d (required)")
 	flags.BoolVar(&req.dryRun, "dry-run", false, "list what would change, and change nothing")
@@ -84,43 +84,44 @@ On a terminal it lists the changes, asks, and then makes those and no others.`,
 	return cmd
 }
 
-func (c *cli) undo(ctx context.Context, conn *connection, req undoRequest) error {
+func runUndo(ctx context.Context, env *environment, conn *connection, req undoRequest) error {
 	report, err := conn.undo(ctx, req)
 	if err != nil {
 		return err
 	}
-	if conn.own != nil { // the plan would end with this command's node
+	if conn.ownNode != nil { // the plan would end with this command's node
 		report.Plan = ""
 	}
-	if c.json {
-		c.out.json(report)
+	if env.out.asJSON {
+		env.out.json(report)
 	} else {
-		c.printUndo(report)
+		printUndo(env.out, report)
 	}
 	switch {
 	case report.Restored == 0:
 	case !req.dryRun:
-		return c.noteIfAlone(ctx, conn, req.room, "")
-	case c.json:
+		return noteIfAlone(ctx, env, conn, req.room, "")
+	case env.out.asJSON:
 	case report.Plan != "":
-		c.out.say("To make exactly these changes, run this again with --plan %s in place of --dry-run.", report.Plan)
+		env.out.line("To make exactly these changes, run this again with --plan %s in place of --dry-run.", report.Plan)
 	default:
-		c.out.say("On a terminal and without --dry-run, this lists the changes afresh, and asks before it makes them.")
+		env.out.line("On a terminal and without --dry-run, this lists the changes afresh, and asks before it makes them.")
 	}
 	return nil
 }
 
 // undoAfterAsking lists the changes, and on a yes makes those, however long the answer took.
-func (c *cli) undoAfterAsking(ctx context.Context, conn *connection, req undoRequest) error {
+func undoAfterAsking(ctx context.Context, env *environment, conn *connection, req undoRequest) error {
 	req.dryRun = true
 	preview, err := conn.undo(ctx, req)
 	if err != nil {
 		return err
 	}
-	if c.printUndo(preview); preview.Restored == 0 {
+	printUndo(env.out, preview)
+	if preview.Restored == 0 {
 		return nil
 	}
-	yes, err := c.ask(ctx, fmt.Sprintf("Restore %s?", count(preview.Restored, "key")))
+	yes, err := ask(ctx, env, fmt.Sprintf("Restore %s?", count(preview.Restored, "key")))
 	if err != nil {
 		return err
 	}
@@ -128,7 +129,7 @@ func (c *cli) undoAfterAsking(ctx context.Context, conn *connection, req undoReq
 		return node.ErrInvalid.Errorf("nothing was undone")
 	}
 	req.dryRun, req.plan = false, preview.Plan
-	return c.undo(ctx, conn, req)
+	return runUndo(ctx, env, conn, req)
 }
 
 func (conn *connection) undo(ctx context.Context, req undoRequest) (*undoReport, error) {
@@ -142,9 +143,9 @@ func (conn *connection) undo(ctx context.Context, req undoRequest) (*undoReport,
 	return report, err
 }
 
-func (c *cli) printUndo(report *undoReport) {
+func printUndo(out *output, report *undoReport) {
 	if len(report.Changes) == 0 {
-		c.out.say("There is nothing to undo: no key holds a write that this node received from the member in that time.")
+		out.line("There is nothing to undo: no key holds a write that this node received from the member in that time.")
 		return
 	}
 	rows := [][]string{{"MAP", "KEY", "FROM", "TO"}}
@@ -158,10 +159,10 @@ func (c *cli) printUndo(report *undoReport) {
 		}
 		rows = append(rows, []string{describeMap(change.Map), plain.Word(change.Key), from, to})
 	}
-	c.out.table(rows...)
+	out.table(rows...)
 	if report.DryRun {
-		c.out.say("This would restore %s, and skip %d. Nothing was changed.", count(report.Restored, "key"), report.Skipped)
+		out.line("This would restore %s, and skip %d. Nothing was changed.", count(report.Restored, "key"), report.Skipped)
 	} else {
-		c.out.say("Restored %s, and skipped %d.", count(report.Restored, "key"), report.Skipped)
+		out.line("Restored %s, and skipped %d.", count(report.Restored, "key"), report.Skipped)
 	}
 }

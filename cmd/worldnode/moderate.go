@@ -21,19 +21,19 @@ type moderateFlags struct {
 	network networkFlags
 }
 
-func (c *cli) moderateFlags(cmd *cobra.Command, f *moderateFlags) {
-	c.roomFlag(cmd, &f.room)
+func addModerateFlags(complete *completer, cmd *cobra.Command, f *moderateFlags) {
+	addRoomFlag(complete, cmd, &f.room)
 	f.network.addListen(cmd)
 	cmd.Long += syncsFirst
 }
 
-// moderate is withRoom on a node that is on the network.
-func (c *cli) moderate(ctx context.Context, f moderateFlags, use func(*connection, remote.RoomStatus) error) error {
+// withRoomOnline is withRoom on a node that is on the network.
+func (c *connector) withRoomOnline(ctx context.Context, f moderateFlags, use func(*connection, remote.RoomStatus) error) error {
 	return c.withRoom(ctx, access{network: &f.network}, f.room, use)
 }
 
 // noteIfAlone follows a change in a room, and says what it means if no other member has heard of it.
-func (c *cli) noteIfAlone(ctx context.Context, conn *connection, room, consequence string) error {
+func noteIfAlone(ctx context.Context, env *environment, conn *connection, room, consequence string) error {
 	status, err := conn.status(ctx, room)
 	if err != nil || len(status.Peers) > 0 {
 		return err
@@ -43,19 +43,19 @@ func (c *cli) noteIfAlone(ctx context.Context, conn *connection, room, consequen
 		return err
 	}
 	if slices.ContainsFunc(members, func(m memberInfo) bool { return m.Role != "banned" && m.Member != conn.Member() }) || consequence != "" {
-		c.note("No other member is online, so this reaches the others at this node's next connection to one.")
+		env.stderr.note("No other member is online, so this reaches the others at this node's next connection to one.")
 	}
 	if consequence != "" {
-		c.note("%s", consequence)
+		env.stderr.note("%s", consequence)
 	}
-	if conn.own != nil {
-		c.note("To put this node online: %s", c.commandLine("run"))
+	if conn.ownNode != nil {
+		env.stderr.note("To put this node online: %s", env.folder.commandLine("run"))
 	}
 	return nil
 }
 
-// setsAside is the consequence of taking a right away from who.
-func (c *cli) setsAside(room, who string) string {
+// setAsideWarning is the consequence of taking a right away from who.
+func setAsideWarning(folder *dataFolder, room, who string) string {
 	return "What " + who + " wrote that this node has not seen, and that is no longer allowed, will be set aside. To list it then: " +
-		c.commandLine("aside", "list", "--room", room)
+		folder.commandLine("aside", "list", "--room", room)
 }

@@ -19,34 +19,34 @@ func (f *monitorFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.Addr, "metrics", "", "serve /metrics and /healthz on `HOST:PORT`; port 0 is any that is free")
 	flags.BoolVar(&f.AllowRemote, "allow-remote-metrics", false, "let --metrics be read from other machines, with no token")
 	flags.BoolVar(&f.Profiles, "pprof", false, "serve /debug/pprof at --metrics too, to this machine only")
-	completeWith(cmd, "metrics")
 }
 
-func (c *cli) startMonitor(cmd *cobra.Command, f monitorFlags) (*monitor.Server, error) {
+func startMonitor(stderr *diagnostics, cmd *cobra.Command, f monitorFlags) (*monitor.Server, error) {
 	if f.Addr == "" && f.Profiles {
 		return nil, usageError{errors.New("--pprof needs an address, such as --metrics 127.0.0.1:9410"), cmd.CommandPath()}
 	}
 	v := buildVersion()
-	f.Log, f.Build = c.logger(), map[string]string{
+	f.Log, f.Build = stderr.logger(), map[string]string{
 		"version": v.Version, "commit": v.Commit, "go": v.Go, "protocol": strconv.Itoa(v.Protocol), "data_format": strconv.Itoa(v.DataFormat),
 	}
 	return monitor.Start(f.Options)
 }
 
-// milestones tell the operator, and systemd, how far a host has got. A game's
-// node has neither, so it logs them only for debugging.
-type milestones struct {
+// lifecycleLog tells the operator, and systemd, how far a host has got. A game's
+// node has neither, so it logs its steps only for debugging.
+type lifecycleLog struct {
 	log  *slog.Logger
 	host bool
 }
 
-// pass logs a milestone, and gives systemd the state unless that is "".
-func (m milestones) pass(state, msg string, args ...any) {
+// record logs a step, and gives systemd the state unless that is "".
+func (m lifecycleLog) record(state, msg string, args ...any) {
 	if !m.host {
 		m.log.Debug(msg, args...)
 		return
 	}
-	if m.log.Info(msg, args...); state == "" {
+	m.log.Info(msg, args...)
+	if state == "" {
 		return
 	}
 	if err := systemd.Notify(state); err != nil {

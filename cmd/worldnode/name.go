@@ -4,16 +4,16 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func (c *cli) nameCommand() *cobra.Command {
+func nameCommand(env *environment) *cobra.Command {
 	return &cobra.Command{
 		Use:   "name [NAME]",
 		Short: "Show or change the name that other members see",
 		Example: `  worldnode name
   worldnode name "Ana the Builder"`,
-		Args: takes(0, 1),
+		Args: argCount(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			return c.withNode(ctx, access{}, func(conn *connection) error {
+			return env.nodes.withNode(ctx, access{}, func(conn *connection) error {
 				if len(args) > 0 {
 					if err := conn.Call(ctx, "node.set_name", params{"name": args[0]}, nil); err != nil {
 						return err
@@ -23,16 +23,16 @@ func (c *cli) nameCommand() *cobra.Command {
 				switch {
 				case err != nil:
 					return err
-				case c.json:
-					c.out.json(params{"member": self.Member, "name": self.Name})
-				case len(args) > 0 && conn.own != nil:
-					c.out.say("Your name is now %q. Other members see it when a node next runs.", self.Name)
+				case env.out.asJSON:
+					env.out.json(params{"member": self.Member, "name": self.Name})
+				case len(args) > 0 && conn.ownNode != nil:
+					env.out.line("Your name is now %q. Other members see it when a node next runs.", self.Name)
 				case len(args) > 0:
-					c.out.say("Your name is now %q.", self.Name)
+					env.out.line("Your name is now %q.", self.Name)
 				case self.Name == "":
-					c.note("This node has no name. To give it one: %s", c.commandLine("name", "NAME"))
+					env.stderr.note("This node has no name. To give it one: %s", env.folder.commandLine("name", "NAME"))
 				default:
-					c.out.say("%s", self.Name)
+					env.out.line("%s", self.Name)
 				}
 				return nil
 			})

@@ -38,7 +38,7 @@ func commandNames(cmd *cobra.Command) []string {
 // testnet/internal/frozen does the same for every other kind of name.
 func TestNoNamesAreLost(t *testing.T) {
 	const path = "testdata/names.txt"
-	root := new(cli).rootCommand()
+	root := spareCommands()
 	names := commandNames(root)
 	keys, _ := configFlags(root)
 	for _, key := range keys {

@@ -17,7 +17,6 @@ type networkFlags struct {
 
 func (f *networkFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.name, "name", "", "the `NAME` that other members see (default: the last one)")
-	completeWith(cmd, "name")
 	f.addReach(cmd)
 }
 
@@ -32,9 +31,6 @@ func (f *networkFlags) addReach(cmd *cobra.Command) {
 	flags.BoolVar(&f.reach.MDNS, "mdns", false, "find members on the local network")
 	flags.BoolVar(&f.reach.DHT, "dht", false, "find members whose addresses have all changed, in the public DHT or that of --bootstrap")
 	flags.StringArrayVar(&f.reach.Bootstrap, "bootstrap", nil, "use the private DHT that has a node at `MULTIADDR`; repeatable")
-	for _, flag := range []string{"listen", "announce", "relay", "bootstrap"} {
-		completeWith(cmd, flag)
-	}
 }
 
 // addListen is for a command that goes online only in passing. It keeps the other flags out of its help.
@@ -49,11 +45,4 @@ func (f *networkFlags) given() bool { return !reflect.DeepEqual(*f, networkFlags
 
 func (f *networkFlags) applyTo(opts *node.Options) {
 	opts.Name, opts.Listen, opts.Reach = f.name, f.listen, f.reach
-}
-
-// checkNetwork finds what is wrong with f before a folder is touched.
-func (c *cli) checkNetwork(f networkFlags) error {
-	opts := node.Options{Loopback: c.loopback}
-	f.applyTo(&opts)
-	return opts.Check()
 }

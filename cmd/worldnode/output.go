@@ -19,13 +19,15 @@ const maxHeld = 32 << 20
 // output is stdout. It holds text back until flush, so that a slow reader,
 // such as a pager, does not keep the data folder locked.
 type output struct {
-	to   io.Writer
-	held bytes.Buffer
-	err  error // the first failure; later output is dropped
+	to     io.Writer
+	asJSON bool // --json
+	held   bytes.Buffer
+	err    error // the first failure; later output is dropped
 }
 
 func (o *output) Write(p []byte) (int, error) {
-	if o.held.Write(p); o.held.Len() > maxHeld {
+	o.held.Write(p)
+	if o.held.Len() > maxHeld {
 		return len(p), o.flush()
 	}
 	return len(p), o.err
@@ -41,8 +43,8 @@ func (o *output) flush() error {
 	return o.err
 }
 
-// say prints one line, in which nothing can act on a terminal.
-func (o *output) say(format string, args ...any) {
+// line prints one line, in which nothing can act on a terminal.
+func (o *output) line(format string, args ...any) {
 	fmt.Fprintln(o, plain.Text(fmt.Sprintf(format, args...)))
 }
 
@@ -71,15 +73,6 @@ func jsonText(v any) string {
 	encoder.SetEscapeHTML(false)
 	must(encoder.Encode(v))
 	return plain.JSON(strings.TrimSuffix(b.String(), "\n"))
-}
-
-// note tells the person something on stderr, where it stays out of a script's way.
-func (c *cli) note(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); c.logFormat.json {
-		c.logNote(text)
-	} else {
-		fmt.Fprintln(c.stderr, plain.Text(text))
-	}
 }
 
 // count returns "1 row" or "2 rows".
@@ -113,11 +106,21 @@ func describeValue(v value.Value) string {
 	return text
 }
 
-// tell prints the result of a command: as JSON, or else as one line of text.
-func (c *cli) tell(result any, format string, args ...any) {
-	if c.json {
-		c.out.json(result)
+// result prints the result of a command: as JSON, or else as one line of text.
+func (o *output) result(result any, format string, args ...any) {
+	if o.asJSON {
+		o.json(result)
 	} else {
-		c.out.say(format, args...)
+		o.line(format, args...)
+	}
+}
+
+func (o *output) bullets(title string, lines []string) {
+	if len(lines) > 0 {
+		o.line("")
+		o.line("%s:", title)
+	}
+	for _, line := range lines {
+		o.line("  - %s", line)
 	}
 }

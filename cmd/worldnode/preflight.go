@@ -10,8 +10,8 @@ import (
 )
 
 // preflight finds what would stop a node from starting, before its folder is touched.
-func (c *cli) preflight(ctx context.Context, f serviceFlags, opts sidecar.Options) error {
-	if err := c.checkNetwork(f.networkFlags); err != nil {
+func preflight(ctx context.Context, folder *dataFolder, f serviceFlags, opts sidecar.Options) error {
+	if err := folder.checkNetwork(f.networkFlags); err != nil {
 		return err
 	}
 	if err := checkAPI(opts); err != nil {
@@ -25,16 +25,16 @@ func (c *cli) preflight(ctx context.Context, f serviceFlags, opts sidecar.Option
 	if f.statusFile == "" {
 		return nil
 	}
-	return c.checkStatusFile(ctx, f.statusFile)
+	return checkStatusFile(ctx, folder, f.statusFile)
 }
 
-// blameFolder turns the error of a port in use into that of the folder, if another node has
+// preferFolderInUse turns the error of a port in use into that of the folder, if another node has
 // it: two nodes started from one config meet at the port first, and another port would not help.
-func (c *cli) blameFolder(ctx context.Context, err error) error {
-	if !errors.Is(err, node.ErrTaken) || !c.hasNode() {
+func preferFolderInUse(ctx context.Context, folder *dataFolder, err error) error {
+	if !errors.Is(err, node.ErrTaken) || !folder.hasNode() {
 		return err
 	}
-	n, openErr := c.openForService(ctx, serviceFlags{node: node.Options{Offline: true}})
+	n, openErr := folder.openWhenFree(ctx, node.Options{Offline: true})
 	switch {
 	case errors.Is(openErr, node.ErrFolderInUse):
 		return openErr

@@ -20,7 +20,7 @@ const (
 )
 
 // showProgress shows what describe returns on stderr, if the work takes long, until stop is called.
-func (c *cli) showProgress(ctx context.Context, describe func(context.Context) string) (stop func()) {
+func (d *diagnostics) showProgress(ctx context.Context, describe func(context.Context) string) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	terminal := term.IsTerminal(int(os.Stderr.Fd()))
 	var showing sync.WaitGroup
@@ -31,14 +31,14 @@ func (c *cli) showProgress(ctx context.Context, describe func(context.Context) s
 			case line == "":
 			case terminal:
 				width, wait = max(width, len(line)), redrawInterval
-				fmt.Fprintf(c.stderr, "\r%-*s", width, line)
+				fmt.Fprintf(d.to, "\r%-*s", width, line)
 			default:
 				wait = newLineInterval
-				c.note("%s", line)
+				d.note("%s", line)
 			}
 		}
 		if width > 0 {
-			fmt.Fprintf(c.stderr, "\r%*s\r", width, "")
+			fmt.Fprintf(d.to, "\r%*s\r", width, "")
 		}
 	})
 	return func() { cancel(); showing.Wait() }

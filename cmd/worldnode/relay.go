@@ -27,7 +27,7 @@ type relayReady struct {
 	PID   int      `json:"pid"`
 }
 
-func (c *cli) relayCommand() *cobra.Command {
+func relayCommand(env *environment) *cobra.Command {
 	f := relayFlags{rate: 32 << 20, peerRate: 4 << 20}
 	cmd := &cobra.Command{
 		Use:   "relay",
@@ -40,14 +40,14 @@ It prints a pass. A room's admin gives that to --relay or to room settings
 relay's key is in DIR/relay.json.`,
 		Example: `  worldnode relay --announce relay.example.org
   worldnode relay --rate 10MB --peer-rate 1MB --allow 12D3KooW…`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop, err := untilParentEnds(cmd, f.parentPID)
 			if err != nil {
 				return err
 			}
 			defer stop()
-			return c.relay(ctx, f)
+			return runRelay(ctx, env, f)
 		},
 	}
 	flags, reach := cmd.Flags(), &f.network.reach
@@ -61,19 +61,16 @@ relay's key is in DIR/relay.json.`,
 	flags.Var(&f.peerRate, "peer-rate", "the most that is carried each second from one node; 0 is no limit")
 	flags.BoolVar(&f.newPass, "new-pass", false, "make a new pass, and end the old one")
 	flags.IntVar(&f.parentPID, "parent-pid", 0, "stop when the process `PID` ends")
-	for _, flag := range []string{"listen", "announce", "bootstrap", "allow", "rate", "peer-rate", "parent-pid"} {
-		completeWith(cmd, flag)
-	}
 	return cmd
 }
 
-func (c *cli) relay(ctx context.Context, f relayFlags) error {
-	if c.data == "" {
+func runRelay(ctx context.Context, env *environment, f relayFlags) error {
+	if env.folder.path == "" {
 		return errNoDataDir
 	}
 	relay, err := node.OpenRelay(node.RelayOptions{
-		Dir: c.data, Listen: f.network.listen, Loopback: c.loopback, Reach: f.network.reach,
-		Allow: f.allow, Rate: int64(f.rate), PeerRate: int64(f.peerRate), NewPass: f.newPass, Logger: c.logger(),
+		Dir: env.folder.path, Listen: f.network.listen, Loopback: env.folder.loopback, Reach: f.network.reach,
+		Allow: f.allow, Rate: int64(f.rate), PeerRate: int64(f.peerRate), NewPass: f.newPass, Logger: env.stderr.logger(),
 	})
 	if err != nil {
 		return err
@@ -83,18 +80,18 @@ func (c *cli) relay(ctx context.Context, f relayFlags) error {
 	for _, addr := range relay.Addrs() {
 		status.Addrs = append(status.Addrs, addr+"/p2p/"+status.Relay)
 	}
-	progress := milestones{c.logger(), true}
-	progress.pass(systemd.Ready, "ready", "relay", status.Relay, "listening", relay.Addrs())
-	if c.json {
-		c.out.json(status)
+	lifecycle := lifecycleLog{env.stderr.logger(), true}
+	lifecycle.record(systemd.Ready, "ready", "relay", status.Relay, "listening", relay.Addrs())
+	if env.out.asJSON {
+		env.out.json(status)
 	} else {
-		c.out.table(append(labelled("listening", status.Addrs), []string{"pass", status.Pass})...)
-		c.out.say("Ready. A room's admin gives the pass to --relay. Ctrl-C stops the relay.")
+		env.out.table(append(labelled("listening", status.Addrs), []string{"pass", status.Pass})...)
+		env.out.line("Ready. A room's admin gives the pass to --relay. Ctrl-C stops the relay.")
 	}
-	if err := c.out.flush(); err != nil {
+	if err := env.out.flush(); err != nil {
 		return err
 	}
 	<-ctx.Done()
-	progress.pass(systemd.Stopping, "stopping", "why", context.Cause(ctx))
+	lifecycle.record(systemd.Stopping, "stopping", "why", context.Cause(ctx))
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/worldnode/worldnode/node/clients/remote"
 )
 
-func (c *cli) roomCommand() *cobra.Command {
+func roomCommand(env *environment) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "room",
 		Aliases: []string{"rooms"},
@@ -21,31 +21,31 @@ func (c *cli) roomCommand() *cobra.Command {
   worldnode room create Castle
   worldnode room leave Castle`,
 	}
-	return withDefault(cmd, c.listRoomsCommand(), c.createRoomCommand(), c.leaveRoomCommand(), c.settingsCommand())
+	return withDefault(cmd, listRoomsCommand(env), createRoomCommand(env), leaveRoomCommand(env), settingsCommand(env))
 }
 
-func (c *cli) listRoomsCommand() *cobra.Command {
+func listRoomsCommand(env *environment) *cobra.Command {
 	var left bool
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List the folder's rooms",
 		Long:    `List the folder's rooms. A * marks the last one used, which other commands default to.`,
 		Example: `  worldnode room list --left`,
-		Args:    takes(0, 0),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return c.listRooms(cmd.Context(), left) },
+		Args:    argCount(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return listRooms(cmd.Context(), env, left) },
 	}
 	cmd.Flags().BoolVar(&left, "left", false, "also list the rooms that were left, and are still on disk")
 	return cmd
 }
 
-func (c *cli) listRooms(ctx context.Context, left bool) error {
-	return c.withNode(ctx, access{}, func(conn *connection) error {
+func listRooms(ctx context.Context, env *environment, left bool) error {
+	return env.nodes.withNode(ctx, access{}, func(conn *connection) error {
 		rooms, err := conn.rooms(ctx, left)
 		switch {
 		case err != nil:
 			return err
-		case c.json:
-			c.out.json(params{"rooms": rooms})
+		case env.out.asJSON:
+			env.out.json(params{"rooms": rooms})
 			return nil
 		}
 		rows := [][]string{{"  NAME", "ROLE", "OTHERS ONLINE", "ID"}}
@@ -59,7 +59,7 @@ func (c *cli) listRooms(ctx context.Context, left bool) error {
 				r.Role, online = "left", "-"
 			case r.Home:
 				online = "private"
-			case conn.own != nil:
+			case conn.ownNode != nil:
 				online = "not running"
 			}
 			if r.Joining {
@@ -67,18 +67,18 @@ func (c *cli) listRooms(ctx context.Context, left bool) error {
 			}
 			rows = append(rows, []string{mark + r.Name, r.Role, online, r.Room})
 		}
-		c.out.table(rows...)
+		env.out.table(rows...)
 		return nil
 	})
 }
 
-func (c *cli) createRoomCommand() *cobra.Command {
+func createRoomCommand(env *environment) *cobra.Command {
 	var routesFile string
 	cmd := &cobra.Command{
 		Use:     "create NAME",
 		Short:   "Create a room that this node owns",
 		Example: `  worldnode room create Castle --routes routes.toml`,
-		Args:    takes(1, 1),
+		Args:    argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, name := cmd.Context(), strings.TrimSpace(args[0])
 			if err := checkRoomName(name); err != nil {
@@ -90,7 +90,7 @@ func (c *cli) createRoomCommand() *cobra.Command {
 			} else if table != nil {
 				p["routes"] = table.TOML()
 			}
-			return c.withNode(ctx, access{create: true}, func(conn *connection) error {
+			return env.nodes.withNode(ctx, access{create: true}, func(conn *connection) error {
 				if err := conn.checkNameIsFree(ctx, name, ""); err != nil {
 					return err
 				}
@@ -98,15 +98,15 @@ func (c *cli) createRoomCommand() *cobra.Command {
 				switch {
 				case err != nil:
 					return err
-				case c.json:
-					c.out.json(made)
+				case env.out.asJSON:
+					env.out.json(made)
 					return nil
 				}
-				c.out.say("Created the room %q, with the id %s.", made.Name, made.Room)
-				if conn.own != nil {
-					c.out.say("To put it online: %s", c.commandLine("host"))
+				env.out.line("Created the room %q, with the id %s.", made.Name, made.Room)
+				if conn.ownNode != nil {
+					env.out.line("To put it online: %s", env.folder.commandLine("host"))
 				}
-				c.out.say("For an invite: %s", c.commandLine("invite", "--room", made.Name))
+				env.out.line("For an invite: %s", env.folder.commandLine("invite", "--room", made.Name))
 				return nil
 			})
 		},
@@ -127,7 +127,7 @@ func (conn *connection) checkNameIsFree(ctx context.Context, name, except string
 	return err
 }
 
-func (c *cli) leaveRoomCommand() *cobra.Command {
+func leaveRoomCommand(env *environment) *cobra.Command {
 	var erase bool
 	cmd := &cobra.Command{
 		Use:   "leave ROOM",
@@ -136,14 +136,14 @@ func (c *cli) leaveRoomCommand() *cobra.Command {
 keeps its copy, so "worldnode join ID" brings the room back.`,
 		Example: `  worldnode room leave Castle
   worldnode room leave Castle --erase`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: c.completeRooms,
+		Args:              argCount(1, 1),
+		ValidArgsFunction: env.complete.rooms,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, ref := cmd.Context(), strings.TrimSpace(args[0])
 			if ref == "" {
 				return node.ErrInvalid.Errorf("name the room to leave")
 			}
-			return c.withNode(ctx, access{}, func(conn *connection) error {
+			return env.nodes.withNode(ctx, access{}, func(conn *connection) error {
 				room, err := conn.roomToLeave(ctx, ref)
 				if err == nil && (erase || !room.Left) {
 					err = conn.Call(ctx, "room.leave", params{"room": room.Room, "erase": erase}, nil)
@@ -151,12 +151,12 @@ keeps its copy, so "worldnode join ID" brings the room back.`,
 				switch {
 				case err != nil:
 					return err
-				case c.json:
-					c.out.json(params{"room": room.Room, "name": room.Name, "erased": erase})
+				case env.out.asJSON:
+					env.out.json(params{"room": room.Room, "name": room.Name, "erased": erase})
 				case erase:
-					c.out.say("Left the room %q, and erased this node's copy.", room.Name)
+					env.out.line("Left the room %q, and erased this node's copy.", room.Name)
 				default:
-					c.out.say("Left the room %q. To bring it back: %s", room.Name, c.commandLine("join", room.Room))
+					env.out.line("Left the room %q. To bring it back: %s", room.Name, env.folder.commandLine("join", room.Room))
 				}
 				return nil
 			})

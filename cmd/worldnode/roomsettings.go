@@ -21,7 +21,7 @@ type roomSettings struct {
 	Relays        []string `json:"relays"`
 }
 
-func (c *cli) settingsCommand() *cobra.Command {
+func settingsCommand(env *environment) *cobra.Command {
 	var f moderateFlags
 	var name, roleName string
 	var relays []string
@@ -35,7 +35,7 @@ A change needs an admin, and syncs first with the members in reach: if no node i
 running on the folder, one runs for as long as this command does.`,
 		Example: `  worldnode room settings
   worldnode room settings --room Castle --rename Keep --authority-role mod`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, p, need := cmd.Context(), params{}, access{}
 			if cmd.Flags().Changed("rename") {
@@ -58,7 +58,7 @@ running on the folder, one runs for as long as this command does.`,
 				}
 				p["relays"], need.network = relays, &f.network
 			}
-			return c.withRoom(ctx, need, f.room, func(conn *connection, room remote.RoomStatus) error {
+			return env.nodes.withRoom(ctx, need, f.room, func(conn *connection, room remote.RoomStatus) error {
 				if p["name"] != nil {
 					if err := conn.checkNameIsFree(ctx, strings.TrimSpace(name), room.Room); err != nil {
 						return err
@@ -66,32 +66,32 @@ running on the folder, one runs for as long as this command does.`,
 				}
 				p["room"] = room.Room
 				settings, err := call[roomSettings](ctx, conn.Client, "room.settings", p)
-				switch settings.Room = room.Room; {
+				settings.Room = room.Room
+				switch {
 				case err != nil:
 					return err
-				case c.json:
-					c.out.json(settings)
+				case env.out.asJSON:
+					env.out.json(settings)
 				default:
 					rows := [][]string{{"room", settings.Room}, {"name", settings.Name}, {"authority role", settings.AuthorityRole}}
-					c.out.table(append(rows, labelled("relays", settings.Relays)...)...)
+					env.out.table(append(rows, labelled("relays", settings.Relays)...)...)
 				}
 				switch {
 				case p["authority_role"] != nil:
-					return c.noteIfAlone(ctx, conn, room.Room, c.setsAside(room.Room, "a member"))
+					return noteIfAlone(ctx, env, conn, room.Room, setAsideWarning(env.folder, room.Room, "a member"))
 				case need.network != nil:
-					return c.noteIfAlone(ctx, conn, room.Room, "")
+					return noteIfAlone(ctx, env, conn, room.Room, "")
 				}
 				return nil
 			})
 		},
 	}
-	c.roomFlag(cmd, &f.room)
+	addRoomFlag(env.complete, cmd, &f.room)
 	f.network.addListen(cmd)
 	cmd.Flags().StringVar(&name, "rename", "", "give the room this `NAME`")
 	cmd.Flags().StringVar(&roleName, "authority-role", "", "set the authority `ROLE`: peer, mod or admin")
 	cmd.Flags().StringSliceVar(&relays, "relays", nil, "have every member use the standalone relays of these `PASSES`, with commas between, or none")
 	completeWith(cmd, "relays", "none")
-	completeWith(cmd, "rename")
 	completeWith(cmd, "authority-role", "peer", "mod", "admin")
 	return cmd
 }

@@ -24,7 +24,7 @@ type memberInfo struct {
 func (conn *connection) members(ctx context.Context, room string) ([]memberInfo, error) {
 	members, err := callPaged[memberInfo](ctx, conn.Client, "member.list", inRoom(room), "members", nil)
 	for i := range members {
-		members[i].Online = members[i].Online && conn.own == nil
+		members[i].Online = members[i].Online && conn.ownNode == nil
 	}
 	return members, err
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/worldnode/worldnode/routes"
 )
 
-func (c *cli) routesCommand() *cobra.Command {
+func routesCommand(env *environment) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "routes",
 		Short: "Check, explain, show and set route tables",
@@ -25,47 +25,44 @@ if the data folder has no node.`,
   worldnode routes check routes.toml
   worldnode routes explain world:sky:time
   worldnode routes set routes.toml`,
-		Args: takes(0, 0),
-		RunE: showHelp,
 	}
-	cmd.AddCommand(c.checkRoutesCommand(), c.explainCommand(), c.showRoutesCommand(), c.setRoutesCommand())
-	return cmd
+	return withCommands(cmd, checkRoutesCommand(env), explainCommand(env), showRoutesCommand(env), setRoutesCommand(env))
 }
 
-func (c *cli) checkRoutesCommand() *cobra.Command {
+func checkRoutesCommand(env *environment) *cobra.Command {
 	var room string
 	cmd := &cobra.Command{
 		Use:               "check [FILE]",
 		Short:             "Check a route table, and print every problem with its line",
 		Example:           `  worldnode routes check routes.toml`,
-		Args:              takes(0, 1),
+		Args:              argCount(0, 1),
 		ValidArgsFunction: completeTables,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			table, source, err := c.findTable(cmd.Context(), append(args, "")[0], room)
+			table, source, err := findTable(cmd.Context(), env, append(args, "")[0], room)
 			switch {
 			case err != nil:
 				return err
-			case c.json:
-				c.out.json(params{"valid": true, "rows": len(table.Rows()), "source": source})
+			case env.out.asJSON:
+				env.out.json(params{"valid": true, "rows": len(table.Rows()), "source": source})
 			default:
-				c.out.say("No problems in %s, which has %s.", source, count(len(table.Rows()), "row"))
+				env.out.line("No problems in %s, which has %s.", source, count(len(table.Rows()), "row"))
 			}
 			return nil
 		},
 	}
-	c.roomFlag(cmd, &room)
+	addRoomFlag(env.complete, cmd, &room)
 	return cmd
 }
 
-func (c *cli) showRoutesCommand() *cobra.Command {
+func showRoutesCommand(env *environment) *cobra.Command {
 	var room string
 	cmd := &cobra.Command{
 		Use:     "show",
 		Short:   "Print a room's route table as TOML",
 		Example: `  worldnode routes show --room Castle > routes.toml`,
-		Args:    takes(0, 0),
+		Args:    argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			table, source, err := c.findTable(cmd.Context(), "", room)
+			table, source, err := findTable(cmd.Context(), env, "", room)
 			if err != nil {
 				return err
 			}
@@ -73,31 +70,31 @@ func (c *cli) showRoutesCommand() *cobra.Command {
 			if table.Equal(routes.Default()) {
 				text = routes.DefaultText() // which has comments
 			}
-			if c.json {
-				c.out.json(params{"routes": text, "source": source})
+			if env.out.asJSON {
+				env.out.json(params{"routes": text, "source": source})
 				return nil
 			}
-			c.out.say("# This is %s.", source)
+			env.out.line("# This is %s.", source)
 			for line := range strings.Lines(text) {
-				c.out.say("%s", plain.JSON(strings.TrimRight(line, "\r\n"))) // TOML has the same escapes
+				env.out.line("%s", plain.JSON(strings.TrimRight(line, "\r\n"))) // TOML has the same escapes
 			}
 			return nil
 		},
 	}
-	c.roomFlag(cmd, &room)
+	addRoomFlag(env.complete, cmd, &room)
 	return cmd
 }
 
 // findTable returns a file's table, else a room's, else the built-in one, and says which.
-func (c *cli) findTable(ctx context.Context, file, room string) (table *routes.Table, source string, err error) {
+func findTable(ctx context.Context, env *environment, file, room string) (table *routes.Table, source string, err error) {
 	switch {
 	case file != "":
 		table, err = readTable(ctx, file)
 		return table, "the table in " + inputName(file), err
-	case room == "" && !c.hasNode():
-		return routes.Default(), fmt.Sprintf("the built-in table (there is no node in %s)", c.data), nil
+	case room == "" && !env.folder.hasNode():
+		return routes.Default(), fmt.Sprintf("the built-in table (there is no node in %s)", env.folder.path), nil
 	}
-	err = c.withRoom(ctx, access{}, room, func(conn *connection, status remote.RoomStatus) error {
+	err = env.nodes.withRoom(ctx, access{}, room, func(conn *connection, status remote.RoomStatus) error {
 		source = fmt.Sprintf("the table of the room %q", status.Name)
 		table, err = conn.table(ctx, status.Room)
 		return err

@@ -29,32 +29,33 @@ type explanation struct {
 	Position   string         `json:"entity_position,omitempty"` // the key that says where this entity is
 }
 
-func (c *cli) explainCommand() *cobra.Command {
+func explainCommand(env *environment) *cobra.Command {
 	var file, room string
 	cmd := &cobra.Command{
 		Use:   "explain KEY",
 		Short: "Show the row that governs a key, and what follows from it",
 		Example: `  worldnode routes explain world:sky:time
   worldnode routes explain match:ball --routes routes.toml`,
-		Args: takes(1, 1),
+		Args: argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := roles.CheckKey(args[0]); err != nil {
 				return err
 			}
-			table, source, err := c.findTable(cmd.Context(), file, room)
+			table, source, err := findTable(cmd.Context(), env, file, room)
 			if err != nil {
 				return err
 			}
 			e := explain(table, args[0])
-			if e.Source = source; c.json {
-				c.out.json(e)
+			e.Source = source
+			if env.out.asJSON {
+				env.out.json(e)
 			} else {
-				c.out.table(e.rows()...)
+				env.out.table(e.rows()...)
 			}
 			return nil
 		},
 	}
-	c.roomFlag(cmd, &room)
+	addRoomFlag(env.complete, cmd, &room)
 	cmd.Flags().StringVar(&file, "routes", "", "use the table in `FILE` instead of the room's")
 	must(cmd.MarkFlagFilename("routes", "toml"))
 	return cmd
@@ -74,7 +75,8 @@ func explain(table *routes.Table, key string) explanation {
 		e.OnLeave = "drop"
 	}
 	if e.Routed {
-		if e.Row, e.Authority = route.Row.Pattern(), route.Row.Authority; route.Row.Keep {
+		e.Row, e.Authority = route.Row.Pattern(), route.Row.Authority
+		if route.Row.Keep {
 			e.OnLeave = "keep"
 		}
 		if route.Row.Positions != "" {

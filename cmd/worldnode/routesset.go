@@ -34,7 +34,7 @@ type setRoutesFlags struct {
 	yes, dryRun bool
 }
 
-func (c *cli) setRoutesCommand() *cobra.Command {
+func setRoutesCommand(env *environment) *cobra.Command {
 	var f setRoutesFlags
 	cmd := &cobra.Command{
 		Use:   "set FILE",
@@ -45,7 +45,7 @@ Values that the new table has no place for are hidden, not deleted. If there are
 any, it lists them and asks; away from a terminal it needs --yes.`,
 		Example: `  worldnode routes set routes.toml --dry-run
   worldnode routes set routes.toml --room Castle --yes`,
-		Args:              takes(1, 1),
+		Args:              argCount(1, 1),
 		ValidArgsFunction: completeTables,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
@@ -56,18 +56,18 @@ any, it lists them and asks; away from a terminal it needs --yes.`,
 			case table == nil:
 				return node.ErrInvalid.Errorf("name the file that has the table")
 			}
-			return c.moderate(ctx, f.moderateFlags, func(conn *connection, room remote.RoomStatus) error {
-				return c.setRoutes(ctx, conn, room, table, f)
+			return env.nodes.withRoomOnline(ctx, f.moderateFlags, func(conn *connection, room remote.RoomStatus) error {
+				return setRoutes(ctx, env, conn, room, table, f)
 			})
 		},
 	}
-	c.moderateFlags(cmd, &f.moderateFlags)
+	addModerateFlags(env.complete, cmd, &f.moderateFlags)
 	cmd.Flags().BoolVar(&f.yes, "yes", false, "go ahead even if values would be hidden")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show what would be hidden, and change nothing")
 	return cmd
 }
 
-func (c *cli) setRoutes(ctx context.Context, conn *connection, room remote.RoomStatus, table *routes.Table, f setRoutesFlags) error {
+func setRoutes(ctx context.Context, env *environment, conn *connection, room remote.RoomStatus, table *routes.Table, f setRoutesFlags) error {
 	effect, err := conn.setRoutes(ctx, room.Room, table, true)
 	if err != nil {
 		return err
@@ -76,19 +76,20 @@ func (c *cli) setRoutes(ctx context.Context, conn *connection, room remote.RoomS
 	if err != nil {
 		return err
 	}
-	if effect.Differs = !table.Equal(current); !effect.Differs {
-		c.tell(effect, "The room %q has that table already. Nothing was changed.", room.Name)
+	effect.Differs = !table.Equal(current)
+	if !effect.Differs {
+		env.out.result(effect, "The room %q has that table already. Nothing was changed.", room.Name)
 		return nil
 	}
-	if !c.json {
-		c.printHidden(effect)
+	if !env.out.asJSON {
+		printHidden(env.out, effect)
 	}
 	if f.dryRun {
-		c.tell(effect, "That table would hide %s in the room %q, and show %d again. Nothing was changed.", count(effect.Hidden, "value"), room.Name, effect.Shown)
+		env.out.result(effect, "That table would hide %s in the room %q, and show %d again. Nothing was changed.", count(effect.Hidden, "value"), room.Name, effect.Shown)
 		return nil
 	}
 	if effect.Hidden > 0 && !f.yes {
-		if err := c.confirmHiding(ctx, effect.Hidden, room.Name); err != nil {
+		if err := confirmHiding(ctx, env, effect.Hidden, room.Name); err != nil {
 			return err
 		}
 	}
@@ -96,8 +97,8 @@ func (c *cli) setRoutes(ctx context.Context, conn *connection, room remote.RoomS
 		return err
 	}
 	effect.Differs, effect.Changed = true, true
-	c.tell(effect, "Changed the table of the room %q, which hides %s, and shows %d again.", room.Name, count(effect.Hidden, "value"), effect.Shown)
-	return c.noteIfAlone(ctx, conn, room.Room, c.setsAside(room.Room, "a member"))
+	env.out.result(effect, "Changed the table of the room %q, which hides %s, and shows %d again.", room.Name, count(effect.Hidden, "value"), effect.Shown)
+	return noteIfAlone(ctx, env, conn, room.Room, setAsideWarning(env.folder, room.Room, "a member"))
 }
 
 func (conn *connection) setRoutes(ctx context.Context, room string, table *routes.Table, dryRun bool) (effect routesEffect, err error) {
@@ -107,7 +108,7 @@ func (conn *connection) setRoutes(ctx context.Context, room string, table *route
 	return effect, err
 }
 
-func (c *cli) printHidden(effect routesEffect) {
+func printHidden(out *output, effect routesEffect) {
 	if effect.Hidden == 0 {
 		return
 	}
@@ -119,15 +120,15 @@ func (c *cli) printHidden(effect routesEffect) {
 	if more := effect.Hidden - len(listed); more > 0 {
 		rows = append(rows, []string{"", fmt.Sprintf("and %d more", more)})
 	}
-	c.out.table(rows...)
+	out.table(rows...)
 }
 
-func (c *cli) confirmHiding(ctx context.Context, hidden int, room string) error {
+func confirmHiding(ctx context.Context, env *environment, hidden int, room string) error {
 	what := fmt.Sprintf("would hide %s in the room %q, until a table has a place for them again", count(hidden, "value"), room)
-	if !c.canAsk() {
+	if !canAsk(env.out) {
 		return node.ErrInvalid.Errorf("that table %s; add --yes to go ahead", what)
 	}
-	yes, err := c.ask(ctx, "That table "+what+". Go ahead?")
+	yes, err := ask(ctx, env, "That table "+what+". Go ahead?")
 	if err == nil && !yes {
 		return node.ErrInvalid.Errorf("the table was left as it is")
 	}

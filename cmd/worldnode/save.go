@@ -30,7 +30,7 @@ type saveInfo struct {
 	Problem      string    `json:"problem,omitempty"`
 }
 
-func (c *cli) saveCommand() *cobra.Command {
+func saveCommand(env *environment) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "save",
 		Aliases: []string{"saves"},
@@ -39,7 +39,7 @@ func (c *cli) saveCommand() *cobra.Command {
   worldnode save load before-the-siege
   worldnode save load castle.wnsave --as-new`,
 	}
-	return withDefault(cmd, c.saveListCommand(), c.saveCreateCommand(), c.saveLoadCommand(), c.saveDeleteCommand())
+	return withDefault(cmd, saveListCommand(env), saveCreateCommand(env), saveLoadCommand(env), saveDeleteCommand(env))
 }
 
 // saveFlags belong to the commands that make a save.
@@ -49,13 +49,13 @@ type saveFlags struct {
 	network networkFlags
 }
 
-func (c *cli) saveFlags(cmd *cobra.Command, f *saveFlags) {
-	c.roomFlag(cmd, &f.room)
+func addSaveFlags(complete *completer, cmd *cobra.Command, f *saveFlags) {
+	addRoomFlag(complete, cmd, &f.room)
 	cmd.Flags().BoolVar(&f.partial, "partial", false, "leave out the linked blobs that no member in reach has")
 	f.network.addListen(cmd)
 }
 
-func (c *cli) saveCreateCommand() *cobra.Command {
+func saveCreateCommand(env *environment) *cobra.Command {
 	var f saveFlags
 	cmd := &cobra.Command{
 		Use:   "create NAME",
@@ -63,34 +63,34 @@ func (c *cli) saveCreateCommand() *cobra.Command {
 		Long: `Write the room's route table, every map's durable values and the blobs that they
 link to into one file in the data folder. A save of that name is replaced.`,
 		Example: `  worldnode save create before-the-siege --room Castle`,
-		Args:    takes(1, 1),
+		Args:    argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if _, err := node.SaveName(args[0]); err != nil {
 				return err
 			}
-			return c.withSave(cmd.Context(), f, func(conn *connection, room remote.RoomStatus, partial bool) error {
-				made, err := c.createSave(cmd.Context(), conn, room.Room, args[0], partial)
+			return withSave(cmd.Context(), env.nodes, f, func(conn *connection, room remote.RoomStatus, partial bool) error {
+				made, err := createSave(cmd.Context(), env, conn, room.Room, args[0], partial)
 				if err == nil {
-					c.tell(made, "Saved the room %q, with %s and %s, as %s (%s).", room.Name, count(made.Keys, "key"), count(made.Blobs, "blob"), made.Path, describeSize(made.Size))
+					env.out.result(made, "Saved the room %q, with %s and %s, as %s (%s).", room.Name, count(made.Keys, "key"), count(made.Blobs, "blob"), made.Path, describeSize(made.Size))
 				}
 				return err
 			})
 		},
 	}
-	c.saveFlags(cmd, &f)
+	addSaveFlags(env.complete, cmd, &f)
 	return cmd
 }
 
 // withSave is withRoom for a command that saves. If no node is running, it
 // puts one on the network only when the folder lacks something.
-func (c *cli) withSave(ctx context.Context, f saveFlags, use func(conn *connection, room remote.RoomStatus, partial bool) error) error {
+func withSave(ctx context.Context, nodes *connector, f saveFlags, use func(conn *connection, room remote.RoomStatus, partial bool) error) error {
 	offline := false
-	err := c.withRoom(ctx, access{}, f.room, func(conn *connection, room remote.RoomStatus) error {
-		offline = conn.own != nil
+	err := nodes.withRoom(ctx, access{}, f.room, func(conn *connection, room remote.RoomStatus) error {
+		offline = conn.ownNode != nil
 		return use(conn, room, f.partial && !offline)
 	})
 	if offline && reasonOf(err) == string(node.ErrNotReady) {
-		err = c.withRoom(ctx, access{network: &f.network}, f.room, func(conn *connection, room remote.RoomStatus) error {
+		err = nodes.withRoom(ctx, access{network: &f.network}, f.room, func(conn *connection, room remote.RoomStatus) error {
 			if err := conn.Call(ctx, "room.synced", inRoom(room.Room), nil); err != nil {
 				return err
 			}
@@ -100,14 +100,15 @@ func (c *cli) withSave(ctx context.Context, f saveFlags, use func(conn *connecti
 	return err
 }
 
-func (c *cli) createSave(ctx context.Context, conn *connection, room, name string, partial bool) (saveInfo, error) {
-	stop := c.followSave(ctx, conn, "Saving")
+func createSave(ctx context.Context, env *environment, conn *connection, room, name string, partial bool) (saveInfo, error) {
+	stop := followSave(ctx, env.stderr, conn, "Saving")
 	made, err := call[saveInfo](ctx, conn.Client, "save.create", params{"room": room, "name": name, "partial": partial, "progress": true})
-	if stop(); err != nil && strings.HasSuffix(err.Error(), "allow a partial save") {
+	stop()
+	if err != nil && strings.HasSuffix(err.Error(), "allow a partial save") {
 		err = fmt.Errorf("%w with --partial", err)
 	}
-	if made.MissingBlobs > 0 && !c.json {
-		c.note("Warning: the save lacks %s that no member in reach has.", count(made.MissingBlobs, "linked blob"))
+	if made.MissingBlobs > 0 && !env.out.asJSON {
+		env.stderr.note("Warning: the save lacks %s that no member in reach has.", count(made.MissingBlobs, "linked blob"))
 	}
 	return made, err
 }
@@ -129,7 +130,7 @@ func (s *saveStage) describe(verb string) string {
 }
 
 // followSave shows a connection's save.progress until stop is called.
-func (c *cli) followSave(ctx context.Context, conn *connection, verb string) (stop func()) {
+func followSave(ctx context.Context, stderr *diagnostics, conn *connection, verb string) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var latest atomic.Pointer[saveStage]
 	var reading sync.WaitGroup
@@ -140,7 +141,7 @@ func (c *cli) followSave(ctx context.Context, conn *connection, verb string) (st
 			}
 		}
 	})
-	hide := c.showProgress(ctx, func(context.Context) string { return latest.Load().describe(verb) })
+	hide := stderr.showProgress(ctx, func(context.Context) string { return latest.Load().describe(verb) })
 	return func() { cancel(); reading.Wait(); hide() }
 }
 
@@ -156,34 +157,29 @@ func (conn *connection) saves(ctx context.Context, room string) (list saveList, 
 	return list, err
 }
 
-func (c *cli) saveListCommand() *cobra.Command {
-	var room string
+func saveListCommand(env *environment) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List a room's saves, newest first",
 		Example: `  worldnode save list --room Castle`,
-		Args:    takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return c.withRoom(cmd.Context(), access{}, room, func(conn *connection, status remote.RoomStatus) error {
-				list, err := conn.saves(cmd.Context(), status.Room)
-				switch {
-				case err != nil:
-				case c.json:
-					c.out.json(list)
-				case len(list.Saves) == 0:
-					c.note("The room %q has no saves. To make one: %s", status.Name, c.commandLine("save", "create", "NAME"))
-				default:
-					c.printSaves(list)
-				}
-				return err
-			})
-		},
+		Args:    argCount(0, 0),
 	}
-	c.roomFlag(cmd, &room)
-	return cmd
+	return runInRoom(env, cmd, func(ctx context.Context, conn *connection, room remote.RoomStatus, _ []string) error {
+		list, err := conn.saves(ctx, room.Room)
+		switch {
+		case err != nil:
+		case env.out.asJSON:
+			env.out.json(list)
+		case len(list.Saves) == 0:
+			env.stderr.note("The room %q has no saves. To make one: %s", room.Name, env.folder.commandLine("save", "create", "NAME"))
+		default:
+			printSaves(env.out, list)
+		}
+		return err
+	})
 }
 
-func (c *cli) printSaves(list saveList) {
+func printSaves(out *output, list saveList) {
 	rows := [][]string{{"NAME", "SAVED", "KEYS", "BLOBS", "SIZE", ""}}
 	for _, s := range list.Saves {
 		remark := s.Problem
@@ -192,35 +188,30 @@ func (c *cli) printSaves(list saveList) {
 		}
 		rows = append(rows, []string{s.Name, describeTime(s.Time), strconv.Itoa(s.Keys), strconv.Itoa(s.Blobs), describeSize(s.Size), remark})
 	}
-	c.out.table(rows...)
-	c.out.say("They are in %s.", list.Dir)
+	out.table(rows...)
+	out.line("They are in %s.", list.Dir)
 }
 
-func (c *cli) saveDeleteCommand() *cobra.Command {
-	var room string
+func saveDeleteCommand(env *environment) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "delete NAME",
 		Short:             "Delete a save",
 		Example:           `  worldnode save delete before-the-siege`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: c.completeSaves,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.withRoom(cmd.Context(), access{}, room, func(conn *connection, status remote.RoomStatus) error {
-				err := conn.Call(cmd.Context(), "save.delete", params{"room": status.Room, "name": args[0]}, nil)
-				if err == nil {
-					c.tell(params{"name": args[0], "room": status.Room}, "Deleted the save %q of the room %q.", args[0], status.Name)
-				}
-				return err
-			})
-		},
+		Args:              argCount(1, 1),
+		ValidArgsFunction: env.complete.saves,
 	}
-	c.roomFlag(cmd, &room)
-	return cmd
+	return runInRoom(env, cmd, func(ctx context.Context, conn *connection, room remote.RoomStatus, args []string) error {
+		err := conn.Call(ctx, "save.delete", params{"room": room.Room, "name": args[0]}, nil)
+		if err == nil {
+			env.out.result(params{"name": args[0], "room": room.Room}, "Deleted the save %q of the room %q.", args[0], room.Name)
+		}
+		return err
+	})
 }
 
-// completeSaves offers the saves of the room that --room names.
-func (c *cli) completeSaves(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-	return c.completeFromNode(cmd, func(ctx context.Context, conn *connection) (names []string, _ error) {
+// saves offers the saves of the room that --room names.
+func (c *completer) saves(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	return c.fromNode(cmd, func(ctx context.Context, conn *connection) (names []string, _ error) {
 		status, err := conn.status(ctx, cmd.Flag("room").Value.String())
 		if err != nil {
 			return nil, err

@@ -33,7 +33,7 @@ type loadFlags struct {
 	roomName string
 }
 
-func (c *cli) saveLoadCommand() *cobra.Command {
+func saveLoadCommand(env *environment) *cobra.Command {
 	var f loadFlags
 	cmd := &cobra.Command{
 		Use:   "load NAME|FILE",
@@ -43,9 +43,9 @@ it; - is standard input. What the save lacks is erased. It needs an admin.
 With --as-new the room is left alone, and you get a new one of your own.`,
 		Example: `  worldnode save load before-the-siege
   worldnode save load castle.jsonl --as-new --room-name "Castle copy"`,
-		Args: takes(1, 1),
+		Args: argCount(1, 1),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			names, _ := c.completeSaves(cmd, args, typed)
+			names, _ := env.complete.saves(cmd, args, typed)
 			return names, cobra.ShellCompDirectiveDefault
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -57,15 +57,14 @@ With --as-new the room is left alone, and you get a new one of your own.`,
 				}
 			}
 			if !isFileName(args[0]) {
-				return c.loadNamed(cmd.Context(), f, args[0])
+				return loadNamed(cmd.Context(), env, f, args[0])
 			}
-			return withPlainFile(cmd.Context(), args[0], func(path string) error { return c.loadFile(cmd.Context(), f, path) })
+			return withPlainFile(cmd.Context(), args[0], func(path string) error { return loadFile(cmd.Context(), env, f, path) })
 		},
 	}
-	c.moderateFlags(cmd, &f.moderateFlags)
+	addModerateFlags(env.complete, cmd, &f.moderateFlags)
 	cmd.Flags().BoolVar(&f.asNew, "as-new", false, "make a new room that you own")
 	cmd.Flags().StringVar(&f.roomName, "room-name", "", "the `NAME` of the new room (default: the saved room's, numbered if that is taken)")
-	completeWith(cmd, "room-name")
 	return cmd
 }
 
@@ -112,61 +111,62 @@ func (f loadFlags) access() access {
 	return access{network: &f.network}
 }
 
-func (c *cli) loadNamed(ctx context.Context, f loadFlags, name string) error {
-	err := c.withRoom(ctx, f.access(), f.room, func(conn *connection, room remote.RoomStatus) error {
-		return c.load(ctx, conn, f, params{"room": room.Room, "name": name})
+func loadNamed(ctx context.Context, env *environment, f loadFlags, name string) error {
+	err := env.nodes.withRoom(ctx, f.access(), f.room, func(conn *connection, room remote.RoomStatus) error {
+		return loadSave(ctx, env, conn, f, params{"room": room.Room, "name": name})
 	})
 	if _, statErr := os.Stat(name); statErr == nil && reasonOf(err) == string(node.ErrNotFound) {
-		c.note("To load the file of that name, write %s", shellWord("."+string(filepath.Separator)+name))
+		env.stderr.note("To load the file of that name, write %s", shellWord("."+string(filepath.Separator)+name))
 	}
 	return err
 }
 
-func (c *cli) loadFile(ctx context.Context, f loadFlags, path string) error {
+func loadFile(ctx context.Context, env *environment, f loadFlags, path string) error {
 	head, err := node.PeekSave(path) // before the folder is touched
 	if err != nil {
 		return err
 	}
 	if f.asNew {
-		return c.withNode(ctx, access{create: true}, func(conn *connection) error { return c.load(ctx, conn, f, params{"path": path}) })
+		return env.nodes.withNode(ctx, access{create: true}, func(conn *connection) error { return loadSave(ctx, env, conn, f, params{"path": path}) })
 	}
-	if err := c.checkHasNode(); err != nil {
-		return node.ErrNotFound.Errorf("there is no node in %s, and so no room to put back; check --data, or make a room with --as-new", c.data)
+	if err := env.folder.checkHasNode(); err != nil {
+		return node.ErrNotFound.Errorf("there is no node in %s, and so no room to put back; check --data, or make a room with --as-new", env.folder.path)
 	}
-	return c.withRoom(ctx, f.access(), f.room, func(conn *connection, room remote.RoomStatus) error {
+	return env.nodes.withRoom(ctx, f.access(), f.room, func(conn *connection, room remote.RoomStatus) error {
 		if f.room == "" && room.Room != head.Room {
 			return node.ErrInvalid.Errorf("the file was not saved from the room %q, which is the one last used; to replace all that a room holds, name it with --room, or make a new one with --as-new", room.Name)
 		}
-		return c.load(ctx, conn, f, params{"room": room.Room, "path": path})
+		return loadSave(ctx, env, conn, f, params{"room": room.Room, "path": path})
 	})
 }
 
-func (c *cli) load(ctx context.Context, conn *connection, f loadFlags, p params) error {
+func loadSave(ctx context.Context, env *environment, conn *connection, f loadFlags, p params) error {
 	p["as_new"], p["room_name"], p["progress"] = f.asNew, f.roomName, true
-	stop := c.followSave(ctx, conn, "Loading")
+	stop := followSave(ctx, env.stderr, conn, "Loading")
 	got, err := call[loaded](ctx, conn.Client, "save.load", p)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		return err
 	}
 	if f.asNew {
-		c.tell(got, "Made the room %q, with %s.", got.Name, count(got.Written, "key"))
+		env.out.result(got, "Made the room %q, with %s.", got.Name, count(got.Written, "key"))
 	} else {
-		c.tell(got, "Put the room %q back: wrote %s, erased %d and left %d unchanged.", got.Name, count(got.Written, "key"), got.Erased, got.Unchanged)
+		env.out.result(got, "Put the room %q back: wrote %s, erased %d and left %d unchanged.", got.Name, count(got.Written, "key"), got.Erased, got.Unchanged)
 	}
-	if c.json {
+	if env.out.asJSON {
 		return nil
 	}
 	if got.RoutesChanged {
-		c.out.say("Its route table was put back too.")
+		env.out.line("Its route table was put back too.")
 	}
 	if got.Hidden > 0 {
-		c.note("Left out %s that the save's own route table hides.", count(got.Hidden, "value"))
+		env.stderr.note("Left out %s that the save's own route table hides.", count(got.Hidden, "value"))
 	}
 	if got.MissingBlobs > 0 {
-		c.note("Warning: the save is partial, and lacks %s.", count(got.MissingBlobs, "linked blob"))
+		env.stderr.note("Warning: the save is partial, and lacks %s.", count(got.MissingBlobs, "linked blob"))
 	}
 	if f.asNew || got.Written+got.Erased == 0 && !got.RoutesChanged {
 		return nil
 	}
-	return c.noteIfAlone(ctx, conn, got.Room, "")
+	return noteIfAlone(ctx, env, conn, got.Room, "")
 }

@@ -15,8 +15,6 @@ type schedule struct {
 func (s *schedule) add(cmd *cobra.Command) {
 	cmd.Flags().Var(&s.every, "save-every", "save each room that has changed this often, such as 30m or 1d")
 	cmd.Flags().IntVar(&s.keep, "save-keep", 10, "keep each room's last `N` scheduled saves")
-	completeWith(cmd, "save-every")
-	completeWith(cmd, "save-keep")
 }
 
 func (s schedule) check(cmd *cobra.Command) error {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/pace"
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/parent"
-	"github.com/worldnode/worldnode/cmd/worldnode/internal/pause"
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/systemd"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/sidecar"
@@ -58,9 +57,6 @@ func (f *serviceFlags) add(cmd *cobra.Command) {
 	flags.Float64Var(&f.node.RefereeRate, "referee-rate", 0.01, "the `SHARE` of answers that --referee checks, up to 1")
 	flags.Var((*roomLimit)(&f.node.RoomLimit), "room-limit", "the most disk that each room may use, such as 500MB or 2GiB (default: no limit)")
 	must(cmd.MarkFlagDirname("referee"))
-	for _, flag := range []string{"api", "allow-origin", "parent-pid", "referee-rate", "room-limit"} {
-		completeWith(cmd, flag)
-	}
 }
 
 // service is a node with its sidecar.
@@ -109,44 +105,45 @@ func (s *service) close() (err error) {
 // serve runs a node until a signal or the parent's death. prepare runs before
 // the node says that it is ready; it adds to the ready line, and prints its
 // part of the text form. Its context ends before the node closes.
-func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Context, *node.Node, *ready) error) (err error) {
+func serve(env *environment, cmd *cobra.Command, f serviceFlags, prepare func(context.Context, *node.Node, *ready) error) (err error) {
 	ctx, cancel, err := untilParentEnds(cmd, f.parentPID)
 	if err != nil {
 		return err
 	}
 	defer cancel()
-	opts := sidecar.Options{Addr: cmp.Or(f.api, defaultAPI), AllowRemote: f.allowRemote, Origins: f.origins, Logger: c.logger()}
-	if err := c.preflight(ctx, f, opts); err != nil {
-		return c.blameFolder(ctx, err)
+	opts := sidecar.Options{Addr: cmp.Or(f.api, defaultAPI), AllowRemote: f.allowRemote, Origins: f.origins, Logger: env.stderr.logger()}
+	if err := preflight(ctx, env.folder, f, opts); err != nil {
+		return preferFolderInUse(ctx, env.folder, err)
 	}
 	f.monitor.RoomLimit = f.node.RoomLimit
-	monitor, err := c.startMonitor(cmd, f.monitor)
+	monitor, err := startMonitor(env.stderr, cmd, f.monitor)
 	if err != nil {
-		return c.blameFolder(ctx, err)
+		return preferFolderInUse(ctx, env.folder, err)
 	}
 	defer monitor.Close()
-	progress := milestones{c.logger(), f.node.Dedicated}
-	progress.pass("", "starting", "version", buildVersion().Version, "data", c.data, "pid", os.Getpid())
-	n, err := c.openForService(ctx, f)
+	lifecycle := lifecycleLog{env.stderr.logger(), f.node.Dedicated}
+	lifecycle.record("", "starting", "version", buildVersion().Version, "data", env.folder.path, "pid", os.Getpid())
+	f.applyTo(&f.node)
+	n, err := env.folder.openWhenFree(ctx, f.node)
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
 	if f.keepAddress {
-		opts = c.withKeptAddress(opts)
+		opts = env.folder.withKeptAddress(opts)
 	}
 	s, err := startService(n, opts)
 	if err != nil {
 		return err
 	}
 	defer func() {
-		progress.pass(systemd.Stopping, "stopping", "why", cmp.Or(context.Cause(ctx), errors.New("it could not start")))
+		lifecycle.record(systemd.Stopping, "stopping", "why", cmp.Or(context.Cause(ctx), errors.New("it could not start")))
 		cancel()
 		err = errors.Join(err, monitor.Close(), s.close())
-		progress.pass("", "stopped")
+		lifecycle.record("", "stopped")
 	}()
 
 	if f.keepAddress {
-		if err := c.keepAddress(s.server.Info()); err != nil {
+		if err := env.folder.keepAddress(s.server.Info()); err != nil {
 			return err
 		}
 	}
@@ -158,19 +155,19 @@ func (c *cli) serve(cmd *cobra.Command, f serviceFlags, prepare func(context.Con
 	}
 	monitor.Watch(n, true)
 	// A node on a full disk can still be read, and a game has the ready line.
-	unwritten := s.publish(status, c.statusPath())
+	unwritten := s.publish(status, env.folder.statusPath())
 	if unwritten != nil && !isNoSpace(unwritten) {
 		return unwritten
 	}
 	if err := s.publish(status, f.statusFile); err != nil {
 		return err
 	}
-	progress.pass(systemd.Ready, "ready", "member", n.ID(), "listening", n.Addrs(), "api", status.API, "metrics", status.Metrics)
-	c.announce(n, status, cmp.Or(f.statusFile, c.statusPath()))
+	lifecycle.record(systemd.Ready, "ready", "member", n.ID(), "listening", n.Addrs(), "api", status.API, "metrics", status.Metrics)
+	announce(env, n, status, cmp.Or(f.statusFile, env.folder.statusPath()))
 	var pacing sync.WaitGroup
 	defer pacing.Wait() // keepPublished returns only once ctx has ended
 	pacing.Go(func() { pace.Threads(ctx) })
-	keepPublished(ctx, status, unwritten, c.logger(), func(now ready) error { return s.publish(now, c.statusPath(), f.statusFile) })
+	keepPublished(ctx, status, unwritten, env.stderr.logger(), func(now ready) error { return s.publish(now, env.folder.statusPath(), f.statusFile) })
 	return nil
 }
 
@@ -197,42 +194,22 @@ func unlessStopped(ctx context.Context, err error) error {
 	}
 }
 
-func (c *cli) openForService(ctx context.Context, f serviceFlags) (*node.Node, error) {
-	f.applyTo(&f.node)
-	for began := time.Now(); ; {
-		n, err := c.openNode(f.node)
-		if !errors.Is(err, node.ErrFolderInUse) {
-			return n, err
-		}
-		patience := waitForCommand
-		if _, statusErr := readStatus(c.statusPath()); statusErr == nil {
-			patience = waitForNode
-		}
-		if time.Since(began) > patience {
-			return nil, err
-		}
-		if err := pause.For(ctx, lockRetry); err != nil {
-			return nil, err
-		}
-	}
-}
-
 // announce says that the node is ready. The token stays out of the text form, which ends up in logs.
-func (c *cli) announce(n *node.Node, status ready, statusFile string) {
-	if c.json {
-		c.out.json(status)
+func announce(env *environment, n *node.Node, status ready, statusFile string) {
+	if env.out.asJSON {
+		env.out.json(status)
 	} else {
-		rows := [][]string{{"member", describeMember(n.ID(), n.Name())}, {"data", c.data}}
+		rows := [][]string{{"member", describeMember(n.ID(), n.Name())}, {"data", env.folder.path}}
 		rows = append(rows, labelled("listening", n.Addrs())...)
 		rows = append(rows, []string{"api", fmt.Sprintf("%s (its token is in %s)", status.API, statusFile)})
 		if status.Metrics != "" {
 			rows = append(rows, []string{"metrics", status.Metrics + "/metrics"})
 		}
-		c.out.table(rows...)
-		c.out.say("Ready. Ctrl-C stops the node.")
+		env.out.table(rows...)
+		env.out.line("Ready. Ctrl-C stops the node.")
 	}
-	if err := c.out.flush(); err != nil { // the status file serves without it
-		c.logger().Warn("the ready line was not printed", "err", err)
-		c.out.err = nil
+	if err := env.out.flush(); err != nil { // the status file serves without it
+		env.stderr.logger().Warn("the ready line was not printed", "err", err)
+		env.out.err = nil
 	}
 }

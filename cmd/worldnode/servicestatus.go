@@ -34,7 +34,8 @@ func keepPublished(ctx context.Context, status ready, failed error, log *slog.Lo
 		if failed != nil && !warned {
 			log.Warn("the status file was not written; still trying", "err", failed)
 		}
-		if warned = failed != nil; warned {
+		warned = failed != nil
+		if warned {
 			retry = time.After(publishRetry)
 		}
 		select {

@@ -29,7 +29,7 @@ type written struct {
 	Map     string `json:"map"`
 }
 
-func (c *cli) setCommand() *cobra.Command {
+func setCommand(env *environment) *cobra.Command {
 	var place placeFlags
 	var asText bool
 	cmd := &cobra.Command{
@@ -43,34 +43,34 @@ unless it starts with {, [ or ", which is taken for a mistake in JSON.`,
   worldnode set world:settings:gravity -9.8
   worldnode set world:sky:sun '{"$v3": [0, 1, 0]}' --map cave
   worldnode set state:motd --text - < motd.txt`,
-		Args: takes(2, 2),
+		Args: argCount(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, key := cmd.Context(), unshield(args[0])
+			ctx, key := cmd.Context(), unescapeArg(args[0])
 			if err := roles.CheckKey(key); err != nil {
 				return err
 			}
-			v, err := readValue(ctx, unshield(args[1]), asText)
+			v, err := readValue(ctx, unescapeArg(args[1]), asText)
 			if err != nil {
 				return err
 			}
-			return c.inPlace(ctx, access{create: true}, place, func(conn *connection, at remote.Place) error {
+			return env.nodes.inPlace(ctx, access{create: true}, place, func(conn *connection, at remote.Place) error {
 				answer, err := conn.set(ctx, at.Room, key, v)
 				if err != nil {
 					return err
 				}
-				if c.json {
-					c.out.json(written{Key: key, Channel: answer.Channel, Room: at.Room, Map: at.Map})
+				if env.out.asJSON {
+					env.out.json(written{Key: key, Channel: answer.Channel, Room: at.Room, Map: at.Map})
 				} else {
-					c.out.say("Set %s (%s) in %s.", plain.Word(key), answer.Channel, describePlace(at))
+					env.out.line("Set %s (%s) in %s.", plain.Word(key), answer.Channel, describePlace(at))
 				}
 				if answer.Channel == routes.Realtime.String() {
-					c.note("A realtime key is not stored: it leaves when this command ends, unless it is a kept key and another member is in its map. See `worldnode routes explain`.")
+					env.stderr.note("A realtime key is not stored: it leaves when this command ends, unless it is a kept key and another member is in its map. See `worldnode routes explain`.")
 				}
 				return nil
 			})
 		},
 	}
-	c.placeFlags(cmd, &place)
+	addPlaceFlags(env.complete, cmd, &place)
 	cmd.Flags().BoolVar(&asText, "text", false, "take VALUE as text, exactly as it is")
 	return cmd
 }
@@ -95,7 +95,8 @@ func readValue(ctx context.Context, text string, asText bool) (value.Value, erro
 		if err != nil {
 			return nil, err
 		}
-		if text = string(textfile.Decode(data)); !asText {
+		text = string(textfile.Decode(data))
+		if !asText {
 			if text = strings.TrimSpace(text); text == "" {
 				return nil, node.ErrInvalid.Errorf("standard input is empty; for empty text, add --text")
 			}
@@ -126,13 +127,13 @@ func parseValue(text string, asText bool) (value.Value, error) {
 	return value.FromJSON([]byte(text))
 }
 
-// shield marks an argument that only looks like a flag. No real argument can hold it.
-const shield = "\x00"
+// argEscape marks an argument that only looks like a flag. No real argument can hold it.
+const argEscape = "\x00"
 
 var negativeNumber = regexp.MustCompile(`^-\.?[0-9]`)
 
-// shieldNegativeNumbers lets `set KEY -5` past the flag parser.
-func shieldNegativeNumbers(root *cobra.Command, args []string) []string {
+// escapeNegativeNumbers lets `set KEY -5` past the flag parser.
+func escapeNegativeNumbers(root *cobra.Command, args []string) []string {
 	cmd, _, err := root.Find(args)
 	if err != nil || cmd.CommandPath() != root.Name()+" set" {
 		return args
@@ -144,10 +145,10 @@ func shieldNegativeNumbers(root *cobra.Command, args []string) []string {
 				i++ // the flag's own value
 			}
 		} else if negativeNumber.MatchString(args[i]) {
-			args[i] = shield + args[i]
+			args[i] = argEscape + args[i]
 		}
 	}
 	return args
 }
 
-func unshield(arg string) string { return strings.TrimPrefix(arg, shield) }
+func unescapeArg(arg string) string { return strings.TrimPrefix(arg, argEscape) }

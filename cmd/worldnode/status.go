@@ -31,40 +31,40 @@ type statusReport struct {
 	Members []memberInfo `json:"members"`
 }
 
-func (c *cli) statusCommand() *cobra.Command {
+func statusCommand(env *environment) *cobra.Command {
 	var room string
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the node, a room and who is online",
 		Example: `  worldnode status
   worldnode status --room Castle --json`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return c.withNode(cmd.Context(), access{}, func(conn *connection) error {
-				report, err := c.gatherStatus(cmd.Context(), conn, room)
+			return env.nodes.withNode(cmd.Context(), access{}, func(conn *connection) error {
+				report, err := gatherStatus(cmd.Context(), env.folder, conn, room)
 				switch {
 				case err != nil:
 					return err
-				case c.json:
-					c.out.json(report)
+				case env.out.asJSON:
+					env.out.json(report)
 				default:
-					c.printStatus(report)
+					printStatus(env.out, report)
 				}
 				return nil
 			})
 		},
 	}
-	c.roomFlag(cmd, &room)
+	addRoomFlag(env.complete, cmd, &room)
 	return cmd
 }
 
-func (c *cli) gatherStatus(ctx context.Context, conn *connection, room string) (r statusReport, err error) {
+func gatherStatus(ctx context.Context, folder *dataFolder, conn *connection, room string) (r statusReport, err error) {
 	self, err := call[nodeStatus](ctx, conn.Client, "node.status", params{})
 	if err != nil {
 		return r, err
 	}
 	r = statusReport{
-		Running: conn.own == nil, Data: c.data, Protocol: self.Protocol,
+		Running: conn.ownNode == nil, Data: folder.path, Protocol: self.Protocol,
 		Member: self.Member, MemberName: self.Name, Addrs: append([]string{}, self.Addrs...),
 	}
 	if r.Running {
@@ -77,7 +77,7 @@ func (c *cli) gatherStatus(ctx context.Context, conn *connection, room string) (
 	return r, err
 }
 
-func (c *cli) printStatus(r statusReport) {
+func printStatus(out *output, r statusReport) {
 	running := "not running"
 	if r.Running {
 		running = "running, at " + r.API
@@ -106,7 +106,7 @@ func (c *cli) printStatus(r statusReport) {
 		}
 	}
 	rows = append(rows, []string{"members", fmt.Sprintf("%d, with %d online", len(r.Members), len(online))})
-	c.out.table(append(rows, labelled("online", online)...)...)
+	out.table(append(rows, labelled("online", online)...)...)
 }
 
 // describeMember puts the id first, because anyone can choose any name.

@@ -35,9 +35,6 @@ type ready struct {
 	follow func(changed func())
 }
 
-// statusPath is where other commands look for the running node.
-func (c *cli) statusPath() string { return filepath.Join(c.data, "status.json") }
-
 func readStatus(path string) (info sidecar.Info, err error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -63,11 +60,11 @@ func dial(ctx context.Context, info sidecar.Info, opts remote.Options) (*remote.
 }
 
 // checkStatusFile refuses a --status-file that cannot be written, or is another running node's.
-func (c *cli) checkStatusFile(ctx context.Context, path string) error {
+func checkStatusFile(ctx context.Context, folder *dataFolder, path string) error {
 	if stat, err := os.Stat(path); err == nil && !stat.Mode().IsRegular() {
 		return node.ErrInvalid.Errorf("the status file %s is a folder or a device; name a file", path)
 	}
-	ours, _ := readStatus(c.statusPath()) // this folder's node is for the lock to find
+	ours, _ := readStatus(folder.statusPath()) // this folder's node is for the lock to find
 	if info, err := readStatus(path); err == nil && info.Token != ours.Token {
 		if client, err := dial(ctx, info, remote.Options{}); err == nil {
 			client.Close()

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// takes accepts between least and most arguments, and otherwise shows the command's form.
-func takes(least, most int) cobra.PositionalArgs {
+// argCount accepts between least and most arguments, and otherwise shows the command's form.
+func argCount(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		form := cmd.Parent().CommandPath() + " " + cmd.Use
 		switch {
@@ -25,16 +25,20 @@ func takes(least, most int) cobra.PositionalArgs {
 			example, _, _ := strings.Cut(strings.TrimSpace(cmd.Example), "\n")
 			return fmt.Errorf("the argument %.40q is one too many: %s takes only flags, as in: %s", args[0], cmd.Name(), example)
 		}
-		return fmt.Errorf("the argument %.40q is one too many: write %s, and quote anything that has spaces", unshield(args[most]), form)
+		return fmt.Errorf("the argument %.40q is one too many: write %s, and quote anything that has spaces", unescapeArg(args[most]), form)
 	}
 }
 
-// showHelp runs a command that only holds others.
-func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+// withCommands gives a group its commands, and has it show its help when none is named.
+func withCommands(group *cobra.Command, commands ...*cobra.Command) *cobra.Command {
+	group.Args, group.RunE = argCount(0, 0), func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	group.AddCommand(commands...)
+	return group
+}
 
 // withDefault gives a group its commands, and has it run the first when none is named.
 func withDefault(group, first *cobra.Command, others ...*cobra.Command) *cobra.Command {
-	group.Args, group.RunE = takes(0, 0), first.RunE
+	group.Args, group.RunE = argCount(0, 0), first.RunE
 	group.Long = strings.TrimSpace(fmt.Sprintf("%s. Alone, it is %q.\n\n%s", group.Short, group.Name()+" "+first.Name(), group.Long))
 	group.Flags().AddFlagSet(first.Flags())
 	group.AddCommand(first)
@@ -67,7 +71,7 @@ func explainUsage(err error, args []string) error {
 	if !strings.HasPrefix(err.Error(), "unknown ") {
 		return err
 	}
-	root := new(cli).rootCommand() // one whose flags have not been parsed
+	root := spareCommands()
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	cmd, rest, _ := root.Find(args) // its error is about the unknown command, which is found again here

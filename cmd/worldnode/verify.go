@@ -12,7 +12,7 @@ import (
 	"github.com/worldnode/worldnode/node/sidecar"
 )
 
-func (c *cli) verifyCommand() *cobra.Command {
+func verifyCommand(env *environment) *cobra.Command {
 	var repair bool
 	cmd := &cobra.Command{
 		Use:   "verify",
@@ -25,71 +25,71 @@ aside. What is then missing comes from other members. A running node rebuilds
 its store as soon as it finds damage, with or without --repair.`,
 		Example: `  worldnode verify
   worldnode verify --repair --json`,
-		Args: takes(0, 0),
+		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			v, err := c.verify(cmd.Context(), repair)
+			v, err := verifyFolder(cmd.Context(), env, repair)
 			if err != nil {
 				return err
 			}
-			if c.json {
-				c.out.json(v)
+			if env.out.asJSON {
+				env.out.json(v)
 			} else {
-				c.describeVerification(v)
+				printVerification(env.out, v)
 			}
 			switch {
 			case v.Sound:
 				return nil
 			case repair:
-				return node.ErrInvalid.Errorf("some damage could not be repaired; check the disk, and that %s can be written to", c.data)
+				return node.ErrInvalid.Errorf("some damage could not be repaired; check the disk, and that %s can be written to", env.folder.path)
 			}
-			return node.ErrInvalid.Errorf("the data folder is damaged; to repair it: %s", c.commandLine("verify", "--repair"))
+			return node.ErrInvalid.Errorf("the data folder is damaged; to repair it: %s", env.folder.commandLine("verify", "--repair"))
 		},
 	}
 	cmd.Flags().BoolVar(&repair, "repair", false, "repair what is damaged")
 	return cmd
 }
 
-func (c *cli) verify(ctx context.Context, repair bool) (v sidecar.Verification, err error) {
-	if err := c.checkHasNode(); err != nil {
+func verifyFolder(ctx context.Context, env *environment, repair bool) (v sidecar.Verification, err error) {
+	if err := env.folder.checkHasNode(); err != nil {
 		return v, err
 	}
-	defer c.showProgress(ctx, func(context.Context) string { return "Reading the data folder" })()
+	defer env.stderr.showProgress(ctx, func(context.Context) string { return "Reading the data folder" })()
 	if !repair { // starting a node would repair
-		found, err := node.VerifyFolder(ctx, c.data, node.VerifyFolderOptions{Logger: c.logger()})
+		found, err := node.VerifyFolder(ctx, env.folder.path, node.VerifyFolderOptions{Logger: env.stderr.logger()})
 		if !errors.Is(err, node.ErrFolderInUse) {
 			return sidecar.VerificationOf(found), err
 		}
 	}
-	err = c.withNode(ctx, access{}, func(conn *connection) error {
+	err = env.nodes.withNode(ctx, access{}, func(conn *connection) error {
 		return conn.Call(ctx, "node.verify", params{"repair": repair}, &v)
 	})
 	return v, err
 }
 
-func (c *cli) describeVerification(v sidecar.Verification) {
+func printVerification(out *output, v sidecar.Verification) {
 	if len(v.Rooms) > 0 {
 		rows := [][]string{{"ROOM", "COMMITS", "KEYS", "BLOBS"}}
 		for _, r := range v.Rooms {
 			rows = append(rows, []string{r.Name, strconv.Itoa(r.Commits), strconv.Itoa(r.Keys), strconv.Itoa(r.Blobs)})
 		}
-		c.out.table(rows...)
+		out.table(rows...)
 	}
 	for _, r := range v.Repairs {
-		c.out.say("Rebuilt the store at %s, because: %s.", r.Time, strings.Join(r.Problems, "; "))
-		c.out.say("  It saved %s, and wrote %s again from the index.", count(r.Commits, "commit"), count(r.Rewritten, "value"))
-		c.out.say("  What is lost comes back when a member who has it is online. What only this node had needs a save or a backup.")
+		out.line("Rebuilt the store at %s, because: %s.", r.Time, strings.Join(r.Problems, "; "))
+		out.line("  It saved %s, and wrote %s again from the index.", count(r.Commits, "commit"), count(r.Rewritten, "value"))
+		out.line("  What is lost comes back when a member who has it is online. What only this node had needs a save or a backup.")
 		if r.LostRooms > 0 {
-			c.out.say("  It could not save %s; join again with an invite.", count(r.LostRooms, "room"))
+			out.line("  It could not save %s; join again with an invite.", count(r.LostRooms, "room"))
 		}
-		c.out.say("  The damaged files are in %s.", r.Kept)
+		out.line("  The damaged files are in %s.", r.Kept)
 	}
 	for _, mended := range v.Mended {
-		c.out.say("Mended: %s.", mended)
+		out.line("Mended: %s.", mended)
 	}
 	for _, problem := range v.Problems {
-		c.out.say("Damage: %s.", problem)
+		out.line("Damage: %s.", problem)
 	}
 	if v.Sound {
-		c.out.say("The data folder is sound.")
+		out.line("The data folder is sound.")
 	}
 }

@@ -62,23 +62,23 @@ func (v versionInfo) formats() string {
 	return strings.Join(parts, ", ")
 }
 
-func (c *cli) versionCommand() *cobra.Command {
+func versionCommand(env *environment) *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
 		Short:   "Show the build, its protocol and its formats",
 		Example: `  worldnode version --json`,
-		Args:    takes(0, 0),
+		Args:    argCount(0, 0),
 		Run: func(*cobra.Command, []string) {
 			v := buildVersion()
-			if c.json {
-				c.out.json(v)
+			if env.out.asJSON {
+				env.out.json(v)
 				return
 			}
 			rows := [][]string{{"worldnode", v.Version}}
 			if v.Commit != "" {
 				rows = append(rows, []string{"commit", v.Commit})
 			}
-			c.out.table(append(rows,
+			env.out.table(append(rows,
 				[]string{"built with", v.Go + " for " + v.Platform},
 				[]string{"protocol", strconv.Itoa(v.Protocol)},
 				[]string{"data format", strconv.Itoa(v.DataFormat)},

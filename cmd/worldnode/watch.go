@@ -22,7 +22,7 @@ type stateChanged struct {
 	Changes  []entry `json:"changes"`
 }
 
-func (c *cli) watchCommand() *cobra.Command {
+func watchCommand(env *environment) *cobra.Command {
 	var place placeFlags
 	var network networkFlags
 	cmd := &cobra.Command{
@@ -33,24 +33,24 @@ func (c *cli) watchCommand() *cobra.Command {
 If no node is running on the folder, one runs for as long as this command does.`,
 		Example: `  worldnode watch player:pos:
   worldnode watch world: --room Castle --json`,
-		Args: takes(0, 1),
+		Args: argCount(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			prefix, err := c.prefixOf(args)
+			prefix, err := prefixOf(env.stderr, args)
 			if err != nil {
 				return err
 			}
-			return c.inPlace(ctx, access{network: &network}, place, func(conn *connection, at remote.Place) error {
-				return unlessStopped(ctx, c.watch(ctx, conn, at, prefix))
+			return env.nodes.inPlace(ctx, access{network: &network}, place, func(conn *connection, at remote.Place) error {
+				return unlessStopped(ctx, printWatch(ctx, env, conn, at, prefix))
 			})
 		},
 	}
-	c.placeFlags(cmd, &place)
+	addPlaceFlags(env.complete, cmd, &place)
 	network.add(cmd)
 	return cmd
 }
 
-func (c *cli) watch(ctx context.Context, conn *connection, at remote.Place, prefix string) error {
+func printWatch(ctx context.Context, env *environment, conn *connection, at remote.Place, prefix string) error {
 	if err := conn.Call(ctx, "watch", params{"prefix": prefix}, nil); err != nil {
 		return err
 	}
@@ -65,12 +65,13 @@ func (c *cli) watch(ctx context.Context, conn *connection, at remote.Place, pref
 			if err := n.Decode(&changed); err != nil {
 				return err
 			}
-			c.printChanges(changed, loads > 0)
+			printChanges(env, changed, loads > 0)
 		case "state.loaded":
-			if loads++; c.json {
-				c.out.json(watchEvent{Event: "loaded"})
+			loads++
+			if env.out.asJSON {
+				env.out.json(watchEvent{Event: "loaded"})
 			} else if loads == 1 {
-				c.note("Watching %s. Ctrl-C stops.", describePlace(at))
+				env.stderr.note("Watching %s. Ctrl-C stops.", describePlace(at))
 			}
 		case "room.changing":
 			var changing remote.Place
@@ -81,24 +82,24 @@ func (c *cli) watch(ctx context.Context, conn *connection, at remote.Place, pref
 				return node.ErrNoRoom.Errorf("this node has left the room %q", at.Name)
 			}
 		}
-		if err := c.out.flush(); err != nil {
+		if err := env.out.flush(); err != nil {
 			return err
 		}
 	}
 }
 
-func (c *cli) printChanges(changed stateChanged, loadedBefore bool) {
+func printChanges(env *environment, changed stateChanged, loadedBefore bool) {
 	switch {
-	case changed.First && c.json:
-		c.out.json(watchEvent{Event: "snapshot"})
+	case changed.First && env.out.asJSON:
+		env.out.json(watchEvent{Event: "snapshot"})
 	case changed.First && loadedBefore:
-		c.note("Changes were missed, so all the keys follow again.")
+		env.stderr.note("Changes were missed, so all the keys follow again.")
 	}
 	for _, e := range changed.Changes {
-		if c.json {
-			c.out.json(watchEvent{"change", &e})
+		if env.out.asJSON {
+			env.out.json(watchEvent{"change", &e})
 		} else {
-			c.out.say("%s", e)
+			env.out.line("%s", e)
 		}
 	}
 }

@@ -92,7 +92,8 @@ func (r *run) gather(ctx context.Context, dir string) error {
 		if err != nil {
 			return fmt.Errorf("%s could not start: %w", b.name, err)
 		}
-		if r.byID[b.id] = b; invite != "" {
+		r.byID[b.id] = b
+		if invite != "" {
 			b.room, err = b.node.Join(ctx, invite)
 		} else if b.room, err = b.node.CreateRoom("Bench", node.RoomOptions{Routes: r.plan.Routes}); err == nil {
 			invite, _, err = b.room.Invite(ctx, node.InviteOptions{})
@@ -138,7 +139,8 @@ func (r *run) meet(ctx context.Context) error {
 func (r *run) tidy(ctx context.Context) {
 	members, built := 0, uint64(0)
 	for _, b := range r.bots {
-		if built += b.built; b.room != nil {
+		built += b.built
+		if b.room != nil {
 			members++
 		}
 	}

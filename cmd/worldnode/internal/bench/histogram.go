@@ -51,7 +51,8 @@ func (h *histogram) merge(other *histogram) {
 func (h *histogram) percentile(p float64) time.Duration {
 	rank, seen := max(uint64(math.Ceil(p*float64(h.count)/100)), 1), uint64(0)
 	for i, n := range h.buckets[:len(h.buckets)-1] {
-		if seen += n; seen >= rank {
+		seen += n
+		if seen >= rank {
 			return min(ceilingOf(i), h.longest)
 		}
 	}

@@ -142,7 +142,8 @@ func (b *bot) see(e remote.Entry, now time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if e.Key == b.plan.moveKey(from.id) {
-		if b.greeted[from] = true; b.moves[from.index].see(s.N) {
+		b.greeted[from] = true
+		if b.moves[from.index].see(s.N) {
 			b.moveLatency.add(took)
 		}
 	} else if e.Key == b.plan.buildKey(from.id, s.N) && b.builds[from.index].see(s.N) {

@@ -95,7 +95,8 @@ func (r *Report) judge() {
 	r.Warnings = []string{}
 	warn := func(format string, args ...any) { r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...)) }
 	m := &r.Machine
-	if m.Limited = m.CoresUsed > busyShare*float64(m.Cores) || m.TimerLag > lateMillis; m.Limited {
+	m.Limited = m.CoresUsed > busyShare*float64(m.Cores) || m.TimerLag > lateMillis
+	if m.Limited {
 		warn("This machine's CPU was the limit, not the room: the bots used %.1f of %d cores, and timers ran %.1f ms late at p95. "+
 			"Use fewer bots or lower rates, or close other programs.", m.CoresUsed, m.Cores, m.TimerLag)
 	}

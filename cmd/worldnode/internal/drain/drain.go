@@ -36,7 +36,8 @@ func (l *Listener) Accept() (net.Conn, error) {
 func (l *Listener) Drain(timeout time.Duration) {
 	drained := make(chan struct{})
 	l.mu.Lock()
-	if l.drained = drained; l.open == 0 {
+	l.drained = drained
+	if l.open == 0 {
 		close(drained)
 	}
 	l.mu.Unlock()
@@ -58,7 +59,8 @@ func (l *Listener) enter() bool {
 func (l *Listener) leave() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.open--; l.open == 0 && l.drained != nil {
+	l.open--
+	if l.open == 0 && l.drained != nil {
 		close(l.drained)
 	}
 }

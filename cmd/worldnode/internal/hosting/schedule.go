@@ -26,7 +26,8 @@ func Autosave(ctx context.Context, n *node.Node, every time.Duration, keep int, 
 				saveRoom(ctx, r, keep, log)
 				at = time.Now().Add(every)
 			}
-			if due[r.ID()] = at; at.Before(next) {
+			due[r.ID()] = at
+			if at.Before(next) {
 				next = at
 			}
 		}

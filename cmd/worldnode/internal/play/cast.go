@@ -17,8 +17,8 @@ const MaxPlayers = len(names)
 
 var names = [...]string{"Amber", "Coral", "Iris", "Jade", "Rose", "Teal"}
 
-// cast is the demo's nodes.
-type cast struct {
+// cluster is the demo's nodes.
+type cluster struct {
 	dir    string
 	log    *slog.Logger
 	invite string
@@ -27,14 +27,14 @@ type cast struct {
 	seats []*seat // the host's is the first, and the players' follow in the order of names
 }
 
-// order is what a tab asks for: to "stop" or "start" a member's node, or to take its own "offline" or "online".
-type order struct {
+// command is what a tab asks for: to "stop" or "start" a member's node, or to take its own "offline" or "online".
+type command struct {
 	Do     string `json:"do"`
 	Member string `json:"member"`
 }
 
-// news is all that a tab is told, each time that any of it changes. A token or a ticket goes only to its own node's tab.
-type news struct {
+// status is all that a tab is told, each time that any of it changes. A token or a ticket goes only to its own node's tab.
+type status struct {
 	You     string        `json:"you,omitempty"`
 	Place   int           `json:"place"` // which of the players' seats it has, from 0
 	Ticket  string        `json:"ticket,omitempty"`
@@ -52,15 +52,17 @@ type nodeState struct {
 }
 
 // open starts the host and makes the world. Whatever it has started is left for close, even if it fails.
-func (c *cast) open(ctx context.Context) error {
-	host, err := c.add("Host", true)
+func (c *cluster) open(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	host, err := c.addLocked("Host", true)
 	if err == nil {
 		c.invite, err = createWorld(ctx, host.node)
 	}
 	return err
 }
 
-func (c *cast) add(name string, host bool) (*seat, error) {
+func (c *cluster) addLocked(name string, host bool) (*seat, error) {
 	dir, err := os.MkdirTemp(c.dir, name)
 	if err != nil {
 		return nil, err
@@ -73,10 +75,10 @@ func (c *cast) add(name string, host bool) (*seat, error) {
 	return s, nil
 }
 
-func (c *cast) obey(from *seat, o order) (err error) {
+func (c *cluster) apply(from *seat, o command) (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	defer c.announce()
+	defer c.notifyTabsLocked()
 	named := slices.IndexFunc(c.seats, func(s *seat) bool { return s.present() && s.member == o.Member })
 	switch {
 	case o.Do == "offline" || o.Do == "online":
@@ -90,11 +92,11 @@ func (c *cast) obey(from *seat, o order) (err error) {
 	default:
 		err = c.seats[named].start(c.log)
 	}
-	return errors.Join(err, c.cutOff())
+	return errors.Join(err, c.applyBlocksLocked())
 }
 
-// cutOff blocks every link that has an offline node at either end, so that a node which is starting finds none open.
-func (c *cast) cutOff() (err error) {
+// applyBlocksLocked blocks every link that has an offline node at either end, so that a node which is starting finds none open.
+func (c *cluster) applyBlocksLocked() (err error) {
 	for _, s := range c.seats {
 		var blocked []string
 		for _, other := range c.seats {
@@ -109,7 +111,7 @@ func (c *cast) cutOff() (err error) {
 	return err
 }
 
-func (c *cast) announce() {
+func (c *cluster) notifyTabsLocked() {
 	for _, s := range c.seats {
 		if s.tab == nil {
 			continue
@@ -121,10 +123,10 @@ func (c *cast) announce() {
 	}
 }
 
-func (c *cast) newsFor(to *seat) news {
+func (c *cluster) statusFor(to *seat) status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	n := news{You: to.member, Place: slices.Index(names[:], to.name), Ticket: to.ticket}
+	n := status{You: to.member, Place: slices.Index(names[:], to.name), Ticket: to.ticket}
 	if to.server != nil {
 		n.Address = new(to.server.Info())
 	}
@@ -137,7 +139,7 @@ func (c *cast) newsFor(to *seat) news {
 }
 
 // close is for when no tab is left.
-func (c *cast) close() (err error) {
+func (c *cluster) close() (err error) {
 	for _, s := range c.seats {
 		err = errors.Join(err, s.stop())
 	}

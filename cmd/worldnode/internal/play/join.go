@@ -19,20 +19,20 @@ const (
 )
 
 // join seats a tab and starts its node. A tab that shows a vacant seat's ticket is that player again. The caller must leave.
-func (c *cast) join(ctx context.Context, ticket string) (*seat, *tab, error) {
+func (c *cluster) join(ctx context.Context, ticket string) (*seat, *tab, error) {
 	c.awaitVacancy(ctx, ticket)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	defer c.announce()
-	s := c.seatOf(ticket)
+	defer c.notifyTabsLocked()
+	s := c.seatOfLocked(ticket)
 	if s == nil || s.tab != nil {
 		var err error
-		if s, err = c.seatNewcomer(ctx); err != nil {
+		if s, err = c.seatNewcomerLocked(ctx); err != nil {
 			return nil, nil, err
 		}
 		s.ticket, s.offline = rand.Text(), false
 	}
-	if err := errors.Join(s.start(c.log), c.cutOff()); err != nil {
+	if err := errors.Join(s.start(c.log), c.applyBlocksLocked()); err != nil {
 		return nil, nil, errors.Join(err, s.stop())
 	}
 	s.tab = &tab{changed: make(chan struct{}, 1), gone: make(chan struct{})}
@@ -40,18 +40,18 @@ func (c *cast) join(ctx context.Context, ticket string) (*seat, *tab, error) {
 }
 
 // leave stops a tab's node, and keeps its folder.
-func (c *cast) leave(s *seat) error {
+func (c *cluster) leave(s *seat) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	defer c.announce()
+	defer c.notifyTabsLocked()
 	err := s.stop()
 	close(s.tab.gone)
 	s.tab, s.vacated = nil, time.Now()
 	return err
 }
 
-// seatOf returns nil if no seat has the ticket. The caller holds c.mu.
-func (c *cast) seatOf(ticket string) *seat {
+// seatOfLocked returns nil if no seat has the ticket.
+func (c *cluster) seatOfLocked(ticket string) *seat {
 	for _, s := range c.seats {
 		if !s.host && s.ticket == ticket {
 			return s
@@ -62,10 +62,10 @@ func (c *cast) seatOf(ticket string) *seat {
 
 // awaitVacancy gives the tab that is in a ticket's seat time to go. If it stays, the
 // ticket came from a copy of that tab rather than a reload, and the copy is a newcomer.
-func (c *cast) awaitVacancy(ctx context.Context, ticket string) {
+func (c *cluster) awaitVacancy(ctx context.Context, ticket string) {
 	var occupant *tab
 	c.mu.Lock()
-	if s := c.seatOf(ticket); s != nil {
+	if s := c.seatOfLocked(ticket); s != nil {
 		occupant = s.tab
 	}
 	c.mu.Unlock()
@@ -79,9 +79,9 @@ func (c *cast) awaitVacancy(ctx context.Context, ticket string) {
 	}
 }
 
-// seatNewcomer returns the seat that has been vacant longest, or else a new one. While there
-// can be new ones, it passes over a seat whose tab may be reloading. The caller holds c.mu.
-func (c *cast) seatNewcomer(ctx context.Context) (*seat, error) {
+// seatNewcomerLocked returns the seat that has been vacant longest, or else a new one. While there
+// can be new ones, it passes over a seat whose tab may be reloading.
+func (c *cluster) seatNewcomerLocked(ctx context.Context) (*seat, error) {
 	players := len(c.seats) - 1
 	vacant := slices.DeleteFunc(slices.Clone(c.seats), func(s *seat) bool {
 		return s.present() || players < MaxPlayers && time.Since(s.vacated) < reloadWithin
@@ -96,11 +96,11 @@ func (c *cast) seatNewcomer(ctx context.Context) (*seat, error) {
 	if len(vacant) > 0 {
 		return slices.MinFunc(vacant, func(a, b *seat) int { return a.vacated.Compare(b.vacated) }), nil
 	}
-	s, err := c.add(names[players], false)
+	s, err := c.addLocked(names[players], false)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(c.cutOff(), c.admit(ctx, s)); err != nil {
+	if err := errors.Join(c.applyBlocksLocked(), c.admit(ctx, s)); err != nil {
 		c.seats = c.seats[:len(c.seats)-1]
 		return nil, errors.Join(err, s.stop(), os.RemoveAll(s.dir))
 	}
@@ -108,7 +108,7 @@ func (c *cast) seatNewcomer(ctx context.Context) (*seat, error) {
 }
 
 // admit has a new seat's node join the room, and fetch all of it.
-func (c *cast) admit(ctx context.Context, s *seat) error {
+func (c *cluster) admit(ctx context.Context, s *seat) error {
 	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()
 	room, err := s.node.Join(ctx, c.invite)

@@ -36,9 +36,9 @@ const (
 )
 
 type server struct {
-	cast *cast
-	page http.Handler
-	tabs sync.WaitGroup
+	cluster *cluster
+	page    http.Handler
+	tabs    sync.WaitGroup
 }
 
 // Serve calls ready with the game's address, and serves it until ctx ends. It leaves nothing running or on disk.
@@ -51,9 +51,9 @@ func Serve(ctx context.Context, log *slog.Logger, ready func(address string) err
 	if err != nil {
 		return fmt.Errorf("make the demo's temporary folder: %w", err)
 	}
-	s := &server{cast: &cast{dir: dir, log: log}, page: http.FileServerFS(page)}
-	defer func() { err = errors.Join(err, s.cast.close()) }()
-	if err := s.cast.open(ctx); err != nil {
+	s := &server{cluster: &cluster{dir: dir, log: log}, page: http.FileServerFS(page)}
+	defer func() { err = errors.Join(err, s.cluster.close()) }()
+	if err := s.cluster.open(ctx); err != nil {
 		return fmt.Errorf("make the demo's world: %w", err)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
@@ -132,31 +132,31 @@ func isOwn(r *http.Request) bool {
 
 // seat runs a tab's node until its socket closes. A write that fails has closed the socket, which the next read finds.
 func (s *server) seat(ctx context.Context, socket *websocket.Conn, ticket string) {
-	own, stay, err := s.cast.join(ctx, ticket)
+	own, stay, err := s.cluster.join(ctx, ticket)
 	if err != nil {
-		_ = wsjson.Write(ctx, socket, news{Problem: err.Error()})
+		_ = wsjson.Write(ctx, socket, status{Problem: err.Error()})
 		return
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	var telling sync.WaitGroup
-	telling.Go(func() {
+	var sending sync.WaitGroup
+	sending.Go(func() {
 		for {
 			select {
 			case <-stay.changed:
-				_ = wsjson.Write(ctx, socket, s.cast.newsFor(own))
+				_ = wsjson.Write(ctx, socket, s.cluster.statusFor(own))
 			case <-ctx.Done():
 				return
 			}
 		}
 	})
-	for o := (order{}); wsjson.Read(ctx, socket, &o) == nil; o = (order{}) {
-		if err := s.cast.obey(own, o); err != nil {
-			_ = wsjson.Write(ctx, socket, news{Problem: err.Error()})
+	for o := (command{}); wsjson.Read(ctx, socket, &o) == nil; o = (command{}) {
+		if err := s.cluster.apply(own, o); err != nil {
+			_ = wsjson.Write(ctx, socket, status{Problem: err.Error()})
 		}
 	}
 	cancel()
-	telling.Wait()
-	if err := s.cast.leave(own); err != nil {
-		s.cast.log.Warn("a player's node did not stop cleanly", "player", own.name, "err", err)
+	sending.Wait()
+	if err := s.cluster.leave(own); err != nil {
+		s.cluster.log.Warn("a player's node did not stop cleanly", "player", own.name, "err", err)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/worldnode/worldnode/node/sidecar"
 )
 
-// seat is one node of the demo: the host's, or a player's. The cast's lock guards it.
+// seat is one node of the demo: the host's, or a player's. The cluster's lock guards it.
 //
 // A player's folder lasts until the demo ends, since it may hold blocks that no other node has.
 type seat struct {
@@ -28,7 +28,7 @@ type seat struct {
 
 // tab is one stay of a browser tab in a seat.
 type tab struct {
-	changed chan struct{} // holds a token when the tab has news to hear
+	changed chan struct{} // holds a token when the tab has a new status to be sent
 	gone    chan struct{} // closed once the seat is vacant again
 }
 
