@@ -2,7 +2,7 @@ package roles
 
 import "slices"
 
-// indexSet is an immutable set of positions in the log. The entries that an
+// indexSet is an immutable bitset of positions in the log. The entries that an
 // entry has seen are nearly always "everything up to here, and a few more",
 // so the leading run of full words is only counted.
 type indexSet struct {

@@ -7,8 +7,8 @@ import (
 	"github.com/worldnode/worldnode/routes"
 )
 
-// Claim is what the membership log needs to know of a commit.
-type Claim struct {
+// CommitSummary is what the membership log needs to know of a commit to run the gate on it.
+type CommitSummary struct {
 	ID     ID
 	Writer Member
 	Heads  []ID
@@ -34,7 +34,7 @@ const maxCachedStandings = 4096
 // The gate must allow it at the heads that it names. It is then valid if no
 // entry that it had not seen would have refused it, or if an entry keeps it
 // that found it valid. No timestamp plays a part.
-func (l *Log) Judge(c Claim) error {
+func (l *Log) Judge(c CommitSummary) error {
 	if err := l.locate(c); err != nil {
 		return err
 	}
@@ -42,13 +42,13 @@ func (l *Log) Judge(c Claim) error {
 }
 
 // ValidAt reports whether the commit was valid for a node that held just these heads.
-func (l *Log) ValidAt(c Claim, heads []ID) bool {
+func (l *Log) ValidAt(c CommitSummary, heads []ID) bool {
 	past, err := l.viewAt(heads)
 	at := &node{past: past}
 	return err == nil && l.locate(c) == nil && l.sawHeads(at, c) && l.judge(c, at) == nil
 }
 
-func (l *Log) sawHeads(n *node, c Claim) bool {
+func (l *Log) sawHeads(n *node, c CommitSummary) bool {
 	return !slices.ContainsFunc(c.Heads, func(h ID) bool { return !n.past.seen.has(l.byID[h].index) })
 }
 
@@ -60,11 +60,13 @@ func (l *Log) viewpoint(at *node) view {
 	return at.past
 }
 
-func (l *Log) judge(c Claim, at *node) error {
+func (l *Log) judge(c CommitSummary, at *node) error {
 	refusal := l.gateThroughout(c, at)
 	if refusal == nil {
 		return nil
 	}
+	// A keeper is an entry whose keep-list names the commit. It counts only if the commit was valid
+	// from where its signer stood, or a moderator could bring in writes that nobody was allowed to make.
 	// A keeper's viewpoint includes the keepers in its own past, which come
 	// earlier in the log, so one pass settles them all.
 	var vouched []*node
@@ -81,7 +83,7 @@ func (l *Log) judge(c Claim, at *node) error {
 }
 
 // locate checks that the log has the commit's heads and its writer.
-func (l *Log) locate(c Claim) error {
+func (l *Log) locate(c CommitSummary) error {
 	switch {
 	case len(c.Heads) == 0 || len(c.Heads) > MaxHeads || !ascending(c.Heads):
 		return Invalid.Errorf("a commit names 1 to %d heads, in order", MaxHeads)
@@ -94,7 +96,7 @@ func (l *Log) locate(c Claim) error {
 }
 
 // AllowedAtItsHeads reports whether an honest node could have made the commit.
-func (l *Log) AllowedAtItsHeads(c Claim) bool {
+func (l *Log) AllowedAtItsHeads(c CommitSummary) bool {
 	return l.locate(c) == nil && l.gateIn(c, l.standingsFor(c, nil)[:1]) == nil
 }
 
@@ -130,9 +132,11 @@ func (l *Log) bearingOn(p *person) iter.Seq[*node] {
 
 // gateThroughout runs the gate on c in every standing from its heads up to the
 // parents of at, or up to today.
-func (l *Log) gateThroughout(c Claim, at *node) error { return l.gateIn(c, l.standingsFor(c, at)) }
+func (l *Log) gateThroughout(c CommitSummary, at *node) error {
+	return l.gateIn(c, l.standingsFor(c, at))
+}
 
-func (l *Log) gateIn(c Claim, standings []standing) error {
+func (l *Log) gateIn(c CommitSummary, standings []standing) error {
 	id := l.people[c.Writer].id
 	for _, s := range standings {
 		for mapID, key := range c.Keys {
@@ -145,7 +149,7 @@ func (l *Log) gateIn(c Claim, standings []standing) error {
 }
 
 // standingsFor returns the distinct standings, the one at the commit's own heads first.
-func (l *Log) standingsFor(c Claim, at *node) []standing {
+func (l *Log) standingsFor(c CommitSummary, at *node) []standing {
 	heads := make([]byte, 0, 2*idSize)
 	for _, h := range c.Heads {
 		heads = append(heads, h[:]...)

@@ -51,7 +51,8 @@ type person struct {
 	signed                      []*node
 	admits, roles, names, hosts []*node
 	made                        []*invite
-	// doubted is set once an entry that decides its role is void in any view.
+	// doubted is set once an entry that decides its role is void in any view. It only saves work:
+	// Log.spread checks again just the entries that relied on something doubted.
 	doubted bool
 }
 

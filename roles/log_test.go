@@ -90,7 +90,7 @@ func TestEachRefusedApplicationHasItsReason(t *testing.T) {
 
 func TestConcurrentRemoversKeepWhatBothSaw(t *testing.T) {
 	s := newStory(t, cast)
-	seen, unseen := s.claim("mod", peerKey, "start"), s.claim("mod", peerKey+"2", "start")
+	seen, unseen := s.commit("mod", peerKey, "start"), s.commit("mod", peerKey+"2", "start")
 	s.addKeeping("demote", "admin", setRole("mod", routes.ReadOnly), []ID{seen.ID}, "start")
 	s.addKeeping("raise", "admin2", stateForAdmins, []ID{seen.ID}, "start")
 	s.wantValid(seen, true)
@@ -101,16 +101,16 @@ func TestABanCannotBeDodged(t *testing.T) {
 	s := newStory(t, cast)
 	s.add("own", "mod", s.invite("own", routes.Peer), "start")
 	s.add("ban", "admin", setRole("mod", routes.None), "own")
-	s.wantValid(s.claim("mod", peerKey, "start"), false)
-	s.wantValid(s.claim("mod", peerKey, "ban"), false)
+	s.wantValid(s.commit("mod", peerKey, "start"), false)
+	s.wantValid(s.commit("mod", peerKey, "ban"), false)
 	for _, invite := range []string{"own", "for mod"} {
 		s.refuse(InviteRevoked, "owner", s.admit("alias", invite), "ban")
 		s.add("late "+invite, "owner", s.admit("alias", invite), "own") // by one who has not heard yet
 	}
 	s.wantRole("alias", routes.None)
 	s.add("unban", "admin", setRole("mod", routes.Mod), "ban")
-	s.wantValid(s.claim("mod", peerKey, "start"), false)
-	s.wantValid(s.claim("mod", peerKey, "unban"), true)
+	s.wantValid(s.commit("mod", peerKey, "start"), false)
+	s.wantValid(s.commit("mod", peerKey, "unban"), true)
 }
 
 func TestADemotedModsAdmitsAreVoid(t *testing.T) {
@@ -121,7 +121,7 @@ func TestADemotedModsAdmitsAreVoid(t *testing.T) {
 	s.add("revenge", "alias", setRole("peer", routes.None), "admit")
 	s.wantRole("alias", routes.None)
 	s.wantRole("peer", routes.Peer)
-	s.wantValid(s.claim("alias", peerKey, "admit"), false)
+	s.wantValid(s.commit("alias", peerKey, "admit"), false)
 	// What a peer may do anyway stands.
 	s.add("honest", "mod", s.admit("friend", "for peer"), "start")
 	s.wantRole("friend", routes.Peer)
@@ -134,8 +134,8 @@ func TestTheLowerOfTwoRolesWins(t *testing.T) {
 	s.add("abuse", "guest", setRole("peer", routes.None), "up")
 	s.wantRole("guest", routes.Peer)
 	s.wantRole("peer", routes.Peer)
-	s.wantValid(s.claim("guest", modKey, "up"), false)
-	s.wantValid(s.claim("guest", peerKey, "up"), true)
+	s.wantValid(s.commit("guest", modKey, "up"), false)
+	s.wantValid(s.commit("guest", peerKey, "up"), true)
 }
 
 func TestABanCoversAnAdmitThatItNeverSaw(t *testing.T) {
@@ -144,25 +144,25 @@ func TestABanCoversAnAdmitThatItNeverSaw(t *testing.T) {
 	s.add("second", "owner", s.admit("joiner", "for peer"), "start")
 	s.add("ban", "mod", setRole("joiner", routes.None), "first")
 	s.wantRole("joiner", routes.None)
-	s.wantValid(s.claim("joiner", peerKey, "second"), false)
+	s.wantValid(s.commit("joiner", peerKey, "second"), false)
 }
 
 func TestAHigherRankOutlastsABackdatedEntry(t *testing.T) {
 	s := newStory(t, cast)
-	work := s.claim("peer", peerKey, "start")
+	work := s.commit("peer", peerKey, "start")
 	s.addKeeping("promote", "owner", setRole("peer", routes.Admin), []ID{work.ID}, "start")
 	s.add("backdated ban", "mod", setRole("peer", routes.None), "start")
 	s.add("backdated revoke", "mod", Change{Kind: Revoke, Invite: s.entries["for peer"].ID}, "for peer")
 	s.wantRole("peer", routes.Admin)
 	s.wantValid(work, true)
-	s.wantValid(s.claim("peer", adminKey, "promote"), true)
+	s.wantValid(s.commit("peer", adminKey, "promote"), true)
 }
 
 func TestAVoidBanTakesNothingAway(t *testing.T) {
 	s := newStory(t, cast)
 	s.add("ban", "mod", setRole("peer", routes.None), "start")
 	s.add("table", "admin", tableWith(`default_role = "peer"`, `default_role = "mod"`), "ban")
-	work := s.claim("peer", peerKey, "start")
+	work := s.commit("peer", peerKey, "start")
 	s.wantValid(work, false)
 	s.add("demote", "owner", setRole("mod", routes.Peer), "start")
 	s.wantRole("peer", routes.Peer)
@@ -172,7 +172,7 @@ func TestAVoidBanTakesNothingAway(t *testing.T) {
 func TestAForgedKeepListKeepsNothing(t *testing.T) {
 	s := newStory(t, cast)
 	s.add("demote", "owner", setRole("admin", routes.Mod), "start")
-	backdated, never := s.claim("admin", adminKey, "start"), s.claim("guest", peerKey, "start")
+	backdated, never := s.commit("admin", adminKey, "start"), s.commit("guest", peerKey, "start")
 	// Still a mod, it may sign this entry, but the entry is about someone else.
 	s.addKeeping("forged", "admin", setRole("guest", routes.Peer), []ID{backdated.ID, never.ID}, "start")
 	s.addKeeping("void", "admin", stateForAdmins, []ID{backdated.ID}, "start")
@@ -183,7 +183,7 @@ func TestAForgedKeepListKeepsNothing(t *testing.T) {
 
 func TestAKeepListSpansPages(t *testing.T) {
 	s := newStory(t, cast)
-	kept := s.claim("peer", peerKey, "start")
+	kept := s.commit("peer", peerKey, "start")
 	keep := []ID{kept.ID}
 	for i := range 2 * idsPerPage {
 		keep = append(keep, Hash([]byte{byte(i), byte(i >> 8)}))

@@ -101,8 +101,8 @@ func (s *story) apply(admitter, joiner, invite string, now time.Time) error {
 }
 
 // claim is a commit by a member that writes one room-wide key.
-func (s *story) claim(by, key string, heads ...string) Claim {
-	return Claim{ID: Hash([]byte(by + key + heads[0])), Writer: who(by).Member(), Heads: s.ids(heads), Keys: func(yield func(string, string) bool) { yield("", key) }}
+func (s *story) commit(by, key string, heads ...string) CommitSummary {
+	return CommitSummary{ID: Hash([]byte(by + key + heads[0])), Writer: who(by).Member(), Heads: s.ids(heads), Keys: func(yield func(string, string) bool) { yield("", key) }}
 }
 
 // inEveryOrder runs check on the log, and on copies that got the entries in other orders.
@@ -139,7 +139,7 @@ func (s *story) wantRole(name string, want routes.Role) {
 	})
 }
 
-func (s *story) wantValid(c Claim, want bool) {
+func (s *story) wantValid(c CommitSummary, want bool) {
 	s.t.Helper()
 	s.inEveryOrder(func(l *Log) {
 		s.t.Helper()

@@ -33,14 +33,14 @@ func (u *Update) TakeUntold(limit int) (untold []Refused) {
 // commits that this node has set aside, and those among others that it would have.
 func (u *Update) SetAside(others []*Commit) []Refused {
 	u.settle()
-	type claim struct {
+	type writerKey struct {
 		place
 		writer roles.Member
 	}
-	newest := map[claim]Refused{}
+	newest := map[writerKey]Refused{}
 	consider := func(c *Commit) bool {
 		for _, r := range u.refusedIn(c) {
-			if k := (claim{place{r.Map, r.Key}, r.Writer}); r.Version > newest[k].Version {
+			if k := (writerKey{place{r.Map, r.Key}, r.Writer}); r.Version > newest[k].Version {
 				newest[k] = r
 			}
 		}
@@ -48,11 +48,11 @@ func (u *Update) SetAside(others []*Commit) []Refused {
 	}
 	u.eachMarked(tableAside, consider)
 	for _, c := range others {
-		if c.body.Room == u.judged.Room && u.log.members.AllowedAtItsHeads(c.claim()) {
+		if c.body.Room == u.judged.Room && u.log.members.AllowedAtItsHeads(c.summary()) {
 			consider(c)
 		}
 	}
-	maps.DeleteFunc(newest, func(k claim, r Refused) bool {
+	maps.DeleteFunc(newest, func(k writerKey, r Refused) bool {
 		now := u.slot(k.mapID, k.key).record(k.mapID, k.key)
 		return now.Version > r.Version || slices.Equal(now.Value, r.Value)
 	})
@@ -83,7 +83,7 @@ func (u *Update) refusedIn(c *Commit) (refused []Refused) {
 	}
 	for _, w := range c.body.Writes {
 		s := u.slot(c.body.mapOf(w), w.Key)
-		if at := s.stakeOf(c.body.Writer); at < 0 || s.stakes[at].version < w.Version {
+		if at := s.indexOf(c.body.Writer); at < 0 || s.versions[at].version < w.Version {
 			refused = append(refused, Refused{c.record(w), c.id, why})
 		}
 	}

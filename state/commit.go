@@ -191,8 +191,8 @@ func (c *Commit) record(w commitWrite) Record {
 	return Record{Map: c.body.mapOf(w), Key: w.Key, Value: w.Value, Version: w.Version, Writer: c.body.Writer, Channel: routes.Durable}
 }
 
-func (c *Commit) claim() roles.Claim {
-	return roles.Claim{ID: c.id, Writer: c.body.Writer, Heads: c.body.Heads, Keys: func(yield func(string, string) bool) {
+func (c *Commit) summary() roles.CommitSummary {
+	return roles.CommitSummary{ID: c.id, Writer: c.body.Writer, Heads: c.body.Heads, Keys: func(yield func(string, string) bool) {
 		for _, w := range c.body.Writes {
 			if !yield(c.body.mapOf(w), w.Key) {
 				return

@@ -13,12 +13,11 @@ func (s *Snapshot) Each(visit func(Record) bool) error {
 	var failed error
 	err := s.kv.Scan(prefix, nil, func(k, raw []byte) bool {
 		var sl slot
-		if sl, failed = decodeSlot(raw); failed != nil || len(sl.stakes) == 0 {
+		if sl, failed = decodeSlot(raw); failed != nil || len(sl.versions) == 0 {
 			return failed == nil
 		}
-		size, rest := int(k[len(prefix)]), string(k[len(prefix)+1:])
 		sl.value = slices.Clone(sl.value)
-		return visit(sl.record(rest[:size], rest[size:]))
+		return visit(sl.record(splitScoped(k)))
 	})
 	return errors.Join(err, failed)
 }
@@ -30,7 +29,8 @@ func (s *Snapshot) Maps(limit int) (ids []string, err error) {
 		found := len(ids)
 		// No key is UTF-8 and starts with this byte.
 		err := s.kv.Scan(prefix, s.space.scoped(tableSlots, last, "\xff"), func(k, _ []byte) bool {
-			ids = append(ids, string(k[len(prefix)+1:][:k[len(prefix)]]))
+			mapID, _ := splitScoped(k)
+			ids = append(ids, mapID)
 			return false
 		})
 		if err != nil || len(ids) == found {

@@ -15,8 +15,8 @@ const retiredHeadSize = 32 + 8 + 4
 // for what that update retires.
 const maxTrim = 1024
 
-// remember moves a commit that was current, set aside or new to the end of the history.
-func (u *Update) remember(scope string, id roles.ID) {
+// retire moves a commit that was current, set aside or new to the end of the history.
+func (u *Update) retire(scope string, id roles.ID) {
 	size := recordCost(len(u.get(u.log.space.key(tableCommits, id[:]...))))
 	element := binary.BigEndian.AppendUint64(id[:], uint64(u.now.UnixMilli()))
 	element = append(binary.BigEndian.AppendUint32(element, uint32(size)), scope...)
@@ -45,7 +45,7 @@ func (u *Update) trimHistory() {
 		u.put(key, nil)
 		m.HistoryOldest++
 		m.HistorySize -= uint64(binary.BigEndian.Uint32(element[40:]))
-		if _, current := u.stakes(string(element[retiredHeadSize:]), id); !current && !u.isAside(id) {
+		if _, current := u.refCount(string(element[retiredHeadSize:]), id); !current && !u.isAside(id) {
 			u.put(u.log.space.key(tableCommits, id[:]...), nil)
 		}
 	}

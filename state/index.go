@@ -45,27 +45,28 @@ func (u *Update) judge(c *Commit) error {
 	if slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool { return w.Version == 0 }) {
 		return roles.Invalid.Errorf("commit %s has a write without a version", c.id)
 	}
-	return u.log.members.Judge(c.claim())
+	return u.log.members.Judge(c.summary())
 }
 
 // store keeps a new, valid commit. slots holds its writes' slots if the caller has read them.
 func (u *Update) store(h held, slots []slot) {
 	u.put(u.log.space.key(tableCommits, h.id[:]...), h.encode())
 	u.fresh, u.meta.Size = append(u.fresh, h), u.meta.Size+h.cost()
-	stakes, changes := u.stake(h, slots)
-	if stakes > 0 || u.log.members.Keeps(h.body.Writer, h.id) {
-		u.enlist(h.scope(), h.id, stakes)
+	refs, changes := u.merge(h, slots)
+	if refs > 0 || u.log.members.Keeps(h.body.Writer, h.id) {
+		u.addCurrent(h.scope(), h.id, refs)
 	} else {
-		u.remember(h.scope(), h.id)
+		u.retire(h.scope(), h.id)
 	}
 	if len(changes) > 0 {
 		u.outcome.Changes = append(u.outcome.Changes, changes)
 	}
 }
 
-// stake puts each write of a valid commit in its slot, if it beats what its
-// writer has there. It returns how many did, and those that now win their key.
-func (u *Update) stake(c held, slots []slot) (stakes int, changes []Change) {
+// merge is the registers' merge function. It puts each write of a valid commit in its slot, if it
+// beats what its writer has there, and so is commutative and idempotent. It returns how many slots
+// have come to point at the commit, and the writes that win their key.
+func (u *Update) merge(c held, slots []slot) (refs int, changes []Change) {
 	u.meta.Newest = max(u.meta.Newest, c.newest())
 	roomWide, changes := c.scope() == "", make([]Change, 0, len(c.body.Writes))
 	for i, w := range c.body.Writes {
@@ -77,42 +78,42 @@ func (u *Update) stake(c held, slots []slot) (stakes int, changes []Change) {
 			s = u.slot(mapID, w.Key)
 		}
 		before := s.record(mapID, w.Key)
-		mine := stake{w.Version, c.body.Writer, c.id, roomWide, c.received}
-		if at := s.stakeOf(mine.writer); at >= 0 {
-			old := s.stakes[at]
-			if compareStakes(mine, old) >= 0 {
+		mine := writerVersion{w.Version, c.body.Writer, c.id, roomWide, c.received}
+		if at := s.indexOf(mine.writer); at >= 0 {
+			old := s.versions[at]
+			if winnerFirst(mine, old) >= 0 {
 				continue
 			}
-			s.stakes, mine.since = slices.Delete(s.stakes, at, at+1), min(mine.since, old.since)
-			u.unstake(mapID, old)
+			s.versions, mine.since = slices.Delete(s.versions, at, at+1), min(mine.since, old.since)
+			u.dropRef(mapID, old)
 		}
-		at, _ := slices.BinarySearchFunc(s.stakes, mine, compareStakes)
-		s.stakes = slices.Insert(s.stakes, at, mine)
+		at, _ := slices.BinarySearchFunc(s.versions, mine, winnerFirst)
+		s.versions = slices.Insert(s.versions, at, mine)
 		if at == 0 {
 			s.value = w.Value
 			changes = append(changes, Change{before, c.record(w)})
 		}
 		u.putSlot(mapID, w.Key, s)
-		stakes++
+		refs++
 	}
-	return stakes, changes
+	return refs, changes
 }
 
-// unstake counts one slot fewer for a commit, and retires it with its last.
-func (u *Update) unstake(mapID string, old stake) {
+// dropRef counts one slot fewer for a commit, and retires it with its last.
+func (u *Update) dropRef(mapID string, old writerVersion) {
 	scope := mapID
 	if old.roomWide {
 		scope = ""
 	}
-	left, current := u.stakes(scope, old.commit)
+	left, current := u.refCount(scope, old.commit)
 	switch {
 	case !current || left == 0:
 		u.fail(errDamaged)
 	case left > 1 || u.log.members.Keeps(old.writer, old.commit):
-		u.setStakes(scope, old.commit, left-1)
+		u.setRefCount(scope, old.commit, left-1)
 	default:
-		u.delist(scope, old.commit)
-		u.remember(scope, old.commit)
+		u.removeCurrent(scope, old.commit)
+		u.retire(scope, old.commit)
 	}
 }
 
@@ -120,25 +121,25 @@ func (u *Update) currentKey(scope string, id roles.ID) []byte {
 	return u.log.space.scoped(tableCurrent, scope, string(id[:]))
 }
 
-// stakes returns how many slots point at a commit, and whether it is current.
-func (u *Update) stakes(scope string, id roles.ID) (n int, current bool) {
+// refCount returns how many slots point at a commit, and whether it is current.
+func (u *Update) refCount(scope string, id roles.ID) (n int, current bool) {
 	raw := u.get(u.currentKey(scope, id))
 	count, _ := binary.Uvarint(raw)
 	return int(count), raw != nil
 }
 
-func (u *Update) setStakes(scope string, id roles.ID, n int) {
+func (u *Update) setRefCount(scope string, id roles.ID, n int) {
 	u.put(u.currentKey(scope, id), binary.AppendUvarint(nil, uint64(n)))
 }
 
-// enlist adds a commit to the reconciled set.
-func (u *Update) enlist(scope string, id roles.ID, stakes int) {
-	u.setStakes(scope, id, stakes)
+// addCurrent adds a commit to the reconciled set.
+func (u *Update) addCurrent(scope string, id roles.ID, refs int) {
+	u.setRefCount(scope, id, refs)
 	u.count(scope, id, sumOf(id))
 }
 
-// delist takes a commit out of the reconciled set.
-func (u *Update) delist(scope string, id roles.ID) {
+// removeCurrent takes a commit out of the reconciled set.
+func (u *Update) removeCurrent(scope string, id roles.ID) {
 	u.put(u.currentKey(scope, id), nil)
 	u.count(scope, id, sumOf(id).negated())
 }

@@ -64,8 +64,8 @@ func splitKey(key []byte) (space keyspace, table byte) {
 // splitScoped undoes scoped.
 func splitScoped(key []byte) (scope, rest string) {
 	const start = len(keyspace{}) + 2
-	end := start + int(key[start-1])
-	return string(key[start:end]), string(key[end:])
+	both, size := string(key[start:]), key[start-1]
+	return both[:size], both[size:]
 }
 
 // isVital picks the records that are stored twice: those without which a node could not ask its rooms' members for the rest.

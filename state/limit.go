@@ -94,7 +94,7 @@ func (u *Update) fits(n int, write func(i int) (mapID, key string, value []byte)
 
 // writesCost is about what writes add: each is in a commit and in a slot.
 func writesCost(writes, size int) int64 {
-	return int64(2*size + writes*(slotHeadSize+stakeSize+2*recordOverhead))
+	return int64(2*size + writes*(slotHeadSize+writerVersionSize+2*recordOverhead))
 }
 
 // cost is what a commit adds to meta.Size, or to the history's.

@@ -69,7 +69,7 @@ func (u *Update) keepList(c roles.Change) (keep []roles.ID, err error) {
 	}
 	u.eachHeld(by, func(h held) {
 		if slices.ContainsFunc(h.body.Writes, func(w commitWrite) bool { return affects(h, w) }) {
-			if _, current := u.stakes(h.scope(), h.id); current {
+			if _, current := u.refCount(h.scope(), h.id); current {
 				keep = append(keep, h.id)
 			}
 		}

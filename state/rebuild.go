@@ -79,7 +79,8 @@ func (b *rebuilder) createRooms(self *roles.Identity) error {
 	var notes []kv.Op
 	for _, key := range keys {
 		var room roles.ID
-		switch copy(room[:], key[1:]); {
+		copy(room[:], key[1:])
+		switch {
 		case key[0] == tableNotes && saved[room]:
 			notes = append(notes, kv.Op{Key: []byte(key), Value: b.small[key]})
 		case key[0] == tableDirectory && !saved[room]:
@@ -106,7 +107,7 @@ func (b *rebuilder) take(key, record []byte) error {
 		if h, err := decodeHeld(idAtEnd(key), record); err == nil && roles.Hash(h.raw) == h.id && h.body.Room == log.saved.Room {
 			b.waiting = append(b.waiting, func(u *Update) { b.restore(u, h) })
 		}
-	} else if old, err := decodeSlot(slices.Clone(record)); err == nil && len(old.stakes) > 0 {
+	} else if old, err := decodeSlot(slices.Clone(record)); err == nil && len(old.versions) > 0 {
 		mapID, key := splitScoped(key)
 		b.waiting = append(b.waiting, func(u *Update) { b.compare(u, old.record(mapID, key)) })
 	}
@@ -142,10 +143,11 @@ func (b *rebuilder) restore(u *Update, h held) {
 	}
 	u.put(u.log.space.key(tableCommits, h.id[:]...), h.encode())
 	u.meta.Size += h.cost()
-	if u.setFloors(h.Commit); mark(tableAside) {
+	u.setFloors(h.Commit)
+	if mark(tableAside) {
 		mark(tableUntold)
 	} else {
-		u.remember(h.scope(), h.id)
+		u.retire(h.scope(), h.id)
 	}
 }
 

@@ -24,7 +24,8 @@ func (u *Update) followClock() {
 }
 
 // rejudge brings the index in line with the membership and the clock, for the
-// commits of some writers, or of all if by is nil.
+// commits of some writers, or of all if by is nil. Views are told only of the net change to each
+// key, and never of a value that it held between the two passes.
 func (u *Update) rejudge(by func(roles.Member) bool) {
 	// First take out what is no longer valid, so that older writes can then move back in.
 	before := map[place]Record{}
@@ -34,7 +35,7 @@ func (u *Update) rejudge(by func(roles.Member) bool) {
 			return
 		}
 		invalid[h.id] = true
-		if _, current := u.stakes(h.scope(), h.id); current {
+		if _, current := u.refCount(h.scope(), h.id); current {
 			u.setAside(h.Commit, before)
 		}
 		u.setFloors(h.Commit)
@@ -63,25 +64,25 @@ func (u *Update) setAside(c *Commit, before map[place]Record) {
 	for _, w := range c.body.Writes {
 		p := place{c.body.mapOf(w), w.Key}
 		s := u.slot(p.mapID, p.key)
-		at := slices.IndexFunc(s.stakes, func(st stake) bool { return st.commit == c.id })
+		at := slices.IndexFunc(s.versions, func(wv writerVersion) bool { return wv.commit == c.id })
 		if at < 0 {
 			continue
 		}
 		if _, noted := before[p]; !noted {
 			before[p] = s.record(p.mapID, p.key)
 		}
-		s.stakes = slices.Delete(s.stakes, at, at+1)
+		s.versions = slices.Delete(s.versions, at, at+1)
 		if at == 0 {
 			s.value = nil
-			if len(s.stakes) > 0 {
+			if len(s.versions) > 0 {
 				var err error
-				s.value, err = u.values.in(s.stakes[0].commit, p.key)
+				s.value, err = u.values.in(s.versions[0].commit, p.key)
 				u.fail(err)
 			}
 		}
 		u.putSlot(p.mapID, p.key, s)
 	}
-	u.delist(c.scope(), c.id)
+	u.removeCurrent(c.scope(), c.id)
 	u.put(u.log.space.key(tableAside, c.id[:]...), present)
 	if c.body.Writer == u.log.self.Member() {
 		u.put(u.log.space.key(tableUntold, c.id[:]...), present)
@@ -111,11 +112,13 @@ func (u *Update) setFloors(c *Commit) {
 	}
 }
 
-// reinstate gives a valid commit the slots and the standing that are its due.
+// reinstate merges a valid commit again if it may have slots to gain: it was not current, or a void
+// write has just left one of its keys. It then moves the commit to the state that it is due, current
+// or retired. before gets the value that each slot had at first.
 func (u *Update) reinstate(c held, before map[place]Record) {
 	scope := c.scope()
 	u.meta.Newest = max(u.meta.Newest, c.newest())
-	stakes, current := u.stakes(scope, c.id)
+	refs, current := u.refCount(scope, c.id)
 	vacated := func(w commitWrite) bool {
 		_, touched := before[place{c.body.mapOf(w), w.Key}]
 		return touched
@@ -123,7 +126,7 @@ func (u *Update) reinstate(c held, before map[place]Record) {
 	gained := 0
 	if !current || len(before) > 0 && slices.ContainsFunc(c.body.Writes, vacated) {
 		var changes []Change
-		gained, changes = u.stake(c, nil)
+		gained, changes = u.merge(c, nil)
 		for _, ch := range changes {
 			p := place{ch.After.Map, ch.After.Key}
 			if _, noted := before[p]; !noted {
@@ -137,18 +140,19 @@ func (u *Update) reinstate(c held, before map[place]Record) {
 		u.put(u.log.space.key(tableAside, c.id[:]...), nil)
 		u.put(u.log.space.key(tableUntold, c.id[:]...), nil)
 	}
-	switch due := stakes+gained > 0 || u.log.members.Keeps(c.body.Writer, c.id); {
+	switch due := refs+gained > 0 || u.log.members.Keeps(c.body.Writer, c.id); {
 	case due && !current:
-		if u.enlist(scope, c.id, gained); !wasAside {
+		u.addCurrent(scope, c.id, gained)
+		if !wasAside {
 			u.meta.Size += c.cost()
 		}
 	case due && gained > 0:
-		u.setStakes(scope, c.id, stakes+gained)
+		u.setRefCount(scope, c.id, refs+gained)
 	case !due && current:
-		u.delist(scope, c.id)
-		u.remember(scope, c.id)
+		u.removeCurrent(scope, c.id)
+		u.retire(scope, c.id)
 	case !due && wasAside:
-		u.remember(scope, c.id)
+		u.retire(scope, c.id)
 	}
 }
 

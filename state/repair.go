@@ -77,10 +77,10 @@ func (s *Store) Repairs() []Repair {
 // LastRepair returns when the store was last repaired, by the system's clock, if its damaged files are still kept.
 func (s *Store) LastRepair() time.Time { return kv.LastReplaced(s.dir) }
 
-// condemn turns errDamaged, which is a record that has its checksum but makes no sense, into damage to repair.
-func condemn(db kv.DB, err error) error {
+// asDamage turns errDamaged, which is a record that has its checksum but makes no sense, into damage to repair.
+func asDamage(db kv.DB, err error) error {
 	if errors.Is(err, errDamaged) {
-		return db.Condemn("the index does not agree with the commits")
+		return db.MarkDamaged("the index does not agree with the commits")
 	}
 	return err
 }

@@ -115,7 +115,7 @@ func TestARepairDoesNotBringBackAnErasedRoom(t *testing.T) {
 	owner.set(write("state:a", 1))
 	store := owner.store
 	must(0, store.Erase(owner.saved.Room))
-	_ = store.current().Condemn("a test says so")
+	_ = store.current().MarkDamaged("a test says so")
 	must(0, store.Repair(t.Context()))
 	if rooms := must(store.Rooms()); len(rooms) != 0 || len(store.Repairs()) != 1 {
 		t.Errorf("it holds %v after %+v", rooms, store.Repairs())

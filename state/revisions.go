@@ -19,7 +19,7 @@ type Revision struct {
 func (s *Snapshot) History(mapID, key string, limit int) ([]Revision, error) {
 	type found struct {
 		Revision
-		stake
+		writerVersion
 	}
 	aside, asideErr := s.asideSet()
 	sl, slotErr := s.slot(mapID, key)
@@ -30,11 +30,13 @@ func (s *Snapshot) History(mapID, key string, limit int) ([]Revision, error) {
 		if at < 0 {
 			return
 		}
-		f := found{Revision{Record: h.record(h.body.Writes[at]), SetAside: aside[h.id]}, stake{version: h.body.Writes[at].Version, writer: h.body.Writer, commit: h.id}}
-		if f.Current = len(sl.stakes) > 0 && sl.stakes[0].commit == h.id; h.received != 0 {
+		w := h.body.Writes[at]
+		f := found{Revision{Record: h.record(w), SetAside: aside[h.id]}, writerVersion{version: w.Version, writer: h.body.Writer, commit: h.id}}
+		f.Current = len(sl.versions) > 0 && sl.versions[0].commit == h.id
+		if h.received != 0 {
 			f.Received = time.UnixMilli(h.received)
 		}
-		at, _ = slices.BinarySearchFunc(newest, f, func(a, b found) int { return compareStakes(a.stake, b.stake) })
+		at, _ = slices.BinarySearchFunc(newest, f, func(a, b found) int { return winnerFirst(a.writerVersion, b.writerVersion) })
 		newest = slices.Insert(newest, at, f)
 		newest = newest[:min(len(newest), limit)]
 	})

@@ -59,7 +59,7 @@ func (s *Snapshot) Scan(mapID, prefix, after string, visit func(Record) bool) er
 			return false
 		}
 		key := string(k[skip:])
-		if len(sl.stakes) == 0 || !s.Members.Shows(mapID, key) {
+		if len(sl.versions) == 0 || !s.Members.Shows(mapID, key) {
 			return true
 		}
 		sl.value = slices.Clone(sl.value)
@@ -76,8 +76,7 @@ func (s *Snapshot) Compare(other *routes.Table, visit func(mapID, key string, hi
 	err := s.kv.Scan(prefix, nil, func(k, raw []byte) bool {
 		var sl slot
 		sl, failed = decodeSlot(raw)
-		size, rest := int(k[len(prefix)]), string(k[len(prefix)+1:])
-		mapID, key := rest[:size], rest[size:]
+		mapID, key := splitScoped(k)
 		if shown := s.Members.Shows(mapID, key); sl.value != nil && shown != (roles.Policy{Table: other}).Shows(mapID, key) {
 			visit(mapID, key, shown)
 		}

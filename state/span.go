@@ -6,7 +6,8 @@ import (
 	"github.com/worldnode/worldnode/roles"
 )
 
-// Span is a range of the reconciled set: the current commits of one scope whose
+// Span is a range for range-based set reconciliation, in which two peers compare the Sums
+// of a range and split it where they differ. It holds the current commits of one scope whose
 // IDs start with some hexadecimal digits. IDs are hashes, so splitting a span
 // sixteen ways splits its commits evenly, and both peers split it alike.
 type Span struct {
@@ -102,7 +103,8 @@ func (s *Snapshot) readRun(ids []roles.ID, visit func(roles.ID, []byte) bool) (m
 	const maxBetween = 4
 	more, between := true, 0
 	err = s.kv.Scan(s.space.key(tableCommits), s.space.key(tableCommits, ids[0][:]...), func(key, record []byte) bool {
-		if between++; idAtEnd(key) == ids[0] {
+		between++
+		if idAtEnd(key) == ids[0] {
 			more, between, ids = visit(ids[0], slices.Clone(record[min(len(record), heldHeadSize):])), 0, ids[1:]
 		}
 		return more && len(ids) > 0 && between <= maxBetween

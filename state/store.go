@@ -74,7 +74,7 @@ func (s *Store) open() error {
 	var failed error
 	err = snap.Scan([]byte{tableDirectory}, nil, func(_, number []byte) bool {
 		raw, err := snap.Get(keyspaceOf(number).key(tableMeta))
-		failed = cmp.Or(err, condemn(db, decodeFixed(raw, &meta{})))
+		failed = cmp.Or(err, asDamage(db, decodeFixed(raw, &meta{})))
 		return failed == nil
 	})
 	snap.Release()

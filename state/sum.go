@@ -8,7 +8,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 )
 
-// Sum stands for a set of IDs: their count and their sum modulo 2²⁵⁶. It does
+// Sum is an incremental hash of a set of IDs: their count and their sum modulo 2²⁵⁶. It does
 // not depend on order, and an ID can be taken out again.
 type Sum struct {
 	Count uint64

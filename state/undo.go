@@ -20,9 +20,9 @@ type Reversal struct {
 
 // undoable is a key that the member's recent write holds.
 type undoable struct {
-	winner  stake
-	heads   []roles.ID // of the winner's commit
-	earlier stake      // the member's best write from before, or zero
+	winner  writerVersion
+	heads   []roles.ID    // of the winner's commit
+	earlier writerVersion // the member's best write from before, or zero
 }
 
 // PlanUndo returns, by map and key, what takes back the writes by a member that
@@ -35,8 +35,8 @@ func (u *Update) PlanUndo(member roles.Member, since time.Time) (plan []Reversal
 	for _, p := range slices.SortedFunc(maps.Keys(keys), comparePlaces) {
 		sl, k := u.slot(p.mapID, p.key), keys[p]
 		r, back := Reversal{Record: sl.record(p.mapID, p.key)}, k.earlier
-		if len(sl.stakes) > 1 && compareStakes(sl.stakes[1], back) < 0 {
-			back = sl.stakes[1]
+		if len(sl.versions) > 1 && winnerFirst(sl.versions[1], back) < 0 {
+			back = sl.versions[1]
 		}
 		if back.version != 0 {
 			var err error
@@ -53,25 +53,25 @@ func (u *Update) PlanUndo(member roles.Member, since time.Time) (plan []Reversal
 
 func (u *Update) undoables(member roles.Member, cutoff int64) map[place]*undoable {
 	keys := map[place]*undoable{}
-	eachWrite := func(recent bool, visit func(held, place, stake)) {
+	eachWrite := func(recent bool, visit func(held, place, writerVersion)) {
 		u.eachHeld(func(m roles.Member) bool { return m == member }, func(h held) {
 			for _, w := range h.body.Writes {
-				if h.received >= cutoff == recent {
-					visit(h, place{h.body.mapOf(w), w.Key}, stake{version: w.Version, writer: member, commit: h.id})
+				if (h.received >= cutoff) == recent {
+					visit(h, place{h.body.mapOf(w), w.Key}, writerVersion{version: w.Version, writer: member, commit: h.id})
 				}
 			}
 		})
 	}
-	eachWrite(true, func(h held, p place, _ stake) {
-		if sl := u.slot(p.mapID, p.key); len(sl.stakes) > 0 && sl.stakes[0].commit == h.id && u.judged.Shows(p.mapID, p.key) {
-			keys[p] = &undoable{winner: sl.stakes[0], heads: h.body.Heads}
+	eachWrite(true, func(h held, p place, _ writerVersion) {
+		if sl := u.slot(p.mapID, p.key); len(sl.versions) > 0 && sl.versions[0].commit == h.id && u.judged.Shows(p.mapID, p.key) {
+			keys[p] = &undoable{winner: sl.versions[0], heads: h.body.Heads}
 		}
 	})
 	// A ban keeps only current commits, so whether an overwritten one is valid
 	// today says nothing. What counts is whether it was when it was overwritten.
-	eachWrite(false, func(h held, p place, st stake) {
-		if k := keys[p]; k != nil && compareStakes(k.winner, st) < 0 && compareStakes(st, k.earlier) < 0 && u.log.members.ValidAt(h.claim(), k.heads) {
-			k.earlier = st
+	eachWrite(false, func(h held, p place, wv writerVersion) {
+		if k := keys[p]; k != nil && winnerFirst(k.winner, wv) < 0 && winnerFirst(wv, k.earlier) < 0 && u.log.members.ValidAt(h.summary(), k.heads) {
+			k.earlier = wv
 		}
 	})
 	return keys

@@ -25,7 +25,7 @@ type Update struct {
 	size    int
 	err     error // the first failure of the store, which fails the whole update
 
-	noCommits, noSlots vacancy
+	noCommits, noSlots emptyRange
 
 	judged  *roles.State // the membership under which the index is right
 	draft   *draft       // the commit that is still taking writes
@@ -76,7 +76,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	}
 	if u.err != nil {
 		l.stale = l.members.State() != l.saved
-		return Outcome{}, condemn(l.db, u.err)
+		return Outcome{}, asDamage(l.db, u.err)
 	}
 	l.commit(u.meta)
 	u.outcome.Repaired, l.repaired = l.repaired, false
@@ -87,7 +87,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 func (u *Update) Full() bool {
 	size := u.size
 	if u.draft != nil {
-		size += 2*u.draft.size + len(u.draft.writes)*(stakeSize+recordOverhead)
+		size += 2*u.draft.size + len(u.draft.writes)*(writerVersionSize+recordOverhead)
 	}
 	return size >= 512<<10
 }

@@ -50,21 +50,22 @@ func (l *Log) verify(ctx context.Context) (Verified, error) {
 		return v, err
 	}
 	var totals meta
-	var current, scopes, buckets, counted, staked Sum
+	var current, scopes, buckets, counted, referenced Sum
 	var failed error
 	err := snap.Scan(l.space[:], nil, func(key, record []byte) bool {
 		switch _, table := splitKey(key); table {
 		case tableMeta:
 			failed = decodeFixed(record, &totals)
 		case tableCommits:
-			if v.Commits++; roles.Hash(record[min(len(record), heldHeadSize):]) != idAtEnd(key) {
-				failed = l.db.Condemn("a commit does not match its ID")
+			v.Commits++
+			if roles.Hash(record[min(len(record), heldHeadSize):]) != idAtEnd(key) {
+				failed = l.db.MarkDamaged("a commit does not match its ID")
 			}
 		case tableCurrent:
 			id := idAtEnd(key)
 			current = current.plus(sumOf(id))
-			stakes, _ := binary.Uvarint(record)
-			for range min(stakes, MaxBatchWrites) {
+			refs, _ := binary.Uvarint(record)
+			for range min(refs, MaxBatchWrites) {
 				counted = counted.plus(sumOf(id))
 			}
 			if commit, err := snap.Get(l.space.key(tableCommits, id[:]...)); commit == nil {
@@ -77,16 +78,16 @@ func (l *Log) verify(ctx context.Context) (Verified, error) {
 		case tableSlots:
 			var s slot
 			s, failed = decodeSlot(record)
-			for _, st := range s.stakes {
-				staked = staked.plus(sumOf(st.commit))
+			for _, wv := range s.versions {
+				referenced = referenced.plus(sumOf(wv.commit))
 			}
 			v.Keys++
 		}
 		failed = cmp.Or(failed, ctx.Err())
 		return failed == nil
 	})
-	if err = cmp.Or(err, failed); err == nil && (current != totals.Commits || scopes != current || buckets != current || staked != counted) {
+	if err = cmp.Or(err, failed); err == nil && (current != totals.Commits || scopes != current || buckets != current || referenced != counted) {
 		err = errDamaged
 	}
-	return v, condemn(l.db, err)
+	return v, asDamage(l.db, err)
 }

@@ -2,8 +2,9 @@ package state
 
 import "time"
 
-// Version orders the writes to one key. It is microseconds since 1970 on the
-// writer's clock, or more if the key already had a later version.
+// Version orders the writes to one key, as a hybrid logical clock does. It is microseconds since
+// 1970 on the writer's clock, or one more than the key's highest version if that is later. So a
+// write always beats those that its writer had seen, however wrong the clocks are.
 type Version uint64
 
 // century is how far ahead of the local clock a version may be, so that there

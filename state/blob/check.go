@@ -87,7 +87,8 @@ func (s *Store) setAside(id ID, bad fs.FileInfo) error {
 	if err != nil {
 		return errors.Join(refusal, err)
 	}
-	if s.used.Add(-bad.Size()); s.Damaged != nil {
+	s.used.Add(-bad.Size())
+	if s.Damaged != nil {
 		s.Damaged(id, aside)
 	}
 	return refusal
@@ -114,7 +115,8 @@ func (s *Store) Verify(ctx context.Context, setAside bool) (sound int, damaged, 
 			return err
 		}
 		ok := matches(f, info.Size(), ID(name))
-		if err := f.Close(); ok {
+		err = f.Close()
+		if ok {
 			sound++
 			return errors.Join(err, ctx.Err())
 		}

@@ -37,7 +37,8 @@ func Decode(data []byte) (*Chunk, error) {
 			break
 		}
 		place, previous = sectionName(number), number
-		if body := r.take(r.count()); r.err == nil {
+		body := r.take(r.count())
+		if r.err == nil {
 			r.section(c, number, body)
 		}
 	}
@@ -147,7 +148,8 @@ func (r *reader) tile(t *Tile) {
 	flags := r.uint(2*flagColor - 1)
 	t.Flip, t.Solid = uint8(flags)&(FlipH|FlipV|FlipD), flags&flagSolid != 0
 	if flags&flagColor != 0 {
-		if b := r.take(4); r.err == nil {
+		b := r.take(4)
+		if r.err == nil {
 			t.Color = binary.BigEndian.Uint32(b)
 		}
 	}

@@ -21,7 +21,8 @@ func countParts(data []byte) (n int) {
 			}
 			last = data[start:min(i, len(data))]
 		case '{', '[':
-			switch depth++; {
+			depth++
+			switch {
 			case flatFrom != 0:
 			case arrays&1 == 0 && holdsNoParts(last) || depth >= 64: // no part lies so deep
 				flatFrom = depth

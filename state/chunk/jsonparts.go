@@ -152,7 +152,8 @@ func (b *builder) fail(err error) {
 func each[A, B any](b *builder, name string, list []A, f func(*A) B) []B {
 	out := slices.Grow([]B(nil), len(list))
 	for i := 0; i < len(list) && b.err == nil; i++ {
-		if out = append(out, f(&list[i])); b.err != nil {
+		out = append(out, f(&list[i]))
+		if b.err != nil {
 			b.err = fmt.Errorf("%s[%d]: %w", name, i, b.err)
 		}
 	}
@@ -234,7 +235,8 @@ func (b *builder) shape(j *jsonShape) Shape {
 			b.fail(errors.New("a prism or a wall has a bottom, a top and an outline"))
 			break
 		}
-		if s.Max[1] = *j.Top; j.Bottom != nil {
+		s.Max[1] = *j.Top
+		if j.Bottom != nil {
 			s.Min[1] = *j.Bottom
 		}
 	default:

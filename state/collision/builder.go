@@ -173,7 +173,8 @@ func (b *builder) addPillar(p, q, r vector, bottom float64) {
 		top[1], top[2] = top[2], top[1]
 	}
 	p, q, r = top.corners()
-	if p.y, q.y, r.y = 0, 0, 0; wider(p, q, r, hair) {
+	p.y, q.y, r.y = 0, 0, 0
+	if wider(p, q, r, hair) {
 		b.pillars = append(b.pillars, pillar{top, float32(bottom) + 0})
 	}
 }

@@ -95,7 +95,8 @@ func (g *grid) take(low, high [3]int) bool {
 			mask := ^uint64(0) << max(low[0]-word*64, 0) & (^uint64(0) >> max(word*64+64-high[0], 0))
 			for y := low[1]; y < high[1]; y++ {
 				for z := low[2]; z < high[2]; z++ {
-					if cells := &g.row(y, z)[word]; clearing {
+					cells := &g.row(y, z)[word]
+					if clearing {
 						*cells &^= mask
 					} else if *cells&mask != mask {
 						return false

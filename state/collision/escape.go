@@ -68,7 +68,8 @@ func (e *escape) march(s *scene, direction vector) {
 			e.offer(s, at)
 			return
 		}
-		if gone += ways.along(direction); gone > e.bound() {
+		gone += ways.along(direction)
+		if gone > e.bound() {
 			return
 		}
 	}

@@ -84,7 +84,8 @@ func (s *shapes) outline(i int, corners, faces []vector) (_, _ []vector) {
 		}
 		return corners, append(faces, axes[:]...)
 	}
-	if i -= len(s.boxes); i < len(s.triangles) {
+	i -= len(s.boxes)
+	if i < len(s.triangles) {
 		a, b, c := s.triangles[i].corners()
 		normal := s.triangles[i].normal()
 		faces = append(faces, normal, normal.scale(-1))

@@ -76,7 +76,8 @@ func (s *shapes) gap(i int, centre vector, half float64) (vector, float64) {
 	if i < len(s.boxes) {
 		return s.boxes[i].gap(centre, half)
 	}
-	if i -= len(s.boxes); i < len(s.triangles) {
+	i -= len(s.boxes)
+	if i < len(s.triangles) {
 		return s.triangles[i].gap(centre, half)
 	}
 	return s.pillars[i-len(s.triangles)].gap(centre, half)

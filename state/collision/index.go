@@ -150,7 +150,8 @@ func (f *Flat) descend(p *probe, level, n int, near, done region) {
 	met := near.meets(g[0]) | near.meets(g[1])<<1 | near.meets(g[2])<<2 | near.meets(g[3])<<3 |
 		near.meets(g[4])<<4 | near.meets(g[5])<<5 | near.meets(g[6])<<6 | near.meets(g[7])<<7
 	for ; met != 0; met &= met - 1 {
-		if i := bits.TrailingZeros(met); level > 0 {
+		i := bits.TrailingZeros(met)
+		if level > 0 {
 			f.descend(p, level-1, n*fanOut+i, near, done)
 		} else if done.meets(g[i]) == 0 {
 			p.try(&f.shapes, int(f.order[n*fanOut+i]))

@@ -151,7 +151,8 @@ func (p *probe) touch(s *shapes, i int) (c contact, touched bool) {
 		if touched {
 			goal = deep
 		}
-		if time += (clearance - goal) / speed; !touched && time > p.limit {
+		time += (clearance - goal) / speed
+		if !touched && time > p.limit {
 			return contact{}, false
 		}
 	}

@@ -94,7 +94,8 @@ func (p *probe) entry(s *passage, top float64, up vector, cut bool) (contact, bo
 	}
 	time, normal, delay := clamp(s.enter, 0, 1), s.normal, 0.0
 	if top >= s.enter-mul(8, p.instant) { // longer than any delay
-		if normal = up; cut {
+		normal = up
+		if cut {
 			delay = 2
 		}
 	}

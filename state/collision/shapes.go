@@ -28,7 +28,8 @@ func (s *shapes) bounds(i int) (low, high vector) {
 	if i < len(s.boxes) {
 		return s.boxes[i].bounds()
 	}
-	if i -= len(s.boxes); i < len(s.triangles) {
+	i -= len(s.boxes)
+	if i < len(s.triangles) {
 		return s.triangles[i].bounds()
 	}
 	p := &s.pillars[i-len(s.triangles)]

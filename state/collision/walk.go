@@ -48,11 +48,13 @@ func (b *slider) walk(s *scene, move vector, climb float64) {
 		next := *b
 		next.stride(s, move.over(strides))
 		gone := next.at.sub(b.at).level().length()
-		if walked += gone; math.Abs(next.at.y-start.y) > walked+climb {
+		walked += gone
+		if math.Abs(next.at.y-start.y) > walked+climb {
 			return // which keeps the body within the query's Reach
 		}
 		next.travel = b.travel - gone
-		if *b = next; gone <= exact || b.travel <= 0 {
+		*b = next
+		if gone <= exact || b.travel <= 0 {
 			return
 		}
 	}

@@ -71,7 +71,8 @@ func (v Value) Links() iter.Seq[Link] {
 		}
 		for b := []byte(v); len(b) > 0; {
 			h := cborhead.Read(b)
-			switch b = b[h.Size:]; {
+			b = b[h.Size:]
+			switch {
 			case h == cborhead.Shortest(cborhead.Tag, tagLink):
 				var l Link
 				if l, b = readLink(b); !yield(l) {

@@ -81,7 +81,8 @@ func (m *mirror) changed(c Changed) []Entry {
 	if c.First {
 		m.arriving = nil
 	}
-	if m.arriving = append(m.arriving, c.Changes...); c.Snapshot || c.More {
+	m.arriving = append(m.arriving, c.Changes...)
+	if c.Snapshot || c.More {
 		return nil
 	}
 	return m.edit(keysOf(m.arriving), m.confirm)
@@ -99,7 +100,8 @@ func (m *mirror) loaded() []Entry {
 
 func (m *mirror) confirm() {
 	for _, e := range m.arriving {
-		if m.confirmed[e.Key] = e; e.Erased {
+		m.confirmed[e.Key] = e
+		if e.Erased {
 			delete(m.confirmed, e.Key)
 		}
 	}
@@ -136,7 +138,8 @@ func (m *mirror) answered(entries []Entry, channel string) []Entry {
 	return m.edit(keysOf(entries), func() {
 		for _, e := range entries {
 			if own := m.overlay[e.Key]; own != nil {
-				if own.writes--; own.writes == 0 {
+				own.writes--
+				if own.writes == 0 {
 					delete(m.overlay, e.Key)
 				}
 			}

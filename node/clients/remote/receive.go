@@ -107,7 +107,8 @@ func (c *Client) settle(id uint64, result wire.Item, err error) {
 		return
 	}
 	// Offer, because this must not wait behind notifications: the caller may be what reads them.
-	if call.result, call.err = result, err; call.then == nil || !c.notifications.Offer(Notification{reply: call}, 0, math.MaxInt) {
+	call.result, call.err = result, err
+	if call.then == nil || !c.notifications.Offer(Notification{reply: call}, 0, math.MaxInt) {
 		call.complete()
 	}
 }

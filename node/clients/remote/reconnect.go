@@ -31,7 +31,7 @@ func (w *World) connect(ctx context.Context) error {
 	}
 	w.mu.Lock()
 	room, mapID, focus, owned := w.room, w.mapID, w.focus, maps.Clone(w.mirror.owned)
-	company := slices.Collect(maps.Keys(w.company))
+	peers := slices.Collect(maps.Keys(w.peers))
 	w.mu.Unlock()
 
 	left, moves := false, 2 // entering a room announces it and a map
@@ -47,7 +47,7 @@ func (w *World) connect(ctx context.Context) error {
 		}
 	}
 	if err == nil {
-		err = restore(ctx, c, owned, company)
+		err = restore(ctx, c, owned, peers)
 	}
 	var watch uint64
 	if err == nil {
@@ -62,20 +62,22 @@ func (w *World) connect(ctx context.Context) error {
 	w.mu.Lock()
 	w.client, w.down, w.watch, w.room, w.mapID, w.mirror.arriving = c, nil, watch, room, mapID, nil
 	w.mu.Unlock()
-	if w.back = (comeback{underWay: room != "" && !left, moves: moves}); left {
+	w.resume = resumption{underWay: room != "" && !left, moves: moves}
+	if left {
 		w.apply(madeUp("room.changing", fields{"room": ""}))
 	} else {
-		w.meet()
+		w.loadPeers()
 	}
 	return nil
 }
 
-// meet asks who is in the view's room already, since only those who come later are announced.
-func (w *World) meet() {
+// loadPeers asks who is in the view's room already, since only those who come later are announced.
+func (w *World) loadPeers() {
 	w.mu.Lock()
-	room, company := w.room, map[string]bool{}
-	w.company = company
-	if w.mu.Unlock(); room == "" {
+	room, peers := w.room, map[string]bool{}
+	w.peers = peers
+	w.mu.Unlock()
+	if room == "" {
 		return
 	}
 	w.start(context.Background(), "room.status", fields{"room": room}, func(call *Call) {
@@ -86,19 +88,19 @@ func (w *World) meet() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		for _, member := range status.Peers {
-			company[member] = true
+			peers[member] = true
 		}
 	})
 }
 
 // restore sets the realtime keys that went with the old view. One that has a
 // value is someone else's by now, or is stored, unless that view has yet to close.
-func restore(ctx context.Context, c *Client, owned map[string]value.Value, company []string) error {
+func restore(ctx context.Context, c *Client, owned map[string]value.Value, peers []string) error {
 	if len(owned) == 0 {
 		return nil
 	}
 	// A node that has restarted has yet to hear what the others wrote. A refusal leaves no more to learn.
-	err := c.Call(ctx, "room.synced", fields{"catch_up": true, "expect": company}, nil)
+	err := c.Call(ctx, "room.synced", fields{"catch_up": true, "expect": peers}, nil)
 	if _, refused := errors.AsType[*Error](err); err != nil && !refused {
 		return err
 	}
@@ -121,7 +123,8 @@ func (w *World) run() {
 		w.mu.Lock()
 		w.down = err
 		w.mu.Unlock()
-		if w.tellChanges(); w.ctx.Err() != nil {
+		w.tellChanges()
+		if w.ctx.Err() != nil {
 			return
 		}
 		for _, n := range w.scene.teardown() {
@@ -176,7 +179,7 @@ func (w *World) follow() (err error) {
 			if !open {
 				return err
 			}
-			for _, n := range w.back.pass(n, w.mapID) {
+			for _, n := range w.resume.pass(n, w.mapID) {
 				w.apply(n)
 			}
 		}
@@ -207,17 +210,19 @@ func (w *World) apply(n Notification) {
 		return
 	case n.Method == "room.changing" || n.Method == "map.changing":
 		w.update(func(m *mirror) []Entry {
-			if w.mapID, w.focus = p.Map, nil; n.Method == "room.changing" {
+			w.mapID, w.focus = p.Map, nil
+			if n.Method == "room.changing" {
 				w.room = p.Room
 				clear(m.owned)
 			}
-			if m.arriving = nil; w.room == "" { // no snapshot follows
+			m.arriving = nil
+			if w.room == "" { // no snapshot follows
 				return m.loaded()
 			}
 			return nil
 		})
 		if n.Method == "room.changing" {
-			w.meet()
+			w.loadPeers()
 		}
 	case n.Method == "peer.joined" || n.Method == "peer.left":
 		var peer struct {
@@ -225,13 +230,15 @@ func (w *World) apply(n Notification) {
 		}
 		if n.Decode(&peer) == nil {
 			w.mu.Lock()
-			if w.company[peer.Member] = true; n.Method == "peer.left" {
-				delete(w.company, peer.Member)
+			w.peers[peer.Member] = true
+			if n.Method == "peer.left" {
+				delete(w.peers, peer.Member)
 			}
 			w.mu.Unlock()
 		}
 	}
-	if w.tellChanges(); w.opts.OnNotification != nil {
+	w.tellChanges()
+	if w.opts.OnNotification != nil {
 		w.scene.note(n)
 		w.opts.OnNotification(n)
 	}
@@ -248,7 +255,8 @@ func (w *World) tellChanges() {
 }
 
 func (w *World) tellConnection(err error) {
-	if w.tellChanges(); w.opts.OnConnection != nil {
+	w.tellChanges()
+	if w.opts.OnConnection != nil {
 		w.opts.OnConnection(err)
 	}
 }

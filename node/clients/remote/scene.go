@@ -50,24 +50,28 @@ func (s *scene) note(n Notification) {
 	switch n.Method {
 	case "entity.registered", "entity.destroyed":
 		_ = n.Decode(&e) // at worst, its end is told with no key
-		if s.entities[e.Entity] = e; n.Method == "entity.destroyed" {
+		s.entities[e.Entity] = e
+		if n.Method == "entity.destroyed" {
 			delete(s.entities, e.Entity)
 		}
 	case "chunk.loaded", "chunk.promoted", "chunk.demoted", "chunk.unloaded":
 		_ = n.Decode(&c)
-		if s.chunks[c.Coord] = c; n.Method == "chunk.unloaded" {
+		s.chunks[c.Coord] = c
+		if n.Method == "chunk.unloaded" {
 			delete(s.chunks, c.Coord)
 		}
 	case "authority.changed":
 		var o sceneOffice
 		_ = n.Decode(&o)
-		if s.offices[o.Map] = o; o.Member == "" {
+		s.offices[o.Map] = o
+		if o.Member == "" {
 			delete(s.offices, o.Map)
 		}
 	case "claim.changed":
 		var held sceneClaim
 		_ = n.Decode(&held)
-		if s.claims[held.Name] = held; held.Holder == "" {
+		s.claims[held.Name] = held
+		if held.Holder == "" {
 			delete(s.claims, held.Name)
 		}
 	case "room.changing":

@@ -38,8 +38,8 @@ type World struct {
 	running sync.WaitGroup
 	news    chan struct{} // holds a token when untold has something
 
-	scene scene    // run's own
-	back  comeback // likewise
+	scene  scene      // run's own
+	resume resumption // likewise
 
 	writing sync.Mutex // keeps writes in one order in the mirror and on the wire
 
@@ -52,8 +52,8 @@ type World struct {
 	room   string
 	mapID  string
 	focus  any // the parameters of the latest stream.focus in this map
-	// company is the other members that are live in the room.
-	company map[string]bool
+	// peers is the other members that are live in the room.
+	peers map[string]bool
 }
 
 // Connect returns a World whose view is in no room yet. ctx has no effect once it has returned.
@@ -147,7 +147,8 @@ func (w *World) Erase(ctx context.Context, key string) *Call {
 func (w *World) Batch(ctx context.Context, entries ...Entry) *Call {
 	writes := make([]fields, len(entries))
 	for i, e := range entries {
-		if writes[i] = (fields{"key": e.Key, "value": e.Value}); e.Value == nil {
+		writes[i] = fields{"key": e.Key, "value": e.Value}
+		if e.Value == nil {
 			writes[i] = fields{"key": e.Key, "erase": true}
 		}
 	}
@@ -177,7 +178,8 @@ func (w *World) start(ctx context.Context, method string, params any, then func(
 		call.then = func(call *Call) {
 			if call.err == nil && (method == "stream.focus" || method == "stream.stop") {
 				w.mu.Lock()
-				if w.focus = params; method == "stream.stop" {
+				w.focus = params
+				if method == "stream.stop" {
 					w.focus = nil
 				}
 				w.mu.Unlock()

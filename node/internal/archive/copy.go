@@ -46,7 +46,8 @@ func (l *lots[T]) add(item T, size int) error {
 
 func (l *lots[T]) flush() error {
 	held := l.held
-	if l.held, l.size = nil, 0; len(held) == 0 {
+	l.held, l.size = nil, 0
+	if len(held) == 0 {
 		return nil
 	}
 	return l.update(func(u *state.Update) error {

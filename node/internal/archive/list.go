@@ -27,7 +27,8 @@ func Describe(path string) Info {
 	info := Info{Name: strings.TrimSuffix(filepath.Base(path), save.Extension), Path: path}
 	info.Header, info.Totals, info.Problem = save.Peek(path)
 	if file, err := os.Stat(path); err == nil {
-		if info.Size = file.Size(); info.Header.Time.IsZero() {
+		info.Size = file.Size()
+		if info.Header.Time.IsZero() {
 			info.Header.Time = file.ModTime()
 		}
 	}

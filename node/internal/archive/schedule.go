@@ -31,7 +31,8 @@ func (a *Archive) Autosave(ctx context.Context, keep int, write func(name string
 	})
 	snap := a.room.Snapshot()
 	unchanged := len(own) > 0 && own[0].Header.Digest == snap.Digest()
-	if snap.Release(); unchanged && own[0].Totals.Missing == 0 {
+	snap.Release()
+	if unchanged && own[0].Totals.Missing == 0 {
 		return own[0], false, nil
 	}
 

@@ -77,7 +77,8 @@ func isMarker(key string) bool { return strings.HasPrefix(key, markerPrefix) }
 
 // markerOf returns where a scope is marked. The key names the map, in case Home's table makes it room-wide.
 func (s *Starter) markerOf(table *routes.Table, scope string) (mapID, key string) {
-	if key = markerPrefix + "map:" + scope; scope == "" {
+	key = markerPrefix + "map:" + scope
+	if scope == "" {
 		key = markerPrefix + "room"
 	}
 	return state.ScopeOf(table, cmp.Or(scope, s.defaultMap), key), key
@@ -152,7 +153,8 @@ func (p *planter) copy(ctx context.Context, scope string, marker state.Record) e
 	out := lots[seed]{
 		update: func(apply func(*state.Update) error) error {
 			err := copyBlobs(ctx, p.file, slices.Collect(maps.Keys(linked)), home.Blobs, nil)
-			if clear(linked); err != nil {
+			clear(linked)
+			if err != nil {
 				return err
 			}
 			return update(apply)

@@ -144,7 +144,8 @@ func (w *Saving) fetchBlobs(ctx context.Context) (missing int, err error) {
 			mu.Lock()
 			defer mu.Unlock()
 			w.linked[id], done = err == nil, done+1
-			if w.opts.Progress.Tell("fetching", done, int64(len(lacking))); err == nil || errors.Is(err, roles.NotFound) || errors.Is(err, roles.Unreachable) {
+			w.opts.Progress.Tell("fetching", done, int64(len(lacking)))
+			if err == nil || errors.Is(err, roles.NotFound) || errors.Is(err, roles.Unreachable) {
 				return nil
 			}
 			return cmp.Or(context.Cause(fetching), err)

@@ -47,7 +47,8 @@ func addTo[K comparable](sets map[K]set, key K, r *record) {
 }
 
 func removeFrom[K comparable](sets map[K]set, key K, r *record) {
-	if delete(sets[key], r); len(sets[key]) == 0 {
+	delete(sets[key], r)
+	if len(sets[key]) == 0 {
 		delete(sets, key)
 	}
 }
@@ -183,13 +184,15 @@ func (e *Entities) putState(entry event.Entry, mapBound bool) {
 		r = &record{id: e.lastID}
 		e.records[entry.Key], e.byID[r.id] = r, r
 	}
-	if r.load, r.mapBound = e.loads, mapBound; equal(r.state, entry) {
+	r.load, r.mapBound = e.loads, mapBound
+	if equal(r.state, entry) {
 		return
 	}
 	// A row that holds its own positions changes with every step, which is not a touch.
 	touch := r.state.Value == nil || !bytes.Equal(r.state.Value, entry.Value) && e.owners[e.table.Resolve(entry.Key).Row.Prefix] == ""
 	removeFrom(e.children, r.parent, r)
-	if r.state, r.fields, r.updated = entry, f, true; r.parent != "" {
+	r.state, r.fields, r.updated = entry, f, true
+	if r.parent != "" {
 		addTo(e.children, r.parent, r)
 	}
 	e.locate(r, true)
@@ -201,7 +204,8 @@ func (e *Entities) putPosition(key string, entry event.Entry, mapBound bool) {
 		p.load = e.loads
 		return
 	}
-	if delete(e.positions, key); entry.Value != nil {
+	delete(e.positions, key)
+	if entry.Value != nil {
 		e.positions[key] = &position{entry, readFields(entry.Value), mapBound, e.loads}
 	}
 	if r := e.records[key]; r != nil {

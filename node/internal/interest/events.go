@@ -54,12 +54,14 @@ func (e *Entities) Flush() (out Changes) {
 func (e *Entities) tellState(r *record) {
 	t, was := &r.told, r.told
 	was.site.depth = r.site.depth
-	if t.registered, t.site = true, r.site; !was.registered {
+	t.registered, t.site = true, r.site
+	if !was.registered {
 		e.tell(event.EntityRegistered, r)
 	} else if r.updated || was.site != r.site {
 		e.tell(event.EntityUpdated, r)
 	}
-	switch t.placed = r.placed; {
+	t.placed = r.placed
+	switch {
 	case r.placed && !was.placed:
 		e.tell(event.EntityPlaced, r)
 		e.out.Window = append(e.out.Window, r.state)

@@ -28,7 +28,8 @@ func (e *Entities) SetChunkSize(size int) {
 
 // SetLoaded takes what the view now has of a chunk.
 func (e *Entities) SetLoaded(at chunk.Coord, detail event.Detail) {
-	if e.loaded[at] = detail; detail == 0 {
+	e.loaded[at] = detail
+	if detail == 0 {
 		delete(e.loaded, at)
 	}
 	for r := range e.residents[at] {
@@ -49,7 +50,8 @@ func (e *Entities) point(r *record) (point [3]float64, ok bool) {
 func (e *Entities) locate(r *record, always bool) {
 	var now site
 	if parent := e.records[r.parent]; parent != nil {
-		if now.parent = parent.id; parent.site.known && parent.site.depth < maxDepth {
+		now.parent = parent.id
+		if parent.site.known && parent.site.depth < maxDepth {
 			now = site{true, parent.site.chunk, parent.site.depth + 1, parent.id}
 		}
 	} else if point, ok := e.point(r); ok && r.parent == "" {
@@ -63,7 +65,8 @@ func (e *Entities) locate(r *record, always bool) {
 	if r.site.known {
 		removeFrom(e.residents, r.site.chunk, r)
 	}
-	if r.site = now; now.known {
+	r.site = now
+	if now.known {
 		addTo(e.residents, now.chunk, r)
 	}
 	e.rerank(r, false)

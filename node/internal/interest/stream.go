@@ -14,8 +14,8 @@ const (
 	// Those that are late count only against maxFlying, so that a silent member does not hold up the rest.
 	maxLoads  = 32
 	maxFlying = 256
-	// patience is how long a finished load waits for a nearer one.
-	patience = 250 * time.Millisecond
+	// orderTimeout is how long a finished load waits for a nearer one.
+	orderTimeout = 250 * time.Millisecond
 	// A failed load is tried again after firstRetry, doubling up to lastRetry.
 	firstRetry = 500 * time.Millisecond
 	lastRetry  = 8 * time.Second
@@ -170,7 +170,8 @@ func (s *Stream[P]) setWant(sl *slot[P], want event.Detail, plan *Plan) {
 	case want == event.Far && has == 0:
 		plan.LoadFar = append(plan.LoadFar, at)
 	}
-	if s.restart(sl); want == 0 {
+	s.restart(sl)
+	if want == 0 {
 		delete(s.slots, sl.has.Coord)
 	}
 }
@@ -184,8 +185,10 @@ func (s *Stream[P]) restart(sl *slot[P]) {
 	if was == loading {
 		s.cancelled = append(s.cancelled, sl.generation)
 	}
-	if sl.stage = settled; sl.want > sl.has.Detail || sl.want != 0 && sl.stale {
-		if sl.stage = queued; was != queued {
+	sl.stage = settled
+	if sl.want > sl.has.Detail || sl.want != 0 && sl.stale {
+		sl.stage = queued
+		if was != queued {
 			s.queue, s.sorted = append(s.queue, sl.has.Coord), false
 		}
 	}
@@ -224,7 +227,7 @@ func (s *Stream[P]) Start(now time.Time) (loads []Load, cancelled []uint64) {
 	})
 	limit := maxLoads
 	for _, sl := range s.flying {
-		if sl.stage == loading && now.Sub(sl.since) >= patience {
+		if sl.stage == loading && now.Sub(sl.since) >= orderTimeout {
 			limit = min(limit+1, maxFlying)
 		}
 	}
@@ -258,7 +261,7 @@ func (s *Stream[P]) Finish(generation uint64, result Result[P]) {
 // failed, the view has that chunk from here on.
 func (s *Stream[P]) Take(now time.Time) (d Delivery[P], ok bool) {
 	for _, sl := range s.flying {
-		if sl.stage == loading && now.Sub(sl.since) < patience {
+		if sl.stage == loading && now.Sub(sl.since) < orderTimeout {
 			break
 		}
 		d = Delivery[P]{Load{sl.generation, sl.has, sl.want}, sl.result}
@@ -266,7 +269,8 @@ func (s *Stream[P]) Take(now time.Time) (d Delivery[P], ok bool) {
 		if sl.stage == loading || paid && s.perTick > 0 && s.taken >= s.perTick {
 			continue
 		}
-		if s.land(sl); paid {
+		s.land(sl)
+		if paid {
 			s.taken++
 		}
 		if d.Err != nil {
@@ -292,7 +296,7 @@ func (s *Stream[P]) Due(now time.Time) (due time.Time) {
 	}
 	for _, sl := range s.flying {
 		if sl.stage == loading {
-			sooner(sl.since.Add(patience))
+			sooner(sl.since.Add(orderTimeout))
 		}
 	}
 	for _, sl := range s.failed {

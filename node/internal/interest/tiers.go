@@ -67,18 +67,21 @@ func (e *Entities) rerank(r *record, touch bool) {
 	if r.site.known {
 		now.class = e.loaded[r.site.chunk]
 	}
-	if r.placed = now.class != 0; slices.ContainsFunc(r.tags, func(tag string) bool { return slices.Contains(t.pins, tag) }) {
+	r.placed = now.class != 0
+	if slices.ContainsFunc(r.tags, func(tag string) bool { return slices.Contains(t.pins, tag) }) {
 		now.class = pinned
 	}
 	if touch || now.touched == 0 {
 		t.touches++
 		now.touched = t.touches
 	}
-	if e.mark(r); now == r.rank {
+	e.mark(r)
+	if now == r.rank {
 		return
 	}
 	t.remove(r)
-	if r.rank = now; now.class != 0 {
+	r.rank = now
+	if now.class != 0 {
 		t.ranked.Set(now)
 		t.stale = true
 	}

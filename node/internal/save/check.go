@@ -170,7 +170,8 @@ func (c *checker) piece(content []byte, at int64) error {
 		c.blobSum.Reset()
 	}
 	c.blobSum.Write(data)
-	if c.left -= int64(len(data)); id != c.blob || c.left < 0 || c.left == 0 && blob.ID(c.blobSum.Sum(nil)) != id {
+	c.left -= int64(len(data))
+	if id != c.blob || c.left < 0 || c.left == 0 && blob.ID(c.blobSum.Sum(nil)) != id {
 		return damaged("the bytes of the blob %s do not match its CID", c.blob)
 	}
 	return nil

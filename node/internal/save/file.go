@@ -42,7 +42,8 @@ func Open(ctx context.Context, path, scratch string, progress Progress) (*File, 
 	if isExport(file) {
 		var converted *Draft
 		converted, err = convert(ctx, file, size, scratch, progress)
-		if _ = file.Close(); err != nil { // it was only read
+		_ = file.Close()
+		if err != nil { // it was only read
 			return nil, f.failure(err)
 		}
 		f.content, f.close, size = converted.file, converted.Discard, converted.size
@@ -103,7 +104,8 @@ func (f *File) Close() error { return f.close() }
 // open returns a reader of sections, unless the file has been written over since it was checked.
 func (f *File) open(within span) (*sections, error) {
 	var sum [32]byte
-	if _, _ = f.content.ReadAt(sum[:], f.end+endSize-int64(len(sum))); sum != f.sum { // as after any error
+	_, _ = f.content.ReadAt(sum[:], f.end+endSize-int64(len(sum)))
+	if sum != f.sum { // as after any error
 		return nil, roles.Invalid.Errorf("it has changed since it was opened")
 	}
 	return &sections{file: f.content, at: within.from, end: within.to}, nil

@@ -87,7 +87,8 @@ func (s *sections) read(into []byte) error {
 	} else if n < len(into) {
 		return err
 	}
-	if s.at += int64(len(into)); s.sum != nil {
+	s.at += int64(len(into))
+	if s.sum != nil {
 		s.sum.Write(into)
 	}
 	return nil

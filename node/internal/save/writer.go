@@ -78,7 +78,8 @@ func (w *Writer) Value(v Value) error {
 		return errors.New("a save's values were given out of order")
 	}
 	if v.Map != w.last.Map {
-		if w.maps++; w.maps > maxMaps {
+		w.maps++
+		if w.maps > maxMaps {
 			return errManyMaps
 		}
 	}
@@ -115,7 +116,8 @@ func (w *Writer) Blob(id blob.ID, size int64, content io.Reader) error {
 	if err := w.flush(); err != nil {
 		return err
 	}
-	if w.totals.Blobs++; w.totals.Blobs > MaxBlobs {
+	w.totals.Blobs++
+	if w.totals.Blobs > MaxBlobs {
 		return errManyBlobs
 	}
 	sum := sha256.New()

@@ -133,7 +133,8 @@ func (l *Loader) Unpin(id blob.ID) {
 	c, key := l.cache, cacheKey{l.room, id}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pinned[key].views--; c.pinned[key].views == 0 {
+	c.pinned[key].views--
+	if c.pinned[key].views == 0 {
 		delete(c.pinned, key)
 	}
 }

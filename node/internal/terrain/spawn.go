@@ -41,7 +41,8 @@ func (l *Loader) LoadSpawn(ctx context.Context, index Index) (c Spawn, err error
 			return true
 		})
 	}
-	if index.Release(); err != nil {
+	index.Release()
+	if err != nil {
 		return c, err
 	}
 

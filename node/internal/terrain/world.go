@@ -197,7 +197,8 @@ func (w *World) loadAhead(q collision.Query) {
 	for c := range q.Reach(w.size) {
 		if at := w.cell(c); at.written && at.flat == nil && w.err == nil {
 			w.loader.start(w.index.Map, at.id)
-			if n++; n == lookAhead {
+			n++
+			if n == lookAhead {
 				return
 			}
 		}

@@ -80,7 +80,8 @@ func escapedRunes(raw []byte) iter.Seq[rune] {
 	return func(yield func(rune) bool) {
 		for at := bytes.IndexByte(raw, '\\'); at >= 0; at = bytes.IndexByte(raw, '\\') {
 			r, ok := escapedUnit(raw[at:])
-			if raw = raw[at+2:]; !ok {
+			raw = raw[at+2:]
+			if !ok {
 				continue
 			}
 			if low, ok := escapedUnit(raw[4:]); ok && utf16.DecodeRune(r, low) != utf8.RuneError {

@@ -36,7 +36,8 @@ func (o *Object) End() []byte {
 }
 
 func (o *Object) name(name string) []byte {
-	if o.members++; o.enc == CBOR {
+	o.members++
+	if o.enc == CBOR {
 		return o.enc.appendText(o.buf, name)
 	}
 	if o.members > 1 {

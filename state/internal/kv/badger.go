@@ -13,7 +13,7 @@ import (
 	"github.com/dgraph-io/badger/v4"
 
 	"github.com/worldnode/worldnode/state/internal/disk"
-	"github.com/worldnode/worldnode/state/internal/sift"
+	"github.com/worldnode/worldnode/state/internal/scrub"
 )
 
 const memTableSize = 8 << 20 // never lower this: a smaller one dies on the log of an unclean exit
@@ -52,14 +52,14 @@ type badgerDB struct {
 	version   uint64 // of the last transaction
 	written   bool   // in this run
 	broken    error  // the store is closed, or could not be opened again
-	sinceDrop int    // see dropBuilders
-	paged     *byte  // see usePages
+	sinceDrop int    // see dropBuildersLocked
+	paged     *byte  // see usePagesLocked
 	logs      *logSyncer
 	manifest  *manifestGuard
 	// failure is the first write or sync that failed. What the disk holds is then unknown, so nothing more is written.
 	failure atomic.Pointer[error]
-	// cramped is set while Badger is open only to read, because the disk was full at the start.
-	cramped atomic.Bool
+	// lowOnDisk is set while Badger is open only to read, because the disk was full at the start.
+	lowOnDisk atomic.Bool
 
 	snapMu sync.Mutex
 	snap   *badgerSnapshot // nil once closed
@@ -81,10 +81,10 @@ func (b *badgerDB) Writable() error {
 	if err := cmp.Or(b.Damage(), b.failed()); err != nil {
 		return err
 	}
-	if err := b.need(disk.Reserve); err != nil || !b.cramped.Load() {
+	if err := b.need(disk.Reserve); err != nil || !b.lowOnDisk.Load() {
 		return err
 	}
-	return errCramped
+	return errLowOnDisk
 }
 
 // fail stops all writes until the store is opened again. Any goroutine may call it.
@@ -102,7 +102,7 @@ func (b *badgerDB) failed() error {
 	return nil
 }
 
-var errCramped = fmt.Errorf("%w, or was until a moment ago; try again", ErrDiskFull)
+var errLowOnDisk = fmt.Errorf("%w, or was until a moment ago; try again", ErrDiskFull)
 
 // need returns ErrDiskFull unless so many bytes are free.
 func (b *badgerDB) need(space uint64) error {
@@ -112,7 +112,8 @@ func (b *badgerDB) need(space uint64) error {
 	return nil
 }
 
-// Write joins the queue. Whoever gets the lock takes all that is waiting into one sync.
+// Write is a group commit. Each caller joins the queue and then waits for writeMu. The one that gets
+// it writes all that is waiting with one sync, and the others find their requests done when their turn comes.
 func (b *badgerDB) Write(ops []Op) error {
 	req := &request{ops: ops}
 	b.queueMu.Lock()
@@ -133,14 +134,14 @@ func (b *badgerDB) Write(ops []Op) error {
 	for _, r := range group[1:] {
 		all = append(all, r.ops...)
 	}
-	err := b.writeGroup(all)
+	err := b.writeGroupLocked(all)
 	for _, r := range group {
 		r.done, r.err = true, err
 	}
 	return err
 }
 
-func (b *badgerDB) writeGroup(ops []Op) error {
+func (b *badgerDB) writeGroupLocked(ops []Op) error {
 	if err := errors.Join(b.Damage(), b.need(spaceToWrite)); err != nil {
 		return err
 	}
@@ -149,16 +150,16 @@ func (b *badgerDB) writeGroup(ops []Op) error {
 		return b.broken
 	case b.failed() != nil:
 		return b.failed()
-	case b.cramped.Load():
-		return errCramped
+	case b.lowOnDisk.Load():
+		return errLowOnDisk
 	case len(ops) == 0:
 		return nil
 	}
 	var err error
 	if b.fitting(ops) == len(ops) {
-		err = b.transact(ops)
+		err = b.transactLocked(ops)
 	} else {
-		err = b.writeJournaled(ops)
+		err = b.writeJournaledLocked(ops)
 	}
 	if err != nil {
 		b.fail(err)
@@ -170,7 +171,7 @@ func (b *badgerDB) writeGroup(ops []Op) error {
 
 // fitting returns how many of the first ops one Badger transaction can hold.
 func (b *badgerDB) fitting(ops []Op) int {
-	const overhead = 16 + sift.SealSize // Badger counts 12 bytes for each record, and one more record
+	const overhead = 16 + scrub.SealSize // Badger counts 12 bytes for each record, and one more record
 	size := int64(6 * overhead)
 	for i, op := range ops {
 		size += int64(len(op.Key) + len(op.Value) + overhead)
@@ -188,12 +189,12 @@ var filler = []byte("\x00last")
 // sealBuffers are empty. Badger has copied a transaction's values by the time that it returns.
 var sealBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-func (b *badgerDB) transact(ops []Op) error {
-	size := sift.SealSize
+func (b *badgerDB) transactLocked(ops []Op) error {
+	size := scrub.SealSize
 	for _, op := range ops {
-		size += len(op.Value) + sift.SealSize
+		size += len(op.Value) + scrub.SealSize
 	}
-	b.usePages()
+	b.usePagesLocked()
 	buf, _ := sealBuffers.Get().(*[]byte)
 	defer sealBuffers.Put(buf)
 	*buf = slices.Grow(*buf, size)
@@ -203,7 +204,7 @@ func (b *badgerDB) transact(ops []Op) error {
 			if op.Value == nil {
 				err, sets = txn.Delete(op.Key), false
 			} else {
-				sealed, sets = sift.Seal(sealed[len(sealed):], op.Key, op.Value), true
+				sealed, sets = scrub.Seal(sealed[len(sealed):], op.Key, op.Value), true
 				err = txn.Set(op.Key, sealed)
 			}
 			if err != nil {
@@ -213,7 +214,7 @@ func (b *badgerDB) transact(ops []Op) error {
 		if sets { // the last op is one that nothing here has undone
 			return nil
 		}
-		return txn.Set(filler, sift.Seal(nil, filler, nil))
+		return txn.Set(filler, scrub.Seal(nil, filler, nil))
 	})
 	if err == nil {
 		err = cmp.Or(b.logs.afterWrite(ops), b.failed()) // Badger may have logged a failure
@@ -221,15 +222,15 @@ func (b *badgerDB) transact(ops []Op) error {
 	if err == nil {
 		b.version, b.written = b.version+1, true
 		b.spare.note(b.version, ops)
-		b.dropBuilders(size)
-		b.countWrite(size)
+		b.dropBuildersLocked(size)
+		b.countWriteLocked(size)
 	}
 	return err
 }
 
 // Close fails with ErrDiskFull, and can be called again, while Badger has no space to write out its logs.
 func (b *badgerDB) Close() error {
-	b.stopWatch()
+	b.stopScrubber()
 	b.writeMu.Lock()
 	sound := b.broken == nil && b.failed() == nil
 	b.broken = errClosed
@@ -246,7 +247,7 @@ func (b *badgerDB) Close() error {
 	if b.db == nil {
 		return nil
 	}
-	if b.cramped.Load() {
+	if b.lowOnDisk.Load() {
 		defer func() { b.db = nil }()
 		return b.db.Close()
 	}

@@ -9,9 +9,10 @@ const (
 	dropEvery = 256 << 10
 )
 
-// dropBuilders counts bytes that have been written. The caller holds b.writeMu.
-func (b *badgerDB) dropBuilders(written int) {
-	if b.sinceDrop += written; b.sinceDrop < dropEvery {
+// dropBuildersLocked counts bytes that have been written.
+func (b *badgerDB) dropBuildersLocked(written int) {
+	b.sinceDrop += written
+	if b.sinceDrop < dropEvery {
 		return
 	}
 	b.sinceDrop = 0

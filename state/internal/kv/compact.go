@@ -4,38 +4,38 @@ import "sync"
 
 // Badger compacts once it has busyTables new tables. Each compaction rewrites most of
 // a small store, so waiting for several makes a join much quicker. But then a store
-// that falls calm, or closes, would keep what they overwrote for good, so it is flattened from here.
+// that falls idle, or closes, would keep what they overwrote for good, so it is flattened from here.
 const (
 	busyTables = 5
-	calmTables = 2
-	// A store is calm if it has taken less than calmBytes in a watchInterval.
-	calmBytes = 256 << 10
+	idleTables = 2
+	// A store is idle if it has taken less than idleBytes in a scrubInterval.
+	idleBytes = 256 << 10
 	// Flattening rewrites everything and cannot be stopped. Past maxFlatten it would
 	// keep Close waiting, for the sake of a small part of the store.
 	maxFlatten = 160 << 20
 )
 
 type compaction struct {
-	sinceLook  int        // bytes written; guarded by badgerDB.writeMu
+	sinceCheck int        // bytes written; guarded by badgerDB.writeMu
 	flattening sync.Mutex // held while Badger flattens
 }
 
-// countWrite holds up a burst while Badger flattens, which goes on for as long as new tables come.
-// The caller holds b.writeMu.
-func (b *badgerDB) countWrite(size int) {
-	if b.sinceLook += size; b.sinceLook > memTableSize {
+// countWriteLocked holds up a burst while Badger flattens, which goes on for as long as new tables come.
+func (b *badgerDB) countWriteLocked(size int) {
+	b.sinceCheck += size
+	if b.sinceCheck > memTableSize {
 		b.flattening.Lock()
 		defer b.flattening.Unlock()
 	}
 }
 
-// flattenIfCalm is for the watch's goroutine, during which b.db does not change.
-func (b *badgerDB) flattenIfCalm() {
+// flattenIfIdle is for the scrubber's goroutine, during which b.db does not change.
+func (b *badgerDB) flattenIfIdle() {
 	b.writeMu.Lock()
-	calm := b.sinceLook < calmBytes && b.broken == nil && b.failed() == nil
-	b.sinceLook = 0
+	idle := b.sinceCheck < idleBytes && b.broken == nil && b.failed() == nil
+	b.sinceCheck = 0
 	b.writeMu.Unlock()
-	if calm {
+	if idle {
 		b.flatten()
 	}
 }
@@ -46,7 +46,7 @@ func (b *badgerDB) flatten() {
 	for _, level := range levels {
 		size += level.Size
 	}
-	if levels[0].NumTables < calmTables || size == levels[0].Size || size > maxFlatten || b.need(uint64(size)+spaceToWrite) != nil {
+	if levels[0].NumTables < idleTables || size == levels[0].Size || size > maxFlatten || b.need(uint64(size)+spaceToWrite) != nil {
 		return // Badger leaves a single level as it is
 	}
 	b.flattening.Lock()

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func TestACalmStoreIsFlattenedAndABurstMeanwhileIsKept(t *testing.T) {
+func TestAnIdleStoreIsFlattenedAndABurstMeanwhileIsKept(t *testing.T) {
 	t.Parallel()
 	db := open(t, t.TempDir())
 	defer func() { ok(t, db.Close()) }()
@@ -27,26 +27,26 @@ func TestACalmStoreIsFlattenedAndABurstMeanwhileIsKept(t *testing.T) {
 	}
 	// Too few for Badger to compact, over some that it has.
 	leaveTables := func() {
-		for fresh, compacted := tables(); compacted == 0 || fresh != calmTables; fresh, compacted = tables() {
+		for fresh, compacted := tables(); compacted == 0 || fresh != idleTables; fresh, compacted = tables() {
 			overwrite()
 		}
 	}
 
 	leaveTables()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-		if fresh, _ := tables(); fresh < calmTables {
+		if fresh, _ := tables(); fresh < idleTables {
 			break
 		} else if time.Now().After(deadline) {
-			t.Fatalf("a calm store still has %d new tables", fresh)
+			t.Fatalf("a idle store still has %d new tables", fresh)
 		}
 	}
 
-	db.stopWatch()
+	db.stopScrubber()
 	leaveTables()
-	db.flattenIfCalm() // finds it busy
+	db.flattenIfIdle() // finds it busy
 	flattened := make(chan struct{})
 	go func() {
-		db.flattenIfCalm()
+		db.flattenIfIdle()
 		close(flattened)
 	}()
 	for range 2 * memTableSize / (keys * size) {

@@ -13,7 +13,7 @@ import (
 	"github.com/dgraph-io/badger/v4/y"
 	"github.com/dgraph-io/ristretto/v2/z"
 
-	"github.com/worldnode/worldnode/state/internal/sift"
+	"github.com/worldnode/worldnode/state/internal/scrub"
 )
 
 var errTableLeftOut = errors.New("a compaction could not write all of its tables")
@@ -23,7 +23,7 @@ var errTableLeftOut = errors.New("a compaction could not write all of its tables
 // When Badger cannot create or sync one of a compaction's tables, as on a disk that is full or failing, it drops the
 // error, commits the other tables and deletes the old ones. A compaction's tables hold separate ranges of keys, so one that is
 // missing leaves a gap. Between sound tables, the old ones have only deletions that have nothing left to hide.
-func checkCompaction(dir string, before, after sift.Levels) (err error) {
+func checkCompaction(dir string, before, after scrub.Levels) (err error) {
 	removed, added := before.Without(after), after.Without(before)
 	if len(removed) == 0 {
 		return nil
@@ -69,7 +69,7 @@ func deletionsInGaps(inputs, outputs []*table.Table) (deleted [][]byte, err erro
 		case len(outputs) > 0 && bytes.Compare(key, y.ParseKey(outputs[0].Smallest())) >= 0:
 			key, outputs = y.ParseKey(outputs[0].Biggest()), outputs[1:]
 			merged.Seek(y.KeyWithTs(key, 0)) // which sorts after every version of the key
-		case merged.Value().Meta&sift.FlagDelete == 0:
+		case merged.Value().Meta&scrub.FlagDelete == 0:
 			return nil, errTableLeftOut
 		default:
 			deleted = append(deleted, key)
@@ -87,7 +87,8 @@ func holdsAny(t *table.Table, keys [][]byte) bool {
 	defer it.Close()
 	first, _ := slices.BinarySearchFunc(keys, y.ParseKey(t.Smallest()), bytes.Compare)
 	for _, key := range keys[first:] {
-		if it.Seek(y.KeyWithTs(key, math.MaxUint64)); !it.Valid() {
+		it.Seek(y.KeyWithTs(key, math.MaxUint64))
+		if !it.Valid() {
 			return false
 		}
 		if bytes.Equal(y.ParseKey(it.Key()), key) {
@@ -103,7 +104,7 @@ type tableReader struct {
 	opened []*table.Table
 }
 
-func (r *tableReader) open(ids sift.Levels) (tables []*table.Table, err error) {
+func (r *tableReader) open(ids scrub.Levels) (tables []*table.Table, err error) {
 	for id := range ids {
 		mapped, err := z.OpenMmapFile(table.NewFilename(id, r.dir), os.O_RDONLY, 0)
 		if err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/dgraph-io/badger/v4/table"
 	"github.com/dgraph-io/badger/v4/y"
 
-	"github.com/worldnode/worldnode/state/internal/sift"
+	"github.com/worldnode/worldnode/state/internal/scrub"
 )
 
 var errDisk = errors.New("input/output error")
@@ -122,7 +122,7 @@ func TestACompactionMayDropOnlyDeletionsThatHideNothing(t *testing.T) {
 		for _, key := range keys {
 			value := y.ValueStruct{Value: []byte{1}}
 			if strings.HasPrefix(key, "-") {
-				key, value = key[1:], y.ValueStruct{Meta: sift.FlagDelete}
+				key, value = key[1:], y.ValueStruct{Meta: scrub.FlagDelete}
 			}
 			builder.Add(y.KeyWithTs([]byte(key), version), value, 0)
 		}
@@ -137,16 +137,16 @@ func TestACompactionMayDropOnlyDeletionsThatHideNothing(t *testing.T) {
 	hasD, lacksD := build(1, "d"), build(1, "c", "f")
 	short := build(3, "c")
 	for name, c := range map[string]struct {
-		after sift.Levels
+		after scrub.Levels
 		sound bool
 	}{
-		"whole":                  {sift.Levels{first: 5, second: 5}, true},
-		"over other keys":        {sift.Levels{first: 5, second: 5, lacksD: 6}, true},
-		"no first table":         {sift.Levels{second: 5}, false},
-		"no last table":          {sift.Levels{first: 5, short: 5}, false},
-		"no table":               {sift.Levels{}, false},
-		"over a key it deletes":  {sift.Levels{first: 5, short: 5, build(3, "e"): 5, hasD: 6}, false},
-		"with that one deletion": {sift.Levels{first: 5, build(3, "c", "-d", "e"): 5, hasD: 6}, true},
+		"whole":                  {scrub.Levels{first: 5, second: 5}, true},
+		"over other keys":        {scrub.Levels{first: 5, second: 5, lacksD: 6}, true},
+		"no first table":         {scrub.Levels{second: 5}, false},
+		"no last table":          {scrub.Levels{first: 5, short: 5}, false},
+		"no table":               {scrub.Levels{}, false},
+		"over a key it deletes":  {scrub.Levels{first: 5, short: 5, build(3, "e"): 5, hasD: 6}, false},
+		"with that one deletion": {scrub.Levels{first: 5, build(3, "c", "-d", "e"): 5, hasD: 6}, true},
 	} {
 		before := maps.Clone(c.after)
 		maps.DeleteFunc(before, func(_ uint64, level uint32) bool { return level == 5 })

@@ -25,7 +25,7 @@ type journalOp struct {
 	Key, Value []byte
 }
 
-func (b *badgerDB) writeJournaled(ops []Op) error {
+func (b *badgerDB) writeJournaledLocked(ops []Op) error {
 	journal, err := journalOf(ops)
 	if err != nil {
 		return err
@@ -58,7 +58,7 @@ func journalOf(ops []Op) ([]Op, error) {
 func (b *badgerDB) transactInOrder(ops []Op) error {
 	for len(ops) > 0 {
 		n := b.fitting(ops)
-		if err := b.transact(ops[:n]); err != nil {
+		if err := b.transactLocked(ops[:n]); err != nil {
 			return err
 		}
 		ops = ops[n:]

@@ -28,10 +28,10 @@ type DB interface {
 	// Writable returns why writes would be refused. After ErrDiskFull, Write goes
 	// on a little longer, for the sake of writes that tidy up.
 	Writable() error
-	// Verify reads every file, and returns what Damage then does. mended says what it has put right in place.
-	Verify(ctx context.Context) (mended []string, err error)
-	// Condemn reports damage, and returns what Damage then does.
-	Condemn(problem string) error
+	// Verify reads every file, and returns what Damage then does. repaired says what it has put right in place.
+	Verify(ctx context.Context) (repaired []string, err error)
+	// MarkDamaged reports damage, and returns what Damage then does.
+	MarkDamaged(problem string) error
 	// Damage returns a *Damage once any has been found. Every read and write then fails with it.
 	Damage() error
 	// Close waits until every snapshot is released, unless there is damage. Later calls get errors.

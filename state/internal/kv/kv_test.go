@@ -165,7 +165,7 @@ func TestBadgersBuffersCanBeReached(t *testing.T) {
 	db := open(t, t.TempDir())
 	pool, buffer := builderPool(db.db), z.NewAllocator(1<<20, "")
 	if pool == nil {
-		t.Fatal("Badger has no pool of buffers where it had; see whether dropBuilders is still needed")
+		t.Fatal("Badger has no pool of buffers where it had; see whether dropBuildersLocked is still needed")
 	}
 	pool.Return(buffer)
 	ok(t, db.Write([]Op{{[]byte("k"), make([]byte, dropEvery)}}))

@@ -11,7 +11,7 @@ import (
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/table"
 
-	"github.com/worldnode/worldnode/state/internal/sift"
+	"github.com/worldnode/worldnode/state/internal/scrub"
 )
 
 // largeValue is the size from which Badger puts a value in a value log, and only a pointer in the log.
@@ -55,7 +55,7 @@ func findLogs(dir string, sync syncer) (*logSyncer, error) {
 
 // afterWrite saves the one transaction that Badger has just written.
 func (s *logSyncer) afterWrite(ops []Op) error {
-	if slices.ContainsFunc(ops, func(op Op) bool { return len(op.Value)+sift.SealSize >= largeValue }) {
+	if slices.ContainsFunc(ops, func(op Op) bool { return len(op.Value)+scrub.SealSize >= largeValue }) {
 		// Badger begins a new value log after the transaction that fills the old one,
 		if err := s.valueLog.save(s.sync); err != nil {
 			return err
@@ -95,9 +95,9 @@ func (f *logFile) save(sync syncer) (err error) {
 
 // syncLeftovers saves what a process that was killed may have left in the system's cache alone: its last
 // write, and its last change of tables. Badger is about to build on both, and to delete what that change replaced.
-func syncLeftovers(dir string, change sift.Change, sync syncer) error {
+func syncLeftovers(dir string, change scrub.Change, sync syncer) error {
 	files, err := os.ReadDir(dir)
-	if err != nil || sift.NewestLog(files) == "" { // a clean stop leaves no log
+	if err != nil || scrub.NewestLog(files) == "" { // a clean stop leaves no log
 		return err
 	}
 	var names []string

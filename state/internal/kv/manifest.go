@@ -14,7 +14,7 @@ import (
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/table"
 
-	"github.com/worldnode/worldnode/state/internal/sift"
+	"github.com/worldnode/worldnode/state/internal/scrub"
 )
 
 // retryPause keeps Badger, which tries a failed compaction again at once, from thrashing a failing disk.
@@ -26,7 +26,7 @@ const retryPause = time.Second
 // MANIFEST, syncs that, and then deletes the log or the old tables. It does not first sync the folder for a
 // table made from a log, nor on Windows any table at all. So the guard takes the place of that one sync, and saves
 // the new tables and their names ahead of it. The system may write the record out sooner by itself, but
-// nothing has been deleted by then, and after a power cut sift.Take goes back to the tables before it.
+// nothing has been deleted by then, and after a power cut scrub.Check goes back to the tables before it.
 //
 // Badger makes one call at a time.
 type manifestGuard struct {
@@ -36,7 +36,7 @@ type manifestGuard struct {
 
 	// The MANIFEST as of the last record that was committed, and its tables.
 	committed []byte
-	tables    sift.Levels
+	tables    scrub.Levels
 }
 
 // manifestGuards has the *manifestGuard of each store that is open for writing, by its folder.
@@ -51,7 +51,7 @@ func guardManifest(dir string, sync syncer, failed func(error)) (*manifestGuard,
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	change := sift.LastChange(manifest)
+	change := scrub.LastChange(manifest)
 	g := &manifestGuard{dir: dir, sync: sync, failed: failed, committed: manifest[:change.End], tables: change.After}
 	if _, taken := manifestGuards.LoadOrStore(dir, g); taken {
 		return nil, fmt.Errorf("the store in %s is open already", dir)
@@ -87,7 +87,7 @@ func (g *manifestGuard) commit(file *os.File) error {
 	if err != nil {
 		return err
 	}
-	change := sift.LastChange(manifest)
+	change := scrub.LastChange(manifest)
 	if change.End != int64(len(manifest)) {
 		return errors.Join(errors.New("the MANIFEST ends in a record that is not sound"), cutAt(file, change.End))
 	}
@@ -102,7 +102,7 @@ func (g *manifestGuard) commit(file *os.File) error {
 	return nil
 }
 
-func (g *manifestGuard) withdraw(file *os.File, change sift.Change) error {
+func (g *manifestGuard) withdraw(file *os.File, change scrub.Change) error {
 	if !change.First() {
 		return cutAt(file, change.Start)
 	}
@@ -112,7 +112,7 @@ func (g *manifestGuard) withdraw(file *os.File, change sift.Change) error {
 	return errors.Join(err, cutAt(file, int64(len(g.committed))))
 }
 
-func (g *manifestGuard) saveTables(after sift.Levels) error {
+func (g *manifestGuard) saveTables(after scrub.Levels) error {
 	if err := checkCompaction(g.dir, g.tables, after); err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (*memoryDB) Writable() error { return nil }
 func (*memoryDB) Close() error    { return nil }
 func (*memoryDB) Damage() error   { return nil }
 
-func (*memoryDB) Condemn(problem string) error             { return &Damage{[]string{problem}} }
+func (*memoryDB) MarkDamaged(problem string) error         { return &Damage{[]string{problem}} }
 func (*memoryDB) Verify(context.Context) ([]string, error) { return nil, nil }
 
 type memorySnapshot struct{ tree *btree.Map[string, []byte] }

@@ -28,17 +28,17 @@ func Open(dir string, opts Options) (DB, error) {
 			return nil, disk.Explain(err)
 		}
 	}
-	b.cramped.Store(opts.ReadOnly || b.need(spaceToWrite) != nil)
-	if err := b.open(b.cramped.Load()); err != nil {
+	b.lowOnDisk.Store(opts.ReadOnly || b.need(spaceToWrite) != nil)
+	if err := b.open(b.lowOnDisk.Load()); err != nil {
 		return nil, disk.Explain(err)
 	}
 	b.publish()
-	b.startWatch()
+	b.startScrubber()
 	return b, nil
 }
 
 func (b *badgerDB) open(readOnly bool) error {
-	survey, spare, err := inspect(b.dir, b.opts.Vital)
+	report, spare, err := inspect(b.dir, b.opts.Vital)
 	if err != nil {
 		return err
 	}
@@ -46,15 +46,16 @@ func (b *badgerDB) open(readOnly bool) error {
 		return b.need(disk.Reserve)
 	}
 	// Badger fails on an empty log, and when only reading, on one with unused space.
-	for _, name := range slices.Sorted(maps.Keys(survey.Trim)) {
-		if path, size := filepath.Join(b.dir, name), survey.Trim[name]; size > 0 {
+	for _, name := range slices.Sorted(maps.Keys(report.Trim)) {
+		if path, size := filepath.Join(b.dir, name), report.Trim[name]; size > 0 {
 			err = errors.Join(err, os.Truncate(path, size))
 		} else {
 			err = errors.Join(err, os.RemoveAll(path))
 		}
 	}
-	if b.spare, b.version = spare, survey.Version; err == nil && !readOnly {
-		err = b.mendSpare()
+	b.spare, b.version = spare, report.Version
+	if err == nil && !readOnly {
+		err = b.repairSpareLocked()
 	}
 	if err == nil && readOnly {
 		err = b.openToRead()
@@ -120,8 +121,8 @@ func (b *badgerDB) tuning() badger.Options {
 		WithLogger(badgerLog{b.opts.Log, b.fail})
 }
 
-// expand opens Badger again, to write, if there is space now and nobody is reading.
-func (b *badgerDB) expand() {
+// reopenToWrite opens Badger again, to write, if there is space now and nobody is reading.
+func (b *badgerDB) reopenToWrite() {
 	b.writeMu.Lock()
 	defer b.writeMu.Unlock()
 	b.snapMu.Lock()
@@ -132,13 +133,14 @@ func (b *badgerDB) expand() {
 	b.snap.Release()
 	b.snap = nil
 	err := b.db.Close()
-	if b.db = nil; err == nil {
+	b.db = nil
+	if err == nil {
 		err = b.open(false)
 	}
 	if err != nil {
-		b.broken = b.Condemn("it could not be opened again: " + err.Error())
+		b.broken = b.MarkDamaged("it could not be opened again: " + err.Error())
 		return
 	}
 	b.snap = b.newSnapshot()
-	b.cramped.Store(false)
+	b.lowOnDisk.Store(false)
 }

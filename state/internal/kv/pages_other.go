@@ -2,4 +2,4 @@
 
 package kv
 
-func (*badgerDB) usePages() {}
+func (*badgerDB) usePagesLocked() {}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/worldnode/worldnode/state/filesync"
 	"github.com/worldnode/worldnode/state/internal/disk"
-	"github.com/worldnode/worldnode/state/internal/sift"
+	"github.com/worldnode/worldnode/state/internal/scrub"
 )
 
 // A new store is built in a folder beside the damaged one. Renaming that folder
@@ -50,7 +50,7 @@ func Replace(dir string, opts Options, fill Fill) (kept string, err error) {
 		return "", err
 	}
 	from := func(visit func(key, value []byte) error) error {
-		return sift.Salvage(dir, slices.Collect(maps.Values(spare.records)), spare.version, visit)
+		return scrub.Salvage(dir, slices.Collect(maps.Values(spare.records)), spare.version, visit)
 	}
 	work := dir + buildingSuffix
 	if err := os.RemoveAll(work); err != nil {
@@ -79,7 +79,8 @@ func Replace(dir string, opts Options, fill Fill) (kept string, err error) {
 	names := keptNames(dir)
 	for i, name := range names {
 		// The first is the one with the most in it.
-		if kept = filepath.Join(dir+damagedSuffix, name); i > 0 && i <= len(names)-maxKept {
+		kept = filepath.Join(dir+damagedSuffix, name)
+		if i > 0 && i <= len(names)-maxKept {
 			_ = os.RemoveAll(kept) // it is tried again next time
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 
-	"github.com/worldnode/worldnode/state/internal/sift"
+	"github.com/worldnode/worldnode/state/internal/scrub"
 )
 
 // publish replaces the shared snapshot. Sharing one keeps readers from waiting
@@ -67,7 +67,8 @@ func (s *badgerSnapshot) Release() {
 	if s.holders.Add(-1) != 0 {
 		return
 	}
-	if s.of.readers.Add(1); s.of.Damage() == nil { // or else Badger may be closed, or have panicked with an iterator open
+	s.of.readers.Add(1)
+	if s.of.Damage() == nil { // or else Badger may be closed, or have panicked with an iterator open
 		s.txn.Discard()
 	}
 	s.of.readers.Add(-1)
@@ -94,7 +95,7 @@ func (r *read) end(err *error) {
 		return
 	}
 	if cause := recover(); cause != nil {
-		*err = r.of.Condemn(fmt.Sprintf("a table could not be read: %.200v", cause))
+		*err = r.of.MarkDamaged(fmt.Sprintf("a table could not be read: %.200v", cause))
 	}
 }
 
@@ -113,8 +114,8 @@ func (s *badgerSnapshot) Get(key []byte) (value []byte, err error) {
 	if err == nil {
 		value, err = item.ValueCopy(nil)
 	}
-	if value = sift.Unseal(key, value); err == nil && value == nil {
-		err = s.of.Condemn(badRecord)
+	if value = scrub.Unseal(key, value); err == nil && value == nil {
+		err = s.of.MarkDamaged(badRecord)
 	}
 	return value, err
 }
@@ -135,9 +136,9 @@ func (s *badgerSnapshot) scan(prefix, from []byte, visit func(key, value []byte)
 	for it.Seek(from); more && it.Valid(); it.Next() {
 		item := it.Item()
 		if err := item.Value(func(sealed []byte) error {
-			value := sift.Unseal(item.Key(), sealed)
+			value := scrub.Unseal(item.Key(), sealed)
 			if value == nil {
-				return s.of.Condemn(badRecord)
+				return s.of.MarkDamaged(badRecord)
 			}
 			r.visiting = true
 			more = visit(item.Key(), value)

@@ -12,7 +12,7 @@ import (
 	"slices"
 
 	"github.com/worldnode/worldnode/state/filesync"
-	"github.com/worldnode/worldnode/state/internal/sift"
+	"github.com/worldnode/worldnode/state/internal/scrub"
 )
 
 const spareSuffix = ".spare"
@@ -24,7 +24,7 @@ type spare struct {
 	path    string
 	vital   func(key []byte) bool
 	version uint64
-	records map[string]sift.Record // deletions too, for as long as Badger has them
+	records map[string]scrub.Record // deletions too, for as long as Badger has them
 
 	file          *os.File // nil unless it is being kept up
 	size, compact int64    // now, and when it was last written whole
@@ -34,33 +34,34 @@ type spare struct {
 
 // readSpare returns what verifies of the file.
 func readSpare(dir string, vital func(key []byte) bool) (*spare, error) {
-	s := &spare{path: dir + spareSuffix, vital: vital, records: map[string]sift.Record{}}
-	data, err := sift.ReadFile(s.path)
+	s := &spare{path: dir + spareSuffix, vital: vital, records: map[string]scrub.Record{}}
+	data, err := scrub.ReadFile(s.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		s.problem = filepath.Base(s.path) + " is missing"
 		return s, nil
 	}
-	records, whole := sift.Records(data)
+	records, whole := scrub.Records(data)
 	for _, r := range records {
 		s.keep(r)
 	}
-	if len(data) >= sift.LogHeadSize {
+	if len(data) >= scrub.LogHeadSize {
 		s.version = binary.BigEndian.Uint64(data)
 	}
 	if !bytes.HasPrefix(data, s.head()) {
 		s.version, whole = 0, false
 	}
-	if s.size, s.compact = int64(len(data)), int64(len(data)); !whole {
+	s.size, s.compact = int64(len(data)), int64(len(data))
+	if !whole {
 		s.problem = filepath.Base(s.path) + " is damaged"
 	}
 	return s, err
 }
 
 func (s *spare) head() []byte {
-	return sift.Seal(make([]byte, 0, sift.LogHeadSize), []byte(spareSuffix), append(binary.BigEndian.AppendUint64(nil, s.version), "wn spare"...))
+	return scrub.Seal(make([]byte, 0, scrub.LogHeadSize), []byte(spareSuffix), append(binary.BigEndian.AppendUint64(nil, s.version), "wn spare"...))
 }
 
-func (s *spare) keep(r sift.Record) {
+func (s *spare) keep(r scrub.Record) {
 	if r.Version >= s.records[string(r.Key)].Version {
 		s.records[string(r.Key)] = r
 	}
@@ -68,14 +69,14 @@ func (s *spare) keep(r sift.Record) {
 
 // inspect checks the files and the spare against each other, and returns a *Damage if Badger must not open them.
 // The spare that it returns is up to date in memory.
-func inspect(dir string, vital func(key []byte) bool) (*sift.Survey, *spare, error) {
+func inspect(dir string, vital func(key []byte) bool) (*scrub.Report, *spare, error) {
 	s, err := readSpare(dir, vital)
 	if err != nil {
 		return nil, nil, err
 	}
 	copies := s.records
-	s.records = map[string]sift.Record{}
-	survey, err := sift.Take(dir, vital, func(r sift.Record) { s.keep(r.Clone()) })
+	s.records = map[string]scrub.Record{}
+	report, err := scrub.Check(dir, vital, func(r scrub.Record) { s.keep(r.Clone()) })
 	if err != nil {
 		return nil, nil, err
 	}
@@ -86,19 +87,19 @@ func inspect(dir string, vital func(key []byte) bool) (*sift.Survey, *spare, err
 		}
 	}
 	switch {
-	case len(survey.Problems) > 0:
-		return nil, nil, &Damage{survey.Problems}
-	case survey.Version < s.version:
-		return nil, nil, &Damage{[]string{fmt.Sprintf("it holds %d of the %d writes made to it: a file is cut, damaged, missing or from a backup", survey.Version, s.version)}}
+	case len(report.Problems) > 0:
+		return nil, nil, &Damage{report.Problems}
+	case report.Version < s.version:
+		return nil, nil, &Damage{[]string{fmt.Sprintf("it holds %d of the %d writes made to it: a file is cut, damaged, missing or from a backup", report.Version, s.version)}}
 	case lost > 0:
 		return nil, nil, &Damage{[]string{fmt.Sprintf("it lacks %d of the records in %s", lost, filepath.Base(s.path))}}
-	case survey.Version == 0:
+	case report.Version == 0:
 		s.problem, s.stale = "", true
 	}
-	s.stale = s.stale || s.problem != "" || s.version != survey.Version ||
-		!maps.EqualFunc(copies, s.records, func(a, b sift.Record) bool { return a.Version == b.Version })
-	s.version = survey.Version
-	return survey, s, nil
+	s.stale = s.stale || s.problem != "" || s.version != report.Version ||
+		!maps.EqualFunc(copies, s.records, func(a, b scrub.Record) bool { return a.Version == b.Version })
+	s.version = report.Version
+	return report, s, nil
 }
 
 // note takes a transaction that is on disk. The write stands whether or not this can follow it.
@@ -107,16 +108,18 @@ func (s *spare) note(version uint64, ops []Op) {
 	deletes := false
 	for _, op := range ops {
 		if s.vital(op.Key) {
-			r := sift.Record{Key: op.Key, Value: op.Value, Version: version}
+			r := scrub.Record{Key: op.Key, Value: op.Value, Version: version}
 			s.keep(r)
-			added, deletes = sift.AppendEntry(added, r), deletes || op.Value == nil
+			added, deletes = scrub.AppendEntry(added, r), deletes || op.Value == nil
 		}
 	}
-	if s.version = version; s.stale {
+	s.version = version
+	if s.stale {
 		return
 	}
 	_, err := s.file.WriteAt(added, s.size)
-	if s.size += int64(len(added)); err == nil {
+	s.size += int64(len(added))
+	if err == nil {
 		_, err = s.file.WriteAt(s.head(), 0)
 	}
 	if err == nil && deletes { // a repair must not bring back what it has missed the end of
@@ -134,7 +137,7 @@ func (s *spare) upToDate() bool {
 func (s *spare) encode() []byte {
 	data := s.head()
 	for _, key := range slices.Sorted(maps.Keys(s.records)) {
-		data = sift.AppendEntry(data, s.records[key])
+		data = scrub.AppendEntry(data, s.records[key])
 	}
 	return data
 }
@@ -162,14 +165,15 @@ func (s *spare) rewrite() error {
 
 func (s *spare) close() error {
 	file := s.file
-	if s.file = nil; file == nil {
+	s.file = nil
+	if file == nil {
 		return nil
 	}
 	return file.Close()
 }
 
-// mendSpare makes the file ready for note. The caller holds b.writeMu.
-func (b *badgerDB) mendSpare() (err error) {
+// repairSpareLocked makes the file ready for note.
+func (b *badgerDB) repairSpareLocked() (err error) {
 	s := b.spare
 	if s.problem != "" {
 		b.opts.Log.Warn("the store's spare copy is written again, and nothing is lost", "problem", s.problem)

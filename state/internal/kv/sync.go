@@ -11,7 +11,7 @@ import (
 	"github.com/dgraph-io/ristretto/v2/z"
 
 	"github.com/worldnode/worldnode/state/filesync"
-	"github.com/worldnode/worldnode/state/internal/sift"
+	"github.com/worldnode/worldnode/state/internal/scrub"
 )
 
 // syncer takes files to the disk. Badger writes logs and tables through memory maps and then
@@ -72,7 +72,7 @@ type viewSyncer struct{ fileSyncer }
 
 func (viewSyncer) Log(path string, from int) (next int, err error) {
 	err = syncView(path, func(log []byte) (start, end int) {
-		next = sift.LogEnd(log, from)
+		next = scrub.LogEnd(log, from)
 		return from, next
 	})
 	return next, err

@@ -34,7 +34,8 @@ func Threads(ctx context.Context) {
 		}
 		then, before, wasSingle := at, used, g.single()
 		at, used = time.Now(), CPUTime()
-		switch g.look(float64(used-before) / float64(at.Sub(then))); {
+		g.look(float64(used-before) / float64(at.Sub(then)))
+		switch {
 		case g.single() == wasSingle:
 		case wasSingle:
 			runtime.SetDefaultGOMAXPROCS()

@@ -94,7 +94,8 @@ func (l *Layer) enter(at [3]float64) error {
 func (l *Layer) End() error {
 	w := l.world
 	for _, b := range l.blocks {
-		if w.volume += int64(b.volume()); w.volume > maxVolume {
+		w.volume += int64(b.volume())
+		if w.volume > maxVolume {
 			return roles.TooLarge.Errorf("its cells are scattered through more than %d cubic metres; use a smaller --chunk-size", int64(maxVolume))
 		}
 		if listed := len(b.list) * listedCellBytes; 2*b.volume() < listed {

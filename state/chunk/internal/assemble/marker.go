@@ -55,7 +55,8 @@ func RankSpawn(o *chunk.Object, properties map[string]any) SpawnRank {
 	if strings.EqualFold(strings.TrimSpace(o.Name), "spawn") {
 		rank = rankExact
 	}
-	if rank += rankOf(o.Class); source.Flag(properties, "spawn") == source.Yes {
+	rank += rankOf(o.Class)
+	if source.Flag(properties, "spawn") == source.Yes {
 		return rank + RankDeclared
 	}
 	if rank == 0 && rankOf(strings.TrimRight(o.Layer, "sS")) > 0 {

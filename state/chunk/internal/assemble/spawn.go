@@ -133,14 +133,16 @@ func freeCells(c *chunk.Chunk) iter.Seq2[spot, bool] {
 		over[x1+edge*z1]++
 	}
 	for at, tile := range cellsOf(c) {
-		if tiled[at[0]+edge*at[2]] = true; tile.Solid || len(tile.Shapes) > 0 {
+		tiled[at[0]+edge*at[2]] = true
+		if tile.Solid || len(tile.Shapes) > 0 {
 			block(at[0], at[2], at[0]+1, at[2]+1)
 		}
 	}
 	inside := func(x float64) int { return int(min(max(x, 0), float64(c.Size))) }
 	for _, o := range c.Objects {
 		for _, s := range o.Shapes {
-			if low, high := reach(s, [3]float64{float64(o.Position[0]), 0, float64(o.Position[2])}); !o.Walkable {
+			low, high := reach(s, [3]float64{float64(o.Position[0]), 0, float64(o.Position[2])})
+			if !o.Walkable {
 				block(inside(low[0]), inside(low[2]), inside(math.Ceil(high[0])), inside(math.Ceil(high[2])))
 			}
 		}
@@ -151,7 +153,8 @@ func freeCells(c *chunk.Chunk) iter.Seq2[spot, bool] {
 			row := int32(0)
 			for x := range c.Size {
 				row += over[x+edge*z]
-				if above[x] += row; above[x] == 0 && !yield(spot{float64(x) + 0.5, float64(z) + 0.5}, tiled[x+edge*z]) {
+				above[x] += row
+				if above[x] == 0 && !yield(spot{float64(x) + 0.5, float64(z) + 0.5}, tiled[x+edge*z]) {
 					return
 				}
 			}

@@ -159,7 +159,8 @@ func (w *World) build(coord chunk.Coord, welded map[[3]float32]uint32) (*chunk.C
 	c := &chunk.Chunk{Size: w.size, Objects: p.objects}
 	room := chunk.MaxBytes // to refuse before the work; Encode counts exactly
 	for _, b := range p.blocks {
-		if room -= 2 * b.volume(); room < 0 {
+		room -= 2 * b.volume()
+		if room < 0 {
 			return nil, errFull
 		}
 		l, err := b.layer()
@@ -169,7 +170,8 @@ func (w *World) build(coord chunk.Coord, welded map[[3]float32]uint32) (*chunk.C
 		c.Layers = append(c.Layers, l)
 	}
 	for _, s := range p.meshes {
-		if room -= 12 * len(s.triangles); room < 0 {
+		room -= 12 * len(s.triangles)
+		if room < 0 {
 			return nil, errFull
 		}
 		m, err := s.weld(w.job, welded)

@@ -229,7 +229,8 @@ func (r *reader) showTree(root int, place matrix) (meshes []shown, err error) {
 		} else if seen[index] {
 			return nil, fmt.Errorf("node %d is reached twice: the nodes have a cycle, or it has two parents", index)
 		}
-		if seen[index] = true; index != root {
+		seen[index] = true
+		if index != root {
 			local, err := n.transform()
 			if err != nil {
 				return nil, err

@@ -113,7 +113,8 @@ func Unpack(data []byte) (text, bin []byte, err error) {
 			return nil, nil, errCut
 		}
 		kind, content := string(rest[4:8]), rest[8:8+number(rest)]
-		switch rest = rest[8+len(content):]; {
+		rest = rest[8+len(content):]
+		switch {
 		case text == nil && kind == "JSON":
 			text = content
 		case kind == "BIN\x00":

@@ -41,7 +41,8 @@ func (r *reader) addNavmesh(p *placed) error {
 	}
 	m := legendNavmesh{Name: p.Name, Triangles: [][3][3]float32{}}
 	err = r.eachTriangle(meshes, func(t [3]hull.Point) error {
-		if r.legend.navTriangles++; r.legend.navTriangles > maxNavTriangles {
+		r.legend.navTriangles++
+		if r.legend.navTriangles > maxNavTriangles {
 			return roles.TooLarge.Errorf("the navigation meshes have more than %d triangles; simplify them, or end their names in -noimp", maxNavTriangles)
 		}
 		m.Triangles = append(m.Triangles, [3][3]float32{narrow(t[0]), narrow(t[1]), narrow(t[2])})
@@ -61,7 +62,8 @@ func (r *reader) describe() error {
 		if err == nil {
 			materials[i].Properties, err = source.Properties(extras)
 		}
-		if materials[i].Name = m.Name; err != nil {
+		materials[i].Name = m.Name
+		if err != nil {
 			return fmt.Errorf("material %d (%.60q): %w", i, m.Name, err)
 		}
 	}
@@ -85,7 +87,8 @@ func (r *reader) describe() error {
 			r.legend.Materials = append(r.legend.Materials, m)
 		}
 	}
-	if r.legend.Format = "gltf"; len(r.legend.Navmeshes)+len(r.legend.Materials) > 0 {
+	r.legend.Format = "gltf"
+	if len(r.legend.Navmeshes)+len(r.legend.Materials) > 0 {
 		r.world.Legend = &r.legend
 	}
 	return nil

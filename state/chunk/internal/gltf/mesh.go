@@ -101,7 +101,8 @@ func (r *reader) surface(p *primitive, weights []float32) (s surface, err error)
 		return s, err
 	}
 	s.attributes = &p.Attributes
-	if s.mode = modeTriangles; p.Mode != nil {
+	s.mode = modeTriangles
+	if p.Mode != nil {
 		s.mode = *p.Mode
 	}
 	if s.mode < 0 || s.mode > modeFan {
@@ -127,7 +128,8 @@ func (r *reader) surface(p *primitive, weights []float32) (s surface, err error)
 		}
 		corners = len(s.indices)
 	}
-	if s.triangles = corners - 2; s.mode == modeTriangles {
+	s.triangles = corners - 2
+	if s.mode == modeTriangles {
 		s.triangles = corners / 3
 	}
 	return s, nil

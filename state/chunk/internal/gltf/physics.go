@@ -135,7 +135,8 @@ func (r *reader) readBody(n *node, extension string, p *physics) (err error) {
 		if p.trigger, err = r.volume(v, extension, p); err != nil {
 			return fmt.Errorf("its trigger: %w", err)
 		}
-		if p.compoundTrigger = p.trigger == nil || len(v.Nodes) > 0; len(v.Nodes) > 0 {
+		p.compoundTrigger = p.trigger == nil || len(v.Nodes) > 0
+		if len(v.Nodes) > 0 {
 			p.members = map[int]bool{}
 		}
 		for _, member := range v.Nodes {
@@ -152,7 +153,8 @@ func (p *physics) setMotion(declared json.RawMessage, extension string) error {
 	}
 	kind, _ := motion["type"].(string)
 	if extension == khrBodies {
-		if kind = dynamic; motion["isKinematic"] == true {
+		kind = dynamic
+		if motion["isKinematic"] == true {
 			kind = kinematic
 		}
 	}
@@ -182,7 +184,8 @@ func (r *reader) volume(v *volumeJSON, extension string, p *physics) (*geometry,
 	}
 	shape, convex := v.Shape.get(), false
 	if g := v.Geometry; g != nil {
-		if shape, convex = g.Shape.get(), g.ConvexHull; shape == nil {
+		shape, convex = g.Shape.get(), g.ConvexHull
+		if shape == nil {
 			if g.Mesh.get() == nil && g.Node.get() == nil {
 				return nil, errors.New("its geometry names no shape, mesh or node")
 			}

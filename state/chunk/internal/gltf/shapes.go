@@ -183,7 +183,8 @@ func upright(points []hull.Point, origin [3]float64) (s chunk.Shape, exact bool)
 	if isBox && len(corners) == 4 {
 		return chunk.Shape{Kind: chunk.Box, Min: narrow(low), Max: narrow(high)}, exact
 	}
-	if s.Kind, s.Min[1], s.Max[1] = chunk.Prism, float32(low[1]), float32(high[1]); len(outline) == 2 {
+	s.Kind, s.Min[1], s.Max[1] = chunk.Prism, float32(low[1]), float32(high[1])
+	if len(outline) == 2 {
 		s.Kind = chunk.Wall
 	}
 	return s, exact

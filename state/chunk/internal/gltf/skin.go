@@ -54,7 +54,8 @@ func (r *reader) jointsOf(skinIndex int) ([]matrix, error) {
 		if node < 0 || node >= len(r.placed) || r.placed[node] == nil {
 			return nil, fmt.Errorf("skin %d has node %d for a joint, which is not in the scene", skinIndex, node)
 		}
-		if joints[i] = r.placed[node].place; inverses != nil {
+		joints[i] = r.placed[node].place
+		if inverses != nil {
 			joints[i] = joints[i].times(fromColumns(inverses[16*i:]))
 		}
 	}

@@ -44,7 +44,8 @@ func NewJob(ctx context.Context, progress func(stage string, done, total int64))
 
 // Spend accounts for memory that is about to be held or, if negative, was let go.
 func (j *Job) Spend(bytes int) error {
-	if j.held += int64(bytes); j.held > maxMemory {
+	j.held += int64(bytes)
+	if j.held > maxMemory {
 		return roles.TooLarge.Errorf("importing it would take more than %d GiB of memory; split it into several maps", maxMemory>>30)
 	}
 	return nil
@@ -61,10 +62,12 @@ func (j *Job) Begin(stage string, total int) {
 
 // Tick counts work done in the stage, and fails once the import is cancelled.
 func (j *Job) Tick(units int) error {
-	if j.done += int64(units); j.done < j.next {
+	j.done += int64(units)
+	if j.done < j.next {
 		return nil
 	}
-	if j.next = j.done + min(tickEvery, j.total/100+1); j.done < j.total {
+	j.next = j.done + min(tickEvery, j.total/100+1)
+	if j.done < j.total {
 		j.next = min(j.next, j.total)
 	}
 	if j.progress != nil {

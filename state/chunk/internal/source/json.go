@@ -36,7 +36,8 @@ func (j *Job) ScanJSON(text []byte) (*JSON, error) {
 	items, look := 0, 0
 	for i := 0; i < len(text); i++ {
 		if i >= look {
-			if look = i + readStep; j.Err() != nil {
+			look = i + readStep
+			if j.Err() != nil {
 				return nil, j.Err()
 			}
 		}
@@ -57,7 +58,8 @@ func (j *Job) ScanJSON(text []byte) (*JSON, error) {
 		case '}', ']':
 			counted = counted[:max(len(counted)-1, 0)]
 		case ',':
-			if last = nil; len(counted) > 0 && counted[len(counted)-1] {
+			last = nil
+			if len(counted) > 0 && counted[len(counted)-1] {
 				items++
 			}
 		}

@@ -134,7 +134,8 @@ func (p *placer) addPatch(patch *patch) error {
 				return err
 			}
 		}
-		if column++; column == patch.Width {
+		column++
+		if column == patch.Width {
 			column, row = 0, row+1
 		}
 		return p.job.Tick(1)
@@ -173,7 +174,8 @@ func (p *placer) stamp(gid uint32) (*stamp, error) {
 }
 
 func (p *placer) place(at [3]int, s *stamp) (err error) {
-	if p.Cells++; p.Cells > assemble.MaxCells {
+	p.Cells++
+	if p.Cells > assemble.MaxCells {
 		return roles.TooLarge.Errorf("the map has more than %d tiles; split it into several", assemble.MaxCells)
 	}
 	switch run := &p.run; {

@@ -83,7 +83,8 @@ func (r *resolver) members(s sets, depth int) (plain map[string]any, err error) 
 // value returns the first of stack, which is one property as each set gives it.
 // The rest supply a class's unset members, and the type that JSON leaves out of a member.
 func (r *resolver) value(stack []any, depth int) (x any, err error) {
-	if r.left--; r.left < 0 {
+	r.left--
+	if r.left < 0 {
 		return nil, roles.TooLarge.Errorf("its classes' members do not fit in %d KiB", value.MaxSize>>10)
 	} else if depth > maxClassDepth {
 		return nil, errors.New("its class contains itself, or nests more than " + strconv.Itoa(maxClassDepth) + " deep")

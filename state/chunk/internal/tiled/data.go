@@ -103,7 +103,8 @@ func (d *decoder) close() {
 func (d *decoder) each(p *patch, encoding, compression string, visit func(gid uint32) error) error {
 	want, got := p.Width*p.Height, 0
 	counted := func(gid uint32) error {
-		if got++; got > want {
+		got++
+		if got > want {
 			return fmt.Errorf("it has more than the %d×%d tiles that it declares", p.Width, p.Height)
 		}
 		return visit(gid)

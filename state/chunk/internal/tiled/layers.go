@@ -42,7 +42,8 @@ func (f *flat) solid() source.Verdict {
 }
 
 func (f *flat) explain(err error) error {
-	if err = fmt.Errorf("layer %.60q: %w", f.Name, err); f.level.name != "" {
+	err = fmt.Errorf("layer %.60q: %w", f.Name, err)
+	if f.level.name != "" {
 		return fmt.Errorf("map %.200q: %w", f.level.name, err)
 	}
 	return err
@@ -119,7 +120,8 @@ func (r *reader) gather(m *tileMap, l *layer) error {
 		if p.Width < 0 || p.Height < 0 {
 			return fmt.Errorf("its size %d×%d is negative", p.Width, p.Height)
 		}
-		if r.area += int64(min(p.Width, maxGrid+1)) * int64(min(p.Height, maxGrid+1)); r.area > maxGrid {
+		r.area += int64(min(p.Width, maxGrid+1)) * int64(min(p.Height, maxGrid+1))
+		if r.area > maxGrid {
 			return roles.TooLarge.Errorf("with its %d×%d cells, the layers have more than %d; split the map into several", p.Width, p.Height, maxGrid)
 		}
 	}

@@ -127,7 +127,8 @@ func (r *reader) setsOf(o *object, class string, sp *sprite) sets {
 // uniqueID makes up for files in which IDs are missing or repeated.
 func (r *reader) uniqueID(in *level, number int64) string {
 	id := in.prefix() + strconv.FormatInt(number, 10)
-	if r.ids[id]++; r.ids[id] > 1 {
+	r.ids[id]++
+	if r.ids[id] > 1 {
 		return fmt.Sprintf("%s#%d", id, r.ids[id])
 	}
 	return id

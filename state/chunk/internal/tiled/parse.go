@@ -111,14 +111,16 @@ func (c *counted) Token() (xml.Token, error) {
 	token, err := c.raw.RawToken() // the outer decoder matches the tags
 	switch t := token.(type) {
 	case xml.StartElement:
-		if c.depth++; c.data == 0 || t.Name.Local != "tile" {
+		c.depth++
+		if c.data == 0 || t.Name.Local != "tile" {
 			c.items++
 		}
 		if c.data == 0 && c.depth > 2 && t.Name.Local == "data" { // the root has no cells of its own
 			c.data = c.depth
 		}
 	case xml.EndElement:
-		if c.depth--; c.depth < c.data {
+		c.depth--
+		if c.depth < c.data {
 			c.data = 0
 		}
 	}

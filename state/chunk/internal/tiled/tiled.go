@@ -159,7 +159,8 @@ func (r *reader) openMap(m *tileMap, in *level, at point) error {
 // setGrid takes the first map's grid. An orthogonal world keeps its own origin. In
 // any other that may lie within a cell, so the first map's origin takes its place.
 func (r *reader) setGrid(g grid, m *tileMap, origin point) {
-	if r.grid = g; g.orientation != orthogonal {
+	r.grid = g
+	if g.orientation != orthogonal {
 		r.zero = origin
 	}
 	l := &r.legend
@@ -187,7 +188,8 @@ func (r *reader) add(l *flat, number int) error {
 const maxCompanions = 1 << 14
 
 func (r *reader) loadText(path string) ([]byte, error) {
-	if r.companions++; r.companions > maxCompanions {
+	r.companions++
+	if r.companions > maxCompanions {
 		return nil, roles.TooLarge.Errorf("it uses more than %d maps, tilesets and templates; split it into several", maxCompanions)
 	}
 	return r.job.LoadText(path)

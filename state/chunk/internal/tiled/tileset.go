@@ -92,12 +92,14 @@ func (r *reader) number(all shelf) error {
 		if s.firstID != 0 {
 			continue
 		}
-		if s.firstID = s.first; r.renumber {
+		s.firstID = s.first
+		if r.renumber {
 			s.firstID, s.span = r.numbered+1, min(cmp.Or(s.TileCount, uncounted), gidHexTurn)
 			for id := range s.sprites { // a collection of images has gaps
 				s.span = max(s.span, min(id, gidNumber)+1)
 			}
-			if r.numbered += s.span; r.numbered > gidNumber {
+			r.numbered += s.span
+			if r.numbered > gidNumber {
 				return roles.TooLarge.Errorf("the world's tilesets have more than %d tiles; share tilesets between its maps", gidNumber)
 			}
 		}

@@ -66,7 +66,8 @@ func parse(job *source.Job, data []byte) (*file, error) {
 			return nil, main.err
 		}
 		r := reader{data: content}
-		if f.read(id, &r); r.err != nil {
+		f.read(id, &r)
+		if r.err != nil {
 			return nil, fmt.Errorf("a %q chunk: %w", id, r.err)
 		}
 		if len(f.nodes)+len(f.models)+len(f.layers) > source.MaxItems {
@@ -136,7 +137,8 @@ func (f *file) readMaterial(r *reader) {
 		return
 	}
 	properties, err := source.Properties(map[string]any{"material": fields})
-	if f.materials[uint32(index)] = properties; err != nil {
+	f.materials[uint32(index)] = properties
+	if err != nil {
 		r.fail(err)
 	}
 }
@@ -217,7 +219,8 @@ func (r *reader) numbers(text []byte, want int) (numbers [3]int) {
 		if err != nil || i >= want {
 			break
 		}
-		if numbers[i] = int(n); i == want-1 && len(fields) == want {
+		numbers[i] = int(n)
+		if i == want-1 && len(fields) == want {
 			return numbers
 		}
 	}
@@ -232,7 +235,8 @@ type reader struct {
 }
 
 func (r *reader) fail(err error) {
-	if r.data = nil; r.err == nil {
+	r.data = nil
+	if r.err == nil {
 		r.err = err
 	}
 }

@@ -29,7 +29,8 @@ func Read(job *source.Job, w *assemble.World, data []byte) (cells, objects int, 
 	}
 	total := 0
 	err = f.each(func(m model, _ pose) error {
-		if total += len(m.voxels) / 4; total > assemble.MaxCells {
+		total += len(m.voxels) / 4
+		if total > assemble.MaxCells {
 			return roles.TooLarge.Errorf("it places more than %d voxels; split it into several maps", assemble.MaxCells)
 		}
 		return nil
@@ -117,7 +118,8 @@ func (w *walk) enter(number int, in within) (around box, err error) {
 	if n.layer >= 0 {
 		layer = w.layers[n.layer]
 	}
-	if in.hidden = in.hidden || n.hidden || layer.hidden; n.shape {
+	in.hidden = in.hidden || n.hidden || layer.hidden
+	if n.shape {
 		return w.place(number, n.model, in)
 	}
 	n.entered = true

@@ -1,4 +1,4 @@
-package sift
+package scrub
 
 import (
 	"encoding/binary"
@@ -27,7 +27,8 @@ func AppendEntry(log []byte, r Record) []byte {
 	}
 	log = binary.AppendUvarint(append(log, flags, 0), uint64(len(r.Key)+versionSize))
 	log = append(append(binary.AppendUvarint(log, uint64(size)), 0), r.Key...)
-	if log = binary.BigEndian.AppendUint64(log, math.MaxUint64-r.Version); r.Value != nil {
+	log = binary.BigEndian.AppendUint64(log, math.MaxUint64-r.Version)
+	if r.Value != nil {
 		log = Seal(log, r.Key, r.Value)
 	}
 	return binary.BigEndian.AppendUint32(log, crc32.Checksum(log[start:], castagnoli))
@@ -79,14 +80,17 @@ func entries(log []byte, search bool) iter.Seq[logged] {
 		for at, broken := LogHeadSize, false; at < len(log); {
 			e, size, ok := parseEntry(log[at:])
 			if ok {
-				if at += size; !yield(logged{e, at, broken}) {
+				at += size
+				if !yield(logged{e, at, broken}) {
 					return
 				}
 				continue
 			}
 			if _, _, ok = parseEntry(log[at+size:]); ok {
 				at += size
-			} else if at++; !search {
+			} else if search {
+				at++
+			} else {
 				return
 			}
 			broken = true

@@ -1,4 +1,4 @@
-package sift
+package scrub
 
 import (
 	"bytes"
@@ -28,8 +28,8 @@ const (
 	valueLogSuffix = ".vlog"
 )
 
-// Survey is what the folder of a closed Badger holds.
-type Survey struct {
+// Report is what the folder of a closed Badger holds.
+type Report struct {
 	// Problems says what is damaged, a sentence each. With none, Badger can open
 	// the folder once the caller has dealt with Trim.
 	Problems []string
@@ -42,9 +42,9 @@ type Survey struct {
 	inTables uint64 // the last transaction that the tables have
 }
 
-// Take reads every byte in dir that Badger would. It visits each sound record that is
+// Check reads every byte in dir that Badger would. It visits each sound record that is
 // wanted, one at a time, in no order and maybe twice. An error means that it could not look, and says nothing of damage.
-func Take(dir string, wanted func(key []byte) bool, visit func(Record)) (*Survey, error) {
+func Check(dir string, wanted func(key []byte) bool, visit func(Record)) (*Report, error) {
 	files, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -81,9 +81,9 @@ func Take(dir string, wanted func(key []byte) bool, visit func(Record)) (*Survey
 	return earlier, nil
 }
 
-// survey is Take for one list of tables. problem is what is wrong with that list, if anything.
-func survey(dir string, files []os.DirEntry, tables []string, problem string, wanted func(key []byte) bool, visit func(Record)) (*Survey, error) {
-	s, values := &Survey{Trim: map[string]int64{}}, &valueLogs{dir: dir}
+// survey is Check for one list of tables. problem is what is wrong with that list, if anything.
+func survey(dir string, files []os.DirEntry, tables []string, problem string, wanted func(key []byte) bool, visit func(Record)) (*Report, error) {
+	s, values := &Report{Trim: map[string]int64{}}, &valueLogs{dir: dir}
 	s.note(problem)
 	if err := s.skim(dir, tables, values, wanted, visit); err != nil {
 		return nil, err
@@ -120,7 +120,7 @@ func survey(dir string, files []os.DirEntry, tables []string, problem string, wa
 }
 
 // skim checks tables on every core, by their blocks' checksums, since a start waits for it.
-func (s *Survey) skim(dir string, tables []string, values *valueLogs, wanted func([]byte) bool, visit func(Record)) error {
+func (s *Report) skim(dir string, tables []string, values *valueLogs, wanted func([]byte) bool, visit func(Record)) error {
 	problems, versions := make([]string, len(tables)), make([]uint64, len(tables))
 	var visiting sync.Mutex
 	var group errgroup.Group
@@ -150,7 +150,7 @@ func (s *Survey) skim(dir string, tables []string, values *valueLogs, wanted fun
 	return err
 }
 
-func (s *Survey) note(problem string) {
+func (s *Report) note(problem string) {
 	if problem != "" {
 		s.Problems = append(s.Problems, problem)
 	}
@@ -214,7 +214,7 @@ func soundHead(log []byte) bool { return len(log) >= LogHeadSize && binary.BigEn
 
 // replay follows a log as Badger will. Transactions are numbered one by one, so
 // a torn write at the end can be told from a hole before it.
-func (s *Survey) replay(name string, log []byte, values *valueLogs, visit func(Record)) {
+func (s *Report) replay(name string, log []byte, values *valueLogs, visit func(Record)) {
 	if _, err := strconv.Atoi(strings.TrimSuffix(name, logSuffix)); err != nil {
 		s.note(fmt.Sprintf("%q is not a log's name", name))
 		return

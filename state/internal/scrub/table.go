@@ -1,4 +1,4 @@
-package sift
+package scrub
 
 import (
 	"bytes"
@@ -64,7 +64,8 @@ func guessEnds(data []byte) (ends []int64) {
 	start := 0
 	for at := 0; ; at++ {
 		i := bytes.Index(data[min(at, len(data)):], []byte{0, 0, 0})
-		if at += i; i < 0 || at+4 > len(data) {
+		at += i
+		if i < 0 || at+4 > len(data) {
 			return ends
 		}
 		count, _, body, ok := parseTail(data[start:max(start, at+4)])
@@ -109,13 +110,15 @@ func walkTable(path string, values *valueLogs, skip func(entry) bool, visit func
 			e, ok := blockEntry(block[:offsets], block[offsets:body-4], i, key)
 			var r Record
 			if ok {
-				if key = e.key; intact && skip != nil && skip(e) {
+				key = e.key
+				if intact && skip != nil && skip(e) {
 					continue
 				}
 				r, ok = e.record(values)
 			}
 			// A deletion has no checksum but its block's.
-			if sound = sound && ok; ok && (intact || r.Value != nil) && !visit(r) {
+			sound = sound && ok
+			if ok && (intact || r.Value != nil) && !visit(r) {
 				return sound, nil
 			}
 		}

@@ -6,23 +6,23 @@ import "bytes"
 // new slots often lie side by side, and then one scan shows that all are missing.
 const worthAScan = 16
 
-// vacancy is a range in which an update's base has no key. The zero value is empty.
-type vacancy struct{ first, last []byte }
+// emptyRange is a range in which an update's base has no key. The zero value covers no key.
+type emptyRange struct{ first, last []byte }
 
-func (v vacancy) covers(key []byte) bool {
+func (v emptyRange) covers(key []byte) bool {
 	return bytes.Compare(key, v.last) <= 0 && bytes.Compare(v.first, key) <= 0
 }
 
-// survey returns the range if it is vacant, and otherwise an empty one.
-func (u *Update) survey(first, last []byte) vacancy {
+// probeEmpty returns the range if the store has no key in it, and otherwise the zero value.
+func (u *Update) probeEmpty(first, last []byte) emptyRange {
 	shared := 0
 	for shared < min(len(first), len(last)) && first[shared] == last[shared] {
 		shared++
 	}
-	v := vacancy{first, last}
+	v := emptyRange{first, last}
 	u.fail(u.base.kv.Scan(first[:shared], first, func(key, _ []byte) bool {
 		if v.covers(key) {
-			v = vacancy{}
+			v = emptyRange{}
 		}
 		return false
 	}))
@@ -32,7 +32,7 @@ func (u *Update) survey(first, last []byte) vacancy {
 // Expect says that these commits are about to be accepted. Those of a first sync come in the order of their IDs.
 func (u *Update) Expect(commits []*Commit) {
 	if n := len(commits); n >= worthAScan {
-		u.noCommits = u.survey(u.log.space.key(tableCommits, commits[0].id[:]...), u.log.space.key(tableCommits, commits[n-1].id[:]...))
+		u.noCommits = u.probeEmpty(u.log.space.key(tableCommits, commits[0].id[:]...), u.log.space.key(tableCommits, commits[n-1].id[:]...))
 	}
 }
 
@@ -45,5 +45,5 @@ func (u *Update) expectSlots(mapID string, writes []commitWrite) {
 	for _, w := range writes {
 		first, last = min(first, w.Key), max(last, w.Key)
 	}
-	u.noSlots = u.survey(u.log.space.scoped(tableSlots, mapID, first), u.log.space.scoped(tableSlots, mapID, last))
+	u.noSlots = u.probeEmpty(u.log.space.scoped(tableSlots, mapID, first), u.log.space.scoped(tableSlots, mapID, last))
 }

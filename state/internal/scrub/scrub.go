@@ -1,4 +1,4 @@
-// Package sift reads Badger's files without trusting them, to find damage before
+// Package scrub reads Badger's files without trusting them, to find damage before
 // Badger meets it, and to save what verifies.
 //
 // Badger cannot do either. It checks no block by default, and when told to, its
@@ -8,7 +8,7 @@
 //
 // Nothing here changes a file, and no bytes make it panic. The layouts are those
 // of Badger v4 with no compression or encryption; the tests pin them.
-package sift
+package scrub
 
 import (
 	"encoding/binary"

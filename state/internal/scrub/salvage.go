@@ -1,4 +1,4 @@
-package sift
+package scrub
 
 import (
 	"bytes"
@@ -51,7 +51,8 @@ func Salvage(dir string, extra []Record, acknowledged uint64, visit func(key, va
 	for last := []byte(nil); len(all) > 0 && failed == nil; {
 		c := all[0]
 		if bytes.Compare(c.Key, last) > 0 {
-			if last = append(last[:0], c.Key...); c.Value != nil {
+			last = append(last[:0], c.Key...)
+			if c.Value != nil {
 				failed = visit(c.Key, c.Value)
 			}
 		}

@@ -2,8 +2,8 @@ package remote
 
 import "slices"
 
-// comeback sorts what a new connection brings while the mirror is still that of the old one.
-type comeback struct {
+// resumption sorts what a new connection brings while the mirror is still that of the old one.
+type resumption struct {
 	underWay bool
 	moves    int // the announcements still to come of the moves that brought the view back
 	held     []Notification
@@ -12,28 +12,28 @@ type comeback struct {
 // pass returns the notifications to apply now that n has come. A message or an office must
 // not find the mirror out of date, so all but state and moves wait for the first snapshot.
 // The moves that brought the view back are no news, nor is anything of a map that it only passed through.
-func (b *comeback) pass(n Notification, mapID string) []Notification {
-	if !b.underWay || n.reply != nil || n.Method == "state.changed" {
+func (r *resumption) pass(n Notification, mapID string) []Notification {
+	if !r.underWay || n.reply != nil || n.Method == "state.changed" {
 		return []Notification{n}
 	}
 	switch move := n.Method == "room.changing" || n.Method == "map.changing"; {
-	case move && b.moves > 0:
-		b.moves--
+	case move && r.moves > 0:
+		r.moves--
 		return nil
 	case n.Method == "room.changing": // snapshots come first in another room, and in none there are none
-		*b = comeback{}
+		*r = resumption{}
 	case n.Method == "state.loaded":
-		held := slices.DeleteFunc(b.held, func(held Notification) bool {
+		held := slices.DeleteFunc(r.held, func(held Notification) bool {
 			var about struct {
 				Map string `json:"map"`
 			}
 			_ = held.Decode(&about) // what is malformed names no map
 			return about.Map != "" && about.Map != mapID
 		})
-		*b = comeback{}
+		*r = resumption{}
 		return append([]Notification{n}, held...)
 	case !move:
-		b.held = append(b.held, n)
+		r.held = append(r.held, n)
 		return nil
 	}
 	return []Notification{n}

@@ -15,16 +15,16 @@ import (
 	"github.com/dgraph-io/badger/v4"
 
 	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/state/internal/sift"
+	"github.com/worldnode/worldnode/state/internal/scrub"
 )
 
 const (
-	// Each watchInterval the files are listed, and those that have changed are read.
-	watchInterval = time.Second
+	// Each scrubInterval the files are listed, and those that have changed are read.
+	scrubInterval = time.Second
 	// Bytes can rot with no sign of it, so one table is also read then, if any has not been for scrubAge.
 	scrubAge = 10 * time.Minute
-	// A problem in a file that Badger writes counts if it is still there after secondLook.
-	secondLook = 200 * time.Millisecond
+	// A problem in a file that Badger writes counts if it is still there after recheckDelay.
+	recheckDelay = 200 * time.Millisecond
 )
 
 // Damage is the error of a store that must be salvaged. It is roles.NotReady too.
@@ -42,8 +42,8 @@ type guard struct {
 	damage  atomic.Pointer[Damage]
 	readers atomic.Int64 // calls that may be in Badger. Each looks at damage after it has counted itself
 
-	stop     context.CancelFunc
-	watching sync.WaitGroup
+	stop      context.CancelFunc
+	scrubbing sync.WaitGroup
 }
 
 func (b *badgerDB) Damage() error {
@@ -53,9 +53,9 @@ func (b *badgerDB) Damage() error {
 	return nil
 }
 
-func (b *badgerDB) Condemn(problem string) error { return b.condemn([]string{problem}) }
+func (b *badgerDB) MarkDamaged(problem string) error { return b.markDamaged([]string{problem}) }
 
-func (b *badgerDB) condemn(problems []string) error {
+func (b *badgerDB) markDamaged(problems []string) error {
 	if len(problems) > 0 && b.damage.CompareAndSwap(nil, &Damage{problems}) && b.opts.Damaged != nil {
 		b.opts.Damaged()
 	}
@@ -69,15 +69,16 @@ func (b *badgerDB) awaitReaders() {
 	}
 }
 
-func (b *badgerDB) startWatch() {
+func (b *badgerDB) startScrubber() {
 	var ctx context.Context
-	if ctx, b.stop = context.WithCancel(context.Background()); b.opts.ReadOnly {
+	ctx, b.stop = context.WithCancel(context.Background())
+	if b.opts.ReadOnly {
 		return
 	}
-	w := &watch{db: b, files: map[string]watched{}}
-	w.look(ctx) // Open has just read them all
-	b.watching.Go(func() {
-		ticker := time.NewTicker(watchInterval)
+	s := &scrubber{db: b, files: map[string]fileState{}}
+	s.check(ctx) // Open has just read them all
+	b.scrubbing.Go(func() {
+		ticker := time.NewTicker(scrubInterval)
 		defer ticker.Stop()
 		for b.Damage() == nil {
 			select {
@@ -85,34 +86,34 @@ func (b *badgerDB) startWatch() {
 				return
 			case <-ticker.C:
 			}
-			if w.patrol(ctx) == nil {
-				b.tidy()
+			if s.pass(ctx) == nil {
+				b.maintain()
 			}
 		}
 	})
 }
 
-func (b *badgerDB) stopWatch() {
+func (b *badgerDB) stopScrubber() {
 	b.stop()
-	b.watching.Wait()
+	b.scrubbing.Wait()
 }
 
-func (b *badgerDB) tidy() {
-	if b.cramped.Load() {
-		b.expand()
+func (b *badgerDB) maintain() {
+	if b.lowOnDisk.Load() {
+		b.reopenToWrite()
 		return
 	}
-	b.flattenIfCalm()
+	b.flattenIfIdle()
 	b.writeMu.Lock()
 	defer b.writeMu.Unlock()
 	if b.need(spaceToWrite) == nil {
-		_ = b.mendSpare() // it is tried again next time
+		_ = b.repairSpareLocked() // it is tried again next time
 	}
 }
 
 // makePrivate is needed because Badger leaves its files' modes to the umask.
 func (b *badgerDB) makePrivate() {
-	files, _ := os.ReadDir(b.dir) // the watch finds a folder that has gone
+	files, _ := os.ReadDir(b.dir) // the scrubber finds a folder that has gone
 	for _, f := range files {
 		if info, err := f.Info(); err == nil {
 			b.restrict(info)
@@ -126,84 +127,85 @@ func (b *badgerDB) restrict(info fs.FileInfo) {
 	}
 }
 
-// watch is what one goroutine knows of the files.
-type watch struct {
+// scrubber is what one goroutine knows of the files.
+type scrubber struct {
 	db       *badgerDB
 	thorough bool // read every table, and not just those that have changed
-	files    map[string]watched
+	files    map[string]fileState
 	tables   []string // as the MANIFEST had them
 }
 
-type watched struct {
+type fileState struct {
 	size, modified int64
 	checked        time.Time
 }
 
-// patrol condemns the store for the problems that two looks have in common.
-func (w *watch) patrol(ctx context.Context) error {
-	first := w.look(ctx)
+// pass marks the store damaged for the problems that two checks have in common.
+func (s *scrubber) pass(ctx context.Context) error {
+	first := s.check(ctx)
 	if len(first) == 0 {
-		return w.db.Damage()
+		return s.db.Damage()
 	}
-	time.Sleep(secondLook)
-	delete(w.files, badger.ManifestFilename)
-	return w.db.condemn(slices.DeleteFunc(w.look(ctx), func(p string) bool { return !slices.Contains(first, p) }))
+	time.Sleep(recheckDelay)
+	delete(s.files, badger.ManifestFilename)
+	return s.db.markDamaged(slices.DeleteFunc(s.check(ctx), func(p string) bool { return !slices.Contains(first, p) }))
 }
 
-// look reports nothing of a file that it cannot open, since that may be no fault of the file's.
-func (w *watch) look(ctx context.Context) (problems []string) {
-	b, now := w.db, time.Now()
+// check reports nothing of a file that it cannot open, since that may be no fault of the file's.
+func (s *scrubber) check(ctx context.Context) (problems []string) {
+	b, now := s.db, time.Now()
 	listed, err := os.ReadDir(b.dir)
 	if err != nil && !os.IsNotExist(err) {
 		return nil
 	}
-	files := make(map[string]watched, len(listed))
+	files := make(map[string]fileState, len(listed))
 	for _, f := range listed {
 		// On Windows a listing's own sizes are out of date for a file that is open.
 		if info, err := os.Lstat(filepath.Join(b.dir, f.Name())); err == nil {
 			b.restrict(info)
-			files[f.Name()] = watched{info.Size(), info.ModTime().UnixNano(), now}
+			files[f.Name()] = fileState{info.Size(), info.ModTime().UnixNano(), now}
 		}
 	}
-	if name := sift.NewestLog(listed); !b.cramped.Load() && files[name].size != 2*memTableSize {
+	if name := scrub.NewestLog(listed); !b.lowOnDisk.Load() && files[name].size != 2*memTableSize {
 		problems = append(problems, "the log that is being written is cut or missing")
 	}
 	changed := func(name string) bool {
-		was, is := w.files[name], files[name]
+		was, is := s.files[name], files[name]
 		return was.size != is.size || was.modified != is.modified || is.size == 0
 	}
 	if changed(badger.ManifestFilename) {
-		tables, problem, err := sift.Tables(b.dir)
+		tables, problem, err := scrub.Tables(b.dir)
 		if err != nil || problem != "" {
 			delete(files, badger.ManifestFilename)
 		}
-		if w.tables = tables; problem != "" {
+		s.tables = tables
+		if problem != "" {
 			problems = append(problems, problem)
 		}
 	}
 	scrubbed := false
-	for _, name := range w.tables {
-		was, known := w.files[name]
+	for _, name := range s.tables {
+		was, known := s.files[name]
 		is := files[name]
 		switch due := known && !scrubbed && now.Sub(was.checked) > scrubAge; {
 		case ctx.Err() != nil:
 			return nil
-		case w.thorough || is.size == 0 || known && changed(name) || due:
+		case s.thorough || is.size == 0 || known && changed(name) || due:
 			scrubbed = scrubbed || due
-			if problem, _ := sift.CheckTable(b.dir, name); problem != "" {
-				problems, files[name] = append(problems, problem), watched{}
+			if problem, _ := scrub.CheckTable(b.dir, name); problem != "" {
+				problems, files[name] = append(problems, problem), fileState{}
 			}
 		case known:
 			files[name] = was
 		}
 	}
-	w.files = files
+	s.files = files
 	return problems
 }
 
-func (b *badgerDB) Verify(ctx context.Context) (mended []string, err error) {
+func (b *badgerDB) Verify(ctx context.Context) (repaired []string, err error) {
 	if !b.opts.ReadOnly { // or else Open has just done it
-		err = (&watch{db: b, thorough: true}).patrol(ctx)
+		err = (&scrubber{db: b, thorough: true}).pass(ctx)
 	}
 	if err != nil || ctx.Err() != nil {
 		return nil, cmp.Or(err, ctx.Err())
@@ -215,16 +217,16 @@ func (b *badgerDB) Verify(ctx context.Context) (mended []string, err error) {
 	}
 	if b.written {
 		files, _ := os.ReadDir(b.dir) // then the log is not found
-		name := sift.NewestLog(files)
-		if log, err := sift.ReadFile(filepath.Join(b.dir, name)); err == nil && !sift.LogHolds(log, b.version) {
-			return nil, b.Condemn(name + " is damaged")
+		name := scrub.NewestLog(files)
+		if log, err := scrub.ReadFile(filepath.Join(b.dir, name)); err == nil && !scrub.LogHolds(log, b.version) {
+			return nil, b.MarkDamaged(name + " is damaged")
 		}
 	}
 	onDisk, err := readSpare(b.dir, b.opts.Vital)
 	if err != nil || onDisk.problem == "" {
 		return nil, err
 	}
-	if !b.cramped.Load() {
+	if !b.lowOnDisk.Load() {
 		err = b.spare.rewrite()
 	}
 	return []string{onDisk.problem}, err

@@ -1,4 +1,4 @@
-package sift
+package scrub
 
 import (
 	"encoding/binary"
