@@ -12,7 +12,7 @@ import (
 )
 
 // Check reports whether c keeps the promises made on its types, with finite
-// numbers and within the limits of docs/guides/chunks.md. The error names the place.
+// numbers and within the limits of docs/reference/limits.md. The error names the place.
 func (c *Chunk) Check() error {
 	if c.weight() > MaxBytes {
 		return errTooHeavy()

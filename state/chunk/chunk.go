@@ -3,7 +3,7 @@
 //
 // Units are metres and y is up. Everything in a chunk is measured from the
 // chunk's lowest corner, and a chunk does not know where it stands, so equal
-// chunks are one blob. docs/guides/chunks.md describes both encodings.
+// chunks are one blob. docs/reference/chunk-format.md describes both encodings.
 package chunk
 
 import "github.com/worldnode/worldnode/state/value"

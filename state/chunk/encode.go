@@ -6,7 +6,7 @@ import (
 	"math/bits"
 )
 
-// The binary form is laid out in docs/guides/chunks.md. It uses no general compressor,
+// The binary form is laid out in docs/reference/chunk-format.md. It uses no general compressor,
 // whose output could change with its version and with it every chunk's CID.
 const (
 	magic   = "WNCK"

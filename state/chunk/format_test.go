@@ -41,7 +41,7 @@ func sample() *Chunk {
 	}
 }
 
-// sampleSections is sample's encoding, written out from docs/guides/chunks.md.
+// sampleSections is sample's encoding, written out from docs/reference/chunk-format.md.
 var sampleSections = [][]byte{
 	unhex(`01 3e 02
 		0161 010002 020102 02

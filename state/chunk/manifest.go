@@ -16,7 +16,7 @@ type Manifest struct {
 	Spawn      [3]float64  `json:"spawn"`               // where a player's feet start
 	Properties value.Value `json:"properties,omitzero"` // a map, or nil
 	// Legend links to a JSON text that describes the file that the map was imported
-	// from: its grid, tilesets and layers. docs/guides/import.md has the fields.
+	// from: its grid, tilesets and layers. docs/reference/importers.md has the fields.
 	Legend *value.Link `json:"legend,omitempty"`
 	// Images links to the images that the legend lists, end to end.
 	Images *value.Link `json:"images,omitempty"`

@@ -57,7 +57,7 @@ func (f *Flat) Footprint() int {
 
 func bytesOf[T any](s []T) int { return cap(s) * int(unsafe.Sizeof(s[0])) }
 
-// Encode returns the shapes in the binary form of docs/guides/collision.md.
+// Encode returns the shapes in the binary form of docs/reference/chunk-format.md.
 func (f *Flat) Encode() []byte {
 	out := make([]byte, 0, 24+bytesOf(f.boxes)+bytesOf(f.triangles)+bytesOf(f.pillars))
 	out = append(out, magic...)
@@ -88,7 +88,7 @@ func (f *Flat) Encode() []byte {
 	return out
 }
 
-// MarshalJSON returns the shapes in the JSON form of docs/guides/collision.md.
+// MarshalJSON returns the shapes in the JSON form of docs/reference/chunk-format.md.
 func (f *Flat) MarshalJSON() ([]byte, error) {
 	type jsonBox struct {
 		Min [3]float32 `json:"min"`

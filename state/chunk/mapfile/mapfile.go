@@ -3,7 +3,7 @@
 //
 // It reads the file and the companions that it names, never
 // the network, and writes nothing. Importing a file again gives the same
-// bytes. docs/guides/import.md says what each format gives.
+// bytes. docs/reference/importers.md says what each format gives.
 package mapfile
 
 import (

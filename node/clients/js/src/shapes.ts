@@ -63,12 +63,12 @@ export type Properties = Record<string, Value>;
 export interface ChunkObject {
   id: string; name?: string; class?: string; position?: XYZ; yaw?: number; walkable?: boolean; shapes?: Shape[]; properties?: Properties; layer?: string;
 }
-/** A chunk's JSON form, as in docs/guides/chunks.md. */
+/** A chunk's JSON form, as in docs/reference/chunk-format.md. */
 export interface Chunk {
   size?: number; layers?: Layer[]; heightfield?: { columns: number; rows: number; heights: number[] };
   meshes?: { name?: string; vertices: XYZ[]; indices: number[] }[]; objects?: ChunkObject[]; properties?: Properties;
 }
-/** A chunk's collision, as in docs/guides/collision.md. */
+/** A chunk's collision, as in docs/reference/chunk-format.md. */
 export interface Collision {
   version: number; size: number; boxes: { min: XYZ; max: XYZ }[]; triangles: [XYZ, XYZ, XYZ][]; pillars: { top: [XYZ, XYZ, XYZ]; bottom: number }[];
 }

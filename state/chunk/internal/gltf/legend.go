@@ -13,7 +13,7 @@ import (
 
 const maxNavTriangles = 1 << 18
 
-// legend is a game's own data that has no place in a chunk. Its fields are listed in docs/guides/import.md.
+// legend is a game's own data that has no place in a chunk. Its fields are listed in docs/reference/importers.md.
 type legend struct {
 	Format    string           `json:"format"`
 	Navmeshes []legendNavmesh  `json:"navmeshes,omitempty"`

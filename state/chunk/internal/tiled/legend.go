@@ -9,7 +9,7 @@ import (
 
 // The legend tells every member what a chunk leaves out: how to draw a tile's
 // number, the tiles that are not placed, and the layers that hold no cells. Its
-// fields are listed in docs/guides/import.md. Lengths are in pixels unless they say otherwise.
+// fields are listed in docs/reference/importers.md. Lengths are in pixels unless they say otherwise.
 
 type legend struct {
 	Format       string           `json:"format"`

@@ -2,7 +2,7 @@
 // project, tilesets, templates and images.
 //
 // Every cell is a unit cube at y = 0, and every shape is one metre high. Things
-// collide where Tiled draws them. docs/guides/import.md has the rules for what is solid.
+// collide where Tiled draws them. docs/reference/importers.md has the rules for what is solid.
 package tiled
 
 import (
