@@ -39,6 +39,10 @@ var stages = map[string]func(*reader){
 		r.runs("worldnode save create castle")
 		r.writes("castle.wnsave", readFile(r.t, r.finds("saves", "*", "castle.wnsave")))
 	},
+	"docs/reference/security.md": func(r *reader) {
+		r.runs("worldnode host --room Castle")
+		r.runs("worldnode join wn1… --data ./vandal --name Vandal")
+	},
 }
 
 const (
