@@ -1,6 +1,10 @@
 package chunk
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/worldnode/worldnode/state/jsonscan"
+)
 
 // countParts counts the commas in a chunk's lists of layers, tiles, meshes, objects
 // and shapes. encoding/json makes room for a whole part for each item of those,
@@ -10,16 +14,10 @@ func countParts(data []byte) (n int) {
 	var last []byte   // the latest string
 	depth := 0
 	flatFrom := 0 // the depth from which nothing is counted, or 0
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; c {
+	for _, token := range jsonscan.Tokens(data) {
+		switch c := token[0]; c {
 		case '"':
-			start := i + 1
-			for i++; i < len(data) && data[i] != '"'; i++ {
-				if data[i] == '\\' {
-					i++
-				}
-			}
-			last = data[start:min(i, len(data))]
+			last = jsonscan.Unquoted(token)
 		case '{', '[':
 			depth++
 			switch {

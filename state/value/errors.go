@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/worldnode/worldnode/state/cborhead"
+	"github.com/worldnode/worldnode/state/jsonscan"
 )
 
 // Every error from this package wraps one of these.
@@ -37,7 +38,7 @@ func invalidf(format string, args ...any) *fault { return invalid(fmt.Sprintf(fo
 
 func truncated() *fault { return invalid("the CBOR ends in the middle of an item") }
 
-func notUTF8() *fault { return invalid("text is not valid UTF-8; send binary data as bytes") }
+func notUTF8() *fault { return invalid(jsonscan.ErrNotUTF8.Error()) }
 
 func tooDeep() *fault {
 	return invalidf("nested more than %d levels deep; flatten it or split it over several keys", maxDepth)

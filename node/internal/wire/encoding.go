@@ -67,10 +67,10 @@ func (e Encoding) Marshal(v any) ([]byte, error) {
 		return cborEncoder.Marshal(v)
 	}
 	out, err := marshalJSON(v)
-	for r := range escapedRunes(out) {
-		if r == '\uFFFD' { // encoding/json escapes it only where it stands for a bad byte
-			return nil, errNotUTF8
-		}
+	// encoding/json escapes U+FFFD only where it stands for a bad byte. Escaped
+	// backslashes are taken out first, so that text which spells the escape is not mistaken for it.
+	if replaced := []byte(`\ufffd`); bytes.Contains(out, replaced) && bytes.Contains(bytes.ReplaceAll(out, []byte(`\\`), nil), replaced) {
+		return nil, errNotUTF8
 	}
 	return out, err
 }

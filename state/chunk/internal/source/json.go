@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/jsonscan"
 )
 
 const maxTopKeys = 256
@@ -34,18 +35,16 @@ func (j *Job) ScanJSON(text []byte) (*JSON, error) {
 	var counted []bool // for each open bracket, whether its items count
 	var last []byte    // the latest string
 	items, look := 0, 0
-	for i := 0; i < len(text); i++ {
+	for i, token := range jsonscan.Tokens(text) {
 		if i >= look {
 			look = i + readStep
 			if j.Err() != nil {
 				return nil, j.Err()
 			}
 		}
-		switch c := text[i]; c {
+		switch c := token[0]; c {
 		case '"':
-			start := i + 1
-			i = closingQuote(text, i)
-			last = text[start:i]
+			last = jsonscan.Unquoted(token)
 		case ':':
 			if len(counted) == 1 && len(doc.keys) < maxTopKeys {
 				doc.keys[string(last)] = true
@@ -70,35 +69,19 @@ func (j *Job) ScanJSON(text []byte) (*JSON, error) {
 	return doc, nil
 }
 
-// closingQuote returns where the string that opens at i ends, or len(text).
-func closingQuote(text []byte, i int) int {
-	for i++; i < len(text) && text[i] != '"'; i++ {
-		if text[i] == '\\' {
-			i++
-		}
-	}
-	return min(i, len(text))
-}
-
 // withIntegers respells each whole number, such as 1.0 or 1e2, as an integer.
 func withIntegers(text []byte) []byte {
-	out := make([]byte, 0, len(text))
-	for i := 0; i < len(text); {
-		end := len(text) - len(bytes.TrimLeft(text[i:], "0123456789+-.eE"))
-		if text[i] == '"' {
-			end = min(closingQuote(text, i)+1, len(text))
-		}
-		token := text[i:max(end, i+1)]
-		i += len(token)
-		if token[0] != '"' && len(token) > 2 && bytes.ContainsAny(token, ".eE") {
-			if x, err := strconv.ParseFloat(string(token), 64); err == nil && x == math.Trunc(x) && math.Abs(x) <= math.MaxUint32 {
-				out = strconv.AppendInt(out, int64(x), 10)
-				continue
+	out, end := make([]byte, 0, len(text)), 0
+	for start, token := range jsonscan.Tokens(text) {
+		between := text[end:start] // a number, a word or nothing, and white space
+		if number := bytes.TrimSpace(between); len(number) > 2 && bytes.ContainsAny(number, ".eE") {
+			if x, err := strconv.ParseFloat(string(number), 64); err == nil && x == math.Trunc(x) && math.Abs(x) <= math.MaxUint32 {
+				between = bytes.Replace(between, number, strconv.AppendInt(nil, int64(x), 10), 1)
 			}
 		}
-		out = append(out, token...)
+		out, end = append(append(out, between...), token...), start+len(token)
 	}
-	return out
+	return append(out, text[end:]...)
 }
 
 // Has reports whether the outermost object has any of the keys.

@@ -1,15 +1,13 @@
 package value
 
 import (
-	"bytes"
 	"slices"
 	"strconv"
-	"unicode/utf16"
-	"unicode/utf8"
+
+	"github.com/worldnode/worldnode/state/jsonscan"
 )
 
-// A jsonReader turns JSON into CBOR as it reads. The standard decoder cannot
-// serve: it replaces bad UTF-8 and lone surrogates without a word.
+// A jsonReader turns JSON into CBOR as it reads.
 type jsonReader struct {
 	*builder
 	in      []byte
@@ -44,11 +42,7 @@ func (r *jsonReader) expect(c byte) *fault {
 }
 
 func (r *jsonReader) expected(what string) *fault {
-	if r.pos >= len(r.in) {
-		return invalidf("expected %s, but the JSON ends", what)
-	}
-	_, size := utf8.DecodeRune(r.in[r.pos:])
-	return invalidf("expected %s at byte %d of the JSON, found %q", what, r.pos, r.in[r.pos:r.pos+size])
+	return invalid(jsonscan.Expected(r.in, r.pos, what).Error())
 }
 
 // list reads members up to the closing bracket, calling member with the index
@@ -72,74 +66,15 @@ func (r *jsonReader) list(closer byte, member func(int) *fault) (int, *fault) {
 
 // string reads a string. The result may be in scratch.
 func (r *jsonReader) string() ([]byte, *fault) {
-	if !r.take('"') {
+	if r.peek() != '"' {
 		return nil, r.expected("a string")
 	}
-	r.scratch = r.scratch[:0]
-	for {
-		start, end := r.pos, r.pos
-		var bits byte
-		for ; end < len(r.in) && r.in[end] >= ' ' && r.in[end] != '"' && r.in[end] != '\\'; end++ {
-			bits |= r.in[end]
-		}
-		run := r.in[start:end]
-		r.pos = end
-		switch {
-		case bits >= utf8.RuneSelf && !utf8.Valid(run):
-			return nil, notUTF8()
-		case end == len(r.in) || r.in[end] < ' ':
-			return nil, r.expected("a closing quote or an escape")
-		case r.in[end] == '"' && len(r.scratch) == 0:
-			r.pos++
-			return run, nil
-		}
-		r.scratch = append(r.scratch, run...)
-		r.pos++
-		if r.in[end] == '"' {
-			return r.scratch, nil
-		}
-		c, f := r.escape()
-		if f != nil {
-			return nil, f
-		}
-		r.scratch = utf8.AppendRune(r.scratch, c)
-	}
-}
-
-// escape reads what follows a backslash.
-func (r *jsonReader) escape() (rune, *fault) {
-	if r.pos < len(r.in) {
-		if i := bytes.IndexByte([]byte(`"\/bfnrt`), r.in[r.pos]); i >= 0 {
-			r.pos++
-			return rune("\"\\/\b\f\n\r\t"[i]), nil
-		}
-	}
-	c, ok := r.codeUnit("u")
-	if !ok {
-		return 0, r.expected(`an escape such as \n or \u00e9`)
-	}
-	if !utf16.IsSurrogate(c) {
-		return c, nil
-	}
-	low, _ := r.codeUnit(`\u`)
-	if pair := utf16.DecodeRune(c, low); pair != utf8.RuneError {
-		return pair, nil
-	}
-	return 0, invalidf(`\u%04x is half of a surrogate pair; send the whole character, or bytes`, c)
-}
-
-// codeUnit reads prefix and four hexadecimal digits.
-func (r *jsonReader) codeUnit(prefix string) (rune, bool) {
-	rest, ok := bytes.CutPrefix(r.in[r.pos:], []byte(prefix))
-	if !ok || len(rest) < 4 {
-		return 0, false
-	}
-	n, err := strconv.ParseUint(string(rest[:4]), 16, 16)
+	text, next, err := jsonscan.String(r.in, r.pos, &r.scratch)
 	if err != nil {
-		return 0, false
+		return nil, invalid(err.Error())
 	}
-	r.pos += len(prefix) + 4
-	return rune(n), true
+	r.pos = next
+	return text, nil
 }
 
 func (r *jsonReader) atNumber() bool {
@@ -205,18 +140,13 @@ func (r *jsonReader) hasOneKey(start int) bool {
 func (r *jsonReader) markCommas(start int) {
 	// A level takes up to three brackets ($map), and so does a leaf ($v2 of $f64).
 	var open [3*maxDepth + 3]int32
-	depth, i := 0, start
-	for ; i < len(r.in); i++ {
-		switch r.in[i] {
-		case '"':
-			for i++; i < len(r.in) && r.in[i] != '"'; i++ {
-				if r.in[i] == '\\' {
-					i++
-				}
-			}
+	depth := 0
+	r.scanned = len(r.in)
+	for offset, token := range jsonscan.Tokens(r.in[start:]) {
+		switch token[0] {
 		case '{', '[':
 			if depth < len(open) {
-				open[depth] = int32(i)
+				open[depth] = int32(start + offset)
 			}
 			depth++
 		case '}', ']':
@@ -228,8 +158,8 @@ func (r *jsonReader) markCommas(start int) {
 			}
 		}
 		if depth == 0 {
-			break
+			r.scanned = start + offset
+			return
 		}
 	}
-	r.scanned = i
 }
