@@ -13,6 +13,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/worldnode/worldnode/replicate/internal/reach"
+	"github.com/worldnode/worldnode/replicate/internal/tasks"
+	"github.com/worldnode/worldnode/replicate/internal/wire"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -71,7 +73,7 @@ func (a *approach) try(c roles.Contact) {
 		}
 		relay, at, _ := reach.RelayOf(dialable[0])
 		if relays[relay] == nil {
-			relays[relay] = &detour{relay: roles.Contact{Member: memberOf(relay)}}
+			relays[relay] = &detour{relay: roles.Contact{Member: reach.MemberOf(relay)}}
 		}
 		d := relays[relay]
 		d.relay.Addrs, d.circuits = append(d.relay.Addrs, at.Bytes()), append(d.circuits, raw)
@@ -82,7 +84,7 @@ func (a *approach) try(c roles.Contact) {
 	})
 	for _, d := range relays {
 		a.tries.Go(func() {
-			if sleep(a.ctx, guestDelay) {
+			if tasks.Sleep(a.ctx, guestDelay) {
 				conn, err := a.through(*d, direct)
 				a.attempts <- attempt{conn, err}
 			}
@@ -102,8 +104,8 @@ func (a *approach) through(d detour, to roles.Contact) (network.Conn, error) {
 	defer cancel()
 	conn, err := a.net.connect(ctx, d.relay)
 	if err == nil {
-		_, _, err = a.net.request(ctx, conn, hello{Purpose: forCircuit, Room: a.ticket.Room, Application: &a.application, To: to.Member})
-		err = explain(conn, err)
+		_, _, err = wire.Request(ctx, conn, wire.Hello{Purpose: wire.ForCircuit, Room: a.ticket.Room, Application: &a.application, To: to.Member})
+		err = reach.Explain(conn, err)
 	}
 	if failure, ok := errors.AsType[*reach.Failure](err); ok {
 		return nil, failure.OfRelay()
@@ -115,7 +117,7 @@ func (a *approach) through(d detour, to roles.Contact) (network.Conn, error) {
 
 func (a *approach) listenFor(member roles.Member) {
 	var tried [][]byte
-	for began := time.Now(); time.Since(began) < mdnsWait && sleep(a.ctx, mdnsPoll); {
+	for began := time.Now(); time.Since(began) < mdnsWait && tasks.Sleep(a.ctx, mdnsPoll); {
 		if found := a.net.foundAddrs(member); !slices.EqualFunc(found, tried, bytes.Equal) {
 			tried = found
 			a.try(roles.Contact{Member: member, Addrs: found})
@@ -127,7 +129,7 @@ func (a *approach) listenFor(member roles.Member) {
 // listed itself must not be told the room's id.
 func (a *approach) lookUp() {
 	err := a.net.host.Lookup(a.ctx, a.ticket.Room, func(info peer.AddrInfo) {
-		member := memberOf(info.ID)
+		member := reach.MemberOf(info.ID)
 		if slices.ContainsFunc(a.ticket.Contacts, func(c roles.Contact) bool { return c.Member == member }) {
 			a.net.learnFound(info, byDHT)
 			a.try(roles.Contact{Member: member, Addrs: a.net.foundAddrs(member)})

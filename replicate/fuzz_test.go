@@ -11,6 +11,12 @@ import (
 
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/internal/blobs"
+	"github.com/worldnode/worldnode/replicate/internal/calls"
+	"github.com/worldnode/worldnode/replicate/internal/contacts"
+	"github.com/worldnode/worldnode/replicate/internal/gossip"
+	"github.com/worldnode/worldnode/replicate/internal/session"
+	"github.com/worldnode/worldnode/replicate/internal/wire"
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
@@ -27,19 +33,19 @@ func framed(message any) []byte {
 // Each message of a stream is read as every kind, and handed to the rules that do no I/O.
 func FuzzPeerMessages(f *testing.F) {
 	peer := roles.NewIdentity([32]byte{1}).Member()
-	office := election.Leaders{Authority: peer, Simulator: peer, Term: 1}
-	stance := &election.State{
-		Able: true, Candidacies: map[string]election.Candidacy{"": {Present: true, Game: true, Heard: office, Term: 1, Last: peer, Follows: true}, "m": {Present: true}},
+	leaders := election.Leaders{Authority: peer, Simulator: peer, Term: 1}
+	declared := &election.State{
+		Able: true, Candidacies: map[string]election.Candidacy{"": {Present: true, Game: true, Heard: leaders, Term: 1, Last: peer, Follows: true}, "m": {Present: true}},
 		Claims: []election.Claim{{Name: "door", Ask: 1}, {Scope: "m", Name: "car", Grant: election.Grant{1, 1}}}, Verdicts: []election.Verdict{{Asker: owner.Member(), Ask: 1, Holder: peer}},
 	}
-	letter := envelope{ID: 1, Letter: &rpc.Request{Queries: &rpc.Queries{Map: "m", Queries: []collision.Query{{Kind: collision.Sweep, To: collision.Vec{1, 2, 3}, Radius: 1}}}}}
+	call := calls.Envelope{ID: 1, Request: &rpc.Request{Queries: &rpc.Queries{Map: "m", Queries: []collision.Query{{Kind: collision.Sweep, To: collision.Vec{1, 2, 3}, Radius: 1}}}}}
 	addrs := [][]byte{{4, 127, 0, 0, 1, 6, 0, 80}}
-	f.Add(framed(hello{Version: wireVersion, Purpose: forJoin, Addrs: addrs, Application: &roles.Application{Proof: make([]byte, 128)}}))
-	f.Add(framed(verdict{Reason: roles.Banned, Message: "no", Ban: first.Raw}))
-	f.Add(framed(note{Beat: &reconcile.Heartbeat{Scopes: map[string]uint64{"": 1}}, Contacts: []roles.Contact{{Member: peer, Addrs: addrs}}, Want: []string{"m"}}))
-	f.Add(framed(rumour{Frame: &state.Frame{Seq: 1, Entries: []state.FrameEntry{{Key: "k", Version: 1, Value: []byte{1}}}}}))
-	f.Add(framed(letter))
-	f.Add(append(framed(packet{Stance: stance}), framed(packet{Mail: &mail{Session: 2, Envelopes: []cbor.RawMessage{must(cbor.Marshal(letter))}, Yours: 1, Got: 1}})...))
+	f.Add(framed(wire.Hello{Version: wire.Version, Purpose: wire.ForJoin, Addrs: addrs, Application: &roles.Application{Proof: make([]byte, 128)}}))
+	f.Add(framed(wire.Verdict{Reason: roles.Banned, Message: "no", Ban: first.Raw}))
+	f.Add(framed(session.Message{Beat: &reconcile.Heartbeat{Scopes: map[string]uint64{"": 1}}, Contacts: []roles.Contact{{Member: peer, Addrs: addrs}}, Want: []string{"m"}}))
+	f.Add(framed(gossip.Message{Frame: &state.Frame{Seq: 1, Entries: []state.FrameEntry{{Key: "k", Version: 1, Value: []byte{1}}}}}))
+	f.Add(framed(call))
+	f.Add(append(framed(calls.Packet{State: declared}), framed(calls.Packet{Segment: &calls.Segment{Incarnation: 2, Envelopes: []cbor.RawMessage{must(cbor.Marshal(call))}, Yours: 1, Got: 1}})...))
 	log, ticket := must(roles.NewLog(first)), roles.Ticket{Room: first.ID}
 	invite := must(owner.SignEntry(first.ID, log.Heads(), 0, roles.Change{Kind: roles.Invite, Key: ticket.Key(), Role: routes.Peer}, nil))
 	must(0, log.Add(invite))
@@ -50,49 +56,47 @@ func FuzzPeerMessages(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		elections := election.New(members, causal.NewTracker(owner.Member(), 1))
 		elections.SetSelf(election.Self{Able: true, Dedicated: true, Scopes: map[string]bool{"m": true}})
-		var box mailbox
-		box.put([]byte{1})
-		contacts := book{entries: map[roles.Member]*bookEntry{}}
+		book := contacts.NewBook(nil, nil)
 		for r := bytes.NewReader(stream); ; {
-			data, err := readMessage(r, maxPacket)
+			data, err := wire.ReadMessage(r, 4<<20)
 			if err != nil {
 				return
 			}
-			if h := new(hello); decode(data, h) == nil && h.Application != nil {
+			if h := new(wire.Hello); wire.Decode(data, h) == nil && h.Application != nil {
 				if change, _ := members.Admission(owner.Member(), roles.Member{2}, *h.Application, epoch); change != nil {
 					t.Fatal("a stranger was admitted with no proof")
 				}
 			}
-			if v := new(verdict); decode(data, v) == nil && strings.ContainsFunc(v.err().Error(), unicode.IsControl) {
-				t.Fatalf("the refusal %q is not safe to print", v.err())
+			if v := new(wire.Verdict); wire.Decode(data, v) == nil && strings.ContainsFunc(v.Err().Error(), unicode.IsControl) {
+				t.Fatalf("the refusal %q is not safe to print", v.Err())
 			}
-			if n := new(note); decode(data, n) == nil && (n.Beat == nil || n.Beat.Check() == nil) {
+			if n := new(session.Message); wire.Decode(data, n) == nil && (n.Beat == nil || n.Beat.Check() == nil) {
 				for _, c := range n.Contacts {
-					if contacts.learn(c, false); len(contacts.entries[c.Member].addrs()) > maxAddrs {
+					book.Learn(c, false)
+				}
+				kept, _ := book.Since(0)
+				for _, c := range kept {
+					if len(c.Addrs) > contacts.MaxAddrs {
 						t.Fatal("too many addresses were kept")
 					}
 				}
 			}
-			if e := new(envelope); decode(data, e) == nil && e.Letter != nil && e.Letter.Queries != nil {
-				for _, q := range e.Letter.Queries.Queries {
+			if e := new(calls.Envelope); wire.Decode(data, e) == nil && e.Request != nil && e.Request.Queries != nil {
+				for _, q := range e.Request.Queries.Queries {
 					_ = q.Check(32)
 				}
 			}
-			_, _ = decode(data, new(rumour)), decode(data, new(pieceRequest))
+			_, _ = wire.Decode(data, new(gossip.Message)), wire.Decode(data, new(blobs.PieceRequest))
 
-			var p packet
-			if decode(data, &p) != nil {
+			var p calls.Packet
+			if wire.Decode(data, &p) != nil {
 				continue
 			}
-			if p.Mail != nil {
-				box.take(1, *p.Mail)
-				box.next(1, 0)
-			}
-			if p.Stance != nil && p.Stance.Check() == nil {
-				elections.Hear(peer, *p.Stance)
+			if p.State != nil && p.State.Check() == nil {
+				elections.Hear(peer, *p.State)
 				elections.Tick(map[roles.Member]bool{peer: true})
 				if own := elections.Step().State; own != nil && own.Check() != nil {
-					t.Fatalf("a member's stance made this node's own one that others refuse: %+v", own)
+					t.Fatalf("a member's state made this node's own one that others refuse: %+v", own)
 				}
 			}
 		}

@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
+	ma "github.com/multiformats/go-multiaddr"
 
+	"github.com/worldnode/worldnode/replicate/internal/antientropy"
 	"github.com/worldnode/worldnode/replicate/internal/reach"
+	"github.com/worldnode/worldnode/replicate/internal/wire"
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
@@ -18,7 +22,7 @@ import (
 func (n *Network) Join(ctx context.Context, t roles.Ticket, name string) (*roles.Log, error) {
 	t.Contacts = t.Contacts[:min(len(t.Contacts), maxInviteContacts)]
 	for _, c := range t.Contacts {
-		defer hold(n, n.expected, c.Member)()
+		defer n.expected.Hold(c.Member)()
 	}
 	application := t.Apply(n.cfg.Identity, name)
 	dialCtx, cancel := context.WithCancel(ctx)
@@ -35,7 +39,7 @@ func (n *Network) Join(ctx context.Context, t roles.Ticket, name string) (*roles
 	for a := range attempts {
 		if a.err == nil {
 			members, err := n.apply(ctx, a.conn, t.Room, application)
-			if a.err = explain(a.conn, err); err == nil {
+			if a.err = reach.Explain(a.conn, err); err == nil {
 				return members, nil
 			}
 		}
@@ -45,7 +49,7 @@ func (n *Network) Join(ctx context.Context, t roles.Ticket, name string) (*roles
 			return nil, ctx.Err()
 		case unanswered:
 			failures = failures.And(failure)
-		case reason == roles.InviteExpired && (a.conn == nil || memberOf(a.conn.RemotePeer()) != t.Contacts[0].Member):
+		case reason == roles.InviteExpired && (a.conn == nil || reach.MemberOf(a.conn.RemotePeer()) != t.Contacts[0].Member):
 			refusal = a.err // only the invite's maker, whom it names first, is sure of the clock that dated it
 		case reason == roles.Unreachable || reason == roles.Protocol:
 			if !errors.Is(refusal, roles.InviteExpired) {
@@ -68,20 +72,20 @@ func (n *Network) Join(ctx context.Context, t roles.Ticket, name string) (*roles
 }
 
 func (n *Network) apply(ctx context.Context, conn network.Conn, room roles.ID, application roles.Application) (members *roles.Log, err error) {
-	p, err := n.open(ctx, conn, hello{Purpose: forJoin, Room: room, Application: &application})
+	s, err := wire.Open(ctx, conn, wire.Hello{Purpose: wire.ForJoin, Room: room, Application: &application})
 	if err != nil {
 		return nil, err
 	}
-	defer p.abort()
-	defer context.AfterFunc(ctx, p.abort)()
-	var v verdict
-	if err := p.receive(maxReply, &v); err != nil {
+	defer s.Abort()
+	defer s.EndWith(ctx)()
+	var v wire.Verdict
+	if err := s.Receive(wire.MaxReply, &v); err != nil {
 		return nil, err
 	}
 	if v.Reason != "" {
-		return nil, v.err()
+		return nil, v.Err()
 	}
-	err = pullEntries(p, func(_ *reconcile.EntryPull, entries []*roles.Entry) (err error) {
+	err = antientropy.PullEntries(s, func(_ *reconcile.EntryPull, entries []*roles.Entry) (err error) {
 		for _, e := range entries {
 			if members == nil {
 				members, err = roles.NewLog(e)
@@ -101,4 +105,63 @@ func (n *Network) apply(ctx context.Context, conn network.Conn, room roles.ID, a
 		return nil, roles.Unreachable.Errorf("the room's membership did not arrive whole: %w; try again", err)
 	}
 	return members, err
+}
+
+// acceptJoin is the other side of apply.
+func (m *Mesh) acceptJoin(s *wire.Stream, from roles.Member, h wire.Hello) error {
+	if err := m.h.Session.Admit(m.room.Tasks.Ctx, from, *h.Application); err != nil {
+		return err
+	}
+	members := m.h.Members()
+	if members.Role(from) == routes.None {
+		return roles.Unreachable.Errorf("the admission was withdrawn at once; try again")
+	}
+	if err := s.Send(wire.Verdict{}); err != nil {
+		return err
+	}
+	if err := antientropy.ServeEntries(s, members); err != nil {
+		return err
+	}
+	return s.Close()
+}
+
+// guest is the holder of an invite, and the member that it may be relayed to.
+type guest struct{ from, to roles.Member }
+
+// guestTime bounds how long the holder of an invite has to make its circuit.
+const guestTime = 20 * time.Second
+
+// acceptGuest relays the holder of an invite to a member who would admit it, for as long as its stream lasts.
+func (m *Mesh) acceptGuest(s *wire.Stream, from roles.Member, h wire.Hello) error {
+	members := m.h.Members()
+	if _, err := members.Admission(h.To, from, *h.Application, m.ClockOf(members.Inviter(*h.Application))); err != nil {
+		return err
+	}
+	if members.Role(h.To) == routes.None {
+		return roles.Unreachable.Errorf("the invite names someone who has left the room; ask for a new one")
+	}
+	defer m.net.guests.Hold(guest{from, h.To})()
+	defer s.Abort()
+	s.Within(guestTime)
+	if s.Send(wire.Verdict{}) == nil {
+		_, _ = s.Read(make([]byte, 1))
+	}
+	return nil
+}
+
+// Brief returns the most useful of a member's addresses, for an invite that names it
+// beside its maker: two direct ones and, unless those are public, a circuit.
+func Brief(raw [][]byte) (brief [][]byte) {
+	public := false
+	for _, b := range raw {
+		addr, err := ma.NewMultiaddrBytes(b)
+		switch {
+		case err != nil:
+		case !reach.IsCircuit(addr) && len(brief) < 2:
+			brief, public = append(brief, b), public || reach.IsPublic(addr)
+		case reach.IsCircuit(addr) && !public:
+			return append(brief, b)
+		}
+	}
+	return brief
 }

@@ -1,197 +1,315 @@
 package replicate
 
 import (
-	"log/slog"
-	"maps"
-	"slices"
-	"sync"
-	"sync/atomic"
+	"context"
+	"math/rand/v2"
 	"time"
 
-	"github.com/worldnode/worldnode/replicate/election"
-	"github.com/worldnode/worldnode/replicate/internal/gossip"
-	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/state/blob"
-)
+	"github.com/libp2p/go-libp2p/core/network"
 
-const (
-	beatInterval = 500 * time.Millisecond
-	// A link ends after this many of our own heartbeats with no byte from the peer.
-	// Counting beats, not time, keeps a stall of this process from ending every link.
-	maxSilentBeats = 8
+	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/internal/antientropy"
+	"github.com/worldnode/worldnode/replicate/internal/blobs"
+	"github.com/worldnode/worldnode/replicate/internal/calls"
+	"github.com/worldnode/worldnode/replicate/internal/contacts"
+	"github.com/worldnode/worldnode/replicate/internal/gossip"
+	"github.com/worldnode/worldnode/replicate/internal/link"
+	"github.com/worldnode/worldnode/replicate/internal/reach"
+	"github.com/worldnode/worldnode/replicate/internal/relay"
+	"github.com/worldnode/worldnode/replicate/internal/session"
+	"github.com/worldnode/worldnode/replicate/internal/tasks"
+	"github.com/worldnode/worldnode/replicate/internal/wire"
+	"github.com/worldnode/worldnode/replicate/reconcile"
+	"github.com/worldnode/worldnode/replicate/rpc"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
 )
 
 // Mesh keeps one room linked to every member that can be reached.
 type Mesh struct {
-	net     *Network
-	room    roles.ID
-	h       Handlers
-	log     *slog.Logger
-	gossip  *gossip.Gossip
-	book    book
-	tasks   *tasks
-	leaving atomic.Bool // no new links are made
-	made    time.Time
-	post    *post
-	stance  atomic.Pointer[election.State]
-	fetches fetches
-	meter   meter
-	shares  shares
-	standby standby
-	own     atomic.Pointer[ownAddrs]
+	net  *Network
+	h    Handlers
+	room *link.Room
+	book *contacts.Book
 
-	dialNow, pullNow, watchNow, searchNow chan struct{}
+	sessions *session.Manager
+	gossip   *gossip.Gossip
+	sync     *antientropy.Syncer
+	calls    *calls.Endpoint
+	blobs    *blobs.Client
+	paths    *relay.Paths
 
-	mu      sync.Mutex
-	links   map[roles.Member]*link
-	calling map[roles.Member]bool // members to which we have sent a hello for a link
+	electNow, searchNow tasks.Signal
 }
 
 // Mesh prepares to serve a room. Nothing happens until Start.
 func (n *Network) Mesh(h Handlers, known []roles.Contact) (*Mesh, error) {
-	room := h.Members().Room
-	m := &Mesh{
-		net: n, room: room, h: h, log: n.cfg.Log.With("room", room.String()),
-		book: book{entries: map[roles.Member]*bookEntry{}}, standby: standby{at: map[roles.Member]int{}},
-		tasks: newTasks(n.tasks.ctx), made: time.Now(), post: newPost(), watchNow: make(chan struct{}, 1),
-		dialNow: make(chan struct{}, 1), pullNow: make(chan struct{}, 1), searchNow: make(chan struct{}, 1),
-		links: map[roles.Member]*link{}, calling: map[roles.Member]bool{}, fetches: fetches{active: map[blob.ID]*fetch{}},
-	}
-	var err error
-	if m.gossip, err = gossip.New(); err == nil {
-		err = m.gossip.Follow([]string{""})
-	}
+	g, err := gossip.New()
 	if err != nil {
-		m.tasks.stop()
 		return nil, err
 	}
-	for _, c := range known {
-		m.book.learn(c, true)
+	if err := g.Follow([]string{""}); err != nil {
+		g.Close()
+		return nil, err
 	}
-	m.book.recall(h.Contacts.LastSeen())
-	m.review(nil)
+	id := h.Members().Room
+	room := &link.Room{
+		ID: id, Self: n.self, Members: h.Members, Blocked: n.isBlocked, Log: n.cfg.Log.With("room", id.String()),
+		Tasks: tasks.New(n.tasks.Ctx), Incarnation: rand.Uint64() | 1, Started: time.Now(),
+	}
+	m := &Mesh{
+		net: n, h: h, room: room, book: contacts.NewBook(known, h.Contacts.LastSeen()), gossip: g,
+		electNow: make(tasks.Signal, 1), searchNow: make(tasks.Signal, 1),
+	}
+	m.sync = antientropy.New(room, h.Sync, h.Session)
+	m.calls = calls.New(room, h.RPC, h.Election, m.electNow)
+	m.blobs = blobs.New(room, h.Blobs, m.awaitLinks)
+	m.paths = &relay.Paths{Host: n.host, Room: room, Passes: n.cfg.Relays, Loopback: n.cfg.Loopback, Wake: m.book.Wake}
+	m.sessions = session.New(session.Config{
+		Room: room, Book: m.book, Handler: h.Session, Snapshots: h.Gossip, Sync: m.sync, Now: h.Now,
+		Attach: m.attach, Dialed: m.electNow, Proving: n.proving,
+		Addrs: func() [][]byte { return m.paths.Own().Packed },
+		Connect: func(ctx context.Context, c roles.Contact) (network.Conn, error) {
+			c.Addrs = append(c.Addrs, n.foundAddrs(c.Member)...)
+			return n.connect(ctx, c)
+		},
+	})
+	m.paths.Review()
 	return m, nil
 }
 
 // Start begins to dial and to accept members.
 func (m *Mesh) Start() {
 	m.net.mu.Lock()
-	m.net.meshes[m.room] = m
+	m.net.meshes[m.room.ID] = m
 	m.net.mu.Unlock()
-	m.net.reviewTenancies()
-	for member := range m.h.Members().Members {
-		if m.welcome(member) && len(m.net.foundAddrs(member)) > 0 {
-			m.book.nudge(member)
+	m.net.updateReservations()
+	for member := range m.room.Members().Members {
+		if m.room.Welcome(member) && len(m.net.foundAddrs(member)) > 0 {
+			m.book.Nudge(member)
 		}
 	}
-	m.tasks.start(m.beatLoop)
-	m.tasks.start(m.pullLoop)
-	m.tasks.start(m.watchLoop)
+	m.room.Tasks.Start(m.beatLoop)
+	m.room.Tasks.Start(m.sync.Run)
+	m.room.Tasks.Start(m.electionLoop)
 	if m.net.cfg.DHT {
-		m.tasks.start(m.searchLoop)
+		m.room.Tasks.Start(m.searchLoop)
 	}
-	signal(m.dialNow)
+	m.book.Wake.Raise()
 }
 
-// Close ends every link, and returns once the Replica will not be called again.
+// Close ends every link, and returns once no handler will be called again.
 func (m *Mesh) Close() {
 	m.net.mu.Lock()
-	delete(m.net.meshes, m.room)
+	delete(m.net.meshes, m.room.ID)
 	m.net.mu.Unlock()
-	m.tasks.stop()
-	m.net.reviewTenancies()
-	m.post.abandon(func(roles.Member, *desk) bool { return true })
+	m.room.Tasks.Stop()
+	m.net.updateReservations()
+	m.calls.Abandon(func(roles.Member) bool { return true })
 	m.gossip.Close()
 }
 
-// Introduce adds addresses to try, such as an invite's, and tries every known one again.
-func (m *Mesh) Introduce(contacts []roles.Contact) {
-	for _, c := range contacts {
-		if m.book.learn(c, false); m.welcome(c.Member) {
-			m.book.expect(c.Member)
+// Publish sends what the room has for its peers. One goroutine at a time calls it, and never after Close.
+func (m *Mesh) Publish(out Outgoing) {
+	if out.Changed {
+		m.dropUnwelcome() // before anything more is sent to them
+		m.net.updateReservations()
+		m.book.Wake.Raise()
+	}
+	if out.Scopes != nil {
+		if err := m.gossip.Follow(out.Scopes); err != nil {
+			m.room.Log.Error("cannot follow a map's topic", "err", err)
 		}
 	}
-	m.book.hurry()
-	signal(m.dialNow)
+	if out.Changed || out.Scopes != nil {
+		m.sessions.Beat()
+	}
+	for _, w := range out.Wants {
+		if s := m.sessions.With(w.From); s != nil {
+			s.Want(w.Scope)
+		}
+	}
+	if err := m.gossip.Broadcast(out.Frames, out.Commits); err != nil {
+		m.room.Log.Debug("gossip was not sent", "err", err)
+	}
+}
+
+// Declare sends every member this node's election state, now and on each new link. It never blocks.
+func (m *Mesh) Declare(s *election.State) { m.calls.Declare(s) }
+
+// Call sends a request, and never blocks. Unless it returns an error, done is
+// called once, from another goroutine, by the time that the Mesh has closed.
+func (m *Mesh) Call(to roles.Member, req rpc.Request, timeout time.Duration, done func(rpc.Response, error)) error {
+	return m.calls.Call(to, req, timeout, done)
+}
+
+// Blobs returns the room's blob client.
+func (m *Mesh) Blobs() *Blobs { return m.blobs }
+
+// Charge counts the time since start, in which the room did nothing else, against a member's rate limit. It never blocks.
+func (m *Mesh) Charge(member roles.Member, class TrafficClass, start time.Time) {
+	m.room.Limiter.ChargeSince(member, class, start)
+}
+
+// Introduce adds addresses to try, such as an invite's, and tries every known one again.
+func (m *Mesh) Introduce(known []roles.Contact) {
+	for _, c := range known {
+		m.book.Learn(c, false)
+		if m.room.Welcome(c.Member) {
+			m.book.Expect(c.Member)
+		}
+	}
+	m.book.Hurry()
 }
 
 // Contacts returns where the other members listen, as far as this node knows.
 func (m *Mesh) Contacts() []roles.Contact {
-	all, _ := m.book.since(0)
+	all, _ := m.book.Since(0)
 	return all
 }
 
-func (m *Mesh) allLinks() []*link {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Collect(maps.Values(m.links))
+// Contact returns this node as an invite to the room names it. Just after a
+// start, it waits for the router to map a port.
+func (m *Mesh) Contact(ctx context.Context) roles.Contact {
+	m.net.host.AwaitRouter(ctx)
+	return roles.Contact{Member: m.net.self, Addrs: contacts.Pack(m.net.host.Addrs(), m.paths.Own().Circuits)}
 }
 
-func (m *Mesh) linked() []roles.Member {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Collect(maps.Keys(m.links))
-}
-
-func (m *Mesh) linkTo(member roles.Member) *link {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.links[member]
-}
-
-func (m *Mesh) welcome(member roles.Member) bool {
-	return member != m.net.self && m.h.Members().Role(member) != 0 && !m.net.isBlocked(member)
-}
-
-func (m *Mesh) unlinked(member roles.Member) bool {
-	return !m.leaving.Load() && m.linkTo(member) == nil && m.welcome(member) && !m.standby.has(member)
-}
-
-func (m *Mesh) isHost(member roles.Member) bool { return m.h.Members().Members[member].Host }
+// ClockOf returns what a member's clock reads now, going by how far it was from
+// this node's when they last met. For one that it has never met, that is its own.
+func (m *Mesh) ClockOf(member roles.Member) time.Time { return m.h.Now().Add(m.book.Ahead(member)) }
 
 // dropUnwelcome ends the links of those who are no longer members, and what this
 // node relays for them. A banned one is handed its ban when it calls again.
 func (m *Mesh) dropUnwelcome() {
-	for _, l := range m.allLinks() {
-		if !m.welcome(l.peer) {
-			l.close()
-			m.net.host.EndCircuitsOfStranger(peerOf(l.peer))
+	for _, s := range m.sessions.All() {
+		if l := s.Link; !m.room.Welcome(l.Peer) {
+			l.Close()
+			m.net.host.EndCircuitsOfStranger(reach.PeerOf(l.Peer))
 		}
 	}
 }
 
+// beatLoop gives the protocols their beat, and dials whenever the address book calls for it.
 func (m *Mesh) beatLoop() {
-	ticker := time.NewTicker(beatInterval)
+	ticker := time.NewTicker(link.BeatInterval)
 	defer ticker.Stop()
-	_, remembered := m.book.since(^uint64(0))
-	remember := func() {
-		if changed, _ := m.book.since(remembered); len(changed) > 0 {
-			var all []roles.Contact
-			all, remembered = m.book.since(0)
-			m.h.Contacts.SaveContacts(all)
-		}
-	}
-	defer remember()
-	defer m.saveAcquaintances()
 	for {
-		beats := 0
+		beats, closed := 0, false
 		select {
-		case <-m.tasks.ctx.Done():
-			return
-		case <-m.dialNow:
+		case <-m.room.Tasks.Ctx.Done():
+			closed = true
+		case <-m.book.Wake:
 		case <-ticker.C:
 			beats = 1
-			for _, l := range m.allLinks() {
-				l.tick()
-				l.straighten()
+			for _, s := range m.sessions.All() {
+				s.Tick()
 			}
-			m.post.expire(func(member roles.Member) bool { return m.linkTo(member) != nil })
-			m.saveAcquaintances()
+			m.paths.Upgrade()
+			m.calls.Tick()
 		}
-		remember()
-		m.review(m.allLinks())
-		for _, c := range m.book.due(beats, m.unlinked, m.isHost) {
-			m.tasks.start(func() { m.call(c) })
+		if closed || beats > 0 {
+			if seen := m.book.TakeLastSeen(); seen != nil {
+				m.h.Contacts.SaveLastSeen(seen)
+			}
 		}
+		if all := m.book.TakeChanged(); all != nil {
+			m.h.Contacts.SaveContacts(all)
+		}
+		if closed {
+			return
+		}
+		if m.paths.Review() {
+			m.searchNow.Raise()
+			m.sessions.Beat()
+		}
+		m.sessions.Redial(beats)
+	}
+}
+
+// accept deals with a stream whose hello names this room.
+func (m *Mesh) accept(s *wire.Stream, from roles.Member, h wire.Hello) {
+	if h.Purpose >= wire.ForGossip && h.Purpose <= wire.ForBlobs {
+		m.sessions.ServeStream(s, from, h)
+		return
+	}
+	defer s.EndWith(m.room.Tasks.Ctx)()
+	var err error
+	switch {
+	case h.Purpose == wire.ForLink:
+		err = m.sessions.Accept(s, from, h)
+	case h.Purpose == wire.ForJoin && h.Application != nil:
+		err = m.acceptJoin(s, from, h)
+	case h.Purpose == wire.ForCircuit && h.Application != nil:
+		err = m.acceptGuest(s, from, h)
+	default:
+		err = roles.Protocol.Errorf("the member that answered does not know this kind of stream, and must upgrade")
+	}
+	if err != nil {
+		m.room.Log.Debug("turned a caller away", "peer", from.String(), "err", err)
+		v := wire.Refusal(err)
+		if info, known := m.room.Members().Members[from]; v.Reason == roles.Banned && known && info.Role == routes.None {
+			v.Ban = info.Because.Raw
+		}
+		s.SendLast(v)
+	}
+}
+
+// protocols is each protocol's state for one link. It passes on what the link's session tells it.
+type protocols struct {
+	mesh    *Mesh
+	session *session.Session
+	sync    *antientropy.Peer
+	path    *relay.Path
+	calls   *calls.Conn
+	blobs   *blobs.Peer
+	gossip  *gossip.Peer // set before the link is Ready
+}
+
+func (m *Mesh) attach(s *session.Session) session.Protocols {
+	return &protocols{
+		mesh: m, session: s, calls: m.calls.Attach(s.Link), blobs: m.blobs.Attach(s.Link),
+		sync: m.sync.Attach(s.Link, func() { s.Beat(false) }), path: m.paths.Attach(s.Link, s.MoveTo),
+	}
+}
+
+func (p *protocols) Start() {
+	s := p.session
+	p.gossip = p.mesh.gossip.AttachLink(s.Link, p.mesh.h.Gossip, func() { s.Beat(true) })
+	if s.Dialed {
+		s.Link.Tasks.Start(p.calls.Open)
+	}
+}
+
+func (p *protocols) Observe(theirs reconcile.Heartbeat) { p.sync.Observe(theirs) }
+func (p *protocols) LearnAddrs(addrs [][]byte)          { p.path.LearnAddrs(addrs) }
+
+func (p *protocols) Serve(s *wire.Stream, why wire.Purpose) {
+	switch l := p.session.Link; {
+	case why == wire.ForSync:
+		p.sync.Serve(s)
+	case why == wire.ForBlobs:
+		p.blobs.Serve(s)
+	case !l.AwaitReady(l.Tasks.Ctx):
+	case why == wire.ForRPC:
+		p.calls.Serve(s)
+	default:
+		s.NoDeadline()
+		p.gossip.Serve(s)
+	}
+}
+
+func (p *protocols) HandOver(to session.Protocols) {
+	next := to.(*protocols)
+	p.sync.HandOver(next.sync)
+	p.calls.HandOver(next.calls)
+}
+
+func (p *protocols) End(departed, farewell bool) {
+	if departed {
+		p.mesh.searchNow.Raise()
+	}
+	if farewell { // it will not be back for its calls
+		p.mesh.calls.Abandon(func(m roles.Member) bool { return m == p.session.Link.Peer })
 	}
 }

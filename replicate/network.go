@@ -3,7 +3,6 @@ package replicate
 import (
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"maps"
 	"slices"
@@ -12,19 +11,22 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/multiformats/go-multistream"
+	ma "github.com/multiformats/go-multiaddr"
 
+	"github.com/worldnode/worldnode/replicate/internal/contacts"
 	"github.com/worldnode/worldnode/replicate/internal/reach"
+	"github.com/worldnode/worldnode/replicate/internal/relay"
+	"github.com/worldnode/worldnode/replicate/internal/tasks"
+	"github.com/worldnode/worldnode/replicate/internal/wire"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
 )
 
-const (
-	helloTimeout = 5 * time.Second
-	// roundTimeout bounds one request and its reply, which can be over a MiB.
-	roundTimeout = 60 * time.Second
-	// maxProving bounds the strangers that are showing their membership at once.
-	maxProving = 32
-)
+// maxProving bounds the strangers that are showing their membership at once.
+const maxProving = 32
+
+// Standalone says whom a standalone relay serves.
+type Standalone = relay.Standalone
 
 // Config is how a Network listens, and what it may do to be found.
 type Config struct {
@@ -62,57 +64,56 @@ type Network struct {
 	cfg     Config
 	self    roles.Member
 	host    *reach.Host
-	tasks   *tasks
+	tasks   *tasks.Group
 	started time.Time
 	proving chan struct{} // a semaphore
 	probing chan struct{} // likewise
-	rosters *rosters      // nil unless it is a standalone relay
+
+	reservations relay.Client
+	relayServer  *relay.Server             // nil unless it is a standalone relay
+	expected     tasks.Holds[roles.Member] // peers that a join is talking to
+	guests       tasks.Holds[guest]
 
 	// mu is taken under libp2p's locks, so libp2p is never called with it held.
-	mu        sync.Mutex
-	meshes    map[roles.ID]*Mesh
-	blocked   map[roles.Member]bool
-	expected  map[roles.Member]int // peers that a join is talking to
-	guests    map[guest]int
-	tenants   map[roles.Member]int      // of this node, as a standalone relay
-	tenancies map[roles.Member]*tenancy // at standalone relays
-	found     map[finding][][]byte
+	mu      sync.Mutex
+	meshes  map[roles.ID]*Mesh
+	blocked map[roles.Member]bool
+	found   map[finding][][]byte
 }
 
 // Listen starts a Network.
 func Listen(cfg Config) (_ *Network, err error) {
 	n := &Network{
-		cfg: cfg, self: cfg.Identity.Member(), started: time.Now(),
+		cfg: cfg, self: cfg.Identity.Member(), tasks: tasks.New(context.Background()), started: time.Now(),
 		proving: make(chan struct{}, maxProving), probing: make(chan struct{}, maxProbing),
-		meshes: map[roles.ID]*Mesh{}, expected: map[roles.Member]int{}, guests: map[guest]int{}, tenants: map[roles.Member]int{},
-		tenancies: map[roles.Member]*tenancy{}, found: map[finding][][]byte{},
+		meshes: map[roles.ID]*Mesh{}, found: map[finding][][]byte{},
 	}
 	if cfg.Standalone != nil {
-		n.rosters = loadRosters(cfg.Standalone.Rosters, cfg.Log)
+		n.relayServer = relay.NewServer(*cfg.Standalone, cfg.Log)
 	}
 	hostConfig := cfg.reach()
 	hostConfig.Seed = cfg.Identity.Seed()
 	if n.host, err = reach.New(hostConfig, hostOwner{n}); err != nil {
 		return nil, err
 	}
-	n.tasks = newTasks(context.Background())
-	err = n.host.Start(protocolID, func(s network.Stream) {
-		if p := (&pipe{Stream: s}); !n.tasks.start(func() { n.greet(p) }) {
-			p.abort()
+	n.reservations.Host, n.reservations.Tasks, n.reservations.Log = n.host, n.tasks, cfg.Log
+	err = n.host.Start(wire.ProtocolID, func(raw network.Stream) {
+		if s := (&wire.Stream{Stream: raw}); !n.tasks.Start(func() { n.route(s) }) {
+			s.Abort()
 		}
 	})
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	n.reviewTenancies()
+	n.updateReservations()
 	return n, nil
 }
 
 // Close returns once every goroutine has. Every Mesh must be closed first.
 func (n *Network) Close() error {
-	n.tasks.cancel()
+	n.tasks.Cancel()
 	err := n.host.Close() // unblocks whatever is reading a stream
-	n.tasks.stop()
+	n.tasks.Stop()
 	return err
 }
 
@@ -123,11 +124,22 @@ func (n *Network) Port() int { return n.host.Port() }
 func (n *Network) Relays() []roles.Pass { return n.cfg.Relays }
 
 // Addrs returns the addresses that this node gives to others, circuits apart.
-func (n *Network) Addrs() []string { return texts(n.host.Addrs()) }
+func (n *Network) Addrs() (all []string) {
+	for _, addr := range n.host.Addrs() {
+		all = append(all, addr.String())
+	}
+	return all
+}
 
 // Contact returns this node as an invite to any room may name it.
 func (n *Network) Contact() roles.Contact {
-	return roles.Contact{Member: n.self, Addrs: packAddrs(n.host.Addrs(), n.circuitsOf(n.cfg.Relays))}
+	return roles.Contact{Member: n.self, Addrs: contacts.Pack(n.host.Addrs(), relay.Circuits(n.host, n.cfg.Relays))}
+}
+
+// Pass returns what lets a node use this standalone relay.
+func (n *Network) Pass(ctx context.Context) roles.Pass {
+	n.host.AwaitRouter(ctx)
+	return roles.Pass{Relay: roles.Contact{Member: n.self, Addrs: contacts.Pack(n.host.Addrs(), nil)}, Key: n.cfg.Standalone.Key}
 }
 
 // Block cuts this node off from exactly these members, as a broken network would.
@@ -140,8 +152,7 @@ func (n *Network) Block(members []roles.Member) {
 	n.mu.Unlock()
 	for _, m := range n.allMeshes() {
 		m.dropUnwelcome()
-		m.book.hurry()
-		signal(m.dialNow)
+		m.book.Hurry()
 	}
 }
 
@@ -157,21 +168,15 @@ func (n *Network) isBlocked(m roles.Member) bool {
 	return n.blocked[m]
 }
 
-// hold counts key in one of n's sets until release is called.
-func hold[K comparable](n *Network, set map[K]int, key K) (release func()) {
+func (n *Network) updateReservations() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	set[key]++
-	return func() {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		if set[key]--; set[key] == 0 {
-			delete(set, key)
-		}
+	var rooms []*roles.State
+	for _, m := range n.meshes {
+		rooms = append(rooms, m.room.Members())
 	}
+	n.reservations.Update(n.cfg.Relays, rooms)
 }
-
-func peerOf(m roles.Member) peer.ID { return peer.ID(m.Peer()) }
 
 var errBlocked = errors.New("this node has blocked it")
 
@@ -180,7 +185,7 @@ func (n *Network) connect(ctx context.Context, c roles.Contact) (network.Conn, e
 	if n.isBlocked(c.Member) {
 		return nil, errBlocked
 	}
-	conn, err := n.host.Dial(ctx, peerOf(c.Member), n.host.Dialable(c.Addrs))
+	conn, err := n.host.Dial(ctx, reach.PeerOf(c.Member), n.host.Dialable(c.Addrs))
 	if err != nil {
 		n.cfg.Log.Debug("a dial failed", "peer", c.Member.String(), "err", err)
 		return nil, n.host.Diagnose(ctx, c.Addrs, err)
@@ -188,80 +193,92 @@ func (n *Network) connect(ctx context.Context, c roles.Contact) (network.Conn, e
 	return conn, nil
 }
 
-// open starts a stream on this very connection. The host would pick one itself,
-// and prefers a dead one with many streams to its live successor.
-func (n *Network) open(ctx context.Context, conn network.Conn, h hello) (*pipe, error) {
-	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
-	defer cancel()
-	s, err := conn.NewStream(ctx)
-	if err != nil {
-		return nil, err
-	}
-	p := &pipe{Stream: &negotiating{s, multistream.NewMSSelect(s, protocolID)}}
-	p.within(helloTimeout)
-	h.Version = wireVersion
-	if err := errors.Join(s.SetProtocol(protocolID), p.send(h)); err != nil {
-		p.abort()
-		return nil, err
-	}
-	return p, nil
-}
-
-// request opens a stream and awaits a welcome. The stream ends with ctx.
-func (n *Network) request(ctx context.Context, conn network.Conn, h hello) (p *pipe, v verdict, err error) {
-	if p, err = n.open(ctx, conn, h); err != nil {
-		return nil, v, err
-	}
-	context.AfterFunc(ctx, p.abort)
-	if err = p.receive(maxHello, &v); err == nil && v.Reason != "" {
-		err = v.err()
-	}
-	return p, v, err
-}
-
-// explain returns the error of a first request on conn: the peer's own refusal, or else a *reach.Failure.
-func explain(conn network.Conn, err error) error {
-	if err == nil || roles.ReasonOf(err) != "" {
-		return err
-	}
-	return reach.Broken(conn, err)
-}
-
-// negotiating is a stream that names its protocol with its first bytes, which saves a round trip.
-type negotiating struct {
-	network.Stream
-	lazy io.ReadWriter
-}
-
-func (s *negotiating) Read(b []byte) (int, error)  { return s.lazy.Read(b) }
-func (s *negotiating) Write(b []byte) (int, error) { return s.lazy.Write(b) }
-
-// greet reads an incoming stream's hello, and hands the stream on. The host
+// route reads an incoming stream's hello, and hands the stream on. The host
 // bounds how many a stranger can have.
-func (n *Network) greet(p *pipe) {
-	from, ok := roles.MemberOfPeer(string(p.Conn().RemotePeer()))
+func (n *Network) route(s *wire.Stream) {
+	from, ok := roles.MemberOfPeer(string(s.Conn().RemotePeer()))
 	if !ok || n.isBlocked(from) {
-		p.abort()
+		s.Abort()
 		return
 	}
-	h, err := receiveHello(p)
+	h, err := s.ReceiveHello()
 	if err != nil {
-		p.abort()
+		s.Abort()
 		return
 	}
 	n.mu.Lock()
 	m := n.meshes[h.Room]
 	n.mu.Unlock()
 	switch {
-	case h.Version != wireVersion:
-		refuseVersion(p, from, h, m)
-	case h.Purpose == forProbe:
-		n.answerProbe(p, h)
-	case h.Purpose == forTenancy:
-		n.acceptTenant(p, from)
-	case h.Purpose == forCircuit && n.cfg.Standalone != nil:
-		sendLast(p, verdict{})
-	case m == nil || !m.tasks.run(func() { m.accept(p, from, h) }):
-		refuse(p, roles.Unreachable.Errorf("the member that answered has left the room; ask for a new invite"))
+	case h.Version < wire.Version:
+		v := wire.Refusal(roles.Protocol.Errorf("the room uses a newer worldnode (peer protocol %d, not %d); upgrade yours", wire.Version, h.Version))
+		v.Newer = true
+		s.SendLast(v)
+	case h.Version > wire.Version:
+		if m != nil && m.room.Welcome(from) {
+			why := roles.Protocol.Errorf("it speaks peer protocol %d and this node speaks %d; upgrade this node", h.Version, wire.Version)
+			m.room.Tasks.Run(func() { m.h.Session.Refused(from, why, nil) })
+		}
+		s.Refuse(roles.Protocol.Errorf("the member that answered runs an older worldnode (peer protocol %d, not %d) and must upgrade", wire.Version, h.Version))
+	case h.Purpose == wire.ForProbe:
+		n.answerProbe(s, h)
+	case h.Purpose == wire.ForReservation:
+		n.relayServer.Accept(n.tasks.Ctx, s, from)
+	case h.Purpose == wire.ForCircuit && n.relayServer != nil:
+		s.SendLast(wire.Verdict{})
+	case m == nil || !m.room.Tasks.Run(func() { m.accept(s, from, h) }):
+		s.Refuse(roles.Unreachable.Errorf("the member that answered has left the room; ask for a new invite"))
 	}
 }
+
+// hostOwner is a Network as its host sees it: who is a stranger, and who is relayed.
+type hostOwner struct{ net *Network }
+
+func (o hostOwner) Knows(id peer.ID) bool {
+	m := reach.MemberOf(id)
+	return o.net.reservations.Uses(m) || o.net.expected.Has(m) || o.MayReserve(id)
+}
+
+func (o hostOwner) MayReserve(id peer.ID) bool {
+	m := reach.MemberOf(id)
+	o.net.mu.Lock()
+	defer o.net.mu.Unlock()
+	return o.net.relayServer.Serves(m) || o.net.shareRoomLocked(m, m)
+}
+
+// MayRelay lets anyone call a standalone relay's client, who gives a stranger
+// the admission protocol and nothing else.
+func (o hostOwner) MayRelay(caller, called peer.ID) bool {
+	from, to := reach.MemberOf(caller), reach.MemberOf(called)
+	o.net.mu.Lock()
+	defer o.net.mu.Unlock()
+	return o.net.relayServer.Serves(to) || o.net.guests.Has(guest{from, to}) || o.net.shareRoomLocked(from, to)
+}
+
+// shareRoomLocked reports whether a and b are both members of one of this node's rooms.
+func (n *Network) shareRoomLocked(a, b roles.Member) bool {
+	for _, m := range n.meshes {
+		if members := m.room.Members(); members.Role(a) != routes.None && members.Role(b) != routes.None {
+			return !n.blocked[a] && !n.blocked[b]
+		}
+	}
+	return false
+}
+
+func (o hostOwner) Circuits() (circuits []ma.Multiaddr) {
+	for _, m := range o.net.allMeshes() {
+		circuits = append(circuits, m.paths.Own().Circuits...)
+	}
+	circuits = ma.Unique(circuits)
+	return circuits[:min(len(circuits), contacts.MaxAddrs)]
+}
+
+func (o hostOwner) Moved() {
+	for _, m := range o.net.allMeshes() {
+		m.book.Hurry()
+		m.searchNow.Raise()
+	}
+	o.net.reservations.Retry()
+}
+
+func (o hostOwner) Found(info peer.AddrInfo) { o.net.learnFound(info, byMDNS) }

@@ -11,6 +11,12 @@ import (
 
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/internal/blobs"
+	"github.com/worldnode/worldnode/replicate/internal/calls"
+	"github.com/worldnode/worldnode/replicate/internal/gossip"
+	"github.com/worldnode/worldnode/replicate/internal/relay"
+	"github.com/worldnode/worldnode/replicate/internal/session"
+	"github.com/worldnode/worldnode/replicate/internal/wire"
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
@@ -24,25 +30,25 @@ func everyMessage() map[string]any {
 	id, member, addrs := roles.ID{1}, roles.Member{2}, [][]byte{{3}}
 	frame := state.Frame{Seq: 4, Entries: []state.FrameEntry{{Key: "k", Version: 5, Value: []byte{6}, Kept: true}, {Key: "e"}}}
 	span, sum := state.Span{Scope: "m", Digits: []byte{7}}, reconcile.TallyOf(state.Sum{Count: 8, Words: [4]uint64{9, 10, 11, 12}})
-	office := election.Leaders{Authority: member, Simulator: roles.Member{13}, Term: 14, Preferred: true, Dedicated: true}
+	leaders := election.Leaders{Authority: member, Simulator: roles.Member{13}, Term: 14, Preferred: true, Dedicated: true}
 	mark := causal.Mark{Member: member, Run: 58, Seq: 59}
 	return map[string]any{
-		"protocol": protocolID,
-		"numbers":  []purpose{wireVersion, forLink, forJoin, forGossip, forSync, forPost, forBlobs, forCircuit, forTenancy, forProbe},
+		"protocol": wire.ProtocolID,
+		"numbers":  []wire.Purpose{wire.Version, wire.ForLink, wire.ForJoin, wire.ForGossip, wire.ForSync, wire.ForRPC, wire.ForBlobs, wire.ForCircuit, wire.ForReservation, wire.ForProbe},
 		"audience": []rpc.Audience{rpc.ToRoom, rpc.ToMap, rpc.ToMember, rpc.ToSimulator},
-		"hello": hello{
-			Version: 1, Purpose: forJoin, Room: id, Link: 15, Addrs: addrs, Because: roles.ID{16}, Moves: 17, To: member, Session: &sessionAge{ID: 18, Age: 70},
+		"hello": wire.Hello{
+			Version: 1, Purpose: wire.ForJoin, Room: id, Link: 15, Addrs: addrs, Because: roles.ID{16}, Moves: 17, To: member, Incarnation: &wire.Incarnation{ID: 18, Age: 70},
 			Application: &roles.Application{Key: member, Proof: []byte{19}, Name: "n"},
 		},
-		"verdict":        verdict{Reason: roles.Banned, Message: "m", Ban: []byte{20}, Prove: true, Addrs: addrs, Tried: [][]byte{{21}}, Session: &sessionAge{ID: 71, Age: 72}, Newer: true},
-		"tenant-request": tenantRequest{Key: []byte{73}, Room: id, Heads: []roles.ID{id}, Entries: [][]byte{{74}}},
-		"tenant-answer":  tenantAnswer{Refusal: &verdict{Reason: roles.Banned}, Lacks: true, Have: []roles.ID{id}},
-		"note": note{
+		"verdict":       wire.Verdict{Reason: roles.Banned, Message: "m", Ban: []byte{20}, Prove: true, Addrs: addrs, Tried: [][]byte{{21}}, Incarnation: &wire.Incarnation{ID: 71, Age: 72}, Newer: true},
+		"relay-request": relay.Request{Key: []byte{73}, Room: id, Heads: []roles.ID{id}, Entries: [][]byte{{74}}},
+		"relay-answer":  relay.Answer{Refusal: &wire.Verdict{Reason: roles.Banned}, Lacks: true, Have: []roles.ID{id}},
+		"control": session.Message{
 			Beat:     &reconcile.Heartbeat{Digest: state.Fingerprint{22}, Entries: state.Fingerprint{23}, Scopes: map[string]uint64{"m": 24}, CaughtUp: true, Fresh: true},
-			Contacts: []roles.Contact{{Member: member, Addrs: addrs}}, Want: []string{"m"}, Whole: &ScopedFrame{Scope: "m", Frame: frame},
+			Contacts: []roles.Contact{{Member: member, Addrs: addrs}}, Want: []string{"m"}, Snapshot: &ScopedFrame{Scope: "m", Frame: frame},
 			Time: 75, Live: []roles.Member{member},
 		},
-		"rumour": rumour{Frame: &frame, Commits: [][]byte{{25}}, Run: 56, First: 57},
+		"gossip": gossip.Message{Frame: &frame, Commits: [][]byte{{25}}, Run: 56, First: 57},
 		"request": reconcile.Request{
 			Entries: &reconcile.EntriesRequest{Have: []roles.ID{id}, From: reconcile.Cursor{Entry: 26, Part: 27}}, Scopes: &reconcile.ScopesRequest{After: new("m")},
 			Split: []state.Span{span}, List: []state.Span{span, span}, Fetch: []roles.ID{id},
@@ -52,26 +58,26 @@ func everyMessage() map[string]any {
 			Records: [][]byte{{28}}, Next: &reconcile.Cursor{Entry: 29, Part: 30}, Scopes: []reconcile.ScopeTally{{Scope: "m", Tally: sum}},
 			Tallies: [][16]reconcile.Tally{{1: sum}}, IDs: []roles.ID{id}, Done: 31, After: &id,
 		},
-		"packet": packet{
-			Stance: &election.State{
+		"packet": calls.Packet{
+			State: &election.State{
 				Able: true, Dedicated: true, Preferred: true, Behind: true,
-				Candidacies: map[string]election.Candidacy{"m": {Present: true, Game: true, Heard: office, Term: 32, Last: member, Follows: true}},
+				Candidacies: map[string]election.Candidacy{"m": {Present: true, Game: true, Heard: leaders, Term: 32, Last: member, Follows: true}},
 				Claims:      []election.Claim{{Scope: "m", Name: "n", Ask: 33, Grant: election.Grant{34, 35}}},
 				Verdicts:    []election.Verdict{{Asker: member, Ask: 36, Holder: roles.Member{37}, Grant: election.Grant{38, 39}, After: []causal.Mark{mark}, Unheld: true}},
 				Run:         61, Written: 62,
 			},
-			Clock: 40, Mail: &mail{Session: 41, First: 42, Envelopes: []cbor.RawMessage{{0xa1, 1, 2}}, Yours: 43, Got: 44},
+			Clock: 40, Segment: &calls.Segment{Incarnation: 41, First: 42, Envelopes: []cbor.RawMessage{{0xa1, 1, 2}}, Yours: 43, Got: 44},
 		},
-		"envelope": envelope{
-			ID: 45, Refusal: &verdict{Reason: roles.NotReady},
-			Letter: &rpc.Request{
+		"envelope": calls.Envelope{
+			ID: 45, Refusal: &wire.Verdict{Reason: roles.NotReady},
+			Request: &rpc.Request{
 				Ping: true, Message: &rpc.Message{To: rpc.ToMap, Scope: "m", Name: "n", Value: []byte{46}, ReplyTimeout: 47, Timeout: 60, After: mark}, Digest: true,
 				Queries: &rpc.Queries{Map: "m", Terrain: id, Queries: []collision.Query{{Kind: collision.Sweep, From: collision.Vec{1, 2, 3}, To: collision.Vec{4, 5, 6}, Radius: 7, Height: 8}}},
 			},
 			Response: &rpc.Response{After: mark, Digest: state.Fingerprint{63}, Time: 48, Count: 49, Value: []byte{50}, Answers: []collision.Answer{{Hit: true, Point: collision.Vec{1, 2, 3}, Normal: collision.Vec{4, 5, 6}, Distance: 7}}},
 		},
-		"piece-request": pieceRequest{ID: blob.ID{51}, Offset: 52, Length: 53},
-		"piece-head":    pieceHead{Size: 54, Length: 55},
+		"piece-request": blobs.PieceRequest{ID: blob.ID{51}, Offset: 52, Length: 53},
+		"piece-head":    blobs.PieceHead{Size: 54, Length: 55},
 	}
 }
 
@@ -93,7 +99,7 @@ func TestPeerMessagesArePinned(t *testing.T) {
 		}
 		for _, form := range forms {
 			read := reflect.New(reflect.TypeOf(message))
-			if err := decode(form, read.Interface()); err != nil || !reflect.DeepEqual(read.Elem().Interface(), message) {
+			if err := wire.Decode(form, read.Interface()); err != nil || !reflect.DeepEqual(read.Elem().Interface(), message) {
 				t.Errorf("%s is read as %+v, %v", name, read.Elem(), err)
 			}
 		}

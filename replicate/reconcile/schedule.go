@@ -25,7 +25,7 @@ type Schedule struct {
 // Mark is what the result of a pull depends on.
 type Mark struct {
 	theirDigest, myEntries state.Fingerprint
-	theyCaughtUp           bool
+	TheyCaughtUp           bool
 }
 
 func (g *Schedule) mark(myEntries state.Fingerprint) Mark {
@@ -33,16 +33,16 @@ func (g *Schedule) mark(myEntries state.Fingerprint) Mark {
 }
 
 // Due reports whether a pull should start.
-func (g *Schedule) Due() bool { return g.due }
+func (g Schedule) Due() bool { return g.due }
 
 // Theirs returns the peer's latest heartbeat.
-func (g *Schedule) Theirs() Heartbeat { return g.theirs }
+func (g Schedule) Theirs() Heartbeat { return g.theirs }
 
 // Behind reports whether this node has yet to take what the peer had when they met.
-func (g *Schedule) Behind() bool { return !g.met && g.theirs.CaughtUp }
+func (g Schedule) Behind() bool { return !g.met && g.theirs.CaughtUp }
 
 // Successor returns the schedule for a link that takes this one's place with no gap.
-func (g *Schedule) Successor() Schedule { return Schedule{met: g.met} }
+func (g Schedule) Successor() Schedule { return Schedule{met: g.met} }
 
 // Begin notes the start of a pull. If that completes, the caller gives the mark to Done.
 func (g *Schedule) Begin(mine Heartbeat) Mark {

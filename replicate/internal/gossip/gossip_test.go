@@ -45,8 +45,8 @@ func newMember(t *testing.T, name string, scopes ...string) member {
 	return member{g, name, make(chan string, 1024)}
 }
 
-// link returns once each side has seen the other subscribe to one topic.
-func link(t *testing.T, a, b member) (unlink func()) {
+// connect returns once each side has seen the other subscribe to one topic.
+func connect(t *testing.T, a, b member) (unlink func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	ab, abEnd := net.Pipe()
@@ -95,7 +95,7 @@ func (m member) hears(t *testing.T, want string) {
 
 func TestABurstArrivesWholeAndInOrder(t *testing.T) {
 	a, b := newMember(t, "a", "m"), newMember(t, "b", "m")
-	link(t, a, b)
+	connect(t, a, b)
 	// Equal messages must not be taken for duplicates, and the last is a full commit behind others.
 	size := func(i int) int { return i/2 + 1 + i/249*(1280<<10) }
 	for i := range 250 {
@@ -111,8 +111,8 @@ func TestABurstArrivesWholeAndInOrder(t *testing.T) {
 
 func TestNothingIsForwarded(t *testing.T) {
 	a, b, c := newMember(t, "a", "m"), newMember(t, "b", "m"), newMember(t, "c", "m")
-	link(t, a, b)
-	link(t, b, c)
+	connect(t, a, b)
+	connect(t, b, c)
 	// A mesh would form at gossipsub's heartbeat, or at once on joining a topic that has peers.
 	if b.Follow(nil) != nil || b.Follow([]string{"m"}) != nil {
 		t.Fatal("the topic could not be joined again")
@@ -129,7 +129,7 @@ func TestNothingIsForwarded(t *testing.T) {
 func TestALinkCanBeMadeAgainAnyNumberOfTimes(t *testing.T) {
 	a, b := newMember(t, "a", "m"), newMember(t, "b", "m")
 	for range 20 { // gossipsub gives up on a peer after four
-		unlink := link(t, a, b)
+		unlink := connect(t, a, b)
 		a.say(t, 1)
 		b.hears(t, "a m 1")
 		unlink()

@@ -7,6 +7,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/worldnode/worldnode/roles"
 )
 
 // This file has the rules about addresses, and does no I/O.
@@ -112,3 +114,12 @@ func ownAddrs(announced, forwarded, bound, ips []ma.Multiaddr) (addrs []ma.Multi
 }
 
 var anyPort = ma.StringCast("/tcp/0")
+
+// PeerOf returns a member's libp2p id.
+func PeerOf(m roles.Member) peer.ID { return peer.ID(m.Peer()) }
+
+// MemberOf returns the zero Member, which is in no room, for a peer that cannot be one.
+func MemberOf(id peer.ID) roles.Member {
+	m, _ := roles.MemberOfPeer(string(id))
+	return m
+}

@@ -18,6 +18,8 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 	"github.com/quic-go/quic-go"
+
+	"github.com/worldnode/worldnode/roles"
 )
 
 // This file turns the errors of a dial into what a player can act on.
@@ -260,4 +262,12 @@ func causeOf(err error) cause {
 		return hungUp
 	}
 	return unknown
+}
+
+// Explain returns the error of a first request on conn: the peer's own refusal, or else a *Failure.
+func Explain(conn network.Conn, err error) error {
+	if err == nil || roles.ReasonOf(err) != "" {
+		return err
+	}
+	return Broken(conn, err)
 }

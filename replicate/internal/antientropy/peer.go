@@ -1,0 +1,137 @@
+package antientropy
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/worldnode/worldnode/replicate/internal/link"
+	"github.com/worldnode/worldnode/replicate/internal/wire"
+	"github.com/worldnode/worldnode/replicate/reconcile"
+	"github.com/worldnode/worldnode/replicate/rpc"
+	"github.com/worldnode/worldnode/roles"
+)
+
+const (
+	// maxServing bounds the pulls that one member can make at once: its regular
+	// one, those that its user asked for, and one whose end has yet to arrive.
+	maxServing = 4
+	// maxPullAge bounds how long a member keeps the store from reclaiming space.
+	maxPullAge = 2 * keepListSlice
+	// streamCost is what a member is charged for starting a pull.
+	streamCost = time.Millisecond
+)
+
+// Peer is anti-entropy on one link.
+type Peer struct {
+	syncer  *Syncer
+	link    *link.Link
+	pulled  func()       // has a heartbeat tell the peer what a pull brought
+	serving atomic.Int32 // its pulls that are being answered
+	warned  atomic.Bool  // of a pull that this node refused
+
+	mu       sync.Mutex
+	schedule reconcile.Schedule
+}
+
+// Attach takes on a new link. It calls pulled after each scheduled pull.
+func (s *Syncer) Attach(l *link.Link, pulled func()) *Peer {
+	return s.peers.Add(l, &Peer{syncer: s, link: l, pulled: pulled})
+}
+
+// HandOver keeps this node from counting as behind when the link moves to another connection.
+func (p *Peer) HandOver(to *Peer) {
+	next := p.current().Successor()
+	to.update(func() { to.schedule = next })
+}
+
+func (p *Peer) update(edit func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	edit()
+}
+
+func (p *Peer) current() reconcile.Schedule {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.schedule
+}
+
+// Observe takes the peer's heartbeat, and has a pull start if that calls for one.
+func (p *Peer) Observe(theirs reconcile.Heartbeat) {
+	mine := p.syncer.Heartbeat()
+	p.update(func() { p.schedule.Observe(theirs, mine) })
+	if p.current().Due() {
+		p.syncer.wake.Raise()
+	}
+}
+
+func (p *Peer) scheduledPull(overtaken <-chan struct{}) {
+	l, mine := p.link, p.syncer.Heartbeat()
+	var mark reconcile.Mark
+	p.update(func() { mark = p.schedule.Begin(mine) })
+	began := time.Now()
+	// Only a member that has everything can tell us that we have.
+	err := p.pull(l.Tasks.Ctx, pullOptions{overtaken: overtaken, report: !mine.CaughtUp && mark.TheyCaughtUp})
+	reason := roles.ReasonOf(err)
+	switch {
+	case reason == roles.Protocol:
+		p.syncer.status.Refused(l.Peer, err, nil)
+	case reason == roles.DiskFull, reason == roles.TooLarge && !p.warned.Swap(true): // or the member could fill the log
+		l.Room.Log.Warn("cannot take what a member has", "peer", l.Peer.String(), "err", err)
+	case err != nil && reason != roles.TooLarge:
+		l.Debug("a pull stopped", err)
+		return
+	}
+	if reason == roles.Protocol || reason == roles.DiskFull {
+		p.update(func() { p.schedule.Rest(int(time.Since(began) / link.BeatInterval)) })
+	} else {
+		p.update(func() { p.schedule.Done(mark) })
+	}
+	p.pulled()
+}
+
+// within runs do as one of the link's tasks, with a context that also ends with the link.
+func (p *Peer) within(ctx context.Context, do func(context.Context, *Peer) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.link.Tasks.Ctx, cancel)()
+	err := rpc.ErrNoAnswer
+	if p.link.AwaitReady(ctx) {
+		p.link.Tasks.Run(func() { err = do(ctx, p) })
+	}
+	return err
+}
+
+// Serve answers one pull, all from one snapshot.
+func (p *Peer) Serve(s *wire.Stream) {
+	defer p.serving.Add(-1)
+	if p.serving.Add(1) > maxServing {
+		return
+	}
+	l, snap := p.link, p.syncer.store.Snapshot()
+	defer snap.Release()
+	l.Charge(link.Serving, streamCost)
+	for start := time.Now(); time.Since(start) < maxPullAge; {
+		var req reconcile.Request
+		s.Within(wire.RoundTimeout)
+		if l.Receive(s, link.Serving, wire.MaxRequest, &req) != nil || !l.Room.Welcome(l.Peer) {
+			return
+		}
+		began := time.Now()
+		r, err := reconcile.Answer(snap, req)
+		l.Charge(link.Serving, link.RequestCost)
+		l.ChargeSince(link.Serving, began)
+		switch {
+		case errors.Is(err, reconcile.ErrBadRequest): // a warning would let the member fill the log
+			l.Debug("cannot answer a member's pull", err)
+		case err != nil:
+			l.Room.Log.Warn("cannot answer a member's pull", "peer", l.Peer.String(), "err", err)
+		}
+		if err != nil || s.Send(r) != nil {
+			return
+		}
+	}
+}

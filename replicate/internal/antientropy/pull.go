@@ -1,0 +1,142 @@
+package antientropy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/worldnode/worldnode/replicate/internal/tasks"
+	"github.com/worldnode/worldnode/replicate/internal/wire"
+	"github.com/worldnode/worldnode/replicate/reconcile"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
+)
+
+// A pull has three stages that run at once: one goroutine asks and reads, each
+// reply is verified by a goroutine of its own, and one stores them in order.
+
+const (
+	// maxVerifying bounds the replies between the first stage and the last.
+	maxVerifying = 8
+	// The maps that nobody is in wait while a game reads a snapshot, for at most maxYield in one pull.
+	maxYield  = 2 * time.Second
+	yieldPoll = 5 * time.Millisecond
+)
+
+var errGaveWay = errors.New("another member's turn")
+
+// batch is one reply on its way to the disk.
+type batch struct {
+	progress *reconcile.Progress // to report once it is stored
+
+	verifying sync.WaitGroup
+	commits   []*state.Commit
+	complaint error // about those that are left out
+}
+
+// pullOptions says how a pull differs from one that runs to its end and tells nobody.
+type pullOptions struct {
+	overtaken <-chan struct{} // closed when it should give way to another member's
+	report    bool            // the Handler hears of its progress
+	openOnly  bool            // it leaves out the maps that are not open here
+}
+
+func (p *Peer) pull(ctx context.Context, opts pullOptions) error {
+	stream, err := p.link.Open(wire.ForSync)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stream.EndWith(ctx)
+
+	batches := make(chan *batch, min(runtime.NumCPU(), maxVerifying))
+	var storing sync.WaitGroup
+	var skipped error // why some commits were left out; the storing goroutine's, until it ends
+	storing.Go(func() {
+		for b := range batches {
+			b.verifying.Wait()
+			if ctx.Err() == nil && len(b.commits) > 0 {
+				if err := p.syncer.store.Store(ctx, nil, b.commits); errors.Is(err, state.ErrRoomFull) {
+					skipped = err // the erases further on are still taken
+				} else if err != nil {
+					cancel(err)
+				}
+			}
+			if roles.ReasonOf(b.complaint) == roles.Protocol {
+				skipped = b.complaint // those that this build can read are still taken
+			} else if b.complaint != nil {
+				cancel(b.complaint)
+			}
+			if ctx.Err() == nil && skipped == nil && b.progress != nil {
+				p.syncer.store.Pulling(*b.progress)
+			}
+		}
+	})
+	err = p.fetch(ctx, stream, batches, opts)
+	close(batches)
+	storing.Wait()
+	return cmp.Or(context.Cause(ctx), err, skipped)
+}
+
+func (p *Peer) fetch(ctx context.Context, stream *wire.Stream, batches chan<- *batch, opts pullOptions) error {
+	s := p.syncer
+	pull := reconcile.NewPull(s.room.Members())
+	reported, slice, yieldLeft := -1, pullSlice, maxYield
+	for start := time.Now(); ; {
+		inUse, _ := s.status.Standing()
+		req, more := pull.Next(slices.Sorted(maps.Keys(inUse)))
+		_, wanted := inUse[pull.Scope()]
+		if !more || opts.openOnly && !wanted {
+			return nil
+		}
+		if !wanted && req.Stream != nil && yieldLeft > 0 && s.store.Loading() && tasks.Sleep(ctx, yieldPoll) {
+			yieldLeft -= yieldPoll
+			continue
+		}
+		if ran := time.Since(start); isClosed(opts.overtaken) && ran > slice && (!pull.InKeepList() || ran > keepListSlice) {
+			return errGaveWay
+		}
+		raws, err := p.ask(ctx, stream, pull, req)
+		b := &batch{}
+		if len(raws) > 0 && err == nil {
+			slice = 0
+			b.verifying.Go(func() { b.commits, b.complaint = state.VerifyCommits(raws) })
+		}
+		if err == nil && opts.report && pull.Remaining() != reported {
+			if b.progress = pull.Progress(); b.progress != nil {
+				reported = pull.Remaining()
+			}
+		}
+		batches <- b
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// ask makes one request of a pull. It stores the entries in the reply, which come before any commit, and returns the commits.
+func (p *Peer) ask(ctx context.Context, stream *wire.Stream, pull *reconcile.Pull, req reconcile.Request) ([][]byte, error) {
+	s := p.syncer
+	var r reconcile.Reply
+	stream.Within(wire.RoundTimeout)
+	if err := errors.Join(stream.Send(req), stream.Receive(wire.MaxReply, &r)); err != nil {
+		return nil, err
+	}
+	p.link.Touch()
+	local := s.store.Snapshot()
+	got, err := pull.Step(local, r)
+	local.Release()
+	if len(got.Entries) > 0 {
+		err = errors.Join(s.storeEntries(ctx, p.link.Peer, got.Entries), err)
+	}
+	if err == nil {
+		err = pull.CheckPages(s.room.Members())
+	}
+	return got.Commits, err
+}

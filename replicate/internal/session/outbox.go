@@ -1,0 +1,136 @@
+package session
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/worldnode/worldnode/replicate/internal/gossip"
+	"github.com/worldnode/worldnode/replicate/internal/link"
+	"github.com/worldnode/worldnode/replicate/internal/tasks"
+	"github.com/worldnode/worldnode/replicate/reconcile"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
+)
+
+const maxMessage = state.MaxLiveSize + 4<<20
+
+// Message is what a control stream carries.
+type Message struct {
+	Beat     *reconcile.Heartbeat `cbor:"1,keyasint,omitempty"`
+	Contacts []roles.Contact      `cbor:"2,keyasint,omitempty"` // the sender's own too, when it changes
+	Want     []string             `cbor:"3,keyasint,omitempty"` // scopes whose realtime snapshots the sender needs
+	Snapshot *gossip.ScopedFrame  `cbor:"4,keyasint,omitempty"`
+	Time     int64                `cbor:"5,keyasint,omitempty"` // with each heartbeat: the sender's own clock, in Unix milliseconds
+	Live     []roles.Member       `cbor:"6,keyasint,omitempty"` // with the first: the members that the sender is linked to
+}
+
+// outbox is what waits for a control stream. That is a set of flags, not of
+// messages, so a peer that does not read costs no memory.
+type outbox struct {
+	wake        tasks.Signal
+	theirScopes atomic.Pointer[map[string]uint64] // by the peer's latest heartbeat
+
+	mu      sync.Mutex
+	pending pending
+}
+
+type pending struct {
+	beat, fresh bool
+	last        bool            // nothing is sent after this
+	wants, owed map[string]bool // realtime snapshots to ask for, and to send
+}
+
+func (p *pending) owe(scopes []string) {
+	for _, scope := range scopes {
+		if len(p.owed) < reconcile.MaxPeerScopes && len(scope) <= roles.MaxMapSize {
+			p.owed[scope] = true
+		}
+	}
+}
+
+func (o *outbox) queue(mark func(*pending)) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.pending.wants == nil {
+		o.pending.wants, o.pending.owed = map[string]bool{}, map[string]bool{}
+	}
+	mark(&o.pending)
+	o.wake.Raise()
+}
+
+func (o *outbox) take() (p pending) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	p, o.pending = o.pending, pending{last: o.pending.last}
+	return p
+}
+
+// Beat has a heartbeat sent. fresh is as in [reconcile.Heartbeat].
+func (s *Session) Beat(fresh bool) {
+	s.out.queue(func(p *pending) { p.beat, p.fresh = true, p.fresh || fresh })
+}
+
+// Want asks the peer for its realtime snapshot of a scope.
+func (s *Session) Want(scope string) { s.out.queue(func(p *pending) { p.wants[scope] = true }) }
+
+// Farewell sends this node's realtime snapshots of those scopes that the peer is in too, and then ends the link.
+func (s *Session) Farewell(scopes map[string]uint64) {
+	s.out.queue(func(p *pending) {
+		p.last = true
+		if theirs := s.out.theirScopes.Load(); theirs != nil {
+			for scope := range scopes {
+				if _, shared := (*theirs)[scope]; shared {
+					p.owed[scope] = true
+				}
+			}
+		}
+	})
+}
+
+func (s *Session) writeLoop() {
+	l, cfg := s.Link, &s.manager.cfg
+	defer l.Close()
+	send := func(m Message) bool { return l.Room.Welcome(l.Peer) && l.Control.Send(m) == nil }
+	var edition uint64 // of the book, as far as the peer has been told
+	var told [][]byte  // this node's own addresses, likewise
+	for first := true; ; {
+		select {
+		case <-l.Tasks.Ctx.Done():
+			return
+		case <-s.out.wake:
+		}
+		p := s.out.take()
+		m := Message{Want: slices.Collect(maps.Keys(p.wants))}
+		if p.beat {
+			m.Beat, m.Time = new(cfg.Sync.Heartbeat()), cfg.Now().UnixMilli()
+			m.Beat.Fresh = p.fresh
+			if first {
+				live := s.manager.linked()
+				m.Live = live[:min(len(live), maxLiveNamed)]
+			}
+			m.Contacts, edition = cfg.Book.Since(edition)
+			if own := cfg.Addrs(); first || !slices.EqualFunc(own, told, bytes.Equal) {
+				told, m.Contacts = own, append(m.Contacts, roles.Contact{Member: l.Room.Self, Addrs: own})
+			}
+			first = false
+		}
+		if (p.beat || m.Want != nil) && !send(m) {
+			return
+		}
+		for scope := range p.owed {
+			start := time.Now()
+			frame := cfg.Snapshots.RealtimeSnapshot(scope)
+			l.ChargeSince(link.Session, start)
+			if !send(Message{Snapshot: &gossip.ScopedFrame{Scope: scope, Frame: frame}}) {
+				return
+			}
+		}
+		if p.last && l.Control.CloseWrite() == nil {
+			<-l.Tasks.Ctx.Done() // the peer ends the link once it has read to here
+		}
+	}
+}
