@@ -25,7 +25,7 @@ func TestTheCommitIsFoundHoweverItWasBuilt(t *testing.T) {
 
 func TestVersionGivesTheFormatsAsTheirPackagesDo(t *testing.T) {
 	for format, where := range map[string][2]string{
-		"peer": {"replicate", `wireVersion += `}, "commit": {"state", `commitFormat += `}, "chunk": {"state/chunk", `\tversion += `},
+		"peer": {"replicate/internal/wire", `\tVersion += `}, "commit": {"state", `commitFormat += `}, "chunk": {"state/chunk", `\tversion += `},
 		"entry": {"roles", `entryFormat += `}, "invite": {"roles", `ticketPrefix += "wn`}, "identity": {"roles", `\\nworldnode-secret-`},
 		"save": {"node/internal/save", `const [fF]ormat = `}, "collision": {"state/collision", `const [vV]ersion = `}, "relay": {"node/internal/relay", `\tformat += `},
 	} {
