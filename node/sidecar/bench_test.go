@@ -52,3 +52,20 @@ func benchmarkSet(b *testing.B, opts remote.Options, prefix string, inFlight int
 	b.StopTimer()
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "sets/s")
 }
+
+// BenchmarkClaimAndMessage makes a claim, its release and a message on a node that is alone, so it is nearly all sidecar.
+func BenchmarkClaimAndMessage(b *testing.B) {
+	ctx, info := b.Context(), offline(b).Info()
+	c, err := remote.Dial(ctx, info.API, info.Token, remote.Options{})
+	check(b, err)
+	defer c.Close()
+	_, err = c.EnterRoom(ctx, "")
+	check(b, err)
+	chest, message := obj{"name": "chest"}, obj{"to": "room", "value": 1}
+	b.ReportAllocs()
+	for b.Loop() {
+		check(b, c.Call(ctx, "claim", chest, nil))
+		check(b, c.Call(ctx, "release", chest, nil))
+		check(b, c.Call(ctx, "message.send", message, nil))
+	}
+}
