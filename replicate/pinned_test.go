@@ -29,7 +29,7 @@ import (
 func everyMessage() map[string]any {
 	id, member, addrs := roles.ID{1}, roles.Member{2}, [][]byte{{3}}
 	frame := state.Frame{Seq: 4, Entries: []state.FrameEntry{{Key: "k", Version: 5, Value: []byte{6}, Kept: true}, {Key: "e"}}}
-	span, sum := state.Span{Scope: "m", Digits: []byte{7}}, reconcile.TallyOf(state.Sum{Count: 8, Words: [4]uint64{9, 10, 11, 12}})
+	span, sum := state.Span{Scope: "m", Digits: []byte{7}}, reconcile.Summarize(state.Sum{Count: 8, Words: [4]uint64{9, 10, 11, 12}})
 	leaders := election.Leaders{Authority: member, Simulator: roles.Member{13}, Term: 14, Preferred: true, Dedicated: true}
 	mark := causal.Mark{Member: member, Run: 58, Seq: 59}
 	return map[string]any{
@@ -55,8 +55,8 @@ func everyMessage() map[string]any {
 			Stream: &reconcile.StreamRequest{Spans: []state.Span{span}, After: &id}, Aside: &reconcile.AsideRequest{After: &id},
 		},
 		"reply": reconcile.Reply{
-			Records: [][]byte{{28}}, Next: &reconcile.Cursor{Entry: 29, Part: 30}, Scopes: []reconcile.ScopeTally{{Scope: "m", Tally: sum}},
-			Tallies: [][16]reconcile.Tally{{1: sum}}, IDs: []roles.ID{id}, Done: 31, After: &id,
+			Records: [][]byte{{28}}, Next: &reconcile.Cursor{Entry: 29, Part: 30}, Scopes: []reconcile.ScopeSummary{{Scope: "m", Summary: sum}},
+			Summaries: [][16]reconcile.Summary{{1: sum}}, IDs: []roles.ID{id}, Done: 31, After: &id,
 		},
 		"packet": calls.Packet{
 			State: &election.State{

@@ -153,7 +153,7 @@ func (t *Tracker) Await(from roles.Member, m Mark) bool {
 // the round began, or has given up on it: it is Failing, or has been waited for
 // through that many ticks. If not, it has that fetched, and the caller
 // asks again as for Await. The caller numbers its rounds upwards from 1.
-func (t *Tracker) Synced(from roles.Member, round uint64, patience int) bool {
+func (t *Tracker) Synced(from roles.Member, round uint64, timeoutTicks int) bool {
 	p := t.peer(from)
 	if round <= p.synced {
 		return true
@@ -162,7 +162,7 @@ func (t *Tracker) Synced(from roles.Member, round uint64, patience int) bool {
 		p.dueIn = 0
 	}
 	t.wanting[from], p.round, p.awaited = p, max(p.round, round), true
-	return t.Failing(from) || p.waited >= patience // it is still tried, so that it counts again once it answers
+	return t.Failing(from) || p.waited >= timeoutTicks // it is still tried, so that it counts again once it answers
 }
 
 // Failing reports whether fetches from a member keep failing.

@@ -10,9 +10,16 @@ import (
 	"github.com/worldnode/worldnode/routes"
 )
 
-// A member asks for a name in its stance, and the authority answers in its own.
+// A member asks for a name in its State, and the authority answers in its own.
 // The holder then goes on listing the name, so every member knows every holder:
 // a successor needs nothing from the old authority, and a name goes with its holder.
+//
+//	claimant                            authority
+//	  Claim{Name, Ask}            --->
+//	                              <---    Verdict{Ask, Holder, Grant, After}
+//	  waits for the commits in After
+//	  Claim{Name, Ask, Grant}     --->    drops the verdict; all see the holder
+//	  leaves the Claim out        --->    notes how much the claimant had written
 
 // askTicks is how long an ask waits for an authority: several handovers.
 const askTicks = 40
@@ -106,7 +113,7 @@ func (e *Elections) Drop(n Name) {
 	e.stale = true
 }
 
-// Holdings returns the names that are held in a scope where this node has a seat, in order.
+// Holdings returns the names that are held in a scope where this node takes part, in order.
 func (e *Elections) Holdings(scope string) (all []Holding) {
 	for n, h := range e.claims.holders {
 		if n.Scope == scope {
@@ -131,7 +138,7 @@ func (e *Elections) settleClaims(next *State, out *Effects) {
 			ended = append(ended, tenure{Holding{n, h.id}, h.run})
 		}
 	}
-	e.letGoAll(ended)
+	e.releaseAll(ended)
 	e.judgeAsks()
 	if e.takeVerdicts(out) {
 		e.findHolders()
@@ -170,10 +177,10 @@ func (e *Elections) settleClaims(next *State, out *Effects) {
 	sortHoldings(out.Decided)
 }
 
-// eachClaim visits the claims that count, in the scopes where this node has a seat.
+// eachClaim visits the claims that count, in the scopes where this node takes part.
 func (e *Elections) eachClaim(visit func(by roles.Member, n Name, c Claim)) {
 	each := func(by roles.Member, c Claim) {
-		if e.seats[c.Scope] != nil && e.members.Role(by) >= routes.Peer {
+		if e.scopes[c.Scope] != nil && e.members.Role(by) >= routes.Peer {
 			visit(by, Name{c.Scope, c.Name}, c)
 		}
 	}
@@ -220,7 +227,7 @@ func (e *Elections) judgeAsks() {
 		n := open[a]
 		v := Verdict{Asker: a.by, Ask: a.id, Holder: cmp.Or(promised[n], c.holders[n].id)}
 		// A holder whose link has just ended is about to return or to be gone.
-		if p := e.peers[v.Holder]; p != nil && !p.linked || size >= maxVerdicts || !e.knowsHolders(n.Scope) || reserved[n] {
+		if p := e.peers[v.Holder]; p != nil && !p.linked || size >= maxVerdicts || !e.knowsAllHolders(n.Scope) || reserved[n] {
 			continue
 		}
 		if v.Holder == nobody || v.Holder == a.by {
@@ -229,7 +236,7 @@ func (e *Elections) judgeAsks() {
 				continue
 			}
 			c.granted++
-			v.Holder, v.Grant, promised[n] = a.by, Grant{e.seats[n.Scope].own.Term, c.granted}, a.by
+			v.Holder, v.Grant, promised[n] = a.by, Grant{e.scopes[n.Scope].own.Term, c.granted}, a.by
 		}
 		c.verdicts[a], size = ruling{v, n, e.writtenBy(a.by).Run}, size+1+len(v.After)
 		delete(c.unanswered, a)
@@ -242,35 +249,39 @@ func (e *Elections) reviewVerdicts() (promised map[Name]roles.Member, open map[a
 	c := &e.claims
 	verdicts, promised, open := map[ask]ruling{}, map[Name]roles.Member{}, map[ask]Name{}
 	e.eachClaim(func(by roles.Member, n Name, claim Claim) {
-		if claim.granted() || e.seats[n.Scope].own.Vacant() {
+		if claim.granted() || e.scopes[n.Scope].own.Vacant() {
 			return
 		}
 		a := ask{by, claim.Ask}
 		// A grant of an earlier term may have been overtaken by another authority's.
-		if v, answered := c.verdicts[a]; !answered || v.Holder == by && v.Grant[0] != e.seats[n.Scope].own.Term {
+		v, answered := c.verdicts[a]
+		if !answered || v.Holder == by && v.Grant[0] != e.scopes[n.Scope].own.Term {
 			open[a] = n
-		} else if verdicts[a] = v; v.Holder == by {
+			return
+		}
+		verdicts[a] = v
+		if v.Holder == by {
 			promised[n] = by
 		}
 	})
 	var ended []tenure
 	for a, v := range c.verdicts {
-		// A member can take a name and let it go again between two of its stances.
+		// A member can take a name and let it go again between two of its states.
 		if _, stands := verdicts[a]; !stands && v.Holder == a.by && c.holders[v.name].id != a.by {
 			ended = append(ended, tenure{Holding{v.name, a.by}, v.run})
 		}
 	}
-	e.letGoAll(ended)
+	e.releaseAll(ended)
 	c.verdicts = verdicts
 	return promised, open
 }
 
-// knowsHolders reports whether no grant by an earlier authority can still be on
+// knowsAllHolders reports whether no grant by an earlier authority can still be on
 // its way. A member takes none once it follows this one, and lists those that it took before.
-func (e *Elections) knowsHolders(scope string) bool {
-	s := e.seats[scope]
+func (e *Elections) knowsAllHolders(scope string) bool {
+	s := e.scopes[scope]
 	for _, p := range e.peers {
-		if theirs := p.Candidacies[scope]; theirs.Present && p.live() && theirs.Term < s.own.Term && s.age < patienceTicks {
+		if theirs := p.Candidacies[scope]; theirs.Present && p.live() && theirs.Term < s.own.Term && s.age < timeoutTicks {
 			return false
 		}
 	}
@@ -289,7 +300,7 @@ func (e *Elections) takeVerdicts(out *Effects) (granted bool) {
 	slices.SortFunc(asked, Name.compare)
 	for _, n := range asked {
 		own := e.claims.own[n]
-		s := e.seats[n.Scope]
+		s := e.scopes[n.Scope]
 		v, answered := e.verdictOn(s, own.Ask)
 		if answered && v.Holder == e.id && !e.mayTake(s, v) {
 			v, answered = Verdict{}, false
@@ -310,11 +321,11 @@ func (e *Elections) takeVerdicts(out *Effects) (granted bool) {
 	return granted
 }
 
-func (e *Elections) verdictOn(s *seat, id uint64) (v Verdict, answered bool) {
+func (e *Elections) verdictOn(s *scopeState, id uint64) (v Verdict, answered bool) {
 	if s == nil || !s.Follows {
 		return v, false
 	}
-	if p := e.peers[s.office.Authority]; p != nil {
+	if p := e.peers[s.followed.Authority]; p != nil {
 		if at := slices.IndexFunc(p.Verdicts, func(v Verdict) bool { return v.Asker == e.id && v.Ask == id }); at >= 0 {
 			return p.Verdicts[at], true
 		}

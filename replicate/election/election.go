@@ -1,14 +1,30 @@
-// Package election decides who is the authority and the simulator of a room and
-// of each occupied map, and who holds each claimed name. It does no I/O.
+// Package election decides who leads a room and each occupied map, and who holds each
+// claimed name. A scope has two [Leaders]: the authority, which is elected and grants
+// claims, and the simulator, which the authority appoints. The package does no I/O.
 //
-// There are no votes and no quorum. Each member tells those it is linked to its
-// [Stance], and works out the same result from theirs. These always hold:
+// The algorithm is a bully election with terms, run by gossiping state. There are no
+// votes and no quorum, because one player must be able to play alone, so each side of
+// a partition has a leader. Every member sends its whole [State] to its peers whenever it
+// changes, and works out the result from the latest that it has of each. A lost or
+// repeated State therefore does no harm. A timeout on silence is the failure detector.
+//
+// Where nobody leads, the best-ranked candidate declares itself leader of the next
+// term. The others wait for it by rank, in case it has reasons not to stand:
+//
+//	ana (leads term 4)   bo (ranked next)             cy
+//	stops                hears nothing for 9 ticks    hears nothing for 9 ticks
+//	                     Heard{bo, term 5}      --->  follows bo
+//	                                            <---  Heard{bo, term 5}, Follows
+//	                     pulls from every member, and only then grants claims
+//
+// Unlike the classic algorithm, a newcomer of better rank does not depose a leader, unless
+// it is a preferred host. When two leaders meet, the higher term wins. These always hold:
 //
 //   - On one node a scope's term never falls, and rises with each new authority.
 //   - Members that all hear each other come to one authority, and keep it for
 //     as long as it is heard, unless a preferred host arrives.
-//   - Among such members no two hold one name, through any handover.
-//   - An office or a name comes to a node only after the writes of those who had it before.
+//   - Among such members no two hold one name, through any handover (claims.go).
+//   - A node gets the lead, or a name, only after the writes of those who had it before (handover.go).
 package election
 
 import (
@@ -25,20 +41,20 @@ import (
 // does not take its own silence for that of the others.
 const (
 	TickInterval = 125 * time.Millisecond
-	// PulseInterval is how often a member in office must make itself heard.
+	// PulseInterval is how often a leader must make itself heard.
 	PulseInterval = 2 * TickInterval
 
 	// silenceTicks without a byte from a member take it out of the elections.
 	silenceTicks = 9
-	// patienceTicks is how long anyone waits for another member to do its part.
-	patienceTicks = 8
+	// timeoutTicks is how long anyone waits for another member to do its part.
+	timeoutTicks = 8
 	// maxPast bounds the terms remembered of maps that this node has left.
 	maxPast = 4096
 )
 
 // Self is how this node stands.
 type Self struct {
-	Able, Dedicated, Behind bool // as in Stance
+	Able, Dedicated, Behind bool // as in State
 	// Starting is set while it has yet to hear from the members that it can reach.
 	Starting bool
 	// Scopes holds those in which it has a view, and whether one is a game's.
@@ -51,16 +67,16 @@ type Self struct {
 // Elections is one node's part in a room's elections. The other methods take
 // news, and Step acts on it. It is not safe for concurrent use.
 type Elections struct {
-	id      roles.Member
-	self    Self
-	members *roles.State
-	peers   map[roles.Member]*peer
-	seats   map[string]*seat
-	past    map[string]Candidacy
-	floor   uint64 // the highest term that past has forgotten
-	claims  claims
-	stance  State
-	stale   bool // there is news for Step
+	id       roles.Member
+	self     Self
+	members  *roles.State
+	peers    map[roles.Member]*peer
+	scopes   map[string]*scopeState
+	past     map[string]Candidacy // of the scopes that this node has left, so that their terms do not fall
+	floor    uint64               // the highest term that past has forgotten
+	claims   claims
+	declared State
+	stale    bool // there is news for Step
 
 	commits *causal.Tracker
 	steps   uint64 // so far. A round, an epoch or an arrival has the number of its Step
@@ -82,7 +98,7 @@ func (p *peer) live() bool { return p.silent < silenceTicks }
 func New(members *roles.State, commits *causal.Tracker) *Elections {
 	self := commits.Written()
 	return &Elections{
-		id: self.Member, members: members, peers: map[roles.Member]*peer{}, seats: map[string]*seat{}, past: map[string]Candidacy{},
+		id: self.Member, members: members, peers: map[roles.Member]*peer{}, scopes: map[string]*scopeState{}, past: map[string]Candidacy{},
 		claims: claims{asked: self.Run >> 1, own: map[Name]*ownClaim{}}, stale: true, commits: commits,
 	}
 }
@@ -93,7 +109,7 @@ func (e *Elections) SetSelf(self Self) { e.self, e.stale = self, true }
 // SetMembers takes a new membership.
 func (e *Elections) SetMembers(members *roles.State) { e.members, e.stale = members, true }
 
-// Hear takes a linked member's stance, which has passed Check.
+// Hear takes a linked member's state, which has passed Check.
 func (e *Elections) Hear(from roles.Member, s State) {
 	p := &peer{State: s, linked: true}
 	if e.reachable(from) {
@@ -116,23 +132,25 @@ func (e *Elections) Unlink(m roles.Member) {
 func (e *Elections) Tick(heard map[roles.Member]bool) bool {
 	for m, p := range e.peers {
 		was := p.live()
-		if p.silent++; heard[m] && p.linked {
+		p.silent++
+		if heard[m] && p.linked {
 			p.silent = 0
 		}
 		if !was && p.live() {
 			e.arrive(m, p)
 		}
-		if e.stale = e.stale || was != p.live(); !p.live() && !p.linked {
+		e.stale = e.stale || was != p.live()
+		if !p.live() && !p.linked {
 			delete(e.peers, m)
 			e.stale = true
 		}
 	}
-	for _, s := range e.seats {
-		s.age, s.shy = s.age+1, max(s.shy-1, 0)
+	for _, s := range e.scopes {
+		s.age, s.backoff = s.age+1, max(s.backoff-1, 0)
 		if s.wanting {
 			s.waited++
 		}
-		e.stale = e.stale || s.wanting || s.age == patienceTicks
+		e.stale = e.stale || s.wanting || s.age == timeoutTicks
 	}
 	for _, c := range e.claims.own {
 		c.age++
@@ -145,7 +163,7 @@ func (e *Elections) Tick(heard map[roles.Member]bool) bool {
 // Effects is what a Step has changed.
 type Effects struct {
 	State   *State    // to send to every linked member, if it has changed
-	Leaders []string  // the scopes for which Office has a new result, or that have come or gone
+	Leaders []string  // the scopes for which Leaders has a new result, or that have come or gone
 	Holders []Holding // the names that have a new holder, or none
 	Decided []Holding // this node's asks that are over. Holder is zero if no authority answered
 }
@@ -156,16 +174,17 @@ func (e *Elections) Step() (out Effects) {
 		return out
 	}
 	e.stale, e.waiting, e.steps = false, false, e.steps+1
-	out.Leaders = e.takeSeats()
+	out.Leaders = e.updateScopes()
 	next := State{
 		Able: e.able(), Dedicated: e.self.Dedicated, Preferred: e.preferred(), Behind: e.self.Behind,
-		Candidacies: make(map[string]Candidacy, len(e.seats)), Run: e.commits.Written().Run, Written: e.commits.Written().Seq,
+		Candidacies: make(map[string]Candidacy, len(e.scopes)), Run: e.commits.Written().Run, Written: e.commits.Written().Seq,
 	}
-	for scope, s := range e.seats {
-		was, told := s.shown, s.told
+	for scope, s := range e.scopes {
+		was, reported := s.current, s.reported
 		e.decide(scope, s)
 		e.takeOver(s, was)
-		if e.catchUp(s); s.told != told {
+		e.catchUp(s)
+		if s.reported != reported {
 			out.Leaders = append(out.Leaders, scope)
 		}
 		next.Candidacies[scope] = s.Candidacy
@@ -173,14 +192,14 @@ func (e *Elections) Step() (out Effects) {
 	e.settleClaims(&next, &out)
 	slices.Sort(out.Leaders)
 	out.Leaders = slices.Compact(out.Leaders)
-	if !next.equal(e.stance) {
-		e.stance, out.State = next, &next
+	if !next.equal(e.declared) {
+		e.declared, out.State = next, &next
 	}
 	return out
 }
 
-// takeSeats seats this node in exactly the scopes that concern it, and returns those that came or went.
-func (e *Elections) takeSeats() (changed []string) {
+// updateScopes has this node take part in exactly the scopes that concern it, and returns those that came or went.
+func (e *Elections) updateScopes() (changed []string) {
 	wanted := map[string]bool{"": true}
 	for scope := range e.self.Scopes {
 		wanted[scope] = true
@@ -189,26 +208,27 @@ func (e *Elections) takeSeats() (changed []string) {
 		for _, m := range slices.SortedFunc(maps.Keys(e.peers), roles.Member.Compare) {
 			taken := 0
 			for _, scope := range slices.Sorted(maps.Keys(e.peers[m].Candidacies)) {
-				if e.peers[m].Candidacies[scope].Present && len(wanted) < maxSeats/2 && taken < maxPresent {
+				if e.peers[m].Candidacies[scope].Present && len(wanted) < maxCandidacies/2 && taken < maxPresent {
 					wanted[scope], taken = true, taken+1
 				}
 			}
 		}
 	}
-	for scope, s := range e.seats {
+	for scope, s := range e.scopes {
 		if !wanted[scope] {
 			e.remember(scope, s.Candidacy)
-			delete(e.seats, scope)
+			delete(e.scopes, scope)
 			changed = append(changed, scope)
 		}
 	}
 	for scope := range wanted {
-		if e.seats[scope] == nil {
+		if e.scopes[scope] == nil {
 			last, known := e.past[scope]
-			if delete(e.past, scope); !known {
+			delete(e.past, scope)
+			if !known {
 				last.Term = e.floor
 			}
-			e.seats[scope] = &seat{Candidacy: Candidacy{Term: last.Term, Last: last.Last}}
+			e.scopes[scope] = &scopeState{Candidacy: Candidacy{Term: last.Term, Last: last.Last}}
 			changed = append(changed, scope)
 		}
 	}
@@ -225,12 +245,12 @@ func (e *Elections) remember(scope string, s Candidacy) {
 	e.past[scope] = s
 }
 
-// Office returns who serves a scope, and whether this node has a part in its
-// election. During a handover it is still the old office, and one that comes to
-// this node is a handover until the node has caught up.
-func (e *Elections) Leaders(scope string) (o Leaders, seated bool) {
-	if s := e.seats[scope]; s != nil {
-		return s.told, true
+// Leaders returns who leads a scope, and whether this node has a part in its election.
+// While the lead changes hands, it still returns the old leaders. If the lead is coming
+// to this node, that lasts until the node has caught up.
+func (e *Elections) Leaders(scope string) (o Leaders, standing bool) {
+	if s := e.scopes[scope]; s != nil {
+		return s.reported, true
 	}
 	for m, p := range e.peers {
 		if heard := p.Candidacies[scope].Heard; p.live() && heard.Authority == m && e.eligible(m) {
@@ -240,18 +260,18 @@ func (e *Elections) Leaders(scope string) (o Leaders, seated bool) {
 	return o, false
 }
 
-// Decider returns the authority that this node's claims go to, which Office may not show yet.
+// Decider returns the authority that this node's claims go to, which Leaders may not show yet.
 func (e *Elections) Decider(scope string) roles.Member {
-	if s := e.seats[scope]; s != nil {
-		return s.shown.Authority
+	if s := e.scopes[scope]; s != nil {
+		return s.current.Authority
 	}
 	return nobody
 }
 
 // Pending reports whether a scope is about to get an authority or a simulator that it lacks.
 func (e *Elections) Pending(scope string) bool {
-	s := e.seats[scope]
-	return s != nil && (s.pending || s.told != s.shown || s.Follows && s.Game && e.able() && s.shown.Simulator == nobody)
+	s := e.scopes[scope]
+	return s != nil && (s.pending || s.reported != s.current || s.Follows && s.Game && e.able() && s.current.Simulator == nobody)
 }
 
 // Occupied reports whether another live member has a view in a scope.
@@ -273,4 +293,22 @@ func (e *Elections) able() bool { return e.self.Able && e.eligible(e.id) }
 func (e *Elections) preferred() bool {
 	me := e.members.Members[e.id]
 	return me.Host || e.self.Dedicated && me.Role >= routes.Admin
+}
+
+// MapsOf returns the maps that another member's games are in, by its latest
+// state. For a member with no game, it returns those that its tools are in.
+func (e *Elections) MapsOf(m roles.Member) []string {
+	p := e.peers[m]
+	if p == nil {
+		return nil
+	}
+	hasGame := p.Candidacies[""].Game
+	var ids []string
+	for scope, c := range p.Candidacies {
+		if scope != "" && c.Present && c.Game == hasGame {
+			ids = append(ids, scope)
+		}
+	}
+	slices.Sort(ids)
+	return ids[:min(len(ids), maxPresent)]
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/worldnode/worldnode/routes"
 )
 
-// This file has an office or a name change hands only after the durable writes of
+// This file has the lead or a name change hands only after the durable writes of
 // those who had it before.
 //
-// A node that wins an office first makes a round of catching up, in which it pulls from
+// A node that wins an election first makes a round of catching up, in which it pulls from
 // every live member. Until that is over it grants nothing, and its games are not told.
 //
 // From then on, an authority notes how much each holder had written when it let a name
@@ -25,22 +25,22 @@ import (
 // grants also wait for a pull from that one member.
 
 const (
-	// Past either limit on the earlier holders that a seat remembers, a new round takes their place.
+	// Past either limit on the earlier holders that are remembered for a scope, a new round takes their place.
 	maxEarlierHolders = 32
 	maxEarlierNames   = 4096
 
 	// How long a round waits for one member: long enough for a slow line to bring an absence's
-	// worth of writes, but not for ever, or a member could keep the office from everyone.
-	roundPatience = 240
+	// worth of writes, but not for ever, or a member could leave a scope without a leader.
+	roundTimeout = 240
 	// The same for a member that has only come into reach. It is shorter than askTicks, so that no claim fails for it.
-	arrivalPatience = 24
+	arrivalTimeout = 24
 )
 
-// handover is the part of a seat that follows the writes of earlier holders.
+// handover is the part of a scopeState that follows the writes of earlier holders.
 type handover struct {
 	round      uint64                // the latest that was begun, or 0 if this node does not serve here
 	inRound    bool                  // it is under way
-	takingOver bool                  // and it is the first, so the office is not told yet
+	takingOver bool                  // and it is the first, so the games are not told of the lead yet
 	paused     bool                  // grants wait, for the round or for a member that has come since
 	awaited    map[roles.Member]bool // the members that they wait for
 	epoch      uint64                // stands for all that the pulls so far have brought
@@ -51,21 +51,21 @@ type handover struct {
 // Recheck has the next Step look again at whatever is waiting for commits.
 func (e *Elections) Recheck() { e.stale = e.stale || e.waiting }
 
-func (e *Elections) beginRound(s *seat) {
+func (e *Elections) beginRound(s *scopeState) {
 	s.handover = handover{round: e.steps, inRound: true, takingOver: s.takingOver, paused: true, awaited: map[roles.Member]bool{}}
 }
 
 // arrive notes that a member has come into reach.
 func (e *Elections) arrive(m roles.Member, p *peer) {
 	p.arrived = e.steps + 1
-	for _, s := range e.seats {
-		s.paused = s.paused || s.shown.Authority == e.id && e.members.Role(m) >= routes.Peer
+	for _, s := range e.scopes {
+		s.paused = s.paused || s.current.Authority == e.id && e.members.Role(m) >= routes.Peer
 	}
 }
 
-// takeOver starts a round if the seat's office, which was as given, has just come to this node.
-func (e *Elections) takeOver(s *seat, was Leaders) {
-	is := s.shown
+// takeOver starts a round if this node has just become one of a scope's leaders.
+func (e *Elections) takeOver(s *scopeState, was Leaders) {
+	is := s.current
 	switch {
 	case is.Authority != e.id && is.Simulator != e.id:
 		s.handover = handover{}
@@ -75,30 +75,30 @@ func (e *Elections) takeOver(s *seat, was Leaders) {
 	}
 }
 
-// catchUp goes on with the seat's pulls, and lets its office be known once it has been taken over.
-func (e *Elections) catchUp(s *seat) {
+// catchUp goes on with the scope's pulls, and reports this node's lead once the first round is over.
+func (e *Elections) catchUp(s *scopeState) {
 	if s.paused && s.Follows && e.caughtUp(s) {
 		s.paused, s.inRound, s.takingOver, s.epoch = false, false, false, e.steps
 	}
 	if !s.takingOver {
-		s.told = s.shown
+		s.reported = s.current
 	}
 }
 
-func (e *Elections) caughtUp(s *seat) bool {
+func (e *Elections) caughtUp(s *scopeState) bool {
 	for m := range s.awaited {
 		if s.inRound && !e.reachable(m) { // it may have passed its last writes to one that has answered already
 			e.beginRound(s)
 			break
 		}
 	}
-	patience := arrivalPatience
+	timeout := arrivalTimeout
 	if s.inRound {
-		patience = roundPatience
+		timeout = roundTimeout
 	}
 	clear(s.awaited)
 	for m, p := range e.peers {
-		if e.reachable(m) && !e.commits.Synced(m, max(s.round, p.arrived), patience) {
+		if e.reachable(m) && !e.commits.Synced(m, max(s.round, p.arrived), timeout) {
 			s.awaited[m], e.waiting = true, true
 		}
 	}
@@ -127,23 +127,23 @@ type tenure struct {
 	run uint64
 }
 
-// letGoAll takes tenures that have ended, in an order that does not depend on that of a map.
-func (e *Elections) letGoAll(ended []tenure) {
+// releaseAll takes tenures that have ended, in an order that does not depend on that of a map.
+func (e *Elections) releaseAll(ended []tenure) {
 	slices.SortFunc(ended, func(a, b tenure) int { return cmp.Or(a.compare(b.Name), a.Holder.Compare(b.Holder)) })
 	for _, t := range ended {
-		e.letGo(t.Name, t.Holder, t.run)
+		e.release(t.Name, t.Holder, t.run)
 	}
 }
 
-func (e *Elections) letGo(n Name, m roles.Member, run uint64) {
-	s := e.seats[n.Scope]
+func (e *Elections) release(n Name, m roles.Member, run uint64) {
+	s := e.scopes[n.Scope]
 	if s == nil || s.own.Vacant() {
 		return
 	}
 	written := e.writtenBy(m)
 	others := slices.DeleteFunc(slices.Clone(s.earlier[n.Name]), func(old causal.Mark) bool { return old.Member == m && old.Run == run })
 	switch {
-	case written.Run != run || e.members.Role(m) < routes.Peer, // it did not let go, so its stance says nothing
+	case written.Run != run || e.members.Role(m) < routes.Peer, // it did not let go, so its state says nothing
 		len(others) >= maxEarlierHolders, len(s.earlier) >= maxEarlierNames:
 		e.beginRound(s)
 		e.catchUp(s)
@@ -157,7 +157,7 @@ func (e *Elections) letGo(n Name, m roles.Member, run uint64) {
 
 // addCauses lists in a grant what its asker must hold first. It returns false until this node holds that itself.
 func (e *Elections) addCauses(n Name, grant *Verdict) bool {
-	s, askerRun := e.seats[n.Scope], e.writtenBy(grant.Asker).Run
+	s, askerRun := e.scopes[n.Scope], e.writtenBy(grant.Asker).Run
 	grant.After, grant.Unheld = nil, false
 	for _, m := range s.earlier[n.Name] {
 		switch {
@@ -181,10 +181,10 @@ func (e *Elections) addCauses(n Name, grant *Verdict) bool {
 }
 
 // mayTake reports whether this node holds all that a grant from a scope's authority follows.
-func (e *Elections) mayTake(s *seat, grant Verdict) bool {
+func (e *Elections) mayTake(s *scopeState, grant Verdict) bool {
 	held := true
 	for _, m := range grant.After {
-		from := s.office.Authority
+		from := s.followed.Authority
 		if grant.Unheld && m.Member != nobody {
 			from = m.Member
 		}

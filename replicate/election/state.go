@@ -8,11 +8,11 @@ import (
 	"github.com/worldnode/worldnode/roles"
 )
 
-// Limits on one member's Stance.
+// Limits on one member's State.
 const (
-	maxSeats    = 2048
-	maxClaims   = 1024
-	maxVerdicts = 8192
+	maxCandidacies = 2048
+	maxClaims      = 1024
+	maxVerdicts    = 8192
 	// maxPresent bounds the scopes that a host stands in for one member: the room, and a map for each view that a node can have.
 	maxPresent = 1 + 256
 	// maxTerm is the highest integer that every client reads exactly. Only a
@@ -20,7 +20,7 @@ const (
 	maxTerm = 1 << 53
 )
 
-// Stance is all that a member says of itself. Each replaces the one before, so
+// State is all that a member says of itself. Each replaces the one before, so
 // none needs to arrive but the last. It is never modified once made.
 type State struct {
 	Able        bool                 `cbor:"1,keyasint,omitempty"` // willing, and past its first sync
@@ -30,19 +30,21 @@ type State struct {
 	Candidacies map[string]Candidacy `cbor:"5,keyasint,omitempty"` // by scope
 	Claims      []Claim              `cbor:"6,keyasint,omitempty"`
 	Verdicts    []Verdict            `cbor:"7,keyasint,omitempty"`
-	// Run and Written are the member's causal.Mark when it made the stance. A write
-	// alone makes no new stance, but letting go of a name does.
+	// Run and Written are the member's causal.Mark when it made the state. A write
+	// alone makes no new state, but letting go of a name does.
 	Run     uint64 `cbor:"8,keyasint,omitempty"`
 	Written uint64 `cbor:"9,keyasint,omitempty"`
 }
 
-// Seat is a member's part in one scope's election.
+// Candidacy is a member's part in one scope's election.
 type Candidacy struct {
 	Present bool `cbor:"1,keyasint,omitempty"` // it has a view there
 	Game    bool `cbor:"2,keyasint,omitempty"` // and that view is a game's
-	// Heard is the best office that it holds itself, or has from the holder's own mouth.
+	// Heard is the highest-term leader that this member knows first-hand: itself, or a
+	// peer on a live link. Second-hand reports are left out, so that a dead leader
+	// cannot be kept alive by members repeating each other.
 	Heard Leaders `cbor:"3,keyasint,omitzero"`
-	// Term and Last are the office that it last followed, and Follows is whether it still does.
+	// Term and Last are the term and the authority that it last followed, and Follows is whether it still does.
 	Term    uint64       `cbor:"4,keyasint,omitempty"`
 	Last    roles.Member `cbor:"5,keyasint,omitzero"`
 	Follows bool         `cbor:"6,keyasint,omitempty"`
@@ -53,12 +55,12 @@ func (s Candidacy) accepts(o Leaders) bool {
 	return o.Term > s.Term || o.Term == s.Term && (o.Authority == s.Last || o.Term == maxTerm)
 }
 
-// Office is who serves a scope. Either member may be zero, for nobody.
+// Leaders is who leads a scope, and in which term. Either member may be zero, for nobody.
 type Leaders struct {
 	Authority roles.Member `cbor:"1,keyasint,omitzero"`
 	Simulator roles.Member `cbor:"2,keyasint,omitzero"`
 	Term      uint64       `cbor:"3,keyasint,omitempty"`
-	Preferred bool         `cbor:"4,keyasint,omitempty"` // as the authority's Stance says
+	Preferred bool         `cbor:"4,keyasint,omitempty"` // as the authority's State says
 	Dedicated bool         `cbor:"5,keyasint,omitempty"`
 }
 
@@ -67,11 +69,11 @@ func (o Leaders) Vacant() bool { return o.Authority == nobody }
 
 var nobody roles.Member
 
-// better returns the office that stands when two meet.
+// better returns the leaders that prevail when two meet: by term, then a preferred host, then the lower id.
 func better(a, b Leaders) Leaders {
 	if b.Vacant() || !a.Vacant() && cmp.Or(
 		cmp.Compare(a.Term, b.Term), compareBool(a.Preferred, b.Preferred), b.Authority.Compare(a.Authority),
-		b.Simulator.Compare(a.Simulator)) >= 0 { // two members can report one office at different times
+		b.Simulator.Compare(a.Simulator)) >= 0 { // two members can report one term at different times
 		return a
 	}
 	return b
@@ -87,11 +89,11 @@ func compareBool(a, b bool) int {
 	return -1
 }
 
-// Check refuses a stance that is past a limit.
+// Check refuses a state that is past a limit.
 func (s State) Check() error {
-	ok := len(s.Candidacies) <= maxSeats && len(s.Claims) <= maxClaims && len(s.Verdicts) <= maxVerdicts
-	for scope, seat := range s.Candidacies {
-		ok = ok && (scope == "" || roles.CheckMap(scope) == nil) && max(seat.Term, seat.Heard.Term) <= maxTerm
+	ok := len(s.Candidacies) <= maxCandidacies && len(s.Claims) <= maxClaims && len(s.Verdicts) <= maxVerdicts
+	for scope, c := range s.Candidacies {
+		ok = ok && (scope == "" || roles.CheckMap(scope) == nil) && max(c.Term, c.Heard.Term) <= maxTerm
 	}
 	for _, c := range s.Claims {
 		ok = ok && len(c.Scope) <= roles.MaxMapSize && roles.CheckKey(c.Name) == nil
@@ -100,16 +102,15 @@ func (s State) Check() error {
 		ok = ok && len(v.After) <= maxEarlierHolders+1
 	}
 	if !ok {
-		return roles.Invalid.Errorf("the member's stance in the elections is malformed, or past a limit")
+		return roles.Invalid.Errorf("the member's election state is malformed, or past a limit")
 	}
 	return nil
 }
 
-// InOffice reports whether the member whose stance this is serves as an
-// authority or a simulator anywhere.
+// Leads reports whether the member whose state this is, self, is an authority or a simulator anywhere.
 func (s State) Leads(self roles.Member) bool {
-	for _, seat := range s.Candidacies {
-		if seat.Heard.Authority == self || seat.Heard.Simulator == self {
+	for _, c := range s.Candidacies {
+		if c.Heard.Authority == self || c.Heard.Simulator == self {
 			return true
 		}
 	}

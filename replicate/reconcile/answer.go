@@ -9,7 +9,8 @@ import (
 
 // Bounds on one round of reconciliation.
 const (
-	ReplySize    = 256 << 10 // a reply is closed once its records pass this
+	// ReplySize is the bytes of records past which a reply is closed.
+	ReplySize    = 256 << 10
 	maxScopes    = 1024
 	maxSpans     = 64
 	maxListed    = 32 // a span with no more commits than this is listed, not split
@@ -21,35 +22,38 @@ const (
 type Request struct {
 	Entries *EntriesRequest `cbor:"1,keyasint,omitempty"`
 	Scopes  *ScopesRequest  `cbor:"2,keyasint,omitempty"`
-	Split   []state.Span    `cbor:"3,keyasint,omitempty"` // the tallies of each span's children
+	Split   []state.Span    `cbor:"3,keyasint,omitempty"` // the summaries of each span's children
 	List    []state.Span    `cbor:"4,keyasint,omitempty"` // the IDs in each span
 	Fetch   []roles.ID      `cbor:"5,keyasint,omitempty"` // these commits
 	Stream  *StreamRequest  `cbor:"6,keyasint,omitempty"` // every commit in these spans
 	Aside   *AsideRequest   `cbor:"7,keyasint,omitempty"` // the commits that were set aside; no part of a Pull
 }
 
-// entriesRequest asks for the entries that are not in the past of Have. Each is
+// EntriesRequest asks for the entries that are not in the past of Have. Each is
 // followed by the pages of its keep-list.
 type EntriesRequest struct {
 	Have []roles.ID `cbor:"1,keyasint,omitempty"`
 	From Cursor     `cbor:"2,keyasint"`
 }
 
-// cursor is a position in the answerer's log, and a part of that entry: 0 is
+// Cursor is a position in the answerer's log, and a part of that entry: 0 is
 // the entry itself, and the rest are its pages.
 type Cursor struct {
 	_           struct{} `cbor:",toarray"`
 	Entry, Part uint32
 }
 
+// ScopesRequest asks for the summaries of the scopes that sort after After.
 type ScopesRequest struct {
 	After *string `cbor:"1,keyasint,omitempty"`
 }
 
+// AsideRequest asks for the set-aside commits that sort after After.
 type AsideRequest struct {
 	After *roles.ID `cbor:"1,keyasint,omitempty"`
 }
 
+// StreamRequest asks for every commit in some spans.
 type StreamRequest struct {
 	Spans []state.Span `cbor:"1,keyasint"`
 	After *roles.ID    `cbor:"2,keyasint,omitempty"` // within the first span
@@ -57,29 +61,33 @@ type StreamRequest struct {
 
 // Reply answers a Request.
 type Reply struct {
-	Records [][]byte     `cbor:"1,keyasint,omitempty"` // entries and pages, or commits
-	Next    *Cursor      `cbor:"2,keyasint,omitempty"` // if there are more entries
-	Scopes  []ScopeTally `cbor:"3,keyasint,omitempty"` // maxScopes of them if there may be more
-	Tallies [][16]Tally  `cbor:"4,keyasint,omitempty"`
-	IDs     []roles.ID   `cbor:"5,keyasint,omitempty"`
-	Done    uint32       `cbor:"6,keyasint,omitempty"` // how many IDs or spans of a Fetch or Stream are dealt with
-	After   *roles.ID    `cbor:"7,keyasint,omitempty"` // how far into the next span the Stream got
+	Records   [][]byte       `cbor:"1,keyasint,omitempty"` // entries and pages, or commits
+	Next      *Cursor        `cbor:"2,keyasint,omitempty"` // if there are more entries
+	Scopes    []ScopeSummary `cbor:"3,keyasint,omitempty"` // maxScopes of them if there may be more
+	Summaries [][16]Summary  `cbor:"4,keyasint,omitempty"`
+	IDs       []roles.ID     `cbor:"5,keyasint,omitempty"`
+	Done      uint32         `cbor:"6,keyasint,omitempty"` // how many IDs or spans of a Fetch or Stream are dealt with
+	After     *roles.ID      `cbor:"7,keyasint,omitempty"` // how far into the next span the Stream got
 }
 
-type Tally struct {
-	_     struct{} `cbor:",toarray"`
-	Count uint64
-	Print state.Fingerprint
+// Summary stands for the set of commits in a span.
+type Summary struct {
+	_           struct{} `cbor:",toarray"`
+	Count       uint64
+	Fingerprint state.Fingerprint
 }
 
-type ScopeTally struct {
-	_     struct{} `cbor:",toarray"`
-	Scope string
-	Tally Tally
+// ScopeSummary stands for all of a scope's commits.
+type ScopeSummary struct {
+	_       struct{} `cbor:",toarray"`
+	Scope   string
+	Summary Summary
 }
 
-func TallyOf(s state.Sum) Tally { return Tally{Count: s.Count, Print: s.Fingerprint()} }
+// Summarize returns a span's sum as it is sent.
+func Summarize(s state.Sum) Summary { return Summary{Count: s.Count, Fingerprint: s.Fingerprint()} }
 
+// ErrBadRequest means that a request is empty, or past a limit.
 var ErrBadRequest = errors.New("the peer sent a malformed reconciliation request")
 
 // Answer replies to a member's request from a snapshot. All the requests of one
@@ -90,7 +98,7 @@ func Answer(snap *state.Snapshot, req Request) (r Reply, err error) {
 		return AnswerEntries(snap.Members, *req.Entries)
 	case req.Scopes != nil:
 		err = snap.Scopes(req.Scopes.After, func(scope string, sum state.Sum) bool {
-			r.Scopes = append(r.Scopes, ScopeTally{Scope: scope, Tally: TallyOf(sum)})
+			r.Scopes = append(r.Scopes, ScopeSummary{Scope: scope, Summary: Summarize(sum)})
 			return len(r.Scopes) < maxScopes
 		})
 		return r, err
@@ -108,7 +116,8 @@ func Answer(snap *state.Snapshot, req Request) (r Reply, err error) {
 	case len(req.Fetch) > 0 && len(req.Fetch) <= maxFetch:
 		out := commitPage{snap: snap}
 		for _, id := range req.Fetch {
-			if r.Done++; !out.add(id) {
+			r.Done++
+			if !out.add(id) {
 				break
 			}
 		}
@@ -134,6 +143,7 @@ func validSpans(spans []state.Span) bool {
 	return len(spans) > 0 && len(spans) <= maxSpans
 }
 
+// AnswerEntries is Answer for the membership alone.
 func AnswerEntries(members *roles.State, req EntriesRequest) (r Reply, err error) {
 	if len(req.Have) > maxLandmarks {
 		return r, ErrBadRequest
@@ -161,14 +171,14 @@ func AnswerEntries(members *roles.State, req EntriesRequest) (r Reply, err error
 }
 
 func answerSplit(snap *state.Snapshot, spans []state.Span) (r Reply, err error) {
-	r.Tallies = make([][16]Tally, len(spans))
+	r.Summaries = make([][16]Summary, len(spans))
 	for i, span := range spans {
 		sums, err := snap.Split(span)
 		if err != nil {
 			return r, err
 		}
 		for d, sum := range sums {
-			r.Tallies[i][d] = TallyOf(sum)
+			r.Summaries[i][d] = Summarize(sum)
 		}
 	}
 	return r, nil

@@ -15,10 +15,8 @@ const maxPullScopes = 1 << 16
 // ErrBadReply means that a reply does not fit its request.
 var ErrBadReply = errors.New("the peer sent a malformed reconciliation reply")
 
-// Pull fetches what one peer holds and this node lacks, at a cost in proportion
-// to the difference. It goes scope by scope: the membership, the room-wide
-// commits, the maps in use, the other maps. Within a scope it compares the
-// fingerprints of ever smaller spans until it can name the missing commits.
+// Pull is the asking side of one reconciliation. It takes the membership, the
+// room-wide commits, the maps in use, and then the other maps.
 //
 // The caller alternates Next and Step, and stores what Step returns, in order.
 type Pull struct {
@@ -104,7 +102,7 @@ func (p *Pull) Step(local *state.Snapshot, r Reply) (got Pulled, err error) {
 	w := p.work[p.scope]
 	switch {
 	case p.asked.Split != nil:
-		err = w.stepSplit(local, p.asked.Split, r.Tallies)
+		err = w.stepSplit(local, p.asked.Split, r.Summaries)
 	case p.asked.List != nil:
 		err = w.stepList(local, p.asked.List, r.IDs)
 	case p.asked.Fetch != nil && r.Done > 0 && int64(r.Done) <= int64(len(w.fetch)):
@@ -120,7 +118,7 @@ func (p *Pull) Step(local *state.Snapshot, r Reply) (got Pulled, err error) {
 	return got, err
 }
 
-func (p *Pull) stepScopes(local *state.Snapshot, scopes []ScopeTally) error {
+func (p *Pull) stepScopes(local *state.Snapshot, scopes []ScopeSummary) error {
 	for _, theirs := range scopes {
 		span := state.Span{Scope: theirs.Scope}
 		if !span.Valid() {
@@ -130,22 +128,24 @@ func (p *Pull) stepScopes(local *state.Snapshot, scopes []ScopeTally) error {
 		if err != nil {
 			return err
 		}
-		p.total += theirs.Tally.Count
+		p.total += theirs.Summary.Count
 		w := &scopeWork{}
-		if w.compare(span, mine, theirs.Tally); !w.empty() {
+		w.compare(span, mine, theirs.Summary)
+		if !w.empty() {
 			p.work[theirs.Scope], p.order = w, append(p.order, theirs.Scope)
 		}
 	}
-	if p.listing = nil; len(scopes) >= maxScopes && len(p.order) < maxPullScopes {
+	p.listing = nil
+	if len(scopes) >= maxScopes && len(p.order) < maxPullScopes {
 		p.listing = &ScopesRequest{After: &scopes[len(scopes)-1].Scope}
 	}
 	return nil
 }
 
 // compare decides what to ask next about a span.
-func (w *scopeWork) compare(span state.Span, mine state.Sum, theirs Tally) {
+func (w *scopeWork) compare(span state.Span, mine state.Sum, theirs Summary) {
 	switch {
-	case theirs.Count == 0 || theirs == TallyOf(mine):
+	case theirs.Count == 0 || theirs == Summarize(mine):
 	case mine.Count == 0:
 		w.stream = append(w.stream, span)
 	case theirs.Count <= maxListed:
@@ -155,7 +155,7 @@ func (w *scopeWork) compare(span state.Span, mine state.Sum, theirs Tally) {
 	}
 }
 
-func (w *scopeWork) stepSplit(local *state.Snapshot, spans []state.Span, theirs [][16]Tally) error {
+func (w *scopeWork) stepSplit(local *state.Snapshot, spans []state.Span, theirs [][16]Summary) error {
 	if len(theirs) != len(spans) {
 		return ErrBadReply
 	}

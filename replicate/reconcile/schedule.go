@@ -72,7 +72,8 @@ func (g *Schedule) Observe(theirs, mine Heartbeat) {
 	}
 	g.differing++
 	if g.resting > 0 {
-		if g.resting--; !newEntries { // a change of membership does not wait
+		g.resting--
+		if !newEntries { // a change of membership does not wait
 			return
 		}
 	}

@@ -19,8 +19,8 @@ import (
 
 const (
 	maxContacts = 8192
-	// maxStrays bounds the contacts of those that this node has yet to hear of as members.
-	maxStrays = 256
+	// maxUnknown bounds the contacts of those that this node has yet to hear of as members.
+	maxUnknown = 256
 	// MaxAddrs bounds the addresses kept for one member from each source, and MaxAddrSize the bytes of each.
 	MaxAddrs    = 16
 	MaxAddrSize = 300
@@ -46,11 +46,11 @@ type Book struct {
 }
 
 type entry struct {
-	// Hearsay never displaces what a member said of itself, so no member can cut two others apart.
-	own, hearsay [][]byte
-	edition      uint64
-	seen         uint64        // the book's sightings when it last had a link, or 0
-	ahead        time.Duration // how far its clock was ahead of this node's then
+	// A second-hand address never displaces what a member said of itself, so no member can cut two others apart.
+	firstHand, secondHand [][]byte
+	edition               uint64
+	seen                  uint64        // the book's sightings when it last had a link, or 0
+	ahead                 time.Duration // how far its clock was ahead of this node's then
 	schedule
 }
 
@@ -70,9 +70,9 @@ func NewBook(known []roles.Contact, seen []LastSeen) *Book {
 }
 
 func (e *entry) addrs() [][]byte {
-	all := slices.Clone(e.own)
-	for _, addr := range e.hearsay {
-		if !slices.ContainsFunc(e.own, func(own []byte) bool { return bytes.Equal(own, addr) }) {
+	all := slices.Clone(e.firstHand)
+	for _, addr := range e.secondHand {
+		if !slices.ContainsFunc(e.firstHand, func(own []byte) bool { return bytes.Equal(own, addr) }) {
 			all = append(all, addr)
 		}
 	}
@@ -84,11 +84,11 @@ func Bound(addrs [][]byte) [][]byte {
 	return slices.DeleteFunc(slices.Clone(addrs[:min(len(addrs), MaxAddrs)]), func(a []byte) bool { return len(a) > MaxAddrSize })
 }
 
-// HasRoomFor reports whether hearsay about m would be kept, in a room that has had so many members.
+// HasRoomFor reports whether a second-hand address of m would be kept, in a room that has had so many members.
 func (b *Book) HasRoomFor(m roles.Member, members int) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.entries[m] != nil || len(b.entries) < members+maxStrays
+	return b.entries[m] != nil || len(b.entries) < members+maxUnknown
 }
 
 // Learn records a member's addresses, and reports whether they are news.
@@ -102,15 +102,15 @@ func (b *Book) Learn(c roles.Contact, firstHand bool) bool {
 	e := b.entryLocked(c.Member)
 	known := e.addrs()
 	if firstHand {
-		e.own, e.hearsay = addrs, nil
+		e.firstHand, e.secondHand = addrs, nil
 	} else {
-		e.hearsay = addrs
+		e.secondHand = addrs
 	}
 	if slices.EqualFunc(known, e.addrs(), bytes.Equal) {
 		return false
 	}
 	e.hurry()
-	if firstHand || len(known) == 0 { // passing on changed hearsay could go round for ever
+	if firstHand || len(known) == 0 { // passing on changed second-hand addresses could go round for ever
 		b.edition++
 		e.edition = b.edition
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-func TestAMemberGetsItsShareOfTimeAndNoMore(t *testing.T) {
+func TestAMemberGetsItsRateLimitAndNoMore(t *testing.T) {
 	const step, span = 5 * time.Millisecond, time.Hour
 	epoch := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	for class, r := range rates {
@@ -20,7 +20,7 @@ func TestAMemberGetsItsShareOfTimeAndNoMore(t *testing.T) {
 		}
 		for now := epoch; now.Sub(epoch) < time.Minute; now = now.Add(step * time.Duration(r.parts)) {
 			if modest.charge(now, r, step); modest.pause(now, r) > 0 {
-				t.Fatalf("in class %d a member within its share must wait", class)
+				t.Fatalf("in class %d a member within its rate limit must wait", class)
 			}
 		}
 		if modest.charge(epoch, r, span); modest.pause(epoch, r) != maxPause {

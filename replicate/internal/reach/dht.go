@@ -69,7 +69,8 @@ func (h *Host) withDHT(ctx context.Context, call func(context.Context) error) er
 			}
 		})
 	}
-	if dials.Wait(); table.Size() == 0 {
+	dials.Wait()
+	if table.Size() == 0 {
 		return errNoDHT
 	}
 	return call(ctx)

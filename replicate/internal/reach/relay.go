@@ -29,7 +29,7 @@ const (
 func (h *Host) startRelay() (err error) {
 	carrier := h.libp2p
 	if h.plan.RelayRate > 0 || h.plan.PeerRate > 0 {
-		carrier = &throttle{Host: carrier, owner: h, all: newLimiter(h.plan.RelayRate), shares: map[peer.ID]*rate.Limiter{}}
+		carrier = &throttle{Host: carrier, owner: h, all: newLimiter(h.plan.RelayRate), limiters: map[peer.ID]*rate.Limiter{}}
 	}
 	h.relay, err = relay.New(carrier, relay.WithACL(acl{h.owner}), relay.WithResources(relay.Resources{
 		Limit:          nil, // of time and bytes; pubsub ignores a connection that has one
@@ -83,14 +83,14 @@ func (a abortable) NewStream(ctx context.Context, id peer.ID, protocols ...proto
 }
 
 // throttle is a host whose streams are read no faster than its limits, so that
-// senders slow down and nothing is dropped. Strangers have one share between them.
+// senders slow down and nothing is dropped. Strangers have one rate limit between them.
 type throttle struct {
 	host.Host
 	owner *Host
 	all   *rate.Limiter
 
-	mu     sync.Mutex
-	shares map[peer.ID]*rate.Limiter
+	mu       sync.Mutex
+	limiters map[peer.ID]*rate.Limiter
 }
 
 func newLimiter(bytesPerSecond int64) *rate.Limiter {
@@ -112,21 +112,21 @@ func (t *throttle) NewStream(ctx context.Context, id peer.ID, protocols ...proto
 	return &throttled{s, t}, nil
 }
 
-func (t *throttle) share(id peer.ID) *rate.Limiter {
+func (t *throttle) limiterOf(id peer.ID) *rate.Limiter {
 	if !t.owner.owner.Knows(id) {
 		id = ""
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.shares[id] == nil {
-		for other, share := range t.shares {
-			if share.Limit() == rate.Inf || share.Tokens() >= float64(share.Burst()) { // as good as new
-				delete(t.shares, other)
+	if t.limiters[id] == nil {
+		for other, limiter := range t.limiters {
+			if limiter.Limit() == rate.Inf || limiter.Tokens() >= float64(limiter.Burst()) { // as good as new
+				delete(t.limiters, other)
 			}
 		}
-		t.shares[id] = newLimiter(t.owner.plan.PeerRate)
+		t.limiters[id] = newLimiter(t.owner.plan.PeerRate)
 	}
-	return t.shares[id]
+	return t.limiters[id]
 }
 
 type throttled struct {
@@ -136,7 +136,7 @@ type throttled struct {
 
 func (s *throttled) Read(b []byte) (int, error) {
 	n, err := s.Stream.Read(b[:min(len(b), relayBuffer)])
-	for _, limit := range []*rate.Limiter{s.by.share(s.Conn().RemotePeer()), s.by.all} {
+	for _, limit := range []*rate.Limiter{s.by.limiterOf(s.Conn().RemotePeer()), s.by.all} {
 		if waitErr := limit.WaitN(s.by.owner.ctx, n); err == nil {
 			err = waitErr
 		}
