@@ -39,7 +39,7 @@ func (r *Room) SetManifestIf(ctx context.Context, mapID string, m chunk.Manifest
 	if err != nil {
 		return err
 	}
-	return r.editMap(ctx, mapID, mapEdit{chunk.ManifestKey, when.on(terrain.Index.Described), edit})
+	return r.terrain.edit(ctx, mapID, mapEdit{chunk.ManifestKey, when.on(terrain.Index.Described), edit})
 }
 
 // PutChunk stores an encoded chunk, and links a place in a map to it. It is
@@ -50,8 +50,8 @@ func (r *Room) PutChunk(ctx context.Context, mapID string, at chunk.Coord, data 
 
 // PutChunkIf is PutChunk on a condition, which is given the link to the chunk that is there.
 func (r *Room) PutChunkIf(ctx context.Context, mapID string, at chunk.Coord, data []byte, when Condition[value.Link]) (c Chunk, err error) {
-	put := r.terrain.Put(at, data, func(id blob.ID, size int64) { c = Chunk{at, id.Link(), size} })
-	if err := r.editMap(ctx, mapID, mapEdit{at.Key(), when.on(linkAt(at)), put}); err != nil {
+	put := r.terrain.loader.Put(at, data, func(id blob.ID, size int64) { c = Chunk{at, id.Link(), size} })
+	if err := r.terrain.edit(ctx, mapID, mapEdit{at.Key(), when.on(linkAt(at)), put}); err != nil {
 		return Chunk{}, err
 	}
 	return c, nil
@@ -64,7 +64,7 @@ func (r *Room) EraseChunk(ctx context.Context, mapID string, at chunk.Coord) err
 
 // EraseChunkIf is EraseChunk on a condition, as for PutChunkIf.
 func (r *Room) EraseChunkIf(ctx context.Context, mapID string, at chunk.Coord, when Condition[value.Link]) error {
-	return r.editMap(ctx, mapID, mapEdit{at.Key(), when.on(linkAt(at)), terrain.Erase(at)})
+	return r.terrain.edit(ctx, mapID, mapEdit{at.Key(), when.on(linkAt(at)), terrain.Erase(at)})
 }
 
 // ReplaceChunks gives a map this manifest and exactly these chunks, whose blobs
@@ -75,11 +75,11 @@ func (r *Room) ReplaceChunks(ctx context.Context, mapID string, m chunk.Manifest
 	for i, c := range chunks {
 		placed[i] = terrain.Placed{Coord: c.Coord, Link: c.Link}
 	}
-	edit, err := r.terrain.Replacement(ctx, m, placed)
+	edit, err := r.terrain.loader.Replacement(ctx, m, placed)
 	if err != nil {
 		return err
 	}
-	return r.editMap(ctx, mapID, mapEdit{key: chunk.ManifestKey, writes: edit})
+	return r.terrain.edit(ctx, mapID, mapEdit{key: chunk.ManifestKey, writes: edit})
 }
 
 // mapEdit is a change to a map's index.
@@ -126,43 +126,44 @@ func (e mapEdit) plan(index terrain.Index) (batches [][]state.Write, seen state.
 	return batches, seen, err
 }
 
-// editMap writes an edit's commits in one update. The edit is planned only if this node may write its key.
+// edit writes an edit's commits in one update. The edit is planned only if this node may write its key.
 //
 // Planning reads a snapshot and may be slow, so it is done outside the writer. The lock keeps this
 // node's other edits out meanwhile, but not a plain set or another member's commit. So the writer
 // makes sure that the write which a condition saw still holds the key, and otherwise the edit starts again.
-func (r *Room) editMap(ctx context.Context, mapID string, edit mapEdit) (err error) {
-	r.editing.Lock()
-	defer r.editing.Unlock()
+func (t *roomTerrain) edit(ctx context.Context, mapID string, edit mapEdit) (err error) {
+	t.editing.Lock()
+	defer t.editing.Unlock()
 	for range maxEditTries {
-		if err = r.tryEdit(ctx, mapID, edit); !errors.Is(err, errEditOvertaken) {
+		if err = t.tryEdit(ctx, mapID, edit); !errors.Is(err, errEditOvertaken) {
 			break
 		}
 	}
 	if err != nil {
-		r.noteOwnRefusal(mapID, edit.key, err)
+		t.driver.Unlocked().Keys.Refuse(mapID, edit.key, err)
 	}
 	return err
 }
 
-func (r *Room) tryEdit(ctx context.Context, mapID string, edit mapEdit) error {
-	index, err := r.partialIndex(ctx, mapID)
+func (t *roomTerrain) tryEdit(ctx context.Context, mapID string, edit mapEdit) error {
+	index, err := t.Index(ctx, mapID, false)
 	if err != nil {
 		return err
 	}
 	var batches [][]state.Write
 	var seen state.Record
-	if err = r.gateChunks(r.members.Load(), mapID, state.Write{Key: edit.key}); err == nil {
+	if err = t.gateChunks(t.driver.Unlocked().Presence.Members(), mapID, state.Write{Key: edit.key}); err == nil {
 		batches, seen, err = edit.plan(index)
 	}
-	if index.Release(); err != nil {
+	index.Release()
+	if err != nil {
 		return err
 	}
-	return r.writer.do(ctx, func(u *state.Update) error {
+	return t.driver.Update(ctx, func(u *state.Update) error {
 		if edit.holds != nil && !u.Holds(seen) {
 			return errEditOvertaken
 		}
-		if err := r.gateChunks(u.Members(), mapID, slices.Concat(batches...)...); err != nil { // all first, or some might be applied
+		if err := t.gateChunks(u.Members(), mapID, slices.Concat(batches...)...); err != nil { // all first, or some might be applied
 			return err
 		}
 		for _, batch := range batches {
@@ -174,15 +175,15 @@ func (r *Room) tryEdit(ctx context.Context, mapID string, edit mapEdit) error {
 	})
 }
 
-func (r *Room) gateChunks(members *roles.State, mapID string, writes ...state.Write) error {
-	role, err := r.ownRole()
+func (t *roomTerrain) gateChunks(members *roles.State, mapID string, writes ...state.Write) error {
+	err, me := t.driver.Check(), members.Members[t.driver.Unlocked().Presence.Self]
 	for _, w := range writes {
 		route := members.Table.Resolve(w.Key)
 		if err == nil && route.Channel()&routes.Durable == 0 {
 			err = ErrInvalid.Errorf("the room's route table does not store %q; give it a durable row for the prefix %q, as the default table has", w.Key, chunk.KeyPrefix)
 		}
 		if err == nil {
-			_, err = members.Gate(roles.Writer{ID: r.node.id, Role: role}, state.ScopeOf(members.Table, mapID, w.Key), w.Key, routes.Durable)
+			_, err = members.Gate(roles.Writer{ID: me.ID, Role: me.Role}, state.ScopeOf(members.Table, mapID, w.Key), w.Key, routes.Durable)
 		}
 	}
 	return err

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/node/internal/terrain"
-	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/collision"
@@ -23,39 +22,10 @@ type Chunk struct {
 	Size  int64 // in bytes; 0 if that is not known
 }
 
-// index returns a map's index, which the caller releases, once all of it has arrived.
-func (r *Room) index(ctx context.Context, mapID string) (terrain.Index, error) {
-	index, err := r.partialIndex(ctx, mapID)
-	if err == nil {
-		if err = index.CheckWhole(); err != nil {
-			index.Release()
-		}
-	}
-	return index, err
-}
-
-// partialIndex is index, even halfway through a replacement.
-func (r *Room) partialIndex(ctx context.Context, mapID string) (terrain.Index, error) {
-	if err := roles.CheckMap(mapID); err != nil {
-		return terrain.Index{}, err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch err := r.awaitSync(ctx, func() bool { return r.arrived(mapID) }); {
-	case r.closed:
-		return terrain.Index{}, errLeft
-	case err != nil && ctx.Err() != nil:
-		return terrain.Index{}, ErrNotReady.Errorf("the map %q has not finished arriving; try again", mapID)
-	case err != nil:
-		return terrain.Index{}, err
-	}
-	return terrain.IndexOf(r.snapshot(), mapID), nil
-}
-
 // Manifest returns a map's manifest. A map with chunks and none has the default
 // one, and a map with neither gives ErrNotFound.
 func (r *Room) Manifest(ctx context.Context, mapID string) (chunk.Manifest, error) {
-	index, err := r.index(ctx, mapID)
+	index, err := r.terrain.Index(ctx, mapID, true)
 	if err != nil {
 		return chunk.Manifest{}, err
 	}
@@ -72,7 +42,7 @@ func (r *Room) Chunks(ctx context.Context, mapID string, lowest, highest chunk.C
 	if !lowest.Valid() || !highest.Valid() || lowest[0] > highest[0] || lowest[1] > highest[1] || lowest[2] > highest[2] {
 		return nil, ErrInvalid.Errorf("%s to %s is not a box of chunks: give the lower bound first on every axis, within ±%d", lowest, highest, chunk.MaxCoord)
 	}
-	index, err := r.index(ctx, mapID)
+	index, err := r.terrain.Index(ctx, mapID, true)
 	if err != nil {
 		return nil, err
 	}
@@ -86,10 +56,11 @@ func (r *Room) Chunks(ctx context.Context, mapID string, lowest, highest chunk.C
 		all = append(all, Chunk{c, id.Link(), size})
 		return true
 	})
-	if index.Release(); err == nil && r.mesh != nil && len(lacking) > 0 {
+	index.Release()
+	if err == nil && r.driver.Mesh != nil && len(lacking) > 0 {
 		ctx, cancel := context.WithTimeout(ctx, sizesTimeout)
 		defer cancel()
-		sizes := r.mesh.Blobs().Sizes(ctx, lacking, r.likelyHolder(mapID))
+		sizes := r.driver.Mesh.Blobs().Sizes(ctx, lacking, r.blobs.likelyHolder(mapID))
 		for i, id := range lacking {
 			all[at[i]].Size = sizes[id]
 		}
@@ -100,7 +71,7 @@ func (r *Room) Chunks(ctx context.Context, mapID string, lowest, highest chunk.C
 
 // ChunkAt returns the link to the chunk at a place. An unwritten one, which is empty, gives ErrNotFound.
 func (r *Room) ChunkAt(ctx context.Context, mapID string, at chunk.Coord) (value.Link, error) {
-	index, err := r.index(ctx, mapID)
+	index, err := r.terrain.Index(ctx, mapID, true)
 	if err != nil {
 		return value.Link{}, err
 	}
@@ -122,7 +93,7 @@ func (r *Room) ReadChunk(ctx context.Context, mapID string, link value.Link) ([]
 	if err != nil {
 		return nil, err
 	}
-	return r.terrain.Read(ctx, mapID, id)
+	return r.terrain.loader.Read(ctx, mapID, id)
 }
 
 // Collision is ReadChunk for the chunk's shapes.
@@ -131,7 +102,7 @@ func (r *Room) Collision(ctx context.Context, mapID string, link value.Link) (*c
 	if err != nil {
 		return nil, err
 	}
-	built, err := r.terrain.Load(ctx, mapID, id)
+	built, err := r.terrain.loader.Load(ctx, mapID, id)
 	if err != nil {
 		return nil, err
 	}
@@ -150,10 +121,10 @@ type Content struct {
 // LoadContent fetches the chunks around a map's spawn and builds their
 // collision. With ErrNotReady, the map or some of those chunks have yet to arrive.
 func (r *Room) LoadContent(ctx context.Context, mapID string) (c Content, err error) {
-	index, err := r.index(ctx, mapID)
+	index, err := r.terrain.Index(ctx, mapID, true)
 	if err != nil {
 		return c, err
 	}
-	spawn, err := r.terrain.LoadSpawn(ctx, index)
+	spawn, err := r.terrain.loader.LoadSpawn(ctx, index)
 	return Content(spawn), err
 }

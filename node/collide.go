@@ -4,7 +4,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/worldnode/worldnode/node/engine"
+	"github.com/worldnode/worldnode/node/internal/driver"
 	"github.com/worldnode/worldnode/node/internal/terrain"
+	"github.com/worldnode/worldnode/replicate/election"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/collision"
@@ -33,32 +36,21 @@ type Collisions struct {
 // until ctx ends, which is no error: an answer that needs a chunk which has not
 // come is NotReady. A ctx that has already ended does not wait at all.
 func (r *Room) Collide(ctx context.Context, mapID string, queries ...collision.Query) (c Collisions, err error) {
-	world, release, err := r.world(ctx, mapID, queries)
+	t := r.terrain
+	world, release, err := t.world(ctx, mapID, queries)
 	if err != nil {
 		return c, err
 	}
 	defer release()
-	r.mu.Lock()
-	office := r.office(mapID)
-	inReach := r.peers[office.Authority]
-	r.mu.Unlock()
-
 	var remote terrain.Remote
-	if inReach {
-		remote = func(queries []collision.Query, digest roles.ID) <-chan []collision.Answer {
-			answers := make(chan []collision.Answer, 1)
-			letter := rpc.Request{Queries: &rpc.Queries{Map: mapID, Queries: queries, Terrain: digest}}
-			if r.mesh.Call(office.Authority, letter, queryTimeout, func(got rpc.Response, err error) {
-				if answers <- got.Answers; err != nil {
-					r.log.Debug("the authority did not answer a query", "err", err)
-				}
-			}) != nil {
-				answers <- nil
-			}
-			return answers
+	leaders := driver.Query(t.driver, func(e *engine.Engine) election.Leaders {
+		leaders := e.Leadership.Leaders(mapID)
+		if e.Presence.Online(leaders.Authority) {
+			remote = t.askPeer(leaders.Authority, mapID)
 		}
-	}
-	if r.node.dedicated || office.Dedicated {
+		return leaders
+	})
+	if t.dedicated || leaders.Dedicated {
 		if err := world.LayFloor(); err != nil {
 			return Collisions{}, err
 		}
@@ -66,24 +58,42 @@ func (r *Room) Collide(ctx context.Context, mapID string, queries ...collision.Q
 	if c.Answers, err = world.Answer(ctx, queries, remote); err != nil {
 		return Collisions{}, err
 	}
-	if r.node.referee != nil {
-		r.node.referee.Sample(world, queries, c.Answers)
+	if t.referee != nil {
+		t.referee.Sample(world, queries, c.Answers)
 	}
-	c.Authority = r.idOf(office.Authority)
+	c.Authority = r.presence.IDOf(leaders.Authority)
 	c.Fallback, err = world.Fallback(queries, c.Answers)
 	return c, err
 }
 
+// askPeer returns what forwards queries to a map's authority.
+func (t *roomTerrain) askPeer(authority roles.Member, mapID string) terrain.Remote {
+	return func(queries []collision.Query, digest roles.ID) <-chan []collision.Answer {
+		answers := make(chan []collision.Answer, 1)
+		answered := func(got rpc.Response, err error) {
+			answers <- got.Answers
+			if err != nil {
+				t.log.Debug("the authority did not answer a query", "err", err)
+			}
+		}
+		req := rpc.Request{Queries: &rpc.Queries{Map: mapID, Queries: queries, Terrain: digest}}
+		if err := t.driver.Mesh.Call(authority, req, queryTimeout, answered); err != nil {
+			answered(rpc.Response{}, err)
+		}
+		return answers
+	}
+}
+
 // world returns a map's world, once the queries have passed its checks.
-func (r *Room) world(ctx context.Context, mapID string, queries []collision.Query) (w *terrain.World, release func(), err error) {
+func (t *roomTerrain) world(ctx context.Context, mapID string, queries []collision.Query) (w *terrain.World, release func(), err error) {
 	if len(queries) > MaxQueries {
 		return nil, nil, ErrTooLarge.Errorf("the call has %d queries and the limit is %d; split it", len(queries), MaxQueries)
 	}
-	index, err := r.servedIndex(ctx, mapID)
+	index, err := t.servedIndex(ctx, mapID)
 	if err != nil {
 		return nil, nil, err
 	}
-	if w, err = r.terrain.World(index); err == nil {
+	if w, err = t.loader.World(index); err == nil {
 		err = w.Check(queries)
 	}
 	if err != nil {
@@ -93,31 +103,31 @@ func (r *Room) world(ctx context.Context, mapID string, queries []collision.Quer
 	return w, index.Release, nil
 }
 
-// servedIndex is index, except that a host whose room is out of reach has an empty one.
-func (r *Room) servedIndex(ctx context.Context, mapID string) (terrain.Index, error) {
-	r.mu.Lock()
-	cutOff := r.node.dedicated && !r.arrived(mapID) && len(r.peers) == 0
-	r.mu.Unlock()
+// servedIndex is Index, except that a host whose room is out of reach has an empty one.
+func (t *roomTerrain) servedIndex(ctx context.Context, mapID string) (terrain.Index, error) {
+	cutOff := t.dedicated && driver.Query(t.driver, func(e *engine.Engine) bool { return !e.Presence.FirstSync.Has(mapID) && e.Presence.Alone() })
 	if cutOff {
 		return terrain.Index{Map: mapID}, roles.CheckMap(mapID)
 	}
-	return r.index(ctx, mapID)
+	return t.Index(ctx, mapID, true)
 }
 
-func (p replica) Collide(ctx context.Context, q rpc.Queries) ([]collision.Answer, error) {
+// answerPeer is the other end of askPeer.
+func (t *roomTerrain) answerPeer(ctx context.Context, q rpc.Queries) ([]collision.Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	world, release, err := p.room.world(ctx, q.Map, q.Queries)
+	world, release, err := t.world(ctx, q.Map, q.Queries)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	if p.room.node.dedicated {
+	if t.dedicated {
 		if err := world.LayFloor(); err != nil {
 			return nil, err
 		}
 	}
-	if world.Abandoned = ctx.Done(); world.Digest(q.Queries) != q.Terrain {
+	world.Abandoned = ctx.Done()
+	if world.Digest(q.Queries) != q.Terrain {
 		return nil, ErrNotReady.Errorf("the authority has other chunks there")
 	}
 	return world.Answer(ctx, q.Queries, nil)

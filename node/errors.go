@@ -1,6 +1,7 @@
 package node
 
 import (
+	"github.com/worldnode/worldnode/node/engine/presence"
 	"github.com/worldnode/worldnode/node/internal/folder"
 	"github.com/worldnode/worldnode/roles"
 )
@@ -38,5 +39,5 @@ var (
 	ErrClosed = ErrNotReady.Errorf("the node or the view has been closed")
 
 	errNoRoom = ErrNoRoom.Errorf("the view is in no room; enter, create or join one first")
-	errLeft   = ErrNoRoom.Errorf("the room has been left or closed; enter another")
+	errLeft   = presence.ErrLeft
 )

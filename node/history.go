@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/worldnode/worldnode/node/engine"
+	"github.com/worldnode/worldnode/node/engine/view"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
@@ -33,12 +35,10 @@ func (v *View) History(ctx context.Context, key string, limit int) ([]Revision, 
 	if err != nil {
 		return nil, err
 	}
-	var room *Room
 	var snap *state.Snapshot
 	var scope string
-	if err := v.reading(ctx, func(at place) error {
-		room, snap = at.room, at.room.snapshot()
-		_, scope = room.route(at.mapID, key)
+	if err := v.step(ctx, func(e *engine.Engine, stay *view.View) error {
+		snap, scope = e.Commits.Snapshot(), e.Keys.Scope(stay.Map, key)
 		return nil
 	}); err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func (v *View) History(ctx context.Context, key string, limit int) ([]Revision, 
 	found, err := snap.History(scope, key, limit)
 	revisions := make([]Revision, len(found))
 	for i, f := range found {
-		revisions[i] = Revision{f.Value, room.idOf(f.Writer), f.Version.Time(), f.Received, f.Current, f.SetAside}
+		revisions[i] = Revision{f.Value, snap.Members.IDOf(f.Writer), f.Version.Time(), f.Received, f.Current, f.SetAside}
 	}
 	return revisions, err
 }
@@ -76,13 +76,13 @@ type AuditEntry struct {
 // Audit returns the membership log in the order that this node received it, in
 // which an entry comes after all those that its signer had seen.
 func (r *Room) Audit() []AuditEntry {
-	members := r.members.Load()
+	members := r.presence.Members()
 	log := make([]AuditEntry, members.Len())
 	for i := range log {
 		e, void := members.Entry(i)
 		a := AuditEntry{
-			ID: e.ID.String(), Kind: e.Kind.String(), By: r.idOf(e.Signer), Time: time.UnixMilli(e.Time), Void: void,
-			Member: r.idOf(e.Member), Role: e.Role, Name: e.Name, Expires: expiry(e), Uses: int(e.Uses), Host: e.Host, Kept: e.Kept(),
+			ID: e.ID.String(), Kind: e.Kind.String(), By: r.presence.IDOf(e.Signer), Time: time.UnixMilli(e.Time), Void: void,
+			Member: r.presence.IDOf(e.Member), Role: e.Role, Name: e.Name, Expires: expiry(e), Uses: int(e.Uses), Host: e.Host, Kept: e.Kept(),
 		}
 		if e.Kind == roles.SetRole && e.Role == routes.None {
 			a.Kind = "ban"

@@ -20,9 +20,9 @@ func (n *Node) SetName(ctx context.Context, name string) (err error) {
 	}
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	n.remember(func(notes *nodeNotes) { notes.Name = name })
+	n.rememberLocked(func(record *nodeRecord) { record.Name = name })
 	for _, r := range n.Rooms() {
-		err = errors.Join(err, r.announceName(ctx, name))
+		err = errors.Join(err, r.moderator.announceName(ctx, name))
 	}
 	return err
 }

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/node/internal/diag"
-	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/node/internal/driver"
 	"github.com/worldnode/worldnode/state"
 )
 
@@ -66,22 +66,26 @@ type Refusal struct {
 
 // Inspect measures the round trips, for up to 2 seconds or until ctx ends.
 func (r *Room) Inspect(ctx context.Context) (in Inspection) {
-	if r.mesh != nil {
-		for _, l := range r.mesh.Probe(ctx) {
-			in.Links = append(in.Links, Link{r.idOf(l.Member), l.RoundTrip, l.Relayed, l.Transport, l.Address, l.Sent, l.Received, r.mapsOf(l.Member)})
+	if r.driver.Mesh != nil {
+		for _, l := range r.driver.Mesh.Probe(ctx) {
+			in.Links = append(in.Links, Link{r.presence.IDOf(l.Member), l.RoundTrip, l.Relayed, l.Transport, l.Address, l.Sent, l.Received,
+				driver.Query(r.driver, func(e *engine.Engine) []string { return e.Leadership.Elections.MapsOf(l.Member) })})
 		}
-		in.Sent, in.Received = r.mesh.Traffic()
+		in.Sent, in.Received = r.driver.Mesh.Traffic()
 	}
-	for _, refusal := range r.refusals.List() {
+	for _, refusal := range r.driver.Unlocked().Keys.Refusals.List() {
 		in.Refusals = append(in.Refusals, Refusal(refusal))
 	}
-	r.mu.Lock()
-	if r.closed {
-		r.mu.Unlock()
+	var snap *state.Snapshot
+	var groups []diag.Group
+	r.driver.Do(func(e *engine.Engine) {
+		if !e.Presence.Closed {
+			snap, groups = e.Commits.Snapshot(), e.Keys.Unrouted.Groups(r.Routes())
+		}
+	})
+	if snap == nil {
 		return in
 	}
-	snap, groups := r.snapshot(), r.unrouted.Groups(r.Routes())
-	r.mu.Unlock()
 	defer snap.Release()
 	in.Maps, _ = snap.Maps(maxListedMaps) // what can be read is still worth showing
 	groups = withoutStored(snap, groups)
@@ -94,12 +98,6 @@ func (r *Room) Inspect(ctx context.Context) (in Inspection) {
 	}
 	in.Unrouted = bySegment(groups)
 	return in
-}
-
-func (r *Room) mapsOf(m roles.Member) []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.elections.MapsOf(m)
 }
 
 // withoutStored leaves out the keys that have been promoted or set durably, which are saved although they have no row.
@@ -125,48 +123,6 @@ func bySegment(groups []diag.Group) []Unrouted {
 	return slices.SortedFunc(maps.Values(sums), func(a, b Unrouted) int { return cmp.Compare(a.Segment, b.Segment) })
 }
 
-// noteUnrouted needs r.mu.
-func (r *Room) noteUnrouted(k keyState, channel routes.Channel) {
-	if k.route.Row == nil && channel == routes.Realtime && r.unrouted.Note(r.Routes(), diag.Place{Map: k.scope, Key: k.key}) {
-		r.log.Warn("a key matches no route, so it is realtime and will not be saved; add a row for it to the route table", "key", k.key)
-	}
-}
-
-// noteRefusal needs no lock.
-func (r *Room) noteRefusal(scope, key, writer string, err error) {
-	r.refusals.Note(r.node.now(), scope, key, writer, err)
-}
-
-// noteOwnRefusal is noteRefusal for a write that this node tried in a map. An
-// error with no reason, such as a caller's giving up, is no refusal.
-func (r *Room) noteOwnRefusal(mapID, key string, err error) {
-	if ReasonOf(err) != "" {
-		r.noteRefusal(state.ScopeOf(r.Routes(), mapID, key), key, r.node.id, err)
-	}
-}
-
-// NoteRefusal adds a write to the Refusals of the view's room. It is for a server
-// that refuses its client's write before the view sees it: the view notes its own.
-func (v *View) NoteRefusal(key string, err error) {
-	if at := v.where(); at.room != nil {
-		at.room.noteOwnRefusal(at.mapID, key, err)
-	}
-}
-
-// refuse notes a write that failed before it came to the room, and returns its outcome.
-func (v *View) refuse(key string, err error) *Pending {
-	v.NoteRefusal(key, err)
-	return settled(0, err)
-}
-
-// firstKey is the key under which the refusal of a whole batch is noted.
-func firstKey(batch []Write) string {
-	if len(batch) == 0 {
-		return ""
-	}
-	return batch[0].Key
-}
-
 // ViewInfo is where one of a node's views is.
 type ViewInfo struct {
 	ID        uint64
@@ -181,10 +137,10 @@ func (n *Node) Views() (all []ViewInfo) {
 	views := slices.SortedFunc(maps.Keys(n.views), func(a, b *View) int { return cmp.Compare(a.id, b.id) })
 	n.mu.Unlock()
 	for _, v := range views {
-		at, focus := v.feed.Focused()
+		at, focus := v.events.Focused()
 		info := ViewInfo{ID: v.id, Game: v.game, Map: at.Map, Focus: (*Focus)(focus)}
 		if at.Room != nil {
-			info.Room = at.Room.ID()
+			info.Room = at.Room.ID
 		}
 		all = append(all, info)
 	}

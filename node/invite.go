@@ -55,14 +55,14 @@ func (r *Room) Invite(ctx context.Context, opts InviteOptions) (invite, id strin
 	ticket := roles.Ticket{Room: r.id, Contacts: r.admitters(ctx, change.Role, maxInviteContacts)}
 	switch {
 	case len(ticket.Contacts) > 1 || len(ticket.Contacts[0].Addrs) > 0:
-	case r.mesh != nil:
+	case r.driver.Mesh != nil:
 		return "", "", ErrUnreachable.Errorf("this node listens nowhere and has no relay, so an invite would have no address; start it with --relay, or without --listen none")
 	default:
 		return "", "", ErrUnreachable.Errorf("this node has never been online, so an invite would have no address; start it, and invite while it runs")
 	}
 	rand.Read(ticket.Secret[:])
 	change.Key = ticket.Key()
-	e, err := r.change(ctx, change)
+	e, err := r.moderator.change(ctx, change)
 	if err != nil {
 		return "", "", err
 	}
@@ -74,17 +74,17 @@ func (r *Room) Invite(ctx context.Context, opts InviteOptions) (invite, id strin
 func (r *Room) admitters(ctx context.Context, role routes.Role, limit int) []roles.Contact {
 	n := r.node
 	n.mu.Lock()
-	contacts := []roles.Contact{{Member: n.self.Member(), Addrs: n.notes.Addrs}}
+	contacts := []roles.Contact{{Member: n.self.Member(), Addrs: n.record.Addrs}}
 	n.mu.Unlock()
 	var known []roles.Contact
-	if r.mesh != nil {
-		contacts[0], known = r.mesh.Contact(ctx), r.mesh.Contacts()
-	} else if err := n.readNote(r.id, contactsNote, &known); err != nil {
+	if r.driver.Mesh != nil {
+		contacts[0], known = r.driver.Mesh.Contact(ctx), r.driver.Mesh.Contacts()
+	} else if err := n.readMetadata(r.id, contactsName, &known); err != nil {
 		r.log.Warn("the invite names only this node", "err", err)
 	}
 	addrs := map[string][][]byte{}
 	for _, c := range known {
-		addrs[r.idOf(c.Member)] = replicate.Brief(c.Addrs)
+		addrs[r.presence.IDOf(c.Member)] = replicate.Brief(c.Addrs)
 	}
 
 	members := r.Members()
@@ -105,7 +105,7 @@ func (r *Room) WayBack() (string, error) {
 	if r.home {
 		return "", errPrivate
 	}
-	return roles.Ticket{Room: r.id, Contacts: r.admitters(r.ctx, routes.ReadOnly, maxWayBackContacts)}.String(), nil
+	return roles.Ticket{Room: r.id, Contacts: r.admitters(r.driver.Ctx, routes.ReadOnly, maxWayBackContacts)}.String(), nil
 }
 
 // InviteInfo is an invite as the room records it, without its secret.
@@ -121,7 +121,7 @@ type InviteInfo struct {
 
 // Invites returns every invite made in the room, oldest first.
 func (r *Room) Invites() (invites []InviteInfo) {
-	for _, i := range r.members.Load().Invites {
+	for _, i := range r.presence.Members().Invites {
 		invites = append(invites, r.describeInvite(i))
 	}
 	return invites
@@ -129,7 +129,7 @@ func (r *Room) Invites() (invites []InviteInfo) {
 
 // FindInvite returns one of the room's invites, named by its id, a prefix of that, or its text.
 func (r *Room) FindInvite(invite string) (InviteInfo, error) {
-	found, err := findInvite(r.members.Load().Invites, invite)
+	found, err := findInvite(r.presence.Members().Invites, invite)
 	if err != nil {
 		return InviteInfo{}, err
 	}
@@ -137,9 +137,13 @@ func (r *Room) FindInvite(invite string) (InviteInfo, error) {
 }
 
 func (r *Room) describeInvite(i roles.InviteInfo) InviteInfo {
+	now := r.node.now()
+	if r.driver.Mesh != nil { // an invite is dated by its maker's clock, so that is the one by which it expires
+		now = r.driver.Mesh.ClockOf(i.Signer)
+	}
 	return InviteInfo{
-		ID: i.ID.String(), By: r.idOf(i.Signer), Role: i.Role, Made: time.UnixMilli(i.Time), Expires: expiry(i.Entry),
-		Uses: int(i.Uses), Used: i.Used, Err: i.Usable(r.clockOf(i.Signer)),
+		ID: i.ID.String(), By: r.presence.IDOf(i.Signer), Role: i.Role, Made: time.UnixMilli(i.Time), Expires: expiry(i.Entry),
+		Uses: int(i.Uses), Used: i.Used, Err: i.Usable(now),
 	}
 }
 
@@ -153,14 +157,14 @@ func expiry(e *roles.Entry) time.Time {
 // RevokeInvite stops an invite, named by its id, a prefix of that, or its text,
 // and returns its id. Those who came in by it stay, if this node has heard of them.
 func (r *Room) RevokeInvite(ctx context.Context, invite string) (id string, err error) {
-	if err := r.syncFirst(ctx, toModerate); err != nil {
+	if err := r.moderator.syncFirst(ctx, toModerate); err != nil {
 		return "", err
 	}
-	found, err := findInvite(r.members.Load().Invites, invite)
+	found, err := findInvite(r.presence.Members().Invites, invite)
 	if err != nil {
 		return "", err
 	}
-	if _, err := r.change(ctx, roles.Change{Kind: roles.Revoke, Invite: found.ID}); err != nil {
+	if _, err := r.moderator.change(ctx, roles.Change{Kind: roles.Revoke, Invite: found.ID}); err != nil {
 		return "", err
 	}
 	return found.ID.String(), nil

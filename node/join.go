@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 
+	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -32,8 +33,8 @@ func (n *Node) Join(ctx context.Context, invite string) (*Room, error) {
 			return nil, err
 		}
 	}
-	if r.mesh != nil {
-		r.mesh.Introduce(ticket.Contacts)
+	if r.driver.Mesh != nil {
+		r.driver.Mesh.Introduce(ticket.Contacts)
 	}
 	n.use(r)
 	return r, nil
@@ -49,15 +50,15 @@ func (n *Node) resume(id roles.ID) (*Room, error) {
 	if err := n.checkSpace(); err != nil {
 		return nil, err
 	}
-	var notes roomNotes
-	if err := n.readNote(id, roomNote, &notes); err != nil {
+	var record engine.Record
+	if err := n.readMetadata(id, engine.RecordName, &record); err != nil {
 		return nil, err
 	}
-	notes.Left = false
-	if err := n.writeNote(id, roomNote, notes); err != nil {
+	record.Left = false
+	if err := n.writeMetadata(id, engine.RecordName, record); err != nil {
 		return nil, err
 	}
-	return n.openRoom(id, notes)
+	return n.openRoomLocked(id, record)
 }
 
 func (n *Node) beAdmitted(ctx context.Context, ticket roles.Ticket) (*Room, error) {
@@ -83,14 +84,14 @@ func (n *Node) beAdmitted(ctx context.Context, ticket roles.Ticket) (*Room, erro
 		for i := range entries {
 			entries[i], _ = members.State().Entry(i)
 		}
-		if _, err := r.store(ctx, entries, nil).Wait(ctx); err != nil {
+		if err := r.driver.Store(ctx, entries, nil); err != nil {
 			return nil, err
 		}
-		r.welcomed()
+		_ = r.driver.Await(context.Background(), (*engine.Engine).Welcomed) // it logs a failure
 		return r, nil
 	}
-	if err := n.writeNote(ticket.Room, contactsNote, ticket.Contacts); err != nil {
+	if err := n.writeMetadata(ticket.Room, contactsName, ticket.Contacts); err != nil {
 		return nil, err
 	}
-	return n.addRoom(members, roomNotes{Joining: true})
+	return n.addRoomLocked(members, engine.Record{Joining: true})
 }

@@ -50,16 +50,3 @@ func (l *Later[T]) Wait(ctx context.Context) (value T, err error) {
 
 // Pending is a write that may not have reached the disk yet. Its result is the channel that it went by.
 type Pending = Later[routes.Channel]
-
-var finished = func() chan struct{} {
-	done := make(chan struct{})
-	close(done)
-	return done
-}()
-
-func settled(channel routes.Channel, err error) *Pending {
-	if err != nil {
-		channel = 0
-	}
-	return &Pending{done: finished, value: channel, err: err}
-}

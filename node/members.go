@@ -5,15 +5,12 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/worldnode/worldnode/node/engine"
+	"github.com/worldnode/worldnode/node/internal/driver"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
-	"github.com/worldnode/worldnode/state"
 )
-
-// askTimeout bounds the wait for other members when a call needs what they hold.
-const askTimeout = 5 * time.Second
 
 // Member is someone who is, or was until a ban, in a room.
 type Member struct {
@@ -31,25 +28,30 @@ func (m Member) key() roles.Member {
 }
 
 // Members returns the room's members, banned ones too: by rank, then by id.
-func (r *Room) Members() []Member {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var members []Member
-	for m, info := range r.members.Load().Members {
-		if info.ID == r.node.id {
-			info.Role = r.me().Role // a ban does not reach its own log
+func (r *Room) Members() []Member { return r.moderator.members() }
+
+func (m *moderator) members() []Member {
+	members := driver.Query(m.driver, func(e *engine.Engine) (members []Member) {
+		p := e.Presence
+		for key, info := range p.Members().Members {
+			if key == p.Self {
+				info.Role = p.Role() // a ban does not reach its own log
+			}
+			members = append(members, Member{info.ID, info.Name, info.Role, info.Host, info.Role != routes.None && (p.Online(key) || key == p.Self)})
 		}
-		members = append(members, Member{info.ID, info.Name, info.Role, info.Host, info.Role != routes.None && (r.peers[m] || info.ID == r.node.id)})
-	}
+		return members
+	})
 	slices.SortFunc(members, func(a, b Member) int { return cmp.Or(cmp.Compare(b.Role, a.Role), cmp.Compare(a.ID, b.ID)) })
 	return members
 }
 
 // Member finds a member by its id, a prefix of that, or its name in any letter
 // case. A ref that fits more than one is an error.
-func (r *Room) Member(ref string) (Member, error) {
+func (r *Room) Member(ref string) (Member, error) { return r.moderator.find(ref) }
+
+func (m *moderator) find(ref string) (Member, error) {
 	ref = strings.TrimSpace(ref)
-	return find("member", ref, ref, r.Members(), func(m Member) (string, string) { return m.ID, m.Name })
+	return find("member", ref, ref, m.members(), func(member Member) (string, string) { return member.ID, member.Name })
 }
 
 // SetRole gives a member a role; both that and its present one must be below
@@ -61,7 +63,7 @@ func (r *Room) SetRole(ctx context.Context, member string, role routes.Role) (Me
 	if role == routes.None {
 		return Member{}, ErrInvalid.Errorf("name a role: admin, mod, peer or read-only; to remove a member, ban it")
 	}
-	return r.changeMember(ctx, member, func(m Member) (roles.Change, error) {
+	return r.moderator.changeMember(ctx, member, func(m Member) (roles.Change, error) {
 		if m.Role == routes.None {
 			return roles.Change{}, ErrInvalid.Errorf("%s is banned; unban it to give it a role", m.ID)
 		}
@@ -72,7 +74,7 @@ func (r *Room) SetRole(ctx context.Context, member string, role routes.Role) (Me
 // Ban removes a member, and revokes the invites that it made or came in by.
 // Its writes stay, as for SetRole; Undo takes them back.
 func (r *Room) Ban(ctx context.Context, member string) (Member, error) {
-	return r.changeMember(ctx, member, func(m Member) (c roles.Change, err error) {
+	return r.moderator.changeMember(ctx, member, func(m Member) (c roles.Change, err error) {
 		if m.Role != routes.None {
 			c.Kind = roles.SetRole
 		}
@@ -82,7 +84,7 @@ func (r *Room) Ban(ctx context.Context, member string) (Member, error) {
 
 // Unban lets a banned member back in with a role; routes.None means routes.Peer.
 func (r *Room) Unban(ctx context.Context, member string, role routes.Role) (Member, error) {
-	return r.changeMember(ctx, member, func(m Member) (roles.Change, error) {
+	return r.moderator.changeMember(ctx, member, func(m Member) (roles.Change, error) {
 		if m.Role != routes.None {
 			return roles.Change{}, ErrInvalid.Errorf("%s is not banned; its role is %s", m.ID, m.Role)
 		}
@@ -93,78 +95,30 @@ func (r *Room) Unban(ctx context.Context, member string, role routes.Role) (Memb
 // MarkHost says whether a member is an always-on host. Invites name hosts
 // first. It needs an admin.
 func (r *Room) MarkHost(ctx context.Context, member string, host bool) (Member, error) {
-	return r.changeMember(ctx, member, func(Member) (roles.Change, error) { return roles.Change{Kind: roles.MarkHost, Host: host}, nil })
+	return r.moderator.changeMember(ctx, member, func(Member) (roles.Change, error) { return roles.Change{Kind: roles.MarkHost, Host: host}, nil })
 }
 
 // changeMember returns the member as it is afterwards. A zero change does nothing.
-func (r *Room) changeMember(ctx context.Context, ref string, decide func(Member) (roles.Change, error)) (Member, error) {
-	if err := r.syncFirst(ctx, toModerate); err != nil {
-		return Member{}, err
-	}
-	m, err := r.Member(ref)
+func (m *moderator) changeMember(ctx context.Context, ref string, decide func(Member) (roles.Change, error)) (Member, error) {
+	member, err := m.syncAndFind(ctx, ref)
 	if err != nil {
 		return Member{}, err
 	}
-	c, err := decide(m)
+	c, err := decide(member)
 	if err == nil && c.Kind != 0 {
-		c.Member = m.key()
-		_, err = r.change(ctx, c)
+		c.Member = member.key()
+		_, err = m.change(ctx, c)
 	}
 	if err != nil {
 		return Member{}, err
 	}
-	return r.Member(m.ID)
+	return m.find(member.ID)
 }
 
-// right is the role that a call needs, and what its refusal calls it.
-type right struct {
-	need routes.Role
-	what string
-}
-
-var (
-	toModerate  = right{routes.Mod, "moderating"}
-	toSetPolicy = right{routes.Admin, "changing the room's routes or settings"}
-)
-
-// syncFirst checks that this node has a right, and then gets what the members
-// in reach hold, so that a keep-list has it.
-func (r *Room) syncFirst(ctx context.Context, to right) error {
-	have, err := r.ownRole()
-	if err != nil {
-		return err
+// syncAndFind finds a member after a sync, which may be the first that this node hears of it.
+func (m *moderator) syncAndFind(ctx context.Context, ref string) (Member, error) {
+	if err := m.syncFirst(ctx, toModerate); err != nil {
+		return Member{}, err
 	}
-	if have < to.need {
-		return ErrForbidden.Errorf("%s needs the role %s, and yours is %s", to.what, to.need, have)
-	}
-	return r.CatchUp(ctx)
-}
-
-// ownRole returns this node's role, or why it can do nothing in the room.
-func (r *Room) ownRole() (routes.Role, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	role := r.me().Role
-	switch {
-	case r.closed:
-		return role, errLeft
-	case role == routes.None:
-		return role, r.trouble()
-	}
-	return role, nil
-}
-
-// change signs a change to the membership, and returns once it is on disk.
-func (r *Room) change(ctx context.Context, c roles.Change) (*roles.Entry, error) {
-	if _, err := r.ownRole(); err != nil {
-		return nil, err
-	}
-	var e *roles.Entry
-	if err := r.writer.do(ctx, func(u *state.Update) (err error) {
-		e, err = u.Change(c)
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	return e, nil
+	return m.find(ref)
 }

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/node/internal/archive"
 	"github.com/worldnode/worldnode/node/internal/folder"
 	"github.com/worldnode/worldnode/node/internal/terrain"
@@ -48,15 +49,15 @@ type Node struct {
 	cancel  context.CancelFunc
 	workers sync.WaitGroup // see work
 
-	repairing sync.Mutex    // taken before changing
-	mending   atomic.Bool   // until every room has moved to the repaired store
-	damaged   chan struct{} // holds a token while the store waits for a repair
+	repairing      sync.Mutex    // taken before changing
+	repairUnderWay atomic.Bool   // until every room has moved to the repaired store
+	damaged        chan struct{} // holds a token while the store waits for a repair
 
-	// changing is held while a room is added or removed, or the notes are written.
+	// changing is held while a room is added or removed, or the record is written.
 	changing sync.Mutex
 
 	mu     sync.Mutex
-	notes  nodeNotes
+	record nodeRecord
 	rooms  map[roles.ID]*Room // without those that were left
 	views  map[*View]bool
 	viewed uint64 // views made so far
@@ -86,9 +87,10 @@ func Open(opts Options) (*Node, error) {
 		rooms: map[roles.ID]*Room{}, views: map[*View]bool{},
 	}
 	n.requested.Store(rand.Uint64N(1 << 48)) // or a late reply from before a restart would answer another request
-	n.starter = archive.NewStarter(starterNotes{n}, defaultMap)
+	n.starter = archive.NewStarter(starterMetadata{n}, engine.DefaultMap)
 	n.ctx, n.cancel = context.WithCancel(context.Background())
-	if n.unwilling.Store(opts.Unwilling); n.now == nil {
+	n.unwilling.Store(opts.Unwilling)
+	if n.now == nil {
 		n.now = time.Now
 	}
 	if err = n.start(opts); err == nil && opts.Starter != "" {
@@ -115,7 +117,7 @@ func (n *Node) start(opts Options) (err error) {
 		return fmt.Errorf("open the data folder %s: %w", opts.Dir, err)
 	}
 	n.workers.Go(n.keepRepaired)
-	if err := n.readNote(roles.ID{}, nodeNote, &n.notes); err != nil {
+	if err := n.readMetadata(roles.ID{}, nodeRecordName, &n.record); err != nil {
 		return err
 	}
 	if !opts.Offline {
@@ -125,14 +127,14 @@ func (n *Node) start(opts Options) (err error) {
 	}
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	n.remember(func(notes *nodeNotes) {
-		notes.Name = cmp.Or(opts.Name, notes.Name)
+	n.rememberLocked(func(record *nodeRecord) {
+		record.Name = cmp.Or(opts.Name, record.Name)
 		if n.net != nil {
-			notes.Port, notes.Addrs = cmp.Or(n.net.Port(), notes.Port), n.net.Contact().Addrs
+			record.Port, record.Addrs = cmp.Or(n.net.Port(), record.Port), n.net.Contact().Addrs
 		}
 	})
 	archive.Sweep(n.folder.SavesDir(), n.log)
-	return n.openRooms()
+	return n.openRoomsLocked()
 }
 
 // work starts something long that belongs to no room. Close ends its context, and waits for done.
@@ -161,7 +163,7 @@ func (n *Node) ID() string { return n.id }
 func (n *Node) Name() string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.notes.Name
+	return n.record.Name
 }
 
 // Addrs returns the multiaddrs at which other nodes can try to reach this one.

@@ -3,13 +3,10 @@ package node
 import (
 	"context"
 	"log/slog"
-	"slices"
 
 	"github.com/worldnode/worldnode/node/internal/doctor"
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/routes"
-	"github.com/worldnode/worldnode/state"
 )
 
 // ReachOptions are the ways of finding members, and being found, beyond the
@@ -41,7 +38,7 @@ func (o ReachOptions) config(listen []string, loopback bool, log *slog.Logger) r
 
 func (n *Node) listen(opts Options) (err error) {
 	cfg := opts.Reach.config(opts.Listen, opts.Loopback, n.log)
-	cfg.Identity, cfg.Port = n.self, n.notes.Port
+	cfg.Identity, cfg.Port = n.self, n.record.Port
 	if cfg.Relays, err = roles.ParsePasses(opts.Reach.Relays); err == nil {
 		n.net, err = replicate.Listen(cfg)
 	}
@@ -50,7 +47,7 @@ func (n *Node) listen(opts Options) (err error) {
 
 // Relays returns the ids of the standalone relays that every member of the room uses.
 func (r *Room) Relays() (ids []string) {
-	for _, pass := range r.members.Load().Relays {
+	for _, pass := range r.presence.Members().Relays {
 		ids = append(ids, pass.Relay.Member.String())
 	}
 	return ids
@@ -61,59 +58,17 @@ func (r *Room) Relays() (ids []string) {
 func (r *Room) SetRelays(ctx context.Context, passes []string) error {
 	relays, err := roles.ParsePasses(passes)
 	if err == nil {
-		_, err = r.change(ctx, roles.Change{Kind: roles.SetRelays, Relays: r.ownPasses(relays)})
+		_, err = r.moderator.change(ctx, roles.Change{Kind: roles.SetRelays, Relays: passesFor(r.id, relays)})
 	}
 	return err
 }
 
-func (r *Room) ownPasses(printed []roles.Pass) (passes []roles.Pass) {
+// passesFor turns the passes that relays have printed into a room's own.
+func passesFor(room roles.ID, printed []roles.Pass) (passes []roles.Pass) {
 	for _, pass := range printed {
-		passes = append(passes, pass.ForRoom(r.id))
+		passes = append(passes, pass.ForRoom(room))
 	}
 	return passes
-}
-
-// shareRelays adds the node's own relays to a room that it administers, so
-// that members who were given none can reach each other.
-func (r *Room) shareRelays() {
-	n := r.node
-	if r.mesh == nil || len(n.net.Relays()) == 0 || r.members.Load().Role(n.self.Member()) < routes.Admin {
-		return
-	}
-	err := r.writer.do(r.ctx, func(u *state.Update) (err error) {
-		relays, shared := r.ownPasses(n.net.Relays()), 0
-		for _, pass := range u.Members().Relays {
-			at := slices.IndexFunc(relays, func(own roles.Pass) bool { return own.Relay.Member == pass.Relay.Member })
-			if at < 0 && len(relays) < roles.MaxRelays {
-				relays = append(relays, pass)
-			} else if at >= 0 && relays[at].String() == pass.String() {
-				shared++
-			}
-		}
-		if shared < len(n.net.Relays()) {
-			_, err = u.Change(roles.Change{Kind: roles.SetRelays, Relays: relays})
-		}
-		return err
-	})
-	if err != nil {
-		r.log.Warn("the room's members were not told of this node's relays", "err", err)
-	}
-}
-
-// displaced returns an error while this identity is playing on another computer.
-func (r *Room) displaced() error {
-	if r.mesh == nil {
-		return nil
-	}
-	return r.mesh.Displaced()
-}
-
-// unreached returns why no member can be reached, if that is a problem. The caller holds r.mu.
-func (r *Room) unreached() error {
-	if r.mesh == nil {
-		return nil
-	}
-	return r.mesh.Unreached(r.notes.Joining)
 }
 
 // Reach says whether friends can reach a node. All but the Verdict is English, to show to a person.

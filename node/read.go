@@ -4,17 +4,11 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/worldnode/worldnode/node/engine"
+	"github.com/worldnode/worldnode/node/engine/keyspace"
+	"github.com/worldnode/worldnode/node/engine/view"
 	"github.com/worldnode/worldnode/node/event"
-	"github.com/worldnode/worldnode/node/internal/feed"
 	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/routes"
-	"github.com/worldnode/worldnode/state"
-)
-
-// A page of a list or a snapshot ends with the entry that reaches either limit.
-const (
-	pageEntries = feed.PageEntries
-	pageSize    = 32 << 10 // of keys and values
 )
 
 // Get returns a key's value after the view's own earlier writes. On a `both`
@@ -23,48 +17,11 @@ func (v *View) Get(ctx context.Context, key string) (e event.Entry, found bool, 
 	if err := roles.CheckKey(key); err != nil {
 		return e, false, err
 	}
-	err = v.reading(ctx, func(at place) error {
-		rec, err := at.room.get(at.mapID, key)
-		if found = err == nil && rec.Value != nil; found {
-			e = at.room.entryOf(rec)
-		}
+	err = v.step(ctx, func(room *engine.Engine, stay *view.View) (err error) {
+		e, found, err = room.Keys.Get(stay.Map, key)
 		return err
 	})
 	return e, found, err
-}
-
-// get reads a key for someone in a map. The caller holds r.mu.
-func (r *Room) get(mapID, key string) (state.Record, error) {
-	route, scope := r.route(mapID, key)
-	durable, _, err := r.durableBeside(route, scope, key)
-	if route.Channel() == routes.Both {
-		return durable, err
-	}
-	live, _ := r.live.Get(scope, key)
-	return state.Newer(durable, live), err
-}
-
-// route returns a key's route, and the scope that it lies in for someone in a map.
-func (r *Room) route(mapID, key string) (route routes.Route, scope string) {
-	if route = r.Routes().Resolve(key); route.MapScoped {
-		scope = mapID
-	}
-	return route, scope
-}
-
-// reading calls read with the room's lock held, after the view's earlier writes.
-func (v *View) reading(ctx context.Context, read func(place) error) error {
-	v.calls.Lock()
-	defer v.calls.Unlock()
-	if err := v.catchUp(ctx); err != nil {
-		return err
-	}
-	at, err := v.lockRoom()
-	if err != nil {
-		return err
-	}
-	defer at.room.mu.Unlock()
-	return read(at)
 }
 
 // List returns one page of the keys that start with prefix and come after
@@ -78,33 +35,18 @@ func (v *View) List(ctx context.Context, prefix, after string, limit int) (entri
 	if err := checkPrefix(after); err != nil {
 		return nil, "", err
 	}
-	if limit, err = checkLimit(limit, pageEntries); err != nil {
+	if limit, err = checkLimit(limit, keyspace.PageEntries); err != nil {
 		return nil, "", err
 	}
-	var room *Room
-	var reading *state.Reading
-	if err := v.reading(ctx, func(at place) error {
-		room, reading = at.room, at.room.read(at.mapID)
+	var reading *keyspace.Reading
+	if err := v.step(ctx, func(e *engine.Engine, stay *view.View) error {
+		reading = e.Keys.Read(stay.Map)
 		return nil
 	}); err != nil {
 		return nil, "", err
 	}
 	defer reading.Release()
-	return room.page(reading, state.Query{Prefix: prefix, After: after, MaxRecords: limit, Settled: true})
-}
-
-// page needs no lock.
-func (r *Room) page(reading *state.Reading, q state.Query) (entries []event.Entry, next string, err error) {
-	q.MaxSize = pageSize
-	records, more, err := reading.Page(q)
-	entries = make([]event.Entry, len(records))
-	for i, rec := range records {
-		entries[i] = r.entryOf(rec)
-	}
-	if more {
-		next = records[len(records)-1].Key
-	}
-	return entries, next, err
+	return reading.List(prefix, after, limit)
 }
 
 func checkPrefix(prefix string) error {

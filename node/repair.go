@@ -4,15 +4,12 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/state"
-	"github.com/worldnode/worldnode/state/blob"
 )
 
 const (
 	// A repair is followed by a pause, which doubles while more are needed straight away.
 	minRepairPause = time.Second
 	maxRepairPause = time.Minute
-	// For so long after a repair no blob is collected by itself, since the values that link to it may be on their way back.
-	repairGrace = 7 * 24 * time.Hour
 )
 
 // noteDamage wakes keepRepaired, and never waits.
@@ -53,8 +50,8 @@ func (n *Node) repair() error {
 	if state.Problems(n.store.Writable()) == nil {
 		return nil
 	}
-	n.mending.Store(true)
-	defer n.mending.Store(false)
+	n.repairUnderWay.Store(true)
+	defer n.repairUnderWay.Store(false)
 	if err := n.store.Repair(n.ctx); err != nil {
 		return err
 	}
@@ -62,21 +59,7 @@ func (n *Node) repair() error {
 	rooms := n.Rooms()
 	n.changing.Unlock()
 	for _, r := range rooms {
-		_ = r.writer.do(n.ctx, func(*state.Update) error { return nil }) // any later update moves it as well
+		_ = r.driver.Update(n.ctx, nil) // any later update moves it as well
 	}
 	return nil
-}
-
-// showRepair has everything that was read from the room be read again. The caller holds r.mu.
-func (r *Room) showRepair() {
-	r.outbox.changed = true
-	for v := range r.views {
-		v.feed.Abandon()
-	}
-	r.hoard.WantAll()
-}
-
-func (r *Room) blobDamaged(id blob.ID, movedTo string) {
-	r.log.Warn("a blob is damaged, and is fetched again from a member who has it", "blob", id.String(), "moved_to", movedTo)
-	r.hoard.Want(id)
 }

@@ -5,272 +5,115 @@ import (
 	"context"
 	"encoding/hex"
 	"log/slog"
-	"maps"
 	"math/rand/v2"
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/worldnode/worldnode/node/engine"
+	"github.com/worldnode/worldnode/node/engine/presence"
 	"github.com/worldnode/worldnode/node/internal/archive"
-	"github.com/worldnode/worldnode/node/internal/clock"
-	"github.com/worldnode/worldnode/node/internal/diag"
-	"github.com/worldnode/worldnode/node/internal/hoard"
-	"github.com/worldnode/worldnode/node/internal/inbox"
+	"github.com/worldnode/worldnode/node/internal/driver"
 	"github.com/worldnode/worldnode/node/internal/terrain"
-	"github.com/worldnode/worldnode/replicate"
-	"github.com/worldnode/worldnode/replicate/causal"
-	"github.com/worldnode/worldnode/replicate/election"
-	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
-	"github.com/worldnode/worldnode/state/blob"
 )
 
-// settleTimeout is how long a closing room waits for its last writes, on each channel, to reach someone.
-const settleTimeout = 2 * time.Second
-
-// Room is one shared world, as this node holds it. Its keys are read and
-// written through a View.
+// Room is one shared world, as this node holds it. Its keys are read and written through a View.
 type Room struct {
-	node    *Node
-	id      roles.ID
-	idText  string
-	home    bool
-	log     *slog.Logger
-	mesh    *replicate.Mesh // nil in Home, and offline
-	writer  *writer
-	members atomic.Pointer[roles.State] // changes only under mu
-	blobs   *blob.Store
-	terrain *terrain.Loader
-	clock   *clock.Clock
-	archive *archive.Archive
-	hoard   *hoard.Hoard
+	node *Node
+	id   roles.ID
+	home bool
+	log  *slog.Logger
 
-	ctx        context.Context // ends when the room closes
-	cancel     context.CancelFunc
-	workers    sync.WaitGroup      // see spawn
+	driver     *driver.Driver     // runs the engine, which has the keys, the members, the elections and the messages
+	presence   *presence.Presence // the engine's, for what needs no lock
+	blobs      *roomBlobs
+	terrain    *roomTerrain
+	moderator  *moderator
+	archive    *archive.Archive
 	unanswered *semaphore.Weighted // the budget of messages sent
-	editing    sync.Mutex          // held while a map's chunks are edited; taken before mu
-	collector  collector           // taken before mu
-	inboxes    inbox.Inboxes
-
-	unsent      chan struct{} // wakes the goroutine that publishes the outbox
-	stopSending func()
-
-	refusals     diag.Refusals
-	undoPreviews undoPreviews
-
-	notesMu sync.Mutex // orders the writing of notes; taken before mu
-
-	// mu is taken before any View's. Whatever views are told happens under it,
-	// together with the change that it tells of, so a reading taken under it is
-	// followed by exactly the changes that it lacks.
-	mu       sync.Mutex
-	durable  *state.Log
-	pinned   *state.Snapshot // while the writer is using durable: the state that views know
-	live     *state.Live
-	views    map[*View]bool
-	scopes   map[string]*scopeUse // the open maps
-	peers    map[roles.Member]bool
-	outbox   outbox
-	notes    roomNotes
-	pull     *reconcile.Progress // of the first sync, once it is known
-	newer    map[roles.Member]newerNote
-	problem  error // why a member last turned this node away
-	unrouted diag.Unrouted
-	moved    chan struct{}               // closed when anything that a load waits for changes; nil if nobody waits
-	stranded map[strandedKey]state.Write // realtime values that a new table has this node store
-	ticks    int
-	closed   bool
-	resigned bool // it has closed, and its last writes are on disk
-
-	causes           causes
-	elections        *election.Elections
-	starting, behind bool                 // as in election.Self
-	looking          map[string]int       // answers awaited, for each map in election.Self.Looking
-	offices          map[string]Authority // as views know them, for each scope with a seat
-	claims           map[election.Name]*claim
-	requests         map[uint64]*request
-	requestsOf       map[roles.Member]int // how many of them are each one's
-	linkedSince      map[blob.ID]bool     // since a collection began; nil if none is under way
 }
 
-// startRoom brings a stored room to life. The caller holds n.changing.
-func (n *Node) startRoom(log *state.Log, notes roomNotes) (*Room, error) {
-	members, commits := log.Members(), causal.NewTracker(n.self.Member(), rand.Uint64()|1)
-	r := &Room{
-		node: n, id: members.Room, idText: members.Room.String(), home: members.Room == n.notes.Home,
-		durable: log, live: state.NewLive(n.self.Member(), members), notes: notes,
-		unsent: make(chan struct{}, 1), views: map[*View]bool{}, scopes: map[string]*scopeUse{}, peers: map[roles.Member]bool{},
-		blobs: n.blobsOf(log), clock: clock.New(n.now()), unanswered: semaphore.NewWeighted(messageBudget),
-		causes: causes{Tracker: commits}, elections: election.New(members, commits), offices: map[string]Authority{}, looking: map[string]int{},
-		stranded: map[strandedKey]state.Write{}, claims: map[election.Name]*claim{}, requests: map[uint64]*request{}, requestsOf: map[roles.Member]int{},
-	}
-	r.log = n.log.With("room", r.idText)
-	if r.hoard = hoard.New(hoarded{r}, r.blobs, r.log); n.dedicated {
-		r.hoard.WantAll()
-	}
-	r.blobs.Damaged = r.blobDamaged
-	r.members.Store(members)
-	r.archive = archive.New(archived{r}, n.archiveConfig(r.id, r.blobs))
-	if n.net != nil && !r.home {
-		var contacts []roles.Contact
-		err := n.readNote(r.id, contactsNote, &contacts)
-		if err == nil {
-			r.mesh, err = n.net.Mesh(replica{r}.handlers(), contacts)
-		}
-		if err != nil {
+// startRoomLocked brings a stored room to life. The caller holds n.changing.
+func (n *Node) startRoomLocked(log *state.Log, record engine.Record) (*Room, error) {
+	id := log.Members().Room
+	r := &Room{node: n, id: id, home: id == n.record.Home, log: n.log.With("room", id.String()), unanswered: semaphore.NewWeighted(messageBudget)}
+	var contacts []roles.Contact
+	networked := n.net != nil && !r.home
+	if networked {
+		if err := n.readMetadata(id, contactsName, &contacts); err != nil {
 			return nil, err
 		}
-		r.starting = len(contacts) > 0
 	}
-	r.ctx, r.cancel = context.WithCancel(context.Background())
-	r.terrain = terrain.NewLoader(r.id, r.blobs, &n.cache, r.fetch)
-	r.logNews("opened a room")
-	r.stand(nil) // nothing else has the room yet
-	r.writer = startWriter(r)
+	r.terrain = &roomTerrain{dedicated: n.dedicated, referee: n.referee, log: r.log}
+	r.driver = driver.New(engine.Config{
+		Self: n.self.Member(), Log: log, Record: record, Run: rand.Uint64() | 1,
+		Dedicated: n.dedicated, Willing: !n.unwilling.Load(), Networked: networked, Starting: len(contacts) > 0,
+		Now: n.now, Writable: n.store.Writable, NextRequest: func() uint64 { return n.requested.Add(1) }, Terrain: r.terrain, Logger: r.log,
+	}, roomObserver{r})
+	r.presence = r.driver.Unlocked().Presence
+	r.blobs = newRoomBlobs(n, r.driver, log, r.log)
+	r.terrain.driver, r.terrain.loader = r.driver, terrain.NewLoader(id, r.blobs.Store, &n.cache, r.blobs.fetch)
+	r.moderator = &moderator{driver: r.driver, presence: r.presence, now: n.now}
+	r.archive = archive.New(archivedRoom{r.driver, r.blobs}, n.archiveConfig(id, r.blobs.Store))
+	if networked {
+		services := driver.Services{Contacts: contactStore{n, id}, Blobs: r.blobs.Store, Collide: r.terrain.answerPeer}
+		if err := r.driver.Connect(n.net, contacts, services); err != nil {
+			return nil, err
+		}
+	}
+
+	roomObserver{r}.logNews("opened a room")
+	r.driver.Start()
 	// The first update also notices a clock that has been corrected.
-	if err := r.announceName(context.Background(), n.Name()); err != nil {
+	if err := r.moderator.announceName(context.Background(), n.Name()); err != nil {
 		r.log.Warn("the room could not be written to", "err", err)
 	}
-	if r.mesh != nil {
-		r.mesh.Start()
-		r.stopSending = r.startSending()
-		r.shareRelays()
+	if networked {
+		r.driver.Mesh.Start()
+		if err := r.moderator.shareRelays(n.net.Relays()); err != nil {
+			r.log.Warn("the room's members were not told of this node's relays", "err", err)
+		}
 	}
 	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.rooms[r.id] = r
+	n.rooms[id] = r
+	n.mu.Unlock()
+	r.driver.Do(n.tellWilling) // in case SetWilling has run meanwhile
 	return r, nil
 }
 
-func (r *Room) announceName(ctx context.Context, name string) error {
-	return r.writer.do(ctx, func(u *state.Update) (err error) {
-		if me := u.Members().Members[r.node.self.Member()]; me.Role != routes.None && me.Name != name && name != "" {
-			_, err = u.Change(roles.Change{Kind: roles.SetName, Name: name})
-		}
-		return err
-	})
-}
-
 func (r *Room) close() {
-	r.mu.Lock()
-	r.closed = true
-	r.notifyWaiters()
-	r.mu.Unlock()
-	wroteLately := r.writer.drain() // before its claims and offices go to others
-
-	r.mu.Lock()
-	r.resigned = true
-	r.causes.messages.Close()
-	for v := range r.views {
-		r.release(v)
-		v.moveTo(place{}, nil, true)
-	}
-	r.stand(nil)
-	r.expireRequests(true)
-	r.causes.digests.Retry()
-	r.mu.Unlock()
-	r.cancel()
-	r.terrain.Close()
-	r.hoard.Close()
-	r.workers.Wait()
-
-	wroteLately = r.writer.drain() || wroteLately // a worker may have written since
-	if r.mesh != nil {
-		briefly := func(wait func(context.Context)) {
-			ctx, cancel := context.WithTimeout(context.Background(), settleTimeout)
-			defer cancel()
-			wait(ctx)
-		}
-		if wroteLately {
-			briefly(r.mesh.Settle)
-		}
-		briefly(r.mesh.Farewell)
-		r.stopSending()
-		r.mesh.Close()
-	}
-	r.writer.stop()
-	r.logNews("closed a room")
-}
-
-// tick does what is due with the passing of time.
-func (r *Room) tick() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.live.Tick(r.node.now())
-	r.showLive()
-	r.closeIdleMaps()
-	for v := range r.views {
-		v.feed.Tick()
-	}
-	if r.ticks++; r.ticks%clockTicks == 0 || r.clock.Samples() < firstSamples {
-		r.sampleClock()
-	}
-	r.expireRequests(false)
-	r.hoard.Tick()
-	r.collectIfDue()
-}
-
-// spawn runs work in a goroutine that close waits for, unless the room has closed. The caller holds r.mu.
-func (r *Room) spawn(work func()) {
-	if !r.closed {
-		r.workers.Go(work)
-	}
-}
-
-// snapshot returns the durable state that views know. The caller holds r.mu, and releases it.
-func (r *Room) snapshot() *state.Snapshot {
-	if r.pinned != nil {
-		return r.pinned.Retain()
-	}
-	return r.durable.Snapshot()
-}
-
-// current is snapshot for a caller that does not hold r.mu.
-func (r *Room) current() *state.Snapshot {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.snapshot()
-}
-
-func (r *Room) editNotes(edit func(*roomNotes)) error {
-	r.notesMu.Lock()
-	defer r.notesMu.Unlock()
-	r.mu.Lock()
-	notes := r.notes
-	r.mu.Unlock()
-	before := notes
-	if edit(&notes); notes == before {
-		return nil
-	}
-	if err := r.node.writeNote(r.id, roomNote, notes); err != nil {
-		return err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.notes = notes; before.Joining && !notes.Joining { // its fetches so far have left maps out
-		r.causes.Forget()
-	}
-	r.outbox.changed = true
-	r.flush()
-	r.stand(nil)
-	r.notifyWaiters()
-	return nil
+	r.driver.Close(func() {
+		r.terrain.loader.Close()
+		r.blobs.prefetcher.Close()
+	})
+	roomObserver{r}.logNews("closed a room")
 }
 
 // ID returns the room's id, a CID.
-func (r *Room) ID() string { return r.idText }
+func (r *Room) ID() string { return r.driver.Unlocked().ID() }
 
 // Name returns the room's name.
-func (r *Room) Name() string { return r.members.Load().Name }
+func (r *Room) Name() string { return r.presence.Members().Name }
 
 // Routes returns the room's route table.
-func (r *Room) Routes() *routes.Table { return r.members.Load().Table }
+func (r *Room) Routes() *routes.Table { return r.presence.Members().Table }
+
+// Now returns the room's time, which all its live members share to within about
+// half their round trip. It starts as its first authority's wall clock, and goes
+// on through handovers. It never runs backwards, except by more than a second at
+// once, on meeting an authority whose clock is that far behind.
+func (r *Room) Now() time.Time { return time.UnixMicro(r.driver.Unlocked().Clock.Now()) }
+
+// StartMap returns the map that a view starts in, as far as this node knows.
+func (r *Room) StartMap() string {
+	return driver.Query(r.driver, func(e *engine.Engine) string {
+		mapID, _ := e.StartMap() // a setting that cannot be read names no map
+		return mapID
+	})
+}
 
 // Status is how a room stands on this node.
 type Status struct {
@@ -291,51 +134,42 @@ type Status struct {
 
 // Status returns how the room stands now.
 func (r *Room) Status() Status {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	snap := r.snapshot()
-	defer snap.Release()
-	digest, trouble := snap.Digest(), r.trouble()
-	s := Status{
-		Role: r.me().Role, Peers: make([]string, 0, len(r.peers)), Digest: hex.EncodeToString(digest[:]),
-		Commits: snap.Commits().Count, Joining: r.notes.Joining, Problem: cmp.Or(trouble, r.outdated(), r.displaced(), r.unreached()), ShutOut: trouble != nil,
-	}
-	for _, peer := range slices.SortedFunc(maps.Keys(r.peers), roles.Member.Compare) {
-		s.Peers = append(s.Peers, r.idOf(peer))
-	}
-	if r.pull != nil && s.Joining {
-		s.Expected = r.pull.Total
+	s := driver.Query(r.driver, func(e *engine.Engine) Status {
+		snap, p := e.Commits.Snapshot(), e.Presence
+		defer snap.Release()
+		digest := snap.Digest()
+		s := Status{
+			Role: p.Role(), Peers: []string{}, Digest: hex.EncodeToString(digest[:]), Commits: snap.Commits().Count,
+			Expected: p.FirstSync.Expected(), Joining: !p.FirstSync.Done(), Problem: p.Problem(), ShutOut: p.ShutOut() != nil,
+		}
+		for _, peer := range p.Peers() {
+			s.Peers = append(s.Peers, p.IDOf(peer))
+		}
+		return s
+	})
+	if mesh := r.driver.Mesh; mesh != nil {
+		s.Problem = cmp.Or(s.Problem, mesh.Unreached(s.Joining))
 	}
 	return s
 }
 
-// me returns this node as the gate sees it. The caller holds r.mu.
-func (r *Room) me() roles.Writer {
-	if r.notes.Banned {
-		return roles.Writer{ID: r.node.id}
-	}
-	return roles.Writer{ID: r.node.id, Role: r.members.Load().Role(r.node.self.Member())}
-}
+// Synced waits for the end of the first sync, after which this node holds every
+// map. It gives up with ErrNotReady if no member is there to sync from.
+func (r *Room) Synced(ctx context.Context) error { return r.driver.Synced(ctx) }
 
-// trouble returns why this node is shut out, or nil. The caller holds r.mu.
-func (r *Room) trouble() error {
-	switch info, known := r.members.Load().Members[r.node.self.Member()]; {
-	case r.notes.Banned || known && info.Role == routes.None:
-		return roles.ErrBanned
-	case !known:
-		return roles.ErrWithdrawn
-	case len(r.peers) == 0:
-		return cmp.Or(r.problem, r.outdated(), r.displaced())
-	case r.notes.Joining && r.allNewer():
-		return r.outdated()
+// CatchUp is Synced, and then gets the commits and the realtime keys of the members in reach.
+// A room that has just been opened knows nothing of what they wrote while it was closed.
+// It first gives the expected members 5 seconds to come in reach, and goes on without those that do not.
+func (r *Room) CatchUp(ctx context.Context, expected ...string) error {
+	company := map[roles.Member]bool{}
+	for _, id := range expected {
+		m, err := roles.ParseMember(id)
+		if err != nil {
+			return err
+		}
+		if m != r.presence.Self && r.presence.Members().Role(m) != routes.None {
+			company[m] = true
+		}
 	}
-	return nil
-}
-
-// idOf returns a member's id without encoding it again.
-func (r *Room) idOf(m roles.Member) string {
-	if info, ok := r.members.Load().Members[m]; ok || m == (roles.Member{}) {
-		return info.ID
-	}
-	return m.String()
+	return r.driver.CatchUp(ctx, company)
 }

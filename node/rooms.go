@@ -2,11 +2,13 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state/blob"
@@ -17,18 +19,18 @@ const (
 	maxRooms = 1024
 )
 
-// openRooms opens every room that has not been left, and makes Home at the first start.
-func (n *Node) openRooms() error {
+// openRoomsLocked opens every room that has not been left, and makes Home at the first start.
+func (n *Node) openRoomsLocked() error {
 	ids, err := n.store.Rooms()
 	if err != nil {
 		return err
 	}
 	for _, id := range ids {
-		var notes roomNotes
+		var record engine.Record
 		if n.unfinished(id) {
 			n.abandon(id)
-		} else if err = n.readNote(id, roomNote, &notes); err == nil && !notes.Left {
-			_, err = n.openRoom(id, notes)
+		} else if err = n.readMetadata(id, engine.RecordName, &record); err == nil && !record.Left {
+			_, err = n.openRoomLocked(id, record)
 		}
 		if err != nil {
 			return err
@@ -41,11 +43,11 @@ func (n *Node) openRooms() error {
 	if err != nil {
 		return err
 	}
-	n.notes.Home = members.Room()
-	if err := n.writeNote(roles.ID{}, nodeNote, n.notes); err != nil {
+	n.record.Home = members.Room()
+	if err := n.writeMetadata(roles.ID{}, nodeRecordName, n.record); err != nil {
 		return err
 	}
-	_, err = n.addRoom(members, roomNotes{})
+	_, err = n.addRoomLocked(members, engine.Record{})
 	return err
 }
 
@@ -53,7 +55,7 @@ func (n *Node) openRooms() error {
 func (n *Node) Home() *Room {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.rooms[n.notes.Home]
+	return n.rooms[n.record.Home]
 }
 
 // RoomOptions says how to create a room.
@@ -69,9 +71,9 @@ func (n *Node) CreateRoom(name string, opts RoomOptions) (*Room, error) {
 	}
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	r, err := n.addRoom(members, roomNotes{})
+	r, err := n.addRoomLocked(members, engine.Record{})
 	if err == nil {
-		n.remember(func(notes *nodeNotes) { notes.Last = r.id })
+		n.rememberLocked(func(record *nodeRecord) { record.Last = r.id })
 	}
 	return r, err
 }
@@ -86,14 +88,14 @@ func (n *Node) newMembership(name string, table *routes.Table) (*roles.Log, erro
 	return roles.NewLog(first)
 }
 
-// addRoom stores and starts a room. The caller holds n.changing.
-func (n *Node) addRoom(members *roles.Log, notes roomNotes) (*Room, error) {
+// addRoomLocked stores and starts a room. The caller holds n.changing.
+func (n *Node) addRoomLocked(members *roles.Log, record engine.Record) (*Room, error) {
 	if err := n.checkSpace(); err != nil {
 		return nil, err
 	}
-	// The note goes first: a room with none counts as whole.
-	if notes != (roomNotes{}) {
-		if err := n.writeNote(members.Room(), roomNote, notes); err != nil {
+	// The record goes first: a room with none counts as whole.
+	if record != (engine.Record{}) {
+		if err := n.writeMetadata(members.Room(), engine.RecordName, record); err != nil {
 			return nil, err
 		}
 	}
@@ -101,16 +103,16 @@ func (n *Node) addRoom(members *roles.Log, notes roomNotes) (*Room, error) {
 	if err != nil {
 		return nil, err
 	}
-	return n.startRoom(log, notes)
+	return n.startRoomLocked(log, record)
 }
 
-// openRoom starts a stored room. The caller holds n.changing.
-func (n *Node) openRoom(id roles.ID, notes roomNotes) (*Room, error) {
+// openRoomLocked starts a stored room. The caller holds n.changing.
+func (n *Node) openRoomLocked(id roles.ID, record engine.Record) (*Room, error) {
 	log, err := n.store.OpenLog(n.self, id)
 	if err != nil {
 		return nil, err
 	}
-	return n.startRoom(log, notes)
+	return n.startRoomLocked(log, record)
 }
 
 func (n *Node) checkSpace() error {
@@ -145,7 +147,7 @@ func (n *Node) Rooms() []*Room {
 func (n *Node) Room(ref string) (*Room, error) {
 	ref = strings.TrimSpace(ref)
 	n.mu.Lock()
-	last := cmp.Or(n.rooms[n.notes.Last], n.rooms[n.notes.Home])
+	last := cmp.Or(n.rooms[n.record.Last], n.rooms[n.record.Home])
 	n.mu.Unlock()
 	switch {
 	case ref == "":
@@ -159,7 +161,7 @@ func (n *Node) Room(ref string) (*Room, error) {
 func (n *Node) use(r *Room) {
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	n.remember(func(notes *nodeNotes) { notes.Last = r.id })
+	n.rememberLocked(func(record *nodeRecord) { record.Last = r.id })
 }
 
 // LeaveOptions says how to leave a room.
@@ -189,7 +191,7 @@ func (n *Node) Leave(room string, opts LeaveOptions) error {
 	if r.home {
 		return ErrInvalid.Errorf("Home cannot be left; it is where a game starts when it has no other room")
 	}
-	if err := r.editNotes(func(notes *roomNotes) { notes.Left = true }); err != nil {
+	if err := r.driver.Await(context.Background(), (*engine.Engine).MarkLeft); err != nil {
 		return err
 	}
 	n.mu.Lock()

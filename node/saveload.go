@@ -3,13 +3,12 @@ package node
 import (
 	"context"
 
+	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/node/internal/archive"
+	"github.com/worldnode/worldnode/node/internal/driver"
 	"github.com/worldnode/worldnode/node/internal/save"
-	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
 )
-
-var toLoad = right{routes.Admin, "putting the room back as it was saved"}
 
 // LoadOptions says how to load a save.
 type LoadOptions struct {
@@ -39,14 +38,14 @@ type LoadReport struct {
 // changes have begun, ending ctx no longer stops them. If the node stops
 // halfway, loading again finishes the job.
 func (r *Room) Load(ctx context.Context, path string, opts LoadOptions) (LoadReport, error) {
-	ctx, stop := within(ctx, r.ctx, errLeft)
+	ctx, stop := within(ctx, r.driver.Ctx, errLeft)
 	defer stop()
 	ctx, done, err := r.node.work(ctx)
 	if err != nil {
 		return LoadReport{}, err
 	}
 	defer done()
-	if err := r.syncFirst(ctx, toLoad); err != nil {
+	if err := r.moderator.syncFirst(ctx, toLoad); err != nil {
 		return LoadReport{}, causeOr(ctx, err)
 	}
 	if err := r.archive.Await(ctx); err != nil {
@@ -57,19 +56,19 @@ func (r *Room) Load(ctx context.Context, path string, opts LoadOptions) (LoadRep
 		return LoadReport{}, err
 	}
 	defer file.Close()
-	load := archive.Load{File: file, Live: &liveReader{room: r}, Progress: save.Progress(opts.Progress)}
-	if load.Role, err = r.ownRole(); err != nil {
+	load := archive.Load{File: file, Live: &realtimeReader{driver: r.driver}, Progress: save.Progress(opts.Progress)}
+	if load.Role, err = r.moderator.role(); err != nil {
 		return LoadReport{}, err
 	}
 	if r.home {
 		load.Starter = r.node.starter
 	}
-	lasting, stopLasting := within(r.ctx, r.node.ctx, ErrClosed)
+	lasting, stopLasting := within(r.driver.Ctx, r.node.ctx, ErrClosed)
 	defer stopLasting()
 	load.Lasting = lasting
 	report, err := r.archive.Restore(ctx, load)
 	if err == nil && r.home {
-		r.replant(ctx)
+		r.node.replant(ctx)
 	}
 	return LoadReport(report), err
 }
@@ -80,39 +79,36 @@ func (n *Node) openSave(ctx context.Context, path string, progress Progress) (*s
 	return file, causeOr(ctx, err)
 }
 
-// liveReader is a room's archive.Realtime.
-type liveReader struct {
-	room *Room
-	held string // the map whose realtime keys are being followed, or ""
+// realtimeReader is a room's archive.Realtime.
+type realtimeReader struct {
+	driver *driver.Driver
+	held   string // the map whose realtime keys are being followed, or ""
 }
 
-func (l *liveReader) Over(ctx context.Context, durable state.Record) (state.Record, error) {
-	r := l.room
+func (l *realtimeReader) Over(ctx context.Context, durable state.Record) (over state.Record, err error) {
 	if l.held != durable.Map {
 		l.Release()
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	// An erase may be half of a demotion, and a map's realtime keys reach only the nodes that are in it.
-	if erased := durable.Version != 0 && durable.Value == nil; erased && durable.Map != l.held && len(r.peers) > 0 {
-		r.openMap(durable.Map)
-		r.scopes[durable.Map].views++
-		l.held = durable.Map
-		if err := r.awaitScope(ctx, durable.Map); err != nil {
-			return state.Record{}, err
+	err = l.driver.Await(ctx, func(e *engine.Engine, done func(error)) {
+		read := func(err error) {
+			over = e.Keys.Over(durable)
+			done(err)
 		}
-	}
-	if live, _ := r.live.Get(durable.Map, durable.Key); live.Version > durable.Version {
-		return live, nil
-	}
-	return state.Record{}, nil
+		// An erase may be half of a demotion, and a map's realtime keys reach only the nodes that follow it.
+		if erased := durable.Version != 0 && durable.Value == nil; !erased || durable.Map == l.held || e.Presence.Alone() {
+			read(nil)
+			return
+		}
+		l.held = durable.Map
+		e.Maps.Hold(l.held)
+		e.Arrivals.Scope(ctx, l.held, read)
+	})
+	return over, err
 }
 
-func (l *liveReader) Release() {
+func (l *realtimeReader) Release() {
 	if l.held != "" {
-		l.room.mu.Lock()
-		defer l.room.mu.Unlock()
-		l.room.scopes[l.held].views--
+		l.driver.Do(func(e *engine.Engine) { e.Maps.Release(l.held) })
 		l.held = ""
 	}
 }

@@ -7,14 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/node/internal/archive"
 	"github.com/worldnode/worldnode/node/internal/save"
 	"github.com/worldnode/worldnode/roles"
 )
-
-// unfinishedNote marks a stored room that a save is being loaded into. Nothing
-// else sees such a room, and one that a crash has left is erased at the next start.
-const unfinishedNote = "unfinished"
 
 // LoadAsNew makes a room, which this node owns, from a save or an export. If
 // another member saved it, the keys that the table files under that member's id
@@ -40,14 +37,14 @@ func (n *Node) LoadAsNew(ctx context.Context, path string, opts LoadOptions) (*R
 		return nil, LoadReport{}, err
 	}
 	id := members.Room()
-	if err := n.writeNote(id, unfinishedNote, true); err != nil {
+	if err := n.writeMetadata(id, unfinishedName, true); err != nil {
 		return nil, LoadReport{}, err
 	}
 	var r *Room
 	var report archive.Report
 	log, err := n.store.CreateLog(n.self, members)
 	if err == nil {
-		report, err = archive.Fill(ctx, n.archiveConfig(id, n.blobsOf(log)), log, file, save.Progress(opts.Progress))
+		report, err = archive.Fill(ctx, n.archiveConfig(id, n.blobStore(log)), log, file, save.Progress(opts.Progress))
 	}
 	if err == nil {
 		r, err = n.finishRoom(id)
@@ -71,8 +68,8 @@ func (n *Node) freeName(name string) string {
 }
 
 func (n *Node) unfinished(id roles.ID) bool {
-	note, _ := n.store.Note(id, unfinishedNote) // a store that cannot be read fails the next step anyway
-	return note != nil
+	mark, _ := n.store.Metadata(id, unfinishedName) // a store that cannot be read fails the next step anyway
+	return mark != nil
 }
 
 func (n *Node) finishRoom(id roles.ID) (*Room, error) {
@@ -81,12 +78,12 @@ func (n *Node) finishRoom(id roles.ID) (*Room, error) {
 	if err := n.checkSpace(); err != nil {
 		return nil, err
 	}
-	if err := n.store.SetNote(id, unfinishedNote, nil); err != nil {
+	if err := n.store.SetMetadata(id, unfinishedName, nil); err != nil {
 		return nil, err
 	}
-	r, err := n.openRoom(id, roomNotes{})
+	r, err := n.openRoomLocked(id, engine.Record{})
 	if err == nil {
-		n.remember(func(notes *nodeNotes) { notes.Last = id })
+		n.rememberLocked(func(record *nodeRecord) { record.Last = id })
 	}
 	return r, err
 }

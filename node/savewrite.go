@@ -3,7 +3,9 @@ package node
 import (
 	"context"
 
+	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/node/internal/archive"
+	"github.com/worldnode/worldnode/node/internal/driver"
 	"github.com/worldnode/worldnode/node/internal/save"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
@@ -47,30 +49,24 @@ func (r *Room) startSave(ctx context.Context, name string, opts archive.Options,
 		report(archive.Info{}, err)
 		return
 	}
-	release := r.collector.hold()
+	release := r.blobs.collector.hold()
 	done := func(info archive.Info, err error) {
 		release()
 		report(info, err)
 	}
-	r.mu.Lock()
-	saving, err := r.beginSave(name, opts)
-	if err == nil {
-		r.spawn(func() { saving.Finish(ctx, done) })
-	}
-	if r.mu.Unlock(); err != nil {
+	r.driver.Do(func(e *engine.Engine) {
+		var snap *state.Snapshot
+		if snap, err = wholeSnapshot(e, "a save would lack part of it; try again when it has"); err != nil {
+			return
+		}
+		var saving *archive.Saving
+		if saving, err = r.archive.Begin(name, snap, opts); err == nil {
+			r.driver.SpawnLocked(func() { saving.Finish(ctx, done) })
+		}
+	})
+	if err != nil {
 		done(archive.Info{}, err)
 	}
-}
-
-// beginSave needs r.mu.
-func (r *Room) beginSave(name string, opts archive.Options) (*archive.Saving, error) {
-	switch {
-	case r.closed:
-		return nil, errLeft
-	case r.notes.Joining:
-		return nil, ErrNotReady.Errorf("the room has not finished arriving, so a save would lack part of it; try again when it has")
-	}
-	return r.archive.Begin(name, r.snapshot(), opts)
 }
 
 // AutosaveOptions says how a schedule saves.
@@ -91,20 +87,18 @@ func (r *Room) Autosave(ctx context.Context, opts AutosaveOptions) (info SaveInf
 	return saveInfoOf(latest), made, err
 }
 
-// archived is a room as its archive sees it.
-type archived struct{ room *Room }
-
-func (p archived) Snapshot() *state.Snapshot   { return p.room.current() }
-func (p archived) HoldBlobs() (release func()) { return p.room.collector.hold() }
-
-func (p archived) Update(ctx context.Context, apply func(*state.Update) error) error {
-	return p.room.writer.do(ctx, apply)
+// archivedRoom is a room as its archive sees it.
+type archivedRoom struct {
+	*driver.Driver
+	blobs *roomBlobs
 }
 
-func (p archived) Fetch(ctx context.Context, id blob.ID) error {
-	ctx, stop := within(ctx, p.room.ctx, errLeft)
+func (r archivedRoom) HoldBlobs() (release func()) { return r.blobs.collector.hold() }
+
+func (r archivedRoom) Fetch(ctx context.Context, id blob.ID) error {
+	ctx, stop := within(ctx, r.Ctx, errLeft)
 	defer stop()
-	err := p.room.fetch(ctx, "", id)
+	err := r.blobs.Fetch(ctx, id)
 	if ReasonOf(err) != "" {
 		return err
 	}

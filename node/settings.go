@@ -10,16 +10,16 @@ import (
 
 // Rename gives the room a new name. It needs an admin.
 func (r *Room) Rename(ctx context.Context, name string) error {
-	_, err := r.change(ctx, roles.Change{Kind: roles.SetRoomName, Text: strings.TrimSpace(name)})
+	_, err := r.moderator.change(ctx, roles.Change{Kind: roles.SetRoomName, Text: strings.TrimSpace(name)})
 	return err
 }
 
 // AuthorityRole returns the lowest role that receivers let write on an authority row.
-func (r *Room) AuthorityRole() routes.Role { return r.members.Load().AuthorityRole }
+func (r *Room) AuthorityRole() routes.Role { return r.presence.Members().AuthorityRole }
 
 // SetAuthorityRole changes that role. It needs an admin, and syncs first as SetRole does.
 func (r *Room) SetAuthorityRole(ctx context.Context, role routes.Role) error {
-	return r.changePolicy(ctx, roles.Change{Kind: roles.SetAuthorityRole, Role: role})
+	return r.moderator.changePolicy(ctx, roles.Change{Kind: roles.SetAuthorityRole, Role: role})
 }
 
 // SetRoutes changes the route table for every member. It needs an admin, and
@@ -29,18 +29,10 @@ func (r *Room) SetRoutes(ctx context.Context, table *routes.Table) error {
 	if table == nil {
 		return errNoTable
 	}
-	return r.changePolicy(ctx, roles.Change{Kind: roles.SetRoutes, Table: table.Encode()})
+	return r.moderator.changePolicy(ctx, roles.Change{Kind: roles.SetRoutes, Table: table.Encode()})
 }
 
 var errNoTable = ErrInvalid.Errorf("give a route table; routes.Default is the built-in one")
-
-func (r *Room) changePolicy(ctx context.Context, c roles.Change) error {
-	err := r.syncFirst(ctx, toSetPolicy)
-	if err == nil {
-		_, err = r.change(ctx, c)
-	}
-	return err
-}
 
 // Place is a key, and the map that it is in: "" if it is room-wide.
 type Place struct{ Map, Key string }
@@ -56,15 +48,18 @@ func (r *Room) PreviewRoutes(ctx context.Context, table *routes.Table) (effect R
 	if table == nil {
 		return effect, errNoTable
 	}
-	if err := r.syncFirst(ctx, toSetPolicy); err != nil {
+	if err := r.moderator.syncFirst(ctx, toSetPolicy); err != nil {
 		return effect, err
 	}
-	snap := r.current()
+	snap := r.driver.Snapshot()
 	defer snap.Release()
 	err = snap.Compare(table, func(mapID, key string, hidden bool) {
 		if !hidden {
 			effect.Shown++
-		} else if effect.Hidden++; len(effect.Examples) < 100 {
+			return
+		}
+		effect.Hidden++
+		if len(effect.Examples) < 100 {
 			effect.Examples = append(effect.Examples, Place{mapID, key})
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/node/internal/save"
 )
 
@@ -24,52 +25,42 @@ func (n *Node) SetStarter(ctx context.Context, path string) error {
 		}
 	}
 	n.starter.Replace(file)
-	return n.Home().plant(ctx, "") // now, because they may name the map to start in
+	return n.plant(ctx, "") // now, because they may name the map to start in
 }
 
-// plantStarter copies a map's starter content, if this is Home. The caller holds r.mu, which is let go meanwhile.
-func (r *Room) plantStarter(ctx context.Context, mapID string) error {
-	if !r.home || !r.node.starter.HasFile() {
-		return nil
+// plant copies the starter content of some scopes into Home, in order.
+func (n *Node) plant(ctx context.Context, scopes ...string) error {
+	for _, scope := range scopes {
+		if err := n.starter.Plant(ctx, n.Home().archive, scope); err != nil {
+			return err
+		}
 	}
-	r.mu.Unlock()
-	err := r.plant(ctx, "")
-	if err == nil {
-		err = r.plant(ctx, mapID)
-	}
-	if r.mu.Lock(); r.closed {
-		return errLeft
-	}
-	return err
+	return nil
 }
 
 // replant follows a load in Home, for the maps that views are in.
-func (r *Room) replant(ctx context.Context) {
-	scopes := []string{""}
-	r.mu.Lock()
-	for v := range r.views {
-		scopes = append(scopes, v.Map())
-	}
-	r.mu.Unlock()
+func (n *Node) replant(ctx context.Context) {
+	home, scopes := n.Home(), []string{""}
+	home.driver.Do(func(e *engine.Engine) {
+		for v := range e.Views.All() {
+			scopes = append(scopes, v.Map)
+		}
+	})
 	for _, scope := range scopes {
-		if err := r.plant(ctx, scope); err != nil && ctx.Err() == nil {
-			r.log.Warn("starter content waits until its map is entered again", "map", scope, "err", err)
+		if err := n.plant(ctx, scope); err != nil && ctx.Err() == nil {
+			home.log.Warn("starter content waits until its map is entered again", "map", scope, "err", err)
 		}
 	}
 }
 
-func (r *Room) plant(ctx context.Context, scope string) error {
-	return r.node.starter.Plant(ctx, r.archive, scope)
-}
+// starterMetadata is a node's archive.Notes, which are Home's.
+type starterMetadata struct{ node *Node }
 
-// starterNotes is a node's archive.Notes, which are Home's.
-type starterNotes struct{ node *Node }
-
-func (s starterNotes) Rewound() (markers []string, err error) {
-	err = s.node.readNote(s.node.Home().id, rewoundNote, &markers)
+func (s starterMetadata) Rewound() (markers []string, err error) {
+	err = s.node.readMetadata(s.node.Home().id, rewoundName, &markers)
 	return markers, err
 }
 
-func (s starterNotes) SetRewound(markers []string) error {
-	return s.node.writeNote(s.node.Home().id, rewoundNote, markers)
+func (s starterMetadata) SetRewound(markers []string) error {
+	return s.node.writeMetadata(s.node.Home().id, rewoundName, markers)
 }

@@ -3,9 +3,11 @@ package node
 import (
 	"context"
 
+	"github.com/worldnode/worldnode/node/engine"
+	"github.com/worldnode/worldnode/node/engine/keyspace"
+	"github.com/worldnode/worldnode/node/engine/subscription"
+	"github.com/worldnode/worldnode/node/engine/view"
 	"github.com/worldnode/worldnode/node/event"
-	"github.com/worldnode/worldnode/node/internal/feed"
-	"github.com/worldnode/worldnode/state"
 )
 
 // Focus is where a game's attention is, and how much of the world around that it wants.
@@ -27,24 +29,24 @@ type Focus struct {
 // entities. Call it whenever the player has moved, or every frame: it is cheap,
 // and takes effect as Next is called. Entering a map or a room drops the focus.
 func (v *View) Focus(ctx context.Context, f Focus) error {
-	focus, err := feed.Focus(f).Checked()
+	focus, err := subscription.Focus(f).Checked()
 	if err != nil {
 		return err
 	}
-	return v.reading(ctx, func(at place) error {
-		v.feed.SetFocus(focus, func() *state.Reading { return at.room.read(at.mapID) })
+	return v.step(ctx, func(e *engine.Engine, stay *view.View) error {
+		v.events.SetFocus(focus, func() *keyspace.Reading { return e.Keys.Read(stay.Map) })
 		return nil
 	})
 }
 
 // Unfocus unloads every chunk. Entities stay registered.
-func (v *View) Unfocus() { v.feed.Unfocus() }
+func (v *View) Unfocus() { v.events.Unfocus() }
 
 // Touch puts an entity first in line to be active, among those that are as near.
-func (v *View) Touch(entity uint64) error { return v.feed.Touch(entity) }
+func (v *View) Touch(entity uint64) error { return v.events.Touch(entity) }
 
 // Entities returns the view's entities, oldest first, as far as Next has come.
-func (v *View) Entities() []event.Entity { return v.feed.Entities() }
+func (v *View) Entities() []event.Entity { return v.events.Entities() }
 
 // StreamStatus is how a view's surroundings stand.
 type StreamStatus struct {
@@ -62,4 +64,4 @@ type StreamStatus struct {
 }
 
 // StreamStatus returns how the view's surroundings stand.
-func (v *View) StreamStatus() StreamStatus { return StreamStatus(v.feed.Status()) }
+func (v *View) StreamStatus() StreamStatus { return StreamStatus(v.events.Status()) }

@@ -18,7 +18,7 @@ const maxProblems = 1000
 // Check returns nil if the store is sound and takes writes, and otherwise why
 // not: ErrDiskFull, or ErrNotReady while damage is being repaired. It is cheap.
 func (n *Node) Check() error {
-	if err := n.store.Writable(); err != nil || !n.mending.Load() {
+	if err := n.store.Writable(); err != nil || !n.repairUnderWay.Load() {
 		return err
 	}
 	return ErrNotReady.Errorf("this node's store is being repaired; try again")
@@ -65,7 +65,7 @@ func (n *Node) Verify(ctx context.Context, opts VerifyOptions) (v Verification, 
 	if v.Mended, v.Repairs = spare, n.store.Repairs(); err == nil {
 		err = v.addRooms(ctx, rooms, opts.Repair, func(id roles.ID) *blob.Store {
 			if r := n.held(id); r != nil {
-				return r.blobs
+				return r.blobs.Store
 			}
 			return blob.NewStore(n.folder.BlobDir(id))
 		})

@@ -3,11 +3,12 @@ package node
 import (
 	"context"
 	"errors"
-	"slices"
 
+	"github.com/worldnode/worldnode/node/engine"
+	"github.com/worldnode/worldnode/node/engine/keyspace"
+	"github.com/worldnode/worldnode/node/engine/view"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
-	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -23,18 +24,24 @@ type Write struct {
 	Durable bool
 }
 
-func (w Write) encode() (state.Write, error) {
-	if err := roles.CheckKey(w.Key); err != nil || w.Erase {
-		return state.Write{Key: w.Key}, err
+func (w Write) encode() (encoded keyspace.Write, err error) {
+	encoded = keyspace.Write{Key: w.Key, Erase: w.Erase, Durable: w.Durable}
+	if err = roles.CheckKey(w.Key); err == nil && !w.Erase {
+		encoded.Value, err = encodeValue(w.Key, w.Value)
 	}
-	v, err := value.From(w.Value)
+	return encoded, err
+}
+
+// encodeValue gives an error that says what the value was for.
+func encodeValue(name string, from any) (value.Value, error) {
+	v, err := value.From(from)
 	switch {
 	case errors.Is(err, value.ErrTooLarge):
-		err = ErrTooLarge.Errorf("the value for %q: %w", w.Key, err)
+		err = ErrTooLarge.Errorf("the value for %q: %w", name, err)
 	case err != nil:
-		err = ErrInvalid.Errorf("the value for %q: %w", w.Key, err)
+		err = ErrInvalid.Errorf("the value for %q: %w", name, err)
 	}
-	return state.Write{Key: w.Key, Value: v}, err
+	return v, err
 }
 
 // Set writes a key on the channel that the route table gives it, and returns
@@ -63,68 +70,53 @@ func (v *View) Start(ctx context.Context, write Write) *Pending {
 	if err != nil {
 		return v.refuse(write.Key, err)
 	}
-	return v.writing(ctx, []Write{write}, func(at place) (p plan, err error) {
-		p.key = w.Key
-		k, err := at.room.look(at.mapID, w.Key)
-		if err != nil {
-			return p, err
-		}
-		p.channel = k.channelOf(write)
-		if err := at.room.gate(v, k, p.channel); err != nil {
-			return p, err
-		}
-		at.room.noteUnrouted(k, p.channel)
-		w.Version = k.nextVersion(v.node)
-		if p.channel == routes.Both {
-			if err := v.node.store.Writable(); err != nil {
-				return p, err
-			}
-		}
-		if p.channel&routes.Realtime != 0 {
-			err = at.room.setLive(state.LiveWrite{
-				Map: k.scope, Key: w.Key, Value: w.Value, Version: w.Version, View: v.id,
-				Kept: k.kept, Fleeting: p.channel == routes.Both,
-			})
-		}
-		if p.channel&routes.Durable != 0 {
-			p.add(k, w)
-		}
-		return p, err
-	})
+	v.calls.Lock()
+	defer v.calls.Unlock()
+	return v.writeLocked(ctx, func(s *keyspace.Session, done func(error)) (routes.Channel, error) { return s.Set(w, done) })
 }
 
 // StartBatch is Batch without the wait for the disk.
 func (v *View) StartBatch(ctx context.Context, batch ...Write) *Pending {
-	writes := make([]state.Write, len(batch))
+	writes, first := make([]keyspace.Write, len(batch)), ""
 	for i, w := range batch {
 		var err error
 		if writes[i], err = w.encode(); err != nil {
 			return v.refuse(w.Key, err)
 		}
+		first = writes[0].Key
 	}
-	if err := state.CheckBatch(writes); err != nil {
-		return v.refuse(firstKey(batch), err)
+	if err := keyspace.CheckBatch(writes); err != nil {
+		return v.refuse(first, err)
 	}
-	return v.writing(ctx, batch, func(at place) (plan, error) {
-		p := plan{channel: routes.Durable}
-		// One date for all, or another member's batch could fall between two of the keys and win only some.
-		now := v.node.now()
-		for i, w := range writes {
-			p.key = w.Key
-			k, err := at.room.look(at.mapID, w.Key)
-			if err != nil {
-				return p, err
-			}
-			if (k.route.Channel()|k.channelOf(batch[i]))&routes.Durable == 0 {
-				return p, ErrInvalid.Errorf("%q is a realtime key, and a batch holds only durable ones; set it by itself, or ask for it to be durable", w.Key)
-			}
-			if err := at.room.gate(v, k, routes.Durable); err != nil {
-				return p, err
-			}
-			w.Version = state.NextVersion(now, k.top)
-			p.add(k, w)
-		}
-		return p, nil
+	v.calls.Lock()
+	defer v.calls.Unlock()
+	return v.writeLocked(ctx, func(s *keyspace.Session, done func(error)) (routes.Channel, error) {
+		return routes.Durable, s.Batch(writes, done)
+	})
+}
+
+// Promote writes a realtime key's value durably. Later writes to the key are
+// durable too, until it is demoted or erased.
+func (v *View) Promote(ctx context.Context, key string) error {
+	return v.changeChannel(ctx, key, routes.Durable)
+}
+
+// Demote erases a durable key from the log, and sends its value realtime. The
+// key then lasts for as long as any member is in its map.
+func (v *View) Demote(ctx context.Context, key string) error {
+	return v.changeChannel(ctx, key, routes.Realtime)
+}
+
+func (v *View) changeChannel(ctx context.Context, key string, to routes.Channel) error {
+	if err := roles.CheckKey(key); err != nil {
+		return v.refuse(key, err).err
+	}
+	return v.inTurn(ctx, func() error {
+		pending := v.writeLocked(ctx, func(s *keyspace.Session, done func(error)) (routes.Channel, error) {
+			return routes.Durable, s.Move(key, to, done)
+		})
+		<-pending.done // later calls go by the new channel
+		return pending.err
 	})
 }
 
@@ -133,92 +125,54 @@ func (v *View) CanWrite(ctx context.Context, key string) error {
 	if err := roles.CheckKey(key); err != nil {
 		return err
 	}
-	return v.reading(ctx, func(at place) error {
-		k, err := at.room.look(at.mapID, key)
+	return v.step(ctx, func(_ *engine.Engine, stay *view.View) error { return stay.CanSet(key) })
+}
+
+// writeLocked makes a write without waiting for the view's earlier ones, unless the engine says that it must.
+func (v *View) writeLocked(ctx context.Context, write func(s *keyspace.Session, done func(error)) (routes.Channel, error)) *Pending {
+	pending := newLater[routes.Channel]()
+	var channel routes.Channel
+	done := func(err error) {
 		if err != nil {
-			return err
+			channel = 0
 		}
-		return at.room.gate(v, k, k.channelOf(Write{}))
-	})
-}
-
-// plan is the durable part of a call that has passed the gate.
-type plan struct {
-	key     string // the one being decided, under which a refusal is noted
-	channel routes.Channel
-	writes  []state.Write
-	size    int
-	then    func() error
-	// moved holds the keys whose channel the call changes, which later writes of them go by.
-	moved []string
-}
-
-func (p *plan) add(k keyState, w state.Write) {
-	p.writes, p.size = append(p.writes, w), p.size+len(w.Key)+len(w.Value)
-	after := routes.Durable
-	if w.Value == nil {
-		after = k.route.Channel()
+		pending.settle(channel, err)
 	}
-	if k.route.Movable() && k.channelOf(Write{}) != after {
-		p.moved = append(p.moved, w.Key)
-	}
-}
-
-// maxMoving bounds the keys of a view whose change of channel is on its way to the disk.
-const maxMoving = 4096
-
-// writing decides a call under the room's lock, and queues its durable part.
-func (v *View) writing(ctx context.Context, writes []Write, decide func(place) (plan, error)) *Pending {
-	v.calls.Lock()
-	defer v.calls.Unlock()
-	if len(v.moving) >= maxMoving || slices.ContainsFunc(writes, func(w Write) bool { return v.moving[w.Key] }) {
-		if err := v.catchUp(ctx); err != nil {
-			return settled(0, err)
+	input := func(_ *engine.Engine, stay *view.View) (err error) {
+		switch channel, err = write(stay.Session, done); {
+		case err != nil:
+		case channel == routes.Realtime:
+			done(nil)
+		default:
+			v.last = pending
 		}
-		clear(v.moving)
+		return err
 	}
-	return v.writeInTurn(ctx, decide)
-}
-
-func (v *View) writeInTurn(ctx context.Context, decide func(place) (plan, error)) *Pending {
-	if err := ctx.Err(); err != nil {
-		return settled(0, err)
+	err := ctx.Err()
+	if err == nil {
+		err = v.stepLocked(input)
 	}
-	at, err := v.lockRoom()
+	if errors.Is(err, keyspace.ErrBusy) {
+		if err = v.awaitWritesLocked(ctx); err == nil {
+			err = v.stepLocked(input)
+		}
+	}
 	if err != nil {
-		return settled(0, err)
-	}
-	p, err := decide(at)
-	at.room.mu.Unlock()
-	if err != nil {
-		at.room.noteOwnRefusal(at.mapID, p.key, err)
-	}
-	if err != nil || p.writes == nil {
-		return settled(p.channel, err)
-	}
-	if p.channel == routes.Both { // its realtime half has gone, so it is too late to give up
-		ctx = context.WithoutCancel(ctx)
-	}
-	pending := at.room.writer.submit(ctx, p.size, &job{
-		Pending: Pending{value: p.channel},
-		// Whether it is the simulator was settled above. The log judges as a receiver will.
-		apply: func(u *state.Update) error {
-			return u.Write(state.Call{Map: at.mapID, Writes: p.writes, Simulator: true})
-		},
-		then:   p.then,
-		failed: func(err error) { at.room.noteOwnRefusal(at.mapID, p.writes[0].Key, err) },
-	})
-	if pending.done != finished {
-		v.last = pending
-	}
-	for _, key := range p.moved {
-		v.moving[key] = true
+		done(err)
 	}
 	return pending
 }
 
-func (r *Room) setLive(w state.LiveWrite) error {
-	err := r.live.Set(r.node.now(), w)
-	r.showLive()
-	return err
+// NoteRefusal adds a write to the Refusals of the view's room. It is for a server
+// that refuses its client's write before the view sees it: the view notes its own.
+func (v *View) NoteRefusal(key string, err error) {
+	if r := v.Room(); r != nil {
+		r.driver.Unlocked().Keys.Refuse(v.Map(), key, err)
+	}
+}
+
+// refuse notes a write that failed before it came to the room, and returns its outcome.
+func (v *View) refuse(key string, err error) *Pending {
+	v.NoteRefusal(key, err)
+	return failed[routes.Channel](err)
 }

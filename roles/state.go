@@ -73,6 +73,14 @@ func (l *Log) State() *State {
 // Role returns m's role: None for a stranger or a banned member.
 func (s *State) Role(m Member) routes.Role { return s.Members[m].Role }
 
+// IDOf returns a member's id as text, without encoding it again if it is known here. The zero member's is "".
+func (s *State) IDOf(m Member) string {
+	if info, ok := s.Members[m]; ok || m == (Member{}) {
+		return info.ID
+	}
+	return m.String()
+}
+
 // Removes reports whether e, which need not fit into the log, is a ban of m by
 // someone who outranks it, and is news. It is all that a banned member is shown.
 func (s *State) Removes(e *Entry, m Member) bool {

@@ -66,7 +66,7 @@ func (u *Update) SetAside(others []*Commit) []Refused {
 func (u *Update) Adopt(r Refused) error {
 	w := Write{Key: r.Key, Value: r.Value}
 	if r.Version < horizon(u.now) {
-		w.Version = NextVersion(u.now, r.Version)
+		w.MinVersion = NextVersion(u.now, r.Version)
 	}
 	return u.Write(Call{Map: r.Map, Writes: []Write{w}})
 }

@@ -13,9 +13,9 @@ import (
 type Write struct {
 	Key   string
 	Value value.Value // nil erases
-	// Version, if not 0, stands in for the clock: the caller has chosen it with
-	// the realtime channel in view. It is still raised past every version held.
-	Version Version
+	// MinVersion dates the write, and 0 leaves that to the update's time. The log gives the
+	// write the first version from there on that beats every write that it holds for the key.
+	MinVersion Version
 }
 
 // Call is one caller's writes, which go into one commit.
@@ -23,6 +23,15 @@ type Call struct {
 	Map       string // for the keys that are map-scoped
 	Writes    []Write
 	Simulator bool // the writer is the simulator, for authority rows
+	// Permit is set by a caller that has run CheckBatch and the gate itself.
+	Permit Permit
+}
+
+// Permit is the gate's consent to a call. It holds for as long as the membership stays the same.
+type Permit struct {
+	Members *roles.State
+	Grant   roles.Grant // by which the last write passed
+	Scope   string      // the call's map, or "" if all of its keys are room-wide
 }
 
 // draft is a commit that has not been signed yet.
@@ -36,11 +45,8 @@ type draft struct {
 	keys  map[string]bool
 }
 
-// Write runs the gate on a call by this member, and applies it.
+// Write applies a call by this member. It runs the gate unless the call has a permit that still holds.
 func (u *Update) Write(call Call) error {
-	if err := CheckBatch(call.Writes); err != nil {
-		return err
-	}
 	if u.Members() != u.judged || len(u.Members().Heads) > roles.MaxHeads {
 		if err := u.mergeHeads(); err != nil {
 			return err
@@ -48,18 +54,13 @@ func (u *Update) Write(call Call) error {
 		u.settle()
 	}
 	members := u.Members()
-	me := members.Members[u.log.self.Member()]
-	var grant roles.Grant
-	mapID := ""
-	for _, w := range call.Writes {
-		scope := ScopeOf(members.Table, call.Map, w.Key)
+	if call.Permit.Members != members {
 		var err error
-		grant, err = members.Gate(roles.Writer{ID: me.ID, Role: me.Role, Simulator: call.Simulator}, scope, w.Key, routes.Durable)
-		if err != nil {
+		if call.Permit, err = permit(members, u.log.self.Member(), call); err != nil {
 			return err
 		}
-		mapID = max(mapID, scope)
 	}
+	grant, mapID := call.Permit.Grant, call.Permit.Scope
 
 	if err := u.fits(len(call.Writes), func(i int) (string, string, []byte) {
 		w := call.Writes[i]
@@ -81,6 +82,21 @@ func (u *Update) Write(call Call) error {
 		u.seal()
 	}
 	return nil
+}
+
+func permit(members *roles.State, writer roles.Member, call Call) (p Permit, err error) {
+	if err := CheckBatch(call.Writes); err != nil {
+		return p, err
+	}
+	me := members.Members[writer]
+	for _, w := range call.Writes {
+		scope := ScopeOf(members.Table, call.Map, w.Key)
+		if p.Grant, err = members.Gate(roles.Writer{ID: me.ID, Role: me.Role, Simulator: call.Simulator}, scope, w.Key, routes.Durable); err != nil {
+			return p, err
+		}
+		p.Scope = max(p.Scope, scope)
+	}
+	return p, nil
 }
 
 // Newest returns the highest version that a key has had in the log, with this update's writes so far.
@@ -109,7 +125,7 @@ func (u *Update) seal() {
 	body := commitBody{Room: members.Room, Heads: members.Heads, Map: d.mapID, Writes: make([]commitWrite, len(d.writes))}
 	for i, w := range d.writes {
 		inMap := ScopeOf(members.Table, d.mapID, w.Key) != ""
-		body.Writes[i] = commitWrite{Key: w.Key, InMap: inMap, Version: cmp.Or(w.Version, clock(u.now)), Value: w.Value}
+		body.Writes[i] = commitWrite{Key: w.Key, InMap: inMap, Version: cmp.Or(w.MinVersion, clock(u.now)), Value: w.Value}
 	}
 	u.expectSlots(d.mapID, body.Writes)
 	slots := make([]slot, len(d.writes))

@@ -70,6 +70,7 @@ func (l *Live) Unsent() (scopes []string) {
 			scopes = append(scopes, name)
 		}
 	}
+	slices.Sort(scopes)
 	return scopes
 }
 
@@ -103,16 +104,21 @@ func (l *Live) Positions() map[string]uint64 {
 func (l *Live) Announce(now time.Time, peer roles.Member, at map[string]uint64, atOnce bool) (missing bool) {
 	previous := l.peers[peer]
 	l.peers[peer] = at
+	var left []string
 	for name, s := range l.scopes {
 		seq, in := at[name]
 		switch f := s.feeds[peer]; {
 		case !in && f != nil:
-			l.dropFeed(now, s, peer)
+			left = append(left, name)
 		case in && f == nil:
 			s.feeds[peer], missing = &feed{}, true
 		case in && (f.seq < previous[name] || atOnce && f.seq < seq):
 			f.broken, missing = true, true
 		}
+	}
+	slices.Sort(left) // so that the same inputs give the same order of changes
+	for _, name := range left {
+		l.dropFeed(now, l.scopes[name], peer)
 	}
 	return missing
 }

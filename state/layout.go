@@ -12,7 +12,7 @@ import (
 // table of a room can be rebuilt from them.
 const (
 	tableDirectory = 'd' // room ID → the room's number
-	tableNotes     = 'n' // room ID, name → what the node wants to remember
+	tableMetadata  = 'n' // room ID, name → what the node wants to remember
 	tableTrash     = 'x' // number of a room that is being erased
 	tableRooms     = 'r' // number, then one of the tables below
 
@@ -71,7 +71,7 @@ func splitScoped(key []byte) (scope, rest string) {
 // isVital picks the records that are stored twice: those without which a node could not ask its rooms' members for the rest.
 func isVital(key []byte) bool {
 	_, table := splitKey(key)
-	return key[0] == tableDirectory || key[0] == tableNotes || key[0] == tableTrash || table == tableEntries || table == tablePages
+	return key[0] == tableDirectory || key[0] == tableMetadata || key[0] == tableTrash || table == tableEntries || table == tablePages
 }
 
 // meta is a room's totals.

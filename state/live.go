@@ -138,6 +138,9 @@ func (l *Live) Close(scope string) {
 	delete(l.scopes, scope)
 }
 
+// IsOpen reports whether a scope is being followed.
+func (l *Live) IsOpen(scope string) bool { return l.scopes[scope] != nil }
+
 // TakeChanges returns the changes of winner since the last call.
 func (l *Live) TakeChanges() []Change {
 	changes := l.changes

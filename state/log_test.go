@@ -162,7 +162,7 @@ func TestAStoreReopensAsItWasLeftAndAnErasedRoomLeavesNothing(t *testing.T) {
 	r.change(roles.Change{Kind: roles.SetRole, Member: who("peer").Member()})
 	other.set(write("state:a", 2))
 	room, meta := r.Members().Room, r.meta
-	must(0, errors.Join(store.SetNote(other.Members().Room, "n", []byte{1}), store.Erase(other.Members().Room), store.Close()))
+	must(0, errors.Join(store.SetMetadata(other.Members().Room, "n", []byte{1}), store.Erase(other.Members().Room), store.Close()))
 
 	store = onDisk(dir)
 	defer store.Close()

@@ -7,16 +7,9 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
-
-// Newer returns a key's value across both channels. A tie goes to the durable write.
-func Newer(durable, live Record) Record {
-	if live.Version > durable.Version {
-		return live
-	}
-	return durable
-}
 
 // Reading is what someone in one map sees at one instant: the room-wide keys
 // and that map's, on both channels. It is safe for concurrent use.
@@ -37,6 +30,9 @@ func (l *Live) Read(snap *Snapshot, mapID string) *Reading {
 	return r
 }
 
+// Members returns the membership at that instant.
+func (r *Reading) Members() *roles.State { return r.snap.Members }
+
 // Retain adds a holder, and returns r.
 func (r *Reading) Retain() *Reading {
 	r.snap.Retain()
@@ -51,8 +47,8 @@ type Query struct {
 	Prefix, After string
 	// The page ends with the record that reaches either limit.
 	MaxRecords, MaxSize int
-	// Settled leaves out the realtime copies of keys on `both` rows.
-	Settled bool
+	// Merge gives the value of a key that has a realtime write. durable is zero if it has no other.
+	Merge func(durable, realtime Record) Record
 }
 
 // Page returns the first keys above q.After that have a value, in order, and
@@ -66,9 +62,12 @@ func (r *Reading) Page(q Query) (page []Record, more bool, err error) {
 		page = slices.Grow(page, min(len(run), q.MaxRecords))
 		for i := 0; i < len(run); i++ {
 			rec := run[i]
-			if i+1 < len(run) && run[i+1].Key == rec.Key {
+			switch {
+			case rec.Channel == routes.Realtime:
+				rec = q.Merge(Record{}, rec)
+			case i+1 < len(run) && run[i+1].Key == rec.Key:
 				i++
-				rec = Newer(rec, run[i])
+				rec = q.Merge(rec, run[i])
 			}
 			if rec.Value == nil {
 				continue
@@ -120,10 +119,7 @@ func (r *Reading) run(q Query) (run []Record, cut string, err error) {
 				return false
 			}
 			w := c.winner()
-			if w.version == 0 || q.Settled && r.snap.Members.Table.Resolve(key).Channel() == routes.Both {
-				return true
-			}
-			return collect(w.record(r.scopes[i], key))
+			return w.version == 0 || collect(w.record(r.scopes[i], key))
 		})
 	}
 	if cut != "" {

@@ -81,7 +81,7 @@ func (b *rebuilder) createRooms(self *roles.Identity) error {
 		var room roles.ID
 		copy(room[:], key[1:])
 		switch {
-		case key[0] == tableNotes && saved[room]:
+		case key[0] == tableMetadata && saved[room]:
 			notes = append(notes, kv.Op{Key: []byte(key), Value: b.small[key]})
 		case key[0] == tableDirectory && !saved[room]:
 			b.report.LostRooms++
@@ -156,7 +156,7 @@ func (b *rebuilder) compare(u *Update, old Record) {
 	if old.Version <= u.slot(old.Map, old.Key).top() {
 		return
 	}
-	write := Call{Map: old.Map, Writes: []Write{{Key: old.Key, Value: old.Value, Version: old.Version}}, Simulator: true}
+	write := Call{Map: old.Map, Writes: []Write{{Key: old.Key, Value: old.Value, MinVersion: old.Version}}, Simulator: true}
 	if old.Writer == u.log.self.Member() && old.Version <= horizon(u.now) && u.Members().Shows(old.Map, old.Key) && u.Write(write) == nil {
 		b.report.Rewritten++
 	} else {

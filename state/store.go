@@ -160,17 +160,27 @@ func directoryKey(room roles.ID) []byte { return append([]byte{tableDirectory}, 
 
 func trashKey(number []byte) []byte { return append([]byte{tableTrash}, number...) }
 
-func noteKey(room roles.ID, name string) []byte {
-	return append(append([]byte{tableNotes}, room[:]...), name...)
+func metadataKey(room roles.ID, name string) []byte {
+	return append(append([]byte{tableMetadata}, room[:]...), name...)
 }
 
-// Note returns what SetNote stored, or nil.
-func (s *Store) Note(room roles.ID, name string) ([]byte, error) { return s.get(noteKey(room, name)) }
+// Metadata returns what SetMetadata stored, or nil.
+func (s *Store) Metadata(room roles.ID, name string) ([]byte, error) {
+	return s.get(metadataKey(room, name))
+}
 
-// SetNote stores something that only this node needs to remember about a room,
-// or about itself if room is zero. A nil note deletes it.
-func (s *Store) SetNote(room roles.ID, name string, note []byte) error {
-	return s.write(kv.Op{Key: noteKey(room, name), Value: note})
+// SetMetadata stores something that only this node needs to remember about a room,
+// or about itself if room is zero. A nil value deletes it.
+func (s *Store) SetMetadata(room roles.ID, name string, value []byte) error {
+	return s.write(kv.Op{Key: metadataKey(room, name), Value: value})
+}
+
+// Metadata is Store.Metadata for the update's room, with its changes so far.
+func (u *Update) Metadata(name string) []byte { return u.get(metadataKey(u.judged.Room, name)) }
+
+// SetMetadata is Store.SetMetadata as a part of the update.
+func (u *Update) SetMetadata(name string, value []byte) {
+	u.put(metadataKey(u.judged.Room, name), value)
 }
 
 // freeNumber returns a number above those of all rooms, erased or not.
@@ -184,7 +194,7 @@ func (s *Store) freeNumber() ([]byte, error) {
 	return binary.BigEndian.AppendUint32(nil, last+1), err
 }
 
-// Erase deletes a room and its notes. Its Log must no longer be in use.
+// Erase deletes a room and its metadata. Its Log must no longer be in use.
 func (s *Store) Erase(room roles.ID) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -193,7 +203,7 @@ func (s *Store) Erase(room roles.ID) error {
 		return err
 	}
 	ops := []kv.Op{{Key: directoryKey(room)}, {Key: trashKey(number), Value: number}}
-	err = s.scan(noteKey(room, ""), func(key, _ []byte) bool {
+	err = s.scan(metadataKey(room, ""), func(key, _ []byte) bool {
 		ops = append(ops, kv.Op{Key: slices.Clone(key)})
 		return true
 	})

@@ -192,5 +192,5 @@ func (l *restorer) settle(ctx context.Context, now state.Record, want save.Value
 	default:
 		l.report.Written++
 	}
-	return visit(placedWrite{now.Map, state.Write{Key: now.Key, Value: want.Value, Version: state.NextVersion(l.archive.Now(), live.Version)}})
+	return visit(placedWrite{now.Map, state.Write{Key: now.Key, Value: want.Value, MinVersion: state.NextVersion(l.archive.Now(), live.Version)}})
 }

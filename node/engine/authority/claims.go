@@ -1,0 +1,146 @@
+package authority
+
+import (
+	"slices"
+	"time"
+
+	"github.com/worldnode/worldnode/node/engine/presence"
+	"github.com/worldnode/worldnode/node/engine/view"
+	"github.com/worldnode/worldnode/node/event"
+	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/rpc"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+)
+
+// releaseTimeout bounds the wait for the authority to confirm that it has heard of a release.
+const releaseTimeout = 2 * time.Second
+
+// Claims is the locks that this node's views hold or have asked for. The elections know only
+// which member holds a name, and Claims knows which of this member's views that is.
+type Claims struct {
+	elections *election.Elections
+	room      Room
+	presence  *presence.Presence
+	views     *view.Set
+	own       map[election.Name]*claim
+}
+
+// Decided takes the answer to a claim: the name and its holder, and an error unless that is the view which asked.
+type Decided func(event.ClaimChanged, error)
+
+type claim struct {
+	view    *view.View
+	waiting Decided // nil once the name is granted
+}
+
+// Ask has the authority asked for a name on a view's behalf. Unless it returns an error, it calls done once.
+func (c *Claims) Ask(v *view.View, n election.Name, done Decided) error {
+	if err := c.presence.Check(); err != nil {
+		return err
+	}
+	ours := event.ClaimChanged{Map: n.Scope, Name: n.Name, Holder: c.presence.ID}
+	switch role, held := c.presence.Role(), c.own[n]; {
+	case role < routes.Peer:
+		return roles.Forbidden.Errorf("claiming %q needs the role %s, and yours is %s", n.Name, routes.Peer, role)
+	case held == nil:
+		if err := c.elections.Ask(n); err != nil {
+			return err
+		}
+		c.own[n] = &claim{v, done}
+	case held.view != v:
+		done(ours, roles.Taken.Errorf("%q is held by another game on this node", n.Name))
+	case held.waiting == nil:
+		done(ours, nil)
+	default: // it has asked twice, and both get the one answer
+		first := held.waiting
+		held.waiting = func(answer event.ClaimChanged, err error) {
+			first(answer, err)
+			done(answer, err)
+		}
+	}
+	return nil
+}
+
+// Release frees a name, and tells done whether the view held it or had asked for it.
+// That is once the authority knows, so that any claim made afterwards finds it free.
+func (c *Claims) Release(v *view.View, name string, done func(held bool)) {
+	for _, scope := range [...]string{v.Map, ""} {
+		n := election.Name{Scope: scope, Name: name}
+		if held := c.own[n]; held == nil || held.view != v {
+			continue
+		}
+		c.drop(n)
+		if authority := c.elections.Decider(scope); c.presence.Online(authority) {
+			c.room.Call(authority, rpc.Request{Ping: true}, releaseTimeout, func(rpc.Response, error) { done(true) })
+		} else {
+			done(true)
+		}
+		return
+	}
+	done(false)
+}
+
+// ReleaseAll frees what a view holds in a scope.
+func (c *Claims) ReleaseAll(v *view.View, scope string) {
+	var names []string
+	for n, held := range c.own {
+		if held.view == v && n.Scope == scope {
+			names = append(names, n.Name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		c.drop(election.Name{Scope: scope, Name: name})
+	}
+}
+
+func (c *Claims) drop(n election.Name) {
+	if done := c.own[n].waiting; done != nil {
+		done(event.ClaimChanged{}, roles.NotReady.Errorf("%q was released, or its view left, before the authority had answered", n.Name))
+	}
+	delete(c.own, n)
+	c.elections.Drop(n)
+}
+
+// In returns the names that any member holds in a scope.
+func (c *Claims) In(scope string) (all []event.ClaimChanged) {
+	for _, h := range c.elections.Holdings(scope) {
+		all = append(all, c.describe(h))
+	}
+	return all
+}
+
+func (c *Claims) describe(h election.Holding) event.ClaimChanged {
+	return event.ClaimChanged{Map: h.Scope, Name: h.Name.Name, Holder: c.presence.IDOf(h.Holder)}
+}
+
+// apply tells views of the names that a step of the elections has moved, and answers the claims that it has decided.
+func (c *Claims) apply(out election.Effects, moved *view.View) {
+	self := c.presence.Self
+	for _, h := range out.Holders {
+		if held := c.own[h.Name]; held != nil && held.waiting == nil && h.Holder != self { // lost, across a partition
+			delete(c.own, h.Name)
+		}
+		except := moved
+		if h.Scope == "" && h.Holder == (roles.Member{}) {
+			except = nil // on arriving it is told only of the names that are held
+		}
+		c.views.Tell(h.Scope, c.describe(h), except)
+	}
+	for _, h := range out.Decided {
+		held, answer := c.own[h.Name], c.describe(h)
+		var err error
+		switch {
+		case answer.Holder == "":
+			err = roles.Unreachable.Errorf("no authority answered the claim of %q; try again when the room has one in reach", answer.Name)
+		case h.Holder != self:
+			err = roles.Taken.Errorf("%q is held by %s", answer.Name, answer.Holder)
+		}
+		held.waiting(answer, err)
+		held.waiting = nil
+		if err != nil {
+			delete(c.own, h.Name)
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package engine
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/worldnode/worldnode/node/engine/commitq"
+	"github.com/worldnode/worldnode/node/event"
+	"github.com/worldnode/worldnode/replicate/causal"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
+)
+
+// This file is both ends of the commit queue: other members' commits going in, and every stored group coming out.
+
+// Store queues the membership entries and the verified commits that a pull has brought. Commits that are not valid are no error.
+func (e *Engine) Store(entries []*roles.Entry, commits []*state.Commit, done func(error)) {
+	firstSync := !e.Presence.FirstSync.Done()
+	e.Commits.Add(&commitq.Job{Size: SizeOf(commits), Done: done, Apply: func(u *state.Update) error {
+		for _, entry := range entries {
+			if err := u.AcceptEntry(entry); err != nil {
+				return err
+			}
+		}
+		_, full := e.accept(u, commits, firstSync)
+		return full
+	}})
+}
+
+// StoreGossip is Store for the commits that a member has gossiped. span has their numbers, or is zero if some could not be read.
+func (e *Engine) StoreGossip(from roles.Member, commits []*state.Commit, span causal.Span, done func(error)) {
+	firstSync, early := !e.Presence.FirstSync.Done(), false
+	e.Commits.Add(&commitq.Job{
+		Size: SizeOf(commits),
+		Apply: func(u *state.Update) (full error) {
+			early, full = e.accept(u, commits, firstSync)
+			return full
+		},
+		Done: func(err error) {
+			if err == nil && !early && span != (causal.Span{}) { // none of them has to come again
+				e.catchUp.judged(from, span)
+			}
+			done(err)
+		},
+	})
+}
+
+// SizeOf returns the bytes of some commits.
+func SizeOf(commits []*state.Commit) (size int) {
+	for _, c := range commits {
+		size += c.Size()
+	}
+	return size
+}
+
+// accept runs without the lock. It reports whether any commit has come ahead of its membership entries, and returns an error only if the room is full.
+func (e *Engine) accept(u *state.Update, commits []*state.Commit, firstSync bool) (early bool, full error) {
+	u.Expect(commits)
+	for _, c := range commits {
+		err := u.Accept(c, firstSync)
+		if err == nil {
+			continue
+		}
+		if errors.Is(err, state.ErrRoomFull) {
+			full = err
+		}
+		e.cfg.Logger.Debug("a commit was not accepted", "err", err)
+		if errors.Is(err, roles.ErrUnknownHeads) {
+			early = true
+			continue
+		}
+		first := c.First()
+		e.Keys.Refusals.Note(e.cfg.Now(), first.Map, first.Key, e.Presence.IDOf(first.Writer), err)
+	}
+	return early, full
+}
+
+// Signed takes the commits that Group.Write hands out ahead of its sync.
+func (e *Engine) Signed(commits [][]byte) { e.outbox.add(commits) }
+
+// Stored takes a group whose Write has returned.
+func (e *Engine) Stored(g *commitq.Group) { g.Finish(storedGroup{e}) }
+
+// storedGroup is an engine as its commit queue sees it.
+type storedGroup struct{ *Engine }
+
+func (e storedGroup) MembersStored(members *roles.State) {
+	before := e.Presence.Members()
+	if members == before {
+		return
+	}
+	e.Presence.SetMembers(members)
+	e.outbox.changed = true
+	e.upkeep.wrote()
+	newTable := !members.Table.Equal(before.Table)
+	if newTable {
+		e.Keys.TableChanged(before.Table)
+		e.Keys.StoreStranded()
+	}
+	e.Realtime.SetMembers(e.cfg.Now(), members)
+	e.Leadership.Elections.SetMembers(members)
+	if e.Views.Empty() && !e.cfg.Dedicated { // a host logs the news
+		return
+	}
+	for _, m := range slices.SortedFunc(maps.Keys(before.Members), roles.Member.Compare) {
+		if was := before.Members[m]; members.Role(m) != was.Role {
+			e.announce(event.RoleChanged{Member: was.ID, Role: members.Role(m)})
+		}
+	}
+	if newTable || members.AuthorityRole != before.AuthorityRole {
+		e.announce(event.RoutesChanged{Room: e.place.ID})
+	}
+	if newTable { // any value may have been hidden or shown
+		for v := range e.Views.All() {
+			v.Events.Invalidate()
+		}
+	}
+}
+
+func (e storedGroup) KeysStored(out state.Outcome, unsent [][]byte) {
+	if out.Repaired { // whatever was read from the damaged store is read again
+		e.outbox.changed, e.out.Rescan = true, true
+		for v := range e.Views.All() {
+			v.Events.Abandon()
+		}
+	}
+	e.Keys.ShowRealtime()
+	for _, changes := range out.Changes {
+		e.Keys.ShowDurable(changes)
+	}
+	e.outbox.add(unsent)
+	e.catchUp.Wrote(e.outbox.numbered)
+	if len(out.Written) > 0 {
+		e.upkeep.wrote()
+	}
+	if out.SetAside {
+		e.upkeep.untold = true
+		e.tellSetAside()
+	}
+}

@@ -1,0 +1,169 @@
+// Package engine is all that one room decides on one node, as a state machine with no
+// I/O and no goroutine. Inputs go in as method calls, and [Effects] come out:
+//
+//	e.Announce(peer, …)   // any input, on the engine or on one of its parts
+//	out := e.Flush()      // what must now be sent, written, fetched or timed
+//
+// Whoever drives it holds one lock around each such step, and reports the end of each effect as
+// another input. A node drives it with sockets, Badger and timers, and the simulator with fakes.
+//
+// Views are told of a change in the same step that makes it readable. So a reading
+// taken in any step is followed by exactly the changes that it lacks.
+//
+// No input blocks. One that must wait takes a callback, which runs in a later
+// step, and which must neither block nor make another input itself.
+package engine
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/worldnode/worldnode/node/engine/authority"
+	"github.com/worldnode/worldnode/node/engine/commitq"
+	"github.com/worldnode/worldnode/node/engine/keyspace"
+	"github.com/worldnode/worldnode/node/engine/messaging"
+	"github.com/worldnode/worldnode/node/engine/presence"
+	"github.com/worldnode/worldnode/node/engine/subscription"
+	"github.com/worldnode/worldnode/node/engine/view"
+	"github.com/worldnode/worldnode/node/engine/wait"
+	"github.com/worldnode/worldnode/replicate/causal"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+)
+
+// TickInterval is how often Tick is to be called.
+const TickInterval = 500 * time.Millisecond
+
+// Config is what an Engine is made from. None of its functions may block.
+type Config struct {
+	Self   roles.Member
+	Log    *state.Log // which only the engine's commit queue may use from now on
+	Record Record     // as it is stored
+	Run    uint64     // not 0, and different at each start
+
+	// Dedicated marks a host, Willing a node that may be elected, and Networked one that can reach
+	// members at all. Starting is set if it knows of members to call.
+	Dedicated, Willing, Networked, Starting bool
+
+	Now    func() time.Time     // the wall clock, which dates writes and may be wrong
+	Uptime func() time.Duration // a monotonic clock, for timeouts
+
+	Writable    func() error  // the error that a write would meet for lack of space
+	Displaced   func() error  // an error while this identity is playing on another computer
+	NextRequest func() uint64 // numbers the requests that games are given
+	Terrain     subscription.Terrain
+	Logger      *slog.Logger
+}
+
+// Engine is one room on one node. It connects its parts, each of which owns its state and takes its own inputs.
+type Engine struct {
+	Presence   *presence.Presence    // the members, who is online, and the first sync
+	Views      *view.Set             // the games and tools that are in the room
+	Keys       *keyspace.Keyspace    // routing, gating and merging the two stores below
+	Realtime   *state.Live           // the realtime keys
+	Commits    *commitq.Queue        // the durable keys, behind group commit
+	Leadership *authority.Leadership // elections and claims
+	Messages   *messaging.Messenger  // messages, requests and replies
+	Maps       *Maps                 // the maps that this node follows
+	Arrivals   *Arrivals             // waiting for what other members bring
+	Clock      *Clock                // the room's time
+
+	// Own makes the node's own writes, which belong to no view.
+	Own *keyspace.Session
+
+	cfg     Config
+	place   *subscription.Room
+	waits   *wait.List
+	out     *effects
+	outbox  *outbox
+	catchUp *catchUp
+	record  *recordKeeper
+	upkeep  upkeep
+}
+
+// New returns the engine of a stored room. A Flush must follow, as after any input.
+func New(cfg Config) *Engine {
+	members, tracker := cfg.Log.Members(), causal.NewTracker(cfg.Self, cfg.Run)
+	e := &Engine{
+		Presence: presence.New(cfg.Self, members, cfg.Now, cfg.Displaced), Views: new(view.Set),
+		Realtime: state.NewLive(cfg.Self, members), Commits: commitq.New(cfg.Log),
+		cfg: cfg, waits: wait.NewList(cfg.Uptime), out: new(effects), upkeep: newUpkeep(),
+	}
+	e.Presence.Banned = cfg.Record.Banned
+	if cfg.Record.Joining {
+		e.Presence.FirstSync = presence.Admitted()
+	}
+	e.place = &subscription.Room{ID: members.Room.String(), Routes: func() *routes.Table { return e.Presence.Members().Table }, Terrain: cfg.Terrain}
+	e.outbox = &outbox{realtime: e.Realtime, run: cfg.Run}
+	e.record = &recordKeeper{commits: e.Commits}
+	e.Keys = keyspace.New(keyspace.Config{
+		Self: cfg.Self, Members: e.Presence.Members, Realtime: e.Realtime, Durable: e.Commits, Room: keyspaceRoom{e},
+		Writable: cfg.Writable, Now: cfg.Now, Log: cfg.Logger,
+	})
+	e.Own = e.Keys.NewSession(0, &principal{engine: e, member: cfg.Self}, "")
+	e.Leadership = authority.New(authority.Config{
+		Room: authorityRoom{e, e.out}, Presence: e.Presence, Views: e.Views, Commits: tracker,
+		Dedicated: cfg.Dedicated, Starting: cfg.Starting, Willing: cfg.Willing,
+	})
+	e.Messages = messaging.New(messaging.Config{
+		Presence: e.Presence, Views: e.Views, Leadership: e.Leadership, Commits: tracker, Waits: e.waits,
+		Uptime: cfg.Uptime, Call: e.out.Call, Follows: e.Realtime.Follows, NextRequest: cfg.NextRequest,
+	})
+	e.Arrivals = &Arrivals{presence: e.Presence, realtime: e.Realtime, commits: e.Commits, waits: e.waits, networked: cfg.Networked, writable: cfg.Writable}
+	e.catchUp = &catchUp{
+		Tracker: tracker, presence: e.Presence, commits: e.Commits, arrivals: e.Arrivals, out: e.out,
+		elections: e.Leadership.Elections, owesReplies: e.Messages.OwesAsSimulator,
+	}
+	e.Maps = &Maps{realtime: e.Realtime, leadership: e.Leadership, dedicated: cfg.Dedicated, changed: e.mapsChanged, open: map[string]*mapUse{}}
+	e.Clock = newClock(e.Presence, e.Leadership, e.out, cfg.Now)
+	e.Leadership.Stand()
+	return e
+}
+
+// ID returns the room's id, as text. It needs no lock.
+func (e *Engine) ID() string { return e.place.ID }
+
+// Flush ends a step. It lets each part act on what the inputs have changed, and returns the effects.
+func (e *Engine) Flush() Effects {
+	for again := true; again; again = e.waits.Run() { // a wait that ends may itself change something
+		e.Keys.ShowRealtime()
+		e.Leadership.Step()
+		e.Messages.Retry()
+		e.catchUp.step()
+	}
+	out := Effects(*e.out)
+	*e.out = effects{}
+	out.Gossip, out.Write, out.WakeAt = e.outbox.next(), e.Commits.Due(), e.waits.Deadline()
+	return out
+}
+
+// Tick counts a TickInterval.
+func (e *Engine) Tick() {
+	e.Realtime.Tick(e.cfg.Now())
+	e.Keys.ShowRealtime()
+	e.Maps.tick()
+	for v := range e.Views.All() {
+		v.Events.Tick()
+	}
+	e.Clock.tick()
+	e.Messages.ExpireRequests()
+	e.keepUp()
+}
+
+// Close begins to close the room: it ends every wait, and refuses views' calls from now on.
+// The driver then lets the commit queue drain, so that the last writes come ahead of what Resign lets go of.
+func (e *Engine) Close() {
+	e.Presence.Closed = true
+	e.waits.Close(presence.ErrLeft)
+}
+
+// Resign takes every view out of the room, and gives up this node's claims and its leadership.
+func (e *Engine) Resign() {
+	e.Messages.Close()
+	for v := range e.Views.All() {
+		e.Leave(v)
+		v.Events.Move(subscription.Place{}, nil, true)
+	}
+	e.Leadership.Resign()
+}

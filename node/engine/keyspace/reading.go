@@ -1,0 +1,57 @@
+package keyspace
+
+import (
+	"github.com/worldnode/worldnode/node/event"
+	"github.com/worldnode/worldnode/state"
+)
+
+// A page of a list or a snapshot ends with the entry that reaches either limit.
+const (
+	PageEntries = 1000
+	pageSize    = 32 << 10 // of keys and values
+)
+
+// Reading is the keys that someone in one map sees at one instant. It needs no lock, and is safe for concurrent use.
+type Reading struct{ stores *state.Reading }
+
+// Read returns what a view in a map sees now. The caller releases it.
+func (ks *Keyspace) Read(mapID string) *Reading {
+	return &Reading{ks.cfg.Realtime.Read(ks.cfg.Durable.Snapshot(), mapID)}
+}
+
+// Retain adds a holder, and returns r.
+func (r *Reading) Retain() *Reading {
+	r.stores.Retain()
+	return r
+}
+
+// Release ends one holder's use of r.
+func (r *Reading) Release() { r.stores.Release() }
+
+// Page returns the first keys under prefix that come after after, as a watch has them. next is "" at their end.
+func (r *Reading) Page(prefix, after string) (entries []event.Entry, next string, err error) {
+	return r.page(state.Query{Prefix: prefix, After: after, MaxRecords: PageEntries, Merge: func(durable, realtime state.Record) state.Record {
+		return registers{durable, realtime}.winner()
+	}})
+}
+
+// List is Page for at most limit keys, as Get has them.
+func (r *Reading) List(prefix, after string, limit int) (entries []event.Entry, next string, err error) {
+	table := r.stores.Members().Table
+	return r.page(state.Query{Prefix: prefix, After: after, MaxRecords: limit, Merge: func(durable, realtime state.Record) state.Record {
+		return registers{durable, realtime}.settled(table.Resolve(realtime.Key))
+	}})
+}
+
+func (r *Reading) page(q state.Query) (entries []event.Entry, next string, err error) {
+	q.MaxSize = pageSize
+	records, more, err := r.stores.Page(q)
+	entries = make([]event.Entry, len(records))
+	for i, rec := range records {
+		entries[i] = entryOf(r.stores.Members(), rec)
+	}
+	if more {
+		next = records[len(records)-1].Key
+	}
+	return entries, next, err
+}

@@ -1,0 +1,256 @@
+package keyspace
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/worldnode/worldnode/node/engine/commitq"
+	"github.com/worldnode/worldnode/node/internal/diag"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/value"
+)
+
+// maxMoving bounds the keys of a session whose change of channel is on its way to the disk.
+const maxMoving = 4096
+
+// ErrBusy means that a write has done nothing, and is to be made again once its session is idle. Either the
+// commit queue is full, which is backpressure, or the channel of one of its keys depends on an earlier write.
+var ErrBusy = errors.New("the view's earlier writes must reach the disk first")
+
+// Principal is the member for whom a session acts.
+type Principal interface {
+	// Writer returns it as the gate sees it just now for a key of some route and scope, or why it can write nothing.
+	Writer(route routes.Route, scope string) (roles.Writer, error)
+}
+
+// Write sets a key to a value, or erases it.
+type Write struct {
+	Key     string
+	Value   value.Value // nil with Erase
+	Erase   bool
+	Durable bool // store it, or else refuse it
+}
+
+// Session is one view's writes to a keyspace, or with the ID 0 the node's own.
+type Session struct {
+	ID  uint64 // its realtime keys leave with it
+	Map string
+
+	keys      *Keyspace
+	principal Principal
+	writing   int             // durable calls that are not done
+	moving    map[string]bool // the keys whose channel those change
+}
+
+// NewSession returns a session in a map.
+func (ks *Keyspace) NewSession(id uint64, principal Principal, mapID string) *Session {
+	return &Session{ID: id, Map: mapID, keys: ks, principal: principal, moving: map[string]bool{}}
+}
+
+// Idle reports whether all of the session's durable writes are done. Its view makes no call other than Set and Batch unless
+// they are. That is what lets it read its own writes, and what puts those ahead of its messages, its releases and its moves.
+func (s *Session) Idle() bool { return s.writing == 0 }
+
+// Set writes a key on the channel that its route gives it, and returns that channel. If that is durable
+// or both, done is called once the write is on disk or has failed. The key has passed roles.CheckKey.
+func (s *Session) Set(w Write, done func(error)) (_ routes.Channel, err error) {
+	defer s.noteRefusal(&w.Key, &err)
+	ks, call := s.keys, s.newCall()
+	k, err := s.lookUp(w.Key)
+	if err != nil {
+		return 0, err
+	}
+	channel := k.channelOf(w)
+	if err := call.gate(&k, channel); err != nil {
+		return 0, err
+	}
+	if channel == routes.Durable {
+		call.add(&k, w.Value)
+		return channel, call.queue(done)
+	}
+	if channel == routes.Both { // once its realtime half has gone, it is too late to refuse
+		if err := cmp.Or(s.checkQueue(), ks.cfg.Writable()); err != nil {
+			return 0, err
+		}
+	} else if k.route.Row == nil && ks.Unrouted.Note(call.Permit.Members.Table, diag.Place{Map: k.scope, Key: k.name}) {
+		ks.cfg.Log.Warn("a key matches no route, so it is realtime and will not be saved; add a row for it to the route table", "key", k.name)
+	}
+	err = ks.cfg.Realtime.Set(call.now, state.LiveWrite{
+		Map: k.scope, Key: w.Key, Value: w.Value, Version: state.NextVersion(call.now, k.top()), View: s.ID, Kept: k.kept(), Fleeting: channel == routes.Both,
+	})
+	if err != nil || channel == routes.Realtime {
+		return channel, err
+	}
+	call.add(&k, w.Value) // which comes to the same version, so the durable half takes over from the realtime one
+	return channel, call.queue(done)
+}
+
+// Batch writes durable keys as one commit. Unless it returns an error, it calls done as Set does. The writes have passed CheckBatch.
+func (s *Session) Batch(writes []Write, done func(error)) (err error) {
+	var name string
+	defer s.noteRefusal(&name, &err)
+	call := s.newCall()
+	for _, w := range writes {
+		name = w.Key
+		k, err := s.lookUp(name)
+		if err != nil {
+			return err
+		}
+		if (k.route.Channel()|k.channelOf(w))&routes.Durable == 0 {
+			return roles.Invalid.Errorf("%q is a realtime key, and a batch holds only durable ones; set it by itself, or ask for it to be durable", name)
+		}
+		if err := call.gate(&k, routes.Durable); err != nil {
+			return err
+		}
+		call.add(&k, w.Value)
+	}
+	return call.queue(done)
+}
+
+// CheckBatch refuses writes that cannot form one commit. It needs no lock.
+func CheckBatch(batch []Write) error {
+	writes := make([]state.Write, len(batch))
+	for i, w := range batch {
+		writes[i] = state.Write{Key: w.Key, Value: w.Value}
+	}
+	return state.CheckBatch(writes)
+}
+
+// Move promotes a key to the durable channel, or demotes it to the realtime one. Unless it
+// returns an error it calls done, at once if the key's value is on that channel already.
+func (s *Session) Move(name string, to routes.Channel, done func(error)) (err error) {
+	defer s.noteRefusal(&name, &err)
+	ks, call := s.keys, s.newCall()
+	k := ks.resolve(s.Map, name)
+	if err := cmp.Or(ks.readDurable(&k), call.gate(&k, routes.Both)); err != nil {
+		return err
+	}
+	switch current := k.winner(); {
+	case !k.route.Movable():
+		return roles.Invalid.Errorf("%q is on a `both` row, so it is always on both channels", name)
+	case current.Value == nil:
+		return roles.NotFound.Errorf("%q has no value; set it first", name)
+	case current.Channel == to:
+		done(nil)
+		return nil
+	case to == routes.Durable:
+		call.add(&k, current.Value)
+	default: // it is erased from the log, and then set again as a kept key, just above the erase
+		if err := ks.cfg.Realtime.CheckFits(k.scope, name, current.Value); err != nil {
+			return err
+		}
+		call.add(&k, nil)
+		call.then = func() error {
+			if err := ks.readDurable(&k); err != nil {
+				return err
+			}
+			return ks.cfg.Realtime.Set(ks.cfg.Now(), state.LiveWrite{Map: k.scope, Key: name, Value: current.Value, Version: k.durableTop + 1, Kept: true})
+		}
+	}
+	return call.queue(done)
+}
+
+// CanSet returns nil if Set would pass the gate for a key now, and otherwise why not.
+func (s *Session) CanSet(name string) error {
+	k, err := s.lookUp(name)
+	if err != nil {
+		return err
+	}
+	call := s.newCall()
+	return call.gate(&k, k.channelOf(Write{}))
+}
+
+// CanStore returns nil if a durable write of a key in a scope would pass the gate now, and otherwise why not.
+func (s *Session) CanStore(scope, name string) error {
+	call := s.newCall()
+	return call.gate(&key{name: name, scope: scope, route: call.Permit.Members.Table.Resolve(name)}, routes.Durable)
+}
+
+// lookUp reads as much of a key as a write needs. For the usual durable write that is nothing of the disk.
+func (s *Session) lookUp(name string) (key, error) {
+	k := s.keys.resolve(s.Map, name)
+	switch {
+	case s.moving[name] || len(s.moving) >= maxMoving:
+		return k, ErrBusy
+	case k.realtime.Version == 0 && k.route.Channel() == routes.Durable:
+		return k, nil
+	}
+	err := s.keys.readDurable(&k)
+	return k, err
+}
+
+// checkQueue lets an idle session into a full queue, so that each gets its turn however busy the others are.
+func (s *Session) checkQueue() error {
+	if s.keys.cfg.Durable.Full() && !s.Idle() {
+		return ErrBusy
+	}
+	return nil
+}
+
+func (s *Session) noteRefusal(key *string, err *error) {
+	if *err != nil {
+		s.keys.Refuse(s.Map, *key, *err)
+	}
+}
+
+// call gathers the durable writes of one Set, Batch or Move, with the gate's permit for them.
+type call struct {
+	state.Call
+	session *Session
+	// All its writes have one date, or another member's batch could fall between two of them and win only some.
+	now   time.Time
+	size  int
+	moved []string     // the keys whose channel it changes
+	then  func() error // as in commitq.Job
+}
+
+func (s *Session) newCall() call {
+	// Whether it is the simulator is settled here. Should the membership change before the call is signed, the log judges it as a receiver will.
+	return call{session: s, now: s.keys.cfg.Now(), Call: state.Call{Map: s.Map, Simulator: true, Permit: state.Permit{Members: s.keys.cfg.Members()}}}
+}
+
+func (c *call) gate(k *key, channel routes.Channel) error {
+	writer, err := c.session.principal.Writer(k.route, k.scope)
+	if err == nil {
+		c.Permit.Grant, err = c.Permit.Members.Gate(writer, k.scope, k.name, channel)
+		c.Permit.Scope = max(c.Permit.Scope, k.scope)
+	}
+	return err
+}
+
+// add dates a write so that it beats the key's realtime side. The log sees to its beating the durable one.
+func (c *call) add(k *key, v value.Value) {
+	w := state.Write{Key: k.name, Value: v, MinVersion: state.NextVersion(c.now, k.realtime.Version)}
+	c.Writes, c.size = append(c.Writes, w), c.size+len(w.Key)+len(w.Value)
+	if k.movedBy(w) {
+		c.moved = append(c.moved, w.Key)
+	}
+}
+
+func (c *call) queue(done func(error)) error {
+	s, durable := c.session, c.Call
+	if err := s.checkQueue(); err != nil {
+		return err
+	}
+	s.writing++
+	for _, name := range c.moved {
+		s.moving[name] = true
+	}
+	s.keys.cfg.Durable.Add(&commitq.Job{
+		Size: c.size, Apply: func(u *state.Update) error { return u.Write(durable) }, Then: c.then,
+		Done: func(err error) {
+			s.writing--
+			if s.Idle() {
+				clear(s.moving)
+			}
+			if err != nil {
+				s.keys.Refuse(durable.Map, durable.Writes[0].Key, err)
+			}
+			done(err)
+		},
+	})
+	return nil
+}

@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/worldnode/worldnode/node/engine/keyspace"
+	"github.com/worldnode/worldnode/node/engine/view"
+	"github.com/worldnode/worldnode/node/event"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+)
+
+// This file is where one part's news becomes another's input.
+
+// keyspaceRoom is an engine as its keyspace sees it.
+type keyspaceRoom struct{ *Engine }
+
+func (e keyspaceRoom) Watched() bool { return !e.Views.Empty() }
+
+func (e keyspaceRoom) Show(changes []keyspace.Change) {
+	for v := range e.Views.All() {
+		v.Events.Change(changes)
+	}
+}
+
+func (e keyspaceRoom) Changed(changes []state.Change) { e.out.Changed = append(e.out.Changed, changes) }
+
+func (e keyspaceRoom) Reject(rejected event.Rejected) {
+	for _, game := range e.Views.Games("", nil) {
+		game.Events.Notice(rejected)
+	}
+}
+
+func (e keyspaceRoom) Keeper(id uint64, scope string) *keyspace.Session {
+	if v := e.Views.Find(id); v != nil {
+		return v.Session
+	}
+	if games := e.Views.Games(scope, nil); games != nil {
+		return games[0].Session
+	}
+	return e.Own
+}
+
+// principal is a member that writes through this node, by way of a view or of none.
+type principal struct {
+	engine *Engine
+	member roles.Member
+	view   *view.View
+}
+
+func (p *principal) Writer(route routes.Route, scope string) (roles.Writer, error) {
+	presence := p.engine.Presence
+	if presence.Role() == routes.None {
+		return roles.Writer{}, presence.ShutOut()
+	}
+	info := presence.Members().Members[p.member]
+	return roles.Writer{ID: info.ID, Role: info.Role, Simulator: p.simulates(scope) || route.Person != info.ID && p.simulatesPlayer(route.Person)}, nil
+}
+
+func (p *principal) simulates(scope string) bool {
+	return p.view != nil && p.view.Game && p.engine.Leadership.Simulates(scope)
+}
+
+// simulatesPlayer reports whether the view is the simulator of a map that the member with some id is in.
+func (p *principal) simulatesPlayer(id string) bool {
+	if id == "" || p.view == nil || !p.simulates(p.view.Map) {
+		return false
+	}
+	player, err := roles.ParseMember(id)
+	return err == nil && slices.Contains(p.engine.Leadership.Elections.MapsOf(player), p.view.Map)
+}
+
+// authorityRoom is an engine as its leadership sees it.
+type authorityRoom struct {
+	engine *Engine
+	*effects
+}
+
+func (r authorityRoom) LeadersChanged(scope string, was, is event.AuthorityChanged, takesPart bool) {
+	e := r.engine
+	if takesPart && scope != "" {
+		e.Maps.follow(scope) // a host has no view there
+	}
+	e.Realtime.SetAuthority(e.cfg.Now(), scope, e.Leadership.Leaders(scope).Authority)
+	e.Keys.ShowRealtime()
+	switch {
+	case is.Member == was.Member:
+	case scope == "":
+		e.Clock.followAuthority()
+	case is.Member == e.Presence.ID && !e.cfg.Dedicated: // it is to serve the map's chunks, and a host has them anyway
+		r.Rescan = true
+	}
+	if is != was && is.Term != 0 {
+		r.News = append(r.News, is)
+	}
+}
+
+func (e *Engine) mapsChanged(opened bool) {
+	e.outbox.scopes = true
+	if opened && !e.Presence.FirstSync.Done() { // its pulls so far have left this map out
+		e.catchUp.Forget()
+	}
+}

@@ -1,0 +1,81 @@
+package driver
+
+import (
+	"context"
+	"time"
+
+	"github.com/worldnode/worldnode/node/engine"
+	"github.com/worldnode/worldnode/node/engine/commitq"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
+)
+
+// write is the one goroutine that waits for the disk. It also gives the engine its ticks,
+// so that a stalled disk does not let the jobs that ticks queue pile up.
+func (d *Driver) write(quit <-chan struct{}) {
+	ticker := time.NewTicker(engine.TickInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-d.writes:
+			d.writeGroup()
+		case <-ticker.C:
+			d.Do(func(e *engine.Engine) {
+				e.Tick()
+				d.observer.Ticked(e)
+			})
+		case <-quit:
+			for d.writeGroup() {
+			}
+			return
+		}
+	}
+}
+
+// writeGroup reports whether there was one.
+func (d *Driver) writeGroup() bool {
+	group := Query(d, func(e *engine.Engine) *commitq.Group { return e.Commits.Begin() })
+	if group == nil {
+		return false
+	}
+	group.Write(d.now(), func(commits [][]byte) { d.Do(func(e *engine.Engine) { e.Signed(commits) }) })
+	d.Do(func(e *engine.Engine) { e.Stored(group) })
+	return true
+}
+
+// Update has the writer call apply, and returns once what that did is on disk. Ending ctx ends the wait, and not the job.
+func (d *Driver) Update(ctx context.Context, apply func(*state.Update) error) error {
+	return d.awaitJob(ctx, 0, func(e *engine.Engine, done func(error)) { e.Commits.Add(&commitq.Job{Apply: apply, Done: done}) })
+}
+
+// Store is Update for membership entries and verified commits that another member has sent.
+func (d *Driver) Store(ctx context.Context, entries []*roles.Entry, commits []*state.Commit) error {
+	return d.awaitJob(ctx, engine.SizeOf(commits), func(e *engine.Engine, done func(error)) { e.Store(entries, commits, done) })
+}
+
+// awaitJob makes an input that queues a job of some size, and waits for that. Such jobs share a budget, which is their backpressure.
+func (d *Driver) awaitJob(ctx context.Context, size int, input func(e *engine.Engine, done func(error))) error {
+	cost := int64(commitq.Cost(size))
+	if err := d.updates.Acquire(ctx, cost); err != nil {
+		return err
+	}
+	result := make(chan error, 1)
+	d.Do(func(e *engine.Engine) {
+		input(e, func(err error) {
+			d.updates.Release(cost)
+			result <- err
+		})
+	})
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// drain waits for the jobs that are queued, and reports whether this node has written lately.
+func (d *Driver) drain() (wroteLately bool) {
+	_ = d.Update(context.Background(), nil) // their callers hear of any error
+	return Query(d, (*engine.Engine).WroteLately)
+}
