@@ -19,7 +19,6 @@ import (
 	"github.com/worldnode/worldnode/replicate/internal/session"
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/replicate/internal/wire"
-	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
@@ -105,7 +104,7 @@ func (m *Mesh) Close() {
 	m.net.mu.Unlock()
 	m.room.Tasks.Stop()
 	m.net.updateReservations()
-	m.calls.Abandon(func(roles.Member) bool { return true })
+	m.calls.Close()
 	m.gossip.Close()
 }
 
@@ -194,11 +193,23 @@ func (m *Mesh) dropUnwelcome() {
 func (m *Mesh) beatLoop() {
 	ticker := time.NewTicker(link.BeatInterval)
 	defer ticker.Stop()
+	saveContacts := func() {
+		if all := m.book.TakeChanged(); all != nil {
+			m.h.Contacts.SaveContacts(all)
+		}
+	}
+	saveLastSeen := func() {
+		if seen := m.book.TakeLastSeen(); seen != nil {
+			m.h.Contacts.SaveLastSeen(seen)
+		}
+	}
+	defer saveContacts()
+	defer saveLastSeen()
 	for {
-		beats, closed := 0, false
+		beats := 0
 		select {
 		case <-m.room.Tasks.Ctx.Done():
-			closed = true
+			return
 		case <-m.book.Wake:
 		case <-ticker.C:
 			beats = 1
@@ -207,18 +218,9 @@ func (m *Mesh) beatLoop() {
 			}
 			m.paths.Upgrade()
 			m.calls.Tick()
+			saveLastSeen()
 		}
-		if closed || beats > 0 {
-			if seen := m.book.TakeLastSeen(); seen != nil {
-				m.h.Contacts.SaveLastSeen(seen)
-			}
-		}
-		if all := m.book.TakeChanged(); all != nil {
-			m.h.Contacts.SaveContacts(all)
-		}
-		if closed {
-			return
-		}
+		saveContacts()
 		if m.paths.Review() {
 			m.searchNow.Raise()
 			m.sessions.Beat()
@@ -252,64 +254,5 @@ func (m *Mesh) accept(s *wire.Stream, from roles.Member, h wire.Hello) {
 			v.Ban = info.Because.Raw
 		}
 		s.SendLast(v)
-	}
-}
-
-// protocols is each protocol's state for one link. It passes on what the link's session tells it.
-type protocols struct {
-	mesh    *Mesh
-	session *session.Session
-	sync    *antientropy.Peer
-	path    *relay.Path
-	calls   *calls.Conn
-	blobs   *blobs.Peer
-	gossip  *gossip.Peer // set before the link is Ready
-}
-
-func (m *Mesh) attach(s *session.Session) session.Protocols {
-	return &protocols{
-		mesh: m, session: s, calls: m.calls.Attach(s.Link), blobs: m.blobs.Attach(s.Link),
-		sync: m.sync.Attach(s.Link, func() { s.Beat(false) }), path: m.paths.Attach(s.Link, s.MoveTo),
-	}
-}
-
-func (p *protocols) Start() {
-	s := p.session
-	p.gossip = p.mesh.gossip.AttachLink(s.Link, p.mesh.h.Gossip, func() { s.Beat(true) })
-	if s.Dialed {
-		s.Link.Tasks.Start(p.calls.Open)
-	}
-}
-
-func (p *protocols) Observe(theirs reconcile.Heartbeat) { p.sync.Observe(theirs) }
-func (p *protocols) LearnAddrs(addrs [][]byte)          { p.path.LearnAddrs(addrs) }
-
-func (p *protocols) Serve(s *wire.Stream, why wire.Purpose) {
-	switch l := p.session.Link; {
-	case why == wire.ForSync:
-		p.sync.Serve(s)
-	case why == wire.ForBlobs:
-		p.blobs.Serve(s)
-	case !l.AwaitReady(l.Tasks.Ctx):
-	case why == wire.ForRPC:
-		p.calls.Serve(s)
-	default:
-		s.NoDeadline()
-		p.gossip.Serve(s)
-	}
-}
-
-func (p *protocols) HandOver(to session.Protocols) {
-	next := to.(*protocols)
-	p.sync.HandOver(next.sync)
-	p.calls.HandOver(next.calls)
-}
-
-func (p *protocols) End(departed, farewell bool) {
-	if departed {
-		p.mesh.searchNow.Raise()
-	}
-	if farewell { // it will not be back for its calls
-		p.mesh.calls.Abandon(func(m roles.Member) bool { return m == p.session.Link.Peer })
 	}
 }

@@ -45,7 +45,8 @@ func (h *Holdback) Add(from roles.Member, item Held) {
 	case s == nil && item.Try(0):
 		return
 	case s == nil:
-		if s = new(sender); h.senders == nil {
+		s = new(sender)
+		if h.senders == nil {
 			h.senders = map[roles.Member]*sender{}
 		}
 		h.senders[from] = s

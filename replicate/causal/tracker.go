@@ -176,7 +176,8 @@ func (t *Tracker) satisfied(from roles.Member, p *peer) bool {
 // Tick counts the passing of time.
 func (t *Tracker) Tick() {
 	for _, p := range t.peers {
-		if p.dueIn = max(p.dueIn-1, 0); p.awaited {
+		p.dueIn = max(p.dueIn-1, 0)
+		if p.awaited {
 			p.awaited, p.waited = false, p.waited+1
 		}
 	}

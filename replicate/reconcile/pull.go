@@ -91,7 +91,8 @@ func (w *scopeWork) next() Request {
 func (p *Pull) Step(local *state.Snapshot, r Reply) (got Pulled, err error) {
 	switch {
 	case p.asked.Entries != nil:
-		if got.Entries, err = p.entries.Step(r); r.Next == nil {
+		got.Entries, err = p.entries.Step(r)
+		if r.Next == nil {
 			p.entries = nil
 		}
 		return got, err

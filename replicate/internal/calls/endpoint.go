@@ -175,8 +175,7 @@ func (e *Endpoint) finish(from roles.Member, id uint64, r rpc.Response, err erro
 
 // Tick counts a beat, and gives up on the members that have been away too long.
 func (e *Endpoint) Tick() {
-	e.Abandon(func(m roles.Member) bool {
-		p := e.peers[m]
+	e.abandon(func(m roles.Member, p *peerState) bool {
 		p.absent++
 		if len(p.queue)+len(p.pending) == 0 || e.conns.Get(m) != nil {
 			p.absent = 0
@@ -185,13 +184,21 @@ func (e *Endpoint) Tick() {
 	})
 }
 
-// Abandon fails the calls to some members; which is called with the Endpoint locked. What
-// has come from them stays counted, so that nothing they send again is taken twice.
-func (e *Endpoint) Abandon(which func(roles.Member) bool) {
+// Abandon fails the calls to a member that has left.
+func (e *Endpoint) Abandon(left roles.Member) {
+	e.abandon(func(m roles.Member, _ *peerState) bool { return m == left })
+}
+
+// Close fails every call, once the room's tasks have stopped.
+func (e *Endpoint) Close() { e.abandon(func(roles.Member, *peerState) bool { return true }) }
+
+// abandon fails the calls to some members. What has come from them stays
+// counted, so that nothing they send again is taken twice.
+func (e *Endpoint) abandon(which func(roles.Member, *peerState) bool) {
 	var lost []*call
 	e.mu.Lock()
 	for m, p := range e.peers {
-		if which(m) {
+		if which(m, p) {
 			p.drop(uint64(len(p.queue)))
 			lost = slices.AppendSeq(lost, maps.Values(p.pending))
 			clear(p.pending)

@@ -21,8 +21,9 @@ const (
 	maxContacts = 8192
 	// maxUnknown bounds the contacts of those that this node has yet to hear of as members.
 	maxUnknown = 256
-	// MaxAddrs bounds the addresses kept for one member from each source, and MaxAddrSize the bytes of each.
-	MaxAddrs    = 16
+	// MaxAddrs bounds the addresses kept for one member from each source.
+	MaxAddrs = 16
+	// MaxAddrSize bounds the bytes of one address.
 	MaxAddrSize = 300
 	// maxContactSize keeps a node's addresses within an invite.
 	maxContactSize = 800

@@ -95,7 +95,8 @@ func (h *Host) Direct(id peer.ID) network.Conn {
 func rankDials(addrs []ma.Multiaddr) []network.AddrDelay {
 	ranked := make([]network.AddrDelay, len(addrs))
 	for i, addr := range addrs {
-		if ranked[i].Addr = addr; IsTCP(addr) == manet.IsPublicAddr(addr) {
+		ranked[i].Addr = addr
+		if IsTCP(addr) == manet.IsPublicAddr(addr) {
 			ranked[i].Delay = secondDelay
 		}
 		if IsCircuit(addr) {

@@ -25,6 +25,8 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/worldnode/worldnode/replicate/internal/tasks"
 )
 
 // Owner is what a Host serves. Its methods are called from any goroutine,
@@ -53,7 +55,7 @@ type Host struct {
 	relay   *relay.Relay
 	puncher *holepunch.Service // nil in loopback mode
 	dht     *directory         // nil unless asked for
-	arrived chan struct{}      // a peer has connected
+	arrived tasks.Signal       // a peer has connected
 	mapped  chan struct{}      // closed once the router has answered, or has had its time
 
 	ctx    context.Context
@@ -76,7 +78,7 @@ func New(cfg Config, owner Owner) (*Host, error) {
 	}
 	h := &Host{
 		plan: p, owner: owner, log: cfg.Log,
-		arrived: make(chan struct{}, 1), mapped: make(chan struct{}), sightings: map[network.Conn]Sighting{},
+		arrived: make(tasks.Signal, 1), mapped: make(chan struct{}), sightings: map[network.Conn]Sighting{},
 	}
 	resources, err := newResources(owner)
 	if err != nil {
@@ -120,7 +122,7 @@ func newLibp2p(seed [32]byte, p plan, more ...libp2p.Option) (host.Host, error) 
 func (h *Host) Start(id protocol.ID, handle network.StreamHandler) error {
 	h.libp2p.SetStreamHandler(id, handle)
 	h.libp2p.Network().Notify(&network.NotifyBundle{
-		ConnectedF:    func(network.Network, network.Conn) { signal(h.arrived) },
+		ConnectedF:    func(network.Network, network.Conn) { h.arrived.Raise() },
 		DisconnectedF: func(_ network.Network, c network.Conn) { h.forget(c) },
 	})
 	if err := errors.Join(h.startRelay(), h.startPunching(), h.listen()); err != nil {
@@ -178,11 +180,4 @@ func (h *Host) published([]ma.Multiaddr) []ma.Multiaddr {
 		return append(h.Addrs(), h.owner.Circuits()...)
 	}
 	return h.Addrs()
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -49,7 +49,8 @@ func (h *Host) listen() error {
 	}
 	h.port, _ = strconv.Atoi(h.Bound()[0][1].Value())
 	for i, ip := range ips {
-		if err = bind(onQUIC, ip, h.port); i > 0 {
+		err = bind(onQUIC, ip, h.port)
+		if i > 0 {
 			err = errors.Join(err, bind(onTCP, ip, h.port))
 		}
 		if err != nil {
