@@ -112,11 +112,7 @@ func getIndex(w http.ResponseWriter, r *http.Request, room *node.Room) (err erro
 	if done, err := unchanged(w, r, versionOf()); done || err != nil {
 		return err
 	}
-	rows := make([]chunkRow, len(chunks))
-	for i, c := range chunks {
-		rows[i] = chunkRowOf(c)
-	}
-	return writeJSON(w, fields{"chunks": rows})
+	return writeJSON(w, fields{"chunks": rowsOf(chunks, chunkRowOf)})
 }
 
 func putIndex(w http.ResponseWriter, r *http.Request, room *node.Room) error {
@@ -161,20 +157,20 @@ func putIndex(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 	return writeJSON(w, fields{"chunks": len(chunks)})
 }
 
-func chunkLink(r *http.Request, room *node.Room) (value.Link, error) {
-	at, err := chunk.ParseCoord(r.PathValue("coord"))
-	if err != nil {
-		return value.Link{}, err
+// findChunk returns the chunk that a GET names, and the form in which it is wanted.
+func findChunk(w http.ResponseWriter, r *http.Request, room *node.Room) (f form, link value.Link, err error) {
+	if f, err = formFor(w, r); err != nil {
+		return f, link, err
 	}
-	return room.ChunkAt(r.Context(), r.PathValue("map"), at)
+	at, err := chunk.ParseCoord(r.PathValue("coord"))
+	if err == nil {
+		link, err = room.ChunkAt(r.Context(), r.PathValue("map"), at)
+	}
+	return f, link, err
 }
 
 func getChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
-	form, err := formFor(w, r)
-	if err != nil {
-		return err
-	}
-	link, err := chunkLink(r, room)
+	form, link, err := findChunk(w, r, room)
 	if err != nil {
 		return err
 	}
@@ -196,11 +192,7 @@ func getChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 }
 
 func getCollision(w http.ResponseWriter, r *http.Request, room *node.Room) error {
-	form, err := formFor(w, r)
-	if err != nil {
-		return err
-	}
-	link, err := chunkLink(r, room)
+	form, link, err := findChunk(w, r, room)
 	if err != nil {
 		return err
 	}

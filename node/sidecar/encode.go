@@ -67,6 +67,15 @@ func listOf[T any](list []T) []T {
 	return list
 }
 
+// rowsOf returns a row for each item. Like listOf, it never returns nil.
+func rowsOf[T, Row any](items []T, row func(T) Row) []Row {
+	rows := make([]Row, len(items))
+	for i, item := range items {
+		rows[i] = row(item)
+	}
+	return rows
+}
+
 // timeText is RFC 3339 in UTC, or "" for the zero time. A signer can claim any
 // time, so the year is held within what that can spell.
 func timeText(t time.Time) string {

@@ -39,11 +39,7 @@ func memberRowOf(m node.Member) memberRow {
 }
 
 func memberList(_ context.Context, _ *session, r *node.Room, _ roomParams) (any, error) {
-	var rows []memberRow
-	for _, m := range r.Members() {
-		rows = append(rows, memberRowOf(m))
-	}
-	return fields{"members": listOf(rows)}, nil
+	return fields{"members": rowsOf(r.Members(), memberRowOf)}, nil
 }
 
 // changeMember makes a change in a room, and answers with the member's row.

@@ -107,8 +107,7 @@ func roomRoutes(_ context.Context, _ *session, r *node.Room, _ roomParams) (any,
 	if table.RejectsUnrouted() {
 		unrouted = "reject"
 	}
-	var rows []routeRow
-	for _, row := range table.Rows() {
+	rows := rowsOf(table.Rows(), func(row routes.Row) routeRow {
 		out := routeRow{row.Prefix, row.Key, row.Channel.String(), "", row.MapScope, listOf(row.Author), row.Authority, "", row.Promotable, row.Positions, row.Personal}
 		if row.Role != routes.None {
 			out.Role = row.Role.String()
@@ -116,10 +115,10 @@ func roomRoutes(_ context.Context, _ *session, r *node.Room, _ roomParams) (any,
 		if row.Keep {
 			out.OnLeave = "keep"
 		}
-		rows = append(rows, out)
-	}
+		return out
+	})
 	return fields{
-		"routes": table.TOML(), "rows": listOf(rows), "default_role": roleName(table.DefaultRole()), "unrouted": unrouted,
+		"routes": table.TOML(), "rows": rows, "default_role": roleName(table.DefaultRole()), "unrouted": unrouted,
 		"authority_role": roleName(r.AuthorityRole()),
 	}, nil
 }

@@ -104,12 +104,9 @@ func start(n *node.Node, opts Options, helloTimeout time.Duration) (*Server, err
 		return nil, err
 	}
 	s := &Server{
-		node: n, log: opts.Logger, origins: origins, helloTimeout: helloTimeout, closing: make(chan struct{}),
+		node: n, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), origins: origins, helloTimeout: helloTimeout, closing: make(chan struct{}),
 		limiter: httpLimiter{stallTimeout: stallFactor * helloTimeout, large: make(chan struct{}, maxLargeBodies)},
 		info:    Info{Ready: true, Protocol: Protocol, API: "ws://" + host + apiPath, HTTP: "http://" + host, Token: cmp.Or(opts.Token, rand.Text()), Member: n.ID()},
-	}
-	if s.log == nil {
-		s.log = slog.New(slog.DiscardHandler)
 	}
 	s.http = http.Server{
 		Handler:           http.HandlerFunc(s.serveHTTP),

@@ -38,14 +38,13 @@ type Repair struct {
 
 // VerificationOf returns v as the protocol has it.
 func VerificationOf(v node.Verification) Verification {
-	out := Verification{len(v.Problems) == 0, []VerifiedRoom{}, append([]string{}, v.Problems...), append([]string{}, v.Mended...), []Repair{}}
-	for _, room := range v.Rooms {
-		out.Rooms = append(out.Rooms, VerifiedRoom(room))
+	return Verification{
+		Sound: len(v.Problems) == 0, Problems: append([]string{}, v.Problems...), Mended: append([]string{}, v.Mended...),
+		Rooms: rowsOf(v.Rooms, func(r node.VerifiedRoom) VerifiedRoom { return VerifiedRoom(r) }),
+		Repairs: rowsOf(v.Repairs, func(r node.Repair) Repair {
+			return Repair{r.Time.UTC().Format(time.RFC3339), r.Problems, r.Kept, r.Commits, r.Rewritten, r.Missing, r.LostRooms}
+		}),
 	}
-	for _, r := range v.Repairs {
-		out.Repairs = append(out.Repairs, Repair{r.Time.UTC().Format(time.RFC3339), r.Problems, r.Kept, r.Commits, r.Rewritten, r.Missing, r.LostRooms})
-	}
-	return out
 }
 
 func nodeVerify(_ context.Context, s *session, p struct {
