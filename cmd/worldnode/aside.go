@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -20,6 +21,10 @@ type asideWrite struct {
 	Writer string      `json:"writer"`
 	Time   time.Time   `json:"time"`
 	Commit string      `json:"commit"`
+}
+
+func (w asideWrite) row(who roster) []string {
+	return []string{describeTime(w.Time), who.describe(w.Writer), shortID(w.Commit), describeMap(w.Map), plain.Word(w.Key), describeValue(w.Value)}
 }
 
 func asideCommand(env *environment) *cobra.Command {
@@ -81,29 +86,10 @@ that would change nothing. It needs a mod.`,
 		}
 		return env.nodes.withRoomOnline(ctx, f, func(conn *connection, room remote.RoomStatus) error {
 			p["room"] = room.Room
-			writes, err := callPaged[asideWrite](ctx, conn.Client, "aside.list", p, "writes", nil)
-			switch {
-			case err != nil:
-				return err
-			case env.out.asJSON:
-				env.out.json(params{"writes": writes})
-				return nil
-			case len(writes) == 0:
-				env.stderr.note("Neither this node nor a member in reach holds such a set-aside write in the room %q.", room.Name)
-				return nil
-			}
-			who, err := conn.roster(ctx, room.Room)
-			if err != nil {
-				return err
-			}
-			rows := [][]string{{"TIME", "WRITER", "COMMIT", "MAP", "KEY", "VALUE"}}
-			for _, w := range writes {
-				rows = append(rows, []string{
-					describeTime(w.Time), who.describe(w.Writer), shortID(w.Commit), describeMap(w.Map), plain.Word(w.Key), describeValue(w.Value),
-				})
-			}
-			env.out.table(rows...)
-			return nil
+			return listing[asideWrite]{
+				method: "aside.list", field: "writes", header: []string{"TIME", "WRITER", "COMMIT", "MAP", "KEY", "VALUE"}, row: asideWrite.row,
+				none: fmt.Sprintf("Neither this node nor a member in reach holds such a set-aside write in the room %q.", room.Name),
+			}.print(ctx, env.out, conn, room.Room, p)
 		})
 	}
 	return cmd

@@ -37,24 +37,12 @@ A void entry was made under a right that was being taken away, and has no effect
 		Args:    argCount(0, 0),
 	}
 	return runInRoom(env, cmd, func(ctx context.Context, conn *connection, room remote.RoomStatus, _ []string) error {
-		entries, err := callPaged[auditEntry](ctx, conn.Client, "room.audit", inRoom(room.Room), "entries", nil)
-		switch {
-		case err != nil:
-			return err
-		case env.out.asJSON:
-			env.out.json(params{"entries": entries})
-			return nil
-		}
-		who, err := conn.roster(ctx, room.Room)
-		if err != nil {
-			return err
-		}
-		rows := [][]string{{"TIME", "BY", "CHANGE"}}
-		for _, e := range entries {
-			rows = append(rows, []string{describeTime(e.Time), who.describe(e.By), e.describe(who)})
-		}
-		env.out.table(rows...)
-		return nil
+		return listing[auditEntry]{
+			method: "room.audit", field: "entries", header: []string{"TIME", "BY", "CHANGE"},
+			row: func(e auditEntry, who roster) []string {
+				return []string{describeTime(e.Time), who.describe(e.By), e.describe(who)}
+			},
+		}.print(ctx, env.out, conn, room.Room, inRoom(room.Room))
 	})
 }
 

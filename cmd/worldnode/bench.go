@@ -125,11 +125,8 @@ func runBench(ctx context.Context, env *environment, plan bench.Plan, log *slog.
 	if report == nil {
 		return err
 	}
-	if env.out.asJSON {
-		env.out.json(report)
-	} else {
-		printBench(env.out, plan, report)
-	}
+	env.out.json(report)
+	printBench(env.out, plan, report)
 	switch {
 	case report.Lost() > 0:
 		return errors.Join(fmt.Errorf("%d of the deliveries never came", report.Lost()), err)

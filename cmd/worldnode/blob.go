@@ -109,10 +109,10 @@ func putBlob(ctx context.Context, env *environment, conn *connection, at remote.
 		return err
 	}
 	env.out.result(put, "%s", put.CID)
-	if !env.out.asJSON && key == "" {
-		env.stderr.note("Stored %s in the room %q. It is removed in an hour unless a value links to it; --key writes one.", describeSize(put.Size), at.Name)
-	} else if !env.out.asJSON {
-		env.stderr.note("Stored %s in the room %q, and linked %s to it.", describeSize(put.Size), at.Name, plain.Word(key))
+	if key == "" {
+		env.out.remark("Stored %s in the room %q. It is removed in an hour unless a value links to it; --key writes one.", describeSize(put.Size), at.Name)
+	} else {
+		env.out.remark("Stored %s in the room %q, and linked %s to it.", describeSize(put.Size), at.Name, plain.Word(key))
 	}
 	return nil
 }

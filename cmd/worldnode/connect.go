@@ -85,8 +85,8 @@ func (c *connector) connect(ctx context.Context, need access) (*connection, erro
 	for began := time.Now(); ; {
 		n, err := c.folder.open(opts)
 		if err == nil {
-			if isNew && !c.out.asJSON {
-				c.stderr.note("Made a new node in %s.", c.folder.path)
+			if isNew {
+				c.out.remark("Made a new node in %s.", c.folder.path)
 			}
 			return c.serveSelf(ctx, n, opts.Offline)
 		}

@@ -36,12 +36,11 @@ loopback node of its own, for up to %d players. Nothing is kept afterwards.`, pl
 			}
 			step := ""
 			return demo.Run(ctx, log, func(line demo.Line) error {
-				switch {
-				case env.out.asJSON:
-					env.out.json(line)
-				case line.Step == "":
+				env.out.json(line)
+				switch line.Step {
+				case "":
 					env.out.line("%s", line.Text)
-				case line.Step == step:
+				case step:
 					env.out.line("%-9s%-9s%s", "", line.Player, line.Text)
 				default:
 					env.out.line("%-9s%-9s%s", line.Step, line.Player, line.Text)
@@ -63,9 +62,7 @@ loopback node of its own, for up to %d players. Nothing is kept afterwards.`, pl
 func runPlay(ctx context.Context, env *environment, log *slog.Logger, noOpen bool) error {
 	return play.Serve(ctx, log, func(address string) error {
 		env.out.result(params{"url": address, "max_players": play.MaxPlayers}, "Play at %s", address)
-		if !env.out.asJSON {
-			env.out.line("Each tab is a player with a node of its own, up to %d. Ctrl-C ends the demo.", play.MaxPlayers)
-		}
+		env.out.line("Each tab is a player with a node of its own, up to %d. Ctrl-C ends the demo.", play.MaxPlayers)
 		return flushAndBrowse(env, address, noOpen)
 	})
 }

@@ -28,16 +28,13 @@ with the flags given here.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return env.nodes.withNode(cmd.Context(), access{create: true, network: &network}, func(conn *connection) error {
 				report, err := call[reachReport](cmd.Context(), conn.Client, "node.reach", params{})
-				switch {
-				case err != nil:
+				if err != nil {
 					return err
-				case env.out.asJSON:
-					env.out.json(report)
-				default:
-					env.out.line("Can friends reach this node? %s", report.Summary)
-					env.out.bullets("What was found", report.Findings)
-					env.out.bullets("What to do", report.Advice)
 				}
+				env.out.json(report)
+				env.out.line("Can friends reach this node? %s", report.Summary)
+				env.out.bullets("What was found", report.Findings)
+				env.out.bullets("What to do", report.Advice)
 				return nil
 			})
 		},

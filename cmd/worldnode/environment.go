@@ -21,7 +21,8 @@ type environment struct {
 }
 
 func newEnvironment(stdout, stderr io.Writer) *environment {
-	env := &environment{out: &output{to: stdout}, stderr: &diagnostics{to: stderr}}
+	env := &environment{stderr: &diagnostics{to: stderr}}
+	env.out = &output{to: stdout, stderr: env.stderr}
 	env.folder = &dataFolder{stderr: env.stderr}
 	env.nodes = &connector{env.folder, env.out, env.stderr}
 	env.complete = &completer{env.nodes}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,22 +45,10 @@ WRITTEN is by the writer's clock, which may be wrong, and RECEIVED by this node'
 				return node.ErrInvalid.Errorf("--limit is %d; give 1 to %d", limit, maxRevisions)
 			}
 			return env.nodes.inPlace(ctx, access{}, place, func(conn *connection, at remote.Place) error {
-				revisions, err := callPaged[revision](ctx, conn.Client, "history", params{"key": key, "limit": limit}, "revisions", nil)
-				switch {
-				case err != nil:
-					return err
-				case env.out.asJSON:
-					env.out.json(params{"revisions": revisions})
-					return nil
-				case len(revisions) == 0:
-					env.stderr.note("This node holds no durable write to %q in %s.", key, describePlace(at))
-					return nil
-				}
-				who, err := conn.roster(ctx, at.Room)
-				if err == nil {
-					printHistory(env.out, revisions, who)
-				}
-				return err
+				return listing[revision]{
+					method: "history", field: "revisions", header: []string{"WRITTEN", "RECEIVED", "WRITER", "STATE", "VALUE"}, row: revision.row,
+					none: fmt.Sprintf("This node holds no durable write to %q in %s.", key, describePlace(at)),
+				}.print(ctx, env.out, conn, at.Room, params{"key": key, "limit": limit})
 			})
 		},
 	}
@@ -68,17 +57,13 @@ WRITTEN is by the writer's clock, which may be wrong, and RECEIVED by this node'
 	return cmd
 }
 
-func printHistory(out *output, revisions []revision, who roster) {
-	rows := [][]string{{"WRITTEN", "RECEIVED", "WRITER", "STATE", "VALUE"}}
-	for _, r := range revisions {
-		state := "replaced"
-		switch {
-		case r.SetAside:
-			state = "set aside"
-		case r.Current:
-			state = "current"
-		}
-		rows = append(rows, []string{describeTime(r.Time), describeTime(r.Received), who.describe(r.Writer), state, describeValue(r.Value)})
+func (r revision) row(who roster) []string {
+	state := "replaced"
+	switch {
+	case r.SetAside:
+		state = "set aside"
+	case r.Current:
+		state = "current"
 	}
-	out.table(rows...)
+	return []string{describeTime(r.Time), describeTime(r.Received), who.describe(r.Writer), state, describeValue(r.Value)}
 }

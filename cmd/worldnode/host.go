@@ -98,9 +98,7 @@ func runHost(env *environment, cmd *cobra.Command, f hostFlags) error {
 				env.stderr.note("Warning: the room %q keeps its own route table, which differs from %s; --routes is only for a room that is being created. To change the room's: %s",
 					h.Name, inputName(f.routes), env.folder.commandLine("routes", "set", f.routes, "--room", h.Room))
 			}
-			if !env.out.asJSON {
-				printHosted(env, n, *h)
-			}
+			printHosted(env, n, *h)
 		}
 		status.Rooms = hosted
 		status.repeatFirstRoom()
@@ -208,4 +206,25 @@ func describeContent(c hosting.Content) string {
 		return "no chunks yet; a map that has none gets a flat floor"
 	}
 	return count(c.ChunksLoaded, "chunk") + " around the spawn, with " + count(c.CollisionShapes, "collision shape")
+}
+
+// schedule is a host's --save-every and --save-keep.
+type schedule struct {
+	every lifetime
+	keep  int
+}
+
+func (s *schedule) add(cmd *cobra.Command) {
+	cmd.Flags().Var(&s.every, "save-every", "save each room that has changed this often, such as 30m or 1d")
+	cmd.Flags().IntVar(&s.keep, "save-keep", 10, "keep each room's last `N` scheduled saves")
+}
+
+func (s schedule) check(cmd *cobra.Command) error {
+	switch {
+	case s.keep < 1:
+		return usageError{errors.New("--save-keep must be 1 or more"), cmd.CommandPath()}
+	case s.every == 0 && cmd.Flags().Changed("save-keep"):
+		return usageError{errors.New("--save-keep needs a schedule, such as --save-every 1h"), cmd.CommandPath()}
+	}
+	return nil
 }

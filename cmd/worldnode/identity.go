@@ -49,9 +49,8 @@ none of the rooms' content.`,
 				switch {
 				case err != nil:
 					return err
-				case path == "-" && env.out.asJSON:
-					env.out.json(self)
 				case path == "-":
+					env.out.json(self)
 					for line := range strings.Lines(self.Identity) {
 						env.out.line("%s", strings.TrimSuffix(line, "\n"))
 					}
@@ -115,9 +114,6 @@ func importIdentity(ctx context.Context, env *environment, path string, replace 
 		}
 		restart := self.Member != saved.Member
 		env.out.result(params{"member": saved.Member, "rooms": saved.Rooms, "restart": restart}, "Imported the identity %s into %s.", saved.Member, env.folder.path)
-		if env.out.asJSON {
-			return nil
-		}
 		if replace {
 			env.out.line("Any other identity that the folder had moves, with its rooms, to a subfolder whose name starts with replaced-.")
 		}

@@ -102,17 +102,15 @@ func importFile(ctx context.Context, env *environment, path string, place placeF
 	for _, warning := range m.Warnings {
 		env.stderr.note("Warning: %s", warning)
 	}
-	if where.Name == "Home" && place.room == "" && !env.out.asJSON {
-		env.stderr.note("Home is private. To share a map, make a room with `worldnode host --room NAME`, and import into that.")
+	if where.Name == "Home" && place.room == "" {
+		env.out.remark("Home is private. To share a map, make a room with `worldnode host --room NAME`, and import into that.")
 	}
 	env.out.result(result, "Imported %s into %s: %s, %s and %s.", count(result.Chunks, "chunk"), describePlace(where),
 		count(result.Cells, "cell"), count(result.Triangles, "triangle"), count(result.Objects, "object"))
-	if !env.out.asJSON {
-		if m.Project != "" {
-			env.out.line("Its classes are those of %q.", m.Project)
-		}
-		env.out.line("%s", describeSpawn(m))
+	if m.Project != "" {
+		env.out.line("Its classes are those of %q.", m.Project)
 	}
+	env.out.line("%s", describeSpawn(m))
 	return nil
 }
 

@@ -37,9 +37,7 @@ on the folder, this runs one until it is stopped.`,
 				if err := flushAndBrowse(env, address, noOpen); err != nil || conn.ownNode == nil {
 					return err
 				}
-				if !env.out.asJSON {
-					env.stderr.note("No node was running on this folder, so this one runs until Ctrl-C.")
-				}
+				env.out.remark("No node was running on this folder, so this one runs until Ctrl-C.")
 				<-ctx.Done()
 				return nil
 			})

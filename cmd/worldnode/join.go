@@ -80,19 +80,16 @@ func joinAndSync(ctx context.Context, env *environment, conn *connection, invite
 		return err
 	}
 	status, err := conn.status(ctx, joined.Room)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case env.out.asJSON:
-		env.out.json(status)
-		return nil
 	}
+	env.out.json(status)
 	env.out.line("Joined the room %q as %s, and fetched all of it.", status.Name, status.Role)
 	return nil
 }
 
 func suggestRunning(env *environment, conn *connection) {
-	if conn.ownNode != nil && !env.out.asJSON {
+	if conn.ownNode != nil {
 		env.out.line("To stay online: %s", env.folder.commandLine("run"))
 	}
 }

@@ -39,9 +39,9 @@ func listCommand(env *environment) *cobra.Command {
 				case err != nil:
 					return err
 				case env.out.asJSON && listed == 0:
-					env.out.line(opening + "]}")
+					fmt.Fprintln(env.out, opening+"]}")
 				case env.out.asJSON:
-					env.out.line("]}")
+					fmt.Fprintln(env.out, "]}")
 				case listed == 0 && prefix == "":
 					env.stderr.note("There are no keys in %s.", describePlace(at))
 				case listed == 0:

@@ -38,13 +38,10 @@ func listMembersCommand(env *environment) *cobra.Command {
 	}
 	return runInRoom(env, cmd, func(ctx context.Context, conn *connection, room remote.RoomStatus, _ []string) error {
 		who, err := conn.roster(ctx, room.Room)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case env.out.asJSON:
-			env.out.json(params{"members": who.members})
-			return nil
 		}
+		env.out.json(params{"members": who.members})
 		rows := [][]string{{"MEMBER", "ROLE", "ONLINE", "HOST"}}
 		for _, m := range who.members {
 			online := yesOrNo(m.Online)
@@ -156,16 +153,12 @@ func banMember(ctx context.Context, env *environment, conn *connection, room rem
 		}
 	}
 	env.out.result(change, "Banned %s from the room %q, and revoked any invite that it made or came in by.", change.who, room.Name)
-	switch {
-	case env.out.asJSON:
-	case undo > 0:
+	if undo > 0 {
 		printUndo(env.out, change.Undo)
-	default:
+	} else {
 		env.out.line("What it wrote stays. To see what an undo would change: %s", undoCommand)
 	}
-	if !env.out.asJSON {
-		env.out.line("For a new invite: %s", env.folder.commandLine("invite", "--room", room.Room))
-	}
+	env.out.line("For a new invite: %s", env.folder.commandLine("invite", "--room", room.Room))
 	var consequence string
 	if !change.wasOnline {
 		consequence = setAsideWarning(env.folder, room.Room, "the member")

@@ -92,16 +92,12 @@ func runUndo(ctx context.Context, env *environment, conn *connection, req undoRe
 	if conn.ownNode != nil { // the plan would end with this command's node
 		report.Plan = ""
 	}
-	if env.out.asJSON {
-		env.out.json(report)
-	} else {
-		printUndo(env.out, report)
-	}
+	env.out.json(report)
+	printUndo(env.out, report)
 	switch {
 	case report.Restored == 0:
 	case !req.dryRun:
 		return noteIfAlone(ctx, env, conn, req.room, "")
-	case env.out.asJSON:
 	case report.Plan != "":
 		env.out.line("To make exactly these changes, run this again with --plan %s in place of --dry-run.", report.Plan)
 	default:

@@ -16,10 +16,13 @@ import (
 // maxHeld bounds the output that waits for the end of a command.
 const maxHeld = 32 << 20
 
-// output is stdout. It holds text back until flush, so that a slow reader,
-// such as a pager, does not keep the data folder locked.
+// output is stdout. A command gives its result in both forms, and only the one that was asked for
+// is printed: json with --json, and line, table and remark without.
+//
+// It holds text back until flush, so that a slow reader, such as a pager, does not keep the data folder locked.
 type output struct {
 	to     io.Writer
+	stderr *diagnostics
 	asJSON bool // --json
 	held   bytes.Buffer
 	err    error // the first failure; later output is dropped
@@ -45,11 +48,23 @@ func (o *output) flush() error {
 
 // line prints one line, in which nothing can act on a terminal.
 func (o *output) line(format string, args ...any) {
-	fmt.Fprintln(o, plain.Text(fmt.Sprintf(format, args...)))
+	if !o.asJSON {
+		fmt.Fprintln(o, plain.Text(fmt.Sprintf(format, args...)))
+	}
+}
+
+// remark is a note on stderr that belongs to the text form.
+func (o *output) remark(format string, args ...any) {
+	if !o.asJSON {
+		o.stderr.note(format, args...)
+	}
 }
 
 // table prints rows in aligned columns.
 func (o *output) table(rows ...[]string) {
+	if o.asJSON {
+		return
+	}
 	var aligned strings.Builder
 	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
@@ -65,7 +80,11 @@ func (o *output) table(rows ...[]string) {
 }
 
 // json prints v as one line.
-func (o *output) json(v any) { fmt.Fprintln(o, jsonText(v)) }
+func (o *output) json(v any) {
+	if o.asJSON {
+		fmt.Fprintln(o, jsonText(v))
+	}
+}
 
 func jsonText(v any) string {
 	var b strings.Builder
@@ -106,13 +125,10 @@ func describeValue(v value.Value) string {
 	return text
 }
 
-// result prints the result of a command: as JSON, or else as one line of text.
+// result is json and line in one call.
 func (o *output) result(result any, format string, args ...any) {
-	if o.asJSON {
-		o.json(result)
-	} else {
-		o.line(format, args...)
-	}
+	o.json(result)
+	o.line(format, args...)
 }
 
 func (o *output) bullets(title string, lines []string) {

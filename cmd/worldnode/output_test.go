@@ -17,7 +17,7 @@ import (
 // These helpers escape all that they print, so a line break in the program's own words would show as \n.
 func TestTheProgramsOwnWordsNeedNoEscapes(t *testing.T) {
 	t.Parallel()
-	escaping := []string{"line", "note", "result", "table", "say"}
+	escaping := []string{"line", "note", "remark", "result", "table", "say"}
 	files, checked := token.NewFileSet(), 0
 	checkLiteral := func(n ast.Node) bool {
 		if literal, ok := n.(*ast.BasicLit); ok && literal.Kind == token.STRING {

@@ -82,12 +82,9 @@ func runRelay(ctx context.Context, env *environment, f relayFlags) error {
 	}
 	lifecycle := lifecycleLog{env.stderr.logger(), true}
 	lifecycle.record(systemd.Ready, "ready", "relay", status.Relay, "listening", relay.Addrs())
-	if env.out.asJSON {
-		env.out.json(status)
-	} else {
-		env.out.table(append(labelled("listening", status.Addrs), []string{"pass", status.Pass})...)
-		env.out.line("Ready. A room's admin gives the pass to --relay. Ctrl-C stops the relay.")
-	}
+	env.out.json(status)
+	env.out.table(append(labelled("listening", status.Addrs), []string{"pass", status.Pass})...)
+	env.out.line("Ready. A room's admin gives the pass to --relay. Ctrl-C stops the relay.")
 	if err := env.out.flush(); err != nil {
 		return err
 	}

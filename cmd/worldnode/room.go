@@ -41,13 +41,10 @@ func listRoomsCommand(env *environment) *cobra.Command {
 func listRooms(ctx context.Context, env *environment, left bool) error {
 	return env.nodes.withNode(ctx, access{}, func(conn *connection) error {
 		rooms, err := conn.rooms(ctx, left)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case env.out.asJSON:
-			env.out.json(params{"rooms": rooms})
-			return nil
 		}
+		env.out.json(params{"rooms": rooms})
 		rows := [][]string{{"  NAME", "ROLE", "OTHERS ONLINE", "ID"}}
 		for _, r := range rooms {
 			mark, online := "  ", strconv.Itoa(r.Peers)
@@ -95,13 +92,10 @@ func createRoomCommand(env *environment) *cobra.Command {
 					return err
 				}
 				made, err := call[remote.Place](ctx, conn.Client, "room.create", p)
-				switch {
-				case err != nil:
+				if err != nil {
 					return err
-				case env.out.asJSON:
-					env.out.json(made)
-					return nil
 				}
+				env.out.json(made)
 				env.out.line("Created the room %q, with the id %s.", made.Name, made.Room)
 				if conn.ownNode != nil {
 					env.out.line("To put it online: %s", env.folder.commandLine("host"))

@@ -67,15 +67,12 @@ running on the folder, one runs for as long as this command does.`,
 				p["room"] = room.Room
 				settings, err := call[roomSettings](ctx, conn.Client, "room.settings", p)
 				settings.Room = room.Room
-				switch {
-				case err != nil:
+				if err != nil {
 					return err
-				case env.out.asJSON:
-					env.out.json(settings)
-				default:
-					rows := [][]string{{"room", settings.Room}, {"name", settings.Name}, {"authority role", settings.AuthorityRole}}
-					env.out.table(append(rows, labelled("relays", settings.Relays)...)...)
 				}
+				env.out.json(settings)
+				rows := [][]string{{"room", settings.Room}, {"name", settings.Name}, {"authority role", settings.AuthorityRole}}
+				env.out.table(append(rows, labelled("relays", settings.Relays)...)...)
 				switch {
 				case p["authority_role"] != nil:
 					return noteIfAlone(ctx, env, conn, room.Room, setAsideWarning(env.folder, room.Room, "a member"))

@@ -77,3 +77,35 @@ func (r roster) handles() (words []string) {
 	}
 	return words
 }
+
+// listing is a paged result, and the table that shows it with its members by name.
+type listing[T any] struct {
+	method, field string
+	none          string // what to say in place of an empty table
+	header        []string
+	row           func(item T, who roster) []string
+}
+
+func (l listing[T]) print(ctx context.Context, out *output, conn *connection, room string, p params) error {
+	items, err := callPaged[T](ctx, conn.Client, l.method, p, l.field, nil)
+	switch {
+	case err != nil:
+		return err
+	case out.asJSON:
+		out.json(params{l.field: items})
+		return nil
+	case len(items) == 0 && l.none != "":
+		out.remark("%s", l.none)
+		return nil
+	}
+	who, err := conn.roster(ctx, room)
+	if err != nil {
+		return err
+	}
+	rows := [][]string{l.header}
+	for _, item := range items {
+		rows = append(rows, l.row(item, who))
+	}
+	out.table(rows...)
+	return nil
+}

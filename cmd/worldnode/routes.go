@@ -39,14 +39,11 @@ func checkRoutesCommand(env *environment) *cobra.Command {
 		ValidArgsFunction: completeTables,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			table, source, err := findTable(cmd.Context(), env, append(args, "")[0], room)
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case env.out.asJSON:
-				env.out.json(params{"valid": true, "rows": len(table.Rows()), "source": source})
-			default:
-				env.out.line("No problems in %s, which has %s.", source, count(len(table.Rows()), "row"))
 			}
+			env.out.json(params{"valid": true, "rows": len(table.Rows()), "source": source})
+			env.out.line("No problems in %s, which has %s.", source, count(len(table.Rows()), "row"))
 			return nil
 		},
 	}
@@ -70,10 +67,7 @@ func showRoutesCommand(env *environment) *cobra.Command {
 			if table.Equal(routes.Default()) {
 				text = routes.DefaultText() // which has comments
 			}
-			if env.out.asJSON {
-				env.out.json(params{"routes": text, "source": source})
-				return nil
-			}
+			env.out.json(params{"routes": text, "source": source})
 			env.out.line("# This is %s.", source)
 			for line := range strings.Lines(text) {
 				env.out.line("%s", plain.JSON(strings.TrimRight(line, "\r\n"))) // TOML has the same escapes

@@ -47,11 +47,8 @@ func explainCommand(env *environment) *cobra.Command {
 			}
 			e := explain(table, args[0])
 			e.Source = source
-			if env.out.asJSON {
-				env.out.json(e)
-			} else {
-				env.out.table(e.rows()...)
-			}
+			env.out.json(e)
+			env.out.table(e.rows()...)
 			return nil
 		},
 	}

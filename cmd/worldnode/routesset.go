@@ -81,9 +81,7 @@ func setRoutes(ctx context.Context, env *environment, conn *connection, room rem
 		env.out.result(effect, "The room %q has that table already. Nothing was changed.", room.Name)
 		return nil
 	}
-	if !env.out.asJSON {
-		printHidden(env.out, effect)
-	}
+	printHidden(env.out, effect)
 	if f.dryRun {
 		env.out.result(effect, "That table would hide %s in the room %q, and show %d again. Nothing was changed.", count(effect.Hidden, "value"), room.Name, effect.Shown)
 		return nil

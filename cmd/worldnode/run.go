@@ -35,9 +35,7 @@ and token. DIR/status.json holds the same for as long as the node runs.`,
 					return err
 				}
 				status.Room = room.ID()
-				if !env.out.asJSON {
-					env.out.line("In the room %q as %s.", room.Name(), room.Status().Role)
-				}
+				env.out.line("In the room %q as %s.", room.Name(), room.Status().Role)
 				return nil
 			})
 		},

@@ -107,8 +107,8 @@ func createSave(ctx context.Context, env *environment, conn *connection, room, n
 	if err != nil && strings.HasSuffix(err.Error(), "allow a partial save") {
 		err = fmt.Errorf("%w with --partial", err)
 	}
-	if made.MissingBlobs > 0 && !env.out.asJSON {
-		env.stderr.note("Warning: the save lacks %s that no member in reach has.", count(made.MissingBlobs, "linked blob"))
+	if made.MissingBlobs > 0 {
+		env.out.remark("Warning: the save lacks %s that no member in reach has.", count(made.MissingBlobs, "linked blob"))
 	}
 	return made, err
 }

@@ -196,18 +196,15 @@ func unlessStopped(ctx context.Context, err error) error {
 
 // announce says that the node is ready. The token stays out of the text form, which ends up in logs.
 func announce(env *environment, n *node.Node, status ready, statusFile string) {
-	if env.out.asJSON {
-		env.out.json(status)
-	} else {
-		rows := [][]string{{"member", describeMember(n.ID(), n.Name())}, {"data", env.folder.path}}
-		rows = append(rows, labelled("listening", n.Addrs())...)
-		rows = append(rows, []string{"api", fmt.Sprintf("%s (its token is in %s)", status.API, statusFile)})
-		if status.Metrics != "" {
-			rows = append(rows, []string{"metrics", status.Metrics + "/metrics"})
-		}
-		env.out.table(rows...)
-		env.out.line("Ready. Ctrl-C stops the node.")
+	env.out.json(status)
+	rows := [][]string{{"member", describeMember(n.ID(), n.Name())}, {"data", env.folder.path}}
+	rows = append(rows, labelled("listening", n.Addrs())...)
+	rows = append(rows, []string{"api", fmt.Sprintf("%s (its token is in %s)", status.API, statusFile)})
+	if status.Metrics != "" {
+		rows = append(rows, []string{"metrics", status.Metrics + "/metrics"})
 	}
+	env.out.table(rows...)
+	env.out.line("Ready. Ctrl-C stops the node.")
 	if err := env.out.flush(); err != nil { // the status file serves without it
 		env.stderr.logger().Warn("the ready line was not printed", "err", err)
 		env.out.err = nil

@@ -58,11 +58,7 @@ unless it starts with {, [ or ", which is taken for a mistake in JSON.`,
 				if err != nil {
 					return err
 				}
-				if env.out.asJSON {
-					env.out.json(written{Key: key, Channel: answer.Channel, Room: at.Room, Map: at.Map})
-				} else {
-					env.out.line("Set %s (%s) in %s.", plain.Word(key), answer.Channel, describePlace(at))
-				}
+				env.out.result(written{Key: key, Channel: answer.Channel, Room: at.Room, Map: at.Map}, "Set %s (%s) in %s.", plain.Word(key), answer.Channel, describePlace(at))
 				if answer.Channel == routes.Realtime.String() {
 					env.stderr.note("A realtime key is not stored: it leaves when this command ends, unless it is a kept key and another member is in its map. See `worldnode routes explain`.")
 				}

@@ -42,14 +42,11 @@ func statusCommand(env *environment) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return env.nodes.withNode(cmd.Context(), access{}, func(conn *connection) error {
 				report, err := gatherStatus(cmd.Context(), env.folder, conn, room)
-				switch {
-				case err != nil:
+				if err != nil {
 					return err
-				case env.out.asJSON:
-					env.out.json(report)
-				default:
-					printStatus(env.out, report)
 				}
+				env.out.json(report)
+				printStatus(env.out, report)
 				return nil
 			})
 		},

@@ -31,11 +31,8 @@ its store as soon as it finds damage, with or without --repair.`,
 			if err != nil {
 				return err
 			}
-			if env.out.asJSON {
-				env.out.json(v)
-			} else {
-				printVerification(env.out, v)
-			}
+			env.out.json(v)
+			printVerification(env.out, v)
 			switch {
 			case v.Sound:
 				return nil

@@ -70,10 +70,7 @@ func versionCommand(env *environment) *cobra.Command {
 		Args:    argCount(0, 0),
 		Run: func(*cobra.Command, []string) {
 			v := buildVersion()
-			if env.out.asJSON {
-				env.out.json(v)
-				return
-			}
+			env.out.json(v)
 			rows := [][]string{{"worldnode", v.Version}}
 			if v.Commit != "" {
 				rows = append(rows, []string{"commit", v.Commit})

@@ -15,13 +15,6 @@ type watchEvent struct {
 	*entry
 }
 
-// stateChanged is the notification state.changed.
-type stateChanged struct {
-	Snapshot bool    `json:"snapshot"`
-	First    bool    `json:"first"`
-	Changes  []entry `json:"changes"`
-}
-
 func watchCommand(env *environment) *cobra.Command {
 	var place placeFlags
 	var network networkFlags
@@ -41,7 +34,7 @@ If no node is running on the folder, one runs for as long as this command does.`
 				return err
 			}
 			return env.nodes.inPlace(ctx, access{network: &network}, place, func(conn *connection, at remote.Place) error {
-				return unlessStopped(ctx, printWatch(ctx, env, conn, at, prefix))
+				return unlessStopped(ctx, printWatch(ctx, env.out, conn, at, prefix))
 			})
 		},
 	}
@@ -50,7 +43,7 @@ If no node is running on the folder, one runs for as long as this command does.`
 	return cmd
 }
 
-func printWatch(ctx context.Context, env *environment, conn *connection, at remote.Place, prefix string) error {
+func printWatch(ctx context.Context, out *output, conn *connection, at remote.Place, prefix string) error {
 	if err := conn.Call(ctx, "watch", params{"prefix": prefix}, nil); err != nil {
 		return err
 	}
@@ -61,17 +54,16 @@ func printWatch(ctx context.Context, env *environment, conn *connection, at remo
 		}
 		switch n.Method {
 		case "state.changed":
-			var changed stateChanged
+			var changed remote.Changed
 			if err := n.Decode(&changed); err != nil {
 				return err
 			}
-			printChanges(env, changed, loads > 0)
+			printChanges(out, changed, loads > 0)
 		case "state.loaded":
 			loads++
-			if env.out.asJSON {
-				env.out.json(watchEvent{Event: "loaded"})
-			} else if loads == 1 {
-				env.stderr.note("Watching %s. Ctrl-C stops.", describePlace(at))
+			out.json(watchEvent{Event: "loaded"})
+			if loads == 1 {
+				out.remark("Watching %s. Ctrl-C stops.", describePlace(at))
 			}
 		case "room.changing":
 			var changing remote.Place
@@ -82,24 +74,22 @@ func printWatch(ctx context.Context, env *environment, conn *connection, at remo
 				return node.ErrNoRoom.Errorf("this node has left the room %q", at.Name)
 			}
 		}
-		if err := env.out.flush(); err != nil {
+		if err := out.flush(); err != nil {
 			return err
 		}
 	}
 }
 
-func printChanges(env *environment, changed stateChanged, loadedBefore bool) {
-	switch {
-	case changed.First && env.out.asJSON:
-		env.out.json(watchEvent{Event: "snapshot"})
-	case changed.First && loadedBefore:
-		env.stderr.note("Changes were missed, so all the keys follow again.")
+func printChanges(out *output, changed remote.Changed, loadedBefore bool) {
+	if changed.First {
+		out.json(watchEvent{Event: "snapshot"})
 	}
-	for _, e := range changed.Changes {
-		if env.out.asJSON {
-			env.out.json(watchEvent{"change", &e})
-		} else {
-			env.out.line("%s", e)
-		}
+	if changed.First && loadedBefore {
+		out.remark("Changes were missed, so all the keys follow again.")
+	}
+	for _, change := range changed.Changes {
+		e := entry(change)
+		out.json(watchEvent{"change", &e})
+		out.line("%s", e)
 	}
 }
