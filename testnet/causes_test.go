@@ -243,7 +243,7 @@ func TestAnAuthorityThatIsOutOfSpaceStillPassesClaimsOn(t *testing.T) {
 	g[2].has("state:coins", "50")
 }
 
-func TestAMoveLetsNoMessageOrOfficeOvertakeTheSnapshot(t *testing.T) {
+func TestAMoveLetsNoMessageOrAuthorityChangeOvertakeTheSnapshot(t *testing.T) {
 	net := share(t, 1, "")
 	sender := play(t, net, net.Peers[0])
 	v := must(net.Peers[0].Node().NewView(node.ViewOptions{}))

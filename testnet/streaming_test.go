@@ -265,7 +265,7 @@ func TestACancelledOrFailedLoadPublishesNeitherHalf(t *testing.T) {
 	chunks, _ := g.scene()
 	wantEqual(t, "the chunks that the game has", len(chunks), 0)
 
-	// An edit mends it, a second takes its place, and a new chunk size starts the stream again.
+	// An edit repairs it, a second takes its place, and a new chunk size starts the stream again.
 	for _, size := range []int{side, side, chunk.DefaultSize} {
 		c := plot(origin, len(g.history()))
 		c.Size = size

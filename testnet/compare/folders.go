@@ -52,14 +52,14 @@ func (t *trial) runRoom(dirs []string) (nodes []*sidecar) {
 		nodes = append(nodes, t.runNode(dir))
 	}
 	t.gather(roomName, nodes...)
-	t.awaitCalm(nodes...)
+	t.awaitIdle(nodes...)
 	return nodes
 }
 
-// awaitCalm lets nodes finish compacting the folders that they have just opened.
-func (t *trial) awaitCalm(nodes ...*sidecar) {
+// awaitIdle lets nodes finish compacting the folders that they have just opened.
+func (t *trial) awaitIdle(nodes ...*sidecar) {
 	t.sleep(t.span(1500 * time.Millisecond)) // they begin within a second
-	t.await("the nodes to fall calm", func() bool {
+	t.await("the nodes to become idle", func() bool {
 		return !slices.ContainsFunc(nodes, func(n *sidecar) bool { return n.coresOver(200*time.Millisecond) > 0.15 })
 	})
 }

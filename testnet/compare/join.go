@@ -35,7 +35,7 @@ func joinAndRead(g game, invite, prefix string, n int) float64 {
 
 // coldJoin times a new node that is already running. Its peak is read when the game has the keys.
 func coldJoin(owner *sidecar, span, prefix string, n int) (seconds, peak float64) {
-	owner.t.awaitCalm(owner)
+	owner.t.awaitIdle(owner)
 	joiner := owner.t.newNode()
 	g, invite := joiner.attach(), owner.invite(roomName)
 	stopOwner, stopJoiner := owner.profile(span+"owner"), joiner.profile(span+"joiner")

@@ -116,17 +116,17 @@ func joinNATS(t *trial) figures {
 }
 
 func realtimeNATS(t *trial) figures {
-	seats, server := make([]seat, t.size(players)), t.startNATS(false)
-	for i := range seats {
-		seats[i].NATS = server
+	configs, server := make([]playerConfig, t.size(players)), t.startNATS(false)
+	for i := range configs {
+		configs[i].NATS = server
 	}
-	m := startMatch(t, seats)
+	m := startMatch(t, configs)
 	played := m.play()
 	m.finish()
 	return m.over(played)
 }
 
-func natsPlayer(t *trial, s seat, got func([]byte)) (publish func([]byte)) {
+func natsPlayer(t *trial, s playerConfig, got func([]byte)) (publish func([]byte)) {
 	conn, subject := t.dialNATS(s.NATS), keyOf("pos.", s.Index)
 	_, err := conn.Subscribe("pos.*", func(m *client.Msg) { got(m.Data) })
 	t.check(err)

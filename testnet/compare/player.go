@@ -10,8 +10,8 @@ import (
 
 const frameTime = time.Second / 30
 
-// seat is the first thing that a player is told.
-type seat struct {
+// playerConfig is the first thing that a player is told.
+type playerConfig struct {
 	Index, Players int
 	Sidecar        endpoint
 	NATS           string // a server's address, in place of Sidecar
@@ -38,7 +38,7 @@ func (t *trial) everyFrame(index, players int, tick func()) {
 // player is a game in a process of its own. It says when it has heard from
 // all the others, and answers every later line with its diary.
 func player(t *trial, driver lines) {
-	var s seat
+	var s playerConfig
 	driver.hear(&s)
 	var (
 		mu    sync.Mutex
@@ -83,7 +83,7 @@ func player(t *trial, driver lines) {
 	}
 }
 
-func worldnodePlayer(t *trial, s seat, got func([]byte)) (publish func([]byte)) {
+func worldnodePlayer(t *trial, s playerConfig, got func([]byte)) (publish func([]byte)) {
 	g, key := t.dial(s.Sidecar, remote.Options{Game: true}), keyOf(position, s.Index)
 	g.call("room.enter", params{"room": roomName}, nil)
 	g.follow(position, func(e remote.Entry) {

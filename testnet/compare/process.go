@@ -122,9 +122,9 @@ func (t *trial) startPart(name string) *process {
 func playPart(ctx context.Context, part func(*trial, lines)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	orders, feed := io.Pipe()
+	orders, stdin := io.Pipe()
 	go func() { // a read of stdin cannot be interrupted, so this ends with the process
-		_, _ = io.Copy(feed, os.Stdin)
+		_, _ = io.Copy(stdin, os.Stdin)
 		cancel()
 	}()
 	err := attempt(ctx, nil, "", 1, func(t *trial) {

@@ -24,7 +24,7 @@ func (n *sidecar) profile(span string) (stop func()) {
 		return func() {}
 	}
 	host := strings.TrimPrefix(n.Metrics, "http://")
-	cpu := t.request(host, fmt.Sprint("profile?seconds=", int(patience.Seconds())))
+	cpu := t.request(host, fmt.Sprint("profile?seconds=", int(trialTimeout.Seconds())))
 	t.sleep(10 * time.Millisecond) // the node does not say when it has begun
 	return func() {
 		// The handler ends a profile when it has read to the end of the connection, and still answers.

@@ -29,10 +29,10 @@ type match struct {
 	diaries []diary
 }
 
-func startMatch(t *trial, seats []seat) *match {
+func startMatch(t *trial, configs []playerConfig) *match {
 	m := &match{t: t}
-	for i, s := range seats {
-		s.Index, s.Players = i, len(seats)
+	for i, s := range configs {
+		s.Index, s.Players = i, len(configs)
 		p := t.startPart("player")
 		p.say(s)
 		m.players = append(m.players, p)
@@ -44,11 +44,11 @@ func startMatch(t *trial, seats []seat) *match {
 	return m
 }
 
-func seatsAt(nodes []*sidecar) (seats []seat) {
+func playersAt(nodes []*sidecar) (configs []playerConfig) {
 	for _, n := range nodes {
-		seats = append(seats, seat{Sidecar: n.endpoint})
+		configs = append(configs, playerConfig{Sidecar: n.endpoint})
 	}
-	return seats
+	return configs
 }
 
 func (m *match) play() window { return during(func() { m.t.sleep(m.t.span(playTime)) }) }
@@ -88,7 +88,7 @@ func (m *match) over(windows ...window) figures {
 
 func realtime(t *trial) figures {
 	nodes := t.newRoom(t.size(players))
-	m := startMatch(t, seatsAt(nodes))
+	m := startMatch(t, playersAt(nodes))
 	stop := nodes[0].profile("node")
 	played := m.play()
 	stop()
@@ -106,7 +106,7 @@ func disturbed(t *trial) figures {
 	size := int64(t.size(512 << 20))
 	blob, err := owner.tool.PutBlob(t.ctx, roomName, io.LimitReader(rand.Reader, size))
 	t.check(err)
-	m := startMatch(t, seatsAt(nodes))
+	m := startMatch(t, playersAt(nodes))
 	spans := map[string][]window{"quiet": {m.play()}}
 
 	for _, suffix := range []string{"", "Aside"} {

@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// patience bounds a trial, with the folders that it has to prepare.
-const patience = 10 * time.Minute
+// trialTimeout bounds a trial, with the folders that it has to prepare.
+const trialTimeout = 10 * time.Minute
 
 var errFinished = errors.New("the trial has finished")
 
@@ -31,7 +31,7 @@ type trial struct {
 
 // attempt runs body as a trial, and returns once all that it started has ended.
 func attempt(ctx context.Context, s *settings, name string, scale float64, body func(*trial)) error {
-	ctx, stop := context.WithTimeoutCause(ctx, patience, fmt.Errorf("not finished after %v", patience))
+	ctx, stop := context.WithTimeoutCause(ctx, trialTimeout, fmt.Errorf("not finished after %v", trialTimeout))
 	defer stop()
 	t := &trial{settings: s, name: name, scale: scale}
 	t.ctx, t.cancel = context.WithCancelCause(ctx)

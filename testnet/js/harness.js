@@ -12,7 +12,7 @@ import { chromium } from "playwright-core";
 export const root = fileURLToPath(new URL("../..", import.meta.url));
 
 // It is long, because it only matters when a test fails.
-const patience = 120_000;
+const waitTimeout = 120_000;
 
 const scratch = mkdtempSync(join(tmpdir(), "worldnode-js-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
@@ -88,7 +88,7 @@ export async function startBrowser(t, args = []) {
 /** Returns the first result of check that is truthy. A check that throws is tried again too. */
 export async function eventually(what, check) {
   let cause;
-  for (const deadline = Date.now() + patience; Date.now() < deadline; await sleep(10)) {
+  for (const deadline = Date.now() + waitTimeout; Date.now() < deadline; await sleep(10)) {
     try {
       const result = await check();
       if (result) {

@@ -16,33 +16,33 @@ var (
 	errKeys        = errors.New("the keys differ")
 )
 
-// office is an authority, as room.status and authority.changed give it.
-type office struct {
+// leader is who leads a scope, and in which term, as room.status and authority.changed give it.
+type leader struct {
 	Authority string
 	Simulator string
 	Term      uint64
 }
 
-// standing is what a node says of the room.
-type standing struct {
+// nodeState is what a node says of the room.
+type nodeState struct {
 	member  string
 	peers   []string
 	joining bool
 	digest  string
-	office  office
+	leader  leader
 }
 
-// outlook is what a game has been told, and what it last wrote to its own realtime keys.
-type outlook struct {
+// gameState is what a game has been told, and what it last wrote to its own realtime keys.
+type gameState struct {
 	name    string
 	mapID   string
-	offices map[string]office // by scope
-	marks   map[place]mark
-	wrote   map[place]mark
+	leaders map[string]leader // by scope
+	hashes  map[place]hash
+	wrote   map[place]hash
 }
 
 // nodesAgree wants every node linked to exactly the others, with one digest and one authority among them.
-func nodesAgree(nodes []standing) error {
+func nodesAgree(nodes []nodeState) error {
 	var members []string
 	for _, n := range nodes {
 		members = append(members, n.member)
@@ -56,8 +56,8 @@ func nodesAgree(nodes []standing) error {
 			return fmt.Errorf("%w: %s has %v, and joining is %t", errApart, n.member, n.peers, n.joining)
 		case n.digest == "" || n.digest != first.digest:
 			return fmt.Errorf("%w: %s has %s, and %s has %s", errDigests, first.member, first.digest, n.member, n.digest)
-		case n.office != first.office || !slices.Contains(members, n.office.Authority):
-			return fmt.Errorf("%w: %s has %+v, and %s has %+v", errAuthorities, first.member, first.office, n.member, n.office)
+		case n.leader != first.leader || !slices.Contains(members, n.leader.Authority):
+			return fmt.Errorf("%w: %s has %+v, and %s has %+v", errAuthorities, first.member, first.leader, n.member, n.leader)
 		}
 	}
 	return nil
@@ -65,30 +65,30 @@ func nodesAgree(nodes []standing) error {
 
 // gamesAgree wants the games in each scope to have been told of one live authority and of the same
 // keys. Their own realtime keys must be as last written, and those of games that have gone must be gone.
-func gamesAgree(nodes []standing, games []outlook) error {
+func gamesAgree(nodes []nodeState, games []gameState) error {
 	live := func(id string) bool {
-		return slices.ContainsFunc(nodes, func(n standing) bool { return n.member == id })
+		return slices.ContainsFunc(nodes, func(n nodeState) bool { return n.member == id })
 	}
 	for _, scope := range append([]string{""}, mapIDs...) {
-		here := slices.DeleteFunc(slices.Clone(games), func(g outlook) bool { return scope != "" && g.mapID != scope })
-		written := map[place]mark{}
+		here := slices.DeleteFunc(slices.Clone(games), func(g gameState) bool { return scope != "" && g.mapID != scope })
+		written := map[place]hash{}
 		for _, g := range here {
 			maps.Copy(written, g.wrote)
 		}
 		inScope := func(p place) bool { return p.scope == scope }
 		own := func(p place) bool { return inScope(p) && p.realtime() && strings.Contains(p.key, ":own:") }
 		for _, g := range here {
-			want := here[0].offices[scope]
+			want := here[0].leaders[scope]
 			if scope == "" {
-				want = nodes[0].office
+				want = nodes[0].leader
 			}
-			if got := g.offices[scope]; got != want || !live(got.Authority) || !live(got.Simulator) {
+			if got := g.leaders[scope]; got != want || !live(got.Authority) || !live(got.Simulator) {
 				return fmt.Errorf("%w in the map %q: %s was told %+v, and others have %+v", errAuthorities, scope, g.name, got, want)
 			}
-			if err := same(g.marks, written, own); err != nil {
+			if err := same(g.hashes, written, own); err != nil {
 				return fmt.Errorf("%s, against what the games wrote: %w", g.name, err)
 			}
-			if err := same(g.marks, here[0].marks, inScope); err != nil {
+			if err := same(g.hashes, here[0].hashes, inScope); err != nil {
 				return fmt.Errorf("%s, against %s: %w", g.name, here[0].name, err)
 			}
 		}
@@ -97,8 +97,8 @@ func gamesAgree(nodes []standing, games []outlook) error {
 }
 
 // same compares two sets of keys at the places that matter.
-func same(got, want map[place]mark, matters func(place) bool) error {
-	for _, either := range []map[place]mark{got, want} {
+func same(got, want map[place]hash, matters func(place) bool) error {
+	for _, either := range []map[place]hash{got, want} {
 		for p := range either {
 			if got[p] != want[p] && matters(p) {
 				return fmt.Errorf("%w: %v has %x, not %x", errKeys, p, got[p], want[p])

@@ -6,28 +6,28 @@ import (
 )
 
 func TestEveryKindOfDisagreementIsNoticed(t *testing.T) {
-	anas, bos := office{"ana", "ana", 3}, office{"bo", "bo", 3}
+	anas, bos := leader{"ana", "ana", 3}, leader{"bo", "bo", 3}
 	own, stray := place{"", "live:room:own:1"}, place{"", "live:room:own:9"}
 	for name, c := range map[string]struct {
-		spoil func(n []standing, g []outlook)
+		spoil func(n []nodeState, g []gameState)
 		want  error
 	}{
-		"none":                     {func([]standing, []outlook) {}, nil},
-		"a link one way":           {func(n []standing, _ []outlook) { n[1].peers = nil }, errApart},
-		"a join unfinished":        {func(n []standing, _ []outlook) { n[1].joining = true }, errApart},
-		"two digests":              {func(n []standing, _ []outlook) { n[1].digest = "other" }, errDigests},
-		"two authorities":          {func(n []standing, _ []outlook) { n[1].office = bos }, errAuthorities},
-		"no authority":             {func(n []standing, _ []outlook) { n[0].office, n[1].office = office{}, office{} }, errAuthorities},
-		"two in a map":             {func(_ []standing, g []outlook) { g[1].offices["cave"] = anas }, errAuthorities},
-		"a game's key is stale":    {func(_ []standing, g []outlook) { g[0].wrote[own] = 2 }, errKeys},
-		"a key outlives its game":  {func(_ []standing, g []outlook) { g[0].marks[stray], g[1].marks[stray] = 1, 1 }, errKeys},
-		"a game was told too much": {func(_ []standing, g []outlook) { g[1].marks[gate] = 1 }, errKeys},
+		"none":                     {func([]nodeState, []gameState) {}, nil},
+		"a link one way":           {func(n []nodeState, _ []gameState) { n[1].peers = nil }, errApart},
+		"a join unfinished":        {func(n []nodeState, _ []gameState) { n[1].joining = true }, errApart},
+		"two digests":              {func(n []nodeState, _ []gameState) { n[1].digest = "other" }, errDigests},
+		"two authorities":          {func(n []nodeState, _ []gameState) { n[1].leader = bos }, errAuthorities},
+		"no authority":             {func(n []nodeState, _ []gameState) { n[0].leader, n[1].leader = leader{}, leader{} }, errAuthorities},
+		"two in a map":             {func(_ []nodeState, g []gameState) { g[1].leaders["cave"] = anas }, errAuthorities},
+		"a game's key is stale":    {func(_ []nodeState, g []gameState) { g[0].wrote[own] = 2 }, errKeys},
+		"a key outlives its game":  {func(_ []nodeState, g []gameState) { g[0].hashes[stray], g[1].hashes[stray] = 1, 1 }, errKeys},
+		"a game was told too much": {func(_ []nodeState, g []gameState) { g[1].hashes[gate] = 1 }, errKeys},
 	} {
-		nodes := []standing{{"ana", []string{"bo"}, false, "d", anas}, {"bo", []string{"ana"}, false, "d", anas}}
-		game := func() outlook {
-			return outlook{"game", "cave", map[string]office{"": anas, "cave": bos}, holding(own, 1), map[place]mark{}}
+		nodes := []nodeState{{"ana", []string{"bo"}, false, "d", anas}, {"bo", []string{"ana"}, false, "d", anas}}
+		game := func() gameState {
+			return gameState{"game", "cave", map[string]leader{"": anas, "cave": bos}, holding(own, 1), map[place]hash{}}
 		}
-		games := []outlook{game(), game()}
+		games := []gameState{game(), game()}
 		games[0].wrote[own] = 1
 		c.spoil(nodes, games)
 		got := nodesAgree(nodes)

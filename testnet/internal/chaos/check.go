@@ -16,7 +16,7 @@ import (
 
 type storedBlob struct {
 	cid     string
-	content mark
+	content hash
 }
 
 // check holds the games back until the nodes agree, judges all that each one has, and prepares the next round.
@@ -26,21 +26,21 @@ func (r *run) check(next Round) error {
 	if err := r.await("every node to be in the room with its games", r.allPlaying); err != nil {
 		return err
 	}
-	defer time.AfterFunc(2*patience, func() { r.fail(errors.New("a node does not answer")) }).Stop()
+	defer time.AfterFunc(2*timeout, func() { r.fail(errors.New("a node does not answer")) }).Stop()
 	if err := r.turns.Acquire(r.ctx, allTurns); err != nil {
 		return err
 	}
 	defer r.turns.Release(allTurns)
 
 	if err := r.until(50*ms, func() error {
-		nodes, err := r.standings()
+		nodes, err := r.nodeStates()
 		if err == nil {
 			err = nodesAgree(nodes)
 		}
 		if err != nil {
 			return err
 		}
-		return gamesAgree(nodes, r.outlooks())
+		return gamesAgree(nodes, r.gameStates())
 	}); err != nil {
 		return err
 	}
@@ -60,10 +60,10 @@ func (r *run) check(next Round) error {
 }
 
 func (r *run) allPlaying() bool {
-	for seat := range seats {
-		p := r.nodes[seat].Load()
+	for slot := range slots {
+		p := r.nodes[slot].Load()
 		for i := range p.games {
-			if !p.inRoom.Load() || seat != hostSeat && p.games[i].Load() == nil {
+			if !p.inRoom.Load() || slot != hostSlot && p.games[i].Load() == nil {
 				return false
 			}
 		}
@@ -71,23 +71,23 @@ func (r *run) allPlaying() bool {
 	return true
 }
 
-func (r *run) standings() (nodes []standing, err error) {
-	for seat := range seats {
-		p := r.nodes[seat].Load()
+func (r *run) nodeStates() (nodes []nodeState, err error) {
+	for slot := range slots {
+		p := r.nodes[slot].Load()
 		var s remote.RoomStatus
 		if err := p.control.Call(r.ctx, "room.status", fields{"room": r.room}, &s); err != nil {
-			return nil, fmt.Errorf("ask node %d: %w", seat, err)
+			return nil, fmt.Errorf("ask node %d: %w", slot, err)
 		}
-		nodes = append(nodes, standing{p.info.Member, s.Peers, s.Joining, s.Digest, office{s.Authority, s.Simulator, s.Term}})
+		nodes = append(nodes, nodeState{p.info.Member, s.Peers, s.Joining, s.Digest, leader{s.Authority, s.Simulator, s.Term}})
 	}
 	return nodes, nil
 }
 
-func (r *run) outlooks() (games []outlook) {
-	for seat := range seats {
+func (r *run) gameStates() (games []gameState) {
+	for slot := range slots {
 		for i := range gamesEach {
-			if g := r.nodes[seat].Load().games[i].Load(); g != nil {
-				o := g.outlook()
+			if g := r.nodes[slot].Load().games[i].Load(); g != nil {
+				o := g.gameState()
 				o.name, o.wrote = "game "+g.name, g.wrote
 				games = append(games, o)
 			}
@@ -97,9 +97,9 @@ func (r *run) outlooks() (games []outlook) {
 }
 
 // gamesHave checks that the changes which each game was told add up to what the nodes hold.
-func (r *run) gamesHave(held map[place]mark) error {
-	for _, g := range r.outlooks() {
-		if err := same(g.marks, held, func(p place) bool { return !p.realtime() && (p.scope == "" || p.scope == g.mapID) }); err != nil {
+func (r *run) gamesHave(held map[place]hash) error {
+	for _, g := range r.gameStates() {
+		if err := same(g.hashes, held, func(p place) bool { return !p.realtime() && (p.scope == "" || p.scope == g.mapID) }); err != nil {
 			return fmt.Errorf("%s, against the nodes: %w", g.name, err)
 		}
 	}
@@ -107,13 +107,13 @@ func (r *run) gamesHave(held map[place]mark) error {
 }
 
 // readAll returns the durable keys, which must be the same on every node whatever their digests say.
-func (r *run) readAll() (map[place]mark, error) {
-	var held [seats]map[place]mark
+func (r *run) readAll() (map[place]hash, error) {
+	var held [slots]map[place]hash
 	var reading errgroup.Group
-	for seat := range seats {
+	for slot := range slots {
 		reading.Go(func() (err error) {
-			if held[seat], err = r.nodes[seat].Load().read(); err != nil {
-				return fmt.Errorf("node %d: %w", seat, err)
+			if held[slot], err = r.nodes[slot].Load().read(); err != nil {
+				return fmt.Errorf("node %d: %w", slot, err)
 			}
 			return nil
 		})
@@ -121,28 +121,28 @@ func (r *run) readAll() (map[place]mark, error) {
 	if err := reading.Wait(); err != nil {
 		return nil, err
 	}
-	for seat := range seats {
-		if err := same(held[seat], held[0], func(place) bool { return true }); err != nil {
-			return nil, fmt.Errorf("node %d, against node 0, with equal digests: %w", seat, err)
+	for slot := range slots {
+		if err := same(held[slot], held[0], func(place) bool { return true }); err != nil {
+			return nil, fmt.Errorf("node %d, against node 0, with equal digests: %w", slot, err)
 		}
 	}
 	return held[0], nil
 }
 
 // read judges every map of a node, and the blobs that were linked since the last check.
-func (p *process) read() (map[place]mark, error) {
+func (p *process) read() (map[place]hash, error) {
 	w, err := p.open(false)
 	if err != nil {
 		return nil, err
 	}
 	defer w.close()
-	held := map[place]mark{}
+	held := map[place]hash{}
 	for _, mapID := range mapIDs {
 		found, err := w.visit(mapID, true)
 		if err != nil {
 			return nil, err
 		}
-		maps.Copy(held, found.marks)
+		maps.Copy(held, found.hashes)
 	}
 	for at, m := range held {
 		if b, linked := p.run.blobs.Load(m); linked {
@@ -154,14 +154,15 @@ func (p *process) read() (map[place]mark, error) {
 	return held, nil
 }
 
-func (w *window) fetch(b storedBlob) error {
+func (w *mirror) fetch(b storedBlob) error {
 	body, _, err := w.OpenBlob(w.node.ctx, w.node.run.room, b.cid)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
 	content, err := io.ReadAll(body)
-	if w.node.run.count("blobs read back"); err == nil && markOf(content) != b.content {
+	w.node.run.count("blobs read back")
+	if err == nil && hashOf(content) != b.content {
 		return errors.New("it has other bytes than were stored")
 	}
 	return err
@@ -172,8 +173,8 @@ func (r *run) prepare(next Round) error {
 	if !next.newcomer {
 		return nil
 	}
-	guest, owner := r.member(guestSeat), r.nodes[ownerSeat].Load().control
-	if err := errors.Join(r.do(step{act: stop, seat: guestSeat}), r.do(step{act: wipe, seat: guestSeat})); err != nil {
+	guest, owner := r.member(guestSlot), r.nodes[ownerSlot].Load().control
+	if err := errors.Join(r.do(step{act: stop, slot: guestSlot}), r.do(step{act: wipe, slot: guestSlot})); err != nil {
 		return err
 	}
 	if next.ban {

@@ -2,7 +2,7 @@
 // and judges what they hold against its own record of what they acknowledged.
 //
 // It knows the nodes only as a user does: by their flags, their signals and the
-// sidecar protocol. The rules that judge them (ledger.go, agreement.go, flat.go)
+// sidecar protocol. The rules that judge them (ledger.go, agreement.go, growth.go)
 // do no I/O and share no code with the product.
 //
 // A run is a series of rounds. Each does some faults, ends them all, holds the

@@ -12,15 +12,15 @@ import (
 
 // do takes one step of a plan. It does not wait for a node to start, so that the next can hit it meanwhile.
 func (r *run) do(s step) (err error) {
-	r.note(s)
-	p := r.nodes[s.seat].Load()
+	r.logStep(s)
+	p := r.nodes[s.slot].Load()
 	switch s.act {
 	case start:
 		if p != nil {
-			r.bury(p)
+			r.reap(p)
 		}
-		if p, err = r.launch(s.seat); err == nil {
-			r.nodes[s.seat].Store(p)
+		if p, err = r.launch(s.slot); err == nil {
+			r.nodes[s.slot].Store(p)
 		}
 	case stop:
 		p.end(syscall.SIGTERM)
@@ -31,36 +31,36 @@ func (r *run) do(s step) (err error) {
 		p.signal(syscall.SIGSTOP)
 	case thaw:
 		p.signal(syscall.SIGCONT)
-	case hurry:
-		p.hurried.Store(time.Now().Add(100 * ms).UnixNano())
-	case cut, mend:
+	case burst:
+		p.burstUntil.Store(time.Now().Add(100 * ms).UnixNano())
+	case cut, heal:
 		r.rewire(s)
 	case awaitJoin:
 		return r.await("a newcomer to ask", p.newcomer.Load)
 	case awaitWrites:
-		err = r.await("a partition", func() bool { return slices.Equal(*p.blocks.Load(), r.cutOff(s.seat)) })
+		err = r.await("a partition", func() bool { return slices.Equal(*p.blocks.Load(), r.cutOff(s.slot)) })
 		if enough := p.acked.Load() + 30; err == nil {
 			return r.await("writes", func() bool { return p.acked.Load() >= enough })
 		}
 	case wipe:
-		r.bury(p)
-		err = os.RemoveAll(r.folder(s.seat))
-		r.folders[s.seat].Add(1)
+		r.reap(p)
+		err = os.RemoveAll(r.folder(s.slot))
+		r.folders[s.slot].Add(1)
 	}
 	return err
 }
 
-func (r *run) note(s step) {
-	what := fmt.Sprint(s.act, " node ", s.seat)
-	if s.act == cut || s.act == mend {
-		what = fmt.Sprint(s.act, " ", seatsIn(s.side), " and ", seatsIn(s.other))
+func (r *run) logStep(s step) {
+	what := fmt.Sprint(s.act, " node ", s.slot)
+	if s.act == cut || s.act == heal {
+		what = fmt.Sprint(s.act, " ", slotsIn(s.side), " and ", slotsIn(s.other))
 	}
 	if s.fault != "" {
 		what += " (" + s.fault + ")"
 		r.count("faults")
 		r.count("faults: " + s.fault)
 	}
-	if s.act != hurry {
+	if s.act != burst {
 		r.remember(what)
 	}
 }
@@ -71,7 +71,7 @@ func (r *run) remember(what string) {
 
 // countKill notes what a kill has hit in fact, whatever it was meant to.
 func (r *run) countKill(p *process) {
-	if p.doomed.Load() {
+	if p.ending.Load() {
 		return
 	}
 	r.count("kills")
@@ -97,19 +97,19 @@ func (r *run) rewire(s step) {
 	r.cuts = slices.Delete(r.cuts, i, i+1)
 }
 
-// cutOff returns the members that a seat's node may not reach now.
-func (r *run) cutOff(seat int) (members []string) {
+// cutOff returns the members that a slot's node may not reach now.
+func (r *run) cutOff(slot int) (members []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var away uint
 	for _, c := range r.cuts {
-		if c.side>>seat&1 == 1 {
+		if c.side>>slot&1 == 1 {
 			away |= c.other
-		} else if c.other>>seat&1 == 1 {
+		} else if c.other>>slot&1 == 1 {
 			away |= c.side
 		}
 	}
-	for _, other := range seatsIn(away) {
+	for _, other := range slotsIn(away) {
 		if r.members[other] != "" {
 			members = append(members, r.members[other])
 		}
@@ -117,10 +117,10 @@ func (r *run) cutOff(seat int) (members []string) {
 	return members
 }
 
-func seatsIn(set uint) (in []int) {
-	for seat := range seats {
-		if set>>seat&1 == 1 {
-			in = append(in, seat)
+func slotsIn(set uint) (in []int) {
+	for slot := range slots {
+		if set>>slot&1 == 1 {
+			in = append(in, slot)
 		}
 	}
 	return in

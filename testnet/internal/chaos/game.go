@@ -23,11 +23,11 @@ const (
 
 // game is one attachment of a game to a node. It changes only in a turn, which no check overlaps.
 type game struct {
-	*window
+	*mirror
 	name  string // the same for all the games that follow each other in one place
 	own   string // the ending of its own realtime keys, which no other game has had
 	rng   *rand.Rand
-	wrote map[place]mark // its own realtime keys
+	wrote map[place]hash // its own realtime keys
 }
 
 // moves are what a game does in a turn, with their odds.
@@ -60,7 +60,7 @@ func (p *process) play(i int) error {
 		if err != nil {
 			return err
 		}
-		g = &game{w, fmt.Sprint(p.seat, ".", i), fmt.Sprint("own:", p.run.serial.Add(1)), rng, map[place]mark{}}
+		g = &game{w, fmt.Sprint(p.slot, ".", i), fmt.Sprint("own:", p.run.serial.Add(1)), rng, map[place]hash{}}
 		p.games[i].Store(g)
 		p.run.count("games attached")
 		return g.changeMap()
@@ -70,17 +70,18 @@ func (p *process) play(i int) error {
 			return err
 		}
 		err := turn()
-		if p.run.turns.Release(1); err != nil {
+		p.run.turns.Release(1)
+		if err != nil {
 			return fmt.Errorf("game %d: %w", i, err)
 		}
-		for rest := time.Duration(rng.Int64N(int64(2 * pace))); rest > 0 && !p.hurrying(); rest -= poll {
+		for rest := time.Duration(rng.Int64N(int64(2 * pace))); rest > 0 && !p.inBurst(); rest -= poll {
 			time.Sleep(min(rest, poll))
 		}
 	}
 }
 
 func (g *game) move() error {
-	if due := g.node.run.churn.Load(); due > 0 && g.node.seat != guestSeat && g.node.run.churn.CompareAndSwap(due, due-1) {
+	if due := g.node.run.churn.Load(); due > 0 && g.node.slot != guestSlot && g.node.run.churn.CompareAndSwap(due, due-1) {
 		return g.batchWide()
 	}
 	for roll, i := g.rng.IntN(1000), 0; ; i++ {
@@ -101,7 +102,7 @@ func (g *game) changeMap() error {
 	for from := mapID; mapID == from; {
 		mapID = mapIDs[g.rng.IntN(len(mapIDs))]
 	}
-	maps.DeleteFunc(g.wrote, func(p place, _ mark) bool { return p.scope != "" })
+	maps.DeleteFunc(g.wrote, func(p place, _ hash) bool { return p.scope != "" })
 	_, err := g.visit(mapID, false)
 	g.node.run.count("loads judged")
 	return err
@@ -155,7 +156,7 @@ func (g *game) batch() error {
 
 // batchWide is not for guests, since the room keeps each member's last write to a key for ever.
 func (g *game) batchWide() error {
-	if g.node.seat == guestSeat {
+	if g.node.slot == guestSlot {
 		return nil
 	}
 	return g.send(place{"", "room:wide"}.group(wideWidth), g.value(fields{"fill": g.noise(4000)}))()
@@ -177,7 +178,7 @@ func (g *game) putBlob() error {
 		return err
 	}
 	v := g.value(fields{"blob": link})
-	run.blobs.Store(markOf(v), storedBlob{blob.CID, markOf(content)})
+	run.blobs.Store(hashOf(v), storedBlob{blob.CID, hashOf(content)})
 	return g.send(g.ownKey(), v)()
 }
 
@@ -189,7 +190,7 @@ func (g *game) setRealtime() error {
 	}
 	v := g.value(fields{})
 	if mine {
-		g.wrote[placeOf(g.showing(), key)] = markOf(v)
+		g.wrote[placeOf(g.showing(), key)] = hashOf(v)
 	}
 	g.node.run.count("realtime writes")
 	_, err := g.Set(g.node.ctx, key, v)
@@ -199,14 +200,15 @@ func (g *game) setRealtime() error {
 // send starts to write one value to some keys, or with nil to erase them, and returns what waits for the answer.
 func (g *game) send(places []place, v value.Value) (wait func() error) {
 	node, run := g.node, g.node.run
-	method, params, m := "set", fields{"key": places[0].key, "value": v}, markOf(v)
+	method, params, m := "set", fields{"key": places[0].key, "value": v}, hashOf(v)
 	if v == nil {
 		method, params, m = "erase", fields{"key": places[0].key}, absent
 	}
 	if len(places) > 1 {
 		writes := make([]fields, len(places))
 		for i, p := range places {
-			if writes[i] = (fields{"key": p.key, "value": v}); v == nil {
+			writes[i] = fields{"key": p.key, "value": v}
+			if v == nil {
 				writes[i] = fields{"key": p.key, "erase": true}
 			}
 		}
@@ -221,7 +223,7 @@ func (g *game) send(places []place, v value.Value) (wait func() error) {
 		if err == nil {
 			node.acked.Add(1)
 			run.count("acknowledged: " + method)
-		} else if node.doomed.Load() {
+		} else if node.ending.Load() {
 			<-node.ctx.Done() // a node that is stopping may still make the write
 			run.count("writes left in doubt")
 		}

@@ -54,21 +54,21 @@ func (p place) group(width int) []place {
 }
 
 // whole checks that a snapshot or a commit has all of each group that it has any of.
-func whole(marks map[place]mark) error {
+func whole(hashes map[place]hash) error {
 	type batch struct {
 		group place
 		width string
-		mark  mark
+		hash  hash
 	}
 	counts := map[batch]int{}
-	for p, m := range marks {
+	for p, m := range hashes {
 		if parts := strings.Split(p.key, "/"); len(parts) == 3 {
 			counts[batch{place{p.scope, parts[0]}, parts[1], m}]++
 		}
 	}
 	for b, n := range counts {
 		if fmt.Sprint(n) != b.width {
-			return fmt.Errorf("%w: %d of the %s keys of %v have %x", errTorn, n, b.width, b.group, b.mark)
+			return fmt.Errorf("%w: %d of the %s keys of %v have %x", errTorn, n, b.width, b.group, b.hash)
 		}
 	}
 	return nil

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// leeway is how long after one write another node's must begin, to be sure of a later clock.
-const leeway = 10 * time.Millisecond
+// clockMargin is how long after one write another node's must begin, to be sure of a later clock.
+const clockMargin = 10 * time.Millisecond
 
 // What a run can find wrong with durable keys.
 var (
@@ -22,14 +22,14 @@ type place struct{ scope, key string }
 
 func (p place) String() string { return fmt.Sprintf("%s in the map %q", p.key, p.scope) }
 
-// mark is the hash of a value. No two writes have the same value.
-type mark uint64
+// hash identifies a value. No two writes have the same value.
+type hash uint64
 
-const absent mark = 0
+const absent hash = 0
 
 // write is one call: a set, an erase or a batch.
 type write struct {
-	mark   mark
+	hash   hash
 	member string // "" for what a check found on every node
 	began  time.Time
 	// ended is when it was acknowledged, or its process was seen to be gone. Until then it is zero.
@@ -38,8 +38,8 @@ type write struct {
 }
 
 func (w *write) String() string {
-	what := fmt.Sprintf("the value %x", w.mark)
-	if w.mark == absent {
+	what := fmt.Sprintf("the value %x", w.hash)
+	if w.hash == absent {
 		what = "no value"
 	}
 	if w.member == "" {
@@ -55,7 +55,7 @@ const clockFormat = "15:04:05.000"
 func (w *write) beats(old *write) bool {
 	ended := old.ended
 	if old.member != w.member {
-		ended = ended.Add(leeway)
+		ended = ended.Add(clockMargin)
 	}
 	return w.member != "" && (old.member == "" || !old.ended.IsZero() && ended.Before(w.began))
 }
@@ -65,7 +65,7 @@ type reading struct {
 	member string
 	mapID  string
 	began  time.Time
-	marks  map[place]mark
+	hashes map[place]hash
 	// settled means that the node must have every member's writes, and not only its own.
 	settled bool
 }
@@ -80,10 +80,10 @@ type ledger struct {
 func newLedger() *ledger { return &ledger{writes: map[place][]*write{}} }
 
 // begin records a write before it is sent.
-func (l *ledger) begin(now time.Time, member string, m mark, places ...place) *write {
+func (l *ledger) begin(now time.Time, member string, m hash, places ...place) *write {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	w := &write{mark: m, member: member, began: now}
+	w := &write{hash: m, member: member, began: now}
 	for _, p := range places {
 		if l.writes[p] == nil {
 			l.writes[p] = []*write{{acked: true}}
@@ -111,7 +111,7 @@ func (l *ledger) touched(p place) bool {
 func (l *ledger) judge(r reading) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for p := range r.marks {
+	for p := range r.hashes {
 		if l.writes[p] == nil {
 			return fmt.Errorf("%w: %v", errInvented, p)
 		}
@@ -131,10 +131,10 @@ func (l *ledger) judge(r reading) error {
 }
 
 func (r reading) judge(p place, writes []*write) error {
-	shown := r.marks[p]
+	shown := r.hashes[p]
 	var loss error
 	for _, w := range writes {
-		if w.mark != shown {
+		if w.hash != shown {
 			continue
 		}
 		i := slices.IndexFunc(writes, func(newer *write) bool { return r.owes(newer) && newer.beats(w) })
@@ -158,11 +158,11 @@ func (r reading) owes(w *write) bool {
 }
 
 // settle forgets every write, in favour of what all the nodes have been found to hold.
-func (l *ledger) settle(marks map[place]mark) {
+func (l *ledger) settle(hashes map[place]hash) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	clear(l.writes)
-	for p, m := range marks {
-		l.writes[p] = []*write{{mark: m, acked: true}}
+	for p, m := range hashes {
+		l.writes[p] = []*write{{hash: m, acked: true}}
 	}
 }

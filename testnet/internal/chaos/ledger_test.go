@@ -15,57 +15,57 @@ func at(n int) time.Time { return time.Unix(1000, 0).Add(time.Duration(n) * time
 // told is a write to the door. With an end of 0 it is still under way.
 type told struct {
 	member       string
-	mark         mark
+	hash         hash
 	began, ended int
 	inDoubt      bool
 }
 
 func TestTheLedgerAllowsOnlyWhatNoAcknowledgedWriteBeats(t *testing.T) {
-	const checked, one, two, never mark = 10, 1, 2, 99
+	const checked, one, two, never hash = 10, 1, 2, 99
 	for _, c := range []struct {
 		name   string
-		before mark // what the last check found
+		before hash // what the last check found
 		writes []told
 		// shown has the verdict on each value, for a node that must have every write.
-		shown map[mark]error
+		shown map[hash]error
 	}{
 		{"a new key is lost", absent, []told{{"ana", one, 1, 2, false}},
-			map[mark]error{one: nil, absent: ErrLost, never: errInvented}},
+			map[hash]error{one: nil, absent: ErrLost, never: errInvented}},
 		{"a key is lost after its check", checked, nil,
-			map[mark]error{checked: nil, absent: ErrLost, never: errInvented}},
+			map[hash]error{checked: nil, absent: ErrLost, never: errInvented}},
 		{"a value is stale since the check", checked, []told{{"ana", one, 1, 2, false}},
-			map[mark]error{one: nil, checked: ErrLost, absent: ErrLost}},
+			map[hash]error{one: nil, checked: ErrLost, absent: ErrLost}},
 		{"a member's earlier value is stale", absent, []told{{"ana", one, 1, 2, false}, {"ana", two, 3, 4, false}},
-			map[mark]error{two: nil, one: ErrLost, absent: ErrLost}},
+			map[hash]error{two: nil, one: ErrLost, absent: ErrLost}},
 		{"another member's earlier value is stale", absent, []told{{"ana", one, 1, 2, false}, {"bo", two, 13, 14, false}},
-			map[mark]error{two: nil, one: ErrLost}},
+			map[hash]error{two: nil, one: ErrLost}},
 		{"an erased value is resurrected", checked, []told{{"ana", one, 1, 2, false}, {"bo", absent, 20, 21, false}},
-			map[mark]error{absent: nil, one: ErrLost, checked: ErrLost}},
+			map[hash]error{absent: nil, one: ErrLost, checked: ErrLost}},
 		{"an erase outlives a later value", checked, []told{{"ana", absent, 1, 2, false}, {"bo", one, 20, 21, false}},
-			map[mark]error{one: nil, absent: ErrLost}},
+			map[hash]error{one: nil, absent: ErrLost}},
 		{"either of two that overlap wins", checked, []told{{"ana", one, 1, 50, false}, {"bo", two, 20, 21, false}},
-			map[mark]error{one: nil, two: nil, checked: ErrLost}},
-		{"either of two within the clocks' leeway wins", absent, []told{{"ana", one, 1, 2, false}, {"bo", two, 11, 12, false}},
-			map[mark]error{one: nil, two: nil}},
+			map[hash]error{one: nil, two: nil, checked: ErrLost}},
+		{"either of two within the clocks' margin wins", absent, []told{{"ana", one, 1, 2, false}, {"bo", two, 11, 12, false}},
+			map[hash]error{one: nil, two: nil}},
 		{"a write in doubt may have been made", checked, []told{{"ana", one, 1, 2, true}},
-			map[mark]error{one: nil, checked: nil, absent: ErrLost}},
+			map[hash]error{one: nil, checked: nil, absent: ErrLost}},
 		{"a write in doubt is stale after a later one", absent, []told{{"ana", one, 1, 2, true}, {"ana", two, 3, 4, false}},
-			map[mark]error{two: nil, one: ErrLost}},
+			map[hash]error{two: nil, one: ErrLost}},
 		{"a write under way may come last", absent, []told{{"ana", one, 1, 0, true}, {"bo", two, 50, 51, false}},
-			map[mark]error{one: nil, two: nil, absent: ErrLost}},
+			map[hash]error{one: nil, two: nil, absent: ErrLost}},
 		{"a write acknowledged during the reading may be missing", checked, []told{{"ana", one, 99, 101, false}},
-			map[mark]error{one: nil, checked: nil}},
+			map[hash]error{one: nil, checked: nil}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			l := newLedger()
 			l.settle(holding(door, c.before))
 			for _, w := range c.writes {
-				if begun := l.begin(at(w.began), w.member, w.mark, door); w.ended != 0 {
+				if begun := l.begin(at(w.began), w.member, w.hash, door); w.ended != 0 {
 					l.end(at(w.ended), begun, !w.inDoubt)
 				}
 			}
 			for m, want := range c.shown {
-				if got := l.judge(reading{member: "cy", began: at(100), marks: holding(door, m), settled: true}); !errors.Is(got, want) {
+				if got := l.judge(reading{member: "cy", began: at(100), hashes: holding(door, m), settled: true}); !errors.Is(got, want) {
 					t.Errorf("showing %d gave %v, want %v", m, got, want)
 				}
 			}
@@ -73,11 +73,11 @@ func TestTheLedgerAllowsOnlyWhatNoAcknowledgedWriteBeats(t *testing.T) {
 	}
 }
 
-func holding(p place, m mark) map[place]mark {
+func holding(p place, m hash) map[place]hash {
 	if m == absent {
 		return nil
 	}
-	return map[place]mark{p: m}
+	return map[place]hash{p: m}
 }
 
 func TestACheckForgetsWhatWasOverwrittenOrErased(t *testing.T) {
@@ -87,14 +87,14 @@ func TestACheckForgetsWhatWasOverwrittenOrErased(t *testing.T) {
 	l.end(at(6), l.begin(at(5), "ana", absent, gate), true)
 	l.settle(holding(door, 2))
 	for name, c := range map[string]struct {
-		marks map[place]mark
-		want  error
+		hashes map[place]hash
+		want   error
 	}{
-		"as checked":  {map[place]mark{door: 2}, nil},
-		"stale":       {map[place]mark{door: 1}, errInvented},
-		"resurrected": {map[place]mark{door: 2, gate: 1}, errInvented},
+		"as checked":  {map[place]hash{door: 2}, nil},
+		"stale":       {map[place]hash{door: 1}, errInvented},
+		"resurrected": {map[place]hash{door: 2, gate: 1}, errInvented},
 	} {
-		if got := l.judge(reading{member: "bo", mapID: "cave", began: at(100), marks: c.marks}); !errors.Is(got, c.want) {
+		if got := l.judge(reading{member: "bo", mapID: "cave", began: at(100), hashes: c.hashes}); !errors.Is(got, c.want) {
 			t.Errorf("%s gave %v, want %v", name, got, c.want)
 		}
 	}
@@ -114,14 +114,14 @@ func TestBetweenChecksANodeOwesItsOwnWritesInTheMapThatItShows(t *testing.T) {
 }
 
 func TestATornBatchIsNoticed(t *testing.T) {
-	group, marks := door.group(groupWidth), map[place]mark{gate: 7}
+	group, hashes := door.group(groupWidth), map[place]hash{gate: 7}
 	for _, p := range group {
-		marks[p] = 1
+		hashes[p] = 1
 	}
-	mixed, short := maps.Clone(marks), maps.Clone(marks)
+	mixed, short := maps.Clone(hashes), maps.Clone(hashes)
 	mixed[group[0]] = 2
 	delete(short, group[0])
-	if a, b, c := whole(marks), whole(mixed), whole(short); a != nil || !errors.Is(b, errTorn) || !errors.Is(c, errTorn) {
+	if a, b, c := whole(hashes), whole(mixed), whole(short); a != nil || !errors.Is(b, errTorn) || !errors.Is(c, errTorn) {
 		t.Errorf("whole: %v\nmixed: %v\nshort: %v", a, b, c)
 	}
 }

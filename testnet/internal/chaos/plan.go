@@ -8,19 +8,19 @@ import (
 	"time"
 )
 
-// A run has five seats, each with one node at a time.
+// A run has five slots, each with one node at a time.
 const (
-	ownerSeat = iota
-	hostSeat  // a worldnode host, which has no games. It is only a peer, so that any node may be elected
+	ownerSlot = iota
+	hostSlot  // a worldnode host, which has no games. It is only a peer, so that any node may be elected
 	_
-	visitorSeat
-	guestSeat // where new members take over from each other
-	seats
+	visitorSlot
+	guestSlot // where new members take over from each other
+	slots
 )
 
 // Round is what happens between two checks. Its steps leave every node running, awake and in reach.
 type Round struct {
-	// newcomer gives the guest's seat to a new member, for the steps to start. With ban, the old one is banned.
+	// newcomer gives the guest's slot to a new member, for the steps to start. With ban, the old one is banned.
 	newcomer, ban bool
 	steps         []step
 	lasts         time.Duration // at least
@@ -30,8 +30,8 @@ type Round struct {
 type step struct {
 	at    time.Duration // from the start of the round
 	act   act
-	seat  int
-	side  uint   // for cut and mend: a set of seats, cut off from other
+	slot  int
+	side  uint   // for cut and heal: a set of slots, cut off from other
 	other uint   // likewise
 	fault string // the kind of fault that this step begins, if it does
 }
@@ -45,18 +45,18 @@ const (
 	freeze      act = "freeze"
 	thaw        act = "thaw"
 	cut         act = "cut"
-	mend        act = "mend"
-	hurry       act = "hurry"        // the seat's games write without a pause for a moment
-	awaitJoin   act = "await a join" // until the seat's node has asked to be admitted
-	awaitWrites act = "await writes" // until the seat's node is cut off as planned, and has acknowledged writes since
-	wipe        act = "wipe"         // the seat gets an empty folder
+	heal        act = "heal"
+	burst       act = "burst"        // the slot's games write without a pause for a moment
+	awaitJoin   act = "await a join" // until the slot's node has asked to be admitted
+	awaitWrites act = "await writes" // until the slot's node is cut off as planned, and has acknowledged writes since
+	wipe        act = "wipe"         // the slot gets an empty folder
 )
 
 const (
 	ms = time.Millisecond
 	// roundSize is how many faults come between two checks.
 	roundSize = 25
-	everyone  = 1<<seats - 1
+	everyone  = 1<<slots - 1
 	// historyFill is how many wide batches overflow a room's 32 MiB of history. A soak
 	// begins with them, or on a slow machine the history would still be growing at its end.
 	historyFill = 60
@@ -65,7 +65,7 @@ const (
 type planner struct {
 	rng   *rand.Rand
 	now   time.Duration
-	busy  [seats]time.Duration // until when each seat has a fault of its own
+	busy  [slots]time.Duration // until when each slot has a fault of its own
 	steps []step
 	deck  []func(*planner)
 }
@@ -82,10 +82,11 @@ func Faults(seed uint64, n int) iter.Seq[Round] {
 		p := &planner{rng: rand.New(rand.NewPCG(seed, 0))}
 		size := min(roundSize, (n+1)/2)
 		for left := n; left > 0; left -= size {
-			p.now, p.busy, p.steps = 0, [seats]time.Duration{}, nil
+			p.now, p.busy, p.steps = 0, [slots]time.Duration{}, nil
 			p.killJoining()
 			for range min(left, size) - 1 {
-				if p.now += p.between(100*ms, 1000*ms); len(p.deck) == 0 {
+				p.now += p.between(100*ms, 1000*ms)
+				if len(p.deck) == 0 {
 					p.deck = slices.Clone(kinds)
 					p.rng.Shuffle(len(p.deck), func(i, j int) { p.deck[i], p.deck[j] = p.deck[j], p.deck[i] })
 				}
@@ -112,12 +113,12 @@ func Visits(seed uint64) iter.Seq[Round] {
 				r.churn = historyFill
 			}
 			if r.newcomer {
-				r.steps = []step{{act: start, seat: guestSeat}}
+				r.steps = []step{{act: start, slot: guestSlot}}
 			}
 			leaves := p.between(time.Second, 10*time.Second)
 			r.steps = append(r.steps,
-				step{at: leaves, act: []act{stop, kill}[i%2], seat: visitorSeat, fault: "visit"},
-				step{at: leaves + p.between(time.Second, 8*time.Second), act: start, seat: visitorSeat})
+				step{at: leaves, act: []act{stop, kill}[i%2], slot: visitorSlot, fault: "visit"},
+				step{at: leaves + p.between(time.Second, 8*time.Second), act: start, slot: visitorSlot})
 			if !yield(r) {
 				return
 			}
@@ -127,14 +128,14 @@ func Visits(seed uint64) iter.Seq[Round] {
 
 // Wipe plans what no node can survive: the loss of a folder whose acknowledged writes nobody else has.
 func Wipe() iter.Seq[Round] {
-	const side, other = 1 << guestSeat, everyone &^ (1 << guestSeat)
+	const side, other = 1 << guestSlot, everyone &^ (1 << guestSlot)
 	return slices.Values([]Round{{steps: []step{
 		{act: cut, side: side, other: other, fault: "wipe"},
-		{act: awaitWrites, seat: guestSeat},
-		{act: kill, seat: guestSeat},
-		{act: wipe, seat: guestSeat},
-		{act: mend, side: side, other: other},
-		{act: start, seat: guestSeat},
+		{act: awaitWrites, slot: guestSlot},
+		{act: kill, slot: guestSlot},
+		{act: wipe, slot: guestSlot},
+		{act: heal, side: side, other: other},
+		{act: start, slot: guestSlot},
 	}}})
 }
 
@@ -150,88 +151,88 @@ func (p *planner) outage() time.Duration {
 	return p.between(10*ms, 2*time.Second)
 }
 
-// victim returns a seat that has no fault of its own, waiting for one if need be.
+// victim returns a slot that has no fault of its own, waiting for one if need be.
 func (p *planner) victim() int {
 	p.now = max(p.now, slices.Min(p.busy[:]))
 	for {
-		if seat := p.rng.IntN(seats); p.busy[seat] <= p.now {
-			return seat
+		if slot := p.rng.IntN(slots); p.busy[slot] <= p.now {
+			return slot
 		}
 	}
 }
 
-// strike begins a fault in the midst of a burst of writes.
-func (p *planner) strike(fault string, a act, seat int) {
-	p.steps = append(p.steps, step{at: p.now, act: hurry, seat: seat})
+// inject begins a fault in the midst of a burst of writes.
+func (p *planner) inject(fault string, a act, slot int) {
+	p.steps = append(p.steps, step{at: p.now, act: burst, slot: slot})
 	p.now += p.between(20*ms, 80*ms)
-	p.steps = append(p.steps, step{at: p.now, act: a, seat: seat, fault: fault})
-	p.busy[seat] = p.now
+	p.steps = append(p.steps, step{at: p.now, act: a, slot: slot, fault: fault})
+	p.busy[slot] = p.now
 }
 
-// then adds a step to a seat's fault.
-func (p *planner) then(after time.Duration, a act, seat int) {
-	p.busy[seat] = max(p.busy[seat], p.now) + after
-	p.steps = append(p.steps, step{at: p.busy[seat], act: a, seat: seat})
+// then adds a step to a slot's fault.
+func (p *planner) then(after time.Duration, a act, slot int) {
+	p.busy[slot] = max(p.busy[slot], p.now) + after
+	p.steps = append(p.steps, step{at: p.busy[slot], act: a, slot: slot})
 }
 
 func (p *planner) sever(fault string, side, other uint, lasts time.Duration) {
 	p.steps = append(p.steps,
 		step{at: p.now, act: cut, side: side, other: other, fault: fault},
-		step{at: p.now + lasts, act: mend, side: side, other: other})
+		step{at: p.now + lasts, act: heal, side: side, other: other})
 }
 
 func (p *planner) kill() {
-	seat := p.victim()
-	p.strike("kill", kill, seat)
-	p.then(p.outage(), start, seat)
+	slot := p.victim()
+	p.inject("kill", kill, slot)
+	p.then(p.outage(), start, slot)
 }
 
 func (p *planner) restart() {
-	seat := p.victim()
-	p.strike("restart", stop, seat)
-	p.then(p.outage(), start, seat)
+	slot := p.victim()
+	p.inject("restart", stop, slot)
+	p.then(p.outage(), start, slot)
 }
 
 func (p *planner) freeze() {
-	seat := p.victim()
-	p.strike("freeze", freeze, seat)
-	p.then(p.outage(), thaw, seat)
+	slot := p.victim()
+	p.inject("freeze", freeze, slot)
+	p.then(p.outage(), thaw, slot)
 }
 
 func (p *planner) killFrozen() {
-	seat := p.victim()
-	p.strike("kill while frozen", freeze, seat)
-	p.then(p.outage(), kill, seat)
-	p.then(p.between(0, 500*ms), start, seat)
+	slot := p.victim()
+	p.inject("kill while frozen", freeze, slot)
+	p.then(p.outage(), kill, slot)
+	p.then(p.between(0, 500*ms), start, slot)
 }
 
 func (p *planner) killStarting() {
-	seat := p.victim()
-	p.strike("kill while starting", kill, seat)
+	slot := p.victim()
+	p.inject("kill while starting", kill, slot)
 	for range 3 {
-		p.then(0, start, seat)
-		p.then(p.between(5*ms, 150*ms), kill, seat)
+		p.then(0, start, slot)
+		p.then(p.between(5*ms, 150*ms), kill, slot)
 	}
-	p.then(0, start, seat)
+	p.then(0, start, slot)
 }
 
 // killJoining kills the newcomer, or the member that its invite names first.
 func (p *planner) killJoining() {
-	seat := []int{guestSeat, guestSeat, ownerSeat}[p.rng.IntN(3)]
-	p.then(0, start, guestSeat)
-	p.then(0, awaitJoin, guestSeat)
+	slot := []int{guestSlot, guestSlot, ownerSlot}[p.rng.IntN(3)]
+	p.then(0, start, guestSlot)
+	p.then(0, awaitJoin, guestSlot)
 	p.now += p.between(0, 150*ms)
-	p.steps = append(p.steps, step{at: p.now, act: kill, seat: seat, fault: "kill during a join"})
-	p.then(p.between(0, 500*ms), start, seat)
+	p.steps = append(p.steps, step{at: p.now, act: kill, slot: slot, fault: "kill during a join"})
+	p.then(p.between(0, 500*ms), start, slot)
 }
 
 // killAlone restarts a node whose own disk has the only copy of its latest writes.
 func (p *planner) killAlone() {
-	seat := p.victim()
-	p.sever("", 1<<seat, everyone&^(1<<seat), p.between(2*time.Second, 3*time.Second))
+	slot := p.victim()
+	p.sever("", 1<<slot, everyone&^(1<<slot), p.between(2*time.Second, 3*time.Second))
 	p.now += p.between(100*ms, 600*ms)
-	p.strike("kill while cut off", kill, seat)
-	p.then(p.between(0, 300*ms), start, seat)
+	p.inject("kill while cut off", kill, slot)
+	p.then(p.between(0, 300*ms), start, slot)
 }
 
 func (p *planner) split() {
@@ -241,23 +242,23 @@ func (p *planner) split() {
 
 // cutLink parts two nodes that the others still reach.
 func (p *planner) cutLink() {
-	pair := p.rng.Perm(seats)
+	pair := p.rng.Perm(slots)
 	p.sever("cut link", 1<<pair[0], 1<<pair[1], 200*ms+p.outage())
 }
 
 // blackout kills every node, whatever else was in store for it.
 func (p *planner) blackout() {
-	p.steps = slices.DeleteFunc(p.steps, func(s step) bool { return s.at > p.now && s.act != mend })
-	for seat := range seats {
-		p.steps = append(p.steps, step{at: p.now, act: hurry, seat: seat})
+	p.steps = slices.DeleteFunc(p.steps, func(s step) bool { return s.at > p.now && s.act != heal })
+	for slot := range slots {
+		p.steps = append(p.steps, step{at: p.now, act: burst, slot: slot})
 	}
 	p.now += p.between(20*ms, 80*ms)
-	for seat := range seats {
-		p.steps = append(p.steps, step{at: p.now, act: kill, seat: seat})
-		p.busy[seat] = p.now
+	for slot := range slots {
+		p.steps = append(p.steps, step{at: p.now, act: kill, slot: slot})
+		p.busy[slot] = p.now
 	}
-	p.steps[len(p.steps)-seats].fault = "kill all"
-	for seat := range seats {
-		p.then(p.between(0, 2*time.Second), start, seat)
+	p.steps[len(p.steps)-slots].fault = "kill all"
+	for slot := range slots {
+		p.then(p.between(0, 2*time.Second), start, slot)
 	}
 }

@@ -20,22 +20,22 @@ import (
 	"github.com/worldnode/worldnode/node/clients/remote"
 )
 
-// process is one life of a seat's node, with the goroutines that attend to it.
+// process is one life of a slot's node, with the goroutines that drive it.
 type process struct {
-	run  *run
-	seat int
-	cmd  *exec.Cmd
-	ctx  context.Context // ends when the process has gone
-	crew sync.WaitGroup
+	run   *run
+	slot  int
+	cmd   *exec.Cmd
+	ctx   context.Context // ends when the process has gone
+	tasks sync.WaitGroup
 
-	// doomed is set before the signal that ends it. Until then, any call that fails is the node's fault.
-	doomed   atomic.Bool
-	newcomer atomic.Bool  // it has asked to join
-	writing  atomic.Int64 // durable writes that it has yet to answer
-	acked    atomic.Int64
-	hurried  atomic.Int64 // until when, in Unix nanoseconds
-	blocks   atomic.Pointer[[]string]
-	games    [gamesEach]atomic.Pointer[game] // those that are attached
+	// ending is set before the signal that ends it. Until then, any call that fails is the node's fault.
+	ending     atomic.Bool
+	newcomer   atomic.Bool  // it has asked to join
+	writing    atomic.Int64 // durable writes that it has yet to answer
+	acked      atomic.Int64
+	burstUntil atomic.Int64 // until when, in Unix nanoseconds
+	blocks     atomic.Pointer[[]string]
+	games      [gamesEach]atomic.Pointer[game] // those that are attached
 
 	ready   atomic.Bool // it has printed its ready line
 	inRoom  atomic.Bool // what follows is set, and it has been admitted
@@ -43,23 +43,24 @@ type process struct {
 	info    struct{ API, Token, Member, Metrics string }
 }
 
-func (r *run) launch(seat int) (*process, error) {
+func (r *run) launch(slot int) (*process, error) {
 	args := []string{"run"}
-	if seat == hostSeat {
-		if args = []string{"host"}; r.member(seat) == "" {
+	if slot == hostSlot {
+		args = []string{"host"}
+		if r.member(slot) == "" {
 			args = append(args, "--join", r.invite)
 		}
 	}
-	args = append(args, "--loopback", "--json", "--data", r.folder(seat), "--parent-pid", strconv.Itoa(os.Getpid()))
+	args = append(args, "--loopback", "--json", "--data", r.folder(slot), "--parent-pid", strconv.Itoa(os.Getpid()))
 	if r.Soak > 0 {
 		args = append(args, "--metrics", "127.0.0.1:0", "--pprof")
 	}
-	log, err := os.OpenFile(r.folder(seat)+".log", os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(r.folder(slot)+".log", os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	p := &process{run: r, seat: seat, cmd: exec.Command(r.Binary, args...)}
+	p := &process{run: r, slot: slot, cmd: exec.Command(r.Binary, args...)}
 	p.cmd.Stderr = log
 	stdout, err := p.cmd.StdoutPipe()
 	if err == nil {
@@ -70,7 +71,7 @@ func (r *run) launch(seat int) (*process, error) {
 	}
 	var gone context.CancelFunc
 	p.ctx, gone = context.WithCancel(context.Background())
-	p.crew.Go(func() {
+	p.tasks.Go(func() {
 		defer gone()
 		// A failure ends every node, with its goroutines' stacks in its log, and so every call that waits for one.
 		defer context.AfterFunc(r.ctx, func() {
@@ -79,11 +80,11 @@ func (r *run) launch(seat int) (*process, error) {
 		})()
 		if line, err := bufio.NewReader(stdout).ReadBytes('\n'); err == nil {
 			p.ready.Store(true)
-			p.crew.Go(func() { p.blame(p.attend(line)) })
+			p.tasks.Go(func() { p.blame(p.drive(line)) })
 		}
 		// A status of -1 is death by a signal, which is how one sent early in a start ends it.
-		if err := p.cmd.Wait(); !p.doomed.Load() || p.cmd.ProcessState.ExitCode() > 0 {
-			r.fail(errors.Join(fmt.Errorf("node %d ended badly; see %s", seat, log.Name()), err))
+		if err := p.cmd.Wait(); !p.ending.Load() || p.cmd.ProcessState.ExitCode() > 0 {
+			r.fail(errors.Join(fmt.Errorf("node %d ended badly; see %s", slot, log.Name()), err))
 		}
 	})
 	return p, nil
@@ -91,17 +92,17 @@ func (r *run) launch(seat int) (*process, error) {
 
 // blame fails the run for an error that the end of the process does not explain.
 func (p *process) blame(err error) {
-	if err != nil && (!p.doomed.Load() || errors.Is(err, errTorn) || errors.Is(err, ErrLost) || errors.Is(err, errInvented)) {
-		p.run.fail(fmt.Errorf("node %d: %w", p.seat, err))
+	if err != nil && (!p.ending.Load() || errors.Is(err, errTorn) || errors.Is(err, ErrLost) || errors.Is(err, errInvented)) {
+		p.run.fail(fmt.Errorf("node %d: %w", p.slot, err))
 	}
 }
 
-// attend brings the node into the room, and keeps its partitions and its games going for as long as it lives.
-func (p *process) attend(readyLine []byte) (err error) {
+// drive brings the node into the room, and keeps its partitions and its games going for as long as it lives.
+func (p *process) drive(readyLine []byte) (err error) {
 	if err := json.Unmarshal(readyLine, &p.info); err != nil {
 		return err
 	}
-	known := p.run.introduce(p.seat, p.info.Member)
+	known := p.run.introduce(p.slot, p.info.Member)
 	if p.control, err = p.dial(false); err != nil {
 		return err
 	}
@@ -109,14 +110,14 @@ func (p *process) attend(readyLine []byte) (err error) {
 	if err := p.block(); err != nil {
 		return err
 	}
-	p.crew.Go(func() {
+	p.tasks.Go(func() {
 		if err := p.join(known); err != nil {
 			p.blame(fmt.Errorf("join: %w", err))
 			return
 		}
 		p.inRoom.Store(true)
-		for i := 0; i < gamesEach && p.seat != hostSeat; i++ {
-			p.crew.Go(func() { p.blame(p.play(i)) })
+		for i := 0; i < gamesEach && p.slot != hostSlot; i++ {
+			p.tasks.Go(func() { p.blame(p.play(i)) })
 		}
 	})
 	for err == nil && sleep(p.ctx, poll) == nil {
@@ -137,7 +138,7 @@ func (p *process) dial(game bool) (*remote.Client, error) {
 
 // block tells the node whom it is cut off from, only if that has changed: the call also has it dial everyone.
 func (p *process) block() error {
-	members := p.run.cutOff(p.seat)
+	members := p.run.cutOff(p.slot)
 	if told := p.blocks.Load(); told != nil && slices.Equal(*told, members) {
 		return nil
 	}
@@ -162,7 +163,8 @@ func (p *process) join(admitted *atomic.Bool) error {
 	for !admitted.Load() {
 		p.newcomer.Store(true)
 		err := c.Call(p.ctx, "room.join", fields{"invite": p.run.invite, "enter": false}, nil)
-		if admitted.Store(err == nil); refused(err, "unreachable") {
+		admitted.Store(err == nil)
+		if refused(err, "unreachable") {
 			err = sleep(p.ctx, 100*ms)
 		}
 		if err != nil {
@@ -176,11 +178,11 @@ func (p *process) signal(s syscall.Signal) { _ = p.cmd.Process.Signal(s) } // it
 
 // end sends a signal that the process will not survive.
 func (p *process) end(s syscall.Signal) {
-	p.doomed.Store(true)
+	p.ending.Store(true)
 	p.signal(s)
 }
 
-func (p *process) hurrying() bool { return time.Now().UnixNano() < p.hurried.Load() }
+func (p *process) inBurst() bool { return time.Now().UnixNano() < p.burstUntil.Load() }
 
 func refused(err error, reason string) bool {
 	refusal, ok := errors.AsType[*remote.Error](err)

@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	// patience bounds every wait. It is long, because it only matters when a run fails.
-	patience = 120 * time.Second
-	poll     = 10 * ms
+	// timeout bounds every wait. It is long, because it only matters when a run fails.
+	timeout = 120 * time.Second
+	poll    = 10 * ms
 	// allTurns is more than the games can take at once.
 	allTurns = 1 << 20
 	// recent is how many steps a failure shows.
@@ -54,17 +54,17 @@ type run struct {
 
 	room, invite string // they change only while no node is joining
 	ledger       *ledger
-	blobs        sync.Map            // a storedBlob for the mark of each value that links to one
+	blobs        sync.Map            // a storedBlob for the hash of each value that links to one
 	turns        *semaphore.Weighted // a game holds one for a turn, and a check all
 	serial       atomic.Uint64
 	churn        atomic.Int64                   // wide batches that are due
-	nodes        [seats]atomic.Pointer[process] // each seat's latest
-	folders      [seats]atomic.Int64            // how many each seat has thrown away
+	nodes        [slots]atomic.Pointer[process] // each slot's latest
+	folders      [slots]atomic.Int64            // how many each slot has thrown away
 	steps        []string
 	settling     []time.Duration
 
 	mu       sync.Mutex
-	members  [seats]string
+	members  [slots]string
 	admitted map[string]*atomic.Bool
 	cuts     []step
 	counts   map[string]int
@@ -93,23 +93,24 @@ func Run(cfg Config) (account string, err error) {
 	if r.ctx.Err() == nil {
 		r.each(func(p *process) { p.end(syscall.SIGTERM) })
 	}
-	r.each(r.bury)
-	if account = r.account(time.Since(began)); r.ctx.Err() != nil {
+	r.each(r.reap)
+	account = r.account(time.Since(began))
+	if r.ctx.Err() != nil {
 		return account, fmt.Errorf("%w\nthe latest steps:\n%s", context.Cause(r.ctx), strings.Join(r.steps, "\n"))
 	}
 	if r.Soak > 0 {
-		figures, err := flat(samples, r.Soak)
+		figures, err := checkGrowth(samples, r.Soak)
 		return account + figures, err
 	}
 	return account, nil
 }
 
 func (r *run) play(began time.Time) error {
-	for seat := range seats {
-		if err := r.do(step{act: start, seat: seat}); err != nil {
+	for slot := range slots {
+		if err := r.do(step{act: start, slot: slot}); err != nil {
 			return err
 		}
-		if err := r.await("a node to join", r.nodes[seat].Load().inRoom.Load); err != nil {
+		if err := r.await("a node to join", r.nodes[slot].Load().inRoom.Load); err != nil {
 			return err
 		}
 	}
@@ -137,17 +138,17 @@ func (r *run) play(began time.Time) error {
 }
 
 func (r *run) each(do func(*process)) {
-	for seat := range seats {
-		if p := r.nodes[seat].Load(); p != nil {
+	for slot := range slots {
+		if p := r.nodes[slot].Load(); p != nil {
 			do(p)
 		}
 	}
 }
 
-// bury waits for a doomed process, and for all that attends to it.
-func (r *run) bury(p *process) {
-	defer time.AfterFunc(patience, func() { r.fail(fmt.Errorf("node %d does not stop", p.seat)) }).Stop()
-	p.crew.Wait()
+// reap waits for a process that has been told to end, and for its goroutines.
+func (r *run) reap(p *process) {
+	defer time.AfterFunc(timeout, func() { r.fail(fmt.Errorf("node %d does not stop", p.slot)) }).Stop()
+	p.tasks.Wait()
 }
 
 func (r *run) create(ctx context.Context, c *remote.Client) error {
@@ -162,25 +163,26 @@ func (r *run) create(ctx context.Context, c *remote.Client) error {
 	return err
 }
 
-func (r *run) folder(seat int) string {
-	return filepath.Join(r.Dir, fmt.Sprint("node", seat, "-", r.folders[seat].Load()))
+func (r *run) folder(slot int) string {
+	return filepath.Join(r.Dir, fmt.Sprint("node", slot, "-", r.folders[slot].Load()))
 }
 
-// introduce notes who is in a seat, and returns whether that member is known to have been admitted.
-func (r *run) introduce(seat int, member string) *atomic.Bool {
+// introduce notes who is in a slot, and returns whether that member is known to have been admitted.
+func (r *run) introduce(slot int, member string) *atomic.Bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.members[seat] = member; r.admitted[member] == nil {
+	r.members[slot] = member
+	if r.admitted[member] == nil {
 		r.admitted[member] = new(atomic.Bool)
 		r.counts["members"]++
 	}
 	return r.admitted[member]
 }
 
-func (r *run) member(seat int) string {
+func (r *run) member(slot int) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.members[seat]
+	return r.members[slot]
 }
 
 func (r *run) count(what string) {
@@ -205,13 +207,13 @@ func (r *run) account(took time.Duration) string {
 
 // until repeats a check until it passes, and gives its last error if that takes very long.
 func (r *run) until(pause time.Duration, check func() error) error {
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(timeout); ; {
 		err := check()
 		if err == nil {
 			return nil
 		}
 		if time.Now().After(deadline) || sleep(r.ctx, pause) != nil {
-			return fmt.Errorf("after %v: %w", patience, err)
+			return fmt.Errorf("after %v: %w", timeout, err)
 		}
 	}
 }

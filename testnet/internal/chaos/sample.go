@@ -40,11 +40,12 @@ func (r *run) sample(ctx context.Context, began time.Time) (samples []sample) {
 				return
 			}
 			values, err := p.measure()
-			if p.blame(err); p.doomed.Load() {
+			p.blame(err)
+			if p.ending.Load() {
 				return
 			}
-			samples = append(samples, sample{time.Since(began), p.seat, values})
-			fmt.Fprintf(file, "\n%.0f,%d", time.Since(began).Seconds(), p.seat)
+			samples = append(samples, sample{time.Since(began), p.slot, values})
+			fmt.Fprintf(file, "\n%.0f,%d", time.Since(began).Seconds(), p.slot)
 			for _, v := range values {
 				fmt.Fprintf(file, ",%.1f", v)
 			}
@@ -79,7 +80,7 @@ func (p *process) measure() (values [len(gauges)]float64, err error) {
 	// The collector's target follows what was live after its last run, and has none of the garbage since.
 	values = [...]float64{
 		metric("process_resident_memory_bytes") / mib, metric("go_memstats_next_gc_bytes") / mib,
-		metric("go_goroutines"), metric("process_open_fds"), diskUse(p.run.folder(p.seat)) / mib,
+		metric("go_goroutines"), metric("process_open_fds"), diskUse(p.run.folder(p.slot)) / mib,
 	}
 	return values, err
 }

@@ -33,6 +33,7 @@ func startEmbedded(p *Peer) (*embedded, error) {
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	p.info = server.Info()
 	return &embedded{p.net, n, server}, nil
 }
 
@@ -44,14 +45,12 @@ func logLevel() (level slog.Level) {
 	return level
 }
 
-func (e *embedded) info() sidecar.Info { return e.server.Info() }
+func (e *embedded) Stop() error { return errors.Join(e.server.Close(), e.node.Close()) }
 
-func (e *embedded) stop() error { return errors.Join(e.server.Close(), e.node.Close()) }
-
-func (e *embedded) kill() error {
+func (e *embedded) Kill() error {
 	var everyone []string
 	for _, p := range e.net.Peers {
 		everyone = append(everyone, p.ID)
 	}
-	return errors.Join(e.node.Block(everyone...), e.stop())
+	return errors.Join(e.node.Block(everyone...), e.Stop())
 }

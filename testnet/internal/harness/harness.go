@@ -16,8 +16,8 @@ import (
 	"github.com/worldnode/worldnode/node/clients/remote"
 )
 
-// patience bounds every wait. It is long, because it only matters when a test fails.
-const patience = 120 * time.Second
+// timeout bounds every wait. It is long, because it only matters when a test fails.
+const timeout = 120 * time.Second
 
 // Options says how a Net runs its nodes. The zero value runs them in this process.
 type Options struct {
@@ -144,21 +144,21 @@ func (net *Net) running() []*Peer {
 
 // context is not the test's own, which ends before its cleanup runs.
 func (net *Net) context() (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(context.Background(), patience, errors.New("the node did not answer in time"))
+	return context.WithTimeoutCause(context.Background(), timeout, errors.New("the node did not answer in time"))
 }
 
 // Eventually waits until check returns nil, and fails the test with its last
 // error if that takes very long.
 func Eventually(tb testing.TB, check func() error) {
 	tb.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(timeout)
 	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
 		err := check()
 		if err == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			tb.Fatalf("after %v: %v", patience, err)
+			tb.Fatalf("after %v: %v", timeout, err)
 		}
 		time.Sleep(pause)
 	}

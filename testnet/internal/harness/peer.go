@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os/exec"
 	"slices"
 
 	"github.com/worldnode/worldnode/node"
@@ -19,6 +20,7 @@ type Peer struct {
 	net     *Net
 	index   int
 	run     runner         // nil while it is stopped
+	info    sidecar.Info   // of its latest run
 	control *remote.Client // the harness's own connection, as a tool
 	blocked []string
 	joined  bool // it is in the Net's room
@@ -26,10 +28,9 @@ type Peer struct {
 
 // runner is one run of a node.
 type runner interface {
-	info() sidecar.Info
-	// stop ends it cleanly, and kill with no chance to say or send anything more.
-	stop() error
-	kill() error
+	// Stop ends it cleanly, and Kill with no chance to say or send anything more.
+	Stop() error
+	Kill() error
 }
 
 // Start starts a stopped node.
@@ -38,7 +39,9 @@ func (p *Peer) Start() {
 	tb.Helper()
 	var err error
 	if p.net.opts.Binary != "" {
-		p.run, err = startProcess(p)
+		cmd := exec.Command(p.net.opts.Binary, "run", "--loopback", "--data", p.Dir, "--log-level", logLevel().String())
+		cmd.Stderr = tb.Output()
+		p.run, err = StartProcess(cmd, cmd.Start, &p.info)
 	} else {
 		p.run, err = startEmbedded(p)
 	}
@@ -46,22 +49,21 @@ func (p *Peer) Start() {
 		p.run = nil
 		tb.Fatalf("start node %d: %v", p.index, err)
 	}
-	p.ID, p.control = p.run.info().Member, p.dial(remote.Options{})
+	p.ID, p.control = p.info.Member, p.dial(remote.Options{})
 	p.block()
 }
 
 // Endpoint returns where the running node's sidecar is.
 func (p *Peer) Endpoint() remote.Endpoint {
-	info := p.run.info()
-	return remote.Endpoint{API: info.API, Token: info.Token}
+	return remote.Endpoint{API: p.info.API, Token: p.info.Token}
 }
 
 // Stop ends the node cleanly. It does nothing to a stopped one.
-func (p *Peer) Stop() { p.end(runner.stop) }
+func (p *Peer) Stop() { p.end(runner.Stop) }
 
 // Kill ends the node without warning. A process gets SIGKILL; a node in this
 // process loses its network first, but still closes its store.
-func (p *Peer) Kill() { p.end(runner.kill) }
+func (p *Peer) Kill() { p.end(runner.Kill) }
 
 // Restart is Stop and then Start.
 func (p *Peer) Restart() {
@@ -95,8 +97,8 @@ func (p *Peer) Node() *node.Node {
 
 // PID returns the id of the node's process, or 0 if it has none of its own.
 func (p *Peer) PID() int {
-	if proc, ok := p.run.(*process); ok {
-		return proc.cmd.Process.Pid
+	if proc, ok := p.run.(*Process); ok {
+		return proc.Process.Pid
 	}
 	return 0
 }
@@ -113,7 +115,7 @@ func (p *Peer) dial(opts remote.Options) *remote.Client {
 	p.net.tb.Helper()
 	ctx, cancel := p.net.context()
 	defer cancel()
-	c, err := remote.Dial(ctx, p.run.info().API, p.run.info().Token, opts)
+	c, err := remote.Dial(ctx, p.info.API, p.info.Token, opts)
 	if err != nil {
 		p.net.tb.Fatalf("dial node %d: %v", p.index, err)
 	}
@@ -139,10 +141,10 @@ func (p *Peer) HTTP(method, path string, body io.Reader) []byte {
 	p.net.tb.Helper()
 	ctx, cancel := p.net.context()
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, method, p.run.info().HTTP+"/v1/rooms/"+p.net.Room+"/"+path, body)
+	req, err := http.NewRequestWithContext(ctx, method, p.info.HTTP+"/v1/rooms/"+p.net.Room+"/"+path, body)
 	var resp *http.Response
 	if err == nil {
-		req.Header.Set("Authorization", "Bearer "+p.run.info().Token)
+		req.Header.Set("Authorization", "Bearer "+p.info.Token)
 		resp, err = (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
 	}
 	var answer []byte

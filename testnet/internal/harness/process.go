@@ -12,8 +12,6 @@ import (
 	"strconv"
 	"syscall"
 	"time"
-
-	"github.com/worldnode/worldnode/node/sidecar"
 )
 
 // Build compiles the worldnode binary into dir, for Options.Binary, and returns its path.
@@ -28,51 +26,49 @@ func Build(dir string) (string, error) {
 	return binary, nil
 }
 
-// process is a node run by the real binary. It ends by itself if the test's process dies.
-type process struct {
-	cmd   *exec.Cmd
-	ready sidecar.Info
-}
+// Process is a run of the real binary.
+type Process struct{ *exec.Cmd }
 
-func startProcess(p *Peer) (*process, error) {
-	cmd := exec.Command(p.net.opts.Binary, "run", "--loopback", "--json", "--data", p.Dir,
-		"--parent-pid", strconv.Itoa(os.Getpid()), "--log-level", logLevel().String())
-	cmd.Stderr = p.net.tb.Output()
+// StartProcess starts a command of the binary by calling start, which is cmd.Start or wraps it, and
+// decodes the command's ready line. The process ends by itself if the test's process dies.
+func StartProcess(cmd *exec.Cmd, start func() error, ready any) (*Process, error) {
+	cmd.Args = append(cmd.Args, "--json", "--parent-pid", strconv.Itoa(os.Getpid()))
 	stdout, err := cmd.StdoutPipe()
 	if err == nil {
-		err = cmd.Start()
+		err = start()
 	}
 	if err != nil {
 		return nil, err
 	}
-	proc := &process{cmd: cmd}
-	defer proc.killIfLate().Stop()
+	p := &Process{cmd}
+	defer p.killIfLate().Stop()
 	line, err := bufio.NewReader(stdout).ReadBytes('\n')
 	if err == nil {
-		err = json.Unmarshal(line, &proc.ready)
+		err = json.Unmarshal(line, ready)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("read the ready line: %w", err), proc.kill())
+		return nil, errors.Join(fmt.Errorf("read the ready line: %w", err), p.Kill())
 	}
-	return proc, nil
+	return p, nil
 }
 
-func (p *process) killIfLate() *time.Timer {
-	return time.AfterFunc(patience, func() { _ = p.cmd.Process.Kill() })
+func (p *Process) killIfLate() *time.Timer {
+	return time.AfterFunc(timeout, func() { _ = p.Process.Kill() })
 }
 
-func (p *process) info() sidecar.Info { return p.ready }
-
-func (p *process) stop() error {
-	if p.cmd.Process.Signal(syscall.SIGTERM) != nil { // Windows has no such signal
-		return p.kill()
+// Stop asks the process to end, and returns an error unless it does so cleanly.
+func (p *Process) Stop() error {
+	if runtime.GOOS == "windows" { // which has no SIGTERM
+		return p.Kill()
 	}
+	_ = p.Process.Signal(syscall.SIGTERM) // if it has died already, Wait says so
 	defer p.killIfLate().Stop()
-	return p.cmd.Wait()
+	return p.Wait()
 }
 
-func (p *process) kill() error {
-	err := p.cmd.Process.Kill()
-	_ = p.cmd.Wait() // it can only say that it was killed
+// Kill ends the process without warning.
+func (p *Process) Kill() error {
+	err := p.Process.Kill()
+	_ = p.Wait() // it can only say that it was killed
 	return err
 }

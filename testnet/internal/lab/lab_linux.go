@@ -106,8 +106,8 @@ func (m *Machine) plug(n *Network, layCable func()) {
 // Unplug takes the machine off its network, as it can tell.
 func (m *Machine) Unplug() { m.ip("link set eth0 down") }
 
-// Cut drops all that the machine sends and is sent, unknown to it, until mend is called.
-func (m *Machine) Cut() (mend func()) {
+// Cut drops all that the machine sends and is sent, unknown to it, until heal is called.
+func (m *Machine) Cut() (heal func()) {
 	m.on.ip("link set %s nomaster", m.port)
 	return func() { m.on.ip("link set %s master lan", m.port) }
 }

@@ -34,11 +34,11 @@ func TestPlayersFindEachOtherAfterSleepAndAfterAPartition(t *testing.T) {
 	a.Signal(syscall.SIGCONT)
 	exchange(t, a, b, 100)
 
-	mend := host.Machine.Cut()
+	heal := host.Machine.Cut()
 	awaitLink(t, a, host, apart)
 	awaitLink(t, a, b, apart)
 	awaitLink(t, b, a, apart)
-	mend()
+	heal()
 	exchange(t, a, b, 100)
 }
 

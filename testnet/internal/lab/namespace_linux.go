@@ -59,7 +59,7 @@ func (ns *namespace) must(what string, job func() error) {
 	}
 }
 
-func (ns *namespace) feed(script, program string, args ...string) error {
+func (ns *namespace) runScript(script, program string, args ...string) error {
 	cmd := exec.Command(program, args...)
 	cmd.Stdin = strings.NewReader(script)
 	return ns.do(func() error {
@@ -72,13 +72,13 @@ func (ns *namespace) feed(script, program string, args ...string) error {
 
 // ip runs commands of iproute2, one a line.
 func (ns *namespace) ip(format string, args ...any) {
-	if err := ns.feed(fmt.Sprintf(format, args...), "ip", "-batch", "-"); err != nil {
+	if err := ns.runScript(fmt.Sprintf(format, args...), "ip", "-batch", "-"); err != nil {
 		ns.lab.tb.Fatal(err)
 	}
 }
 
 func (ns *namespace) nft(format string, args ...any) {
-	if err := ns.feed(fmt.Sprintf(format, args...), "nft", "-f", "-"); err != nil {
+	if err := ns.runScript(fmt.Sprintf(format, args...), "nft", "-f", "-"); err != nil {
 		ns.lab.tb.Fatal(err)
 	}
 }

@@ -1,21 +1,19 @@
 package lab
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/testnet/internal/harness"
 )
 
-// patience only matters when a test fails.
-const patience = 2 * time.Minute
+// timeout only matters when a test fails.
+const timeout = 2 * time.Minute
 
 // Process is `worldnode run`, `host` or `relay` on a machine. It keeps its folder across restarts.
 type Process struct {
@@ -29,7 +27,7 @@ type Process struct {
 	// Game is a connection to its sidecar, unless it is a relay.
 	Game *remote.Client
 
-	cmd *exec.Cmd
+	running *harness.Process // nil while it is stopped
 }
 
 // Start runs a command in a new folder.
@@ -51,52 +49,38 @@ func (p *Process) command(ctx context.Context, args ...string) *exec.Cmd {
 func (p *Process) Start(args ...string) {
 	tb := p.Machine.lab.tb
 	tb.Helper()
-	cmd := p.command(context.Background(), slices.Concat(args, []string{"--json", "--parent-pid", strconv.Itoa(os.Getpid())})...)
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		tb.Fatal(err)
-	}
-	p.Machine.must("start worldnode", cmd.Start)
-	p.cmd = cmd
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
-	line, err := bufio.NewReader(stdout).ReadBytes('\n')
-	if err == nil {
-		err = json.Unmarshal(line, &p.Ready)
-	}
+	cmd := p.command(context.Background(), args...)
+	var err error
+	p.running, err = harness.StartProcess(cmd, func() error { return p.Machine.do(cmd.Start) }, &p.Ready)
 	if err == nil && p.Ready.API != "" {
-		p.Game, err = remote.Dial(ctx, p.Ready.API, p.Ready.Token, remote.Options{Game: true, DialContext: p.Machine.DialContext})
+		p.Game, err = remote.Dial(tb.Context(), p.Ready.API, p.Ready.Token, remote.Options{Game: true, DialContext: p.Machine.DialContext})
 	}
 	if err != nil || p.Ready.API == "" && p.Ready.Pass == "" {
-		tb.Fatalf("worldnode %s did not start: %v %s", args[0], err, line)
+		tb.Fatalf("worldnode %s did not start: %v", args[0], err)
 	}
 }
 
 // Stop ends the process cleanly. It does nothing to a stopped one.
 func (p *Process) Stop() {
-	if p.cmd == nil {
+	if p.running == nil {
 		return
 	}
 	if p.Game != nil {
 		_ = p.Game.Close()
 	}
 	p.Signal(syscall.SIGCONT)
-	p.Signal(syscall.SIGTERM)
-	process := p.cmd.Process
-	defer time.AfterFunc(patience, func() { _ = process.Kill() }).Stop()
-	if err := p.cmd.Wait(); err != nil {
-		p.Machine.lab.tb.Errorf("worldnode %s ended with: %v", p.cmd.Args[1], err)
+	if err := p.running.Stop(); err != nil {
+		p.Machine.lab.tb.Errorf("worldnode %s ended with: %v", p.running.Args[1], err)
 	}
-	p.cmd = nil
+	p.running = nil
 }
 
 // Signal does nothing to a process that has died; Stop reports that.
-func (p *Process) Signal(s syscall.Signal) { _ = p.cmd.Process.Signal(s) }
+func (p *Process) Signal(s syscall.Signal) { _ = p.running.Process.Signal(s) }
 
 // Run runs a short command on the process's folder, and returns what it prints.
 func (p *Process) Run(args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	var out []byte
 	err := p.Machine.do(func() (err error) {

@@ -32,7 +32,7 @@ func (h *Home) ServeUPnP() {
 		return err
 	})
 	found := fmt.Appendf(nil, "HTTP/1.1 200 OK\r\nST: %s\r\nUSN: uuid:router\r\nLOCATION: http://%s/\r\n\r\n", upnpDevice, calls.Addr())
-	server := &http.Server{Handler: http.HandlerFunc(h.answerUPnP), ReadHeaderTimeout: patience}
+	server := &http.Server{Handler: http.HandlerFunc(h.answerUPnP), ReadHeaderTimeout: timeout}
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(calls) })
 	serving.Go(func() {
@@ -67,7 +67,7 @@ func (h *Home) answerUPnP(w http.ResponseWriter, r *http.Request) {
 	err := xml.NewDecoder(r.Body).Decode(&call)
 	if add := call.Add; add != nil {
 		protocol := map[string]string{"TCP": "tcp", "UDP": "udp"}[add.NewProtocol]
-		err = h.feed(forwardRule(protocol, add.NewExternalPort, fmt.Sprint(add.NewInternalClient, ":", add.NewInternalPort)), "nft", "-f", "-")
+		err = h.runScript(forwardRule(protocol, add.NewExternalPort, fmt.Sprint(add.NewInternalClient, ":", add.NewInternalPort)), "nft", "-f", "-")
 	}
 	if err != nil {
 		h.lab.tb.Error(err)

@@ -13,30 +13,30 @@ import (
 	"github.com/worldnode/worldnode/node/clients/remote"
 )
 
-var markSeed = maphash.MakeSeed()
+var hashSeed = maphash.MakeSeed()
 
-func markOf(value []byte) mark { return mark(maphash.Bytes(markSeed, value)) }
+func hashOf(value []byte) hash { return hash(maphash.Bytes(hashSeed, value)) }
 
-// window is a view that watches every key, and checks that each snapshot and commit is whole.
-type window struct {
+// mirror is a view that watches every key, and checks that each snapshot and commit is whole.
+type mirror struct {
 	*remote.Client
 	node      *process
 	following sync.WaitGroup
-	arriving  map[place]mark // follow's own
+	arriving  map[place]hash // follow's own
 
 	mu      sync.Mutex
 	mapID   string // of the latest snapshot
-	marks   map[place]mark
-	offices map[string]office
+	hashes  map[place]hash
+	leaders map[string]leader
 }
 
-// open returns a window in no room.
-func (p *process) open(game bool) (*window, error) {
+// open returns a mirror in no room.
+func (p *process) open(game bool) (*mirror, error) {
 	c, err := p.dial(game)
 	if err != nil {
 		return nil, err
 	}
-	w := &window{Client: c, node: p, arriving: map[place]mark{}, offices: map[string]office{}}
+	w := &mirror{Client: c, node: p, arriving: map[place]hash{}, leaders: map[string]leader{}}
 	w.following.Go(func() {
 		for {
 			n, err := c.Next(p.ctx)
@@ -49,12 +49,12 @@ func (p *process) open(game bool) (*window, error) {
 	return w, nil
 }
 
-func (w *window) close() {
+func (w *mirror) close() {
 	_ = w.Close() // the node may have gone
 	w.following.Wait()
 }
 
-func (w *window) follow(n remote.Notification) error {
+func (w *mirror) follow(n remote.Notification) error {
 	var p struct {
 		remote.Changed
 		Member    string `json:"member"`
@@ -76,21 +76,23 @@ func (w *window) follow(n remote.Notification) error {
 	case "write.rejected":
 		return errors.New("a write was set aside: " + p.Message)
 	case "authority.changed":
-		before := w.offices[p.Map]
-		if w.offices[p.Map] = (office{p.Member, p.Simulator, p.Term}); p.Map == "" && p.Member != "" && p.Term < before.Term {
+		before := w.leaders[p.Map]
+		w.leaders[p.Map] = leader{p.Member, p.Simulator, p.Term}
+		if p.Map == "" && p.Member != "" && p.Term < before.Term {
 			return fmt.Errorf("the room's term fell from %d to %d", before.Term, p.Term)
 		}
 		return nil
 	case "state.loaded":
-		w.mapID, w.marks = p.Map, map[place]mark{}
+		w.mapID, w.hashes = p.Map, map[place]hash{}
 	}
 	if p.First {
 		clear(w.arriving)
 	}
 	for _, e := range p.Changes {
 		at := placeOf(p.Map, e.Key)
-		if w.arriving[at] = absent; !e.Erased {
-			w.arriving[at] = markOf(e.Value)
+		w.arriving[at] = absent
+		if !e.Erased {
+			w.arriving[at] = hashOf(e.Value)
 		}
 	}
 	if p.Snapshot || p.More {
@@ -98,15 +100,16 @@ func (w *window) follow(n remote.Notification) error {
 	}
 	defer clear(w.arriving)
 	for at, m := range w.arriving {
-		if w.marks[at] = m; m == absent {
-			delete(w.marks, at)
+		w.hashes[at] = m
+		if m == absent {
+			delete(w.hashes, at)
 		}
 	}
 	return whole(w.arriving)
 }
 
-// visit moves to a map other than the one that the window shows, and has the ledger judge what is there.
-func (w *window) visit(mapID string, settled bool) (reading, error) {
+// visit moves to a map other than the one that the mirror shows, and has the ledger judge what is there.
+func (w *mirror) visit(mapID string, settled bool) (reading, error) {
 	node := w.node
 	r := reading{member: node.info.Member, mapID: mapID, began: time.Now(), settled: settled}
 	first := w.showing() == ""
@@ -126,13 +129,13 @@ func (w *window) visit(mapID string, settled bool) (reading, error) {
 	if err != nil {
 		return r, fmt.Errorf("enter the map %q: %w", mapID, err)
 	}
-	r.marks = w.outlook().marks
-	maps.DeleteFunc(r.marks, func(p place, _ mark) bool { return p.realtime() })
+	r.hashes = w.gameState().hashes
+	maps.DeleteFunc(r.hashes, func(p place, _ hash) bool { return p.realtime() })
 	return r, node.run.ledger.judge(r)
 }
 
 // untilReady repeats a move for as long as a newcomer's room has not arrived.
-func (w *window) untilReady(method string, params fields) error {
+func (w *mirror) untilReady(method string, params fields) error {
 	for {
 		err := w.Call(w.node.ctx, method, params, nil)
 		if !refused(err, "not_ready") {
@@ -144,14 +147,14 @@ func (w *window) untilReady(method string, params fields) error {
 	}
 }
 
-func (w *window) showing() string {
+func (w *mirror) showing() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.mapID
 }
 
-func (w *window) outlook() outlook {
+func (w *mirror) gameState() gameState {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return outlook{mapID: w.mapID, offices: maps.Clone(w.offices), marks: maps.Clone(w.marks)}
+	return gameState{mapID: w.mapID, leaders: maps.Clone(w.leaders), hashes: maps.Clone(w.hashes)}
 }

@@ -23,41 +23,41 @@ var gauges = [...]struct {
 // sample is one reading of a node's gauges.
 type sample struct {
 	at     time.Duration
-	seat   int
+	slot   int
 	values [len(gauges)]float64
 }
 
 // leastSamples is how many each part of a soak needs for its median to mean anything.
 const leastSamples = 10
 
-// flat leaves out the first third of a soak, in which the room fills,
+// checkGrowth leaves out the first third of a soak, in which the room fills,
 // and compares the other two. It returns their figures as a table.
-// The guest's seat has a new node every few rounds, and is not judged.
-func flat(samples []sample, length time.Duration) (string, error) {
+// The guest's slot has a new node every few rounds, and is not judged.
+func checkGrowth(samples []sample, length time.Duration) (string, error) {
 	var text strings.Builder
 	var growth []error
 	out := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(out, "\tnode\tlevel in the 2nd third\tin the last\tpeak in the 2nd third\tin the last")
 	for g, gauge := range gauges {
-		for seat := range guestSeat {
+		for slot := range guestSlot {
 			var thirds [3][]float64
 			for _, s := range samples {
-				if s.seat == seat {
+				if s.slot == slot {
 					third := min(3*s.at/length, 2)
 					thirds[third] = append(thirds[third], s.values[g])
 				}
 			}
 			early, late := slices.Sorted(slices.Values(thirds[1])), slices.Sorted(slices.Values(thirds[2]))
 			if min(len(early), len(late)) < leastSamples {
-				return "", fmt.Errorf("node %d has too few samples to judge; soak for longer", seat)
+				return "", fmt.Errorf("node %d has too few samples to judge; soak for longer", slot)
 			}
 			before, after := early[len(early)/2], late[len(late)/2]
 			if gauge.floor {
 				before, after = early[0], late[0]
 			}
-			fmt.Fprintf(out, "%s\t%d\t%.0f\t%.0f\t%.0f\t%.0f\n", gauge.name, seat, before, after, slices.Max(early), slices.Max(late))
+			fmt.Fprintf(out, "%s\t%d\t%.0f\t%.0f\t%.0f\t%.0f\n", gauge.name, slot, before, after, slices.Max(early), slices.Max(late))
 			if after > 1.1*before+gauge.slack {
-				growth = append(growth, fmt.Errorf("%w: node %d went from %.0f to %.0f %s", errGrowth, seat, before, after, gauge.name))
+				growth = append(growth, fmt.Errorf("%w: node %d went from %.0f to %.0f %s", errGrowth, slot, before, after, gauge.name))
 			}
 		}
 	}

@@ -19,20 +19,20 @@ func TestASoakFailsOnSteadyGrowthOfAnyGauge(t *testing.T) {
 		for g, gauge := range gauges {
 			var samples []sample
 			for at := time.Duration(0); at < length; at += 10 * time.Second {
-				for seat := range seats {
-					s := sample{at: at, seat: seat}
-					if seat == hostSeat {
+				for slot := range slots {
+					s := sample{at: at, slot: slot}
+					if slot == hostSlot {
 						s.values[g] = c.curve(at.Minutes())
 					}
 					samples = append(samples, s)
 				}
 			}
-			if _, got := flat(samples, length); !errors.Is(got, c.want) {
+			if _, got := checkGrowth(samples, length); !errors.Is(got, c.want) {
 				t.Errorf("%s in %s gave %v, want %v", name, gauge.name, got, c.want)
 			}
 		}
 	}
-	if _, err := flat(nil, length); err == nil {
+	if _, err := checkGrowth(nil, length); err == nil {
 		t.Error("a soak with no samples passed")
 	}
 }
