@@ -3,11 +3,18 @@ package frozen
 import (
 	"fmt"
 	"go/types"
+	"slices"
 	"strings"
 	"testing"
 
 	"golang.org/x/tools/go/packages"
 )
+
+// documented is the packages that the manual's page on Go lists, and the two names of a layer that it shows elsewhere.
+var documented = []string{
+	"node", "node/event", "node/sidecar", "node/clients/remote", "routes", "state/value", "state/chunk", "state/chunk/mapfile", "state/collision",
+	"roles.Invalid", "roles.TooLarge",
+}
 
 func loadPackages(t *testing.T) []*packages.Package {
 	loaded := must(packages.Load(&packages.Config{
@@ -29,11 +36,9 @@ type api struct {
 func goNames(loaded []*packages.Package) []string {
 	a := &api{seen: map[*types.TypeName]bool{}}
 	for _, p := range loaded {
-		if p.Name == "main" || strings.Contains(p.PkgPath, "/internal/") {
-			continue
-		}
+		path := strings.TrimPrefix(p.PkgPath, module)
 		for _, name := range p.Types.Scope().Names() {
-			if object := p.Types.Scope().Lookup(name); object.Exported() && (p.Name != "roles" || name == "Invalid" || name == "TooLarge") {
+			if object := p.Types.Scope().Lookup(name); object.Exported() && (slices.Contains(documented, path) || slices.Contains(documented, path+"."+name)) {
 				a.object(object)
 			}
 		}

@@ -17,7 +17,7 @@ import (
 // A transcript has a line for each frame: "> " and one that was sent, or "< " and one that came
 // back, as JSON or as CBOR in hexadecimal. After a request, "~ " names the fields whose values vary.
 
-const patience = time.Minute // it only turns a hang into a failure
+const timeout = time.Minute // it only turns a hang into a failure
 
 func parse(frame []byte) (v any) {
 	if isCBOR(frame) {
@@ -93,7 +93,7 @@ func replay(t *testing.T, w *wire, transcript string, paths *strings.Replacer) {
 				if !slices.ContainsFunc(unclaimed, func(got any) bool { return answers(got, want) }) {
 					select {
 					case got = <-w.received:
-					case <-time.After(patience):
+					case <-time.After(timeout):
 					}
 				}
 				if got == nil {
