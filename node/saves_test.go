@@ -9,6 +9,9 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
+	"runtime"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"sync"
@@ -163,6 +166,21 @@ func pauseAt(stage string) (progress node.Progress, reached <-chan struct{}, res
 	}, at, func() { close(resumed) }
 }
 
+func collectBlobs(r *node.Room, collected chan<- int) {
+	removed, _, _ := r.CollectBlobs(-time.Minute)
+	collected <- removed
+}
+
+// parked reports whether a goroutine with this text in its stack is waiting for a lock or a channel.
+func parked(frame string) bool {
+	var dump strings.Builder
+	check(pprof.Lookup("goroutine").WriteTo(&dump, 2))
+	waiting := regexp.MustCompile(`^goroutine \d+ \[(sync\.|chan |select)`)
+	return slices.ContainsFunc(strings.Split(dump.String(), "\n\n"), func(stack string) bool {
+		return strings.Contains(stack, frame) && waiting.MatchString(stack)
+	})
+}
+
 func TestPlayGoesOnDuringASave(t *testing.T) {
 	p := alone(t, node.Options{HistorySize: 1})
 	r, link := p.Room(), p.putBlob("tree")
@@ -174,12 +192,19 @@ func TestPlayGoesOnDuringASave(t *testing.T) {
 	second := r.StartSave(t.Context(), "two", node.SaveOptions{})
 	p.set("state:a", 3)
 
-	var collecting sync.WaitGroup
-	var removed int
-	collecting.Go(func() { removed, _, _ = r.CollectBlobs(-time.Minute) })
-	time.Sleep(20 * time.Millisecond) // only so that a collection which does not wait has its chance
+	// The save still needs the blob, which nothing else links to.
+	collected := make(chan int, 1)
+	go collectBlobs(r, collected)
+	for deadline := time.Now().Add(time.Minute); len(collected) == 0 && !parked(".collectBlobs("); runtime.Gosched() {
+		if time.Now().After(deadline) {
+			t.Fatal("the collection neither waits nor ends")
+		}
+	}
+	if len(collected) > 0 {
+		t.Error("a collection did not wait for the save")
+	}
 	resume()
-	if collecting.Wait(); removed != 1 {
+	if removed := <-collected; removed != 1 {
 		t.Errorf("afterwards, %d blobs were collected", removed)
 	}
 	p.load(must(first.Wait(t.Context())).Path)

@@ -131,9 +131,16 @@ func TestARequestGetsItsReply(t *testing.T) {
 		reply, _ = request(from, fmt.Sprint("ignored", i), 50*time.Millisecond)
 		wantReason(t, errOf(reply.Wait(t.Context())), node.ErrUnreachable)
 	}
+
+	// A request to a member that dies fails before an earlier one, with a shorter timeout, has run out.
+	earlier := g[1].Request(t.Context(), node.Outgoing{To: p[1].ID, Timeout: 50 * time.Second})
 	reply, _ := request(g[1], "abandoned", time.Minute)
 	p[0].Kill()
 	wantReason(t, errOf(reply.Wait(t.Context())), node.ErrUnreachable)
+	for _, m := range g[1].messages() {
+		check(g[1].Reply(t.Context(), m.Request, nil))
+	}
+	must(earlier.Wait(t.Context()))
 }
 
 func TestAGameThatDoesNotReadHasMessagesRefusedNotLost(t *testing.T) {

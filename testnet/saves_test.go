@@ -117,16 +117,18 @@ func TestASaveNamesTheBlobsThatItCannotGet(t *testing.T) {
 
 func TestARoomThatIsJoiningCannotBeSaved(t *testing.T) {
 	net := share(t, 1, "")
-	fillRoom(t, connect(t, net, net.Peers[0], false), 40_000)
+	owner := net.Peers[0]
+	play(t, net, owner).set("state:a", 1)
+	// The joiner reaches only a member that admits it, and never finishes sending the room.
+	stalled := joinRogue(t, owner.Invite("admin"))
 	joiner := net.Add().Node()
-	room := must(joiner.Join(t.Context(), net.Peers[0].Invite("peer")))
-	check(joiner.Block(net.Peers[0].ID))
-	saved, err := room.Save(t.Context(), "s", node.SaveOptions{})
-	if err == nil { // it had all arrived already
-		wantEqual(t, "the keys saved", saved.Keys, 40_000)
-	} else {
-		wantReason(t, err, node.ErrNotReady)
-	}
+	check(joiner.Block(owner.ID))
+	room := must(joiner.Join(t.Context(), stalled.inviteAndStall(owner.Invite("peer"))))
+	wantReason(t, errOf(room.Save(t.Context(), "s", node.SaveOptions{})), node.ErrNotReady)
+
+	check(joiner.Block())
+	check(room.Synced(t.Context()))
+	wantEqual(t, "the keys saved", must(room.Save(t.Context(), "s", node.SaveOptions{})).Keys, 1)
 }
 
 func TestPipelinedSavesKeepTheirPlace(t *testing.T) {
