@@ -190,14 +190,14 @@ func TestAMemberThatIsStillSyncingIsNotElected(t *testing.T) {
 	late := net.Add()
 	check(late.Node().Block(net.Peers[0].ID))
 	room := must(late.Node().Join(t.Context(), stalled.inviteAndStall(net.Peers[0].Invite("peer"))))
-	stalled.await("the joiner's stance", func() bool { return stalled.stances[late.ID].Candidacies != nil })
-	stalled.locked(func() { wantEqual(t, "standing", stalled.stances[late.ID].Able, false) })
+	stalled.await("the joiner's election state", func() bool { return stalled.elections[late.ID].Candidacies != nil })
+	stalled.locked(func() { wantEqual(t, "standing", stalled.elections[late.ID].Able, false) })
 	wantEqual(t, "joining", room.Status().Joining, true)
 	wantEqual(t, "the authority", room.Authority("").Member, "")
 
 	check(late.Node().Block())
 	check(room.Synced(t.Context()))
-	stalled.await("the joiner to stand", func() bool { return stalled.stances[late.ID].Able })
+	stalled.await("the joiner to stand", func() bool { return stalled.elections[late.ID].Able })
 	net.Peers[0].Stop()
 	play(t, net, late).served("", late, late)
 }

@@ -81,7 +81,7 @@ func TestATransferIsFinishedFromAnotherHolder(t *testing.T) {
 	_, _, err := provider.blobs.Put(noise(1, size))
 	check(err)
 	provider.locked(func() { provider.sendLimit = 1 << 20 })
-	provider.await("the receiver", func() bool { return provider.stances[p[1].ID].Candidacies != nil })
+	provider.await("the receiver", func() bool { return provider.elections[p[1].ID].Candidacies != nil })
 	p[0].Stop()
 
 	wantReason(t, errOf(fetch(t.Context(), roomOf(t, net, p[1]), b.Link)), node.ErrUnreachable)

@@ -47,12 +47,17 @@ func newProber(t *testing.T, id *roles.Identity, target *harness.Peer) *prober {
 
 type message = map[int]any
 
+func sendMessage(s network.Stream, m message) error {
+	raw := must(cbor.Marshal(m))
+	_, err := s.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(raw))), raw...))
+	return err
+}
+
 func (p *prober) open(messages ...message) network.Stream {
 	s := must(p.host.NewStream(p.t.Context(), p.target, "/worldnode/peer"))
 	check(s.SetDeadline(time.Now().Add(time.Minute)))
 	for _, m := range messages {
-		raw := must(cbor.Marshal(m))
-		_, _ = s.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(raw))), raw...)) // it may have been cut off already
+		_ = sendMessage(s, m) // it may have been cut off already
 	}
 	return s
 }

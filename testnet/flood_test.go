@@ -3,10 +3,11 @@ package testnet_test
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -32,11 +33,81 @@ type flooded struct {
 	t     *testing.T
 	net   *harness.Net
 	games []*game
+	brake *brake // in the first member's node
 }
 
 func newFlooded(t *testing.T) *flooded {
-	net := share(t, 2, "")
-	return &flooded{t, net, playAll(t, net)}
+	t.Parallel()
+	b := &brake{ctx: t.Context(), resume: make(chan struct{})}
+	net := harness.New(t, 2, harness.Options{Configure: func(i int, opts *node.Options) {
+		if i == 0 {
+			b.Handler = opts.Logger.Handler()
+			opts.Logger = slog.New(b)
+		}
+	}})
+	net.Share("")
+	return &flooded{t, net, playAll(t, net), b}
+}
+
+// brake is a log handler that stops each goroutine which logs a chosen message, until it is told to resume.
+// A test can so build up a backlog behind one stage of a real node, however fast or slow the machine is.
+type brake struct {
+	slog.Handler
+	ctx     context.Context
+	message atomic.Value
+	stops   atomic.Int64
+	resume  chan struct{}
+}
+
+func (b *brake) Enabled(context.Context, slog.Level) bool { return true }
+func (b *brake) WithAttrs([]slog.Attr) slog.Handler       { return b }
+
+func (b *brake) Handle(ctx context.Context, r slog.Record) error {
+	if r.Message == b.message.Load() {
+		b.stops.Add(1)
+		select {
+		case <-b.resume:
+		case <-b.ctx.Done():
+		}
+	}
+	if !b.Handler.Enabled(ctx, r.Level) {
+		return nil
+	}
+	return b.Handler.Handle(ctx, r)
+}
+
+// stallAt returns once provoke has made the first member's node log a message, and so stop there.
+func (f *flooded) stallAt(message string, provoke func()) {
+	f.t.Helper()
+	before := f.brake.stops.Load()
+	f.brake.message.Store(message)
+	provoke()
+	f.await("the node to log: "+message, func() bool { return f.brake.stops.Load() > before })
+}
+
+func (f *flooded) resume() { f.brake.resume <- struct{}{} }
+
+// unannounced sends a realtime key that no heartbeat tells of, so that no repair can bring it if gossip does not.
+func (r *rogue) unannounced(seq uint64, key string) state.Frame {
+	frame := state.Frame{Seq: seq, Entries: []state.FrameEntry{{Key: key, Version: state.NextVersion(time.Now(), 0), Value: []byte{1}}}}
+	r.send(func() { r.out.Frames = append(r.out.Frames, replicate.ScopedFrame{Frame: frame}) })
+	return frame
+}
+
+// joinHeard returns a modified node whose gossip has reached the first member. Its next frame is number 3.
+func (f *flooded) joinHeard() *rogue {
+	f.t.Helper()
+	r := joinRogue(f.t, f.net.Peers[0].Invite("peer"))
+	key := "player:pos:" + r.id.Member().String()
+	f.await("the first gossip", func() bool {
+		frame := r.unannounced(2, key)
+		if f.games[0].mirrored(key).Value == nil {
+			return false
+		}
+		r.locked(func() { r.frames[""] = frame })
+		return true
+	})
+	return r
 }
 
 // repeat calls step until it fails or the test ends.
@@ -50,19 +121,6 @@ func (f *flooded) repeat(step func(round int) error) {
 	})
 }
 
-// gossip has the rogue send what next adds, whenever the last has left.
-func (f *flooded) gossip(r *rogue, next func(round int)) {
-	r.gossip() // waits until every member listens
-	f.repeat(func(round int) error {
-		r.send(func() {
-			if len(r.out.Frames)+len(r.out.Commits.Raw) == 0 {
-				next(round)
-			}
-		})
-		return nil
-	})
-}
-
 func (f *flooded) await(what string, done func() bool) {
 	f.t.Helper()
 	harness.Eventually(f.t, func() error {
@@ -73,7 +131,7 @@ func (f *flooded) await(what string, done func() bool) {
 	})
 }
 
-// goOn checks that each honest member still hears the other in every way, and that a write made while they were apart is pulled.
+// goOn checks that each honest member still hears the other in every way, and gets a write made while they were apart.
 func (f *flooded) goOn() {
 	f.t.Helper()
 	for i, from := range f.games {
@@ -91,93 +149,186 @@ func (f *flooded) goOn() {
 	f.games[0].sees("state:honest:apart", "1")
 }
 
+// The flooder's frames are stuck, as if one took for ever to handle. Another member's must pass them.
 func TestAFloodOfRealtimeKeysStarvesNobody(t *testing.T) {
+	const frames = 200 // gossip drops what is more than 256 messages behind
 	f := newFlooded(t)
-	r := joinRogue(t, f.net.Peers[0].Invite("peer"))
-	f.gossip(r, func(round int) {
-		frame := state.Frame{Seq: r.frames[""].Seq + 1}
-		for i := range 200 {
-			frame.Entries = append(frame.Entries, state.FrameEntry{
-				Key: fmt.Sprint("player:pos:flood:", i), Version: state.NextVersion(time.Now(), 0), Value: []byte{byte(round % 24)},
-			})
-		}
-		r.frames[""], r.out.Frames = frame, []replicate.ScopedFrame{{Frame: frame}}
-	})
-	f.await("the flood", func() bool { return len(f.games[0].changesTo("player:pos:flood:0")) > 10 })
+	flooder, honest := f.joinHeard(), f.joinHeard()
+	f.stallAt("malformed gossip", func() { flooder.unannounced(0, "\xff") })
+	for i := range uint64(frames) {
+		flooder.unannounced(3+i, fmt.Sprint("player:pos:flood:", i))
+	}
+	honest.unannounced(3, "player:pos:honest")
+	f.games[0].sees("player:pos:honest", "1")
+	f.games[0].has("player:pos:flood:0", absent)
+	f.resume()
+	f.games[0].sees(fmt.Sprint("player:pos:flood:", frames-1), "1")
 	f.goOn()
 }
 
+// The store is stalled until a whole flood of commits has arrived, and again partway through it, while
+// an honest commit arrives. That may wait for a turn or two of the flooder's, but not for the rest of the flood.
 func TestAFloodOfCommitsStarvesNobody(t *testing.T) {
+	const commits, secondStall, mayGoFirst = 96, 16, 48 // of 64 KiB each, so that a turn has 2 to 4
 	f := newFlooded(t)
-	r := joinRogue(t, f.net.Peers[0].Invite("peer"))
-	c := r.commit("elsewhere", "world:sky:flood")
-	f.gossip(r, func(round int) {
-		for i := range 20 {
-			c.Writes[0].Key = fmt.Sprint("world:sky:", round, ":", i)
-			r.out.Commits.Raw = append(r.out.Commits.Raw, r.seal(c), []byte("not a commit"))
+	target, honest := f.games[0], f.games[1]
+	r := f.joinHeard()
+	const refusal = "a commit was not accepted"
+	f.stallAt(refusal, func() { r.gossip(r.commit("", "world:settings:forbidden")) })
+
+	// Each large commit goes to a map that no game is in, and a small one behind it tells the game.
+	var flood []rogueCommit
+	for i := range commits {
+		if i == secondStall {
+			flood = append(flood, r.commit("", "world:settings:forbidden"))
 		}
-	})
-	f.await("the flood", func() bool { return f.net.Peers[0].Status().Commits > 500 })
+		large := r.commit("elsewhere", fmt.Sprint("world:sky:", i))
+		large.Writes[0].Value = must(value.From(make([]byte, 64<<10)))
+		flood = append(flood, large, r.commit("", fmt.Sprint("state:flood:", i)))
+	}
+	r.gossip(flood...)
+	// A realtime key follows its sender's commits on the wire, and does not wait for the store.
+	r.await("the flood to leave", func() bool { return len(r.out.Commits.Raw) == 0 })
+	r.broadcast("", "player:pos:flood")
+	target.sees("player:pos:flood", "1")
+	f.stallAt(refusal, f.resume)
+	honest.set("state:honest", 1)
+	honest.flush(target)
+
+	f.resume()
+	target.sees("state:honest", "1")
+	var order []string
+	for _, e := range target.history() {
+		changed, _ := e.(event.Changed)
+		for _, c := range changed.Changes {
+			if strings.HasPrefix(c.Key, "state:") {
+				order = append(order, c.Key)
+			}
+		}
+	}
+	first := slices.Index(order, "state:honest")
+	t.Logf("%d of the flood's %d large commits were stored before the honest one", first, commits)
+	if first > mayGoFirst {
+		t.Errorf("at most %d may be", mayGoFirst)
+	}
+	target.sees(fmt.Sprint("state:flood:", commits-1), "1")
 	f.goOn()
+}
+
+// The modified node is the receiver here, because a test can put a member in debt with its mesh.
+func TestAMemberPastItsRateLimitIsNotReadWhileOthersAre(t *testing.T) {
+	f := newFlooded(t)
+	debtor, other := must(roles.ParseMember(f.net.Peers[0].ID)), must(roles.ParseMember(f.net.Peers[1].ID))
+	r := joinRogue(t, f.net.Peers[0].Invite("peer"))
+	gossiped := func(from roles.Member) (n int) {
+		r.locked(func() { n = r.gossiped[from] })
+		return n
+	}
+	writeUntilHeard := func(g *game, member roles.Member) {
+		before := gossiped(member)
+		f.await("a gossiped commit", func() bool {
+			g.set("state:heard", 1)
+			return gossiped(member) > before
+		})
+	}
+	charge := func() {
+		for range 40 { // a call charges at most a second
+			r.mesh.Charge(debtor, replicate.GossipClass, time.Time{})
+		}
+	}
+	writeUntilHeard(f.games[0], debtor)
+	charge()
+	before := gossiped(debtor)
+	for round := range 10 {
+		f.games[0].set("state:debtor", round)
+		f.games[1].sees("state:debtor", fmt.Sprint(round))
+		writeUntilHeard(f.games[1], other)
+		charge()
+	}
+	if read := gossiped(debtor) - before; read > 1 { // one may have been under way
+		t.Errorf("%d of the debtor's messages were read", read)
+	}
 }
 
 // What a stream is for, as its hello says.
 const forLink, forPull, forBlobs = 1, 4, 6
 
-func sendMessage(s network.Stream, m message) error {
-	raw := must(cbor.Marshal(m))
-	_, err := s.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(raw))), raw...))
-	return err
-}
-
-// It asks on more streams than a member may have, and leaves the answers on the first unread.
+// The flooder asks on more streams than a member may have, and leaves the answers on the first unread.
+// Another member's one request, which is not retried, must be answered while that stream is still stalled.
 func TestAFloodOfRequestsStarvesNobody(t *testing.T) {
 	large := blob.Hash(must(io.ReadAll(noise(9, 1<<20))))
 	for name, flood := range map[string]struct {
-		purpose int
-		request message
+		purpose, limit int
+		request        message
 	}{
-		"pulls": {forPull, message{6: message{1: []any{[]any{"", []byte{}}}}}},
-		"blobs": {forBlobs, message{1: large[:], 3: 256 << 10}},
+		"pulls": {forPull, 4, message{6: message{1: []any{[]any{"", []byte{}}}}}},
+		"blobs": {forBlobs, 2, message{1: large[:], 3: 256 << 10}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFlooded(t)
 			host := f.net.Peers[0]
 			must(f.games[0].Room().PutBlob(noise(9, 1<<20)))
 			f.games[0].set("state:large", strings.Repeat("x", 200<<10))
-			r := newRogue(t)
-			room := must(r.net.Join(t.Context(), must(roles.ParseTicket(host.Invite("peer"))), "")).Room()
-			p := newProber(t, r.id, host)
-			hello := func(purpose int) message { return message{1: peerVersion, 2: purpose, 3: room[:], 4: 7} }
+			flooder, honest := f.linkByHand(host), f.linkByHand(host)
 
-			var answered atomic.Int64
-			ask := func(purpose int, request message, reads bool) {
-				s := p.open(hello(purpose), request)
-				context.AfterFunc(t.Context(), func() { _ = s.Reset() })
-				_, _ = s.Read(make([]byte, 1)) // by which time it has been taken or refused
+			var answered, taken, ended atomic.Int64
+			for i := range 2 * flood.limit {
+				s, ok := flooder(flood.purpose, flood.request)
+				if !ok {
+					continue
+				}
+				taken.Add(1)
 				f.repeat(func(int) error {
-					err := sendMessage(s, request)
-					if reads && err == nil {
-						n, _ := io.CopyN(io.Discard, s, 200<<10)
+					err := sendMessage(s, flood.request)
+					if i > 0 && err == nil {
+						var n int64
+						n, err = io.CopyN(io.Discard, s, 200<<10)
 						answered.Add(n)
+					}
+					if err != nil {
+						ended.Add(1)
 					}
 					return err
 				})
 			}
-			ask(forLink, message{}, false) // empty notes keep the link up
-			for i := range 8 {
-				ask(flood.purpose, flood.request, i > 0)
-			}
+			wantEqual(t, "the number of the flooder's streams that are served", taken.Load(), int64(flood.limit))
 			f.await("the flood", func() bool { return answered.Load() > 16<<20 })
+
+			s, ok := honest(flood.purpose, flood.request)
+			wantEqual(t, "whether the honest request was taken", ok, true)
+			must(io.CopyN(io.Discard, s, 200<<10))
+			after := answered.Load()
+			f.await("more of the flood", func() bool { return answered.Load() > after+1<<20 || ended.Load() > 0 })
+			wantEqual(t, "the number of the flooder's streams that had to end first", ended.Load(), 0)
 			f.goOn()
 		})
 	}
+}
+
+// linkByHand joins a new member, and keeps up its link to host. The function that it
+// returns makes a request on a new stream, and reports whether an answer began to arrive.
+func (f *flooded) linkByHand(host *harness.Peer) func(purpose int, request message) (network.Stream, bool) {
+	r := newRogue(f.t)
+	room := must(r.net.Join(f.t.Context(), must(roles.ParseTicket(host.Invite("peer"))), "")).Room()
+	p := newProber(f.t, r.id, host)
+	ask := func(purpose int, request message) (network.Stream, bool) {
+		s := p.open(message{1: peerVersion, 2: purpose, 3: room[:], 4: 7}, request)
+		context.AfterFunc(f.t.Context(), func() { _ = s.Reset() })
+		_, err := s.Read(make([]byte, 1))
+		_ = s.SetDeadline(time.Time{}) // only the node may end it
+		return s, err == nil
+	}
+	link, _ := ask(forLink, message{})
+	f.repeat(func(int) error { return sendMessage(link, message{}) }) // empty messages keep the link up
+	return ask
 }
 
 func TestAStalledPullDoesNotHoldUpTheNext(t *testing.T) {
 	f := newFlooded(t)
 	host, r := f.net.Peers[0], newRogue(t)
 	room := must(r.net.Join(t.Context(), must(roles.ParseTicket(host.Invite("peer"))), "")).Room()
+	holder := joinRogue(t, host.Invite("peer"))
+	holder.awaitSync()
 	f.net.Settle()
 	p := newProber(t, r.id, host)
 	var asked, givenUp atomic.Bool
@@ -197,15 +348,19 @@ func TestAStalledPullDoesNotHoldUpTheNext(t *testing.T) {
 		return sendMessage(link, message{1: message{1: unheardOf, 2: unheardOf}})
 	})
 	f.await("the pull", asked.Load)
-	f.goOn()
+
+	// This commit is never gossiped, and no link is new, so only the next regular pull can bring it.
+	check(holder.Store(t.Context(), nil, must(state.VerifyCommits([][]byte{holder.seal(holder.commit("", "state:pulled"))}))))
+	f.games[0].sees("state:pulled", "1")
 	wantEqual(t, "whether the stalled pull had to end first", givenUp.Load(), false)
+	f.goOn()
 }
 
-func TestAFloodOfLettersLeavesRoomForOthers(t *testing.T) {
+func TestAFloodOfMessagesLeavesRoomForOthers(t *testing.T) {
 	f := newFlooded(t)
 	r := joinRogue(t, f.net.Peers[0].Invite("peer"))
 	target := must(roles.ParseMember(f.net.Peers[0].ID))
-	letter := rpc.Request{Message: &rpc.Message{To: rpc.ToMember, Value: must(value.From(make([]byte, 200<<10)))}}
+	request := rpc.Request{Message: &rpc.Message{To: rpc.ToMember, Value: must(value.From(make([]byte, 200<<10)))}}
 
 	f.games[0].paused.Lock()
 	resume := sync.OnceFunc(f.games[0].paused.Unlock)
@@ -214,13 +369,14 @@ func TestAFloodOfLettersLeavesRoomForOthers(t *testing.T) {
 	onTheirWay := make(chan struct{}, 16)
 	f.repeat(func(int) error {
 		onTheirWay <- struct{}{}
-		return r.mesh.Call(target, letter, time.Minute, func(_ rpc.Response, err error) {
-			if <-onTheirWay; errors.Is(err, node.ErrNotReady) {
+		return r.mesh.Call(target, request, time.Minute, func(_ rpc.Response, err error) {
+			<-onTheirWay
+			if errors.Is(err, node.ErrNotReady) {
 				refused.Store(true)
 			}
 		})
 	})
-	f.await("the game's mail to fill", refused.Load)
+	f.await("the game's queue to fill", refused.Load)
 	wantEqual(t, "the receipts", must(f.games[1].send(node.Outgoing{To: f.net.Peers[0].ID, Value: 1, Timeout: time.Minute})), 1)
 
 	f.games[0].onEvent(func(map[string]event.Entry, event.Event) { f.games[0].events = nil }) // or the test would keep the flood

@@ -75,11 +75,7 @@ func (b *laterBuild) addCommits() {
 	}
 }
 
-func sendTo(s network.Stream, m message) bool {
-	raw := must(cbor.Marshal(m))
-	_, err := s.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(raw))), raw...))
-	return err == nil
-}
+func sendTo(s network.Stream, m message) bool { return sendMessage(s, m) == nil }
 
 func receiveFrom(s network.Stream) (m map[int]cbor.RawMessage) {
 	var size uint32

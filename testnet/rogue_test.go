@@ -39,14 +39,15 @@ type rogue struct {
 	out       replicate.Outgoing
 	frames    map[string]state.Frame // all that it has sent, by scope
 	peers     map[roles.Member]bool
-	keys      map[[2]string]bool // sender and key, of every realtime key received
+	keys      map[[2]string]bool   // sender and key, of every realtime key received
+	gossiped  map[roles.Member]int // messages of commits, by sender
 	commits   int
 	size      int
 	sendLimit int64 // if above 0, it loses its blobs once it has sent this many bytes
 	synced    bool
 	stalls    bool // it admits, and says that its own first sync is not over
 	mute      bool // it does not say what it holds
-	stances   map[string]election.State
+	elections map[string]election.State
 	refusals  []error
 }
 
@@ -77,8 +78,8 @@ func (r *rogue) join(invite string) *rogue {
 // enter starts to call members, whether or not the log has the rogue in it.
 func (r *rogue) enter(members *roles.Log, contacts []roles.Contact) *rogue {
 	in := &rogue{
-		t: r.t, id: r.id, net: r.net, blobs: blob.NewStore(r.t.TempDir()), unsent: make(chan struct{}, 1), stances: map[string]election.State{}, log: must(state.MemoryStore(state.Retention{}).CreateLog(r.id, members)),
-		frames: map[string]state.Frame{"": {Seq: 1}}, peers: map[roles.Member]bool{}, keys: map[[2]string]bool{},
+		t: r.t, id: r.id, net: r.net, blobs: blob.NewStore(r.t.TempDir()), unsent: make(chan struct{}, 1), elections: map[string]election.State{}, log: must(state.MemoryStore(state.Retention{}).CreateLog(r.id, members)),
+		frames: map[string]state.Frame{"": {Seq: 1}}, peers: map[roles.Member]bool{}, keys: map[[2]string]bool{}, gossiped: map[roles.Member]int{},
 	}
 	in.mesh = must(r.net.Mesh(replicate.Handlers{
 		Session: in, Gossip: in, Sync: in, Election: in, RPC: in, Contacts: in, Blobs: in.blobs, Members: in.Members, Now: time.Now,
@@ -300,7 +301,8 @@ func (r *rogue) ReceiveFrame(from roles.Member, f replicate.ScopedFrame) {
 
 func (r *rogue) ReceiveSnapshot(from roles.Member, f replicate.ScopedFrame) { r.ReceiveFrame(from, f) }
 
-func (r *rogue) ReceiveCommits(_ roles.Member, offered replicate.Commits) {
+func (r *rogue) ReceiveCommits(from roles.Member, offered replicate.Commits) {
+	r.locked(func() { r.gossiped[from]++ })
 	commits, _ := state.VerifyCommits(offered.Raw)
 	_ = r.Store(context.Background(), nil, commits)
 }
@@ -345,7 +347,7 @@ func (*rogue) LastSeen() []replicate.LastSeen    { return nil }
 func (*rogue) SaveLastSeen([]replicate.LastSeen) {}
 
 func (r *rogue) Hear(from roles.Member, s election.State, _ int64) {
-	r.locked(func() { r.stances[from.String()] = s })
+	r.locked(func() { r.elections[from.String()] = s })
 }
 
 func (r *rogue) Tick(map[roles.Member]bool) bool { return false }
