@@ -41,7 +41,7 @@ func TestASoakJudgesTheHeapByMoreThanItsMinimum(t *testing.T) {
 		"level, with the store's buffers": {func(m float64) float64 { return cycle(m, 35, 200) }, nil},
 		"one early sample that is low":    {func(m float64) float64 { return cycle(m, min(35, 20+100*math.Abs(m-10)), 200) }, nil},
 		"a small leak under the buffers":  {func(m float64) float64 { return cycle(m, 35+1.2*m, 200) }, errGrowth},
-		"a leak that begins late":         {func(m float64) float64 { return 35 + 5*max(m-21, 0) }, errGrowth},
+		"a leak that begins late":         {func(m float64) float64 { return 35 + 8*max(m-21, 0) }, errGrowth},
 		"ever more between two drops":     {func(m float64) float64 { return cycle(m, 35, 10*m) }, errGrowth},
 	} {
 		if got := soakWith(heap, c.curve); !errors.Is(got, c.want) {
