@@ -97,7 +97,7 @@ func parseCommit(raw []byte) (*Commit, error) {
 	}
 	c := &Commit{id: roles.Hash(raw), raw: raw}
 	var read bool
-	if c.body, read = readCommitBody(raw); !read {
+	if c.body, read = fastDecodeCommit(raw); !read {
 		c.body = commitBody{}
 		if err := roles.Unseal(raw, &c.body); err != nil {
 			return nil, err

@@ -119,7 +119,7 @@ func decodeHeld(id roles.ID, record []byte) (held, error) {
 	}
 	c := &Commit{id: id, raw: slices.Clone(record[heldHeadSize:])}
 	var read bool
-	if c.body, read = readCommitBody(c.raw); !read && roles.UnsealTrusted(c.raw, &c.body) != nil {
+	if c.body, read = fastDecodeCommit(c.raw); !read && roles.UnsealTrusted(c.raw, &c.body) != nil {
 		return held{}, errDamaged
 	}
 	return held{c, int64(binary.BigEndian.Uint64(record))}, nil

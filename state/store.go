@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/state/internal/disk"
+	"github.com/worldnode/worldnode/state/disk"
 	"github.com/worldnode/worldnode/state/internal/kv"
 )
 

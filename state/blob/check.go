@@ -51,7 +51,7 @@ func (s *Store) Open(id ID) (*os.File, int64, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.vouch(id, info)
+	s.markSoundLocked(id, info)
 	return f, info.Size(), nil
 }
 
@@ -62,8 +62,8 @@ func matches(f *os.File, size int64, id ID) bool {
 	return err == nil && ID(hash.Sum(nil)) == id
 }
 
-// vouch needs s.mu.
-func (s *Store) vouch(id ID, info fs.FileInfo) {
+// markSoundLocked remembers that a file has just been checked.
+func (s *Store) markSoundLocked(id ID, info fs.FileInfo) {
 	if len(s.sound) >= maxSound {
 		clear(s.sound)
 	}

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/disk"
 	"github.com/worldnode/worldnode/state/filesync"
-	"github.com/worldnode/worldnode/state/internal/disk"
 )
 
 // stride is how much is written between syncs and checks of the free space.

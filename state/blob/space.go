@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/state/internal/disk"
+	"github.com/worldnode/worldnode/state/disk"
 )
 
 // reserve is above the log's, so that blobs never stop keys from being written.

@@ -112,7 +112,7 @@ func (s *Store) renew(id ID) bool {
 	defer s.mu.Unlock()
 	err := os.Chtimes(s.path(id), time.Time{}, time.Now())
 	if info, statErr := os.Stat(s.path(id)); err == nil && statErr == nil {
-		s.vouch(id, info)
+		s.markSoundLocked(id, info)
 	}
 	return err == nil
 }

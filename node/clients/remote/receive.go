@@ -19,8 +19,8 @@ type Notification struct {
 
 // Decode stores the parameters in what into points at, such as a Changed for state.changed.
 func (n Notification) Decode(into any) error {
-	if changed, ok := into.(*Changed); ok && changed != nil && changed.read(n.params) {
-		return nil
+	if changed, ok := into.(*Changed); ok && changed != nil {
+		*changed = Changed{} // a flag that this one leaves out must not stay set from the last
 	}
 	if err := n.params.Decode(into); err != nil {
 		return fmt.Errorf("decode %s: %w", n.Method, err)

@@ -9,7 +9,7 @@ type resumption struct {
 	held     []Notification
 }
 
-// pass returns the notifications to apply now that n has come. A message or an office must
+// pass returns the notifications to apply now that n has come. A message or a change of authority must
 // not find the mirror out of date, so all but state and moves wait for the first snapshot.
 // The moves that brought the view back are no news, nor is anything of a map that it only passed through.
 func (r *resumption) pass(n Notification, mapID string) []Notification {

@@ -7,20 +7,20 @@ import (
 	"github.com/worldnode/worldnode/node/internal/wire"
 )
 
-// scene is the offices, claims, entities and chunks that a view has been told of. They end with
+// scene is the authorities, claims, entities and chunks that a view has been told of. They end with
 // its connection, and a new view numbers its entities afresh.
 type scene struct {
-	entities map[uint64]sceneEntity
-	chunks   map[[3]int32]sceneChunk
-	offices  map[string]sceneOffice // by map
-	claims   map[string]sceneClaim  // by name
+	entities    map[uint64]sceneEntity
+	chunks      map[[3]int32]sceneChunk
+	authorities map[string]sceneAuthority // by map
+	claims      map[string]sceneClaim     // by name
 }
 
 func newScene() scene {
-	return scene{map[uint64]sceneEntity{}, map[[3]int32]sceneChunk{}, map[string]sceneOffice{}, map[string]sceneClaim{}}
+	return scene{map[uint64]sceneEntity{}, map[[3]int32]sceneChunk{}, map[string]sceneAuthority{}, map[string]sceneClaim{}}
 }
 
-type sceneOffice struct {
+type sceneAuthority struct {
 	Map       string `json:"map"`
 	Member    string `json:"member"`
 	Simulator string `json:"simulator"`
@@ -61,11 +61,11 @@ func (s *scene) note(n Notification) {
 			delete(s.chunks, c.Coord)
 		}
 	case "authority.changed":
-		var o sceneOffice
+		var o sceneAuthority
 		_ = n.Decode(&o)
-		s.offices[o.Map] = o
+		s.authorities[o.Map] = o
 		if o.Member == "" {
-			delete(s.offices, o.Map)
+			delete(s.authorities, o.Map)
 		}
 	case "claim.changed":
 		var held sceneClaim
@@ -75,10 +75,10 @@ func (s *scene) note(n Notification) {
 			delete(s.claims, held.Name)
 		}
 	case "room.changing":
-		clear(s.offices)
+		clear(s.authorities)
 		clear(s.claims)
 	case "map.changing":
-		maps.DeleteFunc(s.offices, func(mapID string, _ sceneOffice) bool { return mapID != "" })
+		maps.DeleteFunc(s.authorities, func(mapID string, _ sceneAuthority) bool { return mapID != "" })
 		maps.DeleteFunc(s.claims, func(_ string, held sceneClaim) bool { return held.Map != "" })
 	}
 }
@@ -86,8 +86,8 @@ func (s *scene) note(n Notification) {
 // teardown returns the notifications that end them all. A game that went on as simulator
 // would write from the old mirror as soon as it had a connection again.
 func (s *scene) teardown() (all []Notification) {
-	for _, mapID := range slices.Sorted(maps.Keys(s.offices)) {
-		all = append(all, madeUp("authority.changed", sceneOffice{Map: mapID, Term: s.offices[mapID].Term}))
+	for _, mapID := range slices.Sorted(maps.Keys(s.authorities)) {
+		all = append(all, madeUp("authority.changed", sceneAuthority{Map: mapID, Term: s.authorities[mapID].Term}))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.claims)) {
 		all = append(all, madeUp("claim.changed", sceneClaim{Map: s.claims[name].Map, Name: name}))

@@ -13,10 +13,10 @@ import (
 
 // This file holds what loading in place, loading as new and starter content share.
 
-// A lot of writes ends at either limit, which keeps games' writes waiting for some milliseconds.
+// A batch of writes ends at either limit, which keeps games' writes waiting for some milliseconds.
 const (
-	lotWrites = 1024
-	lotSize   = value.MaxSize
+	batchWrites = 1024
+	batchSize   = value.MaxSize
 )
 
 // placedWrite is a write, and the map that it goes to: "" for a room-wide key.
@@ -29,30 +29,30 @@ func (w placedWrite) apply(u *state.Update) error {
 	return u.Write(state.Call{Map: w.mapID, Writes: []state.Write{w.Write}})
 }
 
-// lots gathers any number of items into updates of a room's log.
-type lots[T any] struct {
+// batcher gathers any number of items into updates of a room's log.
+type batcher[T any] struct {
 	update func(func(*state.Update) error) error
 	apply  func(*state.Update, T) error
 	held   []T
 	size   int
 }
 
-func (l *lots[T]) add(item T, size int) error {
-	if l.held, l.size = append(l.held, item), l.size+size; len(l.held) < lotWrites && l.size < lotSize {
+func (b *batcher[T]) add(item T, size int) error {
+	if b.held, b.size = append(b.held, item), b.size+size; len(b.held) < batchWrites && b.size < batchSize {
 		return nil
 	}
-	return l.flush()
+	return b.flush()
 }
 
-func (l *lots[T]) flush() error {
-	held := l.held
-	l.held, l.size = nil, 0
+func (b *batcher[T]) flush() error {
+	held := b.held
+	b.held, b.size = nil, 0
 	if len(held) == 0 {
 		return nil
 	}
-	return l.update(func(u *state.Update) error {
+	return b.update(func(u *state.Update) error {
 		for _, item := range held {
-			if err := l.apply(u, item); err != nil {
+			if err := b.apply(u, item); err != nil {
 				return err
 			}
 		}
@@ -70,18 +70,18 @@ func (a *Archive) updates(ctx context.Context) func(func(*state.Update) error) e
 	}
 }
 
-// reowner moves the keys that a table files under one member's id to another's.
-type reowner struct {
+// authorRenamer moves the keys that a table files under one member's id to another's.
+type authorRenamer struct {
 	table    *routes.Table
 	from, to string
 }
 
-func newReowner(table *routes.Table, h save.Header, self roles.Member) reowner {
-	return reowner{table, h.Saver.String(), self.String()}
+func newAuthorRenamer(table *routes.Table, h save.Header, self roles.Member) authorRenamer {
+	return authorRenamer{table, h.Saver.String(), self.String()}
 }
 
 // rename returns key itself unless it is one of those.
-func (o reowner) rename(key string) string {
+func (o authorRenamer) rename(key string) string {
 	if o.from == o.to || o.table.Resolve(key).Author != o.from {
 		return key
 	}

@@ -32,7 +32,7 @@ func (b *builder) fill(ctx context.Context) error {
 	if err := copyBlobs(ctx, b.file, b.file.BlobIDs(), b.Blobs, b.progress); err != nil {
 		return err
 	}
-	owner := newReowner(members.Table, b.file.Header, b.Self)
+	owner := newAuthorRenamer(members.Table, b.file.Header, b.Self)
 	moved := false
 	err := b.copy(ctx, func(v save.Value) (string, error) {
 		if b.file.Hides(v) {
@@ -67,7 +67,7 @@ func (b *builder) fill(ctx context.Context) error {
 
 // copy writes each of the save's values under the key that keyOf gives it, unless that is "".
 func (b *builder) copy(ctx context.Context, keyOf func(save.Value) (string, error)) error {
-	out := lots[placedWrite]{
+	out := batcher[placedWrite]{
 		apply: func(u *state.Update, w placedWrite) error {
 			if !u.Members().Shows(w.mapID, w.Key) {
 				return roles.Invalid.Errorf("the export has no routes, and the default table has no place for %q in the map %q; check the line's map, or add the routes", w.Key, w.mapID)

@@ -66,7 +66,7 @@ func (a *Archive) Restore(ctx context.Context, load Load) (Report, error) {
 		err = copyBlobs(ctx, l.file, l.file.BlobIDs(), a.Blobs, l.progress)
 	}
 	if err == nil && load.Starter != nil {
-		err = load.Starter.rewind(markers)
+		err = load.Starter.rewindLocked(markers)
 	}
 	if err != nil {
 		return Report{}, err
@@ -117,7 +117,7 @@ func (l *restorer) rewrite(ctx context.Context) error {
 			return err
 		}
 	}
-	out := lots[placedWrite]{update: a.updates(ctx), apply: func(u *state.Update, w placedWrite) error { return w.apply(u) }}
+	out := batcher[placedWrite]{update: a.updates(ctx), apply: func(u *state.Update, w placedWrite) error { return w.apply(u) }}
 	if err := l.compare(ctx, "keys", func(w placedWrite) error { return out.add(w, len(w.Key)+len(w.Value)) }); err != nil {
 		return err
 	}

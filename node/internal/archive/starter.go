@@ -16,6 +16,7 @@ import (
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/cborhead"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -23,7 +24,7 @@ import (
 // Home's table has no place for some of it.
 const markerPrefix = "world:starter:"
 
-var planted, partlyPlanted = value.Value{0xf5}, value.Value{0xf4}
+var copied, partlyCopied = value.Value{cborhead.True}, value.Value{cborhead.False}
 
 // Notes is where a Starter keeps the markers that loading a save has erased, along with
 // what they stood for. Nobody chose to erase that content, so it is copied again.
@@ -61,8 +62,8 @@ func (s *Starter) Replace(file *save.File) {
 // HasFile never blocks.
 func (s *Starter) HasFile() bool { return s.set.Load() }
 
-// rewind needs Home's rewriting lock.
-func (s *Starter) rewind(markers []string) error {
+// rewindLocked records markers that a load has erased. It needs Home's rewriting lock.
+func (s *Starter) rewindLocked(markers []string) error {
 	if len(markers) == 0 {
 		return nil
 	}
@@ -96,12 +97,12 @@ func (s *Starter) Plant(ctx context.Context, home *Archive, scope string) error 
 		return err
 	}
 	defer unlock()
-	p := planter{home: home, self: home.Self.String(), file: s.file, snap: home.room.Snapshot()}
+	p := starterCopy{home: home, self: home.Self.String(), file: s.file, snap: home.room.Snapshot()}
 	defer p.snap.Release()
 
 	mapID, key := s.markerOf(p.snap.Members.Table, scope)
 	marker, _, err := p.snap.Get(mapID, key)
-	if err != nil || bytes.Equal(marker.Value, planted) {
+	if err != nil || bytes.Equal(marker.Value, copied) {
 		return err
 	}
 	rewound, err := s.notes.Rewound()
@@ -109,7 +110,7 @@ func (s *Starter) Plant(ctx context.Context, home *Archive, scope string) error 
 		return err
 	}
 	p.again = slices.Contains(rewound, key)
-	if !p.again && marker.Version != 0 && !bytes.Equal(marker.Value, partlyPlanted) { // the game has erased it, or made it its own
+	if !p.again && marker.Version != 0 && !bytes.Equal(marker.Value, partlyCopied) { // the game has erased it, or made it its own
 		return nil
 	}
 	if err := p.gate(mapID, key); err != nil {
@@ -125,8 +126,8 @@ func (s *Starter) Plant(ctx context.Context, home *Archive, scope string) error 
 	return nil
 }
 
-// planter copies one scope of the starter.
-type planter struct {
+// starterCopy copies one scope of the starter.
+type starterCopy struct {
 	home  *Archive
 	self  string
 	file  *save.File
@@ -134,23 +135,23 @@ type planter struct {
 	again bool            // erased keys are missing too
 }
 
-// seed is a write, and the record that it may replace.
-type seed struct {
+// conditionalWrite is a write, and the record that it may replace.
+type conditionalWrite struct {
 	placedWrite
 	over state.Record
 }
 
-func (p *planter) gate(mapID, key string) error {
+func (p *starterCopy) gate(mapID, key string) error {
 	_, err := p.snap.Members.Gate(roles.Writer{ID: p.self, Role: routes.Owner}, mapID, key, routes.Durable)
 	return err
 }
 
 // copy writes the marker last, so that after a crash the rest is copied.
-func (p *planter) copy(ctx context.Context, scope string, marker state.Record) error {
+func (p *starterCopy) copy(ctx context.Context, scope string, marker state.Record) error {
 	home := p.home
 	defer home.room.HoldBlobs()()
 	update, linked := home.updates(ctx), map[blob.ID]bool{}
-	out := lots[seed]{
+	out := batcher[conditionalWrite]{
 		update: func(apply func(*state.Update) error) error {
 			err := copyBlobs(ctx, p.file, slices.Collect(maps.Keys(linked)), home.Blobs, nil)
 			clear(linked)
@@ -159,14 +160,14 @@ func (p *planter) copy(ctx context.Context, scope string, marker state.Record) e
 			}
 			return update(apply)
 		},
-		apply: func(u *state.Update, s seed) error {
+		apply: func(u *state.Update, s conditionalWrite) error {
 			if !u.Holds(s.over) { // a view has written it meanwhile
 				return nil
 			}
 			return s.apply(u)
 		},
 	}
-	mark, owner := planted, newReowner(p.snap.Members.Table, p.file.Header, home.Self)
+	mark, owner := copied, newAuthorRenamer(p.snap.Members.Table, p.file.Header, home.Self)
 	for v, err := range p.file.InMap(scope) {
 		if err != nil {
 			return err
@@ -176,16 +177,16 @@ func (p *planter) copy(ctx context.Context, scope string, marker state.Record) e
 		}
 		key := owner.rename(v.Key)
 		if err := p.gate(scope, key); err != nil {
-			if marker.Value == nil && bytes.Equal(mark, planted) {
+			if marker.Value == nil && bytes.Equal(mark, copied) {
 				home.Log.Warn("some starter content waits until Home has the route table that it was saved with", "map", scope, "err", err)
 			}
-			mark = partlyPlanted
+			mark = partlyCopied
 			continue
 		}
 		now, _, err := p.snap.Get(scope, key)
 		if err == nil && (now.Version == 0 || p.again && now.Value == nil) {
 			blob.Linked(v.Value, func(id blob.ID) { linked[id] = true })
-			err = out.add(seed{placedWrite{scope, state.Write{Key: key, Value: v.Value}}, now}, len(key)+len(v.Value))
+			err = out.add(conditionalWrite{placedWrite{scope, state.Write{Key: key, Value: v.Value}}, now}, len(key)+len(v.Value))
 		}
 		if err != nil {
 			return err
@@ -194,5 +195,5 @@ func (p *planter) copy(ctx context.Context, scope string, marker state.Record) e
 	if bytes.Equal(mark, marker.Value) {
 		return out.flush()
 	}
-	return cmp.Or(out.add(seed{placedWrite{marker.Map, state.Write{Key: marker.Key, Value: mark}}, marker}, 0), out.flush())
+	return cmp.Or(out.add(conditionalWrite{placedWrite{marker.Map, state.Write{Key: marker.Key, Value: mark}}, marker}, 0), out.flush())
 }

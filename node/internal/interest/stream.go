@@ -11,9 +11,9 @@ import (
 
 const (
 	// maxLoads bounds the loads that are under way or waiting to be taken, and so their memory.
-	// Those that are late count only against maxFlying, so that a silent member does not hold up the rest.
-	maxLoads  = 32
-	maxFlying = 256
+	// Those that are late count only against maxInFlight, so that a silent member does not hold up the rest.
+	maxLoads    = 32
+	maxInFlight = 256
 	// orderTimeout is how long a finished load waits for a nearer one.
 	orderTimeout = 250 * time.Millisecond
 	// A failed load is tried again after firstRetry, doubling up to lastRetry.
@@ -65,7 +65,7 @@ type Stream[P any] struct {
 	slots      map[chunk.Coord]*slot[P]
 	queue      []chunk.Coord // farthest first, if sorted. It may hold places that are no longer queued
 	sorted     bool
-	flying     []*slot[P] // loading or finished, nearest first
+	inFlight   []*slot[P] // loading or finished, nearest first
 	failed     []*slot[P]
 	cancelled  []uint64
 	generation uint64
@@ -143,7 +143,7 @@ func (s *Stream[P]) tidy(plan Plan) Plan {
 	for _, list := range [...][]Chunk{plan.Demote, plan.Unload} {
 		slices.SortFunc(list, func(a, b Chunk) int { return order(a.Coord, b.Coord) })
 	}
-	slices.SortFunc(s.flying, s.nearer)
+	slices.SortFunc(s.inFlight, s.nearer)
 	s.queue = slices.DeleteFunc(s.queue, func(at chunk.Coord) bool { return s.slots[at] == nil || s.slots[at].stage != queued })
 	s.failed = slices.DeleteFunc(s.failed, func(sl *slot[P]) bool { return sl.stage != failed })
 	return plan
@@ -180,7 +180,7 @@ func (s *Stream[P]) setWant(sl *slot[P], want event.Detail, plan *Plan) {
 func (s *Stream[P]) restart(sl *slot[P]) {
 	was := sl.stage
 	if was == loading || was == finished {
-		s.land(sl)
+		s.removeInFlight(sl)
 	}
 	if was == loading {
 		s.cancelled = append(s.cancelled, sl.generation)
@@ -194,9 +194,9 @@ func (s *Stream[P]) restart(sl *slot[P]) {
 	}
 }
 
-func (s *Stream[P]) land(sl *slot[P]) {
+func (s *Stream[P]) removeInFlight(sl *slot[P]) {
 	sl.result = Result[P]{}
-	s.flying = slices.DeleteFunc(s.flying, func(other *slot[P]) bool { return other == sl })
+	s.inFlight = slices.DeleteFunc(s.inFlight, func(other *slot[P]) bool { return other == sl })
 }
 
 // Edited says that the key of a place has changed.
@@ -226,22 +226,22 @@ func (s *Stream[P]) Start(now time.Time) (loads []Load, cancelled []uint64) {
 		return sl.stage != failed
 	})
 	limit := maxLoads
-	for _, sl := range s.flying {
+	for _, sl := range s.inFlight {
 		if sl.stage == loading && now.Sub(sl.since) >= orderTimeout {
-			limit = min(limit+1, maxFlying)
+			limit = min(limit+1, maxInFlight)
 		}
 	}
-	if !s.sorted && len(s.flying) < limit {
+	if !s.sorted && len(s.inFlight) < limit {
 		order := nearestFirst(s.centre)
 		slices.SortFunc(s.queue, func(a, b chunk.Coord) int { return order(b, a) })
 		s.sorted = true
 	}
-	for ; len(s.queue) > 0 && len(s.flying) < limit; s.queue = s.queue[:len(s.queue)-1] {
+	for ; len(s.queue) > 0 && len(s.inFlight) < limit; s.queue = s.queue[:len(s.queue)-1] {
 		if sl := s.slots[s.queue[len(s.queue)-1]]; sl != nil && sl.stage == queued {
 			s.generation++
 			sl.stage, sl.generation, sl.since = loading, s.generation, now
-			at, _ := slices.BinarySearchFunc(s.flying, sl, s.nearer)
-			s.flying, loads = slices.Insert(s.flying, at, sl), append(loads, Load{s.generation, sl.has, sl.want})
+			at, _ := slices.BinarySearchFunc(s.inFlight, sl, s.nearer)
+			s.inFlight, loads = slices.Insert(s.inFlight, at, sl), append(loads, Load{s.generation, sl.has, sl.want})
 		}
 	}
 	cancelled, s.cancelled = s.cancelled, nil
@@ -250,7 +250,7 @@ func (s *Stream[P]) Start(now time.Time) (loads []Load, cancelled []uint64) {
 
 // Finish takes the result of a load. That of one which was cancelled or overtaken is dropped.
 func (s *Stream[P]) Finish(generation uint64, result Result[P]) {
-	for _, sl := range s.flying {
+	for _, sl := range s.inFlight {
 		if sl.stage == loading && sl.generation == generation {
 			sl.stage, sl.result = finished, result
 		}
@@ -260,7 +260,7 @@ func (s *Stream[P]) Finish(generation uint64, result Result[P]) {
 // Take returns the nearest finished load that may be delivered now. Unless it
 // failed, the view has that chunk from here on.
 func (s *Stream[P]) Take(now time.Time) (d Delivery[P], ok bool) {
-	for _, sl := range s.flying {
+	for _, sl := range s.inFlight {
 		if sl.stage == loading && now.Sub(sl.since) < orderTimeout {
 			break
 		}
@@ -269,7 +269,7 @@ func (s *Stream[P]) Take(now time.Time) (d Delivery[P], ok bool) {
 		if sl.stage == loading || paid && s.perTick > 0 && s.taken >= s.perTick {
 			continue
 		}
-		s.land(sl)
+		s.removeInFlight(sl)
 		if paid {
 			s.taken++
 		}
@@ -294,7 +294,7 @@ func (s *Stream[P]) Due(now time.Time) (due time.Time) {
 			due = t
 		}
 	}
-	for _, sl := range s.flying {
+	for _, sl := range s.inFlight {
 		if sl.stage == loading {
 			sooner(sl.since.Add(orderTimeout))
 		}

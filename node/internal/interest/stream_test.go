@@ -96,7 +96,7 @@ func TestASlowChunkHoldsUpTheOthersOnlyBriefly(t *testing.T) {
 		loads, _ = s.Start(now)
 		started += len(loads)
 	}
-	same(t, "the loads started while none ends", started, maxFlying)
+	same(t, "the loads started while none ends", started, maxInFlight)
 }
 
 func TestAFailureIsReportedAndRetriedEverMoreSlowly(t *testing.T) {

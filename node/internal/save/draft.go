@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/disk"
 	"github.com/worldnode/worldnode/state/filesync"
 )
 
@@ -17,7 +17,7 @@ const (
 	// One sync at the end would hold up the log's own for seconds.
 	stride = 16 << 20
 	// reserve leaves the log its own, so that a save never stops keys from being written.
-	reserve = state.DiskReserve + 2*stride
+	reserve = disk.Reserve + 2*stride
 
 	draftPrefix, draftSuffix = ".", ".part"
 )
@@ -36,7 +36,7 @@ func NewDraft(dir string) (*Draft, error) {
 		d.file, err = os.CreateTemp(dir, draftPrefix+"*"+draftSuffix)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("start a save: %w", state.DiskError(err))
+		return nil, fmt.Errorf("start a save: %w", disk.Explain(err))
 	}
 	return d, nil
 }
@@ -44,19 +44,19 @@ func NewDraft(dir string) (*Draft, error) {
 // Write adds to the end.
 func (d *Draft) Write(b []byte) (int, error) {
 	if end := d.size + int64(len(b)); end > d.checked {
-		if free, err := state.DiskFree(filepath.Dir(d.file.Name())); err == nil && free < reserve {
+		if free, err := disk.Free(filepath.Dir(d.file.Name())); err == nil && free < reserve {
 			return 0, roles.DiskFull.Errorf("the disk is full: %d MiB are free, and saves leave %d; free some space", free>>20, reserve>>20)
 		}
 		if d.checked > 0 {
 			if err := d.file.Sync(); err != nil {
-				return 0, state.DiskError(err)
+				return 0, disk.Explain(err)
 			}
 		}
 		d.checked = end + stride
 	}
 	n, err := d.file.Write(b)
 	d.size += int64(n)
-	return n, state.DiskError(err)
+	return n, disk.Explain(err)
 }
 
 // Size returns how many bytes it has.
@@ -65,7 +65,7 @@ func (d *Draft) Size() int64 { return d.size }
 // Keep gives it a path in its folder, atomically and durably, in place of any file there.
 func (d *Draft) Keep(path string) error {
 	if err := filesync.Commit(d.file, path); err != nil {
-		return fmt.Errorf("finish the save: %w", state.DiskError(err))
+		return fmt.Errorf("finish the save: %w", disk.Explain(err))
 	}
 	return nil
 }

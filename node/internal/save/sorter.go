@@ -19,7 +19,7 @@ type numbered struct {
 
 func compareNumbered(a, b numbered) int { return Compare(a.Value, b.Value) }
 
-// sorter puts any number of values in order, through sorted runs on disk.
+// sorter is an external merge sort: it puts any number of values in order, through sorted runs on disk.
 type sorter struct {
 	scratch string
 	limit   int

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"strings"
 	"unicode/utf8"
 
 	"github.com/worldnode/worldnode/state/cborhead"
@@ -48,28 +47,8 @@ func cborText(raw []byte) (string, bool) {
 		return text, err == nil
 	}
 	text := raw[h.Size:]
-	if word := commonWord(text); word != "" {
-		return word, true
+	if !utf8.Valid(text) {
+		return "", false
 	}
-	if utf8.Valid(text) {
-		return string(text), true
-	}
-	return "", false
-}
-
-// commonWords are in nearly every message, and are not allocated anew for each.
-var commonWords = func() (byLength [16][]string) {
-	for word := range strings.FieldsSeq("jsonrpc 2.0 id method params result set key value channel durable realtime writer state.changed watch room map changes") {
-		byLength[len(word)] = append(byLength[len(word)], word)
-	}
-	return byLength
-}()
-
-func commonWord(text []byte) string {
-	for _, word := range commonWords[len(text)%len(commonWords)] {
-		if word == string(text) {
-			return word
-		}
-	}
-	return ""
+	return string(text), true
 }

@@ -21,7 +21,7 @@ const (
 // shares system calls.
 //
 // Because Write never blocks, the WebSocket library's timeout on pongs cannot end
-// the connection of a slow reader. It is senders that bound the queue, by waiting
+// the connection of a slow reader. The bound is by backpressure: senders wait
 // for Room before each message.
 type Outbox struct {
 	net.Conn   // as it was given

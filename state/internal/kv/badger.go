@@ -11,8 +11,9 @@ import (
 	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/ristretto/v2/z"
 
-	"github.com/worldnode/worldnode/state/internal/disk"
+	"github.com/worldnode/worldnode/state/disk"
 	"github.com/worldnode/worldnode/state/internal/scrub"
 )
 
@@ -49,11 +50,11 @@ type badgerDB struct {
 	writeMu   sync.Mutex // held by the caller that is writing for all who wait
 	db        *badger.DB // nil once closed
 	spare     *spare
-	version   uint64 // of the last transaction
-	written   bool   // in this run
-	broken    error  // the store is closed, or could not be opened again
-	sinceDrop int    // see dropBuildersLocked
-	paged     *byte  // see usePagesLocked
+	version   uint64           // of the last transaction
+	written   bool             // in this run
+	broken    error            // the store is closed, or could not be opened again
+	builders  *z.AllocatorPool // see dropBuildersLocked
+	sinceDrop int              // bytes written since that last freed them
 	logs      *logSyncer
 	manifest  *manifestGuard
 	// failure is the first write or sync that failed. What the disk holds is then unknown, so nothing more is written.
@@ -194,7 +195,6 @@ func (b *badgerDB) transactLocked(ops []Op) error {
 	for _, op := range ops {
 		size += len(op.Value) + scrub.SealSize
 	}
-	b.usePagesLocked()
 	buf, _ := sealBuffers.Get().(*[]byte)
 	defer sealBuffers.Put(buf)
 	*buf = slices.Grow(*buf, size)

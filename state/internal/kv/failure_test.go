@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/table"
@@ -182,7 +183,21 @@ func TestAStoreDoesNotOpenWithoutItsHoldOnBadger(t *testing.T) {
 	if _, err := Open(t.TempDir(), testOptions); err == nil || !strings.Contains(err.Error(), "version of Badger") {
 		t.Errorf("got %v", err)
 	}
-	if checkInternals(&badger.DB{}) == nil {
-		t.Error("a Badger with no log and no buffers was taken")
+	if _, err := builderPool(&badger.DB{}); err == nil {
+		t.Error("a Badger with no buffers was taken")
 	}
+}
+
+func TestAStoreTakesNoWritesOnceBadgerHasBypassedTheGuard(t *testing.T) {
+	db := open(t, t.TempDir())
+	db.manifest.release() // so Badger's calls go straight to the file
+	var err error
+	for deadline := time.Now().Add(time.Minute); err == nil && time.Now().Before(deadline); {
+		err = db.Write([]Op{{[]byte("k"), make([]byte, largeValue/2)}})
+		db.manifest.checkCalled(db.db)
+	}
+	if err == nil || !strings.Contains(err.Error(), "version of Badger") {
+		t.Errorf("got %v", err)
+	}
+	ok(t, db.Close())
 }

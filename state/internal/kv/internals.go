@@ -19,6 +19,7 @@ func unknownBadger(difference string) error {
 
 // badgerSyncFunc is the variable through which Badger syncs a MANIFEST, which it has for its own tests.
 // No option, callback or log line comes between a new table and the deletion of what it replaces, but this does.
+// A Badger that had the variable and did not call it would be caught by manifestGuard.checkCalled.
 //
 //go:linkname badgerSyncFunc github.com/dgraph-io/badger/v4.syncFunc
 var badgerSyncFunc func(*os.File) error
@@ -31,35 +32,11 @@ func init() {
 	badgerSyncFunc = syncManifest
 }
 
-// checkInternals looks for the fields that are found by reflection. They serve speed and memory, and no sync depends on them.
-func checkInternals(db *badger.DB) error {
-	if len(mappedLog(db)) == 0 || builderPool(db) == nil {
-		return unknownBadger("its fields have changed")
-	}
-	return nil
-}
-
-// builderPool returns nil if Badger no longer has one.
-func builderPool(db *badger.DB) *z.AllocatorPool {
+// builderPool finds the buffers that dropBuildersLocked frees. No sync depends on it.
+func builderPool(db *badger.DB) (*z.AllocatorPool, error) {
 	field := reflect.ValueOf(db).Elem().FieldByName("allocPool")
-	if !field.IsValid() || field.Type() != reflect.TypeFor[*z.AllocatorPool]() {
-		return nil
+	if !field.IsValid() || field.Type() != reflect.TypeFor[*z.AllocatorPool]() || field.IsNil() {
+		return nil, unknownBadger("it keeps its buffers in another way")
 	}
-	return (*z.AllocatorPool)(field.UnsafePointer())
-}
-
-// mappedLog returns the memory of the log that Badger is writing, or nil if it no
-// longer keeps that there. The caller holds writeMu, so Badger is not changing logs.
-func mappedLog(db *badger.DB) []byte {
-	v := reflect.ValueOf(db)
-	for _, field := range [...]string{"mt", "wal", "MmapFile", "Data"} {
-		if v.Kind() != reflect.Pointer || v.Elem().Kind() != reflect.Struct {
-			return nil
-		}
-		v = v.Elem().FieldByName(field)
-	}
-	if !v.IsValid() || v.Type() != reflect.TypeFor[[]byte]() {
-		return nil
-	}
-	return v.Bytes()
+	return (*z.AllocatorPool)(field.UnsafePointer()), nil
 }

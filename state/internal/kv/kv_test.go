@@ -163,10 +163,7 @@ func TestEmptyLogsFromACrashDoNotBlockOpening(t *testing.T) {
 
 func TestBadgersBuffersCanBeReached(t *testing.T) {
 	db := open(t, t.TempDir())
-	pool, buffer := builderPool(db.db), z.NewAllocator(1<<20, "")
-	if pool == nil {
-		t.Fatal("Badger has no pool of buffers where it had; see whether dropBuildersLocked is still needed")
-	}
+	pool, buffer := db.builders, z.NewAllocator(1<<20, "")
 	pool.Return(buffer)
 	ok(t, db.Write([]Op{{[]byte("k"), make([]byte, dropEvery)}}))
 	if pool.Get(0, "") == buffer {

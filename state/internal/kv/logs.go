@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,6 +22,7 @@ const largeValue = 1 << 20
 // never syncs the folder for a new log. It is used under badgerDB.writeMu, while Badger writes to no log.
 type logSyncer struct {
 	sync          syncer
+	logger        *slog.Logger
 	log, valueLog logFile // those being written
 }
 
@@ -33,12 +35,12 @@ type logFile struct {
 }
 
 // findLogs finds the logs that Badger has begun as it opened.
-func findLogs(dir string, sync syncer) (*logSyncer, error) {
+func findLogs(dir string, sync syncer, logger *slog.Logger) (*logSyncer, error) {
 	files, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	s := &logSyncer{sync: sync, log: logFile{dir: dir, format: "%05d.mem"}, valueLog: logFile{dir: dir, format: "%06d.vlog"}}
+	s := &logSyncer{sync: sync, logger: logger, log: logFile{dir: dir, format: "%05d.mem"}, valueLog: logFile{dir: dir, format: "%06d.vlog"}}
 	for _, f := range []*logFile{&s.log, &s.valueLog} {
 		for _, file := range files {
 			var number int
@@ -50,7 +52,15 @@ func findLogs(dir string, sync syncer) (*logSyncer, error) {
 			return nil, unknownBadger("its logs have other names")
 		}
 	}
+	s.adviseLog()
 	return s, nil
+}
+
+// adviseLog is called for each new log. Without the advice writes are slower, and as safe.
+func (s *logSyncer) adviseLog() {
+	if err := useSinglePages(s.log.path(s.log.number)); err != nil {
+		s.logger.Warn("the store's log is cached in large blocks, so small writes cost the disk more than they should", "err", err)
+	}
 }
 
 // afterWrite saves the one transaction that Badger has just written.
@@ -65,8 +75,12 @@ func (s *logSyncer) afterWrite(ops []Op) error {
 		}
 	}
 	// but a new log before the transaction that finds the old one full.
+	was := s.log.number
 	if err := s.log.advance(); err != nil {
 		return err
+	}
+	if s.log.number != was {
+		s.adviseLog()
 	}
 	return s.log.save(s.sync)
 }

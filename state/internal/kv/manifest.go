@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
@@ -34,6 +35,9 @@ type manifestGuard struct {
 	sync   syncer
 	failed func(error)
 
+	tablesAtOpen int
+	called       atomic.Bool // Badger has asked for a sync
+
 	// The MANIFEST as of the last record that was committed, and its tables.
 	committed []byte
 	tables    scrub.Levels
@@ -52,7 +56,7 @@ func guardManifest(dir string, sync syncer, failed func(error)) (*manifestGuard,
 		return nil, err
 	}
 	change := scrub.LastChange(manifest)
-	g := &manifestGuard{dir: dir, sync: sync, failed: failed, committed: manifest[:change.End], tables: change.After}
+	g := &manifestGuard{dir: dir, sync: sync, failed: failed, tablesAtOpen: len(change.After), committed: manifest[:change.End], tables: change.After}
 	if _, taken := manifestGuards.LoadOrStore(dir, g); taken {
 		return nil, fmt.Errorf("the store in %s is open already", dir)
 	}
@@ -65,6 +69,18 @@ func guardManifest(dir string, sync syncer, failed func(error)) (*manifestGuard,
 
 func (g *manifestGuard) release() { manifestGuards.Delete(g.dir) }
 
+// checkCalled fails the store if Badger has changed its tables without the guard. Badger
+// syncs its MANIFEST before it uses a new table, so the tables are counted first.
+func (g *manifestGuard) checkCalled(db *badger.DB) {
+	tables := 0
+	for _, level := range db.Levels() {
+		tables += level.NumTables
+	}
+	if tables != g.tablesAtOpen && !g.called.Load() {
+		g.failed(unknownBadger("it syncs its MANIFEST in another way"))
+	}
+}
+
 // syncManifest is called by every Badger in the process, including any that an embedding program has for itself.
 func syncManifest(file *os.File) error {
 	found, ours := manifestGuards.Load(filepath.Dir(file.Name()))
@@ -72,6 +88,7 @@ func syncManifest(file *os.File) error {
 		return file.Sync()
 	}
 	guard := found.(*manifestGuard)
+	guard.called.Store(true)
 	err := guard.commit(file)
 	if err != nil {
 		guard.failed(err)

@@ -11,8 +11,8 @@ import (
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
 
+	"github.com/worldnode/worldnode/state/disk"
 	"github.com/worldnode/worldnode/state/filesync"
-	"github.com/worldnode/worldnode/state/internal/disk"
 )
 
 // Open opens or creates the Badger database in dir, and finishes any write that
@@ -90,9 +90,9 @@ func (b *badgerDB) openToWrite() (err error) {
 		b.manifest.release()
 		return err
 	}
-	err = checkInternals(b.db)
+	b.builders, err = builderPool(b.db)
 	if err == nil {
-		b.logs, err = findLogs(b.dir, b.opts.sync)
+		b.logs, err = findLogs(b.dir, b.opts.sync, b.opts.Log)
 	}
 	if err == nil {
 		err = b.replayJournal()

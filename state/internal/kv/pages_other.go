@@ -2,4 +2,4 @@
 
 package kv
 
-func (*badgerDB) usePagesLocked() {}
+func useSinglePages(string) error { return nil }

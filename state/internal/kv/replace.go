@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/worldnode/worldnode/state/disk"
 	"github.com/worldnode/worldnode/state/filesync"
-	"github.com/worldnode/worldnode/state/internal/disk"
 	"github.com/worldnode/worldnode/state/internal/scrub"
 )
 

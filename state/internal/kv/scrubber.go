@@ -103,6 +103,7 @@ func (b *badgerDB) maintain() {
 		b.reopenToWrite()
 		return
 	}
+	b.manifest.checkCalled(b.db)
 	b.flattenIfIdle()
 	b.writeMu.Lock()
 	defer b.writeMu.Unlock()

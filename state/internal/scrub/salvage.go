@@ -16,7 +16,7 @@ import (
 // verifies in any file in dir or is among extra, unless it is a deletion. It goes by
 // no MANIFEST. acknowledged is the last transaction that is known to have been finished.
 //
-// It holds the logs in memory, and one block of each table.
+// It is a k-way merge, which holds the logs in memory, and one block of each table.
 func Salvage(dir string, extra []Record, acknowledged uint64, visit func(key, value []byte) error) (err error) {
 	files, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -8,17 +8,17 @@ import (
 	"time"
 )
 
-func TestAModestLoadKeepsWhicheverGearItFinds(t *testing.T) {
-	for _, g := range []gear{0, calmLooks} {
-		was := g.single()
-		for range 10 * calmLooks {
-			if g.look((busyShare + calmShare) / 2); g.single() != was {
+func TestAModestLoadKeepsTheNumberOfThreads(t *testing.T) {
+	for _, h := range []hysteresis{0, idleSamples} {
+		was := h.single()
+		for range 10 * idleSamples {
+			if h.sample((busyShare + idleShare) / 2); h.single() != was {
 				t.Fatalf("single changed from %v", was)
 			}
 		}
 	}
-	g := gear(calmLooks)
-	if g.look(busyShare); g.single() {
+	h := hysteresis(idleSamples)
+	if h.sample(busyShare); h.single() {
 		t.Error("a busy node stays on one thread")
 	}
 }
@@ -30,7 +30,7 @@ func TestAnIdleProcessRunsOnOneThreadUntilItStops(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	var pacing sync.WaitGroup
 	pacing.Go(func() { Threads(ctx) })
-	for deadline := time.Now().Add(time.Minute); runtime.GOMAXPROCS(0) != 1; time.Sleep(lookInterval) {
+	for deadline := time.Now().Add(time.Minute); runtime.GOMAXPROCS(0) != 1; time.Sleep(sampleInterval) {
 		if time.Now().After(deadline) {
 			t.Fatal("it still has every core")
 		}

@@ -26,20 +26,20 @@ func sampleRecords() (raws [][]byte) {
 
 // Members whose readers disagreed about one commit would never converge.
 func agreesWithTheLibrary(t *testing.T, raw []byte) bool {
-	quick, ok := readCommitBody(raw)
+	fast, ok := fastDecodeCommit(raw)
 	var body commitBody
-	if err := roles.Unseal(raw, &body); ok && (err != nil || !reflect.DeepEqual(quick, body)) {
-		t.Fatalf("%x reads as %+v, and unseals as %+v, %v", raw, quick, body, err)
+	if err := roles.Unseal(raw, &body); ok && (err != nil || !reflect.DeepEqual(fast, body)) {
+		t.Fatalf("%x reads as %+v, and unseals as %+v, %v", raw, fast, body, err)
 	}
-	quickFrame, isFrame := ReadFrame(raw)
+	fastFrame, isFrame := ReadFrame(raw)
 	var frame Frame
-	if err := cbor.Unmarshal(raw, &frame); isFrame && (err != nil || !reflect.DeepEqual(quickFrame, frame)) {
-		t.Fatalf("%x reads as %+v, and decodes as %+v, %v", raw, quickFrame, frame, err)
+	if err := cbor.Unmarshal(raw, &frame); isFrame && (err != nil || !reflect.DeepEqual(fastFrame, frame)) {
+		t.Fatalf("%x reads as %+v, and decodes as %+v, %v", raw, fastFrame, frame, err)
 	}
 	return ok || isFrame
 }
 
-func TestTheQuickReadersTakeOnlyWhatTheLibraryDoes(t *testing.T) {
+func TestTheFastDecodersTakeOnlyWhatTheLibraryDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, raw := range sampleRecords() {
 		if !agreesWithTheLibrary(t, raw) {
@@ -52,7 +52,7 @@ func TestTheQuickReadersTakeOnlyWhatTheLibraryDoes(t *testing.T) {
 	}
 }
 
-func FuzzQuickReaders(f *testing.F) {
+func FuzzFastDecoders(f *testing.F) {
 	for _, raw := range sampleRecords()[:40] {
 		f.Add(raw)
 	}

@@ -8,14 +8,17 @@ import (
 	"github.com/worldnode/worldnode/state/cborhead"
 )
 
-// Commits and frames are most of what a node reads, and reflection is most of what
-// reading them would cost. These readers take the usual spelling only. They return
-// false for anything else, which is left to the CBOR library to read or to explain.
+// These decoders are a fast path beside the CBOR library, which works by reflection. They take the
+// usual encoding only, and return false for anything else, which the library then reads or explains.
+//
+// By perf record of testnet/compare, decoding commits takes 0.8% of the nodes' processor time in the row
+// "commits" at -scale 0.5, against 5.8% with the library alone. Decoding frames takes 1.3% against 4.0%
+// in "crowd" at -scale 0.4.
 
-// readCommitBody takes nothing that roles.Unseal would refuse.
-func readCommitBody(raw []byte) (body commitBody, ok bool) {
+// fastDecodeCommit takes nothing that roles.Unseal would refuse.
+func fastDecodeCommit(raw []byte) (body commitBody, ok bool) {
 	const bodyStart, writeStart, signatureStart = "\x82\x86\x01", "\x84", "\x58\x40"
-	r := shortest{rest: raw}
+	r := fastReader{rest: raw}
 	id := func() (id [32]byte) {
 		if r.skip("\x58\x20") || r.fail() {
 			copy(id[:], r.take(32))
@@ -51,7 +54,7 @@ func readCommitBody(raw []byte) (body commitBody, ok bool) {
 
 // ReadFrame reads the CBOR of a frame of changes.
 func ReadFrame(raw []byte) (f Frame, ok bool) {
-	r := shortest{rest: raw}
+	r := fastReader{rest: raw}
 	if !r.skip("\x82") {
 		return f, false
 	}
@@ -70,19 +73,19 @@ func ReadFrame(raw []byte) (f Frame, ok bool) {
 	return f, !r.bad && len(r.rest) == 0
 }
 
-// shortest reads CBOR whose numbers and lengths are in their shortest form. After a failure it returns zeros.
-type shortest struct {
+// fastReader reads CBOR whose numbers and lengths are in their shortest form. After a failure it returns zeros.
+type fastReader struct {
 	rest []byte
 	bad  bool
 }
 
-func (r *shortest) fail() bool {
+func (r *fastReader) fail() bool {
 	r.rest, r.bad = nil, true
 	return false
 }
 
 // skip passes over prefix if that is next.
-func (r *shortest) skip(prefix string) bool {
+func (r *fastReader) skip(prefix string) bool {
 	if len(r.rest) < len(prefix) || string(r.rest[:len(prefix)]) != prefix {
 		return false
 	}
@@ -90,14 +93,14 @@ func (r *shortest) skip(prefix string) bool {
 	return true
 }
 
-func (r *shortest) take(n uint64) (b []byte) {
+func (r *fastReader) take(n uint64) (b []byte) {
 	if n <= uint64(len(r.rest)) || r.fail() {
 		b, r.rest = r.rest[:n], r.rest[n:]
 	}
 	return b
 }
 
-func (r *shortest) head(major byte) uint64 {
+func (r *fastReader) head(major byte) uint64 {
 	h := cborhead.Read(r.rest)
 	if h != cborhead.Shortest(major, h.Arg) {
 		r.fail()
@@ -107,9 +110,9 @@ func (r *shortest) head(major byte) uint64 {
 	return h.Arg
 }
 
-func (r *shortest) flag() bool { return !r.skip("\xf4") && (r.skip("\xf5") || r.fail()) }
+func (r *fastReader) flag() bool { return !r.skip("\xf4") && (r.skip("\xf5") || r.fail()) }
 
-func (r *shortest) text() string {
+func (r *fastReader) text() string {
 	b := r.take(r.head(cborhead.Text))
 	if !utf8.Valid(b) {
 		r.fail()
@@ -118,7 +121,7 @@ func (r *shortest) text() string {
 }
 
 // value returns nil for null. It copies, or one small value would hold on to its whole message.
-func (r *shortest) value() []byte {
+func (r *fastReader) value() []byte {
 	if r.skip("\xf6") {
 		return nil
 	}
