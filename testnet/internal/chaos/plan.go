@@ -181,23 +181,16 @@ func (p *planner) sever(fault string, side, other uint, lasts time.Duration) {
 		step{at: p.now + lasts, act: heal, side: side, other: other})
 }
 
-func (p *planner) kill() {
+// interrupt takes one node out for an outage, and brings it back.
+func (p *planner) interrupt(fault string, begin, end act) {
 	slot := p.victim()
-	p.inject("kill", kill, slot)
-	p.then(p.outage(), start, slot)
+	p.inject(fault, begin, slot)
+	p.then(p.outage(), end, slot)
 }
 
-func (p *planner) restart() {
-	slot := p.victim()
-	p.inject("restart", stop, slot)
-	p.then(p.outage(), start, slot)
-}
-
-func (p *planner) freeze() {
-	slot := p.victim()
-	p.inject("freeze", freeze, slot)
-	p.then(p.outage(), thaw, slot)
-}
+func (p *planner) kill()    { p.interrupt("kill", kill, start) }
+func (p *planner) restart() { p.interrupt("restart", stop, start) }
+func (p *planner) freeze()  { p.interrupt("freeze", freeze, thaw) }
 
 func (p *planner) killFrozen() {
 	slot := p.victim()
