@@ -1,4 +1,4 @@
-package sim
+package logs
 
 import (
 	"testing"
@@ -6,6 +6,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
 
 func TestAPromotionKeepsWhatAConcurrentBanHadNotSeen(t *testing.T) {
@@ -29,7 +30,7 @@ func TestAModCanKeepWhatABannedMemberWritesLater(t *testing.T) {
 		s.share(s.owner, mod)
 		late := s.set(peer, "note:1")
 		same := roles.Change{Kind: roles.SetRole, Member: peer.member, Role: routes.Peer}
-		s.publish(mod, message{entry: s.noteEntry(must(mod.id.SignEntry(s.room, before, 0, same, []roles.ID{late.id})), true, false)})
+		s.publish(mod, message{entry: s.noteEntry(sim.Must(mod.id.SignEntry(s.room, before, 0, same, []roles.ID{late.id})), true, false)})
 	})
 	if tally[KeptByAccomplice] != 1 {
 		t.Errorf("got %v", tally)
@@ -60,7 +61,7 @@ func TestAVoidPromotionShieldsAnAdmitFromAModsBan(t *testing.T) {
 		s.setRole(mod, peer, routes.None)
 		s.setRole(ousted, peer, routes.Mod)
 		s.share(ousted, peer)
-		s.join(s.addNode("friend", state.Retention{}), peer, s.tickets[len(s.tickets)-1], true)
+		s.join(s.addReplica("friend", state.Retention{}), peer, s.tickets[len(s.tickets)-1], true)
 	})
 	if tally[ShieldedByVoidRank] != 1 || tally[VoidEntries] != 1 {
 		t.Errorf("got %v", tally)

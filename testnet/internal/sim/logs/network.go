@@ -1,4 +1,4 @@
-package sim
+package logs
 
 import (
 	"slices"
@@ -8,6 +8,7 @@ import (
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
 
 // message is one piece of gossip. Exactly one field is set.
@@ -17,57 +18,57 @@ type message struct {
 }
 
 // gossip sends m to the nodes on the sender's side, losing some copies.
-func (w *world) gossip(from *node, m message) {
+func (w *world) gossip(from *replica, m message) {
 	for _, n := range w.joined() {
-		if n != from && n.side == from.side && !w.chance(w.loss) {
+		if n != from && n.side == from.side && !w.Chance(w.loss) {
 			n.inbox = append(n.inbox, m)
 		}
 	}
 }
 
 // deliver hands n some of its gossip, perhaps out of order, and perhaps not for the last time.
-func (w *world) deliver(n *node) {
+func (w *world) deliver(n *replica) {
 	if len(n.inbox) == 0 {
 		return
 	}
-	if w.chance(30) {
-		w.random.Shuffle(len(n.inbox), func(i, j int) { n.inbox[i], n.inbox[j] = n.inbox[j], n.inbox[i] })
+	if w.Chance(30) {
+		w.Random.Shuffle(len(n.inbox), func(i, j int) { n.inbox[i], n.inbox[j] = n.inbox[j], n.inbox[i] })
 	}
-	batch := n.inbox[:pick(w, len(n.inbox), 1+w.random.IntN(len(n.inbox)))]
-	if !w.chance(10) {
+	batch := n.inbox[:sim.Pick(w.Random, len(n.inbox), 1+w.Random.IntN(len(n.inbox)))]
+	if !w.Chance(10) {
 		n.inbox = n.inbox[len(batch):]
 	}
-	w.logf("%s hears gossip", n)
+	w.Logf("%s hears gossip", n)
 	w.receive(n, batch...)
 }
 
-func (w *world) partition(*node) {
-	sides := make([][]*node, pick(w, 1, 2, 2, 3))
-	for _, n := range w.nodes {
-		n.side = w.random.IntN(len(sides))
+func (w *world) partition(*replica) {
+	sides := make([][]*replica, sim.Pick(w.Random, 1, 2, 2, 3))
+	for _, n := range w.replicas {
+		n.side = w.Random.IntN(len(sides))
 		sides[n.side] = append(sides[n.side], n)
 	}
-	w.logf("the network is now %v", sides)
+	w.Logf("the network is now %v", sides)
 	w.dropPulls(func(p *pull) bool { return p.to.side != p.from.side })
 }
 
 // pull is a reconciliation under way. Other events happen between its rounds.
 type pull struct {
 	*reconcile.Pull
-	to, from        *node
+	to, from        *replica
 	theirs          *state.Snapshot
 	rounds, records int
 }
 
-func newPull(to, from *node) *pull {
+func newPull(to, from *replica) *pull {
 	return &pull{Pull: reconcile.NewPull(to.log.Members()), to: to, from: from, theirs: from.log.Snapshot()}
 }
 
-func (w *world) startPull(n *node) {
-	from := pick(w, w.joined()...)
+func (w *world) startPull(n *replica) {
+	from := sim.Pick(w.Random, w.joined()...)
 	switch {
 	case from == n || from.side != n.side:
-	case w.chance(50):
+	case w.Chance(50):
 		w.pullAll(n, from)
 	default:
 		w.pulls = append(w.pulls, newPull(n, from))
@@ -76,12 +77,12 @@ func (w *world) startPull(n *node) {
 }
 
 // resumePull takes some pull a little further, or abandons it.
-func (w *world) resumePull(*node) {
+func (w *world) resumePull(*replica) {
 	if len(w.pulls) == 0 {
 		return
 	}
-	p := pick(w, w.pulls...)
-	if w.chance(10) || !w.round(p) || !w.round(p) {
+	p := sim.Pick(w.Random, w.pulls...)
+	if w.Chance(10) || !w.round(p) || !w.round(p) {
 		w.dropPulls(func(other *pull) bool { return other == p })
 	}
 }
@@ -96,12 +97,12 @@ func (w *world) dropPulls(which func(*pull) bool) {
 	})
 }
 
-func (w *world) pullAll(to, from *node) *pull {
+func (w *world) pullAll(to, from *replica) *pull {
 	p := newPull(to, from)
 	defer p.theirs.Release()
 	for w.round(p) {
 		if p.rounds > 100 {
-			failf("reconciliation falls silent", "%s's pull from %s does not end", to, from)
+			sim.Failf("reconciliation falls silent", "%s's pull from %s does not end", to, from)
 		}
 	}
 	return p
@@ -109,7 +110,7 @@ func (w *world) pullAll(to, from *node) *pull {
 
 // round plays one request and its reply, and returns false if none was left.
 func (w *world) round(p *pull) bool {
-	req, more := p.Next([]string{pick(w, mapIDs...)})
+	req, more := p.Next([]string{sim.Pick(w.Random, mapIDs...)})
 	if !more {
 		return false
 	}
@@ -118,7 +119,7 @@ func (w *world) round(p *pull) bool {
 	}
 	local := p.to.log.Snapshot()
 	defer local.Release()
-	got := must(p.Step(local, overWire(must(reconcile.Answer(p.theirs, overWire(req))))))
+	got := sim.Must(p.Step(local, overWire(sim.Must(reconcile.Answer(p.theirs, overWire(req))))))
 
 	var messages []message
 	for _, e := range got.Entries {
@@ -128,23 +129,23 @@ func (w *world) round(p *pull) bool {
 		messages = append(messages, message{commit: w.commitOf[roles.Hash(raw)]})
 	}
 	if p.rounds, p.records = p.rounds+1, p.records+len(messages); len(messages) > 0 {
-		w.logf("%s pulls from %s", p.to, p.from)
+		w.Logf("%s pulls from %s", p.to, p.from)
 		w.receive(p.to, messages...)
 	}
 	return true
 }
 
 func overWire[T any](sent T) (arrived T) {
-	must(0, cbor.Unmarshal(must(cbor.Marshal(sent)), &arrived))
+	sim.Must(0, cbor.Unmarshal(sim.Must(cbor.Marshal(sent)), &arrived))
 	return arrived
 }
 
 // heal mends the network and the clocks, and reconciles around a ring until all agree.
 func (w *world) heal() {
-	w.logf("the network heals")
+	w.Logf("the network heals")
 	w.dropPulls(func(*pull) bool { return true })
 	ring := w.joined()
-	w.random.Shuffle(len(ring), func(i, j int) { ring[i], ring[j] = ring[j], ring[i] })
+	w.Random.Shuffle(len(ring), func(i, j int) { ring[i], ring[j] = ring[j], ring[i] })
 	for _, n := range ring {
 		w.skewClock(n, 0)
 	}
@@ -163,13 +164,13 @@ func (w *world) heal() {
 	}
 	for _, n := range ring {
 		if digest(n) != digest(ring[0]) {
-			failf("digests are equal", "%s has %v and %s has %v", n, w.inOrder(w.current(n)), ring[0], w.inOrder(w.current(ring[0])))
+			sim.Failf("digests are equal", "%s has %v and %s has %v", n, w.inOrder(w.current(n)), ring[0], w.inOrder(w.current(ring[0])))
 		}
 	}
-	w.logf("all agree on %x", digest(ring[0]))
+	w.Logf("all agree on %x", digest(ring[0]))
 }
 
-func digest(n *node) state.Fingerprint {
+func digest(n *replica) state.Fingerprint {
 	snap := n.log.Snapshot()
 	defer snap.Release()
 	return snap.Digest()
@@ -180,7 +181,7 @@ func (w *world) checkSilence() {
 	all := w.joined()
 	for i, n := range all {
 		if p := w.pullAll(n, all[(i+1)%len(all)]); p.rounds > 2 || p.records > 0 {
-			failf("reconciliation falls silent", "%s's pull from %s took %d rounds and %d records", n, p.from, p.rounds, p.records)
+			sim.Failf("reconciliation falls silent", "%s's pull from %s took %d rounds and %d records", n, p.from, p.rounds, p.records)
 		}
 	}
 }

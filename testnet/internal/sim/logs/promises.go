@@ -1,10 +1,11 @@
-package sim
+package logs
 
 import (
 	"slices"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
 
 // witness is what the simulator knows of an entry that no node could.
@@ -27,7 +28,7 @@ type outcome struct {
 }
 
 func (w *world) outcome() outcome {
-	o := outcome{world: w, members: w.nodes[0].log.Members(), current: w.current(w.nodes[0]), held: map[*commit]bool{}}
+	o := outcome{world: w, members: w.replicas[0].log.Members(), current: w.current(w.replicas[0]), held: map[*commit]bool{}}
 	for i := range o.members.Len() {
 		if e, void := o.members.Entry(i); !void {
 			o.live |= w.entries[e.ID].bit
@@ -54,16 +55,16 @@ func (w *world) checkPromises() {
 	for _, e := range w.model.in(o.live)[1:] {
 		o.checkSignerWasGranted(e)
 	}
-	for _, n := range w.nodes {
+	for _, n := range w.replicas {
 		role := o.members.Role(n.member)
 		if role != routes.None && !slices.ContainsFunc(w.model.roleEntries(o.live, n), func(e *entry) bool { return e.grants == role }) {
-			failf("nobody gains a right", "%s is %s, and none of its latest entries says so", n, role)
+			sim.Failf("nobody gains a right", "%s is %s, and none of its latest entries says so", n, role)
 		}
 	}
 }
 
 // granted returns the highest role that the latest of some entries give n.
-func (o outcome) granted(among set, n *node) (role routes.Role) {
+func (o outcome) granted(among set, n *replica) (role routes.Role) {
 	for _, e := range o.model.roleEntries(among, n) {
 		role = max(role, e.grants)
 	}
@@ -100,7 +101,7 @@ func (o outcome) checkRemovalHolds(c *commit) {
 	case slices.ContainsFunc(unseen, hadSeen):
 		o.Tally[KeptByAccomplice]++
 	default:
-		failf("a removal holds", "%s stands, though %v took its right away and nobody had seen it", c, removers)
+		sim.Failf("a removal holds", "%s stands, though %v took its right away and nobody had seen it", c, removers)
 	}
 }
 
@@ -109,12 +110,12 @@ func (o outcome) checkLossIsFair(c *commit) {
 	unseen := o.unseenBy(c)
 	for _, e := range unseen {
 		if e.saw[c] && (e.Kind == roles.SetRole || !o.couldAllow((e.past|e.bit)&o.live, c) && o.couldAllow(e.past&o.live, c)) {
-			failf("what a remover saw stays", "%s is gone, though the signer of %s had it", c, e)
+			sim.Failf("what a remover saw stays", "%s is gone, though the signer of %s had it", c, e)
 		}
 	}
 	// With no void entry behind it, only someone who had not seen it can be to blame.
 	if c.past&^o.live == 0 && !c.forged && !slices.ContainsFunc(unseen, func(e *entry) bool { return !e.saw[c] }) {
-		failf("what a remover saw stays", "%s is gone, though the signers of all of %v had it", c, unseen)
+		sim.Failf("what a remover saw stays", "%s is gone, though the signers of all of %v had it", c, unseen)
 	}
 }
 
@@ -124,7 +125,7 @@ func (o outcome) checkWriterWasGranted(c *commit) {
 	case slices.ContainsFunc(o.unseenBy(c), func(e *entry) bool { return e.hadSeen(c) }):
 		o.Tally[KeptOnVoidGrant]++
 	default:
-		failf("nobody gains a right", "%s stands, and no entry that counts gave %s the right to it", c, c.writer)
+		sim.Failf("nobody gains a right", "%s stands, and no entry that counts gave %s the right to it", c, c.writer)
 	}
 }
 
@@ -139,38 +140,38 @@ func (o outcome) checkSignerWasGranted(e *entry) {
 		if !o.live.has(e.invite) || slices.ContainsFunc(o.model.in(o.live), func(r *entry) bool {
 			return r.Kind == roles.Revoke && r.invite == e.invite && !r.past.has(e)
 		}) {
-			failf("a removal holds", "%s counts, though its invite does not", e)
+			sim.Failf("a removal holds", "%s counts, though its invite does not", e)
 		}
 	case roles.Invite, roles.SetRole, roles.Revoke:
 		need = max(routes.Mod, e.Role+1)
 	}
 	role := o.granted(e.past&o.live, e.signer)
 	if role < need {
-		failf("nobody gains a right", "%s counts and needs %s, and %s had been granted %s", e, need, e.signer, role)
+		sim.Failf("nobody gains a right", "%s counts and needs %s, and %s had been granted %s", e, need, e.signer, role)
 	}
 	for _, r := range o.model.in(o.live) {
 		if r.Kind != roles.SetRole || r.subject != e.signer || !concurrent(r, e) || r.Role >= need || r.rank <= role {
 			continue
 		}
 		if e.rank < r.rank {
-			failf("a removal holds", "%s counts, though %s took that right away without having seen it", e, r)
+			sim.Failf("a removal holds", "%s counts, though %s took that right away without having seen it", e, r)
 		}
 		o.Tally[ShieldedByVoidRank]++
 	}
 }
 
 // checkVersions: a write made after seeing a value beats it, and others can accept it.
-func (w *world) checkVersions(n *node, c *commit) {
+func (w *world) checkVersions(n *replica, c *commit) {
 	now := w.clock(n)
 	if c.tooFarAhead(now) {
-		failf("no write is lost", "%s is over a century ahead of its own writer's clock", c)
+		sim.Failf("no write is lost", "%s is over a century ahead of its own writer's clock", c)
 	}
 	for _, r := range c.writes {
 		// A tiny history may have dropped a value for one that is now too far ahead to count.
 		excused := n.forgetful && w.wildClocks
 		for _, seen := range n.shown[r.place] {
 			if r.version <= seen && !tooFarAhead(seen, now) && !excused {
-				failf("a later write wins", "%s of %s does not beat version %d, which %s had shown", r, c, seen, n)
+				sim.Failf("a later write wins", "%s of %s does not beat version %d, which %s had shown", r, c, seen, n)
 			}
 		}
 	}

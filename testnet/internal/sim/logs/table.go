@@ -1,4 +1,4 @@
-package sim
+package logs
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
 
 // table is a route table as the model reads it. No prefix lies under another.
@@ -58,7 +59,7 @@ type standing struct {
 }
 
 // allows is the gate, for a durable write.
-func (s standing) allows(writer *node, p place) bool {
+func (s standing) allows(writer *replica, p place) bool {
 	r, _ := s.table.row(p.key)
 	need := r.role
 	if need == routes.None {
@@ -105,7 +106,7 @@ func when(condition bool, yes, no string) string {
 
 // encode returns t as an entry carries it, and remembers which table that is.
 func (w *world) encode(t table) []byte {
-	raw := must(routes.Parse([]byte(t.toml()))).Encode()
+	raw := sim.Must(routes.Parse([]byte(t.toml()))).Encode()
 	w.tables[string(raw)] = &t
 	return raw
 }
@@ -113,9 +114,9 @@ func (w *world) encode(t table) []byte {
 // vary returns t with one thing changed, mostly on a row that is in use.
 func (w *world) vary(t table) table {
 	t.rows = slices.Clone(t.rows)
-	key := pick(w, w.keys...)
+	key := sim.Pick(w.Random, w.keys...)
 	r := &t.rows[max(0, slices.IndexFunc(t.rows, func(r row) bool { return strings.HasPrefix(key, r.prefix) }))]
-	switch w.random.IntN(14) {
+	switch w.Random.IntN(14) {
 	case 0:
 		r.inMap = !r.inMap
 	case 1:
@@ -125,21 +126,21 @@ func (w *world) vary(t table) table {
 	case 3:
 		r.realtime = !r.realtime
 	case 4:
-		t.defaultRole = pick(w, routes.Peer, routes.Mod)
+		t.defaultRole = sim.Pick(w.Random, routes.Peer, routes.Mod)
 	case 5:
 		t.rejectUnrouted = !t.rejectUnrouted
 	case 6:
 		return firstTable
 	default:
-		r.role = pick(w, routes.Peer, routes.Mod, routes.Admin, routes.Owner)
+		r.role = sim.Pick(w.Random, routes.Peer, routes.Mod, routes.Admin, routes.Owner)
 	}
 	return t
 }
 
 func (w *world) anyKey() string {
-	prefix := pick(w, "note:", "note:", "tile:", "obj:", "obj:", "sign:", "sign:", "bot:", "bot:", "rule:", "unrouted:")
+	prefix := sim.Pick(w.Random, "note:", "note:", "tile:", "obj:", "obj:", "sign:", "sign:", "bot:", "bot:", "rule:", "unrouted:")
 	if prefix == "obj:" {
-		return prefix + pick(w, w.nodes...).peerID + ":1"
+		return prefix + sim.Pick(w.Random, w.replicas...).peerID + ":1"
 	}
-	return prefix + pick(w, "1", "2")
+	return prefix + sim.Pick(w.Random, "1", "2")
 }

@@ -1,23 +1,19 @@
-package sim
+package logs
 
-// Tally counts what happened in a history.
-type Tally map[Feature]int
-
-// Feature is something that makes a history worth running.
-type Feature string
+import "github.com/worldnode/worldnode/testnet/internal/sim"
 
 // The features. Those about the outcome are counted once it has healed.
 const (
-	Entries        Feature = "entries"
-	Commits        Feature = "commits"
-	VoidEntries    Feature = "void entries"
-	RefusedEntries Feature = "forged entries that all refused"
-	RefusedCommits Feature = "forged commits that all refused"
-	SetAside       Feature = "commits set aside on a node"
-	CameBack       Feature = "set-aside commits that came back on a node"
-	Saved          Feature = "commits saved by a keep-list"
-	Forgotten      Feature = "commits deleted from a tiny history"
-	SplitSpans     Feature = "requests to split a span"
+	Entries        sim.Feature = "entries"
+	Commits        sim.Feature = "commits"
+	VoidEntries    sim.Feature = "void entries"
+	RefusedEntries sim.Feature = "forged entries that all refused"
+	RefusedCommits sim.Feature = "forged commits that all refused"
+	SetAside       sim.Feature = "commits set aside on a node"
+	CameBack       sim.Feature = "set-aside commits that came back on a node"
+	Saved          sim.Feature = "commits saved by a keep-list"
+	Forgotten      sim.Feature = "commits deleted from a tiny history"
+	SplitSpans     sim.Feature = "requests to split a span"
 )
 
 // Where the rules give less than a strict reading of the promises. These are
@@ -25,20 +21,20 @@ const (
 const (
 	// KeptByBystander is a commit that no remover had seen, kept by a concurrent
 	// entry that left its right alone.
-	KeptByBystander Feature = "commits kept only by an honest entry that removed nothing"
+	KeptByBystander sim.Feature = "commits kept only by an honest entry that removed nothing"
 	// KeptByAccomplice is the same, where that entry was backdated or forged.
-	KeptByAccomplice Feature = "commits kept only by a forged entry that removed nothing"
+	KeptByAccomplice sim.Feature = "commits kept only by a forged entry that removed nothing"
 	// KeptOnVoidGrant is a commit made under a right that has turned void, kept
 	// by an entry whose signer did not know that yet.
-	KeptOnVoidGrant Feature = "commits kept though their right was void"
+	KeptOnVoidGrant sim.Feature = "commits kept though their right was void"
 	// ShieldedByVoidRank is an entry that a concurrent removal does not void,
 	// because of a rank that its signer had from a void entry.
-	ShieldedByVoidRank Feature = "entries shielded by a void rank"
+	ShieldedByVoidRank sim.Feature = "entries shielded by a void rank"
 )
 
 func (w *world) tallyOutcome() {
 	o := w.outcome()
-	all := w.held(w.nodes[0])
+	all := w.held(w.replicas[0])
 	w.Tally[Entries], w.Tally[Commits] = len(w.model), len(w.commits)
 	w.Tally[VoidEntries], w.Tally[RefusedEntries] = len(w.model.in(all&^o.live)), len(w.entries)-len(w.model)
 	for _, c := range w.commits {

@@ -1,22 +1,23 @@
-package sim
+package logs
 
 import (
 	"slices"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
 
 // audit checks that n shows what the model makes of the entries and commits in
 // n's own store. That holds at every moment, and whatever the size of n's history.
-func (w *world) audit(n *node) {
+func (w *world) audit(n *replica) {
 	stored := w.holds(n)
 	v := w.model.judge(w.held(n), stored, w.clock(n))
 	w.compare(n, v)
 	for _, c := range stored {
 		switch {
 		case !n.accepted[c]:
-			failf("a refused write changes nothing", "%s stores %s", n, c)
+			sim.Failf("a refused write changes nothing", "%s stores %s", n, c)
 		case !v.valid[c] && !n.aside[c]:
 			n.aside[c] = true
 			w.Tally[SetAside]++
@@ -28,18 +29,18 @@ func (w *world) audit(n *node) {
 }
 
 // compare checks n's membership, its reconciled set, its values and its game against a verdict.
-func (w *world) compare(n *node, v verdict) {
+func (w *world) compare(n *replica, v verdict) {
 	live := w.held(n) &^ v.void
 	w.compareMembers(n, live)
 	if got, want := w.inOrder(w.current(n)), w.inOrder(v.current); !slices.Equal(got, want) {
-		failf("model: current commits", "%s has %v, and the model %v", n, got, want)
+		sim.Failf("model: current commits", "%s has %v, and the model %v", n, got, want)
 	}
 
 	snap := n.log.Snapshot()
 	defer snap.Release()
 	table, visible := w.model.standing(live, n).table, map[place]state.Record{}
 	for _, mapID := range append([]string{""}, mapIDs...) {
-		must(0, snap.Scan(mapID, "", "", func(r state.Record) bool {
+		sim.Must(0, snap.Scan(mapID, "", "", func(r state.Record) bool {
 			visible[place{mapID, r.Key}] = r
 			return true
 		}))
@@ -48,44 +49,44 @@ func (w *world) compare(n *node, v verdict) {
 		for _, r := range c.writes {
 			want := v.winners[r.place]
 			if !want.is(n.mirror[r.place]) {
-				failf("games are told", "%s's game holds %v, and the model %v of %v", n, n.mirror[r.place], want, want.commit)
+				sim.Failf("games are told", "%s's game holds %v, and the model %v of %v", n, n.mirror[r.place], want, want.commit)
 			}
 			if !table.fits(r.place) {
 				want = write{}
 			}
 			if !want.is(visible[r.place]) {
-				failf("model: values", "%s shows %v at %s, and the model %v of %v", n, visible[r.place], r.place, want, want.commit)
+				sim.Failf("model: values", "%s shows %v at %s, and the model %v of %v", n, visible[r.place], r.place, want, want.commit)
 			}
 		}
 	}
 }
 
-func (w *world) compareMembers(n *node, live set) {
+func (w *world) compareMembers(n *replica, live set) {
 	members, m := n.log.Members(), w.model
 	for i := range members.Len() {
 		if e, void := members.Entry(i); void == live.has(w.entries[e.ID]) {
-			failf("model: void entries", "on %s, %s is void: %t", n, w.entries[e.ID], void)
+			sim.Failf("model: void entries", "on %s, %s is void: %t", n, w.entries[e.ID], void)
 		}
 	}
-	for _, o := range w.nodes {
+	for _, o := range w.replicas {
 		role := m.role(live, o)
 		if members.Role(o.member) != role {
-			failf("model: membership", "on %s, %s is %s, and in the model %s", n, o, members.Role(o.member), role)
+			sim.Failf("model: membership", "on %s, %s is %s, and in the model %s", n, o, members.Role(o.member), role)
 		}
 		marks := m.latest(live, func(e *entry) bool { return e.Kind == roles.MarkHost && e.subject == o })
 		if info, known := members.Members[o.member]; known && info.Host != (len(marks) > 0 && choose(marks).Host) {
-			failf("model: membership", "on %s, %s is a host: %t", n, o, info.Host)
+			sim.Failf("model: membership", "on %s, %s is a host: %t", n, o, info.Host)
 		}
 	}
 	for _, invite := range members.Invites {
 		if e := w.entries[invite.ID]; invite.Revoked != m.revoked(live, e) {
-			failf("model: membership", "on %s, the invite %s is revoked: %t", n, e, invite.Revoked)
+			sim.Failf("model: membership", "on %s, the invite %s is revoked: %t", n, e, invite.Revoked)
 		}
 	}
 	table, name := choose(m.tableEntries(live)), choose(m.latest(live, func(e *entry) bool { return e.Text != "" }))
 	authorityRole := m.standing(live, n).authorityRole
 	if !slices.Equal(members.Table.Encode(), table.Table) || members.Name != name.Text || members.AuthorityRole != authorityRole {
-		failf("model: membership", "%s does not have %s's table, %s's name and authority_role %s", n, table, name, authorityRole)
+		sim.Failf("model: membership", "%s does not have %s's table, %s's name and authority_role %s", n, table, name, authorityRole)
 	}
 }
 
@@ -105,7 +106,7 @@ func (w *world) checkNothingLost() {
 			case n.forgetful && overwritten(c, n.accepted):
 				w.Tally[Forgotten]++
 			default:
-				failf("no write is lost", "%s has deleted %s", n, c)
+				sim.Failf("no write is lost", "%s has deleted %s", n, c)
 			}
 		}
 	}
@@ -114,7 +115,7 @@ func (w *world) checkNothingLost() {
 		w.compare(n, v)
 		for _, c := range w.inOrder(n.accepted) {
 			if c.writer == n && !n.rogue && remaining[c] && !v.valid[c] && !n.told[c] && !overwritten(c, n.accepted) {
-				failf("games are told", "%s's game has not heard that %s is set aside", n, c)
+				sim.Failf("games are told", "%s's game has not heard that %s is set aside", n, c)
 			}
 		}
 	}

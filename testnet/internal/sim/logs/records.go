@@ -1,4 +1,4 @@
-package sim
+package logs
 
 import (
 	"fmt"
@@ -10,6 +10,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/value"
+	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
 
 // commitBody is the wire format of a commit, as a modified node would copy it.
@@ -38,10 +39,10 @@ func (w *world) noteCommit(raw []byte, forged bool) *commit {
 		return c
 	}
 	var body commitBody
-	must(0, roles.Unseal(raw, &body))
+	sim.Must(0, roles.Unseal(raw, &body))
 	c := &commit{
-		name: fmt.Sprint("c", len(w.commits)), id: id, verified: must(state.VerifyCommits([][]byte{raw}))[0],
-		writer: w.nodeOf(body.Writer), forged: forged, past: w.model.upTo(body.Heads), sound: body.Room == w.room,
+		name: fmt.Sprint("c", len(w.commits)), id: id, verified: sim.Must(state.VerifyCommits([][]byte{raw}))[0],
+		writer: w.replicaOf(body.Writer), forged: forged, past: w.model.upTo(body.Heads), sound: body.Room == w.room,
 	}
 	for _, r := range body.Writes {
 		c.writes = append(c.writes, write{place{when(r.InMap, body.Map, ""), r.Key}, r.Version, string(r.Value), c})
@@ -49,7 +50,7 @@ func (w *world) noteCommit(raw []byte, forged bool) *commit {
 	}
 	c.sound = c.sound && w.model.standing(c.past&^w.model.void(c.past), c.writer).allowsAll(c)
 	w.commits, w.commitOf[id] = append(w.commits, c), c
-	w.logf("%s %s %s at %v: %v%s", c.writer, when(forged, "forges", "writes"), c, w.named(body.Heads), c.writes, when(c.sound, "", " (unsound)"))
+	w.Logf("%s %s %s at %v: %v%s", c.writer, when(forged, "forges", "writes"), c, w.named(body.Heads), c.writes, when(c.sound, "", " (unsound)"))
 	return c
 }
 
@@ -78,18 +79,18 @@ func (w *world) noteEntry(signed *roles.Entry, forged, badProof bool) *entry {
 	if len(e.keeps) > 0 {
 		text += fmt.Sprint(", keeping ", w.inOrder(e.keeps))
 	}
-	w.logf("%s%s", text, when(e.bit == 0, " (not allowed)", ""))
+	w.Logf("%s%s", text, when(e.bit == 0, " (not allowed)", ""))
 	return e
 }
 
 func (w *world) describe(signed *roles.Entry) *entry {
 	e := &entry{
-		Entry: signed, name: fmt.Sprint("e", len(w.entries)), signer: w.nodeOf(signed.Signer), subject: w.nodeOf(signed.Member),
+		Entry: signed, name: fmt.Sprint("e", len(w.entries)), signer: w.replicaOf(signed.Signer), subject: w.replicaOf(signed.Member),
 		invite: w.entries[signed.Invite], table: w.tables[string(signed.Table)], keeps: map[*commit]bool{},
 	}
 	for _, page := range signed.Pages {
 		var ids []byte
-		must(0, cbor.Unmarshal(page, &ids))
+		sim.Must(0, cbor.Unmarshal(page, &ids))
 		for id := range slices.Chunk(ids, len(roles.ID{})) {
 			e.keeps[w.commitOf[roles.ID(id)]] = true
 		}
@@ -97,8 +98,8 @@ func (w *world) describe(signed *roles.Entry) *entry {
 	return e
 }
 
-func (w *world) nodeOf(m roles.Member) *node {
-	for _, n := range w.nodes {
+func (w *world) replicaOf(m roles.Member) *replica {
+	for _, n := range w.replicas {
 		if n.member == m {
 			return n
 		}

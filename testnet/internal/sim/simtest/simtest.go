@@ -1,4 +1,5 @@
-package sim
+// Package simtest runs a simulation's histories as a test.
+package simtest
 
 import (
 	"cmp"
@@ -11,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
 
 var (
@@ -18,23 +21,12 @@ var (
 	histories = flag.Uint64("histories", 300, "how many histories to run; with 1, -v prints its trace")
 )
 
-// floors is the least share of histories, in percent, that must have each feature.
-var floors = map[Feature]uint64{
-	VoidEntries: 50, SetAside: 80, Saved: 50, CameBack: 15,
-	RefusedEntries: 45, RefusedCommits: 45, Forgotten: 15, SplitSpans: 2,
-}
-
-func TestHistories(t *testing.T) { runHistories(t, Run, floors) }
-
-func TestElections(t *testing.T) {
-	runHistories(t, RunElections, map[Feature]uint64{Handovers: 40, Takeovers: 10, Grants: 80, LostClaims: 10, Inherited: 50})
-}
-
-func runHistories(t *testing.T, run func(seed uint64) Result, floors map[Feature]uint64) {
+// Run plays many histories, on all cores. floors gives the least share of them, in percent, that must have each feature.
+func Run(t *testing.T, run func(seed uint64) sim.Result, floors map[sim.Feature]uint64) {
 	var (
 		mu          sync.Mutex
-		failures    = map[uint64]Result{}
-		having, sum = Tally{}, Tally{}
+		failures    = map[uint64]sim.Result{}
+		having, sum = sim.Tally{}, sim.Tally{}
 		next        atomic.Uint64
 		workers     sync.WaitGroup
 	)
@@ -80,19 +72,17 @@ func runHistories(t *testing.T, run func(seed uint64) Result, floors map[Feature
 	}
 }
 
-func complaint(t *testing.T, seed uint64, f *Failure) string {
-	return fmt.Sprintf("seed %d breaks %q: %s\nrepeat it: go test ./testnet/internal/sim -run %s -seed %d -histories 1", seed, f.Check, f.Detail, t.Name(), seed)
+func complaint(t *testing.T, seed uint64, f *sim.Failure) string {
+	return fmt.Sprintf("seed %d breaks %q: %s\nrepeat it: go test in this package, with -run %s -seed %d -histories 1", seed, f.Check, f.Detail, t.Name(), seed)
 }
 
 func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
 
-// The trace ends with the digest, so it stands for every signed byte too.
-func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
+// CheckDeterminism fails unless a seed gives the same history twice.
+func CheckDeterminism(t *testing.T, run func(seed uint64) sim.Result) {
 	for seed := range uint64(15) {
-		for _, run := range []func(uint64) Result{Run, RunElections} {
-			if a, b := run(seed), run(seed); !slices.Equal(a.Trace, b.Trace) || !maps.Equal(a.Tally, b.Tally) {
-				t.Fatalf("seed %d gave\n%s\nand then\n%s", seed, strings.Join(a.Trace, "\n"), strings.Join(b.Trace, "\n"))
-			}
+		if a, b := run(seed), run(seed); !slices.Equal(a.Trace, b.Trace) || !maps.Equal(a.Tally, b.Tally) {
+			t.Fatalf("seed %d gave\n%s\nand then\n%s", seed, strings.Join(a.Trace, "\n"), strings.Join(b.Trace, "\n"))
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package sim
+package logs
 
 import (
 	"slices"
@@ -9,21 +9,22 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
 
 // story is a history written by hand. Gossip is never delivered, so a node
 // learns only by share. Every check of a seeded history applies.
 type story struct {
 	*world
-	owner *node
+	owner *replica
 }
 
 // tell plays a story, heals it, and returns what it counted.
-func tell(t *testing.T, play func(story)) Tally {
+func tell(t *testing.T, play func(story)) sim.Tally {
 	t.Helper()
 	w := newWorld(0)
-	r := w.try(func() {
-		s := story{w, w.addNode("owner", state.Retention{})}
+	r := w.Try(func() {
+		s := story{w, w.addReplica("owner", state.Retention{})}
 		w.create(s.owner)
 		play(s)
 		w.finish()
@@ -35,21 +36,21 @@ func tell(t *testing.T, play func(story)) Tally {
 }
 
 // member admits a new node, and lets everyone know.
-func (s story) member(name string, role routes.Role) *node {
-	n := s.addNode(name, state.Retention{})
+func (s story) member(name string, role routes.Role) *replica {
+	n := s.addReplica(name, state.Retention{})
 	s.change(s.owner, s.newInvite(role))
 	s.join(n, s.owner, s.tickets[len(s.tickets)-1], true)
 	s.share(s.owner, s.joined()...)
 	return n
 }
 
-func (s story) share(from *node, to ...*node) {
+func (s story) share(from *replica, to ...*replica) {
 	for _, n := range to {
 		s.pullAll(n, from)
 	}
 }
 
-func (s story) set(n *node, keys ...string) *commit {
+func (s story) set(n *replica, keys ...string) *commit {
 	s.now = s.now.Add(time.Second)
 	call := state.Call{Map: mapIDs[0]}
 	for _, key := range keys {
@@ -58,11 +59,11 @@ func (s story) set(n *node, keys ...string) *commit {
 	return s.call(n, call)[0]
 }
 
-func (s story) setRole(by, of *node, role routes.Role) {
+func (s story) setRole(by, of *replica, role routes.Role) {
 	s.change(by, roles.Change{Kind: roles.SetRole, Member: of.member, Role: role})
 }
 
-func (s story) setRow(by *node, prefix string, role routes.Role) {
+func (s story) setRow(by *replica, prefix string, role routes.Role) {
 	t := *s.standing(by).table
 	t.rows = slices.Clone(t.rows)
 	t.rows[slices.IndexFunc(t.rows, func(r row) bool { return r.prefix == prefix })].role = role

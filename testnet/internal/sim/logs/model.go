@@ -1,4 +1,4 @@
-package sim
+package logs
 
 import (
 	"cmp"
@@ -20,7 +20,7 @@ func (s set) has(e *entry) bool { return s&e.bit != 0 }
 type entry struct {
 	*roles.Entry
 	name            string
-	signer, subject *node
+	signer, subject *replica
 	invite          *entry // that it revokes or admits by
 	table           *table
 	keeps           map[*commit]bool
@@ -181,7 +181,7 @@ func choose(latest []*entry) *entry {
 	})
 }
 
-func (m model) roleEntries(live set, member *node) []*entry {
+func (m model) roleEntries(live set, member *replica) []*entry {
 	if found := m.latest(live, func(e *entry) bool {
 		return e.subject == member && (e.Kind == roles.SetRole || e.Kind == roles.Create)
 	}); len(found) > 0 {
@@ -198,14 +198,14 @@ func (m model) authorityEntries(live set) []*entry {
 	return m.latest(live, func(e *entry) bool { return e.Kind == roles.SetAuthorityRole })
 }
 
-func (m model) role(live set, member *node) routes.Role {
+func (m model) role(live set, member *replica) routes.Role {
 	if found := m.roleEntries(live, member); len(found) > 0 {
 		return choose(found).grants
 	}
 	return routes.None
 }
 
-func (m model) standing(live set, member *node) standing {
+func (m model) standing(live set, member *replica) standing {
 	s := standing{table: choose(m.tableEntries(live)).table, role: m.role(live, member), authorityRole: routes.Peer}
 	if found := m.authorityEntries(live); len(found) > 0 {
 		s.authorityRole = choose(found).Role

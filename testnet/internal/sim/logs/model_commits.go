@@ -1,4 +1,4 @@
-package sim
+package logs
 
 import (
 	"cmp"
@@ -14,7 +14,7 @@ type commit struct {
 	name     string
 	id       roles.ID
 	verified *state.Commit
-	writer   *node
+	writer   *replica
 	writes   []write
 	forged   bool
 	// past is what it had seen. sound is whether it is for this room, has
@@ -51,7 +51,7 @@ func (c *commit) tooFarAhead(now time.Time) bool {
 }
 
 // bearsOn reports whether e can change what the member may write.
-func (e *entry) bearsOn(member *node) bool {
+func (e *entry) bearsOn(member *replica) bool {
 	return e.table != nil || e.Kind == roles.SetAuthorityRole ||
 		e.subject == member && (e.Kind == roles.SetRole || e.Kind == roles.Admit)
 }
@@ -97,7 +97,7 @@ func (m model) judge(held set, commits []*commit, now time.Time) verdict {
 	v := verdict{m.void(held), map[*commit]bool{}, map[*commit]bool{}, map[place]write{}}
 	type copyOf struct {
 		place
-		writer *node
+		writer *replica
 	}
 	newest := map[copyOf]write{}
 	for _, c := range commits {

@@ -1,4 +1,4 @@
-package sim
+package logs
 
 import (
 	"fmt"
@@ -9,36 +9,37 @@ import (
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/value"
+	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
 
 var mapIDs = []string{"north", "south"}
 
-func (w *world) create(owner *node) {
-	first := must(owner.id.SignEntry(roles.ID{}, nil, 0, roles.Change{Kind: roles.Create, Text: "Room", Table: w.encode(firstTable)}, nil))
+func (w *world) create(owner *replica) {
+	first := sim.Must(owner.id.SignEntry(roles.ID{}, nil, 0, roles.Change{Kind: roles.Create, Text: "Room", Table: w.encode(firstTable)}, nil))
 	w.room = w.noteEntry(first, false, false).ID
-	owner.log = must(owner.store.CreateLog(owner.id, must(roles.NewLog(first))))
+	owner.log = sim.Must(owner.store.CreateLog(owner.id, sim.Must(roles.NewLog(first))))
 }
 
 // standing returns how things stand for n, by the entries that it holds.
-func (w *world) standing(n *node) standing {
+func (w *world) standing(n *replica) standing {
 	held := w.held(n)
 	return w.model.standing(held&^w.model.void(held), n)
 }
 
 // write makes a few calls in one update: sets, erases and batches.
-func (w *world) write(n *node) {
+func (w *world) write(n *replica) {
 	var calls []state.Call
-	for range pick(w, 1, 1, 1, 2, 3) {
-		calls = append(calls, state.Call{Map: pick(w, mapIDs[0], mapIDs[0], mapIDs[1]), Writes: w.someWrites(), Simulator: w.chance(80)})
+	for range sim.Pick(w.Random, 1, 1, 1, 2, 3) {
+		calls = append(calls, state.Call{Map: sim.Pick(w.Random, mapIDs[0], mapIDs[0], mapIDs[1]), Writes: w.someWrites(), Simulator: w.Chance(80)})
 	}
 	w.call(n, calls...)
 }
 
 func (w *world) someWrites() (writes []state.Write) {
-	for range pick(w, 1, 1, 1, 2, 3) {
-		r := state.Write{Key: pick(w, w.keys...)}
-		if !w.chance(15) {
-			r.Value = must(value.From(w.random.IntN(1000)))
+	for range sim.Pick(w.Random, 1, 1, 1, 2, 3) {
+		r := state.Write{Key: sim.Pick(w.Random, w.keys...)}
+		if !w.Chance(15) {
+			r.Value = sim.Must(value.From(w.Random.IntN(1000)))
 		}
 		if !slices.ContainsFunc(writes, func(other state.Write) bool { return other.Key == r.Key }) {
 			writes = append(writes, r)
@@ -48,15 +49,15 @@ func (w *world) someWrites() (writes []state.Write) {
 }
 
 // flood writes enough commits for reconciliation to split a span.
-func (w *world) flood(n *node) {
+func (w *world) flood(n *replica) {
 	for i := range 40 {
-		w.call(n, state.Call{Writes: []state.Write{{Key: fmt.Sprint("note:n", i), Value: must(value.From(i))}}})
+		w.call(n, state.Call{Writes: []state.Write{{Key: fmt.Sprint("note:n", i), Value: sim.Must(value.From(i))}}})
 	}
 }
 
 // call checks that n acknowledges the calls that the model's gate allows, and
 // that its commits hold exactly their writes.
-func (w *world) call(n *node, calls ...state.Call) []*commit {
+func (w *world) call(n *replica, calls ...state.Call) []*commit {
 	var acknowledged, signed []write
 	s := w.standing(n)
 	written := w.update(n, func(u *state.Update) {
@@ -72,7 +73,7 @@ func (w *world) call(n *node, calls ...state.Call) []*commit {
 				allowed, writes = allowed && s.allows(n, p), append(writes, write{place: p, value: string(r.Value)})
 			}
 			if err := u.Write(call); (err == nil) != allowed {
-				failf("model: the gate", "%s, a %s, writes %v: %v", n, s.role, writes, err)
+				sim.Failf("model: the gate", "%s, a %s, writes %v: %v", n, s.role, writes, err)
 			}
 			if allowed {
 				acknowledged = append(acknowledged, writes...)
@@ -85,13 +86,13 @@ func (w *world) call(n *node, calls ...state.Call) []*commit {
 		}
 	}
 	if !slices.Equal(acknowledged, signed) {
-		failf("no write is lost", "%s acknowledged %v and signed %v", n, acknowledged, signed)
+		sim.Failf("no write is lost", "%s acknowledged %v and signed %v", n, acknowledged, signed)
 	}
 	return written
 }
 
 // change has n try a change, and returns the entry if n could make it.
-func (w *world) change(n *node, c roles.Change) (e *entry) {
+func (w *world) change(n *replica, c roles.Change) (e *entry) {
 	if len(w.model) == maxEntries {
 		return nil
 	}
@@ -104,55 +105,55 @@ func (w *world) change(n *node, c roles.Change) (e *entry) {
 			w.gossip(n, message{entry: e})
 		}
 		wish := w.describe(&roles.Entry{})
-		wish.Change, wish.signer, wish.subject, wish.invite, wish.past = c, n, w.nodeOf(c.Member), w.entries[c.Invite], w.held(n)
+		wish.Change, wish.signer, wish.subject, wish.invite, wish.past = c, n, w.replicaOf(c.Member), w.entries[c.Invite], w.held(n)
 		if w.model.allowed(wish, w.model.void(wish.past)) != (err == nil) {
-			failf("model: own entry", "%s tries %s of %v to %s: %v", n, c.Kind, wish.subject, c.Role, err)
+			sim.Failf("model: own entry", "%s tries %s of %v to %s: %v", n, c.Kind, wish.subject, c.Role, err)
 		}
 	})
 	return e
 }
 
 // senior returns n or, more often, a node that believes itself to have the role.
-func (w *world) senior(n *node, role routes.Role) *node {
-	able := slices.DeleteFunc(w.joined(), func(o *node) bool { return o.log.Members().Role(o.member) < role })
-	if w.chance(10) {
+func (w *world) senior(n *replica, role routes.Role) *replica {
+	able := slices.DeleteFunc(w.joined(), func(o *replica) bool { return o.log.Members().Role(o.member) < role })
+	if w.Chance(10) {
 		return n
 	}
-	return pick(w, able...) // the owner always is
+	return sim.Pick(w.Random, able...) // the owner always is
 }
 
-func (w *world) changeRole(n *node) { w.change(w.senior(n, routes.Mod), w.roleChange()) }
+func (w *world) changeRole(n *replica) { w.change(w.senior(n, routes.Mod), w.roleChange()) }
 
 func (w *world) roleChange() roles.Change {
 	return roles.Change{
-		Kind: roles.SetRole, Member: pick(w, w.nodes[1:]...).member,
-		Role: pick(w, routes.None, routes.ReadOnly, routes.Peer, routes.Peer, routes.Mod, routes.Mod, routes.Admin),
+		Kind: roles.SetRole, Member: sim.Pick(w.Random, w.replicas[1:]...).member,
+		Role: sim.Pick(w.Random, routes.None, routes.ReadOnly, routes.Peer, routes.Peer, routes.Mod, routes.Mod, routes.Admin),
 	}
 }
 
-func (w *world) changePolicy(n *node) {
+func (w *world) changePolicy(n *replica) {
 	n = w.senior(n, routes.Admin)
 	w.change(n, w.policyChange(n))
 }
 
-func (w *world) policyChange(n *node) roles.Change {
-	if w.chance(25) {
-		return roles.Change{Kind: roles.SetAuthorityRole, Role: pick(w, routes.Peer, routes.Mod, routes.Admin)}
+func (w *world) policyChange(n *replica) roles.Change {
+	if w.Chance(25) {
+		return roles.Change{Kind: roles.SetAuthorityRole, Role: sim.Pick(w.Random, routes.Peer, routes.Mod, routes.Admin)}
 	}
 	return roles.Change{Kind: roles.SetRoutes, Table: w.encode(w.vary(*w.standing(n).table))}
 }
 
-func (w *world) changeInvites(n *node) {
+func (w *world) changeInvites(n *replica) {
 	n = w.senior(n, routes.Mod)
 	w.change(n, w.inviteChange(n))
 }
 
-func (w *world) inviteChange(n *node) roles.Change {
-	if invites := n.log.Members().Invites; len(invites) > 0 && w.chance(40) {
-		return roles.Change{Kind: roles.Revoke, Invite: pick(w, invites...).ID}
+func (w *world) inviteChange(n *replica) roles.Change {
+	if invites := n.log.Members().Invites; len(invites) > 0 && w.Chance(40) {
+		return roles.Change{Kind: roles.Revoke, Invite: sim.Pick(w.Random, invites...).ID}
 	}
-	c := w.newInvite(pick(w, routes.ReadOnly, routes.Peer, routes.Peer, routes.Mod, routes.Admin))
-	c.Uses, c.Expires = pick[uint32](w, 0, 0, 1), pick(w, 0, 0, w.clock(n).Add(10*time.Second).UnixMilli())
+	c := w.newInvite(sim.Pick(w.Random, routes.ReadOnly, routes.Peer, routes.Peer, routes.Mod, routes.Admin))
+	c.Uses, c.Expires = sim.Pick[uint32](w.Random, 0, 0, 1), sim.Pick(w.Random, 0, 0, w.clock(n).Add(10*time.Second).UnixMilli())
 	return c
 }
 
@@ -162,37 +163,37 @@ func (w *world) newInvite(role routes.Role) roles.Change {
 	return roles.Change{Kind: roles.Invite, Key: ticket.Key(), Role: role}
 }
 
-func (w *world) changeSetting(n *node) {
-	w.change(n, pick(w,
+func (w *world) changeSetting(n *replica) {
+	w.change(n, sim.Pick(w.Random,
 		roles.Change{Kind: roles.SetName, Name: n.name},
 		roles.Change{Kind: roles.Merge},
 		roles.Change{Kind: roles.SetRoomName, Text: n.name + "'s room"},
-		roles.Change{Kind: roles.MarkHost, Member: pick(w, w.nodes...).member, Host: w.chance(50)},
+		roles.Change{Kind: roles.MarkHost, Member: sim.Pick(w.Random, w.replicas...).member, Host: w.Chance(50)},
 	))
 }
 
 // admit has someone whom n takes for a stranger, or for banned, ask n for
 // admission. The answer may be lost, so that it asks again elsewhere.
-func (w *world) admit(n *node) {
-	outside := slices.DeleteFunc(slices.Clone(w.nodes), func(o *node) bool { return n.log.Members().Role(o.member) != routes.None })
+func (w *world) admit(n *replica) {
+	outside := slices.DeleteFunc(slices.Clone(w.replicas), func(o *replica) bool { return n.log.Members().Role(o.member) != routes.None })
 	if len(outside) > 0 {
-		w.join(pick(w, outside...), n, pick(w, w.tickets...), w.chance(80))
+		w.join(sim.Pick(w.Random, outside...), n, sim.Pick(w.Random, w.tickets...), w.Chance(80))
 	}
 }
 
-func (w *world) join(joiner, admitter *node, ticket roles.Ticket, answered bool) {
+func (w *world) join(joiner, admitter *replica, ticket roles.Ticket, answered bool) {
 	c, err := admitter.log.Members().Admission(admitter.member, joiner.member, ticket.Apply(joiner.id, joiner.name), w.clock(admitter))
 	if err != nil {
-		w.logf("%s turns %s away: %s", admitter, joiner, roles.ReasonOf(err))
+		w.Logf("%s turns %s away: %s", admitter, joiner, roles.ReasonOf(err))
 		return
 	}
 	if c != nil && w.change(admitter, *c) == nil || !answered || joiner.log != nil {
 		return
 	}
-	members := must(roles.NewLog(w.model[0].Entry))
+	members := sim.Must(roles.NewLog(w.model[0].Entry))
 	for _, e := range w.model.in(w.held(admitter)) {
-		must(0, members.Add(e.Entry))
+		sim.Must(0, members.Add(e.Entry))
 	}
-	joiner.log, joiner.side = must(joiner.store.CreateLog(joiner.id, members)), admitter.side
-	w.logf("%s joins with %s's entries", joiner, admitter)
+	joiner.log, joiner.side = sim.Must(joiner.store.CreateLog(joiner.id, members)), admitter.side
+	w.Logf("%s joins with %s's entries", joiner, admitter)
 }

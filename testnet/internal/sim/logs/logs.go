@@ -1,0 +1,157 @@
+// Package logs simulates what members sign and store: the production rules of roles, state and
+// reconcile, below the level of a room. A seed decides who writes and changes what, which
+// messages are lost, and who breaks the rules.
+//
+// Two judges watch it. A reference model, which shares no rule with production,
+// must agree with each node at each step. And once the network has healed, the
+// design's promises are checked against what each signer had really seen.
+//
+// The network shuts nobody out, so a banned member goes on sending and must
+// end up agreeing too.
+package logs
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/testnet/internal/sim"
+)
+
+// event is one kind of thing that can happen to a node in the room.
+type event struct {
+	weight int
+	run    func(*world, *replica)
+}
+
+var events = []event{
+	{26, (*world).write},
+	{9, (*world).changeRole},
+	{4, (*world).changePolicy},
+	{3, (*world).changeInvites},
+	{1, (*world).changeSetting},
+	{5, (*world).admit},
+	{12, (*world).cheat},
+	{22, (*world).deliver},
+	{7, (*world).startPull},
+	{7, (*world).resumePull},
+	{4, (*world).partition},
+	{2, (*world).restart},
+	{3, (*world).setClock},
+}
+
+// world is one history in progress.
+type world struct {
+	sim.History
+	now      time.Time
+	room     roles.ID
+	replicas []*replica
+	model    model
+	keys     []string // those that most writes go to
+
+	// Everything that was ever signed, allowed or not.
+	entries  map[roles.ID]*entry
+	commits  []*commit
+	commitOf map[roles.ID]*commit
+	tables   map[string]*table // by encoding
+	tickets  []roles.Ticket
+
+	loss       int  // percent of gossip
+	wildClocks bool // clocks may be wrong by lifetimes
+	pulls      []*pull
+}
+
+// Run plays the history that a seed stands for.
+func Run(seed uint64) sim.Result {
+	w := newWorld(seed)
+	return w.Try(func() {
+		w.populate()
+		for range 60 + w.Random.IntN(90) {
+			w.step()
+		}
+		w.finish()
+	})
+}
+
+func newWorld(seed uint64) *world {
+	return &world{
+		History: sim.New(seed), now: time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC),
+		entries: map[roles.ID]*entry{}, commitOf: map[roles.ID]*commit{}, tables: map[string]*table{},
+	}
+}
+
+// populate makes the room, and lets all but the last one or two nodes join.
+func (w *world) populate() {
+	w.loss, w.wildClocks = sim.Pick(w.Random, 0, 10, 50), w.Chance(20)
+	forgetful, rogues := w.Chance(25), w.Chance(70)
+	for _, name := range []string{"ana", "bo", "cy", "di", "ed", "flo"}[:4+w.Random.IntN(3)] {
+		var history state.Retention
+		if forgetful && w.Chance(60) {
+			history = sim.Pick(w.Random, state.Retention{Size: 1}, state.Retention{Size: 800}, state.Retention{Age: 5 * time.Second})
+		}
+		n := w.addReplica(name, history)
+		n.rogue = rogues && w.Chance(40)
+		w.Logf("%s: rogue %t, history %+v", n, n.rogue, history)
+	}
+	for range 3 + w.Random.IntN(6) {
+		w.keys = append(w.keys, w.anyKey())
+	}
+	owner := w.replicas[0]
+	w.create(owner)
+	for i, n := range w.replicas[1 : len(w.replicas)-w.Random.IntN(3)] {
+		role := sim.Pick(w.Random, routes.Admin, routes.Mod, routes.Mod, routes.Peer, routes.Peer)
+		if i == 0 {
+			role = routes.Admin
+		}
+		w.change(owner, w.newInvite(role))
+		w.join(n, owner, w.tickets[len(w.tickets)-1], true)
+	}
+	for _, n := range w.joined() {
+		n.inbox = nil
+		w.pullAll(n, owner)
+	}
+	if w.Chance(4) {
+		w.flood(sim.Pick(w.Random, w.joined()...))
+	}
+}
+
+func (w *world) addReplica(name string, history state.Retention) *replica {
+	n := newReplica(name, roles.NewIdentity(sha256.Sum256(fmt.Append(nil, w.Random.Uint64()))), history)
+	w.replicas = append(w.replicas, n)
+	return n
+}
+
+func (w *world) step() {
+	w.now = w.now.Add(sim.Pick(w.Random, 0, time.Microsecond, time.Second)) // standing still makes versions tie
+	total := 0
+	for _, e := range events {
+		total += e.weight
+	}
+	at := w.Random.IntN(total)
+	for _, e := range events {
+		if at -= e.weight; at < 0 {
+			e.run(w, sim.Pick(w.Random, w.joined()...))
+			return
+		}
+	}
+}
+
+func (w *world) finish() {
+	w.heal()
+	w.checkSilence()
+	w.checkPromises()
+	w.checkNothingLost()
+	w.tallyOutcome()
+}
+
+func (w *world) joined() (in []*replica) {
+	for _, n := range w.replicas {
+		if n.log != nil {
+			in = append(in, n)
+		}
+	}
+	return in
+}

@@ -1,0 +1,212 @@
+// Package rooms simulates whole rooms. Each machine runs the production engine, with real views and
+// their event queues over a store in memory, and this package is its driver: the clock, the disk, and links
+// that stand in for package replicate. So moves, joins, claims, messages, elections and the ownership of
+// realtime keys are all decided by the code that ships.
+//
+// A history is a few episodes of trouble. Machines stall, as do their disks; they exit, are killed, lose
+// their power and lose each other; gossip is lost or overtaken. After each episode the room must come to rest.
+// The promises that are checked, during and after, are in promises.go.
+package rooms
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/testnet/internal/sim"
+)
+
+// The features of a history.
+const (
+	Handovers  sim.Feature = "timed handovers"
+	Takeovers  sim.Feature = "takeovers by a host"
+	Grants     sim.Feature = "granted claims"
+	LostClaims sim.Feature = "claims lost in a partition"
+	Inherited  sim.Feature = "writes read by a later holder"
+	Messages   sim.Feature = "messages that followed a write"
+	Replies    sim.Feature = "replies that followed a write"
+	Joins      sim.Feature = "joins"
+	KeptKeys   sim.Feature = "kept keys found in a map that everyone had left"
+)
+
+var (
+	mapIDs = []string{"default", "cave"}
+	scopes = append([]string{""}, mapIDs...)
+	epoch  = time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC)
+)
+
+// world is one history in progress.
+type world struct {
+	sim.History
+	clock    time.Duration
+	agenda   *btree.BTreeG[appointment]
+	made     uint64 // appointments so far
+	machines []*machine
+
+	room    roles.ID
+	network network
+	ledger  ledger
+}
+
+// appointment is something that is to happen. Those of one instant happen in the order made.
+type appointment struct {
+	at    time.Duration
+	order uint64
+	run   func()
+}
+
+// Run plays the history that a seed stands for.
+func Run(seed uint64) sim.Result {
+	w := &world{History: sim.New(seed), ledger: newLedger()}
+	w.agenda = btree.NewBTreeGOptions(func(a, b appointment) bool { return a.at < b.at || a.at == b.at && a.order < b.order }, btree.Options{NoLocks: true})
+	return w.Try(func() {
+		w.populate()
+		w.rest()
+		for range 5 {
+			sim.Pick(w.Random, w.bustle, w.churn, w.churn, w.depose, w.depose, w.vacate, w.havoc)()
+			w.rest()
+		}
+	})
+}
+
+// populate makes a room with some keys in each scope, and starts all of its members but perhaps one, who is yet to join.
+func (w *world) populate() {
+	w.network = newNetwork(w)
+	for i, name := range []string{"ana", "bo", "cy", "di", "ed", "flo"}[:2+w.Random.IntN(5)] {
+		id := roles.NewIdentity(sha256.Sum256(fmt.Append(nil, w.Random.Uint64())))
+		w.machines = append(w.machines, &machine{
+			name: name, index: i, id: id, member: id.Member(), store: state.MemoryStore(state.Retention{}),
+			willing: w.Chance(90), dedicated: w.Chance(20), syncTime: sim.Pick(w.Random, time.Millisecond, time.Millisecond, slowestSync),
+		})
+	}
+	owner, founders := w.machines[0], w.machines
+	if len(founders) > 2 && w.Chance(60) {
+		founders = founders[:len(founders)-1]
+	}
+	first := sim.Must(owner.id.SignEntry(roles.ID{}, nil, 0, roles.Change{Kind: roles.Create, Text: "Room", Table: routes.Default().Encode()}, nil))
+	w.room = first.ID
+	log := sim.Must(owner.store.CreateLog(owner.id, sim.Must(roles.NewLog(first))))
+	founding := sim.Must(log.Update(epoch, func(u *state.Update) {
+		for _, m := range w.machines[1:] {
+			sim.Must(u.Change(roles.Change{Kind: roles.Invite, Key: w.inviteOf(m).Key(), Role: routes.Peer}))
+		}
+		for _, m := range founders[1:] {
+			sim.Must(0, w.admit(u, owner, m))
+			sim.Must(u.Change(roles.Change{Kind: roles.SetRole, Member: m.member, Role: sim.Pick(w.Random, routes.Admin, routes.Mod, routes.Peer, routes.Peer, routes.ReadOnly)}))
+			if w.Chance(5) {
+				sim.Must(u.Change(roles.Change{Kind: roles.MarkHost, Member: m.member, Host: true}))
+			}
+		}
+		for _, scope := range scopes {
+			for _, key := range foundingKeys(scope) {
+				sim.Must(0, u.Write(state.Call{Map: scope, Writes: []state.Write{{Key: key, Value: []byte{1}}}}))
+				u.Sign()
+			}
+		}
+	}))
+	owner.joined = true
+	for _, m := range founders[1:] {
+		sim.Must(w.copyMembership(m, log.Members()).Update(epoch, func(u *state.Update) {
+			for _, c := range w.network.verify(founding.Written) {
+				sim.Must(0, u.Accept(c, true))
+			}
+		}))
+	}
+	w.logf("latency is up to %v, and %d%% of gossip is lost", w.network.latency, w.network.loss)
+	for _, m := range founders {
+		w.logf("%s is %s; host %t, willing %t", m, log.Members().Role(m.member), m.dedicated, m.willing)
+		w.start(m)
+		w.pass(w.upTo(100 * time.Millisecond))
+	}
+}
+
+func (w *world) inviteOf(m *machine) roles.Ticket {
+	return roles.Ticket{Room: w.room, Secret: [16]byte{byte(m.index)}}
+}
+
+func (w *world) admit(u *state.Update, admitter, joiner *machine) error {
+	change, err := u.Members().Admission(admitter.member, joiner.member, w.inviteOf(joiner).Apply(joiner.id, joiner.name), epoch)
+	if change != nil {
+		_, err = u.Change(*change)
+	}
+	return err
+}
+
+// copyMembership stores the room on a machine that has been admitted, with no commit.
+func (w *world) copyMembership(m *machine, from *roles.State) *state.Log {
+	entries := entriesOf(from)
+	members := sim.Must(roles.NewLog(entries[0]))
+	for _, e := range entries[1:] {
+		sim.Must(0, members.Add(e))
+	}
+	m.joined = true
+	return sim.Must(m.store.CreateLog(m.id, members))
+}
+
+func entriesOf(members *roles.State) []*roles.Entry {
+	entries := make([]*roles.Entry, members.Len())
+	for i := range entries {
+		entries[i], _ = members.Entry(i)
+	}
+	return entries
+}
+
+// at has something happen at some time, which is not past.
+func (w *world) at(at time.Duration, run func()) {
+	w.made++
+	w.agenda.Set(appointment{at, w.made, run})
+}
+
+// pass lets time go by.
+func (w *world) pass(d time.Duration) {
+	end := w.clock + d
+	for next, ok := w.agenda.Min(); ok && next.at <= end; next, ok = w.agenda.Min() {
+		w.agenda.PopMin()
+		w.clock = next.at
+		next.run()
+	}
+	w.clock = end
+}
+
+// running returns the nodes that are up, and not on their way out.
+func (w *world) running() (nodes []*node) {
+	for _, m := range w.machines {
+		if m.node != nil && !m.node.exiting {
+			nodes = append(nodes, m.node)
+		}
+	}
+	return nodes
+}
+
+func (w *world) runningBut(n *node) []*node {
+	return slices.DeleteFunc(w.running(), func(other *node) bool { return other == n })
+}
+
+func (w *world) machineOf(m roles.Member) *machine {
+	if i := slices.IndexFunc(w.machines, func(other *machine) bool { return other.member == m }); i >= 0 {
+		return w.machines[i]
+	}
+	return nil
+}
+
+// nameOf takes a member's id.
+func (w *world) nameOf(id string) string {
+	if m, err := roles.ParseMember(id); err == nil {
+		return w.machineOf(m).name
+	}
+	return "nobody"
+}
+
+func (w *world) upTo(d time.Duration) time.Duration {
+	return time.Duration(w.Random.Int64N(int64(d) + 1))
+}
+
+func (w *world) logf(format string, args ...any) {
+	w.Logf("%7.3f %s", w.clock.Seconds(), fmt.Sprintf(format, args...))
+}
