@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [mutation]
+
 linters:
   default: standard
   enable:
@@ -68,7 +71,7 @@ linters:
             - { pkg: "github.com/worldnode/worldnode/replicate", desc: &api the command reaches the network and the store through package node }
             - { pkg: "github.com/worldnode/worldnode/state$", desc: *api }
         below-node:
-          files: ["${base-path}/node/internal/**", "${base-path}/node/event/**", "${base-path}/node/clients/**", "!$test"]
+          files: ["${base-path}/node/engine/**", "${base-path}/node/internal/**", "${base-path}/node/event/**", "${base-path}/node/clients/**", "!$test"]
           deny:
             - { pkg: "github.com/worldnode/worldnode/node$", desc: *up }
             - { pkg: "github.com/worldnode/worldnode/node/sidecar", desc: *up }
@@ -78,6 +81,9 @@ linters:
             - "${base-path}/routes/**"
             - "${base-path}/replicate/causal/**"
             - "${base-path}/replicate/election/**"
+            - "${base-path}/replicate/reconcile/**"
+            - "${base-path}/replicate/rpc/**"
+            - "${base-path}/node/engine/**"
             - "${base-path}/state/collision/**"
             - "${base-path}/state/value/**"
             - "${base-path}/node/event/**"
@@ -85,6 +91,8 @@ linters:
             - "${base-path}/node/internal/clock/**"
             - "${base-path}/node/internal/inbox/**"
             - "!$test"
+          list-mode: lax
+          allow: ["log/slog"] # the engine is given its logger
           deny:
             - { pkg: "os", desc: &pure "rules do no I/O, and take time and randomness from their caller" }
             - { pkg: "net", desc: *pure }

@@ -59,12 +59,12 @@ func FuzzFrames(f *testing.F) {
 		if cbor.Unmarshal(raw, &frames) != nil {
 			return
 		}
-		l := NewLive(self, members)
+		l := NewRealtime(self, members)
 		l.Open("m")
 		l.Announce(epoch, peer, map[string]uint64{"m": 1}, false)
 		for i, frame := range frames {
 			if wholes>>(i%8)&1 != 0 {
-				l.ReceiveWhole(epoch, peer, "m", frame)
+				l.ReceiveSnapshot(epoch, peer, "m", frame)
 			} else {
 				l.Receive(epoch, peer, "m", frame)
 			}

@@ -34,7 +34,7 @@ func (s *Snapshot) Pinned(visit func(blob.ID)) error {
 }
 
 // Pinned visits the blobs that realtime values link to.
-func (l *Live) Pinned(visit func(blob.ID)) {
+func (l *Realtime) Pinned(visit func(blob.ID)) {
 	for _, s := range l.scopes {
 		s.cells.Scan(func(_ string, c cell) bool {
 			for _, e := range c {

@@ -236,7 +236,7 @@ func TestListingCostsWhatItReturns(t *testing.T) {
 		r.set(writes...)
 	}
 	r.set(write("state:m:1", 1), write("state:m:2", 2))
-	reading := NewLive(who("owner").Member(), r.Members()).Read(r.Snapshot(), "m")
+	reading := NewRealtime(who("owner").Member(), r.Members()).Read(r.Snapshot(), "m")
 	defer reading.Release()
 	for _, c := range []struct {
 		q        Query

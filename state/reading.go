@@ -20,10 +20,10 @@ type Reading struct {
 }
 
 // Read returns a reading that holds snap until it is released. It copies no key.
-func (l *Live) Read(snap *Snapshot, mapID string) *Reading {
+func (rt *Realtime) Read(snap *Snapshot, mapID string) *Reading {
 	r := &Reading{snap: snap, scopes: [2]string{"", mapID}}
 	for i, name := range r.scopes {
-		if s := l.scopes[name]; s != nil {
+		if s := rt.scopes[name]; s != nil {
 			r.live[i] = s.cells.Copy()
 		}
 	}

@@ -26,7 +26,7 @@ const (
 // Arrivals waits for what other members bring. Each of its methods calls done once, as wait.List.Until does.
 type Arrivals struct {
 	presence  *presence.Presence
-	realtime  *state.Live
+	realtime  *state.Realtime
 	commits   *commitq.Queue
 	waits     *wait.List
 	networked bool

@@ -61,7 +61,7 @@ type Engine struct {
 	Presence   *presence.Presence    // the members, who is online, and the first sync
 	Views      *view.Set             // the games and tools that are in the room
 	Keys       *keyspace.Keyspace    // routing, gating and merging the two stores below
-	Realtime   *state.Live           // the realtime keys
+	Realtime   *state.Realtime       // the realtime keys
 	Commits    *commitq.Queue        // the durable keys, behind group commit
 	Leadership *authority.Leadership // elections and claims
 	Messages   *messaging.Messenger  // messages, requests and replies
@@ -87,7 +87,7 @@ func New(cfg Config) *Engine {
 	members, tracker := cfg.Log.Members(), causal.NewTracker(cfg.Self, cfg.Run)
 	e := &Engine{
 		Presence: presence.New(cfg.Self, members, cfg.Now, cfg.Displaced), Views: new(view.Set),
-		Realtime: state.NewLive(cfg.Self, members), Commits: commitq.New(cfg.Log),
+		Realtime: state.NewRealtime(cfg.Self, members), Commits: commitq.New(cfg.Log),
 		cfg: cfg, waits: wait.NewList(cfg.Uptime), out: new(effects), upkeep: newUpkeep(),
 	}
 	e.Presence.Banned = cfg.Record.Banned

@@ -21,7 +21,7 @@ const (
 type Maps struct {
 	open map[string]*mapUse
 
-	realtime   *state.Live
+	realtime   *state.Realtime
 	leadership *authority.Leadership
 	dedicated  bool
 	changed    func(opened bool)

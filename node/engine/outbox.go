@@ -17,7 +17,7 @@ const maxOutbox = 16 << 20
 // once, and those made while it is being sent share the next batch. A realtime key that is
 // written several times meanwhile is sent once, because it waits in the realtime store and not here.
 type outbox struct {
-	realtime *state.Live
+	realtime *state.Realtime
 	sending  bool
 
 	run, numbered uint64 // this node's commits so far, which run ahead of those on its disk

@@ -14,7 +14,7 @@ import (
 
 // This file has the inputs that come from other members' links, apart from commits and messages.
 
-// Announce takes a member's heartbeat, as for state.Live.Announce. The first one brings it online.
+// Announce takes a member's heartbeat, as for state.Realtime.Announce. The first one brings it online.
 func (e *Engine) Announce(from roles.Member, positions map[string]uint64, atOnce bool) {
 	if !e.Presence.Online(from) {
 		e.Presence.Arrive(from)
@@ -45,7 +45,7 @@ func (e *Engine) ReceiveFrame(from roles.Member, f replicate.ScopedFrame) {
 
 // ReceiveSnapshot takes all of them.
 func (e *Engine) ReceiveSnapshot(from roles.Member, f replicate.ScopedFrame) {
-	e.Realtime.ReceiveWhole(e.cfg.Now(), from, f.Scope, f.Frame)
+	e.Realtime.ReceiveSnapshot(e.cfg.Now(), from, f.Scope, f.Frame)
 	e.outbox.missing = true
 }
 

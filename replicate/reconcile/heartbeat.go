@@ -12,7 +12,7 @@ const MaxPeerScopes = 2048
 type Heartbeat struct {
 	Digest   state.Fingerprint `cbor:"1,keyasint"`
 	Entries  state.Fingerprint `cbor:"2,keyasint"`
-	Scopes   map[string]uint64 `cbor:"3,keyasint"` // state.Live.Positions
+	Scopes   map[string]uint64 `cbor:"3,keyasint"` // state.Realtime.Positions
 	CaughtUp bool              `cbor:"4,keyasint,omitempty"`
 	// Fresh means that the sender has only just learned that we listen, so what
 	// we lack is not on its way.

@@ -3,7 +3,7 @@
 // write to its channel, and merges the two channels for those who read. It does no I/O.
 //
 // A write goes one way. A [Session] routes and gates it. If it is realtime it is applied at once, and waits in
-// [state.Live] for the next frame. If it is durable it becomes a job in the commit queue, and the log gives it
+// [state.Realtime] for the next frame. If it is durable it becomes a job in the commit queue, and the log gives it
 // its version. Either store then reports the change, and the [Keyspace] shows it to views if it wins its key.
 package keyspace
 
@@ -44,7 +44,7 @@ type Change struct {
 type Config struct {
 	Self     roles.Member
 	Members  func() *roles.State
-	Realtime *state.Live
+	Realtime *state.Realtime
 	Durable  *commitq.Queue
 	Room     Room
 	// Writable returns the error that a durable write would meet for lack of space.

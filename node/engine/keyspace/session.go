@@ -78,7 +78,7 @@ func (s *Session) Set(w Write, done func(error)) (_ routes.Channel, err error) {
 	} else if k.route.Row == nil && ks.Unrouted.Note(call.Permit.Members.Table, diag.Place{Map: k.scope, Key: k.name}) {
 		ks.cfg.Log.Warn("a key matches no route, so it is realtime and will not be saved; add a row for it to the route table", "key", k.name)
 	}
-	err = ks.cfg.Realtime.Set(call.now, state.LiveWrite{
+	err = ks.cfg.Realtime.Set(call.now, state.RealtimeWrite{
 		Map: k.scope, Key: w.Key, Value: w.Value, Version: state.NextVersion(call.now, k.top()), View: s.ID, Kept: k.kept(), Fleeting: channel == routes.Both,
 	})
 	if err != nil || channel == routes.Realtime {
@@ -147,7 +147,7 @@ func (s *Session) Move(name string, to routes.Channel, done func(error)) (err er
 			if err := ks.readDurable(&k); err != nil {
 				return err
 			}
-			return ks.cfg.Realtime.Set(ks.cfg.Now(), state.LiveWrite{Map: k.scope, Key: name, Value: current.Value, Version: k.durableTop + 1, Kept: true})
+			return ks.cfg.Realtime.Set(ks.cfg.Now(), state.RealtimeWrite{Map: k.scope, Key: name, Value: current.Value, Version: k.durableTop + 1, Kept: true})
 		}
 	}
 	return call.queue(done)

@@ -96,7 +96,7 @@ func (h gossipHandler) ReceiveSnapshot(from roles.Member, f replicate.ScopedFram
 }
 
 func (h gossipHandler) RealtimeSnapshot(scope string) state.Frame {
-	return Query(h.d, func(e *engine.Engine) state.Frame { return e.Realtime.WholeFrame(scope) })
+	return Query(h.d, func(e *engine.Engine) state.Frame { return e.Realtime.Snapshot(scope) })
 }
 
 // ReceiveCommits leaves them in the member's inbox, so that its realtime keys do not wait for the disk.

@@ -16,7 +16,7 @@ import (
 	"github.com/worldnode/worldnode/state"
 )
 
-const maxMessage = state.MaxLiveSize + 4<<20
+const maxMessage = state.MaxRealtimeSize + 4<<20
 
 // Message is what a control stream carries.
 type Message struct {

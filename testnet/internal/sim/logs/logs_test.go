@@ -8,7 +8,7 @@ import (
 )
 
 func TestHistories(t *testing.T) {
-	simtest.Run(t, Run, map[sim.Feature]uint64{
+	simtest.Run(t, Run, 300, map[sim.Feature]uint64{
 		VoidEntries: 50, SetAside: 80, Saved: 50, CameBack: 15,
 		RefusedEntries: 45, RefusedCommits: 45, Forgotten: 15, SplitSpans: 2,
 	})

@@ -140,7 +140,7 @@ func (l *link) receiveHeartbeat(beat reconcile.Heartbeat) {
 }
 
 func (l *link) sendSnapshot(scope string) {
-	from, f := l.node.member, replicate.ScopedFrame{Scope: scope, Frame: l.node.Realtime.WholeFrame(scope)}
+	from, f := l.node.member, replicate.ScopedFrame{Scope: scope, Frame: l.node.Realtime.Snapshot(scope)}
 	l.send(sessionStream, func(far *link) { far.node.ReceiveSnapshot(from, f) })
 }
 

@@ -44,7 +44,7 @@ func TestHistoriesFindARuleThatIsTakenOut(t *testing.T) {
 			sim.Must(0, os.WriteFile(mutant, []byte(strings.Replace(source, c.rule, c.without, 1)), 0o600))
 			sim.Must(0, os.WriteFile(overlay, sim.Must(json.Marshal(map[string]any{"Replace": map[string]string{file: mutant}})), 0o600))
 
-			out, _ := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-run", "^TestHistories$", ".", "-histories", "100").CombinedOutput()
+			out, _ := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-run", "^TestHistories$", ".").CombinedOutput()
 			found := strings.Count(string(out), "breaks "+strconv.Quote(c.breaks))
 			if found == 0 {
 				t.Fatalf("no history breaks %q:\n%s", c.breaks, out[max(len(out)-2000, 0):])

@@ -8,7 +8,7 @@ import (
 )
 
 func TestHistories(t *testing.T) {
-	simtest.Run(t, Run, map[sim.Feature]uint64{
+	simtest.Run(t, Run, 100, map[sim.Feature]uint64{
 		Handovers: 40, Takeovers: 10, Grants: 80, LostClaims: 10, Inherited: 50, Messages: 50, Replies: 50, Joins: 10, KeptKeys: 5,
 	})
 }

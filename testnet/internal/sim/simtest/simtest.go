@@ -18,11 +18,12 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first history")
-	histories = flag.Uint64("histories", 300, "how many histories to run; with 1, -v prints its trace")
+	histories = flag.Uint64("histories", 0, "how many histories to run, if not the usual number; with 1, -v prints its trace")
 )
 
-// Run plays many histories, on all cores. floors gives the least share of them, in percent, that must have each feature.
-func Run(t *testing.T, run func(seed uint64) sim.Result, floors map[sim.Feature]uint64) {
+// Run plays some usual number of histories, on all cores. floors gives the least share of them, in percent, that must have each feature.
+func Run(t *testing.T, run func(seed uint64) sim.Result, usual uint64, floors map[sim.Feature]uint64) {
+	count := cmp.Or(*histories, usual)
 	var (
 		mu          sync.Mutex
 		failures    = map[uint64]sim.Result{}
@@ -32,20 +33,20 @@ func Run(t *testing.T, run func(seed uint64) sim.Result, floors map[sim.Feature]
 	)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for i := next.Add(1) - 1; i < *histories; i = next.Add(1) - 1 {
+			for i := next.Add(1) - 1; i < count; i = next.Add(1) - 1 {
 				r := run(*firstSeed + i)
 				mu.Lock()
 				if r.Failure != nil {
 					failures[*firstSeed+i] = r
 				}
 				if len(failures) >= 20 {
-					next.Store(*histories)
+					next.Store(count)
 				}
 				for feature, n := range r.Tally {
 					having[feature], sum[feature] = having[feature]+min(n, 1), sum[feature]+n
 				}
 				mu.Unlock()
-				if *histories == 1 && r.Failure == nil {
+				if count == 1 && r.Failure == nil {
 					t.Log(strings.Join(r.Trace, "\n"))
 				}
 			}
@@ -63,11 +64,11 @@ func Run(t *testing.T, run func(seed uint64) sim.Result, floors map[sim.Feature]
 		return
 	}
 	for _, feature := range sortedKeys(sum) {
-		t.Logf("%7d of %d histories had %s (%d in all)", having[feature], *histories, feature, sum[feature])
+		t.Logf("%7d of %d histories had %s (%d in all)", having[feature], count, feature, sum[feature])
 	}
 	for feature, floor := range floors {
-		if *histories >= 300 && uint64(having[feature])*100 < floor**histories {
-			t.Errorf("only %d of %d histories had %s; want %d%%", having[feature], *histories, feature, floor)
+		if count >= usual && uint64(having[feature])*100 < floor*count {
+			t.Errorf("only %d of %d histories had %s; want %d%%", having[feature], count, feature, floor)
 		}
 	}
 }

@@ -17,7 +17,7 @@ import (
 type crowd struct {
 	random  *rand.Rand
 	now     time.Time
-	lives   []*Live
+	lives   []*Realtime
 	mirrors []map[string]string // what each has told its game
 	online  []bool
 	links   map[[2]int][]func() // from, to
@@ -28,7 +28,7 @@ func newCrowd(seed uint64, names ...string) *crowd {
 	c := &crowd{random: rand.New(rand.NewPCG(seed, 0)), now: epoch, links: map[[2]int][]func(){}}
 	members := membership(names...).State()
 	for _, name := range names {
-		c.lives, c.mirrors, c.online = append(c.lives, NewLive(who(name).Member(), members)), append(c.mirrors, map[string]string{}), append(c.online, true)
+		c.lives, c.mirrors, c.online = append(c.lives, NewRealtime(who(name).Member(), members)), append(c.mirrors, map[string]string{}), append(c.online, true)
 	}
 	return c
 }
@@ -58,12 +58,12 @@ func (c *crowd) pump(i int) {
 	}
 	var asked []int
 	l.Missing(func(peer roles.Member, _ string) {
-		asked = append(asked, slices.IndexFunc(c.lives, func(o *Live) bool { return o.self == peer }))
+		asked = append(asked, slices.IndexFunc(c.lives, func(o *Realtime) bool { return o.self == peer }))
 	})
 	for _, j := range slices.Sorted(slices.Values(asked)) {
 		c.onLink(i, j, func() {
-			whole := c.lives[j].WholeFrame("")
-			c.onLink(j, i, func() { l.ReceiveWhole(c.now, c.lives[j].self, "", whole) })
+			snapshot := c.lives[j].Snapshot("")
+			c.onLink(j, i, func() { l.ReceiveSnapshot(c.now, c.lives[j].self, "", snapshot) })
 		})
 	}
 }
@@ -92,7 +92,7 @@ func (c *crowd) disconnect(i int) {
 
 func (c *crowd) set(i int, key string, v value.Value, kept bool) {
 	held, _ := c.lives[i].Get("", key)
-	must(0, c.lives[i].Set(c.now, LiveWrite{Key: key, Value: v, Version: NextVersion(c.now, held.Version), View: 1, Kept: kept}))
+	must(0, c.lives[i].Set(c.now, RealtimeWrite{Key: key, Value: v, Version: NextVersion(c.now, held.Version), View: 1, Kept: kept}))
 }
 
 // settle loses all gossip, so only heartbeats can bring agreement.
@@ -183,9 +183,9 @@ func TestRealtimeKeysHaveALimit(t *testing.T) {
 	l := newCrowd(0, "a").lives[0]
 	large := must(value.From(make([]byte, value.MaxSize-100)))
 	set := func(i int, v value.Value) error {
-		return l.Set(epoch, LiveWrite{Key: fmt.Sprint("player:pos:", i), Value: v, Version: 1, View: 1})
+		return l.Set(epoch, RealtimeWrite{Key: fmt.Sprint("player:pos:", i), Value: v, Version: 1, View: 1})
 	}
-	for i := range MaxLiveSize / value.MaxSize {
+	for i := range MaxRealtimeSize / value.MaxSize {
 		must(0, set(i, large))
 	}
 	if err := set(-1, large); !errors.Is(err, roles.TooLarge) {
@@ -204,7 +204,7 @@ func TestAFrameFarAheadIsAskedAboutOnce(t *testing.T) {
 	asked := 0
 	for range 5 {
 		l.Missing(func(roles.Member, string) { asked++ })
-		l.ReceiveWhole(c.now, peer.self, "", peer.WholeFrame(""))
+		l.ReceiveSnapshot(c.now, peer.self, "", peer.Snapshot(""))
 	}
 	if asked != 1 {
 		t.Errorf("it asked %d times", asked)

@@ -1,0 +1,243 @@
+package engine_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/worldnode/worldnode/node/engine"
+	"github.com/worldnode/worldnode/node/engine/commitq"
+	"github.com/worldnode/worldnode/node/engine/keyspace"
+	"github.com/worldnode/worldnode/node/engine/presence"
+	"github.com/worldnode/worldnode/node/engine/subscription"
+	"github.com/worldnode/worldnode/node/engine/view"
+	"github.com/worldnode/worldnode/replicate/causal"
+	"github.com/worldnode/worldnode/replicate/reconcile"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
+)
+
+var (
+	ana   = roles.NewIdentity([32]byte{1})
+	epoch = time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC)
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// room is an engine whose steps a test makes by hand.
+type room struct {
+	*engine.Engine
+	uptime time.Duration
+	views  uint64
+}
+
+func newLog() *state.Log {
+	first := must(ana.SignEntry(roles.ID{}, nil, 0, roles.Change{Kind: roles.Create, Text: "Room", Table: routes.Default().Encode()}, nil))
+	return must(state.MemoryStore(state.Retention{}).CreateLog(ana, must(roles.NewLog(first))))
+}
+
+func newRoom(record engine.Record) *room {
+	r, none := new(room), func() error { return nil }
+	r.Engine = engine.New(engine.Config{
+		Self: ana.Member(), Log: newLog(), Record: record, Run: 1, Willing: true, Networked: true,
+		Now: func() time.Time { return epoch.Add(r.uptime) }, Uptime: func() time.Duration { return r.uptime },
+		Writable: none, Displaced: none, Logger: slog.New(slog.DiscardHandler),
+	})
+	r.Flush()
+	return r
+}
+
+// sync writes one group, and reports whether there was one.
+func (r *room) sync() bool {
+	group := r.Commits.Begin()
+	if group != nil {
+		group.Write(epoch.Add(r.uptime), r.Signed)
+		r.Stored(group)
+	}
+	return group != nil
+}
+
+func (r *room) enter() *view.View {
+	r.views++
+	id, ctx := r.views, context.Background()
+	events := subscription.New(ctx, func(use func(*subscription.Room, *keyspace.Reading)) { r.Read(id, use) })
+	r.Load(ctx, "cave", func(_ string, err error) { must(0, err) })
+	return r.Enter(ctx, engine.Entrant{ID: id, Game: true, Principal: ana.Member(), Events: events}, "cave", func(error) {})
+}
+
+func (r *room) has(key string) bool {
+	_, found, err := r.Keys.Get("cave", key)
+	return must(found, err)
+}
+
+func set(v *view.View, key string, n byte) error {
+	_, err := v.Set(keyspace.Write{Key: key, Value: []byte{n}}, func(error) {})
+	return err
+}
+
+func TestAWriteIsGossipedBeforeItsSyncAndReadableOnlyAfter(t *testing.T) {
+	r := newRoom(engine.Record{})
+	v := r.enter()
+	r.Flush()
+	r.Published()
+	must(0, errors.Join(set(v, "state:a", 1), set(v, "state:b", 2)))
+	if out := r.Flush(); !out.Write || out.Gossip != nil {
+		t.Fatalf("queued writes gave %+v", out)
+	}
+	group := r.Commits.Begin()
+	group.Write(epoch, r.Signed)
+	if out := r.Flush(); out.Gossip == nil || len(out.Gossip.Commits.Raw) != 1 || r.has("state:a") || v.Idle() {
+		t.Fatalf("before the sync has been reported, the gossip is %+v, and the key is readable: %t", out.Gossip, r.has("state:a"))
+	}
+	r.Published()
+	r.Stored(group)
+	if out := r.Flush(); out.Gossip != nil || out.Write || !r.has("state:a") || !r.has("state:b") || !v.Idle() {
+		t.Errorf("after the sync, the effects are %+v", out)
+	}
+}
+
+func TestRealtimeWritesMadeWhileAFrameIsBeingSentShareTheNext(t *testing.T) {
+	r := newRoom(engine.Record{})
+	v := r.enter()
+	for r.Published(); r.Flush().Gossip != nil; {
+		r.Published()
+	}
+	must(0, set(v, "player:pos:a", 0))
+	if out := r.Flush(); out.Gossip == nil || len(out.Gossip.Frames) != 1 {
+		t.Fatalf("the first write gave %+v", out.Gossip)
+	}
+	for n := range byte(9) {
+		must(0, set(v, "player:pos:a", 1+n))
+		if r.Flush().Gossip != nil {
+			t.Fatal("a second batch came before the first was published")
+		}
+	}
+	r.Published()
+	if entries := r.Flush().Gossip.Frames[0].Frame.Entries; len(entries) != 1 || entries[0].Value[0] != 9 {
+		t.Errorf("the next frame has %+v", entries)
+	}
+}
+
+func TestAFullQueueHoldsBackOnlyTheViewThatFilledIt(t *testing.T) {
+	r := newRoom(engine.Record{})
+	greedy, other := r.enter(), r.enter()
+	queued := 0
+	for ; set(greedy, fmt.Sprint("state:", queued), 1) == nil; queued++ {
+		if queued > commitq.Budget/commitq.Cost(0) {
+			t.Fatal("the queue has no bound")
+		}
+	}
+	if err := set(greedy, "state:more", 1); !errors.Is(err, keyspace.ErrBusy) {
+		t.Errorf("a write past the budget gave %v", err)
+	}
+	if err := errors.Join(set(greedy, "player:pos:a", 1), set(other, "state:other", 1)); err != nil {
+		t.Errorf("a realtime write and another view's gave %v", err)
+	}
+	for r.sync() {
+	}
+	if err := set(greedy, "state:more", 1); err != nil || !r.has(fmt.Sprint("state:", queued-1)) || r.has(fmt.Sprint("state:", queued)) || r.Keys.Refusals.List() != nil {
+		t.Errorf("once the queue is empty, a write gives %v, and the refusals are %v", err, r.Keys.Refusals.List())
+	}
+}
+
+func TestAWriteIsGatedAgainIfTheTableChangesAheadOfIt(t *testing.T) {
+	r := newRoom(engine.Record{})
+	v := r.enter()
+	strict := must(routes.Parse([]byte(`unrouted = "reject"
+[[route]]
+prefix = "other:"
+channel = "durable"
+role = "peer"
+map_scope = ""
+author = []`)))
+	r.Commits.Add(&commitq.Job{Apply: func(u *state.Update) error {
+		must(u.Change(roles.Change{Kind: roles.SetRoutes, Table: strict.Encode()}))
+		return nil
+	}})
+	var result error
+	must(v.Set(keyspace.Write{Key: "state:a", Value: []byte{1}}, func(err error) { result = err }))
+	r.sync()
+	if snap := r.Commits.Snapshot(); !errors.Is(result, roles.Forbidden) || snap.Commits().Count != 0 {
+		t.Errorf("the write gave %v, and the log has %d commits", result, snap.Commits().Count)
+	}
+}
+
+func TestAViewEntersOnceItsMapHasArrived(t *testing.T) {
+	r := newRoom(engine.Record{Joining: true})
+	var loaded []string
+	for _, mapID := range []string{"cave", "hill"} {
+		r.Load(context.Background(), mapID, func(mapID string, err error) { loaded = append(loaded, must(mapID, err)) })
+	}
+	for _, c := range []struct {
+		pending []string
+		loaded  int
+	}{{[]string{"", "hill"}, 0}, {[]string{"hill"}, 1}, {nil, 1}} {
+		progress := reconcile.Progress{Total: 7, Pending: map[string]bool{}}
+		for _, scope := range c.pending {
+			progress.Pending[scope] = true
+		}
+		r.Pulling(progress, func(error) {})
+		r.Flush()
+		if len(loaded) != c.loaded || r.Presence.FirstSync.Done() || r.Presence.FirstSync.Expected() != 7 {
+			t.Fatalf("with %q to come, %q have loaded, and the first sync is %+v", c.pending, loaded, r.Presence.FirstSync)
+		}
+	}
+	r.sync()
+	if out := r.Flush(); len(loaded) != 2 || !r.Presence.FirstSync.Done() || !out.State.Able {
+		t.Errorf("once the end is on disk, %q have loaded, and the node declares %+v", loaded, out.State)
+	}
+}
+
+func TestAWaitForTheFirstSyncEndsWithItsCause(t *testing.T) {
+	for _, c := range []struct {
+		name string
+		end  func(r *room, cancel func())
+		want error
+	}{
+		{"nobody sends", func(r *room, _ func()) { r.uptime = r.Flush().WakeAt }, roles.NotReady},
+		{"the caller gives up", func(_ *room, cancel func()) { cancel() }, context.Canceled},
+		{"the room closes", func(r *room, _ func()) { r.Close() }, presence.ErrLeft},
+		{"a member refuses", func(r *room, _ func()) { r.Refused(roles.Member{2}, roles.ErrBanned, nil, func(error) {}) }, roles.Banned},
+	} {
+		r := newRoom(engine.Record{Joining: true})
+		ctx, cancel := context.WithCancel(context.Background())
+		var got []error
+		r.Load(ctx, "", func(_ string, err error) { got = append(got, err) })
+		c.end(r, cancel)
+		if out := r.Flush(); len(got) != 1 || !errors.Is(got[0], c.want) || out.WakeAt != 0 {
+			t.Errorf("when %s, the wait gives %v, and the next timeout is at %v", c.name, got, out.WakeAt)
+		}
+		cancel()
+	}
+}
+
+// A first sync that is interrupted may never bring the value that such a commit overwrote.
+func TestUndoLeavesGossipThatCameDuringTheFirstSync(t *testing.T) {
+	r, elsewhere := newRoom(engine.Record{Joining: true}), newLog()
+	for _, key := range []string{"state:during", "state:after"} {
+		out := must(elsewhere.Update(epoch, func(u *state.Update) {
+			must(0, u.Write(state.Call{Writes: []state.Write{{Key: key, Value: []byte{1}}}}))
+		}))
+		r.StoreGossip(ana.Member(), must(state.VerifyCommits(out.Written)), causal.Span{}, func(err error) { must(0, err) })
+		r.Pulling(reconcile.Progress{}, func(error) {})
+		r.sync()
+	}
+	var plan []state.Reversal
+	r.Commits.Add(&commitq.Job{Apply: func(u *state.Update) error {
+		plan = u.PlanUndo(ana.Member(), epoch.Add(-time.Hour))
+		return nil
+	}})
+	r.sync()
+	if len(plan) != 1 || plan[0].Key != "state:after" || !r.has("state:during") {
+		t.Errorf("undo would take back %v", plan)
+	}
+}
