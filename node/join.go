@@ -18,7 +18,8 @@ func (n *Node) Join(ctx context.Context, invite string) (*Room, error) {
 		if ticket, err = roles.ParseTicket(invite); err != nil {
 			return nil, err
 		}
-		if id = ticket.Room; ticket.IsPass() {
+		id = ticket.Room
+		if ticket.IsPass() {
 			return nil, ErrInvalid.Errorf("that is a relay's pass, not an invite; it goes after --relay")
 		}
 	}

@@ -175,7 +175,7 @@ func (n *Node) Addrs() []string {
 }
 
 // Block cuts this node off from exactly these members, until the next Block or
-// Close. It is for trying a game through a broken network; with no members, it mends it.
+// Close. It is for trying a game through a broken network; with no members, it ends the break.
 func (n *Node) Block(members ...string) error {
 	blocked := make([]roles.Member, len(members))
 	for i, text := range members {

@@ -62,7 +62,8 @@ func (n *Node) Verify(ctx context.Context, opts VerifyOptions) (v Verification, 
 			rooms, spare, err = n.store.Verify(ctx)
 		}
 	}
-	if v.Mended, v.Repairs = spare, n.store.Repairs(); err == nil {
+	v.Mended, v.Repairs = spare, n.store.Repairs()
+	if err == nil {
 		err = v.addRooms(ctx, rooms, opts.Repair, func(id roles.ID) *blob.Store {
 			if r := n.held(id); r != nil {
 				return r.blobs.Store

@@ -100,7 +100,7 @@ func importIdentity(ctx context.Context, env *environment, path string, replace 
 	if err != nil {
 		return fmt.Errorf("%s: %w", inputName(path), err)
 	}
-	// This needs no node, so it also mends a folder that has lost its key and cannot be opened.
+	// This needs no node, so it also repairs a folder that has lost its key and cannot be opened.
 	if _, err := node.ImportIdentity(env.folder.path, text, node.ImportIdentityOptions{Replace: replace}); errors.Is(err, node.ErrTaken) {
 		return fmt.Errorf("%w with --replace", err)
 	} else if err != nil {

@@ -35,7 +35,8 @@ func firstSights(t *trial, open openPair, step int) (pair, <-chan time.Time) {
 	known, sights := map[string]bool{}, make(chan time.Time, 1)
 	p := open(t, func(key string) {
 		if !known[key] {
-			if known[key] = true; len(known)%step == 0 {
+			known[key] = true
+			if len(known)%step == 0 {
 				send(t, sights, time.Now())
 			}
 		}

@@ -44,7 +44,8 @@ func manyRooms(t *trial) figures {
 		g.follow(position, func(remote.Entry) {})
 		t.everyFrame(i, busy*guests, func() {
 			g.move(keyOf(position, i), payload())
-			if frame++; (frame+i)%framesPerWrite == 0 {
+			frame++
+			if (frame+i)%framesPerWrite == 0 {
 				g.set(keyOf(roomWide, (frame*guests+i)%keys))()
 			}
 		})

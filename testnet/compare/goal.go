@@ -47,7 +47,8 @@ func (r row) judge(all results, g goal) string {
 	for _, b := range g.bounds {
 		v := r.figure(all, b.figure)
 		if b.over != "" {
-			if v /= r.figure(all, b.over); !math.IsNaN(v) {
+			v /= r.figure(all, b.over)
+			if !math.IsNaN(v) {
 				ratios = append(ratios, number(v)+"×")
 			}
 		}

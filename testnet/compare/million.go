@@ -56,7 +56,8 @@ func openFolder(t *trial) figures {
 	ready := time.Since(began)
 	_, found, err := node.enter(roomName).Get(t.ctx, keyOf(roomWide, n-1))
 	read := time.Since(began)
-	if t.check(err); !found {
+	t.check(err)
+	if !found {
 		t.failf("the folder lacks its last key")
 	}
 	stop()

@@ -117,7 +117,8 @@ func disturbed(t *trial) figures {
 			}
 			g, stop := joiner.attach(), owner.profile("join-owner")
 			spans["join"+suffix] = append(spans["join"+suffix], during(func() { joinAndRead(g, invite, roomWide, n) }))
-			if stop(); i == 1 {
+			stop()
+			if i == 1 {
 				t.sleep(t.span(time.Second))
 				stop = owner.profile("blob-owner")
 				spans["blob"+suffix] = []window{during(func() { joiner.pullBlob(blob.CID, size) })}
@@ -139,7 +140,8 @@ func disturbed(t *trial) figures {
 func (n *sidecar) pullBlob(cid string, size int64) {
 	body, held, err := n.tool.HTTP(n.t.ctx, http.MethodHead, roomName, "blobs/"+cid, nil)
 	n.t.check(err)
-	if n.t.check(body.Close()); held != size {
+	n.t.check(body.Close())
+	if held != size {
 		n.t.failf("the joiner has %d bytes of a blob of %d", held, size)
 	}
 }

@@ -240,7 +240,8 @@ func (q *backlog) Change(changes []keyspace.Change) {
 		}
 		it.event = event.Changed{Watch: w.id, Room: q.at.Room.ID, Map: q.at.Map, Changes: entries}
 		q.push(it)
-		if q.size += it.size; q.size > maxQueueSize {
+		q.size += it.size
+		if q.size > maxQueueSize {
 			q.restart(true)
 		} else if q.size > collapseSize {
 			q.offerForCollapse(w, entries)
@@ -302,7 +303,8 @@ func (it *item) unread() bool { return it.reading != nil }
 func (q *backlog) Tick() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.stalled++; q.stalled%maxStalledTicks == 0 && slices.ContainsFunc(q.items, (*item).unread) {
+	q.stalled++
+	if q.stalled%maxStalledTicks == 0 && slices.ContainsFunc(q.items, (*item).unread) {
 		q.restart(false)
 	}
 }

@@ -47,7 +47,8 @@ func (f Focus) Checked() (*Focus, error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	if f.MaxActive, f.PinTags = cmp.Or(f.MaxActive, interest.DefaultActive), slices.Clone(f.PinTags); f.PinTags == nil {
+	f.MaxActive, f.PinTags = cmp.Or(f.MaxActive, interest.DefaultActive), slices.Clone(f.PinTags)
+	if f.PinTags == nil {
 		f.PinTags = []string{interest.DefaultPin}
 	}
 	return &f, nil
@@ -72,7 +73,8 @@ func (f *Queue) Focused() (at Place, focus *Focus) {
 	s := &f.around
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if at = f.Where(); s.focus != nil && s.at == at {
+	at = f.Where()
+	if s.focus != nil && s.at == at {
 		focus = new(*s.focus)
 		focus.PinTags = slices.Clone(focus.PinTags)
 	}

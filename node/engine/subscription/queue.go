@@ -126,8 +126,10 @@ func (f *Queue) poll() (_ event.Event, due time.Time, _ error) {
 			return e, due, nil
 		}
 		// Chunks and the queue take turns, so that neither starves the other.
-		if s.chunkTurn = !s.chunkTurn || idle; s.chunkTurn && (s.focus != nil || len(s.loads) > 0) {
-			if due = s.work(f, !s.loading && f.current(s.at)); len(s.out) > 0 {
+		s.chunkTurn = !s.chunkTurn || idle
+		if s.chunkTurn && (s.focus != nil || len(s.loads) > 0) {
+			due = s.work(f, !s.loading && f.current(s.at))
+			if len(s.out) > 0 {
 				continue
 			}
 		}

@@ -21,7 +21,8 @@ func (q *backlog) snapshotsOf(reading *keyspace.Reading, watches []watch) (items
 			watches[i].prefixes = interest.Prefixes(q.at.Room.Routes())
 		}
 		it := &item{kind: snapshotItem, watch: watches[i]}
-		if items = append(items, it); w.id != chunkWatch {
+		items = append(items, it)
+		if w.id != chunkWatch {
 			it.reading = reading.Retain()
 		}
 	}
@@ -38,13 +39,14 @@ func (q *backlog) Move(to Place, reading *keyspace.Reading, newRoom bool) {
 		deferred = q.dropState(unfinished, to)
 	}
 	q.at, q.latest, q.focusing, q.stopping = to, nil, nil, nil
-	if q.announce(newRoom); !q.stale {
+	q.announce(newRoom)
+	if !q.stale {
 		q.push(q.snapshotsOf(reading, q.watches)...)
 	}
 	q.push(deferred...)
 }
 
-// dropState drops the snapshots and changes from a position on. Messages, claims, offices and
+// dropState drops the snapshots and changes from a position on. Messages, claims, new leaders and
 // barriers must not come ahead of the writes before them, so it takes out and returns
 // those that still apply at a place, for the caller to queue behind the snapshots of that.
 func (q *backlog) dropState(from int, next Place) (deferred []*item) {
@@ -55,7 +57,7 @@ func (q *backlog) dropState(from int, next Place) (deferred []*item) {
 		switch {
 		case it.kind == barrierItem, follows && here.Room == next.Room && (scope == "" || scope == next.Map):
 			deferred = append(deferred, it)
-		case it.holdsState(), follows && it.kind == noticeItem: // an office or a claim where the view no longer is
+		case it.holdsState(), follows && it.kind == noticeItem: // a leader or a claim where the view no longer is
 			q.forget(it)
 		default:
 			rest = append(rest, it)
@@ -93,7 +95,8 @@ func (q *backlog) watch(prefix string, reading *keyspace.Reading) (uint64, error
 	}
 	q.watched++
 	w := watch{q.watched, []string{prefix}}
-	if q.watches = append(q.watches, w); !q.stale {
+	q.watches = append(q.watches, w)
+	if !q.stale {
 		q.push(q.snapshotsOf(reading, q.watches[len(q.watches)-1:])...)
 	}
 	return w.id, nil
@@ -160,7 +163,8 @@ func (q *backlog) paged(it *item, entries []event.Entry, next string) event.Even
 		return nil
 	}
 	e := event.Changed{Watch: it.watch.id, Room: q.at.Room.ID, Map: q.at.Map, Snapshot: true, First: !it.started, Changes: entries}
-	if it.started, it.after = true, next; next == "" && len(it.watch.prefixes) > 1 {
+	it.started, it.after = true, next
+	if next == "" && len(it.watch.prefixes) > 1 {
 		it.watch.prefixes = it.watch.prefixes[1:]
 	} else if next == "" {
 		q.forget(it)

@@ -161,14 +161,16 @@ func (s *surroundings) resize() {
 }
 
 func (s *surroundings) refocus(f *Focus) {
-	if s.focus = f; f == nil {
+	s.focus = f
+	if f == nil {
 		s.apply(s.stream.Stop())
 		return
 	}
 	if s.entities != nil {
 		s.entities.SetTiers(f.MaxActive, f.PinTags)
 	}
-	if s.stream.Tick(f.PerTick); s.chunkSize != 0 {
+	s.stream.Tick(f.PerTick)
+	if s.chunkSize != 0 {
 		s.apply(s.stream.Move(chunk.CoordOf(f.Position, s.chunkSize), f.radii()))
 	}
 }
@@ -192,7 +194,8 @@ func (s *surroundings) apply(plan interest.Plan) {
 
 func (s *surroundings) setLoaded(at chunk.Coord, detail event.Detail, with *interest.Result[terrain.Payload]) {
 	old, had := s.pinned[at]
-	if delete(s.pinned, at); with != nil && with.Payload.Built != nil {
+	delete(s.pinned, at)
+	if with != nil && with.Payload.Built != nil {
 		if s.pinned == nil {
 			s.pinned = map[chunk.Coord]pin{}
 		}

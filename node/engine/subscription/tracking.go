@@ -61,7 +61,8 @@ func (q *backlog) focus(f *Focus) {
 		q.drop(func(it *item) bool { return it == last && it != q.stopping })
 		q.focusing = q.stopping
 	}
-	if q.focusing.event = (focused{focus: f}); f == nil {
+	q.focusing.event = (focused{focus: f})
+	if f == nil {
 		q.stopping = q.focusing
 	}
 }

@@ -43,7 +43,8 @@ func (s *surroundings) fillWindow(end event.Loaded) {
 	if w == nil {
 		return
 	}
-	if s.flush(); s.entities != nil {
+	s.flush()
+	if s.entities != nil {
 		for page := range slices.Chunk(w.covered(s.entities.Window()), keyspace.PageEntries) {
 			s.out = append(s.out, event.Changed{Watch: end.Watch, Room: end.Room, Map: end.Map, Snapshot: true, Changes: page})
 		}

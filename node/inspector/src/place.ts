@@ -130,7 +130,7 @@ export class Place {
       ...views.filter((view) => view.room === room).map((view) => view.map),
       ...this.session.inspection?.maps ?? [],
       ...this.session.inspection?.links.flatMap((link) => link.maps) ?? [],
-      ...authorities.map((office) => office.map),
+      ...authorities.map((leader) => leader.map),
     ];
     for (const id of heard) {
       if (typeof id === "string" && id && id.length <= 128 && (id === map || this.#maps.ids.size < 200)) {

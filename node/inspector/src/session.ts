@@ -45,8 +45,8 @@ export class Session {
       this.map = map;
       this.#tell("place");
     });
-    world.on("authority.changed", (office) => {
-      this.authorities = [...this.authorities.filter(({ map }) => map !== office.map), office];
+    world.on("authority.changed", (leader) => {
+      this.authorities = [...this.authorities.filter(({ map }) => map !== leader.map), leader];
       this.#tell("room");
     });
     world.on("routes.changed", () => void quietly(this.#readRoutes()));

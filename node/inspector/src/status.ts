@@ -4,7 +4,7 @@ import type { Session } from "./session.js";
 import { plain } from "./text.js";
 
 /** After this many milliseconds without an answer, what is on the screen is called stale. */
-const patience = 4000;
+const silenceTimeout = 4000;
 
 export class Status {
   #open = true;
@@ -30,7 +30,7 @@ export class Status {
     let [state, banner] = ["Live", this.#notice || plain(problem ?? "", 400)];
     if (!this.#open) {
       [state, banner] = ["Away", "The node is away, so this is how things last stood. Trying again… If it has restarted, run worldnode inspect again."];
-    } else if (!document.hidden && performance.now() - heard > patience) {
+    } else if (!document.hidden && performance.now() - heard > silenceTimeout) {
       state = "Waiting";
     } else if (role === "banned") {
       banner ||= "This node is banned from the room. This is the copy that it had.";

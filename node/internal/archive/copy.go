@@ -38,7 +38,8 @@ type batcher[T any] struct {
 }
 
 func (b *batcher[T]) add(item T, size int) error {
-	if b.held, b.size = append(b.held, item), b.size+size; len(b.held) < batchWrites && b.size < batchSize {
+	b.held, b.size = append(b.held, item), b.size+size
+	if len(b.held) < batchWrites && b.size < batchSize {
 		return nil
 	}
 	return b.flush()

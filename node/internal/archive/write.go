@@ -122,7 +122,8 @@ func (w *Saving) fetchBlobs(ctx context.Context) (missing int, err error) {
 	var lacking []blob.ID
 	if err := w.snap.Linked(func(id blob.ID) bool {
 		if _, seen := w.linked[id]; !seen {
-			if w.linked[id] = holdsSound(w.archive.Blobs, id); !w.linked[id] {
+			w.linked[id] = holdsSound(w.archive.Blobs, id)
+			if !w.linked[id] {
 				lacking = append(lacking, id)
 			}
 		}

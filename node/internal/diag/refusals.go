@@ -65,7 +65,8 @@ func (l *Refusals) Note(now time.Time, mapID, key, writer string, err error) {
 		latest.Count += l.entries[i].Count
 		l.entries = slices.Delete(l.entries, i, i+1)
 	}
-	if l.entries = append(l.entries, latest); len(l.entries) > maxRefusals {
+	l.entries = append(l.entries, latest)
+	if len(l.entries) > maxRefusals {
 		i := slices.Index(l.entries, mostCommon(l.entries))
 		l.entries = slices.Delete(l.entries, i, i+1)
 	}

@@ -116,7 +116,8 @@ func (h gossipHandler) emptyInbox(from roles.Member) {
 		raws, span := d.inboxes.Take(from, false)
 		if raws == nil {
 			storing.Wait()
-			if raws, span = d.inboxes.Take(from, true); raws == nil {
+			raws, span = d.inboxes.Take(from, true)
+			if raws == nil {
 				return
 			}
 		}

@@ -48,7 +48,8 @@ func (in *Inboxes) Put(from roles.Member, raws [][]byte, run, first uint64) (mad
 	defer in.mu.Unlock()
 	box, had := in.inboxes[from]
 	if !had {
-		if box = new(inbox); in.inboxes == nil {
+		box = new(inbox)
+		if in.inboxes == nil {
 			in.inboxes = map[roles.Member]*inbox{}
 		}
 		in.inboxes[from] = box

@@ -130,7 +130,8 @@ func (w *World) Answer(ctx context.Context, queries []collision.Query, remote Re
 		if w.failed() {
 			return nil, w.err
 		}
-		if answers[i] = world.Answer(q); answers[i].NotReady {
+		answers[i] = world.Answer(q)
+		if answers[i].NotReady {
 			open = append(open, i)
 		}
 	}

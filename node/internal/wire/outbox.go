@@ -56,7 +56,8 @@ func (o *Outbox) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if !o.stopped {
-		if o.queued = append(o.queued, p...); len(o.queued) >= outboxSize && o.room == nil {
+		o.queued = append(o.queued, p...)
+		if len(o.queued) >= outboxSize && o.room == nil {
 			o.room = make(chan struct{})
 		}
 		signal(o.wake)
@@ -99,7 +100,8 @@ func (o *Outbox) flush() {
 	var buf []byte
 	for stopped := false; !stopped; {
 		<-o.wake
-		if buf, stopped = o.take(buf[:0], false); len(buf) == 0 {
+		buf, stopped = o.take(buf[:0], false)
+		if len(buf) == 0 {
 			continue
 		}
 		if _, err := o.lean.Write(buf); err != nil {

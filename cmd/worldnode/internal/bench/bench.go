@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// patience bounds the wait for the bots to meet, and for their erasures to be written.
-	patience = time.Minute
+	// botsTimeout bounds the wait for the bots to meet, and for their erasures to be written.
+	botsTimeout = time.Minute
 	// settleTimeout is how long nothing may arrive before the rest counts as lost, and how long digests get to agree.
 	settleTimeout = 10 * time.Second
 	pollInterval  = 20 * time.Millisecond
@@ -123,14 +123,14 @@ func (r *run) meet(ctx context.Context) error {
 			}
 		}
 	}
-	met := r.awaitAll(ctx, patience, func(b *bot) bool {
+	met := r.awaitAll(ctx, botsTimeout, func(b *bot) bool {
 		peers := b.room.Status().Peers
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		return len(peers)-len(r.others(peers)) == len(r.bots)-1 && (r.plan.Rate == 0 || len(b.greeted) == len(r.bots)-1)
 	})
 	if !met {
-		return node.ErrUnreachable.Errorf("the %d bots had not all reached each other after %v; try fewer", len(r.bots), patience)
+		return node.ErrUnreachable.Errorf("the %d bots had not all reached each other after %v; try fewer", len(r.bots), botsTimeout)
 	}
 	return nil
 }
@@ -154,7 +154,7 @@ func (r *run) tidy(ctx context.Context) {
 		return
 	}
 	r.obs.Stage("Erasing what the bots built")
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, botsTimeout)
 	defer cancel()
 	err := r.each(func(b *bot) error { return b.erase(ctx) })
 	if built == 0 {

@@ -1,20 +1,20 @@
 import type { Notification } from "./protocol.js";
 import type { Authority, Claim } from "./shapes.js";
 
-/** What a node has handed to a view for as long as one connection lasts: offices and claims. */
+/** What a node has handed to a view for as long as one connection lasts: leaders and claims. */
 export class Grants {
   /** By map, with "" for the room. */
-  readonly #offices = new Map<string, Authority>();
+  readonly #leaders = new Map<string, Authority>();
   readonly #claims = new Map<string, Claim>();
 
   /** Takes note of a notification. */
   note({ method, params }: Notification): void {
     if (method === "room.changing" || method === "map.changing") {
-      for (const grants of [this.#offices, this.#claims]) {
+      for (const grants of [this.#leaders, this.#claims]) {
         grants.forEach(({ map }, key) => (map !== "" || method === "room.changing") && grants.delete(key));
       }
     } else if (method === "authority.changed") {
-      this.#offices.set(params.map, params);
+      this.#leaders.set(params.map, params);
     } else if (method === "claim.changed" && params.holder === "") {
       this.#claims.delete(params.name);
     } else if (method === "claim.changed") {
@@ -27,12 +27,12 @@ export class Grants {
    * the simulator would act as one as soon as it was back, before its node had caught up.
    */
   revoke(): Notification[] {
-    const offices = [...this.#offices.values()].filter(({ member }) => member !== "");
+    const leaders = [...this.#leaders.values()].filter(({ member }) => member !== "");
     const revoked: Notification[] = [
-      ...offices.map((office) => ({ method: "authority.changed" as const, params: { ...office, member: "", simulator: "" } })),
+      ...leaders.map((leader) => ({ method: "authority.changed" as const, params: { ...leader, member: "", simulator: "" } })),
       ...[...this.#claims.values()].map((claim) => ({ method: "claim.changed" as const, params: { ...claim, holder: "" } })),
     ];
-    this.#offices.clear();
+    this.#leaders.clear();
     this.#claims.clear();
     return revoked;
   }

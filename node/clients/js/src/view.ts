@@ -73,7 +73,7 @@ export class View {
     }
   }
 
-  /** Tells the program that the offices and claims which it knew of ended with its connection. */
+  /** Tells the program that the leaders and claims which it knew of ended with its connection. */
   disconnected(): void {
     this.#grants.revoke().forEach(({ method, params }) => this.events.emit(method, params));
   }

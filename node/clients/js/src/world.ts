@@ -195,7 +195,7 @@ export class World {
     if (room !== view.session.room) {
       view.receive(connection, { method: "room.changing", params: { room: "" } });
     }
-    // The view entered its room before it had watches, so messages, claims and offices came ahead of the keys that led to them.
+    // The view entered its room before it had watches, so messages, claims and leaders came ahead of the keys that led to them.
     const isState = ({ method }: Notification) => method.startsWith("state.");
     const others = early.filter((notification) => !isState(notification) && this.#concerns(notification));
     [...early.filter(isState), ...others].forEach(connection.onNotification);

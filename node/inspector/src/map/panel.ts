@@ -14,7 +14,7 @@ import { Terrain } from "./terrain.js";
 
 /** The radii of the focus while no game has one. */
 const ownRadii = { near: 1, far: 3 };
-const calm = matchMedia("(prefers-reduced-motion: reduce)");
+const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 
 export class MapPanel {
   #groundStale = true;
@@ -121,7 +121,7 @@ export class MapPanel {
       this.#goal = this.#home;
     }
     if (this.#goal) {
-      const share = calm.matches || pixelsTo(this.#goal) < 1 || pixelsTo(this.#goal) > shorter ? 1 : 0.2;
+      const share = reducedMotion.matches || pixelsTo(this.#goal) < 1 || pixelsTo(this.#goal) > shorter ? 1 : 0.2;
       camera.x += (this.#goal[0] - camera.x) * share;
       camera.z += (this.#goal[2] - camera.z) * share;
       this.#goal = share < 1 ? this.#goal : undefined;

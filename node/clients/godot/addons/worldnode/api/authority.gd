@@ -1,7 +1,7 @@
 extends RefCounted
 ## GameState.authority: whose game runs the bots, and who holds which name.
 
-## The map is "" for the room's own offices.
+## The map is "" for the room's own leaders.
 signal changed(map: String, member: String, simulator: String)
 ## This game should start or stop running its map's bots.
 signal simulating_changed(simulating: bool)

@@ -1,7 +1,7 @@
 extends RefCounted
 ## What the node has sent and the game has yet to be handed, in the order that it came.
 ##
-## The node sends a message, a claim or an office after the writes that led to it. The game may not see
+## The node sends a message, a claim or a new leader after the writes that led to it. The game may not see
 ## those yet: the mirror is held during a move, and an own write covers its key until it is answered.
 ## So each item waits until the mirror shows all that the node had said when the item came.
 
