@@ -1,10 +1,8 @@
 package routes
 
 import (
-	"bytes"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/worldnode/worldnode/routes/textfile"
 )
@@ -20,22 +18,15 @@ func newSource(file []byte) (*source, error) {
 	if len(file) > maxFileBytes {
 		return nil, refuse(1, "the file is over the limit of %d MiB; check that it is the route table, and shorten it", maxFileBytes>>20)
 	}
-	text := textfile.Decode(file)
-	if !bytes.Contains(text, []byte("\n")) {
-		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	text, badLine := textfile.DecodeTOML(file)
+	if badLine != 0 {
+		return nil, refuse(badLine, "this line is not UTF-8 text; save the file as UTF-8")
 	}
 	s := &source{text: slices.Clip(text)}
 	for i, c := range text {
 		if c == '\n' {
 			s.newlines = append(s.newlines, i)
 		}
-	}
-	damage := "\x00"
-	if !utf8.Valid(file) {
-		damage += "\ufffd" // which matches bad UTF-8 too. In sound UTF-8 it is a character like any other.
-	}
-	if at := bytes.IndexAny(text, damage); at >= 0 {
-		return nil, refuse(s.lineAt(at), "this line is not UTF-8 text; save the file as UTF-8")
 	}
 	return s, nil
 }

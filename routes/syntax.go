@@ -4,9 +4,10 @@ import (
 	"errors"
 	"regexp"
 	"strings"
-	"unicode"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/worldnode/worldnode/routes/textfile"
 )
 
 var (
@@ -35,24 +36,16 @@ func (r *reader) syntaxError(err error) {
 // syntaxAdvice guesses the way out from the look of a line that did not parse.
 // It returns "" if it has no guess.
 func syntaxAdvice(line string) string {
-	if strings.HasPrefix(line, "//") || strings.HasPrefix(line, ";") {
-		return "start a comment with #"
-	}
-	code, _, _ := strings.Cut(line, "#")
-	code = strings.Trim(code, " \t")
+	code, advice := textfile.TOMLAdvice(line)
 	switch pair := bareWord.FindStringSubmatch(code); {
-	case strings.ContainsAny(code, "“”„‘’«»"):
-		return `replace the curly (smart) quotes with straight ones: "`
-	case strings.ContainsFunc(code, func(c rune) bool { return c != '\t' && !unicode.IsPrint(c) }):
-		return "remove the invisible character, or type a plain space in its place"
+	case advice != "":
+		return advice
 	case pair != nil && (pair[1] == "authority" || pair[1] == "promotable"):
 		return "write true or false, in lower case"
 	case pair != nil && pair[1] == "author":
 		return "write a list of quoted prefixes: author = [" + quote(pair[2]) + "]"
 	case pair != nil:
 		return "put the value in quotes: " + quote(pair[2])
-	case strings.HasPrefix(code, "```"):
-		return "remove the Markdown fences around the table"
 	case colonPair.MatchString(code):
 		return "write = between a name and its value"
 	case strings.HasPrefix(code, "{"):

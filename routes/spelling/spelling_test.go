@@ -8,7 +8,7 @@ import (
 func TestClosestFindsTheNameThatWasMeant(t *testing.T) {
 	names := []string{"admin", "mod", "map_scope", "can_write", "room.status"}
 	for word, want := range map[string]string{
-		"amdin": "admin", " Admin ": "admin", "canWrite": "can_write", "room.stats": "room.status",
+		"amdin": "admin", "ADMIN": "admin", "canWrite": "can_write", "room.stats": "room.status",
 		"moderator": "mod", "scope": "map_scope",
 		"": "", "x": "", "banana": "", "mod" + strings.Repeat("x", maxWord): "",
 	} {

@@ -5,12 +5,10 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -40,9 +38,12 @@ func errorAt(line int, format string, args ...any) error {
 
 // Parse returns a file's settings, in order. The file is UTF-8, or UTF-16 with a byte order mark.
 func Parse(file []byte) ([]Setting, error) {
-	text, err := decode(file)
-	if err != nil {
-		return nil, err
+	if len(file) > MaxSize {
+		return nil, errorAt(1, "the file is over the limit of %d KiB; check that it is the right one", MaxSize>>10)
+	}
+	text, badLine := textfile.DecodeTOML(file)
+	if badLine != 0 {
+		return nil, errorAt(badLine, "this is not UTF-8 text; save the file as UTF-8")
 	}
 	// The syntax tree knows the lines, and the decoder the values.
 	keys, settings, err := locate(text)
@@ -57,21 +58,6 @@ func Parse(file []byte) ([]Setting, error) {
 		settings[i].value = values[key]
 	}
 	return settings, nil
-}
-
-// decode undoes what editors do to a file when they save it.
-func decode(file []byte) ([]byte, error) {
-	if len(file) > MaxSize {
-		return nil, errorAt(1, "the file is over the limit of %d KiB; check that it is the right one", MaxSize>>10)
-	}
-	text := textfile.Decode(file)
-	if !bytes.Contains(text, []byte("\n")) {
-		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
-	}
-	if at := bytes.IndexAny(text, "\x00\ufffd"); at >= 0 {
-		return nil, errorAt(1+bytes.Count(text[:at], []byte("\n")), "this is not UTF-8 text; save the file as UTF-8")
-	}
-	return text, nil
 }
 
 // locate returns the keys as they are written, and their settings without values.
@@ -127,16 +113,9 @@ var (
 
 // syntaxAdvice guesses the way out from the look of a line that did not parse, or returns "".
 func syntaxAdvice(line string) string {
-	code, _, _ := strings.Cut(line, "#")
-	switch code = strings.Trim(code, " \t"); {
-	case strings.HasPrefix(code, "//"), strings.HasPrefix(code, ";"):
-		return "start a comment with #"
-	case strings.HasPrefix(code, "```"):
-		return "remove the lines of backticks, which were copied with the example"
-	case strings.ContainsAny(code, "“”„‘’«»"):
-		return `replace the curly (smart) quotes with straight ones: "`
-	case strings.ContainsFunc(code, func(c rune) bool { return c != '\t' && !unicode.IsPrint(c) }):
-		return "remove the invisible character, or type a plain space in its place"
+	switch code, advice := textfile.TOMLAdvice(line); {
+	case advice != "":
+		return advice
 	case strings.Contains(code, `\`):
 		return backslashAdvice
 	case looseBool.MatchString(code):
