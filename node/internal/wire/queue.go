@@ -41,7 +41,7 @@ func signal(c chan struct{}) {
 }
 
 // Put adds an item, waiting while the queue is full. Closing the queue ends the
-// wait, and drops the item. One goroutine at a time may call it.
+// wait, and drops the item. Of several callers that wait, each Take wakes one, whose item leads to another Take.
 func (q *Queue[T]) Put(item T, cost int) {
 	for !q.Offer(item, cost, q.budget) {
 		select {
