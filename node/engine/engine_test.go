@@ -229,7 +229,8 @@ func TestUndoLeavesGossipThatCameDuringTheFirstSync(t *testing.T) {
 		}))
 		r.StoreGossip(ana.Member(), must(state.VerifyCommits(out.Written)), causal.Span{}, func(err error) { must(0, err) })
 		r.Pulling(reconcile.Progress{}, func(error) {})
-		r.sync()
+		for r.sync() {
+		}
 	}
 	var plan []state.Reversal
 	r.Commits.Add(&commitq.Job{Apply: func(u *state.Update) error {
@@ -239,5 +240,44 @@ func TestUndoLeavesGossipThatCameDuringTheFirstSync(t *testing.T) {
 	r.sync()
 	if len(plan) != 1 || plan[0].Key != "state:after" || !r.has("state:during") {
 		t.Errorf("undo would take back %v", plan)
+	}
+}
+
+// A disk that is nearly full refuses any group that has a commit, and leaving a room is the way to free it.
+func TestLeavingSharesNoGroupWithAWrite(t *testing.T) {
+	r := newRoom(engine.Record{})
+	v, left := r.enter(), false
+	must(0, set(v, "state:before", 1))
+	r.MarkLeft(func(err error) { left = must(true, err) })
+	must(0, set(v, "state:after", 1))
+	for _, want := range [][3]bool{{true, false, false}, {true, true, false}, {true, true, true}} {
+		r.sync()
+		if got := [3]bool{r.has("state:before"), left, r.has("state:after")}; got != want {
+			t.Fatalf("the jobs that are done are %v, and not %v", got, want)
+		}
+	}
+}
+
+// A receiver takes every writer for the simulator. To it the first write needs a peer, and the second a mod.
+func TestWritesShareACommitOnlyIfAReceiverPassesThemByOneRule(t *testing.T) {
+	r := newRoom(engine.Record{})
+	table := must(routes.Parse([]byte(`[[route]]
+prefix = "bots:"
+channel = "durable"
+role = "mod"
+authority = true
+map_scope = ""
+author = ["bots:"]`)))
+	r.Commits.Add(&commitq.Job{Apply: func(u *state.Update) error {
+		must(u.Change(roles.Change{Kind: roles.SetRoutes, Table: table.Encode()}))
+		return nil
+	}})
+	r.sync()
+	for _, owner := range []roles.Member{ana.Member(), roles.NewIdentity([32]byte{2}).Member()} {
+		must(r.Own.Set(keyspace.Write{Key: "bots:" + owner.String() + ":a", Value: []byte{1}}, func(err error) { must(0, err) }))
+	}
+	r.sync()
+	if commits := r.Commits.Snapshot().Commits().Count; commits != 2 {
+		t.Errorf("the two writes are in %d commits", commits)
 	}
 }

@@ -214,9 +214,15 @@ func (s *Session) newCall() call {
 
 func (c *call) gate(k *key, channel routes.Channel) error {
 	writer, err := c.session.principal.Writer(k.route, k.scope)
-	if err == nil {
+	if err != nil {
+		return err
+	}
+	c.Permit.Scope = max(c.Permit.Scope, k.scope)
+	c.Permit.Grant, err = c.Permit.Members.Gate(writer, k.scope, k.name, channel)
+	// The grant decides which writes share a commit, so it must be a receiver's, and that takes every writer for the simulator.
+	if row := k.route.Row; err == nil && channel != routes.Realtime && !writer.Simulator && row != nil && (row.Authority || row.Personal) {
+		writer.Simulator = true
 		c.Permit.Grant, err = c.Permit.Members.Gate(writer, k.scope, k.name, channel)
-		c.Permit.Scope = max(c.Permit.Scope, k.scope)
 	}
 	return err
 }
