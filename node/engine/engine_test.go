@@ -281,3 +281,17 @@ author = ["bots:"]`)))
 		t.Errorf("the two writes are in %d commits", commits)
 	}
 }
+
+// Every read, heartbeat and collision query makes such a step, and a host follows hundreds of maps.
+func BenchmarkAStepThatChangesNothing(b *testing.B) {
+	r := newRoom(engine.Record{})
+	for i := range 512 {
+		r.Maps.Hold(fmt.Sprint("map", i))
+	}
+	r.Published()
+	r.Flush()
+	r.Published()
+	for b.Loop() {
+		r.Flush()
+	}
+}

@@ -24,6 +24,7 @@ type outbox struct {
 	commits       replicate.Commits
 	size          int
 
+	keys    bool // there may be frames. Finding out costs a look at every open map, which most steps are spared
 	changed bool // the membership, or this node's standing
 	scopes  bool // the maps that it follows
 	missing bool // a member's frames have a gap, or it has yet to send its snapshot
@@ -44,11 +45,13 @@ func (o *outbox) add(commits [][]byte) {
 
 // next returns the next batch, unless there is none or the last is still being sent.
 func (o *outbox) next() *replicate.Outgoing {
-	if o.sending {
+	due := o.commits.Raw != nil || o.changed || o.scopes || o.missing
+	if o.sending || !due && !o.keys {
 		return nil
 	}
+	o.keys = false
 	unsent := o.realtime.Unsent()
-	if unsent == nil && o.commits.Raw == nil && !o.changed && !o.scopes && !o.missing {
+	if unsent == nil && !due {
 		return nil
 	}
 	out := &replicate.Outgoing{Commits: o.commits, Changed: o.changed}
