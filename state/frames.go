@@ -58,6 +58,9 @@ func (rt *Realtime) NextFrame(scope string) (f Frame, ok bool) {
 		f.Entries = append(f.Entries, FrameEntry{Key: key, Version: e.version, Value: e.value, Kept: e.kept})
 		size += len(key) + len(e.value) + recordOverhead
 	}
+	if len(s.queue) == 0 {
+		delete(rt.unsent, scope)
+	}
 	s.seq++
 	f.Seq = s.seq
 	return f, true
@@ -65,10 +68,8 @@ func (rt *Realtime) NextFrame(scope string) (f Frame, ok bool) {
 
 // Unsent returns the scopes for which NextFrame has something.
 func (rt *Realtime) Unsent() (scopes []string) {
-	for name, s := range rt.scopes {
-		if len(s.queue) > 0 {
-			scopes = append(scopes, name)
-		}
+	for name := range rt.unsent {
+		scopes = append(scopes, name)
 	}
 	slices.Sort(scopes)
 	return scopes

@@ -60,6 +60,7 @@ type Realtime struct {
 	peers   map[roles.Member]map[string]uint64 // each live member's scopes, as it last announced them
 	totals  map[roles.Member]usage             // over all scopes
 	opened  uint64                             // scopes opened so far
+	unsent  map[string]bool                    // the scopes whose queue has keys
 	changes []Change
 }
 
@@ -103,7 +104,7 @@ type realtimeEntry struct {
 func NewRealtime(self roles.Member, members *roles.State) *Realtime {
 	rt := &Realtime{
 		self: self, members: members, scopes: map[string]*realtimeScope{},
-		peers: map[roles.Member]map[string]uint64{}, totals: map[roles.Member]usage{},
+		peers: map[roles.Member]map[string]uint64{}, totals: map[roles.Member]usage{}, unsent: map[string]bool{},
 	}
 	rt.Open("")
 	return rt
@@ -136,6 +137,7 @@ func (rt *Realtime) Close(scope string) {
 		}
 	}
 	delete(rt.scopes, scope)
+	delete(rt.unsent, scope)
 }
 
 // IsOpen reports whether a scope is being followed.
@@ -296,6 +298,7 @@ func (rt *Realtime) replace(s *realtimeScope, key string, old, c cell) {
 	was, _ := old.of(rt.self)
 	if is, _ := c.of(rt.self); is.version != was.version && !s.queued[key] {
 		s.queued[key], s.queue = true, append(s.queue, key)
+		rt.unsent[s.name] = true
 	}
 	if change := (Change{old.winner().record(s.name, key), winner.record(s.name, key)}); change.changed() {
 		rt.changes = append(rt.changes, change)

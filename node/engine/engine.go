@@ -142,7 +142,6 @@ func (e *Engine) Flush() Effects {
 func (e *Engine) Tick() {
 	e.Realtime.Tick(e.cfg.Now())
 	e.Keys.ShowRealtime()
-	e.outbox.keys = true // in case a key was queued that changed nothing
 	e.Maps.tick()
 	for v := range e.Views.All() {
 		v.Events.Tick()

@@ -24,7 +24,6 @@ type outbox struct {
 	commits       replicate.Commits
 	size          int
 
-	keys    bool // there may be frames. Finding out costs a look at every open map, which most steps are spared
 	changed bool // the membership, or this node's standing
 	scopes  bool // the maps that it follows
 	missing bool // a member's frames have a gap, or it has yet to send its snapshot
@@ -45,13 +44,11 @@ func (o *outbox) add(commits [][]byte) {
 
 // next returns the next batch, unless there is none or the last is still being sent.
 func (o *outbox) next() *replicate.Outgoing {
-	due := o.commits.Raw != nil || o.changed || o.scopes || o.missing
-	if o.sending || !due && !o.keys {
+	if o.sending {
 		return nil
 	}
-	o.keys = false
 	unsent := o.realtime.Unsent()
-	if unsent == nil && !due {
+	if unsent == nil && o.commits.Raw == nil && !o.changed && !o.scopes && !o.missing {
 		return nil
 	}
 	out := &replicate.Outgoing{Commits: o.commits, Changed: o.changed}

@@ -24,10 +24,7 @@ func (e keyspaceRoom) Show(changes []keyspace.Change) {
 	}
 }
 
-func (e keyspaceRoom) Changed(changes []state.Change) {
-	e.out.Changed = append(e.out.Changed, changes)
-	e.outbox.keys = true
-}
+func (e keyspaceRoom) Changed(changes []state.Change) { e.out.Changed = append(e.out.Changed, changes) }
 
 func (e keyspaceRoom) Reject(rejected event.Rejected) {
 	for _, game := range e.Views.Games("", nil) {
