@@ -80,11 +80,11 @@ var cannotRun = map[string]string{
 	"node players.mjs": byNPM,
 	"npx esbuild --servedir=. --serve=127.0.0.1:8000": byNPM,
 
-	"go test ./testnet/internal/sim/logs -run TestHistories -v -histories 100000 -timeout 2h": longRun,
-	"go test -tags mutation ./testnet/internal/sim/rooms -run TakenOut -v":                    longRun,
-	"go test ./testnet/internal/sim/rooms -run TestHistories -v -histories 5000 -timeout 1h":  longRun,
-	"go test ./testnet -v -timeout 0 -run TestChaos -faults 1000 -seed 3":                     longRun,
-	"go test ./testnet -v -timeout 0 -run TestSoak -soak 30m":                                 "it takes half an hour",
+	"go test ./testnet/internal/sim/logs -run TestHistories -v -histories 100000 -timeout 2h":          longRun,
+	"go test -tags mutation ./testnet/internal/sim/rooms -run TakenOut -v":                             longRun,
+	"go test ./testnet/internal/sim/rooms -run TestHistories -v -seed 400 -histories 2500 -timeout 1h": longRun,
+	"go test ./testnet -v -timeout 0 -run TestChaos -faults 1000 -seed 3":                              longRun,
+	"go test ./testnet -v -timeout 0 -run TestSoak -soak 30m":                                          "it takes half an hour",
 
 	"go -C testnet/compare run . -node NODE22":                                        benchmark,
 	"go test ./testnet/internal/lab -run '^$' -bench PoorLine -benchtime 1x -count 2": benchmark,
