@@ -18,7 +18,7 @@ import (
 // play has games play while time passes.
 func (w *world) play(d time.Duration) {
 	for end := w.clock + d; w.clock < end; w.pass(min(time.Millisecond+w.upTo(30*time.Millisecond), end-w.clock)) {
-		if n := sim.Pick(w.Random, w.machines...).node; n != nil && !n.stalled() && len(n.games) > 0 {
+		if n := sim.Pick(w.Random, w.machines...).run; n != nil && !n.stalled() && len(n.games) > 0 {
 			n.step(sim.Pick(w.Random, n.games...).play)
 		}
 	}
@@ -26,7 +26,7 @@ func (w *world) play(d time.Duration) {
 
 // move has a game of a node's go to a map or close, or has another one start.
 func (w *world) move(n *node) {
-	n.run(func() {
+	n.do(func() {
 		switch mapID := sim.Pick(w.Random, mapIDs...); {
 		case n.dedicated:
 		case len(n.games) == 0 || len(n.games) == 1 && w.Chance(15):
@@ -45,11 +45,11 @@ func (w *world) bringUp(m *machine) {
 		w.start(m)
 		return
 	}
-	admitter := w.machines[0].node
+	admitter := w.machines[0].run
 	if admitter == nil {
 		return
 	}
-	admitter.run(func() {
+	admitter.do(func() {
 		admitter.Commits.Add(&commitq.Job{
 			Apply: func(u *state.Update) error { return w.admit(u, admitter.machine, m) },
 			Done: func(err error) {
@@ -94,13 +94,13 @@ func (w *world) churn() {
 	w.logf("a spell of coming and going")
 	for range 8 {
 		switch m := sim.Pick(w.Random, w.machines...); {
-		case m.node == nil:
+		case m.run == nil:
 			w.bringUp(m)
-		case m.node.exiting:
+		case m.run.exiting:
 		case w.Chance(50):
-			w.move(m.node)
-		case w.canSpare(m.node):
-			m.node.exit()
+			w.move(m.run)
+		case w.canSpare(m.run):
+			m.run.exit()
 		}
 		w.play(2*w.network.latency + w.upTo(400*time.Millisecond))
 	}
@@ -118,7 +118,7 @@ func (w *world) depose() {
 	if old.Vacant() || len(w.running()) < 2 {
 		return
 	}
-	n := w.machineOf(old.Authority).node
+	n := w.machineOf(old.Authority).run
 	for _, other := range w.running() {
 		clear(other.newAuthorities)
 	}
@@ -198,7 +198,7 @@ func (w *world) havoc() {
 	w.ledger.split()
 	for range 10 {
 		m := sim.Pick(w.Random, w.machines...)
-		switch n, roll := m.node, w.Random.IntN(8); {
+		switch n, roll := m.run, w.Random.IntN(8); {
 		case n == nil:
 			w.bringUp(m)
 		case roll == 0 && w.canSpare(n):
@@ -213,7 +213,7 @@ func (w *world) havoc() {
 		case roll == 3:
 			w.changeRole(m)
 		case roll == 4:
-			n.run(func() {
+			n.do(func() {
 				m.willing = w.Chance(80)
 				n.Leadership.SetWilling(m.willing)
 			})
@@ -235,7 +235,7 @@ func (w *world) havoc() {
 
 // changeRole has the owner, if it is up, give a member another role.
 func (w *world) changeRole(of *machine) {
-	owner := w.machines[0].node
+	owner := w.machines[0].run
 	if owner == nil || of == owner.machine {
 		return
 	}
@@ -245,7 +245,7 @@ func (w *world) changeRole(of *machine) {
 	}
 	w.logf("%s signs %s for %s: %s, host %t", owner, change.Kind, of, change.Role, change.Host)
 	w.ledger.mayBeVoid[of] = w.ledger.mayBeVoid[of] || change.Role == routes.ReadOnly || change.Role == routes.Peer
-	owner.run(func() {
+	owner.do(func() {
 		owner.Commits.Add(&commitq.Job{Apply: func(u *state.Update) error {
 			_, err := u.Change(change) // which fails if the owner has yet to hear of the member
 			return err

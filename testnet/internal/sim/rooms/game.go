@@ -123,8 +123,8 @@ func (g *game) then(do func()) {
 	}})
 }
 
-// enter queues a move, and returns g.
-func (g *game) enter(mapID string) *game {
+// enter queues a move.
+func (g *game) enter(mapID string) {
 	n, ctx := g.node, context.Background()
 	arrived := func(err error) { g.waiting = sim.Must(false, err) }
 	g.calls = append(g.calls, call{make: func() {
@@ -146,7 +146,6 @@ func (g *game) enter(mapID string) *game {
 			})
 		})
 	}})
-	return g
 }
 
 // close queues the game's end.

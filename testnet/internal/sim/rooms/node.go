@@ -30,7 +30,7 @@ type machine struct {
 	store              *state.Store
 	syncTime           time.Duration // of its disk, at most
 	joined             bool          // the room is on its disk
-	node               *node         // nil while it is stopped
+	run                *node         // nil while it is stopped
 }
 
 func (m *machine) String() string { return m.name }
@@ -67,7 +67,7 @@ func (w *world) start(m *machine) {
 		Now: n.now, Uptime: func() time.Duration { return w.clock }, Writable: none, Displaced: none,
 		NextRequest: func() uint64 { requests++; return requests }, Logger: slog.New(slog.DiscardHandler),
 	})
-	m.node, n.links = n, newLinks(n)
+	m.run, n.links = n, newLinks(n)
 	n.every(engine.TickInterval, n.Tick)
 	n.every(beatInterval, n.links.beat)
 	n.every(election.TickInterval, n.links.watch)
@@ -80,22 +80,22 @@ func (w *world) start(m *machine) {
 
 func (n *node) now() time.Time { return epoch.Add(n.world.clock) }
 
-func (n *node) alive() bool { return n.machine.node == n }
+func (n *node) alive() bool { return n.run == n }
 
 func (n *node) stalled() bool { return n.stalledUntil > n.world.clock }
 
 // stall stops the whole process for a while. What comes due meanwhile happens afterwards, in order.
 func (n *node) stall(d time.Duration) {
 	n.stalledUntil = max(n.stalledUntil, n.world.clock+d)
-	n.world.at(n.stalledUntil, func() { n.run(nil) })
+	n.world.at(n.stalledUntil, func() { n.do(nil) })
 }
 
 // after makes an input later, if the node is still alive then.
 func (n *node) after(d time.Duration, input func()) {
-	n.world.at(n.world.clock+d, func() { n.run(input) })
+	n.world.at(n.world.clock+d, func() { n.do(input) })
 }
 
-func (n *node) run(input func()) {
+func (n *node) do(input func()) {
 	if input != nil {
 		n.backlog = append(n.backlog, input)
 	}
@@ -170,7 +170,7 @@ func (n *node) exit() {
 	w.logf("%s exits", n)
 	n.exiting = true
 	w.ledger.lose(w, n)
-	n.run(func() {
+	n.do(func() {
 		n.Leadership.SetWilling(false)
 		for _, g := range n.games {
 			g.close()
@@ -184,7 +184,7 @@ func (n *node) exit() {
 				deadline := w.clock + settleTimeout
 				n.when(func() bool { return !n.WroteLately() || n.links.settled() || w.clock >= deadline }, func() {
 					n.links.farewell()
-					n.machine.node = nil
+					n.run = nil
 				})
 			})
 		})
@@ -211,7 +211,7 @@ func (n *node) kill(linksEnd bool) {
 			l.close()
 		}
 	}
-	n.machine.node = nil
+	n.run = nil
 }
 
 // holds reports whether the node can read a key.

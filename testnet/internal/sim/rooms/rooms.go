@@ -177,8 +177,8 @@ func (w *world) pass(d time.Duration) {
 // running returns the nodes that are up, and not on their way out.
 func (w *world) running() (nodes []*node) {
 	for _, m := range w.machines {
-		if m.node != nil && !m.node.exiting {
-			nodes = append(nodes, m.node)
+		if m.run != nil && !m.run.exiting {
+			nodes = append(nodes, m.run)
 		}
 	}
 	return nodes
