@@ -1,6 +1,7 @@
 package replicate
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -36,9 +37,15 @@ func (m *Mesh) Sync(ctx context.Context) {
 // SyncWith returns once this node has all that a member holds now. With openOnly it
 // leaves out the maps that are not open here. If the two agree, it takes one round trip.
 func (m *Mesh) SyncWith(ctx context.Context, from roles.Member, openOnly bool) error {
+	running := m.sync.Running(from)
 	theirs, err := m.calls.Await(ctx, from, rpc.Request{Digest: true}, digestTimeout)
 	if err != nil || theirs.Digest == m.sync.Heartbeat().Digest {
 		return err
+	}
+	// Members that have just met are pulling already, and a second pull would fetch the same again.
+	// A first sync is not waited for, because its other maps may take much longer than the open ones.
+	if !openOnly && (cmp.Or(m.sync.Running(from), running).Brings(ctx, theirs.Digest) || theirs.Digest == m.sync.Heartbeat().Digest) {
+		return nil
 	}
 	return m.sync.PullFrom(ctx, from, openOnly)
 }

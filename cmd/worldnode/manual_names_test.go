@@ -93,7 +93,7 @@ func checkWorldnode(root *cobra.Command, args []string) error {
 var (
 	testName     = regexp.MustCompile(`(?m)^func ((?:Test|Benchmark|Fuzz)\w+)\(`)
 	declaredFlag = regexp.MustCompile(`\bflags?\.\w+\((?:&[\w.]+, )?"([\w-]+)"`)
-	goFlags      = []string{"v", "run", "bench", "benchtime", "fuzz", "list", "count", "cpu", "timeout", "race", "o", "trimpath", "ldflags"}
+	goFlags      = []string{"v", "run", "bench", "benchtime", "fuzz", "list", "count", "cpu", "timeout", "race", "o", "trimpath", "ldflags", "tags"}
 )
 
 // checkGo checks that the packages exist, that they declare the flags that are not Go's own, and that each pattern selects a test.
@@ -117,7 +117,8 @@ func checkGo(root *cobra.Command, args []string) (err error) {
 		if len(files) == 0 && source.Len() == 0 {
 			return fmt.Errorf("there is no package %s", arg)
 		}
-		for _, file := range files {
+		shared, _ := filepath.Glob(filepath.Join(repository, dir, arg, "..", "simtest", "*.go")) // the simulations' flags
+		for _, file := range append(files, shared...) {
 			text, readErr := os.ReadFile(file)
 			source.Write(text)
 			err = errors.Join(err, readErr)

@@ -12,6 +12,7 @@ import (
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
 )
 
 const (
@@ -34,6 +35,27 @@ type Peer struct {
 
 	mu       sync.Mutex
 	schedule reconcile.Schedule
+	running  *Running // the scheduled pull that is under way, or nil
+}
+
+// Running is a scheduled pull, which a caller that needs the same commits can wait for.
+type Running struct {
+	theirs state.Fingerprint // the peer's digest before it began
+	done   chan struct{}
+	err    error
+}
+
+// Brings waits for the pull, and reports whether it has brought all that the peer holds while it has some digest. r may be nil.
+func (r *Running) Brings(ctx context.Context, theirs state.Fingerprint) bool {
+	if r == nil {
+		return false
+	}
+	select {
+	case <-r.done:
+		return r.err == nil && r.theirs == theirs
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // Attach takes on a new link. It calls pulled after each scheduled pull.
@@ -71,10 +93,13 @@ func (p *Peer) Observe(theirs reconcile.Heartbeat) {
 func (p *Peer) scheduledPull(overtaken <-chan struct{}) {
 	l, mine := p.link, p.syncer.Heartbeat()
 	var mark reconcile.Mark
-	p.update(func() { mark = p.schedule.Begin(mine) })
+	running := &Running{done: make(chan struct{})}
+	p.update(func() { mark, running.theirs, p.running = p.schedule.Begin(mine), p.schedule.Theirs().Digest, running })
 	began := time.Now()
 	// Only a member that has everything can tell us that we have.
 	err := p.pull(l.Tasks.Ctx, pullOptions{overtaken: overtaken, report: !mine.CaughtUp && mark.TheyCaughtUp})
+	p.update(func() { running.err, p.running = err, nil })
+	close(running.done)
 	reason := roles.ReasonOf(err)
 	switch {
 	case reason == roles.Protocol:

@@ -141,6 +141,14 @@ func (s *Syncer) Agreeing() (members []roles.Member) {
 	return members
 }
 
+// Running returns the scheduled pull from a member that is under way, or nil.
+func (s *Syncer) Running(from roles.Member) (running *Running) {
+	if p := s.peers.Get(from); p != nil {
+		p.update(func() { running = p.running })
+	}
+	return running
+}
+
 // PullFrom pulls from one member now, out of turn. With openOnly it leaves out the maps that are not open here.
 func (s *Syncer) PullFrom(ctx context.Context, from roles.Member, openOnly bool) error {
 	p := s.peers.Get(from)
