@@ -69,6 +69,9 @@ func deletionsInGaps(inputs, outputs []*table.Table) (deleted [][]byte, err erro
 		case len(outputs) > 0 && bytes.Compare(key, y.ParseKey(outputs[0].Smallest())) >= 0:
 			key, outputs = y.ParseKey(outputs[0].Biggest()), outputs[1:]
 			merged.Seek(y.KeyWithTs(key, 0)) // which sorts after every version of the key
+			for _, t := range inputs {
+				releasePages(t.Data)
+			}
 		case merged.Value().Meta&scrub.FlagDelete == 0:
 			return nil, errTableLeftOut
 		default:
@@ -114,6 +117,7 @@ func (r *tableReader) open(ids scrub.Levels) (tables []*table.Table, err error) 
 		if err != nil {
 			return nil, fmt.Errorf("read %s: %w", table.IDToFilename(id), err)
 		}
+		releasePages(mapped.Data)
 		tables, r.opened = append(tables, t), append(r.opened, t)
 	}
 	return tables, nil

@@ -47,3 +47,7 @@ func useSinglePages(log string) error {
 	}
 	return nil
 }
+
+// releasePages takes what has been read of a file's mapping out of the process's resident size. The pages stay in the system's cache.
+// Linux maps up to 2 MiB around each place that is read, which would otherwise add up over all of a compaction's tables.
+func releasePages(mapping []byte) { _ = unix.Madvise(mapping, unix.MADV_DONTNEED) } // a failure costs only memory

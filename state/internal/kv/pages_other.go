@@ -3,3 +3,5 @@
 package kv
 
 func useSinglePages(string) error { return nil }
+
+func releasePages([]byte) {}
