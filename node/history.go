@@ -57,13 +57,13 @@ func (v *View) History(ctx context.Context, key string, limit int) ([]Revision, 
 type AuditEntry struct {
 	ID string
 	// Kind is create, invite, revoke, admit, set_role, ban, set_routes, set_name,
-	// set_room_name, set_authority_role, mark_host, set_relays or merge.
+	// set_room_name, set_authority_role, mark_host, set_relays, set_failover or merge.
 	Kind string
 	By   string
 	Time time.Time // by the signer's clock, which may be wrong
 	Void bool      // it was made under a right that was being taken away, and has no effect
 
-	Member  string
+	Member  string // for set_failover the deciding host, or "" if any authority may decide
 	Role    routes.Role
 	Name    string // a display name, or for create and set_room_name the room's
 	Invite  string

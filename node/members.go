@@ -93,9 +93,14 @@ func (r *Room) Unban(ctx context.Context, member string, role routes.Role) (Memb
 }
 
 // MarkHost says whether a member is an always-on host. Invites name hosts
-// first. It needs an admin.
+// first. It needs an admin, and the room's failover host cannot be unmarked.
 func (r *Room) MarkHost(ctx context.Context, member string, host bool) (Member, error) {
-	return r.moderator.changeMember(ctx, member, func(Member) (roles.Change, error) { return roles.Change{Kind: roles.MarkHost, Host: host}, nil })
+	return r.moderator.changeMember(ctx, member, func(m Member) (roles.Change, error) {
+		if _, deciding := r.Failover(); !host && m.ID == deciding {
+			return roles.Change{}, ErrInvalid.Errorf("the room's decisions are bound to %s; first set failover to any, or to another host", m.ID)
+		}
+		return roles.Change{Kind: roles.MarkHost, Host: host}, nil
+	})
 }
 
 // changeMember returns the member as it is afterwards. A zero change does nothing.

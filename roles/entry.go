@@ -39,11 +39,12 @@ const (
 	SetAuthorityRole // Role, Keep
 	MarkHost         // Member, Host
 	SetRelays        // Relays
+	SetFailover      // Member: the one host that may decide, or nobody to let any authority
 )
 
 var kindNames = [...]string{
 	"", "create", "invite", "revoke", "admit", "set_role", "set_routes", "set_name", "merge",
-	"set_room_name", "set_authority_role", "mark_host", "set_relays",
+	"set_room_name", "set_authority_role", "mark_host", "set_relays", "set_failover",
 }
 
 func (k Kind) String() string {
@@ -187,6 +188,8 @@ func (c Change) usedFields() Change {
 		u.Member, u.Host = c.Member, c.Host
 	case SetRelays:
 		u.Relays = c.Relays
+	case SetFailover:
+		u.Member = c.Member
 	}
 	return u
 }

@@ -17,6 +17,7 @@ func FuzzSignedEntry(f *testing.F) {
 	for _, c := range []Change{
 		setRole("peer", routes.None), s.admit("new", "for peer"), {Kind: Revoke, Invite: s.entries["for peer"].ID}, {Kind: SetName, Name: "Name"},
 		{Kind: MarkHost, Member: who("peer").Member(), Host: true}, {Kind: SetAuthorityRole, Role: routes.Mod}, {Kind: Merge},
+		{Kind: SetFailover, Member: who("peer").Member()},
 		{Kind: SetRelays, Relays: []Pass{{Relay: Contact{Addrs: [][]byte{{4, 127, 0, 0, 1}}}}}},
 	} {
 		f.Add(must(who("owner").SignEntry(s.log.Room(), s.log.Heads(), 0, c, nil)).Raw, []byte{})

@@ -22,6 +22,7 @@ type Log struct {
 	roomNames     []*node
 	authorityRole []*node
 	relays        []*node
+	failover      []*node
 	conflicts     []conflict
 
 	// Derived from the above, and dropped by every Add.
@@ -150,6 +151,8 @@ func (l *Log) link(n *node) {
 		l.authorityRole = append(l.authorityRole, n)
 	case SetRelays:
 		l.relays = append(l.relays, n)
+	case SetFailover:
+		l.failover = append(l.failover, n)
 	case MarkHost:
 		n.subject.hosts = append(n.subject.hosts, n)
 	}

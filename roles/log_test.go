@@ -206,3 +206,24 @@ func TestAKeepListSpansPages(t *testing.T) {
 	}
 	s.wantValid(kept, true)
 }
+
+func TestOnlyAnAdminMovesTheDecidingHost(t *testing.T) {
+	s := newStory(t, map[string]routes.Role{"admin": routes.Admin, "mod": routes.Mod, "peer": routes.Peer})
+	want := func(host Member) {
+		t.Helper()
+		if got := s.log.State().DecidingHost; got != host {
+			t.Fatalf("the deciding host is %s, want %s", got, host)
+		}
+	}
+	bind := Change{Kind: SetFailover, Member: who("peer").Member()}
+	s.refuse(Forbidden, "mod", bind, "start")
+	s.refuse(NotFound, "admin", Change{Kind: SetFailover, Member: who("stranger").Member()}, "start")
+	want(Member{})
+	s.add("bound", "admin", bind, "start")
+	s.add("banned", "mod", setRole("peer", routes.None), "bound")
+	want(bind.Member)
+	s.add("freed", "admin", Change{Kind: SetFailover}, "banned")
+	want(Member{})
+	s.add("demoted", "owner", setRole("admin", routes.Peer), "banned") // which voids the concurrent change
+	want(bind.Member)
+}

@@ -48,6 +48,7 @@ func TestEveryKindOfRecordIsPinned(t *testing.T) {
 		{Kind: SetAuthorityRole, Role: 3, Keep: []ID{{8}}},
 		{Kind: MarkHost, Member: joiner.member, Host: true},
 		{Kind: SetRelays, Relays: []Pass{pass}},
+		{Kind: SetFailover, Member: joiner.member},
 	}
 	if len(changes) != len(kindNames)-1 {
 		t.Error("a kind has no pinned entry")

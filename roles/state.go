@@ -16,6 +16,10 @@ type State struct {
 	Members map[Member]MemberInfo // banned ones too
 	Invites []InviteInfo          // in log order
 	Relays  []Pass
+	// DecidingHost is the only member that may decide claims and conditional writes, or zero if any
+	// authority may. It stays when that member is banned or unmarked: a node that had not heard of the
+	// change would go on obeying the host while another took over, so only an admin moves it.
+	DecidingHost Member
 
 	nodes []*node
 	view  view
@@ -44,6 +48,9 @@ func (l *Log) State() *State {
 	}
 	if n := v.choose(l.relays); n != nil {
 		s.Relays = n.Relays
+	}
+	if n := v.choose(l.failover); n != nil {
+		s.DecidingHost = n.Member
 	}
 	for m, p := range l.people {
 		because := v.roleEntry(p)

@@ -78,7 +78,8 @@ func (v view) permit(n *node) (need routes.Role, err error) {
 		return 0, NotFound.Errorf("the room has no invite %s", n.Invite)
 	}
 	// A void admit still makes its member known: a role set on top of it stands.
-	if (n.Kind == SetRole || n.Kind == MarkHost) && !v.knows(n.subject) {
+	namesMember := n.Kind == SetRole || n.Kind == MarkHost || n.Kind == SetFailover && n.Member != Member{}
+	if namesMember && !v.knows(n.subject) {
 		return 0, NotFound.Errorf("%s has never been a member of the room", n.Member)
 	}
 	var what string

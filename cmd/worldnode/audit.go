@@ -90,6 +90,11 @@ func (e auditEntry) action(member string) string {
 		return "unmarked " + member + " as a host"
 	case "set_relays":
 		return "changed the room's relays"
+	case "set_failover":
+		if e.Member == "" {
+			return "set failover to any"
+		}
+		return "set failover to the host " + member
 	case "merge":
 		return "merged branches of the log"
 	}

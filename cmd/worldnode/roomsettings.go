@@ -19,22 +19,28 @@ type roomSettings struct {
 	Name          string   `json:"name"`
 	AuthorityRole string   `json:"authority_role"`
 	Relays        []string `json:"relays"`
+	Failover      string   `json:"failover"`
+	FailoverHost  string   `json:"failover_host,omitempty"`
 }
 
 func settingsCommand(env *environment) *cobra.Command {
 	var f moderateFlags
-	var name, roleName string
+	var name, roleName, failover, failoverHost string
 	var relays []string
 	cmd := &cobra.Command{
 		Use:   "settings",
-		Short: "Show or change a room's name, authority role and relays",
+		Short: "Show or change a room's name, authority role, failover and relays",
 		Long: `Show a room's settings, after changing those that are given. The authority role
 is the lowest that may write on the route table's authority rows.
+
+With --failover host, only one host decides claims, conditional batches and adds
+with a bound, and those fail while it is away. With any, another member takes over.
 
 A change needs an admin, and syncs first with the members in reach: if no node is
 running on the folder, one runs for as long as this command does.`,
 		Example: `  worldnode room settings
-  worldnode room settings --room Castle --rename Keep --authority-role mod`,
+  worldnode room settings --room Castle --rename Keep --authority-role mod
+  worldnode room settings --failover host`,
 		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, p, need := cmd.Context(), params{}, access{}
@@ -58,6 +64,15 @@ running on the folder, one runs for as long as this command does.`,
 				}
 				p["relays"], need.network = relays, &f.network
 			}
+			if cmd.Flags().Changed("failover") {
+				if failover = strings.ToLower(failover); failover != string(node.FailoverAny) && failover != string(node.FailoverHost) {
+					return node.ErrInvalid.Errorf("--failover must be any or host, not %q", failover)
+				}
+				p["failover"], need.network = failover, &f.network
+			}
+			if failoverHost != "" {
+				p["host"], need.network = failoverHost, &f.network
+			}
 			return env.nodes.withRoom(ctx, need, f.room, func(conn *connection, room remote.RoomStatus) error {
 				if p["name"] != nil {
 					if err := conn.checkNameIsFree(ctx, strings.TrimSpace(name), room.Room); err != nil {
@@ -70,8 +85,15 @@ running on the folder, one runs for as long as this command does.`,
 				if err != nil {
 					return err
 				}
+				who, err := conn.roster(ctx, room.Room)
+				if err != nil {
+					return err
+				}
 				env.out.json(settings)
-				rows := [][]string{{"room", settings.Room}, {"name", settings.Name}, {"authority role", settings.AuthorityRole}}
+				rows := [][]string{
+					{"room", settings.Room}, {"name", settings.Name}, {"authority role", settings.AuthorityRole},
+					{"failover", describeFailover(settings.FailoverHost, who)},
+				}
 				env.out.table(append(rows, labelled("relays", settings.Relays)...)...)
 				switch {
 				case p["authority_role"] != nil:
@@ -88,7 +110,20 @@ running on the folder, one runs for as long as this command does.`,
 	cmd.Flags().StringVar(&name, "rename", "", "give the room this `NAME`")
 	cmd.Flags().StringVar(&roleName, "authority-role", "", "set the authority `ROLE`: peer, mod or admin")
 	cmd.Flags().StringSliceVar(&relays, "relays", nil, "have every member use the standalone relays of these `PASSES`, with commas between, or none")
+	cmd.Flags().StringVar(&failover, "failover", "", "say `WHO` may make the room's decisions: any or host")
+	cmd.Flags().StringVar(&failoverHost, "failover-host", "", "bind decisions to this `MEMBER`, if the room has several hosts")
+	completeWith(cmd, "failover", "any", "host")
 	completeWith(cmd, "relays", "none")
 	completeWith(cmd, "authority-role", "peer", "mod", "admin")
 	return cmd
+}
+
+func describeFailover(host string, who roster) string {
+	switch {
+	case host == "":
+		return "any"
+	case who.byID[host].Role == "banned":
+		return "host, " + who.describe(host) + ", who is banned: nobody can decide until an admin changes this setting"
+	}
+	return "host, " + who.describe(host)
 }

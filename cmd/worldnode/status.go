@@ -92,6 +92,9 @@ func printStatus(out *output, r statusReport) {
 	if r.Running {
 		rows = append(rows, []string{"authority", cmp.Or(r.RoomAuthority, "none")})
 	}
+	if r.FailoverHost != "" {
+		rows = append(rows, []string{"failover", describeFailover(r.FailoverHost, newRoster(r.Members))})
+	}
 	if r.Problem != "" {
 		rows = append(rows, []string{"problem", r.Problem})
 	}

@@ -99,7 +99,7 @@ func roomStatus(_ context.Context, s *session, r *node.Room, _ roomParams) (any,
 	if status.Problem != nil {
 		result["problem"] = describe(status.Problem).Message
 	}
-	return result, nil
+	return withFailover(r, result), nil
 }
 
 func roomRoutes(_ context.Context, _ *session, r *node.Room, _ roomParams) (any, error) {

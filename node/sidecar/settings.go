@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/worldnode/worldnode/node"
@@ -21,6 +22,8 @@ func roomSettings(ctx context.Context, s *session, p struct {
 	Name          *string   `json:"name,omitzero"`
 	AuthorityRole string    `json:"authority_role,omitzero"`
 	Relays        *[]string `json:"relays,omitzero"`
+	Failover      string    `json:"failover,omitzero"`
+	Host          string    `json:"host,omitzero"`
 }) (any, error) {
 	role, err := parseRole(p.AuthorityRole)
 	if err == nil && p.Name != nil { // now, or a bad name would leave the other setting changed
@@ -33,6 +36,9 @@ func roomSettings(ctx context.Context, s *session, p struct {
 		return nil, err
 	}
 	r, err := s.room(p.Room)
+	if err == nil && (p.Failover != "" || p.Host != "") { // first, because it alone can still be refused for its value
+		err = r.SetFailover(ctx, cmp.Or(node.Failover(p.Failover), node.FailoverHost), p.Host)
+	}
 	if err == nil && role != routes.None {
 		err = r.SetAuthorityRole(ctx, role)
 	}
@@ -45,7 +51,16 @@ func roomSettings(ctx context.Context, s *session, p struct {
 	if err != nil {
 		return nil, err
 	}
-	return fields{"name": r.Name(), "authority_role": roleName(r.AuthorityRole()), "relays": listOf(r.Relays())}, nil
+	return withFailover(r, fields{"name": r.Name(), "authority_role": roleName(r.AuthorityRole()), "relays": listOf(r.Relays())}), nil
+}
+
+func withFailover(r *node.Room, result fields) fields {
+	failover, host := r.Failover()
+	result["failover"] = string(failover)
+	if host != "" {
+		result["failover_host"] = host
+	}
+	return result
 }
 
 type placeRow struct {

@@ -57,6 +57,9 @@ type RoomStatus struct {
 	Term          uint64 `json:"term"`
 	RoomAuthority string `json:"room_authority"`
 	RoomSimulator string `json:"room_simulator"`
+	// Failover is "any", or "host" if only the member FailoverHost may make the room's decisions.
+	Failover     string `json:"failover"`
+	FailoverHost string `json:"failover_host,omitzero"`
 	// Problem is why members turn this node away, if they do.
 	Problem string `json:"problem,omitzero"`
 }
