@@ -3,6 +3,7 @@ package replicate
 import (
 	"context"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
@@ -38,7 +39,8 @@ type Mesh struct {
 	blobs    *blobs.Client
 	paths    *relay.Paths
 
-	electNow, searchNow tasks.Signal
+	electNow, searchNow, hurryNow tasks.Signal
+	hurrying                      atomic.Bool
 }
 
 // Mesh prepares to serve a room. Nothing happens until Start.
@@ -58,7 +60,7 @@ func (n *Network) Mesh(h Handlers, known []roles.Contact) (*Mesh, error) {
 	}
 	m := &Mesh{
 		net: n, h: h, room: room, book: contacts.NewBook(known, h.Contacts.LastSeen()), gossip: g,
-		electNow: make(tasks.Signal, 1), searchNow: make(tasks.Signal, 1),
+		electNow: make(tasks.Signal, 1), searchNow: make(tasks.Signal, 1), hurryNow: make(tasks.Signal, 1),
 	}
 	m.sync = antientropy.New(room, h.Sync, h.Session)
 	m.calls = calls.New(room, h.RPC, h.Election, m.electNow)
@@ -91,6 +93,7 @@ func (m *Mesh) Start() {
 	m.room.Tasks.Start(m.beatLoop)
 	m.room.Tasks.Start(m.sync.Run)
 	m.room.Tasks.Start(m.electionLoop)
+	m.room.Tasks.Start(m.hurryLoop)
 	if m.net.cfg.DHT {
 		m.room.Tasks.Start(m.searchLoop)
 	}

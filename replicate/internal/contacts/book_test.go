@@ -74,3 +74,29 @@ func TestEveryAbsentMemberGoesOnBeingCalled(t *testing.T) {
 		}
 	}
 }
+
+func TestUrgingRedialsAFewAtOnceAndLeavesTheirBackoffShort(t *testing.T) {
+	b, anyone := crowd(20), func(roles.Member) bool { return true }
+	fail := func(ids []byte) {
+		for _, id := range ids {
+			b.Dialed(roles.Member{id}, false, map[byte]error{18: roles.ErrBanned}[id])
+		}
+	}
+	fail(dueNow(b, 0))
+	b.Nudge(roles.Member{18}) // the first failure after a link is not held against a member
+	fail(dueNow(b, 0))
+	for range 40 {
+		b.Urge(anyone, func(m roles.Member) bool { return m == roles.Member{7} })
+		due := dueNow(b, 0)
+		fail(due)
+		if !slices.Equal(due, []byte{7, 19, 17, 16, 15, 14, 13, 12}) {
+			t.Fatalf("the calls are to %v", due)
+		}
+	}
+	if due := dueNow(b, 0); len(due) > 0 || b.Busy(anyone) {
+		t.Errorf("%v are still called, and busy is %v", due, b.Busy(anyone))
+	}
+	if due := dueNow(b, 2); !slices.Contains(due, 7) {
+		t.Errorf("two beats later, the calls are to %v", due)
+	}
+}

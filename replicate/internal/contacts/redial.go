@@ -21,6 +21,9 @@ const (
 	maxDialledAddrs = 256
 	maxRedials      = 16
 
+	// maxUrged bounds the members that are dialled several times a second. Each that answers makes way for the next.
+	maxUrged = 8
+
 	// expectedTries is for how many dials a member counts as expected.
 	expectedTries = 3
 	// A failed dial is tried again after 1, 2, 4… heartbeats (exponential backoff), up to this many.
@@ -31,6 +34,7 @@ const (
 type schedule struct {
 	dialing      int   // the addresses being dialled, or 0 if no dial is under way
 	outdated     bool  // there is news since the dial began
+	urged        bool  // the next dial, or the one under way, is ahead of its time
 	crossed      bool  // the last dial gave way to the member's own
 	wait, waited int   // in heartbeats
 	expected     int   // the dials left for which it is
@@ -57,8 +61,8 @@ func (b *Book) Due(beats int, wanted, isHost func(roles.Member) bool) (due []rol
 			continue
 		}
 		e.waited += beats
-		if e.waited >= e.wait {
-			candidates = append(candidates, candidate{e, m, slices.Index([]bool{isHost(m), e.expected > 0, e.wait == 0, true}, true)})
+		if e.waited >= e.wait || e.urged {
+			candidates = append(candidates, candidate{e, m, slices.Index([]bool{isHost(m), e.expected > 0 || e.urged, e.wait == 0, true}, true)})
 		}
 	}
 	slices.SortFunc(candidates, func(x, y candidate) int {
@@ -93,8 +97,11 @@ func (b *Book) Dialed(m roles.Member, crossed bool, failure error) {
 	e := b.entries[m]
 	b.dials, b.dialledAddrs = b.dials-1, b.dialledAddrs-e.dialing
 	wait := min(max(2*e.wait, 1), maxDialWait)
-	if e.outdated {
+	switch {
+	case e.outdated:
 		wait = 1
+	case e.urged: // or a few seconds of urging would leave the longest wait behind
+		wait = max(e.wait, 1)
 	}
 	if e.wasLinked { // it may have been in the middle of stopping, so the next dial will know better
 		failure = nil
@@ -156,6 +163,40 @@ func (b *Book) Hurry() {
 	}
 	b.Wake.Raise()
 }
+
+// Urge makes the most promising of the wanted members due, whatever their backoff: hosts, and then
+// those seen last. It returns them, with any that are being dialled. It leaves out a member that has
+// turned this node away, since asking again at once would get the same answer.
+func (b *Book) Urge(wanted, isHost func(roles.Member) bool) (urged []roles.Contact) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var hosts, others []roles.Member
+	for m, e := range b.entries {
+		switch {
+		case !wanted(m) || slices.Contains(refusals, roles.ReasonOf(e.failure)):
+		case isHost(m):
+			hosts = append(hosts, m)
+		default:
+			others = append(others, m)
+		}
+	}
+	latestFirst := func(x, y roles.Member) int {
+		return cmp.Or(cmp.Compare(b.entries[y].seen, b.entries[x].seen), x.Compare(y))
+	}
+	slices.SortFunc(hosts, latestFirst)
+	slices.SortFunc(others, latestFirst)
+	// Hosts that are long gone must leave room for those who were just here.
+	all := slices.Concat(hosts[:min(len(hosts), maxUrged/2)], others, hosts[min(len(hosts), maxUrged/2):])
+	for _, m := range all[:min(len(all), maxUrged)] {
+		e := b.entries[m]
+		e.urged = true
+		urged = append(urged, roles.Contact{Member: m, Addrs: e.addrs()})
+	}
+	b.Wake.Raise()
+	return urged
+}
+
+var refusals = []roles.Reason{roles.Banned, roles.Unauthorized, roles.Protocol, roles.Taken}
 
 // LatestFailure returns the failure of the member seen last, among those that count.
 func (b *Book) LatestFailure(counts func(roles.Member, error) bool) (member roles.Member, failure error) {

@@ -139,7 +139,7 @@ func (h *Host) DialBack(ctx context.Context, conn network.Conn, addrs []ma.Multi
 		dials.Go(func() {
 			var seed [32]byte
 			rand.Read(seed[:])
-			stranger, err := newLibp2p(seed, h.plan, libp2p.ResourceManager(&network.NullResourceManager{}))
+			stranger, err := newLibp2p(seed, h.plan, new(hedger), libp2p.ResourceManager(&network.NullResourceManager{}))
 			if err != nil {
 				return
 			}

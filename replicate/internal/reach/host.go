@@ -23,7 +23,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
 	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
-	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
@@ -51,6 +50,7 @@ type Host struct {
 	owner  Owner
 	log    *slog.Logger
 	port   int
+	hedger hedger
 
 	relay   *relay.Relay
 	puncher *holepunch.Service // nil in loopback mode
@@ -84,7 +84,7 @@ func New(cfg Config, owner Owner) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.libp2p, err = newLibp2p(cfg.Seed, p, libp2p.ResourceManager(resources), libp2p.AddrsFactory(h.published))
+	h.libp2p, err = newLibp2p(cfg.Seed, p, &h.hedger, libp2p.ResourceManager(resources), libp2p.AddrsFactory(h.published))
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func New(cfg Config, owner Owner) (*Host, error) {
 	return h, nil
 }
 
-func newLibp2p(seed [32]byte, p plan, more ...libp2p.Option) (host.Host, error) {
+func newLibp2p(seed [32]byte, p plan, dials *hedger, more ...libp2p.Option) (host.Host, error) {
 	key, err := crypto.UnmarshalEd25519PrivateKey(ed25519.NewKeyFromSeed(seed[:]))
 	if err != nil {
 		return nil, err
@@ -102,9 +102,8 @@ func newLibp2p(seed [32]byte, p plan, more ...libp2p.Option) (host.Host, error) 
 		libp2p.UserAgent("worldnode"),
 		libp2p.NoListenAddrs,
 		libp2p.EnableRelay(), // after NoListenAddrs, which turns it off
-		// With port reuse, a second node could bind a taken port without an error.
-		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
-		datelessQUIC(),
+		tcpTransport(dials),
+		datelessQUIC(dials),
 		secureStreams(),
 		libp2p.ConnectionManager(connmgr.NullConnMgr{}), // sweep closes the connections that nothing uses
 		libp2p.ConnectionGater(gater{p}),

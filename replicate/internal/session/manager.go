@@ -128,10 +128,14 @@ func (m *Manager) Beat() {
 	}
 }
 
+func (m *Manager) isHost(member roles.Member) bool { return m.cfg.Room.Members().Members[member].Host }
+
+// Urge brings forward the turn of the missing members that matter most, and returns them.
+func (m *Manager) Urge() []roles.Contact { return m.cfg.Book.Urge(m.Missing, m.isHost) }
+
 // Redial calls the missing members whose turn has come, so many beats after its last call.
 func (m *Manager) Redial(beats int) {
-	isHost := func(member roles.Member) bool { return m.cfg.Room.Members().Members[member].Host }
-	for _, c := range m.cfg.Book.Due(beats, m.Missing, isHost) {
+	for _, c := range m.cfg.Book.Due(beats, m.Missing, m.isHost) {
 		m.cfg.Room.Tasks.Start(func() {
 			s, err := m.dial(c)
 			m.cfg.Book.Dialed(c.Member, errors.Is(err, roles.NotReady), err)
