@@ -29,6 +29,15 @@ func (v *View) Get(ctx context.Context, key string) (e event.Entry, found bool, 
 // or more than that, and may be cut shorter by size. If next is not "", pass it
 // as after for the rest.
 func (v *View) List(ctx context.Context, prefix, after string, limit int) (entries []event.Entry, next string, err error) {
+	return v.list(ctx, prefix, after, limit, false)
+}
+
+// ListReverse is List from the last key to the first, so a page has the keys below after.
+func (v *View) ListReverse(ctx context.Context, prefix, after string, limit int) (entries []event.Entry, next string, err error) {
+	return v.list(ctx, prefix, after, limit, true)
+}
+
+func (v *View) list(ctx context.Context, prefix, after string, limit int, reverse bool) (entries []event.Entry, next string, err error) {
 	if err := checkPrefix(prefix); err != nil {
 		return nil, "", err
 	}
@@ -46,7 +55,7 @@ func (v *View) List(ctx context.Context, prefix, after string, limit int) (entri
 		return nil, "", err
 	}
 	defer reading.Release()
-	return reading.List(prefix, after, limit)
+	return reading.List(prefix, after, limit, reverse)
 }
 
 func checkPrefix(prefix string) error {

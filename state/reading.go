@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -45,13 +44,23 @@ func (r *Reading) Release() { r.snap.Release() }
 // Query selects one page of a reading.
 type Query struct {
 	Prefix, After string
+	// Reverse goes from the last key to the first, so the keys after After are those below it.
+	Reverse bool
 	// The page ends with the record that reaches either limit.
 	MaxRecords, MaxSize int
 	// Merge gives the value of a key that has a realtime write. durable is zero if it has no other.
 	Merge func(durable, realtime Record) Record
 }
 
-// Page returns the first keys above q.After that have a value, in order, and
+// compare orders two keys as the query visits them.
+func (q Query) compare(a, b string) int {
+	if q.Reverse {
+		return strings.Compare(b, a)
+	}
+	return strings.Compare(a, b)
+}
+
+// Page returns the first keys after q.After that have a value, in order, and
 // whether there may be more. It costs in proportion to the keys that it passes.
 func (r *Reading) Page(q Query) (page []Record, more bool, err error) {
 	for size := 0; ; {
@@ -97,15 +106,21 @@ func (r *Reading) run(q Query) (run []Record, cut string, err error) {
 		return func(rec Record) bool {
 			run = append(run, rec)
 			if records > max(q.MaxRecords, 16) || size >= q.MaxSize {
-				cut = min(cmp.Or(cut, rec.Key), rec.Key)
+				if cut == "" || q.compare(rec.Key, cut) < 0 {
+					cut = rec.Key
+				}
 				return false
 			}
 			records, size = records+1, size+len(rec.Key)+len(rec.Value)
 			return true
 		}
 	}
+	scan, walk, from := r.snap.Scan, (*btree.Map[string, cell]).Ascend, max(q.Prefix, q.After+"\x00")
+	if q.Reverse {
+		scan, walk, from = r.snap.ScanReverse, (*btree.Map[string, cell]).Descend, reverseStart(q.Prefix, q.After)
+	}
 	for _, scope := range r.scopes {
-		if err := r.snap.Scan(scope, q.Prefix, q.After, collector()); err != nil {
+		if err := scan(scope, q.Prefix, q.After, collector()); err != nil {
 			return nil, "", err
 		}
 	}
@@ -114,18 +129,18 @@ func (r *Reading) run(q Query) (run []Record, cut string, err error) {
 			continue
 		}
 		collect := collector()
-		cells.Ascend(max(q.Prefix, q.After+"\x00"), func(key string, c cell) bool {
+		walk(cells, from, func(key string, c cell) bool {
 			if !strings.HasPrefix(key, q.Prefix) {
 				return false
 			}
 			w := c.winner()
-			return w.version == 0 || collect(w.record(r.scopes[i], key))
+			return w.version == 0 || key == q.After || collect(w.record(r.scopes[i], key))
 		})
 	}
 	if cut != "" {
-		run = slices.DeleteFunc(run, func(rec Record) bool { return rec.Key > cut })
+		run = slices.DeleteFunc(run, func(rec Record) bool { return q.compare(rec.Key, cut) > 0 })
 	}
-	if byKey := func(a, b Record) int { return strings.Compare(a.Key, b.Key) }; !slices.IsSortedFunc(run, byKey) {
+	if byKey := func(a, b Record) int { return q.compare(a.Key, b.Key) }; !slices.IsSortedFunc(run, byKey) {
 		slices.SortStableFunc(run, byKey)
 	}
 	return run, cut, nil

@@ -51,9 +51,26 @@ func (s *Snapshot) slot(mapID, key string) (slot, error) {
 // whose keys have the prefix and are above after. It includes erases, and skips
 // what does not fit the route table.
 func (s *Snapshot) Scan(mapID, prefix, after string, visit func(Record) bool) error {
+	return s.scanSlots(s.kv.Scan, mapID, prefix, after+"\x00", visit)
+}
+
+// ScanReverse is Scan in descending order, of the keys below before, or of all if that is "".
+func (s *Snapshot) ScanReverse(mapID, prefix, before string, visit func(Record) bool) error {
+	return s.scanSlots(s.kv.ScanReverse, mapID, prefix, reverseStart(prefix, before), func(r Record) bool { return r.Key == before || visit(r) })
+}
+
+// reverseStart returns where a descending scan begins. No key holds the byte 0xff, since keys are UTF-8.
+func reverseStart(prefix, before string) string {
+	if end := prefix + "\xff"; before == "" || before > end {
+		return end
+	}
+	return before
+}
+
+func (s *Snapshot) scanSlots(scan func(prefix, from []byte, visit func(k, raw []byte) bool) error, mapID, prefix, from string, visit func(Record) bool) error {
 	skip := len(s.space.scoped(tableSlots, mapID, ""))
 	var failed error
-	err := s.kv.Scan(s.space.scoped(tableSlots, mapID, prefix), s.space.scoped(tableSlots, mapID, after+"\x00"), func(k, raw []byte) bool {
+	err := scan(s.space.scoped(tableSlots, mapID, prefix), s.space.scoped(tableSlots, mapID, from), func(k, raw []byte) bool {
 		var sl slot
 		if sl, failed = decodeSlot(raw); failed != nil {
 			return false

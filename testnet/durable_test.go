@@ -266,6 +266,23 @@ func TestListingPagesInKeyOrder(t *testing.T) {
 	}
 	wantEqual(t, "the number of keys", len(slices.Compact(slices.Clone(keys))), 2500+10+2-1)
 	wantEqual(t, "sorted", slices.IsSorted(keys), true)
+
+	g.set("state:below", 0)
+	g.set("world;above", 0)
+	slices.Reverse(keys)
+	for _, from := range []string{"", "x", "world:sky:001000", "world:sky:000007", "world:c", "world:bots:pos:a", "a"} {
+		want := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return from != "" && key >= from })
+		var got []string
+		for after, more := from, true; more; more = after != "" {
+			entries, next, err := g.ListReverse(t.Context(), "world:", after, 90)
+			g.ok(err)
+			for _, e := range entries {
+				got = append(got, e.Key)
+			}
+			after = next
+		}
+		wantEqual(t, "the keys below "+from, slices.Equal(got, want), true)
+	}
 }
 
 func TestMembersFindEachOtherAfterRestarts(t *testing.T) {

@@ -53,9 +53,10 @@ func (enc encoder) changed(e event.Changed) (messages [][]byte) {
 }
 
 func list(ctx context.Context, s *session, p struct {
-	Prefix string `json:"prefix"`
-	After  string `json:"after,omitzero"`
-	Limit  int64  `json:"limit,omitzero"`
+	Prefix  string `json:"prefix"`
+	After   string `json:"after,omitzero"`
+	Limit   int64  `json:"limit,omitzero"`
+	Reverse bool   `json:"reverse,omitzero"`
 }) (any, error) {
 	if p.Limit < 0 {
 		return nil, node.ErrInvalid.Errorf("the limit is %d; give a positive one, or none", p.Limit)
@@ -64,7 +65,11 @@ func list(ctx context.Context, s *session, p struct {
 	if p.Limit == 0 && p.After != "" && p.After == s.pager.keys.next {
 		limit = min(limit, s.pager.keys.fits)
 	}
-	entries, next, err := s.view.List(ctx, p.Prefix, p.After, int(limit))
+	read := s.view.List
+	if p.Reverse {
+		read = s.view.ListReverse
+	}
+	entries, next, err := read(ctx, p.Prefix, p.After, int(limit))
 	if err != nil {
 		return nil, err
 	}

@@ -35,10 +35,10 @@ func (r *Reading) Page(prefix, after string) (entries []event.Entry, next string
 	}})
 }
 
-// List is Page for at most limit keys, as Get has them.
-func (r *Reading) List(prefix, after string, limit int) (entries []event.Entry, next string, err error) {
+// List is Page for at most limit keys, as Get has them, and in descending order if reverse is set.
+func (r *Reading) List(prefix, after string, limit int, reverse bool) (entries []event.Entry, next string, err error) {
 	table := r.stores.Members().Table
-	return r.page(state.Query{Prefix: prefix, After: after, MaxRecords: limit, Merge: func(durable, realtime state.Record) state.Record {
+	return r.page(state.Query{Prefix: prefix, After: after, Reverse: reverse, MaxRecords: limit, Merge: func(durable, realtime state.Record) state.Record {
 		return registers{durable, realtime}.settled(table.Resolve(realtime.Key))
 	}})
 }

@@ -57,5 +57,12 @@ func (s memorySnapshot) Scan(prefix, from []byte, visit func(key, value []byte) 
 	return nil
 }
 
+func (s memorySnapshot) ScanReverse(prefix, from []byte, visit func(key, value []byte) bool) error {
+	s.tree.Descend(string(from), func(key string, value []byte) bool {
+		return strings.HasPrefix(key, string(prefix)) && visit([]byte(key), value)
+	})
+	return nil
+}
+
 func (memorySnapshot) Retain()  {}
 func (memorySnapshot) Release() {}

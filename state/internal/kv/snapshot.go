@@ -50,10 +50,11 @@ func (b *badgerDB) Snapshot() Snapshot {
 
 type closedSnapshot struct{ why error }
 
-func (s closedSnapshot) Get([]byte) ([]byte, error)                       { return nil, s.why }
-func (s closedSnapshot) Scan(_, _ []byte, _ func(_, _ []byte) bool) error { return s.why }
-func (closedSnapshot) Retain()                                            {}
-func (closedSnapshot) Release()                                           {}
+func (s closedSnapshot) Get([]byte) ([]byte, error)                              { return nil, s.why }
+func (s closedSnapshot) Scan(_, _ []byte, _ func(_, _ []byte) bool) error        { return s.why }
+func (s closedSnapshot) ScanReverse(_, _ []byte, _ func(_, _ []byte) bool) error { return s.why }
+func (closedSnapshot) Retain()                                                   {}
+func (closedSnapshot) Release()                                                  {}
 
 type badgerSnapshot struct {
 	of      *badgerDB
@@ -124,13 +125,21 @@ func (s *badgerSnapshot) Scan(prefix, from []byte, visit func(key, value []byte)
 	return s.scan(prefix, slices.MaxFunc([][]byte{prefix, from, {1}}, bytes.Compare), visit)
 }
 
-func (s *badgerSnapshot) scan(prefix, from []byte, visit func(key, value []byte) bool) (err error) {
+func (s *badgerSnapshot) ScanReverse(prefix, from []byte, visit func(key, value []byte) bool) error {
+	return s.iterate(badger.IteratorOptions{Prefix: prefix, Reverse: true}, from, visit)
+}
+
+func (s *badgerSnapshot) scan(prefix, from []byte, visit func(key, value []byte) bool) error {
+	return s.iterate(badger.IteratorOptions{Prefix: prefix}, from, visit)
+}
+
+func (s *badgerSnapshot) iterate(options badger.IteratorOptions, from []byte, visit func(key, value []byte) bool) (err error) {
 	r := s.begin()
 	defer r.end(&err)
 	if err := s.of.Damage(); err != nil {
 		return err
 	}
-	it := s.txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
+	it := s.txn.NewIterator(options)
 	defer it.Close()
 	more := true
 	for it.Seek(from); more && it.Valid(); it.Next() {
