@@ -32,6 +32,8 @@ type entry struct {
 	Erased  bool        `json:"erased,omitempty"`
 	Channel string      `json:"channel,omitempty"`
 	Writer  string      `json:"writer,omitempty"`
+	Version string      `json:"version,omitempty"`
+	Expired bool        `json:"expired,omitempty"`
 }
 
 func inRoom(room string) params { return params{"room": room} }
@@ -103,10 +105,14 @@ func (conn *connection) mayWrite(ctx context.Context, key string) error {
 	return err
 }
 
-// eachEntry calls visit with the keys that start with prefix, in order, until it returns false.
-func eachEntry(ctx context.Context, client *remote.Client, prefix string, visit func(entry) bool) error {
+// eachEntry calls visit with the keys that start with prefix, in order or in reverse, until it returns false.
+func eachEntry(ctx context.Context, client *remote.Client, prefix string, reverse bool, visit func(entry) bool) error {
+	list := client.List
+	if reverse {
+		list = client.ListReverse
+	}
 	for after := ""; ; {
-		page, next, err := client.List(ctx, prefix, after, 0)
+		page, next, err := list(ctx, prefix, after, 0)
 		for _, e := range page {
 			if !visit(entry(e)) {
 				return nil

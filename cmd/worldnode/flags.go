@@ -32,6 +32,12 @@ var typedOnly = []string{"help", "version", "erase", "yes", "replace", "undo", "
 // noVariable is the annotation that does the same for one command's flag.
 const noVariable = "no-variable"
 
+func refuseVariables(cmd *cobra.Command, flags ...string) {
+	for _, flag := range flags {
+		must(cmd.Flags().SetAnnotation(flag, noVariable, []string{}))
+	}
+}
+
 func mustBeTyped(f *pflag.Flag) bool {
 	return slices.Contains(typedOnly, f.Name) || f.Annotations[noVariable] != nil
 }

@@ -13,9 +13,10 @@ import (
 
 // reading is the answer to get.
 type reading struct {
-	Found  bool        `json:"found"`
-	Value  value.Value `json:"value,omitzero"`
-	Writer string      `json:"writer,omitempty"`
+	Found   bool        `json:"found"`
+	Value   value.Value `json:"value,omitzero"`
+	Writer  string      `json:"writer,omitempty"`
+	Version string      `json:"version,omitempty"`
 }
 
 func getCommand(env *environment) *cobra.Command {
@@ -25,7 +26,8 @@ func getCommand(env *environment) *cobra.Command {
 		Short: "Print a key's value",
 		Long: `Print a key's value as JSON. If it has none, the exit code is 3.
 
-With --json the answer is {"found", "value", "writer"}, and the exit code is 0 either way.`,
+With --json the answer is {"found", "value", "writer", "version"}, and the exit
+code is 0 either way.`,
 		Example: `  worldnode get world:sky:time
   worldnode get world:sky:time --room Castle --map cave --json`,
 		Args: argCount(1, 1),

@@ -24,6 +24,8 @@ type revision struct {
 	Received time.Time   `json:"received,omitzero"`
 	Current  bool        `json:"current,omitempty"`
 	SetAside bool        `json:"set_aside,omitempty"`
+	Total    *int64      `json:"total,omitempty"`
+	Expires  time.Time   `json:"expires,omitzero"`
 }
 
 func historyCommand(env *environment) *cobra.Command {
@@ -33,7 +35,8 @@ func historyCommand(env *environment) *cobra.Command {
 		Use:   "history KEY",
 		Short: "Print who wrote what to a key, and when",
 		Long: `Print the durable writes to a key that this node still holds, newest first.
-WRITTEN is by the writer's clock, which may be wrong, and RECEIVED by this node's.`,
+WRITTEN is by the writer's clock, which may be wrong, and RECEIVED by this node's.
+An add shows its writer's running total, which starts again with each run of its node.`,
 		Example: `  worldnode history world:sky:time --map cave --limit 5`,
 		Args:    argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -65,5 +68,12 @@ func (r revision) row(who roster) []string {
 	case r.Current:
 		state = "current"
 	}
-	return []string{describeTime(r.Time), describeTime(r.Received), who.describe(r.Writer), state, describeValue(r.Value)}
+	what := describeValue(r.Value)
+	switch {
+	case r.Total != nil:
+		what = fmt.Sprintf("added %+d in all", *r.Total)
+	case !r.Expires.IsZero():
+		what += " until " + describeTime(r.Expires)
+	}
+	return []string{describeTime(r.Time), describeTime(r.Received), who.describe(r.Writer), state, what}
 }

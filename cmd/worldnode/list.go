@@ -10,11 +10,14 @@ import (
 
 func listCommand(env *environment) *cobra.Command {
 	var place placeFlags
+	var reverse bool
+	var limit uint
 	cmd := &cobra.Command{
 		Use:   "list [PREFIX]",
 		Short: "Print the keys that start with a prefix",
 		Example: `  worldnode list
-  worldnode list world:objects: --map cave --json`,
+  worldnode list world:objects: --map cave --json
+  worldnode list state:chat: --reverse --limit 20`,
 		Args: argCount(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
@@ -24,8 +27,8 @@ func listCommand(env *environment) *cobra.Command {
 			}
 			return env.nodes.inPlace(ctx, access{}, place, func(conn *connection, at remote.Place) error {
 				const opening = `{"entries":[`
-				listed, before := 0, opening
-				err := eachEntry(ctx, conn.Client, prefix, func(e entry) bool {
+				listed, before := uint(0), opening
+				err := eachEntry(ctx, conn.Client, prefix, reverse, func(e entry) bool {
 					listed++
 					if env.out.asJSON {
 						fmt.Fprint(env.out, before, jsonText(e))
@@ -33,7 +36,7 @@ func listCommand(env *environment) *cobra.Command {
 					} else {
 						env.out.line("%s", e)
 					}
-					return env.out.err == nil
+					return env.out.err == nil && listed != limit
 				})
 				switch {
 				case err != nil:
@@ -52,5 +55,8 @@ func listCommand(env *environment) *cobra.Command {
 		},
 	}
 	addPlaceFlags(env.complete, cmd, &place)
+	cmd.Flags().BoolVar(&reverse, "reverse", false, "go from the last key to the first")
+	cmd.Flags().UintVar(&limit, "limit", 0, "print at most `N` keys (default: all)")
+	refuseVariables(cmd, "reverse", "limit")
 	return cmd
 }

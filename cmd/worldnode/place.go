@@ -133,7 +133,10 @@ func prefixOf(stderr *diagnostics, args []string) (string, error) {
 
 // String is the text form of an entry: the key as one word, then the value as JSON.
 func (e entry) String() string {
-	if e.Erased {
+	switch {
+	case e.Expired:
+		return plain.Word(e.Key) + " expired"
+	case e.Erased:
 		return plain.Word(e.Key) + " erased"
 	}
 	return plain.Word(e.Key) + " = " + plain.JSON(e.Value.String())

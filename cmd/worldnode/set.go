@@ -32,6 +32,7 @@ type written struct {
 func setCommand(env *environment) *cobra.Command {
 	var place placeFlags
 	var asText bool
+	var ttl lifetime
 	cmd := &cobra.Command{
 		Use:   "set KEY VALUE",
 		Short: "Write a key",
@@ -42,6 +43,7 @@ unless it starts with {, [ or ", which is taken for a mistake in JSON.`,
 		Example: `  worldnode set world:sky:time dusk
   worldnode set world:settings:gravity -9.8
   worldnode set world:sky:sun '{"$v3": [0, 1, 0]}' --map cave
+  worldnode set state:event:double-xp true --ttl 2h
   worldnode set state:motd --text - < motd.txt`,
 		Args: argCount(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -54,7 +56,14 @@ unless it starts with {, [ or ", which is taken for a mistake in JSON.`,
 				return err
 			}
 			return env.nodes.inPlace(ctx, access{create: true}, place, func(conn *connection, at remote.Place) error {
-				answer, err := conn.set(ctx, at.Room, key, v)
+				write := params{"key": key, "value": v}
+				if ttl != 0 {
+					write["ttl_s"] = int64(ttl)
+				}
+				if err := conn.keepStored(ctx, at.Room, write); err != nil {
+					return err
+				}
+				answer, err := call[written](ctx, conn.Client, "set", write)
 				if err != nil {
 					return err
 				}
@@ -68,21 +77,25 @@ unless it starts with {, [ or ", which is taken for a mistake in JSON.`,
 	}
 	addPlaceFlags(env.complete, cmd, &place)
 	cmd.Flags().BoolVar(&asText, "text", false, "take VALUE as text, exactly as it is")
+	cmd.Flags().Var(&ttl, "ttl", "erase the value after this long, such as 30s, 12h or 7d")
+	refuseVariables(cmd, "ttl")
 	return cmd
 }
 
-// set stores a key unless its row says realtime. Left to itself, a key with no row
-// would be realtime too, and so would go when the command does.
-func (conn *connection) set(ctx context.Context, room, key string, v value.Value) (written, error) {
+// keepStored has each write stored unless its key's row says realtime. Left to itself, a
+// key with no row would be realtime too, and so would go when the command does.
+func (conn *connection) keepStored(ctx context.Context, room string, writes ...params) error {
 	table, err := conn.table(ctx, room)
 	if err != nil {
-		return written{}, err
+		return err
 	}
-	write := params{"key": key, "value": v}
-	if row := table.Resolve(key).Row; row == nil || row.Channel != routes.Realtime {
-		write["channel"] = routes.Durable.String()
+	for _, write := range writes {
+		key, _ := write["key"].(string)
+		if row := table.Resolve(key).Row; write["channel"] == nil && (row == nil || row.Channel != routes.Realtime) {
+			write["channel"] = routes.Durable.String()
+		}
 	}
-	return call[written](ctx, conn.Client, "set", write)
+	return nil
 }
 
 func readValue(ctx context.Context, text string, asText bool) (value.Value, error) {
@@ -128,10 +141,10 @@ const argEscape = "\x00"
 
 var negativeNumber = regexp.MustCompile(`^-\.?[0-9]`)
 
-// escapeNegativeNumbers lets `set KEY -5` past the flag parser.
+// escapeNegativeNumbers lets `set KEY -5` and `add KEY -5` past the flag parser.
 func escapeNegativeNumbers(root *cobra.Command, args []string) []string {
 	cmd, _, err := root.Find(args)
-	if err != nil || cmd.CommandPath() != root.Name()+" set" {
+	if err != nil || cmd.Parent() != root || cmd.Name() != "set" && cmd.Name() != "add" {
 		return args
 	}
 	args = slices.Clone(args)

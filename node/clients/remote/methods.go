@@ -13,6 +13,18 @@ type Entry struct {
 	Erased  bool        `json:"erased,omitzero"`
 	Channel string      `json:"channel"`
 	Writer  string      `json:"writer"`
+	// Version is what a conditional batch expects of a durable value. It is "" for a
+	// realtime one, and in a World for a write that the node has yet to answer.
+	Version string `json:"version,omitzero"`
+	Expired bool   `json:"expired,omitzero"` // the key was erased by the end of its lifetime
+}
+
+// Overwritten is the parameters of write.overwritten: a durable write of this node's has lost to one that had not seen it.
+type Overwritten struct {
+	Map   string      `json:"map"`
+	Key   string      `json:"key"`
+	Value value.Value `json:"value,omitzero"` // the one that lost, or nil if that was an erase
+	By    string      `json:"by"`
 }
 
 // Changed is the parameters of state.changed.
@@ -118,11 +130,15 @@ func (c *Client) set(ctx context.Context, key string, v any, channel string) (st
 
 // Get returns a key's value, after the client's own earlier writes.
 func (c *Client) Get(ctx context.Context, key string) (e Entry, found bool, err error) {
+	return awaitEntry(ctx, c.Start(ctx, "get", fields{"key": key}), key)
+}
+
+func awaitEntry(ctx context.Context, get *Call, key string) (e Entry, found bool, err error) {
 	var result struct {
 		Entry
 		Found bool `json:"found"`
 	}
-	if err := c.Call(ctx, "get", fields{"key": key}, &result); err != nil || !result.Found {
+	if err := get.Wait(ctx, &result); err != nil || !result.Found {
 		return Entry{}, false, err
 	}
 	result.Key = key
@@ -138,11 +154,20 @@ func (c *Client) Erase(ctx context.Context, key string) error {
 // in byte order: at most limit of them, or as many as fit if that is 0. If next is
 // not "", pass it as after for the rest.
 func (c *Client) List(ctx context.Context, prefix, after string, limit int) (entries []Entry, next string, err error) {
+	return c.list(ctx, fields{"prefix": prefix, "after": after, "limit": limit})
+}
+
+// ListReverse is List from the last key to the first, so a page has the keys below after.
+func (c *Client) ListReverse(ctx context.Context, prefix, after string, limit int) (entries []Entry, next string, err error) {
+	return c.list(ctx, fields{"prefix": prefix, "after": after, "limit": limit, "reverse": true})
+}
+
+func (c *Client) list(ctx context.Context, params fields) (entries []Entry, next string, err error) {
 	var result struct {
 		Entries []Entry `json:"entries"`
 		Next    string  `json:"next"`
 	}
-	err = c.Call(ctx, "list", fields{"prefix": prefix, "after": after, "limit": limit}, &result)
+	err = c.Call(ctx, "list", params, &result)
 	return result.Entries, result.Next, err
 }
 

@@ -20,12 +20,6 @@ type mirror struct {
 	owned map[string]value.Value
 }
 
-// unanswered is the latest of the writes to a key that are under way.
-type unanswered struct {
-	Entry
-	writes int
-}
-
 func (m *mirror) get(key string) (Entry, bool) {
 	e := m.confirmed[key]
 	if own := m.overlay[key]; own != nil {
@@ -85,7 +79,17 @@ func (m *mirror) changed(c Changed) []Entry {
 	if c.Snapshot || c.More {
 		return nil
 	}
-	return m.edit(keysOf(m.arriving), m.confirm)
+	expired := map[string]bool{}
+	for _, e := range m.arriving {
+		if e.Expired {
+			expired[e.Key] = true
+		}
+	}
+	changes := m.edit(keysOf(m.arriving), m.confirm)
+	for i, e := range changes {
+		changes[i].Expired = e.Erased && expired[e.Key]
+	}
+	return changes
 }
 
 // loaded replaces all that is confirmed with the snapshot that has come.
@@ -117,37 +121,32 @@ func (m *mirror) disown(changes []Entry) {
 	}
 }
 
-func (m *mirror) write(entries []Entry) []Entry {
-	return m.edit(keysOf(entries), func() {
-		for _, e := range entries {
-			if !strings.HasPrefix(e.Key, m.prefix) {
+func (m *mirror) write(changes []change) []Entry {
+	return m.edit(keysOfChanges(changes), func() {
+		for _, c := range changes {
+			if !strings.HasPrefix(c.Key, m.prefix) {
 				continue
 			}
-			if m.overlay[e.Key] == nil {
-				m.overlay[e.Key] = &unanswered{}
+			if m.overlay[c.Key] == nil {
+				m.overlay[c.Key] = &unanswered{Entry: m.confirmed[c.Key]}
 			}
-			m.overlay[e.Key].Entry = e
-			m.overlay[e.Key].writes++
+			m.overlay[c.Key].begin(c)
 		}
 	})
 }
 
-// answered takes the end of a write, and its channel unless it was refused. By
-// then the node has told of the change, so what shows through is the truth.
-func (m *mirror) answered(entries []Entry, channel string) []Entry {
-	return m.edit(keysOf(entries), func() {
-		for _, e := range entries {
-			if own := m.overlay[e.Key]; own != nil {
-				own.writes--
-				if own.writes == 0 {
-					delete(m.overlay, e.Key)
-				}
+// answered takes the end of a write. By then the node has told of the change, so what shows through is the truth.
+func (m *mirror) answered(changes []change, a answer) []Entry {
+	return m.edit(keysOfChanges(changes), func() {
+		for _, c := range changes {
+			if own := m.overlay[c.Key]; own != nil && own.end(c, a) {
+				delete(m.overlay, c.Key)
 			}
-			if channel == "realtime" {
-				m.owned[e.Key] = e.Value
+			if a.Channel == "realtime" {
+				m.owned[c.Key] = c.Value
 			}
-			if now, mirrored := m.confirmed[e.Key]; !mirrored || !bytes.Equal(now.Value, m.owned[e.Key]) {
-				delete(m.owned, e.Key)
+			if now, mirrored := m.confirmed[c.Key]; !mirrored || !bytes.Equal(now.Value, m.owned[c.Key]) {
+				delete(m.owned, c.Key)
 			}
 		}
 	})

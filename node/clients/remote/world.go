@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/worldnode/worldnode/state/value"
 )
@@ -121,52 +122,68 @@ func (w *World) Start(ctx context.Context, method string, params any) *Call {
 
 // Set writes a key: at once in the mirror, which takes it back if the node refuses.
 func (w *World) Set(ctx context.Context, key string, v any) *Call {
-	return w.set(ctx, key, v, fields{})
+	return w.set(ctx, Write{Key: key, Value: v})
 }
 
 // SetDurable is Set for a value that must be stored, or else refused. It stores a key with no route too.
 func (w *World) SetDurable(ctx context.Context, key string, v any) *Call {
-	return w.set(ctx, key, v, fields{"channel": "durable"})
+	return w.set(ctx, Write{Key: key, Value: v, Durable: true})
 }
 
-func (w *World) set(ctx context.Context, key string, v any, params fields) *Call {
-	encoded, err := value.From(v)
+// SetExpiring is Set for a durable value that is erased once ttl has passed. A ttl of 0 is no limit.
+func (w *World) SetExpiring(ctx context.Context, key string, v any, ttl time.Duration) *Call {
+	return w.set(ctx, Write{Key: key, Value: v, TTL: ttl})
+}
+
+func (w *World) set(ctx context.Context, write Write) *Call {
+	r, err := setRequest(write)
 	if err != nil {
-		return failedCall(unsendable("set", err))
+		return failedCall(err)
 	}
-	params["key"], params["value"] = key, encoded
-	return w.write(ctx, "set", params, Entry{Key: key, Value: encoded})
+	return w.write(ctx, r)
 }
 
 // Erase is Set for removing a key's value.
 func (w *World) Erase(ctx context.Context, key string) *Call {
-	return w.write(ctx, "erase", fields{"key": key}, Entry{Key: key, Erased: true})
+	return w.write(ctx, request{"erase", fields{"key": key}, []change{{Entry: Entry{Key: key, Erased: true}}}})
+}
+
+// Add is [Client.Add], and its result is a [Sum]. The mirror shows it at once if it has no bound, and otherwise when it is decided.
+func (w *World) Add(ctx context.Context, key string, add Add) *Call {
+	return w.write(ctx, addRequest(key, add))
 }
 
 // Batch writes durable keys as one commit. An entry with no Value is erased.
 func (w *World) Batch(ctx context.Context, entries ...Entry) *Call {
-	writes := make([]fields, len(entries))
+	writes := make([]Write, len(entries))
 	for i, e := range entries {
-		writes[i] = fields{"key": e.Key, "value": e.Value}
+		writes[i] = Write{Key: e.Key, Value: e.Value}
 		if e.Value == nil {
-			writes[i] = fields{"key": e.Key, "erase": true}
+			writes[i] = Write{Key: e.Key, Erase: true}
 		}
 	}
-	return w.write(ctx, "batch", fields{"writes": writes}, entries...)
+	return w.BatchIf(ctx, nil, writes...)
 }
 
-func (w *World) write(ctx context.Context, method string, params fields, entries ...Entry) *Call {
+// BatchIf is [Client.BatchIf]. The mirror shows it at once if it has no expectation and no bound, and otherwise when it is decided.
+func (w *World) BatchIf(ctx context.Context, expect []Expect, writes ...Write) *Call {
+	r, err := batchRequest(expect, writes)
+	if err != nil {
+		return failedCall(err)
+	}
+	return w.write(ctx, r)
+}
+
+func (w *World) write(ctx context.Context, r request) *Call {
 	w.writing.Lock()
 	defer w.writing.Unlock()
-	w.update(func(m *mirror) []Entry { return m.write(entries) })
-	return w.start(ctx, method, params, func(call *Call) {
-		var result struct {
-			Channel string `json:"channel"`
-		}
+	w.update(func(m *mirror) []Entry { return m.write(r.changes) })
+	return w.start(ctx, r.method, r.params, func(call *Call) {
+		a := answer{refused: call.err != nil}
 		if call.err == nil {
-			_ = call.result.Decode(&result) // only a set has one
+			_ = call.result.Decode(&a) // only a set and an add have anything in it
 		}
-		w.update(func(m *mirror) []Entry { return m.answered(entries, result.Channel) })
+		w.update(func(m *mirror) []Entry { return m.answered(r.changes, a) })
 	})
 }
 
