@@ -31,7 +31,7 @@ func TestEveryCommandHasAnExampleAndIsInTheManual(t *testing.T) {
 func TestVersionAndCompletion(t *testing.T) {
 	t.Parallel()
 	f := newFolder(t)
-	contains(t, f.ok("version"), "protocol     1", "data format  1")
+	contains(t, f.ok("version"), "protocol     1", "data format  2")
 	contains(t, f.ok("version", "--json"), `"protocol":1`, `"data_format":1`)
 	contains(t, f.ok("completion", "bash"), "__start_worldnode")
 	contains(t, f.ok("__complete", "invite", "--role", ""), "read-only")

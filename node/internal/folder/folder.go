@@ -20,7 +20,10 @@ import (
 )
 
 // Format is the version of everything in the folder. A build refuses a higher one untouched.
-const Format = 1
+//
+// Format 2 only adds to what format 1 could hold, so an older folder needs no conversion. But a build of
+// format 1 would take the additions for damage, and drop them in a repair, so Open marks the folder first.
+const Format = 2
 
 const (
 	lockFile     = "lock"
@@ -44,13 +47,13 @@ type Folder struct {
 	lock     *flock.Flock
 }
 
-// Open locks the folder, and sets it up if it is new.
+// Open locks the folder, and sets it up if it is new or of an older format.
 func Open(dir string) (*Folder, error) {
-	f, marked, err := lock(dir)
+	f, format, err := lock(dir)
 	if err != nil {
 		return nil, err
 	}
-	if !marked {
+	if format < Format {
 		err = writeFormat(dir)
 	}
 	if err == nil {
@@ -80,28 +83,29 @@ func Look(dir string) (*Folder, error) {
 	return f, nil
 }
 
-func lock(dir string) (_ *Folder, marked bool, _ error) {
+// lock also returns the folder's format, which is 0 if it is new.
+func lock(dir string) (_ *Folder, format int, _ error) {
 	absolute, err := filepath.Abs(dir)
 	if err == nil {
 		err = filesync.MkdirAll(dir)
 	}
 	if err != nil {
-		return nil, false, roles.Invalid.Errorf("cannot use %s as the data folder: %w; choose another", dir, err)
+		return nil, 0, roles.Invalid.Errorf("cannot use %s as the data folder: %w; choose another", dir, err)
 	}
 	f := &Folder{dir: dir, absolute: absolute, lock: flock.New(filepath.Join(dir, lockFile))}
-	marked, err = f.checkFormat()
+	format, err = f.checkFormat()
 	if err != nil {
-		return nil, false, err
+		return nil, 0, err
 	}
 	if locked, err := f.lock.TryLock(); err != nil {
-		return nil, false, roles.Invalid.Errorf("cannot lock the data folder %s: %w; choose one that you can write to", dir, err)
+		return nil, 0, roles.Invalid.Errorf("cannot lock the data folder %s: %w; choose one that you can write to", dir, err)
 	} else if !locked {
-		return nil, false, roles.Taken.Errorf("cannot open the data folder %s: %w; stop that one, or give this one a folder of its own", dir, ErrInUse)
+		return nil, 0, roles.Taken.Errorf("cannot open the data folder %s: %w; stop that one, or give this one a folder of its own", dir, ErrInUse)
 	}
 	if err := f.checkOwner(); err != nil {
-		return nil, false, errors.Join(err, f.Close())
+		return nil, 0, errors.Join(err, f.Close())
 	}
-	return f, marked, nil
+	return f, format, nil
 }
 
 // StoreDir returns where the rooms are stored.
@@ -123,25 +127,25 @@ func writeFormat(dir string) error {
 	return filesync.WriteFile(filepath.Join(dir, formatFile), fmt.Appendf(nil, "%s%d\n", formatPrefix, Format))
 }
 
-func (f *Folder) checkFormat() (marked bool, err error) {
+func (f *Folder) checkFormat() (format int, err error) {
 	path := filepath.Join(f.dir, formatFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+		return 0, nil
 	}
 	number, ours := strings.CutPrefix(strings.TrimSpace(string(text)), formatPrefix)
 	found, numberErr := strconv.Atoi(number)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return false, roles.Forbidden.Errorf("cannot read the data folder: %w; run this as the user that it belongs to", err)
+		return 0, roles.Forbidden.Errorf("cannot read the data folder: %w; run this as the user that it belongs to", err)
 	case err != nil:
-		return false, fmt.Errorf("read the data folder's format: %w", err)
+		return 0, fmt.Errorf("read the data folder's format: %w", err)
 	case !ours || numberErr != nil || found < 1:
-		return false, roles.Invalid.Errorf("%s is not worldnode's, or is damaged; choose another data folder, or restore this one from a backup", path)
+		return 0, roles.Invalid.Errorf("%s is not worldnode's, or is damaged; choose another data folder, or restore this one from a backup", path)
 	case found > Format:
-		return false, roles.Protocol.Errorf("the data folder %s is of format %d and this build reads up to %d; upgrade worldnode", f.dir, found, Format)
+		return 0, roles.Protocol.Errorf("the data folder %s is of format %d and this build reads up to %d; upgrade worldnode", f.dir, found, Format)
 	}
-	return true, nil
+	return found, nil
 }
 
 func (f *Folder) loadIdentity(create bool) error {

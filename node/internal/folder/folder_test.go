@@ -2,6 +2,7 @@ package folder
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 	"testing"
 )
@@ -21,5 +22,28 @@ func TestAFolderHasOneUserAtATime(t *testing.T) {
 	next, err := Open(dir)
 	if err != nil || next.Identity.Member() != first.Identity.Member() || next.Close() != nil {
 		t.Fatalf("it did not open again as it was: %v", err)
+	}
+}
+
+func TestAnOlderFolderIsMarkedWhenOpenedButNotWhenLookedAt(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, formatFile)
+	formatAfter := func(open func(string) (*Folder, error)) int {
+		f, err := open(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		format, err := f.checkFormat()
+		if err := errors.Join(err, f.Close()); err != nil {
+			t.Fatal(err)
+		}
+		return format
+	}
+	formatAfter(Open)
+	if err := os.WriteFile(path, []byte(formatPrefix+"1\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if looked, opened := formatAfter(Look), formatAfter(Open); looked != 1 || opened != Format {
+		t.Errorf("the format is %d after Look, and %d after Open", looked, opened)
 	}
 }
