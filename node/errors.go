@@ -26,6 +26,7 @@ const (
 	ErrBanned        = roles.Banned
 	ErrTaken         = roles.Taken
 	ErrConflict      = roles.Conflict
+	ErrOutOfRange    = roles.OutOfRange
 	ErrDiskFull      = roles.DiskFull
 )
 

@@ -22,6 +22,10 @@ type Revision struct {
 	// node's, and zero if the write came with its first sync.
 	Time, Received    time.Time
 	Current, SetAside bool
+	// Total is set for an add, which has no Value. It is all that the writer has added on top of one set, in one run of its node.
+	Total *int64
+	// Expires is when the value's lifetime ends by the room's clock, or zero.
+	Expires time.Time
 }
 
 // History returns the durable writes to a key that this node still holds,
@@ -47,7 +51,10 @@ func (v *View) History(ctx context.Context, key string, limit int) ([]Revision, 
 	found, err := snap.History(scope, key, limit)
 	revisions := make([]Revision, len(found))
 	for i, f := range found {
-		revisions[i] = Revision{f.Value, snap.Members.IDOf(f.Writer), f.Version.Time(), f.Received, f.Current, f.SetAside}
+		revisions[i] = Revision{f.Value, snap.Members.IDOf(f.Writer), f.Version.Time(), f.Received, f.Current, f.SetAside, f.Total, time.Time{}}
+		if f.Expires != 0 {
+			revisions[i].Expires = time.UnixMicro(f.Expires)
+		}
 	}
 	return revisions, err
 }

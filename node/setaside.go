@@ -20,6 +20,8 @@ type SetAsideWrite struct {
 	Writer string
 	Time   time.Time // by the writer's clock
 	Commit string
+	// Added is set for adds, which have no Value. It is the amount that the counter has lost with them.
+	Added *int64
 }
 
 // SetAsideFilter selects set-aside writes. Each field that is not "" must match.
@@ -66,7 +68,7 @@ func (r *Room) Adopt(ctx context.Context, filter SetAsideFilter) (adopted []SetA
 }
 
 func (m *moderator) setAsideWrite(w state.Refused) SetAsideWrite {
-	return SetAsideWrite{Place{w.Map, w.Key}, w.Value, m.presence.IDOf(w.Writer), w.Version.Time(), w.Commit.String()}
+	return SetAsideWrite{Place{w.Map, w.Key}, w.Value, m.presence.IDOf(w.Writer), w.Version.Time(), w.Commit.String(), w.Added}
 }
 
 func (m *moderator) setAside(ctx context.Context, filter SetAsideFilter) ([]state.Refused, error) {

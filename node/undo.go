@@ -36,8 +36,8 @@ func (r *Room) PlanUndo(ctx context.Context, member string, since time.Duration)
 
 // Undo takes back what a member wrote, in every map, as far as this node has
 // received it in the last while: it writes back what the member overwrote or
-// erased, and erases what it created. It leaves keys that others have changed
-// since, and whatever came with this node's first sync. It needs a mod, whose
+// erased, and erases what it created. A counter is set to what it would hold without
+// the member's writes. It leaves other keys that others have changed since, and whatever came with this node's first sync. It needs a mod, whose
 // own ordinary writes the changes are.
 func (r *Room) Undo(ctx context.Context, member string, since time.Duration) ([]Reversal, error) {
 	_, steps, err := r.moderator.planUndo(ctx, member, since)
@@ -93,7 +93,8 @@ type undoSpan struct {
 // undoStep is a reversal, and the write that it takes back.
 type undoStep struct {
 	Reversal
-	undone state.Record
+	undone  state.Record
+	expires int64 // of the value that it goes back to
 }
 
 func reversalsOf(steps []undoStep) (reversals []Reversal) {
@@ -130,7 +131,7 @@ func (m *moderator) undoSteps(ctx context.Context, span undoSpan) (steps []undoS
 		if p.Forgotten {
 			rev.Err = errForgotten
 		}
-		steps = append(steps, undoStep{rev, p.Record})
+		steps = append(steps, undoStep{rev, p.Record, p.BackExpires})
 	}
 	return steps, nil
 }
@@ -143,7 +144,7 @@ func (m *moderator) reverse(ctx context.Context, steps []undoStep) ([]Reversal, 
 		case !u.Holds(s.undone):
 			s.Err = errOvertaken
 		default:
-			s.Err = u.Write(state.Call{Map: s.Map, Writes: []state.Write{{Key: s.Key, Value: s.To}}})
+			s.Err = u.Write(state.Call{Map: s.Map, Writes: []state.Write{{Key: s.Key, Value: s.To, Expires: s.expires}}})
 		}
 	})
 	if err != nil {

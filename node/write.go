@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/node/engine/keyspace"
@@ -12,7 +13,10 @@ import (
 	"github.com/worldnode/worldnode/state/value"
 )
 
-// Write sets a key to a value, or erases it.
+// MaxTTL is the longest lifetime that a value can be given.
+const MaxTTL = 10 * 365 * 24 * time.Hour
+
+// Write sets a key to a value, erases it, or adds to it.
 type Write struct {
 	Key string
 	// Value is a value.Value, or anything that value.From takes. Nil is null,
@@ -22,14 +26,37 @@ type Write struct {
 	// Durable has the value stored, or else the write refused. It stores a key that
 	// is unrouted, promotable or demoted, whose later writes are then durable too.
 	Durable bool
+	// TTL, if not 0, is a durable value's lifetime by the room's clock. After it the key reads as erased.
+	TTL time.Duration
+	// Add, if not nil, makes the write an add, which has no Value, Erase or TTL.
+	Add *Add
 }
 
 func (w Write) encode() (encoded keyspace.Write, err error) {
-	encoded = keyspace.Write{Key: w.Key, Erase: w.Erase, Durable: w.Durable}
-	if err = roles.CheckKey(w.Key); err == nil && !w.Erase {
+	encoded = keyspace.Write{Key: w.Key, Durable: w.Durable, TTL: w.TTL}
+	switch err = roles.CheckKey(w.Key); {
+	case err != nil:
+	case w.TTL < 0 || w.TTL > MaxTTL:
+		err = ErrInvalid.Errorf("the lifetime of %q is %v; give one above 0 and up to ten years, or none", w.Key, w.TTL)
+	case w.TTL != 0 && (w.Erase || w.Add != nil):
+		err = ErrInvalid.Errorf("the write to %q has a lifetime and no value; give the lifetime when you set the key, and adds keep it", w.Key)
+	case w.Add != nil && (w.Erase || w.Value != nil):
+		err = ErrInvalid.Errorf("the write to %q both adds to it and sets or erases it; do one of those", w.Key)
+	case w.Add != nil && w.Add.Min != nil && w.Add.Max != nil && *w.Add.Min > *w.Add.Max:
+		err = ErrInvalid.Errorf("the add to %q has a min of %d, which is above its max of %d", w.Key, *w.Add.Min, *w.Add.Max)
+	case w.Add != nil:
+		encoded.Add = &keyspace.Add{Amount: w.Add.Amount, Min: copyOf(w.Add.Min), Max: copyOf(w.Add.Max)}
+	case !w.Erase:
 		encoded.Value, err = encodeValue(w.Key, w.Value)
 	}
 	return encoded, err
+}
+
+func copyOf(n *int64) *int64 {
+	if n == nil {
+		return nil
+	}
+	return new(*n)
 }
 
 // encodeValue gives an error that says what the value was for.
@@ -66,6 +93,9 @@ func (v *View) Batch(ctx context.Context, writes ...Write) error {
 // share one sync. It blocks only while the room's queue is full. A realtime
 // write does not wait behind durable ones.
 func (v *View) Start(ctx context.Context, write Write) *Pending {
+	if write.TTL != 0 || write.Add != nil {
+		return v.StartBatch(ctx, write)
+	}
 	w, err := write.encode()
 	if err != nil {
 		return v.refuse(write.Key, err)
@@ -77,22 +107,7 @@ func (v *View) Start(ctx context.Context, write Write) *Pending {
 
 // StartBatch is Batch without the wait for the disk.
 func (v *View) StartBatch(ctx context.Context, batch ...Write) *Pending {
-	writes, first := make([]keyspace.Write, len(batch)), ""
-	for i, w := range batch {
-		var err error
-		if writes[i], err = w.encode(); err != nil {
-			return v.refuse(w.Key, err)
-		}
-		first = writes[0].Key
-	}
-	if err := keyspace.CheckBatch(writes); err != nil {
-		return v.refuse(first, err)
-	}
-	v.calls.Lock()
-	defer v.calls.Unlock()
-	return v.writeLocked(ctx, func(s *keyspace.Session, done func(error)) (routes.Channel, error) {
-		return routes.Durable, s.Batch(writes, done)
-	})
+	return v.StartBatchIf(ctx, nil, batch...)
 }
 
 // Promote writes a realtime key's value durably. Later writes to the key are
@@ -128,7 +143,7 @@ func (v *View) CanWrite(ctx context.Context, key string) error {
 	return v.step(ctx, func(_ *engine.Engine, stay *view.View) error { return stay.CanSet(key) })
 }
 
-// writeLocked makes a write without waiting for the view's earlier ones, unless the engine says that it must.
+// writeLocked is inputLocked for a write that may be realtime.
 func (v *View) writeLocked(ctx context.Context, write func(s *keyspace.Session, done func(error)) (routes.Channel, error)) *Pending {
 	pending := newLater[routes.Channel]()
 	var channel routes.Channel
@@ -148,6 +163,14 @@ func (v *View) writeLocked(ctx context.Context, write func(s *keyspace.Session, 
 		}
 		return err
 	}
+	if err := v.inputLocked(ctx, input); err != nil {
+		done(err)
+	}
+	return pending
+}
+
+// inputLocked makes a write without waiting for the view's earlier ones, unless the engine says that it must.
+func (v *View) inputLocked(ctx context.Context, input func(*engine.Engine, *view.View) error) error {
 	err := ctx.Err()
 	if err == nil {
 		err = v.stepLocked(input)
@@ -157,10 +180,7 @@ func (v *View) writeLocked(ctx context.Context, write func(s *keyspace.Session, 
 			err = v.stepLocked(input)
 		}
 	}
-	if err != nil {
-		done(err)
-	}
-	return pending
+	return err
 }
 
 // NoteRefusal adds a write to the Refusals of the view's room. It is for a server

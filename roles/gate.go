@@ -29,7 +29,7 @@ type Writer struct {
 	Simulator bool
 }
 
-// Grant is the rule by which a write passed. Writes with equal grants stand or
+// Grant is the rule by which a receiver lets a write pass. Writes with equal grants stand or
 // fall together when rights change.
 type Grant struct {
 	row  *routes.Row
@@ -49,28 +49,30 @@ func (p Policy) Gate(w Writer, mapID, key string, channel routes.Channel) (Grant
 	if r.Authored && r.Author == "" {
 		return Grant{}, Invalid.Errorf("%q needs its owner's member id after the author prefix, and that segment is empty", key)
 	}
+	// need is what this writer needs, and least what a receiver asks for, who takes every writer for the simulator.
 	need := p.need(r, channel)
-	if w.Simulator && r.Row != nil && r.Row.Authority {
-		need = min(need, p.AuthorityRole)
+	least := need
+	if r.Row != nil && r.Row.Authority {
+		least = min(need, p.AuthorityRole)
+	}
+	if w.Simulator {
+		need = least
 	}
 	if w.Role < need {
 		return Grant{}, Forbidden.Errorf("writing %q needs the role %s, and yours is %s", key, need, w.Role)
 	}
 	if r.Authored && r.Author != w.ID {
-		if need = max(need, routes.Mod); w.Role < need {
+		if least = max(least, routes.Mod); w.Role < routes.Mod {
 			return Grant{}, Forbidden.Errorf("%q belongs to %q; only its owner or a mod may write it, and your id is %s", key, r.Author, w.ID)
 		}
 	}
 	if r.Person != w.ID && IsMemberID(r.Person) {
-		override := routes.Mod
-		if w.Simulator {
-			override = min(override, p.AuthorityRole)
-		}
-		if need = max(need, override); w.Role < need {
+		least = max(least, min(routes.Mod, p.AuthorityRole))
+		if w.Role < least || !w.Simulator && w.Role < routes.Mod {
 			return Grant{}, Forbidden.Errorf("%q belongs to %s; only that member, the simulator or a mod may write it, and your id is %s", key, r.Person, w.ID)
 		}
 	}
-	return Grant{r.Row, need}, nil
+	return Grant{r.Row, least}, nil
 }
 
 // Need returns the lowest role that may write key on the channel, authorship aside.

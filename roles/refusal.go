@@ -26,6 +26,7 @@ const (
 	Banned        Reason = "banned"
 	Taken         Reason = "taken"
 	Conflict      Reason = "conflict"
+	OutOfRange    Reason = "out_of_range"
 	DiskFull      Reason = "disk_full"
 )
 

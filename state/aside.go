@@ -14,6 +14,10 @@ type Refused struct {
 	Record
 	Commit roles.ID
 	Why    error
+	// Added is set for an add. It is what the counter has lost with it and the adds before it, and there is no Value.
+	Added *int64
+
+	run uint64 // of an add
 }
 
 // TakeUntold returns this member's set-aside writes that no earlier call has
@@ -36,11 +40,12 @@ func (u *Update) SetAside(others []*Commit) []Refused {
 	type writerKey struct {
 		place
 		writer roles.Member
+		run    uint64
 	}
 	newest := map[writerKey]Refused{}
 	consider := func(c *Commit) bool {
 		for _, r := range u.refusedIn(c) {
-			if k := (writerKey{place{r.Map, r.Key}, r.Writer}); r.Version > newest[k].Version {
+			if k := (writerKey{place{r.Map, r.Key}, r.Writer, r.run}); r.Version > newest[k].Version {
 				newest[k] = r
 			}
 		}
@@ -53,8 +58,8 @@ func (u *Update) SetAside(others []*Commit) []Refused {
 		}
 	}
 	maps.DeleteFunc(newest, func(k writerKey, r Refused) bool {
-		now := u.slot(k.mapID, k.key).record(k.mapID, k.key)
-		return now.Version > r.Version || slices.Equal(now.Value, r.Value)
+		now := u.record(k.place)
+		return now.Version > r.Version || r.Added == nil && slices.Equal(now.Value, r.Value)
 	})
 	return slices.SortedFunc(maps.Values(newest), func(a, b Refused) int {
 		return cmp.Or(comparePlaces(place{a.Map, a.Key}, place{b.Map, b.Key}), cmp.Compare(a.Version, b.Version), a.Writer.Compare(b.Writer))
@@ -64,7 +69,7 @@ func (u *Update) SetAside(others []*Commit) []Refused {
 // Adopt makes a set-aside write again as this member's own, and newer than the
 // original, so that it is not listed again when the key is next changed.
 func (u *Update) Adopt(r Refused) error {
-	w := Write{Key: r.Key, Value: r.Value}
+	w := Write{Key: r.Key, Value: r.Value, Expires: r.Expires, Add: r.Added}
 	if r.Version < horizon(u.now) {
 		w.MinVersion = NextVersion(u.now, r.Version)
 	}
@@ -82,9 +87,17 @@ func (u *Update) refusedIn(c *Commit) (refused []Refused) {
 		why = roles.Forbidden.Errorf("the write was set aside: its writer lost the right to make it before any moderator had seen it")
 	}
 	for _, w := range c.body.Writes {
-		s := u.slot(c.body.mapOf(w), w.Key)
-		if at := s.indexOf(c.body.Writer); at < 0 || s.versions[at].version < w.Version {
-			refused = append(refused, Refused{c.record(w), c.id, why})
+		r := Refused{Record: c.record(w), Commit: c.id, Why: why}
+		s := u.slot(r.Map, r.Key)
+		if w.Add != nil {
+			void := held{Commit: c}.tally(w)
+			left, _ := u.tally(place{r.Map, r.Key}, void.tallyID)
+			if void.base == s.base() && left.writerVersion.version < w.Version {
+				r.Added, r.run = new(void.total-left.total), void.run
+				refused = append(refused, r)
+			}
+		} else if at := s.indexOf(c.body.Writer); at < 0 || s.versions[at].version < w.Version {
+			refused = append(refused, r)
 		}
 	}
 	return refused

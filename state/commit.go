@@ -8,18 +8,21 @@ import (
 	"github.com/worldnode/worldnode/state/value"
 )
 
-// Limits on one commit. Its size is the sum of its keys and values, in bytes.
+// Limits on one commit. Its size is the sum of its keys and values, in bytes, and a little for each add and each lifetime.
 const (
 	MaxBatchWrites = 4096
 	maxBatchSize   = 900 << 10
 )
 
 const (
-	commitFormat  = 1
+	commitFormat  = 2
 	commitDomain  = "worldnode commit"
 	maxCommitSize = 1000 << 10 // a full batch with its framing; under Badger's value threshold
 	// writerOffset is where the writer's key lies in a sealed commit.
 	writerOffset = 39
+	// The most that a commit needs beside its writes, and that a write needs beside its size and its Seen.
+	maxHeadSize = 2560
+	maxFraming  = 24
 )
 
 // commitBody is what is signed.
@@ -39,6 +42,48 @@ type commitWrite struct {
 	InMap   bool
 	Version Version
 	Value   []byte // the value's CBOR; null erases
+	// Format 1 ends here.
+	Expires uint64 // as in Record
+	Seen    []byte // see seen; null if empty
+	Add     []byte // see addSize; null unless it is an add, which has none of the three before
+}
+
+func (w commitWrite) winning() winning { return winning{w.Value, int64(w.Expires), w.Seen} }
+
+func (w commitWrite) wellFormed() bool {
+	if w.Add != nil {
+		return len(w.Add) == addSize && w.Value == nil && w.Expires == 0 && w.Seen == nil
+	}
+	return w.Expires < Never && (w.Expires == 0 || w.Value != nil) && len(w.Seen) <= maxSeen && len(w.Seen)%seenEntrySize == 0
+}
+
+// unsealCommit reads a body of either format with the CBOR library.
+func unsealCommit(raw []byte, unseal func([]byte, any) error) (body commitBody, err error) {
+	if formatOf(raw) != 1 {
+		err = unseal(raw, &body)
+		return body, err
+	}
+	var first struct {
+		_      struct{} `cbor:",toarray"`
+		Format uint8
+		Room   roles.ID
+		Writer roles.Member
+		Heads  []roles.ID
+		Map    string
+		Writes []struct {
+			_       struct{} `cbor:",toarray"`
+			Key     string
+			InMap   bool
+			Version Version
+			Value   []byte
+		}
+	}
+	err = unseal(raw, &first)
+	body = commitBody{Format: first.Format, Room: first.Room, Writer: first.Writer, Heads: first.Heads, Map: first.Map, Writes: make([]commitWrite, len(first.Writes))}
+	for i, w := range first.Writes {
+		body.Writes[i] = commitWrite{Key: w.Key, InMap: w.InMap, Version: w.Version, Value: w.Value}
+	}
+	return body, err
 }
 
 // Commit is a well-formed set of writes whose signature has been checked. It
@@ -51,6 +96,21 @@ type Commit struct {
 
 // Size returns the length of the signed bytes.
 func (c *Commit) Size() int { return len(c.raw) }
+
+// Raw returns the signed bytes, which must not be modified.
+func (c *Commit) Raw() []byte { return c.raw }
+
+// Writer returns the member that signed it.
+func (c *Commit) Writer() roles.Member { return c.body.Writer }
+
+// Writes yields each of its writes, an add as one with no value.
+func (c *Commit) Writes(yield func(Record) bool) {
+	for _, w := range c.body.Writes {
+		if !yield(c.record(w)) {
+			return
+		}
+	}
+}
 
 // First returns the first of its writes.
 func (c *Commit) First() Record { return c.record(c.body.Writes[0]) }
@@ -78,38 +138,39 @@ func VerifyCommits(raws [][]byte) (good []*Commit, complaint error) {
 	return slices.DeleteFunc(good, func(c *Commit) bool { return c == nil }), complaint
 }
 
-// newerFormat returns the format of a commit that a later build made, or 0. Whatever
-// else changes, the body stays an array that starts with that number.
-func newerFormat(raw []byte) byte {
+// formatOf returns a commit's format, or 0. Whatever else changes, the body stays an array that starts with that number.
+func formatOf(raw []byte) byte {
 	const short = 24 // a CBOR head below this is its own value
-	if len(raw) > 2 && raw[0] == 0x82 && raw[1]-0x80 < short && raw[2] > commitFormat && raw[2] < short {
+	if len(raw) > 2 && raw[0] == 0x82 && raw[1]-0x80 < short && raw[2] < short {
 		return raw[2]
 	}
 	return 0
 }
 
-func parseCommit(raw []byte) (*Commit, error) {
-	if format := newerFormat(raw); format != 0 {
+func parseCommit(raw []byte) (c *Commit, err error) {
+	if format := formatOf(raw); format > commitFormat {
 		return nil, roles.Protocol.Errorf("a commit is of format %d and this node reads %d; upgrade this node", format, commitFormat)
 	}
 	if len(raw) > maxCommitSize {
 		return nil, roles.TooLarge.Errorf("a commit of %d bytes is over the limit of %d", len(raw), maxCommitSize)
 	}
-	c := &Commit{id: roles.Hash(raw), raw: raw}
+	c = &Commit{id: roles.Hash(raw), raw: raw}
 	var read bool
 	if c.body, read = fastDecodeCommit(raw); !read {
-		c.body = commitBody{}
-		if err := roles.Unseal(raw, &c.body); err != nil {
+		if c.body, err = unsealCommit(raw, roles.Unseal); err != nil {
 			return nil, err
 		}
 	}
-	if c.body.Format != commitFormat {
+	if c.body.Format == 0 || c.body.Format > commitFormat {
 		return nil, roles.Invalid.Errorf("no commit is of format %d", c.body.Format)
 	}
 	writes := make([]Write, len(c.body.Writes))
 	inMap := false
 	for i, w := range c.body.Writes {
 		writes[i], inMap = Write{Key: w.Key, Value: w.Value}, inMap || w.InMap
+		if !w.wellFormed() {
+			return nil, roles.Invalid.Errorf("the write to %.80q is malformed", w.Key)
+		}
 		if w.Value != nil {
 			if err := value.Check(w.Value); err != nil {
 				return nil, roles.Invalid.Errorf("the value of %.80q: %w", w.Key, err)
@@ -152,9 +213,19 @@ func CheckBatch(writes []Write) error {
 
 func sizeOf(writes []Write) (size int) {
 	for _, w := range writes {
-		size += len(w.Key) + len(w.Value)
+		size += w.size()
 	}
 	return size
+}
+
+func (w Write) size() int {
+	switch {
+	case w.Add != nil:
+		return len(w.Key) + addSize
+	case w.Expires != 0:
+		return len(w.Key) + len(w.Value) + 8
+	}
+	return len(w.Key) + len(w.Value)
 }
 
 func sealCommit(id *roles.Identity, body commitBody) *Commit {
@@ -188,7 +259,7 @@ func (c *Commit) newest() (v Version) {
 }
 
 func (c *Commit) record(w commitWrite) Record {
-	return Record{Map: c.body.mapOf(w), Key: w.Key, Value: w.Value, Version: w.Version, Writer: c.body.Writer, Channel: routes.Durable}
+	return Record{Map: c.body.mapOf(w), Key: w.Key, Value: w.Value, Version: w.Version, Writer: c.body.Writer, Expires: int64(w.Expires), Channel: routes.Durable}
 }
 
 func (c *Commit) summary() roles.CommitSummary {

@@ -2,7 +2,7 @@
 // indexes them, and the realtime keys of the members who are online.
 //
 // The log is a state-based CRDT: a map of last-write-wins registers, one for each key of each
-// game map (see slot). Its content is a function of the membership entries and commits that it
+// game map (see slot), with counters laid over them (see tally). Its content is a function of the membership entries and commits that it
 // holds, whatever order they came in, so members converge by exchanging what the other lacks.
 // Span and Sum are the store's half of that exchange, which is range-based set reconciliation.
 //

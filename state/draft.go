@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/worldnode/worldnode/roles"
@@ -9,10 +10,12 @@ import (
 	"github.com/worldnode/worldnode/state/value"
 )
 
-// Write sets or erases one durable key.
+// Write sets or erases one durable key, or adds to it.
 type Write struct {
-	Key   string
-	Value value.Value // nil erases
+	Key     string
+	Value   value.Value // nil erases
+	Expires int64       // as in Record
+	Add     *int64      // if set, the amount to add, and there is no Value
 	// MinVersion dates the write, and 0 leaves that to the update's time. The log gives the
 	// write the first version from there on that beats every write that it holds for the key.
 	MinVersion Version
@@ -30,23 +33,73 @@ type Call struct {
 // Permit is the gate's consent to a call. It holds for as long as the membership stays the same.
 type Permit struct {
 	Members *roles.State
-	Grant   roles.Grant // by which the last write passed
-	Scope   string      // the call's map, or "" if all of its keys are room-wide
+
+	grant roles.Grant // by which the last write passed
+	scope string      // the call's map, or "" if all of its keys are room-wide
+}
+
+// Extend runs the gate on one more write of the call.
+func (p *Permit) Extend(writer roles.Writer, scope, key string, channel routes.Channel) (err error) {
+	p.scope = max(p.scope, scope)
+	p.grant, err = p.Members.Gate(writer, scope, key, channel)
+	return err
 }
 
 // draft is a commit that has not been signed yet.
 type draft struct {
 	mapID  string
-	writes []Write
+	writes []draftWrite
 	size   int
 	// Single writes with one grant may share the commit. It is void whole or not
 	// at all, so sharing must not tie the fate of one write to another's.
 	grant roles.Grant
-	keys  map[string]bool
+	keys  map[string]int // the positions of those writes
+}
+
+type draftWrite struct {
+	Write
+	add ownAdd // if it is one
 }
 
 // Write applies a call by this member. It runs the gate unless the call has a permit that still holds.
 func (u *Update) Write(call Call) error {
+	_, err := u.Add(call)
+	return err
+}
+
+// Add is Write, and returns the value that the call leaves in the counter that it starts with.
+func (u *Update) Add(call Call) (sum int64, err error) {
+	if err := u.admit(&call); err != nil {
+		return 0, err
+	}
+	d, first := u.draft, call.Writes[0]
+	shares := d != nil && len(call.Writes) == 1 && d.mapID == call.Permit.scope && d.grant == call.Permit.grant
+	if shares {
+		at, again := d.keys[first.Key]
+		if again && d.writes[at].absorb(first) {
+			return d.writes[at].add.sum, nil
+		}
+		shares = !again && len(d.writes) < MaxBatchWrites && d.size+first.size() <= maxBatchSize
+	}
+	if !shares {
+		u.seal()
+		if d, err = u.newDraft(call, u.log.run); err != nil {
+			return 0, err
+		}
+		u.draft = d
+		if len(call.Writes) > 1 {
+			u.seal()
+		}
+		return d.writes[0].add.sum, nil
+	}
+	if err := u.extend(d, first, u.log.run); err != nil {
+		return 0, err
+	}
+	return d.writes[len(d.writes)-1].add.sum, nil
+}
+
+// admit returns why this member cannot make a call now, or else leaves it with a permit that holds.
+func (u *Update) admit(call *Call) error {
 	if u.Members() != u.judged || len(u.Members().Heads) > roles.MaxHeads {
 		if err := u.mergeHeads(); err != nil {
 			return err
@@ -55,54 +108,74 @@ func (u *Update) Write(call Call) error {
 	}
 	members := u.Members()
 	if call.Permit.Members != members {
-		var err error
-		if call.Permit, err = permit(members, u.log.self.Member(), call); err != nil {
+		if err := CheckBatch(call.Writes); err != nil {
+			return err
+		}
+		call.Permit = Permit{Members: members}
+		me := members.Members[u.log.self.Member()]
+		for _, w := range call.Writes {
+			writer := roles.Writer{ID: me.ID, Role: me.Role, Simulator: call.Simulator}
+			if err := call.Permit.Extend(writer, ScopeOf(members.Table, call.Map, w.Key), w.Key, routes.Durable); err != nil {
+				return err
+			}
+		}
+	}
+	return u.fits(len(call.Writes), func(i int) (string, string, []byte) {
+		w := call.Writes[i]
+		if w.Add != nil {
+			w.Value = integer(*w.Add)
+		}
+		return ScopeOf(members.Table, call.Map, w.Key), w.Key, w.Value
+	})
+}
+
+func (u *Update) newDraft(call Call, run uint64) (*draft, error) {
+	d := &draft{mapID: call.Permit.scope, grant: call.Permit.grant, writes: make([]draftWrite, 0, len(call.Writes))}
+	if len(call.Writes) == 1 {
+		d.keys = map[string]int{}
+	}
+	for _, w := range call.Writes {
+		if err := u.extend(d, w, run); err != nil {
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+// extend puts a write in a draft that has none to its key.
+func (u *Update) extend(d *draft, w Write, run uint64) (err error) {
+	next := draftWrite{Write: w}
+	if w.Add != nil {
+		if next.add, err = u.planAdd(place{ScopeOf(u.Members().Table, d.mapID, w.Key), w.Key}, *w.Add, run); err != nil {
 			return err
 		}
 	}
-	grant, mapID := call.Permit.Grant, call.Permit.Scope
-
-	if err := u.fits(len(call.Writes), func(i int) (string, string, []byte) {
-		w := call.Writes[i]
-		return ScopeOf(members.Table, call.Map, w.Key), w.Key, w.Value
-	}); err != nil {
-		return err
+	if d.keys != nil {
+		d.keys[w.Key] = len(d.writes)
 	}
-
-	size := sizeOf(call.Writes)
-	first := call.Writes[0].Key
-	if d := u.draft; d == nil || len(call.Writes) > 1 || d.mapID != mapID || d.grant != grant || d.keys[first] ||
-		len(d.writes) == MaxBatchWrites || d.size+size > maxBatchSize {
-		u.seal()
-		u.draft = &draft{mapID: mapID, grant: grant, keys: map[string]bool{}}
-	}
-	d := u.draft
-	d.writes, d.size, d.keys[first] = append(d.writes, call.Writes...), d.size+size, true
-	if len(call.Writes) > 1 {
-		u.seal()
-	}
+	d.writes, d.size = append(d.writes, next), d.size+w.size()
 	return nil
 }
 
-func permit(members *roles.State, writer roles.Member, call Call) (p Permit, err error) {
-	if err := CheckBatch(call.Writes); err != nil {
-		return p, err
+// absorb makes one add of two, if both are adds and nothing overflows.
+func (w *draftWrite) absorb(next Write) bool {
+	if w.Add == nil || next.Add == nil {
+		return false
 	}
-	me := members.Members[writer]
-	for _, w := range call.Writes {
-		scope := ScopeOf(members.Table, call.Map, w.Key)
-		if p.Grant, err = members.Gate(roles.Writer{ID: me.ID, Role: me.Role, Simulator: call.Simulator}, scope, w.Key, routes.Durable); err != nil {
-			return p, err
-		}
-		p.Scope = max(p.Scope, scope)
+	sum, err := sumAfter(w.Key, wide(w.add.sum), *next.Add, math.MinInt64, math.MaxInt64)
+	total, fits := wide(w.add.total).plus(wide(*next.Add)).narrow()
+	if err != nil || !fits {
+		return false
 	}
-	return p, nil
+	w.add.sum, w.add.total, w.MinVersion = sum, total, max(w.MinVersion, next.MinVersion)
+	return true
 }
 
 // Newest returns the highest version that a key has had in the log, with this update's writes so far.
 func (u *Update) Newest(mapID, key string) Version {
 	u.seal()
-	return u.slot(mapID, key).top()
+	s := u.slot(mapID, key)
+	return s.newest()
 }
 
 // ScopeOf returns the map that key lies in for someone in the map mapID: that
@@ -114,29 +187,40 @@ func ScopeOf(table *routes.Table, mapID, key string) string {
 	return ""
 }
 
-// seal gives the draft its versions, signs it and applies it.
+// seal signs the draft and applies it.
 func (u *Update) seal() {
 	d := u.draft
 	if d == nil {
 		return
 	}
 	u.draft = nil
+	c, slots := u.signDraft(d)
+	u.store(held{c, u.now.UnixMilli()}, slots)
+	u.outcome.Written = append(u.outcome.Written, c.raw)
+}
+
+// signDraft gives each write its version and its past. It returns their slots too.
+func (u *Update) signDraft(d *draft) (*Commit, []slot) {
 	members := u.Members()
 	body := commitBody{Room: members.Room, Heads: members.Heads, Map: d.mapID, Writes: make([]commitWrite, len(d.writes))}
 	for i, w := range d.writes {
 		inMap := ScopeOf(members.Table, d.mapID, w.Key) != ""
-		body.Writes[i] = commitWrite{Key: w.Key, InMap: inMap, Version: cmp.Or(w.MinVersion, clock(u.now)), Value: w.Value}
+		body.Writes[i] = commitWrite{Key: w.Key, InMap: inMap, Version: cmp.Or(w.MinVersion, clock(u.now)), Value: w.Value, Expires: uint64(w.Expires)}
 	}
 	u.expectSlots(d.mapID, body.Writes)
-	slots := make([]slot, len(d.writes))
+	slots, spare := make([]slot, len(d.writes)), maxCommitSize-maxHeadSize-d.size-len(d.writes)*maxFraming
 	for i := range body.Writes {
 		w := &body.Writes[i]
 		slots[i] = u.slot(body.mapOf(*w), w.Key)
-		w.Version = max(w.Version, slots[i].top()+1)
+		w.Version = max(w.Version, slots[i].newest()+1)
+		if add := d.writes[i].add; d.writes[i].Add != nil {
+			w.Add = add.id.add(add.total)
+		} else {
+			w.Seen = u.seenIn(place{body.mapOf(*w), w.Key}, &slots[i], spare)
+			spare -= len(w.Seen)
+		}
 	}
-	c := sealCommit(u.log.self, body)
-	u.store(held{c, u.now.UnixMilli()}, slots)
-	u.outcome.Written = append(u.outcome.Written, c.raw)
+	return sealCommit(u.log.self, body), slots
 }
 
 // mergeHeads signs entries that only join heads, until one record can name them all.

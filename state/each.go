@@ -13,7 +13,7 @@ func (s *Snapshot) Each(visit func(Record) bool) error {
 	var failed error
 	err := s.kv.Scan(prefix, nil, func(k, raw []byte) bool {
 		var sl slot
-		if sl, failed = decodeSlot(raw); failed != nil || len(sl.versions) == 0 {
+		if sl, failed = decodeSlot(raw, s.asOf); failed != nil || !sl.written() {
 			return failed == nil
 		}
 		sl.value = slices.Clone(sl.value)

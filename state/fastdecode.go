@@ -17,7 +17,7 @@ import (
 
 // fastDecodeCommit takes nothing that roles.Unseal would refuse.
 func fastDecodeCommit(raw []byte) (body commitBody, ok bool) {
-	const bodyStart, writeStart, signatureStart = "\x82\x86\x01", "\x84", "\x58\x40"
+	const bodyStart, signatureStart = "\x82\x86", "\x58\x40"
 	r := fastReader{rest: raw}
 	id := func() (id [32]byte) {
 		if r.skip("\x58\x20") || r.fail() {
@@ -25,10 +25,16 @@ func fastDecodeCommit(raw []byte) (body commitBody, ok bool) {
 		}
 		return id
 	}
-	if !r.skip(bodyStart) {
+	var writeStart string
+	switch {
+	case r.skip(bodyStart + "\x02"):
+		body.Format, writeStart = 2, "\x87"
+	case r.skip(bodyStart + "\x01"):
+		body.Format, writeStart = 1, "\x84"
+	default:
 		return body, false
 	}
-	body.Format, body.Room, body.Writer = commitFormat, id(), id()
+	body.Room, body.Writer = id(), id()
 	heads := r.head(cborhead.Array)
 	if heads > roles.MaxHeads {
 		return body, false
@@ -47,7 +53,11 @@ func fastDecodeCommit(raw []byte) (body commitBody, ok bool) {
 		if !r.skip(writeStart) {
 			return body, false
 		}
-		body.Writes[i] = commitWrite{Key: r.text(), InMap: r.flag(), Version: Version(r.head(cborhead.Uint)), Value: r.value()}
+		w := &body.Writes[i]
+		*w = commitWrite{Key: r.text(), InMap: r.flag(), Version: Version(r.head(cborhead.Uint)), Value: r.value()}
+		if body.Format > 1 {
+			w.Expires, w.Seen, w.Add = r.head(cborhead.Uint), r.value(), r.value()
+		}
 	}
 	return body, !r.bad && r.skip(signatureStart) && len(r.rest) == 64
 }

@@ -17,7 +17,7 @@ func sampleRecords() (raws [][]byte) {
 	for _, size := range []int{0, 1, 23, 24, 255, 256, 70000} {
 		for _, v := range []Version{0, 23, 24, 255, 256, 1<<16 - 1, 1 << 16, 1<<32 - 1, 1 << 32, math.MaxUint64} {
 			raws = append(raws, sealCommit(who("owner"), commitBody{Room: roles.ID{1}, Heads: []roles.ID{{2}, {3}}, Map: "é", Writes: []commitWrite{
-				{Key: strings.Repeat("k", size%300), InMap: true, Version: v, Value: make([]byte, size)}, {Key: "erased", Version: v},
+				{Key: strings.Repeat("k", size%300), InMap: true, Version: v, Value: make([]byte, size)}, {Key: "erased", Version: v, Expires: uint64(v), Seen: make([]byte, size%30), Add: make([]byte, size%60)},
 			}}).raw, must(cbor.Marshal(Frame{Seq: uint64(v), Entries: []FrameEntry{{Key: "é", Version: v, Value: make([]byte, size), Kept: true}, {Key: "k"}}})))
 		}
 	}
@@ -27,8 +27,7 @@ func sampleRecords() (raws [][]byte) {
 // Members whose readers disagreed about one commit would never converge.
 func agreesWithTheLibrary(t *testing.T, raw []byte) bool {
 	fast, ok := fastDecodeCommit(raw)
-	var body commitBody
-	if err := roles.Unseal(raw, &body); ok && (err != nil || !reflect.DeepEqual(fast, body)) {
+	if body, err := unsealCommit(raw, roles.Unseal); ok && (err != nil || !reflect.DeepEqual(fast, body)) {
 		t.Fatalf("%x reads as %+v, and unseals as %+v, %v", raw, fast, body, err)
 	}
 	fastFrame, isFrame := ReadFrame(raw)

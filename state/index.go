@@ -11,19 +11,10 @@ import (
 // is no error. firstSync marks a commit that was there before this node was.
 func (u *Update) Accept(c *Commit, firstSync bool) error {
 	u.settle()
-	if c.body.Room != u.judged.Room {
-		return roles.Invalid.Errorf("commit %s belongs to another room", c.id)
-	}
-	if u.get(u.log.space.key(tableCommits, c.id[:]...)) != nil {
+	if u.holdsCommit(c.id) {
 		return nil
 	}
-	if err := u.judge(c); err != nil {
-		return err
-	}
-	if err := u.fits(len(c.body.Writes), func(i int) (string, string, []byte) {
-		w := c.body.Writes[i]
-		return c.body.mapOf(w), w.Key, w.Value
-	}); err != nil {
+	if err := u.acceptable(c); err != nil {
 		return err
 	}
 	h := held{Commit: c}
@@ -33,6 +24,27 @@ func (u *Update) Accept(c *Commit, firstSync bool) error {
 	u.expectSlots(c.body.Map, c.body.Writes)
 	u.store(h, nil)
 	return nil
+}
+
+func (u *Update) holdsCommit(id roles.ID) bool {
+	return u.get(u.log.space.key(tableCommits, id[:]...)) != nil
+}
+
+// acceptable returns nil if a commit is valid, and there is room for it.
+func (u *Update) acceptable(c *Commit) error {
+	if c.body.Room != u.judged.Room {
+		return roles.Invalid.Errorf("commit %s belongs to another room", c.id)
+	}
+	if err := u.judge(c); err != nil {
+		return err
+	}
+	return u.fits(len(c.body.Writes), func(i int) (string, string, []byte) {
+		w := c.body.Writes[i]
+		if w.Add != nil {
+			w.Value = integer(held{Commit: c}.tally(w).total)
+		}
+		return c.body.mapOf(w), w.Key, w.Value
+	})
 }
 
 var errTooFarAhead = roles.Invalid.Errorf("the write is dated over a century ahead of this machine's clock; check the date on the machine that made it, and on this one")
@@ -65,38 +77,58 @@ func (u *Update) store(h held, slots []slot) {
 
 // merge is the registers' merge function. It puts each write of a valid commit in its slot, if it
 // beats what its writer has there, and so is commutative and idempotent. It returns how many slots
-// have come to point at the commit, and the writes that win their key.
+// have come to point at the commit, and the keys whose value has changed.
 func (u *Update) merge(c held, slots []slot) (refs int, changes []Change) {
 	u.meta.Newest = max(u.meta.Newest, c.newest())
 	roomWide, changes := c.scope() == "", make([]Change, 0, len(c.body.Writes))
 	for i, w := range c.body.Writes {
-		mapID := c.body.mapOf(w)
+		p := place{c.body.mapOf(w), w.Key}
 		var s slot
 		if slots != nil {
 			s = slots[i]
 		} else {
-			s = u.slot(mapID, w.Key)
+			s = u.slot(p.mapID, p.key)
 		}
-		before := s.record(mapID, w.Key)
-		mine := writerVersion{w.Version, c.body.Writer, c.id, roomWide, c.received}
-		if at := s.indexOf(mine.writer); at >= 0 {
-			old := s.versions[at]
-			if winnerFirst(mine, old) >= 0 {
-				continue
-			}
-			s.versions, mine.since = slices.Delete(s.versions, at, at+1), min(mine.since, old.since)
-			u.dropRef(mapID, old)
+		before, merged := s.record(p.mapID, p.key), false
+		if w.Add != nil {
+			t := c.tally(w)
+			t.roomWide = roomWide
+			merged = u.mergeTally(p, &s, t)
+		} else {
+			merged = u.mergeSet(p, &s, c, w, roomWide)
 		}
-		at, _ := slices.BinarySearchFunc(s.versions, mine, winnerFirst)
-		s.versions = slices.Insert(s.versions, at, mine)
-		if at == 0 {
-			s.value = w.Value
-			changes = append(changes, Change{before, c.record(w)})
+		if !merged {
+			continue
 		}
-		u.putSlot(mapID, w.Key, s)
+		if change := (Change{before, s.record(p.mapID, p.key)}); change.changed() {
+			changes = append(changes, change)
+		}
+		u.putSlot(p.mapID, p.key, s)
 		refs++
 	}
 	return refs, changes
+}
+
+// mergeSet reports whether the slot has come to point at the set's commit.
+func (u *Update) mergeSet(p place, s *slot, c held, w commitWrite, roomWide bool) bool {
+	mine, own := c.stamp(w), s.indexOf(c.body.Writer)
+	mine.roomWide = roomWide
+	if own >= 0 && winnerFirst(mine, s.versions[own]) >= 0 {
+		return false
+	}
+	if len(s.versions) == 0 || winnerFirst(mine, s.versions[0]) < 0 {
+		u.checkOverwrite(p, s, c, w)
+		s.winning = w.winning()
+	}
+	if own >= 0 {
+		old := s.versions[own]
+		s.versions, mine.since = slices.Delete(s.versions, own, own+1), min(mine.since, old.since)
+		u.dropRef(p.mapID, old)
+	}
+	at, _ := slices.BinarySearchFunc(s.versions, mine, winnerFirst)
+	s.versions = slices.Insert(s.versions, at, mine)
+	u.recount(p, s)
+	return true
 }
 
 // dropRef counts one slot fewer for a commit, and retires it with its last.

@@ -18,17 +18,20 @@ const (
 
 	// A first sync brings commits in ascending order, and writes no table that sorts before
 	// theirs. So Badger's newer files begin after the older commits, and it need not rewrite those.
-	tableMeta    = 'm'
-	tableEntries = 'e' // position → entry
-	tablePages   = 'p' // ID → keep-list page
-	tableCommits = 'c' // ID → time received, commit: current, history and set aside alike
-	tableCurrent = 'l' // scope, ID → how many slots point at the commit
-	tableBuckets = 'k' // scope, first byte of an ID → Sum of the current commits there
-	tableScopes  = 's' // scope → Sum of its current commits
-	tableSlots   = 'v' // map, key → slot
-	tableHistory = 'h' // position → retired
-	tableAside   = 'a' // ID of a commit that turned void
-	tableUntold  = 'u' // ID of a set-aside commit whose writer's game has yet to hear of it
+	tableMeta        = 'm'
+	tableEntries     = 'e' // position → entry
+	tablePages       = 'p' // ID → keep-list page
+	tableCommits     = 'c' // ID → time received, commit: current, history and set aside alike
+	tableCurrent     = 'l' // scope, ID → how many slots point at the commit
+	tableBuckets     = 'k' // scope, first byte of an ID → Sum of the current commits there
+	tableScopes      = 's' // scope → Sum of its current commits
+	tableSlots       = 'v' // map, key → slot
+	tableTallies     = 't' // map, key, tallyID → the rest of the tally
+	tableExpiries    = 'y' // end of a winner's lifetime, map, key
+	tableOverwritten = 'o' // map, key → the winner's writer and the value that lost, until a game has heard of it
+	tableHistory     = 'h' // position → retired
+	tableAside       = 'a' // ID of a commit that turned void
+	tableUntold      = 'u' // ID of a set-aside commit whose writer's game has yet to hear of it
 )
 
 var errDamaged = errors.New("a stored record is damaged")
@@ -109,6 +112,11 @@ type held struct {
 
 const heldHeadSize = 8
 
+// stamp returns one of its writes as a slot points at it. The caller sets roomWide, if that matters to it.
+func (h held) stamp(w commitWrite) writerVersion {
+	return writerVersion{version: w.Version, writer: h.body.Writer, commit: h.id, since: h.received}
+}
+
 func (h held) encode() []byte {
 	return append(binary.BigEndian.AppendUint64(make([]byte, 0, heldHeadSize+len(h.raw)), uint64(h.received)), h.raw...)
 }
@@ -119,8 +127,11 @@ func decodeHeld(id roles.ID, record []byte) (held, error) {
 	}
 	c := &Commit{id: id, raw: slices.Clone(record[heldHeadSize:])}
 	var read bool
-	if c.body, read = fastDecodeCommit(c.raw); !read && roles.UnsealTrusted(c.raw, &c.body) != nil {
-		return held{}, errDamaged
+	if c.body, read = fastDecodeCommit(c.raw); !read {
+		var err error
+		if c.body, err = unsealCommit(c.raw, roles.UnsealTrusted); err != nil {
+			return held{}, errDamaged
+		}
 	}
 	return held{c, int64(binary.BigEndian.Uint64(record))}, nil
 }

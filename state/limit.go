@@ -60,11 +60,14 @@ func (l *Log) retention() Retention {
 	return r
 }
 
-// fits returns ErrRoomFull unless the cap allows n writes, which write gives by their position.
+// fits returns roles.DiskFull unless the disk and the cap allow n writes, which write gives by their position.
 func (u *Update) fits(n int, write func(i int) (mapID, key string, value []byte)) error {
 	limit := u.log.limit
-	if limit.Bytes == 0 {
-		return nil
+	if err := u.writable(); err != nil || limit.Bytes == 0 {
+		if !errors.Is(err, roles.DiskFull) {
+			u.fail(err)
+		}
+		return err
 	}
 	// The history is trimmed only at the end of the update.
 	used := u.meta.Size + min(int64(u.meta.HistorySize), u.log.retention().Size) + limit.Blobs()
@@ -83,7 +86,11 @@ func (u *Update) fits(n int, write func(i int) (mapID, key string, value []byte)
 	growth, onlyErases := 0, true
 	for i := range n {
 		mapID, key, value := write(i)
-		old := u.slot(mapID, key).value
+		s := u.slot(mapID, key)
+		old := s.value
+		if s.tallies > 0 {
+			old = s.record(mapID, key).Value
+		}
 		growth, onlyErases = growth+len(value)-len(old), onlyErases && value == nil && old != nil
 	}
 	if onlyErases || growth <= 0 && after <= limit.ceiling() {

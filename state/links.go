@@ -15,8 +15,8 @@ func (s *Snapshot) Linked(visit func(blob.ID) bool) error {
 	err := s.kv.Scan(s.space.key(tableSlots), nil, func(_, raw []byte) bool {
 		if value.MayLink(raw) {
 			var sl slot
-			sl, failed = decodeSlot(raw)
-			blob.Linked(sl.value, func(id blob.ID) { more = more && visit(id) })
+			sl, failed = decodeSlot(raw, s.asOf)
+			blob.Linked(sl.record("", "").Value, func(id blob.ID) { more = more && visit(id) })
 		}
 		return more && failed == nil
 	})

@@ -28,6 +28,10 @@ type Log struct {
 	lastOps  int
 	limit    Limit
 	size     atomic.Int64
+
+	expiry   Expiry
+	run      uint64 // see Attach
+	roomTime func() int64
 }
 
 // CreateLog stores a new room, in one write, from a membership log that the
@@ -47,9 +51,16 @@ func (s *Store) CreateLog(self *roles.Identity, members *roles.Log) (*Log, error
 
 func (s *Store) createLog(self *roles.Identity, members *roles.Log, number []byte) (*Log, error) {
 	l := &Log{store: s, db: s.current(), space: keyspaceOf(number), self: self, members: members, saved: members.State()}
+	l.startRun()
 	ops := l.entryOps(0, &l.meta)
 	ops = append(ops, kv.Op{Key: l.space.key(tableMeta), Value: encodeFixed(l.meta)}, kv.Op{Key: directoryKey(members.Room()), Value: number})
 	return l, s.write(ops...)
+}
+
+// startRun is Attach for a log that no room runs on.
+func (l *Log) startRun() {
+	now := l.store.opts.Now()
+	l.run, l.expiry = uint64(now.UnixNano()), Expiry{AsOf: now.UnixMicro()}
 }
 
 // entryOps returns the ops that store the entries from a position on, and counts them into m.
@@ -76,6 +87,7 @@ func (s *Store) OpenLog(self *roles.Identity, room roles.ID) (*Log, error) {
 		return nil, roles.NotFound.Errorf("this node holds no room %s", room)
 	}
 	l := &Log{store: s, space: keyspaceOf(number), self: self}
+	l.startRun()
 	if err := l.load(); err != nil {
 		return nil, fmt.Errorf("open room %s: %w", room, err)
 	}
@@ -102,7 +114,7 @@ func (l *Log) load() error {
 		return errDamaged
 	}
 	l.repaired = l.repaired || l.db != nil && l.db != db
-	l.db, l.members, l.stale = db, members, false
+	l.db, l.members, l.stale, l.expiry.Next = db, members, false, 0
 	l.commit(totals)
 	return nil
 }
@@ -136,5 +148,5 @@ func (l *Log) Members() *roles.State { return l.saved }
 
 // Snapshot returns the room as of the last update. The caller releases it.
 func (l *Log) Snapshot() *Snapshot {
-	return &Snapshot{Members: l.saved, kv: l.db.Snapshot(), space: l.space, meta: l.meta}
+	return &Snapshot{Members: l.saved, kv: l.db.Snapshot(), space: l.space, meta: l.meta, asOf: l.expiry.AsOf}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -15,17 +16,27 @@ import (
 )
 
 func TestCommitBytesArePinned(t *testing.T) {
-	c := sealCommit(who("owner"), commitBody{Room: roles.ID{1}, Heads: []roles.ID{{2}}, Map: "m", Writes: []commitWrite{
-		{Key: "a", InMap: true, Version: 1000, Value: []byte{0xf6}}, {Key: "b", Version: 1},
-	}})
-	const want = "8286" + "01" + // format
-		"58200100000000000000000000000000000000000000000000000000000000000000" + // room
+	const head = "58200100000000000000000000000000000000000000000000000000000000000000" + // room
 		"582003759fed0728796dd086f924e7a29f34ba223fce5c871f7db782a737aa6676d8" + // writer
 		"8158200200000000000000000000000000000000000000000000000000000000000000" + // heads
-		"616d" + "82" + "846161f51903e841f6" + "846162f401f6" + // map; null under a; b erased
+		"616d" // map
+	body := commitBody{Format: 1, Room: roles.ID{1}, Writer: who("owner").Member(), Heads: []roles.ID{{2}}, Map: "m", Writes: []commitWrite{
+		{Key: "a", InMap: true, Version: 1000, Value: []byte{0xf6}}, {Key: "b", Version: 1},
+	}}
+	first := must(hex.DecodeString("8286" + "01" + head + "82" + "846161f51903e841f6" + "846162f401f6" + // null under a; b erased
 		"58404305f3faa1a3b59979e87c687695a1780153e9b4ee958766c58ce3cce6a594cf" +
-		"780457db9c096e1b88626391a9fbd895af5591ae5e9b7d59e692c7e8a150f109"
-	if got := hex.EncodeToString(c.raw); got != want {
+		"780457db9c096e1b88626391a9fbd895af5591ae5e9b7d59e692c7e8a150f109"))
+	if got := must(VerifyCommits([][]byte{first}))[0].body; !reflect.DeepEqual(got, body) || !agreesWithTheLibrary(t, first) {
+		t.Errorf("a commit of format 1 reads as %+v", got)
+	}
+
+	body.Writes[0].Expires, body.Writes[0].Seen = 2000, []byte("abcd12345678")
+	body.Writes = append(body.Writes, commitWrite{Key: "c", Version: 2, Add: tallyID{base: base{roles.Member{3}, 4}, afterExpiry: true, run: 5}.add(-6)})
+	c := sealCommit(who("owner"), body)
+	const want = "8286" + "02" + head + "83" + "876161f51903e841f6" + "1907d0" + "4c616263643132333435363738" + "f6" + "876162f401f600f6f6" +
+		"876163f402f600f6" + "5839" + "0300000000000000000000000000000000000000000000000000000000000000" + "0000000000000004" + // the base
+		"01" + "0000000000000005" + "fffffffffffffffa" + "5840"
+	if got := hex.EncodeToString(c.raw[:len(c.raw)-64]); got != want || len(must(VerifyCommits([][]byte{c.raw}))) != 1 {
 		t.Errorf("the commit is\n%s", got)
 	}
 	if writerOfHeld(held{Commit: c}.encode()) != who("owner").Member() {
@@ -182,8 +193,8 @@ func TestAStoreReopensAsItWasLeftAndAnErasedRoomLeavesNothing(t *testing.T) {
 // spyDB counts the records that are read, and can refuse writes.
 type spyDB struct {
 	kv.DB
-	read int
-	full bool
+	read      int
+	full, low bool
 }
 
 type spySnapshot struct {
@@ -192,6 +203,13 @@ type spySnapshot struct {
 }
 
 func (db *spyDB) Snapshot() kv.Snapshot { return spySnapshot{db.DB.Snapshot(), db} }
+
+func (db *spyDB) Writable() error {
+	if db.low {
+		return kv.ErrDiskFull
+	}
+	return nil
+}
 
 func (db *spyDB) Write(ops []kv.Op) error {
 	if db.full {
@@ -220,6 +238,22 @@ func TestAFailedUpdateLeavesNoTrace(t *testing.T) {
 	r.want("state:a", "(absent)")
 	if !errors.Is(err, roles.DiskFull) || r.Members().Role(who("peer").Member()) != routes.Peer {
 		t.Errorf("got %v, and the peer is %v", err, r.Members().Role(who("peer").Member()))
+	}
+}
+
+// Leaving a room, or banning a member, is the way to free such a disk.
+func TestADiskThatIsNearlyFullRefusesOnlyTheCommitsOfAnUpdate(t *testing.T) {
+	db := &spyDB{DB: kv.Memory(), low: true}
+	r := &replica{must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership("peer"))), t, epoch}
+	var refused error
+	r.update(func(u *Update) error {
+		refused = u.Write(Call{Writes: []Write{write("state:a", 1)}})
+		_, err := u.Change(roles.Change{Kind: roles.SetRole, Member: who("peer").Member()})
+		return err
+	})
+	r.want("state:a", "(absent)")
+	if !errors.Is(refused, roles.DiskFull) || r.Members().Role(who("peer").Member()) != routes.None {
+		t.Errorf("got %v, and the peer is %v", refused, r.Members().Role(who("peer").Member()))
 	}
 }
 

@@ -94,7 +94,7 @@ func (b *rebuilder) createRooms(self *roles.Identity) error {
 func (b *rebuilder) take(key, record []byte) error {
 	space, table := splitKey(key)
 	log := b.logs[space]
-	if log == nil || table != tableCommits && table != tableSlots {
+	if log == nil || table != tableCommits && table != tableSlots && table != tableTallies && table != tableOverwritten {
 		return nil
 	}
 	if log != b.log || b.size >= 256<<10 {
@@ -103,14 +103,26 @@ func (b *rebuilder) take(key, record []byte) error {
 		}
 	}
 	b.log, b.size = log, b.size+len(key)+len(record)
-	if table == tableCommits {
-		if h, err := decodeHeld(idAtEnd(key), record); err == nil && roles.Hash(h.raw) == h.id && h.body.Room == log.saved.Room {
-			b.waiting = append(b.waiting, func(u *Update) { b.restore(u, h) })
+	key, record = slices.Clone(key), slices.Clone(record)
+	b.waiting = append(b.waiting, func(u *Update) {
+		switch table {
+		case tableCommits:
+			if h, err := decodeHeld(idAtEnd(key), record); err == nil && roles.Hash(h.raw) == h.id && h.body.Room == log.saved.Room {
+				b.restore(u, h)
+			}
+		case tableOverwritten:
+			u.put(key, record)
+		case tableTallies:
+			if p, old, err := decodeTally(key, record); err == nil {
+				b.compareTally(u, p, old)
+			}
+		case tableSlots:
+			if old, err := decodeSlot(record, 0); err == nil && len(old.versions) > 0 {
+				old.added = [2]added{}
+				b.compare(u, old.record(splitScoped(key)))
+			}
 		}
-	} else if old, err := decodeSlot(slices.Clone(record)); err == nil && len(old.versions) > 0 {
-		mapID, key := splitScoped(key)
-		b.waiting = append(b.waiting, func(u *Update) { b.compare(u, old.record(mapID, key)) })
-	}
+	})
 	return nil
 }
 
@@ -119,6 +131,7 @@ func (b *rebuilder) flush() error {
 		return nil
 	}
 	_, err := b.log.Update(b.to.opts.Now(), func(u *Update) {
+		u.restoring = true
 		for _, step := range b.waiting {
 			step(u)
 		}
@@ -153,13 +166,31 @@ func (b *rebuilder) restore(u *Update, h held) {
 
 // compare takes a value from the old index. If its commit is lost, only its writer can sign it again.
 func (b *rebuilder) compare(u *Update, old Record) {
-	if old.Version <= u.slot(old.Map, old.Key).top() {
+	if s := u.slot(old.Map, old.Key); old.Version <= s.top() {
 		return
 	}
-	write := Call{Map: old.Map, Writes: []Write{{Key: old.Key, Value: old.Value, MinVersion: old.Version}}, Simulator: true}
+	write := Call{Map: old.Map, Writes: []Write{{Key: old.Key, Value: old.Value, Expires: old.Expires, MinVersion: old.Version}}, Simulator: true}
 	if old.Writer == u.log.self.Member() && old.Version <= horizon(u.now) && u.Members().Shows(old.Map, old.Key) && u.Write(write) == nil {
 		b.report.Rewritten++
 	} else {
 		b.report.Missing++
 	}
+}
+
+// compareTally is compare for a tally.
+func (b *rebuilder) compareTally(u *Update, p place, old tally) {
+	u.seal()
+	s := u.slot(p.mapID, p.key)
+	if now, _ := u.tally(p, old.tallyID); old.writerVersion.version <= now.writerVersion.version || s.outdates(old.base) {
+		return
+	}
+	w := Write{Key: p.key, Add: &old.total, MinVersion: old.writerVersion.version}
+	call := Call{Map: p.mapID, Writes: []Write{w}, Simulator: true}
+	if old.adder != u.log.self.Member() || w.MinVersion > horizon(u.now) || !u.Members().Shows(p.mapID, p.key) || u.admit(&call) != nil {
+		b.report.Missing++
+		return
+	}
+	u.draft = &draft{mapID: p.mapID, writes: []draftWrite{{w, ownAdd{id: old.tallyID, total: old.total}}}}
+	u.seal()
+	b.report.Rewritten++
 }

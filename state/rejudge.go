@@ -46,10 +46,17 @@ func (u *Update) rejudge(by func(roles.Member) bool) {
 			u.reinstate(h, before)
 		}
 	})
+	if by != nil && len(before) > 0 { // other writers' tallies come back with the set that they lie on
+		u.eachAdding(func(h held) {
+			if !by(h.body.Writer) && slices.ContainsFunc(h.body.Writes, vacatedIn(h, before)) && u.judge(h.Commit) == nil {
+				u.reinstate(h, before)
+			}
+		})
+	}
 
 	var changes []Change
 	for _, p := range slices.SortedFunc(maps.Keys(before), comparePlaces) {
-		if c := (Change{before[p], u.slot(p.mapID, p.key).record(p.mapID, p.key)}); c.changed() {
+		if c := (Change{before[p], u.record(p)}); c.changed() {
 			changes = append(changes, c)
 		}
 	}
@@ -64,22 +71,14 @@ func (u *Update) setAside(c *Commit, before map[place]Record) {
 	for _, w := range c.body.Writes {
 		p := place{c.body.mapOf(w), w.Key}
 		s := u.slot(p.mapID, p.key)
-		at := slices.IndexFunc(s.versions, func(wv writerVersion) bool { return wv.commit == c.id })
-		if at < 0 {
+		was := s.record(p.mapID, p.key)
+		if !u.vacate(p, &s, c, w) {
 			continue
 		}
 		if _, noted := before[p]; !noted {
-			before[p] = s.record(p.mapID, p.key)
+			before[p] = was
 		}
-		s.versions = slices.Delete(s.versions, at, at+1)
-		if at == 0 {
-			s.value = nil
-			if len(s.versions) > 0 {
-				var err error
-				s.value, err = u.values.in(s.versions[0].commit, p.key)
-				u.fail(err)
-			}
-		}
+		u.recount(p, &s)
 		u.putSlot(p.mapID, p.key, s)
 	}
 	u.removeCurrent(c.scope(), c.id)
@@ -87,6 +86,37 @@ func (u *Update) setAside(c *Commit, before map[place]Record) {
 	if c.body.Writer == u.log.self.Member() {
 		u.put(u.log.space.key(tableUntold, c.id[:]...), present)
 		u.outcome.SetAside = true
+	}
+}
+
+// vacate takes one write of a commit out of its slot, and reports whether it was there.
+func (u *Update) vacate(p place, s *slot, c *Commit, w commitWrite) bool {
+	if w.Add != nil {
+		t, _ := u.tally(p, decodeTallyID(w.Add, c.body.Writer))
+		if t.commit == c.id {
+			u.removeTally(p, s, t)
+		}
+		return t.commit == c.id
+	}
+	at := slices.IndexFunc(s.versions, func(wv writerVersion) bool { return wv.commit == c.id })
+	if at < 0 {
+		return false
+	}
+	s.versions = slices.Delete(s.versions, at, at+1)
+	if at == 0 {
+		s.winning = winning{}
+		if len(s.versions) > 0 {
+			s.winning = u.winningIn(s.versions[0].commit, p.key)
+		}
+	}
+	return true
+}
+
+// vacatedIn returns a test for the writes of a commit whose keys are in before.
+func vacatedIn(c held, before map[place]Record) func(commitWrite) bool {
+	return func(w commitWrite) bool {
+		_, touched := before[place{c.body.mapOf(w), w.Key}]
+		return touched
 	}
 }
 
@@ -119,12 +149,8 @@ func (u *Update) reinstate(c held, before map[place]Record) {
 	scope := c.scope()
 	u.meta.Newest = max(u.meta.Newest, c.newest())
 	refs, current := u.refCount(scope, c.id)
-	vacated := func(w commitWrite) bool {
-		_, touched := before[place{c.body.mapOf(w), w.Key}]
-		return touched
-	}
 	gained := 0
-	if !current || len(before) > 0 && slices.ContainsFunc(c.body.Writes, vacated) {
+	if !current || len(before) > 0 && slices.ContainsFunc(c.body.Writes, vacatedIn(c, before)) {
 		var changes []Change
 		gained, changes = u.merge(c, nil)
 		for _, ch := range changes {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -12,6 +13,8 @@ type Revision struct {
 	Record
 	Received          time.Time // zero if it came with this node's first sync
 	Current, SetAside bool
+	// Total is set for an add, which has no Value. It is all that its writer has added since the set before it, in one run of its node.
+	Total *int64
 }
 
 // History returns the newest writes to a key that this node still holds, newest
@@ -31,8 +34,14 @@ func (s *Snapshot) History(mapID, key string, limit int) ([]Revision, error) {
 			return
 		}
 		w := h.body.Writes[at]
-		f := found{Revision{Record: h.record(w), SetAside: aside[h.id]}, writerVersion{version: w.Version, writer: h.body.Writer, commit: h.id}}
+		f := found{Revision{Record: h.record(w), SetAside: aside[h.id]}, h.stamp(w)}
 		f.Current = len(sl.versions) > 0 && sl.versions[0].commit == h.id
+		if w.Add != nil {
+			t := h.tally(w)
+			record, err := s.kv.Get(s.space.tallyKey(place{mapID, key}, t.tallyID))
+			slotErr = cmp.Or(slotErr, err)
+			f.Total, f.Current = &t.total, t.base == sl.base() && len(record) >= writerVersionSize && decodeWriterVersion(record).commit == h.id
+		}
 		if h.received != 0 {
 			f.Received = time.UnixMilli(h.received)
 		}

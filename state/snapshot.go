@@ -18,6 +18,7 @@ type Snapshot struct {
 	kv    kv.Snapshot
 	space keyspace
 	meta  meta
+	asOf  int64 // see Expiry
 }
 
 // Retain adds a holder, and returns s.
@@ -34,9 +35,9 @@ func (s *Snapshot) Release() { s.kv.Release() }
 func (s *Snapshot) Get(mapID, key string) (r Record, top Version, err error) {
 	sl, err := s.slot(mapID, key)
 	if !s.Members.Shows(mapID, key) {
-		return slot{}.record(mapID, key), sl.top(), err
+		return new(slot).record(mapID, key), sl.newest(), err
 	}
-	return sl.record(mapID, key), sl.top(), err
+	return sl.record(mapID, key), sl.newest(), err
 }
 
 func (s *Snapshot) slot(mapID, key string) (slot, error) {
@@ -44,7 +45,7 @@ func (s *Snapshot) slot(mapID, key string) (slot, error) {
 	if err != nil {
 		return slot{}, err
 	}
-	return decodeSlot(raw)
+	return decodeSlot(raw, s.asOf)
 }
 
 // Scan visits, in key order, the winning writes in a map ("" for room-wide)
@@ -72,11 +73,11 @@ func (s *Snapshot) scanSlots(scan func(prefix, from []byte, visit func(k, raw []
 	var failed error
 	err := scan(s.space.scoped(tableSlots, mapID, prefix), s.space.scoped(tableSlots, mapID, from), func(k, raw []byte) bool {
 		var sl slot
-		if sl, failed = decodeSlot(raw); failed != nil {
+		if sl, failed = decodeSlot(raw, s.asOf); failed != nil {
 			return false
 		}
 		key := string(k[skip:])
-		if len(sl.versions) == 0 || !s.Members.Shows(mapID, key) {
+		if !sl.written() || !s.Members.Shows(mapID, key) {
 			return true
 		}
 		sl.value = slices.Clone(sl.value)
@@ -92,9 +93,9 @@ func (s *Snapshot) Compare(other *routes.Table, visit func(mapID, key string, hi
 	var failed error
 	err := s.kv.Scan(prefix, nil, func(k, raw []byte) bool {
 		var sl slot
-		sl, failed = decodeSlot(raw)
+		sl, failed = decodeSlot(raw, s.asOf)
 		mapID, key := splitScoped(k)
-		if shown := s.Members.Shows(mapID, key); sl.value != nil && shown != (roles.Policy{Table: other}).Shows(mapID, key) {
+		if shown := s.Members.Shows(mapID, key); sl.record(mapID, key).Value != nil && shown != (roles.Policy{Table: other}).Shows(mapID, key) {
 			visit(mapID, key, shown)
 		}
 		return failed == nil

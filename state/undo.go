@@ -11,77 +11,144 @@ import (
 
 // Reversal is what undoing a member does to one key.
 type Reversal struct {
-	Record             // the member's write, which holds the key now
-	Back   value.Value // what the key goes back to; nil erases it
+	Record                  // what the key holds now, with the member's write
+	Back        value.Value // what the key goes back to; nil erases it
+	BackExpires int64
 	// Forgotten means that the key had an earlier value of the member's own, which
 	// the history no longer holds. The key is left as it is.
 	Forgotten bool
 }
 
-// undoable is a key that the member's recent write holds.
+// undoable is a key that the member's recent set holds, or that its recent adds count in.
 type undoable struct {
-	winner  writerVersion
+	slot
+	set     bool          // the winner is such a set
 	heads   []roles.ID    // of the winner's commit
-	earlier writerVersion // the member's best write from before, or zero
+	earlier writerVersion // the member's best set from before, or zero
+	// stay holds the newest total of each tally that is not the member's recent work.
+	stay map[tallyID]tally
+	// older holds the member's tallies that began before the time that is undone.
+	older []tallyID
 }
 
 // PlanUndo returns, by map and key, what takes back the writes by a member that
 // this node has received since a time, not counting its first sync. It leaves
-// out the keys that others have changed since, and changes nothing.
+// out the keys that others have set since, and changes nothing. A counter goes
+// back to what it would hold without those writes, with all that others have added.
 func (u *Update) PlanUndo(member roles.Member, since time.Time) (plan []Reversal) {
 	u.settle()
 	cutoff := max(since.UnixMilli(), 1)
 	keys := u.undoables(member, cutoff)
+	u.findTallies(keys, member, cutoff)
 	for _, p := range slices.SortedFunc(maps.Keys(keys), comparePlaces) {
-		sl, k := u.slot(p.mapID, p.key), keys[p]
-		r, back := Reversal{Record: sl.record(p.mapID, p.key)}, k.earlier
-		if len(sl.versions) > 1 && winnerFirst(sl.versions[1], back) < 0 {
-			back = sl.versions[1]
-		}
-		if back.version != 0 {
-			var err error
-			r.Back, err = u.values.in(back.commit, p.key)
-			u.fail(err)
-		}
-		r.Forgotten = r.Back == nil && k.earlier.version == 0 && k.winner.since < cutoff
-		if r.Forgotten || !slices.Equal(r.Back, r.Value) {
+		k := keys[p]
+		back := u.without(p, k)
+		rec := back.record(p.mapID, p.key)
+		r := Reversal{Record: k.record(p.mapID, p.key), Back: rec.Value, BackExpires: rec.Expires}
+		r.Forgotten = k.set && back.value == nil && k.earlier.version == 0 && k.versions[0].since < cutoff ||
+			slices.ContainsFunc(k.older, func(id tallyID) bool { return k.stay[id].adder != member })
+		if r.Forgotten || !slices.Equal(r.Back, r.Value) || r.BackExpires != r.Expires {
 			plan = append(plan, r)
 		}
 	}
 	return plan
 }
 
+// without returns the slot that a key would have if the member had not made its recent writes.
+func (u *Update) without(p place, k *undoable) slot {
+	back := slot{versions: k.versions, winning: k.winning, asOf: k.asOf}
+	if k.set {
+		best := k.earlier
+		if len(k.versions) > 1 && winnerFirst(k.versions[1], best) < 0 {
+			best = k.versions[1]
+		}
+		back.versions, back.winning = nil, winning{}
+		if best.version != 0 {
+			back.versions, back.winning = []writerVersion{best}, u.winningIn(best.commit, p.key)
+		}
+	}
+	for _, t := range k.stay {
+		if k.set && t.base == k.base() { // what others have added to the member's set moves over
+			t.base, t.afterExpiry = back.base(), back.expired()
+		}
+		back.count(t, +1)
+	}
+	return back
+}
+
 func (u *Update) undoables(member roles.Member, cutoff int64) map[place]*undoable {
 	keys := map[place]*undoable{}
-	eachWrite := func(recent bool, visit func(held, place, writerVersion)) {
+	eachWrite := func(recent bool, visit func(held, place, commitWrite)) {
 		u.eachHeld(func(m roles.Member) bool { return m == member }, func(h held) {
 			for _, w := range h.body.Writes {
 				if (h.received >= cutoff) == recent {
-					visit(h, place{h.body.mapOf(w), w.Key}, writerVersion{version: w.Version, writer: member, commit: h.id})
+					visit(h, place{h.body.mapOf(w), w.Key}, w)
 				}
 			}
 		})
 	}
-	eachWrite(true, func(h held, p place, _ writerVersion) {
-		if sl := u.slot(p.mapID, p.key); len(sl.versions) > 0 && sl.versions[0].commit == h.id && u.judged.Shows(p.mapID, p.key) {
-			keys[p] = &undoable{winner: sl.versions[0], heads: h.body.Heads}
+	eachWrite(true, func(h held, p place, w commitWrite) {
+		s := u.slot(p.mapID, p.key)
+		var t tally
+		if w.Add != nil {
+			t, _ = u.tally(p, h.tally(w).tallyID)
+		}
+		holds := len(s.versions) > 0 && s.versions[0].commit == h.id
+		if !holds && (t.commit != h.id || t.base != s.base()) || !u.judged.Shows(p.mapID, p.key) {
+			return
+		}
+		if keys[p] == nil {
+			keys[p] = &undoable{slot: s}
+		}
+		if k := keys[p]; holds {
+			k.set, k.heads = true, h.body.Heads
+		} else if t.since < cutoff {
+			k.older = append(k.older, t.tallyID)
 		}
 	})
 	// A ban keeps only current commits, so whether an overwritten one is valid
 	// today says nothing. What counts is whether it was when it was overwritten.
-	eachWrite(false, func(h held, p place, wv writerVersion) {
-		if k := keys[p]; k != nil && winnerFirst(k.winner, wv) < 0 && winnerFirst(wv, k.earlier) < 0 && u.log.members.ValidAt(h.summary(), k.heads) {
+	eachWrite(false, func(h held, p place, w commitWrite) {
+		k, wv := keys[p], h.stamp(w)
+		if k != nil && k.set && w.Add == nil && winnerFirst(k.versions[0], wv) < 0 && winnerFirst(wv, k.earlier) < 0 && u.log.members.ValidAt(h.summary(), k.heads) {
 			k.earlier = wv
 		}
 	})
 	return keys
 }
 
-// Holds reports whether a write still wins its key, with all that the update has been given.
+// findTallies reads the history too, which has the member's earlier totals, and the tallies that went with a set that it has replaced.
+func (u *Update) findTallies(keys map[place]*undoable, member roles.Member, cutoff int64) {
+	if len(keys) == 0 {
+		return
+	}
+	u.eachAdding(func(h held) {
+		own := h.body.Writer == member
+		if own && h.received >= cutoff || u.isAside(h.id) {
+			return
+		}
+		for _, w := range h.body.Writes {
+			k := keys[place{h.body.mapOf(w), w.Key}]
+			if k == nil || w.Add == nil {
+				continue
+			}
+			if k.stay == nil {
+				k.stay = map[tallyID]tally{}
+			}
+			if t := h.tally(w); winnerFirst(t.writerVersion, k.stay[t.tallyID].writerVersion) < 0 && (own || u.judge(h.Commit) == nil) {
+				k.stay[t.tallyID] = t
+			}
+		}
+	})
+}
+
+// Holds reports whether a key is still as a record has it, with all that the update has been given.
 func (u *Update) Holds(r Record) bool {
-	if u.draft == nil || u.draft.keys[r.Key] {
+	if u.draft == nil {
+		u.settle()
+	} else if _, drafted := u.draft.keys[r.Key]; drafted {
 		u.settle()
 	}
-	now := u.slot(r.Map, r.Key).record(r.Map, r.Key)
-	return now.Version == r.Version && now.Writer == r.Writer
+	now := u.record(place{r.Map, r.Key})
+	return now.Version == r.Version && now.Writer == r.Writer && now.Tag == r.Tag
 }

@@ -1,12 +1,15 @@
 package state
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/cborhead"
 	"github.com/worldnode/worldnode/state/internal/kv"
 )
 
@@ -18,12 +21,18 @@ type Update struct {
 	base *Snapshot
 	meta meta
 
-	overlay map[string][]byte // the changes so far; nil deletes
-	sums    map[string]Sum    // what to add to the stored sums, by key
-	fresh   []held            // commits stored by this update, which base lacks
-	values  valueFinder
-	size    int
-	err     error // the first failure of the store, which fails the whole update
+	overlay map[string][]byte               // the changes so far; nil deletes
+	sums    map[string]Sum                  // what to add to the stored sums, by key
+	fresh   []held                          // commits stored by this update, which base lacks
+	decoded map[roles.ID]map[string]winning // see winningIn
+	// newTallies holds the keys of the tallies that base lacks, since a scan of it misses them.
+	newTallies map[place]map[string]bool
+	expiry     Expiry
+	// writable says whether the disk has room for commits. Bans and tidying up go on a little longer than those.
+	writable  func() error
+	restoring bool // it rebuilds an index, so nothing in it is news
+	size      int
+	err       error // the first failure of the store, which fails the whole update
 
 	noCommits, noSlots emptyRange
 
@@ -41,6 +50,9 @@ type Outcome struct {
 	Written [][]byte
 	// SetAside is whether a commit of this member's has turned void.
 	SetAside bool
+	// Overwritten holds this member's writes that have lost to concurrent ones.
+	Overwritten []Overwrite
+	Expiry      Expiry
 	// Repaired is whether the log has moved to a repaired store, where any key may have another value.
 	Repaired bool
 }
@@ -57,10 +69,15 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	}
 	u := &Update{
 		log: l, now: now, base: l.Snapshot(), meta: l.meta, judged: l.saved,
-		overlay: make(map[string][]byte, l.lastOps), sums: map[string]Sum{},
+		overlay: make(map[string][]byte, l.lastOps), sums: map[string]Sum{}, newTallies: map[place]map[string]bool{}, expiry: l.expiry,
+		writable: sync.OnceValue(func() error { return withReason(l.db.Writable()) }),
 	}
-	u.values.load = u.held
 	defer u.base.Release()
+	if l.roomTime != nil {
+		u.expire(l.roomTime())
+	} else {
+		u.expire(now.UnixMicro())
+	}
 	u.followClock()
 	build(u)
 	u.settle()
@@ -68,9 +85,6 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 
 	ops := u.ops()
 	l.lastOps = min(len(ops), maxPresized)
-	if u.err == nil && len(u.fresh) > 0 { // bans and tidying up go on a little longer than commits
-		u.err = withReason(l.db.Writable())
-	}
 	if u.err == nil && len(ops) > 0 {
 		u.err = withReason(l.db.Write(ops))
 	}
@@ -79,6 +93,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 		return Outcome{}, asDamage(l.db, u.err)
 	}
 	l.commit(u.meta)
+	l.expiry, u.outcome.Expiry = u.expiry, u.expiry
 	u.outcome.Repaired, l.repaired = l.repaired, false
 	return u.outcome, nil
 }
@@ -96,7 +111,7 @@ func (u *Update) Full() bool {
 // if peers may have them before the disk does: only a failing disk can stop them now.
 func (u *Update) Sign() [][]byte {
 	u.seal()
-	if len(u.outcome.Written) == 0 || u.err != nil || u.Members() != u.log.saved || u.log.db.Writable() != nil {
+	if len(u.outcome.Written) == 0 || u.err != nil || u.Members() != u.log.saved || u.writable() != nil {
 		return nil
 	}
 	return u.outcome.Written
@@ -156,16 +171,22 @@ func (u *Update) put(key, value []byte) {
 }
 
 func (u *Update) slot(mapID, key string) slot {
-	s, err := decodeSlot(u.get(u.log.space.scoped(tableSlots, mapID, key)))
+	s, err := decodeSlot(u.get(u.log.space.scoped(tableSlots, mapID, key)), u.expiry.AsOf)
 	u.fail(err)
 	return s
 }
 
+func (u *Update) record(p place) Record {
+	s := u.slot(p.mapID, p.key)
+	return s.record(p.mapID, p.key)
+}
+
 func (u *Update) putSlot(mapID, key string, s slot) {
 	var raw []byte
-	if s.top() != 0 {
+	if s.top() != 0 || s.tallies > 0 {
 		raw = s.encode()
 	}
+	u.indexExpiry(place{mapID, key}, &s)
 	u.put(u.log.space.scoped(tableSlots, mapID, key), raw)
 	u.meta.Size += slotCost(key, len(raw)) - slotCost(key, s.stored)
 }
@@ -179,6 +200,18 @@ func (u *Update) eachHeld(by func(roles.Member) bool, visit func(held)) {
 	u.fail(u.base.eachHeld(by, visit))
 	for _, h := range u.fresh {
 		if by == nil || by(h.body.Writer) {
+			visit(h)
+		}
+	}
+}
+
+// eachAdding is eachHeld for the commits that have an add, and perhaps a few more.
+func (u *Update) eachAdding(visit func(held)) {
+	ending := []byte{cborhead.Null, 0, cborhead.Null, cborhead.Bytes | 24, addSize} // of an add's write, up to the add itself
+	mayAdd := func(raw []byte) bool { return bytes.Contains(raw, ending) }
+	u.fail(u.base.eachMatching(mayAdd, visit))
+	for _, h := range u.fresh {
+		if mayAdd(h.raw) {
 			visit(h)
 		}
 	}

@@ -2,31 +2,29 @@ package state
 
 import "github.com/worldnode/worldnode/roles"
 
-// valueFinder reads values out of stored commits. Neighbouring keys tend to
-// share a commit, so it remembers the last few that it has decoded.
-type valueFinder struct {
-	load   func(roles.ID) (held, error)
-	recent map[roles.ID]map[string][]byte
-}
+// maxDecoded bounds the commits whose sets an update remembers.
+const maxDecoded = 16
 
-// in returns what a commit wrote to key.
-func (f *valueFinder) in(id roles.ID, key string) ([]byte, error) {
-	if f.recent[id] == nil {
-		h, err := f.load(id)
+// winningIn reads what a stored commit set a key to. Neighbouring keys tend to
+// share a commit, so it remembers the last few that it has decoded.
+func (u *Update) winningIn(id roles.ID, key string) winning {
+	if u.decoded[id] == nil {
+		h, err := u.held(id)
 		if err != nil {
-			return nil, err
+			u.fail(err)
+			return winning{}
 		}
-		if f.recent == nil || len(f.recent) >= 16 {
-			f.recent = map[roles.ID]map[string][]byte{}
+		if u.decoded == nil || len(u.decoded) >= maxDecoded {
+			u.decoded = map[roles.ID]map[string]winning{}
 		}
-		f.recent[id] = make(map[string][]byte, len(h.body.Writes))
+		u.decoded[id] = make(map[string]winning, len(h.body.Writes))
 		for _, w := range h.body.Writes {
-			f.recent[id][w.Key] = w.Value
+			u.decoded[id][w.Key] = w.winning()
 		}
 	}
-	value, written := f.recent[id][key]
+	w, written := u.decoded[id][key]
 	if !written {
-		return nil, errDamaged
+		u.fail(errDamaged)
 	}
-	return value, nil
+	return w
 }

@@ -75,9 +75,13 @@ func (l *Log) verify(ctx context.Context) (Verified, error) {
 			scopes = scopes.plus(decodeSum(record))
 		case tableBuckets:
 			buckets = buckets.plus(decodeSum(record))
+		case tableTallies:
+			var t tally
+			_, t, failed = decodeTally(key, record)
+			referenced = referenced.plus(sumOf(t.commit))
 		case tableSlots:
 			var s slot
-			s, failed = decodeSlot(record)
+			s, failed = decodeSlot(record, 0)
 			for _, wv := range s.versions {
 				referenced = referenced.plus(sumOf(wv.commit))
 			}

@@ -54,7 +54,7 @@ func SizeOf(commits []*state.Commit) (size int) {
 	return size
 }
 
-// accept runs without the lock. It reports whether any commit has come ahead of its membership entries, and returns an error only if the room is full.
+// accept runs without the lock. It reports whether any commit has come ahead of its membership entries, and returns an error only if the room or the disk is full.
 func (e *Engine) accept(u *state.Update, commits []*state.Commit, firstSync bool) (early bool, full error) {
 	u.Expect(commits)
 	for _, c := range commits {
@@ -62,7 +62,7 @@ func (e *Engine) accept(u *state.Update, commits []*state.Commit, firstSync bool
 		if err == nil {
 			continue
 		}
-		if errors.Is(err, state.ErrRoomFull) {
+		if errors.Is(err, roles.DiskFull) {
 			full = err
 		}
 		e.cfg.Logger.Debug("a commit was not accepted", "err", err)
@@ -134,8 +134,10 @@ func (e storedGroup) KeysStored(out state.Outcome, unsent [][]byte) {
 	if len(out.Written) > 0 {
 		e.upkeep.wrote()
 	}
-	if out.SetAside {
+	e.expirer.Expiry = out.Expiry
+	if out.SetAside || len(out.Overwritten) > 0 {
+		e.Keys.Overwrites.Note(e.cfg.Now(), out.Overwritten)
 		e.upkeep.untold = true
-		e.tellSetAside()
+		e.tellLosses()
 	}
 }

@@ -15,7 +15,9 @@
 package engine
 
 import (
+	"cmp"
 	"log/slog"
+	"math"
 	"time"
 
 	"github.com/worldnode/worldnode/node/engine/authority"
@@ -79,6 +81,7 @@ type Engine struct {
 	outbox  *outbox
 	catchUp *catchUp
 	record  *recordKeeper
+	expirer *expirer
 	upkeep  upkeep
 }
 
@@ -99,7 +102,7 @@ func New(cfg Config) *Engine {
 	e.record = &recordKeeper{commits: e.Commits}
 	e.Keys = keyspace.New(keyspace.Config{
 		Self: cfg.Self, Members: e.Presence.Members, Realtime: e.Realtime, Durable: e.Commits, Room: keyspaceRoom{e},
-		Writable: cfg.Writable, Now: cfg.Now, Log: cfg.Logger,
+		Writable: cfg.Writable, Now: cfg.Now, RoomTime: func() int64 { return e.Clock.Now() }, Log: cfg.Logger,
 	})
 	e.Own = e.Keys.NewSession(0, &principal{engine: e, member: cfg.Self}, "")
 	e.Leadership = authority.New(authority.Config{
@@ -117,6 +120,7 @@ func New(cfg Config) *Engine {
 	}
 	e.Maps = &Maps{realtime: e.Realtime, leadership: e.Leadership, dedicated: cfg.Dedicated, changed: e.mapsChanged, open: map[string]*mapUse{}}
 	e.Clock = newClock(e.Presence, e.Leadership, e.out, cfg.Now)
+	e.expirer = &expirer{Expiry: cfg.Log.Attach(cfg.Run, e.Clock.Now), commits: e.Commits, now: e.Clock.Now}
 	e.Leadership.Stand()
 	return e
 }
@@ -132,9 +136,13 @@ func (e *Engine) Flush() Effects {
 		e.Messages.Retry()
 		e.catchUp.step()
 	}
+	untilExpiry := e.expirer.step()
 	out := Effects(*e.out)
 	*e.out = effects{}
 	out.Gossip, out.Write, out.WakeAt = e.outbox.next(), e.Commits.Due(), e.waits.Deadline()
+	if untilExpiry > 0 && untilExpiry <= 2*TickInterval { // a tick comes before a later one
+		out.WakeAt = min(cmp.Or(out.WakeAt, math.MaxInt64), (e.cfg.Uptime() + untilExpiry + time.Millisecond).Truncate(time.Millisecond))
+	}
 	return out
 }
 
@@ -147,6 +155,7 @@ func (e *Engine) Tick() {
 		v.Events.Tick()
 	}
 	e.Clock.tick()
+	e.expirer.tick()
 	e.Messages.ExpireRequests()
 	e.keepUp()
 }
@@ -166,4 +175,9 @@ func (e *Engine) Resign() {
 		v.Events.Move(subscription.Place{}, nil, true)
 	}
 	e.Leadership.Resign()
+}
+
+// Decide has the room's authority decide a view's batch, which has passed its Check. Unless it returns an error, it calls done as keyspace.Session.Batch does.
+func (e *Engine) Decide(v *view.View, b keyspace.Batch, done func(sum int64, err error)) error {
+	return roles.Unreachable.Errorf("no authority decides batches")
 }

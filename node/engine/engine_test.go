@@ -243,21 +243,6 @@ func TestUndoLeavesGossipThatCameDuringTheFirstSync(t *testing.T) {
 	}
 }
 
-// A disk that is nearly full refuses any group that has a commit, and leaving a room is the way to free it.
-func TestLeavingSharesNoGroupWithAWrite(t *testing.T) {
-	r := newRoom(engine.Record{})
-	v, left := r.enter(), false
-	must(0, set(v, "state:before", 1))
-	r.MarkLeft(func(err error) { left = must(true, err) })
-	must(0, set(v, "state:after", 1))
-	for _, want := range [][3]bool{{true, false, false}, {true, true, false}, {true, true, true}} {
-		r.sync()
-		if got := [3]bool{r.has("state:before"), left, r.has("state:after")}; got != want {
-			t.Fatalf("the jobs that are done are %v, and not %v", got, want)
-		}
-	}
-}
-
 // A receiver takes every writer for the simulator. To it the first write needs a peer, and the second a mod.
 func TestWritesShareACommitOnlyIfAReceiverPassesThemByOneRule(t *testing.T) {
 	r := newRoom(engine.Record{})

@@ -26,7 +26,6 @@ type recordKeeper struct {
 func (k *recordKeeper) edit(edit func(*Record), done func(error)) {
 	k.editing++
 	k.commits.Add(&commitq.Job{
-		Alone: true, // so that a room can be left, and erased, to free a full disk
 		Apply: func(u *state.Update) error {
 			var record Record
 			if raw := u.Metadata(RecordName); raw != nil {

@@ -2,20 +2,21 @@ package engine
 
 import (
 	"github.com/worldnode/worldnode/node/engine/commitq"
+	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/state"
 )
 
 const (
 	trimTicks   = 120 // between updates that only trim the history
 	recentTicks = 6   // for which a write may not have reached anyone yet
-	// maxToldAtOnce is about how many set-aside writes games are told of by one job.
+	// maxToldAtOnce is about how many lost writes of each kind games are told of by one job.
 	maxToldAtOnce = 1024
 )
 
 // upkeep is the state of the jobs that an engine queues on its own account.
 type upkeep struct {
 	ticks, wroteAt int
-	untold         bool // the disk may list set-aside writes that no game has been told of
+	untold         bool // the disk may list lost writes that no game has been told of
 	telling        bool
 }
 
@@ -31,30 +32,38 @@ func (e *Engine) keepUp() {
 	if e.upkeep.ticks%trimTicks == 0 {
 		e.Commits.Add(&commitq.Job{})
 	}
-	e.tellSetAside()
+	e.tellLosses()
 	e.Keys.StoreStranded()
 }
 
-// tellSetAside lets this node's games know of its writes that have turned void. If none is attached, that waits on disk until one is.
-func (e *Engine) tellSetAside() {
+// tellLosses lets this node's games know of its writes that have turned void or been overwritten.
+// If none is attached, that waits on disk until one is.
+func (e *Engine) tellLosses() {
 	k := &e.upkeep
 	if !k.untold || k.telling || e.Views.Games("", nil) == nil {
 		return
 	}
 	k.untold, k.telling = false, true
 	var untold []state.Refused
+	var overwritten []state.Overwrite
 	e.Commits.Add(&commitq.Job{
 		Apply: func(u *state.Update) error {
-			untold = u.TakeUntold(maxToldAtOnce)
+			untold, overwritten = u.TakeUntold(maxToldAtOnce), u.TakeOverwritten(maxToldAtOnce)
 			return nil
 		},
 		Done: func(err error) {
-			k.telling, k.untold = false, k.untold || err != nil || len(untold) >= maxToldAtOnce
+			k.telling, k.untold = false, k.untold || err != nil || max(len(untold), len(overwritten)) >= maxToldAtOnce
 			if err != nil {
 				return
 			}
 			for _, refused := range untold {
 				e.Keys.Reject(refused.Record, refused.Why)
+			}
+			for _, o := range overwritten {
+				e.Views.TellGames(event.Overwritten{Map: o.Map, Key: o.Key, Value: o.Value, By: e.Presence.IDOf(o.By)})
+			}
+			if max(len(untold), len(overwritten)) < maxToldAtOnce { // a flood goes on at the next tick, so that games can keep up
+				e.tellLosses()
 			}
 		},
 	})

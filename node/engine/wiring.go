@@ -26,11 +26,7 @@ func (e keyspaceRoom) Show(changes []keyspace.Change) {
 
 func (e keyspaceRoom) Changed(changes []state.Change) { e.out.Changed = append(e.out.Changed, changes) }
 
-func (e keyspaceRoom) Reject(rejected event.Rejected) {
-	for _, game := range e.Views.Games("", nil) {
-		game.Events.Notice(rejected)
-	}
-}
+func (e keyspaceRoom) Reject(rejected event.Rejected) { e.Views.TellGames(rejected) }
 
 func (e keyspaceRoom) Keeper(id uint64, scope string) *keyspace.Session {
 	if v := e.Views.Find(id); v != nil {

@@ -22,6 +22,10 @@ type Entry struct {
 	// Writer is the member that made the write, as this node has verified. For a
 	// mod's override it is the mod, whatever id the key holds.
 	Writer string
+	// Version changes whenever a durable value does, and is the same on every node. It is "" for a realtime value, and for none.
+	Version string
+	// Expired is set for a key that has no value because its lifetime is over.
+	Expired bool
 	// Left is set by WatchWindow for a key that has no value only because its entity has left the window.
 	Left bool
 }
@@ -48,6 +52,14 @@ type Loaded struct {
 type Rejected struct {
 	Map, Key string // Map is "" for a room-wide key
 	Err      error
+}
+
+// Overwritten says that a durable value which this node had written, or added to, has
+// lost to a write that had not seen it. If no game is attached, the next one is told.
+type Overwritten struct {
+	Map, Key string      // Map is "" for a room-wide key
+	Value    value.Value // the one that lost; nil for an erase
+	By       string
 }
 
 // RoomChanging announces that the view has entered a room; Room is "" if its
@@ -104,6 +116,7 @@ func (ClaimChanged) event()     {}
 func (Message) event()          {}
 func (Changed) event()          {}
 func (Loaded) event()           {}
+func (Overwritten) event()      {}
 func (Rejected) event()         {}
 func (RoomChanging) event()     {}
 func (MapChanging) event()      {}

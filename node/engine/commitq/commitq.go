@@ -31,9 +31,6 @@ const (
 // Job is one change to the log.
 type Job struct {
 	Size int // roughly, in bytes
-	// Alone gives the job a group of its own. A disk that is nearly full refuses
-	// a group that has any commit, so this is for a job that must get through then.
-	Alone bool
 	// Apply runs without the room's lock, so it must touch nothing of the room but the update. It may be nil.
 	Apply func(*state.Update) error
 	// Then, if set, is a second half that runs under the lock once the job is on disk, before views hear of either.
@@ -91,11 +88,11 @@ func (q *Queue) Due() bool { return q.size > 0 && q.pinned == nil }
 // Close has later jobs fail with err. Those that are waiting are still to be written.
 func (q *Queue) Close(err error) { q.closed = err }
 
-// take returns the next job, or nil if none is waiting. For a group that is shared, it leaves one that is to be alone.
-func (q *Queue) take(shared bool) (j *Job) {
+// take returns the next job, or nil if none is waiting.
+func (q *Queue) take() (j *Job) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.waiting) > 0 && (!shared || !q.waiting[0].Alone) {
+	if len(q.waiting) > 0 {
 		j, q.waiting[0], q.waiting = q.waiting[0], nil, q.waiting[1:]
 	}
 	return j
@@ -122,7 +119,7 @@ func (q *Queue) Begin() *Group {
 		return nil
 	}
 	q.pinned = q.log.Snapshot()
-	return &Group{queue: q, jobs: []*Job{q.take(false)}}
+	return &Group{queue: q, jobs: []*Job{q.take()}}
 }
 
 // Write applies the waiting jobs, up to a size that the store writes well, and syncs them. Before the sync it
@@ -133,10 +130,10 @@ func (g *Group) Write(now time.Time, signed func(commits [][]byte)) {
 			if j := g.jobs[i]; j.Apply != nil {
 				j.err = j.Apply(u)
 			}
-			if u.Full() || g.jobs[i].Alone {
+			if u.Full() {
 				break
 			}
-			if next := g.queue.take(true); next != nil {
+			if next := g.queue.take(); next != nil {
 				g.jobs = append(g.jobs, next)
 			}
 		}

@@ -39,7 +39,7 @@ func (ks *Keyspace) realtimeChanged(c state.Change) (_ state.Record, news bool) 
 	}
 	news = (was.Channel == routes.Realtime || is.Channel == routes.Realtime) && (was.Value != nil || is.Value != nil)
 	if is.Channel == routes.Durable && is.Value == nil { // the key left with its writer
-		is.Channel, is.Writer = routes.Realtime, was.Writer
+		is.Channel, is.Writer, is.Expired = routes.Realtime, was.Writer, false
 	}
 	return is, news
 }

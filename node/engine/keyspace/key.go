@@ -3,6 +3,8 @@ package keyspace
 import (
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/cborhead"
+	"github.com/worldnode/worldnode/state/value"
 )
 
 // registers is a key's winning write on each channel. Each channel is a last-write-wins register,
@@ -43,6 +45,9 @@ func (k *key) kept() bool {
 	return k.realtimeKept && k.winner().Channel == routes.Realtime || k.route.Row != nil && k.route.Row.Keep
 }
 
+// anySet stands for a write of some value.
+var anySet = Write{Value: value.Value{cborhead.Null}}
+
 // channelOf returns where a write goes. A key that was promoted or demoted stays on its value's channel until it is erased.
 func (k *key) channelOf(w Write) routes.Channel {
 	switch winner := k.winner(); {
@@ -50,7 +55,7 @@ func (k *key) channelOf(w Write) routes.Channel {
 		return routes.Durable // which the gate refuses if the key cannot be stored
 	case !k.route.Movable():
 		return k.route.Channel()
-	case w.Erase && k.durable.Value != nil: // or it would show again when the realtime erase has gone
+	case w.Value == nil && w.Add == nil && k.durable.Value != nil: // or it would show again when the realtime erase has gone
 		return routes.Durable
 	case winner.Value != nil && !k.stranded():
 		return winner.Channel
@@ -61,10 +66,10 @@ func (k *key) channelOf(w Write) routes.Channel {
 // movedBy reports whether a durable write changes the channel that later writes of the key take.
 func (k *key) movedBy(w state.Write) bool {
 	after := routes.Durable
-	if w.Value == nil {
+	if w.Value == nil && w.Add == nil {
 		after = k.route.Channel()
 	}
-	return k.route.Movable() && k.channelOf(Write{}) != after
+	return k.route.Movable() && k.channelOf(anySet) != after
 }
 
 // stranded reports whether the key's value is realtime though its row is durable, and nobody demoted it:

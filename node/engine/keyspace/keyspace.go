@@ -50,13 +50,15 @@ type Config struct {
 	// Writable returns the error that a durable write would meet for lack of space.
 	Writable func() error
 	Now      func() time.Time
+	RoomTime func() int64 // in Unix microseconds
 	Log      *slog.Logger
 }
 
 // Keyspace is one room's keys. It is not safe for concurrent use, but for Refusals and Refuse.
 type Keyspace struct {
-	Refusals diag.Refusals
-	Unrouted diag.Unrouted
+	Refusals   diag.Refusals
+	Unrouted   diag.Unrouted
+	Overwrites diag.Overwrites
 
 	cfg      Config
 	stranded stranded
@@ -129,5 +131,5 @@ func (ks *Keyspace) readDurable(k *key) (err error) {
 }
 
 func entryOf(members *roles.State, rec state.Record) event.Entry {
-	return event.Entry{Key: rec.Key, Value: rec.Value, Channel: rec.Channel, Writer: members.IDOf(rec.Writer)}
+	return event.Entry{Key: rec.Key, Value: rec.Value, Channel: rec.Channel, Writer: members.IDOf(rec.Writer), Version: rec.Tag.String(), Expired: rec.Expired}
 }

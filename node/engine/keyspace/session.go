@@ -26,12 +26,31 @@ type Principal interface {
 	Writer(route routes.Route, scope string) (roles.Writer, error)
 }
 
-// Write sets a key to a value, or erases it.
+// Write sets a key to a value, erases it, or adds to it.
 type Write struct {
 	Key     string
-	Value   value.Value // nil with Erase
-	Erase   bool
-	Durable bool // store it, or else refuse it
+	Value   value.Value   // nil erases, unless there is an Add
+	Durable bool          // store it, or else refuse it
+	TTL     time.Duration // the value's lifetime, or 0
+	Add     *Add
+}
+
+// Add is an amount, and the bounds on the sum if there are any.
+type Add struct {
+	Amount   int64
+	Min, Max *int64
+}
+
+// at returns the write as the log takes it at some time by the room's clock.
+func (w Write) at(roomTime int64) state.Write {
+	durable := state.Write{Key: w.Key, Value: w.Value}
+	if w.TTL != 0 {
+		durable.Expires = max(roomTime, 0) + max(w.TTL.Microseconds(), 1)
+	}
+	if w.Add != nil {
+		durable.Add = &w.Add.Amount
+	}
+	return durable
 }
 
 // Session is one view's writes to a keyspace, or with the ID 0 the node's own.
@@ -55,7 +74,8 @@ func (ks *Keyspace) NewSession(id uint64, principal Principal, mapID string) *Se
 func (s *Session) Idle() bool { return s.writing == 0 }
 
 // Set writes a key on the channel that its route gives it, and returns that channel. If that is durable
-// or both, done is called once the write is on disk or has failed. The key has passed roles.CheckKey.
+// or both, done is called once the write is on disk or has failed. The key has passed roles.CheckKey,
+// and the write has no lifetime and no Add, which are for Batch.
 func (s *Session) Set(w Write, done func(error)) (_ routes.Channel, err error) {
 	defer s.noteRefusal(&w.Key, &err)
 	ks, call := s.keys, s.newCall()
@@ -68,8 +88,8 @@ func (s *Session) Set(w Write, done func(error)) (_ routes.Channel, err error) {
 		return 0, err
 	}
 	if channel == routes.Durable {
-		call.add(&k, w.Value)
-		return channel, call.queue(done)
+		call.add(&k, w)
+		return channel, call.queue(withoutSum(done))
 	}
 	if channel == routes.Both { // once its realtime half has gone, it is too late to refuse
 		if err := cmp.Or(s.checkQueue(), ks.cfg.Writable()); err != nil {
@@ -84,39 +104,8 @@ func (s *Session) Set(w Write, done func(error)) (_ routes.Channel, err error) {
 	if err != nil || channel == routes.Realtime {
 		return channel, err
 	}
-	call.add(&k, w.Value) // which comes to the same version, so the durable half takes over from the realtime one
-	return channel, call.queue(done)
-}
-
-// Batch writes durable keys as one commit. Unless it returns an error, it calls done as Set does. The writes have passed CheckBatch.
-func (s *Session) Batch(writes []Write, done func(error)) (err error) {
-	var name string
-	defer s.noteRefusal(&name, &err)
-	call := s.newCall()
-	for _, w := range writes {
-		name = w.Key
-		k, err := s.lookUp(name)
-		if err != nil {
-			return err
-		}
-		if (k.route.Channel()|k.channelOf(w))&routes.Durable == 0 {
-			return roles.Invalid.Errorf("%q is a realtime key, and a batch holds only durable ones; set it by itself, or ask for it to be durable", name)
-		}
-		if err := call.gate(&k, routes.Durable); err != nil {
-			return err
-		}
-		call.add(&k, w.Value)
-	}
-	return call.queue(done)
-}
-
-// CheckBatch refuses writes that cannot form one commit. It needs no lock.
-func CheckBatch(batch []Write) error {
-	writes := make([]state.Write, len(batch))
-	for i, w := range batch {
-		writes[i] = state.Write{Key: w.Key, Value: w.Value}
-	}
-	return state.CheckBatch(writes)
+	call.add(&k, w) // which comes to the same version, so the durable half takes over from the realtime one
+	return channel, call.queue(withoutSum(done))
 }
 
 // Move promotes a key to the durable channel, or demotes it to the realtime one. Unless it
@@ -137,12 +126,12 @@ func (s *Session) Move(name string, to routes.Channel, done func(error)) (err er
 		done(nil)
 		return nil
 	case to == routes.Durable:
-		call.add(&k, current.Value)
+		call.add(&k, Write{Key: name, Value: current.Value})
 	default: // it is erased from the log, and then set again as a kept key, just above the erase
 		if err := ks.cfg.Realtime.CheckFits(k.scope, name, current.Value); err != nil {
 			return err
 		}
-		call.add(&k, nil)
+		call.add(&k, Write{Key: name})
 		call.then = func() error {
 			if err := ks.readDurable(&k); err != nil {
 				return err
@@ -150,7 +139,7 @@ func (s *Session) Move(name string, to routes.Channel, done func(error)) (err er
 			return ks.cfg.Realtime.Set(ks.cfg.Now(), state.RealtimeWrite{Map: k.scope, Key: name, Value: current.Value, Version: k.durableTop + 1, Kept: true})
 		}
 	}
-	return call.queue(done)
+	return call.queue(withoutSum(done))
 }
 
 // CanSet returns nil if Set would pass the gate for a key now, and otherwise why not.
@@ -160,7 +149,7 @@ func (s *Session) CanSet(name string) error {
 		return err
 	}
 	call := s.newCall()
-	return call.gate(&k, k.channelOf(Write{}))
+	return call.gate(&k, k.channelOf(anySet))
 }
 
 // CanStore returns nil if a durable write of a key in a scope would pass the gate now, and otherwise why not.
@@ -201,10 +190,11 @@ type call struct {
 	state.Call
 	session *Session
 	// All its writes have one date, or another member's batch could fall between two of them and win only some.
-	now   time.Time
-	size  int
-	moved []string     // the keys whose channel it changes
-	then  func() error // as in commitq.Job
+	now      time.Time
+	roomTime int64 // from which its lifetimes count, once it has one
+	size     int
+	moved    []string     // the keys whose channel it changes
+	then     func() error // as in commitq.Job
 }
 
 func (s *Session) newCall() call {
@@ -217,27 +207,26 @@ func (c *call) gate(k *key, channel routes.Channel) error {
 	if err != nil {
 		return err
 	}
-	c.Permit.Scope = max(c.Permit.Scope, k.scope)
-	c.Permit.Grant, err = c.Permit.Members.Gate(writer, k.scope, k.name, channel)
-	// The grant decides which writes share a commit, so it must be a receiver's, and that takes every writer for the simulator.
-	if row := k.route.Row; err == nil && channel != routes.Realtime && !writer.Simulator && row != nil && (row.Authority || row.Personal) {
-		writer.Simulator = true
-		c.Permit.Grant, err = c.Permit.Members.Gate(writer, k.scope, k.name, channel)
-	}
-	return err
+	return c.Permit.Extend(writer, k.scope, k.name, channel)
 }
 
 // add dates a write so that it beats the key's realtime side. The log sees to its beating the durable one.
-func (c *call) add(k *key, v value.Value) {
-	w := state.Write{Key: k.name, Value: v, MinVersion: state.NextVersion(c.now, k.realtime.Version)}
+func (c *call) add(k *key, write Write) {
+	if write.TTL != 0 && c.roomTime == 0 {
+		c.roomTime = c.session.keys.cfg.RoomTime()
+	}
+	w := write.at(c.roomTime)
+	w.MinVersion = state.NextVersion(c.now, k.realtime.Version)
 	c.Writes, c.size = append(c.Writes, w), c.size+len(w.Key)+len(w.Value)
 	if k.movedBy(w) {
 		c.moved = append(c.moved, w.Key)
 	}
 }
 
-func (c *call) queue(done func(error)) error {
-	s, durable := c.session, c.Call
+func withoutSum(done func(error)) func(int64, error) { return func(_ int64, err error) { done(err) } }
+
+func (c *call) queue(done func(sum int64, err error)) error {
+	s, durable, sum := c.session, c.Call, int64(0)
 	if err := s.checkQueue(); err != nil {
 		return err
 	}
@@ -246,7 +235,11 @@ func (c *call) queue(done func(error)) error {
 		s.moving[name] = true
 	}
 	s.keys.cfg.Durable.Add(&commitq.Job{
-		Size: c.size, Apply: func(u *state.Update) error { return u.Write(durable) }, Then: c.then,
+		Size: c.size, Then: c.then,
+		Apply: func(u *state.Update) (err error) {
+			sum, err = u.Add(durable)
+			return err
+		},
 		Done: func(err error) {
 			s.writing--
 			if s.Idle() {
@@ -255,7 +248,7 @@ func (c *call) queue(done func(error)) error {
 			if err != nil {
 				s.keys.Refuse(durable.Map, durable.Writes[0].Key, err)
 			}
-			done(err)
+			done(sum, err)
 		},
 	})
 	return nil

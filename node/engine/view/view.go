@@ -70,3 +70,10 @@ func (s *Set) Tell(scope string, e event.Event, except *View) {
 		}
 	}
 }
+
+// TellGames queues an event for every game in the room.
+func (s *Set) TellGames(e event.Event) {
+	for _, v := range s.Games("", nil) {
+		v.Events.Notice(e)
+	}
+}

@@ -1,0 +1,185 @@
+package state
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/worldnode/worldnode/roles"
+)
+
+// This file is the log's part in a decision. The writer makes a commit that it does not store (Propose).
+// The authority checks that against its own log (Decide). Once a majority holds it, everyone stores it (Confirm).
+
+// Conditions is what must hold of some keys, as someone in a map sees them, for a batch to be applied.
+type Conditions struct {
+	_      struct{} `cbor:",toarray"`
+	Map    string
+	Expect []Expectation
+	Bounds []Bound
+}
+
+// Expectation holds if a key's value has a tag.
+type Expectation struct {
+	_   struct{} `cbor:",toarray"`
+	Key string
+	Tag Tag
+}
+
+// Bound holds if a key is a counter, and an amount would leave it from Min to Max.
+type Bound struct {
+	_                struct{} `cbor:",toarray"`
+	Key              string
+	Amount, Min, Max int64
+}
+
+// Check refuses conditions that are past a limit.
+func (c Conditions) Check() error {
+	if len(c.Expect) > MaxBatchWrites || len(c.Bounds) > MaxBatchWrites || len(c.Map) > roles.MaxMapSize {
+		return roles.TooLarge.Errorf("the batch expects %d keys and the limit is %d; split it", len(c.Expect), MaxBatchWrites)
+	}
+	size := 0
+	for _, key := range c.Keys() {
+		if err := roles.CheckKey(key); err != nil {
+			return err
+		}
+		size += len(key)
+	}
+	if size > maxBatchSize {
+		return roles.TooLarge.Errorf("the keys that the batch depends on have %d bytes and the limit is %d; split it", size, maxBatchSize)
+	}
+	return nil
+}
+
+// Keys returns the keys that the conditions are about.
+func (c Conditions) Keys() (keys []string) {
+	for _, e := range c.Expect {
+		keys = append(keys, e.Key)
+	}
+	for _, b := range c.Bounds {
+		keys = append(keys, b.Key)
+	}
+	return keys
+}
+
+// Meets returns nil if the conditions hold, and otherwise why a batch that has them is refused.
+func (u *Update) Meets(c Conditions) error {
+	u.settle()
+	for _, e := range c.Expect {
+		scope := ScopeOf(u.judged.Table, c.Map, e.Key)
+		if s := u.slot(scope, e.Key); s.record(scope, e.Key).Tag != e.Tag {
+			return ConflictAt(e.Key)
+		}
+	}
+	for _, b := range c.Bounds {
+		s := u.slot(ScopeOf(u.judged.Table, c.Map, b.Key), b.Key)
+		n, ok := s.number()
+		if !ok {
+			return errNoCounter(b.Key)
+		}
+		if _, err := sumAfter(b.Key, n, b.Amount, b.Min, b.Max); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ConflictAt returns the refusal of a batch that expected another version of a key.
+func ConflictAt(key string) error {
+	return roles.Conflict.Errorf("%q is not at the version that the batch expects, and nothing was changed; read it again, and try again", key)
+}
+
+// Propose signs a call as one commit, and does not store it. Its adds go into tallies that belong to a lane, which is above 0.
+// The caller uses a lane for one commit at a time, and never again if it does not learn what became of that commit.
+func (u *Update) Propose(call Call, lane uint64) (*Commit, error) {
+	u.seal()
+	if err := u.admit(&call); err != nil {
+		return nil, err
+	}
+	d, err := u.newDraft(call, u.log.run+lane<<laneShift)
+	if err != nil {
+		return nil, err
+	}
+	c, _ := u.signDraft(d)
+	return c, nil
+}
+
+// laneShift leaves room after each lane's run for those that take over from a total that would overflow.
+const laneShift = 20
+
+// ErrStale means that the writer of a batch must catch up, and propose it again.
+var ErrStale = errors.New("the writer lacks a later write to one of its keys")
+
+// Decide returns nil if a proposed commit is to be applied, or has been, and otherwise why not. A writer
+// that found the conditions false itself proposes no commit, and only asks whether that is so.
+func (u *Update) Decide(conditions Conditions, c *Commit) (applied bool, err error) {
+	if c != nil && u.holdsCommit(c.id) {
+		return true, nil
+	}
+	if err := u.Meets(conditions); err != nil {
+		return false, err
+	}
+	if c == nil {
+		return false, ErrStale
+	}
+	if err := u.acceptable(c); err != nil {
+		return false, err
+	}
+	if slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool { return !u.wouldCount(c, w) }) {
+		return false, ErrStale
+	}
+	return false, nil
+}
+
+// wouldCount reports whether a set wins its key, or an add lies on the winner.
+func (u *Update) wouldCount(c *Commit, w commitWrite) bool {
+	s := u.slot(c.body.mapOf(w), w.Key)
+	if w.Add == nil {
+		return len(s.versions) == 0 || winnerFirst(held{Commit: c}.stamp(w), s.versions[0]) <= 0
+	}
+	id := decodeTallyID(w.Add, c.body.Writer)
+	return id.base == s.base() && id.afterExpiry == s.expired()
+}
+
+// Confirm stores a commit that has been decided. One that is held already, or has turned void, is no error.
+func (u *Update) Confirm(c *Commit) error {
+	fresh := !u.holdsCommit(c.id)
+	err := u.Accept(c, false)
+	if errors.Is(err, roles.DiskFull) || errors.Is(err, roles.ErrUnknownHeads) {
+		return err
+	}
+	if err == nil && fresh && c.body.Writer == u.log.self.Member() {
+		u.checkOvertaken(c)
+	}
+	return nil
+}
+
+// checkOvertaken notes the writes of this member's decided commit that a plain write has beaten while it was away.
+func (u *Update) checkOvertaken(c *Commit) {
+	for _, w := range c.body.Writes {
+		mapID := c.body.mapOf(w)
+		s := u.slot(mapID, w.Key)
+		lost := w.Add == nil && !u.wouldCount(c, w) || w.Add != nil && decodeTallyID(w.Add, c.body.Writer).base != s.base()
+		if by := s.base().writer; lost && by != c.body.Writer && s.seen.of(c.body.Writer) != markOf(c.id) {
+			u.noteOverwrite(Overwrite{mapID, w.Key, w.Value, by})
+		}
+	}
+}
+
+// Sum returns what a counter holds for someone in a map, or 0 if the key is none.
+func (u *Update) Sum(mapID, key string) int64 {
+	u.settle()
+	n, _ := integerIn(u.record(place{ScopeOf(u.judged.Table, mapID, key), key}).Value)
+	return n
+}
+
+// Publish counts a commit that this member proposed, and that has been decided, among those that the update has written.
+func (u *Update) Publish(c *Commit) error {
+	if err := u.Confirm(c); err != nil {
+		return err
+	}
+	if !u.holdsCommit(c.id) {
+		return u.judge(c)
+	}
+	u.outcome.Written = append(u.outcome.Written, c.raw)
+	return nil
+}
