@@ -2,8 +2,11 @@ package testnet_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
+	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -18,6 +21,9 @@ var program = sync.OnceValue(func() string { return must(harness.Build(binaryDir
 func TestMain(m *testing.M) {
 	binaryDir = must(os.MkdirTemp("", "worldnode-testnet-"))
 	defer os.RemoveAll(binaryDir)
+	if !raceDetector { // these tests wait more than they compute; -parallel still overrides this
+		check(flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))))
+	}
 	m.Run()
 }
 
