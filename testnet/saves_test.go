@@ -2,6 +2,7 @@ package testnet_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -203,8 +204,8 @@ func killLoad(t *testing.T, p *harness.Peer, c *remote.Client, params saveParams
 		}
 	}
 	p.Kill()
-	if <-finished == nil {
-		t.Log("the load had finished before the kill")
+	if err := <-finished; !errors.Is(err, remote.ErrClosed) {
+		t.Fatalf("the load ended before the kill, with the error %v", err)
 	}
 	p.Start()
 }
@@ -230,7 +231,7 @@ func TestAKilledLoadCanBeRepeatedAndLeavesNoPartialRoom(t *testing.T) {
 	c = connect(t, net, p, false)
 	var list struct{ Rooms []struct{ Room, Name string } }
 	check(c.Call(t.Context(), "room.list", saveParams{"left": true}, &list))
-	for _, r := range list.Rooms[2:] { // if the load had finished
+	for _, r := range list.Rooms[2:] { // if the kill came between the end of the load and its answer
 		callSave(t, c, "room.enter", saveParams{"room": r.Room})
 		wantEqual(t, "the keys of "+r.Name, len(readAll(t, c, "")), keys)
 	}
