@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -109,13 +108,11 @@ func runBench(ctx context.Context, env *environment, plan bench.Plan, log *slog.
 	if plan.Invite != "" {
 		env.stderr.note("%d bots are joining the room, and will stay members of it for good. They erase what they build.", plan.Bots)
 	}
-	var stage atomic.Pointer[string]
 	var notes []string
-	stage.Store(new(""))
-	stop := env.stderr.showProgress(context.WithoutCancel(ctx), func(context.Context) string { return *stage.Load() })
+	show, stop := env.stderr.showStages(context.WithoutCancel(ctx), "")
 	report, err := bench.Run(ctx, plan, bench.Observer{
 		Log:   log,
-		Stage: func(text string) { stage.Store(&text) },
+		Stage: show,
 		Note:  func(text string) { notes = append(notes, text) },
 	})
 	stop()

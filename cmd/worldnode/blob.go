@@ -95,12 +95,8 @@ func putBlob(ctx context.Context, env *environment, conn *connection, at remote.
 			return err
 		}
 	}
-	var put remote.Blob
 	stop := env.stderr.showProgress(ctx, func(context.Context) string { return describeTransfer("Storing", content.read.Load(), size) })
-	_, err := unlessInterrupted(ctx, func() (_ []byte, err error) {
-		put, err = conn.PutBlob(ctx, at.Room, content)
-		return nil, err
-	})
+	put, err := unlessInterrupted(ctx, func() (remote.Blob, error) { return conn.PutBlob(ctx, at.Room, content) })
 	stop()
 	if err == nil && key != "" {
 		err = linkBlob(ctx, conn, key, put.CID)

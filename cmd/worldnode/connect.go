@@ -132,7 +132,7 @@ func (c *connector) serveOnline(n *node.Node) (*connection, error) {
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	listener := &drain.Listener{Listener: socket}
+	listener := drain.New(socket)
 	own, err := startService(n, sidecar.Options{Listener: listener, Logger: c.stderr.logger()})
 	if err != nil {
 		return nil, errors.Join(err, socket.Close())

@@ -38,14 +38,6 @@ type imported struct {
 	Warnings     []string `json:"warnings,omitempty"`
 }
 
-// stage is how far an import has got, for its progress line.
-type stage struct{ atomic.Pointer[string] }
-
-func (s *stage) set(name string, done, total int64) {
-	line := fmt.Sprintf("Importing: %s, %d%%", name, done*100/max(total, 1))
-	s.Store(&line)
-}
-
 func importCommand(env *environment) *cobra.Command {
 	var place placeFlags
 	var opts mapfile.Options
@@ -82,17 +74,15 @@ func importFile(ctx context.Context, env *environment, path string, place placeF
 		return node.ErrInvalid.Errorf("%s is a save or an export, and import is for maps from other programs; to make a room of it: %s",
 			path, env.folder.commandLine("save", "load", filepath.Dir(path)+string(filepath.Separator)+filepath.Base(path), "--as-new"))
 	}
-	var at stage
-	at.set("reading", 0, 1)
-	opts.Progress = at.set
-	stop := env.stderr.showProgress(ctx, func(context.Context) string { return *at.Load() })
+	show, stop := env.stderr.showStages(ctx, importStage("reading", 0, 1))
+	opts.Progress = func(name string, done, total int64) { show(importStage(name, done, total)) }
 	var result imported
 	var where remote.Place
 	m, err := mapfile.Read(ctx, path, opts) // before the folder is touched
 	if err == nil {
 		err = env.nodes.inPlace(ctx, access{create: true}, place, func(conn *connection, in remote.Place) error {
 			where, result = in, imported{len(m.Chunks), m.Cells, m.Triangles, m.Objects, m.Manifest, m.SpawnFrom, m.SpawnGuessed, m.Project, in.Room, in.Map, m.Warnings}
-			return upload(ctx, conn, in, m, &at)
+			return upload(ctx, conn, in, m, show)
 		})
 	}
 	stop()
@@ -114,6 +104,10 @@ func importFile(ctx context.Context, env *environment, path string, place placeF
 	return nil
 }
 
+func importStage(name string, done, total int64) string {
+	return fmt.Sprintf("Importing: %s, %d%%", name, done*100/max(total, 1))
+}
+
 func describeSpawn(m *mapfile.Map) string {
 	const wayOut = `To choose it, name one object "spawn".`
 	at := m.Manifest.Spawn
@@ -128,7 +122,7 @@ func describeSpawn(m *mapfile.Map) string {
 }
 
 // upload stores the chunks, the legend and the images as blobs, and then links them all in one write.
-func upload(ctx context.Context, conn *connection, in remote.Place, m *mapfile.Map, at *stage) error {
+func upload(ctx context.Context, conn *connection, in remote.Place, m *mapfile.Map, show func(string)) error {
 	if len(m.Chunks) > node.MaxChunks {
 		return node.ErrTooLarge.Errorf("the map makes %d chunks and the limit is %d; give a larger --chunk-size", len(m.Chunks), node.MaxChunks)
 	}
@@ -148,7 +142,7 @@ func upload(ctx context.Context, conn *connection, in remote.Place, m *mapfile.M
 	uploads.SetLimit(maxUploads)
 	for _, data := range distinct {
 		uploads.Go(func() error {
-			defer func() { at.set("storing", stored.Add(1), int64(len(distinct))) }()
+			defer func() { show(importStage("storing", stored.Add(1), int64(len(distinct)))) }()
 			_, err := conn.PutBlob(uploading, in.Room, bytes.NewReader(data))
 			return err
 		})
@@ -160,7 +154,6 @@ func upload(ctx context.Context, conn *connection, in remote.Place, m *mapfile.M
 	if err != nil {
 		return err
 	}
-	checking := "Importing: building collision"
-	at.Store(&checking)
+	show("Importing: building collision")
 	return conn.HTTPCall(ctx, http.MethodPut, in.Room, remote.MapPath(in.Map, "chunks"), bytes.NewReader(index), nil)
 }

@@ -46,19 +46,19 @@ func readInput(ctx context.Context, path string) ([]byte, error) {
 
 // unlessInterrupted is for reading a terminal or a pipe, which cannot be
 // interrupted. If ctx ends first, so does the process.
-func unlessInterrupted(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
-	var data []byte
+func unlessInterrupted[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
+	var result T
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		data, err = read()
+		result, err = read()
 		done <- err
 	}()
 	select {
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return none, ctx.Err()
 	case err := <-done:
-		return data, err
+		return result, err
 	}
 }
 

@@ -42,7 +42,7 @@ func noteIfAlone(ctx context.Context, env *environment, conn *connection, room, 
 	if err != nil || len(members) == 1 {
 		return err
 	}
-	if slices.ContainsFunc(members, func(m memberInfo) bool { return m.Role != "banned" && m.Member != conn.Member() }) || consequence != "" {
+	if slices.ContainsFunc(members, conn.isOther) || consequence != "" {
 		env.stderr.note("No other member is online, so this reaches the others at this node's next connection to one.")
 	}
 	if consequence != "" {

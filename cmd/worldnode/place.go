@@ -86,7 +86,7 @@ func (c *connector) inPlace(ctx context.Context, need access, f placeFlags, use 
 // noteIfShared is for a command that has opened the folder with no network, and so neither hears from other members nor tells them.
 func (c *connector) noteIfShared(ctx context.Context, conn *connection, at remote.Place) error {
 	members, err := conn.members(ctx, at.Room)
-	if slices.ContainsFunc(members, func(m memberInfo) bool { return m.Role != "banned" && m.Member != conn.Member() }) {
+	if slices.ContainsFunc(members, conn.isOther) {
 		c.stderr.note("No node is running on this folder, so changes pass to and from other members only after: %s", c.folder.commandLine("run"))
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/term"
@@ -42,4 +43,11 @@ func (d *diagnostics) showProgress(ctx context.Context, describe func(context.Co
 		}
 	})
 	return func() { cancel(); showing.Wait() }
+}
+
+// showStages is showProgress for work that says where it is. Any goroutine may call show.
+func (d *diagnostics) showStages(ctx context.Context, first string) (show func(line string), stop func()) {
+	var latest atomic.Pointer[string]
+	latest.Store(&first)
+	return func(line string) { latest.Store(&line) }, d.showProgress(ctx, func(context.Context) string { return *latest.Load() })
 }

@@ -29,6 +29,11 @@ func (conn *connection) members(ctx context.Context, room string) ([]memberInfo,
 	return members, err
 }
 
+// isOther reports whether m is another member, and is not banned.
+func (conn *connection) isOther(m memberInfo) bool {
+	return m.Role != "banned" && m.Member != conn.Member()
+}
+
 // roster shows the members of a room so that no two look the same.
 type roster struct {
 	members []memberInfo

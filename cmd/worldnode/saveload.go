@@ -87,16 +87,16 @@ func withPlainFile(ctx context.Context, path string, use func(string) error) err
 		return err
 	}
 	defer os.Remove(copied.Name())
-	_, err = unlessInterrupted(ctx, func() (_ []byte, err error) {
-		from := os.Stdin
-		if path != "-" {
-			if from, err = os.Open(path); err != nil {
-				return nil, err
-			}
-			defer from.Close()
+	_, err = unlessInterrupted(ctx, func() (int64, error) {
+		if path == "-" {
+			return io.Copy(copied, os.Stdin)
 		}
-		_, err = io.Copy(copied, from)
-		return nil, err
+		pipe, err := os.Open(path)
+		if err != nil {
+			return 0, err
+		}
+		defer pipe.Close()
+		return io.Copy(copied, pipe)
 	})
 	if err := errors.Join(err, copied.Close()); err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/systemd"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/sidecar"
+	"github.com/worldnode/worldnode/state/disk"
 )
 
 const (
@@ -156,7 +157,7 @@ func serve(env *environment, cmd *cobra.Command, f serviceFlags, prepare func(co
 	monitor.Watch(n, true)
 	// A node on a full disk can still be read, and a game has the ready line.
 	unwritten := s.publish(status, env.folder.statusPath())
-	if unwritten != nil && !isNoSpace(unwritten) {
+	if unwritten != nil && !errors.Is(disk.Explain(unwritten), node.ErrDiskFull) {
 		return unwritten
 	}
 	if err := s.publish(status, f.statusFile); err != nil {

@@ -8,10 +8,8 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/rogpeppe/go-internal/robustio"
@@ -136,10 +134,4 @@ func (r ready) clone() ready {
 func (r *ready) repeatFirstRoom() {
 	first := r.Rooms[0]
 	r.Room, r.Invitation, r.Content = first.Room, first.Invitation, &first.Content
-}
-
-func isNoSpace(err error) bool {
-	const handleDiskFull, diskFull = syscall.Errno(39), syscall.Errno(112) // on Windows
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) ||
-		runtime.GOOS == "windows" && (errors.Is(err, handleDiskFull) || errors.Is(err, diskFull))
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 
@@ -29,19 +28,8 @@ func (p *player) putChunk(ctx context.Context, at chunk.Coord, c chunk.Chunk) er
 	if err != nil {
 		return err
 	}
-	info := p.server.Info()
-	req, err := http.NewRequestWithContext(ctx, http.MethodPut, info.HTTP+"/v1/rooms/"+roomName+"/maps/default/chunks/"+at.String(), bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	req.Header.Set("Authorization", "Bearer "+info.Token)
-	resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if text, err := io.ReadAll(resp.Body); err != nil || resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("the %s's chunk got %s: %s", p.name, resp.Status, text)
+	if err := p.client.HTTPCall(ctx, http.MethodPut, roomName, remote.MapPath("default", "chunks/"+at.String()), bytes.NewReader(body), nil); err != nil {
+		return fmt.Errorf("the %s's chunk: %w", p.name, err)
 	}
 	return nil
 }

@@ -4,18 +4,30 @@
 package drain
 
 import (
+	"context"
+	"math"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
 	"net"
 	"sync"
 	"time"
 )
 
+// everyConn is more connections than can be open.
+const everyConn = math.MaxInt32
+
 // Listener counts its open connections.
 type Listener struct {
 	net.Listener
+	open     *semaphore.Weighted // each connection holds one, and Drain waits for all
+	draining atomic.Bool
+}
 
-	mu      sync.Mutex
-	open    int
-	drained chan struct{} // made by Drain, and closed once open is 0
+// New counts the connections that l accepts.
+func New(l net.Listener) *Listener {
+	return &Listener{Listener: l, open: semaphore.NewWeighted(everyConn)}
 }
 
 // Accept hangs up on whoever comes after Drain.
@@ -25,8 +37,8 @@ func (l *Listener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if l.enter() {
-			return &conn{c, sync.OnceFunc(l.leave)}, nil
+		if !l.draining.Load() && l.open.TryAcquire(1) {
+			return &conn{c, sync.OnceFunc(func() { l.open.Release(1) })}, nil
 		}
 		_ = c.Close()
 	}
@@ -34,35 +46,10 @@ func (l *Listener) Accept() (net.Conn, error) {
 
 // Drain returns when every connection has been closed, or after timeout. Call it once.
 func (l *Listener) Drain(timeout time.Duration) {
-	drained := make(chan struct{})
-	l.mu.Lock()
-	l.drained = drained
-	if l.open == 0 {
-		close(drained)
-	}
-	l.mu.Unlock()
-	select {
-	case <-drained:
-	case <-time.After(timeout):
-	}
-}
-
-func (l *Listener) enter() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.drained == nil {
-		l.open++
-	}
-	return l.drained == nil
-}
-
-func (l *Listener) leave() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.open--
-	if l.open == 0 && l.drained != nil {
-		close(l.drained)
-	}
+	l.draining.Store(true)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	_ = l.open.Acquire(ctx, everyConn) // it fails only when the time is up
 }
 
 type conn struct {

@@ -51,9 +51,4 @@ func (l *Listener) Close() error {
 }
 
 // Addr returns a placeholder.
-func (l *Listener) Addr() net.Addr { return addr{} }
-
-type addr struct{}
-
-func (addr) Network() string { return "pipe" }
-func (addr) String() string  { return "localhost" }
+func (l *Listener) Addr() net.Addr { return &net.UnixAddr{Net: "pipe", Name: "localhost"} }
