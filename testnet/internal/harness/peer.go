@@ -1,9 +1,7 @@
 package harness
 
 import (
-	"errors"
 	"io"
-	"net/http"
 	"os/exec"
 	"slices"
 
@@ -141,21 +139,14 @@ func (p *Peer) HTTP(method, path string, body io.Reader) []byte {
 	p.net.tb.Helper()
 	ctx, cancel := p.net.context()
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, method, p.info.HTTP+"/v1/rooms/"+p.net.Room+"/"+path, body)
-	var resp *http.Response
-	if err == nil {
-		req.Header.Set("Authorization", "Bearer "+p.info.Token)
-		resp, err = (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
-	}
+	resp, _, err := p.control.HTTP(ctx, method, p.net.Room, path, body)
 	var answer []byte
 	if err == nil {
-		defer resp.Body.Close()
-		if answer, err = io.ReadAll(resp.Body); resp.StatusCode != http.StatusOK {
-			err = errors.New(resp.Status)
-		}
+		defer resp.Close()
+		answer, err = io.ReadAll(resp)
 	}
 	if err != nil {
-		p.net.tb.Errorf("%s %s on node %d: %v: %s", method, path, p.index, err, answer)
+		p.net.tb.Errorf("%s %s on node %d: %v", method, path, p.index, err)
 	}
 	return answer
 }
