@@ -19,18 +19,19 @@ type wireTable struct {
 	Rows        []wireRow `cbor:"3,keyasint,omitempty"`
 }
 
+// wireRow has the fields of Row, in their order, so that each converts to the other.
 type wireRow struct {
 	Prefix     string   `cbor:"1,keyasint,omitempty"`
 	Key        string   `cbor:"2,keyasint,omitempty"`
-	Channel    uint8    `cbor:"3,keyasint,omitempty"`
-	Role       uint8    `cbor:"4,keyasint,omitempty"`
+	Channel    Channel  `cbor:"3,keyasint,omitempty"`
+	Role       Role     `cbor:"4,keyasint,omitempty"`
 	MapScope   string   `cbor:"5,keyasint,omitempty"`
 	Author     []string `cbor:"6,keyasint,omitempty"`
 	Authority  bool     `cbor:"7,keyasint,omitempty"`
 	Keep       bool     `cbor:"8,keyasint,omitempty"`
 	Promotable bool     `cbor:"9,keyasint,omitempty"`
-	Positions  string   `cbor:"10,keyasint,omitempty"`
 	Personal   bool     `cbor:"11,keyasint,omitempty"`
+	Positions  string   `cbor:"10,keyasint,omitempty"`
 }
 
 var (
@@ -60,11 +61,7 @@ func (t *Table) Encode() []byte { return slices.Clone(t.encoded) }
 func (t *Table) encode(rows []Row) []byte {
 	w := wireTable{DefaultRole: uint8(t.defaultRole), Reject: t.reject, Rows: make([]wireRow, len(rows))}
 	for i, r := range rows {
-		w.Rows[i] = wireRow{
-			Prefix: r.Prefix, Key: r.Key, Channel: uint8(r.Channel), Role: uint8(r.Role),
-			MapScope: r.MapScope, Author: r.Author,
-			Authority: r.Authority, Keep: r.Keep, Promotable: r.Promotable, Positions: r.Positions, Personal: r.Personal,
-		}
+		w.Rows[i] = wireRow(r)
 	}
 	return must(encoder.Marshal(w))
 }
@@ -100,12 +97,7 @@ func Decode(data []byte) (*Table, error) {
 		d.add(0, "the route table has the unknown default role %d; %s", w.DefaultRole, upgrade)
 	}
 	for i, r := range w.Rows {
-		row := Row{
-			Prefix: r.Prefix, Key: r.Key, Channel: Channel(r.Channel), Role: Role(r.Role),
-			MapScope: r.MapScope, Author: r.Author,
-			Authority: r.Authority, Keep: r.Keep, Promotable: r.Promotable, Positions: r.Positions, Personal: r.Personal,
-		}
-		o := &d.origins[i]
+		row, o := Row(r), &d.origins[i]
 		o.number = i + 1
 		if row.Channel == 0 {
 			d.fault(o, "channel", "the row has no channel")

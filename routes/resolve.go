@@ -1,6 +1,9 @@
 package routes
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // Route is what a table says about one key.
 type Route struct {
@@ -25,10 +28,7 @@ type Route struct {
 // of the key, not the number of rows.
 func (t *Table) Resolve(key string) Route {
 	m := t.index.lookup(key)
-	r := Route{Row: m.key, MapScoped: m.scope != nil, Authored: m.author != nil}
-	if r.Row == nil {
-		r.Row = m.prefix
-	}
+	r := Route{Row: cmp.Or(m.key, m.prefix), MapScoped: m.scope != nil, Authored: m.author != nil}
 	if r.Authored {
 		r.Author, _, _ = strings.Cut(key[m.authorLen:], ":")
 	}

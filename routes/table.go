@@ -8,6 +8,7 @@ package routes
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 )
 
@@ -51,12 +52,7 @@ func (r *Row) Pattern() string {
 }
 
 // stem is the text that all of the row's keys start with.
-func (r *Row) stem() string {
-	if r.Key != "" {
-		return r.Key
-	}
-	return r.Prefix
-}
+func (r *Row) stem() string { return cmp.Or(r.Key, r.Prefix) }
 
 // Table is a checked route table. It is immutable and safe for concurrent use.
 // The zero Table is not usable.
