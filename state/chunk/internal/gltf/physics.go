@@ -240,7 +240,7 @@ func (e extensions) decode(name string, into any) (has bool, err error) {
 
 // others returns the extensions that mean nothing here and may to a game, such as a seat.
 func (e extensions) others() (map[string]any, error) {
-	var kept map[string]any
+	kept := map[string]any{}
 	for _, name := range slices.Sorted(maps.Keys(e)) {
 		if understood(name) && name != omiSpawn {
 			continue
@@ -248,8 +248,6 @@ func (e extensions) others() (map[string]any, error) {
 		x, err := source.Plain(e[name])
 		if err != nil {
 			return nil, err
-		} else if kept == nil {
-			kept = map[string]any{}
 		}
 		kept[name] = x
 	}

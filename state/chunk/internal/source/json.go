@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -86,12 +87,7 @@ func withIntegers(text []byte) []byte {
 
 // Has reports whether the outermost object has any of the keys.
 func (d *JSON) Has(keys ...string) bool {
-	for _, key := range keys {
-		if d.keys[key] {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(keys, func(key string) bool { return d.keys[key] })
 }
 
 // Decode stores the text in what into points at.

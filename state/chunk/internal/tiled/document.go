@@ -2,6 +2,7 @@ package tiled
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"encoding/xml"
 	"fmt"
@@ -183,12 +184,7 @@ func (p point) pair() [2]float64    { return [2]float64{p.X, p.Y} }
 func (p point) onGround() [3]float64 { return [3]float64{p.X, 0, p.Y} }
 
 // valueOr returns an attribute, or its default if the file leaves it out.
-func valueOr[T any](given *T, otherwise T) T {
-	if given == nil {
-		return otherwise
-	}
-	return *given
-}
+func valueOr[T any](given *T, otherwise T) T { return *cmp.Or(given, &otherwise) }
 
 // mark is an empty element, or true.
 type mark bool

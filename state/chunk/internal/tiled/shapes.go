@@ -20,10 +20,7 @@ func figureOf(o *object, cell point) (f figure, ok bool) {
 	switch {
 	case bool(o.Point) || o.Text != nil:
 	case o.Polygon != nil:
-		f.points = slices.Compact(slices.Clone(*o.Polygon))
-		if n := len(f.points); n > 1 && f.points[0] == f.points[n-1] {
-			f.points = f.points[:n-1]
-		}
+		f.points = ring(slices.Clone(*o.Polygon))
 	case o.Polyline != nil:
 		f = figure{open: true, points: slices.Compact(slices.Clone(*o.Polyline))}
 	case w == 0 || h == 0:
@@ -54,6 +51,11 @@ func rounded(w, h float64, radius, cell point) (points []point) {
 			points = append(points, point{centre.X + radius.X*cos, centre.Y + radius.Y*sin})
 		}
 	}
+	return ring(points)
+}
+
+// ring removes, in place, each point that repeats the one before it, and a last one that repeats the first.
+func ring(points []point) []point {
 	if points = slices.Compact(points); len(points) > 1 && points[0] == points[len(points)-1] {
 		return points[:len(points)-1]
 	}

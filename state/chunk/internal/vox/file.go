@@ -1,6 +1,7 @@
 package vox
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -152,7 +153,7 @@ func (r *reader) node(id string) *node {
 	if id == "nGRP" {
 		count := r.count(4)
 		if count > maxVisits {
-			r.fail(errTooManyVisits())
+			r.fail(errTooManyVisits)
 			return n
 		}
 		for range count {
@@ -235,10 +236,7 @@ type reader struct {
 }
 
 func (r *reader) fail(err error) {
-	r.data = nil
-	if r.err == nil {
-		r.err = err
-	}
+	r.data, r.err = nil, cmp.Or(r.err, err)
 }
 
 func (r *reader) take(n int) (b []byte) {

@@ -17,9 +17,7 @@ import (
 // maxVisits bounds a walk of the scene graph, whose nodes may be shared.
 const maxVisits = 1 << 22
 
-func errTooManyVisits() error {
-	return roles.TooLarge.Errorf("its scene graph places more than %d nodes", maxVisits)
-}
+var errTooManyVisits = roles.TooLarge.Errorf("its scene graph places more than %d nodes", maxVisits)
 
 // Read adds the file's voxels and named objects to w, and returns how many it placed.
 func Read(job *source.Job, w *assemble.World, data []byte) (cells, objects int, err error) {
@@ -112,7 +110,7 @@ func (w *walk) enter(number int, in within) (around box, err error) {
 	case in.depth > source.MaxDepth:
 		return around, roles.TooLarge.Errorf("its scene graph is more than %d nodes deep", source.MaxDepth)
 	case w.visits > maxVisits:
-		return around, errTooManyVisits()
+		return around, errTooManyVisits
 	}
 	var layer attributes
 	if n.layer >= 0 {
