@@ -146,11 +146,10 @@ func (b *badgerDB) writeGroupLocked(ops []Op) error {
 	if err := errors.Join(b.Damage(), b.need(spaceToWrite)); err != nil {
 		return err
 	}
+	if err := cmp.Or(b.broken, b.failed()); err != nil {
+		return err
+	}
 	switch {
-	case b.broken != nil:
-		return b.broken
-	case b.failed() != nil:
-		return b.failed()
 	case b.lowOnDisk.Load():
 		return errLowOnDisk
 	case len(ops) == 0:

@@ -2,6 +2,7 @@ package kv
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -39,10 +40,7 @@ func (b *badgerDB) Snapshot() Snapshot {
 	b.snapMu.Lock()
 	defer b.snapMu.Unlock()
 	if b.snap == nil {
-		if err := b.Damage(); err != nil {
-			return closedSnapshot{err}
-		}
-		return closedSnapshot{errClosed}
+		return closedSnapshot{cmp.Or(b.Damage(), errClosed)}
 	}
 	b.snap.Retain()
 	return b.snap

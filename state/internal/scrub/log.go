@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 )
 
@@ -137,9 +138,7 @@ func (v *valueLogs) at(pointer []byte) []byte {
 
 // readAt returns what it could read, in buffer if that is large enough.
 func readAt(file *os.File, offset int64, size int, buffer []byte) []byte {
-	if cap(buffer) < size {
-		buffer = make([]byte, size)
-	}
+	buffer = slices.Grow(buffer[:0], size)
 	n, _ := file.ReadAt(buffer[:size], offset) // the checksums notice what is missing
 	return buffer[:n]
 }

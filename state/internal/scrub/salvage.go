@@ -3,7 +3,6 @@ package scrub
 import (
 	"bytes"
 	"cmp"
-	"container/heap"
 	"errors"
 	"io/fs"
 	"iter"
@@ -40,28 +39,28 @@ func Salvage(dir string, extra []Record, acknowledged uint64, visit func(key, va
 			failed = cmp.Or(failed, err)
 		})
 	}
-	var all cursors
+	var pending []cursor // one for each run that has records left, with the next to visit last
+	advance := func(next func() (Record, bool)) {
+		if r, more := next(); more {
+			at, _ := slices.BinarySearchFunc(pending, r, func(c cursor, r Record) int { return compareRecords(r, c.Record) })
+			pending = slices.Insert(pending, at, cursor{r, next})
+		}
+	}
 	for _, run := range runs {
 		next, stop := iter.Pull(run)
 		defer stop()
-		if r, ok := next(); ok {
-			heap.Push(&all, &cursor{r, next})
-		}
+		advance(next)
 	}
-	for last := []byte(nil); len(all) > 0 && failed == nil; {
-		c := all[0]
+	for last := []byte(nil); len(pending) > 0 && failed == nil; {
+		c := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
 		if bytes.Compare(c.Key, last) > 0 {
 			last = append(last[:0], c.Key...)
 			if c.Value != nil {
 				failed = visit(c.Key, c.Value)
 			}
 		}
-		var more bool
-		if c.Record, more = c.next(); more {
-			heap.Fix(&all, 0)
-		} else {
-			heap.Pop(&all)
-		}
+		advance(c.next)
 	}
 	return failed
 }
@@ -87,18 +86,4 @@ func compareRecords(a, b Record) int {
 type cursor struct {
 	Record
 	next func() (Record, bool)
-}
-
-// cursors is a heap.
-type cursors []*cursor
-
-func (h cursors) Len() int           { return len(h) }
-func (h cursors) Less(i, j int) bool { return compareRecords(h[i].Record, h[j].Record) < 0 }
-func (h cursors) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *cursors) Push(c any)        { *h = append(*h, c.(*cursor)) }
-
-func (h *cursors) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
 }
