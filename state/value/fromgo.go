@@ -1,6 +1,7 @@
 package value
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -94,11 +95,7 @@ func canNest(t reflect.Type) bool {
 }
 
 func isEncoded(f reflect.StructField) bool {
-	tag := f.Tag.Get("cbor")
-	if tag == "" {
-		tag = f.Tag.Get("json")
-	}
-	return tag != "-" && (f.IsExported() || f.Anonymous)
+	return cmp.Or(f.Tag.Get("cbor"), f.Tag.Get("json")) != "-" && (f.IsExported() || f.Anonymous)
 }
 
 func newTagSet() cbor.TagSet {

@@ -69,19 +69,13 @@ func (v Value) Links() iter.Seq[Link] {
 		if !MayLink(v) {
 			return
 		}
-		for b := []byte(v); len(b) > 0; {
-			h := cborhead.Read(b)
-			b = b[h.Size:]
-			switch {
-			case h == cborhead.Shortest(cborhead.Tag, tagLink):
-				var l Link
-				if l, b = readLink(b); !yield(l) {
-					return
-				}
-			case h.Major() == cborhead.Bytes || h.Major() == cborhead.Text:
-				b = b[h.Arg:]
+		anyHead(v, func(h cborhead.Head, rest []byte) (stop bool) {
+			if h != cborhead.Shortest(cborhead.Tag, tagLink) {
+				return false
 			}
-		}
+			l, _ := readLink(rest)
+			return !yield(l)
+		})
 	}
 }
 
