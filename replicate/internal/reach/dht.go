@@ -10,6 +10,7 @@ import (
 	"github.com/ipfs/go-cid"
 	kad "github.com/libp2p/go-libp2p-kad-dht"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/worldnode/worldnode/roles"
 )
@@ -25,11 +26,11 @@ const (
 type directory struct {
 	*kad.IpfsDHT
 	bootstrap []peer.AddrInfo
-	calls     chan struct{} // a semaphore
+	calls     *semaphore.Weighted
 }
 
 func (h *Host) startDHT() (_ *directory, err error) {
-	d := &directory{bootstrap: h.plan.bootstrap, calls: make(chan struct{}, maxDHTCalls)}
+	d := &directory{bootstrap: h.plan.bootstrap, calls: semaphore.NewWeighted(maxDHTCalls)}
 	options := []kad.Option{kad.Mode(kad.ModeServer), kad.BootstrapPeers(d.bootstrap...)}
 	if !h.plan.ServeDHT {
 		options = []kad.Option{kad.Mode(kad.ModeClient), kad.DisableAutoRefresh()}
@@ -52,12 +53,10 @@ var errNoDHT = errors.New("no node of the DHT answered")
 
 // withDHT makes a call once the routing table has someone in it.
 func (h *Host) withDHT(ctx context.Context, call func(context.Context) error) error {
-	select {
-	case h.dht.calls <- struct{}{}:
-		defer func() { <-h.dht.calls }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := h.dht.calls.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer h.dht.calls.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, dhtTimeout)
 	defer cancel()
 	table := h.dht.RoutingTable()

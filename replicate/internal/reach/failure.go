@@ -120,7 +120,7 @@ func newFailure(obstacles []obstacle) *Failure {
 }
 
 func (f *Failure) Error() string {
-	if len(f.obstacles) == 0 {
+	if f.Empty() {
 		return "it has given no address to call; it must listen, or use a relay"
 	}
 	var findings []string
