@@ -8,44 +8,47 @@ import (
 	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
 
+// checker judges a scene. It draws no random number and changes no node's log, so it cannot alter a history.
+type checker struct{ *scene }
+
 // audit checks that n shows what the model makes of the entries and commits in
 // n's own store. That holds at every moment, and whatever the size of n's history.
-func (w *world) audit(n *replica) {
-	stored := w.holds(n)
-	v := w.model.judge(w.held(n), stored, w.clock(n))
-	w.compare(n, v)
+func (k checker) audit(n *replica) {
+	stored := k.holds(n)
+	v := k.model.judge(k.held(n), stored, k.clock(n))
+	k.compare(n, v)
 	for _, c := range stored {
 		switch {
 		case !n.accepted[c]:
 			sim.Failf("a refused write changes nothing", "%s stores %s", n, c)
 		case !v.valid[c] && !n.aside[c]:
 			n.aside[c] = true
-			w.Tally[SetAside]++
+			k.Tally[SetAside]++
 		case v.valid[c] && n.aside[c]:
 			delete(n.aside, c)
-			w.Tally[CameBack]++
+			k.Tally[CameBack]++
 		}
 	}
 }
 
 // compare checks n's membership, its reconciled set, its values and its game against a verdict.
-func (w *world) compare(n *replica, v verdict) {
-	live := w.held(n) &^ v.void
-	w.compareMembers(n, live)
-	if got, want := w.inOrder(w.current(n)), w.inOrder(v.current); !slices.Equal(got, want) {
+func (k checker) compare(n *replica, v verdict) {
+	live := k.held(n) &^ v.void
+	k.compareMembers(n, live)
+	if got, want := k.inOrder(k.current(n)), k.inOrder(v.current); !slices.Equal(got, want) {
 		sim.Failf("model: current commits", "%s has %v, and the model %v", n, got, want)
 	}
 
 	snap := n.log.Snapshot()
 	defer snap.Release()
-	table, visible := w.model.standing(live, n).table, map[place]state.Record{}
+	table, visible := k.model.standing(live, n).table, map[place]state.Record{}
 	for _, mapID := range append([]string{""}, mapIDs...) {
 		sim.Must(0, snap.Scan(mapID, "", "", func(r state.Record) bool {
 			visible[place{mapID, r.Key}] = r
 			return true
 		}))
 	}
-	for _, c := range w.commits {
+	for _, c := range k.commits {
 		for _, r := range c.writes {
 			want := v.winners[r.place]
 			if !want.is(n.mirror[r.place]) {
@@ -61,14 +64,14 @@ func (w *world) compare(n *replica, v verdict) {
 	}
 }
 
-func (w *world) compareMembers(n *replica, live set) {
-	members, m := n.log.Members(), w.model
+func (k checker) compareMembers(n *replica, live set) {
+	members, m := n.log.Members(), k.model
 	for i := range members.Len() {
-		if e, void := members.Entry(i); void == live.has(w.entries[e.ID]) {
-			sim.Failf("model: void entries", "on %s, %s is void: %t", n, w.entries[e.ID], void)
+		if e, void := members.Entry(i); void == live.has(k.entries[e.ID]) {
+			sim.Failf("model: void entries", "on %s, %s is void: %t", n, k.entries[e.ID], void)
 		}
 	}
-	for _, o := range w.replicas {
+	for _, o := range k.replicas {
 		role := m.role(live, o)
 		if members.Role(o.member) != role {
 			sim.Failf("model: membership", "on %s, %s is %s, and in the model %s", n, o, members.Role(o.member), role)
@@ -79,7 +82,7 @@ func (w *world) compareMembers(n *replica, live set) {
 		}
 	}
 	for _, invite := range members.Invites {
-		if e := w.entries[invite.ID]; invite.Revoked != m.revoked(live, e) {
+		if e := k.entries[invite.ID]; invite.Revoked != m.revoked(live, e) {
 			sim.Failf("model: membership", "on %s, the invite %s is revoked: %t", n, e, invite.Revoked)
 		}
 	}
@@ -90,30 +93,30 @@ func (w *world) compareMembers(n *replica, live set) {
 	}
 }
 
-// checkNothingLost compares every healed node with the model of all commits
+// nothingLost compares every healed node with the model of all commits
 // that any node ever accepted. It leaves out only those that a tiny history was
 // free to delete: each of their writes had been overwritten by its own writer,
 // on every node that had it.
-func (w *world) checkNothingLost() {
-	all := w.joined()
+func (k checker) nothingLost() {
+	all := k.joined()
 	remaining := map[*commit]bool{}
 	for _, n := range all {
-		stored := w.holds(n)
-		for _, c := range w.inOrder(n.accepted) {
+		stored := k.holds(n)
+		for _, c := range k.inOrder(n.accepted) {
 			switch {
 			case slices.Contains(stored, c):
 				remaining[c] = true
 			case n.forgetful && overwritten(c, n.accepted):
-				w.Tally[Forgotten]++
+				k.Tally[Forgotten]++
 			default:
 				sim.Failf("no write is lost", "%s has deleted %s", n, c)
 			}
 		}
 	}
-	v := w.model.judge(1<<len(w.model)-1, w.inOrder(remaining), w.now)
+	v := k.model.judge(1<<len(k.model)-1, k.inOrder(remaining), k.now)
 	for _, n := range all {
-		w.compare(n, v)
-		for _, c := range w.inOrder(n.accepted) {
+		k.compare(n, v)
+		for _, c := range k.inOrder(n.accepted) {
 			if c.writer == n && !n.rogue && remaining[c] && !v.valid[c] && !n.told[c] && !overwritten(c, n.accepted) {
 				sim.Failf("games are told", "%s's game has not heard that %s is set aside", n, c)
 			}

@@ -20,12 +20,6 @@ func (w *world) create(owner *replica) {
 	owner.log = sim.Must(owner.store.CreateLog(owner.id, sim.Must(roles.NewLog(first))))
 }
 
-// standing returns how things stand for n, by the entries that it holds.
-func (w *world) standing(n *replica) standing {
-	held := w.held(n)
-	return w.model.standing(held&^w.model.void(held), n)
-}
-
 // write makes a few calls in one update: sets, erases and batches.
 func (w *world) write(n *replica) {
 	var calls []state.Call
@@ -55,39 +49,16 @@ func (w *world) flood(n *replica) {
 	}
 }
 
-// call checks that n acknowledges the calls that the model's gate allows, and
-// that its commits hold exactly their writes.
+// call has n make some calls in one update, and returns the commits that it signed.
 func (w *world) call(n *replica, calls ...state.Call) []*commit {
-	var acknowledged, signed []write
+	var acknowledged []write
 	s := w.standing(n)
 	written := w.update(n, func(u *state.Update) {
 		for _, call := range calls {
-			s, allowed := s, true
-			if !call.Simulator {
-				s.authorityRole = routes.Owner
-			}
-			var writes []write
-			for _, r := range call.Writes {
-				row, _ := s.table.row(r.Key)
-				p := place{when(row.inMap, call.Map, ""), r.Key}
-				allowed, writes = allowed && s.allows(n, p), append(writes, write{place: p, value: string(r.Value)})
-			}
-			if err := u.Write(call); (err == nil) != allowed {
-				sim.Failf("model: the gate", "%s, a %s, writes %v: %v", n, s.role, writes, err)
-			}
-			if allowed {
-				acknowledged = append(acknowledged, writes...)
-			}
+			acknowledged = append(acknowledged, w.check.gate(n, s, call, u.Write(call))...)
 		}
 	})
-	for _, c := range written {
-		for _, r := range c.writes {
-			signed = append(signed, write{place: r.place, value: r.value})
-		}
-	}
-	if !slices.Equal(acknowledged, signed) {
-		sim.Failf("no write is lost", "%s acknowledged %v and signed %v", n, acknowledged, signed)
-	}
+	w.check.signed(n, acknowledged, written)
 	return written
 }
 
@@ -104,11 +75,7 @@ func (w *world) change(n *replica, c roles.Change) (e *entry) {
 			e.saw = saw
 			w.gossip(n, message{entry: e})
 		}
-		wish := w.describe(&roles.Entry{})
-		wish.Change, wish.signer, wish.subject, wish.invite, wish.past = c, n, w.replicaOf(c.Member), w.entries[c.Invite], w.held(n)
-		if w.model.allowed(wish, w.model.void(wish.past)) != (err == nil) {
-			sim.Failf("model: own entry", "%s tries %s of %v to %s: %v", n, c.Kind, wish.subject, c.Role, err)
-		}
+		w.check.ownChange(n, c, err)
 	})
 	return e
 }

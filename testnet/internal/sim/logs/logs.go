@@ -43,25 +43,15 @@ var events = []event{
 	{3, (*world).setClock},
 }
 
-// world is one history in progress.
+// world plays one history. It decides what each node does and hears, and has its checker judge each outcome.
 type world struct {
-	sim.History
-	now      time.Time
-	room     roles.ID
-	replicas []*replica
-	model    model
-	keys     []string // those that most writes go to
+	*scene
+	check checker
 
-	// Everything that was ever signed, allowed or not.
-	entries  map[roles.ID]*entry
-	commits  []*commit
-	commitOf map[roles.ID]*commit
-	tables   map[string]*table // by encoding
-	tickets  []roles.Ticket
-
-	loss       int  // percent of gossip
-	wildClocks bool // clocks may be wrong by lifetimes
-	pulls      []*pull
+	keys    []string // those that most writes go to
+	tickets []roles.Ticket
+	loss    int // percent of gossip
+	pulls   []*pull
 }
 
 // Run plays the history that a seed stands for.
@@ -77,10 +67,11 @@ func Run(seed uint64) sim.Result {
 }
 
 func newWorld(seed uint64) *world {
-	return &world{
+	s := &scene{
 		History: sim.New(seed), now: time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC),
 		entries: map[roles.ID]*entry{}, commitOf: map[roles.ID]*commit{}, tables: map[string]*table{},
 	}
+	return &world{scene: s, check: checker{s}}
 }
 
 // populate makes the room, and lets all but the last one or two nodes join.
@@ -141,17 +132,11 @@ func (w *world) step() {
 
 func (w *world) finish() {
 	w.heal()
-	w.checkSilence()
-	w.checkPromises()
-	w.checkNothingLost()
-	w.tallyOutcome()
-}
-
-func (w *world) joined() (in []*replica) {
-	for _, n := range w.replicas {
-		if n.log != nil {
-			in = append(in, n)
-		}
+	all := w.joined()
+	for i, n := range all {
+		w.check.silence(w.pullAll(n, all[(i+1)%len(all)]))
 	}
-	return in
+	w.check.promises()
+	w.check.nothingLost()
+	w.check.tallyOutcome()
 }

@@ -162,11 +162,7 @@ func (w *world) heal() {
 			break
 		}
 	}
-	for _, n := range ring {
-		if digest(n) != digest(ring[0]) {
-			sim.Failf("digests are equal", "%s has %v and %s has %v", n, w.inOrder(w.current(n)), ring[0], w.inOrder(w.current(ring[0])))
-		}
-	}
+	w.check.agreement(ring)
 	w.Logf("all agree on %x", digest(ring[0]))
 }
 
@@ -174,14 +170,4 @@ func digest(n *replica) state.Fingerprint {
 	snap := n.log.Snapshot()
 	defer snap.Release()
 	return snap.Digest()
-}
-
-// checkSilence checks that a pull between equals compares entries and scopes, and stops.
-func (w *world) checkSilence() {
-	all := w.joined()
-	for i, n := range all {
-		if p := w.pullAll(n, all[(i+1)%len(all)]); p.rounds > 2 || p.records > 0 {
-			sim.Failf("reconciliation falls silent", "%s's pull from %s took %d rounds and %d records", n, p.from, p.rounds, p.records)
-		}
-	}
 }

@@ -21,43 +21,43 @@ func (e *entry) hadSeen(c *commit) bool { return e.saw[c] || e.forged && e.keeps
 // with the model's gate and the shape of the DAG, but with none of its verdicts:
 // neither its voiding, nor its choice among concurrent entries, nor its validity.
 type outcome struct {
-	*world
+	*scene
 	members       *roles.State
 	live          set
 	current, held map[*commit]bool
 }
 
-func (w *world) outcome() outcome {
-	o := outcome{world: w, members: w.replicas[0].log.Members(), current: w.current(w.replicas[0]), held: map[*commit]bool{}}
+func (k checker) outcome() outcome {
+	o := outcome{scene: k.scene, members: k.replicas[0].log.Members(), current: k.current(k.replicas[0]), held: map[*commit]bool{}}
 	for i := range o.members.Len() {
 		if e, void := o.members.Entry(i); !void {
-			o.live |= w.entries[e.ID].bit
+			o.live |= k.entries[e.ID].bit
 		}
 	}
-	for _, n := range w.joined() {
-		for _, c := range w.holds(n) {
+	for _, n := range k.joined() {
+		for _, c := range k.holds(n) {
 			o.held[c] = true
 		}
 	}
 	return o
 }
 
-func (w *world) checkPromises() {
-	o := w.outcome()
-	for _, c := range w.commits {
+func (k checker) promises() {
+	o := k.outcome()
+	for _, c := range k.commits {
 		if o.current[c] {
 			o.checkRemovalHolds(c)
 			o.checkWriterWasGranted(c)
-		} else if o.held[c] && !overwritten(c, o.current) && !c.tooFarAhead(w.now) {
+		} else if o.held[c] && !overwritten(c, o.current) && !c.tooFarAhead(k.now) {
 			o.checkLossIsFair(c)
 		}
 	}
-	for _, e := range w.model.in(o.live)[1:] {
+	for _, e := range k.model.in(o.live)[1:] {
 		o.checkSignerWasGranted(e)
 	}
-	for _, n := range w.replicas {
+	for _, n := range k.replicas {
 		role := o.members.Role(n.member)
-		if role != routes.None && !slices.ContainsFunc(w.model.roleEntries(o.live, n), func(e *entry) bool { return e.grants == role }) {
+		if role != routes.None && !slices.ContainsFunc(k.model.roleEntries(o.live, n), func(e *entry) bool { return e.grants == role }) {
 			sim.Failf("nobody gains a right", "%s is %s, and none of its latest entries says so", n, role)
 		}
 	}
@@ -160,15 +160,15 @@ func (o outcome) checkSignerWasGranted(e *entry) {
 	}
 }
 
-// checkVersions: a write made after seeing a value beats it, and others can accept it.
-func (w *world) checkVersions(n *replica, c *commit) {
-	now := w.clock(n)
+// versions: a write made after seeing a value beats it, and others can accept it.
+func (k checker) versions(n *replica, c *commit) {
+	now := k.clock(n)
 	if c.tooFarAhead(now) {
 		sim.Failf("no write is lost", "%s is over a century ahead of its own writer's clock", c)
 	}
 	for _, r := range c.writes {
 		// A tiny history may have dropped a value for one that is now too far ahead to count.
-		excused := n.forgetful && w.wildClocks
+		excused := n.forgetful && k.wildClocks
 		for _, seen := range n.shown[r.place] {
 			if r.version <= seen && !tooFarAhead(seen, now) && !excused {
 				sim.Failf("a later write wins", "%s of %s does not beat version %d, which %s had shown", r, c, seen, n)

@@ -33,38 +33,38 @@ type commitWrite struct {
 }
 
 // noteCommit tells the model and the trace of a commit that has been signed.
-func (w *world) noteCommit(raw []byte, forged bool) *commit {
+func (s *scene) noteCommit(raw []byte, forged bool) *commit {
 	id := roles.Hash(raw)
-	if c := w.commitOf[id]; c != nil {
+	if c := s.commitOf[id]; c != nil {
 		return c
 	}
 	var body commitBody
 	sim.Must(0, roles.Unseal(raw, &body))
 	c := &commit{
-		name: fmt.Sprint("c", len(w.commits)), id: id, verified: sim.Must(state.VerifyCommits([][]byte{raw}))[0],
-		writer: w.replicaOf(body.Writer), forged: forged, past: w.model.upTo(body.Heads), sound: body.Room == w.room,
+		name: fmt.Sprint("c", len(s.commits)), id: id, verified: sim.Must(state.VerifyCommits([][]byte{raw}))[0],
+		writer: s.replicaOf(body.Writer), forged: forged, past: s.model.upTo(body.Heads), sound: body.Room == s.room,
 	}
 	for _, r := range body.Writes {
 		c.writes = append(c.writes, write{place{when(r.InMap, body.Map, ""), r.Key}, r.Version, string(r.Value), c})
 		c.sound = c.sound && r.Version > 0
 	}
-	c.sound = c.sound && w.model.standing(c.past&^w.model.void(c.past), c.writer).allowsAll(c)
-	w.commits, w.commitOf[id] = append(w.commits, c), c
-	w.Logf("%s %s %s at %v: %v%s", c.writer, when(forged, "forges", "writes"), c, w.named(body.Heads), c.writes, when(c.sound, "", " (unsound)"))
+	c.sound = c.sound && s.model.standing(c.past&^s.model.void(c.past), c.writer).allowsAll(c)
+	s.commits, s.commitOf[id] = append(s.commits, c), c
+	s.Logf("%s %s %s at %v: %v%s", c.writer, when(forged, "forges", "writes"), c, s.named(body.Heads), c.writes, when(c.sound, "", " (unsound)"))
 	return c
 }
 
 // noteEntry tells the model and the trace of an entry that has been signed.
-func (w *world) noteEntry(signed *roles.Entry, forged, badProof bool) *entry {
-	if e := w.entries[signed.ID]; e != nil {
+func (s *scene) noteEntry(signed *roles.Entry, forged, badProof bool) *entry {
+	if e := s.entries[signed.ID]; e != nil {
 		return e
 	}
-	e := w.describe(signed)
+	e := s.describe(signed)
 	e.forged, e.badProof = forged, badProof
-	w.model.add(e)
-	w.entries[e.ID] = e
+	s.model.add(e)
+	s.entries[e.ID] = e
 
-	text := fmt.Sprintf("%s %s %s at %v: %s", e.signer, when(forged, "forges", "signs"), e, w.named(e.Parents), e.Kind)
+	text := fmt.Sprintf("%s %s %s at %v: %s", e.signer, when(forged, "forges", "signs"), e, s.named(e.Parents), e.Kind)
 	if e.subject != nil {
 		text += fmt.Sprint(" ", e.subject)
 	}
@@ -77,29 +77,29 @@ func (w *world) noteEntry(signed *roles.Entry, forged, badProof bool) *entry {
 		text += fmt.Sprint(" ", e.Role)
 	}
 	if len(e.keeps) > 0 {
-		text += fmt.Sprint(", keeping ", w.inOrder(e.keeps))
+		text += fmt.Sprint(", keeping ", s.inOrder(e.keeps))
 	}
-	w.Logf("%s%s", text, when(e.bit == 0, " (not allowed)", ""))
+	s.Logf("%s%s", text, when(e.bit == 0, " (not allowed)", ""))
 	return e
 }
 
-func (w *world) describe(signed *roles.Entry) *entry {
+func (s *scene) describe(signed *roles.Entry) *entry {
 	e := &entry{
-		Entry: signed, name: fmt.Sprint("e", len(w.entries)), signer: w.replicaOf(signed.Signer), subject: w.replicaOf(signed.Member),
-		invite: w.entries[signed.Invite], table: w.tables[string(signed.Table)], keeps: map[*commit]bool{},
+		Entry: signed, name: fmt.Sprint("e", len(s.entries)), signer: s.replicaOf(signed.Signer), subject: s.replicaOf(signed.Member),
+		invite: s.entries[signed.Invite], table: s.tables[string(signed.Table)], keeps: map[*commit]bool{},
 	}
 	for _, page := range signed.Pages {
 		var ids []byte
 		sim.Must(0, cbor.Unmarshal(page, &ids))
 		for id := range slices.Chunk(ids, len(roles.ID{})) {
-			e.keeps[w.commitOf[roles.ID(id)]] = true
+			e.keeps[s.commitOf[roles.ID(id)]] = true
 		}
 	}
 	return e
 }
 
-func (w *world) replicaOf(m roles.Member) *replica {
-	for _, n := range w.replicas {
+func (s *scene) replicaOf(m roles.Member) *replica {
+	for _, n := range s.replicas {
 		if n.member == m {
 			return n
 		}
@@ -107,16 +107,16 @@ func (w *world) replicaOf(m roles.Member) *replica {
 	return nil
 }
 
-func (w *world) named(ids []roles.ID) (entries []*entry) {
+func (s *scene) named(ids []roles.ID) (entries []*entry) {
 	for _, id := range ids {
-		entries = append(entries, w.entries[id])
+		entries = append(entries, s.entries[id])
 	}
 	return entries
 }
 
 // inOrder lists a set of commits in the order in which they were signed.
-func (w *world) inOrder(some map[*commit]bool) (list []*commit) {
-	for _, c := range w.commits {
+func (s *scene) inOrder(some map[*commit]bool) (list []*commit) {
+	for _, c := range s.commits {
 		if some[c] {
 			list = append(list, c)
 		}

@@ -2,7 +2,6 @@ package logs
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"time"
 
@@ -46,28 +45,19 @@ func newReplica(name string, id *roles.Identity, history state.Retention) *repli
 
 func (n *replica) String() string { return n.name }
 
-func (w *world) clock(n *replica) time.Time { return w.now.Add(n.skew) }
-
-// held returns the entries that n holds.
-func (w *world) held(n *replica) set { return w.model.upTo(n.log.Members().Heads) }
-
 // update runs one update on n, plays its game's part, and gossips what it wrote.
 func (w *world) update(n *replica, build func(*state.Update)) (written []*commit) {
 	before := n.log.Members()
 	out := sim.Must(n.log.Update(w.clock(n), build))
 	for _, raw := range out.Written {
 		c := w.noteCommit(raw, false)
-		w.checkVersions(n, c)
+		w.check.versions(n, c)
 		n.accepted[c], written = true, append(written, c)
 		w.gossip(n, message{commit: c})
 	}
 	for _, changes := range out.Changes {
 		for _, ch := range changes {
-			p := place{ch.After.Map, ch.After.Key}
-			if !sameRecord(ch.Before, n.mirror[p]) {
-				sim.Failf("games are told", "%s's game holds %v at %s, and hears of a change from %v", n, n.mirror[p], p, ch.Before)
-			}
-			n.mirror[p], n.shown[p] = ch.After, append(n.shown[p], ch.After.Version)
+			w.check.told(n, ch.Before, ch.After)
 		}
 	}
 	if out.SetAside {
@@ -79,17 +69,12 @@ func (w *world) update(n *replica, build func(*state.Update)) (written []*commit
 	}
 	if n.log.Members() != before {
 		n.oldHeads = append(n.oldHeads, before.Heads)
-		w.audit(n)
+		w.check.audit(n)
 	}
 	return written
 }
 
-func sameRecord(a, b state.Record) bool {
-	return a.Version == b.Version && a.Writer == b.Writer && string(a.Value) == string(b.Value)
-}
-
-// receive gives n some records in one update, and checks that it takes exactly
-// those that the model would.
+// receive gives n some records in one update.
 func (w *world) receive(n *replica, messages ...message) {
 	var took, left []string
 	note := func(name string, err error) {
@@ -101,28 +86,18 @@ func (w *world) receive(n *replica, messages ...message) {
 	}
 	w.update(n, func(u *state.Update) {
 		defer func() { w.Logf("  %s takes %v%s", n, took, when(left == nil, "", fmt.Sprint(" and refuses ", left))) }()
-		held := w.held(n)
-		void := w.model.void(held)
+		arrivals := w.check.arrivalsAt(n)
 		for _, m := range messages {
 			if e := m.entry; e != nil {
 				err := u.AcceptEntry(e.Entry)
 				note(e.name, err)
-				if early := e.past&^held != 0; (err == nil) != (e.bit != 0 && !early) || early != errors.Is(err, roles.ErrUnknownHeads) {
-					sim.Failf("model: entry on arrival", "%s answers %s with %v", n, e, err)
-				}
-				if err == nil && !held.has(e) {
-					held |= e.bit
-					void = w.model.void(held)
-				}
+				arrivals.entry(e, err)
 				continue
 			}
 			c := m.commit
 			err := u.Accept(c.verified, false)
 			note(c.name, err)
-			valid := !c.tooFarAhead(w.clock(n)) && w.model.valid(c, held, void)
-			if valid && err != nil || !valid && err == nil && !n.accepted[c] {
-				sim.Failf("model: commit on arrival", "%s answers %s with %v", n, c, err)
-			}
+			arrivals.commit(c, err)
 			if err == nil {
 				n.accepted[c] = true
 			}
@@ -130,38 +105,12 @@ func (w *world) receive(n *replica, messages ...message) {
 	})
 }
 
-// holds returns the commits in n's store: current, set aside or history.
-func (w *world) holds(n *replica) (held []*commit) {
-	snap := n.log.Snapshot()
-	defer snap.Release()
-	for _, c := range w.commits {
-		if len(sim.Must(snap.RawCommit(c.id))) > 0 {
-			held = append(held, c)
-		}
-	}
-	return held
-}
-
-// current returns the commits that n offers in reconciliation.
-func (w *world) current(n *replica) map[*commit]bool {
-	snap := n.log.Snapshot()
-	defer snap.Release()
-	found := map[*commit]bool{}
-	sim.Must(0, snap.Scopes(nil, func(scope string, _ state.Sum) bool {
-		return sim.Must(true, snap.IDs(state.Span{Scope: scope}, nil, func(id roles.ID) bool {
-			found[w.commitOf[id]] = true
-			return true
-		}))
-	}))
-	return found
-}
-
 // restart drops all that n has in memory.
 func (w *world) restart(n *replica) {
 	w.Logf("%s restarts", n)
 	n.inbox, n.log = nil, sim.Must(n.store.OpenLog(n.id, w.room))
 	w.dropPulls(func(p *pull) bool { return p.to == n || p.from == n })
-	w.audit(n)
+	w.check.audit(n)
 }
 
 func (w *world) setClock(n *replica) {
@@ -178,6 +127,6 @@ func (w *world) skewClock(n *replica, skew time.Duration) {
 		w.Logf("%s's clock is off by %s", n, skew)
 		n.skew = skew
 		w.update(n, func(*state.Update) {})
-		w.audit(n)
+		w.check.audit(n)
 	}
 }

@@ -104,13 +104,6 @@ func when(condition bool, yes, no string) string {
 	return no
 }
 
-// encode returns t as an entry carries it, and remembers which table that is.
-func (w *world) encode(t table) []byte {
-	raw := sim.Must(routes.Parse([]byte(t.toml()))).Encode()
-	w.tables[string(raw)] = &t
-	return raw
-}
-
 // vary returns t with one thing changed, mostly on a row that is in use.
 func (w *world) vary(t table) table {
 	t.rows = slices.Clone(t.rows)

@@ -32,17 +32,17 @@ const (
 	ShieldedByVoidRank sim.Feature = "entries shielded by a void rank"
 )
 
-func (w *world) tallyOutcome() {
-	o := w.outcome()
-	all := w.held(w.replicas[0])
-	w.Tally[Entries], w.Tally[Commits] = len(w.model), len(w.commits)
-	w.Tally[VoidEntries], w.Tally[RefusedEntries] = len(w.model.in(all&^o.live)), len(w.entries)-len(w.model)
-	for _, c := range w.commits {
-		if o.current[c] && !w.model.unopposed(c, all, all&^o.live) {
-			w.Tally[Saved]++
+func (k checker) tallyOutcome() {
+	o := k.outcome()
+	all := k.held(k.replicas[0])
+	k.Tally[Entries], k.Tally[Commits] = len(k.model), len(k.commits)
+	k.Tally[VoidEntries], k.Tally[RefusedEntries] = len(k.model.in(all&^o.live)), len(k.entries)-len(k.model)
+	for _, c := range k.commits {
+		if o.current[c] && !k.model.unopposed(c, all, all&^o.live) {
+			k.Tally[Saved]++
 		}
 		if c.forged && !o.held[c] && !c.writer.accepted[c] {
-			w.Tally[RefusedCommits]++
+			k.Tally[RefusedCommits]++
 		}
 	}
 }
