@@ -125,7 +125,7 @@ func (c *checker) section(s *sections, content *bytes.Buffer) error {
 		return damaged("the blob %s is not whole", c.blob)
 	case kind >= 'a' && kind <= 'z':
 		return nil
-	case kind != kindPiece && kind != kindValues:
+	case kind != kindPiece && kind != kindValues && kind != kindEnding:
 		return damaged("the section at byte %d is of no known kind", from)
 	}
 	if err := s.content(content); err != nil {
@@ -134,7 +134,7 @@ func (c *checker) section(s *sections, content *bytes.Buffer) error {
 	if kind == kindPiece {
 		return c.piece(content.Bytes(), from)
 	}
-	values, err := decodeValues(content.Bytes())
+	values, err := decodeValues(kind, content.Bytes())
 	if err != nil {
 		return err
 	}
@@ -145,6 +145,7 @@ func (c *checker) section(s *sections, content *bytes.Buffer) error {
 		c.last = v
 	}
 	c.values += int64(len(values))
+	c.Lifetimes = c.Lifetimes || kind == kindEnding
 	if earlier, seen := c.maps[c.last.Map]; seen {
 		from = earlier.from
 	} else if len(c.maps) > maxMaps {
@@ -178,15 +179,22 @@ func (c *checker) piece(content []byte, at int64) error {
 }
 
 // decodeValues returns at least one value. They share no memory with content.
-func decodeValues(content []byte) ([]Value, error) {
-	var wire wireValues
-	if cbor.Unmarshal(content, &wire) != nil || len(wire.Values) == 0 {
+func decodeValues(kind byte, content []byte) ([]Value, error) {
+	var ending wireEnding
+	wire, into := &ending.Values, any(&ending.Values)
+	if kind == kindEnding {
+		into = &ending
+	}
+	if cbor.Unmarshal(content, into) != nil || len(wire.Values) == 0 || kind == kindEnding && len(ending.Expires) != len(wire.Values) {
 		return nil, damaged("a section of values cannot be read")
 	}
 	values := make([]Value, len(wire.Values))
 	for i, w := range wire.Values {
 		v := Value{Map: wire.Map, Key: w.Key, Value: w.Value}
-		if int64(w.Writer) >= int64(len(wire.Writers)) || v.checkPlace() != nil || value.Check(w.Value) != nil {
+		if kind == kindEnding {
+			v.Expires = ending.Expires[i]
+		}
+		if int64(w.Writer) >= int64(len(wire.Writers)) || v.Expires < 0 || v.Expires > lastEnd || v.checkPlace() != nil || value.Check(w.Value) != nil {
 			return nil, damaged("the key %.80q or its value cannot be read", w.Key)
 		}
 		v.Writer = wire.Writers[w.Writer]

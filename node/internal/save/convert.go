@@ -47,6 +47,7 @@ func (c *converter) run(to io.Writer) (err error) {
 	if c.head, err = c.header(); err != nil {
 		return err
 	}
+	c.head.Lifetimes = true // a line that was added by hand may have one, whatever the first line says
 	if c.out, err = NewWriter(to, c.head); err != nil {
 		return err
 	}

@@ -33,11 +33,12 @@ type line struct {
 	Saver  string `json:"saver,omitzero"`
 	Routes string `json:"routes,omitzero"`
 
-	Map    string          `json:"map,omitzero"`
-	Key    string          `json:"key,omitzero"`
-	Value  json.RawMessage `json:"value,omitzero"`
-	Writer string          `json:"writer,omitzero"`
-	Hidden bool            `json:"hidden,omitzero"`
+	Map     string          `json:"map,omitzero"`
+	Key     string          `json:"key,omitzero"`
+	Value   json.RawMessage `json:"value,omitzero"`
+	Writer  string          `json:"writer,omitzero"`
+	Hidden  bool            `json:"hidden,omitzero"`
+	Expires string          `json:"expires,omitzero"`
 
 	CID    string `json:"cid,omitzero"`
 	Size   *int64 `json:"size,omitzero"`
@@ -75,7 +76,7 @@ func (f *File) Export(ctx context.Context, to io.Writer, progress Progress) erro
 }
 
 func (h Header) roomLine() line {
-	l := line{Type: lineRoom, Format: Format, Name: h.Name, Saver: memberText(h.Saver)}
+	l := line{Type: lineRoom, Format: h.format(), Name: h.Name, Saver: memberText(h.Saver)}
 	if h.Room != (roles.ID{}) {
 		l.Room = h.Room.String()
 	}
@@ -107,6 +108,10 @@ func (f *File) exportValues(put func(line) error, progress Progress) error {
 			writer, l.Writer = v.Writer, memberText(v.Writer)
 		}
 		l.Map, l.Key, l.Value, l.Hidden = v.Map, v.Key, v.Value.AppendJSON(l.Value[:0]), f.Hides(v)
+		l.Expires = ""
+		if v.Expires != 0 {
+			l.Expires = time.UnixMicro(v.Expires).UTC().Format(time.RFC3339Nano)
+		}
 		if err := put(l); err != nil {
 			return err
 		}

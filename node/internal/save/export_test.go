@@ -51,6 +51,20 @@ func TestPinnedLines(t *testing.T) {
 	}
 }
 
+func TestOnlyAFileWithALifetimeNeedsTheSecondFormat(t *testing.T) {
+	c := content{head: Header{Lifetimes: true}, values: []Value{{"", "k", fromJSON(`1`), roles.Member{}, 1_800_000_000_000_001}}}
+	const text = `{"type":"room","format":2}
+{"type":"value","key":"k","value":1,"expires":"2027-01-15T08:00:00.000001Z"}
+{"type":"end"}
+`
+	if got := export(t, c); got != text || c.encode()[startSize-1] != 2 || small().encode()[startSize-1] != 1 {
+		t.Errorf("a format is wrong; the export is\n%s", got)
+	}
+	if got := must(open(t, []byte(strings.Replace(text, `"format":2`, `"format":1`, 1)))); !got.equal(c) {
+		t.Errorf("a lifetime that was added by hand reads as %+v", got)
+	}
+}
+
 func TestAnExportAsPeopleSaveIt(t *testing.T) {
 	text := export(t, small())
 	reordered := strings.SplitAfter(text, "\n")
@@ -86,6 +100,7 @@ func TestABadLineIsNamed(t *testing.T) {
 		{head + `{"key":"a","vaule":1}`, `line 2: unknown field "vaule"`},
 		{head + `{"key":7,"value":1}`, `line 2: "key" cannot be this number`},
 		{head + `{"key":"a"}`, "line 2: \"a\" has no value"},
+		{head + `{"key":"a","value":1,"expires":"soon"}`, "line 2: the time"},
 		{head + `{"value":1}`, "line 2: the key is empty"},
 		{head + `{"key":"a","value":{"$v3":[1]}}`, "line 2: invalid value"},
 		{head + "{\"key\":\"\xe9\",\"value\":1}", "line 2: it is not UTF-8"},
@@ -99,7 +114,7 @@ func TestABadLineIsNamed(t *testing.T) {
 		_, err := open(t, []byte(c.text))
 		wantError(t, err, roles.Invalid, c.says)
 	}
-	_, err := open(t, []byte(`{"novel":true,"type":"room","format":2}`))
+	_, err := open(t, []byte(`{"novel":true,"type":"room","format":3}`))
 	wantError(t, err, roles.Protocol, "upgrade worldnode")
 	_, err = open(t, []byte(head+strings.Repeat("x", maxLine+1)))
 	wantError(t, err, roles.TooLarge, "line 2")

@@ -93,7 +93,7 @@ func (s *lines) header() (h Header, err error) {
 		return h, err
 	}
 	if l.Type != lineRoom || l.Format < 1 {
-		return h, s.fault(`an export starts with {"type":"room","format":%d}`, Format)
+		return h, s.fault(`an export starts with {"type":"room","format":%d}`, plainFormat)
 	}
 	h.Name = strings.TrimSpace(l.Name)
 	h.Saver, err = s.member(l.Saver)
@@ -104,9 +104,7 @@ func (s *lines) header() (h Header, err error) {
 		h.Room, err = roles.ParseID(l.Room)
 	}
 	if err == nil && l.Time != "" {
-		if h.Time, err = time.Parse(time.RFC3339, l.Time); err != nil {
-			err = fmt.Errorf("the time %.40q is not written like 2026-01-31T18:00:00Z", l.Time)
-		}
+		h.Time, err = parseTime(l.Time)
 	}
 	if err == nil && l.Routes != "" {
 		if h.Table, err = routes.Parse([]byte(l.Routes)); err != nil {
@@ -117,6 +115,14 @@ func (s *lines) header() (h Header, err error) {
 		return h, s.fault("%w", err)
 	}
 	return h, nil
+}
+
+func parseTime(text string) (time.Time, error) {
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return t, fmt.Errorf("the time %.40q is not written like 2026-01-31T18:00:00Z", text)
+	}
+	return t, nil
 }
 
 // member reads an id, or "". Neighbouring lines tend to have the same one.
@@ -144,6 +150,11 @@ func (s *lines) value(l line, h Header) (v Value, err error) {
 	}
 	if err == nil {
 		v.Writer, err = s.member(l.Writer)
+	}
+	if err == nil && l.Expires != "" {
+		var end time.Time
+		end, err = parseTime(l.Expires)
+		v.Expires = max(end.UnixMicro(), 1) // 0 would be no end
 	}
 	if err == nil && h.Table != nil && !l.Hidden {
 		owner := roles.Writer{Role: routes.Owner}

@@ -46,13 +46,14 @@ func (f *File) within(where span) iter.Seq2[Value, error] {
 
 // nextValues returns none for a section of another kind.
 func nextValues(s *sections, content *bytes.Buffer) ([]Value, error) {
-	if kind, err := s.next(); err != nil || kind != kindValues {
+	kind, err := s.next()
+	if err != nil || kind != kindValues && kind != kindEnding {
 		return nil, err
 	}
 	if err := s.content(content); err != nil {
 		return nil, err
 	}
-	return decodeValues(content.Bytes())
+	return decodeValues(kind, content.Bytes())
 }
 
 // BlobIDs returns the save's blobs, in the order in which they lie.

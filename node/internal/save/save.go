@@ -16,8 +16,11 @@ import (
 	"github.com/worldnode/worldnode/state/value"
 )
 
-// Format is the version of both layouts that this build writes. It refuses a higher one.
-const Format = 1
+// Format is the highest version of both layouts that this build reads.
+const Format = 2
+
+// plainFormat is what a file gets unless it needs lifetimes, so that older builds can load it.
+const plainFormat = 1
 
 // Limits on one file.
 const (
@@ -40,6 +43,14 @@ type Header struct {
 
 	Digest    [16]byte // the room's
 	Scheduled bool     // nobody asked for it by name, so it may be pruned
+	Lifetimes bool     // its values may have an end
+}
+
+func (h Header) format() int {
+	if h.Lifetimes {
+		return Format
+	}
+	return plainFormat
 }
 
 // Hides reports whether the save's own table has no place for a value.
@@ -58,7 +69,14 @@ type Value struct {
 	Map, Key string // Map is "" for a room-wide key
 	Value    value.Value
 	Writer   roles.Member // zero if unknown
+	Expires  int64        // the end of its lifetime in Unix microseconds, or 0 if it has none
 }
+
+// EndedBy reports whether the value's lifetime is over at a time.
+func (v Value) EndedBy(now time.Time) bool { return v.Expires != 0 && v.Expires <= now.UnixMicro() }
+
+// lastEnd is the end of the year 9999, the last that an export can spell.
+const lastEnd = 253402300799_999999
 
 // Compare gives the order of a save's values, which is that of a room's store.
 func Compare(a, b Value) int {

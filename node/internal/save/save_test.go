@@ -117,10 +117,10 @@ func small() content {
 			Table: must(routes.Parse([]byte("default_role='peer'\nunrouted='realtime'\n[[route]]\nprefix='m:'\nchannel='durable'\nrole=''\nmap_scope='m:'\nauthor=[]"))),
 		},
 		values: []Value{
-			{"", "k", fromJSON(`null`), ana},
-			{"", "link", must(value.From(blob.Hash([]byte("hi")).Link())), bo},
-			{"z", "m:a", fromJSON(`1.0`), bo},
-			{"cave", "hidden", fromJSON(`{"$v3":[1,2,3]}`), ana},
+			{"", "k", fromJSON(`null`), ana, 0},
+			{"", "link", must(value.From(blob.Hash([]byte("hi")).Link())), bo, 0},
+			{"z", "m:a", fromJSON(`1.0`), bo, 0},
+			{"cave", "hidden", fromJSON(`{"$v3":[1,2,3]}`), ana, 0},
 		},
 		blobs:   [][]byte{[]byte("hi")},
 		missing: 1,
@@ -133,9 +133,12 @@ func large(seed uint64) content {
 		return must(io.ReadAll(io.LimitReader(rand.NewChaCha8([32]byte{byte(rng.Int()), byte(rng.Int())}), int64(size))))
 	}
 	odd := []string{`-0.0`, `1e300`, `{"$f64":"NaN"}`, `{"$i64":"-9223372036854775808"}`, `{"$$x":"<\u2028\u0000>"}`, `{"$map":[[1,2]]}`, `{"$tag":[1000,[]]}`, `""`}
-	c := content{head: Header{Name: "Größe", Time: time.UnixMilli(5), Saver: bo, Table: routes.Default()}}
+	c := content{head: Header{Name: "Größe", Time: time.UnixMilli(5), Saver: bo, Table: routes.Default(), Lifetimes: seed%2 == 1}}
 	for i := range 3000 {
-		v := Value{[]string{"", "b", "aa", "ü"}[rng.IntN(4)], fmt.Sprint([]string{"state:", "world:sky:", "\"\n😀"}[rng.IntN(3)], i), fromJSON(odd[rng.IntN(len(odd))]), ana}
+		v := Value{[]string{"", "b", "aa", "ü"}[rng.IntN(4)], fmt.Sprint([]string{"state:", "world:sky:", "\"\n😀"}[rng.IntN(3)], i), fromJSON(odd[rng.IntN(len(odd))]), ana, 0}
+		if c.head.Lifetimes && rng.IntN(50) == 0 {
+			v.Expires = 1 + rng.Int64N(lastEnd)
+		}
 		if rng.IntN(500) == 0 {
 			v.Value, v.Writer = must(value.From(noise(value.MaxSize-5))), bo
 		}

@@ -23,6 +23,7 @@ const (
 
 	kindHeader = 'H' // wireHeader; the first section, and only that
 	kindValues = 'V' // wireValues
+	kindEnding = 'E' // wireEnding; not in the plain format
 	kindPiece  = 'B' // a blob's id and whole size, then its next bytes
 	// A kind from 'a' to 'z' is skipped by a build that does not know it.
 
@@ -53,6 +54,13 @@ type wireValues struct {
 	Map     string
 	Writers []roles.Member
 	Values  []wireValue
+}
+
+// wireEnding is values of which some have a lifetime.
+type wireEnding struct {
+	_       struct{} `cbor:",toarray"`
+	Values  wireValues
+	Expires []int64 // for each value
 }
 
 type wireValue struct {

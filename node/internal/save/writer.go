@@ -25,7 +25,9 @@ type Writer struct {
 	piece    []byte
 
 	values     wireValues // waiting for their section
+	expires    []int64    // for each of them
 	valuesSize int
+	lifetimes  bool
 	last       Value
 	maps       int
 	totals     Totals
@@ -33,7 +35,7 @@ type Writer struct {
 
 // NewWriter starts a save.
 func NewWriter(to io.Writer, h Header) (*Writer, error) {
-	w := &Writer{sum: sha256.New()}
+	w := &Writer{sum: sha256.New(), lifetimes: h.Lifetimes}
 	w.to = io.MultiWriter(to, w.sum)
 	w.deflater, _ = flate.NewWriter(nil, 2) // the level is a valid one
 	wire := wireHeader{Room: h.Room, Name: h.Name, Saver: h.Saver, Digest: h.Digest, Scheduled: h.Scheduled}
@@ -43,7 +45,7 @@ func NewWriter(to io.Writer, h Header) (*Writer, error) {
 	if !h.Time.IsZero() {
 		wire.Time = h.Time.UnixMilli()
 	}
-	if _, err := w.to.Write(binary.BigEndian.AppendUint16([]byte(magic), Format)); err != nil {
+	if _, err := w.to.Write(binary.BigEndian.AppendUint16([]byte(magic), uint16(h.format()))); err != nil {
 		return nil, err
 	}
 	return w, w.encoded(kindHeader, wire)
@@ -77,6 +79,9 @@ func (w *Writer) Value(v Value) error {
 	if Compare(w.last, v) >= 0 {
 		return errors.New("a save's values were given out of order")
 	}
+	if v.Expires != 0 && !w.lifetimes {
+		return errors.New("a value with a lifetime was given to a save that has none")
+	}
 	if v.Map != w.last.Map {
 		w.maps++
 		if w.maps > maxMaps {
@@ -95,7 +100,10 @@ func (w *Writer) Value(v Value) error {
 	const framing = 16
 	w.values.Map, w.values.Values = v.Map, append(w.values.Values, wireValue{Key: v.Key, Writer: uint32(writer), Value: v.Value})
 	w.valuesSize += len(v.Key) + len(v.Value) + framing
-	w.last = v
+	if v.Expires != 0 {
+		w.valuesSize += 8
+	}
+	w.expires, w.last = append(w.expires, min(v.Expires, lastEnd)), v
 	w.totals.Values++
 	return nil
 }
@@ -104,9 +112,14 @@ func (w *Writer) flush() error {
 	if w.valuesSize == 0 {
 		return nil
 	}
-	err := w.encoded(kindValues, &w.values)
+	var err error
+	if slices.Max(w.expires) == 0 {
+		err = w.encoded(kindValues, &w.values)
+	} else {
+		err = w.encoded(kindEnding, &wireEnding{Values: w.values, Expires: w.expires})
+	}
 	clear(w.values.Values)
-	w.values, w.valuesSize = wireValues{Values: w.values.Values[:0]}, 0
+	w.values, w.expires, w.valuesSize = wireValues{Values: w.values.Values[:0]}, w.expires[:0], 0
 	return err
 }
 
