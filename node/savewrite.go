@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"time"
 
 	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/node/internal/archive"
@@ -92,6 +93,8 @@ type archivedRoom struct {
 	*driver.Driver
 	blobs *roomBlobs
 }
+
+func (r archivedRoom) Now() time.Time { return time.UnixMicro(r.Unlocked().Clock.Now()) }
 
 func (r archivedRoom) HoldBlobs() (release func()) { return r.blobs.collector.hold() }
 

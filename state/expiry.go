@@ -94,3 +94,12 @@ func (u *Update) expire(to int64) {
 		u.outcome.Changes = append(u.outcome.Changes, changes)
 	}
 }
+
+// HasLifetimes reports whether any value has a lifetime that has yet to end.
+func (s *Snapshot) HasLifetimes() (has bool, err error) {
+	err = s.kv.Scan(s.space.key(tableExpiries), s.space.numbered(tableExpiries, uint64(max(s.asOf, 0))+1), func(_, _ []byte) bool {
+		has = true
+		return false
+	})
+	return has, err
+}

@@ -31,6 +31,8 @@ type Room interface {
 	Snapshot() *state.Snapshot
 	// Update returns once what apply has done is on disk.
 	Update(ctx context.Context, apply func(*state.Update) error) error
+	// Now returns the room's time, by which lifetimes end.
+	Now() time.Time
 	// Fetch gets a blob from another member.
 	Fetch(ctx context.Context, id blob.ID) error
 	// HoldBlobs keeps any collection of blobs waiting until release is called.

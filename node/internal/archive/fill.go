@@ -82,12 +82,12 @@ func (b *builder) copy(ctx context.Context, keyOf func(save.Value) (string, erro
 	}
 	for v, err := range b.file.All() {
 		var key string
-		if err = cmp.Or(err, ctx.Err()); err == nil {
+		if err = cmp.Or(err, ctx.Err()); err == nil && !v.EndedBy(b.Now()) {
 			key, err = keyOf(v)
 		}
 		if err == nil && key != "" {
 			b.report.Written++
-			err = out.add(placedWrite{v.Map, state.Write{Key: key, Value: v.Value}}, len(key)+len(v.Value))
+			err = out.add(placedWrite{v.Map, state.Write{Key: key, Value: v.Value, Expires: v.Expires}}, len(key)+len(v.Value))
 		}
 		if err != nil {
 			return err

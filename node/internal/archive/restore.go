@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/worldnode/worldnode/node/internal/save"
 	"github.com/worldnode/worldnode/roles"
@@ -48,6 +49,7 @@ type restorer struct {
 	live     Realtime
 	progress save.Progress
 	policy   roles.Policy // with the save's table
+	began    time.Time    // by the room's clock
 	report   Report
 }
 
@@ -59,7 +61,7 @@ func (a *Archive) Restore(ctx context.Context, load Load) (Report, error) {
 	}
 	defer unlock()
 	defer a.room.HoldBlobs()()
-	l := &restorer{archive: a, file: load.File, live: load.Live, progress: load.Progress, policy: a.policy()}
+	l := &restorer{archive: a, file: load.File, live: load.Live, progress: load.Progress, policy: a.policy(), began: a.room.Now()}
 	l.policy.Table = cmp.Or(l.file.Table, l.policy.Table)
 	markers, err := l.rehearse(ctx, load.Role)
 	if err == nil {
@@ -144,6 +146,9 @@ func (l *restorer) compare(ctx context.Context, stage string, visit func(placedW
 			want, done = saved, done+1
 			l.progress.Tell(stage, done, l.file.Values)
 		}
+		if want.EndedBy(l.began) {
+			want = save.Value{}
+		}
 		if err = context.Cause(ctx); err == nil {
 			err = l.settle(ctx, now, want, visit)
 		}
@@ -186,11 +191,11 @@ func (l *restorer) settle(ctx context.Context, now state.Record, want save.Value
 		return nil
 	case want.Value == nil:
 		l.report.Erased++
-	case same && live.Version == 0:
+	case same && now.Expires == want.Expires && live.Version == 0:
 		l.report.Unchanged++
 		return nil
 	default:
 		l.report.Written++
 	}
-	return visit(placedWrite{now.Map, state.Write{Key: now.Key, Value: want.Value, MinVersion: state.NextVersion(l.archive.Now(), live.Version)}})
+	return visit(placedWrite{now.Map, state.Write{Key: now.Key, Value: want.Value, Expires: want.Expires, MinVersion: state.NextVersion(l.archive.Now(), live.Version)}})
 }

@@ -172,7 +172,7 @@ func (p *starterCopy) copy(ctx context.Context, scope string, marker state.Recor
 		if err != nil {
 			return err
 		}
-		if isMarker(v.Key) || p.file.Hides(v) {
+		if isMarker(v.Key) || p.file.Hides(v) || v.EndedBy(home.room.Now()) {
 			continue
 		}
 		key := owner.rename(v.Key)
@@ -186,7 +186,7 @@ func (p *starterCopy) copy(ctx context.Context, scope string, marker state.Recor
 		now, _, err := p.snap.Get(scope, key)
 		if err == nil && (now.Version == 0 || p.again && now.Value == nil) {
 			blob.Linked(v.Value, func(id blob.ID) { linked[id] = true })
-			err = out.add(conditionalWrite{placedWrite{scope, state.Write{Key: key, Value: v.Value}}, now}, len(key)+len(v.Value))
+			err = out.add(conditionalWrite{placedWrite{scope, state.Write{Key: key, Value: v.Value, Expires: v.Expires}}, now}, len(key)+len(v.Value))
 		}
 		if err != nil {
 			return err

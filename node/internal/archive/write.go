@@ -178,6 +178,10 @@ func nameBlobs(ids []blob.ID) string {
 }
 
 func (w *Saving) write(ctx context.Context, to io.Writer, missing int) (save.Totals, error) {
+	var err error
+	if w.head.Lifetimes, err = w.snap.HasLifetimes(); err != nil {
+		return save.Totals{}, err
+	}
 	out, err := save.NewWriter(watchedWriter{ctx, to}, w.head)
 	if err != nil {
 		return save.Totals{}, err
@@ -185,7 +189,7 @@ func (w *Saving) write(ctx context.Context, to io.Writer, missing int) (save.Tot
 	var keys int64
 	scanErr := w.snap.Each(func(rec state.Record) bool {
 		if rec.Value != nil {
-			err = out.Value(save.Value{Map: rec.Map, Key: rec.Key, Value: rec.Value, Writer: rec.Writer})
+			err = out.Value(save.Value{Map: rec.Map, Key: rec.Key, Value: rec.Value, Writer: rec.Writer, Expires: rec.Expires})
 			keys++
 			w.opts.Progress.Tell("keys", keys, 0)
 		}
