@@ -212,6 +212,16 @@ func (c *client) refused(method string, params obj, reason, saying string) {
 	wantError(c.t, c.reply(c.start(method, params)), reason, saying)
 }
 
+// version returns that of a key which has a durable value.
+func (c *client) version(key string) string {
+	c.t.Helper()
+	version, _ := c.call("get", obj{"key": key})["version"].(string)
+	if version == "" {
+		c.t.Fatalf("%s has no version", key)
+	}
+	return version
+}
+
 // until returns the next notification of that method.
 func (c *client) until(method string) obj {
 	c.t.Helper()

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/internal/wire"
 )
 
@@ -27,7 +26,7 @@ type dispatcher struct {
 	out       *sequencer
 	mirror    bool // the client wants each write answered after the change that it makes
 
-	lastWrite *node.Pending // the latest that had to wait for the disk
+	lastWrite started // the latest that had to wait for the disk
 	// cancelled drops the requests behind a call that was given up: they may be
 	// meant for a room or a map that the view has not reached.
 	cancelled bool
@@ -39,7 +38,7 @@ type dispatcher struct {
 
 // unansweredWrite is a write without an id, of which only a failure is told.
 type unansweredWrite struct {
-	*node.Pending
+	started
 	method, key string
 }
 
@@ -115,16 +114,24 @@ func (d *dispatcher) answer(req *request, m method, result any, err error) {
 	case deferred:
 		d.answerLater(req, m, v)
 		return
+	case decision:
+		d.answerLater(req, m, func(ctx context.Context) (any, error) {
+			if !await(ctx, v.Done()) {
+				return nil, ctx.Err()
+			}
+			return v.result(d.session.enc)
+		})
+		return
 	case watchStarted:
 		r.sent = v.known
 	case started:
 		if isClosed(v.Done()) {
-			result, err = v.wait(d.session.enc)
+			result, err = v.result(d.session.enc)
 		} else {
-			d.lastWrite, r.id, r.write = v.Pending, req.id, v
+			d.lastWrite, r.id, r.write = v, req.id, v
 		}
 	}
-	switch onItsWay := r.write.Pending != nil; {
+	switch onItsWay := r.write != nil; {
 	case req.hasID && onItsWay:
 		d.out.put(r)
 	case req.hasID && err == nil && m.is(followsChanges) && d.out.changesWaiting():
@@ -134,7 +141,7 @@ func (d *dispatcher) answer(req *request, m method, result any, err error) {
 		r.message = d.session.enc.reply(req.id, result, err)
 		d.out.put(r)
 	case onItsWay:
-		d.unanswered.Put(unansweredWrite{r.write.Pending, req.method, req.key()}, 1)
+		d.unanswered.Put(unansweredWrite{r.write, req.method, req.key()}, 1)
 	case err != nil:
 		d.reject(req.method, req.key(), err)
 	case r.sent != nil: // no reply will name this watch
@@ -148,14 +155,17 @@ func (d *dispatcher) answerLater(req *request, m method, wait deferred) {
 	case <-d.connected.Done():
 		return
 	}
-	id, hasID, name, follows := req.id, req.hasID, req.method, m.is(followsChanges) // req itself would keep the whole frame
+	id, hasID, name, key := req.id, req.hasID, req.method, "" // req itself would keep the whole frame
+	if !hasID && m.is(writes) {
+		key = req.key()
+	}
 	d.waiters.Go(func() {
 		defer func() { <-d.deferSlots }()
 		switch result, err := wait(d.connected); {
 		case hasID:
-			d.out.putDeferred(id, result, err, follows)
+			d.out.putDeferred(id, result, err, m.is(writes) || m.is(followsChanges) && err == nil)
 		case err != nil:
-			d.reject(name, "", err)
+			d.reject(name, key, err)
 		}
 	})
 }
@@ -167,7 +177,7 @@ func (d *dispatcher) reportFailedWrites() {
 		if err != nil {
 			return
 		}
-		if _, err := write.Wait(context.Background()); err != nil {
+		if _, err := write.result(d.session.enc); err != nil {
 			d.reject(write.method, write.key, err)
 		}
 	}

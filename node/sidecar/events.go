@@ -27,6 +27,12 @@ func (n *notifier) send(e event.Event) {
 		params := rejection(e.Key, e.Err)
 		params["map"] = e.Map
 		n.out.sendEvent(n.enc.notification("write.rejected", params))
+	case event.Overwritten:
+		params := n.enc.Object(nil).Text("key", e.Key).Text("map", e.Map).Text("by", e.By).Flag("erased", e.Value == nil)
+		if e.Value != nil {
+			params.Value("value", e.Value)
+		}
+		n.out.sendEvent(n.enc.notification("write.overwritten", encoded(params.End())))
 	case event.RoomChanging:
 		n.out.sendEvent(n.enc.notification("room.changing", fields{"room": e.Room}))
 	case event.MapChanging:

@@ -40,9 +40,25 @@ func inspectRoom(_ context.Context, _ *session, r *node.Room, _ roomParams) (any
 		}
 		return fields{
 			"maps": listOf(in.Maps), "links": links, "sent": in.Sent, "received": in.Received,
-			"unsaved": unsaved, "unrouted": unrouted, "refused": refused,
+			"unsaved": unsaved, "unrouted": unrouted, "refused": refused, "overwritten": rowsOf(r.Overwritten(), overwrittenRow),
 		}, nil
 	}), nil
+}
+
+// maxShownValue bounds the bytes of a value in inspect.room, which is asked for every second.
+const maxShownValue = 256
+
+func overwrittenRow(o node.Overwrite) fields {
+	row := fields{"time": timeText(o.Time), "map": o.Map, "key": o.Key, "by": o.By}
+	switch {
+	case o.Value == nil:
+		row["erased"] = true
+	case len(o.Value) > maxShownValue:
+		row["size"] = len(o.Value)
+	default:
+		row["value"] = o.Value
+	}
+	return row
 }
 
 func inspectViews(_ context.Context, s *session, _ struct{}) (any, error) {

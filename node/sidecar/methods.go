@@ -16,6 +16,7 @@ import (
 var methods = map[string]method{
 	"set":       handle(writes, set),
 	"erase":     handle(writes, erase),
+	"add":       handle(writes, add),
 	"batch":     handle(writes, batch),
 	"promote":   handle(changesChannel, promote),
 	"demote":    handle(changesChannel, demote),
@@ -104,7 +105,7 @@ type traits uint8
 const (
 	// plain runs once the connection's earlier writes are on disk, as every method does but those that are writes.
 	plain traits = 0
-	// writes does not wait for earlier writes, so that they share a group commit. Its result is a started.
+	// writes does not wait for earlier writes, so that they share a group commit. Its result is a started or a decision.
 	writes traits = 1 << iota
 	// changesChannel moves a key to the other channel, which a mirror takes for a write.
 	changesChannel

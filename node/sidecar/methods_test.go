@@ -15,21 +15,30 @@ func TestKeysAreWrittenReadAndErased(t *testing.T) {
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		s := offline(t)
 		c, me := atHome(t, s, kind), s.node.ID()
-		found := func(v any, channel string) obj {
-			return obj{"found": true, "value": v, "channel": channel, "writer": me}
+		found := func(key string, v any, channel string) obj {
+			result := obj{"found": true, "value": v, "channel": channel, "writer": me}
+			if channel == "durable" {
+				result["version"] = c.version(key)
+			}
+			return result
+		}
+		listed := func(key string, v any) []obj {
+			return []obj{{"key": key, "value": v, "channel": "durable", "writer": me, "version": c.version(key)}}
 		}
 		c.want("get", obj{"key": "state:a"}, obj{"found": false})
 		c.want("set", obj{"key": "state:a", "value": nil}, obj{"channel": "durable"})
-		c.want("get", obj{"key": "state:a"}, found(nil, "durable"))
+		c.want("get", obj{"key": "state:a"}, found("state:a", nil, "durable"))
 		c.want("set", obj{"key": "loose", "value": obj{"hp": 7}}, obj{"channel": "realtime"})
 		c.want("promote", obj{"key": "loose"}, obj{})
-		c.want("get", obj{"key": "loose"}, found(obj{"hp": 7}, "durable"))
+		c.want("get", obj{"key": "loose"}, found("loose", obj{"hp": 7}, "durable"))
 		c.want("demote", obj{"key": "loose"}, obj{})
-		c.want("get", obj{"key": "loose"}, found(obj{"hp": 7}, "realtime"))
+		c.want("get", obj{"key": "loose"}, found("loose", obj{"hp": 7}, "realtime"))
 		c.want("erase", obj{"key": "loose"}, obj{})
 		c.want("batch", obj{"writes": []obj{{"key": "state:a", "erase": true}, {"key": "state:b", "value": nil}, {"key": "state:c", "value": "é\n"}}}, obj{})
-		c.want("list", obj{"prefix": "", "limit": 1}, obj{"entries": []obj{{"key": "state:b", "value": nil, "channel": "durable", "writer": me}}, "next": "state:b"})
-		c.want("list", obj{"prefix": "", "after": "state:b"}, obj{"entries": []obj{{"key": "state:c", "value": "é\n", "channel": "durable", "writer": me}}})
+		c.want("list", obj{"prefix": "", "limit": 1}, obj{"entries": listed("state:b", nil), "next": "state:b"})
+		c.want("list", obj{"prefix": "", "after": "state:b"}, obj{"entries": listed("state:c", "é\n")})
+		c.want("list", obj{"prefix": "", "limit": 1, "reverse": true}, obj{"entries": listed("state:c", "é\n"), "next": "state:c"})
+		c.want("list", obj{"prefix": "", "after": "state:c", "reverse": true}, obj{"entries": listed("state:b", nil)})
 		c.want("can_write", obj{"key": "state:a"}, obj{"allowed": true})
 		greeted(t, s, kind).refused("can_write", obj{"key": "state:a"}, "no_room", "no room")
 	})
@@ -63,7 +72,7 @@ func TestRoomsAreCreatedEnteredAndLeft(t *testing.T) {
 		check(t, err)
 		same(t, status, obj{
 			"room": arena, "name": "Arena", "role": "owner", "map": "cave", "peers": []any{},
-			"digest": room.Status().Digest, "commits": 2, "expected": 0, "joining": false,
+			"digest": room.Status().Digest, "commits": 2, "expected": 0, "joining": false, "failover": "any",
 			"authority": s.node.ID(), "simulator": s.node.ID(), "term": 1, "room_authority": s.node.ID(), "room_simulator": s.node.ID(),
 		})
 		status = c.call("room.status", obj{"room": "home"})
@@ -97,7 +106,7 @@ func TestClientsOfTwoNodesShareARoom(t *testing.T) {
 	bo.refused("room.synced", obj{"room": room, "catch_up": true, "expect": []any{"ana"}}, "invalid", "ana")
 	same(t, ana.until("peer.joined"), obj{"member": boID})
 	bo.want("room.join", obj{"invite": invite}, obj{"room": room, "name": "Arena", "role": "read-only", "map": "default"})
-	bo.want("get", obj{"key": "state:door"}, obj{"found": true, "value": "open", "channel": "durable", "writer": anaID})
+	bo.want("get", obj{"key": "state:door"}, obj{"found": true, "value": "open", "channel": "durable", "writer": anaID, "version": ana.version("state:door")})
 	ana.want("member.list", nil, obj{"members": []obj{
 		{"member": anaID, "name": "ana", "role": "owner", "online": true, "host": false},
 		{"member": boID, "name": "bo", "role": "read-only", "online": true, "host": false},

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/state/cborhead"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -107,6 +108,8 @@ type revisionRow struct {
 	Received string      `json:"received,omitzero"`
 	Current  bool        `json:"current,omitzero"`
 	SetAside bool        `json:"set_aside,omitzero"`
+	Total    value.Value `json:"total,omitzero"`
+	Expires  string      `json:"expires,omitzero"`
 }
 
 func history(ctx context.Context, s *session, p struct {
@@ -118,6 +121,10 @@ func history(ctx context.Context, s *session, p struct {
 		return nil, err
 	}
 	return startListing(s.pager, fields{}, "revisions", revisions, func(r node.Revision) any {
-		return revisionRow{r.Value, r.Value == nil, r.Writer, timeText(r.Time), timeText(r.Received), r.Current, r.SetAside}
+		row := revisionRow{r.Value, r.Value == nil && r.Total == nil, r.Writer, timeText(r.Time), timeText(r.Received), r.Current, r.SetAside, nil, timeText(r.Expires)}
+		if r.Total != nil {
+			row.Total = cborhead.OfInt(*r.Total).Append(nil)
+		}
+		return row
 	})
 }

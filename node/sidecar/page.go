@@ -15,6 +15,8 @@ const (
 	pageBudget = maxPage - 4<<10
 	// maxPageEntries is more than fit, since each entry names its writer.
 	maxPageEntries = pageBudget / 80
+	// entryCost is what an entry takes beside its key and its value: the names of its fields, its writer and its version.
+	entryCost = 144
 )
 
 // page encodes as many entries as fit, and at least one if there are any.
@@ -23,12 +25,15 @@ func (enc encoder) page(entries []event.Entry) (page [][]byte, size int) {
 	page = make([][]byte, 0, len(entries))
 	var free []byte // the rest of a buffer that entries share
 	for i, e := range entries {
-		if need := len(e.Key) + len(e.Value) + itemCost; cap(free) < need {
+		if need := len(e.Key) + len(e.Value) + entryCost; cap(free) < need {
 			free = make([]byte, 0, max(need, min(need*(len(entries)-i), maxPage-size)))
 		}
-		o := enc.Object(free).Text("key", e.Key).Flag("erased", e.Value == nil).Flag("left", e.Left)
+		o := enc.Object(free).Text("key", e.Key).Flag("erased", e.Value == nil).Flag("left", e.Left).Flag("expired", e.Expired)
 		if e.Value != nil {
 			o.Value("value", e.Value)
+		}
+		if e.Version != "" {
+			o.Text("version", e.Version)
 		}
 		entry := o.Text("channel", e.Channel.String()).Text("writer", e.Writer).End()
 		if size+len(entry) >= pageBudget && len(page) > 0 {

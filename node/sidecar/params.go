@@ -12,6 +12,7 @@ import (
 	"github.com/worldnode/worldnode/node/internal/wire"
 	"github.com/worldnode/worldnode/routes/spelling"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/cborhead"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -33,6 +34,8 @@ func decoderOf(t reflect.Type) decoder {
 		return decodeValue
 	case reflect.TypeFor[point]():
 		return decodePoint
+	case reflect.TypeFor[integer]():
+		return decodeInteger
 	}
 	switch t.Kind() {
 	case reflect.String:
@@ -129,6 +132,34 @@ func decodeNumber(it wire.Item, into reflect.Value, path string) error {
 		return node.ErrInvalid.Errorf("the parameter %q must be a whole number, not %v", path, n)
 	default:
 		into.SetInt(int64(n))
+	}
+	return nil
+}
+
+// integer is a parameter that is exact over all of int64, as a counter is.
+type integer int64
+
+// decodeInteger takes an integer as a value spells it, or a float that is whole and too small to have been rounded.
+func decodeInteger(it wire.Item, into reflect.Value, path string) error {
+	if n, ok := it.Uint(); ok && n <= math.MaxInt64 {
+		into.SetInt(int64(n))
+		return nil
+	}
+	v, err := it.Value()
+	if err != nil {
+		return node.ErrInvalid.Errorf("the parameter %q must be a whole number that fits in 64 bits: %w", path, err)
+	}
+	switch head := cborhead.Read(v); {
+	case head.IsInt():
+		into.SetInt(head.Int())
+	case !head.IsFloat():
+		return wrongKind(it, path, wire.Number)
+	case head.Float() != math.Trunc(head.Float()):
+		return node.ErrInvalid.Errorf("the parameter %q must be a whole number, not %v", path, head.Float())
+	case math.Abs(head.Float()) >= maxInteger:
+		return node.ErrInvalid.Errorf("the parameter %q is a float too large to be exact; send it as an integer that fits in 64 bits", path)
+	default:
+		into.SetInt(int64(head.Float()))
 	}
 	return nil
 }

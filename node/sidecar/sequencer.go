@@ -13,7 +13,7 @@ import (
 // order, and the two interleave freely unless one depends on the other:
 //
 //   - A reply that reports changes follows the events that the view has queued so far. That is the reply to a move,
-//     to a mirror's write, and to a claim or a request that others' writes led to.
+//     to a mirror's write, and to a decision or a request that others' writes led to.
 //   - A watch's events follow the reply that names the watch, and stop when it ends.
 //
 // Those two waits would deadlock if a reply that follows events stood ahead of a new watch's reply, since that watch's
@@ -58,7 +58,7 @@ type reply struct {
 }
 
 func (r reply) cost() int {
-	if r.write.Pending != nil {
+	if r.write != nil {
 		return len(r.id) + 2*itemCost
 	}
 	return cap(r.message) + itemCost
@@ -78,8 +78,8 @@ func (q *sequencer) run() {
 		if err != nil {
 			return
 		}
-		if r.write.Pending != nil {
-			result, err := r.write.wait(q.enc)
+		if r.write != nil {
+			result, err := r.write.result(q.enc)
 			r.message = q.enc.reply(r.id, result, err)
 		}
 		if r.followsEvents {
@@ -111,8 +111,8 @@ func (q *sequencer) put(r reply) {
 // putDeferred queues the reply of a call that has given up its turn. If that follows changes, it waits for them
 // before it joins the queue, and not at its head, where it would hold up the replies behind it.
 func (q *sequencer) putDeferred(id []byte, result any, err error, followsChanges bool) {
-	if err == nil && followsChanges && q.changesWaiting() {
-		err = q.awaitEvents()
+	if followsChanges && q.changesWaiting() {
+		_ = q.awaitEvents() // it fails only if the connection is ending
 	}
 	q.put(reply{message: q.enc.reply(id, result, err)})
 }

@@ -47,16 +47,11 @@ func inRoom[P interface{ roomRef() string }](handler func(context.Context, *sess
 	}
 }
 
-// A handler's result is nil for {}, or a struct with json tags, or one of these.
+// A handler's result is nil for {}, or a struct with json tags, or a started, or a decision, or one of these.
 type (
 	fields map[string]any
 	// encoded is a result in the connection's encoding.
 	encoded []byte
-	// started is a write that may be on its way to the disk.
-	started struct {
-		*node.Pending
-		withChannel bool // the result names the channel that the write took
-	}
 	// deferred is the result of a call that has taken effect, and waits for other
 	// members. The requests behind it go ahead, so its reply may come after theirs.
 	deferred func(context.Context) (any, error)
@@ -66,15 +61,6 @@ type (
 		known chan struct{}
 	}
 )
-
-// wait returns the write's result.
-func (w started) wait(enc encoder) (any, error) {
-	channel, err := w.Wait(context.Background())
-	if err != nil || !w.withChannel {
-		return nil, err
-	}
-	return encoded(enc.Object(make([]byte, 0, 24)).Text("channel", channel.String()).End()), nil
-}
 
 // later makes a handler's result of a node.Later. It is a deferred unless the answer is there already.
 func later[T any](l *node.Later[T], result func(T) any) (any, error) {

@@ -95,7 +95,8 @@ func TestValuesCrossEncodings(t *testing.T) {
 			check(t, err)
 			e, found, err := reader.Get(ctx, key)
 			check(t, err)
-			same(t, []any{e, found}, []any{remote.Entry{Key: key, Value: want, Channel: channel, Writer: writer.Member()}, true})
+			same(t, []any{e, found}, []any{remote.Entry{Key: key, Value: want, Channel: channel, Writer: writer.Member(), Version: e.Version}, true})
+			same(t, len(e.Version), 16)
 			entries, after, err := reader.List(ctx, key, "", 0)
 			check(t, err)
 			same(t, []any{entries, after}, []any{[]remote.Entry{e}, ""})
@@ -119,6 +120,8 @@ func TestAWatchGetsChangesAndARefusalItsReason(t *testing.T) {
 
 		_, err = c.Set(ctx, "state:a", 1)
 		check(t, err)
+		written, _, err := c.Get(ctx, "state:a")
+		check(t, err)
 		id, err := c.Watch(ctx, "")
 		check(t, err)
 		status, err := c.Status(ctx)
@@ -129,7 +132,7 @@ func TestAWatchGetsChangesAndARefusalItsReason(t *testing.T) {
 		next(t, c, "state.loaded")
 		check(t, next(t, c, "state.changed").Decode(&change))
 		same(t, page, remote.Changed{Watch: id, Room: status.Room, Map: "default", Snapshot: true, First: true, Changes: []remote.Entry{
-			{Key: "state:a", Value: value.Value{1}, Channel: "durable", Writer: c.Member()},
+			{Key: "state:a", Value: value.Value{1}, Channel: "durable", Writer: c.Member(), Version: written.Version},
 		}})
 		same(t, change.Changes, []remote.Entry{{Key: "state:a", Erased: true, Channel: "durable", Writer: c.Member()}})
 	}

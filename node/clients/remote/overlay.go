@@ -22,8 +22,8 @@ func keysOfChanges(changes []change) []string {
 
 // answer is how a write has ended.
 type answer struct {
-	Channel string `json:"channel"` // of a set
-	Value   *int64 `json:"value"`   // of an add that was no part of a batch
+	Channel string      `json:"channel"` // of a set
+	Value   value.Value `json:"value"`   // of an add that was no part of a batch
 	refused bool
 }
 
@@ -56,7 +56,7 @@ func (u *unanswered) end(c change, a answer) (last bool) {
 	switch {
 	case !c.adds || u.sets > 0:
 	case a.Value != nil:
-		u.showSum(cborhead.OfInt(*a.Value).Append(nil), u.added)
+		u.showSum(a.Value, u.added)
 	case a.refused:
 		u.showSum(u.Value, -c.amount)
 	}

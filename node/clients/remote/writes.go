@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/worldnode/worldnode/state/value"
@@ -39,6 +40,15 @@ type Expect struct {
 // Sum is the result of add.
 type Sum struct {
 	Value int64 `json:"value"`
+}
+
+// UnmarshalJSON also reads a sum that is too large for a double, which JSON spells as an object.
+func (s *Sum) UnmarshalJSON(text []byte) error {
+	var result struct{ Value value.Value }
+	if err := json.Unmarshal(text, &result); err != nil {
+		return err
+	}
+	return result.Value.Decode(&s.Value)
 }
 
 // request is a write, ready to send.
