@@ -1,7 +1,7 @@
 /** Why something failed: one of the protocol's reasons, or one of the last three, which are the client's own. */
 export type Reason =
   | "unauthorized" | "protocol" | "invalid" | "forbidden" | "too_large" | "not_found" | "not_ready" | "no_room" | "unreachable"
-  | "invite_expired" | "invite_spent" | "invite_revoked" | "banned" | "taken" | "conflict" | "disk_full"
+  | "invite_expired" | "invite_spent" | "invite_revoked" | "banned" | "taken" | "conflict" | "out_of_range" | "disk_full"
   | "disconnected" | "closed" | "failed"
   | (string & {});
 

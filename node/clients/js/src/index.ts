@@ -10,5 +10,6 @@ export type * from "./shapes.js";
 export {
   AABB, Basis, Color, Double, Link, Plane, Quat, Rect2, Tagged, Transform, Transform2D, Tuple, type Value, Vec2, Vec2i, Vec3, Vec3i, Vec4, Vec4i,
 } from "./value.js";
+export type { Updater } from "./update.js";
 export type { ConnectionState, Events } from "./view.js";
 export { connect, type Options, type World } from "./world.js";

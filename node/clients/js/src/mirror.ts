@@ -1,13 +1,11 @@
 import { equal } from "./encode.js";
+import { type Outcome, Overlay, type Proposal } from "./overlay.js";
 import type { Notifications } from "./protocol.js";
 import type { Change, Entry } from "./shapes.js";
 import { Table } from "./table.js";
 
-/** One key's writes that the node has neither answered nor told of, oldest first, over what it last said of the key. */
-interface Overlay {
-  writes: Entry[];
-  confirmed: Entry | undefined;
-}
+/** A key to `get`, and what to call with the answer. That returns what a reader then finds different. */
+export interface Check { key: string; answer: (entry: Entry | undefined) => Entry[] }
 
 /**
  * The node's keys under some prefixes, with the client's unanswered writes laid over them. It does no I/O.
@@ -18,6 +16,8 @@ export class Mirror {
   readonly prefixes: string[];
   readonly table = new Table();
   readonly #overlays = new Map<string, Overlay>();
+  /** The overlays whose adds hide another's change, each with the latest such. */
+  readonly #behind = new Map<Overlay, Entry>();
 
   /** Snapshots by prefix. They are applied together, once no prefix is awaited. */
   readonly #snapshots = new Map<string, Map<string, Entry>>();
@@ -62,7 +62,7 @@ export class Mirror {
     for (const change of this.#commit.splice(0)) {
       const entry = { value: null, ...change };
       this.#confirm(entry, differences);
-      this.#echoed(entry, differences);
+      this.#amend(entry, differences, (overlay) => overlay.echoed(entry));
     }
     return differences;
   }
@@ -90,49 +90,51 @@ export class Mirror {
   }
 
   /** Lays writes over the mirror until they are settled. */
-  propose(writes: Entry[]): Entry[] {
+  propose(writes: Proposal[]): Entry[] {
     const differences: Entry[] = [];
     for (const write of writes) {
-      const overlay = this.#overlays.get(write.key) ?? { writes: [], confirmed: this.table.entries.get(write.key) };
-      overlay.writes.push(write);
-      this.#overlays.set(write.key, overlay);
-      this.#show(write, differences);
+      if (!this.#overlays.has(write.key)) {
+        this.#overlays.set(write.key, new Overlay(this.table.entries.get(write.key)));
+      }
+      this.#amend(write, differences, (overlay) => overlay.propose(write));
     }
     return differences;
   }
 
   /** Takes away writes that have been answered. The node has already sent the change of one that it accepted. */
-  settle(writes: Entry[]): Entry[] {
+  settle(writes: Proposal[], outcome: Outcome): Entry[] {
     const differences: Entry[] = [];
     for (const write of writes) {
-      const at = this.#overlays.get(write.key)?.writes.indexOf(write) ?? -1;
-      if (at >= 0) {
-        this.#lift(write, at, 1, differences);
-      }
+      this.#amend(write, differences, (overlay) => overlay.settle(write, outcome));
     }
     return differences;
   }
 
-  /**
-   * Takes away the write that a change tells of, and those before it. Its answer can lag
-   * behind later changes, and until then it would hide another member's newer write.
-   */
-  #echoed(change: Entry, differences: Entry[]): void {
-    const same = ({ writer, erased, value }: Entry) => writer === change.writer && !erased === !change.erased && equal(value, change.value);
-    const at = this.#overlays.get(change.key)?.writes.findIndex(same) ?? -1;
-    if (at >= 0) {
-      this.#lift(change, 0, at + 1, differences);
-    }
+  /** Returns the reads that would bring into view the changes so far, which unanswered adds are hiding. */
+  takeChecks(): Check[] {
+    const checks = [...this.#behind].map(([behind, change]): Check => ({
+      key: change.key,
+      answer: (entry) => {
+        const differences: Entry[] = [];
+        // A later overlay has started from what the node last said, which may be newer than this answer.
+        this.#amend(change, differences, (overlay) => overlay === behind && overlay.rebase(entry));
+        return differences;
+      },
+    }));
+    this.#behind.clear();
+    return checks;
   }
 
-  /** Removes some of the writes that lie over an entry's key. */
-  #lift(entry: Entry, start: number, count: number, differences: Entry[]): void {
-    const overlay = this.#overlays.get(entry.key)!;
-    overlay.writes.splice(start, count);
-    if (overlay.writes.length === 0) {
-      this.#overlays.delete(entry.key);
+  /** Changes the overlay of an entry's key, if it has one, and shows the result. */
+  #amend(entry: Entry, differences: Entry[], change: (overlay: Overlay) => void): void {
+    const overlay = this.#overlays.get(entry.key);
+    if (overlay) {
+      change(overlay);
+      if (overlay.empty) {
+        this.#overlays.delete(entry.key);
+      }
+      this.#show(overlay.shown ?? erasure(entry), differences);
     }
-    this.#show(overlay.writes.at(-1) ?? overlay.confirmed ?? erasure(entry), differences);
   }
 
   #replace(prefix: string, snapshot: Map<string, Entry>, differences: Entry[]): void {
@@ -150,10 +152,10 @@ export class Mirror {
   #confirm(entry: Entry, differences: Entry[]): void {
     const overlay = this.#overlays.get(entry.key);
     const before = this.table.entries.get(entry.key);
-    if (overlay) {
-      overlay.confirmed = entry.erased ? undefined : entry;
-    } else {
+    if (!overlay) {
       this.#show(entry, differences, before && (before.channel !== entry.channel || before.writer !== entry.writer));
+    } else if (!overlay.confirm(entry)) {
+      this.#behind.set(overlay, entry);
     }
   }
 
@@ -166,6 +168,6 @@ export class Mirror {
   }
 }
 
-function erasure(entry: Entry): Entry {
-  return { ...entry, value: null, erased: true };
+function erasure({ key, channel, writer }: Entry): Entry {
+  return { key, channel, writer, value: null, erased: true };
 }

@@ -19,11 +19,12 @@ type MaybePlace = Omit<S.Place, "map"> & { map?: string };
 export interface Methods {
   "set": [{ key: string; value: Value } & S.SetOptions, { channel: S.Channel }];
   "erase": [{ key: string }, None];
-  "batch": [{ writes: readonly S.Write[] }, None];
+  "add": [{ key: string; amount: S.Integer } & S.AddOptions, { value: S.Integer }];
+  "batch": [{ writes: readonly S.Write[]; expect?: readonly S.Expect[] }, None];
   "promote": [{ key: string }, None];
   "demote": [{ key: string }, None];
-  "get": [{ key: string }, { found: boolean; value?: Value; channel?: S.Channel; writer?: string }];
-  "list": [{ prefix: string; after?: string; limit?: number }, { entries: S.Entry[] } & Paged];
+  "get": [{ key: string }, { found: boolean; value?: Value; channel?: S.Channel; writer?: string; version?: string }];
+  "list": [{ prefix: string; after?: string; limit?: number; reverse?: boolean }, { entries: S.Entry[] } & Paged];
   "watch": [{ prefix: string; window?: boolean }, { watch: number }];
   "unwatch": [{ watch: number }, None];
   "can_write": [{ key: string }, { allowed: boolean; reason?: string; message?: string }];
@@ -85,7 +86,10 @@ export interface Methods {
   "invite.revoke": [InRoom & { id: string }, { id: string }];
   "invite.way_back": [InRoom, { invite: string }];
   "room.set_routes": [InRoom & { routes: string; dry_run?: boolean }, { hidden: number; shown: number; examples: { map: string; key: string }[] } & Paged];
-  "room.settings": [InRoom & { name?: string; authority_role?: S.Role; relays?: readonly string[] }, { name: string; authority_role: S.Role; relays: string[] }];
+  "room.settings": [
+    InRoom & { name?: string; authority_role?: S.Role; relays?: readonly string[]; failover?: S.Failover; host?: string },
+    { name: string; authority_role: S.Role; relays: string[]; failover: S.Failover; failover_host?: string },
+  ];
   "room.audit": [InRoom, { entries: S.AuditEntry[] } & Paged];
   "next_page": [{ next: string }, Record<string, unknown> & Paged];
 
@@ -121,6 +125,7 @@ export interface Notifications {
   "state.changed": { watch: number; room: string; map: string; snapshot?: boolean; first?: boolean; more?: boolean; changes: S.Change[] };
   "state.loaded": { watch: number; room: string; map: string };
   "write.rejected": { key: string; reason: string; message: string; method?: string; map?: string };
+  "write.overwritten": { key: string; map: string; value?: Value; erased?: boolean; by: string };
   "room.changing": { room: string };
   "map.changing": { map: string };
   "routes.changed": { room: string };

@@ -3,6 +3,8 @@ import type { Link, Value, Vec3 } from "./value.js";
 
 export type Channel = "realtime" | "durable" | "both";
 export type Role = "banned" | "read-only" | "peer" | "mod" | "admin" | "owner";
+export type Integer = number | bigint;
+export type Failover = "any" | "host";
 export type XYZ = [x: number, y: number, z: number];
 export type Point = readonly number[] | Vec3;
 
@@ -11,23 +13,35 @@ export interface Entry {
   key: string;
   value: Value;
   erased?: boolean;
+  /** It was erased because its lifetime ended. */
+  expired?: boolean;
+  /** A durable value has one, unless it is a write of this client's that the node has yet to answer. */
+  version?: string;
   /** It is "" for a new key that this client has written, until the node answers. */
   channel: Channel | "";
   writer: string;
 }
 
-export interface Change { key: string; value?: Value; erased?: boolean; left?: boolean; channel: Channel; writer: string }
+export interface Change { key: string; value?: Value; erased?: boolean; expired?: boolean; left?: boolean; version?: string; channel: Channel; writer: string }
 export interface SetOptions {
   /** The value is stored, or the write is refused. A key with no row is stored too. */
   channel?: "durable";
+  /** The key is erased this many seconds later, on every node. */
+  ttl_s?: number;
 }
-export type Write = { key: string; value: Value } | { key: string; erase: true };
+/** An add that would pass one fails as "out_of_range". */
+export interface Bounds { min?: Integer; max?: Integer }
+export interface AddOptions extends Bounds { channel?: "durable" }
+export type Write = ({ key: string; value: Value } & SetOptions) | { key: string; erase: true; channel?: "durable" } | ({ key: string; add: Integer } & AddOptions);
+/** The version "" expects the key to have no value. */
+export interface Expect { key: string; version: string }
 
 export interface Place { room: string; name: string; role: Role; map: string }
 export interface RoomRow { room: string; name: string; role?: Role; peer_count: number; joining?: boolean; home?: boolean; last?: boolean; left?: boolean }
 export interface RoomStatus {
   room: string; name: string; role: Role; map?: string; peers: string[]; digest: string; commits: number; expected: number; joining: boolean;
   authority: string; simulator: string; term: number; room_authority: string; room_simulator: string; problem?: string;
+  failover: Failover; failover_host?: string;
 }
 export interface Route {
   prefix?: string; key?: string; channel: Channel; role: Role | ""; map_scope: string; author: string[];
@@ -87,7 +101,9 @@ export interface Member { member: string; name: string; role: Role; online: bool
 export interface Invite {
   id: string; by: string; role: Role; made: string; expires?: string; uses: number; used: number; state: "open" | "revoked" | "expired" | "spent";
 }
-export interface Revision { value?: Value; erased?: boolean; writer: string; time: string; received?: string; current?: boolean; set_aside?: boolean }
+export interface Revision {
+  value?: Value; erased?: boolean; total?: Integer; expires?: string; writer: string; time: string; received?: string; current?: boolean; set_aside?: boolean;
+}
 export interface AsideWrite { map: string; key: string; value?: Value; erased?: boolean; writer: string; time: string; commit: string }
 export interface Undone { map: string; key: string; from?: Value; to?: Value; skipped?: string }
 export interface AuditEntry {

@@ -5,10 +5,13 @@ import { toCBOR } from "./encode.js";
 import { asWorldError, WorldError } from "./error.js";
 import { Grants } from "./grants.js";
 import { Mirror } from "./mirror.js";
+import type { Proposal } from "./overlay.js";
 import type { Method, Notification, Notifications, Params, Result } from "./protocol.js";
 import { Session } from "./session.js";
 import type { Entry, Focus, Role, Write } from "./shapes.js";
+import { Updates } from "./update.js";
 import type { Value } from "./value.js";
+import { isDecision, proposals, writeMethods } from "./writes.js";
 
 export type ConnectionState = "open" | "reconnecting" | "closed";
 
@@ -19,7 +22,9 @@ export interface Events extends Notifications {
   connection: { state: ConnectionState; error?: WorldError };
 }
 
-export const writeMethods = new Set<Method>(["set", "erase", "batch", "promote", "demote"]);
+const moveMethods = new Set<Method>(["room.create", "room.join", "room.enter", "room.leave", "map.enter", "save.load"]);
+/** Besides decisions, the methods whose results are the effect of other members' writes. */
+const effectMethods = new Set<Method>(["claim", "message.request"]);
 
 /** Keeps the mirror and the session in step with the requests that go out and the notifications that come in. */
 export class View {
@@ -27,34 +32,63 @@ export class View {
   readonly session = new Session();
   readonly mirror: Mirror;
   readonly #grants = new Grants();
+  readonly updates = new Updates(this);
+  readonly #link: () => Connection | WorldError;
+  /** For each of the mirror's checks that is on its way, oldest first, what is to be handed over once it is back. */
+  readonly #held: (() => void)[][] = [];
   member = "";
+  moves = 0;
 
-  constructor(prefixes: readonly string[]) {
+  /** `link` returns the connection, or else the error with which to refuse a request. */
+  constructor(prefixes: readonly string[], link: () => Connection | WorldError) {
     this.mirror = new Mirror(prefixes);
+    this.#link = link;
   }
 
-  /** Sends a request, or refuses it if there is an error in place of a connection. It replies exactly once. */
-  request(connection: Connection | WorldError, method: Method, given: object, reply: Reply<unknown>): void {
-    const release = this.events.hold(); // a listener's own writes must go out after this one
-    let params = given;
-    let proposed: Entry[] = [];
-    const answer: Reply<unknown> = (error, result) => {
-      const release = this.events.hold();
-      this.tell(this.mirror.settle(proposed));
+  /** Sends a request, and replies exactly once. A write that fails is reported as "write.rejected" too. */
+  request(method: Method, params: object, reply: Reply<unknown>): void {
+    this.#send(method, params, (error, result) => {
       if (error && writeMethods.has(method)) {
         this.rejected(method, params, error);
       }
-      reply(error, error ? undefined : this.#accepted(method, params, result));
+      reply(error, result);
+    });
+  }
+
+  /** Makes a request of the client's own, whose failure is no event. */
+  ask<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+    return new Promise((resolve, reject) => this.#send(method, params, (error, result) => (error ? reject(error) : resolve(result as Result<M>))));
+  }
+
+  #send(method: Method, given: object, reply: Reply<unknown>): void {
+    const release = this.events.hold(); // a listener's own writes must go out after this one
+    let params = given;
+    let proposed: Proposal[] = [];
+    let endTurn: (() => void) | undefined;
+    const answer: Reply<unknown> = (error, result) => {
+      const release = this.events.hold();
+      this.tell(this.mirror.settle(proposed, !error ? "accepted" : ["disconnected", "closed"].includes(error.reason) ? "lost" : "refused"));
+      const accepted = error ? undefined : this.#accepted(method, params, result);
+      if (endTurn || effectMethods.has(method)) {
+        this.#afterChanges(() => reply(error, accepted));
+      } else {
+        reply(error, accepted);
+      }
+      endTurn?.();
       release();
     };
     try {
+      const connection = this.#link();
       if (connection instanceof WorldError) {
         throw connection;
       }
       params = this.#prepare(method, given);
-      const writes = this.#entries(method, params);
+      endTurn = isDecision(method, params) ? this.updates.takeTurn() : undefined;
+      const writes = endTurn ? [] : proposals(method, params, this.member, this.mirror.table.entries);
       connection.send(method, params, answer);
-      this.tell(this.mirror.propose((proposed = writes)));
+      this.moves += Number(moveMethods.has(method));
+      proposed = writes.filter(({ key }) => typeof key === "string" && this.mirror.covers(key));
+      this.tell(this.mirror.propose(proposed));
     } catch (thrown) {
       answer(asWorldError(thrown, "invalid"), undefined);
     } finally {
@@ -75,6 +109,7 @@ export class View {
 
   /** Tells the program that the leaders and claims which it knew of ended with its connection. */
   disconnected(): void {
+    this.#handOver();
     this.#grants.revoke().forEach(({ method, params }) => this.events.emit(method, params));
   }
 
@@ -85,8 +120,10 @@ export class View {
     switch (method) {
       case "state.changed":
       case "state.loaded":
-        return this.#watched(notification);
+        this.#watched(notification);
+        return this.#check(connection);
       case "room.changing":
+        this.#handOver();
         session.enterRoom(params.room);
         session.meet(connection);
         if (params.room === "") {
@@ -96,6 +133,7 @@ export class View {
         }
         break;
       case "map.changing":
+        this.#handOver();
         [session.map, session.focus] = [params.map, undefined];
         mirror.expectSnapshots();
         this.#dropScoped(connection);
@@ -110,7 +148,39 @@ export class View {
         session.role = params.member === this.member ? params.role : session.role;
         break;
     }
-    this.events.emit(method, params);
+    this.#afterChanges(() => this.events.emit(method, params));
+  }
+
+  /** Reads the keys whose changes the mirror cannot show yet. */
+  #check(connection: Connection): void {
+    for (const { key, answer } of connection.ended ? [] : this.mirror.takeChecks()) {
+      const waiting: (() => void)[] = [];
+      this.#held.push(waiting);
+      connection.send<Result<"get">>("get", { key }, (error, now) => {
+        const release = this.events.hold();
+        if (!error) {
+          this.tell(answer(now.found ? { key, value: now.value!, channel: now.channel!, writer: now.writer! } : undefined));
+        }
+        if (this.#held[0] === waiting) {
+          this.#held.shift()!.forEach((deliver) => deliver());
+        }
+        release();
+      });
+    }
+  }
+
+  /** Hands something over once the mirror shows every change that came before it, since those may have led to it. */
+  #afterChanges(deliver: () => void): void {
+    if (this.#held.length > 0) {
+      this.#held.at(-1)!.push(deliver);
+    } else {
+      deliver();
+    }
+  }
+
+  /** Hands over all that is held, because the mirror is not going to show any more of this place. */
+  #handOver(): void {
+    this.#held.splice(0).flat().forEach((deliver) => deliver());
   }
 
   #watched({ method, params }: Extract<Notification, { method: `state.${string}` }>): void {
@@ -150,19 +220,7 @@ export class View {
       }
       return { watch };
     }
-    return ["set", "batch", "watch", "stream.focus"].includes(method) ? (fromCBOR(toCBOR(params as Value)) as object) : params;
-  }
-
-  /** Returns what a request writes to the mirror's keys. */
-  #entries(method: Method, params: object): Entry[] {
-    const writes = method === "batch" ? (params as Params<"batch">).writes : method === "set" || method === "erase" ? [params as Write] : [];
-    return writes.filter(({ key }) => typeof key === "string" && this.mirror.covers(key)).flatMap((write) => {
-      const entry = { key: write.key, channel: this.mirror.table.entries.get(write.key)?.channel ?? "", writer: this.member } as const;
-      if (method === "erase" || ("erase" in write && write.erase)) {
-        return { ...entry, value: null, erased: true };
-      }
-      return "value" in write ? { ...entry, value: write.value } : [];
-    });
+    return ["set", "add", "batch", "watch", "stream.focus"].includes(method) ? (fromCBOR(toCBOR(params as Value)) as object) : params;
   }
 
   /** Notes what an accepted request has changed, and returns the result for its caller. */

@@ -2,9 +2,11 @@ import { type Address, Connection, type SocketClass } from "./connection.js";
 import { asWorldError, WorldError } from "./error.js";
 import { Blobs, Chunks, request } from "./http.js";
 import type { Args, Method, Notification, Result } from "./protocol.js";
-import type { Entry, Focus, Role, SetOptions, Write } from "./shapes.js";
+import type { AddOptions, Entry, Expect, Focus, Integer, Role, SetOptions, Write } from "./shapes.js";
+import type { Updater } from "./update.js";
 import type { Value } from "./value.js";
-import { type ConnectionState, type Events, View, writeMethods } from "./view.js";
+import { type ConnectionState, type Events, View } from "./view.js";
+import { writeMethods } from "./writes.js";
 
 export interface Options {
   /** A tool says false, so that it is never the simulator and gets no messages. */
@@ -43,7 +45,7 @@ export class World {
 
   private constructor(options: Address & Options) {
     this.#address = this.#options = { ...options };
-    this.#view = new View(options.mirror ?? [""]);
+    this.#view = new View(options.mirror ?? [""], () => (this.#state === "open" ? this.#connection! : this.#outage));
   }
 
   /** @internal */
@@ -82,17 +84,33 @@ export class World {
   }
 
   /** Writes a key. The mirror has the value at once, and goes back if the node refuses it. */
-  set(key: string, value: Value, { channel }: SetOptions = {}): Promise<Result<"set">> {
-    return this.call("set", { key, value, channel });
+  set(key: string, value: Value, { channel, ttl_s }: SetOptions = {}): Promise<Result<"set">> {
+    return this.call("set", { key, value, channel, ttl_s });
   }
 
   erase(key: string): Promise<Result<"erase">> {
     return this.call("erase", { key });
   }
 
-  /** Writes durable keys as one commit: all or none. */
-  batch(writes: readonly Write[]): Promise<Result<"batch">> {
-    return this.call("batch", { writes });
+  /** Adds to a counter, and returns its value. The mirror has the sum at once, unless there is a bound for the room's authority to check. */
+  add(key: string, amount: Integer, { min, max, channel }: AddOptions = {}): Promise<Result<"add">> {
+    return this.call("add", { key, amount, min, max, channel });
+  }
+
+  /** Writes durable keys as one commit: all or none. If it has a bound or expects versions, the mirror has it only when it is answered. */
+  batch(writes: readonly Write[], { expect }: { expect?: readonly Expect[] } = {}): Promise<Result<"batch">> {
+    return this.call("batch", { writes, expect });
+  }
+
+  /**
+   * Reads keys, and makes the writes that `change` returns for them, unless one of the keys has changed
+   * meanwhile: then it starts again. It returns whether it wrote anything. As with `get`, nothing checks T.
+   */
+  update<T = Value>(keys: readonly string[], change: Updater<T>): Promise<boolean> {
+    if (typeof keys === "string") {
+      return Promise.reject(new WorldError("invalid", "update takes an array of keys; put this one in brackets"));
+    }
+    return this.#view.updates.run(keys, change as Updater);
   }
 
   /** Calls any method. A write need not be awaited if something listens to "write.rejected". */
@@ -100,7 +118,7 @@ export class World {
     let resolve!: (result: Result<M>) => void;
     let reject!: (error: WorldError) => void;
     const promise = new Promise<Result<M>>((...settlers) => ([resolve, reject] = settlers));
-    this.#view.request(this.#link(), method, params ?? {}, (error, result) => {
+    this.#view.request(method, params ?? {}, (error, result) => {
       if (!error) {
         return resolve(result as Result<M>);
       }
@@ -119,7 +137,7 @@ export class World {
       return;
     }
     // The request has an id all the same, since the mirror and the session need to know how it ends.
-    this.#view.request(this.#link(), method, params ?? {}, (error) => {
+    this.#view.request(method, params ?? {}, (error) => {
       if (error && !writeMethods.has(method)) {
         this.#view.rejected(method, params ?? {}, error);
       }
@@ -148,10 +166,6 @@ export class World {
   /** Ends the view for good. The mirror keeps what it had. */
   close(): void {
     this.#close();
-  }
-
-  #link(): Connection | WorldError {
-    return this.#state === "open" ? this.#connection! : this.#outage;
   }
 
   #close(error?: WorldError): void {

@@ -17,8 +17,8 @@ test("in any order of writes, answers and snapshots, listeners can rebuild what 
     const steps = [
       () => commit([write("bo"), write("bo")]),
       () => (pending.push([write("ana")]), mirror.propose(pending.at(-1))),
-      () => mirror.settle(pending.shift() ?? []),
-      () => [...commit(pending[0] ?? []), ...mirror.settle(pending.shift() ?? [])],
+      () => mirror.settle(pending.shift() ?? [], "refused"),
+      () => [...commit(pending[0] ?? []), ...mirror.settle(pending.shift() ?? [], "accepted")],
       () => {
         apply(confirmed, [write("bo"), write("bo"), write("bo")]);
         assert.deepEqual(mirror.changed("", { first: true, snapshot: true, changes: [entry("abandoned", 1)] }), []);
@@ -52,7 +52,7 @@ test("a write whose answer is late does not hide the write that follows it", () 
   assert.equal(shown(), 2);
   mirror.changed("", { changes: [turn(2, "ana")] });
   assert.deepEqual(mirror.changed("", { changes: [turn(3, "bo")] }), [turn(3, "bo")]);
-  assert.deepEqual([mirror.settle(writes), shown()], [[], 3]);
+  assert.deepEqual([mirror.settle(writes, "accepted"), shown()], [[], 3]);
 });
 
 test("a commit and a snapshot of many pages are whole before a listener runs", async (t) => {

@@ -6,6 +6,10 @@ extends Node
 
 ## A key has a new value, which is null for an erase, or has been promoted or demoted.
 signal state_changed(key: String, value: Variant, channel: Channel)
+## A key's lifetime has ended. It follows the [signal state_changed] that erases the key.
+signal state_expired(key: String)
+## This player's durable write has lost to one that another member made without having seen it. The value is the one that lost.
+signal write_overwritten(key: String, value: Variant, by: String)
 ## A write was refused. [member last_rejection] has the sentence.
 signal write_rejected(key: String, reason: String)
 ## The game is about to leave its map, whose keys can still be read.
@@ -37,11 +41,13 @@ const _Gate := preload("core/gate.gd")
 const _Requests := preload("core/requests.gd")
 const _Session := preload("core/session.gd")
 const _Settings := preload("core/settings.gd")
+const _Updates := preload("core/updates.gd")
 const _Variants := preload("values/variants.gd")
 const _Writes := preload("core/writes.gd")
 
 var _session: _Session = _Session.new()
 var _writes: _Writes = _Writes.new(_session)
+var _updates: _Updates = _Updates.new(_session, _writes)
 var _requests: _Requests = _Requests.new(_session)
 
 var rooms: _Rooms = _Rooms.new(_session, _requests)
@@ -107,6 +113,7 @@ func _init() -> void:
 	process_mode = Node.PROCESS_MODE_ALWAYS
 	settings.read(OS.get_cmdline_user_args())
 	_session.mirror.changed.connect(state_changed.emit)
+	_session.mirror.expired.connect(state_expired.emit)
 	_session.place.room_changing.connect(room_changing.emit)
 	_session.place.map_changing.connect(map_changing.emit)
 	_session.loaded.connect(loaded.emit)
@@ -153,8 +160,9 @@ func flush() -> WorldResult:
 
 
 ## Returns false, changing nothing, if the write is refused here. The value is copied.
-func set_state(key: String, value: Variant) -> bool:
-	return _writes.put(key, value)
+## With a ttl_s, a durable key is erased that many seconds later, on every node.
+func set_state(key: String, value: Variant, ttl_s: float = 0.0) -> bool:
+	return _writes.put(key, value) if ttl_s == 0.0 else _writes.commit([{"key": key, "value": value, "ttl_s": ttl_s}]).stands()
 
 
 ## Returns a copy: to change a Dictionary or an Array, set it again.
@@ -173,6 +181,29 @@ func erase_state(key: String) -> bool:
 ## Writes and erases durable keys as one commit: every member gets all or none.
 func set_batch(values: Dictionary, erasures: PackedStringArray = []) -> bool:
 	return _writes.batch(values, erasures)
+
+
+## Adds to a counter, and its data has the value. With no bound the sum shows at once. With one, it
+## shows when the room's authority has agreed, and fails as "out_of_range" if it would pass the bound.
+func add_state(key: String, amount: int, at_least: Variant = null, at_most: Variant = null) -> WorldResult:
+	return await _writes.outcome(_writes.add(key, amount, at_least, at_most))
+
+
+## Makes writes as one commit. Each is {key, value, ttl_s?}, {key, erase: true} or {key, add, min?, max?}.
+## It fails as "conflict" unless each key of expect has the version that is given for it.
+func write_batch(writes: Array, expect: Dictionary = {}) -> WorldResult:
+	return await _writes.outcome(_writes.commit(writes, expect))
+
+
+## Calls change with a Dictionary of the keys that have values, and makes the Array of writes that it returns,
+## as [method write_batch] does. If one of the keys has changed meanwhile, it starts again. Its data has written.
+func update(keys: PackedStringArray, change: Callable) -> WorldResult:
+	return await _updates.run(keys, change)
+
+
+## Returns the version of a durable value, or "" if there is none or the node has yet to answer the game's own write.
+func get_version(key: String) -> String:
+	return _session.mirror.shown[key].version if has_state(key) else ""
 
 
 ## Returns the member that wrote the key's value, or "".
@@ -278,6 +309,8 @@ func notify(method: String, params: Dictionary = {}) -> void:
 func _on_notified(method: String, params: Dictionary) -> void:
 	if method == "write.rejected":
 		_on_rejected(str(params["key"]), WorldResult.refusal(params["reason"], str(params["message"])))
+	elif method == "write.overwritten":
+		write_overwritten.emit(str(params["key"]), params.get("value"), params["by"])
 	notified.emit(method, params)
 
 

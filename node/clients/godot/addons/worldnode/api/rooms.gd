@@ -55,3 +55,8 @@ func invites() -> WorldResult:
 
 func revoke(id: String) -> WorldResult:
 	return await _requests.ask("invite.revoke", {"id": id})
+
+
+## With "host", only one preferred host makes the room's decisions: this member, or by default the room's own. "any" undoes that.
+func set_failover(failover: String, host: String = "") -> WorldResult:
+	return await _requests.ask("room.settings", {"failover": failover, "host": host} if host != "" else {"failover": failover})

@@ -8,6 +8,10 @@ var method: String
 var params: PackedByteArray
 ## The key that it writes, or "".
 var key: String = ""
+## Whether it is for the room's authority to decide. Unlike other writes, it does not wait for ever for a node that is away.
+var is_decision: bool = false
+## If valid, it is called when the request's turn has come, and returns why that must not be sent, or null.
+var guard: Callable
 ## If valid, a coroutine that is run in place of a request, with nothing sent past it.
 var steps: Callable
 ## If not, it is finished once it has been sent.
@@ -30,3 +34,8 @@ func wait() -> WorldResult:
 	if result == null:
 		await finished
 	return result
+
+
+## Whether it has not failed so far.
+func stands() -> bool:
+	return result == null or result.ok

@@ -21,6 +21,8 @@ class _Item:
 	var turn: _Call
 	## The own writes that covered another member's when this came.
 	var covering: Dictionary[String, _Mirror._Entry]
+	## How many checks the mirror had begun by then.
+	var checks: int
 
 	## Whether it tells of the room as it was, and would mislead in another.
 	func belongs_to_room() -> bool:
@@ -60,7 +62,7 @@ func pass_result(method: String, fields: Dictionary) -> WorldResult:
 
 
 func pump() -> void:
-	while not _items.is_empty() and not _mirror.held and not _mirror.still_covers(_items[0].covering):
+	while not _items.is_empty() and not _mirror.held and _mirror.checks_ended >= _items[0].checks and not _mirror.still_covers(_items[0].covering):
 		var item: _Item = _items.pop_front()
 		if item.turn == null:
 			notified.emit(item.method, item.params)
@@ -83,6 +85,7 @@ func _add(method: String, params: Dictionary, turn: _Call) -> void:
 	item.params = params
 	item.turn = turn
 	item.covering = _mirror.covering.duplicate()
+	item.checks = _mirror.checks_begun
 	_items.append(item)
 	pump()
 

@@ -3,7 +3,9 @@ extends RefCounted
 ## unanswered writes. Changes are applied whole before the first is told.
 
 signal changed(key: String, value: Variant, channel: int)
+signal expired(key: String)
 
+const _Adds := preload("adds.gd")
 const _Variants := preload("../values/variants.gd")
 
 ## In the order of GameState.Channel.
@@ -15,6 +17,10 @@ class _Entry:
 	var channel: int
 	var writer: String
 	var erased: bool = false
+	## It is "" for a realtime value, and for an own write.
+	var version: String = ""
+	## Whether it is an own write whose value is an amount to add.
+	var is_add: bool = false
 	## Whether it is to be told again at the next load, changed or not.
 	var due: bool = false
 	## For an own write: the id of the call that carries it, and whether the game has since cleared it.
@@ -34,8 +40,15 @@ var held: bool = true
 var covering: Dictionary[String, _Entry] = {}
 ## Takes a key, and returns whether it can be promoted and demoted.
 var is_movable: Callable
+## Sends a request ahead of the calls that are waiting, and returns its answer.
+var ask: Callable
+## These count the reads that bring into view a change which own adds were hiding. They end in order.
+var checks_begun: int = 0
+var checks_ended: int = 0
 
 var _own: Dictionary[String, _Entry] = {}
+## For the keys whose latest own write is an add. Their entries in _own have the sum.
+var _adds: Dictionary[String, _Adds] = {}
 var _snapshot: Dictionary[String, _Entry] = {}
 var _commit: Array = []
 
@@ -58,16 +71,22 @@ func on_changed(params: Dictionary) -> void:
 		return
 	_commit.append_array(params["changes"])
 	if not params.get("more", false):
-		var keys: Array[String] = _apply(_commit, confirmed)
-		_note_covering(_commit)
+		var changes: Array = _commit
 		_commit = []
+		var keys: Array[String] = _apply(changes, confirmed)
+		_note_covering(changes)
 		if not held:
 			_show(keys.filter(func(key: String) -> bool: return not _own.has(key)))
+		for change: Dictionary in changes:
+			if change.has("expired") and not held and not shown.has(change["key"]):
+				expired.emit(change["key"])
 
 
 func on_loaded() -> void:
 	confirmed = _snapshot
 	_snapshot = {}
+	for key: String in _adds.keys():
+		_check(key)
 	if not held: # a move's snapshot comes after the earlier writes' answers, and before the later ones are sent
 		covering = _own.duplicate()
 		release()
@@ -101,6 +120,10 @@ func release() -> void:
 func write(entries: Dictionary[String, _Entry], carrier: int, quietly: bool) -> void:
 	for key: String in entries:
 		entries[key].carrier = carrier
+		if entries[key].is_add:
+			_lay_add(key, entries[key])
+		else:
+			_adds.erase(key)
 		_own[key] = entries[key]
 		covering.erase(key) # it comes after all that the node has said
 		_put(key, entries[key])
@@ -108,15 +131,25 @@ func write(entries: Dictionary[String, _Entry], carrier: int, quietly: bool) -> 
 		_tell(entries)
 
 
-func settle(keys: Array[String], carrier: int) -> void:
+## Whether the node is going to take an add to what the game sees, as far as can be told here.
+func can_add(key: String, amount: Variant) -> bool:
+	return _Adds.fits(_number(shown.get(key)), amount)
+
+
+func settle(keys: Array[String], carrier: int, accepted: bool) -> void:
 	var settled: Array[String] = []
 	for key: String in keys:
 		var own: _Entry = _own.get(key)
 		if own != null and own.carrier == carrier:
 			_own.erase(key)
+			_adds.erase(key)
 			covering.erase(key)
 			if not own.forgotten:
 				settled.append(key)
+		elif _adds.has(key):
+			_adds[key].settle(carrier, accepted)
+			_resum(key)
+			settled.append(key)
 	if not held:
 		_show(settled)
 
@@ -127,6 +160,7 @@ func forget(keys: Array[String], quietly: bool) -> void:
 	for key: String in keys:
 		if _own.has(key):
 			_own[key].forgotten = true
+			_adds.erase(key)
 		if shown.has(key):
 			gone[key] = entry(null, shown[key].channel, "", true)
 			shown.erase(key)
@@ -143,6 +177,7 @@ func _apply(changes: Array, to: Dictionary[String, _Entry]) -> Array[String]:
 			to.erase(key)
 		else:
 			to[key] = entry(change["value"], CHANNELS.find(change["channel"]), change.get("writer", ""))
+			to[key].version = change.get("version", "")
 	return keys
 
 
@@ -150,9 +185,49 @@ func _note_covering(changes: Array) -> void:
 	if _own.is_empty():
 		return
 	for change: Dictionary in changes:
-		var own: _Entry = _own.get(str(change["key"]))
-		if own != null and change.get("channel") != "realtime" and change.get("writer") != own.writer:
-			covering[str(change["key"])] = own
+		var key: String = str(change["key"])
+		var own: _Entry = _own.get(key)
+		if _adds.has(key):
+			if change.get("writer") != own.writer or not _adds[key].explains(change.get("value")):
+				_check(key)
+		elif own != null and change.get("channel") != "realtime" and change.get("writer") != own.writer:
+			covering[key] = own
+
+
+static func _number(now: _Entry) -> Variant:
+	return 0 if now == null or now.erased else now.value
+
+
+## Notes an add, and turns its entry into that of the sum.
+func _lay_add(key: String, added: _Entry) -> void:
+	var under: _Entry = _own.get(key)
+	if under == null or under.forgotten:
+		_adds[key] = _Adds.new(_number(shown.get(key)))
+	elif not _adds.has(key):
+		_adds[key] = _Adds.new(_number(confirmed.get(key)), under.carrier, _number(under))
+	_adds[key].add(added.value, added.carrier)
+	added.value = _adds[key].sum()
+
+
+## Replaces the own entry, since the one that is shown must stay as the game was told of it.
+func _resum(key: String) -> void:
+	var last: _Entry = _own[key]
+	_own[key] = entry(_adds[key].sum(), last.channel, last.writer)
+	_own[key].carrier = last.carrier
+
+
+## Gives a key's adds a new base. A get sees every write that was sent before it, and those are answered
+## first. It sees none that is sent after it, and those are all that is left when its answer comes.
+func _check(key: String) -> void:
+	var adds: _Adds = _adds[key]
+	checks_begun += 1
+	var now: WorldResult = await ask.call("get", {"key": key})
+	if now.ok and _adds.get(key) == adds: # later ones have started from what the node last said, which may be newer
+		adds.base = now.data.get("value", 0)
+		_resum(key)
+		if not held:
+			_show([key])
+	checks_ended += 1
 
 
 func _show(keys: Array) -> void:

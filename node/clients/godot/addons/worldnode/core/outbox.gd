@@ -71,7 +71,10 @@ func pump() -> void:
 			_calls = _calls.slice(_next)
 			_next = 0
 		_release(request)
-		if request.steps.is_valid():
+		var why: WorldResult = request.guard.call() if request.guard.is_valid() else null
+		if why != null:
+			request.finish(why)
+		elif request.steps.is_valid():
 			_run(request)
 		else:
 			_connection.send(request)

@@ -49,6 +49,7 @@ var _writer: _Writer = _Writer.new()
 
 func _init() -> void:
 	mirror.is_movable = policy.gate.is_movable
+	mirror.ask = connection.ask
 	connection.opened.connect(_on_opened)
 	connection.closed.connect(_on_closed)
 	connection.notified.connect(_on_notified)
@@ -75,7 +76,7 @@ func poll() -> void:
 	if dialer.running and dialer.is_overdue() and Time.get_ticks_msec() >= _next_sweep:
 		_next_sweep = Time.get_ticks_msec() + 1000
 		var why: WorldResult = WorldResult.refusal("unreachable", "the node has been away for too long to wait")
-		outbox.fail(why, func(waiting: _Call) -> bool: return waiting.key == "" and waiting.method != "move")
+		outbox.fail(why, func(waiting: _Call) -> bool: return waiting.is_decision or waiting.key == "" and waiting.method != "move")
 		outbox.fail_from_first_move(why)
 
 
@@ -107,6 +108,28 @@ func ask(method: String, params: Dictionary = {}) -> WorldResult:
 	if method == "claim" and result.data["map"] not in ["", _view_map]:
 		return _Inbox.lapsed()
 	return await _inbox.pass_result(method, result.data)
+
+
+## Returns a decision's result once the mirror shows the writes that led to it.
+func pass_decision(result: WorldResult) -> WorldResult:
+	await _inbox.pass_result("decision", result.data) # it stands even if the connection is lost meanwhile
+	return result
+
+
+## Returns the room and the map in which a decision on this key would be made, after the calls so far.
+func whereabouts(key: String) -> WorldResult:
+	var request: _Call = _Call.new()
+	request.key = key
+	request.is_decision = true
+	request.steps = func() -> WorldResult: return WorldResult.of({"room": _view_room, "map": _view_map})
+	return await submit(request).wait()
+
+
+## Returns null if the node's view is still in a place that whereabouts() gave.
+func refusal_unless_at(where: Dictionary) -> WorldResult:
+	if where["room"] == _view_room and where["map"] == _view_map:
+		return null
+	return WorldResult.refusal("no_room", "the game has changed room or map since the update began; nothing was changed")
 
 
 ## Sends a request that gets no reply, after the calls before it. Returns why it cannot, or null.

@@ -3,6 +3,8 @@ extends RefCounted
 ##
 ## A write that the game is shown as durable asks the node to store it. So it is stored or refused,
 ## even if it was made before the room's table was known, or that table lacks the game's route.
+##
+## A decision, which is a batch that expects versions or an add with a bound, is not shown: it takes effect when it is answered.
 
 signal rejected(key: String, why: WorldResult)
 
@@ -16,6 +18,11 @@ const _Writer := preload("../values/writer.gd")
 const MAX_VALUE_BYTES: int = 256 << 10
 const MAX_BATCH_BYTES: int = 900 << 10
 const MAX_BATCH_WRITES: int = 4096
+
+## The refusals that are a decision's answer, and no fault.
+const VERDICTS: Array[String] = ["conflict", "out_of_range"]
+
+var last_decision: _Call
 
 var _session: _Session
 var _gate: _Gate
@@ -66,7 +73,7 @@ func erase(key: String) -> bool:
 	var channel: int = _gate.channel_for(key, _mirror.shown.get(key))
 	if not _passes(key, _gate.check(key, channel)):
 		return false
-	return _send("erase", _writer.encode({"key": key}), {key: _Mirror.entry(null, channel, _gate.member, true)}, not _mirror.shown.has(key))
+	return _send("erase", _writer.encode({"key": key}), key, _Mirror.entry(null, channel, _gate.member, true), not _mirror.shown.has(key))
 
 
 ## Promotes or demotes a key. Either one is a durable write.
@@ -83,32 +90,105 @@ func shift(key: String, channel: int) -> bool:
 	if channel == _Gate.REALTIME:
 		_demoted[key] = true
 	var entry: _Mirror._Entry = _Mirror.entry(current.value, channel, _gate.member)
-	return _send("promote" if channel == _Gate.DURABLE else "demote", _writer.encode({"key": key}), {key: entry}, false)
+	return _send("promote" if channel == _Gate.DURABLE else "demote", _writer.encode({"key": key}), key, entry)
 
 
 func batch(values: Dictionary, erasures: PackedStringArray) -> bool:
-	var entries: Dictionary[String, _Mirror._Entry] = {}
 	var writes: Array = []
-	var size: int = 0
 	for name: Variant in values:
-		var encoded: WorldRaw = WorldRaw.new(_writer.encode(values[name]))
-		if not _passes(str(name), _value_problem(encoded)):
-			return false
-		size += encoded.cbor.size()
-		writes.append({"key": str(name), "value": encoded, "channel": "durable"})
-		entries[str(name)] = _Mirror.entry(_Variants.copy(values[name]), _Gate.DURABLE, _gate.member)
+		writes.append({"key": str(name), "value": values[name]})
 	for key: String in erasures:
-		writes.append({"key": key, "erase": true, "channel": "durable"})
-		entries[key] = _Mirror.entry(null, _Gate.DURABLE, _gate.member, true)
-	for key: String in entries:
-		size += key.to_utf8_buffer().size()
-		if not _passes(key, _gate.check(key, _Gate.DURABLE)):
-			return false
-		if channel_for(key) == _Gate.REALTIME and _gate.channel_for(key, null) == _Gate.REALTIME:
-			return _passes(key, WorldResult.refusal("invalid", "a batch holds only durable keys; set this one by itself"))
-		if size > MAX_BATCH_BYTES or writes.size() > MAX_BATCH_WRITES:
-			return _passes(key, WorldResult.refusal("too_large", "a batch holds at most 4,096 writes and 900 KiB; split it"))
-	return writes.is_empty() or _send("batch", _writer.encode({"writes": writes}), entries, false)
+		writes.append({"key": key, "erase": true})
+	return writes.is_empty() or commit(writes).stands()
+
+
+## Makes writes that have the protocol's form, as one commit, if the keys in versions still have those.
+func commit(writes: Array, versions: Dictionary = {}, guard: Callable = Callable()) -> _Call:
+	var encoded: Array[Dictionary] = []
+	var size: int = 0
+	for write: Variant in writes:
+		if write is not Dictionary or not write.has("key"):
+			return _refused("", WorldResult.refusal("invalid", "each write is a Dictionary, with a key and one of value, erase and add"))
+		var fields: Dictionary = write.merged({"key": str(write["key"]), "channel": "durable"}, true)
+		var why: WorldResult = null
+		if fields.has("value"):
+			fields["value"] = WorldRaw.new(_writer.encode(write["value"]))
+			why = _value_problem(fields["value"])
+			size += fields["value"].cbor.size()
+		size += fields["key"].to_utf8_buffer().size()
+		why = why if why != null else _durable_problem(fields["key"])
+		if why == null and (size > MAX_BATCH_BYTES or writes.size() > MAX_BATCH_WRITES):
+			why = WorldResult.refusal("too_large", "a batch holds at most 4,096 writes and 900 KiB; split it")
+		if why != null:
+			return _refused(fields["key"], why)
+		encoded.append(fields)
+	var params: Dictionary = {"writes": encoded}
+	if not versions.is_empty():
+		params["expect"] = versions.keys().map(func(key: Variant) -> Dictionary: return {"key": str(key), "version": versions[key]})
+	return _make("batch", params, writes, guard)
+
+
+## Either bound may be null.
+func add(key: String, amount: int, least: Variant, most: Variant) -> _Call:
+	var why: WorldResult = _durable_problem(key)
+	if why != null:
+		return _refused(key, why)
+	var params: Dictionary = {"key": key, "amount": amount, "min": least, "max": most, "channel": "durable"}
+	return _make("add", params, [{"key": key, "add": amount, "min": least, "max": most}], Callable())
+
+
+## Waits for what commit() or add() has returned.
+func outcome(request: _Call) -> WorldResult:
+	var result: WorldResult = await request.wait()
+	if request.is_decision and (result.ok or result.reason in VERDICTS):
+		return await _session.pass_decision(result)
+	return result
+
+
+func _durable_problem(key: String) -> WorldResult:
+	var why: WorldResult = _gate.check(key, _Gate.DURABLE)
+	if why == null and channel_for(key) == _Gate.REALTIME and _gate.channel_for(key, null) == _Gate.REALTIME:
+		return WorldResult.refusal("invalid", "a batch, an add or a lifetime needs a durable key; declare a route for this one, or set it by itself")
+	return why
+
+
+## Sends durable writes that have been checked, and shows them unless they are a decision.
+func _make(method: String, params: Dictionary, writes: Array, guard: Callable) -> _Call:
+	var encoded: PackedByteArray = _writer.encode_params(params)
+	var keys: Array[String] = []
+	var is_decision: bool = params.has("expect")
+	for write: Dictionary in writes:
+		keys.append(str(write["key"]))
+		is_decision = is_decision or write.get("min") != null or write.get("max") != null
+	if _writer.problem != "" or keys.is_empty():
+		return _refused("", WorldResult.refusal("invalid", "the writes cannot be sent: " + (_writer.problem if not keys.is_empty() else "there are none")))
+	for key: String in keys:
+		if _session.place.is_too_late(key):
+			return _refused(key, _too_late())
+	var request: _Call = _Call.new(method, encoded)
+	request.key = keys[0]
+	request.guard = guard
+	request.is_decision = is_decision
+	request.finished.connect(_on_answered.bind(keys, request.get_instance_id(), VERDICTS if is_decision else []))
+	if _session.submit(request).result == null:
+		if is_decision:
+			last_decision = request
+		else:
+			_show(_entries(writes), request, false)
+	return request
+
+
+## It leaves out an add that the node is going to refuse.
+func _entries(writes: Array) -> Dictionary[String, _Mirror._Entry]:
+	var entries: Dictionary[String, _Mirror._Entry] = {}
+	for write: Dictionary in writes:
+		var key: String = str(write["key"])
+		if not write.has("add"):
+			entries[key] = _Mirror.entry(_Variants.copy(write.get("value")), _Gate.DURABLE, _gate.member, not write.has("value"))
+		elif _mirror.can_add(key, write["add"]):
+			entries[key] = _Mirror.entry(write["add"], _Gate.DURABLE, _gate.member)
+			entries[key].is_add = true
+	return entries
 
 
 func _put(key: String, value: Variant, channel: int) -> bool:
@@ -117,7 +197,7 @@ func _put(key: String, value: Variant, channel: int) -> bool:
 		return false
 	var head: PackedByteArray = _before_key if channel == _Gate.REALTIME else _before_stored_key
 	var entry: _Mirror._Entry = _Mirror.entry(_Variants.copy(value), channel, _gate.member)
-	return _send("set", head + _writer.encode(key) + _before_value + encoded.cbor, {key: entry}, false)
+	return _send("set", head + _writer.encode(key) + _before_value + encoded.cbor, key, entry)
 
 
 func _value_problem(encoded: WorldRaw) -> WorldResult:
@@ -134,30 +214,47 @@ func _passes(key: String, why: WorldResult) -> bool:
 	return why == null
 
 
-func _send(method: String, params: PackedByteArray, entries: Dictionary[String, _Mirror._Entry], quietly: bool) -> bool:
-	var keys: Array[String] = entries.keys()
-	for key: String in keys:
-		if entries[key].channel != _Gate.REALTIME and _session.place.is_too_late(key):
-			return _passes(key, WorldResult.refusal("no_room", "the node has left that room or map already; write before the move"))
-	var realtime: bool = method == "set" and entries[keys[0]].channel == _Gate.REALTIME
-	var request: _Call = _session.outbox.replace(keys[0], params) if realtime else null
+## Returns a call that has failed.
+func _refused(key: String, why: WorldResult) -> _Call:
+	var request: _Call = _Call.new()
+	request.finish(why)
+	rejected.emit(key, why)
+	return request
+
+
+func _too_late() -> WorldResult:
+	return WorldResult.refusal("no_room", "the node has left that room or map already; write before the move")
+
+
+## Sends and shows a write to one key.
+func _send(method: String, params: PackedByteArray, key: String, entry: _Mirror._Entry, quietly: bool = false) -> bool:
+	if entry.channel != _Gate.REALTIME and _session.place.is_too_late(key):
+		return _passes(key, _too_late())
+	var realtime: bool = method == "set" and entry.channel == _Gate.REALTIME
+	var request: _Call = _session.outbox.replace(key, params) if realtime else null
 	if request == null:
-		if not _passes(keys[0], _session.refusal()):
+		if not _passes(key, _session.refusal()):
 			return false
+		var keys: Array[String] = [key]
 		request = _Call.new(method, params)
-		request.key = keys[0]
-		request.finished.connect(_on_answered.bind(keys, request.get_instance_id(), realtime))
+		request.key = key
+		# A realtime value that was cut off is set again with the next connection.
+		request.finished.connect(_on_answered.bind(keys, request.get_instance_id(), ["unreachable"] if realtime else []))
 		_session.submit(request, realtime)
-	for key: String in keys:
-		if entries[key].erased or entries[key].is_stored():
-			_demoted.erase(key)
-	_mirror.write(entries, request.get_instance_id(), quietly)
+	_show({key: entry}, request, quietly)
 	return true
 
 
-func _on_answered(result: WorldResult, keys: Array[String], carrier: int, realtime: bool) -> void:
-	_mirror.settle(keys, carrier)
-	# A realtime value that was cut off is set again with the next connection.
-	if not result.ok and not (realtime and result.reason == "unreachable"):
+func _show(entries: Dictionary[String, _Mirror._Entry], request: _Call, quietly: bool) -> void:
+	for key: String in entries:
+		if entries[key].erased or entries[key].is_stored():
+			_demoted.erase(key)
+	_mirror.write(entries, request.get_instance_id(), quietly)
+
+
+## A failure is reported as a rejection, unless its reason is among the unreported.
+func _on_answered(result: WorldResult, keys: Array[String], carrier: int, unreported: Array) -> void:
+	_mirror.settle(keys, carrier, result.ok)
+	if not result.ok and result.reason not in unreported:
 		for key: String in keys:
 			rejected.emit(key, result)
