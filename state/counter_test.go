@@ -112,7 +112,7 @@ func TestSumsPastAnInt64AreHeldAtItsEndAndNotLost(t *testing.T) {
 	owner, ana := all[0], all[1]
 	hers := ana.set(add(gold, math.MaxInt64))
 	ana.accept(owner.set(add(gold, math.MaxInt64)))
-	ana.want(gold, fmt.Sprint(int64(math.MaxInt64)))
+	ana.want(gold, integer(math.MaxInt64).String())
 	owner.accept(hers)
 	ana.accept(owner.set(add(gold, -math.MaxInt64)))
 	for range 3 { // her own total passes an int64, though the counter never does

@@ -30,6 +30,9 @@ func (u *Update) holdsCommit(id roles.ID) bool {
 	return u.get(u.log.space.key(tableCommits, id[:]...)) != nil
 }
 
+// HoldsRaw reports whether the log holds the commit that has some signed bytes.
+func (u *Update) HoldsRaw(raw []byte) bool { return u.holdsCommit(roles.Hash(raw)) }
+
 // acceptable returns nil if a commit is valid, and there is room for it.
 func (u *Update) acceptable(c *Commit) error {
 	if c.body.Room != u.judged.Room {

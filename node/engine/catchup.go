@@ -30,9 +30,13 @@ type catchUp struct {
 func (c *catchUp) step() {
 	c.digests.Retry()
 	for _, f := range c.Due() {
-		// A game can play long before the other maps of a first sync have arrived.
-		c.out.Pulls = append(c.out.Pulls, Pull{From: f.From, OpenOnly: !c.presence.FirstSync.Done(), Done: func(err error) { c.pulled(f, err) }})
+		c.pull(f.From, func(err error) { c.pulled(f, err) })
 	}
+}
+
+// pull leaves out the maps that nobody is in during a first sync, since a game can play long before those have arrived.
+func (c *catchUp) pull(from roles.Member, done func(error)) {
+	c.out.Pulls = append(c.out.Pulls, Pull{From: from, OpenOnly: !c.presence.FirstSync.Done(), Done: done})
 }
 
 func (c *catchUp) pulled(f causal.Fetch, err error) {

@@ -23,6 +23,8 @@ type Effects struct {
 	Pulls []Pull
 	// Write asks for the commit queue's next group to be written: Commits.Begin, Group.Write with Signed, and then Stored.
 	Write bool
+	// Hurry is set for as long as members that have no link are to be dialled several times a second.
+	Hurry bool
 	// WakeAt, if not 0, is an uptime at which there must be a step, even one with no input.
 	WakeAt time.Duration
 

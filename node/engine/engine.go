@@ -16,12 +16,15 @@ package engine
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"log/slog"
 	"math"
 	"time"
 
 	"github.com/worldnode/worldnode/node/engine/authority"
 	"github.com/worldnode/worldnode/node/engine/commitq"
+	"github.com/worldnode/worldnode/node/engine/decision"
 	"github.com/worldnode/worldnode/node/engine/keyspace"
 	"github.com/worldnode/worldnode/node/engine/messaging"
 	"github.com/worldnode/worldnode/node/engine/presence"
@@ -36,6 +39,8 @@ import (
 
 // TickInterval is how often Tick is to be called.
 const TickInterval = 500 * time.Millisecond
+
+const stepDownTimeout = time.Second
 
 // Config is what an Engine is made from. None of its functions may block.
 type Config struct {
@@ -66,6 +71,7 @@ type Engine struct {
 	Realtime   *state.Realtime       // the realtime keys
 	Commits    *commitq.Queue        // the durable keys, behind group commit
 	Leadership *authority.Leadership // elections and claims
+	Decisions  *decision.Decisions   // the majority, and conditional batches
 	Messages   *messaging.Messenger  // messages, requests and replies
 	Maps       *Maps                 // the maps that this node follows
 	Arrivals   *Arrivals             // waiting for what other members bring
@@ -120,6 +126,10 @@ func New(cfg Config) *Engine {
 	}
 	e.Maps = &Maps{realtime: e.Realtime, leadership: e.Leadership, dedicated: cfg.Dedicated, changed: e.mapsChanged, open: map[string]*mapUse{}}
 	e.Clock = newClock(e.Presence, e.Leadership, e.out, cfg.Now)
+	e.Decisions = decision.New(decision.Config{
+		Run: cfg.Run, Presence: e.Presence, Leadership: e.Leadership, Commits: e.Commits, Call: e.out.Call, Pull: e.catchUp.pull,
+		Whole: e.Arrivals.Room, RoomTime: e.Clock.Now, Uptime: cfg.Uptime, Log: cfg.Logger,
+	})
 	e.expirer = &expirer{Expiry: cfg.Log.Attach(cfg.Run, e.Clock.Now), commits: e.Commits, now: e.Clock.Now}
 	e.Leadership.Stand()
 	return e
@@ -132,13 +142,16 @@ func (e *Engine) ID() string { return e.place.ID }
 func (e *Engine) Flush() Effects {
 	for again := true; again; again = e.waits.Run() { // a wait that ends may itself change something
 		e.Keys.ShowRealtime()
-		e.Leadership.Step()
+		for news := true; news; news = e.Decisions.Step() {
+			e.Leadership.Step()
+		}
 		e.Messages.Retry()
 		e.catchUp.step()
 	}
 	untilExpiry := e.expirer.step()
 	out := Effects(*e.out)
 	*e.out = effects{}
+	out.Hurry = e.Decisions.Waiting()
 	out.Gossip, out.Write, out.WakeAt = e.outbox.next(), e.Commits.Due(), e.waits.Deadline()
 	if untilExpiry > 0 && untilExpiry <= 2*TickInterval { // a tick comes before a later one
 		out.WakeAt = min(cmp.Or(out.WakeAt, math.MaxInt64), (e.cfg.Uptime() + untilExpiry + time.Millisecond).Truncate(time.Millisecond))
@@ -155,9 +168,19 @@ func (e *Engine) Tick() {
 		v.Events.Tick()
 	}
 	e.Clock.tick()
+	e.Leadership.Tick(e.cfg.Now())
+	e.Decisions.Tick()
 	e.expirer.tick()
 	e.Messages.ExpireRequests()
 	e.keepUp()
+}
+
+// StepDown comes before Close. It calls done once the other voters no longer count on this node, or have had a moment to see to that.
+func (e *Engine) StepDown(done func(error)) {
+	e.Leadership.Leave()
+	e.Leadership.Step()
+	e.Decisions.Step()
+	e.waits.Until(context.Background(), stepDownTimeout, func() bool { return !e.Decisions.Missed() }, done)
 }
 
 // Close begins to close the room: it ends every wait, and refuses views' calls from now on.
@@ -165,6 +188,7 @@ func (e *Engine) Tick() {
 func (e *Engine) Close() {
 	e.Presence.Closed = true
 	e.waits.Close(presence.ErrLeft)
+	e.Decisions.Close()
 }
 
 // Resign takes every view out of the room, and gives up this node's claims and its leadership.
@@ -179,5 +203,14 @@ func (e *Engine) Resign() {
 
 // Decide has the room's authority decide a view's batch, which has passed its Check. Unless it returns an error, it calls done as keyspace.Session.Batch does.
 func (e *Engine) Decide(v *view.View, b keyspace.Batch, done func(sum int64, err error)) error {
-	return roles.Unreachable.Errorf("no authority decides batches")
+	call, conditions, err := v.Prepare(b)
+	if err != nil {
+		return err
+	}
+	return e.Decisions.Submit(v.ID, call, conditions, func(sum int64, err error) {
+		if err != nil && !errors.Is(err, roles.Conflict) && !errors.Is(err, roles.OutOfRange) { // those two are answers, and no mistake
+			e.Keys.Refuse(call.Map, call.Writes[0].Key, err)
+		}
+		done(sum, err)
+	})
 }

@@ -6,23 +6,24 @@ import (
 	"slices"
 
 	"github.com/worldnode/worldnode/replicate/causal"
+	"github.com/worldnode/worldnode/replicate/quorum"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
 
-// A member asks for a name in its State, and the authority answers in its own.
+// A member asks for a name in its State, and the decider answers in its own.
 // The holder then goes on listing the name, so every member knows every holder:
-// a successor needs nothing from the old authority, and a name goes with its holder.
+// a successor needs nothing from the old decider, and a name goes with its holder.
 //
-//	claimant                            authority
-//	  Claim{Name, Ask}            --->
+//	claimant                            decider
+//	  Claim{Name, Ask}            --->    has a majority confirm that it still leads
 //	                              <---    Verdict{Ask, Holder, Grant, After}
 //	  waits for the commits in After
 //	  Claim{Name, Ask, Grant}     --->    drops the verdict; all see the holder
 //	  leaves the Claim out        --->    notes how much the claimant had written
 
-// askTicks is how long an ask waits for an authority: several handovers.
-const askTicks = 40
+// settleTicks is how long a member keeps the rank of its grants under a decider from another line of majorities: time for all of both sides to meet.
+const settleTicks = 40
 
 // Name is something that can be claimed, within one scope.
 type Name struct{ Scope, Name string }
@@ -47,9 +48,11 @@ type Claim struct {
 
 func (c Claim) granted() bool { return c.Grant != Grant{} }
 
-// Grant is a term, and a count within it. When two sides of a partition meet,
-// the later grant of a name stands.
-type Grant [2]uint64
+// Grant ranks the holders of one name, and the highest stands. It is the complement of its mandate's founding, then
+// the mandate's ballot, then a count. So a side that went on alone gives way to the side that it left, and otherwise the later grant stands.
+type Grant [3]uint64
+
+func (g Grant) under(m quorum.Mandate) bool { return g[0] == ^m.Founded && g[1] == m.Ballot }
 
 // Verdict answers an ask, for as long as its member goes on asking.
 type Verdict struct {
@@ -59,14 +62,14 @@ type Verdict struct {
 	Holder roles.Member // the asker, if it has the name
 	Grant  Grant
 	After  []causal.Mark // what the asker must hold before it takes the grant
-	Unheld bool          // the authority lacks some of that, so it must come from those who wrote it
+	Unheld bool          // the decider lacks some of that, so it must come from those who wrote it
 }
 
 func (v Verdict) equal(o Verdict) bool {
 	return v.Asker == o.Asker && v.Ask == o.Ask && v.Holder == o.Holder && v.Grant == o.Grant && v.Unheld == o.Unheld && slices.Equal(v.After, o.After)
 }
 
-// ruling is a verdict as its authority keeps it.
+// ruling is a verdict as its decider keeps it.
 type ruling struct {
 	Verdict
 	name Name
@@ -75,15 +78,17 @@ type ruling struct {
 
 type claims struct {
 	asked, granted, seen uint64 // counters
-	own                  map[Name]*ownClaim
+	own                  map[Name]*Claim
 	verdicts             map[ask]ruling
 	unanswered           map[ask]uint64 // the asks that must wait, numbered in the order seen
 	holders              map[Name]holder
-}
 
-type ownClaim struct {
-	Claim
-	age int
+	decider roles.Member
+	mandate quorum.Mandate // the decider's
+	age     int            // ticks since that changed
+	handover
+	// A grant waits until a majority has confirmed the decider's lead since the ask was seen. These are numbers from unanswered.
+	unconfirmed, confirmed uint64
 }
 
 type ask struct {
@@ -97,13 +102,13 @@ type holder struct {
 	run   uint64 // of its node
 }
 
-// Ask asks for a name that this node neither holds nor has asked for. A Step reports how that ends.
+// Ask asks for a name that this node neither holds nor has asked for. A Step reports the answer, if one comes before Drop.
 func (e *Elections) Ask(n Name) error {
 	if len(e.claims.own) >= maxClaims {
 		return roles.TooLarge.Errorf("this node holds its limit of %d claims in the room; release some", maxClaims)
 	}
 	e.claims.asked++
-	e.claims.own[n], e.stale = &ownClaim{Claim: Claim{Scope: n.Scope, Name: n.Name, Ask: e.claims.asked}}, true
+	e.claims.own[n], e.stale = &Claim{Scope: n.Scope, Name: n.Name, Ask: e.claims.asked}, true
 	return nil
 }
 
@@ -113,7 +118,7 @@ func (e *Elections) Drop(n Name) {
 	e.stale = true
 }
 
-// Holdings returns the names that are held in a scope where this node takes part, in order.
+// Holdings returns the names that are held in a scope, in order.
 func (e *Elections) Holdings(scope string) (all []Holding) {
 	for n, h := range e.claims.holders {
 		if n.Scope == scope {
@@ -128,8 +133,54 @@ func sortHoldings(all []Holding) []Holding {
 	return all
 }
 
+// Unconfirmed returns 0, or else what to give Confirm once a majority has shown, from now on, that this node still leads.
+func (e *Elections) Unconfirmed() uint64 { return e.claims.unconfirmed }
+
+// Confirm lets the next Step, and no later one, make the grants that were waiting.
+func (e *Elections) Confirm(asks uint64) {
+	e.claims.confirmed, e.claims.unconfirmed, e.stale = asks, 0, true
+}
+
+// DoubtGrants lets this node's names go to any other holder that it meets. It is for a node that has been asleep for so long that the others went on without it.
+func (e *Elections) DoubtGrants() {
+	e.rerank(0)
+	e.claims.age = 0
+}
+
+// rerank gives this node's grants from any other line of majorities the lowest rank in one.
+func (e *Elections) rerank(line uint64) {
+	for _, own := range e.claims.own {
+		if own.granted() && own.Grant[0] != line {
+			own.Grant, e.stale = Grant{line, 0, 1}, true
+		}
+	}
+}
+
+func (e *Elections) tickClaims() {
+	c := &e.claims
+	c.age++
+	e.stale = e.stale || c.age == timeoutTicks
+	if c.age == settleTicks && c.decider != nobody {
+		e.rerank(^c.mandate.Founded)
+	}
+}
+
+// followDecider starts afresh with each mandate.
+func (e *Elections) followDecider() {
+	c := &e.claims
+	if decider, mandate := e.Decider(); decider != c.decider || mandate != c.mandate {
+		c.decider, c.mandate, c.age, c.confirmed, c.handover = decider, mandate, 0, 0, handover{}
+		if decider == e.id {
+			e.beginRound(&c.handover)
+		}
+	}
+	e.catchUp(&c.handover)
+}
+
 func (e *Elections) settleClaims(next *State, out *Effects) {
 	c := &e.claims
+	e.followDecider()
+	next.Obeys = c.mandate
 	before := c.holders
 	e.findHolders()
 	var ended []tenure
@@ -143,7 +194,7 @@ func (e *Elections) settleClaims(next *State, out *Effects) {
 	if e.takeVerdicts(out) {
 		e.findHolders()
 		for i, d := range out.Decided {
-			if d.Holder == e.id { // unless this node knows of a later grant than the authority does
+			if d.Holder == e.id { // unless this node knows of a later grant than the decider does
 				out.Decided[i].Holder = c.holders[d.Name].id
 			}
 		}
@@ -152,7 +203,7 @@ func (e *Elections) settleClaims(next *State, out *Effects) {
 		if own.granted() && c.holders[n].id != e.id {
 			delete(c.own, n)
 		} else {
-			next.Claims = append(next.Claims, own.Claim)
+			next.Claims = append(next.Claims, *own)
 		}
 	}
 	slices.SortFunc(next.Claims, func(a, b Claim) int { return cmp.Compare(a.Ask, b.Ask) })
@@ -177,15 +228,15 @@ func (e *Elections) settleClaims(next *State, out *Effects) {
 	sortHoldings(out.Decided)
 }
 
-// eachClaim visits the claims that count, in the scopes where this node takes part.
+// eachClaim visits the claims that count.
 func (e *Elections) eachClaim(visit func(by roles.Member, n Name, c Claim)) {
 	each := func(by roles.Member, c Claim) {
-		if e.scopes[c.Scope] != nil && e.members.Role(by) >= routes.Peer {
+		if e.members.Role(by) >= routes.Peer {
 			visit(by, Name{c.Scope, c.Name}, c)
 		}
 	}
 	for _, own := range e.claims.own {
-		each(e.id, own.Claim)
+		each(e.id, *own)
 	}
 	for m, p := range e.peers {
 		for _, c := range p.Claims {
@@ -204,10 +255,12 @@ func (e *Elections) findHolders() {
 	e.claims.holders = holders
 }
 
-// judgeAsks answers the asks in the scopes that this node serves, in the order in which it saw them.
+// judgeAsks has the decider answer the asks, in the order in which it saw them.
 func (e *Elections) judgeAsks() {
 	c := &e.claims
 	promised, open := e.reviewVerdicts()
+	confirmed := c.confirmed
+	c.confirmed, c.unconfirmed = 0, 0
 	if len(open) == 0 {
 		c.unanswered = nil
 		return
@@ -227,7 +280,7 @@ func (e *Elections) judgeAsks() {
 		n := open[a]
 		v := Verdict{Asker: a.by, Ask: a.id, Holder: cmp.Or(promised[n], c.holders[n].id)}
 		// A holder whose link has just ended is about to return or to be gone.
-		if p := e.peers[v.Holder]; p != nil && !p.linked || size >= maxVerdicts || !e.knowsAllHolders(n.Scope) || reserved[n] {
+		if p := e.peers[v.Holder]; p != nil && !p.linked || size >= maxVerdicts || !e.knowsAllHolders() || reserved[n] {
 			continue
 		}
 		if v.Holder == nobody || v.Holder == a.by {
@@ -235,8 +288,12 @@ func (e *Elections) judgeAsks() {
 				reserved[n] = true
 				continue
 			}
+			if order[a] > confirmed {
+				reserved[n], c.unconfirmed = true, order[a]
+				continue
+			}
 			c.granted++
-			v.Holder, v.Grant, promised[n] = a.by, Grant{e.scopes[n.Scope].own.Term, c.granted}, a.by
+			v.Holder, v.Grant, promised[n] = a.by, Grant{^c.mandate.Founded, c.mandate.Ballot, c.granted}, a.by
 		}
 		c.verdicts[a], size = ruling{v, n, e.writtenBy(a.by).Run}, size+1+len(v.After)
 		delete(c.unanswered, a)
@@ -249,13 +306,13 @@ func (e *Elections) reviewVerdicts() (promised map[Name]roles.Member, open map[a
 	c := &e.claims
 	verdicts, promised, open := map[ask]ruling{}, map[Name]roles.Member{}, map[ask]Name{}
 	e.eachClaim(func(by roles.Member, n Name, claim Claim) {
-		if claim.granted() || e.scopes[n.Scope].own.Vacant() {
+		if claim.granted() || c.decider != e.id {
 			return
 		}
 		a := ask{by, claim.Ask}
-		// A grant of an earlier term may have been overtaken by another authority's.
+		// A grant of an earlier mandate may have been overtaken by another decider's.
 		v, answered := c.verdicts[a]
-		if !answered || v.Holder == by && v.Grant[0] != e.scopes[n.Scope].own.Term {
+		if !answered || v.Holder == by && !v.Grant.under(c.mandate) {
 			open[a] = n
 			return
 		}
@@ -276,20 +333,18 @@ func (e *Elections) reviewVerdicts() (promised map[Name]roles.Member, open map[a
 	return promised, open
 }
 
-// knowsAllHolders reports whether no grant by an earlier authority can still be on
-// its way. A member takes none once it follows this one, and lists those that it took before.
-func (e *Elections) knowsAllHolders(scope string) bool {
-	s := e.scopes[scope]
+// knowsAllHolders reports whether no grant by an earlier decider can still be on
+// its way. A member takes none once it obeys this one, and lists those that it took before.
+func (e *Elections) knowsAllHolders() bool {
 	for _, p := range e.peers {
-		if theirs := p.Candidacies[scope]; theirs.Present && p.live() && theirs.Term < s.own.Term && s.age < timeoutTicks {
+		if p.live() && p.Obeys != e.claims.mandate && e.claims.age < timeoutTicks {
 			return false
 		}
 	}
 	return true
 }
 
-// takeVerdicts ends the asks that have their answer or can hope for none, and
-// reports whether any was granted.
+// takeVerdicts ends the asks that have their answer, and reports whether any was granted.
 func (e *Elections) takeVerdicts(out *Effects) (granted bool) {
 	var asked []Name
 	for n, own := range e.claims.own {
@@ -300,32 +355,25 @@ func (e *Elections) takeVerdicts(out *Effects) (granted bool) {
 	slices.SortFunc(asked, Name.compare)
 	for _, n := range asked {
 		own := e.claims.own[n]
-		s := e.scopes[n.Scope]
-		v, answered := e.verdictOn(s, own.Ask)
-		if answered && v.Holder == e.id && !e.mayTake(s, v) {
-			v, answered = Verdict{}, false
-		}
+		v, answered := e.verdictOn(own.Ask)
 		switch {
-		case answered && v.Holder == e.id && v.Grant != Grant{}:
+		case !answered || v.Holder == e.id && !e.mayTake(v):
+			continue
+		case v.Holder == e.id && v.Grant != Grant{}:
 			own.Grant, granted = v.Grant, true
-		case answered || s == nil || !s.Follows && !s.pending || own.age >= askTicks:
+		default:
 			delete(e.claims.own, n)
 			if v.Holder == e.id { // a grant with no stamp is no answer
 				v.Holder = nobody
 			}
-		default:
-			continue
 		}
 		out.Decided = append(out.Decided, Holding{n, v.Holder})
 	}
 	return granted
 }
 
-func (e *Elections) verdictOn(s *scopeState, id uint64) (v Verdict, answered bool) {
-	if s == nil || !s.Follows {
-		return v, false
-	}
-	if p := e.peers[s.followed.Authority]; p != nil {
+func (e *Elections) verdictOn(id uint64) (v Verdict, answered bool) {
+	if p := e.peers[e.claims.decider]; p != nil {
 		if at := slices.IndexFunc(p.Verdicts, func(v Verdict) bool { return v.Asker == e.id && v.Ask == id }); at >= 0 {
 			return p.Verdicts[at], true
 		}

@@ -1,9 +1,9 @@
 // Package election decides who leads a room and each occupied map, and who holds each
-// claimed name. A scope has two [Leaders]: the authority, which is elected and grants
-// claims, and the simulator, which the authority appoints. The package does no I/O.
+// claimed name. A scope has two [Leaders]: the authority, which is elected, and the simulator,
+// which the authority appoints. The room's authority grants claims, once it has a majority (decider.go). The package does no I/O.
 //
-// The algorithm is a bully election with terms, run by gossiping state. There are no
-// votes and no quorum, because one player must be able to play alone, so each side of
+// The algorithm is a bully election with terms, run by gossiping state. It has no
+// votes, because chunks and bots must go on for a player who is cut off, so each side of
 // a partition has a leader. Every member sends its whole [State] to its peers whenever it
 // changes, and works out the result from the latest that it has of each. A lost or
 // repeated State therefore does no harm. A timeout on silence is the failure detector.
@@ -15,7 +15,7 @@
 //	stops                hears nothing for 9 ticks    hears nothing for 9 ticks
 //	                     Heard{bo, term 5}      --->  follows bo
 //	                                            <---  Heard{bo, term 5}, Follows
-//	                     pulls from every member, and only then grants claims
+//	                     pulls from every member, and only then tells its games
 //
 // Unlike the classic algorithm, a newcomer of better rank does not depose a leader, unless
 // it is a preferred host. When two leaders meet, the higher term wins. These always hold:
@@ -33,6 +33,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/replicate/causal"
+	"github.com/worldnode/worldnode/replicate/quorum"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
@@ -54,7 +55,9 @@ const (
 
 // Self is how this node stands.
 type Self struct {
-	Able, Dedicated, Behind bool // as in State
+	Able, Dedicated, Behind, Leaving bool // as in State
+	// Whole is set once it holds the whole room, until it is closed.
+	Whole bool
 	// Starting is set while it has yet to hear from the members that it can reach.
 	Starting bool
 	// Scopes holds those in which it has a view, and whether one is a game's.
@@ -75,6 +78,8 @@ type Elections struct {
 	past     map[string]Candidacy // of the scopes that this node has left, so that their terms do not fall
 	floor    uint64               // the highest term that past has forgotten
 	claims   claims
+	mandate  quorum.Mandate
+	voting   []roles.Member // all for whom Votes holds
 	declared State
 	stale    bool // there is news for Step
 
@@ -97,17 +102,22 @@ func (p *peer) live() bool { return p.silent < silenceTicks }
 // through its Tracker, whose fetches the caller makes.
 func New(members *roles.State, commits *causal.Tracker) *Elections {
 	self := commits.Written()
-	return &Elections{
-		id: self.Member, members: members, peers: map[roles.Member]*peer{}, scopes: map[string]*scopeState{}, past: map[string]Candidacy{},
-		claims: claims{asked: self.Run >> 1, own: map[Name]*ownClaim{}}, stale: true, commits: commits,
+	e := &Elections{
+		id: self.Member, peers: map[roles.Member]*peer{}, scopes: map[string]*scopeState{}, past: map[string]Candidacy{},
+		claims: claims{asked: self.Run >> 1, own: map[Name]*Claim{}}, commits: commits,
 	}
+	e.SetMembers(members)
+	return e
 }
 
 // SetSelf takes over self.
 func (e *Elections) SetSelf(self Self) { e.self, e.stale = self, true }
 
 // SetMembers takes a new membership.
-func (e *Elections) SetMembers(members *roles.State) { e.members, e.stale = members, true }
+func (e *Elections) SetMembers(members *roles.State) {
+	e.members, e.stale = members, true
+	e.voting = slices.DeleteFunc(slices.Collect(maps.Keys(members.Members)), func(m roles.Member) bool { return !e.Votes(m) })
+}
 
 // Hear takes a linked member's state, which has passed Check.
 func (e *Elections) Hear(from roles.Member, s State) {
@@ -152,12 +162,9 @@ func (e *Elections) Tick(heard map[roles.Member]bool) bool {
 		}
 		e.stale = e.stale || s.wanting || s.age == timeoutTicks
 	}
-	for _, c := range e.claims.own {
-		c.age++
-		e.stale = e.stale || !c.granted()
-	}
+	e.tickClaims()
 	e.Recheck()
-	return e.stale || len(e.peers) > 0
+	return e.stale || len(e.peers) > 0 || e.claims.age < settleTicks
 }
 
 // Effects is what a Step has changed.
@@ -165,7 +172,7 @@ type Effects struct {
 	State   *State    // to send to every linked member, if it has changed
 	Leaders []string  // the scopes for which Leaders has a new result, or that have come or gone
 	Holders []Holding // the names that have a new holder, or none
-	Decided []Holding // this node's asks that are over. Holder is zero if no authority answered
+	Decided []Holding // this node's asks that are over. Holder is zero if the answer was malformed
 }
 
 // Step acts on whatever has happened since the last one.
@@ -178,12 +185,12 @@ func (e *Elections) Step() (out Effects) {
 	next := State{
 		Able: e.able(), Dedicated: e.self.Dedicated, Preferred: e.preferred(), Behind: e.self.Behind,
 		Candidacies: make(map[string]Candidacy, len(e.scopes)), Run: e.commits.Written().Run, Written: e.commits.Written().Seq,
+		Mandate: e.mandate, Leaving: e.self.Leaving,
 	}
 	for scope, s := range e.scopes {
 		was, reported := s.current, s.reported
 		e.decide(scope, s)
 		e.takeOver(s, was)
-		e.catchUp(s)
 		if s.reported != reported {
 			out.Leaders = append(out.Leaders, scope)
 		}
@@ -258,14 +265,6 @@ func (e *Elections) Leaders(scope string) (o Leaders, standing bool) {
 		}
 	}
 	return o, false
-}
-
-// Decider returns the authority that this node's claims go to, which Leaders may not show yet.
-func (e *Elections) Decider(scope string) roles.Member {
-	if s := e.scopes[scope]; s != nil {
-		return s.current.Authority
-	}
-	return nobody
 }
 
 // Pending reports whether a scope is about to get an authority or a simulator that it lacks.

@@ -13,79 +13,79 @@ import (
 // those who had it before.
 //
 // A node that wins an election first makes a round of catching up, in which it pulls from
-// every live member. Until that is over it grants nothing, and its games are not told.
+// every live member. Until that is over its games are not told. A new decider makes one too, and grants nothing meanwhile.
 //
-// From then on, an authority notes how much each holder had written when it let a name
+// From then on, the decider notes how much each holder had written when it let a name
 // go. It grants that name again once it holds those commits, and lists them in the
 // grant, so that the next holder waits for them too. A holder that vanished has not said
-// how much it wrote, so the authority makes another round. No list can name what a round
-// brought, so grants name the round itself, which costs each claimant one pull from the authority.
+// how much it wrote, so the decider makes another round. No list can name what a round
+// brought, so grants name the round itself, which costs each claimant one pull from the decider.
 //
-// A member that comes into reach may have held names under another authority, so
+// A member that comes into reach may have held names under another decider, so
 // grants also wait for a pull from that one member.
 
 const (
-	// Past either limit on the earlier holders that are remembered for a scope, a new round takes their place.
+	// Past either limit on the earlier holders that are remembered, a new round takes their place.
 	maxEarlierHolders = 32
 	maxEarlierNames   = 4096
 
 	// How long a round waits for one member: long enough for a slow line to bring an absence's
 	// worth of writes, but not for ever, or a member could leave a scope without a leader.
 	roundTimeout = 240
-	// The same for a member that has only come into reach. It is shorter than askTicks, so that no claim fails for it.
+	// The same for a member that has only come into reach. It is far shorter than a claim waits.
 	arrivalTimeout = 24
 )
 
-// handover is the part of a scopeState that follows the writes of earlier holders.
+// handover is the catching up of one scope's leader, or of the decider.
 type handover struct {
-	round      uint64                // the latest that was begun, or 0 if this node does not serve here
-	inRound    bool                  // it is under way
-	takingOver bool                  // and it is the first, so the games are not told of the lead yet
-	paused     bool                  // grants wait, for the round or for a member that has come since
-	awaited    map[roles.Member]bool // the members that they wait for
-	epoch      uint64                // stands for all that the pulls so far have brought
+	round   uint64                // the latest that was begun, or 0 if this node has no such part
+	inRound bool                  // it is under way
+	paused  bool                  // for the round, or for a member that has come since
+	awaited map[roles.Member]bool // the members that it waits for
+	epoch   uint64                // stands for all that the pulls so far have brought
 	// earlier holds, for each name, what its holders since the round had written when they let go.
-	earlier map[string][]causal.Mark
+	earlier map[Name][]causal.Mark
 }
 
 // Recheck has the next Step look again at whatever is waiting for commits.
 func (e *Elections) Recheck() { e.stale = e.stale || e.waiting }
 
-func (e *Elections) beginRound(s *scopeState) {
-	s.handover = handover{round: e.steps, inRound: true, takingOver: s.takingOver, paused: true, awaited: map[roles.Member]bool{}}
+func (e *Elections) beginRound(h *handover) {
+	*h = handover{round: e.steps, inRound: true, paused: true, awaited: map[roles.Member]bool{}}
 }
 
 // arrive notes that a member has come into reach.
 func (e *Elections) arrive(m roles.Member, p *peer) {
 	p.arrived = e.steps + 1
-	for _, s := range e.scopes {
-		s.paused = s.paused || s.current.Authority == e.id && e.members.Role(m) >= routes.Peer
-	}
+	c := &e.claims
+	c.paused = c.paused || c.decider == e.id && e.members.Role(m) >= routes.Peer
 }
 
-// takeOver starts a round if this node has just become one of a scope's leaders.
+// takeOver starts a round if this node has just become one of a scope's leaders, and reports its lead once that is over.
 func (e *Elections) takeOver(s *scopeState, was Leaders) {
 	is := s.current
 	switch {
 	case is.Authority != e.id && is.Simulator != e.id:
 		s.handover = handover{}
 	case is.Term != was.Term, is.Authority == e.id && was.Authority != e.id, is.Simulator == e.id && was.Simulator != e.id:
-		e.beginRound(s)
-		s.takingOver = true
+		e.beginRound(&s.handover)
 	}
-}
-
-// catchUp goes on with the scope's pulls, and reports this node's lead once the first round is over.
-func (e *Elections) catchUp(s *scopeState) {
-	if s.paused && s.Follows && e.caughtUp(s) {
-		s.paused, s.inRound, s.takingOver, s.epoch = false, false, false, e.steps
+	if s.Follows {
+		e.catchUp(&s.handover)
 	}
-	if !s.takingOver {
+	if !s.paused {
 		s.reported = s.current
 	}
 }
 
-func (e *Elections) caughtUp(s *scopeState) bool {
+// catchUp goes on with the pulls that are waited for.
+func (e *Elections) catchUp(h *handover) {
+	if h.paused && e.caughtUp(h) {
+		h.paused, h.inRound, h.epoch = false, false, e.steps
+	}
+}
+
+func (e *Elections) caughtUp(s *handover) bool {
 	for m := range s.awaited {
 		if s.inRound && !e.reachable(m) { // it may have passed its last writes to one that has answered already
 			e.beginRound(s)
@@ -136,12 +136,12 @@ func (e *Elections) releaseAll(ended []tenure) {
 }
 
 func (e *Elections) release(n Name, m roles.Member, run uint64) {
-	s := e.scopes[n.Scope]
-	if s == nil || s.own.Vacant() {
+	s := &e.claims.handover
+	if e.claims.decider != e.id {
 		return
 	}
 	written := e.writtenBy(m)
-	others := slices.DeleteFunc(slices.Clone(s.earlier[n.Name]), func(old causal.Mark) bool { return old.Member == m && old.Run == run })
+	others := slices.DeleteFunc(slices.Clone(s.earlier[n]), func(old causal.Mark) bool { return old.Member == m && old.Run == run })
 	switch {
 	case written.Run != run || e.members.Role(m) < routes.Peer, // it did not let go, so its state says nothing
 		len(others) >= maxEarlierHolders, len(s.earlier) >= maxEarlierNames:
@@ -149,17 +149,17 @@ func (e *Elections) release(n Name, m roles.Member, run uint64) {
 		e.catchUp(s)
 	case written.Seq > 0:
 		if s.earlier == nil {
-			s.earlier = map[string][]causal.Mark{}
+			s.earlier = map[Name][]causal.Mark{}
 		}
-		s.earlier[n.Name] = append(others, written)
+		s.earlier[n] = append(others, written)
 	}
 }
 
 // addCauses lists in a grant what its asker must hold first. It returns false until this node holds that itself.
 func (e *Elections) addCauses(n Name, grant *Verdict) bool {
-	s, askerRun := e.scopes[n.Scope], e.writtenBy(grant.Asker).Run
+	s, askerRun := &e.claims.handover, e.writtenBy(grant.Asker).Run
 	grant.After, grant.Unheld = nil, false
-	for _, m := range s.earlier[n.Name] {
+	for _, m := range s.earlier[n] {
 		switch {
 		case m.Member == grant.Asker && m.Run == askerRun:
 			continue
@@ -180,11 +180,11 @@ func (e *Elections) addCauses(n Name, grant *Verdict) bool {
 	return !s.paused
 }
 
-// mayTake reports whether this node holds all that a grant from a scope's authority follows.
-func (e *Elections) mayTake(s *scopeState, grant Verdict) bool {
+// mayTake reports whether this node holds all that a grant follows.
+func (e *Elections) mayTake(grant Verdict) bool {
 	held := true
 	for _, m := range grant.After {
-		from := s.followed.Authority
+		from := e.claims.decider
 		if grant.Unheld && m.Member != nobody {
 			from = m.Member
 		}

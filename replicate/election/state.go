@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/worldnode/worldnode/replicate/quorum"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -34,6 +35,10 @@ type State struct {
 	// alone makes no new state, but letting go of a name does.
 	Run     uint64 `cbor:"8,keyasint,omitempty"`
 	Written uint64 `cbor:"9,keyasint,omitempty"`
+	// Mandate is set while it is the decider, and Obeys is the mandate of the only decider whose grants it takes.
+	Mandate quorum.Mandate `cbor:"10,keyasint,omitzero"`
+	Obeys   quorum.Mandate `cbor:"11,keyasint,omitzero"`
+	Leaving bool           `cbor:"12,keyasint,omitempty"` // it asks to be taken off the voters
 }
 
 // Candidacy is a member's part in one scope's election.
@@ -107,8 +112,11 @@ func (s State) Check() error {
 	return nil
 }
 
-// Leads reports whether the member whose state this is, self, is an authority or a simulator anywhere.
+// Leads reports whether the member whose state this is, self, is the decider, or an authority or a simulator anywhere.
 func (s State) Leads(self roles.Member) bool {
+	if s.Mandate != (quorum.Mandate{}) {
+		return true
+	}
 	for _, c := range s.Candidacies {
 		if c.Heard.Authority == self || c.Heard.Simulator == self {
 			return true
@@ -119,5 +127,6 @@ func (s State) Leads(self roles.Member) bool {
 
 func (s State) equal(o State) bool {
 	return s.Able == o.Able && s.Dedicated == o.Dedicated && s.Preferred == o.Preferred && s.Behind == o.Behind &&
+		s.Mandate == o.Mandate && s.Obeys == o.Obeys && s.Leaving == o.Leaving &&
 		maps.Equal(s.Candidacies, o.Candidacies) && slices.Equal(s.Claims, o.Claims) && slices.EqualFunc(s.Verdicts, o.Verdicts, Verdict.equal)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/replicate/causal"
+	"github.com/worldnode/worldnode/replicate/quorum"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/collision"
@@ -19,10 +20,11 @@ var ErrNoAnswer = errors.New("the member did not answer")
 // once each and in order, across a change of link too, and never ahead of the
 // election state that their sender had declared.
 type Request struct {
-	Ping    bool     `cbor:"1,keyasint,omitempty"` // answered with Time
-	Message *Message `cbor:"2,keyasint,omitempty"` // answered with Count, or a request with Value
-	Queries *Queries `cbor:"3,keyasint,omitempty"` // answered with Answers
-	Digest  bool     `cbor:"4,keyasint,omitempty"` // answered with Digest
+	Ping     bool      `cbor:"1,keyasint,omitempty"` // answered with Time
+	Message  *Message  `cbor:"2,keyasint,omitempty"` // answered with Count, or a request with Value
+	Queries  *Queries  `cbor:"3,keyasint,omitempty"` // answered with Answers
+	Digest   bool      `cbor:"4,keyasint,omitempty"` // answered with Digest
+	Decision *Decision `cbor:"5,keyasint,omitempty"`
 }
 
 // Audience says which of a member's games a message is for.
@@ -66,4 +68,6 @@ type Response struct {
 	Answers []collision.Answer `cbor:"4,keyasint,omitempty"`
 	After   causal.Mark        `cbor:"5,keyasint,omitzero"` // with a reply's Value: what its sender had written
 	Digest  state.Fingerprint  `cbor:"6,keyasint,omitzero"`
+	Vote    *quorum.Vote       `cbor:"7,keyasint,omitempty"`
+	Verdict *Verdict           `cbor:"8,keyasint,omitempty"`
 }

@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -32,6 +33,7 @@ type Decided func(event.ClaimChanged, error)
 type claim struct {
 	view    *view.View
 	waiting Decided // nil once the name is granted
+	age     int     // ticks for which it has waited
 }
 
 // Ask has the authority asked for a name on a view's behalf. Unless it returns an error, it calls done once.
@@ -47,7 +49,7 @@ func (c *Claims) Ask(v *view.View, n election.Name, done Decided) error {
 		if err := c.elections.Ask(n); err != nil {
 			return err
 		}
-		c.own[n] = &claim{v, done}
+		c.own[n] = &claim{view: v, waiting: done}
 	case held.view != v:
 		done(ours, roles.Taken.Errorf("%q is held by another game on this node", n.Name))
 	case held.waiting == nil:
@@ -71,7 +73,7 @@ func (c *Claims) Release(v *view.View, name string, done func(held bool)) {
 			continue
 		}
 		c.drop(n)
-		if authority := c.elections.Decider(scope); c.presence.Online(authority) {
+		if authority, _ := c.elections.Decider(); c.presence.Online(authority) {
 			c.room.Call(authority, rpc.Request{Ping: true}, releaseTimeout, func(rpc.Response, error) { done(true) })
 		} else {
 			done(true)
@@ -101,6 +103,25 @@ func (c *Claims) drop(n election.Name) {
 	}
 	delete(c.own, n)
 	c.elections.Drop(n)
+}
+
+// expire fails the claims that have waited for as long as they may.
+func (c *Claims) expire(overdue func(ticks int) error) {
+	var names []election.Name
+	for n, held := range c.own {
+		if held.waiting != nil && overdue(held.age) != nil {
+			names = append(names, n)
+		}
+	}
+	slices.SortFunc(names, func(a, b election.Name) int {
+		return cmp.Or(cmp.Compare(a.Scope, b.Scope), cmp.Compare(a.Name, b.Name))
+	})
+	for _, n := range names {
+		held := c.own[n]
+		held.waiting(event.ClaimChanged{Map: n.Scope, Name: n.Name}, roles.Unreachable.Errorf("no authority answered the claim of %q: %w", n.Name, overdue(held.age)))
+		held.waiting = nil
+		c.drop(n)
+	}
 }
 
 // In returns the names that any member holds in a scope.

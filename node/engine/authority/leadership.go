@@ -3,6 +3,8 @@
 package authority
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -18,6 +20,16 @@ import (
 
 // surveyTimeout is how long a member has to say where it is, before this node takes a map that seems empty.
 const surveyTimeout = 500 * time.Millisecond
+
+// How long a claim or a batch waits, in ticks of half a second.
+const (
+	decisionTicks = 40 // for a decider, which may first have to give up on its majority
+	absentTicks   = 10 // for an authority that only other members can reach
+	hostTicks     = 4  // for the host that the room's decisions are bound to
+)
+
+// longSleep is how long the others wait for a node before they go on without it.
+const longSleep = 12 * time.Second
 
 // Room is what the authority needs of the room around it.
 type Room interface {
@@ -40,10 +52,11 @@ type Leadership struct {
 	presence *presence.Presence
 	views    *view.Set
 
-	dedicated, willing, resigned bool
-	starting, behind             bool                              // as in election.Self
-	surveys                      map[string]int                    // answers awaited, for each map in election.Self.Looking
-	known                        map[string]event.AuthorityChanged // as views know them, for each election in which this node takes part
+	dedicated, willing, leaving, resigned bool
+	ticked                                time.Time
+	starting, behind                      bool                              // as in election.Self
+	surveys                               map[string]int                    // answers awaited, for each map in election.Self.Looking
+	known                                 map[string]event.AuthorityChanged // as views know them, for each election in which this node takes part
 }
 
 // Config is what a Leadership is made from.
@@ -73,6 +86,12 @@ func (l *Leadership) SetWilling(willing bool) {
 	l.Stand()
 }
 
+// Leave asks for this node to be taken off the voters. It keeps its leads until Resign.
+func (l *Leadership) Leave() {
+	l.leaving = true
+	l.Stand()
+}
+
 // Resign is SetWilling(false), for good.
 func (l *Leadership) Resign() {
 	l.resigned = true
@@ -87,8 +106,9 @@ func (l *Leadership) SetCatchingUp(starting, behind bool) {
 
 // Stand tells the elections how this node stands now. It must follow any change to its views or its presence.
 func (l *Leadership) Stand() {
+	whole := !l.resigned && l.presence.FirstSync.Done() && !l.presence.Banned
 	self := election.Self{
-		Able:      l.willing && !l.resigned && l.presence.FirstSync.Done() && !l.presence.Banned,
+		Able: l.willing && whole, Whole: whole, Leaving: l.leaving,
 		Dedicated: l.dedicated, Behind: l.behind, Starting: l.starting, Scopes: map[string]bool{}, Looking: map[string]bool{},
 	}
 	for mapID := range l.surveys {
@@ -125,6 +145,37 @@ func (l *Leadership) step(moved *view.View) {
 		}
 	}
 	l.Claims.apply(out, moved)
+	if !l.Elections.ExpectsDecider() {
+		l.Claims.expire(l.Overdue)
+	}
+}
+
+// Tick counts half a second. now is by the wall clock, which unlike the ticks goes on while the machine sleeps.
+func (l *Leadership) Tick(now time.Time) {
+	now = now.Round(0)
+	if !l.ticked.IsZero() && now.Sub(l.ticked) > longSleep {
+		l.Elections.DoubtGrants()
+	}
+	l.ticked = now
+	for _, held := range l.Claims.own {
+		held.age++
+	}
+	l.Claims.expire(l.Overdue)
+}
+
+// Overdue returns why a decision that has waited for some ticks is to be given up, or nil.
+func (l *Leadership) Overdue(ticks int) error {
+	candidate, host := l.Elections.Candidate(), l.presence.Members().DecidingHost
+	away := candidate != (roles.Member{}) && !l.Elections.InReach(candidate)
+	switch {
+	case !l.Elections.ExpectsDecider():
+		return errors.New("no member that is online may be elected; try again when one is")
+	case away && candidate == host && ticks >= hostTicks:
+		return fmt.Errorf("the room's decisions are bound to the host %s, which is away; try again when it is back, or have an admin set failover to \"any\"", l.presence.IDOf(host))
+	case away && ticks >= absentTicks, ticks >= decisionTicks:
+		return errors.New("the room's authority is out of reach; try again when the room has one in reach")
+	}
+	return nil
 }
 
 // Arrive stands for election where a view has just moved to, and tells it who leads its new scopes and who holds what there.

@@ -62,6 +62,7 @@ type Driver struct {
 	engine *engine.Engine
 	timer  *time.Timer
 	wakeAt time.Duration
+	hurry  bool
 }
 
 // New makes a room's engine. It fills in the config's Uptime and Displaced.
@@ -148,6 +149,10 @@ func (d *Driver) sendLocked(out *engine.Effects) (ended bool) {
 		}
 		return false
 	}
+	if out.Hurry != d.hurry {
+		d.hurry = out.Hurry
+		d.Mesh.Hurry(d.hurry)
+	}
 	if out.State != nil {
 		d.Mesh.Declare(out.State)
 	}
@@ -213,6 +218,7 @@ func (d *Driver) Snapshot() *state.Snapshot {
 
 // Close returns once every goroutine of the room has. It calls endWork, once Ctx has ended, to stop those that are not the driver's.
 func (d *Driver) Close(endWork func()) {
+	_ = d.Await(context.Background(), (*engine.Engine).StepDown) // which only waits
 	d.Do((*engine.Engine).Close)
 	wroteLately := d.drain()
 	d.Do((*engine.Engine).Resign)

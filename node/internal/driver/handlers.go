@@ -186,6 +186,10 @@ func (h rpcHandler) Digest(from roles.Member, respond func(rpc.Response, error))
 	h.d.doFor(from, replicate.RPCClass, func(e *engine.Engine) { e.Digest(from, respond) })
 }
 
+func (h rpcHandler) Decide(from roles.Member, d rpc.Decision, respond func(rpc.Response, error)) {
+	h.d.doFor(from, replicate.RPCClass, func(e *engine.Engine) { e.Decisions.Serve(from, d, respond) })
+}
+
 func (h rpcHandler) Collide(ctx context.Context, q rpc.Queries) ([]collision.Answer, error) {
 	return h.collide(ctx, q)
 }

@@ -187,6 +187,8 @@ func (c *Conn) dispatch(raw []byte) error {
 		e.handler.Deliver(from, *req.Message, respond)
 	case req.Digest:
 		e.handler.Digest(from, respond)
+	case req.Decision != nil:
+		e.handler.Decide(from, *req.Decision, respond)
 	case req.Queries == nil:
 		respond(rpc.Response{}, roles.Protocol.Errorf("the member does not know this kind of request, and must upgrade"))
 	case c.querying.Add(1) > maxQuerying || e.room.Limiter.Pause(from, link.Queries) > 0:

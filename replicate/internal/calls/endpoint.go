@@ -36,6 +36,8 @@ type Handler interface {
 	Deliver(from roles.Member, m rpc.Message, respond func(rpc.Response, error))
 	// Digest answers a member that is about to fetch. It calls respond as Deliver does.
 	Digest(from roles.Member, respond func(rpc.Response, error))
+	// Decide takes a part in a decision. It calls respond as Deliver does.
+	Decide(from roles.Member, d rpc.Decision, respond func(rpc.Response, error))
 	Collide(context.Context, rpc.Queries) ([]collision.Answer, error)
 }
 

@@ -172,6 +172,8 @@ func (l *link) call(req rpc.Request, timeout time.Duration, done func(rpc.Respon
 		switch {
 		case req.Ping:
 			respond(rpc.Response{Time: far.node.Clock.Now()}, nil)
+		case req.Decision != nil:
+			far.node.Decisions.Serve(from, *req.Decision, respond)
 		case req.Digest:
 			far.node.Digest(from, respond)
 		default:

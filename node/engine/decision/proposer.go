@@ -1,0 +1,345 @@
+package decision
+
+import (
+	"slices"
+	"time"
+
+	"github.com/worldnode/worldnode/node/engine/commitq"
+	"github.com/worldnode/worldnode/replicate/quorum"
+	"github.com/worldnode/worldnode/replicate/rpc"
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
+)
+
+const (
+	// maxPending and maxPendingSize bound one view's batches that have no answer, in number and in bytes.
+	maxPending     = 1024
+	maxPendingSize = 16 << 20
+	// maxTries bounds how often a batch is signed again because its node was behind.
+	maxTries = 16
+	// verdictTimeout is longer than an authority waits for a majority.
+	verdictTimeout = 15 * time.Second
+	catchUpTimeout = 5 * time.Second
+)
+
+var errInDoubt = roles.Unreachable.Errorf("the room split while the batch was being decided, so it may or may not have been applied; read its keys before you try again")
+
+// proposer is the writer's side. It has one batch of each view under way at a time.
+type proposer struct {
+	cfg    *Config
+	quorum *quorum.Quorum
+	local  *certifier
+
+	views []*viewQueue
+	lanes []uint64 // those that are free; see state.Update.Propose
+	lane  uint64   // the highest so far
+}
+
+type viewQueue struct {
+	id      uint64
+	batches []*batch
+	size    int
+}
+
+// batch is a decision that has no answer yet.
+type batch struct {
+	call       state.Call
+	conditions state.Conditions
+	done       func(sum int64, err error) // nil once it has been called
+	size, age  int
+
+	busy   bool // a job, a call or a pull is under way for it
+	paused bool // until the next tick, or the next mandate
+	signed bool
+	commit *state.Commit // nil if this node found the conditions false
+	lane   uint64
+	tries  int
+
+	sentUnder quorum.Mandate
+	asking    *rpc.Batch // the call whose verdict it waits for
+	// doubt is the line of majorities in which the commit has been sent without a verdict, or 0. split is set if that happened in two.
+	doubt    uint64
+	split    bool
+	caughtUp bool // this node and the authority have pulled from each other for it
+	chosen   bool
+}
+
+func (p *proposer) submit(view uint64, call state.Call, conditions state.Conditions, done func(int64, error)) error {
+	at := slices.IndexFunc(p.views, func(v *viewQueue) bool { return v.id == view })
+	if at < 0 {
+		at, p.views = len(p.views), append(p.views, &viewQueue{id: view})
+	}
+	v, b := p.views[at], &batch{call: call, conditions: conditions, done: done}
+	for _, w := range call.Writes {
+		b.size += len(w.Key) + len(w.Value)
+	}
+	for _, e := range conditions.Expect {
+		b.size += len(e.Key)
+	}
+	if len(v.batches) >= maxPending || v.size > maxPendingSize {
+		return roles.TooLarge.Errorf("this game has its limit of %d conditional batches, or %d MiB of them, waiting for the authority; wait for some answers", maxPending, maxPendingSize>>20)
+	}
+	v.batches, v.size = append(v.batches, b), v.size+b.size
+	return nil
+}
+
+func (p *proposer) step() {
+	if len(p.views) == 0 {
+		return
+	}
+	decider, mandate := p.cfg.Leadership.Elections.Decider()
+	for _, v := range p.views {
+		for len(v.batches) > 0 {
+			b := v.batches[0]
+			if b.done != nil && !b.chosen {
+				if err := p.cfg.Leadership.Overdue(b.age); err != nil {
+					p.finish(b, 0, roles.Unreachable.Errorf("the batch may or may not have been applied: %w", err))
+				}
+			}
+			if b.done == nil {
+				v.batches[0], v.batches, v.size = nil, v.batches[1:], v.size-b.size
+				continue
+			}
+			// A call to an authority that has died takes seconds to fail, so the batch does not wait for that once there is another.
+			if b.asking != nil && mandate != b.sentUnder && mandate != (quorum.Mandate{}) {
+				b.asking, b.busy = nil, false
+				b.undecided()
+			}
+			switch {
+			case b.busy || b.chosen || mandate == (quorum.Mandate{}) || b.paused && mandate == b.sentUnder:
+			case !b.signed:
+				p.sign(b)
+			default:
+				p.send(b, decider, mandate)
+			}
+			break
+		}
+	}
+	p.views = slices.DeleteFunc(p.views, func(v *viewQueue) bool { return len(v.batches) == 0 })
+}
+
+func (p *proposer) tick() {
+	for _, v := range p.views {
+		for _, b := range v.batches {
+			b.age, b.paused = b.age+1, false
+		}
+	}
+}
+
+func (p *proposer) close() {
+	for _, v := range p.views {
+		for _, b := range v.batches {
+			if !b.chosen {
+				p.finish(b, 0, roles.Unreachable.Errorf("the room was closed before the authority had answered, so the batch may or may not have been applied"))
+			}
+		}
+	}
+}
+
+func (p *proposer) finish(b *batch, sum int64, err error) {
+	done := b.done
+	if done == nil {
+		return
+	}
+	b.done = nil
+	if b.lane != 0 && (err == nil || !b.busy && b.doubt == 0 && !b.chosen) {
+		p.lanes = append(p.lanes, b.lane)
+	}
+	done(sum, err)
+}
+
+// await marks a batch busy, and returns a callback that goes on with it unless it has been settled meanwhile.
+func (b *batch) await(next func(error)) func(error) {
+	b.busy = true
+	return func(err error) {
+		b.busy = false
+		if b.done != nil && !b.chosen {
+			next(err)
+		}
+	}
+}
+
+// sign makes the batch's commit from this node's log, which by then has the view's earlier writes.
+func (p *proposer) sign(b *batch) {
+	if b.lane == 0 && len(p.lanes) > 0 {
+		b.lane, p.lanes = p.lanes[len(p.lanes)-1], p.lanes[:len(p.lanes)-1]
+	} else if b.lane == 0 {
+		p.lane++
+		b.lane = p.lane
+	}
+	var commit *state.Commit
+	p.cfg.Commits.Add(&commitq.Job{
+		Size: b.size,
+		Apply: func(u *state.Update) (err error) {
+			if u.Meets(b.conditions) == nil {
+				commit, err = u.Propose(b.call, b.lane)
+			}
+			return err
+		},
+		Done: b.await(func(err error) {
+			b.signed, b.commit = true, commit
+			if err != nil {
+				p.finish(b, 0, err)
+			}
+		}),
+	})
+}
+
+func (p *proposer) send(b *batch, decider roles.Member, mandate quorum.Mandate) {
+	req := &rpc.Batch{Mandate: mandate, Conditions: b.conditions}
+	if b.commit != nil {
+		req.Commit = b.commit.Raw()
+	}
+	b.sentUnder, b.paused = mandate, false
+	var verdict rpc.Verdict
+	answered := b.await(func(error) { p.take(b, decider, verdict) })
+	if decider == p.cfg.Presence.Self {
+		p.local.receive(decider, req, b.commit, func(v rpc.Verdict) {
+			verdict = v
+			answered(nil)
+		})
+		return
+	}
+	p.cfg.Call(decider, rpc.Request{Decision: &rpc.Decision{Batch: req}}, verdictTimeout, func(answer rpc.Response, err error) {
+		if b.asking != req {
+			return
+		}
+		b.asking = nil
+		if err == nil && answer.Verdict != nil {
+			verdict = *answer.Verdict
+		}
+		answered(nil)
+	})
+	b.asking = req
+}
+
+// undecided notes that the batch's commit has been sent, and that no verdict will come.
+func (b *batch) undecided() {
+	b.paused = true
+	if b.commit != nil {
+		b.split, b.doubt = b.split || b.doubt != 0 && b.doubt != b.sentUnder.Founded, b.sentUnder.Founded
+	}
+}
+
+func (p *proposer) take(b *batch, decider roles.Member, v rpc.Verdict) {
+	switch {
+	case v.Outcome == rpc.Applied && b.commit != nil:
+		b.age = 0 // it must not be given up on now
+		p.learn(b, decider, v.At, func() { p.publish(b) })
+	case v.Outcome != rpc.Refused && v.Outcome != rpc.Stale:
+		b.undecided()
+	case b.split || b.doubt != 0 && b.doubt != b.sentUnder.Founded: // the other side may have applied it
+		p.finish(b, 0, errInDoubt)
+	case v.Outcome == rpc.Stale:
+		b.doubt = 0
+		p.pull(b, decider, func() { p.retry(b) })
+	default:
+		b.doubt = 0
+		p.learn(b, decider, v.At, func() { p.recheck(b, decider, refusalIn(v)) })
+	}
+}
+
+// learn calls next once this node's log has all that had been decided at some position, or has that queued.
+func (p *proposer) learn(b *batch, decider roles.Member, at quorum.Position, next func()) {
+	if !p.quorum.Learn(at) {
+		p.pull(b, decider, next)
+	} else if !b.chosen {
+		next()
+	}
+}
+
+// pull goes on even if it fails, since the verdict stands either way.
+func (p *proposer) pull(b *batch, decider roles.Member, next func()) {
+	if decider == p.cfg.Presence.Self {
+		next()
+		return
+	}
+	p.cfg.Pull(decider, b.await(func(error) { next() }))
+}
+
+func (p *proposer) retry(b *batch) {
+	b.signed, b.commit, b.tries = false, nil, b.tries+1
+	if b.tries >= maxTries {
+		p.finish(b, 0, roles.Conflict.Errorf("others keep writing the batch's keys, and nothing was changed; read them again, and try again"))
+	}
+}
+
+// recheck ends a batch that has been refused, unless this node finds that it should have passed. Then one of the two lacks a
+// plain write that the other has, as when a game expects a version that has yet to reach the authority. So they catch up, once.
+func (p *proposer) recheck(b *batch, decider roles.Member, refusal error) {
+	holds := false
+	p.cfg.Commits.Add(&commitq.Job{
+		Apply: func(u *state.Update) error {
+			holds = u.Meets(b.conditions) == nil
+			return nil
+		},
+		Done: b.await(func(error) {
+			if !holds || b.caughtUp {
+				p.finish(b, 0, refusal)
+				return
+			}
+			b.caughtUp = true
+			if decider == p.cfg.Presence.Self {
+				p.retry(b)
+				return
+			}
+			pulled := b.await(func(error) { p.pull(b, decider, func() { p.retry(b) }) })
+			p.cfg.Call(decider, rpc.Request{Decision: &rpc.Decision{CatchUp: true}}, catchUpTimeout, func(_ rpc.Response, err error) { pulled(err) })
+		}),
+	})
+}
+
+// publish stores a batch that has been applied, and gossips it as this node's, so that what its game sends next comes after it.
+func (p *proposer) publish(b *batch) {
+	b.chosen = true
+	var sum int64
+	p.cfg.Commits.Add(&commitq.Job{
+		Size: b.size,
+		Apply: func(u *state.Update) error {
+			if err := u.Publish(b.commit); err != nil {
+				return err
+			}
+			if first := b.call.Writes[0]; first.Add != nil {
+				sum = u.Sum(b.call.Map, first.Key)
+			}
+			return nil
+		},
+		Done: func(err error) {
+			if err != nil { // any other reason would say that nothing has changed
+				err = roles.Unreachable.Errorf("the authority has applied the batch, but this node could not store it: %w", err)
+			}
+			p.finish(b, sum, err)
+		},
+	})
+}
+
+// chosen takes commits that this node is storing as a voter.
+func (p *proposer) chosen(commits []*state.Commit) {
+	for _, v := range p.views {
+		if len(v.batches) > 0 {
+			if b := v.batches[0]; b.done != nil && !b.chosen && slices.Contains(commits, b.commit) {
+				p.publish(b)
+			}
+		}
+	}
+}
+
+// commits returns those that are being decided.
+func (p *proposer) commits() (all []*state.Commit) {
+	for _, v := range p.views {
+		if len(v.batches) > 0 && v.batches[0].commit != nil {
+			all = append(all, v.batches[0].commit)
+		}
+	}
+	return all
+}
+
+func refusalIn(v rpc.Verdict) error {
+	switch v.Reason {
+	case roles.Conflict, roles.OutOfRange, roles.Invalid, roles.Forbidden, roles.TooLarge:
+		return v.Reason.Errorf("%.1000s", v.Text)
+	case roles.DiskFull:
+		return v.Reason.Errorf("the authority has no space for the batch: %.1000s", v.Text)
+	}
+	return roles.NotReady.Errorf("the authority could not take the batch, and nothing was changed: %.1000s", v.Text)
+}
