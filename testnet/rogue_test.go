@@ -358,6 +358,8 @@ func (r *rogue) Clock() int64 { return 0 }
 
 func (r *rogue) Deliver(roles.Member, rpc.Message, func(rpc.Response, error)) {}
 
+func (r *rogue) Decide(roles.Member, rpc.Decision, func(rpc.Response, error)) {}
+
 func (r *rogue) Digest(_ roles.Member, respond func(rpc.Response, error)) {
 	mute := false
 	if r.locked(func() { mute = r.mute }); !mute {
