@@ -28,10 +28,12 @@ type roomBlobs struct {
 	collector  collector
 	driver     *driver.Driver
 	dedicated  bool
+	chunks     *terrain.Loader // which has the bytes of edited chunks
+	log        *slog.Logger
 }
 
 func newRoomBlobs(n *Node, d *driver.Driver, durable *state.Log, log *slog.Logger) *roomBlobs {
-	b := &roomBlobs{Store: n.blobStore(durable), durable: durable, driver: d, dedicated: n.dedicated}
+	b := &roomBlobs{Store: n.blobStore(durable), durable: durable, driver: d, dedicated: n.dedicated, log: log}
 	b.collector = collector{blobs: b.Store, driver: d, store: n.store, log: log}
 	b.prefetcher = prefetch.New(b, b.Store, log)
 	if n.dedicated {
@@ -57,6 +59,9 @@ func (b *roomBlobs) Fetch(ctx context.Context, id blob.ID) error { return b.fetc
 
 // fetch is Fetch, and asks a scope's authority first.
 func (b *roomBlobs) fetch(ctx context.Context, scope string, id blob.ID) error {
+	if known, err := b.chunks.Store(id); known {
+		return err
+	}
 	if mesh := b.driver.Mesh; mesh != nil {
 		return mesh.Blobs().Fetch(ctx, id, b.likelyHolder(scope))
 	}
@@ -88,7 +93,7 @@ func (b *roomBlobs) Wanted(visit func(blob.ID) bool) (err error) {
 }
 
 // followLinksLocked takes a set of changes on either channel, within a step.
-func (b *roomBlobs) followLinksLocked(e *engine.Engine, changes []state.Change, loader *terrain.Loader) {
+func (b *roomBlobs) followLinksLocked(e *engine.Engine, changes []state.Change) {
 	for _, c := range changes {
 		durable := c.After.Channel == routes.Durable
 		if !durable && b.collector.linkedSince == nil || !value.MayLink(c.After.Value) {
@@ -100,11 +105,14 @@ func (b *roomBlobs) followLinksLocked(e *engine.Engine, changes []state.Change, 
 			if b.collector.linkedSince != nil {
 				b.collector.linkedSince[id] = true
 			}
+			if durable {
+				b.chunks.StoreSoon(id, func(err error) { b.log.Warn("a key links to an edited chunk that could not be stored", "err", err) })
+			}
 			if wanted && b.driver.Mesh != nil {
 				b.prefetcher.Want(id)
 			}
 			if isChunk {
-				blob.Linked(c.Before.Value, func(old blob.ID) { loader.Replace(c.After.Map, old, id) })
+				blob.Linked(c.Before.Value, func(old blob.ID) { b.chunks.Replace(c.After.Map, old, id) })
 			}
 		})
 	}

@@ -1,15 +1,17 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 
+	"github.com/worldnode/worldnode/node/engine"
+	"github.com/worldnode/worldnode/node/internal/driver"
 	"github.com/worldnode/worldnode/node/internal/terrain"
-	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/cells"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/value"
 )
@@ -42,8 +44,8 @@ func (r *Room) SetManifestIf(ctx context.Context, mapID string, m chunk.Manifest
 	return r.terrain.edit(ctx, mapID, mapEdit{chunk.ManifestKey, when.on(terrain.Index.Described), edit})
 }
 
-// PutChunk stores an encoded chunk, and links a place in a map to it. It is
-// refused unless it has the map's chunk size and its collision can be built.
+// PutChunk stores an encoded chunk, and links a place in a map to it. That drops the cell edits
+// there that this node has, as every replacement of a chunk does. It is refused unless it has the map's chunk size and its collision can be built.
 func (r *Room) PutChunk(ctx context.Context, mapID string, at chunk.Coord, data []byte) (Chunk, error) {
 	return r.PutChunkIf(ctx, mapID, at, data, nil)
 }
@@ -51,7 +53,7 @@ func (r *Room) PutChunk(ctx context.Context, mapID string, at chunk.Coord, data 
 // PutChunkIf is PutChunk on a condition, which is given the link to the chunk that is there.
 func (r *Room) PutChunkIf(ctx context.Context, mapID string, at chunk.Coord, data []byte, when Condition[value.Link]) (c Chunk, err error) {
 	put := r.terrain.loader.Put(at, data, func(id blob.ID, size int64) { c = Chunk{at, id.Link(), size} })
-	if err := r.terrain.edit(ctx, mapID, mapEdit{at.Key(), when.on(linkAt(at)), put}); err != nil {
+	if err := r.terrain.edit(ctx, mapID, mapEdit{at.Key(), when.on(r.terrain.linkAt(ctx, at)), put}); err != nil {
 		return Chunk{}, err
 	}
 	return c, nil
@@ -64,7 +66,7 @@ func (r *Room) EraseChunk(ctx context.Context, mapID string, at chunk.Coord) err
 
 // EraseChunkIf is EraseChunk on a condition, as for PutChunkIf.
 func (r *Room) EraseChunkIf(ctx context.Context, mapID string, at chunk.Coord, when Condition[value.Link]) error {
-	return r.terrain.edit(ctx, mapID, mapEdit{at.Key(), when.on(linkAt(at)), terrain.Erase(at)})
+	return r.terrain.edit(ctx, mapID, mapEdit{at.Key(), when.on(r.terrain.linkAt(ctx, at)), terrain.Erase(at)})
 }
 
 // ReplaceChunks gives a map this manifest and exactly these chunks, whose blobs
@@ -100,18 +102,23 @@ func (when Condition[T]) on(read func(terrain.Index) (T, bool, error)) func(terr
 	}
 }
 
-func linkAt(at chunk.Coord) func(terrain.Index) (value.Link, bool, error) {
+// linkAt returns what reads the link to the chunk at a place, with its cell edits, and whether there is one.
+func (t *roomTerrain) linkAt(ctx context.Context, at chunk.Coord) func(terrain.Index) (value.Link, bool, error) {
 	return func(index terrain.Index) (value.Link, bool, error) {
-		id, written, err := index.At(at)
-		if !written {
+		source, err := index.Source(at)
+		if err != nil || !source.Written() {
 			return value.Link{}, false, err
 		}
-		return id.Link(), true, err
+		id, err := t.loader.Identify(ctx, index.Map, source)
+		if err != nil {
+			return value.Link{}, false, err
+		}
+		return id.Link(), true, nil
 	}
 }
 
 // plan returns the edit's commits, and the write that its condition has seen.
-func (e mapEdit) plan(index terrain.Index) (batches [][]state.Write, seen state.Record, err error) {
+func (e mapEdit) plan(index terrain.Index, by cells.Series) (batches [][]state.Write, seen state.Record, err error) {
 	if e.holds != nil {
 		if seen, err = index.Record(e.key); err != nil {
 			return nil, seen, err
@@ -122,7 +129,7 @@ func (e mapEdit) plan(index terrain.Index) (batches [][]state.Write, seen state.
 			return nil, seen, ErrConflict.Errorf("%s in the map %q is not what the write expects, and nothing was changed; read it again", e.key, index.Map)
 		}
 	}
-	batches, err = e.writes(index)
+	batches, err = e.writes(index, by)
 	return batches, seen, err
 }
 
@@ -152,8 +159,8 @@ func (t *roomTerrain) tryEdit(ctx context.Context, mapID string, edit mapEdit) e
 	}
 	var batches [][]state.Write
 	var seen state.Record
-	if err = t.gateChunks(t.driver.Unlocked().Presence.Members(), mapID, state.Write{Key: edit.key}); err == nil {
-		batches, seen, err = edit.plan(index)
+	if err = t.canStore(mapID, edit.key); err == nil {
+		batches, seen, err = edit.plan(index, t.driver.Unlocked().Own.Series())
 	}
 	index.Release()
 	if err != nil {
@@ -163,28 +170,23 @@ func (t *roomTerrain) tryEdit(ctx context.Context, mapID string, edit mapEdit) e
 		if edit.holds != nil && !u.Holds(seen) {
 			return errEditOvertaken
 		}
-		if err := t.gateChunks(u.Members(), mapID, slices.Concat(batches...)...); err != nil { // all first, or some might be applied
-			return err
-		}
-		for _, batch := range batches {
-			if err := u.Write(state.Call{Map: mapID, Writes: batch}); err != nil {
-				return err
+		for _, step := range [...]func(state.Call) error{u.Admits, u.Write} { // all are checked first, or some might be applied
+			for _, batch := range batches {
+				if err := step(state.Call{Map: mapID, Writes: batch}); err != nil {
+					return err
+				}
 			}
 		}
 		return nil
 	})
 }
 
-func (t *roomTerrain) gateChunks(members *roles.State, mapID string, writes ...state.Write) error {
-	err, me := t.driver.Check(), members.Members[t.driver.Unlocked().Presence.Self]
-	for _, w := range writes {
-		route := members.Table.Resolve(w.Key)
-		if err == nil && route.Channel()&routes.Durable == 0 {
-			err = ErrInvalid.Errorf("the room's route table does not store %q; give it a durable row for the prefix %q, as the default table has", w.Key, chunk.KeyPrefix)
+// canStore returns why this node cannot write a key of a map's index, or nil.
+func (t *roomTerrain) canStore(mapID, key string) error {
+	return cmp.Or(t.driver.Check(), driver.Query(t.driver, func(e *engine.Engine) error {
+		if e.Presence.Members().Table.Resolve(key).Channel()&routes.Durable == 0 {
+			return ErrInvalid.Errorf("the room's route table does not store %q; give it a durable row for the prefix %q, as the default table has", key, chunk.KeyPrefix)
 		}
-		if err == nil {
-			_, err = members.Gate(roles.Writer{ID: me.ID, Role: me.Role}, state.ScopeOf(members.Table, mapID, w.Key), w.Key, routes.Durable)
-		}
-	}
-	return err
+		return e.Own.CanStore(e.Keys.Scope(mapID, key), key)
+	}))
 }

@@ -37,7 +37,8 @@ func (r *Room) Manifest(ctx context.Context, mapID string) (chunk.Manifest, erro
 	return m, err
 }
 
-// Chunks returns a map's written chunks from lowest to highest, both included, in order.
+// Chunks returns a map's written chunks from lowest to highest, both included, in order. One that has
+// cell edits is stored as a blob of its own, like any that PutBlob is given, and its Link names that.
 func (r *Room) Chunks(ctx context.Context, mapID string, lowest, highest chunk.Coord) (all []Chunk, err error) {
 	if !lowest.Valid() || !highest.Valid() || lowest[0] > highest[0] || lowest[1] > highest[1] || lowest[2] > highest[2] {
 		return nil, ErrInvalid.Errorf("%s to %s is not a box of chunks: give the lower bound first on every axis, within ±%d", lowest, highest, chunk.MaxCoord)
@@ -46,18 +47,28 @@ func (r *Room) Chunks(ctx context.Context, mapID string, lowest, highest chunk.C
 	if err != nil {
 		return nil, err
 	}
+	sources, err := index.Sources(terrain.Box{Min: lowest, Max: highest})
+	index.Release()
+	if err != nil {
+		return nil, err
+	}
 	var lacking []blob.ID
 	var at []int
-	err = index.Scan(terrain.Box{Min: lowest, Max: highest}, func(c chunk.Coord, id blob.ID) bool {
+	for c, source := range sources {
+		id, err := r.terrain.loader.Identify(ctx, mapID, source)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := r.terrain.loader.Store(id); err != nil {
+			r.log.Debug("an edited chunk was listed and not stored", "err", err)
+		}
 		size, held := r.blobs.Size(id)
 		if !held {
 			lacking, at = append(lacking, id), append(at, len(all))
 		}
 		all = append(all, Chunk{c, id.Link(), size})
-		return true
-	})
-	index.Release()
-	if err == nil && r.driver.Mesh != nil && len(lacking) > 0 {
+	}
+	if r.driver.Mesh != nil && len(lacking) > 0 {
 		ctx, cancel := context.WithTimeout(ctx, sizesTimeout)
 		defer cancel()
 		sizes := r.driver.Mesh.Blobs().Sizes(ctx, lacking, r.blobs.likelyHolder(mapID))
@@ -66,24 +77,22 @@ func (r *Room) Chunks(ctx context.Context, mapID string, lowest, highest chunk.C
 		}
 	}
 	slices.SortFunc(all, func(a, b Chunk) int { return a.Coord.Compare(b.Coord) })
-	return all, err
+	return all, nil
 }
 
 // ChunkAt returns the link to the chunk at a place. An unwritten one, which is empty, gives ErrNotFound.
+// If the chunk has cell edits, the link names the bytes that it has with those, which only this node can read, and only for a while.
 func (r *Room) ChunkAt(ctx context.Context, mapID string, at chunk.Coord) (value.Link, error) {
 	index, err := r.terrain.Index(ctx, mapID, true)
 	if err != nil {
 		return value.Link{}, err
 	}
 	defer index.Release()
-	id, written, err := index.At(at)
+	link, written, err := r.terrain.linkAt(ctx, at)(index)
 	if err == nil && !written {
 		err = ErrNotFound.Errorf("the map %q has no chunk at %s, so it is empty there", mapID, at)
 	}
-	if err != nil {
-		return value.Link{}, err
-	}
-	return id.Link(), nil
+	return link, err
 }
 
 // ReadChunk returns the bytes of one of a map's chunks, for chunk.Decode. It
@@ -102,7 +111,7 @@ func (r *Room) Collision(ctx context.Context, mapID string, link value.Link) (*c
 	if err != nil {
 		return nil, err
 	}
-	built, err := r.terrain.loader.Load(ctx, mapID, id)
+	built, err := r.terrain.loader.Load(ctx, mapID, terrain.Source{Blob: id})
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ func (o roomObserver) Ticked(*engine.Engine) { o.room.blobs.tickLocked() }
 func (o roomObserver) Stepped(e *engine.Engine, out *engine.Effects) {
 	blobs := o.room.blobs
 	for _, changes := range out.Changed {
-		blobs.followLinksLocked(e, changes, o.room.terrain.loader)
+		blobs.followLinksLocked(e, changes)
 	}
 	if out.Rescan {
 		blobs.prefetcher.WantAll()

@@ -160,7 +160,7 @@ func (u *Update) checkOvertaken(c *Commit) {
 		s := u.slot(mapID, w.Key)
 		lost := w.Add == nil && !u.wouldCount(c, w) || w.Add != nil && decodeTallyID(w.Add, c.body.Writer).base != s.base()
 		if by := s.base().writer; lost && by != c.body.Writer && s.seen.of(c.body.Writer) != markOf(c.id) {
-			u.noteOverwrite(Overwrite{mapID, w.Key, w.Value, by})
+			u.NoteOverwrite(Overwrite{mapID, w.Key, w.Value, by})
 		}
 	}
 }

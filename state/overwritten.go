@@ -96,12 +96,13 @@ func (u *Update) checkOverwrite(p place, s *slot, by held, w commitWrite) {
 	default:
 		_, marks := u.parts(p, s)
 		if lost := s.record(p.mapID, p.key); marks[self] != 0 && marks[self] != seen(w.Seen).of(self) && !lost.Expired {
-			u.noteOverwrite(Overwrite{p.mapID, p.key, lost.Value, by.body.Writer})
+			u.NoteOverwrite(Overwrite{p.mapID, p.key, lost.Value, by.body.Writer})
 		}
 	}
 }
 
-func (u *Update) noteOverwrite(o Overwrite) {
+// NoteOverwrite records a loss, to be told to a game.
+func (u *Update) NoteOverwrite(o Overwrite) {
 	u.put(u.log.space.scoped(tableOverwritten, o.Map, o.Key), slices.Concat(o.By[:], o.Value))
 	u.outcome.Overwritten = append(u.outcome.Overwritten, o)
 }

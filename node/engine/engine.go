@@ -35,6 +35,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/cells"
 )
 
 // TickInterval is how often Tick is to be called.
@@ -105,9 +106,10 @@ func New(cfg Config) *Engine {
 	}
 	e.place = &subscription.Room{ID: members.Room.String(), Routes: func() *routes.Table { return e.Presence.Members().Table }, Terrain: cfg.Terrain}
 	e.outbox = &outbox{realtime: e.Realtime, run: cfg.Run}
+	e.Commits.Review = cells.NoteLosses
 	e.record = &recordKeeper{commits: e.Commits}
 	e.Keys = keyspace.New(keyspace.Config{
-		Self: cfg.Self, Members: e.Presence.Members, Realtime: e.Realtime, Durable: e.Commits, Room: keyspaceRoom{e},
+		Self: cfg.Self, Run: cfg.Run, Members: e.Presence.Members, Realtime: e.Realtime, Durable: e.Commits, Room: keyspaceRoom{e},
 		Writable: cfg.Writable, Now: cfg.Now, RoomTime: func() int64 { return e.Clock.Now() }, Log: cfg.Logger,
 	})
 	e.Own = e.Keys.NewSession(0, &principal{engine: e, member: cfg.Self}, "")

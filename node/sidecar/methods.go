@@ -26,6 +26,9 @@ var methods = map[string]method{
 	"watch":     handle(subscribes, watch),
 	"unwatch":   handle(subscribes, unwatch),
 
+	"cells.set": handle(writes, cellsSet),
+	"cells.get": handle(plain, cellsGet),
+
 	"room.create": handle(moves, roomCreate),
 	"room.join":   handle(moves|cancellable, roomJoin),
 	"room.enter":  handle(moves, roomEnter),

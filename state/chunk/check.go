@@ -14,7 +14,7 @@ import (
 // Check reports whether c keeps the promises made on its types, with finite
 // numbers and within the limits of docs/reference/limits.md. The error names the place.
 func (c *Chunk) Check() error {
-	if c.weight() > MaxBytes {
+	if c.Weight() > MaxBytes {
 		return errTooHeavy()
 	}
 	if err := c.check(); err != nil {
@@ -85,11 +85,8 @@ func (l *Layer) check(size int) error {
 			return fmt.Errorf("cells[%d] is %d, and the palette has %d tiles", i, cell, len(l.Palette))
 		}
 	}
-	for i, t := range l.Palette {
-		if t.Flip > FlipH|FlipV|FlipD {
-			return fmt.Errorf("palette[%d]: flip is %d; it must be from 0 to 7", i, t.Flip)
-		}
-		if err := cmp.Or(checkShapes(t.Shapes, 0, 1), checkText("class", t.Class), checkOwnProperties(t.Properties)); err != nil {
+	for i := range l.Palette {
+		if err := l.Palette[i].check(); err != nil {
 			return fmt.Errorf("palette[%d]: %w", i, err)
 		}
 	}

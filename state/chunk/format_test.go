@@ -180,7 +180,7 @@ func TestDecodeRefuses(t *testing.T) {
 func TestWhateverEncodesAlsoDecodes(t *testing.T) {
 	const cells = 1024 * 1024 * 31
 	c := &Chunk{Size: 1024, Layers: []Layer{{Dim: [3]int{1024, 31, 1024}, Cells: make([]uint16, cells)}}}
-	c.Heightfield = &Heightfield{Columns: 2, Rows: (MaxBytes - c.weight()) / 8}
+	c.Heightfield = &Heightfield{Columns: 2, Rows: (MaxBytes - c.Weight()) / 8}
 	c.Heightfield.Heights = make([]float32, 2*c.Heightfield.Rows)
 	if _, err := Decode(encode(t, c)); err != nil {
 		t.Errorf("at the limit: %v", err)
@@ -314,7 +314,7 @@ func FuzzChunk(f *testing.F) {
 			}
 			return
 		}
-		if c.weight() < 1<<16 {
+		if c.Weight() < 1<<16 {
 			c.Bounds()
 			wantRoundTrips(t, c)
 		}

@@ -41,7 +41,7 @@ func (c *Chunk) UnmarshalJSON(data []byte) error {
 	if j.Size == 0 {
 		j.Size = DefaultSize
 	}
-	if err := j.parse(data); err != nil {
+	if err := parseObject(data, &j); err != nil {
 		return roles.Invalid.Errorf("invalid chunk: %w", err)
 	}
 	read := Chunk{Size: int(j.Size), Properties: withoutNull(j.Properties)}
@@ -73,13 +73,14 @@ type jsonChunk struct {
 	Properties  value.Value      `json:"properties,omitempty"`
 }
 
-func (j *jsonChunk) parse(data []byte) error {
+// parseObject reads one JSON object into a struct that has all of its fields.
+func parseObject(data []byte, into any) error {
 	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
 		return errors.New("its JSON form is an object")
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	err := decoder.Decode(j)
+	err := decoder.Decode(into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("%s cannot hold this %.60s", mismatch.Field, mismatch.Value)
 	} else if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {

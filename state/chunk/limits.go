@@ -39,7 +39,8 @@ func errTooHeavy() error {
 	return roles.TooLarge.Errorf("the chunk holds more than %d MiB; use smaller chunks or simpler geometry", MaxBytes>>20)
 }
 
-func (c *Chunk) weight() int {
+// Weight returns about how many bytes of memory c takes. No chunk may weigh more than MaxBytes.
+func (c *Chunk) Weight() int {
 	n := len(c.Properties)
 	for i := range c.Layers {
 		l := &c.Layers[i]

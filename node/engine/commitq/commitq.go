@@ -46,6 +46,9 @@ func Cost(size int) int { return min(max(size, minJobCost), Budget) }
 
 // Queue holds the jobs that wait for one log. Its methods need the room's lock, but Group.Write does not.
 type Queue struct {
+	// Review, if set, is given each group's update once its jobs have been applied. It runs as Job.Apply does.
+	Review func(*state.Update)
+
 	log    *state.Log
 	pinned *state.Snapshot // while a group is being written
 	size   int             // of the jobs that are not done
@@ -136,6 +139,9 @@ func (g *Group) Write(now time.Time, signed func(commits [][]byte)) {
 			if next := g.queue.take(); next != nil {
 				g.jobs = append(g.jobs, next)
 			}
+		}
+		if review := g.queue.Review; review != nil {
+			defer review(u)
 		}
 		// The commits of a job with a second half wait, so as to arrive with that.
 		if slices.ContainsFunc(g.jobs, func(j *Job) bool { return j.Then != nil }) {

@@ -17,6 +17,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/cells"
 )
 
 // Room is what a Keyspace needs of the room around it.
@@ -43,6 +44,7 @@ type Change struct {
 // Config is what a Keyspace is made from.
 type Config struct {
 	Self     roles.Member
+	Run      uint64 // different at each start of the node
 	Members  func() *roles.State
 	Realtime *state.Realtime
 	Durable  *commitq.Queue
@@ -62,11 +64,12 @@ type Keyspace struct {
 
 	cfg      Config
 	stranded stranded
+	series   cells.Series
 }
 
 // New returns the keyspace over two stores.
 func New(cfg Config) *Keyspace {
-	return &Keyspace{cfg: cfg, stranded: stranded{values: map[place]state.Write{}}}
+	return &Keyspace{cfg: cfg, series: cells.SeriesOf(cfg.Self, cfg.Run), stranded: stranded{values: map[place]state.Write{}}}
 }
 
 // Refuse notes that a write by this node, made in a map, was refused. An error with no reason, such as a caller's giving up, is no refusal.

@@ -10,6 +10,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/cells"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -227,29 +228,35 @@ func withoutSum(done func(error)) func(int64, error) { return func(_ int64, err 
 
 func (c *call) queue(done func(sum int64, err error)) error {
 	s, durable, sum := c.session, c.Call, int64(0)
+	job := &commitq.Job{Size: c.size, Then: c.then, Apply: func(u *state.Update) (err error) {
+		if durable, err = cells.WithDrops(u, durable, s.Series()); err == nil {
+			sum, err = u.Add(durable)
+		}
+		return err
+	}}
+	return s.queue(job, durable.Writes[0].Key, c.moved, func(err error) { done(sum, err) })
+}
+
+// queue adds one of the session's durable writes to the commit queue. Should it fail, that is noted under the key name.
+func (s *Session) queue(job *commitq.Job, name string, moved []string, done func(error)) error {
 	if err := s.checkQueue(); err != nil {
 		return err
 	}
 	s.writing++
-	for _, name := range c.moved {
+	for _, name := range moved {
 		s.moving[name] = true
 	}
-	s.keys.cfg.Durable.Add(&commitq.Job{
-		Size: c.size, Then: c.then,
-		Apply: func(u *state.Update) (err error) {
-			sum, err = u.Add(durable)
-			return err
-		},
-		Done: func(err error) {
-			s.writing--
-			if s.Idle() {
-				clear(s.moving)
-			}
-			if err != nil {
-				s.keys.Refuse(durable.Map, durable.Writes[0].Key, err)
-			}
-			done(sum, err)
-		},
-	})
+	mapID := s.Map
+	job.Done = func(err error) {
+		s.writing--
+		if s.Idle() {
+			clear(s.moving)
+		}
+		if err != nil {
+			s.keys.Refuse(mapID, name, err)
+		}
+		done(err)
+	}
+	s.keys.cfg.Durable.Add(job)
 	return nil
 }

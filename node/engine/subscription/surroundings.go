@@ -9,6 +9,7 @@ import (
 	"github.com/worldnode/worldnode/node/internal/interest"
 	"github.com/worldnode/worldnode/node/internal/terrain"
 	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/cells"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/value"
 )
@@ -116,6 +117,8 @@ func (s *surroundings) changed(e event.Changed) {
 		for _, c := range e.Changes {
 			if at, ok := chunk.ParseKey(c.Key); ok {
 				s.stream.Edited(at)
+			} else if key, ok := cells.ParseKey(c.Key); ok {
+				s.stream.CellsEdited(key.Chunk)
 			} else if c.Key == chunk.ManifestKey {
 				s.resize()
 			} else if terrain.IsPartKey(c.Key) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/worldnode/worldnode/node/engine/keyspace"
 	"github.com/worldnode/worldnode/node/event"
+	"github.com/worldnode/worldnode/state/cells"
 	"github.com/worldnode/worldnode/state/chunk"
 )
 
@@ -43,7 +44,7 @@ func (q *backlog) tracks() bool {
 func (q *backlog) track(reading *keyspace.Reading) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.watches = slices.Insert(q.watches, 0, watch{id: entityWatch}, watch{id: chunkWatch, prefixes: []string{chunk.KeyPrefix}})
+	q.watches = slices.Insert(q.watches, 0, watch{id: entityWatch}, watch{id: chunkWatch, prefixes: []string{chunk.KeyPrefix, cells.KeyPrefix}})
 	if !q.stale {
 		q.push(q.snapshotsOf(reading, q.watches[:2])...)
 	}

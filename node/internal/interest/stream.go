@@ -87,6 +87,7 @@ type slot[P any] struct {
 	has   Chunk
 	want  event.Detail
 	stale bool // its key may have changed since it was read
+	again bool // it has been edited during the load that is under way
 	stage stage
 
 	generation uint64
@@ -185,7 +186,7 @@ func (s *Stream[P]) restart(sl *slot[P]) {
 	if was == loading {
 		s.cancelled = append(s.cancelled, sl.generation)
 	}
-	sl.stage = settled
+	sl.stage, sl.again = settled, false
 	if sl.want > sl.has.Detail || sl.want != 0 && sl.stale {
 		sl.stage = queued
 		if was != queued {
@@ -204,6 +205,18 @@ func (s *Stream[P]) Edited(at chunk.Coord) {
 	if sl := s.slots[at]; sl != nil {
 		sl.stale, sl.retry = true, 0
 		s.restart(sl)
+	}
+}
+
+// CellsEdited is Edited, but lets a load that is under way be delivered before the next one starts.
+// Otherwise a chunk that is dug more often than it can be loaded would never arrive.
+func (s *Stream[P]) CellsEdited(at chunk.Coord) {
+	switch sl := s.slots[at]; {
+	case sl == nil:
+	case sl.stage == loading || sl.stage == finished:
+		sl.stale, sl.again = true, true
+	default:
+		s.Edited(at)
 	}
 }
 
@@ -277,7 +290,8 @@ func (s *Stream[P]) Take(now time.Time) (d Delivery[P], ok bool) {
 			sl.retry = min(max(2*sl.retry, firstRetry), lastRetry)
 			sl.stage, sl.since, s.failed = failed, now.Add(sl.retry), append(s.failed, sl)
 		} else {
-			sl.stage, sl.stale, sl.retry, sl.has.Detail, sl.has.Blob = settled, false, 0, sl.want, d.Blob
+			sl.stage, sl.stale, sl.retry, sl.has.Detail, sl.has.Blob = settled, sl.again, 0, sl.want, d.Blob
+			s.restart(sl)
 		}
 		return d, true
 	}

@@ -1,7 +1,6 @@
 package terrain
 
 import (
-	"container/list"
 	"sync"
 
 	"github.com/worldnode/worldnode/roles"
@@ -10,16 +9,21 @@ import (
 	"github.com/worldnode/worldnode/state/collision"
 )
 
+// The budgets, in bytes, of the three things that a Cache holds.
 const (
-	cacheBudget = 128 << 20
-	entryCost   = 256
+	cacheBudget   = 128 << 20
+	contentBudget = 32 << 20
+	encodedBudget = 8 << 20
+	entryCost     = 256
 )
 
-// Built is what a blob gives as a chunk. It never changes.
+// Built is the collision that a source gives. It never changes.
 type Built struct {
 	Flat *collision.Flat
 	Size int   // the chunk's edge
 	Err  error // if the blob is not a chunk, or makes too many shapes
+
+	source blob.ID // its id, if it is edited
 }
 
 // Build decodes a chunk and builds its collision.
@@ -29,7 +33,7 @@ func Build(data []byte) *Built {
 		return &Built{Err: err}
 	}
 	flat, err := collision.Build(c)
-	return &Built{flat, c.Size, err}
+	return &Built{Flat: flat, Size: c.Size, Err: err}
 }
 
 // Check returns why the chunk cannot stand at c in a map with chunks of that size, or nil.
@@ -50,13 +54,13 @@ func (b *Built) cost() int {
 	return entryCost + b.Flat.Footprint()
 }
 
-// Cache holds the collision that all a node's rooms have used most lately. Its zero value is ready.
+// Cache holds what all a node's rooms have used most lately. Its zero value is ready.
 type Cache struct {
-	mu      sync.Mutex
-	entries map[cacheKey]*list.Element
-	order   list.List // of cached; the latest used in front
-	size    int
-	pinned  map[cacheKey]*pinned // outside the budget
+	mu        sync.Mutex
+	built     lru[*Built]          // by their sources' slots
+	pinned    map[cacheKey]*pinned // outside the budget
+	contents  lru[*Content]        // likewise by slot
+	encodings lru[[]byte]          // of edited chunks, by CID
 }
 
 type pinned struct {
@@ -70,44 +74,49 @@ type cacheKey struct {
 	id   blob.ID
 }
 
-type cached struct {
-	key   cacheKey
-	built *Built
-}
-
 func (c *Cache) get(key cacheKey) *Built {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if p := c.pinned[key]; p != nil {
 		return p.built
 	}
-	e := c.entries[key]
-	if e == nil {
-		return nil
-	}
-	c.order.MoveToFront(e)
-	return e.Value.(cached).built
+	return c.built.get(key)
 }
 
 func (c *Cache) put(key cacheKey, b *Built) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.entries == nil {
-		c.entries = map[cacheKey]*list.Element{}
-	}
-	if c.entries[key] != nil || c.pinned[key] != nil {
-		return
-	}
-	c.entries[key], c.size = c.order.PushFront(cached{key, b}), c.size+b.cost()
-	for c.size > cacheBudget && c.order.Len() > 1 {
-		c.remove(c.order.Back())
+	if c.pinned[key] == nil {
+		c.built.put(key, b, b.cost(), cacheBudget)
 	}
 }
 
-func (c *Cache) remove(e *list.Element) {
-	old := c.order.Remove(e).(cached)
-	c.size -= old.built.cost()
-	delete(c.entries, old.key)
+func (c *Cache) content(key cacheKey) *Content {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.contents.get(key)
+}
+
+func (c *Cache) putContent(key cacheKey, content *Content) {
+	cost := entryCost
+	if content.Chunk != nil {
+		cost += 3 * content.Chunk.Weight() // its base and its encoding are each about as large
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.contents.put(key, content, cost, contentBudget)
+}
+
+func (c *Cache) encoded(key cacheKey) []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.encodings.get(key)
+}
+
+func (c *Cache) putEncoded(key cacheKey, data []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.encodings.put(key, data, entryCost+cap(data), encodedBudget)
 }
 
 // Pin holds a chunk's collision until Unpin, which then lets it go altogether:
@@ -116,9 +125,7 @@ func (l *Loader) Pin(id blob.ID, b *Built) {
 	c, key := l.cache, cacheKey{l.room, id}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e := c.entries[key]; e != nil {
-		c.remove(e)
-	}
+	c.built.remove(key)
 	if c.pinned == nil {
 		c.pinned = map[cacheKey]*pinned{}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/cells"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/value"
 )
@@ -19,12 +20,13 @@ import (
 const MaxChunks = 1 << 18
 
 // Edit returns the commits that make a change to a map, given how it stands. They are written together or not at all.
-type Edit func(Index) ([][]state.Write, error)
+// A chunk that it replaces or erases loses the cell edits that the index has, and keeps those that come later. by is the series of whoever makes it.
+type Edit func(index Index, by cells.Series) ([][]state.Write, error)
 
 // SetManifest returns the edit that writes a manifest. It refuses a new chunk size while the map has chunks.
 func SetManifest(m chunk.Manifest) (Edit, error) {
 	v, err := m.Value()
-	return func(index Index) ([][]state.Write, error) {
+	return func(index Index, _ cells.Series) ([][]state.Write, error) {
 		old, _, oldErr := index.Manifest()
 		empty, err := index.Empty()
 		if err == nil && oldErr == nil && !empty && old.ChunkSize != m.ChunkSize {
@@ -36,12 +38,26 @@ func SetManifest(m chunk.Manifest) (Edit, error) {
 
 // Erase returns the edit that makes a place empty.
 func Erase(at chunk.Coord) Edit {
-	return func(Index) ([][]state.Write, error) { return [][]state.Write{{{Key: at.Key()}}}, checkCoord(at) }
+	return func(index Index, by cells.Series) ([][]state.Write, error) {
+		if err := checkCoord(at); err != nil {
+			return nil, err
+		}
+		return index.replace(at, state.Write{Key: at.Key()}, by)
+	}
+}
+
+// replace returns the commit that writes a place's key, and drops its cell edits.
+func (ix Index) replace(at chunk.Coord, link state.Write, by cells.Series) ([][]state.Write, error) {
+	edits, err := ix.edits(at, ix.chunkSize())
+	if drop, needed := edits.Drop(by); needed {
+		return [][]state.Write{{link, drop}}, err
+	}
+	return [][]state.Write{{link}}, err
 }
 
 // Put returns the edit that checks an encoded chunk, stores it, and links a place to it. stored is told its blob.
 func (l *Loader) Put(at chunk.Coord, data []byte, stored func(id blob.ID, size int64)) Edit {
-	return func(index Index) ([][]state.Write, error) {
+	return func(index Index, by cells.Series) ([][]state.Write, error) {
 		m, _, err := index.Manifest()
 		if err == nil {
 			err = checkCoord(at)
@@ -57,9 +73,9 @@ func (l *Loader) Put(at chunk.Coord, data []byte, stored func(id blob.ID, size i
 		if err != nil {
 			return nil, err
 		}
-		l.keep(id, built)
+		l.keep(Source{Blob: id}, built)
 		stored(id, size)
-		return [][]state.Write{{linkWrite(at, id)}}, nil
+		return index.replace(at, linkWrite(at, id), by)
 	}
 }
 
@@ -77,7 +93,7 @@ func (l *Loader) Replacement(ctx context.Context, m chunk.Manifest, chunks []Pla
 		return nil, err
 	}
 	wanted, err := placesOf(chunks)
-	return func(index Index) ([][]state.Write, error) {
+	return func(index Index, by cells.Series) ([][]state.Write, error) {
 		if err := l.checkChunks(ctx, index.Map, wanted, m.ChunkSize); err != nil {
 			return nil, err
 		}
@@ -96,6 +112,14 @@ func (l *Loader) Replacement(ctx context.Context, m chunk.Manifest, chunks []Pla
 			if id, changed := wanted[c.Coord]; changed {
 				writes = append(writes, linkWrite(c.Coord, id))
 			}
+		}
+		if err := index.scanEdits(Everywhere, func(e cells.Edits) bool {
+			if drop, needed := e.Drop(by); needed {
+				writes = append(writes, drop)
+			}
+			return true
+		}); err != nil {
+			return nil, err
 		}
 		return index.batches(writes, rand.Int64N(1<<53))
 	}, err
@@ -132,6 +156,9 @@ func (l *Loader) checkChunks(ctx context.Context, mapID string, chunks map[chunk
 		}
 		seen[id] = true
 		checking.Go(func() error {
+			if _, err := l.Store(id); err != nil {
+				return err
+			}
 			data, err := l.Read(stopped, mapID, id)
 			if err != nil {
 				return err

@@ -1,6 +1,7 @@
 package terrain
 
 import (
+	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/collision"
 )
@@ -9,6 +10,8 @@ import (
 // written. So writing a chunk never changes what is solid in any other. A
 // manifest with bounds, as an import writes, says that the map is complete: what
 // it leaves unwritten is a pit or the void, and it has no floor at all.
+//
+// Cell edits alone leave the floor as it is, or one dig would take a whole chunk of it away.
 
 // floorLayer is the y of the chunks whose top is at y = 0.
 const floorLayer = -1
@@ -50,5 +53,5 @@ func (w *World) Fallback(queries []collision.Query, answers []collision.Answer) 
 
 // isFloor reports whether the host's floor fills a place.
 func (w *World) isFloor(c chunk.Coord) bool {
-	return w.floor != nil && c[1] == floorLayer && !w.cell(c).written
+	return w.floor != nil && c[1] == floorLayer && w.place(c).Blob == blob.ID{}
 }

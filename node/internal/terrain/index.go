@@ -1,17 +1,16 @@
 // Package terrain goes from a map's keys to collision: the index of its chunks,
 // the loading and caching of their shapes, queries, and the sampling referee.
 //
-// Collision is cached by the chunk's CID, and every call reads the index from
-// one snapshot. So nothing needs invalidating, and a chunk and its collision
-// change together.
+// A chunk is a blob with cell edits laid over it, which together are its Source. What
+// is cached goes by that, and every call reads the index from one snapshot. So nothing
+// needs invalidating, and a chunk and its collision change together.
 package terrain
 
 import (
-	"fmt"
-
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/cells"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/value"
 )
@@ -46,7 +45,7 @@ type Index struct {
 
 // IndexOf returns a map's index, which is good for as long as snap is held.
 func IndexOf(snap *state.Snapshot, mapID string) Index {
-	return Index{mapID, snap, state.ScopeOf(snap.Members.Table, mapID, chunk.ManifestKey)}
+	return Index{mapID, snap, cells.ScopeOf(snap.Members.Table, mapID)}
 }
 
 // Release releases the snapshot.
@@ -92,17 +91,17 @@ func (ix Index) Described() (m chunk.Manifest, exists bool, err error) {
 	return m, !empty, err
 }
 
-// At returns the blob of the chunk at c, and whether one is written there.
-func (ix Index) At(c chunk.Coord) (id blob.ID, written bool, err error) {
+// blobAt returns the blob that a place links to, or zero.
+func (ix Index) blobAt(c chunk.Coord) (id blob.ID, err error) {
 	v, err := ix.get(c.Key())
 	if err != nil || v == nil {
-		return id, false, err
+		return id, err
 	}
 	id, ok := linkIn(v)
 	if !ok {
-		return id, true, roles.Invalid.Errorf("%s in the map %q holds %.60s, which is not a link to a chunk; put a chunk there, or erase it", c.Key(), ix.Map, v.String())
+		return id, roles.Invalid.Errorf("%s in the map %q holds %.60s, which is not a link to a chunk; put a chunk there, or erase it", c.Key(), ix.Map, v.String())
 	}
-	return id, true, nil
+	return id, nil
 }
 
 func linkIn(v value.Value) (blob.ID, bool) {
@@ -114,7 +113,7 @@ func linkIn(v value.Value) (blob.ID, bool) {
 	return id, err == nil
 }
 
-// Scan visits the chunks in a box, in no useful order, until visit returns false.
+// Scan visits the blobs that are linked in a box, in no useful order, until visit returns false.
 func (ix Index) Scan(box Box, visit func(chunk.Coord, blob.ID) bool) error {
 	return ix.scanKeys(box, func(c chunk.Coord, v value.Value) bool {
 		id, ok := linkIn(v)
@@ -124,18 +123,8 @@ func (ix Index) Scan(box Box, visit func(chunk.Coord, blob.ID) bool) error {
 
 // scanKeys is Scan with the values as they are, links or not.
 func (ix Index) scanKeys(box Box, visit func(chunk.Coord, value.Value) bool) error {
-	if ix.snap == nil {
-		return nil
-	}
-	prefixes := []string{chunk.KeyPrefix}
-	if int64(box.Max[0])-int64(box.Min[0]) < maxSlices {
-		prefixes = nil
-		for x := box.Min[0]; x <= box.Max[0]; x++ {
-			prefixes = append(prefixes, fmt.Sprintf("%s%d:", chunk.KeyPrefix, x))
-		}
-	}
 	more := true
-	for _, prefix := range prefixes {
+	for _, prefix := range ix.prefixes(chunk.KeyPrefix, box) {
 		err := ix.snap.Scan(ix.scope, prefix, "", func(rec state.Record) bool {
 			if c, ok := chunk.ParseKey(rec.Key); ok && rec.Value != nil && box.holds(c) {
 				more = visit(c, rec.Value)
@@ -155,6 +144,13 @@ func (ix Index) Empty() (bool, error) {
 	err := ix.scanKeys(Everywhere, func(chunk.Coord, value.Value) bool {
 		empty = false
 		return false
+	})
+	if err != nil || !empty {
+		return empty, err
+	}
+	err = ix.scanEdits(Everywhere, func(e cells.Edits) bool {
+		empty = e.Empty()
+		return empty
 	})
 	return empty, err
 }

@@ -1,6 +1,8 @@
 package terrain
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -11,6 +13,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/collision"
 )
 
 const (
@@ -18,6 +21,9 @@ const (
 	loadTimeout = 5 * time.Minute
 	// failurePause keeps a game that asks every frame from having the members asked as often.
 	failurePause = 250 * time.Millisecond
+	// An edited chunk within both of these takes a few milliseconds at most, and a query rebuilds it on the spot.
+	quickShapes = 1 << 14
+	quickBytes  = 512 << 10 // of patches
 )
 
 // Loader fetches one room's chunks and builds their collision, off the caller's
@@ -29,6 +35,7 @@ type Loader struct {
 	blobs *blob.Store
 	fetch func(ctx context.Context, mapID string, id blob.ID) error
 	cache *Cache
+	memo  editMemo
 
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -36,7 +43,8 @@ type Loader struct {
 	building chan struct{} // a semaphore
 
 	mu      sync.Mutex
-	loads   map[blob.ID]*load
+	loads   map[blob.ID]*load // by their sources' ids
+	storing map[blob.ID]bool
 	changed chan struct{} // closed when a load ends or makes way; nil if nobody waits
 }
 
@@ -49,7 +57,7 @@ type load struct {
 
 // NewLoader returns a loader that calls fetch to get a blob into the store.
 func NewLoader(room roles.ID, blobs *blob.Store, cache *Cache, fetch func(ctx context.Context, mapID string, id blob.ID) error) *Loader {
-	l := &Loader{room: room, blobs: blobs, fetch: fetch, cache: cache, building: make(chan struct{}, runtime.NumCPU()), loads: map[blob.ID]*load{}}
+	l := &Loader{room: room, blobs: blobs, fetch: fetch, cache: cache, building: make(chan struct{}, runtime.NumCPU()), loads: map[blob.ID]*load{}, storing: map[blob.ID]bool{}}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l
 }
@@ -64,6 +72,9 @@ func (l *Loader) Close() {
 
 // Read returns a chunk's bytes. One that cannot be had just now is roles.NotReady.
 func (l *Loader) Read(ctx context.Context, mapID string, id blob.ID) ([]byte, error) {
+	if data := l.cache.encoded(cacheKey{l.room, id}); data != nil {
+		return bytes.Clone(data), nil
+	}
 	data, err := l.blobs.Read(id, chunk.MaxBytes)
 	if errors.Is(err, roles.NotFound) {
 		if err = l.fetch(ctx, mapID, id); err == nil {
@@ -77,11 +88,11 @@ func (l *Loader) Read(ctx context.Context, mapID string, id blob.ID) ([]byte, er
 }
 
 // Load returns a chunk's collision, once it has been fetched and built.
-func (l *Loader) Load(ctx context.Context, mapID string, id blob.ID) (*Built, error) {
+func (l *Loader) Load(ctx context.Context, mapID string, s Source) (*Built, error) {
 	for {
 		var done <-chan struct{}
 		changed := l.changes()
-		built, loading := l.start(mapID, id)
+		built, loading := l.start(mapID, s)
 		if built != nil {
 			return built, nil
 		}
@@ -102,36 +113,71 @@ func (l *Loader) Load(ctx context.Context, mapID string, id blob.ID) (*Built, er
 
 var errClosed = roles.NoRoom.Errorf("the room has been left or closed")
 
-// keep caches collision that the caller has built.
-func (l *Loader) keep(id blob.ID, b *Built) { l.cache.put(cacheKey{l.room, id}, b) }
+// keep caches a source's collision.
+func (l *Loader) keep(s Source, b *Built) { l.cache.put(cacheKey{l.room, s.slot()}, b) }
 
-// Replace starts to load an edited chunk if the one before it was in use. It never blocks.
+// cached returns a source's collision, or nil.
+func (l *Loader) cached(s Source) *Built {
+	b := l.cache.get(cacheKey{l.room, s.slot()})
+	if b != nil && s.Edited() && b.source != s.id() {
+		return nil
+	}
+	return b
+}
+
+// Replace starts to load a place's new blob if the one before it was in use. It never blocks.
 func (l *Loader) Replace(mapID string, before, after blob.ID) {
-	if l.cache.get(cacheKey{l.room, before}) != nil {
-		l.start(mapID, after)
+	if l.cached(Source{Blob: before}) != nil {
+		l.start(mapID, Source{Blob: after})
 	}
 }
 
+// startOrRebuild is start, but builds an edited chunk at once if that is sure to be quick: it has no blob, or was
+// small before the edit. So a query that will not wait does not find the ground not ready after every dig.
+func (l *Loader) startOrRebuild(mapID string, s Source) (*Built, *load) {
+	if !s.Edited() || s.edits.Bytes() > quickBytes || l.cached(s) != nil {
+		return l.start(mapID, s)
+	}
+	before := cmp.Or(l.cache.get(cacheKey{l.room, s.slot()}), l.cached(Source{Blob: s.Blob}))
+	quick := before == nil && s.Blob == blob.ID{} || before != nil && before.Err == nil && before.Flat.Shapes() <= quickShapes
+	if quick && l.onDisk(s) {
+		if built, err := l.build(l.ctx, mapID, s); err == nil {
+			l.keep(s, built)
+			return built, nil
+		}
+	}
+	return l.start(mapID, s)
+}
+
+func (l *Loader) onDisk(s Source) bool {
+	if s.Blob == (blob.ID{}) {
+		return true
+	}
+	_, held := l.blobs.Size(s.Blob)
+	return held
+}
+
 // start returns a chunk's collision, or else its load, or neither if too many are under way.
-func (l *Loader) start(mapID string, id blob.ID) (*Built, *load) {
+func (l *Loader) start(mapID string, s Source) (*Built, *load) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if built := l.cache.get(cacheKey{l.room, id}); built != nil {
+	if built := l.cached(s); built != nil {
 		return built, nil
 	}
+	id := s.id()
 	if l.loads[id] == nil && len(l.loads) < maxLoads && l.ctx.Err() == nil {
 		ld := &load{done: make(chan struct{})}
 		l.loads[id] = ld
-		l.running.Go(func() { l.run(mapID, id, ld) })
+		l.running.Go(func() { l.run(mapID, s, ld) })
 	}
 	return nil, l.loads[id]
 }
 
-func (l *Loader) run(mapID string, id blob.ID, ld *load) {
+func (l *Loader) run(mapID string, s Source, ld *load) {
 	ctx, cancel := context.WithTimeout(l.ctx, loadTimeout)
 	defer cancel()
-	if ld.built, ld.err = l.build(ctx, mapID, id); ld.err == nil {
-		l.keep(id, ld.built)
+	if ld.built, ld.err = l.build(ctx, mapID, s); ld.err == nil {
+		l.keep(s, ld.built)
 	}
 	close(ld.done)
 	if ld.err != nil {
@@ -141,12 +187,15 @@ func (l *Loader) run(mapID string, id blob.ID, ld *load) {
 		case <-time.After(failurePause):
 		}
 	}
-	l.announce(&id)
+	l.announce(new(s.id()))
 }
 
-func (l *Loader) build(ctx context.Context, mapID string, id blob.ID) (_ *Built, err error) {
+func (l *Loader) build(ctx context.Context, mapID string, s Source) (_ *Built, err error) {
 	defer catch(&err)
-	data, err := l.Read(ctx, mapID, id)
+	if s.Edited() {
+		return l.buildEdited(ctx, mapID, s)
+	}
+	data, err := l.Read(ctx, mapID, s.Blob)
 	switch {
 	case errors.Is(err, roles.TooLarge):
 		return &Built{Err: err}, nil
@@ -157,6 +206,24 @@ func (l *Loader) build(ctx context.Context, mapID string, id blob.ID) (_ *Built,
 	defer func() { <-l.building }()
 	l.Builds.Add(1)
 	return Build(data), nil
+}
+
+// buildEdited does not queue behind other builds, which a player's dig would otherwise wait for.
+func (l *Loader) buildEdited(ctx context.Context, mapID string, s Source) (*Built, error) {
+	c, err := l.Content(ctx, mapID, s)
+	if err != nil {
+		return nil, err
+	}
+	b := &Built{Err: c.Err, source: c.source}
+	if c.Err != nil {
+		return b, nil
+	}
+	l.Builds.Add(1)
+	b.Size = c.Chunk.Size
+	if b.Flat, b.Err = collision.Build(c.Chunk); b.Err != nil { // no peer may take a chunk away by building in it
+		b.Flat, b.Err = collision.Build(cmp.Or(c.base, &chunk.Chunk{Size: b.Size}))
+	}
+	return b, nil
 }
 
 // changes returns a channel that is closed when any load next ends or makes way.

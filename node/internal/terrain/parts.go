@@ -17,6 +17,8 @@ import (
 const (
 	partsKey = chunk.KeyPrefix + "parts"
 	maxParts = 1024
+	// maxPartSize, in bytes of keys and values, leaves room in a commit for the marks.
+	maxPartSize = 800 << 10
 )
 
 type mark struct {
@@ -31,15 +33,20 @@ func IsPartKey(key string) bool { return strings.HasPrefix(key, partsKey) }
 
 // batches cuts the writes that replace the index's chunks into commits. id must differ between replacements.
 func (ix Index) batches(writes []state.Write, id int64) ([][]state.Write, error) {
-	if len(writes) < state.MaxBatchWrites {
+	batches, size := [][]state.Write{nil}, 0
+	for _, w := range writes {
+		if last := batches[len(batches)-1]; len(last) == state.MaxBatchWrites-2 || size+len(w.Key)+len(w.Value) > maxPartSize {
+			batches, size = append(batches, nil), 0
+		}
+		batches[len(batches)-1], size = append(batches[len(batches)-1], w), size+len(w.Key)+len(w.Value)
+	}
+	if len(batches) == 1 {
 		old, err := ix.get(partsKey)
 		if old != nil {
 			writes = append(writes, state.Write{Key: partsKey})
 		}
 		return [][]state.Write{writes}, err
 	}
-	// The first write may be as large as a value can be, and a batch of links leaves room for that.
-	batches := slices.Collect(slices.Chunk(writes, state.MaxBatchWrites-2))
 	v, err := value.From(mark{len(batches), id})
 	for i := range batches {
 		batches[i] = append(batches[i], state.Write{Key: partsKey, Value: v}, state.Write{Key: partKey(i), Value: v})

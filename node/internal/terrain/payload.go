@@ -7,7 +7,6 @@ import (
 
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/node/internal/interest"
-	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/chunk"
 )
 
@@ -26,50 +25,45 @@ func (l *Loader) Payload(ctx context.Context, index func(context.Context) (Index
 		}
 	}()
 	defer catch(&r.Err)
-	var mapID string
-	var size int
-	if mapID, size, r.Blob, r.Err = resolve(ctx, index, load.Has.Coord); r.Err != nil || r.Blob == (blob.ID{}) {
+	mapID, size, source, err := resolve(ctx, index, load.Has.Coord)
+	r.Blob, r.Err = source.Blob, err
+	if err != nil || !source.Written() || !source.Edited() && source.Blob == load.Has.Blob && load.Want == load.Has.Detail {
 		return r
 	}
-	fresh := r.Blob != load.Has.Blob
-	if !fresh && load.Want == load.Has.Detail {
+	var c *Content
+	if source.Edited() {
+		c, r.Err = l.Content(ctx, mapID, source)
+	} else { // the view keeps it, so the cache need not
+		c, r.Err = l.decode(ctx, mapID, source.Blob)
+	}
+	if r.Err != nil {
 		return r
 	}
-	var data []byte
-	if data, r.Err = l.Read(ctx, mapID, r.Blob); r.Err != nil {
+	if r.Blob, r.Err = l.identify(c), c.Check(load.Has.Coord, size); r.Err != nil {
 		return r
 	}
-	c, err := chunk.Decode(data)
-	built := &Built{Err: err}
-	if err == nil {
-		built.Size = c.Size
-	}
-	if r.Err = built.Check(load.Has.Coord, size); r.Err != nil {
-		return r
-	}
-	if fresh {
-		r.Payload.Terrain = c.Terrain()
+	if r.Blob != load.Has.Blob {
+		r.Payload.Terrain = c.Chunk.Terrain()
 	}
 	if load.Want == event.Near {
-		if r.Payload.Built, r.Err = l.Load(ctx, mapID, r.Blob); r.Err == nil {
-			r.Payload.Objects, r.Err = c.Objects, r.Payload.Built.Check(load.Has.Coord, size)
+		if r.Payload.Built, r.Err = l.Load(ctx, mapID, source); r.Err == nil {
+			r.Payload.Objects, r.Err = c.Chunk.Objects, r.Payload.Built.Check(load.Has.Coord, size)
 		}
 	}
 	return r
 }
 
-func resolve(ctx context.Context, index func(context.Context) (Index, error), at chunk.Coord) (mapID string, size int, id blob.ID, err error) {
+func resolve(ctx context.Context, index func(context.Context) (Index, error), at chunk.Coord) (mapID string, size int, s Source, err error) {
 	ix, err := index(ctx)
 	if err != nil {
-		return "", 0, id, err
+		return "", 0, s, err
 	}
 	defer ix.Release()
-	id, written, err := ix.At(at)
-	if err != nil || !written {
-		return ix.Map, 0, id, err
+	if s, err = ix.Source(at); err != nil || !s.Written() {
+		return ix.Map, 0, s, err
 	}
 	m, _, err := ix.Manifest()
-	return ix.Map, m.ChunkSize, id, err
+	return ix.Map, m.ChunkSize, s, err
 }
 
 // catch, when deferred, turns a worker's panic into an error: one bad chunk must not end the game.

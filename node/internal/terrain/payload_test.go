@@ -19,7 +19,7 @@ func TestAPanicInAWorkerIsAFailureThatCanBeTriedAgain(t *testing.T) {
 	})
 	defer loader.Close()
 	for calls < 2 {
-		if _, err := loader.Load(t.Context(), "cave", blob.ID{1}); err == nil || !strings.Contains(err.Error(), "a bug in fetching") {
+		if _, err := loader.Load(t.Context(), "cave", Source{Blob: blob.ID{1}}); err == nil || !strings.Contains(err.Error(), "a bug in fetching") {
 			t.Fatalf("the load gave %v", err)
 		}
 	}

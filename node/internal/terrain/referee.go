@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/collision"
 	"github.com/worldnode/worldnode/state/filesync"
@@ -44,7 +43,7 @@ type sample struct {
 	loader *Loader
 	mapID  string
 	size   int
-	chunks map[chunk.Coord]blob.ID
+	chunks map[chunk.Coord]Source
 	floor  []chunk.Coord // the places that a host's floor fills
 	query  collision.Query
 	answer collision.Answer
@@ -99,13 +98,13 @@ func (r *Referee) Sample(w *World, queries []collision.Query, answers []collisio
 		if q.Step != nil {
 			q.Step = new(*q.Step) // the caller may change its own before the sample is judged
 		}
-		s := sample{w.loader, w.index.Map, w.size, map[chunk.Coord]blob.ID{}, nil, q, answers[i]}
+		s := sample{w.loader, w.index.Map, w.size, map[chunk.Coord]Source{}, nil, q, answers[i]}
 		if len(r.samples) < maxSamples {
 			for c := range q.Reach(w.size) {
-				if at := w.cell(c); at.written {
-					s.chunks[c] = at.id
-				} else if w.isFloor(c) {
+				if w.isFloor(c) {
 					s.floor = append(s.floor, c)
+				} else if at := w.place(c); at.Written() {
+					s.chunks[c] = at.Source
 				}
 			}
 			select {
@@ -123,16 +122,13 @@ func (r *Referee) judge(ctx context.Context, s sample) {
 	defer cancel()
 	out := report{Time: time.Now().UTC(), Room: s.loader.room.String(), Map: s.mapID, Builder: collision.Version, ChunkSize: s.size, Chunks: map[string]string{}}
 	chunks := map[chunk.Coord]*chunk.Chunk{}
-	for c, id := range s.chunks {
-		data, err := s.loader.Read(ctx, s.mapID, id)
-		if err == nil {
-			chunks[c], err = chunk.Decode(data)
-		}
-		if err != nil {
+	for c, source := range s.chunks {
+		content, err := s.loader.Content(ctx, s.mapID, source)
+		if err != nil || content.Err != nil {
 			r.Skipped.Add(1)
 			return
 		}
-		out.Chunks[c.String()] = id.String()
+		chunks[c], out.Chunks[c.String()] = content.Chunk, s.loader.identify(content).String()
 	}
 	for _, c := range s.floor {
 		chunks[c], out.Chunks[c.String()] = floorChunk(s.size), "floor"

@@ -32,7 +32,7 @@ func TestTheRefereeReportsAWrongAnswerAndLeavesIt(t *testing.T) {
 	defer referee.Close()
 
 	world := must(loader.World(Index{Map: "cave"}))
-	world.cells[chunk.Coord{}] = &cell{id: id, written: true}
+	world.places[chunk.Coord{}] = &place{Source: Source{Blob: id}}
 	ray := collision.Query{Kind: collision.Raycast, From: collision.Vec{0.5, 5, 0.5}, To: collision.Vec{0.5, 0.5, 0.5}}
 	queries := []collision.Query{ray, ray}
 	answers := must(world.Answer(t.Context(), queries, nil))
@@ -63,7 +63,7 @@ func TestTheCacheKeepsTheLatestUsedWithinItsBudget(t *testing.T) {
 		c.put(key(i), &Built{})
 		c.get(key(0))
 	}
-	if c.get(key(0)) == nil || c.get(key(10)) != nil || c.get(key(11)) == nil || len(c.entries) != fit {
-		t.Errorf("the cache holds %d of %d, or the wrong ones", len(c.entries), fit)
+	if c.get(key(0)) == nil || c.get(key(10)) != nil || c.get(key(11)) == nil || len(c.built.entries) != fit {
+		t.Errorf("the cache holds %d of %d, or the wrong ones", len(c.built.entries), fit)
 	}
 }

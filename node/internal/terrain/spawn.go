@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/chunk"
 )
 
@@ -29,17 +28,13 @@ type Spawn struct {
 func (l *Loader) LoadSpawn(ctx context.Context, index Index) (c Spawn, err error) {
 	m, _, err := index.Manifest()
 	empty, emptyErr := index.Empty()
-	var places []chunk.Coord
-	var ids []blob.ID
+	var sources map[chunk.Coord]Source
 	if err = errors.Join(err, emptyErr); err == nil {
 		var box Box
 		for i, at := range chunk.CoordOf(m.Spawn, m.ChunkSize) {
 			box.Min[i], box.Max[i] = at-spawnRadius, at+spawnRadius
 		}
-		err = index.Scan(box, func(at chunk.Coord, id blob.ID) bool {
-			places, ids = append(places, at), append(ids, id)
-			return true
-		})
+		sources, err = index.Sources(box)
 	}
 	index.Release()
 	if err != nil {
@@ -50,9 +45,9 @@ func (l *Loader) LoadSpawn(ctx context.Context, index Index) (c Spawn, err error
 	var mu sync.Mutex
 	var loading errgroup.Group
 	loading.SetLimit(spawnLoads)
-	for i, id := range ids {
+	for at, source := range sources {
 		loading.Go(func() error {
-			built, err := l.Load(ctx, index.Map, id)
+			built, err := l.Load(ctx, index.Map, source)
 			if err != nil && ctx.Err() != nil {
 				return roles.NotReady.Errorf("the chunks around the spawn of the map %q are still on their way", index.Map)
 			} else if err != nil {
@@ -60,7 +55,7 @@ func (l *Loader) LoadSpawn(ctx context.Context, index Index) (c Spawn, err error
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if problem := built.Check(places[i], m.ChunkSize); problem != nil {
+			if problem := built.Check(at, m.ChunkSize); problem != nil {
 				c.Problem = problem
 			} else {
 				c.Chunks, c.Shapes = c.Chunks+1, c.Shapes+built.Flat.Shapes()

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/collision"
 )
@@ -31,24 +30,23 @@ type World struct {
 	size    int
 	bounded bool            // the manifest has bounds
 	floor   *collision.Flat // nil unless LayFloor has laid one
-	cells   map[chunk.Coord]*cell
+	places  map[chunk.Coord]*place
 	err     error
 }
 
-// cell is one place in the map. It changes only between passes over the queries.
-type cell struct {
-	id      blob.ID
-	written bool
-	flat    *collision.Flat
-	load    *load
-	asked   bool // the loader has been
-	lost    bool // it cannot be had just now
+// place is one place in the map. It changes only between passes over the queries.
+type place struct {
+	Source
+	flat  *collision.Flat
+	load  *load
+	asked bool // the loader has been
+	lost  bool // it cannot be had just now
 }
 
 // World returns a map as it stands in an index.
 func (l *Loader) World(ix Index) (*World, error) {
 	manifest, _, err := ix.Manifest()
-	return &World{loader: l, index: ix, size: manifest.ChunkSize, bounded: manifest.Bounds != nil, cells: map[chunk.Coord]*cell{}}, err
+	return &World{loader: l, index: ix, size: manifest.ChunkSize, bounded: manifest.Bounds != nil, places: map[chunk.Coord]*place{}}, err
 }
 
 // Check refuses queries that are malformed or reach too far.
@@ -63,18 +61,18 @@ func (w *World) Check(queries []collision.Query) error {
 	return nil
 }
 
-func (w *World) cell(c chunk.Coord) *cell {
-	if w.cells[c] == nil {
-		if len(w.cells) >= maxCells {
+func (w *World) place(c chunk.Coord) *place {
+	if w.places[c] == nil {
+		if len(w.places) >= maxCells {
 			w.err = cmp.Or(w.err, errTooWide)
-			return &cell{}
+			return &place{}
 		}
-		var at cell
+		var at place
 		var err error
-		at.id, at.written, err = w.index.At(c)
-		w.cells[c], w.err = &at, cmp.Or(w.err, err)
+		at.Source, err = w.loader.memo.source(w.index, c, w.size)
+		w.places[c], w.err = &at, cmp.Or(w.err, err)
 	}
-	return w.cells[c]
+	return w.places[c]
 }
 
 // At is collision.Chunks.
@@ -82,17 +80,17 @@ func (w *World) At(c chunk.Coord) (*collision.Flat, bool) {
 	if w.isFloor(c) {
 		return w.floor, true
 	}
-	at := w.cell(c)
-	if at.written && !at.asked && w.err == nil {
+	at := w.place(c)
+	if at.Written() && !at.asked && w.err == nil {
 		at.asked = true
 		var built *Built
-		built, at.load = w.loader.start(w.index.Map, at.id)
+		built, at.load = w.loader.startOrRebuild(w.index.Map, at.Source)
 		w.take(c, at, built)
 	}
-	return at.flat, !at.written || at.flat != nil
+	return at.flat, !at.Written() || at.flat != nil
 }
 
-func (w *World) take(c chunk.Coord, at *cell, built *Built) {
+func (w *World) take(c chunk.Coord, at *place, built *Built) {
 	if built != nil {
 		at.flat, w.err = built.Flat, cmp.Or(w.err, built.Check(c, w.size))
 	}
@@ -100,8 +98,8 @@ func (w *World) take(c chunk.Coord, at *cell, built *Built) {
 
 // refresh takes the loads that have ended.
 func (w *World) refresh() {
-	for c, at := range w.cells {
-		if !at.written || at.flat != nil || at.lost {
+	for c, at := range w.places {
+		if !at.Written() || at.flat != nil || at.lost {
 			continue
 		}
 		if at.load == nil {
@@ -145,11 +143,11 @@ func (w *World) Answer(ctx context.Context, queries []collision.Query, remote Re
 			}
 			return !answers[i].NotReady
 		})
-		hopeful := slices.IndexFunc(open, func(i int) bool { return !w.cell(answers[i].Missing).lost })
+		hopeful := slices.IndexFunc(open, func(i int) bool { return !w.place(answers[i].Missing).lost })
 		if hopeful >= 0 {
 			w.loadAhead(queries[open[hopeful]])
 		}
-		if len(open) > 0 && remote != nil && sent == nil && ctx.Err() == nil && !w.onDisk(answers[open[max(hopeful, 0)]].Missing) {
+		if len(open) > 0 && remote != nil && sent == nil && ctx.Err() == nil && !w.loader.onDisk(w.place(answers[open[max(hopeful, 0)]].Missing).Source) {
 			sent = slices.Clone(open)
 			asked := make([]collision.Query, len(sent))
 			for j, i := range sent {
@@ -188,16 +186,11 @@ func (w *World) failed() bool {
 	return w.err != nil
 }
 
-func (w *World) onDisk(c chunk.Coord) bool {
-	_, held := w.loader.blobs.Size(w.cell(c).id)
-	return held
-}
-
 func (w *World) loadAhead(q collision.Query) {
 	n := 0
 	for c := range q.Reach(w.size) {
-		if at := w.cell(c); at.written && at.flat == nil && w.err == nil {
-			w.loader.start(w.index.Map, at.id)
+		if at := w.place(c); at.Written() && at.flat == nil && w.err == nil {
+			w.loader.start(w.index.Map, at.Source)
 			n++
 			if n == lookAhead {
 				return
@@ -217,10 +210,10 @@ func (w *World) Digest(queries []collision.Query) roles.ID {
 			break
 		}
 		for c := range q.Reach(w.size) {
-			if at := w.cell(c); at.written && !seen[c] {
+			if at := w.place(c); at.Written() && !seen[c] {
 				seen[c] = true
 				_ = binary.Write(hash, binary.BigEndian, c)
-				hash.Write(at.id[:])
+				_ = binary.Write(hash, binary.BigEndian, at.id())
 			}
 		}
 	}
