@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/worldnode/worldnode/node/engine"
+	"github.com/worldnode/worldnode/node/internal/driver"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
@@ -28,7 +30,7 @@ func (r *Room) Failover() (failover Failover, host string) {
 }
 
 // SetFailover changes who may make the room's decisions. It needs an admin. With FailoverHost, host
-// names a member that is marked as a host. If it is "", that is the host which decides already, else the
+// names a preferred host: a member that is marked as one, or a dedicated admin that is online. If it is "", that is the host which decides already, else the
 // room's only host, else the host that is the room's authority.
 func (r *Room) SetFailover(ctx context.Context, failover Failover, host string) error {
 	switch {
@@ -48,7 +50,7 @@ func (r *Room) SetFailover(ctx context.Context, failover Failover, host string) 
 			return err
 		case m.Role == routes.None:
 			return ErrInvalid.Errorf("%s is banned, so it cannot decide; name another host", m.ID)
-		case !m.Host:
+		case !r.isPreferred(m):
 			return ErrInvalid.Errorf("%s is not marked as a host; mark it first, or name one that is", m.ID)
 		case m.Role < r.AuthorityRole():
 			return ErrInvalid.Errorf("%s is %s, and an authority must be %s or above; raise its role, or name another host", m.ID, m.Role, r.AuthorityRole())
@@ -59,12 +61,18 @@ func (r *Room) SetFailover(ctx context.Context, failover Failover, host string) 
 	return err
 }
 
+func (r *Room) isPreferred(m Member) bool {
+	return m.Host || driver.Query(r.driver, func(e *engine.Engine) bool {
+		return e.Presence.Members().DecidingHost == m.key() || e.Leadership.Elections.Preferred(m.key())
+	})
+}
+
 // failoverHost finds the member that ref names, or the default if ref is "".
 func (r *Room) failoverHost(ref string) (Member, error) {
 	if ref != "" {
 		return r.Member(ref)
 	}
-	hosts := slices.DeleteFunc(r.Members(), func(m Member) bool { return !m.Host || m.Role == routes.None })
+	hosts := slices.DeleteFunc(r.Members(), func(m Member) bool { return !r.isPreferred(m) || m.Role == routes.None })
 	switch len(hosts) {
 	case 0:
 		return Member{}, ErrInvalid.Errorf("the room has no host to bind its decisions to; first mark an always-on member as a host")

@@ -22,7 +22,7 @@ func (g *game) increment(key string) error {
 	})
 }
 
-// decideAll has each game make a decision, which it can finish only as a voter that is up to date, or after a pull. The last is made twice, so that the authority has counted them all.
+// decideAll has each game make two decisions, by when the authority has made all of their nodes voters.
 func decideAll(games ...*game) {
 	for _, g := range append(games, games...) {
 		g.ok(g.increment("state:warm"))

@@ -49,6 +49,14 @@ func (e *Elections) InReach(m roles.Member) bool {
 	return m == e.id || e.peers[m] != nil && e.peers[m].live()
 }
 
+// Preferred reports whether a member that is in reach is a preferred host.
+func (e *Elections) Preferred(m roles.Member) bool {
+	if m == e.id {
+		return e.preferred()
+	}
+	return e.InReach(m) && e.peers[m].Dedicated && e.members.Role(m) >= routes.Admin
+}
+
 // MayDecide reports whether the membership lets a member decide.
 func (e *Elections) MayDecide(m roles.Member) bool {
 	host := e.members.DecidingHost
