@@ -22,11 +22,8 @@ func worldnodePair(t *trial, seen func(string)) pair {
 	writer := nodes[0].enter(roomName)
 	nodes[1].enter(roomName).follow(roomWide, func(e remote.Entry) { seen(e.Key) })
 	return pair{
-		put: func(i int) func() { return writer.set(keyOf(roomWide, i)) },
-		profile: func() func() {
-			stopWriter, stopReader := nodes[0].profile("writer"), nodes[1].profile("reader")
-			return func() { stopWriter(); stopReader() }
-		},
+		put:     func(i int) func() { return writer.set(keyOf(roomWide, i)) },
+		profile: profiles(map[string]*sidecar{"writer": nodes[0], "reader": nodes[1]}),
 	}
 }
 
@@ -42,7 +39,7 @@ func firstSights(t *trial, open openPair, step int) (pair, <-chan time.Time) {
 		}
 	})
 	if p.profile == nil {
-		p.profile = func() func() { return func() {} }
+		p.profile = profiles(nil)
 	}
 	return p, sights
 }

@@ -33,13 +33,20 @@ func joinAndRead(g game, invite, prefix string, n int) float64 {
 	return took.Seconds()
 }
 
-// coldJoin times a new node that is already running. Its peak is read when the game has the keys.
-func coldJoin(owner *sidecar, span, prefix string, n int) (seconds, peak float64) {
+// joining has a game of the joiner's join by an invite, and returns the seconds until it has what it came for.
+type joining func(joiner *sidecar, g game, invite string) float64
+
+func reading(prefix string, n int) joining {
+	return func(_ *sidecar, g game, invite string) float64 { return joinAndRead(g, invite, prefix, n) }
+}
+
+// coldJoin times a new node that is already running. Its peak is read when the game has what it came for.
+func coldJoin(owner *sidecar, span string, join joining) (seconds, peak float64) {
 	owner.t.awaitIdle(owner)
 	joiner := owner.t.newNode()
 	g, invite := joiner.attach(), owner.invite(roomName)
 	stopOwner, stopJoiner := owner.profile(span+"owner"), joiner.profile(span+"joiner")
-	seconds, peak = joinAndRead(g, invite, prefix, n), joiner.peakResident()
+	seconds, peak = join(joiner, g, invite), joiner.peakResident()
 	stopJoiner()
 	stopOwner()
 	joiner.stop()
@@ -53,7 +60,7 @@ func setEach(n int) func(game) {
 
 func joinShared(t *trial) figures {
 	n := t.size(joinKeys)
-	seconds, peak := coldJoin(t.runNode(t.preparedRoom("sets", n, 1, setEach(n))[0]), "", roomWide, n)
+	seconds, peak := coldJoin(t.runNode(t.preparedRoom("sets", n, 1, setEach(n))[0]), "", reading(roomWide, n))
 	return figures{"s": seconds, "MiB": peak}
 }
 
@@ -66,7 +73,7 @@ func joinOwnCommits(t *trial) figures {
 	if commits := owner.status(roomName).Commits; commits != uint64(n) {
 		t.failf("%d keys are in %d commits", n, commits)
 	}
-	seconds, peak := coldJoin(owner, "", "", n)
+	seconds, peak := coldJoin(owner, "", reading("", n))
 	return figures{"s": seconds, "MiB": peak}
 }
 
@@ -84,26 +91,29 @@ func firstMap(t *trial) figures {
 				g.fill(n, under(perMap))
 			}
 		})[0])
-		seconds, _ := coldJoin(owner, span, perMap, n)
+		seconds, _ := coldJoin(owner, span, reading(perMap, n))
 		owner.stop()
 		return seconds
 	}
 	return figures{"alone": join(1, "alone-"), "s": join(20, "")}
 }
 
-// overwritten takes the median of five joins to each room, because they are short.
+// shortJoin returns the median of five joins, or of two at a small scale, in milliseconds. It stops the owner.
+func shortJoin(owner *sidecar, span string, join joining) float64 {
+	var samples []float64
+	for range owner.t.size(5) {
+		seconds, _ := coldJoin(owner, span, join)
+		samples = append(samples, seconds*1000)
+	}
+	owner.stop()
+	return quantile(samples, 0.5)
+}
+
 func overwritten(t *trial) figures {
 	join := func(writes int, span string) float64 {
-		owner := t.runNode(t.preparedRoom("overwritten", writes, 1, func(g game) {
+		return shortJoin(t.runNode(t.preparedRoom("overwritten", writes, 1, func(g game) {
 			g.fill(writes, func(i int) string { return keyOf(roomWide, i%batchSize) })
-		})[0])
-		var samples []float64
-		for range 5 {
-			seconds, _ := coldJoin(owner, span, roomWide, batchSize)
-			samples = append(samples, seconds*1000)
-		}
-		owner.stop()
-		return quantile(samples, 0.5)
+		})[0]), span, reading(roomWide, batchSize))
 	}
 	return figures{"fresh": join(batchSize, "fresh-"), "ms": join(batchSize+t.size(1_000_000), "")}
 }

@@ -34,6 +34,21 @@ func (n *sidecar) profile(span string) (stop func()) {
 	}
 }
 
+// profiles returns what starts the profiles of several nodes, each under the name of its span.
+func profiles(nodes map[string]*sidecar) func() (stop func()) {
+	return func() func() {
+		var stops []func()
+		for span, n := range nodes {
+			stops = append(stops, n.profile(span))
+		}
+		return func() {
+			for _, stop := range stops {
+				stop()
+			}
+		}
+	}
+}
+
 // launchProfiled is launch with a profile from as early as the node listens.
 func (t *trial) launchProfiled(dir, span string) (n *sidecar, stop func()) {
 	if t.profiles == "" {

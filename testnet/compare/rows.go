@@ -66,6 +66,45 @@ var rows = []row{{
 	must:     wants("within 2× of 100 fresh keys", within(2, "ms", "fresh")),
 	aim:      wants("the same, within 1.1×", within(1.1, "ms", "fresh")),
 }, {
+	name: "decision", workload: "An uncontended conditional batch from a member that is not the authority, p50",
+	measures: []*measure{
+		{who: worldnode, run: uncontended(besideAuthority(2)), cell: "{p50} ms"},
+		{who: "worldnode three", run: uncontended(besideAuthority(3)), cell: "in a room of three {p50} ms"},
+		{who: "nats synced", run: uncontended(natsRegisters(atOnce)), cell: "KV synced {p50} ms"},
+	},
+	must: wants("within 3× of NATS KV synced", within(3, "p50", "nats synced:p50")),
+	aim:  wants("1.5×", within(1.5, "p50", "nats synced:p50")),
+}, {
+	name: "contended", workload: "Eight players update one key, successes a second",
+	measures: []*measure{
+		{who: worldnode, run: contended(nodeEach), cell: "eight nodes {rate}"},
+		{who: "worldnode host", run: contended(oneHost), cell: "eight games on one host {rate}"},
+		{who: "nats synced", run: contended(natsRegisters(backOff)), cell: "KV synced {rate}"},
+		{who: "nats eager", run: contended(natsRegisters(atOnce)), cell: "with no back-off {rate}"},
+	},
+	must: wants("eight nodes at half of NATS KV synced", beats(0.5, "rate", "nats synced:rate"), beats(0.5, "rate", "nats eager:rate")),
+	aim:  wants("level with it", beats(1, "rate", "nats synced:rate"), beats(1, "rate", "nats eager:rate")),
+}, {
+	name: "adds", workload: "Unbounded adds a second, 256 in flight",
+	measures: []*measure{{who: worldnode, run: adds, cell: "to 100 keys {few}, sets {fewSets}; each to a new key {many}, sets {manySets}"}},
+	must:     wants("80% of plain writes", beats(0.8, "few", "fewSets"), beats(0.8, "many", "manySets")),
+	aim:      wants("the same", beats(1, "few", "fewSets"), beats(1, "many", "manySets")),
+}, {
+	name: "counters", workload: "Join after a million adds to 100 counters",
+	measures: []*measure{{who: worldnode, run: joinCounters, cell: "{ms} ms; fresh {fresh} ms"}},
+	must:     wants("within 2× of 100 fresh keys", within(2, "ms", "fresh")),
+	aim:      wants("1.1×", within(1.1, "ms", "fresh")),
+}, {
+	name: "dig", workload: "One cell edit, until another node's raycast sees it, in a full 32³ chunk, p50",
+	measures: []*measure{{who: worldnode, run: digging, cell: "{p50} ms"}},
+	must:     wants("5 ms", atMost(5, "p50")),
+	aim:      wants("2 ms", atMost(2, "p50")),
+}, {
+	name: "cells", workload: "Join a map with a million cells, edited 4,096 a call",
+	measures: []*measure{{who: worldnode, run: joinCells, cell: "in blocks {bytes} bytes a cell, {s} s; scattered {scatteredBytes} bytes, {scatteredS} s"}},
+	must:     wants("16 bytes a cell, and 3 s", atMost(16, "bytes"), atMost(3, "s"), atMost(16, "scatteredBytes"), atMost(3, "scatteredS")),
+	aim:      wants("4 bytes", atMost(4, "bytes"), atMost(4, "scatteredBytes")),
+}, {
 	name: "realtime", workload: "Realtime, game to game, 8 players at 30 Hz, p50",
 	measures: []*measure{
 		{who: worldnode, run: realtime, cell: "{p50} ms, {lost} lost"},
