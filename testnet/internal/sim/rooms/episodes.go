@@ -259,7 +259,8 @@ func (w *world) awaitQuiet() {
 	for _, n := range w.running() {
 		began = max(began, n.stalledUntil, n.diskStalled)
 	}
-	for w.clock < max(w.ledger.lastNews, began)+quiet {
+	// A node that is waiting for a majority says nothing, and will go on without one.
+	for w.clock < max(w.ledger.lastNews, began)+quiet || slices.ContainsFunc(w.running(), (*node).lacksMajority) {
 		w.pass(4 * election.TickInterval)
 		if w.clock > began+6*quiet {
 			sim.Failf("elections fall quiet", "election states are still changing after %v", w.clock-began)

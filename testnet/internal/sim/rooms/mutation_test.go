@@ -19,7 +19,7 @@ func TestHistoriesFindARuleThatIsTakenOut(t *testing.T) {
 	for _, c := range []struct{ name, file, rule, without, breaks string }{
 		{
 			"a grant does not wait for earlier holders' writes", "replicate/election/claims.go",
-			"!e.mayTake(s, v)", "false", "a claim follows its earlier holders' writes",
+			"!e.mayTake(v)", "false", "a claim follows its earlier holders' writes",
 		},
 		{
 			"a host leaves a map that nobody is in", "node/engine/maps.go",

@@ -82,6 +82,8 @@ func (n *node) now() time.Time { return epoch.Add(n.world.clock) }
 
 func (n *node) alive() bool { return n.run == n }
 
+func (n *node) lacksMajority() bool { return n.Decisions.Waiting() }
+
 func (n *node) stalled() bool { return n.stalledUntil > n.world.clock }
 
 // stall stops the whole process for a while. What comes due meanwhile happens afterwards, in order.
@@ -165,7 +167,6 @@ func (n *node) perform(out engine.Effects) {
 
 // exit closes the node in the stages that a real one goes through.
 func (n *node) exit() {
-	const settleTimeout = 2 * time.Second
 	w := n.world
 	w.logf("%s exits", n)
 	n.exiting = true
@@ -176,17 +177,24 @@ func (n *node) exit() {
 			g.close()
 		}
 		n.when(func() bool { return len(n.games) == 0 }, func() {
-			n.Close()
-			drained := false
-			n.Commits.Add(&commitq.Job{Done: func(error) { drained = true }})
-			n.when(func() bool { return drained }, func() {
-				n.Resign()
-				deadline := w.clock + settleTimeout
-				n.when(func() bool { return !n.WroteLately() || n.links.settled() || w.clock >= deadline }, func() {
-					n.links.farewell()
-					n.run = nil
-				})
-			})
+			steppedDown := false
+			n.StepDown(func(error) { steppedDown = true })
+			n.when(func() bool { return steppedDown }, n.closeRoom)
+		})
+	})
+}
+
+func (n *node) closeRoom() {
+	const settleTimeout = 2 * time.Second
+	w, drained := n.world, false
+	n.Close()
+	n.Commits.Add(&commitq.Job{Done: func(error) { drained = true }})
+	n.when(func() bool { return drained }, func() {
+		n.Resign()
+		deadline := w.clock + settleTimeout
+		n.when(func() bool { return !n.WroteLately() || n.links.settled() || w.clock >= deadline }, func() {
+			n.links.farewell()
+			n.run = nil
 		})
 	})
 }
