@@ -128,13 +128,13 @@ func (q *Quorum) firstProposal(c *campaign) *Proposal {
 		}
 	}
 
-	first := &Proposal{Founded: q.room.Now(), Voters: alone}
+	first, timeout := &Proposal{Founded: q.room.Now(), Voters: alone}, startTicks
 	if len(lines) > 0 {
-		first.Founded, first.Commits = max(first.Founded, lines[0].Founded+1), lines[0].Commits
+		first.Founded, first.Commits, timeout = max(first.Founded, lines[0].Founded+1), lines[0].Commits, aloneTicks
 	}
 	first.Founded = min(max(first.Founded, 1), maxNumber)
 	switch everyone := voters(q.standing.Members); {
-	case q.standing.Bound || q.waited >= aloneTicks:
+	case q.standing.Bound || q.waited >= timeout:
 	case len(everyone) > 0 && len(everyone) == len(q.standing.Members):
 		first.Voters = votersOf(everyone, q.self.Member)
 	default:

@@ -32,8 +32,9 @@ import (
 
 // Time passes in ticks of half a second. They are counted and not timed, so a node that stalls does not take that for an outage.
 const (
-	// aloneTicks, with the second that it takes to notice a loss, makes 12 s.
+	// aloneTicks, with the second that it takes to notice a loss, makes 12 s. A node that has just started has lost nobody, and waits startTicks.
 	aloneTicks = 23
+	startTicks = 24
 	retryTicks = 2
 	// maxCampaigns in one tick keeps two candidates from outbidding each other without pause.
 	maxCampaigns = 3
