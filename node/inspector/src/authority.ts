@@ -1,5 +1,5 @@
 // Who decides in the room and in the map, and who holds each claim.
-import { byId, firstOf, make, setChildren, titled } from "./dom.js";
+import { byId, chip, firstOf, make, setChildren, titled } from "./dom.js";
 import type { Session } from "./session.js";
 import { plain } from "./text.js";
 
@@ -14,6 +14,10 @@ export function showAuthority(session: Session): void {
   };
   session.on(["room"], () => {
     setChildren(byId("offices"), session.room ? [office("Room", ""), office("Map", session.map)] : []);
+    const failover = session.failoverHost === undefined
+      ? [titled(chip("any"), "Whoever is the room's authority decides claims and conditional writes.")]
+      : [titled(chip("host"), "Only this host decides claims and conditional writes. They fail while it is away."), roster.label(session.failoverHost)];
+    setChildren(byId("failover"), session.room ? [make("span", "note", "Failover"), ...failover] : []);
     setChildren(byId("claims"), firstOf(session.claims, mostClaims, ({ map, name, holder }) => {
       const who = roster.label(holder);
       who.classList.add("end");

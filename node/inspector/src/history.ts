@@ -64,8 +64,11 @@ export class History {
     }
   }
 
-  #takeValue({ time, writer, erased, value = null }: Revision): HTMLElement {
-    const isSame = ({ revision: old }: Row) => old.time === time && old.writer === writer && old.erased === erased && equal(old.value ?? null, value);
+  #takeValue({ time, writer, erased, total, value = null }: Revision): HTMLElement {
+    if (total !== undefined) {
+      return titled(chip(`added ${total < 0 ? "" : "+"}${total}`), "Its writer's running total, in one run of its node");
+    }
+    const isSame = ({ revision: old }: Row) => old.time === time && old.writer === writer && old.erased === erased && old.total === undefined && equal(old.value ?? null, value);
     const at = this.#rows?.findIndex(isSame) ?? -1;
     return at >= 0 ? this.#rows!.splice(at, 1)[0]!.value : erased ? chip("erased") : openable(value);
   }
@@ -76,6 +79,7 @@ export class History {
         titled(make("time", "", moment(revision.time)), "By its writer's clock"),
         this.session.roster.label(revision.writer),
         value,
+        revision.expires !== undefined && titled(chip(`until ${moment(revision.expires)}`), "By the room's clock"),
         revision.set_aside ? chip("set aside", "bad end") : revision.current && chip("current", "current end"),
       ));
     if (this.#rows && this.#more) {

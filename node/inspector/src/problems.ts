@@ -1,4 +1,4 @@
-// Writes that were refused, and keys that will not be saved because no route covers them.
+// Writes that were refused or overwritten, and keys that will not be saved because no route covers them.
 import { button, byId, chip, firstOf, make, setChildren, setText, titled } from "./dom.js";
 import type { Keys } from "./keys.js";
 import type { Place } from "./place.js";
@@ -6,6 +6,7 @@ import { isMapScoped } from "./routes.js";
 import type { Session } from "./session.js";
 import { Strays } from "./strays.js";
 import { count, counted, moment, plain } from "./text.js";
+import { preview } from "./values.js";
 
 const [mostPrefixes, mostKeys] = [100, 8];
 
@@ -31,6 +32,7 @@ export class Problems {
     this.#strays = new Strays(session);
     session.on(["inspection", "names"], () => {
       this.#drawRefused();
+      this.#drawOverwritten();
       this.#drawUnrouted();
     });
   }
@@ -52,6 +54,22 @@ export class Problems {
           make("span", "end"), roster.label(row.writer), make("time", "", moment(row.time)),
         ),
         make("p", "why", plain(row.message, 400), row.map !== "" && make("bdi", "", ` (in the map ${plain(row.map, 20)})`)),
+      )));
+  }
+
+  /** The panel takes up room only once it has something to show. */
+  #drawOverwritten(): void {
+    const { roster, inspection } = this.session;
+    const overwritten = inspection?.overwritten ?? [];
+    byId("overwrites").hidden = overwritten.length === 0;
+    setText(byId("overwritten-count"), count(overwritten.length));
+    setChildren(byId("overwritten"), overwritten.map(({ erased, size, value = null, ...row }) =>
+      make("li", "",
+        make("div", "line", this.#keyButton(row), make("time", "end", moment(row.time))),
+        make("div", "line",
+          erased ? chip("erased") : make("bdi", "code", size === undefined ? preview(value, 80) : counted(size, "byte")),
+          make("span", "note end", "lost to"), roster.label(row.by),
+        ),
       )));
   }
 

@@ -25,6 +25,8 @@ export class Session {
   inspection?: Inspection;
   /** Why members turn this node away, if they do. */
   problem?: string;
+  /** The one host that may decide, if the room's failover is "host". */
+  failoverHost?: string;
   selected?: string;
   /** When the node last answered, by performance.now. */
   heard = performance.now();
@@ -136,14 +138,14 @@ export class Session {
     if (!room) {
       return;
     }
-    const [{ members }, { problem }, { authorities }, { claims }] = await Promise.all([
+    const [{ members }, { problem, failover_host: failoverHost }, { authorities }, { claims }] = await Promise.all([
       world.call("member.list", {}),
       world.call("room.status", {}),
       this.inTurn(() => world.call("authority.list", {})),
       this.inTurn(() => world.call("claim.list", {})),
     ]);
     if (room === this.room) {
-      Object.assign(this, { problem, authorities, claims });
+      Object.assign(this, { problem, failoverHost, authorities, claims });
       if (this.roster.replace(members)) {
         this.#tell("names");
       }

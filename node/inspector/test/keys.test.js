@@ -100,6 +100,27 @@ test("the inspector's keys", async (t) => {
     await shoot(page, "refused");
   });
 
+  await t.test("shows adds, lifetimes, the failover setting and a write that was overwritten", async () => {
+    await ana.game.call("set", { key: "state:purse", value: 100, ttl_s: 3600 });
+    await ana.game.call("add", { key: "state:purse", amount: 20 });
+    await choose(page, "purse");
+    await says(page, "#history", /added \+20\s+current\s+\S+\s+ana\s+100\s+until /);
+
+    await says(page, "#failover", /any/);
+    await ana.game.call("member.set_host", { member: bo.member, host: true });
+    await ana.game.call("room.settings", { failover: "host" });
+    await says(page, "#failover", /host\s+bo/);
+
+    assert.equal(await page.isVisible("#overwrites"), false);
+    await ana.game.call("node.block", { members: [bo.member] });
+    await ana.game.set("state:banner", "<b>red</b>");
+    await bo.game.set("state:banner", "blue");
+    await ana.game.call("node.block", { members: [] });
+    await says(page, "#overwritten", /state:banner\s+\S+\s+"<b>red<\/b>"\s+lost to\s+bo/);
+    await assertFits(page);
+    await shoot(page, "overwritten");
+  });
+
   await t.test("tells apart members, and rooms, of one name", async () => {
     await bo.game.call("node.set_name", { name: "Ana" });
     await bo.game.set(`player:pos:${bo.member}`, [3, 0, 3]);

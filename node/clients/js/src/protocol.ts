@@ -115,6 +115,7 @@ export interface Methods {
     {
       maps: string[]; links: S.PeerLink[]; sent: number; received: number;
       unsaved: S.Unsaved[]; unrouted: { segment: string; key: string; writes: number }[]; refused: S.Refusal[];
+      overwritten: { time: string; map: string; key: string; by: string; value?: Value; erased?: boolean; size?: number }[];
     },
   ];
   "inspect.views": [None, { views: S.View[] }];
