@@ -57,7 +57,7 @@ func (u *unanswered) end(c change, a answer) (last bool) {
 	case !c.adds || u.sets > 0:
 	case a.Value != nil:
 		u.showSum(a.Value, u.added)
-	case a.refused:
+	case a.refused && u.Version == "": // with a version it is still the node's value, to which no add could be shown
 		u.showSum(u.Value, -c.amount)
 	}
 	return u.sets+u.adds == 0
