@@ -28,7 +28,8 @@ func addCommand(env *environment) *cobra.Command {
 Adds that members make at the same time, or offline, all count.
 
 With --min or --max, the room's authority refuses an add that would pass the bound.
-If no node is running on the folder, one then runs for as long as this command does.`,
+If no node is running on the folder, one then runs for as long as this command does.
+In a shared room it waits up to 12 seconds for the other members.`,
 		Example: `  worldnode add state:score 10
   worldnode add state:score -25 --min 0`,
 		Args: argCount(2, 2),
@@ -47,7 +48,7 @@ If no node is running on the folder, one then runs for as long as this command d
 					if p[bound], err = parseInteger("--"+bound, flag.Value.String()); err != nil {
 						return err
 					}
-					need.network = &network
+					need.network, need.decides = &network, true
 				}
 			}
 			return env.nodes.inPlace(ctx, need, place, func(conn *connection, at remote.Place) error {

@@ -36,7 +36,7 @@ func batchCommand(env *environment) *cobra.Command {
 If a key in "expect" has another version, nothing changes. A version comes from
 get --json, and "" expects no value. The room's authority decides a batch that has
 "expect", "min" or "max": if no node is running on the folder, one then runs for as
-long as this command does.`,
+long as this command does. In a shared room it waits up to 12 seconds for the other members.`,
 		Example: `  worldnode batch trade.json --map cave`,
 		Args:    argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -46,7 +46,7 @@ long as this command does.`,
 				return err
 			}
 			if b.isDecision() {
-				need.network = &network
+				need.network, need.decides = &network, true
 			}
 			return env.nodes.inPlace(ctx, need, place, func(conn *connection, at remote.Place) error {
 				p := params{"writes": b.writes, "expect": b.expect}

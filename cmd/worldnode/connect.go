@@ -28,6 +28,8 @@ type access struct {
 	create bool // make a node if the folder has none
 	// network is set if the command cannot work offline, and says how to start a node for it.
 	network *networkFlags
+	// decides lets that node be elected, so that the command's decision has an authority when nobody else is online.
+	decides bool
 }
 
 // connection is a tool's view on the folder's node.
@@ -72,7 +74,7 @@ func (c *connector) withNode(ctx context.Context, need access, use func(*connect
 
 // connect goes by the folder's lock, because a status file outlives a node that is killed.
 func (c *connector) connect(ctx context.Context, need access) (*connection, error) {
-	opts, isNew := node.Options{Offline: true, Unwilling: true}, !c.folder.hasNode()
+	opts, isNew := node.Options{Offline: true, Unwilling: !need.decides}, !c.folder.hasNode()
 	if need.network != nil {
 		opts.Offline = false
 		need.network.applyTo(&opts)

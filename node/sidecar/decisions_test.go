@@ -104,7 +104,7 @@ func TestWhileTheHostIsAwayOnlyDecisionsFailAndHoldUpNothing(t *testing.T) {
 	owner.want("add", spend, obj{"value": -1})
 
 	heal := owner.cutOff(modID)
-	decision := owner.start("add", spend)
+	decision := owner.start("add", obj{"key": "state:in-doubt", "amount": 1, "max": 1})
 	owner.want("add", obj{"key": "state:other", "amount": 1}, obj{"value": 1})
 	wantError(t, owner.reply(decision), "unreachable", "host")
 	mod.want("add", spend, obj{"value": -2})
