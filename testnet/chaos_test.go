@@ -3,6 +3,7 @@
 package testnet_test
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -13,10 +14,11 @@ import (
 )
 
 var (
-	chaosSeed   = flag.Uint64("seed", 1, "the seed of TestChaos and TestSoak")
+	chaosSeed   = flag.Uint64("seed", 1, "the seed of TestChaos, TestBank and TestSoak")
+	bankFaults  = flag.Int("bank", 0, "how many faults TestBank does under each failover setting, if not the usual few")
 	chaosFaults = flag.Int("faults", 14, "how many faults TestChaos does")
 	soakLength  = flag.Duration("soak", 0, "how long TestSoak runs; the room takes about 10m to fill, and only the first third is for that")
-	chaosKeep   = flag.Bool("keep", false, "keep the folders, logs and samples of TestChaos and TestSoak, even if they pass")
+	chaosKeep   = flag.Bool("keep", false, "keep the folders, logs and samples of TestChaos, TestBank and TestSoak, even if they pass")
 )
 
 // runChaos leaves the nodes' folders and logs behind if the run fails.
@@ -35,6 +37,17 @@ func runChaos(t *testing.T, flags string, cfg chaos.Config) {
 func TestChaos(t *testing.T) {
 	t.Parallel()
 	runChaos(t, fmt.Sprint("-faults ", *chaosFaults), chaos.Config{Rounds: chaos.Faults(*chaosSeed, *chaosFaults)})
+}
+
+func TestBank(t *testing.T) {
+	t.Parallel()
+	for failover, usual := range map[chaos.Failover]int{chaos.FailoverAny: 3, chaos.FailoverHost: 1} {
+		t.Run(string(failover), func(t *testing.T) {
+			t.Parallel()
+			faults := cmp.Or(*bankFaults, usual)
+			runChaos(t, fmt.Sprint("-bank ", faults), chaos.Config{Bank: failover, Rounds: chaos.BankFaults(*chaosSeed, faults, failover)})
+		})
+	}
 }
 
 func TestSoak(t *testing.T) {

@@ -20,17 +20,17 @@ type storedBlob struct {
 }
 
 // check holds the games back until the nodes agree, judges all that each one has, and prepares the next round.
-func (r *run) check(next Round) error {
+func (r plainWrites) check(next Round) error {
 	r.remember("check")
 	began := time.Now()
 	if err := r.await("every node to be in the room with its games", r.allPlaying); err != nil {
 		return err
 	}
-	defer time.AfterFunc(2*timeout, func() { r.fail(errors.New("a node does not answer")) }).Stop()
-	if err := r.turns.Acquire(r.ctx, allTurns); err != nil {
+	release, err := r.holdGames()
+	if err != nil {
 		return err
 	}
-	defer r.turns.Release(allTurns)
+	defer release()
 
 	if err := r.until(50*ms, func() error {
 		nodes, err := r.nodeStates()

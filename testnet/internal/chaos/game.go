@@ -41,8 +41,13 @@ var moves = []struct {
 
 var errLeft = errors.New("the game has left")
 
+// plainWrites is the workload of plain writes, batches, blobs and realtime keys.
+type plainWrites struct{ *run }
+
+func (plainWrites) gamesEach() int { return gamesEach }
+
 // play has one game after another take turns, until the process has gone.
-func (p *process) play(i int) error {
+func (plainWrites) play(p *process, i int) error {
 	rng := rand.New(rand.NewPCG(p.run.Seed, p.run.serial.Add(1)))
 	var g *game
 	defer func() {
@@ -65,19 +70,7 @@ func (p *process) play(i int) error {
 		p.run.count("games attached")
 		return g.changeMap()
 	}
-	for {
-		if err := p.run.turns.Acquire(p.ctx, 1); err != nil {
-			return err
-		}
-		err := turn()
-		p.run.turns.Release(1)
-		if err != nil {
-			return fmt.Errorf("game %d: %w", i, err)
-		}
-		for rest := time.Duration(rng.Int64N(int64(2 * pace))); rest > 0 && !p.inBurst(); rest -= poll {
-			time.Sleep(min(rest, poll))
-		}
-	}
+	return fmt.Errorf("game %d: %w", i, p.takeTurns(rng, pace, turn))
 }
 
 func (g *game) move() error {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
@@ -116,14 +117,31 @@ func (p *process) drive(readyLine []byte) (err error) {
 			return
 		}
 		p.inRoom.Store(true)
-		for i := 0; i < gamesEach && p.slot != hostSlot; i++ {
-			p.tasks.Go(func() { p.blame(p.play(i)) })
+		for i := 0; i < p.run.work.gamesEach() && p.slot != hostSlot; i++ {
+			p.tasks.Go(func() { p.blame(p.run.work.play(p, i)) })
 		}
 	})
 	for err == nil && sleep(p.ctx, poll) == nil {
 		err = p.block()
 	}
 	return err
+}
+
+// takeTurns repeats a game's turn until that fails, with pauses of some mean length unless the node is in a burst.
+func (p *process) takeTurns(rng *rand.Rand, pace time.Duration, turn func() error) error {
+	for {
+		if err := p.run.turns.Acquire(p.ctx, 1); err != nil {
+			return err
+		}
+		err := turn()
+		p.run.turns.Release(1)
+		if err != nil {
+			return err
+		}
+		for rest := time.Duration(rng.Int64N(int64(2 * pace))); rest > 0 && !p.inBurst(); rest -= poll {
+			time.Sleep(min(rest, poll))
+		}
+	}
 }
 
 // dial tries again if its time ran out, as it can while the node is frozen.

@@ -41,14 +41,26 @@ type Config struct {
 	// Seed is for the games' choices.
 	Seed   uint64
 	Rounds iter.Seq[Round]
+	// Bank, if set, has the games run a bank, in a room with that setting. Its rounds are those of BankFaults.
+	Bank Failover
 	// Soak ends the run after that long, and fails it if a node has grown. It needs Linux.
 	Soak time.Duration
 	// Logf is told of each check.
 	Logf func(format string, args ...any)
 }
 
+// workload is what the games do, and how the nodes are judged for it.
+type workload interface {
+	gamesEach() int
+	// play is the life of a process's i'th game.
+	play(p *process, i int) error
+	// check comes before each round, and after the last.
+	check(next Round) error
+}
+
 type run struct {
 	Config
+	work workload
 	ctx  context.Context // ends at the first failure, which is its cause
 	fail context.CancelCauseFunc
 
@@ -60,6 +72,7 @@ type run struct {
 	churn        atomic.Int64                   // wide batches that are due
 	nodes        [slots]atomic.Pointer[process] // each slot's latest
 	folders      [slots]atomic.Int64            // how many each slot has thrown away
+	firstSlot    int                            // from which the next round counts its slots
 	steps        []string
 	settling     []time.Duration
 
@@ -79,6 +92,10 @@ func Run(cfg Config) (account string, err error) {
 	r.ctx, r.fail = context.WithCancelCause(context.Background())
 	defer r.fail(nil)
 	began := time.Now()
+	r.work = plainWrites{r}
+	if r.Bank != "" {
+		r.work = &bank{run: r, books: books{epoch: began}}
+	}
 	var samples []sample
 	var sampling sync.WaitGroup
 	ctx, stopSampling := context.WithCancel(r.ctx)
@@ -119,13 +136,13 @@ func (r *run) play(began time.Time) error {
 		if r.Soak > 0 && time.Since(began) > r.Soak {
 			break
 		}
-		if err := r.check(round); err != nil {
+		if err := r.work.check(round); err != nil {
 			return err
 		}
 		r.churn.Add(int64(round.churn))
 		var at time.Duration
 		for _, s := range round.steps {
-			if err := errors.Join(sleep(r.ctx, s.at-at), r.do(s)); err != nil {
+			if err := errors.Join(sleep(r.ctx, s.at-at), r.do(s.countedFrom(r.firstSlot))); err != nil {
 				return err
 			}
 			at = s.at
@@ -134,7 +151,20 @@ func (r *run) play(began time.Time) error {
 			return err
 		}
 	}
-	return r.check(Round{})
+	return r.work.check(Round{})
+}
+
+// holdGames waits for the end of every game's turn, and lets none begin another until release.
+func (r *run) holdGames() (release func(), err error) {
+	watchdog := time.AfterFunc(2*timeout, func() { r.fail(errors.New("a node does not answer")) })
+	if err := r.turns.Acquire(r.ctx, allTurns); err != nil {
+		watchdog.Stop()
+		return nil, err
+	}
+	return func() {
+		r.turns.Release(allTurns)
+		watchdog.Stop()
+	}, nil
 }
 
 func (r *run) each(do func(*process)) {
