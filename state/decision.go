@@ -95,10 +95,14 @@ func (u *Update) Propose(call Call, lane uint64) (*Commit, error) {
 	if err := u.admit(&call); err != nil {
 		return nil, err
 	}
-	d, err := u.newDraft(call, u.log.run+lane<<laneShift)
+	run := u.log.run + lane<<laneShift
+	d, err := u.newDraft(call, run)
 	if err != nil {
 		return nil, err
 	}
+	// The authority knows a batch by its commit, so two games that make the same writes must not sign the same bytes.
+	// An add has the lane in it. A set gets that in the entry for its own writer, which nobody reads.
+	d.stamp = seen(nil).with(u.log.self.Member(), run)
 	c, _ := u.signDraft(d)
 	return c, nil
 }

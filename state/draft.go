@@ -54,6 +54,7 @@ type draft struct {
 	// at all, so sharing must not tie the fate of one write to another's.
 	grant roles.Grant
 	keys  map[string]int // the positions of those writes
+	stamp seen           // what ends the vector of its first write, if it is a proposal
 }
 
 type draftWrite struct {
@@ -209,6 +210,7 @@ func (u *Update) signDraft(d *draft) (*Commit, []slot) {
 	}
 	u.expectSlots(d.mapID, body.Writes)
 	slots, spare := make([]slot, len(d.writes)), maxCommitSize-maxHeadSize-d.size-len(d.writes)*maxFraming
+	stamp := d.stamp
 	for i := range body.Writes {
 		w := &body.Writes[i]
 		slots[i] = u.slot(body.mapOf(*w), w.Key)
@@ -216,9 +218,10 @@ func (u *Update) signDraft(d *draft) (*Commit, []slot) {
 		if add := d.writes[i].add; d.writes[i].Add != nil {
 			w.Add = add.id.add(add.total)
 		} else {
-			w.Seen = u.seenIn(place{body.mapOf(*w), w.Key}, &slots[i], spare)
+			w.Seen = append(u.seenIn(place{body.mapOf(*w), w.Key}, &slots[i], min(spare, maxSeen)-len(stamp)), stamp...)
 			spare -= len(w.Seen)
 		}
+		stamp = nil
 	}
 	return sealCommit(u.log.self, body), slots
 }

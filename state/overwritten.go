@@ -37,6 +37,10 @@ func (s seen) of(m roles.Member) uint64 {
 	return 0
 }
 
+func (s seen) with(m roles.Member, mark uint64) seen {
+	return binary.BigEndian.AppendUint64(append(s, m[:seenIDSize]...), mark)
+}
+
 // parts returns the writers of a slot's value, and for each the sum of the marks of its commits.
 func (u *Update) parts(p place, s *slot) (writers []roles.Member, marks map[roles.Member]uint64) {
 	marks = map[roles.Member]uint64{}
@@ -61,8 +65,8 @@ func (u *Update) parts(p place, s *slot) (writers []roles.Member, marks map[role
 func (u *Update) seenIn(p place, s *slot, limit int) (vector seen) {
 	self := u.log.self.Member()
 	add := func(m roles.Member, mark uint64) {
-		if len(vector)+seenEntrySize <= min(limit, maxSeen) && !bytes.HasPrefix(self[:], m[:seenIDSize]) && vector.of(m) == 0 {
-			vector = binary.BigEndian.AppendUint64(append(vector, m[:seenIDSize]...), mark)
+		if len(vector)+seenEntrySize <= limit && !bytes.HasPrefix(self[:], m[:seenIDSize]) && vector.of(m) == 0 {
+			vector = vector.with(m, mark)
 		}
 	}
 	if s.written() {

@@ -1,0 +1,32 @@
+package state
+
+import (
+	"bytes"
+	"testing"
+	"time"
+)
+
+func (r *replica) propose(lane uint64, writes ...Write) (c *Commit) {
+	r.t.Helper()
+	r.update(func(u *Update) (err error) {
+		c, err = u.Propose(Call{Map: "m", Writes: writes}, lane)
+		return err
+	})
+	return c
+}
+
+// The authority knows a batch by its commit, so it would tell both games that theirs had been applied.
+func TestTwoGamesThatProposeTheSameWritesSignDifferentCommits(t *testing.T) {
+	all := replicas(t, "a")
+	owner, ahead := all[0], all[1]
+	ahead.now = epoch.Add(time.Minute)
+	owner.accept(ahead.set(write(gold, 1)))
+	first, second := owner.propose(1, write(gold, 2)), owner.propose(2, write(gold, 2))
+	if bytes.Equal(first.raw, second.raw) {
+		t.Fatal("they are one commit")
+	}
+	ahead.accept(first.raw)
+	ahead.wantTold()
+	owner.accept(first.raw, ahead.set(write(gold, 3)))
+	owner.wantTold()
+}
