@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/internal/kv"
 )
 
 const gold = "state:gold"
@@ -280,4 +281,21 @@ func TestAnyOrderOfSetsAddsAndLifetimesGivesOneState(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestABatchThatOnlyOthersStoredKeepsItsSum(t *testing.T) {
+	db := &spyDB{DB: kv.Memory()}
+	owner := &replica{must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership("a"))), t, epoch}
+	ana := replicas(t, "a")[1]
+	db.full = true
+	if _, err := owner.Update(owner.now, func(u *Update) {
+		must(0, u.Write(Call{Writes: []Write{add(gold, -5), add("state:shop", 5)}}))
+		ana.accept(u.Sign()...)
+	}); err == nil {
+		t.Fatal("the disk took it")
+	}
+	db.full = false
+	ana.accept(owner.set(add(gold, -1), add("state:bank", 1)))
+	ana.want("state:shop", "5")
+	ana.want(gold, "-6")
 }

@@ -214,7 +214,9 @@ func (u *Update) signDraft(d *draft) (*Commit, []slot) {
 	for i := range body.Writes {
 		w := &body.Writes[i]
 		slots[i] = u.slot(body.mapOf(*w), w.Key)
-		w.Version = max(w.Version, slots[i].newest()+1)
+		if !u.restoring { // a write that is signed again keeps its version, which is how adds name it
+			w.Version = max(w.Version, slots[i].newest()+1)
+		}
 		if add := d.writes[i].add; d.writes[i].Add != nil {
 			w.Add = add.id.add(add.total)
 		} else {

@@ -63,6 +63,9 @@ func (l *Log) startRun() {
 	l.run, l.expiry = uint64(now.UnixNano()), Expiry{AsOf: now.UnixMicro()}
 }
 
+// nextRun is called when other members may hold a total of this run that the log lacks, which its next add would replace.
+func (l *Log) nextRun() { l.run = markOf(roles.Hash(encodeFixed(l.run))) }
+
 // entryOps returns the ops that store the entries from a position on, and counts them into m.
 func (l *Log) entryOps(from int, m *meta) (ops []kv.Op) {
 	members := l.members.State()
@@ -113,7 +116,10 @@ func (l *Log) load() error {
 	if members == nil {
 		return errDamaged
 	}
-	l.repaired = l.repaired || l.db != nil && l.db != db
+	if l.db != nil && l.db != db {
+		l.repaired = true
+		l.nextRun()
+	}
 	l.db, l.members, l.stale, l.expiry.Next = db, members, false, 0
 	l.commit(totals)
 	return nil

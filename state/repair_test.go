@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
@@ -93,13 +95,8 @@ func TestOwnValuesOutliveTheirCommit(t *testing.T) {
 	mine, theirs := owner.set(write("state:mine", "new"), write("state:gone", nil)), peer.set(write("state:theirs", 1))
 	owner.accept(theirs)
 	version := owner.get("state:mine").Version
-	for _, raw := range [][]byte{mine, theirs} {
-		id := roles.Hash(raw)
-		key := owner.space.key(tableCommits, id[:]...)
-		record := must(owner.store.get(key))
-		record[len(record)-1]++
-		must(0, owner.store.write(kv.Op{Key: key, Value: record}))
-	}
+	owner.spoil(mine)
+	owner.spoil(theirs)
 	if r := owner.repair(); r.Commits != 1 || r.Rewritten != 2 || r.Missing != 1 || owner.get("state:mine").Version != version {
 		t.Errorf("the repair was %+v, and left %v", r, owner.get("state:mine"))
 	}
@@ -120,4 +117,37 @@ func TestARepairDoesNotBringBackAnErasedRoom(t *testing.T) {
 	if rooms := must(store.Rooms()); len(rooms) != 0 || len(store.Repairs()) != 1 {
 		t.Errorf("it holds %v after %+v", rooms, store.Repairs())
 	}
+}
+
+// spoil damages a stored commit.
+func (r *replica) spoil(raw []byte) {
+	id := roles.Hash(raw)
+	key := r.space.key(tableCommits, id[:]...)
+	record := must(r.store.get(key))
+	record[len(record)-1]++
+	must(0, r.store.write(kv.Op{Key: key, Value: record}))
+}
+
+func TestASetThatIsSignedAgainKeepsTheAddsOnIt(t *testing.T) {
+	owner, peer := stored(t)
+	start := owner.set(write(gold, 100))
+	peer.now = epoch.Add(time.Minute)
+	owner.accept(peer.set(add(gold, 7))) // which has not seen the set
+	owner.set(add(gold, 1))
+	owner.spoil(start)
+	owner.repair()
+	owner.want(gold, "101")
+}
+
+func TestAddsAfterARepairDoNotReplaceThoseThatItLost(t *testing.T) {
+	owner, peer := stored(t)
+	lost := owner.set(add(gold, 10))
+	peer.accept(lost)
+	must(0, owner.store.scan(owner.space.key(tableTallies), func(key, _ []byte) bool {
+		return owner.store.write(kv.Op{Key: slices.Clone(key)}) == nil
+	}))
+	owner.spoil(lost)
+	owner.repair()
+	peer.accept(owner.set(add(gold, 1)))
+	peer.want(gold, "11")
 }

@@ -90,6 +90,9 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	}
 	if u.err != nil {
 		l.stale = l.members.State() != l.saved
+		if len(u.outcome.Written) > 0 { // Sign may have handed them out
+			l.nextRun()
+		}
 		return Outcome{}, asDamage(l.db, u.err)
 	}
 	l.commit(u.meta)
