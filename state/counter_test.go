@@ -283,6 +283,18 @@ func TestAnyOrderOfSetsAddsAndLifetimesGivesOneState(t *testing.T) {
 	}
 }
 
+func TestAddsThatGoWithAVoidSetAreTold(t *testing.T) {
+	all := replicas(t, "a", "b")
+	owner, ana, vandal := all[0], all[1], all[2]
+	ana.accept(owner.set(write(gold, 100)))
+	vandal.now = epoch.Add(time.Minute)
+	ana.accept(vandal.set(write(gold, 0)))
+	ana.set(add(gold, 50))
+	ana.learn(owner.change(roles.Change{Kind: roles.SetRole, Member: who("b").Member()}))
+	ana.want(gold, "100")
+	ana.wantTold("50")
+}
+
 func TestABatchThatOnlyOthersStoredKeepsItsSum(t *testing.T) {
 	db := &spyDB{DB: kv.Memory()}
 	owner := &replica{must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership("a"))), t, epoch}
@@ -298,4 +310,96 @@ func TestABatchThatOnlyOthersStoredKeepsItsSum(t *testing.T) {
 	ana.accept(owner.set(add(gold, -1), add("state:bank", 1)))
 	ana.want("state:shop", "5")
 	ana.want(gold, "-6")
+}
+
+func TestAVoidAddIsNotAdoptedOnceItsValueHasExpired(t *testing.T) {
+	all := replicas(t, "a")
+	owner, ana := all[0], all[1]
+	ana.accept(owner.set(owner.lasting(gold, 10, time.Minute)))
+	owner.change(roles.Change{Kind: roles.SetRole, Member: who("a").Member()})
+	void := must(VerifyCommits([][]byte{ana.set(add(gold, 2))}))
+	for _, want := range []int{1, 0} {
+		owner.update(func(u *Update) error {
+			if listed := u.SetAside(void); len(listed) != want {
+				t.Errorf("%d writes are listed, want %d", len(listed), want)
+			}
+			return nil
+		})
+		owner.now = owner.now.Add(time.Hour)
+	}
+}
+
+// The commits include adds that no unmodified node makes: on any base, in either phase, and to text.
+func TestABanAtAnyPointGivesOneStateAndOneSize(t *testing.T) {
+	keys := []string{gold, "world:sky:stars"}
+	for seed := range uint64(30) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		all := replicas(t, "a", "b")
+		var raws [][]byte
+		var ban *roles.Entry
+		bases := []base{{}}
+		for i := range 40 {
+			if i == 20 {
+				ban = all[0].change(roles.Change{Kind: roles.SetRole, Member: who("b").Member()})
+			}
+			r := all[random.IntN(len(all))]
+			body := commitBody{Room: r.saved.Room, Heads: r.saved.Heads, Map: "m"}
+			for _, key := range keys[random.IntN(2):] {
+				w := commitWrite{Key: key, InMap: key != gold, Version: Version(1 + i + random.IntN(9))}
+				if random.IntN(3) > 0 {
+					w.Add = tallyID{base: bases[max(0, len(bases)-1-random.IntN(4))], afterExpiry: random.IntN(4) == 0, run: random.Uint64N(2)}.add(int64(random.Uint64()))
+				} else if bases = append(bases, base{r.self.Member(), w.Version}); random.IntN(4) > 0 {
+					w.Value, w.Expires = write(key, []any{7, "text"}[random.IntN(4)/3]).Value, []uint64{0, 1, Never - 1}[random.IntN(3)]
+				}
+				body.Writes = append(body.Writes, w)
+			}
+			raws = append(raws, sealCommit(r.self, body).raw)
+			if i < 20 && random.IntN(2) == 0 {
+				all[0].accept(raws[i])
+			}
+		}
+		var states []string
+		for _, r := range replicas(t, "a", "b") {
+			commits := must(VerifyCommits(raws))
+			random.Shuffle(len(commits), func(i, j int) { commits[i], commits[j] = commits[j], commits[i] })
+			offer := func(commits []*Commit) {
+				r.update(func(u *Update) error {
+					for _, c := range commits {
+						_ = u.Accept(c, false) // some are void, and some come ahead of the ban that they name
+					}
+					return nil
+				})
+			}
+			offer(commits[:random.IntN(len(commits))])
+			r.learn(ban)
+			offer(commits)
+			must(r.verify(context.Background()))
+			_, digest := r.current()
+			if states = append(states, fmt.Sprint(digest, r.get(keys[0]), r.get(keys[1]))); states[0] != states[len(states)-1] {
+				t.Fatalf("seed %d: the states are %q", seed, states)
+			}
+			if counted := r.countSize(); counted != r.meta.Size {
+				t.Fatalf("seed %d: the records have %d bytes, and the total says %d", seed, counted, r.meta.Size)
+			}
+		}
+	}
+}
+
+// countSize works out meta.Size from the records.
+func (r *replica) countSize() (size int64) {
+	must(0, r.store.scan(r.space[:], func(key, record []byte) bool {
+		switch _, table := splitKey(key); table {
+		case tableCurrent, tableAside:
+			id := idAtEnd(key)
+			size += recordCost(len(must(r.store.get(r.space.key(tableCommits, id[:]...)))))
+		case tableSlots:
+			_, name := splitScoped(key)
+			size += slotCost(name, len(record))
+		case tableTallies:
+			p, _, _ := decodeTally(key, record)
+			size += tallyCost(p)
+		}
+		return true
+	}))
+	return size
 }

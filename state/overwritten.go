@@ -105,6 +105,18 @@ func (u *Update) checkOverwrite(p place, s *slot, by held, w commitWrite) {
 	}
 }
 
+// checkVoidBase is called before a void commit leaves a slot. If that is the winner, this member's adds on it go too.
+func (u *Update) checkVoidBase(p place, s *slot, void *Commit) {
+	self := u.log.self.Member()
+	if s.tallies == 0 || len(s.versions) == 0 || s.versions[0].commit != void.id || void.body.Writer == self {
+		return
+	}
+	_, marks := u.parts(p, s)
+	if lost := s.record(p.mapID, p.key); marks[self] != 0 && !lost.Expired {
+		u.NoteOverwrite(Overwrite{p.mapID, p.key, lost.Value, void.body.Writer})
+	}
+}
+
 // NoteOverwrite records a loss, to be told to a game.
 func (u *Update) NoteOverwrite(o Overwrite) {
 	u.put(u.log.space.scoped(tableOverwritten, o.Map, o.Key), slices.Concat(o.By[:], o.Value))

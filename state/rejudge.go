@@ -72,6 +72,7 @@ func (u *Update) setAside(c *Commit, before map[place]Record) {
 		p := place{c.body.mapOf(w), w.Key}
 		s := u.slot(p.mapID, p.key)
 		was := s.record(p.mapID, p.key)
+		u.checkVoidBase(p, &s, c)
 		if !u.vacate(p, &s, c, w) {
 			continue
 		}
