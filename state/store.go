@@ -94,6 +94,17 @@ func MemoryStore(history Retention) *Store {
 	return storeOn(kv.Memory(), StoreOptions{History: history})
 }
 
+// MemoryCopy returns a MemoryStore with all that s holds, as a backup of its folder would have.
+func (s *Store) MemoryCopy() (*Store, error) {
+	var ops []kv.Op
+	err := s.scan(nil, func(key, value []byte) bool {
+		ops = append(ops, kv.Op{Key: slices.Clone(key), Value: slices.Clone(value)})
+		return true
+	})
+	copied := MemoryStore(s.opts.History)
+	return copied, cmp.Or(err, copied.write(ops...))
+}
+
 func storeOn(db kv.DB, opts StoreOptions) *Store {
 	s := newStore(opts)
 	s.db.Store(&db)
