@@ -102,7 +102,7 @@ func (u *Update) Propose(call Call, lane uint64) (*Commit, error) {
 	}
 	// The authority knows a batch by its commit, so two games that make the same writes must not sign the same bytes.
 	// An add has the lane in it. A set gets that in the entry for its own writer, which nobody reads.
-	d.stamp = seen(nil).with(u.log.self.Member(), run)
+	d.stamp = seen(nil).with(u.log.self.Member(), part{marks: run})
 	c, _ := u.signDraft(d)
 	return c, nil
 }
@@ -163,7 +163,7 @@ func (u *Update) checkOvertaken(c *Commit) {
 		mapID := c.body.mapOf(w)
 		s := u.slot(mapID, w.Key)
 		lost := w.Add == nil && !u.wouldCount(c, w) || w.Add != nil && decodeTallyID(w.Add, c.body.Writer).base != s.base()
-		if by := s.base().writer; lost && by != c.body.Writer && s.seen.of(c.body.Writer) != markOf(c.id) {
+		if by := s.base().writer; lost && by != c.body.Writer && s.seen.of(c.body.Writer).marks != markOf(c.id) {
 			u.NoteOverwrite(Overwrite{mapID, w.Key, w.Value, by})
 		}
 	}

@@ -48,7 +48,7 @@ func (e *Engine) tellLosses() {
 	var overwritten []state.Overwrite
 	e.Commits.Add(&commitq.Job{
 		Apply: func(u *state.Update) error {
-			untold, overwritten = u.TakeUntold(maxToldAtOnce), u.TakeOverwritten(maxToldAtOnce)
+			untold, overwritten = u.TakeUntold(maxToldAtOnce), u.Overwritten(maxToldAtOnce)
 			return nil
 		},
 		Done: func(err error) {
@@ -59,12 +59,30 @@ func (e *Engine) tellLosses() {
 			for _, refused := range untold {
 				e.Keys.Reject(refused.Record, refused.Why)
 			}
-			for _, o := range overwritten {
-				e.Views.TellGames(event.Overwritten{Map: o.Map, Key: o.Key, Value: o.Value, By: e.Presence.IDOf(o.By)})
-			}
+			e.tellOverwritten(overwritten)
 			if max(len(untold), len(overwritten)) < maxToldAtOnce { // a flood goes on at the next tick, so that games can keep up
 				e.tellLosses()
 			}
 		},
 	})
+}
+
+// tellOverwritten leaves the losses on disk until a game has been handed them.
+func (e *Engine) tellOverwritten(losses []state.Overwrite) {
+	if len(losses) == 0 {
+		return
+	}
+	if e.Views.Games("", nil) == nil { // the last one has just left
+		e.upkeep.untold = true
+		return
+	}
+	for _, o := range losses {
+		e.Views.TellGames(event.Overwritten{Map: o.Map, Key: o.Key, Value: o.Value, By: e.Presence.IDOf(o.By)})
+	}
+	e.Commits.Add(&commitq.Job{Apply: func(u *state.Update) error {
+		for _, o := range losses {
+			u.ForgetOverwrite(o)
+		}
+		return nil
+	}})
 }
