@@ -30,7 +30,7 @@ func (w *world) move(n *node) {
 		switch mapID := sim.Pick(w.Random, mapIDs...); {
 		case n.dedicated:
 		case len(n.games) == 0 || len(n.games) == 1 && w.Chance(15):
-			n.attach().enter(mapID)
+			n.attach(w.Chance(15)).enter(mapID)
 		case w.Chance(15):
 			sim.Pick(w.Random, n.games...).close()
 		default:

@@ -50,10 +50,10 @@ type call struct {
 
 func (g *game) String() string { return fmt.Sprintf("%s/%d", g.node, g.id) }
 
-func (n *node) attach() *game {
+func (n *node) attach(tool bool) *game {
 	w := n.world
 	w.ledger.games++
-	g := &game{node: n, id: w.ledger.games, tool: w.Chance(15), simulates: map[string]bool{}, player: newPlayer()}
+	g := &game{node: n, id: w.ledger.games, tool: tool, simulates: map[string]bool{}, player: newPlayer()}
 	g.events = subscription.New(context.Background(), func(use func(*subscription.Room, *keyspace.Reading)) { n.Read(g.id, use) })
 	sim.Must(g.events.Watch("", false))
 	n.games = append(n.games, g)
@@ -106,9 +106,8 @@ func (g *game) hear(e event.Event) {
 		}
 	case event.ClaimChanged:
 		g.claimChanged(e)
-	case event.Message:
-		g.receive(e)
 	}
+	w.script.heard(g, e)
 }
 
 // in reports whether the game has entered a scope.

@@ -147,7 +147,7 @@ func (l *link) sendSnapshot(scope string) {
 func (l *link) sendState() {
 	from, s, clock := l.node.member, l.node.links.state, l.node.Clock.Now()
 	l.send(rpcStream, func(far *link) {
-		far.node.Hear(from, *s, clock)
+		far.node.Hear(from, carry(&l.node.world.network, *s), clock)
 		far.hasState = true
 		far.node.links.review()
 	})
@@ -155,7 +155,8 @@ func (l *link) sendState() {
 
 func (l *link) call(req rpc.Request, timeout time.Duration, done func(rpc.Response, error)) {
 	fail := func() { done(rpc.Response{}, rpc.ErrNoAnswer) }
-	first, from := l.await(fail), l.node.member
+	first, from, net := l.await(fail), l.node.member, &l.node.world.network
+	req = carry(net, req)
 	l.node.after(timeout, func() {
 		if first() {
 			fail()
@@ -165,7 +166,7 @@ func (l *link) call(req rpc.Request, timeout time.Duration, done func(rpc.Respon
 		respond := func(response rpc.Response, err error) {
 			far.send(rpcStream, func(*link) {
 				if first() {
-					done(response, err)
+					done(carry(net, response), err)
 				}
 			})
 		}

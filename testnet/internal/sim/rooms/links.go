@@ -20,6 +20,7 @@ const (
 	maxSilentBeats = 8
 	dialGrace      = 350 * time.Millisecond
 	startGrace     = 2 * time.Second
+	hurryInterval  = 250 * time.Millisecond
 	digestTimeout  = 3 * time.Second
 )
 

@@ -3,6 +3,8 @@ package rooms
 import (
 	"time"
 
+	"github.com/fxamacker/cbor/v2"
+
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
@@ -16,13 +18,15 @@ type network struct {
 	world    *world
 	latency  time.Duration // one way, at most
 	loss     int           // percent of gossip
+	redial   time.Duration // how often a node that is in no hurry dials those that it has no link with
+	encodes  bool          // calls, responses and election states pass through their CBOR
 	apart    map[[2]*machine]bool
 	verified map[roles.ID]*state.Commit // each signature is checked once
 }
 
 func newNetwork(w *world) network {
 	return network{
-		world: w, apart: map[[2]*machine]bool{}, verified: map[roles.ID]*state.Commit{},
+		world: w, redial: dialInterval, apart: map[[2]*machine]bool{}, verified: map[roles.ID]*state.Commit{},
 		latency: sim.Pick(w.Random, time.Millisecond, 20*time.Millisecond, 50*time.Millisecond), loss: sim.Pick(w.Random, 0, 20),
 	}
 }
@@ -61,4 +65,14 @@ func (net *network) verify(raws [][]byte) (commits []*state.Commit) {
 		commits = append(commits, net.verified[id])
 	}
 	return commits
+}
+
+// carry returns a message as its receiver gets it.
+func carry[T any](net *network, sent T) T {
+	if !net.encodes {
+		return sent
+	}
+	var got T
+	sim.Must(0, cbor.Unmarshal(sim.Must(cbor.Marshal(sent)), &got))
+	return got
 }

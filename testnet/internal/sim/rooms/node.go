@@ -28,12 +28,17 @@ type machine struct {
 
 	dedicated, willing bool
 	store              *state.Store
+	log                *state.Log    // as it was last opened
+	skew               time.Duration // of its wall clock
 	syncTime           time.Duration // of its disk, at most
 	joined             bool          // the room is on its disk
 	run                *node         // nil while it is stopped
 }
 
 func (m *machine) String() string { return m.name }
+
+// disk returns what the machine has stored, which may be ahead of what its games can read. A snapshot in memory needs no releasing.
+func (m *machine) disk() *state.Snapshot { return m.log.Snapshot() }
 
 // node is one run of a machine's node: an engine, and what drives it.
 type node struct {
@@ -47,6 +52,8 @@ type node struct {
 	stalledUntil, diskStalled time.Duration
 	backlog                   []func() // what came due while it was stalled
 	wakeAt                    time.Duration
+	hurry, redialling         bool
+	latestTime                int64 // the most that its room clock had shown at any write
 	exiting                   bool
 	until                     func() bool // the next stage of its exit, which returns true once it has been taken
 	leaders                   map[string]event.AuthorityChanged
@@ -60,9 +67,10 @@ func (w *world) start(m *machine) {
 		sim.Must(0, cbor.Unmarshal(raw, &record))
 	}
 	n := &node{machine: m, world: w, began: w.clock, leaders: map[string]event.AuthorityChanged{}, newAuthorities: map[string]int{}}
+	m.log = sim.Must(m.store.OpenLog(m.id, w.room))
 	requests, none := w.Random.Uint64N(1<<48), func() error { return nil }
 	n.Engine = engine.New(engine.Config{
-		Self: m.member, Log: sim.Must(m.store.OpenLog(m.id, w.room)), Record: record, Run: w.Random.Uint64() | 1,
+		Self: m.member, Log: m.log, Record: record, Run: w.Random.Uint64() | 1,
 		Dedicated: m.dedicated, Willing: m.willing, Networked: true, Starting: true,
 		Now: n.now, Uptime: func() time.Duration { return w.clock }, Writable: none, Displaced: none,
 		NextRequest: func() uint64 { requests++; return requests }, Logger: slog.New(slog.DiscardHandler),
@@ -71,14 +79,23 @@ func (w *world) start(m *machine) {
 	n.every(engine.TickInterval, n.Tick)
 	n.every(beatInterval, n.links.beat)
 	n.every(election.TickInterval, n.links.watch)
-	n.every(dialInterval, func() { w.network.dial(n) })
-	if !m.dedicated && w.Chance(90) {
-		n.attach().enter(sim.Pick(w.Random, mapIDs...))
-	}
+	n.after(w.upTo(dialInterval), n.dial)
+	n.every(w.network.redial, n.dial)
+	w.script.started(n)
 	n.step(func() {})
 }
 
-func (n *node) now() time.Time { return epoch.Add(n.world.clock) }
+func (n *node) now() time.Time { return epoch.Add(n.world.clock + n.skew) }
+
+func (n *node) dial() { n.world.network.dial(n) }
+
+// redialInHurry dials several times a second for as long as the engine asks for that.
+func (n *node) redialInHurry() {
+	if n.redialling = n.hurry; n.hurry {
+		n.after(hurryInterval, n.redialInHurry)
+		n.dial()
+	}
+}
 
 func (n *node) alive() bool { return n.run == n }
 
@@ -134,6 +151,7 @@ func (n *node) step(input func()) {
 
 func (n *node) perform(out engine.Effects) {
 	w := n.world
+	w.script.stepped(n, out)
 	if out.State != nil {
 		n.links.declare(out.State)
 	}
@@ -150,9 +168,14 @@ func (n *node) perform(out engine.Effects) {
 	if out.Write {
 		group := n.Commits.Begin()
 		n.after(0, func() {
+			n.latestTime = max(n.latestTime, n.Clock.Now())
 			group.Write(n.now(), n.Signed)
 			n.after(max(n.diskStalled-w.clock, 0)+w.upTo(n.syncTime), func() { n.Stored(group) })
 		})
+	}
+	if n.hurry = out.Hurry; n.hurry && !n.redialling {
+		n.redialling = true
+		n.after(0, n.redialInHurry)
 	}
 	if out.WakeAt != n.wakeAt && out.WakeAt != 0 {
 		n.after(out.WakeAt-w.clock, func() {})

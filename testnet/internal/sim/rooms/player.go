@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/node/engine/messaging"
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/replicate/election"
@@ -15,6 +16,23 @@ import (
 )
 
 // This file is what games do, as the manual would have them do it: none waits for its own writes.
+
+// players is the script of a whole room's history.
+type players struct{}
+
+func (players) started(n *node) {
+	if w := n.world; !n.dedicated && w.Chance(90) {
+		n.attach(w.Chance(15)).enter(sim.Pick(w.Random, mapIDs...))
+	}
+}
+
+func (players) stepped(*node, engine.Effects) {}
+
+func (players) heard(g *game, e event.Event) {
+	if m, is := e.(event.Message); is {
+		g.receive(m)
+	}
+}
 
 // player is the part of a game that claims names, sends messages and moves things about.
 type player struct {

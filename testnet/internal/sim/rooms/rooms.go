@@ -16,6 +16,8 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/worldnode/worldnode/node/engine"
+	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
@@ -36,6 +38,8 @@ const (
 )
 
 var (
+	machineNames = []string{"ana", "bo", "cy", "di", "ed", "flo"}
+
 	mapIDs = []string{"default", "cave"}
 	scopes = append([]string{""}, mapIDs...)
 	epoch  = time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -52,6 +56,7 @@ type world struct {
 	room    roles.ID
 	network network
 	ledger  ledger
+	script  script
 }
 
 // appointment is something that is to happen. Those of one instant happen in the order made.
@@ -61,10 +66,22 @@ type appointment struct {
 	run   func()
 }
 
+// script is the part of a history that differs between its kinds: which games run, and what is watched.
+type script interface {
+	started(*node)
+	stepped(*node, engine.Effects)
+	heard(*game, event.Event)
+}
+
+func newWorld(seed uint64) *world {
+	earlier := func(a, b appointment) bool { return a.at < b.at || a.at == b.at && a.order < b.order }
+	return &world{History: sim.New(seed), ledger: newLedger(), agenda: btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true})}
+}
+
 // Run plays the history that a seed stands for.
 func Run(seed uint64) sim.Result {
-	w := &world{History: sim.New(seed), ledger: newLedger()}
-	w.agenda = btree.NewBTreeGOptions(func(a, b appointment) bool { return a.at < b.at || a.at == b.at && a.order < b.order }, btree.Options{NoLocks: true})
+	w := newWorld(seed)
+	w.script = players{}
 	return w.Try(func() {
 		w.populate()
 		w.rest()
@@ -78,17 +95,36 @@ func Run(seed uint64) sim.Result {
 // populate makes a room with some keys in each scope, and starts all of its members but perhaps one, who is yet to join.
 func (w *world) populate() {
 	w.network = newNetwork(w)
-	for i, name := range []string{"ana", "bo", "cy", "di", "ed", "flo"}[:2+w.Random.IntN(5)] {
+	for i, name := range machineNames[:2+w.Random.IntN(5)] {
 		id := roles.NewIdentity(sha256.Sum256(fmt.Append(nil, w.Random.Uint64())))
 		w.machines = append(w.machines, &machine{
 			name: name, index: i, id: id, member: id.Member(), store: state.MemoryStore(state.Retention{}),
 			willing: w.Chance(90), dedicated: w.Chance(20), syncTime: sim.Pick(w.Random, time.Millisecond, time.Millisecond, slowestSync),
 		})
 	}
-	owner, founders := w.machines[0], w.machines
+	founders := w.machines
 	if len(founders) > 2 && w.Chance(60) {
 		founders = founders[:len(founders)-1]
 	}
+	members := w.found(founders, func(u *state.Update) {
+		for _, m := range founders[1:] {
+			sim.Must(u.Change(roles.Change{Kind: roles.SetRole, Member: m.member, Role: sim.Pick(w.Random, routes.Admin, routes.Mod, routes.Peer, routes.Peer, routes.ReadOnly)}))
+			if w.Chance(5) {
+				sim.Must(u.Change(roles.Change{Kind: roles.MarkHost, Member: m.member, Host: true}))
+			}
+		}
+	})
+	w.logf("latency is up to %v, and %d%% of gossip is lost", w.network.latency, w.network.loss)
+	for _, m := range founders {
+		w.logf("%s is %s; host %t, willing %t", m, members.Role(m.member), m.dedicated, m.willing)
+		w.start(m)
+		w.pass(w.upTo(100 * time.Millisecond))
+	}
+}
+
+// found stores a new room on some machines, the first of which owns it. Every machine has an invite. furnish may add to what the room starts with.
+func (w *world) found(founders []*machine, furnish func(*state.Update)) *roles.State {
+	owner := founders[0]
 	first := sim.Must(owner.id.SignEntry(roles.ID{}, nil, 0, roles.Change{Kind: roles.Create, Text: "Room", Table: routes.Default().Encode()}, nil))
 	w.room = first.ID
 	log := sim.Must(owner.store.CreateLog(owner.id, sim.Must(roles.NewLog(first))))
@@ -98,11 +134,8 @@ func (w *world) populate() {
 		}
 		for _, m := range founders[1:] {
 			sim.Must(0, w.admit(u, owner, m))
-			sim.Must(u.Change(roles.Change{Kind: roles.SetRole, Member: m.member, Role: sim.Pick(w.Random, routes.Admin, routes.Mod, routes.Peer, routes.Peer, routes.ReadOnly)}))
-			if w.Chance(5) {
-				sim.Must(u.Change(roles.Change{Kind: roles.MarkHost, Member: m.member, Host: true}))
-			}
 		}
+		furnish(u)
 		for _, scope := range scopes {
 			for _, key := range foundingKeys(scope) {
 				sim.Must(0, u.Write(state.Call{Map: scope, Writes: []state.Write{{Key: key, Value: []byte{1}}}}))
@@ -118,12 +151,7 @@ func (w *world) populate() {
 			}
 		}))
 	}
-	w.logf("latency is up to %v, and %d%% of gossip is lost", w.network.latency, w.network.loss)
-	for _, m := range founders {
-		w.logf("%s is %s; host %t, willing %t", m, log.Members().Role(m.member), m.dedicated, m.willing)
-		w.start(m)
-		w.pass(w.upTo(100 * time.Millisecond))
-	}
+	return log.Members()
 }
 
 func (w *world) inviteOf(m *machine) roles.Ticket {

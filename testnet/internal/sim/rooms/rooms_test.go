@@ -13,4 +13,8 @@ func TestHistories(t *testing.T) {
 	})
 }
 
+func TestSharedHistories(t *testing.T) {
+	simtest.Run(t, RunShared, 300, map[sim.Feature]uint64{})
+}
+
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) { simtest.CheckDeterminism(t, Run) }
