@@ -98,6 +98,30 @@ func TestARestoredFolderLosesNoAddThatAMemberHolds(t *testing.T) {
 	restored.want(gold, "16")
 }
 
+func TestANodeThatMissesATransferHoldsNeitherSideOfIt(t *testing.T) {
+	all := replicas(t, "a")
+	ana, bo := all[0], all[1]
+	first := ana.set(add(gold, 5), add("state:bank", -5))
+	bo.accept(ana.set(add(gold, -1), add("state:shop", 1)))
+	bo.want(gold, "-1")
+	bo.accept(first)
+	bo.want(gold, "4")
+}
+
+func TestAWriteThatItsWritersOwnDecisionReplacedIsNotTold(t *testing.T) {
+	all := replicas(t, "a")
+	ana, bo := all[0], all[1]
+	bo.accept(ana.set(write("state:door", 1)))
+	var decided *Commit
+	ana.update(func(u *Update) (err error) {
+		decided, err = u.Propose(Call{Writes: []Write{write("state:door", 2)}}, 1)
+		return err
+	})
+	bo.accept(decided.Raw())
+	ana.accept(bo.set(write("state:door", 3)))
+	ana.wantTold()
+}
+
 func TestARefusedAddChangesNothing(t *testing.T) {
 	r := replicas(t)[0]
 	r.set(write(gold, int64(math.MaxInt64)), write("state:name", "Ana"), write("state:speed", 1.5))
