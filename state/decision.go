@@ -113,7 +113,7 @@ const laneShift = 20
 // ErrStale means that the writer of a batch must catch up, and propose it again.
 var ErrStale = errors.New("the writer lacks a later write to one of its keys")
 
-// Decide returns nil if a proposed commit is to be applied, or has been, and otherwise why not. A writer
+// Decide returns nil if a proposed commit is to be applied, or has been, and otherwise why not. The rest of the update leaves room for it. A writer
 // that found the conditions false itself proposes no commit, and only asks whether that is so.
 func (u *Update) Decide(conditions Conditions, c *Commit) (applied bool, err error) {
 	if c != nil && u.holdsCommit(c.id) {
@@ -131,6 +131,7 @@ func (u *Update) Decide(conditions Conditions, c *Commit) (applied bool, err err
 	if slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool { return !u.wouldCount(c, w) }) {
 		return false, ErrStale
 	}
+	u.reserved += c.cost() + writesCost(len(c.body.Writes), len(c.raw)/2)
 	return false, nil
 }
 
@@ -152,6 +153,20 @@ func (u *Update) Confirm(c *Commit) error {
 		return err
 	}
 	if err == nil && fresh && c.body.Writer == u.log.self.Member() {
+		u.checkOvertaken(c)
+	}
+	return nil
+}
+
+// Enact is Confirm for the authority, which can decide nothing more until it has stored the commit. So it does
+// not ask again whether there is room, and passes over a commit that names membership entries which no voter had.
+func (u *Update) Enact(c *Commit) error {
+	u.settle()
+	if u.holdsCommit(c.id) || c.body.Room != u.judged.Room || u.judge(c) != nil {
+		return nil
+	}
+	u.store(held{c, u.now.UnixMilli()}, nil)
+	if c.body.Writer == u.log.self.Member() {
 		u.checkOvertaken(c)
 	}
 	return nil

@@ -70,7 +70,7 @@ func (u *Update) fits(n int, write func(i int) (mapID, key string, value []byte)
 		return err
 	}
 	// The history is trimmed only at the end of the update.
-	used := u.meta.Size + min(int64(u.meta.HistorySize), u.log.retention().Size) + limit.Blobs()
+	used := u.meta.Size + u.reserved + min(int64(u.meta.HistorySize), u.log.retention().Size) + limit.Blobs()
 	if u.draft != nil {
 		used += writesCost(len(u.draft.writes), u.draft.size)
 	}

@@ -32,6 +32,7 @@ type Update struct {
 	writable  func() error
 	restoring bool // it rebuilds an index, so nothing in it is news
 	size      int
+	reserved  int64 // bytes of the room's limit, for the commits that Decide has passed
 	err       error // the first failure of the store, which fails the whole update
 
 	noCommits, noSlots emptyRange

@@ -163,6 +163,10 @@ func (r quorumRoom) Store(raws [][]byte, done func(error)) {
 			unverified = append(unverified, raw)
 		}
 	}
+	store := (*state.Update).Confirm
+	if !r.quorum.Follows() {
+		store = (*state.Update).Enact
+	}
 	// No two commits of one proposal write the same key, so their order does not matter.
 	r.cfg.Commits.Add(&commitq.Job{Size: size, Done: done, Apply: func(u *state.Update) error {
 		others, complaint := state.VerifyCommits(slices.DeleteFunc(unverified, u.HoldsRaw))
@@ -170,7 +174,7 @@ func (r quorumRoom) Store(raws [][]byte, done func(error)) {
 			r.cfg.Log.Debug("the authority proposed a commit that cannot be read", "err", complaint)
 		}
 		for _, c := range slices.Concat(commits, others) {
-			if err := u.Confirm(c); err != nil {
+			if err := store(u, c); err != nil {
 				return err
 			}
 		}
