@@ -170,3 +170,40 @@ func TestDecisionsBoundToAHostFailWhileItIsAway(t *testing.T) {
 	bo.ok(bo.increment("state:visits"))
 	bo.has("state:visits", "2")
 }
+
+func TestBatchesThatFitOnlyOneByOneDoNotStopTheAuthority(t *testing.T) {
+	t.Parallel()
+	const limit = 1 << 20
+	net := harness.New(t, 1, harness.Options{Configure: func(_ int, opts *node.Options) { opts.RoomLimit = limit }})
+	net.Share("")
+	var games []*game
+	for range 8 {
+		games = append(games, play(t, net, net.Peers[0]))
+	}
+	var batches []*node.Pending
+	for i, g := range games {
+		key := fmt.Sprint("state:chest:", i)
+		batches = append(batches, g.StartBatchIf(t.Context(), []node.Expect{{Key: key}}, node.Write{Key: key, Value: make([]byte, 150_000)}))
+	}
+	for _, b := range batches {
+		if _, err := b.Wait(t.Context()); err != nil {
+			wantReason(t, err, node.ErrDiskFull)
+		}
+	}
+	must(games[0].claim("crown"))
+	if used := roomOf(t, net, net.Peers[0]).DiskUse(); used > limit || used < limit/2 {
+		t.Errorf("the room has %d bytes", used)
+	}
+}
+
+// A voter cannot store a commit until it has the membership entries that the commit names.
+func TestABatchRightAfterAChangeOfMembershipOutlastsItsAuthority(t *testing.T) {
+	net := share(t, 3, "")
+	g := playAll(t, net)
+	decideAll(g...)
+	check(roomOf(t, net, net.Peers[0]).Rename(t.Context(), "Renamed"))
+	g[0].ok(g[0].increment("state:visits"))
+	net.Partition(group(net.Peers[0]), group(net.Peers[1], net.Peers[2]))
+	g[1].ok(g[1].increment("state:visits"))
+	g[1].has("state:visits", "2")
+}

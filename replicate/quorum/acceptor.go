@@ -65,7 +65,7 @@ func (a *acceptor) accept(p *Proposal, chosen bool, respond func(Vote, error)) {
 		return
 	case sameLeader && p.At.Seq == last.At.Seq:
 		p = last
-	case sameLeader && p.At.Seq == last.At.Seq+1: // a leader goes on only from one that was chosen
+	case sameLeader && p.At.Seq == last.At.Seq+1 && !p.PullFirst: // a leader goes on only from one that was chosen
 		a.store()
 		a.latest, a.stored = p, false
 		if a.accepted == last {
@@ -103,16 +103,23 @@ func (a *acceptor) catchUp() {
 	})
 }
 
-// store puts the latest proposal's commits in the log. If that fails, this node no longer holds what it has accepted.
+// store puts the latest proposal's commits in the log.
 func (a *acceptor) store() {
-	if a.stored || len(a.latest.Commits) == 0 {
+	p := a.latest
+	if a.stored || len(p.Commits) == 0 {
 		return
 	}
 	a.stored = true
-	a.room.Store(a.latest.Commits, func(err error) {
-		if err != nil {
+	a.room.Store(p.Commits, func(err error) {
+		switch {
+		case err == nil:
+		case a.latest == p: // which still has them, for a successor
+			a.stored = false
+		case a.waiting != nil: // a pull that is under way may have begun before the leader had them
+			a.accepted = nil
+			a.catchUp()
+		default: // this node no longer holds all that it has accepted
 			a.accepted, a.latest, a.pull = nil, nil, 0
-			a.answer(err)
 		}
 	})
 }

@@ -88,6 +88,8 @@ type Proposal struct {
 	// Next is set while the voters change. The proposal then needs a majority of both sets.
 	Next    *Voters  `cbor:"4,keyasint,omitempty"`
 	Commits [][]byte `cbor:"5,keyasint,omitempty"`
+	// PullFirst has a voter pull the leader's log before it accepts, because it may not be able to store the commits without that.
+	PullFirst bool `cbor:"6,keyasint,omitempty"`
 }
 
 func (p *Proposal) majority(has func(Voter) bool) bool {

@@ -195,14 +195,15 @@ func (q *Quorum) Mandate() Mandate {
 func (q *Quorum) Idle() bool { return q.Mandate() != Mandate{} && q.leader.phase == stored }
 
 // Propose needs Idle. It calls done once the commits have been chosen and will outlast this node, or with ErrDeposed.
-// With no commits it only shows that this node still leads, as of now.
-func (q *Quorum) Propose(commits [][]byte, done func(Position, error)) {
+// With no commits it only shows that this node still leads, as of now. pullFirst is as in Proposal.
+func (q *Quorum) Propose(commits [][]byte, pullFirst bool, done func(Position, error)) {
 	last := q.leader.current
 	if len(commits) == 0 && last.majority(func(v Voter) bool { return v == q.self }) {
 		done(last.At, nil)
 		return
 	}
-	q.propose(&Proposal{At: Position{Ballot: last.At.Ballot, Seq: last.At.Seq + 1}, Founded: last.Founded, Voters: last.Voters, Next: last.Next, Commits: commits}, done)
+	at := Position{Ballot: last.At.Ballot, Seq: last.At.Seq + 1}
+	q.propose(&Proposal{At: at, Founded: last.Founded, Voters: last.Voters, Next: last.Next, Commits: commits, PullFirst: pullFirst}, done)
 }
 
 // Learn takes word that the proposal at some position was chosen. It reports whether this

@@ -35,6 +35,7 @@ type certifier struct {
 	size    int
 	round   *round
 	slow    bool                  // the last round took over freshFor
+	members *roles.State          // under which the last commits were proposed. The voters have pulled its entries.
 	pulling map[roles.Member]bool // see pullFrom
 }
 
@@ -48,6 +49,7 @@ type request struct {
 type round struct {
 	requests, deferred []*request
 	commits            []*state.Commit
+	members            *roles.State // which has every entry that the commits name
 	checked, proposed  bool
 }
 
@@ -100,7 +102,7 @@ func (c *certifier) pullFrom(writer roles.Member, done func(error)) {
 func (c *certifier) followMandate() {
 	if now := c.quorum.Mandate(); now != c.mandate {
 		dropped := c.queue
-		c.mandate, c.queue = now, nil
+		c.mandate, c.queue, c.members = now, nil, nil
 		if r := c.round; r != nil && r.checked && !r.proposed {
 			c.round, dropped = nil, slices.Concat(r.requests, r.deferred, dropped)
 		}
@@ -200,6 +202,7 @@ func (r *round) check(u *state.Update, requests []*request) {
 		}
 		r.requests = append(r.requests, req)
 	}
+	r.members = u.Members()
 }
 
 func (c *certifier) propose(r *round) {
@@ -210,7 +213,11 @@ func (c *certifier) propose(r *round) {
 	elections, began := c.cfg.Leadership.Elections, c.cfg.Uptime()
 	asks := elections.Unconfirmed()
 	r.proposed, c.queue = true, append(r.deferred, c.queue...)
-	c.quorum.Propose(raws, func(at quorum.Position, err error) {
+	pullFirst := len(raws) > 0 && r.members != c.members
+	if pullFirst {
+		c.members = r.members
+	}
+	c.quorum.Propose(raws, pullFirst, func(at quorum.Position, err error) {
 		c.round = nil
 		if err != nil {
 			giveUp(r.requests)
