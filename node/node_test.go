@@ -24,7 +24,7 @@ import (
 // Every test and example here also shows that Close leaves no goroutine behind.
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func open(t *testing.T, opts node.Options) *node.Node {
+func open(t testing.TB, opts node.Options) *node.Node {
 	t.Helper()
 	opts.Loopback = true
 	n, err := node.Open(opts)

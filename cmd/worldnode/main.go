@@ -86,7 +86,7 @@ A flag can also be given as a variable: --status-file is WORLDNODE_STATUS_FILE.`
 	group("Rooms", inviteCommand(env), joinCommand(env), roomCommand(env), routesCommand(env))
 	group("Moderation", memberCommand(env), asideCommand(env), auditCommand(env))
 	group("Keys", getCommand(env), setCommand(env), addCommand(env), batchCommand(env), eraseCommand(env), listCommand(env), watchCommand(env), historyCommand(env))
-	group("Content", importCommand(env), blobCommand(env), saveCommand(env), exportCommand(env))
+	group("Content", importCommand(env), cellsCommand(env), blobCommand(env), saveCommand(env), exportCommand(env))
 	root.AddCommand(versionCommand(env))
 	completeNoFiles(root)
 	return root

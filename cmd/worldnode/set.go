@@ -141,10 +141,10 @@ const argEscape = "\x00"
 
 var negativeNumber = regexp.MustCompile(`^-\.?[0-9]`)
 
-// escapeNegativeNumbers lets `set KEY -5` and `add KEY -5` past the flag parser.
+// escapeNegativeNumbers lets `set KEY -5`, `add KEY -5` and `cells get -5,0,0` past the flag parser.
 func escapeNegativeNumbers(root *cobra.Command, args []string) []string {
 	cmd, _, err := root.Find(args)
-	if err != nil || cmd.Parent() != root || cmd.Name() != "set" && cmd.Name() != "add" {
+	if err != nil || !slices.Contains([]string{"set", "add", "cells set", "cells get"}, strings.TrimPrefix(cmd.CommandPath(), root.Name()+" ")) {
 		return args
 	}
 	args = slices.Clone(args)

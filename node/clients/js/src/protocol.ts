@@ -48,6 +48,9 @@ export interface Methods {
   "room.clock": [InRoom, { time_ms: number }];
   "authority.list": [InRoom, { authorities: S.Authority[] } & Paged];
 
+  "cells.set": [{ cells: readonly S.Cell[]; layer?: string }, None];
+  "cells.get": [{ at: readonly S.CellAt[]; layer?: string }, { tiles: (S.Tile | null)[] }];
+
   "collision.point": [Where & { at: S.Point }, Answered & { hit: boolean }];
   "collision.overlap": [Where & Body & { at: S.Point }, Answered & S.Hit];
   "collision.raycast": [Where & Line, Answered & S.Hit];

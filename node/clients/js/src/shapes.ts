@@ -1,5 +1,5 @@
 // The records that the protocol's methods and notifications carry. docs/reference/protocol.md says what each field means.
-import type { Link, Value, Vec3 } from "./value.js";
+import type { Link, Value, Vec3, Vec3i } from "./value.js";
 
 export type Channel = "realtime" | "durable" | "both";
 export type Role = "banned" | "read-only" | "peer" | "mod" | "admin" | "owner";
@@ -70,6 +70,10 @@ export interface Entity {
 
 export type Shape = { kind: "box"; min: XYZ; max: XYZ } | { kind: "prism" | "wall"; bottom: number; top: number; outline: [number, number][] };
 export interface Tile { id?: number; flip?: number; color?: string; solid?: boolean; shapes?: Shape[]; class?: string; properties?: Properties }
+/** The one-metre cube whose lowest corner is three whole numbers. */
+export type CellAt = Point | Vec3i;
+/** An edit of one cell. A null tile digs it out. */
+export interface Cell { at: CellAt; tile: Tile | null }
 export interface Layer {
   name?: string; min?: XYZ; dim: XYZ; palette: Tile[]; cells?: number[]; fill?: number; class?: string; offset?: XYZ; properties?: Properties;
 }

@@ -2,7 +2,7 @@ import { type Address, Connection, type SocketClass } from "./connection.js";
 import { asWorldError, WorldError } from "./error.js";
 import { Blobs, Chunks, request } from "./http.js";
 import type { Args, Method, Notification, Result } from "./protocol.js";
-import type { AddOptions, Entry, Expect, Focus, Integer, Role, SetOptions, Write } from "./shapes.js";
+import type { AddOptions, Cell, CellAt, Entry, Expect, Focus, Integer, Role, SetOptions, Tile, Write } from "./shapes.js";
 import type { Updater } from "./update.js";
 import type { Value } from "./value.js";
 import { type ConnectionState, type Events, View } from "./view.js";
@@ -111,6 +111,16 @@ export class World {
       return Promise.reject(new WorldError("invalid", "update takes an array of keys; put this one in brackets"));
     }
     return this.#view.updates.run(keys, change as Updater);
+  }
+
+  /** Builds or digs cells of the map: all or none. With no layer, each edit replaces whatever is in its cell. */
+  setCells(cells: readonly Cell[], { layer }: { layer?: string } = {}): Promise<Result<"cells.set">> {
+    return this.call("cells.set", { cells, layer });
+  }
+
+  /** Returns the tile in each cell, or null, after this client's earlier edits. With no layer, it is that of the last layer which has one. */
+  async getCells(at: readonly CellAt[], { layer }: { layer?: string } = {}): Promise<(Tile | null)[]> {
+    return (await this.call("cells.get", { at, layer })).tiles;
   }
 
   /** Calls any method. A write need not be awaited if something listens to "write.rejected". */

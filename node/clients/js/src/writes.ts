@@ -4,7 +4,7 @@ import type { Method, Params } from "./protocol.js";
 import type { Bounds, Entry, Integer } from "./shapes.js";
 import type { Value } from "./value.js";
 
-export const writeMethods = new Set<Method>(["set", "erase", "add", "batch", "promote", "demote"]);
+export const writeMethods = new Set<Method>(["set", "erase", "add", "batch", "promote", "demote", "cells.set"]);
 
 type AnyWrite = Bounds & { key: string; value?: Value; erase?: boolean; add?: Integer };
 

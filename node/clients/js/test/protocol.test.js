@@ -74,6 +74,18 @@ test("blobs, chunks and collision go over HTTP and come back as plain data", asy
   assert.deepEqual((await chunks.list()).map(({ coord }) => coord), [[5, 0, 0]]);
 });
 
+test("cells are built, dug and read", async (t) => {
+  const world = await enter(t, await startNode(t));
+  const [stone, rejected] = [{ id: 7, solid: true }, record(world, "write.rejected")];
+  void world.setCells([{ at: [0, 0, 0], tile: stone }, { at: new wn.Vec3i(-1, 0, 0), tile: stone }]);
+  void world.setCells([{ at: [0, 0, 0], tile: null }]);
+  void world.setCells([{ at: [-1, 0, 0], tile: { id: 8 } }], { layer: "moss" });
+  assert.deepEqual(await world.getCells([[0, 0, 0], [-1, 0, 0]]), [null, { id: 8 }]);
+  assert.equal((await world.call("collision.point", { at: [-0.5, 0.5, 0.5] })).hit, true);
+  await assert.rejects(world.setCells([{ at: [2 ** 40, 0, 0], tile: null }]), { reason: "out_of_range" });
+  assert.deepEqual(rejected.map(({ method }) => method), ["cells.set"]);
+});
+
 test("a write of a chunk that has changed since it was read is a conflict", async (t) => {
   const chunks = (await enter(t, await startNode(t))).chunks();
   const [at, conflict] = [[0, 0, 0], { reason: "conflict" }];

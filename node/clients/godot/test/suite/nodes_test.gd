@@ -73,6 +73,33 @@ func test_a_large_chunk_is_built_over_many_frames() -> void:
 	equal([frames.size(), chunks.get_child(0).get_child_count(), chunks.backlog()], [16, 16, 0], "frames and bodies for 512 pillars")
 
 
+func test_chunks_follow_cells_however_often_they_are_edited() -> void:
+	var ana: State = await game("ana")
+	var pegs: Dictionary = {}
+	for i: int in 256:
+		pegs[Vector3i(i % 16 * 2, 0, (i >> 4) * 2)] = {id = 7, solid = true}
+	var chunks: WorldChunks = _streamer(ana)
+	chunks.budget_ms = 0 # so that each build takes 8 frames
+	var builds: Array = []
+	chunks.chunk_ready.connect(func(_coord: Vector3i, node: Node3D) -> void:
+		if node != null:
+			builds.append(node))
+	succeeds(await ana.cells.set_tiles(pegs), "building")
+	var edits: Array = []
+	await until("builds during the digging", func() -> bool:
+		edits.append(null)
+		ana.cells.set_tiles({Vector3i(1, 5, 1): {id = edits.size()}}, "moss")
+		return builds.size() >= 2)
+	succeeds(await ana.cells.set_tiles({Vector3i.ZERO: null, Vector3i(2, 1, 0): {solid = true}}), "digging")
+	equal((await ana.cells.get_tiles([Vector3i.ZERO, Vector3i(2, 0, 0)])).data["tiles"], [null, {"id": 7, "solid": true}], "the tiles")
+	while (await ana.request("stream.status")).data["backlog"] > 0:
+		pass
+	await until("the last build", func() -> bool: return chunks.backlog() == 0)
+	equal(await _ray(Vector2(0.5, 0.5)), {}, "the dug cell")
+	check(is_equal_approx((await _ray(Vector2(2.5, 0.5)))["position"].y, 2), "the built cell")
+	equal((await ana.cells.set_tiles({Vector3i(1 << 30, 0, 0): null})).reason, "out_of_range", "a cell beyond the map")
+
+
 func test_chunks_load_while_the_tree_is_paused() -> void:
 	var ana: State = await game("ana")
 	await ana.files.put_chunk(Vector3i.ZERO, CHUNK)

@@ -48,6 +48,8 @@ class _Job:
 	## Null while the shapes are being fetched.
 	var builder: _Builder
 	var node: Node3D
+	## The latest edit that has come meanwhile. It waits, or a chunk that is dug often would never be whole.
+	var next: Dictionary
 
 
 func _enter_tree() -> void:
@@ -122,6 +124,8 @@ func _step() -> bool:
 			job.node.add_child(job.builder.next_body())
 		if job.builder.is_done():
 			_jobs.erase(coord)
+			if not job.next.is_empty():
+				_begin(coord, job.next["collision"])
 			_publish(coord, job.node)
 		return true
 	if _trash.is_empty():
@@ -140,6 +144,9 @@ func _on_notified(method: String, params: Dictionary) -> void:
 	var coord: Vector3i = Vector3i(params["coord"][0], params["coord"][1], params["coord"][2])
 	if method == "chunk.failed":
 		chunk_failed.emit(coord, params["message"])
+		return
+	if params.get("replaced", false) and params.has("collision") and _jobs.has(coord) and _jobs[coord].builder != null:
+		_jobs[coord].next = params
 		return
 	_cancel(coord)
 	_stale.erase(coord)
