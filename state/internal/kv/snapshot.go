@@ -128,7 +128,7 @@ func (s *badgerSnapshot) ScanReverse(prefix, from []byte, visit func(key, value 
 }
 
 func (s *badgerSnapshot) scan(prefix, from []byte, visit func(key, value []byte) bool) error {
-	return s.iterate(badger.IteratorOptions{Prefix: prefix}, from, visit)
+	return s.iterate(badger.IteratorOptions{Prefix: prefix, AllVersions: true}, from, visit)
 }
 
 func (s *badgerSnapshot) iterate(options badger.IteratorOptions, from []byte, visit func(key, value []byte) bool) (err error) {
@@ -140,8 +140,13 @@ func (s *badgerSnapshot) iterate(options badger.IteratorOptions, from []byte, vi
 	it := s.txn.NewIterator(options)
 	defer it.Close()
 	more := true
-	for it.Seek(from); more && it.Valid(); it.Next() {
+	var key []byte
+	for it.Seek(from); more && it.Valid(); {
 		item := it.Item()
+		if item.IsDeletedOrExpired() {
+			key = nextKey(it, key)
+			continue
+		}
 		if err := item.Value(func(sealed []byte) error {
 			value := scrub.Unseal(item.Key(), sealed)
 			if value == nil {
@@ -154,6 +159,27 @@ func (s *badgerSnapshot) iterate(options badger.IteratorOptions, from []byte, vi
 		}); err != nil {
 			return err
 		}
+		key = nextKey(it, key)
 	}
 	return nil
+}
+
+// A scan steps through this many versions of a key, and this many bytes of them, before it seeks past the rest.
+const (
+	maxSteps     = 4
+	maxStepBytes = 32 << 10
+)
+
+// nextKey moves an iterator to its next key, and returns the buffer that it has used. Badger keeps every version of a key until it
+// next compacts it, and would step through them all. So a scan past a key that is rewritten all the time would get ever slower.
+func nextKey(it *badger.Iterator, buffer []byte) []byte {
+	key := it.Item().KeyCopy(buffer)
+	for range min(maxSteps, maxStepBytes/(it.Item().EstimatedSize()+1)) {
+		it.Next()
+		if !it.Valid() || !bytes.Equal(it.Item().Key(), key) {
+			return key
+		}
+	}
+	it.Seek(append(key, 0))
+	return key
 }
