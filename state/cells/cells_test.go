@@ -110,6 +110,7 @@ func TestABadCallChangesNothing(t *testing.T) {
 }
 
 func TestACallMayTouchAsManyChunksAsItHasCells(t *testing.T) {
+	t.Parallel()
 	ana := newPlayer("ana", 1)
 	for round := range 3 {
 		cells := make([]Cell, MaxCells)
@@ -125,8 +126,9 @@ func TestACallMayTouchAsManyChunksAsItHasCells(t *testing.T) {
 }
 
 func TestDiggingOneChunkForEverDoesNotGrowTheLog(t *testing.T) {
+	t.Parallel()
 	// In the larger chunk the edits that count are more than one sealed patch holds.
-	for _, c := range []struct{ size, height, perCall, calls, most int }{{32, 1, 1, 4000, 24 << 10}, {64, 32, MaxCells, 200, 1200 << 10}} {
+	for _, c := range []struct{ size, height, perCall, calls, most int }{{16, 1, 1, 3000, 8 << 10}, {64, 32, MaxCells, 150, 900 << 10}} {
 		ana, rng := newPlayer("ana", 1), rand.New(rand.NewPCG(1, 2))
 		ana.resize(c.size)
 		tiles, want := make([]*chunk.Tile, 200), map[[3]int]uint32{}

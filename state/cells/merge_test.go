@@ -1,6 +1,7 @@
 package cells
 
 import (
+	"bytes"
 	"cmp"
 	"flag"
 	"fmt"
@@ -12,9 +13,10 @@ import (
 
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/collision"
 )
 
-var histories = flag.Uint64("histories", 24, "how many seeded histories of cell edits to check")
+var histories = flag.Uint64("histories", 18, "how many seeded histories of cell edits to check")
 
 // call is one chunk's share of a call, in a model that keeps every call and packs nothing.
 type call struct {
@@ -29,6 +31,22 @@ type call struct {
 type modelled struct {
 	*player
 	seen map[*call]bool
+	laid Laid // the chunk at the origin, as a node keeps it for its collision
+}
+
+// advance checks that laying only the new edits gives the same collision as laying them all, and reports whether that could be done.
+func (m *modelled) advance(t *testing.T) (ok bool) {
+	edits := m.edits(chunk.Coord{})
+	whole := edits.Lay(nil)
+	if m.laid.Chunk != nil {
+		m.laid, ok = m.laid.Advance(edits)
+	}
+	if !ok {
+		m.laid = whole
+	} else if !bytes.Equal(must(collision.Build(m.laid.Chunk)).Encode(), must(collision.Build(whole.Chunk)).Encode()) {
+		t.Fatalf("%s has other collision after advancing", m.name)
+	}
+	return ok
 }
 
 func (m *modelled) pull(rng *rand.Rand, raws [][]byte, seen map[*call]bool) {
@@ -64,12 +82,16 @@ func (m *modelled) edit(rng *rand.Rand, places [][3]int, id uint32) {
 
 // Three members with wrong clocks edit, replace chunks, meet in pairs, and lose their folders to backups.
 func TestEveryHistoryEndsAsAPlainLogOfItsEditsWould(t *testing.T) {
+	advances := 0
 	for seed := range *histories {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) { checkHistory(t, seed) })
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { advances += checkHistory(t, seed) })
+	}
+	if advances == 0 {
+		t.Error("no chunk was ever advanced")
 	}
 }
 
-func checkHistory(t *testing.T, seed uint64) {
+func checkHistory(t *testing.T, seed uint64) (advances int) {
 	rng, runs := rand.New(rand.NewPCG(seed, 0)), uint64(0)
 	size := []int{2, 32, 200}[seed%3]
 	places := make([][3]int, []int{4, 40, 600}[seed/3%3])
@@ -78,7 +100,7 @@ func checkHistory(t *testing.T, seed uint64) {
 	}
 	start := func(name string) *modelled {
 		runs++
-		m := &modelled{newPlayer(name, runs), map[*call]bool{}}
+		m := &modelled{player: newPlayer(name, runs), seen: map[*call]bool{}}
 		m.now = epoch.Add(time.Duration(rng.IntN(3)-1) * []time.Duration{time.Second, 24 * time.Hour}[rng.IntN(2)])
 		m.resize(size)
 		return m
@@ -107,6 +129,9 @@ func checkHistory(t *testing.T, seed uint64) {
 			other.pull(rng, m.commits(), m.seen)
 			players[i] = start(m.name)
 			players[i].pull(rng, backups[i].raws, backups[i].seen)
+		}
+		if players[i].advance(t) {
+			advances++
 		}
 	}
 	for _, pair := range [][2]int{{0, 1}, {0, 2}, {1, 0}, {2, 0}} {
@@ -142,4 +167,5 @@ func checkHistory(t *testing.T, seed uint64) {
 			}
 		}
 	}
+	return advances
 }

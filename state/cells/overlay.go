@@ -1,6 +1,7 @@
 package cells
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,33 +16,15 @@ const blockEdge = 16
 // It is not modified, and the result shares with it all that the edits leave alone.
 //
 // An edit that names no layer empties its cell in every layer, and puts its tile in the first.
-func (e Edits) Over(base *chunk.Chunk) *chunk.Chunk {
-	c := chunk.Chunk{Size: e.size}
-	if base != nil {
-		c = *base
+func (e Edits) Over(base *chunk.Chunk) *chunk.Chunk { return e.Lay(base).Chunk }
+
+// Lay is Over for a caller that will add later edits.
+func (e Edits) Lay(base *chunk.Chunk) Laid {
+	base, firstLayer := cmp.Or(base, &chunk.Chunk{Size: e.size}), ""
+	if len(base.Layers) > 0 {
+		firstLayer = base.Layers[0].Name
 	}
-	p := e.merged()
-	if len(p.edits) == 0 {
-		return &c
-	}
-	o := overlay{patch: p, names: append([]string{""}, p.layers...), blocks: map[[3]int][]*layer{}, volume: maxVolume, shapeCost: maxShapeCost}
-	if len(c.Layers) > 0 {
-		o.names[0] = c.Layers[0].Name
-	}
-	for _, l := range c.Layers {
-		o.layers = append(o.layers, &layer{Layer: l})
-	}
-	o.given = o.layers
-	o.decodeTiles()
-	o.makeRoom()
-	for _, each := range p.edits {
-		o.lay(each)
-	}
-	c.Layers = make([]chunk.Layer, len(o.layers))
-	for i, l := range o.layers {
-		c.Layers[i] = l.Layer
-	}
-	return &c
+	return newOverlay(e.merged(), base, firstLayer).lay(e)
 }
 
 // TileAt returns the tile in one of a chunk's cells, or nil: that of the last layer which has one there, and has the name unless that is "".
@@ -58,20 +41,43 @@ func TileAt(c *chunk.Chunk, at [3]int, name string) *chunk.Tile {
 // overlay is a chunk's layers while a merged patch is laid over them.
 type overlay struct {
 	*patch
+	base    *chunk.Chunk
 	names   []string     // of the layer that takes an edit's tile, by the edit's layer
 	palette []chunk.Tile // the patch's tiles
 	layers  []*layer
 	given   []*layer            // those of them that may lie anywhere in the chunk
 	blocks  map[[3]int][]*layer // and those that were made for one block of a large chunk
 
-	volume, shapeCost int // that may still be added
+	volume, shapeCost int  // that may still be added
+	limited           bool // as in Laid
 }
 
-func (o *overlay) decodeTiles() {
-	o.palette = make([]chunk.Tile, len(o.tiles))
-	for i, tile := range o.tiles {
-		o.palette[i], _ = chunk.DecodeTile([]byte(tile)) // decodePatch has checked it
+func newOverlay(p *patch, base *chunk.Chunk, firstLayer string) *overlay {
+	o := &overlay{patch: p, base: base, names: append([]string{firstLayer}, p.layers...), blocks: map[[3]int][]*layer{}, volume: maxVolume, shapeCost: maxShapeCost}
+	for _, l := range base.Layers {
+		o.layers = append(o.layers, &layer{Layer: l})
 	}
+	o.given = o.layers
+	for _, form := range p.tiles {
+		tile, _ := chunk.DecodeTile([]byte(form)) // decodePatch has checked it
+		o.palette = append(o.palette, tile)
+	}
+	return o
+}
+
+// lay lays the patch, which makes the chunk have the edits e.
+func (o *overlay) lay(e Edits) Laid {
+	o.makeRoom()
+	for _, each := range o.edits {
+		o.layEdit(each)
+	}
+	c := *o.base
+	c.Layers = nil
+	for _, l := range o.layers {
+		c.Layers = append(c.Layers, l.Layer)
+		o.limited = o.limited || len(l.Palette) == maxTilesRead
+	}
+	return Laid{&c, e, o.names[0], o.limited || len(o.tiles) == maxTilesRead || len(o.patch.layers) > maxLayers}
 }
 
 func (o *overlay) place(e edit) [3]int { return placeOf(e.cell, o.size) }
@@ -127,6 +133,7 @@ func (o *overlay) provide(name string, block [3]int, b box) {
 	dim := b.dim()
 	cost := max(dim[0]*dim[1]*dim[2], minLayerCost+len(name)+len(namesake.Class)+len(namesake.Properties))
 	if cost > o.volume {
+		o.limited = true
 		return
 	}
 	o.volume -= cost
@@ -147,7 +154,7 @@ func (o *overlay) provide(name string, block [3]int, b box) {
 // minLayerCost is the cells that even the smallest new layer counts for, which bounds their number.
 const minLayerCost = 256
 
-func (o *overlay) lay(e edit) {
+func (o *overlay) layEdit(e edit) {
 	at, name, tile := o.place(e), o.names[e.layer], int(e.tile)
 	if tile != 0 && len(o.palette[tile-1].Shapes) > 0 {
 		tile = o.affordShapes(tile)
@@ -174,6 +181,7 @@ func (o *overlay) lay(e edit) {
 func (o *overlay) affordShapes(tile int) int {
 	cost := shapeCost(&o.palette[tile-1])
 	if cost > o.shapeCost {
+		o.limited = true
 		return -tile
 	}
 	o.shapeCost -= cost

@@ -142,6 +142,7 @@ func decodePatch(rec state.Record) *patch {
 		return err != nil
 	}))
 	volume, e := uint64(h.size*h.size*h.size), edit{stamp: h.first}
+	p.edits = make([]edit, 0, len(r.data)/4)
 	for len(r.data) > 0 {
 		step := stamp(r.uint(uint64(h.last - e.stamp)))
 		r.require((step == 0) == (len(p.edits) == 0))

@@ -5,6 +5,7 @@ import (
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/cells"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/state/collision"
 )
@@ -23,7 +24,10 @@ type Built struct {
 	Size int   // the chunk's edge
 	Err  error // if the blob is not a chunk, or makes too many shapes
 
-	source blob.ID // its id, if it is edited
+	// These are set if the source is edited.
+	source blob.ID // its id
+	blob   blob.ID
+	laid   cells.Laid // what Flat was built from, if the next edit can start from that
 }
 
 // Build decodes a chunk and builds its collision.
@@ -48,10 +52,14 @@ func (b *Built) Check(c chunk.Coord, size int) error {
 }
 
 func (b *Built) cost() int {
-	if b.Flat == nil {
-		return entryCost
+	cost := entryCost
+	if b.Flat != nil {
+		cost += b.Flat.Footprint()
 	}
-	return entryCost + b.Flat.Footprint()
+	if b.laid.Chunk != nil {
+		cost += b.laid.Chunk.Weight() + b.laid.Bytes()
+	}
+	return cost
 }
 
 // Cache holds what all a node's rooms have used most lately. Its zero value is ready.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/cells"
 	"github.com/worldnode/worldnode/state/chunk"
 )
 
@@ -20,6 +21,7 @@ type Content struct {
 	source blob.ID      // its id
 	blob   blob.ID      // the source's
 	base   *chunk.Chunk // that blob, which the next edit will need again
+	laid   cells.Laid   // zero unless the edits are in Chunk
 	// encode returns the chunk's binary form, and its hash. It is nil unless the source is edited.
 	encode func() ([]byte, blob.ID)
 }
@@ -76,9 +78,10 @@ func (l *Loader) decode(ctx context.Context, mapID string, id blob.ID) (*Content
 // lay puts edits over the base. They cannot make a chunk invalid, but they can make it
 // too heavy. Then they are left out, since no peer may take a chunk away by building in it.
 func (c *Content) lay(edits *edited) {
-	laid := edits.Over(c.base)
+	c.laid = edits.Lay(c.base)
+	laid := c.laid.Chunk
 	if laid.Weight() > chunk.MaxBytes {
-		laid = cmp.Or(c.base, &chunk.Chunk{Size: laid.Size})
+		c.laid, laid = cells.Laid{}, cmp.Or(c.base, &chunk.Chunk{Size: laid.Size})
 	}
 	c.Chunk = laid
 	c.encode = sync.OnceValues(func() ([]byte, blob.ID) {

@@ -2,7 +2,6 @@ package terrain
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -13,7 +12,6 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/chunk"
-	"github.com/worldnode/worldnode/state/collision"
 )
 
 const (
@@ -21,9 +19,6 @@ const (
 	loadTimeout = 5 * time.Minute
 	// failurePause keeps a game that asks every frame from having the members asked as often.
 	failurePause = 250 * time.Millisecond
-	// An edited chunk within both of these takes a few milliseconds at most, and a query rebuilds it on the spot.
-	quickShapes = 1 << 14
-	quickBytes  = 512 << 10 // of patches
 )
 
 // Loader fetches one room's chunks and builds their collision, off the caller's
@@ -132,31 +127,6 @@ func (l *Loader) Replace(mapID string, before, after blob.ID) {
 	}
 }
 
-// startOrRebuild is start, but builds an edited chunk at once if that is sure to be quick: it has no blob, or was
-// small before the edit. So a query that will not wait does not find the ground not ready after every dig.
-func (l *Loader) startOrRebuild(mapID string, s Source) (*Built, *load) {
-	if !s.Edited() || s.edits.Bytes() > quickBytes || l.cached(s) != nil {
-		return l.start(mapID, s)
-	}
-	before := cmp.Or(l.cache.get(cacheKey{l.room, s.slot()}), l.cached(Source{Blob: s.Blob}))
-	quick := before == nil && s.Blob == blob.ID{} || before != nil && before.Err == nil && before.Flat.Shapes() <= quickShapes
-	if quick && l.onDisk(s) {
-		if built, err := l.build(l.ctx, mapID, s); err == nil {
-			l.keep(s, built)
-			return built, nil
-		}
-	}
-	return l.start(mapID, s)
-}
-
-func (l *Loader) onDisk(s Source) bool {
-	if s.Blob == (blob.ID{}) {
-		return true
-	}
-	_, held := l.blobs.Size(s.Blob)
-	return held
-}
-
 // start returns a chunk's collision, or else its load, or neither if too many are under way.
 func (l *Loader) start(mapID string, s Source) (*Built, *load) {
 	l.mu.Lock()
@@ -206,24 +176,6 @@ func (l *Loader) build(ctx context.Context, mapID string, s Source) (_ *Built, e
 	defer func() { <-l.building }()
 	l.Builds.Add(1)
 	return Build(data), nil
-}
-
-// buildEdited does not queue behind other builds, which a player's dig would otherwise wait for.
-func (l *Loader) buildEdited(ctx context.Context, mapID string, s Source) (*Built, error) {
-	c, err := l.Content(ctx, mapID, s)
-	if err != nil {
-		return nil, err
-	}
-	b := &Built{Err: c.Err, source: c.source}
-	if c.Err != nil {
-		return b, nil
-	}
-	l.Builds.Add(1)
-	b.Size = c.Chunk.Size
-	if b.Flat, b.Err = collision.Build(c.Chunk); b.Err != nil { // no peer may take a chunk away by building in it
-		b.Flat, b.Err = collision.Build(cmp.Or(c.base, &chunk.Chunk{Size: b.Size}))
-	}
-	return b, nil
 }
 
 // changes returns a channel that is closed when any load next ends or makes way.
