@@ -85,6 +85,7 @@ linters:
             - "${base-path}/replicate/rpc/**"
             - "${base-path}/node/engine/**"
             - "${base-path}/state/cborhead/**"
+            - "${base-path}/state/cells/**"
             - "${base-path}/state/collision/**"
             - "${base-path}/state/jsonscan/**"
             - "${base-path}/state/value/**"
