@@ -5,6 +5,14 @@ import "github.com/worldnode/worldnode/roles"
 var (
 	errMalformed = roles.Invalid.Errorf("the proposal is malformed, or past a limit")
 	errOvertaken = roles.NotReady.Errorf("a later proposal has come")
+	errBehind    = roles.Unreachable.Errorf("the voter's disk has fallen behind")
+)
+
+// A vote does not wait for the disk, so a voter takes no more proposals while it has over maxStoring bytes of them to write.
+// Each counts for storeCost more than its commits.
+const (
+	maxStoring = 32 << 20
+	storeCost  = 4 << 10
 )
 
 // acceptor is this node as a voter. It accepts a proposal only once it holds all that was chosen before that one.
@@ -21,6 +29,7 @@ type acceptor struct {
 	waiting func(Vote, error) // for the answer to latest
 	pull    uint64            // the number of the pull that is under way, or 0
 	pulls   uint64
+	storing int // bytes
 }
 
 func (a *acceptor) vote() Vote { return Vote{Run: a.run, Promised: a.promised} }
@@ -54,6 +63,10 @@ func (a *acceptor) accept(p *Proposal, chosen bool, respond func(Vote, error)) {
 	foreign := a.accepted != nil && a.accepted.Founded != p.Founded && a.promised != p.At.Ballot
 	if foreign || p.At.Ballot.compare(a.promised) < 0 {
 		respond(a.vote(), nil)
+		return
+	}
+	if a.storing > maxStoring {
+		respond(Vote{}, errBehind)
 		return
 	}
 	a.promise(p.At.Ballot)
@@ -109,8 +122,10 @@ func (a *acceptor) store() {
 	if a.stored || len(p.Commits) == 0 {
 		return
 	}
-	a.stored = true
+	cost := storeCost + p.size()
+	a.stored, a.storing = true, a.storing+cost
 	a.room.Store(p.Commits, func(err error) {
+		a.storing -= cost
 		switch {
 		case err == nil:
 		case a.latest == p: // which still has them, for a successor

@@ -104,14 +104,17 @@ func (p *Proposal) all() []Voter {
 	return slices.Concat(p.Voters.All, p.Next.All)
 }
 
-func (p *Proposal) wellFormed() bool {
-	size := 0
+func (p *Proposal) size() (size int) {
 	for _, raw := range p.Commits {
 		size += len(raw)
 	}
+	return size
+}
+
+func (p *Proposal) wellFormed() bool {
 	fits := func(vs *Voters) bool { return len(vs.All) > 0 && len(vs.All) <= maxVoters }
 	return p.Voters != nil && fits(p.Voters) && (p.Next == nil || fits(p.Next)) &&
-		max(p.At.Ballot.Number, p.Founded) <= maxNumber && len(p.Commits) <= MaxCommits && size <= MaxSize
+		max(p.At.Ballot.Number, p.Founded) <= maxNumber && len(p.Commits) <= MaxCommits && p.size() <= MaxSize
 }
 
 // Request is a leader's call on a voter. It has either Prepare or Accept.
