@@ -320,20 +320,20 @@ func TestAddsThatGoWithAVoidSetAreTold(t *testing.T) {
 	ana.wantTold("50")
 }
 
-func TestABatchThatOnlyOthersStoredKeepsItsSum(t *testing.T) {
+func TestABatchThatOnlyOthersStoredDoesNotReplaceALaterOne(t *testing.T) {
 	db := &spyDB{DB: kv.Memory()}
 	owner := &replica{must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership("a"))), t, epoch}
 	ana := replicas(t, "a")[1]
 	db.full = true
-	if _, err := owner.Update(owner.now, func(u *Update) {
+	if _, err := owner.Update(owner.now.Add(time.Minute), func(u *Update) {
 		must(0, u.Write(Call{Writes: []Write{add(gold, -5), add("state:shop", 5)}}))
 		ana.accept(u.Sign()...)
 	}); err == nil {
 		t.Fatal("the disk took it")
 	}
 	db.full = false
-	ana.accept(owner.set(add(gold, -1), add("state:bank", 1)))
-	ana.want("state:shop", "5")
+	ana.accept(owner.set(add(gold, -1), add("state:shop", 1))) // by a clock that has been put back
+	ana.want("state:shop", "6")
 	ana.want(gold, "-6")
 }
 

@@ -135,6 +135,18 @@ func (u *Update) Decide(conditions Conditions, c *Commit) (applied bool, err err
 	return false, nil
 }
 
+// Supersedes reports whether none of a commit's writes would be current. Pulls bring only current
+// commits, so the log's lacking such a commit does not show that it was never applied.
+func (u *Update) Supersedes(c *Commit) bool {
+	return !slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool {
+		s, set := u.slot(c.body.mapOf(w), w.Key), base{c.body.Writer, w.Version}
+		if w.Add != nil {
+			set = decodeTallyID(w.Add, c.body.Writer).base
+		}
+		return !s.outdates(set)
+	})
+}
+
 // wouldCount reports whether a set wins its key, or an add lies on the winner.
 func (u *Update) wouldCount(c *Commit, w commitWrite) bool {
 	s := u.slot(c.body.mapOf(w), w.Key)

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"errors"
 	"testing"
 	"time"
 )
@@ -29,4 +30,22 @@ func TestTwoGamesThatProposeTheSameWritesSignDifferentCommits(t *testing.T) {
 	ahead.wantTold()
 	owner.accept(first.raw, ahead.set(write(gold, 3)))
 	owner.wantTold()
+}
+
+func TestALogKnowsWhichDecidedCommitsAPullWouldNotHaveBrought(t *testing.T) {
+	all := replicas(t, "a", "b")
+	owner, ana, successor := all[0], all[1], all[2]
+	ana.accept(owner.set(write(gold, 100)))
+	spent, mixed := ana.propose(1, add(gold, -1)), ana.propose(2, add(gold, -1), write("state:bag", "sword"))
+	owner.accept(spent.raw)
+	successor.accept(owner.set(write(gold, 500))) // the owner's only current commit
+	successor.update(func(u *Update) error {
+		if applied, err := u.Decide(Conditions{}, spent); applied || !errors.Is(err, ErrStale) {
+			t.Errorf("the verdict is %v, %v", applied, err)
+		}
+		if !u.Supersedes(spent) || u.Supersedes(mixed) {
+			t.Errorf("it supersedes the add: %v, and the batch: %v", u.Supersedes(spent), u.Supersedes(mixed))
+		}
+		return nil
+	})
 }

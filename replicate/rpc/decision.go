@@ -38,4 +38,6 @@ type Verdict struct {
 	At      quorum.Position `cbor:"2,keyasint,omitzero"` // of the proposal that settled it
 	Reason  roles.Reason    `cbor:"3,keyasint,omitempty"`
 	Text    string          `cbor:"4,keyasint,omitempty"`
+	// Superseded means that the authority cannot tell whether an earlier one had applied the commit; see state.Update.Supersedes.
+	Superseded bool `cbor:"5,keyasint,omitempty"`
 }

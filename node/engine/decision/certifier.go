@@ -41,9 +41,10 @@ type certifier struct {
 
 type request struct {
 	*rpc.Batch
-	commit  *state.Commit // once it has been verified
-	respond func(rpc.Verdict)
-	refusal error
+	commit     *state.Commit // once it has been verified
+	respond    func(rpc.Verdict)
+	refusal    error
+	superseded bool // as in rpc.Verdict
 }
 
 type round struct {
@@ -200,6 +201,7 @@ func (r *round) check(u *state.Update, requests []*request) {
 				}
 			}
 		}
+		req.superseded = req.refusal != nil && req.commit != nil && u.Supersedes(req.commit)
 		r.requests = append(r.requests, req)
 	}
 	r.members = u.Members()
@@ -224,7 +226,9 @@ func (c *certifier) propose(r *round) {
 			return
 		}
 		for _, req := range r.requests {
-			req.respond(verdictOf(req.refusal, at))
+			verdict := verdictOf(req.refusal, at)
+			verdict.Superseded = req.superseded
+			req.respond(verdict)
 		}
 		c.slow = !c.slow && c.cfg.Uptime()-began > freshFor
 		if !c.slow && asks != 0 {

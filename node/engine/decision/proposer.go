@@ -22,7 +22,7 @@ const (
 	catchUpTimeout = 5 * time.Second
 )
 
-var errInDoubt = roles.Unreachable.Errorf("the room split while the batch was being decided, so it may or may not have been applied; read its keys before you try again")
+var errInDoubt = roles.Unreachable.Errorf("the room split, or its authority changed, while the batch was being decided, so it may or may not have been applied; read its keys before you try again")
 
 // proposer is the writer's side. It has one batch of each view under way at a time.
 type proposer struct {
@@ -228,7 +228,7 @@ func (p *proposer) take(b *batch, decider roles.Member, v rpc.Verdict) {
 		p.learn(b, decider, v.At, func() { p.publish(b) })
 	case v.Outcome != rpc.Refused && v.Outcome != rpc.Stale:
 		b.undecided()
-	case b.split || b.doubt != 0 && b.doubt != b.sentUnder.Founded: // the other side may have applied it
+	case b.split || b.doubt != 0 && (b.doubt != b.sentUnder.Founded || v.Superseded): // another authority may have applied it
 		p.finish(b, 0, errInDoubt)
 	case v.Outcome == rpc.Stale:
 		b.doubt = 0
