@@ -3,7 +3,6 @@ package state
 import (
 	"cmp"
 	"encoding/binary"
-	"maps"
 	"math"
 	"math/bits"
 	"slices"
@@ -49,8 +48,9 @@ type tally struct {
 
 // An add is written in a commit as its tallyID less the adder, and then its total.
 const (
-	addIDSize = 32 + 8 + 1 + 8
-	addSize   = addIDSize + 8
+	addIDSize   = 32 + 8 + 1 + 8
+	addSize     = addIDSize + 8
+	tallyIDSize = addIDSize + len(roles.Member{})
 )
 
 func (id tallyID) appendTo(raw []byte) []byte {
@@ -73,7 +73,8 @@ func (h held) tally(w commitWrite) tally {
 
 // tallyPrefix has the key's length in it, so that it covers the tallies of no longer key.
 func (k keyspace) tallyPrefix(p place) []byte {
-	return append(binary.BigEndian.AppendUint16(k.scoped(tableTallies, p.mapID, ""), uint16(len(p.key))), p.key...)
+	prefix := slices.Grow(k.scoped(tableTallies, p.mapID, ""), 2+len(p.key)+tallyIDSize)
+	return append(binary.BigEndian.AppendUint16(prefix, uint16(len(p.key))), p.key...)
 }
 
 func (k keyspace) tallyKey(p place, id tallyID) []byte {
@@ -81,14 +82,13 @@ func (k keyspace) tallyKey(p place, id tallyID) []byte {
 }
 
 func decodeTally(key, record []byte) (p place, t tally, err error) {
-	const idSize = addIDSize + len(roles.Member{})
 	mapID, rest := splitScoped(key)
-	if len(rest) < 2+idSize || len(record) != writerVersionSize+8 {
+	if len(rest) < 2+tallyIDSize || len(record) != writerVersionSize+8 {
 		return p, t, errDamaged
 	}
 	t.writerVersion, t.total = decodeWriterVersion(record), int64(binary.BigEndian.Uint64(record[writerVersionSize:]))
-	t.tallyID = decodeTallyID(key[len(key)-idSize:], t.writerVersion.writer)
-	return place{mapID, rest[2 : len(rest)-idSize]}, t, nil
+	t.tallyID = decodeTallyID(key[len(key)-tallyIDSize:], t.writerVersion.writer)
+	return place{mapID, rest[2 : len(rest)-tallyIDSize]}, t, nil
 }
 
 // tally returns a zero one if there is none.
@@ -103,18 +103,26 @@ func (u *Update) tally(p place, id tallyID) (t tally, found bool) {
 	return t, err == nil
 }
 
+// tallyIn is tally for a caller that has the slot, which may show that there is none to look for.
+func (u *Update) tallyIn(p place, s *slot, id tallyID) (t tally, found bool) {
+	if s.tallies == 0 {
+		return t, false
+	}
+	return u.tally(p, id)
+}
+
 // tallies returns all of a slot's tallies, on any base.
 func (u *Update) tallies(p place, s slot) (all []tally) {
 	if s.tallies == 0 {
 		return nil
 	}
-	prefix, keys := u.log.space.tallyPrefix(p), map[string]bool{}
-	maps.Copy(keys, u.newTallies[p])
-	u.fail(u.base.kv.Scan(prefix, nil, func(key, _ []byte) bool {
-		keys[string(key)] = true
+	keys := slices.Clone(u.newTallies[p])
+	u.fail(u.base.kv.Scan(u.log.space.tallyPrefix(p), nil, func(key, _ []byte) bool {
+		keys = append(keys, string(key))
 		return true
 	}))
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
 		if record := u.get([]byte(key)); record != nil {
 			_, t, err := decodeTally([]byte(key), record)
 			u.fail(err)
@@ -126,7 +134,7 @@ func (u *Update) tallies(p place, s slot) (all []tally) {
 
 // mergeTally is merge for an add. It reports whether the slot has come to point at the add's commit.
 func (u *Update) mergeTally(p place, s *slot, t tally) bool {
-	old, found := u.tally(p, t.tallyID)
+	old, found := u.tallyIn(p, s, t.tallyID)
 	if s.outdates(t.base) || found && winnerFirst(t.writerVersion, old.writerVersion) >= 0 {
 		return false
 	}
@@ -136,14 +144,11 @@ func (u *Update) mergeTally(p place, s *slot, t tally) bool {
 		u.dropRef(p.mapID, old.writerVersion)
 		s.count(old, -1)
 	} else {
-		if u.newTallies[p] == nil {
-			u.newTallies[p] = map[string]bool{}
-		}
-		u.newTallies[p][string(key)] = true
+		u.newTallies[p] = append(u.newTallies[p], string(key))
 		u.meta.Size += tallyCost(p)
 		s.tallies++
 	}
-	u.put(key, binary.BigEndian.AppendUint64(t.writerVersion.appendTo(nil), uint64(t.total)))
+	u.put(key, binary.BigEndian.AppendUint64(t.writerVersion.appendTo(make([]byte, 0, writerVersionSize+8)), uint64(t.total)))
 	s.count(t, +1)
 	return true
 }
@@ -277,7 +282,7 @@ func (u *Update) planAdd(p place, amount int64, run uint64) (a ownAdd, err error
 		return a, err
 	}
 	for a.id = (tallyID{s.base(), s.expired(), run, u.log.self.Member()}); ; a.id.run++ {
-		old, _ := u.tally(p, a.id)
+		old, _ := u.tallyIn(p, &s, a.id)
 		if a.total, ok = wide(old.total).plus(wide(amount)).narrow(); ok {
 			return a, nil
 		}

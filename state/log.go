@@ -26,8 +26,11 @@ type Log struct {
 	repaired bool
 	saved    *roles.State // the membership that is on disk
 	lastOps  int
-	limit    Limit
-	size     atomic.Int64
+	// recent is a write-through cache of one update: the records that the latest one wrote, if it was small.
+	// A busy counter or chest is written by update after update, which then need not look for it in the store.
+	recent map[string][]byte
+	limit  Limit
+	size   atomic.Int64
 
 	expiry   Expiry
 	run      uint64 // see Attach
@@ -120,7 +123,7 @@ func (l *Log) load() error {
 		l.repaired = true
 		l.nextRun()
 	}
-	l.db, l.members, l.stale, l.expiry.Next = db, members, false, 0
+	l.db, l.members, l.recent, l.stale, l.expiry.Next = db, members, nil, false, 0
 	l.commit(totals)
 	return nil
 }

@@ -116,6 +116,7 @@ func (s *slot) record(mapID, key string) Record {
 const (
 	slotHeadSize      = 8 + 4
 	writerVersionSize = 8 + 32 + 32 + 8 + 1
+	talliesSize       = 4 + 2*(4*8+32)
 
 	hasExpiry  = 1 << 31
 	hasSeen    = 1 << 30
@@ -124,7 +125,11 @@ const (
 
 func (s *slot) encode() []byte {
 	count := uint32(len(s.versions))
-	raw := make([]byte, slotHeadSize, slotHeadSize+len(s.versions)*writerVersionSize+len(s.value))
+	size := slotHeadSize + len(s.versions)*writerVersionSize + len(s.value)
+	if s.tallies > 0 {
+		size += talliesSize
+	}
+	raw := make([]byte, slotHeadSize, size)
 	for _, wv := range s.versions {
 		raw = wv.appendTo(raw)
 	}

@@ -26,7 +26,7 @@ type Update struct {
 	fresh   []held                          // commits stored by this update, which base lacks
 	decoded map[roles.ID]map[string]winning // see winningIn
 	// newTallies holds the keys of the tallies that base lacks, since a scan of it misses them.
-	newTallies map[place]map[string]bool
+	newTallies map[place][]string
 	expiry     Expiry
 	// writable says whether the disk has room for commits. Bans and tidying up go on a little longer than those.
 	writable  func() error
@@ -61,6 +61,9 @@ type Outcome struct {
 // maxPresized bounds the room that an update makes for as many changes as the last one had.
 const maxPresized = 4096
 
+// maxRecent bounds the bytes of an update that the log keeps for the next one to read.
+const maxRecent = 128 << 10
+
 // Update calls build, and writes what it did. On an error nothing has changed.
 func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	if l.stale || l.db != l.store.current() {
@@ -70,7 +73,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	}
 	u := &Update{
 		log: l, now: now, base: l.Snapshot(), meta: l.meta, judged: l.saved,
-		overlay: make(map[string][]byte, l.lastOps), sums: map[string]Sum{}, newTallies: map[place]map[string]bool{}, expiry: l.expiry,
+		overlay: make(map[string][]byte, l.lastOps), sums: map[string]Sum{}, newTallies: map[place][]string{}, expiry: l.expiry,
 		writable: sync.OnceValue(func() error { return withReason(l.db.Writable()) }),
 	}
 	defer u.base.Release()
@@ -90,6 +93,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 		u.err = withReason(l.db.Write(ops))
 	}
 	if u.err != nil {
+		l.recent = nil
 		l.stale = l.members.State() != l.saved
 		if len(u.outcome.Written) > 0 { // Sign may have handed them out
 			l.nextRun()
@@ -97,6 +101,12 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 		return Outcome{}, asDamage(l.db, u.err)
 	}
 	l.commit(u.meta)
+	if len(ops) > 0 {
+		l.recent = nil
+		if u.size <= maxRecent {
+			l.recent = u.overlay
+		}
+	}
 	l.expiry, u.outcome.Expiry = u.expiry, u.expiry
 	u.outcome.Repaired, l.repaired = l.repaired, false
 	return u.outcome, nil
@@ -159,11 +169,17 @@ func (u *Update) fail(err error) { u.err = cmp.Or(u.err, err) }
 
 func (u *Update) get(key []byte) []byte {
 	value, changed := u.overlay[string(key)]
-	if !changed && !u.noCommits.covers(key) && !u.noSlots.covers(key) {
-		var err error
-		value, err = u.base.kv.Get(key)
-		u.fail(err)
+	if changed {
+		return value
 	}
+	if value, cached := u.log.recent[string(key)]; cached {
+		return value
+	}
+	if u.noCommits.covers(key) || u.noSlots.covers(key) {
+		return nil
+	}
+	value, err := u.base.kv.Get(key)
+	u.fail(err)
 	return value
 }
 
