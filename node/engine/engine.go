@@ -78,6 +78,9 @@ type Engine struct {
 	Arrivals   *Arrivals             // waiting for what other members bring
 	Clock      *Clock                // the room's time
 
+	// Verifier checks the commits that come by gossip or for a decision. It needs no lock.
+	Verifier state.Verifier
+
 	// Own makes the node's own writes, which belong to no view.
 	Own *keyspace.Session
 
@@ -130,7 +133,7 @@ func New(cfg Config) *Engine {
 	e.Clock = newClock(e.Presence, e.Leadership, e.out, cfg.Now)
 	e.Decisions = decision.New(decision.Config{
 		Run: cfg.Run, Presence: e.Presence, Leadership: e.Leadership, Commits: e.Commits, Call: e.out.Call, Pull: e.catchUp.pull,
-		Whole: e.Arrivals.Room, RoomTime: e.Clock.Now, Uptime: cfg.Uptime, Log: cfg.Logger,
+		Verifier: &e.Verifier, Whole: e.Arrivals.Room, RoomTime: e.Clock.Now, Uptime: cfg.Uptime, Log: cfg.Logger,
 	})
 	e.expirer = &expirer{Expiry: cfg.Log.Attach(cfg.Run, e.Clock.Now), commits: e.Commits, now: e.Clock.Now}
 	e.Leadership.Stand()

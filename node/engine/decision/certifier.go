@@ -146,7 +146,7 @@ func (c *certifier) check() {
 	c.cfg.Commits.Add(&commitq.Job{
 		Size: size,
 		Apply: func(u *state.Update) error {
-			checked.check(u, taken)
+			checked.check(u, c.cfg.Verifier, taken)
 			return nil
 		},
 		Done: func(err error) {
@@ -164,14 +164,19 @@ type place struct{ scope, key string }
 
 // check runs without the room's lock. The commits that pass are not in the log yet, so a
 // request that touches one of their keys is left to the next round, unless it is sure to conflict.
-func (r *round) check(u *state.Update, requests []*request) {
+func (r *round) check(u *state.Update, verifier *state.Verifier, requests []*request) {
 	written := map[place]bool{}
 	for _, req := range requests {
 		reads := func(key string) bool {
 			return written[place{state.ScopeOf(u.Members().Table, req.Conditions.Map, key), key}]
 		}
+		// Most batches for a busy key lose, so those are refused before the work of checking their signatures.
+		if err := r.sureRefusal(u, req, reads); err != nil {
+			req.refusal, r.requests = err, append(r.requests, req)
+			continue
+		}
 		if req.commit == nil && req.Commit != nil {
-			commits, err := state.VerifyCommits([][]byte{req.Commit})
+			commits, err := verifier.Verify([][]byte{req.Commit})
 			if err != nil {
 				req.refusal, r.requests = err, append(r.requests, req)
 				continue
@@ -184,11 +189,8 @@ func (r *round) check(u *state.Update, requests []*request) {
 				writes = append(writes, place{w.Map, w.Key})
 			}
 		}
-		overtaken := slices.IndexFunc(req.Conditions.Expect, func(e state.Expectation) bool { return e.Tag != 0 && reads(e.Key) })
 		switch {
-		case slices.ContainsFunc(r.commits, func(c *state.Commit) bool { return bytes.Equal(c.Raw(), req.Commit) }): // it was sent twice
-		case overtaken >= 0 && !u.HoldsRaw(req.Commit):
-			req.refusal = state.ConflictAt(req.Conditions.Expect[overtaken].Key)
+		case r.has(req.Commit): // it was sent twice
 		case slices.ContainsFunc(req.Conditions.Keys(), reads) || slices.ContainsFunc(writes, func(p place) bool { return written[p] }):
 			r.deferred = append(r.deferred, req)
 			continue
@@ -205,6 +207,25 @@ func (r *round) check(u *state.Update, requests []*request) {
 		r.requests = append(r.requests, req)
 	}
 	r.members = u.Members()
+}
+
+func (r *round) has(raw []byte) bool {
+	return slices.ContainsFunc(r.commits, func(c *state.Commit) bool { return bytes.Equal(c.Raw(), raw) })
+}
+
+// sureRefusal returns why a request's conditions refuse it, or nil if they hold, if only the next round can
+// tell, or if its commit has been applied already. written reports whether this round's commits write a key.
+func (r *round) sureRefusal(u *state.Update, req *request, written func(key string) bool) (err error) {
+	expect := req.Conditions.Expect
+	if at := slices.IndexFunc(expect, func(e state.Expectation) bool { return e.Tag != 0 && written(e.Key) }); at >= 0 {
+		err = state.ConflictAt(expect[at].Key)
+	} else if !slices.ContainsFunc(req.Conditions.Keys(), written) {
+		err = u.Meets(req.Conditions)
+	}
+	if err != nil && (r.has(req.Commit) || u.HoldsRaw(req.Commit)) {
+		return nil
+	}
+	return err
 }
 
 func (c *certifier) propose(r *round) {

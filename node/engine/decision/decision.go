@@ -37,6 +37,7 @@ type Config struct {
 	Presence   *presence.Presence
 	Leadership *authority.Leadership
 	Commits    *commitq.Queue
+	Verifier   *state.Verifier
 	Call       func(to roles.Member, req rpc.Request, timeout time.Duration, done func(rpc.Response, error))
 	Pull       func(from roles.Member, done func(error))
 	Whole      func(context.Context, func(error)) // waits for the end of the first sync
@@ -169,7 +170,7 @@ func (r quorumRoom) Store(raws [][]byte, done func(error)) {
 	}
 	// No two commits of one proposal write the same key, so their order does not matter.
 	r.cfg.Commits.Add(&commitq.Job{Size: size, Done: done, Apply: func(u *state.Update) error {
-		others, complaint := state.VerifyCommits(slices.DeleteFunc(unverified, u.HoldsRaw))
+		others, complaint := r.cfg.Verifier.Verify(slices.DeleteFunc(unverified, u.HoldsRaw))
 		if complaint != nil {
 			r.cfg.Log.Debug("the authority proposed a commit that cannot be read", "err", complaint)
 		}

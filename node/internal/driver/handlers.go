@@ -122,7 +122,7 @@ func (h gossipHandler) emptyInbox(from roles.Member) {
 			}
 		}
 		began := time.Now()
-		commits, err := state.VerifyCommits(raws)
+		commits, err := d.engine.Verifier.Verify(raws)
 		if err != nil { // the writer will not slow down a member whose commits never reach it
 			d.log.Debug("a member sent a commit that cannot be read", "peer", from.String(), "err", err)
 			d.Mesh.Charge(from, replicate.GossipClass, began)
