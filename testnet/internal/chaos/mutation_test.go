@@ -27,8 +27,8 @@ func TestTheBankFindsARuleThatIsTakenOut(t *testing.T) {
 			"aloneTicks = 23", "aloneTicks = 4",
 		},
 		{
-			"the authority trusts the writer's own check", FailoverHost, "state/decision.go",
-			"if err := u.Meets(conditions); err != nil {", "if err := u.Meets(conditions); err != nil && c == nil {",
+			"batches in one round do not see each other", FailoverHost, "node/engine/decision/certifier.go",
+			"written[p] = true", "written[p] = false",
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
