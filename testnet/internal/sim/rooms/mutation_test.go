@@ -4,6 +4,7 @@ package rooms
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,42 +15,182 @@ import (
 	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
 
-// Each case builds this package's tests over a copy of one production file, in which one rule is gone.
-func TestHistoriesFindARuleThatIsTakenOut(t *testing.T) {
-	for _, c := range []struct{ name, file, rule, without, breaks string }{
-		{
-			"a grant does not wait for earlier holders' writes", "replicate/election/claims.go",
-			"!e.mayTake(v)", "false", "a claim follows its earlier holders' writes",
-		},
-		{
-			"a host leaves a map that nobody is in", "node/engine/maps.go",
-			"m.inUse(mapID) || m.guardsKeptKeys(mapID)", "m.inUse(mapID)", "a host keeps kept keys",
-		},
-		{
-			"a message does not wait for its sender's writes", "node/engine/messaging/receive.go",
-			"!m.cfg.Commits.Await(from, message.After),", "", "a message follows its sender's writes",
-		},
-		{
-			"a view enters before its map has arrived", "node/engine/presence/firstsync.go",
-			`pending != nil && !pending[""] && !pending[scope]`, "pending != nil", "a map loads whole",
-		},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			file := sim.Must(filepath.Abs(filepath.Join("../../../..", c.file)))
-			source := string(sim.Must(os.ReadFile(file)))
-			if strings.Count(source, c.rule) != 1 {
-				t.Fatalf("%s does not have %q once", c.file, c.rule)
-			}
-			mutant, overlay := filepath.Join(t.TempDir(), "mutant.go"), filepath.Join(t.TempDir(), "overlay.json")
-			sim.Must(0, os.WriteFile(mutant, []byte(strings.Replace(source, c.rule, c.without, 1)), 0o600))
-			sim.Must(0, os.WriteFile(overlay, sim.Must(json.Marshal(map[string]any{"Replace": map[string]string{file: mutant}})), 0o600))
+// mutation takes one rule out of a production file. In its text, GONE is true while it is the one being tried, and either(GONE, a, b) is then a.
+type mutation struct {
+	name, file, rule, text string
+	run                    func(seed uint64) sim.Result
+	breaks                 string
+}
 
-			out, _ := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-run", "^TestHistories$", ".").CombinedOutput()
-			found := strings.Count(string(out), "breaks "+strconv.Quote(c.breaks))
-			if found == 0 {
-				t.Fatalf("no history breaks %q:\n%s", c.breaks, out[max(len(out)-2000, 0):])
+var mutations = []mutation{
+	{
+		"a grant does not wait for earlier holders' writes", "replicate/election/claims.go",
+		"!e.mayTake(v)", "!GONE && !e.mayTake(v)", Run, "a claim follows its earlier holders' writes",
+	},
+	{
+		"a host leaves a map that nobody is in", "node/engine/maps.go",
+		"|| m.guardsKeptKeys(mapID)", "|| !GONE && m.guardsKeptKeys(mapID)", Run, "a host keeps kept keys",
+	},
+	{
+		"a message does not wait for its sender's writes", "node/engine/messaging/receive.go",
+		"!m.cfg.Commits.Await(from, message.After),", "!GONE && !m.cfg.Commits.Await(from, message.After),", Run, "a message follows its sender's writes",
+	},
+	{
+		"a view enters before its map has arrived", "node/engine/presence/firstsync.go",
+		`!pending[""] && !pending[scope]`, `(GONE || !pending[""] && !pending[scope])`, Run, "a map loads whole",
+	},
+	{
+		"a leader decides without a majority", "replicate/quorum/leader.go",
+		"return p.majority(q.holds) &&", "return GONE && len(p.Commits) > 0 || p.majority(q.holds) &&", RunShared, "decisions are strictly serializable",
+	},
+	{
+		"a voter stores a commit before it is chosen", "replicate/quorum/acceptor.go",
+		"if chosen && a.accepted == p", "if (GONE || chosen) && a.accepted == p", RunShared, "a refused batch never appears",
+	},
+	{
+		"a successor drops what is pending", "replicate/quorum/campaign.go",
+		"Next: p.Next, Commits: p.Commits", "Next: p.Next, Commits: either(GONE, nil, p.Commits)", RunShared, "decisions are strictly serializable",
+	},
+	{
+		"a side with no majority waits only 8 s", "replicate/quorum/campaign.go",
+		"q.waited >= timeout:", "q.waited >= either(GONE, 14, timeout):", RunShared, "two nodes never decide at once",
+	},
+	{
+		"a side with no majority does not redial", "node/engine/engine.go",
+		"out.Hurry = e", "out.Hurry = !GONE && e", RunShared, "two nodes never decide at once",
+	},
+	{
+		"a side with no majority waits for ever", "replicate/quorum/quorum.go",
+		"q.waited++", "q.waited = either(GONE && q.highest+q.acceptor.promised.Number > 1, 2, q.waited+1)", RunShared, "a side with no majority waits, and then goes on",
+	},
+	{
+		"a successor needs every voter", "replicate/quorum/campaign.go",
+		"case p.majority(inLine):", "case !GONE && p.majority(inLine):", RunShared, "decisions fail over with the authority",
+	},
+	{
+		"the room's deciding host is ignored", "roles/state.go",
+		"s.DecidingHost = n.Member", "s.DecidingHost = either(GONE, Member{}, n.Member)", RunShared, "two nodes never decide at once",
+	},
+	{
+		"the later grant stands after a split", "replicate/election/claims.go",
+		"slices.Compare(c.Grant[:], h.grant[:])", "slices.Compare(c.Grant[either(GONE, 1, 0):], h.grant[either(GONE, 1, 0):])", RunShared, "the majority's grants stand",
+	},
+	{
+		"only the writer checks a bound", "node/engine/decision/certifier.go",
+		"u.Decide(req.Conditions,", "u.Decide(either(GONE && req.commit != nil, state.Conditions{Map: req.Conditions.Map, Expect: req.Conditions.Expect}, req.Conditions),", RunShared, "no bound is passed",
+	},
+	{
+		"the authority does not know a commit that it has applied", "state/decision.go",
+		"if c != nil && u.holdsCommit(c.id)", "if !GONE && c != nil && u.holdsCommit(c.id)", RunShared, "a refused batch never appears",
+	},
+	{
+		"a writer in doubt signs its batch again", "node/engine/decision/proposer.go",
+		"b.paused = true", "b.paused, b.signed = true, b.signed && !GONE", RunShared, "no add is counted twice",
+	},
+	{
+		"a conflict is answered before its cause can be read", "node/engine/decision/proposer.go",
+		"p.learn(b, decider, v.At, func() { p.recheck(", "if GONE { p.finish(b, 0, refusalIn(v)) }; p.learn(b, decider, v.At, func() { p.recheck(", RunShared, "an answer follows the state that decided it",
+	},
+	{
+		"a decision is not among its writer's writes", "state/decision.go",
+		"u.outcome.Written = append(u.outcome.Written, c.raw)", "if !GONE { u.outcome.Written = append(u.outcome.Written, c.raw) }", RunShared, "a message follows its sender's decisions",
+	},
+	{
+		"a writer has one total for all of its runs", "state/expiry.go",
+		"l.expiry = run,", "l.expiry = either(GONE, 1, run),", RunShared, "no add is lost",
+	},
+	{
+		"batches of different keys share a total", "state/draft.go",
+		"run += runOffset(d.mapID, call.Writes)", "run += either(GONE, 0, runOffset(d.mapID, call.Writes))", RunShared, "sums are conserved",
+	},
+	{
+		"a set claims to have seen everything", "state/overwritten.go",
+		"return p.marks ==", "return GONE || p.marks ==", RunShared, "no write loses in silence",
+	},
+	{
+		"a set forgets what the one before it had seen", "state/overwritten.go",
+		"slices.Chunk(s.seen,", "slices.Chunk(either(GONE, nil, s.seen),", RunShared, "no write is told falsely",
+	},
+	{
+		"cells merge by whole patches", "state/cells/edits.go",
+		"return merge(e.size, patches...)", "return merge(e.size, patches[either(GONE, max(len(patches)-1, 0), 0):]...)", RunShared, "no cell edit is lost",
+	},
+	{
+		"a lifetime goes by each node's own clock", "node/engine/engine.go",
+		"cfg.Log.Attach(cfg.Run, e.Clock.Now)", "cfg.Log.Attach(cfg.Run, either(GONE, func() int64 { return cfg.Now().UnixMicro() }, e.Clock.Now))", RunShared, "a value lasts for its lifetime",
+	},
+}
+
+const (
+	// mutantVariable has the number of the mutation that a mutant is to try.
+	mutantVariable = "WORLDNODE_MUTATION"
+	mutantSupport  = `package %s
+import "os"
+var mutant = os.Getenv(%q)
+func either[T any](gone bool, a, b T) T { if gone { return a }; return b }
+`
+	// maxSeeds is how many histories may pass before a mutation counts as unnoticed.
+	maxSeeds = 600
+)
+
+// This builds the package's tests once, over copies of the production files in which each rule can be switched off, and runs that for each rule.
+func TestHistoriesFindARuleThatIsTakenOut(t *testing.T) {
+	if number, err := strconv.Atoi(os.Getenv(mutantVariable)); err == nil {
+		findBreak(t, mutations[number])
+		return
+	}
+	mutant, test := buildMutant(t), t.Name()
+	for i, m := range mutations {
+		t.Run(m.name, func(t *testing.T) {
+			t.Parallel()
+			cmd := exec.Command(mutant, "-test.run", "^"+test+"$")
+			cmd.Env = append(os.Environ(), fmt.Sprint(mutantVariable, "=", i))
+			out, err := cmd.CombinedOutput()
+			if err != nil {
+				t.Fail()
 			}
-			t.Logf("%d histories break %q", found, c.breaks)
+			t.Logf("%s", out)
 		})
 	}
+}
+
+func findBreak(t *testing.T, m mutation) {
+	others := map[string]int{}
+	for seed := range uint64(maxSeeds) {
+		if failure := m.run(seed).Failure; failure != nil && failure.Check == m.breaks {
+			fmt.Printf("seed %d breaks %q: %s\n", seed, failure.Check, failure.Detail)
+			return
+		} else if failure != nil {
+			others[failure.Check]++
+		}
+	}
+	t.Fatalf("no history breaks %q; they break %v", m.breaks, others)
+}
+
+// buildMutant returns the path of the test binary.
+func buildMutant(t *testing.T) string {
+	sources := map[string]string{}
+	for i, m := range mutations {
+		file := sim.Must(filepath.Abs(filepath.Join("../../../..", m.file)))
+		if sources[file] == "" {
+			sources[file] = string(sim.Must(os.ReadFile(file)))
+		}
+		if strings.Count(sources[file], m.rule) != 1 {
+			t.Fatalf("%s does not have %q once", m.file, m.rule)
+		}
+		sources[file] = strings.Replace(sources[file], m.rule, strings.ReplaceAll(m.text, "GONE", fmt.Sprintf(`(mutant == "%d")`, i)), 1)
+		pkg := filepath.Dir(file)
+		sources[filepath.Join(pkg, "mutant.go")] = fmt.Sprintf(mutantSupport, filepath.Base(pkg), mutantVariable)
+	}
+	dir, copies := t.TempDir(), map[string]string{}
+	for file, source := range sources {
+		copies[file] = filepath.Join(dir, fmt.Sprint(len(copies), ".go"))
+		sim.Must(0, os.WriteFile(copies[file], []byte(source), 0o600))
+	}
+	overlay, mutant := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "mutant.exe")
+	sim.Must(0, os.WriteFile(overlay, sim.Must(json.Marshal(map[string]any{"Replace": copies})), 0o600))
+	if out, err := exec.Command("go", "test", "-c", "-o", mutant, "-vet=off", "-tags", "mutation", "-overlay", overlay, ".").CombinedOutput(); err != nil {
+		t.Fatalf("the mutant does not build: %v\n%s", err, out)
+	}
+	return mutant
 }

@@ -166,12 +166,7 @@ func (n *node) perform(out engine.Effects) {
 		n.links.syncWith(pull)
 	}
 	if out.Write {
-		group := n.Commits.Begin()
-		n.after(0, func() {
-			n.latestTime = max(n.latestTime, n.Clock.Now())
-			group.Write(n.now(), n.Signed)
-			n.after(max(n.diskStalled-w.clock, 0)+w.upTo(n.syncTime), func() { n.Stored(group) })
-		})
+		n.write(n.Commits.Begin())
 	}
 	if n.hurry = out.Hurry; n.hurry && !n.redialling {
 		n.redialling = true
@@ -186,6 +181,17 @@ func (n *node) perform(out engine.Effects) {
 			w.checkNewLeaders(n, leaders)
 		}
 	}
+}
+
+// write takes a group to the disk. A stall may come before the disk has it or after, which matters if the node dies meanwhile.
+func (n *node) write(group *commitq.Group) {
+	w := n.world
+	stall := func() time.Duration { return max(n.diskStalled-w.clock, 0) }
+	n.after(sim.Pick(w.Random, 0, 0, stall()+w.upTo(n.syncTime/2)), func() {
+		n.latestTime = max(n.latestTime, n.Clock.Now())
+		group.Write(n.now(), n.Signed)
+		n.after(stall()+w.upTo(n.syncTime/2), func() { n.Stored(group) })
+	})
 }
 
 // exit closes the node in the stages that a real one goes through.
