@@ -44,8 +44,8 @@ var mutations = []mutation{
 		"return p.majority(q.holds) &&", "return GONE && len(p.Commits) > 0 || p.majority(q.holds) &&", RunShared, "decisions are strictly serializable",
 	},
 	{
-		"a voter stores a commit before it is chosen", "replicate/quorum/acceptor.go",
-		"if chosen && a.accepted == p", "if (GONE || chosen) && a.accepted == p", RunShared, "a refused batch never appears",
+		"a leader stores a commit before it is chosen", "replicate/quorum/leader.go",
+		"l, a := q.leader, &q.acceptor", "l, a := q.leader, &q.acceptor; if GONE { q.room.Store(p.Commits, func(error) {}) }", RunShared, "a refused batch never appears",
 	},
 	{
 		"a successor drops what is pending", "replicate/quorum/campaign.go",

@@ -84,7 +84,7 @@ func (s *sharedWorld) populate(bound bool) {
 	if s.network.encodes = s.Chance(10); s.network.encodes {
 		s.Tally[Encoded]++
 	}
-	f := foundingOf(foundingKind{size: sim.Pick(s.Random, 2, 2, 2, 3, 3, 3, 3, 3, 4, 5), bound: bound})
+	f := foundingOf(foundingKind{size: sim.Pick(s.Random, 2, 2, 2, 2, 3, 3, 3, 3, 3, 3, 4, 5, 5), bound: bound})
 	s.room = f.room
 	for i, id := range f.ids {
 		m := &machine{

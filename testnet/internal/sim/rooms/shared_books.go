@@ -18,10 +18,11 @@ import (
 
 // books is what the simulator knows of the games' writes, and no node could.
 type books struct {
-	deeds      []*deed // by id, from 1
-	stamps     map[string]int
-	unanswered map[*game]int
-	fates      map[place]*fate
+	deeds       []*deed // by id, from 1
+	stamps      map[string]int
+	unanswered  map[*game]int
+	lastDecided *node // the one whose decision was acknowledged last
+	fates       map[place]*fate
 }
 
 func newBooks() books {
@@ -166,7 +167,10 @@ func (s *sharedWorld) begin(g *game, d *deed) (answer func(error)) {
 		if d.returned != 0 {
 			sim.Failf("a call is answered once", "%s had %v, and now %v", d, d.err, err)
 		}
-		d.returned, d.err = s.ledger.next(), err
+		d.returned, d.err, d.wiped = s.ledger.next(), err, d.wiped && err != nil
+		if err == nil && d.isDecision() {
+			b.lastDecided = g.node
+		}
 		b.unanswered[g]--
 		s.checkReason(d)
 	}
@@ -214,7 +218,7 @@ func (s *sharedWorld) noteTold(g *game, e event.Overwritten) {
 func (s *sharedWorld) noteRestored(restored *machine) {
 	for _, d := range s.books.deeds {
 		d.forgotten = d.forgotten || d.by.node.machine == restored
-		d.wiped = d.wiped || d.forgotten && !slices.ContainsFunc(s.machines, func(m *machine) bool { return s.books.shows(m.disk(), d) })
+		d.wiped = d.wiped || (d.forgotten || !d.acknowledged()) && !slices.ContainsFunc(s.machines, func(m *machine) bool { return s.books.shows(m.disk(), d) })
 	}
 }
 

@@ -36,9 +36,9 @@ const (
 	maxUpdateTries = 3
 )
 
-// act has some game do one thing.
-func (s *sharedWorld) act() {
-	n := sim.Pick(s.Random, s.machines...).run
+// act has one of a machine's games do one thing.
+func (s *sharedWorld) act(m *machine) {
+	n := m.run
 	if n == nil || n.exiting || n.stalled() || len(n.games) == 0 {
 		return
 	}

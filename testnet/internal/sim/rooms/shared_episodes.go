@@ -27,14 +27,21 @@ func (s *sharedWorld) flurry() time.Duration { return 4*s.network.latency + 2*sl
 // rush has games do a few things at about some time from now.
 func (s *sharedWorld) rush(in time.Duration, count int) {
 	for range count {
-		s.at(s.clock+max(in, 0)+s.upTo(s.flurry()), s.act)
+		s.at(s.clock+max(in, 0)+s.upTo(s.flurry()), func() { s.act(sim.Pick(s.Random, s.machines...)) })
 	}
 }
 
 // leadUp leaves some decisions half made, and has more begun as trouble of some length starts, goes on and ends.
 func (s *sharedWorld) leadUp(d time.Duration) {
 	s.rush(0, 5)
-	s.pass(s.upTo(s.flurry() * 3 / 2))
+	s.books.lastDecided = nil
+	if s.Chance(60) {
+		s.pass(s.upTo(s.flurry() * 3 / 2))
+	} else { // an ambush: a game has just been told that its decision stands, and few others know
+		for end := s.clock + 2*s.flurry(); s.books.lastDecided == nil && s.clock < end; {
+			s.pass(s.network.latency / 10)
+		}
+	}
 	s.rush(s.upTo(min(d, 2*time.Second)), 2)
 	s.rush(s.upTo(d), 1)
 	s.rush(d-s.flurry()/2, 3)
@@ -52,8 +59,11 @@ func (s *sharedWorld) decider() *node {
 	return nil
 }
 
-// victim is most often the decider.
+// victim is most often the decider, or the writer of the latest decision.
 func (s *sharedWorld) victim() *machine {
+	if writer := s.books.lastDecided; writer != nil && writer.alive() && s.Chance(50) {
+		return writer.machine
+	}
 	if decider := s.decider(); decider != nil && s.Chance(50) {
 		return decider.machine
 	}
@@ -88,18 +98,27 @@ func (s *sharedWorld) disaster() {
 	s.pass(end - s.clock + s.flurry())
 }
 
-// restoration has one machine go back to an older copy of its folder.
+// restoration has one machine go back to an older copy of its folder, and perhaps play offline before it hears what it had written since.
 func (s *sharedWorld) restoration() {
 	if len(s.running()) < 2 {
 		return
 	}
-	s.rush(0, 2)
 	s.backUp()
+	for _, m := range s.machines {
+		if n := m.run; n != nil && n.games != nil {
+			n.step(func() { s.score(n.games[0], false, nil) })
+		}
+	}
 	s.calm()
 	d := s.upTo(2 * time.Second)
 	s.leadUp(d)
-	s.restore(s.victim(), d)
-	s.pass(d + s.flurry())
+	m, offline := s.victim(), sim.Pick(s.Random, 0, s.upTo(2*time.Second))
+	s.at(s.clock+d, func() { s.part([]*machine{m}, 100, offline) })
+	s.restore(m, d)
+	for range 3 {
+		s.at(s.clock+d+s.upTo(offline+s.flurry()), func() { s.act(m) })
+	}
+	s.pass(d + offline + s.flurry())
 }
 
 func (s *sharedWorld) backUp() {

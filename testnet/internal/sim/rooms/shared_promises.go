@@ -75,9 +75,9 @@ func (s *sharedWorld) checkAnswer(g *game, d *deed) {
 	}
 }
 
-// checkMessage runs whenever a game is told of another's decision.
+// checkMessage runs whenever a game is told of another's decision. A receiver fetches what it lacks from the sender, so that must still have it.
 func (s *sharedWorld) checkMessage(g *game, d *deed) {
-	if d.stamp == nil && d.sets == nil {
+	if d.stamp == nil && d.sets == nil || d.forgotten {
 		return
 	}
 	if !s.books.shows(g.node.Commits.Snapshot(), d) {
