@@ -232,7 +232,7 @@ func (p *proposer) take(b *batch, decider roles.Member, v rpc.Verdict) {
 		p.finish(b, 0, errInDoubt)
 	case v.Outcome == rpc.Stale:
 		b.doubt = 0
-		p.pull(b, decider, func() { p.retry(b) })
+		p.pull(b, decider, func() { p.recheck(b, decider, nil) })
 	default:
 		b.doubt = 0
 		p.learn(b, decider, v.At, func() { p.recheck(b, decider, refusalIn(v)) })
@@ -264,29 +264,41 @@ func (p *proposer) retry(b *batch) {
 	}
 }
 
-// recheck ends a batch that has been refused, unless this node finds that it should have passed. Then one of the two lacks a
-// plain write that the other has, as when a game expects a version that has yet to reach the authority. So they catch up, once.
+// recheck holds the authority's refusal, or with nil its finding that this node was behind, against this node's log.
+// If the two still disagree on the conditions, one of them lacks a plain write that the other has, as when
+// a game expects a version that has yet to reach the authority. So they catch up, once.
 func (p *proposer) recheck(b *batch, decider roles.Member, refusal error) {
-	holds := false
+	commit := b.commit
+	var applied, holds bool
 	p.cfg.Commits.Add(&commitq.Job{
 		Apply: func(u *state.Update) error {
-			holds = u.Meets(b.conditions) == nil
+			applied, holds = commit != nil && u.HoldsRaw(commit.Raw()), u.Meets(b.conditions) == nil
 			return nil
 		},
 		Done: b.await(func(error) {
-			if !holds || b.caughtUp {
+			switch agree := holds == (refusal == nil); {
+			case applied: // and since replaced by another of this node's, so that a new authority never had it
+				p.publish(b)
+			case refusal != nil && (agree || b.caughtUp):
 				p.finish(b, 0, refusal)
-				return
-			}
-			b.caughtUp = true
-			if decider == p.cfg.Presence.Self {
+			case agree || b.caughtUp:
 				p.retry(b)
-				return
+			default:
+				p.catchUp(b, decider)
 			}
-			pulled := b.await(func(error) { p.pull(b, decider, func() { p.retry(b) }) })
-			p.cfg.Call(decider, rpc.Request{Decision: &rpc.Decision{CatchUp: true}}, catchUpTimeout, func(_ rpc.Response, err error) { pulled(err) })
 		}),
 	})
+}
+
+// catchUp has this node and the authority pull from each other, and tries the batch again.
+func (p *proposer) catchUp(b *batch, decider roles.Member) {
+	b.caughtUp = true
+	if decider == p.cfg.Presence.Self {
+		p.retry(b)
+		return
+	}
+	pulled := b.await(func(error) { p.pull(b, decider, func() { p.retry(b) }) })
+	p.cfg.Call(decider, rpc.Request{Decision: &rpc.Decision{CatchUp: true}}, catchUpTimeout, func(_ rpc.Response, err error) { pulled(err) })
 }
 
 // publish stores a batch that has been applied, and gossips it as this node's, so that what its game sends next comes after it.
