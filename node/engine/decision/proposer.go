@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -22,7 +23,10 @@ const (
 	catchUpTimeout = 5 * time.Second
 )
 
-var errInDoubt = roles.Unreachable.Errorf("the room split, or its authority changed, while the batch was being decided, so it may or may not have been applied; read its keys before you try again")
+var (
+	errReplaced = errors.New("the decider has been replaced")
+	errInDoubt  = roles.Unreachable.Errorf("the room split, or its authority changed, while the batch was being decided, so it may or may not have been applied; read its keys before you try again")
+)
 
 // proposer is the writer's side. It has one batch of each view under way at a time.
 type proposer struct {
@@ -56,7 +60,9 @@ type batch struct {
 	tries  int
 
 	sentUnder quorum.Mandate
-	asking    *rpc.Batch // the call whose verdict it waits for
+	// interrupt, if set, ends its wait for the decider that has the mandate waitsUnder.
+	interrupt  func(error)
+	waitsUnder quorum.Mandate
 	// doubt is the line of majorities in which the commit has been sent without a verdict, or 0. split is set if that happened in two.
 	doubt    uint64
 	split    bool
@@ -101,9 +107,8 @@ func (p *proposer) step() {
 				continue
 			}
 			// A call to an authority that has died takes seconds to fail, so the batch does not wait for that once there is another.
-			if b.asking != nil && mandate != b.sentUnder && mandate != (quorum.Mandate{}) {
-				b.asking, b.busy = nil, false
-				b.undecided()
+			for b.interrupt != nil && mandate != b.waitsUnder && mandate != (quorum.Mandate{}) {
+				b.interrupt(errReplaced)
 			}
 			switch {
 			case b.busy || b.chosen || mandate == (quorum.Mandate{}) || b.paused && mandate == b.sentUnder:
@@ -159,6 +164,18 @@ func (b *batch) await(next func(error)) func(error) {
 	}
 }
 
+// awaitDecider is await for a call or a pull, which may be interrupted. Only the first call of its callback counts.
+func (b *batch) awaitDecider(next func(error)) func(error) {
+	resume, over := b.await(next), false
+	b.interrupt = func(err error) {
+		if !over {
+			over, b.interrupt = true, nil
+			resume(err)
+		}
+	}
+	return b.interrupt
+}
+
 // sign makes the batch's commit from this node's log, which by then has the view's earlier writes.
 func (p *proposer) sign(b *batch) {
 	if b.lane == 0 && len(p.lanes) > 0 {
@@ -190,27 +207,24 @@ func (p *proposer) send(b *batch, decider roles.Member, mandate quorum.Mandate) 
 	if b.commit != nil {
 		req.Commit = b.commit.Raw()
 	}
-	b.sentUnder, b.paused = mandate, false
+	b.sentUnder, b.waitsUnder, b.paused = mandate, mandate, false
 	var verdict rpc.Verdict
-	answered := b.await(func(error) { p.take(b, decider, verdict) })
+	take := func(error) { p.take(b, decider, verdict) }
 	if decider == p.cfg.Presence.Self {
+		answered := b.await(take)
 		p.local.receive(decider, req, b.commit, func(v rpc.Verdict) {
 			verdict = v
 			answered(nil)
 		})
 		return
 	}
+	answered := b.awaitDecider(take)
 	p.cfg.Call(decider, rpc.Request{Decision: &rpc.Decision{Batch: req}}, verdictTimeout, func(answer rpc.Response, err error) {
-		if b.asking != req {
-			return
-		}
-		b.asking = nil
 		if err == nil && answer.Verdict != nil {
 			verdict = *answer.Verdict
 		}
 		answered(nil)
 	})
-	b.asking = req
 }
 
 // undecided notes that the batch's commit has been sent, and that no verdict will come.
@@ -248,13 +262,20 @@ func (p *proposer) learn(b *batch, decider roles.Member, at quorum.Position, nex
 	}
 }
 
-// pull goes on even if it fails, since the verdict stands either way.
+// pull goes on even if it fails, since the verdict stands either way. A decider's successor has all that it decided.
 func (p *proposer) pull(b *batch, decider roles.Member, next func()) {
 	if decider == p.cfg.Presence.Self {
 		next()
 		return
 	}
-	p.cfg.Pull(decider, b.await(func(error) { next() }))
+	p.cfg.Pull(decider, b.awaitDecider(func(err error) {
+		if errors.Is(err, errReplaced) {
+			decider, b.waitsUnder = p.cfg.Leadership.Elections.Decider()
+			p.pull(b, decider, next)
+		} else {
+			next()
+		}
+	}))
 }
 
 func (p *proposer) retry(b *batch) {
@@ -297,7 +318,7 @@ func (p *proposer) catchUp(b *batch, decider roles.Member) {
 		p.retry(b)
 		return
 	}
-	pulled := b.await(func(error) { p.pull(b, decider, func() { p.retry(b) }) })
+	pulled := b.awaitDecider(func(error) { p.pull(b, decider, func() { p.retry(b) }) })
 	p.cfg.Call(decider, rpc.Request{Decision: &rpc.Decision{CatchUp: true}}, catchUpTimeout, func(_ rpc.Response, err error) { pulled(err) })
 }
 
