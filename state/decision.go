@@ -159,13 +159,9 @@ func (u *Update) wouldCount(c *Commit, w commitWrite) bool {
 
 // Confirm stores a commit that has been decided. One that is held already, or has turned void, is no error.
 func (u *Update) Confirm(c *Commit) error {
-	fresh := !u.holdsCommit(c.id)
 	err := u.Accept(c, false)
 	if errors.Is(err, roles.DiskFull) || errors.Is(err, roles.ErrUnknownHeads) {
 		return err
-	}
-	if err == nil && fresh && c.body.Writer == u.log.self.Member() {
-		u.checkOvertaken(c)
 	}
 	return nil
 }
@@ -178,19 +174,20 @@ func (u *Update) Enact(c *Commit) error {
 		return nil
 	}
 	u.store(held{c, u.now.UnixMilli()}, nil)
-	if c.body.Writer == u.log.self.Member() {
-		u.checkOvertaken(c)
-	}
 	return nil
 }
 
-// checkOvertaken notes the writes of this member's decided commit that a plain write has beaten while it was away.
+// checkOvertaken notes the writes of this member's decided commit that another write has beaten while it was away.
 func (u *Update) checkOvertaken(c *Commit) {
 	for _, w := range c.body.Writes {
 		mapID := c.body.mapOf(w)
 		s := u.slot(mapID, w.Key)
 		lost := w.Add == nil && !u.wouldCount(c, w) || w.Add != nil && decodeTallyID(w.Add, c.body.Writer).base != s.base()
-		if by := s.base().writer; lost && by != c.body.Writer && s.seen.of(c.body.Writer).marks != markOf(c.id) {
+		mine := part{marks: markOf(c.id)}
+		if w.Add == nil {
+			mine.set = w.Version
+		}
+		if by := s.base().writer; lost && by != c.body.Writer && !s.seen.of(c.body.Writer).covers(mine) {
 			u.NoteOverwrite(Overwrite{mapID, w.Key, w.Value, by})
 		}
 	}
@@ -211,6 +208,7 @@ func (u *Update) Publish(c *Commit) error {
 	if !u.holdsCommit(c.id) {
 		return u.judge(c)
 	}
+	u.checkOvertaken(c)
 	u.outcome.Written = append(u.outcome.Written, c.raw)
 	return nil
 }
