@@ -289,17 +289,14 @@ func (p *proposer) retry(b *batch) {
 // If the two still disagree on the conditions, one of them lacks a plain write that the other has, as when
 // a game expects a version that has yet to reach the authority. So they catch up, once.
 func (p *proposer) recheck(b *batch, decider roles.Member, refusal error) {
-	commit := b.commit
-	var applied, holds bool
+	holds := false
 	p.cfg.Commits.Add(&commitq.Job{
 		Apply: func(u *state.Update) error {
-			applied, holds = commit != nil && u.HoldsRaw(commit.Raw()), u.Meets(b.conditions) == nil
+			holds = u.Meets(b.conditions) == nil
 			return nil
 		},
 		Done: b.await(func(error) {
 			switch agree := holds == (refusal == nil); {
-			case applied: // and since replaced by another of this node's, so that a new authority never had it
-				p.publish(b)
 			case refusal != nil && (agree || b.caughtUp):
 				p.finish(b, 0, refusal)
 			case agree || b.caughtUp:
