@@ -5,7 +5,7 @@
 //
 // A history is a few episodes of trouble. Machines stall, as do their disks; they exit, are killed, lose
 // their power and lose each other; gossip is lost or overtaken. After each episode the room must come to rest.
-// The promises that are checked, during and after, are in promises.go.
+// The promises that are checked, during and after, are in promises.go. shared.go has a second kind of history.
 package rooms
 
 import (

@@ -35,6 +35,7 @@ const (
 	Restores      sim.Feature = "restored folders"
 	Failovers     sim.Feature = "timed decisions with a majority"
 	WentAlone     sim.Feature = "timed decisions without one"
+	HostMissed    sim.Feature = "timed decisions without their host"
 	RivalGrants   sim.Feature = "names granted on both sides of a split"
 	DecidedBefore sim.Feature = "messages that followed a decision"
 )
@@ -133,7 +134,7 @@ func (s *sharedWorld) heard(g *game, e event.Event) {
 	}
 }
 
-// settle waits until every running node has every link, the same log and one decider, and all calls have been answered.
+// settle waits until every running node has every link, the same log, the same time and one decider, and all calls have been answered.
 func (s *sharedWorld) settle() {
 	const limit = time.Minute
 	for began := s.clock; s.unsettled() != ""; s.pass(100 * time.Millisecond) {
@@ -161,6 +162,8 @@ func (s *sharedWorld) unsettled() string {
 			return n.name + " has a call that has not returned"
 		case n.disk().Commits() != nodes[0].disk().Commits():
 			return n.name + " has another log"
+		case (time.Duration(n.Clock.Now()-nodes[0].Clock.Now()) * time.Microsecond).Abs() > time.Second+2*s.network.latency:
+			return n.name + " has another room time"
 		}
 	}
 	return ""

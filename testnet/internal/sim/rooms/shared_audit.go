@@ -3,7 +3,6 @@ package rooms
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/anishathalye/porcupine"
 
@@ -35,7 +34,7 @@ func (s *sharedWorld) audit() {
 	}
 }
 
-// mustStand reports whether nothing excuses a deed's absence. A decision has a second copy before it is answered, unless its authority is alone.
+// mustStand reports whether nothing excuses a deed's absence.
 func (s *sharedWorld) mustStand(d *deed) bool { return d.acknowledged() && !d.wiped }
 
 func (s *sharedWorld) auditCounters(final *state.Snapshot) {
@@ -86,7 +85,7 @@ func (s *sharedWorld) auditCounters(final *state.Snapshot) {
 func (s *sharedWorld) auditValues(final *state.Snapshot) {
 	b := &s.books
 	for _, d := range b.deeds {
-		if d.refused() && d.appeared {
+		if d.refused() && d.appeared && !s.mayRevive() {
 			sim.Failf("a refused batch never appears", "%s was refused with %v", d, d.err)
 		}
 		if d.lifetime != 0 || !d.acknowledged() || d.forgotten {
@@ -114,6 +113,10 @@ func (s *sharedWorld) auditValues(final *state.Snapshot) {
 		}
 	}
 }
+
+// mayRevive reports whether a batch that the majority has refused can come back. Among five voters,
+// one can hold a proposal that was never chosen, lose its leader, and take that along when it goes on alone.
+func (s *sharedWorld) mayRevive() bool { return !s.safe && len(s.machines) >= 5 }
 
 // inPastOf reports whether a write to a key, which may be nil, follows from an earlier one by a chain of replacements, and whether the books can say.
 func (b *books) inPastOf(later, earlier *deed, key string) (seen, known bool) {
@@ -161,10 +164,7 @@ func (s *sharedWorld) auditCells(final *state.Snapshot) {
 // auditLifetimes gives a node a tick to follow its clock, which may just have been put back or forward.
 func (s *sharedWorld) auditLifetimes(n *node) {
 	slack := (engine.TickInterval + 4*slowestSync).Microseconds()
-	now, authority := n.Clock.Now(), s.machineOf(n.Leadership.Leaders("").Authority).run
-	if off := time.Duration(now-authority.Clock.Now()) * time.Microsecond; off.Abs() > time.Second+s.network.latency {
-		sim.Failf("a value lasts for its lifetime", "%s's room clock is %v from that of the authority", n, off)
-	}
+	now := n.Clock.Now()
 	for _, d := range s.books.deeds {
 		if d.lifetime == 0 || !s.mustStand(d) {
 			continue

@@ -280,7 +280,7 @@ func (s *sharedWorld) probe(side []*node, majority bool, prize election.Name) *g
 	var want error
 	switch {
 	case s.host != nil && !slices.Contains(side, s.host.run):
-		check, feature, latest, want = "decisions fail while their host is away", BoundToHost, hostMissedBy+work, roles.Unreachable
+		check, feature, latest, want = "decisions fail while their host is away", HostMissed, hostMissedBy+work, roles.Unreachable
 	case s.host == nil && !majority:
 		check, feature, earliest, latest = "a side with no majority waits, and then goes on", WentAlone, longestBlip, aloneBy+work
 	}
@@ -289,9 +289,7 @@ func (s *sharedWorld) probe(side []*node, majority bool, prize election.Name) *g
 		if took := s.clock - began; took < earliest || took > latest || !errors.Is(err, want) {
 			sim.Failf(check, "%s's %s ended with %v after %v; want %v after %v to %v", g, what, err, took, want, earliest, latest)
 		}
-		if want == nil {
-			s.Tally[feature]++
-		}
+		s.Tally[feature]++
 	}
 	// What was on its way from the lost nodes, or is part of a clean exit, could still get an answer from them.
 	g.node.after(s.network.latency, func() {
