@@ -21,10 +21,15 @@ type asideWrite struct {
 	Writer string      `json:"writer"`
 	Time   time.Time   `json:"time"`
 	Commit string      `json:"commit"`
+	Added  *int64      `json:"added,omitempty"`
 }
 
 func (w asideWrite) row(who roster) []string {
-	return []string{describeTime(w.Time), who.describe(w.Writer), shortID(w.Commit), describeMap(w.Map), plain.Word(w.Key), describeValue(w.Value)}
+	what := describeValue(w.Value)
+	if w.Added != nil {
+		what = fmt.Sprintf("added %+d", *w.Added)
+	}
+	return []string{describeTime(w.Time), who.describe(w.Writer), shortID(w.Commit), describeMap(w.Map), plain.Word(w.Key), what}
 }
 
 func asideCommand(env *environment) *cobra.Command {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -79,8 +80,11 @@ func readBatch(ctx context.Context, path string) (b batchFile, err error) {
 		return b, err
 	}
 	var lists map[string][]map[string]json.RawMessage
-	if err := json.Unmarshal(textfile.Decode(data), &lists); err != nil {
-		return b, node.ErrInvalid.Errorf(`%s is not a batch (%w); write it as {"writes": [{"key": …, "value": …}]}`, inputName(path), err)
+	err = json.Unmarshal(textfile.Decode(data), &lists)
+	if _, misshapen := errors.AsType[*json.UnmarshalTypeError](err); misshapen {
+		return b, node.ErrInvalid.Errorf(`%s is not a batch; write it as {"writes": [{"key": …, "value": …}]}`, inputName(path))
+	} else if err != nil {
+		return b, node.ErrInvalid.Errorf("%s is not JSON: %w", inputName(path), err)
 	}
 	for name, list := range lists {
 		into := map[string]*[]params{"writes": &b.writes, "expect": &b.expect}[name]

@@ -76,6 +76,15 @@ type asideRow struct {
 	Writer string      `json:"writer"`
 	Time   string      `json:"time"`
 	Commit string      `json:"commit"`
+	Added  value.Value `json:"added,omitzero"`
+}
+
+// integerValue spells an integer as a value, so that it is exact in JSON too. It returns nil for nil.
+func integerValue(n *int64) value.Value {
+	if n == nil {
+		return nil
+	}
+	return cborhead.OfInt(*n).Append(nil)
 }
 
 func asideList(ctx context.Context, s *session, r *node.Room, p asideParams) (any, error) {
@@ -84,7 +93,7 @@ func asideList(ctx context.Context, s *session, r *node.Room, p asideParams) (an
 		return nil, err
 	}
 	return startListing(s.pager, fields{}, "writes", writes, func(w node.SetAsideWrite) any {
-		return asideRow{w.Map, w.Key, w.Value, w.Value == nil, w.Writer, timeText(w.Time), w.Commit}
+		return asideRow{w.Map, w.Key, w.Value, w.Value == nil && w.Added == nil, w.Writer, timeText(w.Time), w.Commit, integerValue(w.Added)}
 	})
 }
 
@@ -121,10 +130,9 @@ func history(ctx context.Context, s *session, p struct {
 		return nil, err
 	}
 	return startListing(s.pager, fields{}, "revisions", revisions, func(r node.Revision) any {
-		row := revisionRow{r.Value, r.Value == nil && r.Total == nil, r.Writer, timeText(r.Time), timeText(r.Received), r.Current, r.SetAside, nil, timeText(r.Expires)}
-		if r.Total != nil {
-			row.Total = cborhead.OfInt(*r.Total).Append(nil)
+		return revisionRow{
+			r.Value, r.Value == nil && r.Total == nil, r.Writer, timeText(r.Time), timeText(r.Received),
+			r.Current, r.SetAside, integerValue(r.Total), timeText(r.Expires),
 		}
-		return row
 	})
 }

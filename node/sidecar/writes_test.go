@@ -150,7 +150,7 @@ func TestAValueExpiresAndWatchesAreTold(t *testing.T) {
 
 		c.call("batch", obj{"writes": []obj{{"key": "state:drop", "value": "pear", "ttl_s": 3600}}})
 		latest := c.call("history", obj{"key": "state:drop"})["revisions"].([]any)[0].(obj)
-		if end, err := time.Parse(time.RFC3339, latest["expires"].(string)); err != nil || (time.Until(end) - time.Hour).Abs() > time.Minute {
+		if end, err := time.Parse(time.RFC3339, latest["expires"].(string)); err != nil || (time.Until(end)-time.Hour).Abs() > time.Minute {
 			t.Errorf("the history has %v", latest)
 		}
 	})
@@ -283,4 +283,20 @@ func TestFailoverNamesOneMarkedHost(t *testing.T) {
 	same(t, setting(owner, "room.settings", obj{"host": ownerID}), []any{"host", ownerID})
 	same(t, setting(owner, "room.settings", obj{"failover": "any"}), []any{"any", nil})
 	owner.wantRows("room.audit", nil, "entries", "member", nil, nil, modID, modID, modID, ownerID, modID, ownerID, nil)
+}
+
+func TestASetAsideAddIsListedByItsAmountAndCanBeAdopted(t *testing.T) {
+	owner, mod, _, modID := ownerAndMod(t, websocket.MessageText)
+	mod.call("add", obj{"key": "state:gold", "amount": 5})
+	owner.sees("state:gold", 5)
+	heal := owner.cutOff(modID)
+	mod.call("add", obj{"key": "state:gold", "amount": 30})
+	owner.call("member.set_role", obj{"member": modID, "role": "read-only"})
+	heal()
+	same(t, mod.until("write.rejected")["key"], "state:gold")
+	mod.sees("state:gold", 5)
+	owner.wantRows("aside.list", nil, "writes", "added", 30)
+	owner.wantRows("aside.list", nil, "writes", "erased", nil)
+	owner.want("aside.adopt", obj{"all": true}, obj{"adopted": 1})
+	mod.sees("state:gold", 35)
 }

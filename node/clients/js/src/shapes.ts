@@ -108,7 +108,7 @@ export interface Invite {
 export interface Revision {
   value?: Value; erased?: boolean; total?: Integer; expires?: string; writer: string; time: string; received?: string; current?: boolean; set_aside?: boolean;
 }
-export interface AsideWrite { map: string; key: string; value?: Value; erased?: boolean; writer: string; time: string; commit: string }
+export interface AsideWrite { map: string; key: string; value?: Value; erased?: boolean; added?: Integer; writer: string; time: string; commit: string }
 export interface Undone { map: string; key: string; from?: Value; to?: Value; skipped?: string }
 export interface AuditEntry {
   id: string; kind: string; by: string; time: string; void?: boolean; member?: string; role?: Role; name?: string;
