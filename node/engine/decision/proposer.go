@@ -99,7 +99,11 @@ func (p *proposer) step() {
 			b := v.batches[0]
 			if b.done != nil && !b.chosen {
 				if err := p.cfg.Leadership.Overdue(b.age); err != nil {
-					p.finish(b, 0, roles.Unreachable.Errorf("the batch may or may not have been applied: %w", err))
+					outcome := "the batch may or may not have been applied"
+					if b.sentUnder == (quorum.Mandate{}) { // it was never sent
+						outcome = "nothing was changed"
+					}
+					p.finish(b, 0, roles.Unreachable.Errorf("%s: %w", outcome, err))
 				}
 			}
 			if b.done == nil {
