@@ -32,7 +32,7 @@ func TestVersionAndCompletion(t *testing.T) {
 	t.Parallel()
 	f := newFolder(t)
 	contains(t, f.ok("version"), "protocol     1", "data format  2")
-	contains(t, f.ok("version", "--json"), `"protocol":1`, `"data_format":1`)
+	contains(t, f.ok("version", "--json"), `"protocol":1`, `"data_format":2`)
 	contains(t, f.ok("completion", "bash"), "__start_worldnode")
 	contains(t, f.ok("__complete", "invite", "--role", ""), "read-only")
 	equal(t, "rooms of no node", f.ok("__complete", "room", "leave", ""), ":4\n")

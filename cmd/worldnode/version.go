@@ -31,7 +31,7 @@ func buildVersion() versionInfo {
 	v := versionInfo{
 		Version: "(devel)", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
 		Protocol: sidecar.Protocol, DataFormat: node.DataFormat,
-		Formats: map[string]int{"peer": 2, "commit": 1, "entry": 1, "invite": 1, "identity": 1, "save": 2, "chunk": 1, "collision": 1, "relay": 1},
+		Formats: map[string]int{"peer": 2, "commit": 2, "entry": 1, "invite": 1, "identity": 1, "save": 2, "chunk": 1, "collision": 1, "relay": 1},
 	}
 	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
 		v.Version, v.Commit = build.Main.Version, commitOf(build)
