@@ -10,7 +10,7 @@ export const home = join(root, "node/clients/js");
 
 const outfile = join(folder(), "client.mjs");
 await build({
-  stdin: { contents: 'export * from "./node.ts"; export * from "./mirror.ts";', resolveDir: join(home, "src") },
+  stdin: { contents: 'export * from "./node.ts"; export * from "./mirror.ts"; export * from "./update.ts";', resolveDir: join(home, "src") },
   bundle: true, format: "esm", platform: "node", outfile,
   plugins: [{ name: "ws", setup: (b) => b.onResolve({ filter: /^ws$/ }, () => ({ path: import.meta.resolve("ws"), external: true })) }],
 });

@@ -14,7 +14,7 @@ function rows(heading) {
 /** Returns the names that a cell has in backquotes, less those inside brackets. */
 function names(cell) {
   const quoted = [...cell.matchAll(/`([^`]*)`/g)].map(([, text]) => text.replace(/:.*/, (rest) => rest.replace(/^: \[.*\]|^:.*/, "")));
-  return quoted.flatMap((text) => text.match(/[\w.]+/g) ?? []);
+  return quoted.flatMap((text) => text.match(/[\w.]+/g) ?? []).filter((word) => word !== "or");
 }
 
 test("the types have every method, notification and field that the protocol documents", () => {
