@@ -6,12 +6,17 @@ import { root } from "../../../../testnet/js/harness.js";
 
 export const home = join(root, "node/clients/godot");
 
-const guide = readFileSync(join(root, "docs/guides/godot.md"), "utf8");
+const [guide, recipes] = ["godot", "shared-state"].map((name) => readFileSync(join(root, `docs/guides/${name}.md`), "utf8"));
 
-/** Returns the GDScript blocks of the guide, each of which starts with a comment that names its file. */
-export function guideScripts() {
-  const blocks = guide.matchAll(/```gdscript\r?\n(.*?)```/gs);
-  return [...blocks].map(([, code]) => [`guide/${code.match(/^# (\w+\.gd)/)[1]}`, code]);
+/** Returns the GDScript blocks of a guide as files in a folder. Each starts with a comment that names its file. */
+function scriptsOf(page, folder) {
+  const blocks = page.matchAll(/```gdscript\r?\n(.*?)```/gs);
+  return [...blocks].map(([, code]) => [`${folder}/${code.match(/^# (\w+\.gd)/)[1]}`, code]);
+}
+
+/** Returns a script that uses its variable `game` in place of the autoload, so that a second player can run it. */
+function forRival([path, code]) {
+  return [path, `${code.replaceAll("GameState.", "game.")}\nconst State := preload("res://addons/worldnode/game_state.gd")\nvar game: State\n`];
 }
 
 /** Returns the children of the guide's scene, each as its type and its script or "". */
@@ -22,7 +27,8 @@ function guideScene() {
 
 /** Returns the project's files by path, with the suite as its main scene. */
 export function projectFiles() {
-  const files = new Map(guideScripts()).set("guide/scene.json", JSON.stringify(guideScene()));
+  const files = new Map([...scriptsOf(guide, "guide"), ...scriptsOf(recipes, "recipes"), ...scriptsOf(recipes, "recipes/rival").map(forRival)]);
+  files.set("guide/scene.json", JSON.stringify(guideScene()));
   for (const entry of readdirSync(home, { recursive: true, withFileTypes: true })) {
     const path = join(entry.parentPath, entry.name);
     const name = relative(home, path).replaceAll(sep, "/");
