@@ -113,8 +113,8 @@ const laneShift = 20
 // ErrStale means that the writer of a batch must catch up, and propose it again.
 var ErrStale = errors.New("the writer lacks a later write to one of its keys")
 
-// Decide returns nil if a proposed commit is to be applied, or has been, and otherwise why not. The rest of the update leaves
-// room for it. A writer that found the conditions false itself proposes no commit, and only asks whether that is so.
+// Decide returns nil if a proposed commit is to be applied, or has been, and otherwise why not. The rest of the update leaves room for it. A writer
+// that found the conditions false itself proposes no commit, and only asks whether that is so.
 func (u *Update) Decide(conditions Conditions, c *Commit) (applied bool, err error) {
 	if c != nil && u.holdsCommit(c.id) {
 		return true, nil
@@ -173,7 +173,6 @@ func (u *Update) Enact(c *Commit) error {
 	if u.holdsCommit(c.id) || c.body.Room != u.judged.Room || u.judge(c) != nil {
 		return nil
 	}
-	u.expectSlots(c.body.Map, c.body.Writes)
 	u.store(held{c, u.now.UnixMilli()}, nil)
 	return nil
 }

@@ -20,7 +20,10 @@ var (
 	cavernPlan string
 )
 
-const chunkSize = 8
+const (
+	chunkSize = 8
+	firstGems = 3 // in the chest
+)
 
 // A tile's id tells the page how to draw it.
 const (
@@ -29,6 +32,7 @@ const (
 	drawTree
 	drawCrystal
 	drawFlowers
+	drawChest
 )
 
 // These are cells, so each is its tile's place in level.palette, from 1.
@@ -40,13 +44,14 @@ const (
 	paving
 	wall
 	growth
+	chest
 	flowers
 )
 
 // columns says what each letter of a plan stands for, from the floor up.
 var columns = map[byte][]uint16{
 	'~': {liquid, fence}, '.': {ground}, ',': {shore}, '=': {paving}, 'T': {ground, growth}, '*': {ground, flowers},
-	'1': {paving, wall}, '2': {paving, wall, wall}, '3': {paving, wall, wall, wall},
+	'1': {paving, wall}, '2': {paving, wall, wall}, '3': {paving, wall, wall, wall}, 'C': {paving, chest},
 }
 
 // level is a map. Its plan is a square of letters, with x across and z down.
@@ -77,6 +82,7 @@ func (l level) palette() []chunk.Tile {
 	}
 	tiles[liquid-1].ID = drawLiquid
 	tiles[flowers-1] = chunk.Tile{ID: drawFlowers, Color: l.colors[flowers]}
+	tiles[chest-1] = chunk.Tile{ID: drawChest, Color: 0xa9683aff, Solid: true}
 	trunk := chunk.Shape{Kind: chunk.Box, Min: [3]float32{0.3, 0, 0.3}, Max: [3]float32{0.7, 1, 0.7}}
 	tiles[growth-1] = chunk.Tile{ID: l.growth, Color: l.colors[growth], Shapes: []chunk.Shape{trunk}}
 	return tiles
@@ -167,6 +173,9 @@ func createWorld(ctx context.Context, n *node.Node) (invite string, err error) {
 		}
 	}
 	if _, err := view.Set(ctx, "world:settings:current_map", levels[0].name); err != nil {
+		return "", err
+	}
+	if _, err := view.Set(ctx, "team:chest", firstGems); err != nil {
 		return "", err
 	}
 	// The invite never leaves this process, and must admit new tabs for as long as the demo runs.

@@ -45,6 +45,25 @@ export function cube(pen: Pen, color: string): void {
 
 const shadow = (pen: Pen, size: number) => oval(pen, "#00000030", 0, 0, size, size / 2);
 
+function chest(pen: Pen, color: string): void {
+  shadow(pen, 26);
+  pen.scale(0.8, 0.8);
+  slab(pen, color, 0, -17);
+  slab(pen, "#ffc65c", -17, -20);
+  slab(pen, shade(color, 0.15), -20, -29);
+  polygon(pen, "#ffe9a8", [-18, -16], [-10, -12], [-10, -3], [-18, -7]);
+}
+
+export const gemColor = "#ff7de9";
+
+export function gem(pen: Pen, hop: number): void {
+  const y = -20 - hop;
+  shadow(pen, 9);
+  polygon(pen, gemColor, [-10, y], [0, y], [0, y + 13]);
+  polygon(pen, shade(gemColor, -0.3), [10, y], [0, y], [0, y + 13]);
+  polygon(pen, shade(gemColor, 0.5), [-10, y], [-5, y - 6], [5, y - 6], [10, y]);
+}
+
 /** Draws a cell of the terrain. `variety` is from 0 to 1, and always the same for one place. */
 export function cell(pen: Pen, { at, look, color }: Cell, variety: number): void {
   if (look === "liquid") {
@@ -68,6 +87,10 @@ export function cell(pen: Pen, { at, look, color }: Cell, variety: number): void
     }
   } else if (look === "flowers") {
     [[-9, 0], [3, -5], [8, 3]].forEach(([x, y]) => oval(pen, color, x! + 6 * variety, y!, 2.4));
+  } else if (look === "chest") {
+    chest(pen, color);
+  } else if (look === "block") {
+    cube(pen, color);
   } else if (at[1] === 0) {
     slab(pen, shade(color, 0.07 * variety - 0.035), 9, 0);
   } else {

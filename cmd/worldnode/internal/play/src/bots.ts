@@ -1,4 +1,3 @@
-import { avoidBlocks } from "./blocks.js";
 import { ahead, distance, feet, type Pose, poseOf, slide } from "./body.js";
 import type { Entity, World } from "./client.js";
 
@@ -45,7 +44,7 @@ export class Bots {
       const [[x, , z], [homeX, , homeZ]] = [pose.position, bot.home.position];
       const homeward = Math.sin(Math.atan2(homeZ - z, homeX - x) - pose.heading);
       pose.heading += seconds * (distance(pose.position, bot.home.position) > tether ? 3 * homeward : 12 * (Math.random() - 0.5));
-      return { bot, pose, to: avoidBlocks(this.#world, pose.position, ahead(pose, speed * seconds)) };
+      return { bot, pose, to: ahead(pose, speed * seconds) };
     });
     if (moves.length === 0) {
       return;

@@ -1,8 +1,9 @@
-import { avoidBlocks, build, remove, touches } from "./blocks.js";
+import { build, dig, freeCell, topBlock, touches } from "./blocks.js";
 import { ahead, feet, type Pose, poseOf, slide } from "./body.js";
 import { Bots } from "./bots.js";
-import type { World } from "./client.js";
-import type { Seat } from "./seat.js";
+import type { World, XYZ } from "./client.js";
+import { Loot } from "./loot.js";
+import { colorOf, type Seat } from "./seat.js";
 import { findSpawn } from "./spawn.js";
 import { Terrain } from "./terrain.js";
 
@@ -13,6 +14,7 @@ const walkers = "world:walkers:";
 export class Game {
   readonly terrain: Terrain;
   readonly bots: Bots;
+  readonly loot: Loot;
   /** Undefined until the player has first arrived. */
   pose: Pose | undefined;
   authority = "";
@@ -23,9 +25,10 @@ export class Game {
   #stepped = 0;
   #travelling = true;
 
-  constructor(readonly world: World, readonly seat: Seat) {
+  constructor(readonly world: World, readonly seat: Seat, readonly report: (error: unknown) => void) {
     this.terrain = new Terrain(world);
     this.bots = new Bots(world);
+    this.loot = new Loot(world);
     const forget = () => (this.authority = this.simulator = "");
     world.on("map.changing", forget);
     world.on("connection", forget);
@@ -80,24 +83,41 @@ export class Game {
     const seconds = Math.min((now - this.#stepped) / 1000, 0.15);
     const simulating = () => this.simulator === this.world.member;
     this.#stepped = now;
+    this.loot.pickUp(this.pose!.position).catch(this.report); // the answer can take seconds, and the player walks on
     this.#step = Promise.all([heading !== undefined && this.#walk(seconds, heading), simulating() && this.bots.step(seconds, simulating)]);
     await this.#step.finally(() => (this.#step = undefined));
   }
 
-  canBuild(x: number, z: number): boolean {
-    return this.ready && this.terrain.isClear(x, z) && !this.walkers.some(({ pose }) => touches(pose.position, x, z));
+  /** Returns where in a column a block would go, if one may. */
+  site(x: number, z: number): XYZ | undefined {
+    const clear = this.ready && this.terrain.isClear(x, z) && !this.walkers.some(({ pose }) => touches(pose.position, x, z));
+    return clear ? freeCell(this.terrain, x, z) : undefined;
   }
 
+  /** Builds on a column for a point, or puts a gem in the chest that is there. */
   build(x: number, z: number): void {
-    if (this.canBuild(x, z)) {
-      build(this.world, x, z, this.seat.nameOf(this.world.member));
+    const at = this.site(x, z);
+    if (at) {
+      build(this.world, at, colorOf(this.seat.own?.name));
+      this.loot.scorePoint();
+    } else if (this.#hasChest(x, z)) {
+      this.loot.stow();
     }
   }
 
+  /** Removes a column's top block, which drops a gem, or takes a gem from the chest that is there. */
   remove(x: number, z: number): void {
-    if (this.ready) {
-      remove(this.world, x, z);
+    const at = this.ready && topBlock(this.terrain, x, z);
+    if (at) {
+      dig(this.world, at);
+      this.loot.drop(at);
+    } else if (this.#hasChest(x, z)) {
+      this.loot.take();
     }
+  }
+
+  #hasChest(x: number, z: number): boolean {
+    return this.ready && this.terrain.lookAt([x, 1, z]) === "chest";
   }
 
   async #arrive(): Promise<void> {
@@ -110,7 +130,7 @@ export class Game {
 
   async #walk(seconds: number, heading: number): Promise<void> {
     const from = this.pose!.position;
-    const to = avoidBlocks(this.world, from, ahead({ position: from, heading }, speed * seconds));
+    const to = ahead({ position: from, heading }, speed * seconds);
     const { position } = await this.world.call("collision.slide", slide(from, to));
     this.#move({ position: feet(position), heading });
   }

@@ -7,9 +7,12 @@ import { Seat } from "./seat.js";
 
 const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
-/** Logs a failure, unless it is only that the node is away, which the notice says. */
+/** Logs a failure, unless it is only that the node is away, which the notice says, or that the player has changed map. */
 function report(error: unknown): void {
-  if (!(error instanceof WorldError && ["disconnected", "closed", "not_ready"].includes(error.reason))) {
+  const reason = error instanceof WorldError ? error.reason : "";
+  if (reason === "out_of_range") {
+    log("There is no gem to move");
+  } else if (!["disconnected", "closed", "not_ready", "no_room"].includes(reason)) {
     log(messageOf(error));
   }
 }
@@ -24,8 +27,8 @@ async function main(): Promise<void> {
   // A simulator that has just been replaced can have a last step of its bots refused.
   world.on("write.rejected", ({ key, reason, message }) => key.startsWith("world:bots:") || report(new WorldError(reason, message)));
 
-  const game = new Game(world, seat);
-  const panel = new Panel(game, report);
+  const game = new Game(world, seat, report);
+  const panel = new Panel(game);
   const scene = new Scene(byID<HTMLCanvasElement>("view"), game);
   await game.start();
 

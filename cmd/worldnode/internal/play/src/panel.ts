@@ -1,5 +1,4 @@
 // The words around the picture: who is there, what is happening, and what to try.
-import { blocks } from "./blocks.js";
 import type { Game } from "./game.js";
 import { colorOf, type NodeState } from "./seat.js";
 
@@ -32,8 +31,8 @@ export class Panel {
   #rows = "";
   #log = "";
 
-  constructor(readonly game: Game, report: (error: unknown) => void) {
-    const { world, seat } = game;
+  constructor(readonly game: Game) {
+    const { world, seat, report } = game;
     byID("travel").onclick = () => void game.travel().catch(report);
     byID("offline").onclick = () => seat.order(seat.own?.offline ? "online" : "offline");
     byID("stop").onclick = () => seat.order("stop", game.authority);
@@ -55,19 +54,24 @@ export class Panel {
     world.on("peer.joined", ({ member }) => log("is connected", member));
     world.on("peer.left", ({ member }) => log("is out of reach", member));
     world.on("change", ({ changes, snapshot }) => {
-      const built = changes.filter(({ key, erased, writer }) => key.startsWith("world:blocks:") && !erased && writer !== world.member);
-      if (!snapshot && built[0]) {
-        log("built a block", built[0].writer);
+      for (const { key, erased, expired, writer } of snapshot ? [] : changes) {
+        if (key.startsWith("world:drops:") && expired) {
+          log("A gem has faded");
+        } else if (key.startsWith("world:drops:") && erased) {
+          log("picked up a gem", writer);
+        }
       }
     });
   }
 
   update(): void {
-    const { world, seat, pose, walkers, bots, terrain, ready, authority, simulator, otherMap } = this.game;
+    const { world, seat, pose, walkers, bots, terrain, loot, ready, authority, simulator, otherMap } = this.game;
     say("facts", pose ? [
       `${world.map} ${pose.position[0].toFixed(1)}, ${pose.position[2].toFixed(1)}`, count(walkers.length, "player"),
-      count(bots.all.filter(({ placed }) => placed).length, "bot"), count(blocks(world).length, "block"), count(terrain.chunks.size, "chunk"),
+      count(bots.all.filter(({ placed }) => placed).length, "bot"), count(terrain.blocks.length, "block"), count(loot.drops.length, "drop"),
+      count(terrain.chunks.size, "chunk"),
     ].join("  ·  ") : "");
+    say("loot", pose ? `Team score ${loot.score}  ·  ${count(loot.inBag, "gem")} in your bag  ·  ${loot.inChest} in the chest` : "");
     say("notice", this.#notice());
     say("travel", `Go to the ${otherMap}`);
     say("offline", seat.own?.offline ? "Come back online" : "Go offline");
@@ -104,7 +108,7 @@ export class Panel {
     } else if (world.state !== "open") {
       return "Reconnecting to your node…";
     }
-    return seat.own?.offline ? "You are offline. Keep building: it merges when you come back." : "";
+    return seat.own?.offline ? "You are offline. Blocks merge when you come back, and gems wait up to 12 s." : "";
   }
 
   #whereabouts({ member, host, stopped, offline }: NodeState): string {

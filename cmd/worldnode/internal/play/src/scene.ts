@@ -1,6 +1,5 @@
 // Draws the game from above and aside, around the player.
 import * as art from "./art.js";
-import { blocks, freeHeight, hasBlock } from "./blocks.js";
 import { distance, type Pose } from "./body.js";
 import type { XYZ } from "./client.js";
 import type { Game } from "./game.js";
@@ -23,7 +22,7 @@ export class Scene {
     this.#pen = canvas.getContext("2d", { alpha: false })!;
   }
 
-  /** Returns the column at a point of the canvas: that of the nearest block there, or else of the ground. */
+  /** Returns the column at a point of the canvas: that of the nearest block or chest there, or else of the ground. */
   pick([left, top]: [number, number]): [x: number, z: number] {
     const across = (left - this.canvas.clientWidth / 2) / art.wide;
     const columnAt = (height: number): [number, number] => {
@@ -32,7 +31,8 @@ export class Scene {
     };
     for (let height = 3; height > 0; height -= 1 / 16) {
       const [x, z] = columnAt(height);
-      if (hasBlock(this.game.world, x, Math.ceil(height), z)) {
+      const look = this.game.terrain.lookAt([x, Math.ceil(height), z]);
+      if (look === "block" || look === "chest") {
         return [x, z];
       }
     }
@@ -59,20 +59,21 @@ export class Scene {
       const variety = Math.floor(Math.abs(Math.sin(x * 12.99 + z * 78.23 + y) * 43758) % 1 * 8) / 7;
       const draw = () => this.#stamp(`${cell.look} ${cell.color} ${y} ${variety}`, (pen) => art.cell(pen, cell, variety));
       (y === 0 ? floor : standing).push({ at: [x + 0.5, Math.max(y, 1), z + 0.5], draw });
+      if (cell.look === "chest") {
+        labels.push({ at: [x + 0.5, y, z + 0.5], draw: () => art.label(pen, `Chest: ${game.loot.inChest}`, art.gemColor, -46) });
+      }
     }
-    const block = ([x, y, z]: XYZ, color: string, alpha: number) => standing.push({
-      at: [x + 0.5, y, z + 0.5],
-      draw: () => {
-        pen.globalAlpha = alpha;
-        this.#stamp(color, (pen) => art.cube(pen, color));
+    for (const { position } of game.loot.drops) {
+      standing.push({ at: position, draw: () => art.gem(pen, 3 * Math.sin(now / 250)) });
+    }
+    const site = this.pointer && game.site(...this.pick(this.pointer));
+    if (site) {
+      const draw = () => {
+        pen.globalAlpha = 0.45;
+        art.cube(pen, colorOf(game.seat.own?.name));
         pen.globalAlpha = 1;
-      },
-    });
-    blocks(game.world).forEach(({ cell, builder }) => block(cell, colorOf(builder), 1));
-    const aim = this.pointer && this.pick(this.pointer);
-    const free = aim && game.canBuild(...aim) && freeHeight(game.world, ...aim);
-    if (aim && free) {
-      block([aim[0], free, aim[1]], colorOf(game.seat.own?.name), 0.45);
+      };
+      standing.push({ at: [site[0] + 0.5, site[1], site[2] + 0.5], draw });
     }
     [floor, standing, labels].forEach((layer) => this.#paint(layer));
   }

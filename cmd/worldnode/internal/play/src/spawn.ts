@@ -1,4 +1,3 @@
-import { isBuiltOn } from "./blocks.js";
 import { distance, radius } from "./body.js";
 import type { World, XYZ } from "./client.js";
 import { places } from "./seat.js";
@@ -17,13 +16,13 @@ export async function findSpawn(world: World, place: number, others: XYZ[]): Pro
   for (let z = middleZ + reach - 1; z >= middleZ - reach; z--) {
     for (let x = middleX - reach; x < middleX + reach; x++) {
       const spot: XYZ = [x + 0.5, spawn[1], z + 0.5];
-      if ((x + 3 * z) % places === place && !isBuiltOn(world, x, z) && others.every((other) => distance(spot, other) >= 1)) {
+      if ((x + 3 * z) % places === place && others.every((other) => distance(spot, other) >= 1)) {
         spots.push(spot);
       }
     }
   }
   spots.sort((a, b) => distance(a, spawn) - distance(b, spawn));
-  // Walls, trees and the fence on the water are the node's to know.
+  // Blocks, walls, trees and the fence on the water are the node's to know.
   const queries = spots.map(([x, y, z]) => ({ kind: "overlap" as const, at: [x, y + 0.5, z], radius }));
   const { results } = await world.call("collision.query", { queries });
   return spots.find((_, i) => results[i]?.hit === false) ?? spawn;

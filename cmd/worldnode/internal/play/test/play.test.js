@@ -36,12 +36,38 @@ test("two players", { timeout: 600_000 }, async (t) => {
     await bothSee("2 blocks");
     await coral.click(18, 17, { height: 2, button: "right" });
     await bothSee("1 block");
+    await bothSee("Team score 2", "1 drop");
+  });
+
+  await step("pick up a drop, and are stopped by a block", async () => {
+    assert.ok((await coral.walk(["s", "d"], (x) => x >= 17.1))[0] <= 17.7);
+    await Promise.all([coral.sees("1 gem in your bag"), amber.sees("0 drops", "0 gems in your bag")]);
     await coral.page.mouse.move(0, 0);
     await eventually("Amber's colour on Coral's screen", async () => (await coral.colorOn(18, 17)) === "ffb43a");
   });
 
-  await step("are stopped by a block, and by a wall of the map", async () => {
-    assert.ok((await coral.walk(["s", "d"], (x) => x >= 17.1))[0] <= 17.7);
+  await step("share a chest, whose last gem goes to one of them", async () => {
+    const use = (player, button) => player.click(17, 14, { height: 0.5, button });
+    await use(coral, "left");
+    await Promise.all([amber.sees("4 in the chest"), coral.sees("0 gems in your bag")]);
+    for (const left of [3, 2, 1]) {
+      await use(amber, "right");
+      await bothSee(`${left} in the chest`);
+    }
+    await Promise.all([use(amber, "right"), use(coral, "right")]);
+    await bothSee("0 in the chest");
+    await eventually("one of them to be told", async () => {
+      const [ours, theirs] = await Promise.all([amber, coral].map(({ page }) => page.textContent("main")));
+      const [winner, loser] = ours.includes("4 gems in your bag") ? [ours, theirs] : [theirs, ours];
+      return /[14] gems? in your bag/.test(winner) && /[03] gems in your bag.*no gem to move/s.test(loser);
+    });
+  });
+
+  await step("leave a drop lying, and are stopped by a wall of the map", async () => {
+    await amber.click(12, 19);
+    await amber.sees("2 blocks");
+    await amber.click(12, 19, { height: 1, button: "right" });
+    await bothSee("1 block", "1 drop");
     await amber.walk(["w"], (x, z) => x < 9.5 && z < 9.5); // along the ruin's wall, through its gate and into the far corner
     const { value } = await coral.call("get", { key: `world:walkers:${(await amber.call("node.status")).member}` });
     assert.deepEqual(value.position.map((n) => n.toFixed(2)), ["9.35", "1.00", "9.35"]);
@@ -61,9 +87,9 @@ test("two players", { timeout: 600_000 }, async (t) => {
     await bothSee("1 player");
     await coral.click(19, 13);
     await amber.click(15, 20);
-    await bothSee("2 blocks");
+    await bothSee("2 blocks", "Team score 4");
     await coral.press("Come back online");
-    await bothSee("2 players", "3 blocks");
+    await bothSee("2 players", "3 blocks", "Team score 5");
   });
 
   await step("play on when the host stops", async () => {
@@ -89,6 +115,12 @@ test("two players", { timeout: 600_000 }, async (t) => {
 
     await stopped.page.locator("#nodes li", { hasText: name }).getByRole("button").click();
     await bothSee("2 players", "5 bots", "5 blocks", "16 chunks");
+  });
+
+  await step("find that the drop has faded", async () => {
+    await bothSee("0 drops");
+    const { entries } = await amber.call("list", { prefix: "player:bag:" });
+    assert.equal(entries[0].value + entries[1].value, 4);
   });
 
   await step("reach their own node's inspector", async () => {
@@ -144,7 +176,7 @@ test("a player at a desk and one on a phone", { timeout: 600_000 }, async (t) =>
     await amber.press("Go offline");
     await bothSee("1 player");
     await amber.click(14, 19, { height: 1 });
-    await coral.call("erase", { key: "world:blocks:14:1:19" });
+    await coral.call("cells.set", { cells: [{ at: [14, 1, 19], tile: null }] });
     await amber.sees("2 blocks");
     await amber.press("Come back online");
     await bothSee("2 players", "1 block");
@@ -165,7 +197,7 @@ test("a player at a desk and one on a phone", { timeout: 600_000 }, async (t) =>
   await step("a reload keeps the player and what it built offline, and puts it beside its blocks", async () => {
     await amber.click(15, 17); // where it arrived
     await amber.sees("1 block");
-    await eventually("the node to have it", async () => (await amber.call("get", { key: "world:blocks:15:1:17" }, "cavern")).found);
+    await eventually("the node to have it", async () => (await amber.call("cells.get", { at: [[15, 1, 17]] }, "cavern")).tiles[0]);
     await amber.page.reload();
     await amber.sees("cavern", "1 block");
     assert.deepEqual([await amber.named("offline"), await amber.position()], ["Amber", [15.5, 15.5]]);
@@ -180,7 +212,7 @@ test("a player at a desk and one on a phone", { timeout: 600_000 }, async (t) =>
     await coral.press("Stop the authority");
     await coral.page.locator("#nodes li", { hasText: /you.*authority/ }).waitFor();
     await coral.click(18, 17);
-    await eventually("the node to have it", async () => (await coral.call("get", { key: "world:blocks:18:1:17" }, "cavern")).found);
+    await eventually("the node to have it", async () => (await coral.call("cells.get", { at: [[18, 1, 17]] }, "cavern")).tiles[0]);
     await coral.page.reload();
     await coral.sees("cavern", "1 player", "2 blocks", "16 chunks");
     assert.deepEqual([await coral.named("you"), await coral.named("stopped"), problems], ["Coral", "Host", []]);

@@ -45,7 +45,7 @@ export class Player {
 
   async sees(...facts) {
     await eventually(facts.join(", "), async () => {
-      const text = await this.page.textContent("#facts");
+      const text = (await this.page.locator("#facts, #loot").allTextContents()).join(" ");
       facts.forEach((fact) => assert.match(text, new RegExp(`\\b${fact}\\b`)));
       return true;
     });
