@@ -36,7 +36,7 @@ func historyCommand(env *environment) *cobra.Command {
 		Short: "Print who wrote what to a key, and when",
 		Long: `Print the durable writes to a key that this node still holds, newest first.
 WRITTEN is by the writer's clock, which may be wrong, and RECEIVED by this node's.
-An add shows its writer's running total, which starts again with each run of its node.`,
+An add shows its writer's running total. A writer can have several, which all count.`,
 		Example: `  worldnode history world:sky:time --map cave --limit 5`,
 		Args:    argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {

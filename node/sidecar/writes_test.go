@@ -65,7 +65,8 @@ func TestEachAddIsAnsweredWithItsOwnSum(t *testing.T) {
 		c.wantRows("list", obj{"prefix": "state:"}, "entries", "value", 1, 2, 3)
 		c.want("add", obj{"key": "loose", "amount": 1, "channel": "durable"}, obj{"value": 1})
 		latest := c.call("history", obj{"key": "state:n", "limit": 1})["revisions"].([]any)[0].(obj)
-		same(t, []any{latest["total"], latest["current"], latest["value"], latest["erased"]}, []any{3, true, nil, nil})
+		same(t, []any{latest["total"], latest["current"], latest["value"], latest["erased"]}, []any{-2, true, nil, nil})
+		c.wantRows("history", obj{"key": "state:n", "limit": 2}, "revisions", "total", -2, 5) // a batch has a running total of its own
 	})
 }
 
@@ -143,9 +144,13 @@ func TestAValueExpiresAndWatchesAreTold(t *testing.T) {
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		s := offline(t)
 		c, watcher := atHome(t, s, kind), watching(t, s, kind)
+		c.call("set", obj{"key": "state:drop", "value": "seed"}) // so that there is a change even if the lifetime ends before it is stored
 		c.want("set", obj{"key": "state:drop", "value": "apple", "ttl_s": 0.2}, obj{"channel": "durable"})
-		same(t, watcher.nextChange()["value"], "apple")
-		same(t, watcher.nextChange(), obj{"key": "state:drop", "erased": true, "expired": true, "channel": "durable", "writer": s.node.ID()})
+		change := watcher.nextChange()
+		for change["value"] != nil {
+			change = watcher.nextChange()
+		}
+		same(t, change, obj{"key": "state:drop", "erased": true, "expired": true, "channel": "durable", "writer": s.node.ID()})
 		c.want("get", obj{"key": "state:drop"}, obj{"found": false})
 
 		c.call("batch", obj{"writes": []obj{{"key": "state:drop", "value": "pear", "ttl_s": 3600}}})
