@@ -92,7 +92,7 @@ func (u *Update) refusedIn(c *Commit) (refused []Refused) {
 		if w.Add != nil {
 			void := held{Commit: c}.tally(w)
 			left, _ := u.tally(place{r.Map, r.Key}, void.tallyID)
-			if void.base == s.base() && void.afterExpiry == s.expired() && left.writerVersion.version < w.Version {
+			if void.base == s.base() && void.afterExpiry == s.expired() && left.version < w.Version {
 				r.Added, r.run = new(void.total-left.total), void.run
 				refused = append(refused, r)
 			}

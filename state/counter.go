@@ -42,8 +42,8 @@ type tallyID struct {
 // tally is the newest running total under one tallyID.
 type tally struct {
 	tallyID
-	writerVersion
-	total int64
+	writerVersion // of the add, whose writer and version hide those of the base
+	total         int64
 }
 
 // An add is written in a commit as its tallyID less the adder, and then its total.
@@ -87,7 +87,7 @@ func decodeTally(key, record []byte) (p place, t tally, err error) {
 		return p, t, errDamaged
 	}
 	t.writerVersion, t.total = decodeWriterVersion(record), int64(binary.BigEndian.Uint64(record[writerVersionSize:]))
-	t.tallyID = decodeTallyID(key[len(key)-tallyIDSize:], t.writerVersion.writer)
+	t.tallyID = decodeTallyID(key[len(key)-tallyIDSize:], t.writer)
 	return place{mapID, rest[2 : len(rest)-tallyIDSize]}, t, nil
 }
 
@@ -208,8 +208,8 @@ func (s *slot) count(t tally, sign int) {
 		return
 	}
 	a.sum, a.mark = a.sum.plus(wide(t.total)), a.mark+markOf(t.commit)
-	if cmp.Or(cmp.Compare(t.writerVersion.version, a.newest), t.adder.Compare(a.by)) > 0 {
-		a.newest, a.by = t.writerVersion.version, t.adder
+	if cmp.Or(cmp.Compare(t.version, a.newest), t.adder.Compare(a.by)) > 0 {
+		a.newest, a.by = t.version, t.adder
 	}
 }
 

@@ -170,7 +170,7 @@ func (u *Update) Confirm(c *Commit) error {
 // not ask again whether there is room, and passes over a commit that names membership entries which no voter had.
 func (u *Update) Enact(c *Commit) error {
 	u.settle()
-	if u.holdsCommit(c.id) || c.body.Room != u.judged.Room || u.judge(c) != nil {
+	if valid := c.body.Room == u.judged.Room && u.judge(c) == nil; !valid || u.holdsCommit(c.id) {
 		return nil
 	}
 	u.store(held{c, u.now.UnixMilli()}, nil)

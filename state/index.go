@@ -92,7 +92,8 @@ func (u *Update) merge(c held, slots []slot) (refs int, changes []Change) {
 		} else {
 			s = u.slot(p.mapID, p.key)
 		}
-		before, merged := s.record(p.mapID, p.key), false
+		before := s.record(p.mapID, p.key)
+		var merged bool
 		if w.Add != nil {
 			t := c.tally(w)
 			t.roomWide = roomWide

@@ -90,7 +90,7 @@ func (u *Update) seenIn(p place, s *slot, limit int) (vector seen) {
 	for entry := range slices.Chunk(s.seen, seenEntrySize) {
 		var m roles.Member
 		copy(m[:], entry[:seenIDSize])
-		add(m, seen(entry).of(m))
+		add(m, entry.of(m))
 	}
 	return vector
 }

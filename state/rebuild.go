@@ -181,10 +181,10 @@ func (b *rebuilder) compare(u *Update, old Record) {
 func (b *rebuilder) compareTally(u *Update, p place, old tally) {
 	u.seal()
 	s := u.slot(p.mapID, p.key)
-	if now, _ := u.tally(p, old.tallyID); old.writerVersion.version <= now.writerVersion.version || s.outdates(old.base) {
+	if now, _ := u.tally(p, old.tallyID); old.version <= now.version || s.outdates(old.base) {
 		return
 	}
-	w := Write{Key: p.key, Add: &old.total, MinVersion: old.writerVersion.version}
+	w := Write{Key: p.key, Add: &old.total, MinVersion: old.version}
 	call := Call{Map: p.mapID, Writes: []Write{w}, Simulator: true}
 	if old.adder != u.log.self.Member() || w.MinVersion > horizon(u.now) || !u.Members().Shows(p.mapID, p.key) || u.admit(&call) != nil {
 		b.report.Missing++

@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	// MaxCommits and MaxSize bound the commits of one proposal, in number and in bytes.
+	// MaxCommits bounds the commits of one proposal.
 	MaxCommits = 256
-	MaxSize    = 2 << 20
+	// MaxSize bounds their bytes.
+	MaxSize = 2 << 20
 
 	maxVoters = 1024
 	// maxNumber bounds ballots and foundings, so that one more never overflows. Only a modified node gets there.
