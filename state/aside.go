@@ -17,7 +17,7 @@ type Refused struct {
 	// Added is set for an add. It is what the counter has lost with it and the adds before it, and there is no Value.
 	Added *int64
 
-	run uint64 // of an add
+	run uint64 // of an add: the one under which any member adopts it
 }
 
 // TakeUntold returns this member's set-aside writes that no earlier call has
@@ -59,11 +59,26 @@ func (u *Update) SetAside(others []*Commit) []Refused {
 	}
 	maps.DeleteFunc(newest, func(k writerKey, r Refused) bool {
 		now := u.record(k.place)
-		return now.Version > r.Version || r.Added == nil && slices.Equal(now.Value, r.Value)
+		if r.Added != nil {
+			*r.Added -= u.adopted(k.place, r.run)
+			return *r.Added == 0
+		}
+		return now.Version > r.Version || slices.Equal(now.Value, r.Value)
 	})
 	return slices.SortedFunc(maps.Values(newest), func(a, b Refused) int {
 		return cmp.Or(comparePlaces(place{a.Map, a.Key}, place{b.Map, b.Key}), cmp.Compare(a.Version, b.Version), a.Writer.Compare(b.Writer))
 	})
+}
+
+// adopted returns how much of a void tally members have made again.
+func (u *Update) adopted(p place, run uint64) (total int64) {
+	s := u.slot(p.mapID, p.key)
+	for _, t := range u.tallies(p, s) {
+		if t.run == run && t.base == s.base() && t.afterExpiry == s.expired() {
+			total += t.total
+		}
+	}
+	return total
 }
 
 // Adopt makes a set-aside write again as this member's own, and newer than the
@@ -73,7 +88,17 @@ func (u *Update) Adopt(r Refused) error {
 	if r.Version < horizon(u.now) {
 		w.MinVersion = NextVersion(u.now, r.Version)
 	}
-	return u.Write(Call{Map: r.Map, Writes: []Write{w}})
+	call := Call{Map: r.Map, Writes: []Write{w}}
+	if r.Added == nil {
+		return u.Write(call)
+	}
+	u.seal()
+	err := u.admit(&call)
+	if err == nil {
+		u.draft, err = u.newDraft(call, r.run)
+		u.seal()
+	}
+	return err
 }
 
 // refusedIn returns the writes of a commit that is not valid, less those that
@@ -93,7 +118,7 @@ func (u *Update) refusedIn(c *Commit) (refused []Refused) {
 			void := held{Commit: c}.tally(w)
 			left, _ := u.tally(place{r.Map, r.Key}, void.tallyID)
 			if void.base == s.base() && void.afterExpiry == s.expired() && left.version < w.Version {
-				r.Added, r.run = new(void.total-left.total), void.run
+				r.Added, r.run = new(void.total-left.total), void.run+markOf(roles.Hash(void.adder[:]))
 				refused = append(refused, r)
 			}
 		} else if at := s.indexOf(c.body.Writer); at < 0 || s.versions[at].version < w.Version {

@@ -16,7 +16,7 @@ import (
 // set, its base, plus every tally on that base. A tally is one writer's running total in one run of its
 // node, and is itself a last-write-wins register, so the log holds one commit for it however often it grows.
 // It goes by the run because a writer whose folder has been restored may have lost its own latest total.
-// Adds that are part of a batch go by the batch's keys too (runOffset).
+// Adds that are part of a batch go by the batch's counters too (runOffset).
 //
 // A tally on a set that has lost is kept, since a ban can void the winner. It is dropped with its base,
 // when the base's writer sets the key again.
@@ -261,12 +261,14 @@ type ownAdd struct {
 	total, sum int64 // of the tally and of the counter, with the add
 }
 
-// runOffset gives the batches that write one set of keys tallies of their own. A running total includes the earlier adds
-// to its tally. If it were shared with a batch of other keys, a node that had only the later commit would
-// hold one side of the earlier transfer without the other. As it is, the later commit replaces all of the earlier.
+// runOffset gives the batches that add to one set of counters tallies of their own. A running total includes the earlier adds
+// to its tally. If it were shared with a transfer to another counter, a node that had only the later commit would hold one side of the
+// earlier transfer without the other. A batch's sets are left out, or each purchase of a new item would have a tally for ever.
 func runOffset(mapID string, batch []Write) (offset uint64) {
 	for _, w := range batch {
-		offset += markOf(roles.Hash([]byte(mapID + "\x00" + w.Key)))
+		if w.Add != nil {
+			offset += markOf(roles.Hash([]byte(mapID + "\x00" + w.Key)))
+		}
 	}
 	return offset
 }

@@ -243,14 +243,16 @@ func TestAVoidAddCanBeAdoptedOnce(t *testing.T) {
 	owner.accept(ana.set(add(gold, 10)))
 	owner.change(roles.Change{Kind: roles.SetRole, Member: who("a").Member()})
 	void := must(VerifyCommits([][]byte{ana.set(add(gold, 2)), ana.set(add(gold, 3))}))
-	for range 2 {
+	owner.now = ana.now.Add(time.Hour)
+	for round := range 2 {
+		owner.set(add(gold, 100)) // play goes on meanwhile
 		owner.update(func(u *Update) (err error) {
 			for _, r := range u.SetAside(void) {
 				err = errors.Join(err, u.Adopt(r))
 			}
 			return err
 		})
-		owner.want(gold, "15")
+		owner.want(gold, fmt.Sprint(115+100*round))
 	}
 }
 
@@ -427,4 +429,18 @@ func (r *replica) countSize() (size int64) {
 		return true
 	}))
 	return size
+}
+
+func TestPurchasesOfItemsThatHaveGoneLeaveOneTally(t *testing.T) {
+	r := replicas(t)[0]
+	var gone []Write
+	for i := range 50 {
+		r.set(add(gold, -1), write(fmt.Sprint("state:item:", i), "sword"))
+		gone = append(gone, write(fmt.Sprint("state:item:", i), nil))
+	}
+	r.set(gone...)
+	r.want(gold, "-50")
+	if count, _ := r.current(); count != 2 {
+		t.Errorf("the log holds %d commits", count)
+	}
 }

@@ -134,7 +134,7 @@ func (u *Update) newDraft(call Call, run uint64) (*draft, error) {
 	d := &draft{mapID: call.Permit.scope, grant: call.Permit.grant, writes: make([]draftWrite, 0, len(call.Writes))}
 	if len(call.Writes) == 1 {
 		d.keys = map[string]int{}
-	} else if slices.ContainsFunc(call.Writes, func(w Write) bool { return w.Add != nil }) {
+	} else {
 		run += runOffset(d.mapID, call.Writes)
 	}
 	for _, w := range call.Writes {

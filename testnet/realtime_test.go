@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/event"
@@ -284,4 +285,11 @@ func TestAKeptKeysLastValueLeavesBeforeACleanStop(t *testing.T) {
 		net.Peers[1].Restart()
 		net.Settle()
 	}
+}
+
+func TestAValueWithALifetimeIsNotDemoted(t *testing.T) {
+	g := playAll(t, share(t, 1, extendedTable))[0]
+	g.ok(g.Batch(t.Context(), node.Write{Key: "ball:red", Value: 1, Durable: true, TTL: time.Hour}))
+	wantReason(t, g.Demote(t.Context(), "ball:red"), node.ErrInvalid)
+	wantEqual(t, "its channel", g.get("ball:red").Channel, routes.Durable)
 }

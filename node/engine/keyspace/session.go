@@ -126,6 +126,8 @@ func (s *Session) Move(name string, to routes.Channel, done func(error)) (err er
 	case current.Channel == to:
 		done(nil)
 		return nil
+	case current.Expires != 0:
+		return roles.Invalid.Errorf("%q has a lifetime, which a realtime value cannot keep; set it without one first", name)
 	case to == routes.Durable:
 		call.add(&k, Write{Key: name, Value: current.Value})
 	default: // it is erased from the log, and then set again as a kept key, just above the erase
