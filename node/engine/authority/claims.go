@@ -42,9 +42,10 @@ func (c *Claims) Ask(v *view.View, n election.Name, done Decided) error {
 		return err
 	}
 	ours := event.ClaimChanged{Map: n.Scope, Name: n.Name, Holder: c.presence.ID}
-	switch role, held := c.presence.Role(), c.own[n]; {
-	case role < routes.Peer:
-		return roles.Forbidden.Errorf("claiming %q needs the role %s, and yours is %s", n.Name, routes.Peer, role)
+	if err := c.checkRole(n); err != nil {
+		return err
+	}
+	switch held := c.own[n]; {
 	case held == nil:
 		if err := c.elections.Ask(n); err != nil {
 			return err
@@ -60,6 +61,13 @@ func (c *Claims) Ask(v *view.View, n election.Name, done Decided) error {
 			first(answer, err)
 			done(answer, err)
 		}
+	}
+	return nil
+}
+
+func (c *Claims) checkRole(n election.Name) error {
+	if role := c.presence.Role(); role < routes.Peer {
+		return roles.Forbidden.Errorf("claiming %q needs the role %s, and yours is %s", n.Name, routes.Peer, role)
 	}
 	return nil
 }
@@ -105,11 +113,17 @@ func (c *Claims) drop(n election.Name) {
 	c.elections.Drop(n)
 }
 
-// expire fails the claims that have waited for as long as they may.
+// expire fails the claims that have waited for as long as they may, or whose member has lost the right to them meanwhile.
 func (c *Claims) expire(overdue func(ticks int) error) {
+	failure := func(n election.Name) error {
+		if why := overdue(c.own[n].age); why != nil {
+			return roles.Unreachable.Errorf("no authority answered the claim of %q: %w", n.Name, why)
+		}
+		return c.checkRole(n)
+	}
 	var names []election.Name
 	for n, held := range c.own {
-		if held.waiting != nil && overdue(held.age) != nil {
+		if held.waiting != nil && failure(n) != nil {
 			names = append(names, n)
 		}
 	}
@@ -118,7 +132,7 @@ func (c *Claims) expire(overdue func(ticks int) error) {
 	})
 	for _, n := range names {
 		held := c.own[n]
-		held.waiting(event.ClaimChanged{Map: n.Scope, Name: n.Name}, roles.Unreachable.Errorf("no authority answered the claim of %q: %w", n.Name, overdue(held.age)))
+		held.waiting(event.ClaimChanged{Map: n.Scope, Name: n.Name}, failure(n))
 		held.waiting = nil
 		c.drop(n)
 	}
