@@ -130,7 +130,7 @@ func (q *Quorum) firstProposal(c *campaign) *Proposal {
 
 	first, timeout := &Proposal{Founded: q.room.Now(), Voters: alone}, startTicks
 	if len(lines) > 0 {
-		first.Founded, first.Commits, timeout = max(first.Founded, lines[0].Founded+1), c.inDoubt(lines[0]), aloneTicks
+		first.Founded, first.Commits, timeout = max(first.Founded, lines[0].Founded+1), c.chosenCommits(lines[0]), aloneTicks
 	}
 	first.Founded = min(max(first.Founded, 1), maxNumber)
 	switch everyone := voters(q.standing.Members); {
@@ -143,11 +143,14 @@ func (q *Quorum) firstProposal(c *campaign) *Proposal {
 	return first
 }
 
-// inDoubt returns the commits that a new line takes over from the last proposal of an old one. There are none if the proposal's
-// own leader has promised. Its log has them if it saw them chosen, and otherwise the majority that it lost may have refused them since.
-func (c *campaign) inDoubt(p *Proposal) [][]byte {
-	leader := p.At.Ballot.Leader
-	if given := c.promises[leader.Member]; given != nil && given.ready && given.run == leader.Run {
+// chosenCommits returns those that a new line takes over from the last proposal of an old one: none, unless its leader and the
+// voters that have promised show that it was chosen. The majority that is out of reach may have refused any others since.
+func (c *campaign) chosenCommits(p *Proposal) [][]byte {
+	accepted := func(v Voter) bool {
+		given := c.promises[v.Member]
+		return v == p.At.Ballot.Leader || given != nil && given.run == v.Run && given.accepted != nil && given.accepted.At == p.At
+	}
+	if !p.majority(accepted) {
 		return nil
 	}
 	return p.Commits

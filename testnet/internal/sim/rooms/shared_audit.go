@@ -85,7 +85,7 @@ func (s *sharedWorld) auditCounters(final *state.Snapshot) {
 func (s *sharedWorld) auditValues(final *state.Snapshot) {
 	b := &s.books
 	for _, d := range b.deeds {
-		if d.refused() && d.appeared && !s.mayRevive() {
+		if d.refused() && d.appeared {
 			sim.Failf("a refused batch never appears", "%s was refused with %v", d, d.err)
 		}
 		if d.lifetime != 0 || !d.acknowledged() || d.forgotten {
@@ -113,10 +113,6 @@ func (s *sharedWorld) auditValues(final *state.Snapshot) {
 		}
 	}
 }
-
-// mayRevive reports whether a batch that the majority has refused can come back. Among five voters,
-// one can hold a proposal that was never chosen, lose its leader, and take that along when it goes on alone.
-func (s *sharedWorld) mayRevive() bool { return !s.safe && len(s.machines) >= 5 }
 
 // inPastOf reports whether a write to a key, which may be nil, follows from an earlier one by a chain of replacements, and whether the books can say.
 func (b *books) inPastOf(later, earlier *deed, key string) (seen, known bool) {
