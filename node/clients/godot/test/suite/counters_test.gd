@@ -45,6 +45,12 @@ func test_adds_show_at_once_and_once_among_those_of_others() -> void:
 		bo.set_state(KEY, row[0])
 		equal((await bo.add_state(KEY, 1)).reason, row[1], "an add to %s" % row[0])
 		heard_only(heard, [[KEY, row[0], 1], ["rejected", KEY, row[1]]], "what it changed")
+	bo.add_state("world:sky:stars", 3)
+	bo.enter_map("cave")
+	bo.add_state("world:sky:stars", 10)
+	bo.enter_map("default")
+	await bo.add_state("world:sky:stars", 100)
+	equal(heard.filter(func(item: Array) -> bool: return item[0] != "map").map(func(item: Array) -> Variant: return item[1]), [3, null, 10, null, 100, 103], "each map's own")
 	equal([(await bo.add_state("player:pos:bo", 1)).reason, (await bo.write_batch([7])).reason, bo.set_state("ball", 1, 5)], ["invalid", "invalid", false], "bad writes")
 
 
