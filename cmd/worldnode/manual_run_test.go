@@ -200,7 +200,7 @@ func TestTheManualsTOMLIsAccepted(t *testing.T) {
 		for _, b := range p.blocks {
 			switch {
 			case b.language != "toml":
-			case strings.Contains(b.text, "[[route]]"):
+			case strings.Contains(b.text, "[[route]]"), strings.HasPrefix(b.text, "route = ["):
 				newFolder(t).ok("routes", "check", tempFile(t, b.text))
 			default:
 				newFolder(t).ok("version", "--config", tempFile(t, b.text))
