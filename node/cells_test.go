@@ -131,7 +131,7 @@ func BenchmarkCellEdit(b *testing.B) {
 		name    string
 		earlier int
 		dig     bool // half of those edits dig, which leaves the most boxes
-	}{{"fresh", 0, false}, {"repainted", 10_000, false}, {"riddled", 10_000, true}} {
+	}{{"fresh", 0, false}, {"repainted", 30_000, false}, {"riddled", 30_000, true}} {
 		b.Run(c.name, func(b *testing.B) {
 			ctx, rng := b.Context(), rand.New(rand.NewPCG(1, 2))
 			_, views := builders(b)

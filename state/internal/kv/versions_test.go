@@ -9,6 +9,7 @@ import (
 
 func TestAScanSeesOneVersionOfEachKeyHoweverManyItHas(t *testing.T) {
 	db, want := open(t, t.TempDir()), map[string]string{}
+	defer db.Close()
 	for round := range 3 * maxSteps {
 		before, wantBefore := db.Snapshot(), maps.Clone(want)
 		var ops []Op
@@ -32,5 +33,26 @@ func TestAScanSeesOneVersionOfEachKeyHoweverManyItHas(t *testing.T) {
 		}
 		before.Release()
 		after.Release()
+	}
+}
+
+// BenchmarkScanPastRewrittenKey scans one key that has had 5,000 values.
+func BenchmarkScanPastRewrittenKey(b *testing.B) {
+	db, err := Open(b.TempDir(), testOptions)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer db.Close()
+	for range 5000 {
+		if err := db.Write([]Op{{Key: []byte("k"), Value: make([]byte, 300)}}); err != nil {
+			b.Fatal(err)
+		}
+	}
+	snap := db.Snapshot()
+	defer snap.Release()
+	for b.Loop() {
+		if err := snap.Scan([]byte("k"), nil, func(_, _ []byte) bool { return true }); err != nil {
+			b.Fatal(err)
+		}
 	}
 }
