@@ -80,57 +80,81 @@ func solidCells(c *chunk.Chunk) (g grid) {
 func (g *grid) paint(layer *chunk.Layer, solid []uint8) {
 	for r := range layer.Dim[1] * layer.Dim[2] {
 		row := g.row(layer.Min[1]-g.corner[1]+r/layer.Dim[2], layer.Min[2]-g.corner[2]+r%layer.Dim[2])
-		for i, n := range layer.Cells[r*layer.Dim[0]:][:layer.Dim[0]] {
-			x := uint(layer.Min[0] - g.corner[0] + i)
-			row[x/64] |= uint64(solid[n]) << (x % 64)
+		x, cells := layer.Min[0]-g.corner[0], layer.Cells[r*layer.Dim[0]:][:layer.Dim[0]]
+		for len(cells) > 0 {
+			n, word := min(len(cells), 64-x%64), uint64(0)
+			for i := n - 1; i >= 0; i-- {
+				word = word<<1 | uint64(solid[cells[i]])
+			}
+			row[x/64] |= word << (x % 64)
+			x, cells = x+n, cells[n:]
 		}
 	}
 }
 
-// take clears the cells from low up to high if all are set, and reports whether
-// they were.
-func (g *grid) take(low, high [3]int) bool {
-	for _, clearing := range [...]bool{false, true} {
-		for word := low[0] / 64; word*64 < high[0]; word++ {
-			mask := ^uint64(0) << max(low[0]-word*64, 0) & (^uint64(0) >> max(word*64+64-high[0], 0))
-			for y := low[1]; y < high[1]; y++ {
-				for z := low[2]; z < high[2]; z++ {
-					cells := &g.row(y, z)[word]
-					if clearing {
-						*cells &^= mask
-					} else if *cells&mask != mask {
-						return false
-					}
-				}
+// take clears the cells from x up to end, in some rows of one level, if all are set. It reports whether they were.
+func (g *grid) take(x, end, y, z, rows int) bool {
+	level := g.bits[(y*g.dim[2]+z)*g.words:][:rows*g.words]
+	first, last := x/64, (end-1)/64
+	for word := first; word <= last; word++ {
+		mask := maskOf(word, x, end)
+		for i := word; i < len(level); i += g.words {
+			if level[i]&mask != mask {
+				return false
 			}
 		}
 	}
+	for word := first; word <= last; word++ {
+		mask := maskOf(word, x, end)
+		for i := word; i < len(level); i += g.words {
+			level[i] &^= mask
+		}
+	}
 	return true
+}
+
+// maskOf returns the bits of one of a row's words that stand for the cells from x up to end.
+func maskOf(word, x, end int) uint64 {
+	return ^uint64(0) << uint(max(x-word*64, 0)) & (^uint64(0) >> uint(max(word*64+64-end, 0)))
+}
+
+// runEnd returns the first cell from x on that is not set in a row.
+func runEnd(row []uint64, x int) int {
+	for x < 64*len(row) {
+		ones := bits.TrailingZeros64(^(row[x/64] >> (x % 64)))
+		if ones == 0 {
+			break
+		}
+		x += ones
+	}
+	return x
 }
 
 // mergedCells covers the solid cells with boxes that do not overlap. Each
 // starts at the first cell left, and grows along x, then z, then y.
 func (b *builder) mergedCells(c *chunk.Chunk) {
 	g := solidCells(c)
-	for i := range g.bits {
-		for g.bits[i] != 0 && b.spend(0) {
-			r := i / g.words
-			low := [3]int{i%g.words*64 + bits.TrailingZeros64(g.bits[i]), r / g.dim[2], r % g.dim[2]}
-			high := [3]int{low[0] + 1, low[1] + 1, low[2] + 1}
-			g.take(low, high)
-			for _, axis := range [...]int{0, 2, 1} {
-				for high[axis] < g.dim[axis] {
-					from, to := low, high
-					from[axis], to[axis] = high[axis], high[axis]+1
-					if !g.take(from, to) {
-						break
-					}
-					high = to
+	for y := range g.dim[1] {
+		for z := range g.dim[2] {
+			row := g.row(y, z)
+			for word := range row {
+				for row[word] != 0 && b.spend(0) {
+					b.boxes = append(b.boxes, g.takeBox(word*64+bits.TrailingZeros64(row[word]), y, z))
 				}
 			}
-			b.boxes = append(b.boxes, box{g.place(low), g.place(high)})
 		}
 	}
+}
+
+func (g *grid) takeBox(x, y, z int) box {
+	end, depth, height := runEnd(g.row(y, z), x), 0, 1
+	for z+depth < g.dim[2] && g.take(x, end, y, z+depth, 1) {
+		depth++
+	}
+	for y+height < g.dim[1] && g.take(x, end, y+height, z, depth) {
+		height++
+	}
+	return box{g.place([3]int{x, y, z}), g.place([3]int{end, y + height, z + depth})}
 }
 
 func (g *grid) place(cell [3]int) [3]float32 {
