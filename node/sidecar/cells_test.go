@@ -92,6 +92,8 @@ func TestHTTPAndStreamsFollowCellEdits(t *testing.T) {
 	c.setCells(cell(0, 0, 0, brick), cell(32, 0, 0, brick))
 	c.call("erase", obj{"key": "world:chunks:0:0:0"})
 	c.want("cells.get", both, obj{"tiles": []any{nil, brick}})
+	c.call("batch", obj{"expect": []obj{{"key": "world:chunks:1:0:0", "version": ""}}, "writes": []obj{{"key": "world:chunks:1:0:0", "erase": true}}})
+	c.want("cells.get", both, obj{"tiles": []any{nil, nil}})
 }
 
 func TestAPeersCellsFollowItsRoleAndCanBeUndone(t *testing.T) {

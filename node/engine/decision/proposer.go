@@ -10,6 +10,7 @@ import (
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/cells"
 )
 
 const (
@@ -191,9 +192,10 @@ func (p *proposer) sign(b *batch) {
 	var commit *state.Commit
 	p.cfg.Commits.Add(&commitq.Job{
 		Size: b.size,
-		Apply: func(u *state.Update) (err error) {
-			if u.Meets(b.conditions) == nil {
-				commit, err = u.Propose(b.call, b.lane)
+		Apply: func(u *state.Update) error {
+			call, err := cells.WithDrops(u, b.call, cells.SeriesOf(u.Self(), p.cfg.Run))
+			if err == nil && u.Meets(b.conditions) == nil {
+				commit, err = u.Propose(call, b.lane)
 			}
 			return err
 		},
