@@ -125,6 +125,44 @@ func TestEditsMadeApartAllSurviveAndTheLoserOfACellIsTold(t *testing.T) {
 	}
 }
 
+func TestABanVoidsOnlyTheEditsThatItsModeratorHadNotSeen(t *testing.T) {
+	ctx := t.Context()
+	nodes, views := builders(t)
+	ana, bo := player{views[0], t, nodes[0]}, player{views[1], t, nodes[1]}
+	cyNode := open(t, node.Options{Dir: t.TempDir()})
+	invite, _, err := ana.Room().Invite(ctx, node.InviteOptions{})
+	cy := visit(t, cyNode, must(cyNode.Join(ctx, must(invite, err))))
+	check(ana.SetCells(ctx, "", brick(1, 0, 0, 1)))
+	check(bo.SetCells(ctx, "", brick(0, 0, 0, 2)))
+	check(ana.Room().CatchUp(ctx, bo.node.ID()))
+	check(bo.Room().CatchUp(ctx, ana.node.ID(), cy.node.ID()))
+
+	check(ana.node.Block(bo.node.ID(), cy.node.ID()))
+	for i := range 100 { // enough to spill
+		bo.StartCells(ctx, "", brick(i%3, 0, 0, 3), brick(i%32, 1, i/32, 3))
+	}
+	bo.wantRow(3, 3, 3)
+	check(cy.Room().CatchUp(ctx, bo.node.ID()))
+	cy.wantRow(3, 3, 3)
+	must(ana.Room().Ban(ctx, bo.node.ID()))
+	check(ana.node.Block())
+	for cy.Room().Status().Digest != ana.Room().Status().Digest {
+		check(cy.Room().CatchUp(ctx, ana.node.ID()))
+	}
+	cy.wantRow(2, 1, 0)
+}
+
+func TestCellsLeaveAHostsFloorAsItIs(t *testing.T) {
+	host := alone(t, node.Options{Dedicated: true})
+	check(host.SetCells(t.Context(), "", node.Cell{At: [3]int{0, -1, 0}}, brick(5, 0, 0, 1)))
+	for x, want := range map[float64]float64{3.5: 0, 5.5: 1} {
+		ray := collision.Query{Kind: collision.Raycast, From: collision.Vec{x, 9, 0.5}, To: collision.Vec{x, -9, 0.5}}
+		if got := must(host.Room().Collide(t.Context(), host.Map(), ray)).Answers[0]; !got.Hit || got.Point[1] != want {
+			t.Errorf("the ray at %v gives %+v", x, got)
+		}
+	}
+}
+
 // BenchmarkCellEdit times one edit of a full 32³ chunk, until another node's query sees it. Before that, some cells have been edited one at a time.
 func BenchmarkCellEdit(b *testing.B) {
 	for _, c := range []struct {

@@ -17,8 +17,13 @@ type Laid struct {
 	limited    bool   // some edit was left out or simplified
 }
 
-// Bytes returns the size of the patches that it holds on to.
-func (l Laid) Bytes() int { return l.edits.bytes }
+// Footprint returns about how many bytes of memory it holds. The zero Laid has none.
+func (l Laid) Footprint() int {
+	if l.Chunk == nil {
+		return 0
+	}
+	return l.Chunk.Weight() + l.edits.Footprint()
+}
 
 // Advance lays only what is new in later edits, which takes no longer in a chunk that has been dug for hours than in
 // a fresh one. The result has the same collision as [Edits.Lay] would give, but its palettes and blocks may have more in them.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
+	"unsafe"
 
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/chunk"
@@ -109,6 +110,17 @@ func (e Edits) Empty() bool { return len(e.live) == 0 }
 
 // Bytes returns the size of the patches that count. The time that Over takes follows it.
 func (e Edits) Bytes() int { return e.bytes }
+
+// Footprint returns about how many bytes of memory it holds, with the patches that do not count.
+func (e Edits) Footprint() (size int) {
+	for _, p := range e.patches {
+		size += len(p.Key) + len(p.Value) + int(unsafe.Sizeof(p))
+	}
+	for _, rec := range e.drops {
+		size += len(rec.Key) + 3*len(rec.Value)
+	}
+	return size
+}
 
 // Sum is equal on nodes that hold the same writes.
 func (e Edits) Sum() [sha256.Size]byte {

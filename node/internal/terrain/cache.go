@@ -52,14 +52,10 @@ func (b *Built) Check(c chunk.Coord, size int) error {
 }
 
 func (b *Built) cost() int {
-	cost := entryCost
-	if b.Flat != nil {
-		cost += b.Flat.Footprint()
+	if b.Flat == nil {
+		return entryCost
 	}
-	if b.laid.Chunk != nil {
-		cost += b.laid.Chunk.Weight() + b.laid.Bytes()
-	}
-	return cost
+	return entryCost + b.Flat.Footprint() + b.laid.Footprint()
 }
 
 // Cache holds what all a node's rooms have used most lately. Its zero value is ready.
@@ -108,7 +104,7 @@ func (c *Cache) content(key cacheKey) *Content {
 func (c *Cache) putContent(key cacheKey, content *Content) {
 	cost := entryCost
 	if content.Chunk != nil {
-		cost += 3 * content.Chunk.Weight() // its base and its encoding are each about as large
+		cost += 2*content.Chunk.Weight() + content.laid.Footprint() // its base and its encoding are each about as large as the chunk
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -160,7 +160,7 @@ func (m *editMemo) source(ix Index, at chunk.Coord, size int) (s Source, err err
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.followLocked(ix.snap)
-	m.found[key], m.bytes = s.edits, m.bytes+entryCost+e.Bytes()
+	m.found[key], m.bytes = s.edits, m.bytes+entryCost+e.Footprint()
 	return s, nil
 }
 
