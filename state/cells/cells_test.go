@@ -42,8 +42,8 @@ func TestAnEditBeatsWhatItsWriterHadSeenWhateverTheClocks(t *testing.T) {
 	bo.pull(ana)
 	bo.set("", block(0, 0, 0, 2))
 	ana.pull(bo)
-	ana.want(t, "", origin, 2)
-	bo.want(t, "", origin, 2)
+	ana.want(t, origin, 2)
+	bo.want(t, origin, 2)
 }
 
 func TestNoMemberCanUseUpTheStamps(t *testing.T) {
@@ -54,7 +54,7 @@ func TestNoMemberCanUseUpTheStamps(t *testing.T) {
 		ana.pull(bo)
 		ana.set("", block(0, 0, 0, 1))
 		bo.pull(ana)
-		bo.want(t, "", origin, 1)
+		bo.want(t, origin, 1)
 	}
 }
 
@@ -69,8 +69,8 @@ func TestAReplacerThatLacksOnePatchDropsOnlyTheOthers(t *testing.T) {
 	ana.accept(slices.MinFunc(bo.commits(), func(a, b []byte) int { return len(a) - len(b) }))
 	ana.write(state.Write{Key: chunk.Coord{}.Key()})
 	ana.pull(bo)
-	ana.want(t, "", origin, 0)
-	ana.want(t, "", [3]int{0, 1, 0}, 1)
+	ana.want(t, origin, 0)
+	ana.want(t, [3]int{0, 1, 0}, 1)
 }
 
 func TestABadCallChangesNothing(t *testing.T) {
@@ -98,7 +98,7 @@ func TestABadCallChangesNothing(t *testing.T) {
 	}
 	edge := [3]int{32*(chunk.MaxCoord+1) - 1, -32 * chunk.MaxCoord, -1}
 	ana.set("", Cell{edge, good.Tile})
-	ana.want(t, "", edge, 1)
+	ana.want(t, edge, 1)
 
 	for i := range maxLayers {
 		ana.set(fmt.Sprint(i), good)
@@ -106,7 +106,7 @@ func TestABadCallChangesNothing(t *testing.T) {
 	if err := ana.try("another", block(99, 0, 0, 1), good); !errors.Is(err, roles.TooLarge) {
 		t.Errorf("one layer too many gave %v", err)
 	}
-	ana.want(t, "", [3]int{99}, 0)
+	ana.want(t, [3]int{99}, 0)
 }
 
 func TestACallMayTouchAsManyChunksAsItHasCells(t *testing.T) {
@@ -121,7 +121,7 @@ func TestACallMayTouchAsManyChunksAsItHasCells(t *testing.T) {
 		ana.set("", cells...)
 	}
 	for round := range 3 {
-		ana.want(t, "", [3]int{32 * 4000, round, 0}, uint32(round+1))
+		ana.want(t, [3]int{32 * 4000, round, 0}, uint32(round+1))
 	}
 }
 

@@ -122,16 +122,12 @@ func (p *player) edits(at chunk.Coord) Edits {
 	return must(Read(snap, "m", at, p.size))
 }
 
-// get returns the ID of the tile in a cell of a map that has no blobs, or 0.
-func (p *player) get(layer string, at [3]int) uint32 {
-	c, within, err := Locate(at, p.size)
-	return idOf(TileAt(p.edits(must(c, err)).Over(nil), within, layer))
-}
-
-func (p *player) want(t *testing.T, layer string, at [3]int, id uint32) {
+// want checks the ID of the tile in a cell of a map that has no blobs. 0 is none.
+func (p *player) want(t *testing.T, at [3]int, id uint32) {
 	t.Helper()
-	if got := p.get(layer, at); got != id {
-		t.Errorf("%s has the tile %d at %v in the layer %q, want %d", p.name, got, at, layer, id)
+	c, within, err := Locate(at, p.size)
+	if got := idOf(TileAt(p.edits(must(c, err)).Over(nil), within, "")); got != id {
+		t.Errorf("%s has the tile %d at %v, want %d", p.name, got, at, id)
 	}
 }
 

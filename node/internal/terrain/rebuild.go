@@ -53,14 +53,13 @@ func (l *Loader) buildEdited(ctx context.Context, mapID string, s Source) (*Buil
 		return nil, err
 	}
 	b := &Built{Err: c.Err, source: c.source, blob: s.Blob, laid: c.laid}
-	if c.Err != nil {
-		return b, nil
-	}
-	l.Builds.Add(1)
-	b.Size = c.Chunk.Size
-	if b.Flat, b.Err = collision.Build(c.Chunk); b.Err != nil { // no peer may take a chunk away by building in it
-		b.laid = cells.Laid{}
-		b.Flat, b.Err = collision.Build(cmp.Or(c.base, &chunk.Chunk{Size: b.Size}))
+	if c.Chunk != nil {
+		l.Builds.Add(1)
+		b.Size = c.Chunk.Size
+		if b.Flat, b.Err = collision.Build(c.Chunk); b.Err != nil { // no peer may take a chunk away by building in it
+			b.laid = cells.Laid{}
+			b.Flat, b.Err = collision.Build(cmp.Or(c.base, &chunk.Chunk{Size: b.Size}))
+		}
 	}
 	return b, nil
 }
