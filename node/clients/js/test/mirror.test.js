@@ -64,7 +64,8 @@ test("a commit and a snapshot of many pages are whole before a listener runs", a
   await guest.call("map.enter", { map: "cave" });
   await guest.call("map.enter", { map: "default" });
   assert.deepEqual(sizes, [[3000, 3000, false], [1, 3001, false], [3000, 1, true], [3000, 3001, true]]);
-  assert.deepEqual(guest.entry("state:flag"), { key: "state:flag", value: 1, channel: "durable", writer: owner.member });
+  const { version } = await owner.call("get", { key: "state:flag" });
+  assert.deepEqual(guest.entry("state:flag"), { key: "state:flag", value: 1, channel: "durable", writer: owner.member, version });
 
   await guest.call("room.leave", { room: guest.room });
   assert.deepEqual([guest.size, guest.room, guest.map, guest.role], [0, "", "", ""]);
