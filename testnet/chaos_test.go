@@ -40,6 +40,9 @@ func TestChaos(t *testing.T) {
 }
 
 func TestBank(t *testing.T) {
+	if raceDetector && *bankFaults == 0 {
+		t.Skip("its nodes are other processes, which the race detector does not see")
+	}
 	t.Parallel()
 	for failover, usual := range map[chaos.Failover]int{chaos.FailoverAny: 3, chaos.FailoverHost: 1} {
 		t.Run(string(failover), func(t *testing.T) {
