@@ -39,7 +39,7 @@ func (b *bank) play(p *process, i int) error {
 		return err
 	}
 	defer w.close()
-	t := &teller{w, b, p.slot*tellersEach + i, rand.New(rand.NewPCG(b.Seed, b.serial.Add(1)))}
+	t := &teller{mirror: w, bank: b, id: p.slot*tellersEach + i, rng: rand.New(rand.NewPCG(b.Seed, b.serial.Add(1)))}
 	turn := func() error {
 		switch {
 		case b.closed.Load():

@@ -59,8 +59,30 @@ const (
 	inDoubt  outcome = "in doubt"
 )
 
-// audit is the reading of every balance that ends a history.
-type audit balances
+// audit is the reading that ends a history: of the till, or else of the accounts. No decision touches both, so each has a history of its own.
+type audit struct {
+	ofTill   bool
+	balances balances
+}
+
+func (a audit) agrees(b balances) bool {
+	if a.ofTill {
+		return a.balances[till] == b[till]
+	}
+	return slices.Equal(a.balances[:accounts], b[:accounts])
+}
+
+func partition(history []porcupine.Operation) [][]porcupine.Operation {
+	var ofAccounts, ofTill []porcupine.Operation
+	for _, op := range history {
+		if a, ok := op.Input.(audit); ok && a.ofTill || !ok && op.Input.(decision)[0].account == till {
+			ofTill = append(ofTill, op)
+		} else {
+			ofAccounts = append(ofAccounts, op)
+		}
+	}
+	return [][]porcupine.Operation{ofAccounts, ofTill}
+}
 
 // bankState is the state of the sequential model that a history is checked against.
 type bankState struct {
@@ -74,7 +96,7 @@ type bankState struct {
 // did is put after the audit, where it cannot matter. If it could also do nothing earlier, the search would try every subset of them.
 func (s bankState) step(input, output any) (bool, bankState) {
 	if read, ok := input.(audit); ok {
-		return balances(read) == s.balances, bankState{s.balances, true}
+		return read.agrees(s.balances), bankState{s.balances, true}
 	}
 	after, holds := s, true
 	for _, c := range input.(decision) {
@@ -108,7 +130,12 @@ func (b *books) decided(teller int, d decision, o outcome, began, ended time.Tim
 	op := porcupine.Operation{ClientId: teller, Input: d, Output: o, Call: int64(began.Sub(b.epoch)), Return: int64(ended.Sub(b.epoch))}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.history = append(b.history, op)
+	// Of equal conditional decisions only one can take effect, so the first that is in doubt stands for its repeats.
+	if o != inDoubt || !d[0].conditional || !slices.ContainsFunc(b.history, func(earlier porcupine.Operation) bool {
+		return earlier.ClientId == teller && earlier.Output == inDoubt && slices.Equal(earlier.Input.(decision), d)
+	}) {
+		b.history = append(b.history, op)
+	}
 }
 
 func (b *books) transferred(slot int, acknowledged bool) {
@@ -148,7 +175,9 @@ func (b *books) audit(nodes []holdings, draw func(porcupine.Model, porcupine.Lin
 
 func (b *books) linearizeLocked(closing balances, draw func(porcupine.Model, porcupine.LinearizationInfo)) error {
 	const end = math.MaxInt64
-	history := append(slices.Clone(b.history), porcupine.Operation{Input: audit(closing), Call: end - 2, Return: end - 1})
+	history := append(slices.Clone(b.history),
+		porcupine.Operation{Input: audit{false, closing}, Call: end - 2, Return: end - 1},
+		porcupine.Operation{Input: audit{true, closing}, Call: end - 2, Return: end - 1})
 	for i, op := range history {
 		if op.Output == inDoubt {
 			history[i].Return = end
@@ -156,8 +185,9 @@ func (b *books) linearizeLocked(closing balances, draw func(porcupine.Model, por
 	}
 	opening := bankState{balances: b.opening}
 	model := porcupine.Model{
-		Init: func() any { return opening },
-		Step: func(state, input, output any) (bool, any) { return state.(bankState).step(input, output) },
+		Partition: partition,
+		Init:      func() any { return opening },
+		Step:      func(state, input, output any) (bool, any) { return state.(bankState).step(input, output) },
 	}
 	switch result, info := porcupine.CheckOperationsVerbose(model, history, searchTimeout); result {
 	case porcupine.Illegal:

@@ -33,12 +33,14 @@ func TestTheAuditPassesOnlyWhatOneOrderExplains(t *testing.T) {
 		{"one in doubt takes effect late", []call{{bounded, inDoubt, 1, 2}, {swap, declined, 3, 4}}, once, nil},
 		{"one in doubt takes effect twice", []call{{bounded, inDoubt, 1, 2}}, twice, ErrNotLinearizable},
 		{"one in doubt takes effect and is undone", []call{{swap, inDoubt, 1, 2}, {swap, declined, 3, 4}}, holdings{}, ErrNotLinearizable},
+		{"a repeat in doubt takes effect", []call{{swap, inDoubt, 1, 2}, {swap, inDoubt, 3, 4}}, once, nil},
+		{"an add to the till is lost", []call{{decision{{account: till, amount: 1, max: 1}}, applied, 1, 2}}, holdings{}, ErrNotLinearizable},
 		{"half of a batch is applied", []call{{swap, inDoubt, 1, 2}}, holdings{balances: balances{-5}}, errNotConserved},
 		{"a purse is minted", nil, holdings{purses: [purses]int64{1}}, errNotConserved},
 	} {
 		b := new(books)
-		for i, call := range c.calls {
-			b.decided(i, call.decision, call.outcome, b.epoch.Add(call.began), b.epoch.Add(call.ended))
+		for _, call := range c.calls {
+			b.decided(0, call.decision, call.outcome, b.epoch.Add(call.began), b.epoch.Add(call.ended))
 		}
 		if err := b.audit([]holdings{c.held}, func(porcupine.Model, porcupine.LinearizationInfo) {}); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", c.name, err, c.want)

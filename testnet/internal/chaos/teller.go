@@ -21,6 +21,11 @@ type teller struct {
 	bank *bank
 	id   int
 	rng  *rand.Rand
+
+	// The accounts and the amount of its latest turn, which it tries again while it gets no answer.
+	pair       []int
+	amount     int64
+	unanswered bool
 }
 
 // decide makes one of the three kinds of decision.
@@ -28,10 +33,14 @@ type teller struct {
 // An add that is in doubt could have taken effect at almost any later point, so each one doubles the orders to be searched.
 // A teller that has been left in doubt therefore makes only conditional transfers until the next audit.
 func (t *teller) decide() error {
-	pair, amount := t.rng.Perm(accounts), 1+t.rng.Int64N(credit)
+	if !t.unanswered {
+		t.pair, t.amount = t.rng.Perm(accounts), 1+t.rng.Int64N(credit)
+	}
+	pair, amount := t.pair, t.amount
+	t.unanswered = false
 	switch kind := t.rng.IntN(4); {
 	case kind < 2 || t.bank.doubting[t.id].Load():
-		return t.update(pair[0], pair[1])
+		return t.update(pair[0], pair[1], 1+amount/4)
 	case kind == 2:
 		return t.addBounded("batches of bounded adds", decision{
 			{account: pair[0], amount: -amount, min: -credit, max: math.MaxInt64},
@@ -42,7 +51,7 @@ func (t *teller) decide() error {
 }
 
 // update moves an amount between accounts, if the first has the credit. Each of its tries is a decision.
-func (t *teller) update(from, to int) error {
+func (t *teller) update(from, to int, amount int64) error {
 	const kind = "conditional transfers"
 	var last decision
 	var began time.Time
@@ -57,7 +66,6 @@ func (t *teller) update(from, to int) error {
 				return nil, err
 			}
 		}
-		amount := 1 + t.rng.Int64N(credit/4)
 		if next[0].seen-amount < -credit {
 			return nil, nil
 		}
@@ -102,6 +110,7 @@ func (t *teller) conclude(kind string, d decision, began time.Time, err error, r
 	default:
 		t.record(kind, d, inDoubt, began)
 		t.bank.doubting[t.id].Store(true)
+		t.unanswered = true
 		if !refused(err, "unreachable") {
 			return err
 		}
