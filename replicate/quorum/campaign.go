@@ -58,6 +58,8 @@ func (q *Quorum) canvass(v Voter) {
 			end(errMalformed)
 		case vote.Promised != c.ballot:
 			q.outbid(vote.Promised)
+		case vote.Accepted != nil && vote.Accepted.At.Ballot.Number >= c.ballot.Number && c.ballot.Number < maxNumber: // a Mandate has only the number, which must rise
+			q.outbid(vote.Accepted.At.Ballot)
 		case v == q.self:
 			p.accepted = vote.Accepted
 			end(nil)
