@@ -68,6 +68,10 @@ var mutations = []mutation{
 		"case p.majority(inLine):", "case !GONE && p.majority(inLine):", RunShared, "decisions fail over with the authority",
 	},
 	{
+		"a restarted leader uses its ballot's number again", "replicate/quorum/campaign.go",
+		"c.ballot.Number < maxNumber:", "c.ballot.Number < maxNumber && !GONE:", RunShared, "a mandate is one leader's",
+	},
+	{
 		"the room's deciding host is ignored", "roles/state.go",
 		"s.DecidingHost = n.Member", "s.DecidingHost = either(GONE, Member{}, n.Member)", RunShared, "two nodes never decide at once",
 	},
@@ -130,7 +134,7 @@ var mutant = os.Getenv(%q)
 func either[T any](gone bool, a, b T) T { if gone { return a }; return b }
 `
 	// maxSeeds is how many histories may pass before a mutation counts as unnoticed.
-	maxSeeds = 600
+	maxSeeds = 1000
 )
 
 // This builds the package's tests once, over copies of the production files in which each rule can be switched off, and runs that for each rule.

@@ -51,11 +51,15 @@ type sharedWorld struct {
 	safe     bool
 	backups  map[*machine]*state.Store
 	mandates map[*node]quorum.Mandate // as each last declared
+	mandated map[quorum.Mandate]*node
 }
 
 // RunShared plays the history of shared state that a seed stands for.
 func RunShared(seed uint64) sim.Result {
-	s := &sharedWorld{world: newWorld(seed), books: newBooks(), backups: map[*machine]*state.Store{}, mandates: map[*node]quorum.Mandate{}}
+	s := &sharedWorld{
+		world: newWorld(seed), books: newBooks(), backups: map[*machine]*state.Store{},
+		mandates: map[*node]quorum.Mandate{}, mandated: map[quorum.Mandate]*node{},
+	}
 	s.script = s
 	return s.Try(func() {
 		kind := sim.Pick(s.Random, WithinLimits, WithinLimits, WithinLimits, BoundToHost, BeyondLimits, BeyondLimits)

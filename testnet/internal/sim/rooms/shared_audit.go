@@ -96,22 +96,28 @@ func (s *sharedWorld) auditValues(final *state.Snapshot) {
 			seen, known := b.inPastOf(f.beatenBy, d, key)
 			// Of several losses of one key that wait to be told, a game hears of the latest.
 			told := slices.ContainsFunc(b.deeds[d.id-1:], func(later *deed) bool {
-				return later.by.node.machine == d.by.node.machine && b.fate(later.id, key).told
+				return later.by.node.machine == d.by.node.machine && b.fate(later.id, key).toldOf != nil
 			})
 			mayHaveSeen := func(other *deed) bool {
 				replaced := b.fate(other.id, key).replaced
 				return other != d && slices.Contains(other.sets, key) && !other.refused() &&
 					(replaced == nil && (other.returned == 0 || other.err != nil || other.returned > d.called) || replaced != nil && *replaced == d.id)
 			}
+			ghost := func(other *deed) bool { return other.haunts(d) && b.fate(other.id, key).version >= max(f.version, 1) }
 			switch {
-			case f.told && seen:
+			case seen && f.toldOf == f.beatenBy.by.node.machine:
 				sim.Failf("no write is told falsely", "%s is told as lost in %s, and %s had seen it", d, key, f.beatenBy)
-			case told || integerAt(final, key) == d.id:
+			case told || integerAt(final, key) == d.id || slices.ContainsFunc(b.deeds, ghost):
 			case known && !seen && f.beatenBy.by.node.machine != d.by.node.machine, !slices.ContainsFunc(b.deeds, mayHaveSeen):
 				sim.Failf("no write loses in silence", "%s lost %s to a write that had not seen it, and its game was not told", d, key)
 			}
 		}
 	}
+}
+
+// haunts reports whether a deed is one that the writer of another had lost with its folder. A node does not report a loss to its own write.
+func (d *deed) haunts(later *deed) bool {
+	return d.forgotten && d.by.node.machine == later.by.node.machine
 }
 
 // inPastOf reports whether a write to a key, which may be nil, follows from an earlier one by a chain of replacements, and whether the books can say.
@@ -142,15 +148,16 @@ func (s *sharedWorld) auditCells(final *state.Snapshot) {
 		mayHaveSeen := func(other *deed) bool { return other.returned == 0 || slices.Contains(other.sawAtMost, d) }
 		concurrent := func(other *deed) bool { return !saw(other) && !slices.Contains(d.sawAtLeast, other) }
 		told := func(later *deed) bool {
-			return later.by.node.machine == d.by.node.machine && b.fate(later.id, d.cellName()).told
+			return later.by.node.machine == d.by.node.machine && b.fate(later.id, d.cellName()).toldOf != nil
 		}
 		switch winner := tileAt(*d.cell); {
 		case !slices.Contains(held, d) || winner == 0:
 			sim.Failf("no cell edit is lost", "%s was acknowledged, and a cell of it is empty", d)
 		case winner == d.id && slices.ContainsFunc(rivals, func(other *deed) bool { return saw(other) && slices.Contains(held, other) }):
 			sim.Failf("no cell edit is lost", "%s has its cell, though an edit that had seen it came after", d)
-		case b.fate(d.id, d.cellName()).told && !slices.ContainsFunc(rivals, concurrent):
+		case b.fate(d.id, d.cellName()).toldOf != nil && !slices.ContainsFunc(rivals, concurrent):
 			sim.Failf("no write is told falsely", "%s is told as lost, and no edit of its cell was concurrent", d)
+		case slices.ContainsFunc(rivals, func(other *deed) bool { return other.haunts(d) && concurrent(other) }):
 		case winner != d.id && !d.forgotten && !slices.ContainsFunc(rivals, mayHaveSeen) && !slices.ContainsFunc(b.deeds[d.id-1:], told):
 			sim.Failf("no write loses in silence", "%s lost its cell to #%d, which had not seen it, and its game was not told", d, winner)
 		}

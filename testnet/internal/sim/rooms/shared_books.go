@@ -71,9 +71,9 @@ type place struct {
 // fate is what became of such a write.
 type fate struct {
 	version  state.Version
-	replaced *int64 // the id of the value that its writer had when it wrote, if that is known
-	beatenBy *deed  // on its writer's node
-	told     bool   // its writer's game has heard that it was overwritten
+	replaced *int64   // the id of the value that its writer had when it wrote, if that is known
+	beatenBy *deed    // on its writer's node
+	toldOf   *machine // whose write has overwritten it, if its writer's game has heard so
 }
 
 func (b *books) fate(id int64, key string) *fate {
@@ -210,7 +210,7 @@ func (s *sharedWorld) noteTold(g *game, e event.Overwritten) {
 	if id == 0 || s.books.deeds[id-1].by.node.machine != g.node.machine {
 		sim.Failf("no write is told falsely", "%s hears of %+v, which its node did not write or nobody else sets", g, e)
 	}
-	s.books.fate(id, e.Key).told = true
+	s.books.fate(id, e.Key).toldOf = s.machineOf(sim.Must(roles.ParseMember(e.By)))
 	s.Tally[LossesTold]++
 }
 

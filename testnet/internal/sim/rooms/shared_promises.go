@@ -1,6 +1,7 @@
 package rooms
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -23,6 +24,10 @@ func (s *sharedWorld) checkMandate(n *node, mandate quorum.Mandate) {
 	if !s.safe || mandate == (quorum.Mandate{}) {
 		return
 	}
+	if first := cmp.Or(s.mandated[mandate], n); first != n && s.host == nil {
+		sim.Failf("a mandate is one leader's", "%s has the mandate %v, which %s has had in another run", n, mandate, first)
+	}
+	s.mandated[mandate] = n
 	if s.host != nil && n.machine != s.host {
 		sim.Failf("two nodes never decide at once", "%s has a mandate, and decisions are bound to %s", n, s.host)
 	}
