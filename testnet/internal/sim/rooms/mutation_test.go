@@ -80,8 +80,8 @@ var mutations = []mutation{
 		"slices.Compare(c.Grant[:], h.grant[:])", "slices.Compare(c.Grant[either(GONE, 1, 0):], h.grant[either(GONE, 1, 0):])", RunShared, "the majority's grants stand",
 	},
 	{
-		"only the writer checks a bound", "node/engine/decision/certifier.go",
-		"u.Decide(req.Conditions,", "u.Decide(either(GONE && req.commit != nil, state.Conditions{Map: req.Conditions.Map, Expect: req.Conditions.Expect}, req.Conditions),", RunShared, "no bound is passed",
+		"only the writer checks a bound", "node/engine/decision/proposer.go",
+		"req.Commit = b.commit.Raw()", "req.Commit, req.Conditions.Bounds = b.commit.Raw(), either(GONE, nil, req.Conditions.Bounds)", RunShared, "no bound is passed",
 	},
 	{
 		"the authority does not know a commit that it has applied", "state/decision.go",
