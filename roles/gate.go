@@ -46,6 +46,11 @@ func (p Policy) Gate(w Writer, mapID, key string, channel routes.Channel) (Grant
 	if err := p.fit(r, mapID, key, channel); err != nil {
 		return Grant{}, err
 	}
+	return p.allow(w, r, key, channel)
+}
+
+// allow is the part of the gate that goes by the writer. It uses key only in its errors.
+func (p Policy) allow(w Writer, r routes.Route, key string, channel routes.Channel) (Grant, error) {
 	if r.Authored && r.Author == "" {
 		return Grant{}, Invalid.Errorf("%q needs its owner's member id after the author prefix, and that segment is empty", key)
 	}

@@ -13,6 +13,7 @@ type CommitSummary struct {
 	Writer Member
 	Heads  []ID
 	Keys   iter.Seq2[string, string] // each write's map ("" if room-wide) and key
+	Prefix bool                      // the keys are prefixes, under which the commit erases everything
 }
 
 // standing is one state of the room that a commit must pass the gate in.
@@ -139,8 +140,15 @@ func (l *Log) gateThroughout(c CommitSummary, at *node) error {
 func (l *Log) gateIn(c CommitSummary, standings []standing) error {
 	id := l.people[c.Writer].id
 	for _, s := range standings {
+		w := Writer{ID: id, Role: s.role, Simulator: true}
 		for mapID, key := range c.Keys {
-			if _, err := s.policy.Gate(Writer{ID: id, Role: s.role, Simulator: true}, mapID, key, routes.Durable); err != nil {
+			var err error
+			if c.Prefix {
+				err = s.policy.GatePrefix(w, key)
+			} else {
+				_, err = s.policy.Gate(w, mapID, key, routes.Durable)
+			}
+			if err != nil {
 				return err
 			}
 		}
