@@ -70,6 +70,8 @@ type Change struct {
 	Keep    []ID        `cbor:"17,keyasint,omitempty"` // the keep-list's pages
 	Host    bool        `cbor:"18,keyasint,omitzero"`
 	Relays  []Pass      `cbor:"19,keyasint,omitempty"`
+	// Inherits makes the keep-list include all that the entries in its past keep, of those that count there.
+	Inherits bool `cbor:"25,keyasint,omitzero"`
 }
 
 // entryBody is what is signed.
@@ -175,15 +177,15 @@ func (c Change) usedFields() Change {
 	case Admit:
 		u.Member, u.Invite, u.Proof, u.Name = c.Member, c.Invite, c.Proof, c.Name
 	case SetRole:
-		u.Member, u.Role, u.Keep = c.Member, c.Role, c.Keep
+		u.Member, u.Role, u.Keep, u.Inherits = c.Member, c.Role, c.Keep, c.Inherits
 	case SetRoutes:
-		u.Table, u.Keep = c.Table, c.Keep
+		u.Table, u.Keep, u.Inherits = c.Table, c.Keep, c.Inherits
 	case SetName:
 		u.Name = c.Name
 	case SetRoomName:
 		u.Text = c.Text
 	case SetAuthorityRole:
-		u.Role, u.Keep = c.Role, c.Keep
+		u.Role, u.Keep, u.Inherits = c.Role, c.Keep, c.Inherits
 	case MarkHost:
 		u.Member, u.Host = c.Member, c.Host
 	case SetRelays:

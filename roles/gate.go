@@ -91,22 +91,6 @@ func (p Policy) Shows(mapID, key string) bool {
 	return p.fit(p.Table.Resolve(key), mapID, key, routes.Durable) == nil
 }
 
-// TreatsAlike reports whether two tables judge every durable write of key the same.
-func (p Policy) TreatsAlike(other Policy, key string) bool {
-	type terms struct {
-		route           routes.Route
-		need            routes.Role
-		fits, authority bool
-	}
-	termsIn := func(p Policy) terms {
-		r := p.Table.Resolve(key)
-		t := terms{r, p.need(r, routes.Durable), p.Shows("", key) || p.Shows("any", key), r.Row != nil && r.Row.Authority}
-		t.route.Row = nil
-		return t
-	}
-	return termsIn(p) == termsIn(other)
-}
-
 func (p Policy) fit(r routes.Route, mapID, key string, channel routes.Channel) error {
 	switch {
 	case r.Row == nil && p.Table.RejectsUnrouted():

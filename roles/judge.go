@@ -28,6 +28,14 @@ type standingKey struct {
 	at     *node // the keeper whose past is the viewpoint; nil for today
 }
 
+func standingKeyOf(c CommitSummary, at *node) standingKey {
+	heads := make([]byte, 0, 2*idSize)
+	for _, h := range c.Heads {
+		heads = append(heads, h[:]...)
+	}
+	return standingKey{string(heads), c.Writer, at}
+}
+
 const maxCachedStandings = 4096
 
 // Judge returns nil if the commit is valid today, and otherwise why not.
@@ -66,21 +74,22 @@ func (l *Log) judge(c CommitSummary, at *node) error {
 	if refusal == nil {
 		return nil
 	}
-	// A keeper is an entry whose keep-list names the commit. It counts only if the commit was valid
-	// from where its signer stood, or a moderator could bring in writes that nobody was allowed to make.
-	// A keeper's viewpoint includes the keepers in its own past, which come
-	// earlier in the log, so one pass settles them all.
-	var vouched []*node
-	vouchedIn := func(v view) bool { return slices.ContainsFunc(vouched, v.counts) }
-	for _, k := range l.keepers(c.Writer, c.ID) {
-		if l.sawHeads(k, c) && (vouchedIn(k.past) || l.gateThroughout(c, k) == nil) {
-			vouched = append(vouched, k)
-		}
-	}
-	if vouchedIn(l.viewpoint(at)) {
+	if l.vouchedFor(c, l.viewpoint(at)) {
 		return nil
 	}
 	return refusal
+}
+
+// Vouches reports whether an entry that counts today keeps the commit, and found it valid.
+// A new entry need not name such a commit: it can inherit it.
+func (l *Log) Vouches(c CommitSummary) bool {
+	return l.locate(c) == nil && l.vouchedFor(c, l.viewToday())
+}
+
+// vouchedFor is Vouches in any view. A keeper counts only if the commit was valid from where
+// its signer stood, or a moderator could bring in writes that nobody was allowed to make.
+func (l *Log) vouchedFor(c CommitSummary, v view) bool {
+	return l.keptIn(v, c.Writer, c.ID, func(k *node) bool { return l.sawHeads(k, c) && l.gateThroughout(c, k) == nil })
 }
 
 // locate checks that the log has the commit's heads and its writer.
@@ -101,21 +110,32 @@ func (l *Log) AllowedAtItsHeads(c CommitSummary) bool {
 	return l.locate(c) == nil && l.gateIn(c, l.standingsFor(c, nil)[:1]) == nil
 }
 
-// Keeps reports whether an entry that counts today has the commit on its keep-list.
+// Keeps reports whether an entry that counts today has the commit on its keep-list, or has inherited it.
 func (l *Log) Keeps(writer Member, commit ID) bool {
-	return slices.ContainsFunc(l.keepers(writer, commit), l.viewToday().counts)
+	return l.keptIn(l.viewToday(), writer, commit, func(*node) bool { return true })
 }
 
-// keepers returns the entries that list the commit, in log order. A role
-// change speaks only for its own member's commits.
-func (l *Log) keepers(writer Member, commit ID) (found []*node) {
+// keptIn reports whether a keeper of the commit counts in a view. A keeper is an entry that lists it and is sound. Or else a keeper counted in
+// its past, and it lists the commit too, or inherits. It then stays a keeper even if that earlier one turns void. A role change speaks only for its own member's commits.
+func (l *Log) keptIn(v view, writer Member, commit ID, sound func(*node) bool) bool {
+	var candidates, keepers []*node
 	for n := range l.bearingOn(l.people[writer]) {
-		if n.lists(commit) {
-			found = append(found, n)
+		if n.Inherits || len(n.Pages) > 0 {
+			candidates = append(candidates, n)
 		}
 	}
-	slices.SortFunc(found, func(a, b *node) int { return a.index - b.index })
-	return found
+	// An entry's past comes earlier in the log, so one pass settles them all.
+	slices.SortFunc(candidates, func(a, b *node) int { return a.index - b.index })
+	for _, n := range candidates {
+		follows := slices.ContainsFunc(keepers, n.past.counts)
+		if follows && n.Inherits || n.lists(commit) && (follows || sound(n)) {
+			if v.counts(n) {
+				return true
+			}
+			keepers = append(keepers, n)
+		}
+	}
+	return false
 }
 
 // bearingOn yields the entries that can change what p may write.
@@ -158,11 +178,7 @@ func (l *Log) gateIn(c CommitSummary, standings []standing) error {
 
 // standingsFor returns the distinct standings, the one at the commit's own heads first.
 func (l *Log) standingsFor(c CommitSummary, at *node) []standing {
-	heads := make([]byte, 0, 2*idSize)
-	for _, h := range c.Heads {
-		heads = append(heads, h[:]...)
-	}
-	key := standingKey{string(heads), c.Writer, at}
+	key := standingKeyOf(c, at)
 	all, ok := l.standings[key]
 	if ok {
 		return all

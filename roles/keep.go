@@ -58,6 +58,9 @@ func (e *Entry) Kept() (n int) {
 func (e *Entry) lists(commit ID) bool {
 	for _, page := range e.Pages {
 		ids := page[pageHeadSize:]
+		if bytes.Compare(commit[:], ids[:idSize]) < 0 || bytes.Compare(commit[:], ids[len(ids)-idSize:]) > 0 {
+			continue
+		}
 		_, found := sort.Find(len(ids)/idSize, func(i int) int {
 			return bytes.Compare(commit[:], ids[i*idSize:][:idSize])
 		})

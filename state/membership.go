@@ -1,11 +1,6 @@
 package state
 
-import (
-	"slices"
-
-	"github.com/worldnode/worldnode/roles"
-	"github.com/worldnode/worldnode/routes"
-)
+import "github.com/worldnode/worldnode/roles"
 
 // AcceptEntry adds a membership entry from a peer. One that is held already is no error.
 func (u *Update) AcceptEntry(e *roles.Entry) error {
@@ -25,7 +20,7 @@ func (u *Update) Change(c roles.Change) (*roles.Entry, error) {
 		return nil, err
 	}
 	u.settle()
-	keep, err := u.keepList(c)
+	keep, err := u.keepList(&c)
 	if err != nil {
 		return nil, err
 	}
@@ -40,70 +35,24 @@ func (u *Update) sign(parents []roles.ID, c roles.Change, keep []roles.ID) (*rol
 	return e, u.log.members.Add(e)
 }
 
-// keepList returns the current commits that c could otherwise turn void.
-func (u *Update) keepList(c roles.Change) (keep []roles.ID, err error) {
-	var by func(roles.Member) bool
-	affects := func(held, commitWrite) bool { return true }
-	switch c.Kind {
-	case roles.SetRole:
-		by = func(m roles.Member) bool { return m == c.Member }
-	case roles.SetAuthorityRole:
-		tables := tablesOver(u.Members())
-		affects = func(h held, w commitWrite) bool {
-			return slices.ContainsFunc(tables(h.body.Heads), func(t *routes.Table) bool {
-				row := t.Resolve(w.Key).Row
-				return row != nil && (row.Authority || row.Personal)
-			})
-		}
-	case roles.SetRoutes:
-		var next roles.Policy
-		if next.Table, err = routes.Decode(c.Table); err != nil {
-			return nil, roles.Invalid.Errorf("the route table: %w", err)
-		}
-		tables := tablesOver(u.Members())
-		affects = func(h held, w commitWrite) bool {
-			return slices.ContainsFunc(tables(h.body.Heads), func(t *routes.Table) bool { return !next.TreatsAlike(roles.Policy{Table: t}, w.Key) })
-		}
-	default:
-		return nil, nil
+// keepList returns the current commits that c could otherwise turn void. It leaves out those that c can inherit, and has it do so.
+func (u *Update) keepList(c *roles.Change) (keep []roles.ID, err error) {
+	threat, err := u.log.members.Threat(*c)
+	if threat == nil {
+		return nil, err
 	}
-	u.eachHeld(by, func(h held) {
-		if slices.ContainsFunc(h.body.Writes, func(w commitWrite) bool { return affects(h, w) }) {
-			if _, current := u.refCount(h.scope(), h.id); current {
-				keep = append(keep, h.id)
-			}
+	u.eachHeld(threat.Concerns, func(h held) {
+		if !threat.Endangers(h.summary()) {
+			return
+		}
+		if _, current := u.refCount(h.scope(), h.id); !current {
+			return
+		}
+		if u.log.members.Vouches(h.summary()) {
+			c.Inherits = true
+		} else {
+			keep = append(keep, h.id)
 		}
 	})
 	return keep, nil
-}
-
-// tablesOver returns a function that gives the tables which a commit with some
-// heads may come to be judged by. A commit older than today's table needs them
-// all: if a change that it had not seen turns void, that change's keep-list goes
-// too, while a later table still repeats its rows.
-func tablesOver(members *roles.State) func(heads []roles.ID) []*routes.Table {
-	var all []*routes.Table
-	var positions []int
-	for i := range members.Len() {
-		if e, _ := members.Entry(i); len(e.Table) > 0 {
-			table, _ := routes.Decode(e.Table) // it was checked with its entry
-			all, positions = append(all, table), append(positions, i)
-		}
-	}
-	known := map[string][]*routes.Table{}
-	return func(heads []roles.ID) []*routes.Table {
-		var key []byte
-		for _, h := range heads {
-			key = append(key, h[:]...)
-		}
-		tables := known[string(key)]
-		if tables == nil {
-			tables = []*routes.Table{members.Table}
-			if seen := members.Covered(heads); slices.ContainsFunc(positions, func(i int) bool { return !seen(i) }) {
-				tables = all
-			}
-			known[string(key)] = tables
-		}
-		return tables
-	}
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
 
-func TestAPromotionKeepsWhatAConcurrentBanHadNotSeen(t *testing.T) {
+func TestAStricterRowKeepsWhatAConcurrentBanHadNotSeen(t *testing.T) {
 	tally := tell(t, func(s story) {
-		admin, peer := s.member("admin", routes.Admin), s.member("peer", routes.Peer)
-		s.setRole(s.owner, peer, routes.None)
-		s.set(peer, "note:1")
-		s.share(peer, admin)
-		s.setRole(admin, peer, routes.Mod)
+		admin, mod := s.member("admin", routes.Admin), s.member("mod", routes.Mod)
+		s.setRole(s.owner, mod, routes.None)
+		s.set(mod, "note:1")
+		s.share(mod, admin)
+		s.setRow(admin, "note:", routes.Mod)
 	})
 	if tally[KeptByBystander] != 1 {
 		t.Errorf("got %v", tally)

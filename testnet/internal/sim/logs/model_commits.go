@@ -61,8 +61,13 @@ func (m model) valid(c *commit, held, void set) bool {
 	if !c.sound || c.past&^held != 0 {
 		return false
 	}
-	return m.unopposed(c, held, void) || slices.ContainsFunc(m.keepers(c, held&^void), func(k *entry) bool {
-		return m.valid(c, k.past, k.voidThere)
+	return m.unopposed(c, held, void) || m.vouched(c, held&^void)
+}
+
+// vouched is the second clause: an entry that counts lists c and found it valid, or inherits it from one that did.
+func (m model) vouched(c *commit, live set) bool {
+	return slices.ContainsFunc(m.keepers(c, live), func(k *entry) bool {
+		return k.keeps[c] && m.valid(c, k.past, k.voidThere) || k.Inherits && m.vouched(c, k.past&^k.voidThere)
 	})
 }
 
@@ -79,7 +84,7 @@ func (m model) unopposed(c *commit, held, void set) bool {
 
 func (m model) keepers(c *commit, live set) (found []*entry) {
 	for _, e := range m {
-		if live.has(e) && e.bearsOn(c.writer) && e.keeps[c] {
+		if live.has(e) && e.bearsOn(c.writer) && (e.keeps[c] || e.Inherits && len(m.keepers(c, e.past&^e.voidThere)) > 0) {
 			found = append(found, e)
 		}
 	}

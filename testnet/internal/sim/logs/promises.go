@@ -14,8 +14,10 @@ type witness struct {
 	saw    map[*commit]bool // the commits current on an honest signer's node
 }
 
-// hadSeen takes a rogue at its word: it could have sent for whatever it lists.
-func (e *entry) hadSeen(c *commit) bool { return e.saw[c] || e.forged && e.keeps[c] }
+// hadSeen takes a rogue at its word: it could have sent for whatever it lists. One who inherits takes the word of the earlier signers.
+func (o outcome) hadSeen(e *entry, c *commit) bool {
+	return e.saw[c] || e.forged && e.keeps[c] || e.Inherits && slices.ContainsFunc(o.model.in(e.past), func(earlier *entry) bool { return earlier.keeps[c] })
+}
 
 // outcome is what the healed nodes show. The promises are checked against it
 // with the model's gate and the shape of the DAG, but with none of its verdicts:
@@ -92,7 +94,7 @@ func (o outcome) unseenBy(c *commit) []*entry {
 func (o outcome) checkRemovalHolds(c *commit) {
 	unseen := o.unseenBy(c)
 	removers := slices.DeleteFunc(slices.Clone(unseen), func(e *entry) bool { return o.couldAllow((c.past|e.past|e.bit)&o.live, c) })
-	hadSeen := func(e *entry) bool { return e.hadSeen(c) }
+	hadSeen := func(e *entry) bool { return o.hadSeen(e, c) }
 	switch {
 	case !o.couldAllow(c.past&o.live, c): // it never had the right, which is checkWriterWasGranted's case
 	case len(removers) == 0 || slices.ContainsFunc(removers, hadSeen):
@@ -109,7 +111,8 @@ func (o outcome) checkRemovalHolds(c *commit) {
 func (o outcome) checkLossIsFair(c *commit) {
 	unseen := o.unseenBy(c)
 	for _, e := range unseen {
-		if e.saw[c] && (e.Kind == roles.SetRole || !o.couldAllow((e.past|e.bit)&o.live, c) && o.couldAllow(e.past&o.live, c)) {
+		ban := e.Kind == roles.SetRole && e.Role <= routes.ReadOnly
+		if e.saw[c] && (ban || !o.couldAllow((e.past|e.bit)&o.live, c) && o.couldAllow(e.past&o.live, c)) {
 			sim.Failf("what a remover saw stays", "%s is gone, though the signer of %s had it", c, e)
 		}
 	}
@@ -122,7 +125,7 @@ func (o outcome) checkLossIsFair(c *commit) {
 func (o outcome) checkWriterWasGranted(c *commit) {
 	switch {
 	case o.couldAllow(c.past&o.live, c):
-	case slices.ContainsFunc(o.unseenBy(c), func(e *entry) bool { return e.hadSeen(c) }):
+	case slices.ContainsFunc(o.unseenBy(c), func(e *entry) bool { return o.hadSeen(e, c) }):
 		o.Tally[KeptOnVoidGrant]++
 	default:
 		sim.Failf("nobody gains a right", "%s stands, and no entry that counts gave %s the right to it", c, c.writer)

@@ -13,15 +13,15 @@ import (
 	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
 
-// commitBody is the wire format of a commit, as a modified node would copy it.
-type commitBody struct {
+// commitBody is the wire format of a commit, as a modified node would copy it. Rogues sign format 1, whose writes are commitWrite.
+type commitBody[W any] struct {
 	_      struct{} `cbor:",toarray"`
 	Format uint8
 	Room   roles.ID
 	Writer roles.Member
 	Heads  []roles.ID
 	Map    string
-	Writes []commitWrite
+	Writes []W
 }
 
 type commitWrite struct {
@@ -32,19 +32,28 @@ type commitWrite struct {
 	Value   []byte
 }
 
+// readWrite reads the fields that a write starts with in every format.
+func readWrite(fields []cbor.RawMessage) (r commitWrite) {
+	for i, field := range []any{&r.Key, &r.InMap, &r.Version, &r.Value} {
+		sim.Must(0, cbor.Unmarshal(fields[i], field))
+	}
+	return r
+}
+
 // noteCommit tells the model and the trace of a commit that has been signed.
 func (s *scene) noteCommit(raw []byte, forged bool) *commit {
 	id := roles.Hash(raw)
 	if c := s.commitOf[id]; c != nil {
 		return c
 	}
-	var body commitBody
+	var body commitBody[[]cbor.RawMessage]
 	sim.Must(0, roles.Unseal(raw, &body))
 	c := &commit{
 		name: fmt.Sprint("c", len(s.commits)), id: id, verified: sim.Must(state.VerifyCommits([][]byte{raw}))[0],
 		writer: s.replicaOf(body.Writer), forged: forged, past: s.model.upTo(body.Heads), sound: body.Room == s.room,
 	}
-	for _, r := range body.Writes {
+	for _, fields := range body.Writes {
+		r := readWrite(fields)
 		c.writes = append(c.writes, write{place{when(r.InMap, body.Map, ""), r.Key}, r.Version, string(r.Value), c})
 		c.sound = c.sound && r.Version > 0
 	}
@@ -79,6 +88,7 @@ func (s *scene) noteEntry(signed *roles.Entry, forged, badProof bool) *entry {
 	if len(e.keeps) > 0 {
 		text += fmt.Sprint(", keeping ", s.inOrder(e.keeps))
 	}
+	text += when(e.Inherits, ", inheriting", "")
 	s.Logf("%s%s", text, when(e.bit == 0, " (not allowed)", ""))
 	return e
 }

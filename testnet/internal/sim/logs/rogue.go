@@ -46,7 +46,7 @@ func (w *world) staleHeads(n *replica) []roles.ID {
 }
 
 func (w *world) forgeCommit(n *replica, heads []roles.ID) *commit {
-	body := commitBody{Format: 1, Room: w.room, Writer: n.member, Heads: heads}
+	body := commitBody[commitWrite]{Format: 1, Room: w.room, Writer: n.member, Heads: heads}
 	if w.Chance(3) {
 		body.Room[0]++
 	}
@@ -94,6 +94,7 @@ func (w *world) forgeEntry(n *replica, parents []roles.ID, candidates []*commit)
 		} else if len(candidates) == 1 && w.Chance(70) {
 			c.Member = candidates[0].writer.member
 		}
+		c.Inherits = w.Chance(30)
 		for _, kept := range candidates {
 			if w.Chance(80) {
 				keep = append(keep, kept.id)

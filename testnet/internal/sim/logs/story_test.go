@@ -123,3 +123,61 @@ func TestATableThatInheritsAVoidRowKeepsWhatItsSignerSaw(t *testing.T) {
 		t.Errorf("got %v", tally)
 	}
 }
+
+// wantKept checks how many commits the latest entry names, and whether it inherits more.
+func (s story) wantKept(t *testing.T, count int, inherits bool) {
+	t.Helper()
+	if e := s.model[len(s.model)-1]; e.Kept() != count || e.Inherits != inherits {
+		t.Errorf("%s names %d commits, and inherits: %t", e, e.Kept(), e.Inherits)
+	}
+}
+
+func TestAKeepListNamesOnlyWhatIsAtRiskAndNotYetKept(t *testing.T) {
+	tell(t, func(s story) {
+		mod := s.member("mod", routes.Mod)
+		s.set(mod, "note:1")
+		s.set(mod, "sign:1")
+		s.share(mod, s.owner)
+		s.setRole(s.owner, mod, routes.Admin)
+		s.wantKept(t, 0, false)
+		s.setRole(s.owner, mod, routes.Peer)
+		s.wantKept(t, 1, false)
+		s.setRow(s.owner, "sign:", routes.Peer)
+		s.wantKept(t, 0, false)
+		s.setRole(s.owner, mod, routes.ReadOnly)
+		s.wantKept(t, 1, true)
+		s.setRole(s.owner, mod, routes.Peer)
+		s.setRole(s.owner, mod, routes.None)
+		s.wantKept(t, 0, true)
+	})
+}
+
+func TestABanKeepsWhatItInheritedFromAnEntryThatTurnsVoid(t *testing.T) {
+	tally := tell(t, func(s story) {
+		ousted, admin, peer := s.member("ousted", routes.Admin), s.member("admin", routes.Admin), s.member("peer", routes.Peer)
+		s.set(peer, "note:1")
+		s.share(peer, ousted)
+		s.setRole(ousted, peer, routes.ReadOnly)
+		s.share(ousted, admin)
+		s.setRole(admin, peer, routes.None)
+		s.wantKept(t, 0, true)
+		s.setRole(s.owner, ousted, routes.None)
+	})
+	if tally[Saved] != 1 || tally[VoidEntries] != 1 {
+		t.Errorf("got %v", tally)
+	}
+}
+
+func TestChangesThatAreHarmlessApartLoseNothingTogether(t *testing.T) {
+	tally := tell(t, func(s story) {
+		admin, mod := s.member("admin", routes.Admin), s.member("mod", routes.Mod)
+		s.set(mod, "note:1")
+		s.share(mod, s.owner, admin)
+		s.setRole(s.owner, mod, routes.Peer)
+		s.wantKept(t, 0, false)
+		s.setRow(admin, "note:", routes.Mod)
+	})
+	if tally[Saved] != 1 {
+		t.Errorf("got %v", tally)
+	}
+}
