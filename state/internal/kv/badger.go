@@ -57,6 +57,7 @@ type badgerDB struct {
 	sinceDrop int              // bytes written since that last freed them
 	logs      *logSyncer
 	manifest  *manifestGuard
+	garbage   garbage
 	// failure is the first write or sync that failed. What the disk holds is then unknown, so nothing more is written.
 	failure atomic.Pointer[error]
 	// lowOnDisk is set while Badger is open only to read, because the disk was full at the start.
@@ -65,7 +66,10 @@ type badgerDB struct {
 	snapMu sync.Mutex
 	snap   *badgerSnapshot // nil once closed
 	snaps  sync.WaitGroup  // the snapshots that anyone still holds
+	heldMu sync.Mutex
+	held   map[*badgerSnapshot]struct{} // the same
 
+	resident residentTrimmer
 	guard
 	compaction
 }
@@ -131,18 +135,25 @@ func (b *badgerDB) Write(ops []Op) error {
 	b.queue = nil
 	b.queueMu.Unlock()
 
-	all := slices.Clip(group[0].ops)
-	for _, r := range group[1:] {
-		all = append(all, r.ops...)
+	for len(group) > 0 {
+		// Writes share a transaction only while they fit in one, since the journal writes everything twice.
+		all, n := slices.Clip(group[0].ops), 1
+		for size := sizeOf(all); n < len(group) && b.db != nil; n++ {
+			if size += sizeOf(group[n].ops); !b.fits(len(all)+len(group[n].ops), size) {
+				break
+			}
+			all = append(all, group[n].ops...)
+		}
+		err := b.writeLocked(all)
+		for _, r := range group[:n] {
+			r.done, r.err = true, err
+		}
+		group = group[n:]
 	}
-	err := b.writeGroupLocked(all)
-	for _, r := range group {
-		r.done, r.err = true, err
-	}
-	return err
+	return req.err
 }
 
-func (b *badgerDB) writeGroupLocked(ops []Op) error {
+func (b *badgerDB) writeLocked(ops []Op) error {
 	if err := errors.Join(b.Damage(), b.need(spaceToWrite)); err != nil {
 		return err
 	}
@@ -155,6 +166,9 @@ func (b *badgerDB) writeGroupLocked(ops []Op) error {
 	case len(ops) == 0:
 		return nil
 	}
+	before := b.Snapshot()
+	b.garbage.count(before, ops)
+	before.Release()
 	var err error
 	if b.fitting(ops) == len(ops) {
 		err = b.transactLocked(ops)
@@ -169,21 +183,34 @@ func (b *badgerDB) writeGroupLocked(ops []Op) error {
 	return nil
 }
 
+// opOverhead is what an op adds to a transaction beside its key and value. Badger counts 12 bytes.
+const opOverhead = 16 + scrub.SealSize
+
+func sizeOf(ops []Op) (size int64) {
+	for _, op := range ops {
+		size += int64(len(op.Key) + len(op.Value) + opOverhead)
+	}
+	return size
+}
+
+// fits reports whether one Badger transaction can hold so many ops of such a size, with the filler and Badger's own last record.
+func (b *badgerDB) fits(count int, size int64) bool {
+	return size+6*opOverhead < b.db.MaxBatchSize() && int64(count+2) < b.db.MaxBatchCount()
+}
+
 // fitting returns how many of the first ops one Badger transaction can hold.
 func (b *badgerDB) fitting(ops []Op) int {
-	const overhead = 16 + scrub.SealSize // Badger counts 12 bytes for each record, and one more record
-	size := int64(6 * overhead)
-	for i, op := range ops {
-		size += int64(len(op.Key) + len(op.Value) + overhead)
-		if i > 0 && (size >= b.db.MaxBatchSize() || int64(i+3) >= b.db.MaxBatchCount()) {
+	var size int64
+	for i := range ops {
+		if size += sizeOf(ops[i : i+1]); i > 0 && !b.fits(i+1, size) {
 			return i
 		}
 	}
 	return len(ops)
 }
 
-// filler is set by every transaction that ends in a deletion. Compaction drops
-// deletions, and the tables must go on showing the number of the last transaction.
+// filler is set by every transaction that ends in a deletion. Compaction drops deletions, and the
+// tables must go on showing the number of the last transaction. Its value is the estimate of garbage.
 var filler = []byte("\x00last")
 
 // sealBuffers are empty. Badger has copied a transaction's values by the time that it returns.
@@ -210,10 +237,10 @@ func (b *badgerDB) transactLocked(ops []Op) error {
 				return err
 			}
 		}
-		if sets { // the last op is one that nothing here has undone
+		if sets && !b.garbage.unrecorded() { // the last op is one that nothing here has undone
 			return nil
 		}
-		return txn.Set(filler, scrub.Seal(nil, filler, nil))
+		return txn.Set(filler, scrub.Seal(nil, filler, b.garbage.record()))
 	})
 	if err == nil {
 		err = cmp.Or(b.logs.afterWrite(ops), b.failed()) // Badger may have logged a failure
@@ -222,7 +249,9 @@ func (b *badgerDB) transactLocked(ops []Op) error {
 		b.version, b.written = b.version+1, true
 		b.spare.note(b.version, ops)
 		b.dropBuildersLocked(size)
-		b.countWriteLocked(size)
+		moved := sizeOf(ops)
+		b.bytesWritten.Add(moved)
+		b.resident.count(int(moved))
 	}
 	return err
 }
@@ -260,7 +289,7 @@ func (b *badgerDB) Close() error {
 	if b.Damage() != nil {
 		_ = b.spare.rewrite() // a repair makes do with the file as it is
 	} else if b.written && sound {
-		b.flatten()
+		b.compactToClose()
 	}
 	err := errors.Join(b.db.Close(), b.spare.close())
 	b.db = nil

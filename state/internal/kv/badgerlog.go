@@ -18,8 +18,9 @@ var harmlessErrors = []string{
 // badgerLog passes on Badger's errors, and keeps its chatter for debugging. Badger acknowledges a write whose
 // value log it could not sync, and says so only here. So every error that is not known to be harmless stops the store's writes.
 type badgerLog struct {
-	log    *slog.Logger
-	failed func(error)
+	log         *slog.Logger
+	failed      func(error)
+	flattenStep func()
 }
 
 func (l badgerLog) Errorf(format string, args ...any) {
@@ -30,8 +31,13 @@ func (l badgerLog) Errorf(format string, args ...any) {
 	}
 }
 
+func (l badgerLog) Infof(format string, _ ...any) {
+	if strings.HasPrefix(format, flattenStepLine) {
+		l.flattenStep()
+	}
+}
+
 func (l badgerLog) Warningf(format string, args ...any) { l.log.Debug(badgerLine(format, args)) }
-func (badgerLog) Infof(string, ...any)                  {}
 func (badgerLog) Debugf(string, ...any)                 {}
 
 func badgerLine(format string, args []any) string {

@@ -2,9 +2,16 @@ package kv
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
 	"testing"
 	"time"
+
+	"github.com/dgraph-io/badger/v4"
 )
 
 func TestAnIdleStoreIsFlattenedAndABurstMeanwhileIsKept(t *testing.T) {
@@ -32,7 +39,9 @@ func TestAnIdleStoreIsFlattenedAndABurstMeanwhileIsKept(t *testing.T) {
 		}
 	}
 
+	db.stopScrubber()
 	leaveTables()
+	db.startScrubber()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 		if fresh, _ := tables(); fresh < idleTables {
 			break
@@ -43,10 +52,10 @@ func TestAnIdleStoreIsFlattenedAndABurstMeanwhileIsKept(t *testing.T) {
 
 	db.stopScrubber()
 	leaveTables()
-	db.flattenIfIdle() // finds it busy
+	db.compactIfDue(t.Context()) // finds it busy
 	flattened := make(chan struct{})
 	go func() {
-		db.flattenIfIdle()
+		db.compactIfDue(t.Context())
 		close(flattened)
 	}()
 	for range 2 * memTableSize / (keys * size) {
@@ -59,5 +68,170 @@ func TestAnIdleStoreIsFlattenedAndABurstMeanwhileIsKept(t *testing.T) {
 		if got, err := snap.Get(fmt.Append(nil, i)); err != nil || !bytes.Equal(got, bytes.Repeat([]byte{round}, size)) {
 			t.Errorf("key %d is not as it was last written: %v", i, err)
 		}
+	}
+}
+
+// byHand opens a store that compacts only when the test says that a second has passed.
+func byHand(t *testing.T, dir string) *badgerDB {
+	db := open(t, dir)
+	db.stopScrubber()
+	return db
+}
+
+func fallIdle(t *testing.T, db *badgerDB) {
+	db.compactIfDue(t.Context()) // finds it busy
+	db.compactIfDue(t.Context())
+}
+
+// writeRange sets n keys under a prefix to values of a size, or with 0 deletes them.
+func writeRange(t *testing.T, db DB, prefix string, n, size int) {
+	t.Helper()
+	ops := make([]Op, n)
+	for i := range ops {
+		if ops[i].Key = fmt.Appendf(nil, "%s%06d", prefix, i); size > 0 {
+			ops[i].Value = make([]byte, size)
+		}
+	}
+	for part := range slices.Chunk(ops, max(1, (512<<10)/(size+64))) {
+		ok(t, db.Write(part))
+	}
+}
+
+// wantClean checks that a store has so many keys, and that neither its scans nor its tables have anything else.
+func wantClean(t *testing.T, db *badgerDB, keys int, size int64) {
+	t.Helper()
+	before := db.skipped.Load()
+	if got, skipped := count(t, db), db.skipped.Load()-before; got != keys || skipped > 2 || shapeOf(db.db).size > size {
+		t.Errorf("a scan finds %d keys of %d and skips %d records, in tables of %d bytes", got, keys, skipped, shapeOf(db.db).size)
+	}
+}
+
+func TestAnIdleStoreDropsItsGarbageAndThenRests(t *testing.T) {
+	t.Parallel()
+	db := byHand(t, t.TempDir())
+	defer func() { ok(t, db.Close()) }()
+	writeRange(t, db, "keep", 10, 100)
+	// First all is in the memtable of a young store. Then a few deletions free much.
+	for _, gone := range []struct{ keys, size int }{{10_000, 400}, {12, 256 << 10}} {
+		writeRange(t, db, "drop", gone.keys, gone.size)
+		writeRange(t, db, "drop", gone.keys, 0)
+		fallIdle(t, db)
+		wantClean(t, db, 10, 8<<10)
+	}
+	version := db.version
+	fallIdle(t, db)
+	if db.version != version {
+		t.Error("a store with no garbage was written to")
+	}
+}
+
+func TestGarbageThatASnapshotHeldGoesAfterItAndAfterARestart(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	db := byHand(t, dir)
+	writeRange(t, db, "drop", 200, 32<<10)
+	held := db.Snapshot()
+	writeRange(t, db, "drop", 200, 0)
+	version := db.version
+	if fallIdle(t, db); db.version != version {
+		t.Error("the store was compacted for garbage that a snapshot can see")
+	}
+	// As Badger may do by itself, which leaves the garbage in the last level.
+	ok(t, db.collect(position{}, func() error { return nil }))
+	if got := len(contents(t, held, "drop", "")); got != 200 {
+		t.Errorf("the snapshot has %d keys left", got)
+	}
+	held.Release()
+	ok(t, db.Close())
+
+	db = byHand(t, dir)
+	fallIdle(t, db)
+	wantClean(t, db, 0, 8<<10)
+	ok(t, db.Close())
+}
+
+func TestScansThatSkipMuchHaveABusyStoreCompacted(t *testing.T) {
+	t.Parallel()
+	db := byHand(t, t.TempDir())
+	defer func() { ok(t, db.Close()) }()
+	writeRange(t, db, "drop", 10_000, 0)
+	for range minSkips / 10_000 {
+		count(t, db)
+	}
+	writeRange(t, db, "keep", 1, idleBytes)
+	db.compactIfDue(t.Context())
+	wantClean(t, db, 1, 2*idleBytes)
+}
+
+func TestAFlattenCanBeStopped(t *testing.T) {
+	t.Parallel()
+	db := byHand(t, t.TempDir())
+	defer func() { ok(t, db.Close()) }()
+	goOn := func() error { return nil }
+	ok(t, db.collect(position{}, goOn))
+	ok(t, db.flush(goOn))
+	if err := db.flatten(func() error { return errGaveWay }); !errors.Is(err, errGaveWay) || shapeOf(db.db).newTables != 1 {
+		t.Fatalf("got %v, and %d new tables", err, shapeOf(db.db).newTables)
+	}
+	for range busyTables {
+		ok(t, db.flush(goOn))
+	}
+	waitFor(t, "Badger's own compaction", func() bool { return shapeOf(db.db).newTables < busyTables })
+}
+
+func TestNoPowerCutDuringACollectionLosesOrRevivesAKey(t *testing.T) {
+	t.Parallel()
+	disk := &worstDisk{real: viewSyncer{}, dir: filepath.Join(t.TempDir(), "store"), names: map[string]bool{}, bytes: map[string][]byte{}}
+	db := openWith(t, disk.dir, disk)
+	db.stopScrubber()
+	ok(t, disk.keep(filepath.Join(disk.dir, badger.ManifestFilename)))
+	collect := func() { ok(t, db.collect(db.oldestSnapshot(), func() error { return nil })) }
+	writeRange(t, db, "drop", 50, 10)
+	writeRange(t, db, "keep", 50, 10)
+	collect()
+	writeRange(t, db, "drop", 50, 0)
+	writeRange(t, db, "keep", 50, 20)
+	want := all(t, db)
+	disk.mu.Lock()
+	disk.cuts = nil
+	disk.mu.Unlock()
+	collect()
+	disk.cut("after the collection")
+	wantClean(t, db, 50, 8<<10)
+	ok(t, db.Close())
+	for _, cut := range disk.cuts {
+		dir := cut.files.restore(t)
+		again := open(t, dir)
+		if !maps.Equal(all(t, again), want) {
+			t.Errorf("%s: the store has changed", cut.when)
+		}
+		ok(t, errors.Join(again.Close(), os.RemoveAll(dir)))
+	}
+}
+
+func TestALongScanGivesEachKeyOnceWhileItsTablesAreReplaced(t *testing.T) {
+	t.Parallel()
+	db := byHand(t, t.TempDir())
+	defer func() { ok(t, db.Close()) }()
+	const size, keys = 2 * maxStepBytes, 3 * legBytes / (2 * maxStepBytes)
+	writeRange(t, db, "k", keys, size)
+	snap := db.Snapshot()
+	defer snap.Release()
+	var forward, backward []string
+	ok(t, snap.Scan([]byte("k"), nil, func(key, _ []byte) bool {
+		if len(forward) == 0 {
+			writeRange(t, db, "k", keys, 0)
+			ok(t, db.collect(position{}, func() error { return nil }))
+		}
+		forward = append(forward, string(key))
+		return true
+	}))
+	ok(t, snap.ScanReverse([]byte("k"), []byte("l"), func(key, _ []byte) bool {
+		backward = append(backward, string(key))
+		return len(backward) <= keys
+	}))
+	slices.Reverse(backward)
+	if len(forward) != keys || !slices.IsSorted(forward) || !slices.Equal(forward, backward) {
+		t.Errorf("of %d keys a scan gives %d, and a reverse scan %d", keys, len(forward), len(backward))
 	}
 }

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
+	"sync"
 	_ "unsafe" // for go:linkname
 
 	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/table"
 	"github.com/dgraph-io/ristretto/v2/z"
 )
 
@@ -32,11 +35,85 @@ func init() {
 	badgerSyncFunc = syncManifest
 }
 
+// flattenStepLine starts what Flatten logs before each of its compactions. Without it, Flatten could not be stopped.
+const flattenStepLine = "Attempting to compact"
+
+// field follows a path of names from a pointer to a struct. It returns the zero Value if there is no such field.
+func field(v reflect.Value, path ...string) reflect.Value {
+	for _, name := range path {
+		if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
+			return reflect.Value{}
+		}
+		v = v.FieldByName(name)
+	}
+	return v
+}
+
+// fieldOf returns the address of such a field, or nil unless it is a T.
+func fieldOf[T any](v reflect.Value, path ...string) *T {
+	if v = field(v, path...); !v.IsValid() || v.Type() != reflect.TypeFor[T]() {
+		return nil
+	}
+	return (*T)(v.Addr().UnsafePointer())
+}
+
 // builderPool finds the buffers that dropBuildersLocked frees. No sync depends on it.
 func builderPool(db *badger.DB) (*z.AllocatorPool, error) {
-	field := reflect.ValueOf(db).Elem().FieldByName("allocPool")
-	if !field.IsValid() || field.Type() != reflect.TypeFor[*z.AllocatorPool]() || field.IsNil() {
+	pool := fieldOf[*z.AllocatorPool](reflect.ValueOf(db), "allocPool")
+	if pool == nil || *pool == nil {
 		return nil, unknownBadger("it keeps its buffers in another way")
 	}
-	return (*z.AllocatorPool)(field.UnsafePointer()), nil
+	return *pool, nil
+}
+
+// memTableLimit finds the size at which the memtable that is taking writes is full. Each has its own copy of the options.
+func memTableLimit(db *badger.DB) *int64 {
+	return fieldOf[int64](reflect.ValueOf(db), "mt", "opt", "MemTableSize")
+}
+
+func checkMemTable(db *badger.DB) error {
+	if memTableLimit(db) == nil {
+		return unknownBadger("it keeps its memtable in another way")
+	}
+	return nil
+}
+
+// markMemTableFull has the next write begin a new memtable. No write may be under way.
+// Badger's only call that flushes one is DropPrefix, which stops all reads and writes for a whole compaction.
+func markMemTableFull(db *badger.DB) {
+	if limit := memTableLimit(db); limit != nil { // or else a write has failed to make a memtable
+		*limit = 0
+	}
+}
+
+// levelTables is one level's list of tables, and the lock that guards it.
+type levelTables struct {
+	mu     *sync.RWMutex
+	tables *[]*table.Table
+}
+
+func levelsOf(db *badger.DB) ([]levelTables, error) {
+	differs := unknownBadger("it keeps its tables in another way")
+	handlers := field(reflect.ValueOf(db), "lc", "levels")
+	if handlers.Kind() != reflect.Slice {
+		return nil, differs
+	}
+	levels := make([]levelTables, handlers.Len())
+	for i := range levels {
+		levels[i] = levelTables{fieldOf[sync.RWMutex](handlers.Index(i), "RWMutex"), fieldOf[[]*table.Table](handlers.Index(i), "tables")}
+		if levels[i].mu == nil || levels[i].tables == nil {
+			return nil, differs
+		}
+	}
+	return levels, nil
+}
+
+// retain returns the tables, each of which stays mapped until the caller's DecrRef.
+func (l levelTables) retain() []*table.Table {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	for _, t := range *l.tables {
+		t.IncrRef()
+	}
+	return slices.Clone(*l.tables)
 }

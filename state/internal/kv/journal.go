@@ -30,6 +30,7 @@ func (b *badgerDB) writeJournaledLocked(ops []Op) error {
 	if err != nil {
 		return err
 	}
+	b.garbage.made += sizeOf(journal)
 	cleanup := []Op{{Key: journalMark}}
 	for _, op := range journal[:len(journal)-1] {
 		cleanup = append(cleanup, Op{Key: op.Key})

@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"os"
@@ -19,7 +20,8 @@ import (
 // a crash interrupted. It first reads every file, and if one is damaged returns a
 // *Damage and changes nothing. The caller makes sure that nobody else has it open.
 func Open(dir string, opts Options) (DB, error) {
-	b := &badgerDB{dir: filepath.Clean(dir), opts: opts}
+	b := &badgerDB{dir: filepath.Clean(dir), opts: opts, held: map[*badgerSnapshot]struct{}{}}
+	b.resident.woken = make(chan struct{}, 1)
 	if opts.sync == nil {
 		b.opts.sync = systemSyncer()
 	}
@@ -90,9 +92,15 @@ func (b *badgerDB) openToWrite() (err error) {
 		b.manifest.release()
 		return err
 	}
-	b.builders, err = builderPool(b.db)
+	levels, err := levelsOf(b.db)
+	if err = cmp.Or(err, checkMemTable(b.db)); err == nil {
+		b.builders, err = builderPool(b.db)
+	}
 	if err == nil {
 		b.logs, err = findLogs(b.dir, b.opts.sync, b.opts.Log)
+	}
+	if err == nil {
+		err = b.restoreGarbage()
 	}
 	if err == nil {
 		err = b.replayJournal()
@@ -100,7 +108,17 @@ func (b *badgerDB) openToWrite() (err error) {
 	if err != nil {
 		err = errors.Join(err, b.db.Close())
 		b.manifest.release()
+		return err
 	}
+	b.resident.levels.Store(&levels)
+	return nil
+}
+
+func (b *badgerDB) restoreGarbage() error {
+	snap := b.newSnapshot()
+	defer snap.Release()
+	record, err := snap.Get(filler)
+	b.garbage.restore(record)
 	return err
 }
 
@@ -118,7 +136,7 @@ func (b *badgerDB) tuning() badger.Options {
 		WithValueLogFileSize(16 << 20).
 		WithDetectConflicts(false).
 		WithMetricsEnabled(false).
-		WithLogger(badgerLog{b.opts.Log, b.fail})
+		WithLogger(badgerLog{b.opts.Log, b.fail, b.beforeFlattenStep})
 }
 
 // reopenToWrite opens Badger again, to write, if there is space now and nobody is reading.

@@ -51,3 +51,13 @@ func useSinglePages(log string) error {
 // releasePages takes what has been read of a file's mapping out of the process's resident size. The pages stay in the system's cache.
 // Linux maps up to 2 MiB around each place that is read, which would otherwise add up over all of a compaction's tables.
 func releasePages(mapping []byte) { _ = unix.Madvise(mapping, unix.MADV_DONTNEED) } // a failure costs only memory
+
+// mappedResident returns how much of the process's resident size is mapped files.
+func mappedResident() (bytes int64, known bool) {
+	statm, err := os.ReadFile("/proc/self/statm")
+	var size, resident, shared int64
+	if err == nil {
+		_, err = fmt.Sscan(string(statm), &size, &resident, &shared)
+	}
+	return shared * int64(os.Getpagesize()), err == nil
+}

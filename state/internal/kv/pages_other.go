@@ -5,3 +5,5 @@ package kv
 func useSinglePages(string) error { return nil }
 
 func releasePages([]byte) {}
+
+func mappedResident() (bytes int64, known bool) { return 0, false }

@@ -77,6 +77,7 @@ func (b *badgerDB) startScrubber() {
 	}
 	s := &scrubber{db: b, files: map[string]fileState{}}
 	s.check(ctx) // Open has just read them all
+	b.scrubbing.Go(func() { b.resident.run(ctx) })
 	b.scrubbing.Go(func() {
 		ticker := time.NewTicker(scrubInterval)
 		defer ticker.Stop()
@@ -87,7 +88,7 @@ func (b *badgerDB) startScrubber() {
 			case <-ticker.C:
 			}
 			if s.pass(ctx) == nil {
-				b.maintain()
+				b.maintain(ctx)
 			}
 		}
 	})
@@ -98,13 +99,13 @@ func (b *badgerDB) stopScrubber() {
 	b.scrubbing.Wait()
 }
 
-func (b *badgerDB) maintain() {
+func (b *badgerDB) maintain(ctx context.Context) {
 	if b.lowOnDisk.Load() {
 		b.reopenToWrite()
 		return
 	}
 	b.manifest.checkCalled(b.db)
-	b.flattenIfIdle()
+	b.compactIfDue(ctx)
 	b.writeMu.Lock()
 	defer b.writeMu.Unlock()
 	if b.need(spaceToWrite) == nil {

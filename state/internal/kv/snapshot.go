@@ -20,10 +20,32 @@ import (
 func (b *badgerDB) publish() { b.swap(b.newSnapshot()) }
 
 func (b *badgerDB) newSnapshot() *badgerSnapshot {
-	s := &badgerSnapshot{of: b, txn: b.db.NewTransaction(false)}
+	s := &badgerSnapshot{of: b, txn: b.db.NewTransaction(false), at: position{b.version, b.garbage.made}}
 	s.Retain()
 	b.snaps.Add(1)
+	b.heldMu.Lock()
+	defer b.heldMu.Unlock()
+	b.held[s] = struct{}{}
 	return s
+}
+
+// position is a moment in a store's history.
+type position struct {
+	version uint64 // of the last transaction
+	garbage int64  // all that had been made
+}
+
+// oldestSnapshot returns the position of the oldest snapshot that anyone holds.
+func (b *badgerDB) oldestSnapshot() (oldest position) {
+	b.heldMu.Lock()
+	defer b.heldMu.Unlock()
+	found := false
+	for s := range b.held {
+		if !found || s.at.version < oldest.version {
+			oldest, found = s.at, true
+		}
+	}
+	return oldest
 }
 
 func (b *badgerDB) swap(next *badgerSnapshot) {
@@ -57,6 +79,7 @@ func (closedSnapshot) Release()                                                 
 type badgerSnapshot struct {
 	of      *badgerDB
 	txn     *badger.Txn
+	at      position
 	holders atomic.Int32
 }
 
@@ -71,6 +94,9 @@ func (s *badgerSnapshot) Release() {
 		s.txn.Discard()
 	}
 	s.of.readers.Add(-1)
+	s.of.heldMu.Lock()
+	delete(s.of.held, s)
+	s.of.heldMu.Unlock()
 	s.of.snaps.Done()
 }
 
@@ -116,6 +142,7 @@ func (s *badgerSnapshot) Get(key []byte) (value []byte, err error) {
 	if value = scrub.Unseal(key, value); err == nil && value == nil {
 		err = s.of.MarkDamaged(badRecord)
 	}
+	s.of.resident.count(len(value))
 	return value, err
 }
 
@@ -131,20 +158,38 @@ func (s *badgerSnapshot) scan(prefix, from []byte, visit func(key, value []byte)
 	return s.iterate(badger.IteratorOptions{Prefix: prefix, AllVersions: true}, from, visit)
 }
 
+// legBytes is how much of a scan one iterator does. It holds on to every table and memtable of the
+// moment at which it was made, so through a long scan those would keep their space on disk and in memory.
+const legBytes = 2 << 20
+
 func (s *badgerSnapshot) iterate(options badger.IteratorOptions, from []byte, visit func(key, value []byte) bool) (err error) {
+	for more := true; more && err == nil; more = from != nil {
+		from, err = s.iterateLeg(options, from, visit)
+	}
+	return err
+}
+
+// iterateLeg returns the key at which the scan goes on, or nil.
+func (s *badgerSnapshot) iterateLeg(options badger.IteratorOptions, from []byte, visit func(key, value []byte) bool) (next []byte, err error) {
 	r := s.begin()
 	defer r.end(&err)
 	if err := s.of.Damage(); err != nil {
-		return err
+		return nil, err
 	}
-	it := s.txn.NewIterator(options)
-	defer it.Close()
+	c := cursor{Iterator: s.txn.NewIterator(options), reverse: options.Reverse}
+	defer func() {
+		c.Close()
+		s.of.skipped.Add(c.skipped)
+		s.of.resident.count(int(c.bytes))
+	}()
 	more := true
-	var key []byte
-	for it.Seek(from); more && it.Valid(); {
-		item := it.Item()
+	for c.Seek(from); more && c.Valid(); c.nextKey() {
+		item := c.Item()
+		if c.bytes >= legBytes {
+			return item.KeyCopy(nil), nil
+		}
 		if item.IsDeletedOrExpired() {
-			key = nextKey(it, key)
+			c.skipped++
 			continue
 		}
 		if err := item.Value(func(sealed []byte) error {
@@ -157,11 +202,19 @@ func (s *badgerSnapshot) iterate(options badger.IteratorOptions, from []byte, vi
 			r.visiting = false
 			return s.of.Damage()
 		}); err != nil {
-			return err
+			return nil, err
 		}
-		key = nextKey(it, key)
 	}
-	return nil
+	return nil, nil
+}
+
+// cursor is an iterator that moves by keys, and counts its work.
+type cursor struct {
+	*badger.Iterator
+	reverse bool
+	key     []byte // a buffer
+	bytes   int64  // of the records that it has been at
+	skipped int64  // deletions and old versions
 }
 
 // A scan steps through this many versions of a key, and this many bytes of them, before it seeks past the rest.
@@ -170,16 +223,21 @@ const (
 	maxStepBytes = 32 << 10
 )
 
-// nextKey moves an iterator to its next key, and returns the buffer that it has used. Badger keeps every version of a key until it
-// next compacts it, and would step through them all. So a scan past a key that is rewritten all the time would get ever slower.
-func nextKey(it *badger.Iterator, buffer []byte) []byte {
-	key := it.Item().KeyCopy(buffer)
-	for range min(maxSteps, maxStepBytes/(it.Item().EstimatedSize()+1)) {
-		it.Next()
-		if !it.Valid() || !bytes.Equal(it.Item().Key(), key) {
-			return key
-		}
+// nextKey moves to the next key. Badger keeps every version of a key until it next compacts it, and
+// would step through them all. So a scan past a key that is rewritten all the time would get ever slower.
+func (c *cursor) nextKey() {
+	size := c.Item().EstimatedSize()
+	c.key, c.bytes = c.Item().KeyCopy(c.key), c.bytes+size
+	steps := min(maxSteps, maxStepBytes/(size+1))
+	if c.reverse { // Badger itself then gives one version of each key
+		steps = 1
 	}
-	it.Seek(append(key, 0))
-	return key
+	for range steps {
+		c.Next()
+		if !c.Valid() || !bytes.Equal(c.Item().Key(), c.key) {
+			return
+		}
+		c.skipped++
+	}
+	c.Seek(append(c.key, 0))
 }

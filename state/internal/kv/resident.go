@@ -1,0 +1,77 @@
+package kv
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// bulkBytes of reads and writes set the trimmer watching, every trimInterval until none have come for trimLooks.
+	bulkBytes    = 1 << 20
+	trimInterval = 10 * time.Millisecond
+	trimLooks    = 100
+	// maxMapped is how far the mapped files may grow between two trims.
+	maxMapped = 16 << 20
+)
+
+// residentTrimmer keeps the process's resident size from following the size of the store.
+//
+// Badger maps its tables, and each page that it has read or written counts as the process's own until the table is deleted.
+// So while much data is moving, the pages are handed back. They stay in the system's cache, and the next read maps them again.
+type residentTrimmer struct {
+	levels atomic.Pointer[[]levelTables] // nil while Badger is open only to read
+	moved  atomic.Int64                  // bytes since the last wake
+	woken  chan struct{}
+}
+
+// count is told of bytes that have been read or written.
+func (r *residentTrimmer) count(bytes int) {
+	if r.moved.Add(int64(bytes)) >= bulkBytes {
+		r.moved.Store(0)
+		r.wake()
+	}
+}
+
+func (r *residentTrimmer) wake() {
+	select {
+	case r.woken <- struct{}{}:
+	default:
+	}
+}
+
+// run must have returned before Badger is closed.
+func (r *residentTrimmer) run(ctx context.Context) {
+	least, known := mappedResident()
+	for looks := 0; known; looks-- {
+		var next <-chan time.Time
+		if looks > 0 {
+			next = time.After(trimInterval)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.woken:
+			looks = trimLooks
+		case <-next:
+		}
+		mapped, _ := mappedResident()
+		if least = min(least, mapped); mapped-least > maxMapped {
+			r.trim()
+			least, _ = mappedResident()
+		}
+	}
+}
+
+func (r *residentTrimmer) trim() {
+	levels := r.levels.Load()
+	if levels == nil {
+		return
+	}
+	for _, level := range *levels {
+		for _, t := range level.retain() {
+			releasePages(t.Data)
+			_ = t.DecrRef() // a file that could not be deleted goes at the next start
+		}
+	}
+}
