@@ -127,7 +127,8 @@ type Status struct {
 	Commits, Expected uint64
 	Joining           bool
 	// Problem is why members turn this node away or cannot be reached, that its
-	// identity is playing on another computer, or that it must upgrade to follow a member.
+	// identity is playing on another computer, that it must upgrade to follow a member,
+	// or that it lacks part of the room for want of space or by a quota.
 	Problem error
 	// ShutOut is whether the problem keeps this node from every member.
 	ShutOut bool

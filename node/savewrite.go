@@ -20,7 +20,8 @@ type Progress func(stage string, done, total int64)
 
 // SaveOptions says how to save.
 type SaveOptions struct {
-	// Partial leaves out the linked blobs that no member in reach has. Without it they are ErrNotReady.
+	// Partial leaves out the linked blobs that no member in reach has, and the writes
+	// that this node has no space for. Without it they are ErrNotReady.
 	Partial  bool
 	Progress Progress
 }
@@ -56,6 +57,10 @@ func (r *Room) startSave(ctx context.Context, name string, opts archive.Options,
 		report(info, err)
 	}
 	r.driver.Do(func(e *engine.Engine) {
+		if lack := e.Presence.Gaps.NoSpace(e.Presence.Members()); lack != nil && !opts.Partial {
+			err = ErrNotReady.Errorf("a save would not be whole, so only a partial one can be made: %w", lack)
+			return
+		}
 		var snap *state.Snapshot
 		if snap, err = wholeSnapshot(e, "a save would lack part of it; try again when it has"); err != nil {
 			return

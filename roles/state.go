@@ -1,6 +1,7 @@
 package roles
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/worldnode/worldnode/routes"
@@ -86,6 +87,14 @@ func (s *State) IDOf(m Member) string {
 		return info.ID
 	}
 	return m.String()
+}
+
+// Describe names a member for a message: by its id, and by the name that it has chosen if it has one.
+func (s *State) Describe(m Member) string {
+	if name := s.Members[m].Name; name != "" {
+		return fmt.Sprintf("member %s (%q)", s.IDOf(m), name)
+	}
+	return "member " + s.IDOf(m)
 }
 
 // Removes reports whether e, which need not fit into the log, is a ban of m by

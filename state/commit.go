@@ -92,7 +92,12 @@ type Commit struct {
 	body commitBody
 	id   roles.ID
 	raw  []byte
+	// source is the member from whose log it was pulled, or zero.
+	source roles.Member
 }
+
+// PulledFrom notes the member that holds the commit in its log, and may vouch for it. It comes before c is shared.
+func (c *Commit) PulledFrom(m roles.Member) { c.source = m }
 
 // Size returns the length of the signed bytes.
 func (c *Commit) Size() int { return len(c.raw) }

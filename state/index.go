@@ -15,6 +15,7 @@ func (u *Update) Accept(c *Commit, firstSync bool) error {
 		return nil
 	}
 	if err := u.acceptable(c); err != nil {
+		u.noteGap(c, err)
 		return err
 	}
 	h := held{Commit: c}

@@ -54,6 +54,8 @@ type Outcome struct {
 	// Overwritten holds this member's writes that have lost to concurrent ones.
 	Overwritten []Overwrite
 	Expiry      Expiry
+	// Gaps is a sample of the valid commits that were deferred, for lack of space or by a quota.
+	Gaps []Gap
 	// Repaired is whether the log has moved to a repaired store, where any key may have another value.
 	Repaired bool
 }

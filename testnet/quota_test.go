@@ -88,3 +88,64 @@ func TestAHostTakesNoMoreThanItsCap(t *testing.T) {
 	net.Settle()
 	wantBlob(t, roomOf(t, net, host), large)
 }
+
+func TestAFullHostNeverPassesTheRoomOffAsWhole(t *testing.T) {
+	net, limit := capped(t)
+	host, writer := net.Peers[0], net.Peers[1]
+	g := play(t, net, writer)
+	for i := range 40 {
+		g.set(fmt.Sprint("state:", i), strings.Repeat("x", 50_000))
+	}
+	wantWords(t, awaitProblem(t, roomOf(t, net, host)), "lacks part of the room", writer.ID, "--room-limit")
+	writer.Stop()
+	host.Restart()
+	wantReason(t, roomOf(t, net, host).Status().Problem, node.ErrDiskFull)
+	wantReason(t, errOf(roomOf(t, net, host).Save(t.Context(), "part", node.SaveOptions{})), node.ErrNotReady)
+
+	newcomer := net.Add()
+	room := must(newcomer.Node().Join(t.Context(), host.Invite("peer")))
+	harness.Eventually(t, func() error {
+		if room.Status().Digest != host.Status().Digest {
+			return errors.New("the newcomer has not got the host's part")
+		}
+		return nil
+	})
+	wantWords(t, awaitProblem(t, room), "lacks part of the room", host.ID, "--room-limit")
+	if !room.Status().Joining {
+		t.Error("the newcomer takes the host's part for the room")
+	}
+
+	// With space, the host lets the newcomer play. Both still say what is missing, since only the writer has it.
+	*limit = 0
+	host.Restart()
+	check(room.Synced(t.Context()))
+	host.Stop()
+	newcomer.Restart()
+	wantWords(t, roomOf(t, net, newcomer).Status().Problem, "lacks part of the room", writer.ID)
+
+	host.Start()
+	writer.Start()
+	net.Settle()
+	for _, p := range net.Peers {
+		awaitNoProblem(t, roomOf(t, net, p))
+	}
+}
+
+func TestAFullHostCatchesUpOnceKeysAreErased(t *testing.T) {
+	net, _ := capped(t)
+	host, g := roomOf(t, net, net.Peers[0]), play(t, net, net.Peers[1])
+	for i := range 30 {
+		g.set(fmt.Sprint("state:", i), strings.Repeat("x", 50_000))
+	}
+	wantReason(t, awaitProblem(t, host), node.ErrDiskFull)
+	for i := range 20 {
+		g.erase(fmt.Sprint("state:", i))
+	}
+	net.Settle()
+	awaitNoProblem(t, host)
+}
+
+func awaitNoProblem(t *testing.T, room *node.Room) {
+	t.Helper()
+	harness.Eventually(t, func() error { return room.Status().Problem })
+}

@@ -324,6 +324,12 @@ func (r *rogue) Store(_ context.Context, entries []*roles.Entry, commits []*stat
 
 func (*rogue) Loading() bool { return false }
 
+func (*rogue) Gaps() []reconcile.Gap { return nil }
+
+func (*rogue) HearGaps(roles.Member, []reconcile.Gap) {}
+
+func (*rogue) Level(roles.Member) {}
+
 func (r *rogue) Pulling(p reconcile.Progress) { r.locked(func() { r.synced = len(p.Pending) == 0 }) }
 
 func (r *rogue) Admit(_ context.Context, joiner roles.Member, a roles.Application) (err error) {

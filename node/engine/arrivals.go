@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -97,12 +98,19 @@ func (a *Arrivals) sync(ctx context.Context, arrived func() bool, idleRounds int
 			done(full)
 		case !idle:
 			a.sync(ctx, arrived, 0, done)
+		case a.incomplete() != nil:
+			done(a.incomplete())
 		case a.presence.Alone() || idleRounds+1 >= maxIdleRounds:
 			done(roles.NotReady.Errorf("the room has not finished arriving, and no member that has all of it is sending; try again when one is online"))
 		default:
 			a.sync(ctx, arrived, idleRounds+1, done)
 		}
 	})
+}
+
+// incomplete returns the lack of space, here or at a member, that is the likely reason why the first sync has stopped.
+func (a *Arrivals) incomplete() error {
+	return cmp.Or(a.presence.Gaps.NoSpace(a.presence.Members()), a.presence.SourceLacks())
 }
 
 func (a *Arrivals) held() uint64 {

@@ -54,7 +54,7 @@ func SizeOf(commits []*state.Commit) (size int) {
 	return size
 }
 
-// accept runs without the lock. It reports whether any commit has come ahead of its membership entries, and returns an error only if the room or the disk is full.
+// accept runs without the lock. It reports whether any commit has come ahead of its membership entries, and returns an error only if one is deferred, for lack of space or by a quota.
 func (e *Engine) accept(u *state.Update, commits []*state.Commit, firstSync bool) (early bool, full error) {
 	u.Expect(commits)
 	for _, c := range commits {
@@ -62,7 +62,7 @@ func (e *Engine) accept(u *state.Update, commits []*state.Commit, firstSync bool
 		if err == nil {
 			continue
 		}
-		if errors.Is(err, roles.DiskFull) {
+		if errors.Is(err, roles.DiskFull) || errors.Is(err, state.ErrOverQuota) && full == nil {
 			full = err
 		}
 		e.cfg.Logger.Debug("a commit was not accepted", "err", err)
@@ -135,6 +135,7 @@ func (e storedGroup) KeysStored(out state.Outcome, unsent [][]byte) {
 		e.upkeep.wrote()
 	}
 	e.expirer.Expiry = out.Expiry
+	e.noteDeferred(out.Gaps)
 	if out.SetAside || len(out.Overwritten) > 0 {
 		e.Keys.Overwrites.Note(e.cfg.Now(), out.Overwritten)
 		e.upkeep.untold = true

@@ -93,6 +93,7 @@ type Engine struct {
 	record  *recordKeeper
 	expirer *expirer
 	upkeep  upkeep
+	gaps    gapKeeper
 }
 
 // New returns the engine of a stored room. A Flush must follow, as after any input.
@@ -104,6 +105,9 @@ func New(cfg Config) *Engine {
 		cfg: cfg, waits: wait.NewList(cfg.Uptime), out: new(effects), upkeep: newUpkeep(),
 	}
 	e.Presence.Banned = cfg.Record.Banned
+	if cfg.Record.Gaps != nil {
+		e.Presence.Gaps = *cfg.Record.Gaps
+	}
 	if cfg.Record.Joining {
 		e.Presence.FirstSync = presence.Admitted()
 	}
@@ -177,6 +181,7 @@ func (e *Engine) Tick() {
 	e.Decisions.Tick()
 	e.expirer.tick()
 	e.Messages.ExpireRequests()
+	e.reviewGaps()
 	e.keepUp()
 }
 

@@ -4,6 +4,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/worldnode/worldnode/node/engine/commitq"
+	"github.com/worldnode/worldnode/node/engine/presence"
 	"github.com/worldnode/worldnode/state"
 )
 
@@ -15,6 +16,8 @@ type Record struct {
 	Joining bool `cbor:"1,keyasint,omitempty"` // the first sync is not over
 	Left    bool `cbor:"2,keyasint,omitempty"`
 	Banned  bool `cbor:"3,keyasint,omitempty"` // as in presence.Presence
+
+	Gaps *presence.Gaps `cbor:"4,keyasint,omitempty"`
 }
 
 // recordKeeper changes the stored Record through the commit queue, so that changes keep their order, and take effect only once they are on disk.

@@ -1,6 +1,8 @@
 package reconcile
 
 import (
+	"slices"
+
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 )
@@ -17,6 +19,30 @@ type Heartbeat struct {
 	// Fresh means that the sender has only just learned that we listen, so what
 	// we lack is not on its way.
 	Fresh bool `cbor:"5,keyasint,omitempty"`
+
+	Gaps []Gap `cbor:"8,keyasint,omitempty"` // the most serious first
+}
+
+// MaxGaps bounds the gaps in a heartbeat.
+const MaxGaps = 8
+
+// Gap is a write that a member knows itself to lack.
+type Gap struct {
+	_ struct{} `cbor:",toarray"`
+	state.Gap
+	Heard bool // from another member, which has deferred it
+}
+
+// Blocks reports whether the member has no space for the write. A quota keeps nobody
+// out of a room, or any member could do that by going over it.
+func (g Gap) Blocks() bool { return g.Cause == state.NoSpace && !g.Heard }
+
+// Whole reports whether a first sync can end with what the member holds.
+func (b *Heartbeat) Whole() bool { return b.CaughtUp && !slices.ContainsFunc(b.Gaps, Gap.Blocks) }
+
+// awaits reports whether the member would now take something that it has deferred.
+func (b *Heartbeat) awaits() bool {
+	return slices.ContainsFunc(b.Gaps, func(g Gap) bool { return g.Cause == state.Awaited && !g.Heard })
 }
 
 // Check refuses a heartbeat that is past a limit.
@@ -24,6 +50,14 @@ func (b *Heartbeat) Check() error {
 	for scope := range b.Scopes {
 		if len(b.Scopes) > MaxPeerScopes || len(scope) > roles.MaxMapSize {
 			return roles.TooLarge.Errorf("the peer is in more than %d maps, or in one whose id is too long", MaxPeerScopes)
+		}
+	}
+	if len(b.Gaps) > MaxGaps {
+		return roles.TooLarge.Errorf("the peer names more than %d writes that it lacks", MaxGaps)
+	}
+	for _, g := range b.Gaps {
+		if err := g.Check(); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -19,7 +19,8 @@ type Schedule struct {
 	due       bool
 	met       bool // this node has had all that the peer had, at some time
 
-	resting, rested int // heartbeats left before the next pull, and the length of that pause
+	resting, rested int  // heartbeats left before the next pull, and the length of that pause
+	awaiting        bool // as this node's own heartbeat last said
 }
 
 // Mark is what the result of a pull depends on.
@@ -29,7 +30,7 @@ type Mark struct {
 }
 
 func (g *Schedule) mark(myEntries state.Fingerprint) Mark {
-	return Mark{g.theirs.Digest, myEntries, g.theirs.CaughtUp}
+	return Mark{g.theirs.Digest, myEntries, g.theirs.Whole()}
 }
 
 // Due reports whether a pull should start.
@@ -65,12 +66,16 @@ func (g *Schedule) Observe(theirs, mine Heartbeat) {
 	first := g.theirs.Digest == state.Fingerprint{}
 	newEntries := theirs.Entries != g.theirs.Entries && theirs.Entries != mine.Entries
 	g.theirs = theirs
-	if theirs.Digest == mine.Digest && (mine.CaughtUp || !theirs.CaughtUp) {
+	if theirs.Digest == mine.Digest && (mine.CaughtUp || !theirs.Whole()) {
 		g.differing, g.due, g.met = 0, false, true
 		g.pulled, g.resting, g.rested = Mark{}, 0, 0 // what is lost from now on is pulled at once
 		return
 	}
 	g.differing++
+	if mine.awaits() && !g.awaiting { // there is space at last
+		g.pulled, g.resting, g.rested = Mark{}, 0, 0
+	}
+	g.awaiting = mine.awaits()
 	if g.resting > 0 {
 		g.resting--
 		if !newEntries { // a change of membership does not wait

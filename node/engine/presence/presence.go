@@ -26,6 +26,7 @@ type Presence struct {
 	ID   string // Self, as text
 
 	FirstSync FirstSync
+	Gaps      Gaps
 	// Banned is set once a member has shown this node the entry that bans it. That entry cannot
 	// be added to the log, because this node is no longer given the entries that it follows.
 	Banned bool
@@ -133,8 +134,10 @@ func (p *Presence) ShutOut() error {
 	return nil
 }
 
-// Problem is ShutOut, or else a problem that keeps this node from only some members.
-func (p *Presence) Problem() error { return cmp.Or(p.ShutOut(), p.outdated(), p.displaced()) }
+// Problem is ShutOut, or else a problem that keeps this node from only some members, or from part of the room.
+func (p *Presence) Problem() error {
+	return cmp.Or(p.ShutOut(), p.outdated(), p.displaced(), p.Gaps.Problem(p.Members()))
+}
 
 // outdated returns why this node must upgrade, or nil.
 func (p *Presence) outdated() error {

@@ -152,6 +152,16 @@ func (h syncHandler) Loading() bool {
 	return Query(h.d, func(e *engine.Engine) bool { return e.Views.Loading() })
 }
 
+func (h syncHandler) Gaps() []reconcile.Gap {
+	return Query(h.d, func(e *engine.Engine) []reconcile.Gap { return e.Presence.Gaps.Told() })
+}
+
+func (h syncHandler) HearGaps(from roles.Member, theirs []reconcile.Gap) {
+	h.d.doFor(from, replicate.SessionClass, func(e *engine.Engine) { e.HearGaps(from, theirs) })
+}
+
+func (h syncHandler) Level(with roles.Member) { h.d.Do(func(e *engine.Engine) { e.Level(with) }) }
+
 type electionHandler struct{ d *Driver }
 
 func (h electionHandler) Hear(from roles.Member, s election.State, clock int64) {

@@ -84,6 +84,10 @@ func (p *Peer) current() reconcile.Schedule {
 // Observe takes the peer's heartbeat, and has a pull start if that calls for one.
 func (p *Peer) Observe(theirs reconcile.Heartbeat) {
 	mine := p.syncer.Heartbeat()
+	p.syncer.store.HearGaps(p.link.Peer, theirs.Gaps)
+	if len(mine.Gaps) > 0 && theirs.Digest == mine.Digest && theirs.CaughtUp {
+		p.syncer.store.Level(p.link.Peer)
+	}
 	p.update(func() { p.schedule.Observe(theirs, mine) })
 	if p.current().Due() {
 		p.syncer.wake.Raise()
@@ -98,10 +102,13 @@ func (p *Peer) scheduledPull(overtaken <-chan struct{}) {
 	began := time.Now()
 	// Only a member that has everything can tell us that we have.
 	err := p.pull(l.Tasks.Ctx, pullOptions{overtaken: overtaken, report: !mine.CaughtUp && mark.TheyCaughtUp})
-	p.update(func() { running.err, p.running = err, nil })
+	p.update(func() { running.err, p.running = apartFromQuota(err), nil })
 	close(running.done)
 	reason := roles.ReasonOf(err)
+	deferred := reason == roles.DiskFull || errors.Is(err, state.ErrOverQuota)
 	switch {
+	case err == nil && mark.TheyCaughtUp:
+		p.syncer.store.Level(l.Peer)
 	case reason == roles.Protocol:
 		p.syncer.status.Refused(l.Peer, err, nil)
 	case reason == roles.DiskFull, reason == roles.TooLarge && !p.warned.Swap(true): // or the member could fill the log
@@ -110,7 +117,7 @@ func (p *Peer) scheduledPull(overtaken <-chan struct{}) {
 		l.Debug("a pull stopped", err)
 		return
 	}
-	if reason == roles.Protocol || reason == roles.DiskFull {
+	if reason == roles.Protocol || deferred {
 		p.update(func() { p.schedule.Rest(int(time.Since(began) / link.BeatInterval)) })
 	} else {
 		p.update(func() { p.schedule.Done(mark) })

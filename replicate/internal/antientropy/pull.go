@@ -57,13 +57,15 @@ func (p *Peer) pull(ctx context.Context, opts pullOptions) error {
 
 	batches := make(chan *batch, min(runtime.NumCPU(), maxVerifying))
 	var storing sync.WaitGroup
-	var skipped error // why some commits were left out; the storing goroutine's, until it ends
+	var skipped, overQuota error // why some commits were left out; the storing goroutine's, until it ends
 	storing.Go(func() {
 		for b := range batches {
 			b.verifying.Wait()
 			if ctx.Err() == nil && len(b.commits) > 0 {
 				if err := p.syncer.store.Store(ctx, nil, b.commits); errors.Is(err, state.ErrRoomFull) {
 					skipped = err // the erases further on are still taken
+				} else if errors.Is(err, state.ErrOverQuota) {
+					overQuota = err // which does not keep a first sync from ending
 				} else if err != nil {
 					cancel(err)
 				}
@@ -81,7 +83,7 @@ func (p *Peer) pull(ctx context.Context, opts pullOptions) error {
 	err = p.fetch(ctx, stream, batches, opts)
 	close(batches)
 	storing.Wait()
-	return cmp.Or(context.Cause(ctx), err, skipped)
+	return cmp.Or(context.Cause(ctx), err, skipped, overQuota)
 }
 
 func (p *Peer) fetch(ctx context.Context, stream *wire.Stream, batches chan<- *batch, opts pullOptions) error {
@@ -106,7 +108,12 @@ func (p *Peer) fetch(ctx context.Context, stream *wire.Stream, batches chan<- *b
 		b := &batch{}
 		if len(raws) > 0 && err == nil {
 			slice = 0
-			b.verifying.Go(func() { b.commits, b.complaint = state.VerifyCommits(raws) })
+			b.verifying.Go(func() {
+				b.commits, b.complaint = state.VerifyCommits(raws)
+				for _, c := range b.commits {
+					c.PulledFrom(p.link.Peer)
+				}
+			})
 		}
 		if err == nil && opts.report && pull.Remaining() != reported {
 			if b.progress = pull.Progress(); b.progress != nil {

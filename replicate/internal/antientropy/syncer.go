@@ -45,6 +45,12 @@ type Handler interface {
 	Pulling(reconcile.Progress)
 	// Loading reports whether a view has a snapshot to read.
 	Loading() bool
+
+	// Gaps returns what this node knows itself to lack, and HearGaps takes the same of a member.
+	Gaps() []reconcile.Gap
+	HearGaps(from roles.Member, theirs []reconcile.Gap)
+	// Level reports that this node has all that a member has.
+	Level(with roles.Member)
 }
 
 // Status is how the room stands with its members.
@@ -76,6 +82,7 @@ func (s *Syncer) Heartbeat() (b reconcile.Heartbeat) {
 	snap := s.store.Snapshot()
 	defer snap.Release()
 	b.Digest, b.Entries = snap.Digest(), snap.Entries().Fingerprint()
+	b.Gaps = s.store.Gaps()
 	return b
 }
 
@@ -155,7 +162,16 @@ func (s *Syncer) PullFrom(ctx context.Context, from roles.Member, openOnly bool)
 	if p == nil {
 		return rpc.ErrNoAnswer
 	}
-	return p.within(ctx, func(ctx context.Context, p *Peer) error { return p.pull(ctx, pullOptions{openOnly: openOnly}) })
+	err := p.within(ctx, func(ctx context.Context, p *Peer) error { return p.pull(ctx, pullOptions{openOnly: openOnly}) })
+	return apartFromQuota(err)
+}
+
+// apartFromQuota is the result of a pull for those who wait for it. What a quota defers is not waited for, or any member could stop the room.
+func apartFromQuota(err error) error {
+	if errors.Is(err, state.ErrOverQuota) {
+		return nil
+	}
+	return err
 }
 
 // PullFromAll pulls from every linked member at once.

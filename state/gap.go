@@ -1,0 +1,85 @@
+package state
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
+)
+
+// ErrOverQuota means that a member, or all who came in by its invite, store as much as the room allows.
+var ErrOverQuota = errors.New("the room's quota is used up")
+
+// Gap is the evidence that a node lacks part of a room: one write of a valid commit that it has deferred.
+// Any node can tell from its own log whether it lacks that write too, and when it no longer does.
+type Gap struct {
+	_      struct{} `cbor:",toarray"`
+	Cause  GapCause
+	Writer roles.Member
+	// Role is the writer's at the time. Once that is lowered the commit may be void, and is no longer missed.
+	Role     routes.Role
+	Map, Key string
+	Version  Version
+	Size     uint32 // about what the commit would have added to the log
+}
+
+// GapCause is why a commit is still missing.
+type GapCause uint8
+
+// The causes, the most serious first.
+const (
+	NoSpace   GapCause = iota + 1 // the disk is full, or the room is at this node's Limit
+	OverQuota                     // its writer stores too much
+	Awaited                       // it would be taken now, but no member has brought it since
+)
+
+// maxGaps bounds the gaps in one Outcome. They are a sample.
+const maxGaps = 8
+
+// Check refuses a gap from a peer that is past a limit.
+func (g Gap) Check() error {
+	if g.Cause < NoSpace || g.Cause > Awaited || len(g.Map) > roles.MaxMapSize {
+		return roles.Invalid.Errorf("the peer's account of what it lacks is malformed")
+	}
+	return roles.CheckKey(g.Key)
+}
+
+// noteGap records that a commit was refused, if that only defers it.
+func (u *Update) noteGap(c *Commit, refusal error) {
+	cause := NoSpace
+	if errors.Is(refusal, ErrOverQuota) {
+		cause = OverQuota
+	} else if !errors.Is(refusal, roles.DiskFull) {
+		return
+	}
+	gaps := u.outcome.Gaps
+	if len(gaps) >= maxGaps {
+		return
+	}
+	// A write that has lost already would count as held at once.
+	w := c.body.Writes[max(0, slices.IndexFunc(c.body.Writes, func(w commitWrite) bool {
+		s := u.slot(c.body.mapOf(w), w.Key)
+		return w.Version > s.newest()
+	}))]
+	u.outcome.Gaps = append(gaps, Gap{
+		Cause: cause, Writer: c.body.Writer, Role: u.judged.Role(c.body.Writer), Map: c.body.mapOf(w), Key: w.Key, Version: w.Version,
+		Size: uint32(writesCost(len(c.body.Writes), len(c.raw))),
+	})
+}
+
+// Holding reports whether the log has a gap's write, or a later one to its key.
+func (s *Snapshot) Holding(g Gap) bool {
+	_, newest, err := s.Get(g.Map, g.Key)
+	return err == nil && newest >= g.Version
+}
+
+// CauseNow returns what would keep the commit of one of this log's gaps out today. Any goroutine may call it.
+func (l *Log) CauseNow(g Gap, members *roles.State, diskFull bool) GapCause {
+	// With a margin, or the trimming of a little history would pass for space.
+	tight := l.limit.Bytes > 0 && l.Size()+l.limit.Blobs()+int64(g.Size) > l.limit.Bytes-l.limit.Bytes/8
+	if g.Cause == NoSpace && !diskFull && !tight {
+		return Awaited
+	}
+	return g.Cause
+}
