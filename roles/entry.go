@@ -40,11 +40,15 @@ const (
 	MarkHost         // Member, Host
 	SetRelays        // Relays
 	SetFailover      // Member: the one host that may decide, or nobody to let any authority
+
+	Transfer // Member (the new owner), Keep
+	Replace  // Member (who is retired), With, Keep
 )
 
 var kindNames = [...]string{
 	"", "create", "invite", "revoke", "admit", "set_role", "set_routes", "set_name", "merge",
 	"set_room_name", "set_authority_role", "mark_host", "set_relays", "set_failover",
+	"transfer", "replace",
 }
 
 func (k Kind) String() string {
@@ -53,6 +57,9 @@ func (k Kind) String() string {
 	}
 	return kindNames[k]
 }
+
+// SetsRole reports whether an entry gives its Member its Role. A replacement is a ban that revokes no invite.
+func (k Kind) SetsRole() bool { return k == SetRole || k == Replace }
 
 // Change is the part of an entry that its signer chooses. Field numbers are never reused.
 type Change struct {
@@ -70,6 +77,7 @@ type Change struct {
 	Keep    []ID        `cbor:"17,keyasint,omitempty"` // the keep-list's pages
 	Host    bool        `cbor:"18,keyasint,omitzero"`
 	Relays  []Pass      `cbor:"19,keyasint,omitempty"`
+	With    Member      `cbor:"22,keyasint,omitzero"`
 	// Inherits makes the keep-list include all that the entries in its past keep, of those that count there.
 	Inherits bool `cbor:"25,keyasint,omitzero"`
 }
@@ -147,13 +155,17 @@ func (e *Entry) checkShape() error {
 	case !reflect.DeepEqual(e.Change, e.usedFields()):
 		return Invalid.Errorf("a %s entry has a field that does not belong to it", e.Kind)
 	case e.Role >= routes.Owner:
-		return Forbidden.Errorf("a room has one owner: grant admin, mod, peer or read-only")
+		return Forbidden.Errorf("a room has one owner: grant admin, mod, peer or read-only, or transfer the room")
 	case e.Kind == Invite && (e.Role == routes.None || e.Expires < 0):
 		return Invalid.Errorf("an invite needs a role, and an expiry after 1970")
 	case e.Kind == SetAuthorityRole && e.Role < routes.Peer:
 		return Invalid.Errorf("authority_role must be peer, mod or admin: read-only members write nothing durable")
 	case e.Kind == Admit && len(e.Proof) != proofSize:
 		return Invalid.Errorf("the admission has no proof of an invite")
+	case e.Kind == Transfer && e.Member == e.Signer:
+		return Invalid.Errorf("%s cannot transfer the room to itself; name another member", e.Member)
+	case e.Kind == Replace && e.Member == e.With:
+		return Invalid.Errorf("%s cannot be replaced with itself; name the identity that takes its place", e.Member)
 	case e.Kind == SetRelays:
 		return checkPasses(e.Relays)
 	case first || e.Kind == SetRoomName:
@@ -192,6 +204,10 @@ func (c Change) usedFields() Change {
 		u.Relays = c.Relays
 	case SetFailover:
 		u.Member = c.Member
+	case Transfer:
+		u.Member, u.Keep, u.Inherits = c.Member, c.Keep, c.Inherits
+	case Replace:
+		u.Member, u.With, u.Keep, u.Inherits = c.Member, c.With, c.Keep, c.Inherits
 	}
 	return u
 }

@@ -1,6 +1,9 @@
 package roles
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // indexSet is an immutable bitset of positions in the log. The entries that an
 // entry has seen are nearly always "everything up to here, and a few more",
@@ -23,6 +26,14 @@ func (s indexSet) word(w int) uint64 {
 }
 
 func (s indexSet) end() int { return s.full + len(s.words) }
+
+func (s indexSet) len() int {
+	n := 64 * s.full
+	for _, w := range s.words {
+		n += bits.OnesCount64(w)
+	}
+	return n
+}
 
 func (s indexSet) equal(o indexSet) bool { return s.full == o.full && slices.Equal(s.words, o.words) }
 

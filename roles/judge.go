@@ -193,13 +193,13 @@ func (l *Log) standingsFor(c CommitSummary, at *node) []standing {
 	named, _ := l.viewAt(c.Heads) // Judge has found them
 	add(named)
 	add(end)
-	add(view{named.seen, end.void})
+	add(end.over(named.seen))
 	for n := range l.bearingOn(p) {
 		if end.counts(n) && !named.seen.has(n.index) {
 			// Also just before it: two entries, each harmless, can refuse a write
 			// together, and a later promotion must not bring that write back.
-			add(view{named.seen.union(n.past.seen), end.void})
-			add(view{named.seen.union(n.seen), end.void})
+			add(end.over(named.seen.union(n.past.seen)))
+			add(end.over(named.seen.union(n.seen)))
 		}
 	}
 	if l.standings == nil || len(l.standings) >= maxCachedStandings {

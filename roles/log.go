@@ -24,6 +24,8 @@ type Log struct {
 	relays        []*node
 	failover      []*node
 	conflicts     []conflict
+	firstReign    *reign
+	reigns        []*reign // lowest first
 
 	// Derived from the above, and dropped by every Add.
 	today     *view
@@ -41,8 +43,10 @@ type node struct {
 	rank  routes.Role // the signer's role there
 	need  routes.Role // the lowest role that could have made it there
 	role  routes.Role // the role that it grants or sets
+	reign *reign      // by which its signer was the owner there, or nil
 
 	signer, subject *person
+	successor       *person // who replaces the subject
 	invite          *invite // the one that it makes, revokes or admits by
 }
 
@@ -52,6 +56,7 @@ type person struct {
 	signed                      []*node
 	admits, roles, names, hosts []*node
 	made                        []*invite
+	reigns                      []*reign
 	// doubted is set once an entry that decides its role is void in any view. It only saves work:
 	// Log.spread checks again just the entries that relied on something doubted.
 	doubted bool
@@ -104,12 +109,15 @@ func (l *Log) add(e *Entry, checkProof bool) error {
 	if err != nil {
 		return err
 	}
-	n := &node{Entry: e, past: past, role: e.Role, signer: l.people[e.Signer], subject: l.people[e.Member]}
+	n := &node{Entry: e, past: past, role: e.Role, signer: l.people[e.Signer], subject: l.people[e.Member], successor: l.people[e.With]}
 	if made := l.byID[e.Invite]; made != nil && made.Kind == Invite {
 		n.invite, n.role = made.invite, made.Role
 	}
-	n.rank = past.role(n.signer)
-	if n.need, err = past.permit(n); err != nil {
+	if e.Kind == Transfer {
+		n.role = routes.Admin // for both members, whenever they are not the owner
+	}
+	n.rank, n.reign = past.role(n.signer), past.reignOf(n.signer)
+	if n.need, err = past.permit(n, n.rank); err != nil {
 		return err
 	}
 	if e.Kind == Admit && checkProof && !proofHolds(e.Proof, e.Room, n.invite.entry.Key, e.Member) {
@@ -127,6 +135,7 @@ func (l *Log) link(n *node) {
 	case Create:
 		n.subject.roles, n.subject.names = []*node{n}, []*node{n}
 		l.tables, l.roomNames = []*node{n}, []*node{n}
+		l.beginReign(n)
 	case Invite:
 		n.invite = &invite{entry: n}
 		n.signer.made = append(n.signer.made, n.invite)
@@ -136,11 +145,11 @@ func (l *Log) link(n *node) {
 		n.subject = l.person(n.Member)
 		n.subject.admits = append(n.subject.admits, n)
 		n.invite.admits = append(n.invite.admits, n)
-	case SetRole:
-		for _, inv := range n.invitesLost() {
-			l.linkRevocation(n, inv)
-		}
+	case SetRole, Replace:
 		n.subject.roles = append(n.subject.roles, n)
+	case Transfer:
+		n.signer.roles, n.subject.roles = append(n.signer.roles, n), append(n.subject.roles, n)
+		l.beginReign(n)
 	case SetRoutes:
 		l.tables = append(l.tables, n)
 	case SetName:
@@ -156,6 +165,12 @@ func (l *Log) link(n *node) {
 	case MarkHost:
 		n.subject.hosts = append(n.subject.hosts, n)
 	}
+	for _, inv := range n.invitesLost() {
+		l.linkRevocation(n, inv)
+	}
+	if n.reign != nil && n.Kind != Transfer {
+		n.reign.signed = append(n.reign.signed, n)
+	}
 	l.findConflicts(n)
 	n.signer.signed = append(n.signer.signed, n)
 
@@ -170,7 +185,10 @@ func (l *Log) link(n *node) {
 // invitesLost returns the invites that a lowered member made or came in by,
 // and could not make in its new role.
 func (n *node) invitesLost() (lost []*invite) {
-	if n.role >= n.past.role(n.subject) {
+	lowered := n.subject
+	if n.Kind == Transfer {
+		lowered = n.signer
+	} else if n.Kind != SetRole || n.role >= n.past.role(lowered) {
 		return nil
 	}
 	consider := func(by *node, inv *invite) {
@@ -178,10 +196,10 @@ func (n *node) invitesLost() (lost []*invite) {
 			lost = append(lost, inv)
 		}
 	}
-	for _, inv := range n.subject.made {
+	for _, inv := range lowered.made {
 		consider(inv.entry, inv)
 	}
-	for _, admit := range n.subject.admits {
+	for _, admit := range lowered.admits {
 		consider(admit, admit.invite)
 	}
 	return lost
@@ -196,19 +214,18 @@ func (l *Log) person(m Member) *person {
 
 // viewAt returns the room as a node that held just these heads would see it.
 func (l *Log) viewAt(heads []ID) (view, error) {
-	var v view
+	var seen indexSet
 	for _, id := range heads {
 		n := l.byID[id]
 		if n == nil {
 			return view{}, ErrUnknownHeads
 		}
 		if len(heads) == 1 { // an entry conflicts with nothing in its own past
-			return view{seen: n.seen, void: n.past.void}, nil
+			return n.past.over(n.seen), nil
 		}
-		v.seen = v.seen.union(n.seen)
+		seen = seen.union(n.seen)
 	}
-	v.void = l.voidAmong(v.seen)
-	return v, nil
+	return l.resolve(seen), nil
 }
 
 func (l *Log) viewToday() view {

@@ -49,6 +49,8 @@ func TestEveryKindOfRecordIsPinned(t *testing.T) {
 		{Kind: MarkHost, Member: joiner.member, Host: true},
 		{Kind: SetRelays, Relays: []Pass{pass}},
 		{Kind: SetFailover, Member: joiner.member},
+		{Kind: Transfer, Member: joiner.member, Keep: []ID{{8}}},
+		{Kind: Replace, Member: joiner.member, With: Member{6}, Keep: []ID{{8}}},
 	}
 	if len(changes) != len(kindNames)-1 {
 		t.Error("a kind has no pinned entry")

@@ -46,6 +46,6 @@ func (s *State) CheckQuota(from Member, entries []*Entry) error {
 // EverModerated reports whether any entry, void or not, has made m a mod or above.
 func (s *State) EverModerated(m Member) bool {
 	return s.nodes[0].Signer == m || slices.ContainsFunc(s.nodes, func(n *node) bool {
-		return (n.Kind == Admit || n.Kind == SetRole) && n.Member == m && n.role >= routes.Mod
+		return (n.Kind == Admit || n.Kind == SetRole || n.Kind == Transfer) && n.Member == m && n.role >= routes.Mod
 	})
 }

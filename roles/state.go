@@ -13,6 +13,7 @@ type State struct {
 	Policy
 	Room    ID
 	Name    string
+	Owner   Member
 	Heads   []ID
 	Members map[Member]MemberInfo // banned ones too
 	Invites []InviteInfo          // in log order
@@ -30,11 +31,14 @@ type State struct {
 type MemberInfo struct {
 	ID   string
 	Name string
-	Role routes.Role // None if banned
+	Role routes.Role // None if banned or retired
 	Host bool
 	// Because is the entry that gives it its role.
 	Because *Entry
 }
+
+// ReplacedBy returns who has taken the place of a retired member, or the zero Member if it is not retired.
+func (i MemberInfo) ReplacedBy() Member { return i.Because.With }
 
 // State returns the membership as it stands.
 func (l *Log) State() *State {
@@ -59,6 +63,9 @@ func (l *Log) State() *State {
 			continue
 		}
 		info := MemberInfo{ID: p.id, Role: because.role, Because: because.Entry}
+		if v.reignOf(p) != nil {
+			s.Owner, info.Role = m, routes.Owner
+		}
 		if n := v.choose(p.names); n != nil {
 			info.Name = n.Name
 		} else if n := (view{seen: v.seen}).choose(p.admits); n != nil {
@@ -100,7 +107,7 @@ func (s *State) Describe(m Member) string {
 // Removes reports whether e, which need not fit into the log, is a ban of m by
 // someone who outranks it, and is news. It is all that a banned member is shown.
 func (s *State) Removes(e *Entry, m Member) bool {
-	return e != nil && e.Room == s.Room && e.Kind == SetRole && e.Member == m && e.Role == routes.None &&
+	return e != nil && e.Room == s.Room && e.Kind.SetsRole() && e.Member == m && e.Role == routes.None &&
 		s.Role(e.Signer) >= max(routes.Mod, s.Role(m)+1) && !s.Has(e.ID)
 }
 
@@ -146,7 +153,7 @@ func (s *State) Covered(by []ID) func(i int) bool {
 // now that the room has moved on from before, or nil if there are none.
 func (s *State) Affected(before *State) func(Member) bool {
 	everyone := func(Member) bool { return true }
-	if !s.view.void.equal(before.view.void) {
+	if !s.view.void.equal(before.view.void) || !s.view.late.equal(before.view.late) {
 		return everyone
 	}
 	some := map[Member]bool{}
@@ -154,7 +161,9 @@ func (s *State) Affected(before *State) func(Member) bool {
 		switch n.Kind {
 		case SetRoutes, SetAuthorityRole:
 			return everyone
-		case SetRole, Admit:
+		case Transfer: // which may win against the one that made the last owner
+			some[n.Signer], some[n.Member], some[before.Owner] = true, true, true
+		case SetRole, Replace, Admit:
 			// A newcomer has no commits yet, unless an earlier admit of it turned void.
 			if _, known := before.Members[n.Member]; known || before.view.void.end() > 0 {
 				some[n.Member] = true

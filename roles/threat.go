@@ -34,11 +34,17 @@ var (
 
 // Threat returns nil for a change that can void no commit, such as most promotions.
 func (l *Log) Threat(c Change) (*Threat, error) {
+	switch c.Kind { // to a writer, these are changes of role like any other
+	case Replace:
+		c = Change{Kind: SetRole, Member: c.Member}
+	case Transfer:
+		c = Change{Kind: SetRole, Member: l.State().Owner, Role: routes.Admin}
+	}
 	t := &Threat{log: l, change: c, faced: map[standingKey]*faced{}}
 	switch c.Kind {
 	case SetRole:
 		p := l.people[c.Member]
-		higher := func(n *node) bool { return n.role > c.Role }
+		higher := func(n *node) bool { return n.mostFor(p) > c.Role }
 		if p == nil || !slices.ContainsFunc(p.admits, higher) && !slices.ContainsFunc(p.roles, higher) {
 			return nil, nil
 		}
@@ -123,7 +129,7 @@ func (t *Threat) facedBy(c CommitSummary) *faced {
 		case n.Kind == SetAuthorityRole:
 			f.authorityRoles = including(f.authorityRoles, n.role)
 		default:
-			f.highest = max(f.highest, n.role)
+			f.highest = max(f.highest, n.mostFor(l.people[c.Writer]))
 		}
 	}
 	if len(t.faced) >= maxCachedStandings {

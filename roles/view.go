@@ -8,7 +8,11 @@ import (
 )
 
 // view is the room at some point of its log: the entries seen, less the void ones.
-type view struct{ seen, void indexSet }
+// The late ones count as an admin's, though an owner signed them (reign.go).
+type view struct{ seen, void, late indexSet }
+
+// over returns another point of the log, with v's verdicts on its entries.
+func (v view) over(seen indexSet) view { return view{seen, v.void, v.late} }
 
 func (v view) counts(n *node) bool { return v.seen.has(n.index) && !v.void.has(n.index) }
 
@@ -32,7 +36,7 @@ func (v view) choose(about []*node) *node {
 		return nil
 	}
 	return slices.MinFunc(latest, func(a, b *node) int {
-		return cmp.Or(cmp.Compare(b.rank, a.rank), cmp.Compare(a.role, b.role), a.ID.Compare(b.ID))
+		return cmp.Or(cmp.Compare(v.rank(b), v.rank(a)), cmp.Compare(a.role, b.role), a.ID.Compare(b.ID))
 	})
 }
 
@@ -42,6 +46,9 @@ func (v view) roleEntry(p *person) *node {
 	if p == nil {
 		return nil
 	}
+	if r := v.reignOf(p); r != nil {
+		return r.entry
+	}
 	if n := v.choose(p.roles); n != nil {
 		return n
 	}
@@ -49,6 +56,9 @@ func (v view) roleEntry(p *person) *node {
 }
 
 func (v view) role(p *person) routes.Role {
+	if v.reignOf(p) != nil {
+		return routes.Owner
+	}
 	if n := v.roleEntry(p); n != nil {
 		return n.role
 	}
@@ -67,10 +77,9 @@ func (v view) policy(l *Log) Policy {
 	return p
 }
 
-// permit decides whether n's signer may make n in this view, and returns the
-// lowest role that could.
-func (v view) permit(n *node) (need routes.Role, err error) {
-	have := v.role(n.signer)
+// permit decides whether n's signer, with the role have, may make n in this view, and
+// returns the lowest role that could.
+func (v view) permit(n *node, have routes.Role) (need routes.Role, err error) {
 	if have == routes.None {
 		return 0, Forbidden.Errorf("%s is not a member of the room", n.Signer)
 	}
@@ -78,9 +87,12 @@ func (v view) permit(n *node) (need routes.Role, err error) {
 		return 0, NotFound.Errorf("the room has no invite %s", n.Invite)
 	}
 	// A void admit still makes its member known: a role set on top of it stands.
-	namesMember := n.Kind == SetRole || n.Kind == MarkHost || n.Kind == SetFailover && n.Member != Member{}
+	namesMember := n.Kind.SetsRole() || n.Kind == Transfer || n.Kind == MarkHost || n.Kind == SetFailover && n.Member != Member{}
 	if namesMember && !v.knows(n.subject) {
 		return 0, NotFound.Errorf("%s has never been a member of the room", n.Member)
+	}
+	if n.Kind == Replace && !v.knows(n.successor) {
+		return 0, NotFound.Errorf("%s has never been a member of the room", n.With)
 	}
 	var what string
 	switch n.Kind {
@@ -96,9 +108,17 @@ func (v view) permit(n *node) (need routes.Role, err error) {
 	case SetRole:
 		was := v.role(n.subject)
 		if was == routes.Owner {
-			return 0, Forbidden.Errorf("nobody can change the owner's role")
+			return 0, Forbidden.Errorf("nobody can change the owner's role; only the owner can transfer the room")
 		}
 		need, what = max(routes.Mod, was+1, n.role+1), "changing a member from "+roleOrBanned(was)+" to "+roleOrBanned(n.role)
+	case Replace:
+		was := v.role(n.subject)
+		if was == routes.Owner {
+			return 0, Forbidden.Errorf("nobody can replace the owner; restore its identity from a backup, or have it transfer the room")
+		}
+		need, what = max(routes.Mod, was+1), "replacing a member who is "+roleOrBanned(was)
+	case Transfer:
+		need, what = routes.Owner, "transferring the room"
 	case SetName, Merge:
 		need = routes.ReadOnly
 	default:

@@ -41,7 +41,7 @@ func (k checker) compare(n *replica, v verdict) {
 
 	snap := n.log.Snapshot()
 	defer snap.Release()
-	table, visible := k.model.standing(live, n).table, map[place]state.Record{}
+	table, visible := k.model.asOf(live).standing(live, n).table, map[place]state.Record{}
 	for _, mapID := range append([]string{""}, mapIDs...) {
 		sim.Must(0, snap.Scan(mapID, "", "", func(r state.Record) bool {
 			visible[place{mapID, r.Key}] = r
@@ -65,7 +65,10 @@ func (k checker) compare(n *replica, v verdict) {
 }
 
 func (k checker) compareMembers(n *replica, live set) {
-	members, m := n.log.Members(), k.model
+	members, m := n.log.Members(), k.model.asOf(live)
+	if owner := m.title(live).subject; members.Owner != owner.member {
+		sim.Failf("model: membership", "on %s, the owner is %s, and in the model %s", n, k.replicaOf(members.Owner), owner)
+	}
 	for i := range members.Len() {
 		if e, void := members.Entry(i); void == live.has(k.entries[e.ID]) {
 			sim.Failf("model: void entries", "on %s, %s is void: %t", n, k.entries[e.ID], void)

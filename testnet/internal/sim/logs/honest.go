@@ -83,19 +83,41 @@ func (w *world) change(n *replica, c roles.Change) (e *entry) {
 // senior returns n or, more often, a node that believes itself to have the role.
 func (w *world) senior(n *replica, role routes.Role) *replica {
 	able := slices.DeleteFunc(w.joined(), func(o *replica) bool { return o.log.Members().Role(o.member) < role })
-	if w.Chance(10) {
+	if len(able) == 0 || w.Chance(10) { // a new owner may not have heard that it is one
 		return n
 	}
-	return sim.Pick(w.Random, able...) // the owner always is
+	return sim.Pick(w.Random, able...)
 }
 
 func (w *world) changeRole(n *replica) { w.change(w.senior(n, routes.Mod), w.roleChange()) }
 
 func (w *world) roleChange() roles.Change {
 	return roles.Change{
-		Kind: roles.SetRole, Member: sim.Pick(w.Random, w.replicas[1:]...).member,
+		Kind: roles.SetRole, Member: sim.Pick(w.Random, w.changeable()...).member,
 		Role: sim.Pick(w.Random, routes.None, routes.ReadOnly, routes.Peer, routes.Peer, routes.Mod, routes.Mod, routes.Admin),
 	}
+}
+
+// changeable returns the nodes whose roles can change: the first one's only if the room changes hands.
+func (w *world) changeable() []*replica { return w.replicas[when(w.transfers, 0, 1):] }
+
+// other returns any node but n.
+func (w *world) other(n *replica) *replica {
+	return sim.Pick(w.Random, slices.DeleteFunc(slices.Clone(w.replicas), func(o *replica) bool { return o == n })...)
+}
+
+func (w *world) transfer(n *replica) {
+	if w.transfers {
+		n = w.senior(n, routes.Owner)
+		w.change(n, roles.Change{Kind: roles.Transfer, Member: w.other(n).member})
+	}
+}
+
+func (w *world) replace(n *replica) { w.change(w.senior(n, routes.Mod), w.replacement()) }
+
+func (w *world) replacement() roles.Change {
+	lost := sim.Pick(w.Random, w.changeable()...)
+	return roles.Change{Kind: roles.Replace, Member: lost.member, With: w.other(lost).member}
 }
 
 func (w *world) changePolicy(n *replica) {

@@ -30,6 +30,8 @@ type event struct {
 var events = []event{
 	{26, (*world).write},
 	{9, (*world).changeRole},
+	{3, (*world).transfer},
+	{1, (*world).replace},
 	{4, (*world).changePolicy},
 	{3, (*world).changeInvites},
 	{1, (*world).changeSetting},
@@ -52,6 +54,8 @@ type world struct {
 	tickets []roles.Ticket
 	loss    int // percent of gossip
 	pulls   []*pull
+
+	transfers bool // the room changes hands
 }
 
 // Run plays the history that a seed stands for.
@@ -77,6 +81,7 @@ func newWorld(seed uint64) *world {
 // populate makes the room, and lets all but the last one or two nodes join.
 func (w *world) populate() {
 	w.loss, w.wildClocks = sim.Pick(w.Random, 0, 10, 50), w.Chance(20)
+	w.transfers = w.Chance(40)
 	forgetful, rogues := w.Chance(25), w.Chance(70)
 	for _, name := range []string{"ana", "bo", "cy", "di", "ed", "flo"}[:4+w.Random.IntN(3)] {
 		var history state.Retention

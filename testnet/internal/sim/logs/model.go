@@ -21,7 +21,8 @@ type entry struct {
 	*roles.Entry
 	name            string
 	signer, subject *replica
-	invite          *entry // that it revokes or admits by
+	successor       *replica // who replaces the subject
+	invite          *entry   // that it revokes or admits by
 	table           *table
 	keeps           map[*commit]bool
 	badProof        bool
@@ -30,13 +31,24 @@ type entry struct {
 	bit, past, voidThere set
 	rank, need, grants   routes.Role
 	revokes              set
+	title                *entry // by which its signer was the owner there, or nil
+
+	late bool // only in the copies that asOf makes
 
 	witness
 }
 
 func (e *entry) String() string { return e.name }
 
-func concurrent(a, b *entry) bool { return a != b && !a.past.has(b) && !b.past.has(a) }
+func concurrent(a, b *entry) bool { return a.bit != b.bit && !a.past.has(b) && !b.past.has(a) }
+
+// setsRole reports whether e gives its subject a role by virtue of a higher one.
+func (e *entry) setsRole() bool { return e.Kind == roles.SetRole || e.Kind == roles.Replace }
+
+// aboutRoleOf reports whether e says what role the member has, other than by admitting it.
+func (e *entry) aboutRoleOf(member *replica) bool {
+	return e.subject == member && (e.setsRole() || e.Kind == roles.Create) || e.Kind == roles.Transfer && (e.subject == member || e.signer == member)
+}
 
 // model is the design's "Membership", read as plainly as possible: the allowed
 // entries, parents first. Every question about a set of them is worked out afresh.
@@ -64,30 +76,49 @@ func (m model) upTo(heads []roles.ID) (s set) {
 // add takes e if it is allowed in its own past.
 func (m *model) add(e *entry) {
 	e.past = m.upTo(e.Parents)
-	e.voidThere = m.void(e.past)
-	live := e.past &^ e.voidThere
-	e.rank, e.grants = m.role(live, e.signer), e.Role
-	switch {
-	case e.Kind == roles.Create:
-		e.rank, e.grants, e.subject = routes.Owner, routes.Owner, e.signer
-	case e.badProof || !m.allowed(e, e.voidThere):
+	if e.Kind == roles.Create {
+		e.rank, e.need, e.grants, e.subject = routes.Owner, routes.Owner, routes.Owner, e.signer
+	} else if !m.asOf(e.past).place(e, m.void(e.past)) {
 		return
+	}
+	e.bit = 1 << len(*m)
+	*m = append(*m, e)
+}
+
+// place fills in what e's past fixes, and reports whether e is allowed there.
+func (m model) place(e *entry, void set) bool {
+	live := e.past &^ void
+	e.voidThere, e.rank, e.grants = void, m.role(live, e.signer), e.Role
+	if e.rank == routes.Owner {
+		e.title = m.title(live)
+	}
+	switch {
+	case e.badProof || !m.allowed(e, void):
+		return false
 	case e.Kind == roles.Admit:
 		e.grants = e.invite.Role
 	case e.Kind == roles.Revoke:
 		e.revokes = e.invite.bit
 	case e.Kind == roles.SetRole && e.Role < m.role(live, e.subject):
-		for _, p := range m.in(e.past) {
-			if p.Kind == roles.Invite && p.signer == e.subject && p.need > e.Role {
-				e.revokes |= p.bit
-			}
-			if p.Kind == roles.Admit && p.subject == e.subject && p.invite.need > e.Role {
-				e.revokes |= p.invite.bit
-			}
+		e.revokes = m.invitesAbove(e.past, e.subject, e.Role)
+	case e.Kind == roles.Transfer:
+		e.grants, e.revokes = routes.Admin, m.invitesAbove(e.past, e.signer, routes.Admin)
+	}
+	e.need = m.needs(e, live)
+	return true
+}
+
+// invitesAbove returns the invites that a member made or came in by, and that the role could not make.
+func (m model) invitesAbove(among set, member *replica, role routes.Role) (invites set) {
+	for _, p := range m.in(among) {
+		if p.Kind == roles.Invite && p.signer == member && p.need > role {
+			invites |= p.bit
+		}
+		if p.Kind == roles.Admit && p.subject == member && p.invite.need > role {
+			invites |= p.invite.bit
 		}
 	}
-	e.need, e.bit = m.needs(e, live), 1<<len(*m)
-	*m = append(*m, e)
+	return invites
 }
 
 // needs returns the lowest role that could make e among the live entries.
@@ -99,7 +130,9 @@ func (m model) needs(e *entry, live set) routes.Role {
 		return max(routes.Mod, e.invite.Role+1)
 	case roles.Admit:
 		return e.invite.Role
-	case roles.SetRole:
+	case roles.Transfer:
+		return routes.Owner
+	case roles.SetRole, roles.Replace:
 		return max(routes.Mod, e.Role+1, m.role(live, e.subject)+1)
 	case roles.SetName, roles.Merge:
 		return routes.ReadOnly
@@ -110,6 +143,7 @@ func (m model) needs(e *entry, live set) routes.Role {
 // allowed reports whether e is allowed once the void entries are taken out of its past.
 func (m model) allowed(e *entry, void set) bool {
 	live := e.past &^ void
+	known := func(member *replica) bool { return len(m.roleEntries(e.past, member)) > 0 }
 	switch e.Kind {
 	case roles.Revoke, roles.Admit:
 		if e.invite == nil || !e.past.has(e.invite) {
@@ -119,9 +153,20 @@ func (m model) allowed(e *entry, void set) bool {
 			return false
 		}
 	case roles.SetRole, roles.MarkHost:
-		if len(m.roleEntries(e.past, e.subject)) == 0 {
+		if !known(e.subject) {
 			return false
 		}
+	case roles.Transfer:
+		if !known(e.subject) || e.subject == e.signer {
+			return false
+		}
+	case roles.Replace:
+		if !known(e.subject) || !known(e.successor) || e.subject == e.successor {
+			return false
+		}
+	}
+	if e.late {
+		return routes.Admin >= m.needs(e, live)
 	}
 	return m.role(live, e.signer) >= m.needs(e, live)
 }
@@ -131,36 +176,46 @@ func (m model) revoked(live set, invite *entry) bool {
 }
 
 // strikes reports whether a, unless it is void itself, voids b.
-func strikes(a, b *entry) bool {
-	return concurrent(a, b) &&
-		(a.Kind == roles.SetRole && a.subject == b.signer && b.rank < a.rank && b.need > a.Role ||
-			b.Kind == roles.Admit && a.revokes.has(b.invite))
+func (m model) strikes(held set, a, b *entry) bool {
+	switch {
+	case !concurrent(a, b) || b.Kind == roles.Transfer:
+		return false
+	case b.Kind == roles.Admit && a.revokes.has(b.invite):
+		return a.Kind != roles.Transfer || !m.followedByTransfer(held, a.title, b)
+	}
+	return a.setsRole() && a.subject == b.signer && compareRanks(b, a) < 0 && b.need > a.Role
 }
 
 // void returns the void entries of a set that holds its own past.
 func (m model) void(held set) (void set) {
+	m = m.asOf(held)
 	all := m.in(held)
 	for struck := set(0); ; {
-		var victims [routes.Owner + 1]set // by the voider's rank
-		top := routes.None
-		for _, a := range all {
-			for _, b := range all {
-				if !void.has(a) && !struck.has(b) && strikes(a, b) {
-					victims[a.rank] |= b.bit
-					top = max(top, a.rank)
-				}
-			}
-		}
-		if top == routes.None {
-			return void
-		}
-		struck |= victims[top]
 		void = struck
 		for _, e := range all[1:] {
 			if !m.allowed(e, void) {
 				void |= e.bit
 			}
 		}
+		var top *entry // of the voiders
+		var victims set
+		for _, a := range all {
+			for _, b := range all {
+				if void.has(a) || struck.has(b) || !m.strikes(held, a, b) {
+					continue
+				}
+				if top == nil || compareRanks(a, top) > 0 {
+					top, victims = a, 0
+				}
+				if compareRanks(a, top) == 0 {
+					victims |= b.bit
+				}
+			}
+		}
+		if top == nil {
+			return void
+		}
+		struck |= victims
 	}
 }
 
@@ -177,14 +232,12 @@ func (m model) latest(live set, about func(*entry) bool) []*entry {
 
 func choose(latest []*entry) *entry {
 	return slices.MinFunc(latest, func(a, b *entry) int {
-		return cmp.Or(-cmp.Compare(a.rank, b.rank), cmp.Compare(a.grants, b.grants), slices.Compare(a.ID[:], b.ID[:]))
+		return cmp.Or(-compareRanks(a, b), cmp.Compare(a.grants, b.grants), slices.Compare(a.ID[:], b.ID[:]))
 	})
 }
 
 func (m model) roleEntries(live set, member *replica) []*entry {
-	if found := m.latest(live, func(e *entry) bool {
-		return e.subject == member && (e.Kind == roles.SetRole || e.Kind == roles.Create)
-	}); len(found) > 0 {
+	if found := m.latest(live, func(e *entry) bool { return e.aboutRoleOf(member) }); len(found) > 0 {
 		return found
 	}
 	return m.latest(live, func(e *entry) bool { return e.subject == member && e.Kind == roles.Admit })
@@ -199,6 +252,9 @@ func (m model) authorityEntries(live set) []*entry {
 }
 
 func (m model) role(live set, member *replica) routes.Role {
+	if m.title(live).subject == member {
+		return routes.Owner
+	}
 	if found := m.roleEntries(live, member); len(found) > 0 {
 		return choose(found).grants
 	}

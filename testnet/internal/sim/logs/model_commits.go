@@ -53,7 +53,7 @@ func (c *commit) tooFarAhead(now time.Time) bool {
 // bearsOn reports whether e can change what the member may write.
 func (e *entry) bearsOn(member *replica) bool {
 	return e.table != nil || e.Kind == roles.SetAuthorityRole ||
-		e.subject == member && (e.Kind == roles.SetRole || e.Kind == roles.Admit)
+		e.aboutRoleOf(member) || e.subject == member && e.Kind == roles.Admit
 }
 
 // valid judges c for someone who holds the entries held, of which void are void.
@@ -73,6 +73,7 @@ func (m model) vouched(c *commit, live set) bool {
 
 // unopposed is the first clause of validity.
 func (m model) unopposed(c *commit, held, void set) bool {
+	m = m.asOf(held)
 	allowedAt := func(s set) bool { return m.standing(s&^void, c.writer).allowsAll(c) }
 	for _, e := range m.in(held &^ void &^ c.past) {
 		if e.bearsOn(c.writer) && (!allowedAt(c.past|e.past) || !allowedAt(c.past|e.past|e.bit)) {

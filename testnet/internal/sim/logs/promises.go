@@ -57,16 +57,51 @@ func (k checker) promises() {
 	for _, e := range k.model.in(o.live)[1:] {
 		o.checkSignerWasGranted(e)
 	}
+	o.checkOwner()
 	for _, n := range k.replicas {
 		role := o.members.Role(n.member)
-		if role != routes.None && !slices.ContainsFunc(k.model.roleEntries(o.live, n), func(e *entry) bool { return e.grants == role }) {
+		if role != routes.None && role != routes.Owner && !slices.ContainsFunc(k.model.roleEntries(o.live, n), func(e *entry) bool { return e.grants == role }) {
 			sim.Failf("nobody gains a right", "%s is %s, and none of its latest entries says so", n, role)
 		}
 	}
 }
 
+// checkOwner: there is exactly one, which was given the room and has not handed it on. An ex-owner cannot backdate what needs an owner.
+func (o outcome) checkOwner() {
+	owners := slices.DeleteFunc(slices.Clone(o.replicas), func(n *replica) bool { return o.members.Role(n.member) != routes.Owner })
+	if len(owners) != 1 || o.granted(o.live, owners[0]) != routes.Owner {
+		sim.Failf("a room has one owner", "the owners are %v", owners)
+	}
+	for _, e := range o.model {
+		if e.Kind == roles.Transfer && !o.live.has(e) {
+			sim.Failf("a room has one owner", "the transfer %s is void", e)
+		}
+		if e.Kind == roles.Transfer || e.need != routes.Owner || e.title == nil || !o.live.has(e) {
+			continue
+		}
+		transfers := o.model.heirs(o.live, e.title)
+		if len(transfers) > 0 && !slices.ContainsFunc(transfers, func(t *entry) bool { return t.past.has(e) }) && o.neededOwner(e) {
+			sim.Failf("a removal holds", "%s counts, though none of its signer's transfers %v had seen it", e, transfers)
+		}
+	}
+}
+
+// neededOwner reports whether e needs the owner whichever of the entries that count have their way.
+func (o outcome) neededOwner(e *entry) bool {
+	if !e.setsRole() || e.Role == routes.Admin {
+		return true
+	}
+	latest := o.model.roleEntries(e.past&o.live, e.subject)
+	return len(latest) > 0 && !slices.ContainsFunc(latest, func(r *entry) bool { return r.grants < routes.Admin })
+}
+
 // granted returns the highest role that the latest of some entries give n.
 func (o outcome) granted(among set, n *replica) (role routes.Role) {
+	for _, e := range o.model.in(among) {
+		if (e.Kind == roles.Create || e.Kind == roles.Transfer) && e.subject == n && len(o.model.heirs(among, e)) == 0 {
+			return routes.Owner
+		}
+	}
 	for _, e := range o.model.roleEntries(among, n) {
 		role = max(role, e.grants)
 	}
@@ -111,7 +146,7 @@ func (o outcome) checkRemovalHolds(c *commit) {
 func (o outcome) checkLossIsFair(c *commit) {
 	unseen := o.unseenBy(c)
 	for _, e := range unseen {
-		ban := e.Kind == roles.SetRole && e.Role <= routes.ReadOnly
+		ban := e.setsRole() && e.Role <= routes.ReadOnly
 		if e.saw[c] && (ban || !o.couldAllow((e.past|e.bit)&o.live, c) && o.couldAllow(e.past&o.live, c)) {
 			sim.Failf("what a remover saw stays", "%s is gone, though the signer of %s had it", c, e)
 		}
@@ -145,7 +180,9 @@ func (o outcome) checkSignerWasGranted(e *entry) {
 		}) {
 			sim.Failf("a removal holds", "%s counts, though its invite does not", e)
 		}
-	case roles.Invite, roles.SetRole, roles.Revoke:
+	case roles.Transfer:
+		need = routes.Owner
+	case roles.Invite, roles.SetRole, roles.Replace, roles.Revoke:
 		need = max(routes.Mod, e.Role+1)
 	}
 	role := o.granted(e.past&o.live, e.signer)
@@ -153,7 +190,7 @@ func (o outcome) checkSignerWasGranted(e *entry) {
 		sim.Failf("nobody gains a right", "%s counts and needs %s, and %s had been granted %s", e, need, e.signer, role)
 	}
 	for _, r := range o.model.in(o.live) {
-		if r.Kind != roles.SetRole || r.subject != e.signer || !concurrent(r, e) || r.Role >= need || r.rank <= role {
+		if !r.setsRole() || e.Kind == roles.Transfer || r.subject != e.signer || !concurrent(r, e) || r.Role >= need || r.rank <= role {
 			continue
 		}
 		if e.rank < r.rank {

@@ -57,7 +57,7 @@ func (s *scene) noteCommit(raw []byte, forged bool) *commit {
 		c.writes = append(c.writes, write{place{when(r.InMap, body.Map, ""), r.Key}, r.Version, string(r.Value), c})
 		c.sound = c.sound && r.Version > 0
 	}
-	c.sound = c.sound && s.model.standing(c.past&^s.model.void(c.past), c.writer).allowsAll(c)
+	c.sound = c.sound && s.model.asOf(c.past).standing(c.past&^s.model.void(c.past), c.writer).allowsAll(c)
 	s.commits, s.commitOf[id] = append(s.commits, c), c
 	s.Logf("%s %s %s at %v: %v%s", c.writer, when(forged, "forges", "writes"), c, s.named(body.Heads), c.writes, when(c.sound, "", " (unsound)"))
 	return c
@@ -78,6 +78,8 @@ func (s *scene) noteEntry(signed *roles.Entry, forged, badProof bool) *entry {
 		text += fmt.Sprint(" ", e.subject)
 	}
 	switch {
+	case e.successor != nil:
+		text += fmt.Sprint(" with ", e.successor)
 	case e.invite != nil:
 		text += fmt.Sprint(" (invite ", e.invite, ")")
 	case e.table != nil:
@@ -96,7 +98,7 @@ func (s *scene) noteEntry(signed *roles.Entry, forged, badProof bool) *entry {
 func (s *scene) describe(signed *roles.Entry) *entry {
 	e := &entry{
 		Entry: signed, name: fmt.Sprint("e", len(s.entries)), signer: s.replicaOf(signed.Signer), subject: s.replicaOf(signed.Member),
-		invite: s.entries[signed.Invite], table: s.tables[string(signed.Table)], keeps: map[*commit]bool{},
+		successor: s.replicaOf(signed.With), invite: s.entries[signed.Invite], table: s.tables[string(signed.Table)], keeps: map[*commit]bool{},
 	}
 	for _, page := range signed.Pages {
 		var ids []byte

@@ -78,6 +78,9 @@ func (w *world) forgeEntry(n *replica, parents []roles.ID, candidates []*commit)
 	var keep []roles.ID
 	badProof := false
 	switch invites, kind := n.log.Members().Invites, w.Random.IntN(8); {
+	case w.model.title(w.model.upTo(parents)).subject == n && w.transfers && w.Chance(40): // it was the owner then
+		c = roles.Change{Kind: roles.Transfer, Member: w.other(n).member}
+		keep = w.most(candidates)
 	case kind == 0:
 		c = w.inviteChange(n)
 	case kind <= 2 && len(invites) > 0: // with no regard for expiry, uses or revocation
@@ -94,16 +97,24 @@ func (w *world) forgeEntry(n *replica, parents []roles.ID, candidates []*commit)
 		} else if len(candidates) == 1 && w.Chance(70) {
 			c.Member = candidates[0].writer.member
 		}
-		c.Inherits = w.Chance(30)
-		for _, kept := range candidates {
-			if w.Chance(80) {
-				keep = append(keep, kept.id)
-			}
+		if c.Kind == roles.SetRole && w.Chance(10) {
+			c = w.replacement()
 		}
+		c.Inherits = w.Chance(30)
+		keep = w.most(candidates)
 	}
 	date := w.now.Add(sim.Pick(w.Random, 0, -time.Hour, -20*year))
 	signed := sim.Must(n.id.SignEntry(w.room, parents, date.UnixMilli(), c, keep))
 	w.publish(n, message{entry: w.noteEntry(signed, true, badProof)})
+}
+
+func (w *world) most(commits []*commit) (ids []roles.ID) {
+	for _, c := range commits {
+		if w.Chance(80) {
+			ids = append(ids, c.id)
+		}
+	}
+	return ids
 }
 
 // publish offers a forgery to the rogue's own log, and to all who can hear.

@@ -43,7 +43,7 @@ func (s *scene) held(n *replica) set { return s.model.upTo(n.log.Members().Heads
 // standing returns how things stand for n, by the entries that it holds.
 func (s *scene) standing(n *replica) standing {
 	held := s.held(n)
-	return s.model.standing(held&^s.model.void(held), n)
+	return s.model.asOf(held).standing(held&^s.model.void(held), n)
 }
 
 // holds returns the commits in n's store: current, set aside or history.

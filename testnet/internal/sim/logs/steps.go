@@ -49,7 +49,8 @@ func (checker) signed(n *replica, acknowledged []write, written []*commit) {
 func (k checker) ownChange(n *replica, c roles.Change, err error) {
 	wish := k.describe(&roles.Entry{})
 	wish.Change, wish.signer, wish.subject, wish.invite, wish.past = c, n, k.replicaOf(c.Member), k.entries[c.Invite], k.held(n)
-	if k.model.allowed(wish, k.model.void(wish.past)) != (err == nil) {
+	wish.successor = k.replicaOf(c.With)
+	if k.model.asOf(wish.past).allowed(wish, k.model.void(wish.past)) != (err == nil) {
 		sim.Failf("model: own entry", "%s tries %s of %v to %s: %v", n, c.Kind, wish.subject, c.Role, err)
 	}
 }

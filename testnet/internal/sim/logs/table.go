@@ -97,7 +97,7 @@ func (t *table) String() string {
 	return text
 }
 
-func when(condition bool, yes, no string) string {
+func when[T any](condition bool, yes, no T) T {
 	if condition {
 		return yes
 	}

@@ -1,19 +1,28 @@
 package logs
 
-import "github.com/worldnode/worldnode/testnet/internal/sim"
+import (
+	"slices"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/testnet/internal/sim"
+)
 
 // The features. Those about the outcome are counted once it has healed.
 const (
-	Entries        sim.Feature = "entries"
-	Commits        sim.Feature = "commits"
-	VoidEntries    sim.Feature = "void entries"
-	RefusedEntries sim.Feature = "forged entries that all refused"
-	RefusedCommits sim.Feature = "forged commits that all refused"
-	SetAside       sim.Feature = "commits set aside on a node"
-	CameBack       sim.Feature = "set-aside commits that came back on a node"
-	Saved          sim.Feature = "commits saved by a keep-list"
-	Forgotten      sim.Feature = "commits deleted from a tiny history"
-	SplitSpans     sim.Feature = "requests to split a span"
+	Entries         sim.Feature = "entries"
+	Commits         sim.Feature = "commits"
+	VoidEntries     sim.Feature = "void entries"
+	RefusedEntries  sim.Feature = "forged entries that all refused"
+	RefusedCommits  sim.Feature = "forged commits that all refused"
+	SetAside        sim.Feature = "commits set aside on a node"
+	CameBack        sim.Feature = "set-aside commits that came back on a node"
+	Saved           sim.Feature = "commits saved by a keep-list"
+	Forgotten       sim.Feature = "commits deleted from a tiny history"
+	Transfers       sim.Feature = "transfers"
+	SecondTransfers sim.Feature = "transfers that lost to another by the same owner"
+	LateEntries     sim.Feature = "entries that an ex-owner backdated"
+	Replacements    sim.Feature = "replaced members"
+	SplitSpans      sim.Feature = "requests to split a span"
 )
 
 // Where the rules give less than a strict reading of the promises. These are
@@ -37,6 +46,18 @@ func (k checker) tallyOutcome() {
 	all := k.held(k.replicas[0])
 	k.Tally[Entries], k.Tally[Commits] = len(k.model), len(k.commits)
 	k.Tally[VoidEntries], k.Tally[RefusedEntries] = len(k.model.in(all&^o.live)), len(k.entries)-len(k.model)
+	for _, e := range k.model.asOf(all) {
+		switch {
+		case e.late:
+			k.Tally[LateEntries]++
+		case e.Kind == roles.Replace:
+			k.Tally[Replacements]++
+		case e.Kind == roles.Transfer && e == slices.MaxFunc(k.model.heirs(all, e.title), stronger):
+			k.Tally[Transfers]++
+		case e.Kind == roles.Transfer:
+			k.Tally[SecondTransfers]++
+		}
+	}
 	for _, c := range k.commits {
 		if o.current[c] && !k.model.unopposed(c, all, all&^o.live) {
 			k.Tally[Saved]++
