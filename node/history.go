@@ -64,13 +64,14 @@ func (v *View) History(ctx context.Context, key string, limit int) ([]Revision, 
 type AuditEntry struct {
 	ID string
 	// Kind is create, invite, revoke, admit, set_role, ban, set_routes, set_name,
-	// set_room_name, set_authority_role, mark_host, set_relays, set_failover or merge.
+	// set_room_name, set_authority_role, mark_host, set_relays, set_failover, transfer, replace or merge.
 	Kind string
 	By   string
 	Time time.Time // by the signer's clock, which may be wrong
 	Void bool      // it was made under a right that was being taken away, and has no effect
 
 	Member  string // for set_failover the deciding host, or "" if any authority may decide
+	With    string // for replace, who takes the place of Member
 	Role    routes.Role
 	Name    string // a display name, or for create and set_room_name the room's
 	Invite  string
@@ -94,6 +95,7 @@ func (r *Room) Audit() []AuditEntry {
 		if e.Kind == roles.SetRole && e.Role == routes.None {
 			a.Kind = "ban"
 		}
+		a.With = r.presence.IDOf(e.With)
 		if e.Text != "" {
 			a.Name = e.Text
 		}

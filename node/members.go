@@ -19,6 +19,8 @@ type Member struct {
 	Role   routes.Role // routes.None if banned
 	Host   bool
 	Online bool // linked to this node now, or this node itself
+	// ReplacedBy is the id of the member that has taken the place of a retired one, whose Role is routes.None.
+	ReplacedBy string
 }
 
 // key is for a Member that Room.Members made, whose id always parses.
@@ -37,7 +39,8 @@ func (m *moderator) members() []Member {
 			if key == p.Self {
 				info.Role = p.Role() // a ban does not reach its own log
 			}
-			members = append(members, Member{info.ID, info.Name, info.Role, info.Host, info.Role != routes.None && (p.Online(key) || key == p.Self)})
+			online := info.Role != routes.None && (p.Online(key) || key == p.Self)
+			members = append(members, Member{info.ID, info.Name, info.Role, info.Host, online, p.IDOf(info.ReplacedBy())})
 		}
 		return members
 	})
@@ -51,7 +54,15 @@ func (r *Room) Member(ref string) (Member, error) { return r.moderator.find(ref)
 
 func (m *moderator) find(ref string) (Member, error) {
 	ref = strings.TrimSpace(ref)
-	return find("member", ref, ref, m.members(), func(member Member) (string, string) { return member.ID, member.Name })
+	members := m.members()
+	return find("member", ref, ref, members, func(member Member) (id, name string) {
+		if member.ReplacedBy != "" && slices.ContainsFunc(members, func(heir Member) bool {
+			return heir.ID == member.ReplacedBy && strings.EqualFold(heir.Name, member.Name)
+		}) {
+			return member.ID, "" // the name has passed to its successor
+		}
+		return member.ID, member.Name
+	})
 }
 
 // SetRole gives a member a role; both that and its present one must be below
@@ -100,6 +111,20 @@ func (r *Room) MarkHost(ctx context.Context, member string, host bool) (Member, 
 			return roles.Change{}, ErrInvalid.Errorf("the room's decisions are bound to %s; first set failover to any, or to another host", m.ID)
 		}
 		return roles.Change{Kind: roles.MarkHost, Host: host}, nil
+	})
+}
+
+// Transfer makes another member the room's owner, and this node, which must be the owner, an admin.
+// That revokes its invites for admins. What it has written stays, as for SetRole.
+func (r *Room) Transfer(ctx context.Context, member string) (Member, error) {
+	if err := r.moderator.check(toTransfer); err != nil {
+		return Member{}, err
+	}
+	return r.moderator.changeMember(ctx, member, func(m Member) (roles.Change, error) {
+		if m.Role == routes.None {
+			return roles.Change{}, ErrInvalid.Errorf("%s is banned or retired, so it cannot own the room; unban it, or name another member", m.ID)
+		}
+		return roles.Change{Kind: roles.Transfer}, nil
 	})
 }
 

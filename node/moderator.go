@@ -31,6 +31,7 @@ type right struct {
 var (
 	toModerate  = right{routes.Mod, "moderating"}
 	toSetPolicy = right{routes.Admin, "changing the room's routes or settings"}
+	toTransfer  = right{routes.Owner, "transferring the room"}
 	toLoad      = right{routes.Admin, "putting the room back as it was saved"}
 )
 
@@ -43,14 +44,19 @@ func (m *moderator) role() (role routes.Role, err error) {
 	return role, err
 }
 
+// check returns why this node lacks a right, or nil.
+func (m *moderator) check(to right) error {
+	have, err := m.role()
+	if err == nil && have < to.need {
+		return ErrForbidden.Errorf("%s needs the role %s, and yours is %s", to.what, to.need, have)
+	}
+	return err
+}
+
 // syncFirst checks that this node has a right, and then gets what the members in reach hold, so that a keep-list has it.
 func (m *moderator) syncFirst(ctx context.Context, to right) error {
-	have, err := m.role()
-	if err != nil {
+	if err := m.check(to); err != nil {
 		return err
-	}
-	if have < to.need {
-		return ErrForbidden.Errorf("%s needs the role %s, and yours is %s", to.what, to.need, have)
 	}
 	return m.driver.CatchUp(ctx, nil)
 }

@@ -18,6 +18,7 @@ type auditEntry struct {
 	Time    time.Time `json:"time"`
 	Void    bool      `json:"void,omitempty"`
 	Member  string    `json:"member,omitempty"`
+	With    string    `json:"with,omitempty"`
 	Role    string    `json:"role,omitempty"`
 	Name    string    `json:"name,omitempty"`
 	Invite  string    `json:"invite,omitempty"`
@@ -47,7 +48,7 @@ A void entry was made under a right that was being taken away, and has no effect
 }
 
 func (e auditEntry) describe(who roster) string {
-	text := e.action(who.describe(e.Member))
+	text := e.action(who)
 	if e.Kept > 0 {
 		text += ", keeping " + count(e.Kept, "commit")
 	}
@@ -57,7 +58,8 @@ func (e auditEntry) describe(who roster) string {
 	return text
 }
 
-func (e auditEntry) action(member string) string {
+func (e auditEntry) action(who roster) string {
+	member := who.describe(e.Member)
 	switch e.Kind {
 	case "create":
 		return fmt.Sprintf("created the room %q", e.Name)
@@ -75,6 +77,10 @@ func (e auditEntry) action(member string) string {
 		return fmt.Sprintf("gave %s the role %s", member, e.Role)
 	case "ban":
 		return "banned " + member
+	case "transfer":
+		return "transferred the room to " + member
+	case "replace":
+		return fmt.Sprintf("replaced %s with %s", member, who.describe(e.With))
 	case "set_routes":
 		return "changed the route table"
 	case "set_name":

@@ -31,6 +31,8 @@ var stages = map[string]func(*reader){
 	"docs/guides/roles.md": func(r *reader) {
 		r.runs("worldnode host --room Castle")
 		r.runs("worldnode join wn1… --data ./mason --name Mason")
+		r.runs("worldnode join wn1… --data ./tiler --name Tiler")
+		r.runs("worldnode join wn1… --data ./laptop --name Tiler-laptop")
 		r.runs("worldnode join wn1… --data ./vandal --name Vandal")
 	},
 	"docs/guides/routes.md": func(r *reader) { r.writes("routes.toml", r.page.blocks[0].text) },

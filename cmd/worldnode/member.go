@@ -26,7 +26,7 @@ any name, so one that fits two members is refused.`,
   worldnode member role Builder mod
   worldnode member ban Vandal --undo 1h`,
 	}
-	return withDefault(cmd, listMembersCommand(env), roleCommand(env), banCommand(env), unbanCommand(env), markHostCommand(env), undoCommand(env))
+	return withDefault(cmd, listMembersCommand(env), roleCommand(env), banCommand(env), unbanCommand(env), replaceCommand(env), markHostCommand(env), undoCommand(env))
 }
 
 func listMembersCommand(env *environment) *cobra.Command {
@@ -47,6 +47,9 @@ func listMembersCommand(env *environment) *cobra.Command {
 			online := yesOrNo(m.Online)
 			if conn.ownNode != nil {
 				online = "unknown"
+			}
+			if m.ReplacedBy != "" {
+				m.Role = "replaced with " + who.id(m.ReplacedBy)
 			}
 			rows = append(rows, []string{who.describe(m.Member), m.Role, online, yesOrNo(m.Host)})
 		}

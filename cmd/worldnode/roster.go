@@ -18,6 +18,8 @@ type memberInfo struct {
 	Role   string `json:"role"`
 	Online bool   `json:"online"`
 	Host   bool   `json:"host,omitempty"`
+
+	ReplacedBy string `json:"replaced_by,omitempty"`
 }
 
 // members lists a room's members. A node that lasts only for this command does not count as online.

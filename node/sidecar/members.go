@@ -32,10 +32,12 @@ type memberRow struct {
 	Role   string `json:"role"`
 	Online bool   `json:"online"`
 	Host   bool   `json:"host"`
+
+	ReplacedBy string `json:"replaced_by,omitzero"`
 }
 
 func memberRowOf(m node.Member) memberRow {
-	return memberRow{m.ID, m.Name, roleName(m.Role), m.Online, m.Host}
+	return memberRow{m.ID, m.Name, roleName(m.Role), m.Online, m.Host, m.ReplacedBy}
 }
 
 func memberList(_ context.Context, _ *session, r *node.Room, _ roomParams) (any, error) {

@@ -83,6 +83,8 @@ var methods = map[string]method{
 	"member.ban":      handle(plain, inRoom(memberBan)),
 	"member.unban":    handle(plain, memberUnban),
 	"member.set_host": handle(plain, inRoom(memberSetHost)),
+	"member.replace":  handle(plain, inRoom(memberReplace)),
+	"room.transfer":   handle(plain, inRoom(roomTransfer)),
 	"member.undo":     handle(plain, inRoom(memberUndo)),
 	"aside.list":      handle(cancellable, inRoom(asideList)),
 	"aside.adopt":     handle(plain, asideAdopt),

@@ -99,6 +99,7 @@ type auditRow struct {
 	Time    string `json:"time"`
 	Void    bool   `json:"void,omitzero"`
 	Member  string `json:"member,omitzero"`
+	With    string `json:"with,omitzero"`
 	Role    string `json:"role,omitzero"`
 	Name    string `json:"name,omitzero"`
 	Invite  string `json:"invite,omitzero"`
@@ -110,7 +111,7 @@ type auditRow struct {
 
 func roomAudit(_ context.Context, s *session, r *node.Room, _ roomParams) (any, error) {
 	return startListing(s.pager, fields{}, "entries", r.Audit(), func(e node.AuditEntry) any {
-		row := auditRow{e.ID, e.Kind, e.By, timeText(e.Time), e.Void, e.Member, "", e.Name, e.Invite, timeText(e.Expires), e.Uses, e.Host, e.Kept}
+		row := auditRow{e.ID, e.Kind, e.By, timeText(e.Time), e.Void, e.Member, e.With, "", e.Name, e.Invite, timeText(e.Expires), e.Uses, e.Host, e.Kept}
 		if e.Role != routes.None {
 			row.Role = e.Role.String()
 		}

@@ -40,15 +40,16 @@ export function showMembers(session: Session): void {
   });
 }
 
-function rowOf(session: Session, { member, role, online, host }: Member, link?: PeerLink): HTMLElement {
+function rowOf(session: Session, { member, role, online, host, replaced_by }: Member, link?: PeerLink): HTMLElement {
   const self = member === session.world.member;
   const outranked = rank(session.role) >= rank("mod") && rank(role) < rank(session.role);
   const action = (verb: string, ask: typeof askToBan) =>
     Object.assign(button(verb, () => ask(session, member)), { ariaLabel: `${verb} ${session.roster.name(member)}` });
   return make("li", online ? "" : "offline",
-    make("div", "line", session.roster.label(member), chip(role), host && chip("host"), make("span", "note end rtt")),
+    make("div", "line", session.roster.label(member), chip(replaced_by ? "retired" : role), host && chip("host"), make("span", "note end rtt")),
     make("div", "line",
-      make("span", "note", self ? "this node" : online ? "online" : "offline"),
+      replaced_by === undefined && make("span", "note", self ? "this node" : online ? "online" : "offline"),
+      replaced_by !== undefined && make("span", "note", "replaced with ", session.roster.label(replaced_by)),
       link && titled(chip(link.relayed ? "relayed" : "direct"), plain(`${link.transport} ${link.address}`)),
       outranked && make("span", "actions end", action("Undo", askToUndo), role === "banned" ? action("Unban", askToUnban) : action("Ban", askToBan)),
     ),

@@ -80,6 +80,11 @@ export interface Methods {
   "member.ban": [Whom, S.Member];
   "member.unban": [Whom & { role?: S.Role }, S.Member];
   "member.set_host": [Whom & { host: boolean }, S.Member];
+  "member.replace": [
+    Whom & { with: string },
+    { member: string; with: string; role: S.Role; keys: S.ReplacedKey[] } & Record<"moved" | "overwritten" | "skipped", number> & Paged,
+  ];
+  "room.transfer": [Whom, S.Member];
   "member.undo": [Whom & { since_s: number; dry_run?: boolean; plan?: string }, { restored: number; skipped: number; plan?: string; changes: S.Undone[] } & Paged];
   "aside.list": [AsideFilter, { writes: S.AsideWrite[] } & Paged];
   "aside.adopt": [AsideFilter & { all?: boolean }, { adopted: number }];

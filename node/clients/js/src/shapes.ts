@@ -101,7 +101,7 @@ export interface Save {
   missing_blobs?: number; scheduled?: boolean; problem?: string;
 }
 
-export interface Member { member: string; name: string; role: Role; online: boolean; host: boolean }
+export interface Member { member: string; name: string; role: Role; online: boolean; host: boolean; replaced_by?: string }
 export interface Invite {
   id: string; by: string; role: Role; made: string; expires?: string; uses: number; used: number; state: "open" | "revoked" | "expired" | "spent";
 }
@@ -110,8 +110,9 @@ export interface Revision {
 }
 export interface AsideWrite { map: string; key: string; value?: Value; erased?: boolean; added?: Integer; writer: string; time: string; commit: string }
 export interface Undone { map: string; key: string; from?: Value; to?: Value; skipped?: string }
+export interface ReplacedKey { map: string; key: string; skipped?: string }
 export interface AuditEntry {
-  id: string; kind: string; by: string; time: string; void?: boolean; member?: string; role?: Role; name?: string;
+  id: string; kind: string; by: string; time: string; void?: boolean; member?: string; with?: string; role?: Role; name?: string;
   invite?: string; expires?: string; uses?: number; host?: boolean; kept?: number;
 }
 

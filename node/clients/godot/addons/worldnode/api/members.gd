@@ -21,7 +21,7 @@ func _init(session: _Session, requests: _Requests) -> void:
 	session.policy.members_changed.connect(changed.emit)
 
 
-## Returns {member, name, role, online, host} for each member, by rank.
+## Returns {member, name, role, online, host} for each member, by rank. A retired one has replaced_by too.
 func list() -> Array[Dictionary]:
 	var rows: Array[Dictionary] = _session.policy.members.values()
 	return rows.duplicate(true)
@@ -52,6 +52,12 @@ func ban(member: String) -> WorldResult:
 
 func unban(member: String) -> WorldResult:
 	return await _change("member.unban", {"member": member})
+
+
+## For a lost identity: with gets the member's role and the keys that it owns, and the member is retired.
+## Its data has moved, overwritten, skipped and keys. If it is cut short, call it again.
+func replace(member: String, with: String) -> WorldResult:
+	return await _change("member.replace", {"member": member, "with": with})
 
 
 ## Takes back what the member has written in the last since_s seconds.

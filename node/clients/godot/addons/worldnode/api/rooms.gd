@@ -57,6 +57,13 @@ func revoke(id: String) -> WorldResult:
 	return await _requests.ask("invite.revoke", {"id": id})
 
 
+## Makes another member the current room's owner, and this one an admin.
+func transfer(member: String) -> WorldResult:
+	var result: WorldResult = await _requests.ask("room.transfer", {"member": member})
+	await _session.policy.refresh_members()
+	return result
+
+
 ## With "host", only one preferred host makes the room's decisions: this member, or by default the room's own. "any" undoes that.
 func set_failover(failover: String, host: String = "") -> WorldResult:
 	return await _requests.ask("room.settings", {"failover": failover, "host": host} if host != "" else {"failover": failover})
