@@ -1,0 +1,177 @@
+package testnet_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/event"
+	"github.com/worldnode/worldnode/routes"
+)
+
+func TestARoomOutlivesItsFirstOwner(t *testing.T) {
+	net, rooms := cast(t, "peer", "admin")
+	p, g, ctx := net.Peers, playAll(t, net), t.Context()
+	check(rooms[0].SetRoutes(ctx, tableWhere("state:", `role = "peer"`, `role = "owner"`)))
+	g[0].set("state:charter", "first")
+	forAdmins, forPeers := p[0].Invite("admin"), p[0].Invite("peer")
+	wantReason(t, errOf(rooms[2].Transfer(ctx, p[1].ID)), node.ErrForbidden)
+	wantReason(t, errOf(rooms[0].Transfer(ctx, p[0].ID)), node.ErrInvalid)
+
+	wantEqual(t, "the heir's role", must(rooms[0].Transfer(ctx, p[1].ID)).Role, routes.Owner)
+	for _, g := range g {
+		g.hears(event.RoleChanged{Member: p[0].ID, Role: routes.Admin})
+		g.hears(event.RoleChanged{Member: p[1].ID, Role: routes.Owner})
+	}
+	wantReason(t, errOf(g[0].Set(ctx, "state:charter", "second")), node.ErrForbidden)
+	wantReason(t, errOf(rooms[0].Transfer(ctx, p[2].ID)), node.ErrForbidden)
+	g[1].set("state:law", "new")
+
+	newcomer := net.Add()
+	wantReason(t, errOf(newcomer.Node().Join(ctx, forAdmins)), node.ErrInviteRevoked)
+	newcomer.Join(forPeers)
+	must(rooms[1].Ban(ctx, p[0].ID))
+	wantReason(t, errOf(rooms[1].Transfer(ctx, p[0].ID)), node.ErrInvalid)
+	must(rooms[1].SetRole(ctx, p[2].ID, routes.Mod))
+	p[0].Stop()
+	newcomer.Restart()
+	net.Settle()
+	late := play(t, net, newcomer)
+	late.has("state:charter", `"first"`)
+	late.has("state:law", `"new"`)
+	wantEqual(t, "the owner", roomOf(t, net, newcomer).Members()[0].ID, p[1].ID)
+}
+
+const ownedTable = `
+[[route]]
+prefix = "thing:"
+channel = "durable"
+role = "peer"
+map_scope = "thing:"
+author = ["thing:"]
+
+[[route]]
+prefix = "bag:"
+channel = "durable"
+role = "peer"
+map_scope = ""
+author = []
+personal = true
+
+[[route]]
+prefix = "medal:"
+channel = "durable"
+role = "admin"
+map_scope = ""
+author = ["medal:"]
+
+[[route]]
+prefix = "note:"
+channel = "durable"
+role = "peer"
+map_scope = ""
+author = []
+`
+
+func TestANewIdentityTakesThePlaceOfALostOne(t *testing.T) {
+	net := share(t, 1, ownedTable)
+	owner, ctx := net.Peers[0], t.Context()
+	shared, mod, lost, found := owner.Invite("peer"), net.Add(), net.Add(), net.Add()
+	mod.Join(owner.Invite("mod"))
+	lost.Join(shared)
+	found.Join(shared)
+	net.Settle()
+	g := playAll(t, net)
+	g[0].set("medal:"+lost.ID, "gold")
+	g[2].set("note:"+lost.ID, "shared")
+	g[2].set("bag:"+lost.ID+":gold", 10)
+	must(g[2].Add(ctx, "bag:"+lost.ID+":gold", node.Add{Amount: 5}))
+	check(g[2].Batch(ctx, node.Write{Key: "bag:" + lost.ID + ":torch", Value: "lit", TTL: time.Hour}))
+	torch := g[2].get("bag:" + lost.ID + ":torch")
+	g[2].set("thing:"+lost.ID, "house")
+	g[2].set("thing:"+lost.ID+":gone", 1)
+	g[2].erase("thing:" + lost.ID + ":gone")
+	g[2].enter("cave")
+	g[2].set("thing:"+lost.ID+":for:"+lost.ID, "lamp")
+	g[3].set("bag:"+found.ID+":gold", 0)
+	net.Settle()
+	lost.Stop()
+	byOwner, byMod := roomOf(t, net, owner), roomOf(t, net, mod)
+	must(byMod.SetRole(ctx, found.ID, routes.ReadOnly))
+
+	digest := byMod.Status().Digest
+	wantReason(t, errOf(byMod.Replace(ctx, owner.ID, found.ID)), node.ErrForbidden)
+	wantReason(t, errOf(byMod.Replace(ctx, lost.ID, mod.ID)), node.ErrForbidden)
+	wantReason(t, errOf(byMod.Replace(ctx, lost.ID, lost.ID)), node.ErrInvalid)
+	wantEqual(t, "the digest after refusals", byMod.Status().Digest, digest)
+
+	done := must(byMod.Replace(ctx, lost.ID, found.ID))
+	wantEqual(t, "the old member", done.Member, node.Member{ID: lost.ID, Name: done.Member.Name, ReplacedBy: found.ID})
+	wantEqual(t, "the new role", done.With.Role, routes.Peer)
+	wantEqual(t, "the outcome", fmt.Sprint(done.Moved, done.Overwritten, len(done.Skipped)), fmt.Sprintf("4 [{ bag:%s:gold}] 1", found.ID))
+	wantReason(t, done.Skipped[0].Err, node.ErrForbidden)
+	net.Settle()
+	player := g[3]
+	wantEqual(t, "the gold", must(player.Add(ctx, "bag:"+found.ID+":gold", node.Add{Amount: 1})), 16)
+	wantEqual(t, "the torch's end", player.has("bag:"+found.ID+":torch", `"lit"`).Expires, torch.Expires)
+	player.has("thing:"+found.ID, `"house"`)
+	player.has("thing:"+lost.ID, absent)
+	player.has("note:"+lost.ID, `"shared"`)
+	player.enter("cave")
+	player.has("thing:"+found.ID+":for:"+lost.ID, `"lamp"`)
+
+	// A second call moves what the first could not, and takes nothing that the player has gained.
+	must(byOwner.SetRole(ctx, found.ID, routes.Mod))
+	g[0].set("bag:"+lost.ID+":gold", 1)
+	wantReason(t, errOf(byOwner.Replace(ctx, lost.ID, mod.ID)), node.ErrTaken)
+	done = must(byOwner.Replace(ctx, lost.ID, found.ID))
+	wantEqual(t, "the second outcome", fmt.Sprint(done.With.Role, done.Moved, len(done.Skipped)), "mod 1 1")
+	player.sees("medal:"+found.ID, `"gold"`)
+	player.has("bag:"+found.ID+":gold", "16")
+
+	net.Add().Join(shared)
+	lost.Start()
+	play(t, net, lost).hears(event.RoleChanged{Member: lost.ID, Role: routes.None})
+}
+
+func TestAReplacementThatIsCutShortLosesAndDoublesNothing(t *testing.T) {
+	const keys = 2000
+	net, rooms := cast(t, "peer", "peer")
+	owner, lost, found, g := net.Peers[0], net.Peers[1], net.Peers[2], playAll(t, net)
+	var writes []node.Write
+	for i := range keys {
+		writes = append(writes, node.Write{Key: object(lost, fmt.Sprint(i)), Value: i})
+	}
+	check(g[1].Batch(t.Context(), writes...))
+	net.Settle()
+	lost.Stop()
+
+	ctx, cut := context.WithCancel(t.Context())
+	defer cut()
+	g[0].onEvent(func(mirror map[string]event.Entry, _ event.Event) {
+		if _, moved := mirror[object(found, "0")]; moved {
+			cut()
+		}
+	})
+	g[0].flush()
+	_, _ = rooms[0].Replace(ctx, lost.ID, found.ID) // it may have finished after all
+	owner.Kill()
+	owner.Start()
+	left, after := 0, play(t, net, owner).state()
+	for key := range after {
+		if strings.Contains(key, lost.ID) {
+			left++
+		}
+	}
+	wantEqual(t, "the keys after the kill", len(after), keys)
+
+	done := must(roomOf(t, net, owner).Replace(t.Context(), lost.ID, found.ID))
+	wantEqual(t, "the second outcome", fmt.Sprint(done.Moved, done.Overwritten, done.Skipped), fmt.Sprint(left, " [] []"))
+	net.Settle()
+	for i := range keys {
+		wantEqual(t, "a moved value", text(g[2].get(object(found, fmt.Sprint(i)))), fmt.Sprint(i))
+	}
+}
