@@ -235,4 +235,13 @@ test("the inspector", async (t) => {
     await page.click("dialog .primary");
     await says(page, "#members", /bo\speer/);
   });
+
+  await t.test("shows a replacement and a transfer", async () => {
+    assert.equal((await ana.game.call("member.replace", { member: "cy", with: "bo" })).role, "mod");
+    await says(page, "#members", /cy\sretired\s+replaced with\s+bo/);
+    await ana.game.call("room.transfer", { member: "bo" });
+    await says(page, "#members", /bo\sowner[^]*ana\sadmin/);
+    assert.equal(await page.getByLabel("Ban bo").count(), 0);
+    await shoot(page, "succession");
+  });
 });
