@@ -90,7 +90,7 @@ func TestANewIdentityTakesThePlaceOfALostOne(t *testing.T) {
 	g[2].set("bag:"+lost.ID+":gold", 10)
 	must(g[2].Add(ctx, "bag:"+lost.ID+":gold", node.Add{Amount: 5}))
 	check(g[2].Batch(ctx, node.Write{Key: "bag:" + lost.ID + ":torch", Value: "lit", TTL: time.Hour}))
-	torch := g[2].get("bag:" + lost.ID + ":torch")
+	torch := must(g[2].History(ctx, "bag:"+lost.ID+":torch", 1))[0]
 	g[2].set("thing:"+lost.ID, "house")
 	g[2].set("thing:"+lost.ID+":gone", 1)
 	g[2].erase("thing:" + lost.ID + ":gone")
@@ -116,7 +116,7 @@ func TestANewIdentityTakesThePlaceOfALostOne(t *testing.T) {
 	net.Settle()
 	player := g[3]
 	wantEqual(t, "the gold", must(player.Add(ctx, "bag:"+found.ID+":gold", node.Add{Amount: 1})), 16)
-	wantEqual(t, "the torch's end", player.has("bag:"+found.ID+":torch", `"lit"`).Expires, torch.Expires)
+	wantEqual(t, "the torch's end", must(player.History(ctx, "bag:"+found.ID+":torch", 1))[0].Expires, torch.Expires)
 	player.has("thing:"+found.ID, `"house"`)
 	player.has("thing:"+lost.ID, absent)
 	player.has("note:"+lost.ID, `"shared"`)

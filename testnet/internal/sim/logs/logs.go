@@ -37,6 +37,7 @@ var events = []event{
 	{1, (*world).changeSetting},
 	{5, (*world).admit},
 	{12, (*world).cheat},
+	{3, (*world).usurp},
 	{22, (*world).deliver},
 	{7, (*world).startPull},
 	{7, (*world).resumePull},
@@ -89,7 +90,7 @@ func (w *world) populate() {
 			history = sim.Pick(w.Random, state.Retention{Size: 1}, state.Retention{Size: 800}, state.Retention{Age: 5 * time.Second})
 		}
 		n := w.addReplica(name, history)
-		n.rogue = rogues && w.Chance(40)
+		n.rogue = rogues && w.Chance(when(w.transfers, 70, 40))
 		w.Logf("%s: rogue %t, history %+v", n, n.rogue, history)
 	}
 	for range 3 + w.Random.IntN(6) {
@@ -109,7 +110,7 @@ func (w *world) populate() {
 		n.inbox = nil
 		w.pullAll(n, owner)
 	}
-	if w.Chance(4) {
+	if w.Chance(6) {
 		w.flood(sim.Pick(w.Random, w.joined()...))
 	}
 }

@@ -11,6 +11,7 @@ func TestHistories(t *testing.T) {
 	simtest.Run(t, Run, 300, map[sim.Feature]uint64{
 		VoidEntries: 50, SetAside: 80, Saved: 50, CameBack: 15,
 		RefusedEntries: 45, RefusedCommits: 45, Forgotten: 15, SplitSpans: 2,
+		Transfers: 25, SecondTransfers: 8, LateEntries: 8, Replacements: 15,
 	})
 }
 

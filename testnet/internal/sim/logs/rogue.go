@@ -32,6 +32,24 @@ func (w *world) cheat(*replica) {
 	}
 }
 
+// usurp has a former owner, if one is a rogue, sign a few entries and a write at heads from before it gave the room away.
+func (w *world) usurp(*replica) {
+	transfers := slices.DeleteFunc(slices.Clone(w.model), func(e *entry) bool { return e.Kind != roles.Transfer || !e.signer.rogue })
+	if len(transfers) == 0 {
+		return
+	}
+	t := sim.Pick(w.Random, transfers...)
+	heads := sim.Pick(w.Random, t.Parents, []roles.ID{sim.Pick(w.Random, w.model.in(t.past)...).ID})
+	w.publish(t.signer, message{commit: w.forgeCommit(t.signer, heads)})
+	for range 1 + w.Random.IntN(3) {
+		before := len(w.model)
+		w.forgeEntry(t.signer, heads, w.inOrder(t.signer.accepted))
+		if len(w.model) > before {
+			heads = []roles.ID{w.model[before].ID}
+		}
+	}
+}
+
 // staleHeads returns heads that n once had, or any few entries that it holds.
 func (w *world) staleHeads(n *replica) []roles.ID {
 	if w.Chance(70) {
@@ -80,7 +98,7 @@ func (w *world) forgeEntry(n *replica, parents []roles.ID, candidates []*commit)
 	switch invites, kind := n.log.Members().Invites, w.Random.IntN(8); {
 	case w.model.title(w.model.upTo(parents)).subject == n && w.transfers && w.Chance(40): // it was the owner then
 		c = roles.Change{Kind: roles.Transfer, Member: w.other(n).member}
-		keep = w.most(candidates)
+		keep, c.Inherits = w.most(candidates), w.Chance(30)
 	case kind == 0:
 		c = w.inviteChange(n)
 	case kind <= 2 && len(invites) > 0: // with no regard for expiry, uses or revocation
