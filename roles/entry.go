@@ -30,7 +30,7 @@ const (
 	Invite                    // Key, Role, Expires, Uses
 	Revoke                    // Invite
 	Admit                     // Member, Invite, Proof, Name
-	SetRole                   // Member, Role (None bans), Keep
+	SetRole                   // Member, Role (None bans), Keep, SparesInvites
 	SetRoutes                 // Table, Keep
 	SetName                   // Name: the signer's display name
 	Merge                     // nothing: it only joins heads
@@ -78,6 +78,8 @@ type Change struct {
 	Host    bool        `cbor:"18,keyasint,omitzero"`
 	Relays  []Pass      `cbor:"19,keyasint,omitempty"`
 	With    Member      `cbor:"22,keyasint,omitzero"`
+	// SparesInvites keeps a lower role from revoking the invites that its member made or came in by.
+	SparesInvites bool `cbor:"23,keyasint,omitzero"`
 	// Inherits makes the keep-list include all that the entries in its past keep, of those that count there.
 	Inherits bool `cbor:"25,keyasint,omitzero"`
 }
@@ -190,6 +192,7 @@ func (c Change) usedFields() Change {
 		u.Member, u.Invite, u.Proof, u.Name = c.Member, c.Invite, c.Proof, c.Name
 	case SetRole:
 		u.Member, u.Role, u.Keep, u.Inherits = c.Member, c.Role, c.Keep, c.Inherits
+		u.SparesInvites = c.SparesInvites
 	case SetRoutes:
 		u.Table, u.Keep, u.Inherits = c.Table, c.Keep, c.Inherits
 	case SetName:

@@ -188,7 +188,7 @@ func (n *node) invitesLost() (lost []*invite) {
 	lowered := n.subject
 	if n.Kind == Transfer {
 		lowered = n.signer
-	} else if n.Kind != SetRole || n.role >= n.past.role(lowered) {
+	} else if n.Kind != SetRole || n.SparesInvites || n.role >= n.past.role(lowered) {
 		return nil
 	}
 	consider := func(by *node, inv *invite) {

@@ -64,7 +64,7 @@ personal = true
 [[route]]
 prefix = "medal:"
 channel = "durable"
-role = "admin"
+role = "owner"
 map_scope = ""
 author = ["medal:"]
 
@@ -79,8 +79,8 @@ author = []
 func TestANewIdentityTakesThePlaceOfALostOne(t *testing.T) {
 	net := share(t, 1, ownedTable)
 	owner, ctx := net.Peers[0], t.Context()
-	shared, mod, lost, found := owner.Invite("peer"), net.Add(), net.Add(), net.Add()
-	mod.Join(owner.Invite("mod"))
+	shared, admin, lost, found := owner.Invite("peer"), net.Add(), net.Add(), net.Add()
+	admin.Join(owner.Invite("admin"))
 	lost.Join(shared)
 	found.Join(shared)
 	net.Settle()
@@ -99,16 +99,17 @@ func TestANewIdentityTakesThePlaceOfALostOne(t *testing.T) {
 	g[3].set("bag:"+found.ID+":gold", 0)
 	net.Settle()
 	lost.Stop()
-	byOwner, byMod := roomOf(t, net, owner), roomOf(t, net, mod)
-	must(byMod.SetRole(ctx, found.ID, routes.ReadOnly))
+	byOwner, byAdmin := roomOf(t, net, owner), roomOf(t, net, admin)
+	must(byOwner.SetRole(ctx, found.ID, routes.Mod))
+	net.Settle()
 
-	digest := byMod.Status().Digest
-	wantReason(t, errOf(byMod.Replace(ctx, owner.ID, found.ID)), node.ErrForbidden)
-	wantReason(t, errOf(byMod.Replace(ctx, lost.ID, mod.ID)), node.ErrForbidden)
-	wantReason(t, errOf(byMod.Replace(ctx, lost.ID, lost.ID)), node.ErrInvalid)
-	wantEqual(t, "the digest after refusals", byMod.Status().Digest, digest)
+	digest := byAdmin.Status().Digest
+	wantReason(t, errOf(byAdmin.Replace(ctx, owner.ID, found.ID)), node.ErrForbidden)
+	wantReason(t, errOf(byAdmin.Replace(ctx, lost.ID, admin.ID)), node.ErrForbidden)
+	wantReason(t, errOf(byAdmin.Replace(ctx, lost.ID, lost.ID)), node.ErrInvalid)
+	wantEqual(t, "the digest after refusals", byAdmin.Status().Digest, digest)
 
-	done := must(byMod.Replace(ctx, lost.ID, found.ID))
+	done := must(byAdmin.Replace(ctx, lost.ID, found.ID))
 	wantEqual(t, "the old member", done.Member, node.Member{ID: lost.ID, Name: done.Member.Name, ReplacedBy: found.ID})
 	wantEqual(t, "the new role", done.With.Role, routes.Peer)
 	wantEqual(t, "the outcome", fmt.Sprint(done.Moved, done.Overwritten, len(done.Skipped)), fmt.Sprintf("4 [{ bag:%s:gold}] 1", found.ID))
@@ -126,7 +127,7 @@ func TestANewIdentityTakesThePlaceOfALostOne(t *testing.T) {
 	// A second call moves what the first could not, and takes nothing that the player has gained.
 	must(byOwner.SetRole(ctx, found.ID, routes.Mod))
 	g[0].set("bag:"+lost.ID+":gold", 1)
-	wantReason(t, errOf(byOwner.Replace(ctx, lost.ID, mod.ID)), node.ErrTaken)
+	wantReason(t, errOf(byOwner.Replace(ctx, lost.ID, admin.ID)), node.ErrTaken)
 	done = must(byOwner.Replace(ctx, lost.ID, found.ID))
 	wantEqual(t, "the second outcome", fmt.Sprint(done.With.Role, done.Moved, len(done.Skipped)), "mod 1 1")
 	player.sees("medal:"+found.ID, `"gold"`)

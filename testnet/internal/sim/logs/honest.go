@@ -94,7 +94,7 @@ func (w *world) changeRole(n *replica) { w.change(w.senior(n, routes.Mod), w.rol
 func (w *world) roleChange() roles.Change {
 	return roles.Change{
 		Kind: roles.SetRole, Member: sim.Pick(w.Random, w.changeable()...).member,
-		Role: sim.Pick(w.Random, routes.None, routes.ReadOnly, routes.Peer, routes.Peer, routes.Mod, routes.Mod, routes.Admin),
+		Role: sim.Pick(w.Random, routes.None, routes.ReadOnly, routes.Peer, routes.Peer, routes.Mod, routes.Mod, routes.Admin), SparesInvites: w.Chance(10),
 	}
 }
 

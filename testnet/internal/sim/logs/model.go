@@ -99,7 +99,7 @@ func (m model) place(e *entry, void set) bool {
 		e.grants = e.invite.Role
 	case e.Kind == roles.Revoke:
 		e.revokes = e.invite.bit
-	case e.Kind == roles.SetRole && e.Role < m.role(live, e.subject):
+	case e.Kind == roles.SetRole && !e.SparesInvites && e.Role < m.role(live, e.subject):
 		e.revokes = m.invitesAbove(e.past, e.subject, e.Role)
 	case e.Kind == roles.Transfer:
 		e.grants, e.revokes = routes.Admin, m.invitesAbove(e.past, e.signer, routes.Admin)

@@ -90,6 +90,7 @@ func (s *scene) noteEntry(signed *roles.Entry, forged, badProof bool) *entry {
 	if len(e.keeps) > 0 {
 		text += fmt.Sprint(", keeping ", s.inOrder(e.keeps))
 	}
+	text += when(e.SparesInvites, ", sparing invites", "")
 	text += when(e.Inherits, ", inheriting", "")
 	s.Logf("%s%s", text, when(e.bit == 0, " (not allowed)", ""))
 	return e
