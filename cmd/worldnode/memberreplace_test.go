@@ -26,6 +26,8 @@ func TestALostIdentityIsReplacedAndThenGivenTheRoom(t *testing.T) {
 
 	laptop.refuses("forbidden", "owner", "room", "transfer", "Keeper")
 	contains(t, owner.ok("room", "transfer", "Mason"), shortID(found)+` "Mason" now owns the room "Castle"`)
+	laptop.serve("run")
+	eventually(t, "the transfer to arrive", func() bool { return laptop.member(found).Role == "owner" })
 	contains(t, laptop.ok("member", "role", "Keeper", "peer"), "now has the role peer")
 	contains(t, laptop.ok("audit"), `replaced `+shortID(lost)+` "Mason" with `+shortID(found), "transferred the room to "+shortID(found))
 }
