@@ -40,11 +40,11 @@ func (r *Room) PlanUndo(ctx context.Context, member string, since time.Duration)
 // the member's writes. It leaves other keys that others have changed since, and whatever came with this node's first sync. It needs a mod, whose
 // own ordinary writes the changes are.
 func (r *Room) Undo(ctx context.Context, member string, since time.Duration) ([]Reversal, error) {
-	_, steps, err := r.moderator.planUndo(ctx, member, since)
+	span, steps, err := r.moderator.planUndo(ctx, member, since)
 	if err != nil {
 		return nil, err
 	}
-	return r.moderator.reverse(ctx, steps)
+	return r.moderator.reverse(ctx, span.member, steps)
 }
 
 // PreviewUndo is PlanUndo, and also returns the name by which ApplyUndo finds this plan.
@@ -81,7 +81,7 @@ func (r *Room) ApplyUndo(ctx context.Context, member string, since time.Duration
 	if err != nil {
 		return nil, err
 	}
-	return r.moderator.reverse(ctx, preview.keep(possible))
+	return r.moderator.reverse(ctx, preview.span.member, preview.keep(possible))
 }
 
 // undoSpan is the writes that an undo covers: a member's, received from a time on.
@@ -137,7 +137,8 @@ func (m *moderator) undoSteps(ctx context.Context, span undoSpan) (steps []undoS
 }
 
 // reverse makes each step whose write still holds its key.
-func (m *moderator) reverse(ctx context.Context, steps []undoStep) ([]Reversal, error) {
+func (m *moderator) reverse(ctx context.Context, whose roles.Member, steps []undoStep) ([]Reversal, error) {
+	began := m.now()
 	err := m.inJobs(ctx, len(steps), func(i int) int { return len(steps[i].To) }, func(u *state.Update, i int) {
 		switch s := &steps[i]; {
 		case s.Err != nil:
@@ -149,6 +150,9 @@ func (m *moderator) reverse(ctx context.Context, steps []undoStep) ([]Reversal, 
 	})
 	if err != nil {
 		return nil, err
+	}
+	if len(steps) > 0 {
+		m.letGo(ctx, whose, began)
 	}
 	return reversalsOf(steps), nil
 }

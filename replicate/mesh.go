@@ -62,7 +62,7 @@ func (n *Network) Mesh(h Handlers, known []roles.Contact) (*Mesh, error) {
 		net: n, h: h, room: room, book: contacts.NewBook(known, h.Contacts.LastSeen()), gossip: g,
 		electNow: make(tasks.Signal, 1), searchNow: make(tasks.Signal, 1), hurryNow: make(tasks.Signal, 1),
 	}
-	m.sync = antientropy.New(room, h.Sync, h.Session)
+	m.sync = antientropy.New(room, h.Sync, h.Session, h.Now)
 	m.calls = calls.New(room, h.RPC, h.Election, m.electNow)
 	m.blobs = blobs.New(room, h.Blobs, m.awaitLinks)
 	m.paths = &relay.Paths{Host: n.host, Room: room, Passes: n.cfg.Relays, Loopback: n.cfg.Loopback, Wake: m.book.Wake}

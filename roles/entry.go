@@ -41,13 +41,15 @@ const (
 	SetRelays        // Relays
 	SetFailover      // Member: the one host that may decide, or nobody to let any authority
 
-	Transfer // Member (the new owner), Keep
-	Replace  // Member (who is retired), With, Keep
+	Checkpoint // Parts, Replaces
+	Transfer   // Member (the new owner), Keep
+	Replace    // Member (who is retired), With, Keep
 )
 
 var kindNames = [...]string{
 	"", "create", "invite", "revoke", "admit", "set_role", "set_routes", "set_name", "merge",
 	"set_room_name", "set_authority_role", "mark_host", "set_relays", "set_failover",
+	"checkpoint",
 	"transfer", "replace",
 }
 
@@ -77,7 +79,11 @@ type Change struct {
 	Keep    []ID        `cbor:"17,keyasint,omitempty"` // the keep-list's pages
 	Host    bool        `cbor:"18,keyasint,omitzero"`
 	Relays  []Pass      `cbor:"19,keyasint,omitempty"`
-	With    Member      `cbor:"22,keyasint,omitzero"`
+
+	Parts    []ID `cbor:"20,keyasint,omitempty"` // of a checkpoint's manifest
+	Replaces []ID `cbor:"21,keyasint,omitempty"` // the checkpoints that it restates too
+
+	With Member `cbor:"22,keyasint,omitzero"`
 	// SparesInvites keeps a lower role from revoking the invites that its member made or came in by.
 	SparesInvites bool `cbor:"23,keyasint,omitzero"`
 	// Inherits makes the keep-list include all that the entries in its past keep, of those that count there.
@@ -164,6 +170,8 @@ func (e *Entry) checkShape() error {
 		return Invalid.Errorf("authority_role must be peer, mod or admin: read-only members write nothing durable")
 	case e.Kind == Admit && len(e.Proof) != proofSize:
 		return Invalid.Errorf("the admission has no proof of an invite")
+	case e.Kind == Checkpoint:
+		return e.checkCheckpoint()
 	case e.Kind == Transfer && e.Member == e.Signer:
 		return Invalid.Errorf("%s cannot transfer the room to itself; name another member", e.Member)
 	case e.Kind == Replace && e.Member == e.With:
@@ -205,6 +213,8 @@ func (c Change) usedFields() Change {
 		u.Member, u.Host = c.Member, c.Host
 	case SetRelays:
 		u.Relays = c.Relays
+	case Checkpoint:
+		u.Parts, u.Replaces = c.Parts, c.Replaces
 	case SetFailover:
 		u.Member = c.Member
 	case Transfer:

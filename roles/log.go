@@ -23,6 +23,7 @@ type Log struct {
 	authorityRole []*node
 	relays        []*node
 	failover      []*node
+	checkpoints   []*node
 	conflicts     []conflict
 	firstReign    *reign
 	reigns        []*reign // lowest first
@@ -162,6 +163,8 @@ func (l *Log) link(n *node) {
 		l.relays = append(l.relays, n)
 	case SetFailover:
 		l.failover = append(l.failover, n)
+	case Checkpoint:
+		l.checkpoints = append(l.checkpoints, n)
 	case MarkHost:
 		n.subject.hosts = append(n.subject.hosts, n)
 	}

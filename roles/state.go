@@ -23,8 +23,8 @@ type State struct {
 	// change would go on obeying the host while another took over, so only an admin moves it.
 	DecidingHost Member
 
-	nodes []*node
-	view  view
+	nodes, checkpoints []*node
+	view               view
 }
 
 // MemberInfo is what the log says of one member.
@@ -49,7 +49,7 @@ func (l *Log) State() *State {
 	s := &State{
 		Policy: v.policy(l), Room: l.Room(), Name: v.choose(l.roomNames).Text, Heads: l.heads,
 		Members: make(map[Member]MemberInfo, len(l.people)),
-		nodes:   slices.Clip(l.nodes), view: v,
+		nodes:   slices.Clip(l.nodes), checkpoints: slices.Clip(l.checkpoints), view: v,
 	}
 	if n := v.choose(l.relays); n != nil {
 		s.Relays = n.Relays

@@ -111,6 +111,8 @@ func (v view) permit(n *node, have routes.Role) (need routes.Role, err error) {
 			return 0, Forbidden.Errorf("nobody can change the owner's role; only the owner can transfer the room")
 		}
 		need, what = max(routes.Mod, was+1, n.role+1), "changing a member from "+roleOrBanned(was)+" to "+roleOrBanned(n.role)
+	case Checkpoint:
+		need, what = routes.Owner, "compacting the room"
 	case Replace:
 		was := v.role(n.subject)
 		if was == routes.Owner {

@@ -45,7 +45,7 @@ func (u *Update) SetAside(others []*Commit) []Refused {
 	newest := map[writerKey]Refused{}
 	consider := func(c *Commit) bool {
 		for _, r := range u.refusedIn(c) {
-			if k := (writerKey{place{r.Map, r.Key}, r.Writer, r.run}); r.Version > newest[k].Version {
+			if k := (writerKey{r.place(), r.Writer, r.run}); r.Version > newest[k].Version {
 				newest[k] = r
 			}
 		}
@@ -63,7 +63,7 @@ func (u *Update) SetAside(others []*Commit) []Refused {
 			*r.Added -= u.adopted(k.place, r.run)
 			return *r.Added == 0
 		}
-		return now.Version > r.Version || slices.Equal(now.Value, r.Value)
+		return now.Version > r.Version || !r.Prefix && slices.Equal(now.Value, r.Value)
 	})
 	return slices.SortedFunc(maps.Values(newest), func(a, b Refused) int {
 		return cmp.Or(comparePlaces(place{a.Map, a.Key}, place{b.Map, b.Key}), cmp.Compare(a.Version, b.Version), a.Writer.Compare(b.Writer))
@@ -72,9 +72,9 @@ func (u *Update) SetAside(others []*Commit) []Refused {
 
 // adopted returns how much of a void tally members have made again.
 func (u *Update) adopted(p place, run uint64) (total int64) {
-	s := u.slot(p.mapID, p.key)
-	for _, t := range u.tallies(p, s) {
-		if t.run == run && t.base == s.base() && t.afterExpiry == s.expired() {
+	s := u.slot(p)
+	for _, t := range u.tallies(p, &s) {
+		if t.run == run && s.bears(t.base) {
 			total += t.total
 		}
 	}
@@ -87,6 +87,9 @@ func (u *Update) Adopt(r Refused) error {
 	w := Write{Key: r.Key, Value: r.Value, Expires: r.Expires, Add: r.Added}
 	if r.Version < horizon(u.now) {
 		w.MinVersion = NextVersion(u.now, r.Version)
+	}
+	if r.Prefix {
+		return u.ErasePrefix(r.Map, r.Key, false, w.MinVersion)
 	}
 	call := Call{Map: r.Map, Writes: []Write{w}}
 	if r.Added == nil {
@@ -113,15 +116,15 @@ func (u *Update) refusedIn(c *Commit) (refused []Refused) {
 	}
 	for _, w := range c.body.Writes {
 		r := Refused{Record: c.record(w), Commit: c.id, Why: why}
-		s := u.slot(r.Map, r.Key)
+		s := u.slot(r.place())
 		if w.Add != nil {
 			void := held{Commit: c}.tally(w)
-			left, _ := u.tally(place{r.Map, r.Key}, void.tallyID)
-			if void.base == s.base() && void.afterExpiry == s.expired() && left.version < w.Version {
+			left := u.tally(r.place(), &s, void.tallyID)
+			if s.bears(void.base) && left.version < w.Version {
 				r.Added, r.run = new(void.total-left.total), void.run+markOf(roles.Hash(void.adder[:]))
 				refused = append(refused, r)
 			}
-		} else if at := s.indexOf(c.body.Writer); at < 0 || s.versions[at].version < w.Version {
+		} else if at := s.indexOf(c.body.Writer); (at < 0 || s.versions[at].version < w.Version) && !u.covered(c, w) {
 			refused = append(refused, r)
 		}
 	}

@@ -43,18 +43,29 @@ type commitWrite struct {
 	Version Version
 	Value   []byte // the value's CBOR; null erases
 	// Format 1 ends here.
-	Expires uint64 // as in Record
+	Expires uint64 // as in Record, or wholePrefix
 	Seen    []byte // see seen; null if empty
 	Add     []byte // see addSize; null unless it is an add, which has none of the three before
 }
 
-func (w commitWrite) winning() winning { return winning{w.Value, int64(w.Expires), w.Seen} }
+// wholePrefix, as the end of a write that has no value, makes that an erase of every key that starts with its own.
+const wholePrefix = Never
+
+func (w commitWrite) erasesPrefix() bool { return w.Expires == wholePrefix }
+
+func (w commitWrite) winning() winning {
+	if w.erasesPrefix() {
+		return winning{seen: w.Seen}
+	}
+	return winning{w.Value, int64(w.Expires), w.Seen}
+}
 
 func (w commitWrite) wellFormed() bool {
 	if w.Add != nil {
 		return len(w.Add) == addSize && w.Value == nil && w.Expires == 0 && w.Seen == nil
 	}
-	return w.Expires < Never && (w.Expires == 0 || w.Value != nil) && len(w.Seen) <= maxSeen && len(w.Seen)%seenEntrySize == 0
+	lifetime := w.Expires == 0 || w.Expires < Never && w.Value != nil || w.erasesPrefix() && w.Value == nil
+	return lifetime && len(w.Seen) <= maxSeen && len(w.Seen)%seenEntrySize == 0
 }
 
 // unsealCommit reads a body of either format with the CBOR library.
@@ -173,7 +184,7 @@ func parseCommit(raw []byte) (c *Commit, err error) {
 	inMap := false
 	for i, w := range c.body.Writes {
 		writes[i], inMap = Write{Key: w.Key, Value: w.Value}, inMap || w.InMap
-		if !w.wellFormed() {
+		if !w.wellFormed() || w.erasesPrefix() != c.ErasesPrefix() {
 			return nil, roles.Invalid.Errorf("the write to %.80q is malformed", w.Key)
 		}
 		if w.Value != nil {
@@ -189,6 +200,9 @@ func parseCommit(raw []byte) (c *Commit, err error) {
 		if !inMap {
 			return nil, roles.Invalid.Errorf("the commit names a map and writes nothing in it")
 		}
+	}
+	if c.ErasesPrefix() {
+		return c, c.checkPrefixErase()
 	}
 	return c, CheckBatch(writes)
 }
@@ -247,6 +261,15 @@ func (b *commitBody) mapOf(w commitWrite) string {
 	return ""
 }
 
+// placeOf returns the slot that one of the writes goes to.
+func (b *commitBody) placeOf(w commitWrite) place {
+	p := place{b.mapOf(w), w.Key}
+	if w.erasesPrefix() {
+		return prefixPlace(p)
+	}
+	return p
+}
+
 // scope returns the part of the reconciled set that c belongs to: its map, or
 // "" if it has any room-wide key.
 func (c *Commit) scope() string {
@@ -264,11 +287,11 @@ func (c *Commit) newest() (v Version) {
 }
 
 func (c *Commit) record(w commitWrite) Record {
-	return Record{Map: c.body.mapOf(w), Key: w.Key, Value: w.Value, Version: w.Version, Writer: c.body.Writer, Expires: int64(w.Expires), Channel: routes.Durable}
+	return Record{Map: c.body.mapOf(w), Key: w.Key, Value: w.Value, Version: w.Version, Writer: c.body.Writer, Expires: w.winning().expires, Prefix: w.erasesPrefix(), Channel: routes.Durable}
 }
 
 func (c *Commit) summary() roles.CommitSummary {
-	return roles.CommitSummary{ID: c.id, Writer: c.body.Writer, Heads: c.body.Heads, Keys: func(yield func(string, string) bool) {
+	return roles.CommitSummary{ID: c.id, Writer: c.body.Writer, Heads: c.body.Heads, Prefix: c.ErasesPrefix(), Keys: func(yield func(string, string) bool) {
 		for _, w := range c.body.Writes {
 			if !yield(c.body.mapOf(w), w.Key) {
 				return

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/worldnode/worldnode/roles"
@@ -19,24 +18,25 @@ import (
 // Adds that are part of a batch go by the batch's counters too (runOffset).
 //
 // A tally on a set that has lost is kept, since a ban can void the winner. It is dropped with its base,
-// when the base's writer sets the key again.
+// when the base's writer sets the key again, or when a checkpoint restates a later set.
 //
-// Tallies have records of their own, and the slot holds only the sums of those on its winner. So an add
-// costs the same however many runs have added before.
+// The slot holds one tally. Any others have records of their own, and the slot then holds the
+// sums of those that count. So an add costs the same however many runs have added before.
 
-// base names the set that a tally lies on. The zero base is that of a key which nobody has set.
+// base names the write that a tally lies on. The zero writer and version are those of a key which nobody has set.
 type base struct {
 	writer  roles.Member
 	version Version
+	// onNothing marks adds to a key that had no value. They count from 0, unless a later write has come. It does not matter to
+	// them which erase or expiry took the value, so a newcomer can make and count them before it has the room's tombstones.
+	onNothing bool
 }
 
 // tallyID tells apart the tallies of one key.
 type tallyID struct {
 	base
-	// afterExpiry marks adds that were made once the base's lifetime was over. They count from 0.
-	afterExpiry bool
-	run         uint64
-	adder       roles.Member
+	run   uint64
+	adder roles.Member
 }
 
 // tally is the newest running total under one tallyID.
@@ -46,147 +46,213 @@ type tally struct {
 	total         int64
 }
 
-// An add is written in a commit as its tallyID less the adder, and then its total.
-const (
-	addIDSize   = 32 + 8 + 1 + 8
-	addSize     = addIDSize + 8
-	tallyIDSize = addIDSize + len(roles.Member{})
-)
-
-func (id tallyID) appendTo(raw []byte) []byte {
-	raw = binary.BigEndian.AppendUint64(append(raw, id.writer[:]...), uint64(id.version))
-	return binary.BigEndian.AppendUint64(appendBool(raw, id.afterExpiry), id.run)
-}
-
-func (id tallyID) add(total int64) []byte {
-	return binary.BigEndian.AppendUint64(id.appendTo(make([]byte, 0, addSize)), uint64(total))
-}
-
-func decodeTallyID(raw []byte, adder roles.Member) tallyID {
-	return tallyID{base{roles.Member(raw[:32]), Version(binary.BigEndian.Uint64(raw[32:]))}, raw[40] != 0, binary.BigEndian.Uint64(raw[41:]), adder}
-}
+func (id tallyID) same(t tally) bool { return t.tallyID == id }
 
 // tally returns what one of the commit's adds says.
 func (h held) tally(w commitWrite) tally {
 	return tally{decodeTallyID(w.Add, h.body.Writer), h.stamp(w), int64(binary.BigEndian.Uint64(w.Add[addIDSize:]))}
 }
 
-// tallyPrefix has the key's length in it, so that it covers the tallies of no longer key.
-func (k keyspace) tallyPrefix(p place) []byte {
-	prefix := slices.Grow(k.scoped(tableTallies, p.mapID, ""), 2+len(p.key)+tallyIDSize)
-	return append(binary.BigEndian.AppendUint16(prefix, uint16(len(p.key))), p.key...)
-}
-
-func (k keyspace) tallyKey(p place, id tallyID) []byte {
-	return append(id.appendTo(k.tallyPrefix(p)), id.adder[:]...)
-}
-
-func decodeTally(key, record []byte) (p place, t tally, err error) {
-	mapID, rest := splitScoped(key)
-	if len(rest) < 2+tallyIDSize || len(record) != writerVersionSize+8 {
-		return p, t, errDamaged
+// countsOn reports whether tallies on the base count on a winning write: on its value, or once it has none.
+func (b base) countsOn(winner writerVersion) bool {
+	if b.onNothing {
+		return b.version >= winner.version
 	}
-	t.writerVersion, t.total = decodeWriterVersion(record), int64(binary.BigEndian.Uint64(record[writerVersionSize:]))
-	t.tallyID = decodeTallyID(key[len(key)-tallyIDSize:], t.writer)
-	return place{mapID, rest[2 : len(rest)-tallyIDSize]}, t, nil
+	return b.version == winner.version && b.writer == winner.writer
 }
 
-// tally returns a zero one if there is none.
-func (u *Update) tally(p place, id tallyID) (t tally, found bool) {
-	key := u.log.space.tallyKey(p, id)
-	record := u.get(key)
-	if record == nil {
-		return t, false
-	}
-	_, t, err := decodeTally(key, record)
-	u.fail(err)
-	return t, err == nil
+// beatenBy reports whether tallies on the base can count neither on a write nor on any that beats it.
+func (b base) beatenBy(w writerVersion) bool {
+	return b.version < w.version || !b.onNothing && b.version == w.version && b.writer.Compare(w.writer) < 0
 }
 
-// tallyIn is tally for a caller that has the slot, which may show that there is none to look for.
-func (u *Update) tallyIn(p place, s *slot, id tallyID) (t tally, found bool) {
-	if s.tallies == 0 {
-		return t, false
+// base returns what an add that is made now lies on.
+func (s *slot) base() base {
+	w := s.winner()
+	if !w.absentAt(s.asOf) {
+		return base{w.writer, w.version, false}
 	}
-	return u.tally(p, id)
+	if unknown := s.under().unknown; unknown > w.version {
+		return base{version: unknown, onNothing: true}
+	}
+	return base{w.writer, w.version, true}
 }
 
-// tallies returns all of a slot's tallies, on any base.
-func (u *Update) tallies(p place, s slot) (all []tally) {
-	if s.tallies == 0 {
-		return nil
+// bears reports whether tallies on a base are part of the key's value now.
+func (s *slot) bears(b base) bool {
+	w := s.winner()
+	return b.onNothing == w.absentAt(s.asOf) && b.countsOn(w.writerVersion)
+}
+
+// outdates reports whether a base is gone for good: its writer has set the key again since, or a checkpoint has a later write.
+func (s *slot) outdates(b base) bool {
+	at := s.indexOf(b.writer)
+	return at >= 0 && s.versions[at].version > b.version || b.beatenBy(s.under().final)
+}
+
+func (s *slot) isCounter() bool {
+	return s.inline != nil || s.spilled > 0 || len(s.under().tallies) > 0
+}
+
+// restatedTally returns a checkpoint's total, or a zero one.
+func (s *slot) restatedTally(id tallyID) tally {
+	if at := slices.IndexFunc(s.under().tallies, id.same); at >= 0 {
+		return s.beneath.tallies[at]
 	}
-	keys := slices.Clone(u.newTallies[p])
-	u.fail(u.base.kv.Scan(u.log.space.tallyPrefix(p), nil, func(key, _ []byte) bool {
-		keys = append(keys, string(key))
-		return true
-	}))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		if record := u.get([]byte(key)); record != nil {
-			_, t, err := decodeTally([]byte(key), record)
-			u.fail(err)
+	return tally{}
+}
+
+// storedTallies returns the tallies that commits give a slot, on any base.
+func (r *reader) storedTallies(p place, s *slot) (all []tally) {
+	if s.inline != nil {
+		all = append(all, *s.inline)
+	}
+	if s.spilled > 0 {
+		r.fail(r.Scan(r.space.tallyPrefix(p), nil, func(key, record []byte) bool {
+			_, t, err := decodeTally(key, record)
+			r.fail(err)
 			all = append(all, t)
-		}
+			return true
+		}))
 	}
 	return all
 }
 
+// newestTallies returns the newest total of each tally in two lists. It reuses the first.
+func newestTallies(stored, restated []tally) []tally {
+	if len(restated) == 0 {
+		return stored
+	}
+	at := make(map[tallyID]int, len(stored))
+	for i, t := range stored {
+		at[t.tallyID] = i
+	}
+	for _, t := range restated {
+		if i, both := at[t.tallyID]; !both {
+			stored = append(stored, t)
+		} else if t.beats(stored[i].writerVersion) {
+			stored[i] = t
+		}
+	}
+	return stored
+}
+
+// sumsKey changes with whatever a slot's sums depend on, other than the tallies that are stored for it.
+func (g *ground) sumsKey(s *slot) uint64 {
+	w := s.winner()
+	return g.Epoch<<44 + uint64(w.version) + markOf(roles.ID(w.writer))
+}
+
+// sum works out a slot's sums afresh.
+func (r *reader) sum(p place, s *slot) {
+	s.added, s.counted = [2]added{}, r.sumsKey(s)
+	for _, t := range newestTallies(r.storedTallies(p, s), s.under().tallies) {
+		s.count(t, +1)
+	}
+}
+
+func (u *Update) storedTallies(p place, s *slot) []tally {
+	r := u.reader()
+	defer func() { u.fail(r.err) }()
+	return r.storedTallies(p, s)
+}
+
+// tallies returns the newest total of each of a slot's tallies, on any base.
+func (u *Update) tallies(p place, s *slot) []tally {
+	return newestTallies(u.storedTallies(p, s), s.under().tallies)
+}
+
+// storedTally returns a zero one if no commit gives the slot that tally.
+func (u *Update) storedTally(p place, s *slot, id tallyID) (t tally) {
+	if s.inline != nil && s.inline.tallyID == id {
+		return *s.inline
+	}
+	if s.spilled == 0 {
+		return t
+	}
+	key := u.log.space.tallyKey(p, id)
+	if record := u.get(key); record != nil {
+		var err error
+		_, t, err = decodeTally(key, record)
+		u.fail(err)
+	}
+	return t
+}
+
+// tally returns the newest total of a tally, or a zero one.
+func (u *Update) tally(p place, s *slot, id tallyID) tally {
+	return newer(u.storedTally(p, s, id), s.restatedTally(id))
+}
+
+func newer(a, b tally) tally {
+	if b.beats(a.writerVersion) {
+		return b
+	}
+	return a
+}
+
 // mergeTally is merge for an add. It reports whether the slot has come to point at the add's commit.
 func (u *Update) mergeTally(p place, s *slot, t tally) bool {
-	old, found := u.tallyIn(p, s, t.tallyID)
-	if s.outdates(t.base) || found && winnerFirst(t.writerVersion, old.writerVersion) >= 0 {
+	stored := u.storedTally(p, s, t.tallyID)
+	old := newer(stored, s.restatedTally(t.tallyID))
+	if s.outdates(t.base) || !t.beats(old.writerVersion) {
 		return false
 	}
-	key := u.log.space.tallyKey(p, t.tallyID)
-	if found {
-		t.since = min(t.since, old.since)
-		u.dropRef(p.mapID, old.writerVersion)
-		s.count(old, -1)
-	} else {
-		u.newTallies[p] = append(u.newTallies[p], string(key))
-		u.meta.Size += tallyCost(p)
-		s.tallies++
+	known := stored.adder == t.adder
+	if known {
+		u.dropRef(p.mapID, stored.writerVersion)
 	}
-	u.put(key, binary.BigEndian.AppendUint64(t.writerVersion.appendTo(make([]byte, 0, writerVersionSize+8)), uint64(t.total)))
+	if old.adder == t.adder {
+		t.since = min(t.since, old.since)
+		s.count(old, -1)
+	}
 	s.count(t, +1)
+	s.counted = u.ground.sumsKey(s)
+	if s.inline == nil && !known || s.inline != nil && s.inline.tallyID == t.tallyID {
+		s.inline = &t
+		return true
+	}
+	key := u.log.space.tallyKey(p, t.tallyID)
+	if !known {
+		prefix := string(key[:len(key)-tallyIDSize])
+		u.newTallies[prefix] = append(u.newTallies[prefix], string(key))
+		u.meta.Size += tallyCost(p)
+		s.spilled++
+	}
+	u.put(key, t.appendRest(make([]byte, 0, tallySize)))
 	return true
 }
 
-// removeTally leaves the slot's sums, and the count of references to the tally's commit, to its caller.
+// removeTally takes a stored tally. It leaves the slot's sums, and the count of references to the tally's commit, to its caller.
 func (u *Update) removeTally(p place, s *slot, t tally) {
+	if s.inline != nil && s.inline.tallyID == t.tallyID {
+		s.inline = nil
+		return
+	}
 	u.put(u.log.space.tallyKey(p, t.tallyID), nil)
 	u.meta.Size -= tallyCost(p)
-	s.tallies--
+	s.spilled--
 }
 
 func tallyCost(p place) int64 { return slotCost(p.key, addSize+2*writerVersionSize) }
 
-// recount follows a change to a slot's sets. It drops the tallies whose base is gone for good, and sums those on the winner.
+// recount follows a change to a slot's sets. It drops the tallies that can never count again, and sums those that do now.
 func (u *Update) recount(p place, s *slot) {
-	s.added = [2]added{}
-	for _, t := range u.tallies(p, *s) {
-		if s.outdates(t.base) {
+	s.added, s.counted = [2]added{}, u.ground.sumsKey(s)
+	if !s.isCounter() {
+		return
+	}
+	left := slices.DeleteFunc(u.storedTallies(p, s), func(t tally) bool {
+		gone := s.outdates(t.base) || s.restatedTally(t.tallyID).beats(t.writerVersion)
+		if gone {
 			u.removeTally(p, s, t)
 			u.dropRef(p.mapID, t.writerVersion)
-		} else {
-			s.count(t, +1)
 		}
+		return gone
+	})
+	for _, t := range newestTallies(left, s.under().tallies) {
+		s.count(t, +1)
 	}
-}
-
-// base returns the winning set.
-func (s *slot) base() base {
-	if len(s.versions) == 0 {
-		return base{}
-	}
-	return base{s.versions[0].writer, s.versions[0].version}
-}
-
-// outdates reports whether a base's writer has set the key again since.
-func (s *slot) outdates(b base) bool {
-	at := s.indexOf(b.writer)
-	return at >= 0 && s.versions[at].version > b.version
 }
 
 // added is the sum of some tallies.
@@ -197,12 +263,12 @@ type added struct {
 	by     roles.Member
 }
 
-// count adds a tally to the slot's sums if it lies on the winner, or with -1 takes out one that is about to be replaced.
+// count adds a tally to the slot's sums if it counts on the winner, or with -1 takes out one that is about to be replaced.
 func (s *slot) count(t tally, sign int) {
-	if t.base != s.base() {
+	if !t.countsOn(s.winner().writerVersion) {
 		return
 	}
-	a := &s.added[phase(t.afterExpiry)]
+	a := &s.added[index(t.onNothing)]
 	if sign < 0 {
 		a.sum, a.mark = a.sum.minus(wide(t.total)), a.mark-markOf(t.commit)
 		return
@@ -213,19 +279,13 @@ func (s *slot) count(t tally, sign int) {
 	}
 }
 
-func phase(afterExpiry bool) int {
-	if afterExpiry {
-		return 1
-	}
-	return 0
-}
-
 // number returns the slot's value as a counter, unless it holds something else.
 func (s *slot) number() (n int128, ok bool) {
-	if s.expired() {
+	w := s.winner()
+	if w.absentAt(s.asOf) {
 		return s.added[1].sum, true
 	}
-	start, ok := integerIn(s.value)
+	start, ok := integerIn(w.value)
 	return wide(start).plus(s.added[0].sum), ok
 }
 
@@ -275,7 +335,7 @@ func runOffset(mapID string, batch []Write) (offset uint64) {
 
 // planAdd works out the tally that an add raises: that of a run or, if its total would overflow, of one of the next.
 func (u *Update) planAdd(p place, amount int64, run uint64) (a ownAdd, err error) {
-	s := u.slot(p.mapID, p.key)
+	s := u.slot(p)
 	n, ok := s.number()
 	if !ok {
 		return a, errNoCounter(p.key)
@@ -283,36 +343,10 @@ func (u *Update) planAdd(p place, amount int64, run uint64) (a ownAdd, err error
 	if a.sum, err = sumAfter(p.key, n, amount, math.MinInt64, math.MaxInt64); err != nil {
 		return a, err
 	}
-	for a.id = (tallyID{s.base(), s.expired(), run, u.log.self.Member()}); ; a.id.run++ {
-		old, _ := u.tallyIn(p, &s, a.id)
+	for a.id = (tallyID{s.base(), run, u.log.self.Member()}); ; a.id.run++ {
+		old := u.tally(p, &s, a.id)
 		if a.total, ok = wide(old.total).plus(wide(amount)).narrow(); ok {
 			return a, nil
 		}
 	}
-}
-
-// int128 holds any sum of tallies, which adds that did not know of each other can take past an int64.
-type int128 struct{ hi, lo uint64 }
-
-func wide(n int64) int128 { return int128{uint64(n >> 63), uint64(n)} }
-
-func (a int128) plus(b int128) int128 {
-	lo, carry := bits.Add64(a.lo, b.lo, 0)
-	return int128{a.hi + b.hi + carry, lo}
-}
-
-func (a int128) minus(b int128) int128 {
-	lo, borrow := bits.Sub64(a.lo, b.lo, 0)
-	return int128{a.hi - b.hi - borrow, lo}
-}
-
-// narrow returns the nearest int64, and whether that is exact.
-func (a int128) narrow() (n int64, exact bool) {
-	switch {
-	case a == wide(int64(a.lo)):
-		return int64(a.lo), true
-	case int64(a.hi) < 0:
-		return math.MinInt64, false
-	}
-	return math.MaxInt64, false
 }

@@ -374,8 +374,10 @@ func TestABanAtAnyPointGivesOneStateAndOneSize(t *testing.T) {
 			for _, key := range keys[random.IntN(2):] {
 				w := commitWrite{Key: key, InMap: key != gold, Version: Version(1 + i + random.IntN(9))}
 				if random.IntN(3) > 0 {
-					w.Add = tallyID{base: bases[max(0, len(bases)-1-random.IntN(4))], afterExpiry: random.IntN(4) == 0, run: random.Uint64N(2)}.add(int64(random.Uint64()))
-				} else if bases = append(bases, base{r.self.Member(), w.Version}); random.IntN(4) > 0 {
+					on := bases[max(0, len(bases)-1-random.IntN(4))]
+					on.onNothing = random.IntN(3) == 0
+					w.Add = tallyID{base: on, run: random.Uint64N(2)}.add(int64(random.Uint64()))
+				} else if bases = append(bases, base{writer: r.self.Member(), version: w.Version}); random.IntN(4) > 0 {
 					w.Value, w.Expires = write(key, []any{7, "text"}[random.IntN(4)/3]).Value, []uint64{0, 1, Never - 1}[random.IntN(3)]
 				}
 				body.Writes = append(body.Writes, w)
@@ -419,7 +421,7 @@ func (r *replica) countSize() (size int64) {
 		case tableCurrent, tableAside:
 			id := idAtEnd(key)
 			size += recordCost(len(must(r.store.get(r.space.key(tableCommits, id[:]...)))))
-		case tableSlots:
+		case tableSlots, tableGraves:
 			_, name := splitScoped(key)
 			size += slotCost(name, len(record))
 		case tableTallies:

@@ -66,12 +66,12 @@ func (u *Update) Meets(c Conditions) error {
 	u.settle()
 	for _, e := range c.Expect {
 		scope := ScopeOf(u.judged.Table, c.Map, e.Key)
-		if s := u.slot(scope, e.Key); s.record(scope, e.Key).Tag != e.Tag {
+		if s := u.slot(place{scope, e.Key}); s.record(scope, e.Key).Tag != e.Tag {
 			return ConflictAt(e.Key)
 		}
 	}
 	for _, b := range c.Bounds {
-		s := u.slot(ScopeOf(u.judged.Table, c.Map, b.Key), b.Key)
+		s := u.slot(place{ScopeOf(u.judged.Table, c.Map, b.Key), b.Key})
 		n, ok := s.number()
 		if !ok {
 			return errNoCounter(b.Key)
@@ -125,6 +125,9 @@ func (u *Update) Decide(conditions Conditions, c *Commit) (applied bool, err err
 	if c == nil {
 		return false, ErrStale
 	}
+	if c.ErasesPrefix() {
+		return false, roles.Invalid.Errorf("the erase of a prefix cannot be conditional")
+	}
 	if err := u.acceptable(c); err != nil {
 		return false, err
 	}
@@ -139,22 +142,21 @@ func (u *Update) Decide(conditions Conditions, c *Commit) (applied bool, err err
 // commits, so the log's lacking such a commit does not show that it was never applied.
 func (u *Update) Supersedes(c *Commit) bool {
 	return !slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool {
-		s, set := u.slot(c.body.mapOf(w), w.Key), base{c.body.Writer, w.Version}
+		s, set := u.slot(c.body.placeOf(w)), base{writer: c.body.Writer, version: w.Version}
 		if w.Add != nil {
 			set = decodeTallyID(w.Add, c.body.Writer).base
 		}
-		return !s.outdates(set)
+		return !s.outdates(set) && !u.covered(c, w)
 	})
 }
 
 // wouldCount reports whether a set wins its key, or an add lies on the winner.
 func (u *Update) wouldCount(c *Commit, w commitWrite) bool {
-	s := u.slot(c.body.mapOf(w), w.Key)
+	s := u.slot(c.body.placeOf(w))
 	if w.Add == nil {
-		return len(s.versions) == 0 || winnerFirst(held{Commit: c}.stamp(w), s.versions[0]) <= 0
+		return winnerFirst(held{Commit: c}.stamp(w), s.winner().writerVersion) <= 0
 	}
-	id := decodeTallyID(w.Add, c.body.Writer)
-	return id.base == s.base() && id.afterExpiry == s.expired()
+	return s.bears(decodeTallyID(w.Add, c.body.Writer).base)
 }
 
 // Confirm stores a commit that has been decided. One that is held already, or has turned void, is no error.
@@ -181,13 +183,15 @@ func (u *Update) Enact(c *Commit) error {
 func (u *Update) checkOvertaken(c *Commit) {
 	for _, w := range c.body.Writes {
 		mapID := c.body.mapOf(w)
-		s := u.slot(mapID, w.Key)
-		lost := w.Add == nil && !u.wouldCount(c, w) || w.Add != nil && decodeTallyID(w.Add, c.body.Writer).base != s.base()
-		mine := part{marks: markOf(c.id)}
-		if w.Add == nil {
-			mine.set = w.Version
+		s := u.slot(place{mapID, w.Key})
+		winner := s.winner()
+		mine, lost := part{marks: markOf(c.id), newest: w.Version}, !u.wouldCount(c, w)
+		if w.Add != nil {
+			lost = !decodeTallyID(w.Add, c.body.Writer).countsOn(winner.writerVersion)
+		} else if mine.set = w.Version; w.Value == nil {
+			mine.marks = 0
 		}
-		if by := s.base().writer; lost && by != c.body.Writer && !s.seen.of(c.body.Writer).covers(mine) {
+		if by := winner.writer; lost && by != c.body.Writer && !u.hadSeen(winner.past(), mine) {
 			u.NoteOverwrite(Overwrite{mapID, w.Key, w.Value, by})
 		}
 	}

@@ -21,6 +21,8 @@ type Write struct {
 	MinVersion Version
 }
 
+func (w Write) erases() bool { return w.Value == nil && w.Add == nil }
+
 // Call is one caller's writes, which go into one commit.
 type Call struct {
 	Map       string // for the keys that are map-scoped
@@ -51,7 +53,8 @@ type draft struct {
 	writes []draftWrite
 	size   int
 	// Single writes with one grant may share the commit. It is void whole or not
-	// at all, so sharing must not tie the fate of one write to another's.
+	// at all, so sharing must not tie the fate of one write to another's. Erases share only with
+	// erases: a tombstone stays for ever, and would keep the values beside it long after they had been erased too.
 	grant roles.Grant
 	keys  map[string]int // the positions of those writes
 	stamp seen           // what ends the vector of its first write, if it is a proposal
@@ -74,7 +77,7 @@ func (u *Update) Add(call Call) (sum int64, err error) {
 		return 0, err
 	}
 	d, first := u.draft, call.Writes[0]
-	shares := d != nil && len(call.Writes) == 1 && d.mapID == call.Permit.scope && d.grant == call.Permit.grant
+	shares := d != nil && len(call.Writes) == 1 && d.mapID == call.Permit.scope && d.grant == call.Permit.grant && d.writes[0].erases() == first.erases()
 	if shares {
 		at, again := d.keys[first.Key]
 		if again && d.writes[at].absorb(first) {
@@ -177,7 +180,7 @@ func (w *draftWrite) absorb(next Write) bool {
 // Newest returns the highest version that a key has had in the log, with this update's writes so far.
 func (u *Update) Newest(mapID, key string) Version {
 	u.seal()
-	s := u.slot(mapID, key)
+	s := u.slot(place{mapID, key})
 	return s.newest()
 }
 
@@ -215,14 +218,14 @@ func (u *Update) signDraft(d *draft) (*Commit, []slot) {
 	stamp := d.stamp
 	for i := range body.Writes {
 		w := &body.Writes[i]
-		slots[i] = u.slot(body.mapOf(*w), w.Key)
+		slots[i] = u.slot(body.placeOf(*w))
 		if !u.restoring { // a write that is signed again keeps its version, which is how adds name it
 			w.Version = max(w.Version, slots[i].newest()+1)
 		}
 		if add := d.writes[i].add; d.writes[i].Add != nil {
 			w.Add = add.id.add(add.total)
 		} else {
-			w.Seen = append(u.seenIn(place{body.mapOf(*w), w.Key}, &slots[i], min(spare, maxSeen)-len(stamp)), stamp...)
+			w.Seen = append(u.seenIn(body.placeOf(*w), &slots[i], min(spare, maxSeen)-len(stamp)), stamp...)
 			spare -= len(w.Seen)
 		}
 		stamp = nil

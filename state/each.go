@@ -1,41 +1,47 @@
 package state
 
 import (
-	"errors"
+	"cmp"
+	"maps"
 	"slices"
+
+	"github.com/worldnode/worldnode/state/checkpoint"
 )
 
 // Each visits the winning write to every key of every map, erases and hidden
 // values too, until visit returns false. Maps come by the length of their id
 // and then by its bytes, so room-wide keys are first; keys come in byte order.
 func (s *Snapshot) Each(visit func(Record) bool) error {
-	prefix := s.space.key(tableSlots)
-	var failed error
-	err := s.kv.Scan(prefix, nil, func(k, raw []byte) bool {
-		var sl slot
-		if sl, failed = decodeSlot(raw, s.asOf); failed != nil || !sl.written() {
-			return failed == nil
-		}
+	return s.walk(route{erased: true}, func(p place, sl *slot) bool {
 		sl.value = slices.Clone(sl.value)
-		return visit(sl.record(splitScoped(k)))
+		return p.isPrefix() || !sl.written() || visit(sl.record(p.mapID, p.key))
 	})
-	return errors.Join(err, failed)
 }
 
-// Maps returns up to limit of the maps in which a key has ever been written, with one seek for each.
+// Maps returns up to limit of the maps in which a key has ever been written, in the order of Each.
 func (s *Snapshot) Maps(limit int) (ids []string, err error) {
-	prefix := s.space.key(tableSlots)
-	for last := ""; len(ids) < limit; last = ids[len(ids)-1] {
-		found := len(ids)
-		// No key is UTF-8 and starts with this byte.
-		err := s.kv.Scan(prefix, s.space.scoped(tableSlots, last, "\xff"), func(k, _ []byte) bool {
-			mapID, _ := splitScoped(k)
-			ids = append(ids, mapID)
-			return false
-		})
-		if err != nil || len(ids) == found {
-			return ids, err
+	found := map[string]bool{}
+	for _, table := range [...]byte{tableSlots, tableGraves} {
+		for last, n := "", 0; n <= limit && err == nil; n++ { // one seek for each
+			before := last
+			// No key is UTF-8 and starts with this byte.
+			err = s.kv.Scan(s.space.key(table), s.space.scoped(table, last, "\xff"), func(k, _ []byte) bool {
+				last, _ = splitScoped(k)
+				found[last] = true
+				return false
+			})
+			if last == before {
+				break
+			}
 		}
 	}
-	return ids, nil
+	for _, l := range s.ground.layers {
+		for page := range l.Pages {
+			found[page.Map()] = true
+		}
+	}
+	delete(found, "")
+	delete(found, checkpoint.PrefixMap)
+	ids = slices.SortedFunc(maps.Keys(found), func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) })
+	return ids[:min(len(ids), limit)], err
 }

@@ -47,4 +47,7 @@ func (u *Update) expectSlots(mapID string, writes []commitWrite) {
 		first, last = min(first, w.Key), max(last, w.Key)
 	}
 	u.noSlots = u.probeEmpty(u.log.space.scoped(tableSlots, mapID, first), u.log.space.scoped(tableSlots, mapID, last))
+	if u.ground.Graves {
+		u.noGraves = u.probeEmpty(u.log.space.scoped(tableGraves, mapID, first), u.log.space.scoped(tableGraves, mapID, last))
+	}
 }

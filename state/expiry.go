@@ -3,6 +3,8 @@ package state
 import (
 	"encoding/binary"
 	"math"
+	"slices"
+	"time"
 )
 
 // A value whose lifetime is over stays in its slot, and only reads as an erase. So expiry needs no write, and is
@@ -26,16 +28,22 @@ type Expiry struct {
 // and the number under which this run of the node counts its adds, which must differ from those of all other runs.
 func (l *Log) Attach(run uint64, roomTime func() int64) Expiry {
 	l.run, l.roomTime, l.expiry = run, roomTime, Expiry{AsOf: roomTime()}
+	l.expiry.Next, l.unburied = l.firstEndAfter(l.expiry.AsOf), l.firstEndAfter(l.ground.Buried) <= l.expiry.AsOf
+	return l.expiry
+}
+
+// firstEndAfter returns 0 if it cannot tell, and the first update then looks again.
+func (l *Log) firstEndAfter(t int64) int64 {
 	snap := l.db.Snapshot()
 	defer snap.Release()
 	next, prefix := int64(Never), l.space.key(tableExpiries)
-	if snap.Scan(prefix, l.space.expiriesAfter(l.expiry.AsOf), func(key, _ []byte) bool {
+	if snap.Scan(prefix, l.space.expiriesAfter(t), func(key, _ []byte) bool {
 		next = int64(binary.BigEndian.Uint64(key[len(prefix):]))
 		return false
-	}) == nil { // else the first update looks again
-		l.expiry.Next = next
+	}) != nil {
+		return 0
 	}
-	return l.expiry
+	return next
 }
 
 func (k keyspace) expiryKey(expires int64, p place) []byte {
@@ -82,16 +90,48 @@ func (u *Update) expire(to int64) {
 		if expires > max(from, to) {
 			return false
 		}
-		mapID, name := string(rest[1:1+rest[0]]), string(rest[1+rest[0]:])
-		s := u.slot(mapID, name)
-		before := s.record(mapID, name)
+		p := placeAt(string(rest))
+		s := u.slot(p)
+		before := s.record(p.mapID, p.key)
 		s.asOf = to
-		changes, last = append(changes, Change{before, s.record(mapID, name)}), expires
+		changes, last = append(changes, Change{before, s.record(p.mapID, p.key)}), expires
 		return true
 	}))
 	u.expiry = Expiry{to, next}
-	if len(changes) > 0 {
-		u.outcome.Changes = append(u.outcome.Changes, changes)
+	u.report(slices.DeleteFunc(changes, func(c Change) bool { return !c.changed() }))
+	if last != 0 {
+		u.log.unburied = true
+	}
+}
+
+// buryExpired is the chore that moves the slots of expired values out of the way of scans.
+func (u *Update) buryExpired() {
+	var due []place
+	prefix, last := u.log.space.key(tableExpiries), int64(0)
+	u.log.unburied = false
+	u.fail(u.base.kv.Scan(prefix, u.log.space.expiriesAfter(u.ground.Buried), func(key, _ []byte) bool {
+		expires := int64(binary.BigEndian.Uint64(key[len(prefix):]))
+		if expires > u.expiry.AsOf {
+			return false
+		}
+		if u.log.unburied = len(due) >= sliceKeys && expires > last; !u.log.unburied {
+			due, last = append(due, placeAt(string(key[len(prefix)+8:]))), expires
+		}
+		return !u.log.unburied
+	}))
+	for _, p := range due {
+		u.reshape().Buried = last
+		if s := u.slot(p); u.tableFor(&s) != s.table {
+			u.putSlot(p, s)
+		}
+	}
+}
+
+// followSetBack has expired values taken out of their graves, if the clock has been put back by more than it ever wavers.
+func (u *Update) followSetBack() {
+	if u.expiry.AsOf < u.ground.Buried-time.Minute.Microseconds() {
+		u.reshape().Buried = u.expiry.AsOf
+		u.startSweep(true)
 	}
 }
 

@@ -59,7 +59,7 @@ func (u *Update) noteGap(c *Commit, refusal error) {
 	}
 	// A write that has lost already would count as held at once.
 	w := c.body.Writes[max(0, slices.IndexFunc(c.body.Writes, func(w commitWrite) bool {
-		s := u.slot(c.body.mapOf(w), w.Key)
+		s := u.slot(c.body.placeOf(w))
 		return w.Version > s.newest()
 	}))]
 	u.outcome.Gaps = append(gaps, Gap{

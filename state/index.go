@@ -69,14 +69,30 @@ func (u *Update) store(h held, slots []slot) {
 	u.put(u.log.space.key(tableCommits, h.id[:]...), h.encode())
 	u.fresh, u.meta.Size = append(u.fresh, h), u.meta.Size+h.cost()
 	refs, changes := u.merge(h, slots)
-	if refs > 0 || u.log.members.Keeps(h.body.Writer, h.id) {
+	if refs > 0 || u.pinned(h.Commit) {
 		u.addCurrent(h.scope(), h.id, refs)
 	} else {
 		u.retire(h.scope(), h.id)
 	}
-	if len(changes) > 0 {
-		u.outcome.Changes = append(u.outcome.Changes, changes)
+	u.report(changes)
+}
+
+// pinned reports whether a commit is current with no slot pointing at it: it is on a keep-list, and has a write that a checkpoint does not beat.
+func (u *Update) pinned(c *Commit) bool {
+	return u.log.members.Keeps(c.body.Writer, c.id) && slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool { return !u.covered(c, w) })
+}
+
+// covered reports whether a checkpoint has a write of a commit, or a later one in its place.
+func (u *Update) covered(c *Commit, w commitWrite) bool {
+	if len(u.ground.layers) == 0 {
+		return false
 	}
+	s, h := u.slot(c.body.placeOf(w)), held{Commit: c}
+	if w.Add == nil {
+		return s.under().final.beats(h.stamp(w))
+	}
+	t := h.tally(w)
+	return t.beatenBy(s.under().final) || s.restatedTally(t.tallyID).beats(t.writerVersion)
 }
 
 // merge is the registers' merge function. It puts each write of a valid commit in its slot, if it
@@ -84,14 +100,15 @@ func (u *Update) store(h held, slots []slot) {
 // have come to point at the commit, and the keys whose value has changed.
 func (u *Update) merge(c held, slots []slot) (refs int, changes []Change) {
 	u.meta.Newest = max(u.meta.Newest, c.newest())
+	u.log.compaction.leaveAlone(c.id)
 	roomWide, changes := c.scope() == "", make([]Change, 0, len(c.body.Writes))
 	for i, w := range c.body.Writes {
-		p := place{c.body.mapOf(w), w.Key}
+		p := c.body.placeOf(w)
 		var s slot
 		if slots != nil {
 			s = slots[i]
 		} else {
-			s = u.slot(p.mapID, p.key)
+			s = u.slot(p)
 		}
 		before := s.record(p.mapID, p.key)
 		var merged bool
@@ -105,10 +122,10 @@ func (u *Update) merge(c held, slots []slot) (refs int, changes []Change) {
 		if !merged {
 			continue
 		}
-		if change := (Change{before, s.record(p.mapID, p.key)}); change.changed() {
+		if change := (Change{before, s.record(p.mapID, p.key)}); change.changed() && !p.isPrefix() {
 			changes = append(changes, change)
 		}
-		u.putSlot(p.mapID, p.key, s)
+		u.putSlot(p, s)
 		refs++
 	}
 	return refs, changes
@@ -118,11 +135,16 @@ func (u *Update) merge(c held, slots []slot) (refs int, changes []Change) {
 func (u *Update) mergeSet(p place, s *slot, c held, w commitWrite, roomWide bool) bool {
 	mine, own := c.stamp(w), s.indexOf(c.body.Writer)
 	mine.roomWide = roomWide
-	if own >= 0 && winnerFirst(mine, s.versions[own]) >= 0 {
+	if own >= 0 && !mine.beats(s.versions[own]) || !mine.beats(s.under().final) {
 		return false
 	}
-	if len(s.versions) == 0 || winnerFirst(mine, s.versions[0]) < 0 {
-		u.checkOverwrite(p, s, c, w)
+	if mine.beats(s.best().writerVersion) {
+		if s.table != 0 {
+			u.checkBeaten(p, s)
+		}
+		if mine.beats(s.winner().writerVersion) {
+			u.checkOverwrite(p, s, c, w)
+		}
 		s.winning = w.winning()
 	}
 	if own >= 0 {
@@ -146,12 +168,22 @@ func (u *Update) dropRef(mapID string, old writerVersion) {
 	switch {
 	case !current || left == 0:
 		u.fail(errDamaged)
-	case left > 1 || u.log.members.Keeps(old.writer, old.commit):
+	case left > 1 || u.log.members.Keeps(old.writer, old.commit) && u.stillPinned(old.commit):
 		u.setRefCount(scope, old.commit, left-1)
 	default:
 		u.removeCurrent(scope, old.commit)
 		u.retire(scope, old.commit)
 	}
+}
+
+// stillPinned is pinned for a stored commit that is on a keep-list.
+func (u *Update) stillPinned(id roles.ID) bool {
+	if len(u.ground.layers) == 0 {
+		return true
+	}
+	h, err := u.held(id)
+	u.fail(err)
+	return err == nil && u.pinned(h.Commit)
 }
 
 func (u *Update) currentKey(scope string, id roles.ID) []byte {

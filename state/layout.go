@@ -1,14 +1,16 @@
 package state
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"slices"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/checkpoint"
 )
 
-// The store's keys. Entries, pages and commits are the truth; every other
+// The store's keys. Entries with their pages, commits and checkpoints are the truth; every other
 // table of a room can be rebuilt from them.
 const (
 	tableDirectory = 'd' // room ID → the room's number
@@ -26,9 +28,14 @@ const (
 	tableBuckets     = 'k' // scope, first byte of an ID → Sum of the current commits there
 	tableScopes      = 's' // scope → Sum of its current commits
 	tableSlots       = 'v' // map, key → slot
+	tableGraves      = 'g' // the same, for a slot that has no value and hides none; scans do not pass these
 	tableTallies     = 't' // map, key, tallyID → the rest of the tally
 	tableExpiries    = 'y' // end of a winner's lifetime, map, key
 	tableOverwritten = 'o' // map, key → the winner's writer and the value that lost, until a game has heard of it
+	tableLayers      = 'j' // the checkpoints in use
+	tableManifests   = 'i' // ID → part of a checkpoint's manifest
+	tableRestated    = 'q' // ID → page of a checkpoint
+	tableProgress    = 'w' // where the chores stand
 	tableHistory     = 'h' // position → retired
 	tableAside       = 'a' // ID of a commit that turned void
 	tableUntold      = 'u' // ID of a set-aside commit whose writer's game has yet to hear of it
@@ -50,6 +57,29 @@ func (k keyspace) key(table byte, rest ...byte) []byte {
 func (k keyspace) scoped(table byte, scope, rest string) []byte {
 	key := append(make([]byte, 0, len(k)+2+len(scope)+len(rest)), k[:]...)
 	return append(append(append(key, table, byte(len(scope))), scope...), rest...)
+}
+
+// at is scoped for a place's position.
+func (k keyspace) at(table byte, position string) []byte {
+	return append(append(append(make([]byte, 0, len(k)+1+len(position)), k[:]...), table), position...)
+}
+
+// positionIn undoes at.
+func positionIn(key []byte) string { return string(key[len(keyspace{})+1:]) }
+
+// place is a key in a map, or in "" if it is room-wide.
+type place struct{ mapID, key string }
+
+func comparePlaces(a, b place) int {
+	return cmp.Or(cmp.Compare(a.mapID, b.mapID), cmp.Compare(a.key, b.key))
+}
+
+// position is a place as the store and a checkpoint sort it.
+func (p place) position() string { return checkpoint.Position(p.mapID, p.key) }
+
+func placeAt(position string) (p place) {
+	p.mapID, p.key = checkpoint.Split(position)
+	return p
 }
 
 func (k keyspace) numbered(table byte, n uint64) []byte {
@@ -74,7 +104,8 @@ func splitScoped(key []byte) (scope, rest string) {
 // isVital picks the records that are stored twice: those without which a node could not ask its rooms' members for the rest.
 func isVital(key []byte) bool {
 	_, table := splitKey(key)
-	return key[0] == tableDirectory || key[0] == tableMetadata || key[0] == tableTrash || table == tableEntries || table == tablePages
+	return key[0] == tableDirectory || key[0] == tableMetadata || key[0] == tableTrash || table == tableEntries || table == tablePages ||
+		table == tableLayers || table == tableManifests
 }
 
 // meta is a room's totals.
@@ -86,7 +117,7 @@ type meta struct {
 	// is the lowest that is held but too far ahead, or 0. When the horizon crosses
 	// either, the commits are judged again.
 	Newest, Beyond Version
-	// Size is the bytes of the slots, and of the commits that are not in the history.
+	// Size is the bytes of the slots, of the checkpoints, and of the commits that are not in the history.
 	Size int64
 }
 

@@ -86,9 +86,9 @@ func (u *Update) fits(n int, write func(i int) (mapID, key string, value []byte)
 	growth, onlyErases := 0, true
 	for i := range n {
 		mapID, key, value := write(i)
-		s := u.slot(mapID, key)
-		old := s.value
-		if s.tallies > 0 {
+		s := u.slot(place{mapID, key})
+		old := s.winner().value
+		if s.isCounter() {
 			old = s.record(mapID, key).Value
 		}
 		growth, onlyErases = growth+len(value)-len(old), onlyErases && value == nil && old != nil

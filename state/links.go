@@ -10,27 +10,33 @@ import (
 // Linked visits the blobs that the winning values link to, in every map, hidden
 // ones too, until visit returns false.
 func (s *Snapshot) Linked(visit func(blob.ID) bool) error {
-	var failed error
 	more := true
-	err := s.kv.Scan(s.space.key(tableSlots), nil, func(_, raw []byte) bool {
-		if value.MayLink(raw) {
-			var sl slot
-			sl, failed = decodeSlot(raw, s.asOf)
-			blob.Linked(sl.record("", "").Value, func(id blob.ID) { more = more && visit(id) })
+	return s.walk(route{}, func(_ place, sl *slot) bool {
+		if v := sl.record("", "").Value; value.MayLink(v) {
+			blob.Linked(v, func(id blob.ID) { more = more && visit(id) })
 		}
-		return more && failed == nil
+		return more
 	})
-	return errors.Join(err, failed)
 }
 
-// Pinned visits the blobs that any commit held links to: all that could be a
+// Pinned visits the blobs that any commit or checkpoint held links to: all that could be a
 // key's value again, by an undo or when another's write is set aside.
 func (s *Snapshot) Pinned(visit func(blob.ID)) error {
-	return s.eachMatching(value.MayLink, func(h held) {
+	r := s.reader()
+	for _, l := range s.ground.layers {
+		for i := range l.Live {
+			if raw := r.page(l, &l.Live[i]); value.MayLink(raw) {
+				for _, e := range l.Live[i].Entries(raw, "") {
+					blob.Linked(e.Value, visit)
+				}
+			}
+		}
+	}
+	return errors.Join(r.err, s.eachMatching(value.MayLink, func(h held) {
 		for _, w := range h.body.Writes {
 			blob.Linked(w.Value, visit)
 		}
-	})
+	}))
 }
 
 // Pinned visits the blobs that realtime values link to.

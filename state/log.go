@@ -20,6 +20,7 @@ type Log struct {
 	self    *roles.Identity
 	members *roles.Log
 	meta    meta
+	ground  *ground
 	// stale is set when members has run ahead of the disk, after a failed update.
 	stale bool
 	// repaired is set from a move to a repaired store until an Outcome has told of it.
@@ -31,6 +32,12 @@ type Log struct {
 	recent map[string][]byte
 	limit  Limit
 	size   atomic.Int64
+
+	// The chores that are not stored, and start again after a restart. Each may be nil.
+	compaction *compaction
+	adoption   *adoption
+	gaveUp     error // why the last compaction did
+	unburied   bool  // some values may have expired since ground.Buried
 
 	expiry   Expiry
 	run      uint64 // see Attach
@@ -53,10 +60,11 @@ func (s *Store) CreateLog(self *roles.Identity, members *roles.Log) (*Log, error
 }
 
 func (s *Store) createLog(self *roles.Identity, members *roles.Log, number []byte) (*Log, error) {
-	l := &Log{store: s, db: s.current(), space: keyspaceOf(number), self: self, members: members, saved: members.State()}
+	l := &Log{store: s, db: s.current(), space: keyspaceOf(number), self: self, members: members, saved: members.State(), ground: new(ground)}
 	l.startRun()
 	ops := l.entryOps(0, &l.meta)
-	ops = append(ops, kv.Op{Key: l.space.key(tableMeta), Value: encodeFixed(l.meta)}, kv.Op{Key: directoryKey(members.Room()), Value: number})
+	ops = append(ops, kv.Op{Key: l.space.key(tableMeta), Value: encodeFixed(l.meta)}, kv.Op{Key: directoryKey(members.Room()), Value: number},
+		kv.Op{Key: l.space.key(tableProgress), Value: encodeRecord(progress{})})
 	return l, s.write(ops...)
 }
 
@@ -100,10 +108,8 @@ func (s *Store) OpenLog(self *roles.Identity, room roles.ID) (*Log, error) {
 	return l, nil
 }
 
-func (l *Log) load() error {
-	db := l.store.current()
-	snap := db.Snapshot()
-	defer snap.Release()
+// read returns the room as the store has it.
+func (l *Log) read(snap kv.Snapshot) (*loadedRoom, error) {
 	page := func(id roles.ID) ([]byte, error) { return snap.Get(l.space.key(tablePages, id[:]...)) }
 	var members *roles.Log
 	var failed error
@@ -112,19 +118,37 @@ func (l *Log) load() error {
 		return failed == nil
 	})
 	raw, metaErr := snap.Get(l.space.key(tableMeta))
-	var totals meta
-	if err := cmp.Or(err, failed, metaErr, decodeFixed(raw, &totals)); err != nil {
-		return err
+	room := &loadedRoom{Snapshot{kv: snap, space: l.space}, members}
+	if err := cmp.Or(err, failed, metaErr, decodeFixed(raw, &room.meta)); err != nil {
+		return nil, err
 	}
 	if members == nil {
-		return errDamaged
+		return nil, errDamaged
 	}
+	room.Members = members.State()
+	return room, room.loadGround()
+}
+
+type loadedRoom struct {
+	Snapshot
+	log *roles.Log
+}
+
+func (l *Log) load() error {
+	db := l.store.current()
+	snap := db.Snapshot()
+	defer snap.Release()
+	room, err := l.read(snap)
+	if err != nil {
+		return err
+	}
+	l.dropChores()
 	if l.db != nil && l.db != db {
 		l.repaired = true
 		l.nextRun()
 	}
-	l.db, l.members, l.recent, l.stale, l.expiry.Next = db, members, nil, false, 0
-	l.commit(totals)
+	l.db, l.members, l.ground, l.recent, l.stale, l.expiry.Next = db, room.log, room.ground, nil, false, 0
+	l.commit(room.meta)
 	return nil
 }
 
@@ -157,5 +181,5 @@ func (l *Log) Members() *roles.State { return l.saved }
 
 // Snapshot returns the room as of the last update. The caller releases it.
 func (l *Log) Snapshot() *Snapshot {
-	return &Snapshot{Members: l.saved, kv: l.db.Snapshot(), space: l.space, meta: l.meta, asOf: l.expiry.AsOf}
+	return &Snapshot{Members: l.saved, kv: l.db.Snapshot(), space: l.space, meta: l.meta, ground: l.ground, asOf: l.expiry.AsOf}
 }

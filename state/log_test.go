@@ -31,7 +31,7 @@ func TestCommitBytesArePinned(t *testing.T) {
 	}
 
 	body.Writes[0].Expires, body.Writes[0].Seen = 2000, []byte("abcd12345678ABCDEFGH")
-	body.Writes = append(body.Writes, commitWrite{Key: "c", Version: 2, Add: tallyID{base: base{roles.Member{3}, 4}, afterExpiry: true, run: 5}.add(-6)})
+	body.Writes = append(body.Writes, commitWrite{Key: "c", Version: 2, Add: tallyID{base: base{roles.Member{3}, 4, true}, run: 5}.add(-6)})
 	c := sealCommit(who("owner"), body)
 	const want = "8286" + "02" + head + "83" + "876161f51903e841f6" + "1907d0" + "546162636431323334353637384142434445464748" + "f6" + "876162f401f600f6f6" +
 		"876163f402f600f6" + "5839" + "0300000000000000000000000000000000000000000000000000000000000000" + "0000000000000004" + // the base

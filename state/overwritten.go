@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
+	"time"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/value"
@@ -18,6 +19,9 @@ import (
 // writer is left out, because no game there ever saw it.
 //
 // An entry is the first bytes of a member's id, and then its part. The latest writers come first. A missing entry can only cause a false alarm.
+//
+// A checkpoint keeps no vectors. An entry with an id of zeros says that the past is unknown up to some version. A node then
+// takes a write of its own from that time as seen, unless no other member had been given it.
 type seen []byte
 
 const (
@@ -30,13 +34,29 @@ const (
 type part struct {
 	marks uint64  // the sum of those of its commits: its set, and its tallies on that
 	set   Version // of that set, or 0 if the set is another's
+	// newest is the version of the last of those commits. A vector leaves it out.
+	newest Version
+}
+
+// shortID returns as much of a member's id as a vector has.
+func shortID(id []byte) (m roles.Member) {
+	copy(m[:], id[:seenIDSize])
+	return m
+}
+
+func (s seen) entries(yield func(roles.Member, part) bool) {
+	for entry := range slices.Chunk(s, seenEntrySize) {
+		if !yield(shortID(entry), part{marks: binary.BigEndian.Uint64(entry[seenIDSize:]), set: Version(binary.BigEndian.Uint64(entry[seenIDSize+8:]))}) {
+			return
+		}
+	}
 }
 
 // of returns a member's part, or a zero one.
-func (s seen) of(m roles.Member) part {
-	for entry := range slices.Chunk(s, seenEntrySize) {
-		if bytes.HasPrefix(entry, m[:seenIDSize]) {
-			return part{binary.BigEndian.Uint64(entry[seenIDSize:]), Version(binary.BigEndian.Uint64(entry[seenIDSize+8:]))}
+func (s seen) of(member roles.Member) part {
+	for m, theirs := range s.entries {
+		if m == shortID(member[:]) {
+			return theirs
 		}
 	}
 	return part{}
@@ -46,28 +66,48 @@ func (s seen) with(m roles.Member, p part) seen {
 	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(append(s, m[:seenIDSize]...), p.marks), uint64(p.set))
 }
 
+func (s seen) withUnknown(upTo Version) seen { return s.with(roles.Member{}, part{set: upTo}) }
+
+func (s seen) unknownUpTo() Version { return s.of(roles.Member{}).set }
+
+// past returns a write's version vector.
+func (w *set) past() seen {
+	if w.restated {
+		return seen(nil).withUnknown(w.version)
+	}
+	return w.seen
+}
+
+// hadSeen reports whether a write with some past is taken to have seen a part of this member's.
+func (u *Update) hadSeen(past seen, mine part) bool {
+	return past.of(u.Self()).covers(mine) || mine.newest <= min(past.unknownUpTo(), u.ground.Shared)
+}
+
+// NoteShared notes that another member holds all that this one had written at some time.
+func (u *Update) NoteShared(at time.Time) { u.reshape().Shared = clock(at) }
+
 // covers reports whether a writer that had seen p had seen an earlier part of the same member's, or what that member replaced it with.
 // A member can hear of a write that followed its own decision before it has stored that decision.
 func (p part) covers(earlier part) bool {
-	return p.marks == earlier.marks || earlier.set != 0 && p.set > earlier.set
+	return p.marks == earlier.marks && p.set == earlier.set || p.set > earlier.newest
 }
 
 // parts returns the writers of a slot's value, and the part of each.
 func (u *Update) parts(p place, s *slot) (writers []roles.Member, parts map[roles.Member]part) {
 	parts = map[roles.Member]part{}
-	if len(s.versions) > 0 {
-		set := s.versions[0]
-		writers, parts[set.writer] = append(writers, set.writer), part{markOf(set.commit), set.version}
+	w := s.winner()
+	if w.version != 0 {
+		writers, parts[w.writer] = append(writers, w.writer), part{w.mark(), w.version, w.version}
 	}
-	for _, t := range u.tallies(p, *s) {
-		if t.base != s.base() {
+	for _, t := range u.tallies(p, s) {
+		if !t.countsOn(w.writerVersion) {
 			continue
 		}
 		theirs, noted := parts[t.adder]
 		if !noted {
 			writers = append(writers, t.adder)
 		}
-		theirs.marks += markOf(t.commit)
+		theirs.marks, theirs.newest = theirs.marks+markOf(t.commit), max(theirs.newest, t.version)
 		parts[t.adder] = theirs
 	}
 	return writers, parts
@@ -81,16 +121,19 @@ func (u *Update) seenIn(p place, s *slot, limit int) (vector seen) {
 			vector = vector.with(m, theirs)
 		}
 	}
-	if s.written() {
-		writers, parts := u.parts(p, s)
-		for _, m := range writers {
-			add(m, parts[m])
+	if b := s.under(); s.table == 0 && b.restated.version == 0 && !s.isCounter() { // nothing is known of this key itself
+		if upTo := max(b.prefix.version, b.unknown); upTo != 0 {
+			add(roles.Member{}, part{set: upTo})
 		}
+		return vector
 	}
-	for entry := range slices.Chunk(s.seen, seenEntrySize) {
-		var m roles.Member
-		copy(m[:], entry[:seenIDSize])
-		add(m, entry.of(m))
+	writers, parts := u.parts(p, s)
+	for _, m := range writers {
+		add(m, parts[m])
+	}
+	w := s.winner()
+	for m, theirs := range w.past().entries {
+		add(m, theirs)
 	}
 	return vector
 }
@@ -106,21 +149,51 @@ type Overwrite struct {
 func (u *Update) checkOverwrite(p place, s *slot, by held, w commitWrite) {
 	self := u.log.self.Member()
 	switch {
-	case by.body.Writer == self || u.restoring || !s.written():
+	case by.body.Writer == self || u.restoring || !s.written() || p.isPrefix():
 	case by.body.Format == 1 && by.received == 0: // it says nothing of its past, and is older than this node's copy of the room
-	case s.tallies == 0 && s.versions[0].writer != self:
+	case !s.isCounter() && s.winner().writer != self:
+	case s.table == 0 && s.under().restated.version == 0 && !s.isCounter(): // the key is new, under a prefix that this member has erased
 	default:
 		_, parts := u.parts(p, s)
-		if lost := s.record(p.mapID, p.key); parts[self] != (part{}) && !seen(w.Seen).of(self).covers(parts[self]) && !lost.Expired {
+		if lost := s.record(p.mapID, p.key); parts[self] != (part{}) && !u.hadSeen(w.Seen, parts[self]) && !lost.Expired {
 			u.NoteOverwrite(Overwrite{p.mapID, p.key, lost.Value, by.body.Writer})
 		}
+	}
+}
+
+// checkBeaten finds a write of this member's that a checkpoint, or the erase of a prefix, has just taken from a slot.
+func (u *Update) checkBeaten(p place, s *slot) {
+	w, self := s.winner(), u.Self()
+	if w.writerVersion == s.best().writerVersion || w.writer == self || u.restoring || p.isPrefix() || s.table == tableGraves && w.value == nil {
+		return
+	}
+	// was is the slot as it would be without the winner.
+	was, tallies := slot{versions: s.versions, winning: s.winning, asOf: s.asOf}, u.storedTallies(p, s)
+	if !w.restated {
+		was.beneath, tallies = s.beneath.withoutPrefix(), newestTallies(tallies, s.beneath.tallies)
+	}
+	old := was.winner()
+	lost := old.writer == self && !u.hadSeen(w.past(), part{old.mark(), old.version, old.version})
+	var total *int64 // of a lost tally
+	for _, t := range tallies {
+		was.count(t, +1)
+		if t.adder == self && !t.countsOn(w.writerVersion) && !u.hadSeen(w.past(), part{marks: markOf(t.commit), newest: t.version}) {
+			total = &t.total
+		}
+	}
+	rec := was.record(p.mapID, p.key)
+	if rec.Value == nil && total != nil { // its base went with an earlier checkpoint
+		rec.Value = integer(*total)
+	}
+	if (lost || total != nil) && !rec.Expired {
+		u.NoteOverwrite(Overwrite{p.mapID, p.key, slices.Clone(rec.Value), w.writer})
 	}
 }
 
 // checkVoidBase is called before a void commit leaves a slot. If that is the winner, this member's adds on it go too.
 func (u *Update) checkVoidBase(p place, s *slot, void *Commit) {
 	self := u.log.self.Member()
-	if s.tallies == 0 || len(s.versions) == 0 || s.versions[0].commit != void.id || void.body.Writer == self {
+	if w := s.winner(); !s.isCounter() || w.value == nil || w.commit != void.id || void.body.Writer == self {
 		return
 	}
 	_, parts := u.parts(p, s)

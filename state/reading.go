@@ -73,7 +73,11 @@ func (r *Reading) Page(q Query) (page []Record, more bool, err error) {
 			rec := run[i]
 			switch {
 			case rec.Channel == routes.Realtime:
-				rec = q.Merge(Record{}, rec)
+				durable, err := r.tombstone(rec)
+				if err != nil {
+					return nil, false, err
+				}
+				rec = q.Merge(durable, rec)
 			case i+1 < len(run) && run[i+1].Key == rec.Key:
 				i++
 				rec = q.Merge(rec, run[i])
@@ -91,6 +95,14 @@ func (r *Reading) Page(q Query) (page []Record, more bool, err error) {
 		}
 		q.After = cut
 	}
+}
+
+// tombstone returns the durable erase of a key that a scan has found only a realtime write to, or a zero Record.
+func (r *Reading) tombstone(realtime Record) (durable Record, err error) {
+	if r.snap.Members.Shows(realtime.Map, realtime.Key) {
+		durable, _, err = r.snap.Get(realtime.Map, realtime.Key)
+	}
+	return durable, err
 }
 
 // usualPage is about how many records of a game fit in a page.

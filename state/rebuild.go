@@ -2,7 +2,9 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -11,13 +13,14 @@ import (
 )
 
 // rebuilder makes a store from the records that are left of another. It takes over
-// the notes, entries and commits, judges the commits again, and makes every index anew.
+// the notes, entries, checkpoints and commits, judges the commits again, and makes every index anew.
 type rebuilder struct {
 	to     *Store
 	report *Repair
 
-	small map[string][]byte // the vital records, and the marks on set-aside commits
-	logs  map[keyspace]*Log
+	small    map[string][]byte // the vital records, and the marks on set-aside commits
+	logs     map[keyspace]*Log
+	restated bool // some room has a checkpoint
 
 	log     *Log // that the waiting steps are for
 	waiting []func(*Update)
@@ -29,27 +32,72 @@ func (s *Store) rebuild(ctx context.Context, report *Repair) kv.Fill {
 		b := &rebuilder{to: storeOn(to, s.opts), report: report, small: map[string][]byte{}, logs: map[keyspace]*Log{}}
 		err := from(func(key, value []byte) error {
 			if _, table := splitKey(key); isVital(key) || table == tableAside || table == tableUntold {
-				b.small[string(key)] = slices.Clone(value)
+				b.small[string(key)], b.restated = slices.Clone(value), b.restated || table == tableLayers
 			}
 			return ctx.Err()
 		})
 		if err == nil {
 			err = b.createRooms(s.opts.Self)
 		}
-		if err == nil {
+		// What is restated comes first, as the commits merge over it, and last what only shows which commits are lost.
+		for _, tables := range [][]byte{{tableRestated}, {tableCommits}, {tableGraves, tableOverwritten, tableTallies, tableSlots, tableProgress}} {
+			if err != nil || tables[0] == tableRestated && !b.restated {
+				continue
+			}
 			err = from(func(key, value []byte) error {
-				if err := ctx.Err(); err != nil {
-					return err
+				if _, table := splitKey(key); ctx.Err() != nil || !slices.Contains(tables, table) {
+					return ctx.Err()
 				}
 				return b.take(key, value)
 			})
+			if err = cmp.Or(err, b.flush()); err == nil && tables[0] == tableRestated {
+				err = b.restoreLayers()
+			}
 		}
-		if err != nil {
-			return err
-		}
-		return b.flush()
+		return err
 	}
 }
+
+// restoreLayers puts the rooms' checkpoints back in use. One that has lost pages is partial, until a member has sent those.
+func (b *rebuilder) restoreLayers() (err error) {
+	for space, log := range b.logs {
+		var record layersRecord
+		if decodeRecord(b.small[string(space.key(tableLayers))], &record) != nil {
+			continue
+		}
+		b.log = log
+		for _, old := range record.Layers {
+			b.waiting = append(b.waiting, func(u *Update) { b.restoreLayer(u, old.ID) })
+		}
+		err = cmp.Or(err, b.flush())
+	}
+	return err
+}
+
+func (b *rebuilder) restoreLayer(u *Update, id roles.ID) {
+	old := reader{records: salvaged(b.small), space: u.log.space}
+	m := old.manifest(u.Members().Checkpoint(id))
+	if m == nil {
+		b.report.Missing++
+		return
+	}
+	lost := 0
+	for page := range m.Pages {
+		if !u.holdsPage(page) {
+			lost += int(page.Keys)
+		}
+	}
+	b.report.Missing += lost
+	u.storeManifest(m)
+	u.lay(newLayer(id, m, lost > 0))
+}
+
+// salvaged is some records of a damaged store.
+type salvaged map[string][]byte
+
+func (s salvaged) Get(key []byte) ([]byte, error) { return s[string(key)], nil }
+
+func (salvaged) Scan(_, _ []byte, _ func(_, _ []byte) bool) error { return errors.ErrUnsupported }
 
 // createRooms gives each room the number that it had. It goes by the entries, so a room outlives its line in the directory.
 func (b *rebuilder) createRooms(self *roles.Identity) error {
@@ -90,11 +138,10 @@ func (b *rebuilder) createRooms(self *roles.Identity) error {
 	return b.to.write(notes...)
 }
 
-// take is given the records in order, so a room's commits come before its slots.
 func (b *rebuilder) take(key, record []byte) error {
 	space, table := splitKey(key)
 	log := b.logs[space]
-	if log == nil || table != tableCommits && table != tableSlots && table != tableTallies && table != tableOverwritten {
+	if log == nil {
 		return nil
 	}
 	if log != b.log || b.size >= 256<<10 {
@@ -110,16 +157,24 @@ func (b *rebuilder) take(key, record []byte) error {
 			if h, err := decodeHeld(idAtEnd(key), record); err == nil && roles.Hash(h.raw) == h.id && h.body.Room == log.saved.Room {
 				b.restore(u, h)
 			}
+		case tableRestated:
+			if roles.Hash(record) == idAtEnd(key) {
+				u.storePage(idAtEnd(key), record)
+			}
+		case tableProgress:
+			var old progress
+			if decodeRecord(record, &old) == nil {
+				u.reshape().Shared, u.reshape().Agreed = old.Shared, old.Agreed
+			}
 		case tableOverwritten:
 			u.put(key, record)
 		case tableTallies:
 			if p, old, err := decodeTally(key, record); err == nil {
 				b.compareTally(u, p, old)
 			}
-		case tableSlots:
-			if old, err := decodeSlot(record, 0); err == nil && len(old.versions) > 0 {
-				old.added = [2]added{}
-				b.compare(u, old.record(splitScoped(key)))
+		case tableSlots, tableGraves:
+			if old, err := decodeSlot(record); err == nil {
+				b.compareSlot(u, placeAt(positionIn(key)), old)
 			}
 		}
 	})
@@ -164,9 +219,22 @@ func (b *rebuilder) restore(u *Update, h held) {
 	}
 }
 
+func (b *rebuilder) compareSlot(u *Update, p place, old slot) {
+	switch old.added = [2]added{}; {
+	case len(old.versions) == 0:
+	case !p.isPrefix():
+		b.compare(u, old.record(p.mapID, p.key))
+	case old.versions[0].version > u.ground.prefixes.at(p.key).newest.version:
+		b.report.Missing++
+	}
+	if old.inline != nil {
+		b.compareTally(u, p, *old.inline)
+	}
+}
+
 // compare takes a value from the old index. If its commit is lost, only its writer can sign it again.
 func (b *rebuilder) compare(u *Update, old Record) {
-	if s := u.slot(old.Map, old.Key); old.Version <= s.top() {
+	if s := u.slot(place{old.Map, old.Key}); old.Version <= s.top() {
 		return
 	}
 	write := Call{Map: old.Map, Writes: []Write{{Key: old.Key, Value: old.Value, Expires: old.Expires, MinVersion: old.Version}}, Simulator: true}
@@ -180,8 +248,8 @@ func (b *rebuilder) compare(u *Update, old Record) {
 // compareTally is compare for a tally.
 func (b *rebuilder) compareTally(u *Update, p place, old tally) {
 	u.seal()
-	s := u.slot(p.mapID, p.key)
-	if now, _ := u.tally(p, old.tallyID); old.version <= now.version || s.outdates(old.base) {
+	s := u.slot(p)
+	if now := u.tally(p, &s, old.tallyID); old.version <= now.version || s.outdates(old.base) {
 		return
 	}
 	w := Write{Key: p.key, Add: &old.total, MinVersion: old.version}

@@ -1,18 +1,10 @@
 package state
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/worldnode/worldnode/roles"
 )
-
-type place struct{ mapID, key string }
-
-func comparePlaces(a, b place) int {
-	return cmp.Or(cmp.Compare(a.mapID, b.mapID), cmp.Compare(a.key, b.key))
-}
 
 // followClock judges everything again if the clock has been set back so far
 // that a version is now over a century ahead, or forward past one that was.
@@ -54,23 +46,15 @@ func (u *Update) rejudge(by func(roles.Member) bool) {
 		})
 	}
 
-	var changes []Change
-	for _, p := range slices.SortedFunc(maps.Keys(before), comparePlaces) {
-		if c := (Change{before[p], u.record(p)}); c.changed() {
-			changes = append(changes, c)
-		}
-	}
-	if len(changes) > 0 {
-		u.outcome.Changes = append(u.outcome.Changes, changes)
-	}
+	u.reportSince(before)
 }
 
 // setAside takes a current commit out of its slots and out of the reconciled
 // set, and keeps it. before gets the value that each slot had at first.
 func (u *Update) setAside(c *Commit, before map[place]Record) {
 	for _, w := range c.body.Writes {
-		p := place{c.body.mapOf(w), w.Key}
-		s := u.slot(p.mapID, p.key)
+		p := c.body.placeOf(w)
+		s := u.slot(p)
 		was := s.record(p.mapID, p.key)
 		u.checkVoidBase(p, &s, c)
 		if !u.vacate(p, &s, c, w) {
@@ -79,8 +63,9 @@ func (u *Update) setAside(c *Commit, before map[place]Record) {
 		if _, noted := before[p]; !noted {
 			before[p] = was
 		}
+		u.log.compaction.restart()
 		u.recount(p, &s)
-		u.putSlot(p.mapID, p.key, s)
+		u.putSlot(p, s)
 	}
 	u.removeCurrent(c.scope(), c.id)
 	u.put(u.log.space.key(tableAside, c.id[:]...), present)
@@ -93,7 +78,7 @@ func (u *Update) setAside(c *Commit, before map[place]Record) {
 // vacate takes one write of a commit out of its slot, and reports whether it was there.
 func (u *Update) vacate(p place, s *slot, c *Commit, w commitWrite) bool {
 	if w.Add != nil {
-		t, _ := u.tally(p, decodeTallyID(w.Add, c.body.Writer))
+		t := u.storedTally(p, s, decodeTallyID(w.Add, c.body.Writer))
 		if t.commit == c.id {
 			u.removeTally(p, s, t)
 		}
@@ -107,7 +92,7 @@ func (u *Update) vacate(p place, s *slot, c *Commit, w commitWrite) bool {
 	if at == 0 {
 		s.winning = winning{}
 		if len(s.versions) > 0 {
-			s.winning = u.winningIn(s.versions[0].commit, p.key)
+			s.winning = u.winningIn(s.versions[0].commit, p)
 		}
 	}
 	return true
@@ -116,7 +101,7 @@ func (u *Update) vacate(p place, s *slot, c *Commit, w commitWrite) bool {
 // vacatedIn returns a test for the writes of a commit whose keys are in before.
 func vacatedIn(c held, before map[place]Record) func(commitWrite) bool {
 	return func(w commitWrite) bool {
-		_, touched := before[place{c.body.mapOf(w), w.Key}]
+		_, touched := before[c.body.placeOf(w)]
 		return touched
 	}
 }
@@ -127,7 +112,7 @@ func vacatedIn(c held, before map[place]Record) func(commitWrite) bool {
 func (u *Update) setFloors(c *Commit) {
 	limit := horizon(u.now)
 	for _, w := range c.body.Writes {
-		s := u.slot(c.body.mapOf(w), w.Key)
+		s := u.slot(c.body.placeOf(w))
 		was := s.floor
 		if s.floor > limit {
 			s.floor = 0
@@ -138,7 +123,7 @@ func (u *Update) setFloors(c *Commit) {
 			u.meta.Beyond = w.Version
 		}
 		if s.floor != was {
-			u.putSlot(c.body.mapOf(w), w.Key, s)
+			u.putSlot(c.body.placeOf(w), s)
 		}
 	}
 }
@@ -167,7 +152,7 @@ func (u *Update) reinstate(c held, before map[place]Record) {
 		u.put(u.log.space.key(tableAside, c.id[:]...), nil)
 		u.put(u.log.space.key(tableUntold, c.id[:]...), nil)
 	}
-	switch due := refs+gained > 0 || u.log.members.Keeps(c.body.Writer, c.id); {
+	switch due := refs+gained > 0 || u.pinned(c.Commit); {
 	case due && !current:
 		u.addCurrent(scope, c.id, gained)
 		if !wasAside {

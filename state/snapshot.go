@@ -15,10 +15,11 @@ import (
 type Snapshot struct {
 	Members *roles.State
 
-	kv    kv.Snapshot
-	space keyspace
-	meta  meta
-	asOf  int64 // see Expiry
+	kv     kv.Snapshot
+	space  keyspace
+	meta   meta
+	ground *ground
+	asOf   int64 // see Expiry
 }
 
 // Retain adds a holder, and returns s.
@@ -29,6 +30,10 @@ func (s *Snapshot) Retain() *Snapshot {
 
 // Release ends one holder's use of s.
 func (s *Snapshot) Release() { s.kv.Release() }
+
+func (s *Snapshot) reader() reader {
+	return reader{records: s.kv, ground: s.ground, space: s.space, asOf: s.asOf}
+}
 
 // Get returns the winning write to a key, and the version that a new write
 // must pass. A value that does not fit the route table reads as never written.
@@ -41,23 +46,21 @@ func (s *Snapshot) Get(mapID, key string) (r Record, top Version, err error) {
 }
 
 func (s *Snapshot) slot(mapID, key string) (slot, error) {
-	raw, err := s.kv.Get(s.space.scoped(tableSlots, mapID, key))
-	if err != nil {
-		return slot{}, err
-	}
-	return decodeSlot(raw, s.asOf)
+	r := s.reader()
+	sl := r.slot(place{mapID, key})
+	return sl, r.err
 }
 
-// Scan visits, in key order, the winning writes in a map ("" for room-wide)
-// whose keys have the prefix and are above after. It includes erases, and skips
-// what does not fit the route table.
+// Scan visits, in key order, the values in a map ("" for room-wide) whose keys have the prefix and are
+// above after. It skips what does not fit the route table. Keys that have been erased cost it nothing.
 func (s *Snapshot) Scan(mapID, prefix, after string, visit func(Record) bool) error {
-	return s.scanSlots(s.kv.Scan, mapID, prefix, after+"\x00", visit)
+	return s.scanValues(route{prefix: place{mapID, prefix}.position(), from: place{mapID, after + "\x00"}.position()}, visit)
 }
 
 // ScanReverse is Scan in descending order, of the keys below before, or of all if that is "".
 func (s *Snapshot) ScanReverse(mapID, prefix, before string, visit func(Record) bool) error {
-	return s.scanSlots(s.kv.ScanReverse, mapID, prefix, reverseStart(prefix, before), func(r Record) bool { return r.Key == before || visit(r) })
+	rt := route{prefix: place{mapID, prefix}.position(), from: place{mapID, reverseStart(prefix, before)}.position(), reverse: true}
+	return s.scanValues(rt, func(r Record) bool { return r.Key == before || visit(r) })
 }
 
 // reverseStart returns where a descending scan begins. No key holds the byte 0xff, since keys are UTF-8.
@@ -68,47 +71,40 @@ func reverseStart(prefix, before string) string {
 	return before
 }
 
-func (s *Snapshot) scanSlots(scan func(prefix, from []byte, visit func(k, raw []byte) bool) error, mapID, prefix, from string, visit func(Record) bool) error {
-	skip := len(s.space.scoped(tableSlots, mapID, ""))
-	var failed error
-	err := scan(s.space.scoped(tableSlots, mapID, prefix), s.space.scoped(tableSlots, mapID, from), func(k, raw []byte) bool {
-		var sl slot
-		if sl, failed = decodeSlot(raw, s.asOf); failed != nil {
-			return false
-		}
-		key := string(k[skip:])
-		if !sl.written() || !s.Members.Shows(mapID, key) {
-			return true
-		}
+func (s *Snapshot) scanValues(rt route, visit func(Record) bool) error {
+	return s.walk(rt, func(p place, sl *slot) bool {
 		sl.value = slices.Clone(sl.value)
-		return visit(sl.record(mapID, key))
+		rec := sl.record(p.mapID, p.key)
+		return rec.Value == nil || !s.Members.Shows(p.mapID, p.key) || visit(rec)
 	})
-	return errors.Join(err, failed)
 }
 
 // Compare visits each key, in any map, whose value the room's table shows and
 // the other would hide, or the reverse.
 func (s *Snapshot) Compare(other *routes.Table, visit func(mapID, key string, hidden bool)) error {
-	prefix := s.space.key(tableSlots)
-	var failed error
-	err := s.kv.Scan(prefix, nil, func(k, raw []byte) bool {
-		var sl slot
-		sl, failed = decodeSlot(raw, s.asOf)
-		mapID, key := splitScoped(k)
-		if shown := s.Members.Shows(mapID, key); sl.record(mapID, key).Value != nil && shown != (roles.Policy{Table: other}).Shows(mapID, key) {
-			visit(mapID, key, shown)
+	return s.walk(route{}, func(p place, sl *slot) bool {
+		if shown := s.Members.Shows(p.mapID, p.key); sl.record(p.mapID, p.key).Value != nil && shown != (roles.Policy{Table: other}).Shows(p.mapID, p.key) {
+			visit(p.mapID, p.key, shown)
 		}
-		return failed == nil
+		return true
 	})
-	return errors.Join(err, failed)
 }
 
-// Digest is equal on nodes that hold the same membership entries and the same
+// Digest is equal on nodes that hold the same membership entries, the same checkpoints and the same
 // valid, current commits.
 func (s *Snapshot) Digest() Fingerprint {
-	hash := sha256.Sum256(append(s.meta.Entries.encode(), s.meta.Commits.encode()...))
+	held := s.meta.Commits
+	for _, l := range s.offered() {
+		id := l.ID
+		id[0] += byte(index(l.Partial))
+		held = held.plus(sumOf(id))
+	}
+	hash := sha256.Sum256(append(s.meta.Entries.encode(), held.encode()...))
 	return Fingerprint(hash[:16])
 }
+
+// Size returns the bytes of the room's current commits, its checkpoints and its index.
+func (s *Snapshot) Size() int64 { return s.meta.Size }
 
 // Entries returns the sum of the membership entries.
 func (s *Snapshot) Entries() Sum { return s.meta.Entries }

@@ -45,7 +45,7 @@ func (u *Update) PlanUndo(member roles.Member, since time.Time) (plan []Reversal
 		back := u.without(p, k)
 		rec := back.record(p.mapID, p.key)
 		r := Reversal{Record: k.record(p.mapID, p.key), Back: rec.Value, BackExpires: rec.Expires}
-		r.Forgotten = k.set && back.value == nil && k.earlier.version == 0 && k.versions[0].since < cutoff ||
+		r.Forgotten = k.set && k.winner().value != nil && back.winner().value == nil && k.earlier.version == 0 && k.winner().since < cutoff ||
 			slices.ContainsFunc(k.older, func(id tallyID) bool { return k.stay[id].adder != member })
 		if r.Forgotten || !slices.Equal(r.Back, r.Value) || r.BackExpires != r.Expires {
 			plan = append(plan, r)
@@ -56,20 +56,29 @@ func (u *Update) PlanUndo(member roles.Member, since time.Time) (plan []Reversal
 
 // without returns the slot that a key would have if the member had not made its recent writes.
 func (u *Update) without(p place, k *undoable) slot {
-	back := slot{versions: k.versions, winning: k.winning, asOf: k.asOf}
+	w := k.winner()
+	best := w
 	if k.set {
-		best := k.earlier
-		if len(k.versions) > 1 && winnerFirst(k.versions[1], best) < 0 {
-			best = k.versions[1]
+		b, stored := k.under(), k.earlier
+		for _, wv := range k.versions {
+			if w.beats(wv) && wv.beats(stored) {
+				stored = wv
+			}
 		}
-		back.versions, back.winning = nil, winning{}
-		if best.version != 0 {
-			back.versions, back.winning = []writerVersion{best}, u.winningIn(best.commit, p.key)
+		if best = b.restated; w.beats(b.prefix.writerVersion) {
+			best = better(best, b.prefix)
+		}
+		if b.final.beats(best.writerVersion) {
+			best = set{writerVersion: b.final}
+		}
+		if stored.beats(best.writerVersion) {
+			best = set{stored, u.winningIn(stored.commit, p)}
 		}
 	}
+	back := slot{beneath: &beneath{restated: best}, asOf: k.asOf}
 	for _, t := range k.stay {
-		if k.set && t.base == k.base() { // what others have added to the member's set moves over
-			t.base, t.afterExpiry = back.base(), back.expired()
+		if k.set && t.countsOn(w.writerVersion) { // what others have added to the member's set moves over
+			t.base = back.base()
 		}
 		back.count(t, +1)
 	}
@@ -81,24 +90,34 @@ func (u *Update) undoables(member roles.Member, cutoff int64) map[place]*undoabl
 	eachWrite := func(recent bool, visit func(held, place, commitWrite)) {
 		u.eachHeld(func(m roles.Member) bool { return m == member }, func(h held) {
 			for _, w := range h.body.Writes {
-				if (h.received >= cutoff) == recent {
-					visit(h, place{h.body.mapOf(w), w.Key}, w)
+				switch {
+				case (h.received >= cutoff) != recent:
+				case !w.erasesPrefix():
+					visit(h, h.body.placeOf(w), w)
+				case recent:
+					u.fail(u.base.walk(route{prefix: place{h.body.mapOf(w), w.Key}.position(), erased: true}, func(p place, _ *slot) bool {
+						visit(h, p, w)
+						return true
+					}))
 				}
 			}
 		})
 	}
 	eachWrite(true, func(h held, p place, w commitWrite) {
-		s := u.slot(p.mapID, p.key)
+		s := u.slot(p)
 		var t tally
 		if w.Add != nil {
-			t, _ = u.tally(p, h.tally(w).tallyID)
+			t = u.tally(p, &s, h.tally(w).tallyID)
 		}
-		holds := len(s.versions) > 0 && s.versions[0].commit == h.id
-		if !holds && (t.commit != h.id || t.base != s.base()) || !u.judged.Shows(p.mapID, p.key) {
+		holds := s.winner().commit == h.id
+		if !holds && (t.commit != h.id || !t.countsOn(s.winner().writerVersion)) || !u.judged.Shows(p.mapID, p.key) {
 			return
 		}
 		if keys[p] == nil {
-			keys[p] = &undoable{slot: s}
+			keys[p] = &undoable{slot: s, stay: map[tallyID]tally{}}
+			for _, t := range s.under().tallies {
+				keys[p].stay[t.tallyID] = t
+			}
 		}
 		if k := keys[p]; holds {
 			k.set, k.heads = true, h.body.Heads
@@ -110,7 +129,7 @@ func (u *Update) undoables(member roles.Member, cutoff int64) map[place]*undoabl
 	// today says nothing. What counts is whether it was when it was overwritten.
 	eachWrite(false, func(h held, p place, w commitWrite) {
 		k, wv := keys[p], h.stamp(w)
-		if k != nil && k.set && w.Add == nil && winnerFirst(k.versions[0], wv) < 0 && winnerFirst(wv, k.earlier) < 0 && u.log.members.ValidAt(h.summary(), k.heads) {
+		if k != nil && k.set && w.Add == nil && k.winner().beats(wv) && winnerFirst(wv, k.earlier) < 0 && u.log.members.ValidAt(h.summary(), k.heads) {
 			k.earlier = wv
 		}
 	})
@@ -128,12 +147,9 @@ func (u *Update) findTallies(keys map[place]*undoable, member roles.Member, cuto
 			return
 		}
 		for _, w := range h.body.Writes {
-			k := keys[place{h.body.mapOf(w), w.Key}]
+			k := keys[h.body.placeOf(w)]
 			if k == nil || w.Add == nil {
 				continue
-			}
-			if k.stay == nil {
-				k.stay = map[tallyID]tally{}
 			}
 			if t := h.tally(w); winnerFirst(t.writerVersion, k.stay[t.tallyID].writerVersion) < 0 && (own || u.judge(h.Commit) == nil) {
 				k.stay[t.tallyID] = t

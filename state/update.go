@@ -20,22 +20,25 @@ type Update struct {
 	now  time.Time
 	base *Snapshot
 	meta meta
+	// ground is the base's until reshape has copied it.
+	ground *ground
 
-	overlay map[string][]byte               // the changes so far; nil deletes
-	sums    map[string]Sum                  // what to add to the stored sums, by key
-	fresh   []held                          // commits stored by this update, which base lacks
-	decoded map[roles.ID]map[string]winning // see winningIn
-	// newTallies holds the keys of the tallies that base lacks, since a scan of it misses them.
-	newTallies map[place][]string
+	overlay map[string][]byte              // the changes so far; nil deletes
+	sums    map[string]Sum                 // what to add to the stored sums, by key
+	fresh   []held                         // commits stored by this update, which base lacks
+	decoded map[roles.ID]map[place]winning // see winningIn
+	// newTallies holds the keys of the tallies that base lacks, by the prefix that their counter gives them.
+	newTallies map[string][]string
 	expiry     Expiry
 	// writable says whether the disk has room for commits. Bans and tidying up go on a little longer than those.
 	writable  func() error
 	restoring bool // it rebuilds an index, so nothing in it is news
+	worked    bool // it has had its slice of a chore
 	size      int
 	reserved  int64 // bytes of the room's limit, for the commits that Decide has passed
 	err       error // the first failure of the store, which fails the whole update
 
-	noCommits, noSlots emptyRange
+	noCommits, noSlots, noGraves emptyRange
 
 	judged  *roles.State // the membership under which the index is right
 	draft   *draft       // the commit that is still taking writes
@@ -53,12 +56,21 @@ type Outcome struct {
 	SetAside bool
 	// Overwritten holds this member's writes that have lost to concurrent ones.
 	Overwritten []Overwrite
-	Expiry      Expiry
 	// Gaps is a sample of the valid commits that were deferred, for lack of space or by a quota.
 	Gaps []Gap
+	// Prefixes holds the erases of prefixes that have taken effect.
+	Prefixes []Record
+	// Reload means that any key may have changed, beside those in Changes. ReloadMaps says the same of some maps.
+	Reload     bool
+	ReloadMaps []string
+	Expiry     Expiry
+	Chores
 	// Repaired is whether the log has moved to a repaired store, where any key may have another value.
 	Repaired bool
 }
+
+// maxListed bounds the keys whose changes are listed when a checkpoint or the erase of a prefix has changed them. Past it, views load again.
+const maxListed = 1024
 
 // maxPresized bounds the room that an update makes for as many changes as the last one had.
 const maxPresized = 4096
@@ -74,8 +86,8 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 		}
 	}
 	u := &Update{
-		log: l, now: now, base: l.Snapshot(), meta: l.meta, judged: l.saved,
-		overlay: make(map[string][]byte, l.lastOps), sums: map[string]Sum{}, newTallies: map[place][]string{}, expiry: l.expiry,
+		log: l, now: now, base: l.Snapshot(), meta: l.meta, ground: l.ground, judged: l.saved,
+		overlay: make(map[string][]byte, l.lastOps), sums: map[string]Sum{}, newTallies: map[string][]string{}, expiry: l.expiry,
 		writable: sync.OnceValue(func() error { return withReason(l.db.Writable()) }),
 	}
 	defer u.base.Release()
@@ -84,6 +96,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	} else {
 		u.expire(now.UnixMicro())
 	}
+	u.followSetBack()
 	u.followClock()
 	build(u)
 	u.settle()
@@ -96,6 +109,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	}
 	if u.err != nil {
 		l.recent = nil
+		l.dropChores()
 		l.stale = l.members.State() != l.saved
 		if len(u.outcome.Written) > 0 { // Sign may have handed them out
 			l.nextRun()
@@ -103,6 +117,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 		return Outcome{}, asDamage(l.db, u.err)
 	}
 	l.commit(u.meta)
+	l.ground = u.ground
 	if len(ops) > 0 {
 		l.recent = nil
 		if u.size <= maxRecent {
@@ -111,6 +126,8 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	}
 	l.expiry, u.outcome.Expiry = u.expiry, u.expiry
 	u.outcome.Repaired, l.repaired = l.repaired, false
+	l.adoption.note(&u.outcome)
+	u.outcome.Chores = l.Chores()
 	return u.outcome, nil
 }
 
@@ -142,6 +159,7 @@ func (u *Update) settle() {
 	if members := u.Members(); members != u.judged {
 		affected := members.Affected(u.judged)
 		u.judged = members
+		u.shelveVoid()
 		if affected != nil {
 			u.rejudge(affected)
 		}
@@ -156,6 +174,7 @@ func (u *Update) ops() []kv.Op {
 			u.put([]byte(key), sum.encode())
 		}
 	}
+	u.storeGround()
 	ops := u.log.entryOps(u.log.saved.Len(), &u.meta)
 	if u.meta != u.log.meta {
 		u.put(u.log.space.key(tableMeta), encodeFixed(u.meta))
@@ -177,7 +196,7 @@ func (u *Update) get(key []byte) []byte {
 	if value, cached := u.log.recent[string(key)]; cached {
 		return value
 	}
-	if u.noCommits.covers(key) || u.noSlots.covers(key) {
+	if u.noCommits.covers(key) || u.noSlots.covers(key) || u.noGraves.covers(key) {
 		return nil
 	}
 	value, err := u.base.kv.Get(key)
@@ -192,25 +211,90 @@ func (u *Update) put(key, value []byte) {
 	u.size += len(key) + len(value) + recordOverhead
 }
 
-func (u *Update) slot(mapID, key string) slot {
-	s, err := decodeSlot(u.get(u.log.space.scoped(tableSlots, mapID, key)), u.expiry.AsOf)
-	u.fail(err)
+// pending is the store with an update's changes so far.
+type pending struct{ *Update }
+
+func (u pending) Get(key []byte) ([]byte, error) { return u.get(key), nil }
+
+// Scan finds new records only if they are one counter's tallies.
+func (u pending) Scan(prefix, from []byte, visit func(key, value []byte) bool) error {
+	keys := slices.Clone(u.newTallies[string(prefix)])
+	err := u.base.kv.Scan(prefix, from, func(key, _ []byte) bool {
+		keys = append(keys, string(key))
+		return true
+	})
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		if record := u.get([]byte(key)); record != nil && !visit([]byte(key), record) {
+			break
+		}
+	}
+	return err
+}
+
+func (u *Update) reader() reader {
+	return reader{records: pending{u}, ground: u.ground, space: u.log.space, asOf: u.expiry.AsOf}
+}
+
+func (u *Update) slot(p place) slot {
+	r := u.reader()
+	s := r.slot(p)
+	u.fail(r.err)
 	return s
 }
 
 func (u *Update) record(p place) Record {
-	s := u.slot(p.mapID, p.key)
+	s := u.slot(p)
 	return s.record(p.mapID, p.key)
 }
 
-func (u *Update) putSlot(mapID, key string, s slot) {
-	var raw []byte
-	if s.top() != 0 || s.tallies > 0 {
-		raw = s.encode()
+func (u *Update) putSlot(p place, s slot) {
+	if p.isPrefix() {
+		u.followPrefix(p, &s)
 	}
-	u.indexExpiry(place{mapID, key}, &s)
-	u.put(u.log.space.scoped(tableSlots, mapID, key), raw)
-	u.meta.Size += slotCost(key, len(raw)) - slotCost(key, s.stored)
+	u.indexExpiry(p, &s)
+	table := u.tableFor(&s)
+	if s.table != 0 && s.table != table {
+		u.put(u.log.space.scoped(s.table, p.mapID, p.key), nil)
+	}
+	var raw []byte
+	if table != 0 {
+		raw = s.encode()
+		u.put(u.log.space.scoped(table, p.mapID, p.key), raw)
+	}
+	if table == tableGraves && !u.ground.Graves {
+		u.reshape().Graves = true
+	}
+	u.meta.Size += slotCost(p.key, len(raw)) - slotCost(p.key, s.stored)
+}
+
+// tableFor returns the table that a slot belongs in, or 0 if it needs no record. A scan
+// must meet every slot that has a value, and every one that takes a checkpoint's away.
+func (u *Update) tableFor(s *slot) byte {
+	w, b := s.winner(), s.under()
+	switch restated := b.restated.value != nil || len(b.tallies) > 0; {
+	case s.empty():
+		return 0
+	case !w.absentAt(u.ground.Buried) || s.added[1].newest != 0 || restated:
+		return tableSlots
+	}
+	return tableGraves
+}
+
+// report adds one list to the outcome's changes.
+func (u *Update) report(changes []Change) {
+	if len(changes) > 0 {
+		u.outcome.Changes = append(u.outcome.Changes, changes)
+	}
+}
+
+// reload reports that any key of a scope may have changed.
+func (u *Update) reload(scope string) {
+	if scope == "" {
+		u.outcome.Reload = true
+	} else if !slices.Contains(u.outcome.ReloadMaps, scope) {
+		u.outcome.ReloadMaps = append(u.outcome.ReloadMaps, scope)
+	}
 }
 
 func (u *Update) held(id roles.ID) (held, error) {

@@ -49,10 +49,22 @@ func (l *Log) verify(ctx context.Context) (Verified, error) {
 	if number, err := snap.Get(directoryKey(v.Room)); number == nil {
 		return v, err
 	}
+	// The room may have moved on since it was opened, and its layers must be those of this snapshot.
+	loaded, err := l.read(snap)
+	if err != nil {
+		return v, asDamage(l.db, err)
+	}
+	wanted := map[roles.ID]bool{}
+	for _, id := range loaded.ground.whole() {
+		for page := range loaded.ground.layer(id).Pages {
+			wanted[page.ID] = true
+			v.Keys += int(page.Keys)
+		}
+	}
 	var totals meta
 	var current, scopes, buckets, counted, referenced Sum
 	var failed error
-	err := snap.Scan(l.space[:], nil, func(key, record []byte) bool {
+	err = snap.Scan(l.space[:], nil, func(key, record []byte) bool {
 		switch _, table := splitKey(key); table {
 		case tableMeta:
 			failed = decodeFixed(record, &totals)
@@ -79,9 +91,17 @@ func (l *Log) verify(ctx context.Context) (Verified, error) {
 			var t tally
 			_, t, failed = decodeTally(key, record)
 			referenced = referenced.plus(sumOf(t.commit))
-		case tableSlots:
+		case tableRestated, tableManifests:
+			if roles.Hash(record) != idAtEnd(key) {
+				failed = l.db.MarkDamaged("a page of a checkpoint does not match its ID")
+			}
+			delete(wanted, idAtEnd(key))
+		case tableSlots, tableGraves:
 			var s slot
-			s, failed = decodeSlot(record, 0)
+			s, failed = decodeSlot(record)
+			if s.inline != nil {
+				referenced = referenced.plus(sumOf(s.inline.commit))
+			}
 			for _, wv := range s.versions {
 				referenced = referenced.plus(sumOf(wv.commit))
 			}
@@ -90,7 +110,7 @@ func (l *Log) verify(ctx context.Context) (Verified, error) {
 		failed = cmp.Or(failed, ctx.Err())
 		return failed == nil
 	})
-	if err = cmp.Or(err, failed); err == nil && (current != totals.Commits || scopes != current || buckets != current || referenced != counted) {
+	if err = cmp.Or(err, failed); err == nil && (current != totals.Commits || scopes != current || buckets != current || referenced != counted || len(wanted) > 0) {
 		err = errDamaged
 	}
 	return v, asDamage(l.db, err)

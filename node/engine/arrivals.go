@@ -113,8 +113,8 @@ func (a *Arrivals) incomplete() error {
 	return cmp.Or(a.presence.Gaps.NoSpace(a.presence.Members()), a.presence.SourceLacks())
 }
 
-func (a *Arrivals) held() uint64 {
+func (a *Arrivals) held() int64 {
 	snap := a.commits.Snapshot()
 	defer snap.Release()
-	return snap.Commits().Count
+	return snap.Size()
 }

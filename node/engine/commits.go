@@ -125,6 +125,7 @@ func (e storedGroup) KeysStored(out state.Outcome, unsent [][]byte) {
 			v.Events.Abandon()
 		}
 	}
+	e.reload(out)
 	e.Keys.ShowRealtime()
 	for _, changes := range out.Changes {
 		e.Keys.ShowDurable(changes)
@@ -135,10 +136,24 @@ func (e storedGroup) KeysStored(out state.Outcome, unsent [][]byte) {
 		e.upkeep.wrote()
 	}
 	e.expirer.Expiry = out.Expiry
+	e.outbox.changed = e.Chores.stored(out) || e.outbox.changed
 	e.noteDeferred(out.Gaps)
 	if out.SetAside || len(out.Overwritten) > 0 {
 		e.Keys.Overwrites.Note(e.cfg.Now(), out.Overwritten)
 		e.upkeep.untold = true
 		e.tellLosses()
+	}
+}
+
+// reload has views take new snapshots where a group has changed more keys than it lists.
+func (e storedGroup) reload(out state.Outcome) {
+	if !out.Reload && len(out.ReloadMaps) == 0 {
+		return
+	}
+	e.out.Rescan = true
+	for v := range e.Views.All() {
+		if out.Reload || slices.Contains(out.ReloadMaps, v.Map) {
+			v.Events.Invalidate()
+		}
 	}
 }

@@ -77,6 +77,7 @@ type Engine struct {
 	Maps       *Maps                 // the maps that this node follows
 	Arrivals   *Arrivals             // waiting for what other members bring
 	Clock      *Clock                // the room's time
+	Chores     *Chores               // checkpoints, and the log's other long work
 
 	// Verifier checks the commits that come by gossip or for a decision. It needs no lock.
 	Verifier state.Verifier
@@ -140,6 +141,7 @@ func New(cfg Config) *Engine {
 		Verifier: &e.Verifier, Whole: e.Arrivals.Room, RoomTime: e.Clock.Now, Uptime: cfg.Uptime, Log: cfg.Logger,
 	})
 	e.expirer = &expirer{Expiry: cfg.Log.Attach(cfg.Run, e.Clock.Now), commits: e.Commits, now: e.Clock.Now}
+	e.Chores = &Chores{left: cfg.Log.Chores(), commits: e.Commits, waits: e.waits, presence: e.Presence, now: cfg.Now, log: cfg.Logger, unshared: cfg.Now()}
 	e.Leadership.Stand()
 	return e
 }
@@ -157,6 +159,7 @@ func (e *Engine) Flush() Effects {
 		e.Messages.Retry()
 		e.catchUp.step()
 	}
+	e.Chores.step()
 	untilExpiry := e.expirer.step()
 	out := Effects(*e.out)
 	*e.out = effects{}
@@ -180,6 +183,7 @@ func (e *Engine) Tick() {
 	e.Leadership.Tick(e.cfg.Now())
 	e.Decisions.Tick()
 	e.expirer.tick()
+	e.Chores.tick()
 	e.Messages.ExpireRequests()
 	e.reviewGaps()
 	e.keepUp()

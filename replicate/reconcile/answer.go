@@ -16,6 +16,7 @@ const (
 	maxListed    = 32 // a span with no more commits than this is listed, not split
 	maxFetch     = maxSpans * maxListed
 	maxLandmarks = 512
+	maxPages     = 64
 )
 
 // Request is one question from the side that pulls. Exactly one field is set.
@@ -27,6 +28,7 @@ type Request struct {
 	Fetch   []roles.ID      `cbor:"5,keyasint,omitempty"` // these commits
 	Stream  *StreamRequest  `cbor:"6,keyasint,omitempty"` // every commit in these spans
 	Aside   *AsideRequest   `cbor:"7,keyasint,omitempty"` // the commits that were set aside; no part of a Pull
+	Pages   *PagesRequest   `cbor:"8,keyasint,omitempty"`
 }
 
 // EntriesRequest asks for the entries that are not in the past of Have. Each is
@@ -53,6 +55,11 @@ type AsideRequest struct {
 	After *roles.ID `cbor:"1,keyasint,omitempty"`
 }
 
+// PagesRequest asks for pages of a checkpoint, or parts of its manifest. The reply has an empty record for one that is not held.
+type PagesRequest struct {
+	IDs []roles.ID `cbor:"1,keyasint,omitempty"`
+}
+
 // StreamRequest asks for every commit in some spans.
 type StreamRequest struct {
 	Spans []state.Span `cbor:"1,keyasint"`
@@ -68,6 +75,8 @@ type Reply struct {
 	IDs       []roles.ID     `cbor:"5,keyasint,omitempty"`
 	Done      uint32         `cbor:"6,keyasint,omitempty"` // how many IDs or spans of a Fetch or Stream are dealt with
 	After     *roles.ID      `cbor:"7,keyasint,omitempty"` // how far into the next span the Stream got
+	// Checkpoints comes with Scopes.
+	Checkpoints []roles.ID `cbor:"8,keyasint,omitempty"`
 }
 
 // Summary stands for the set of commits in a span.
@@ -96,7 +105,10 @@ func Answer(snap *state.Snapshot, req Request) (r Reply, err error) {
 	switch {
 	case req.Entries != nil:
 		return AnswerEntries(snap.Members, *req.Entries)
+	case req.Pages != nil && len(req.Pages.IDs) <= maxPages:
+		return answerPages(snap, req.Pages.IDs)
 	case req.Scopes != nil:
+		r.Checkpoints = snap.Checkpoints()
 		err = snap.Scopes(req.Scopes.After, func(scope string, sum state.Sum) bool {
 			r.Scopes = append(r.Scopes, ScopeSummary{Scope: scope, Summary: Summarize(sum)})
 			return len(r.Scopes) < maxScopes
@@ -166,6 +178,17 @@ func AnswerEntries(members *roles.State, req EntriesRequest) (r Reply, err error
 			}
 			r.Records, size = append(r.Records, record), size+len(record)
 		}
+	}
+	return r, nil
+}
+
+func answerPages(snap *state.Snapshot, ids []roles.ID) (r Reply, err error) {
+	for size := 0; len(r.Records) < len(ids) && size < ReplySize; {
+		raw, err := snap.RawPage(ids[len(r.Records)])
+		if err != nil {
+			return r, err
+		}
+		r.Records, size = append(r.Records, raw), size+len(raw)
 	}
 	return r, nil
 }

@@ -16,6 +16,8 @@
 //	List{small ranges}  --->      the ids in them
 //	Fetch{missing ids}  --->      those commits
 //	Stream{ranges}      --->      every commit in them
+//	  and, for each checkpoint that this node lacks:
+//	Pages{ids}          --->      its manifest, and then the pages that are missing
 //
 // Membership comes first, because a commit is judged by the entries before it. A pull goes
 // one way: the peer makes its own. [Schedule] decides from the peer's heartbeats when one is due.

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"slices"
+	"time"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
@@ -19,8 +20,24 @@ type Heartbeat struct {
 	// Fresh means that the sender has only just learned that we listen, so what
 	// we lack is not on its way.
 	Fresh bool `cbor:"5,keyasint,omitempty"`
+	// Checkpoints orders members by how much they have dropped for checkpoints: it is twice the number
+	// that the sender has taken in, and one less while it still has commits that the last one covers.
+	Checkpoints int `cbor:"6,keyasint,omitempty"`
+	// Clock is the sender's own, in Unix seconds.
+	Clock int64 `cbor:"7,keyasint,omitempty"`
+
+	outdated bool // it knows of a checkpoint that it lacks
 
 	Gaps []Gap `cbor:"8,keyasint,omitempty"` // the most serious first
+}
+
+// Describe fills in what a heartbeat says of its sender's log.
+func (b *Heartbeat) Describe(snap *state.Snapshot, now time.Time) {
+	b.Digest, b.Entries, b.Clock = snap.Digest(), snap.Entries().Fingerprint(), now.Unix()
+	b.Checkpoints, b.outdated = 2*snap.Covered(), snap.Outdated()
+	if snap.Sweeping() {
+		b.Checkpoints--
+	}
 }
 
 // MaxGaps bounds the gaps in a heartbeat.

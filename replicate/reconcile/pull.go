@@ -16,18 +16,24 @@ const maxPullScopes = 1 << 16
 var ErrBadReply = errors.New("the peer sent a malformed reconciliation reply")
 
 // Pull is the asking side of one reconciliation. It takes the membership, the
-// room-wide commits, the maps in use, and then the other maps.
+// room-wide commits, the maps in use, the other maps, and then the peer's checkpoints.
 //
 // The caller alternates Next and Step, and stores what Step returns, in order.
 type Pull struct {
-	entries *EntryPull     // nil once the membership is done
-	listing *ScopesRequest // nil once the scopes are listed
-	work    map[string]*scopeWork
-	order   []string // of the scopes in work, and perhaps of finished ones
-	total   uint64
+	// FirstSync, which is set before the first Step, has it take each scope's part of a checkpoint
+	// with that scope's commits. Only the tombstones are left to the end, and play does not wait for them.
+	FirstSync bool
+
+	checkpoints []*checkpointWork
+	entries     *EntryPull     // nil once the membership is done
+	listing     *ScopesRequest // nil once the scopes are listed
+	work        map[string]*scopeWork
+	order       []string // of the scopes in work, and perhaps of finished ones
+	total       uint64
 
 	asked Request
 	scope string // of the request in flight
+	about *checkpointWork
 }
 
 // scopeWork is what is left to ask about one scope.
@@ -41,6 +47,8 @@ type scopeWork struct {
 type Pulled struct {
 	Entries []*roles.Entry
 	Commits [][]byte // not yet verified
+	// Delivery, if it is set, is to be stored after the commits of the replies before it.
+	Delivery *state.Delivery
 }
 
 // NewPull starts a pull by a node with the given membership.
@@ -57,8 +65,14 @@ func (p *Pull) Next(inUse []string) (Request, bool) {
 		p.asked = Request{Entries: &req}
 	case p.listing != nil:
 		p.asked = Request{Scopes: p.listing}
-	case len(p.work) == 0:
+	case p.lacksManifest() != nil:
+		p.about = p.lacksManifest()
+		p.asked = p.about.askManifest()
+	case len(p.work) == 0 && len(p.checkpoints) == 0:
 		return Request{}, false
+	case len(p.work) == 0:
+		p.about, p.scope = p.checkpoints[0], lastScope
+		p.asked = p.about.askPages(lastScope)
 	default:
 		for p.work[p.order[0]] == nil {
 			p.order = p.order[1:]
@@ -68,7 +82,11 @@ func (p *Pull) Next(inUse []string) (Request, bool) {
 				break
 			}
 		}
-		p.asked = p.work[p.scope].next()
+		if p.about = p.lacksPages(p.scope); p.about != nil {
+			p.asked = p.about.askPages(p.scope)
+		} else {
+			p.asked = p.work[p.scope].next()
+		}
 	}
 	return p.asked, true
 }
@@ -97,7 +115,13 @@ func (p *Pull) Step(local *state.Snapshot, r Reply) (got Pulled, err error) {
 		}
 		return got, err
 	case p.asked.Scopes != nil:
+		if p.asked.Scopes.After == nil {
+			p.listCheckpoints(local, r.Checkpoints)
+		}
 		return got, p.stepScopes(local, r.Scopes)
+	case p.asked.Pages != nil:
+		got.Delivery, err = p.stepPages(local, r.Records)
+		return got, err
 	}
 
 	w := p.work[p.scope]
@@ -113,10 +137,14 @@ func (p *Pull) Step(local *state.Snapshot, r Reply) (got Pulled, err error) {
 	default:
 		err = ErrBadReply
 	}
-	if w.empty() {
-		delete(p.work, p.scope)
-	}
+	p.dropIfDone(p.scope)
 	return got, err
+}
+
+func (p *Pull) dropIfDone(scope string) {
+	if w := p.work[scope]; w != nil && w.empty() && p.lacksPages(scope) == nil {
+		delete(p.work, scope)
+	}
 }
 
 func (p *Pull) stepScopes(local *state.Snapshot, scopes []ScopeSummary) error {
@@ -208,7 +236,7 @@ type Progress struct {
 func (p *Pull) Scope() string { return p.scope }
 
 // Remaining counts the scopes that are known to be incomplete.
-func (p *Pull) Remaining() int { return len(p.work) }
+func (p *Pull) Remaining() int { return len(p.work) + len(p.checkpoints) }
 
 // InKeepList reports whether part of an entry's keep-list has come, which a later pull would have to fetch again.
 func (p *Pull) InKeepList() bool { return p.entries != nil && p.entries.partial != nil }
@@ -216,14 +244,17 @@ func (p *Pull) InKeepList() bool { return p.entries != nil && p.entries.partial 
 // CheckPages is [EntryPull.CheckPages] for the pull's first stage.
 func (p *Pull) CheckPages(members *roles.State) error { return p.entries.CheckPages(members) }
 
-// Progress returns nil until the scopes are listed.
+// Progress returns nil until the scopes are listed, those of the checkpoints too.
 func (p *Pull) Progress() *Progress {
-	if p.listing != nil {
+	if p.listing != nil || p.lacksManifest() != nil {
 		return nil
 	}
 	pr := &Progress{Total: p.total, Pending: make(map[string]bool, len(p.work))}
 	for scope := range maps.Keys(p.work) {
 		pr.Pending[scope] = true
+	}
+	if len(p.checkpoints) > 0 {
+		pr.Pending[lastScope] = true
 	}
 	return pr
 }

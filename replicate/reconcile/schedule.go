@@ -9,6 +9,8 @@ const (
 	// A difference that a pull did not close is tried again after this many:
 	// commits that were too far ahead of the clock may no longer be.
 	staleBeats = 120
+	// A peer that is about to drop commits which this node has dropped gets this many to do so, or a pull would fetch them all back.
+	sweepBeats = 60
 )
 
 // Schedule decides from a peer's heartbeats when to pull from it. The zero value is ready.
@@ -81,6 +83,10 @@ func (g *Schedule) Observe(theirs, mine Heartbeat) {
 		if !newEntries { // a change of membership does not wait
 			return
 		}
+	}
+	lagging := theirs.Checkpoints < mine.Checkpoints || theirs.Checkpoints == mine.Checkpoints && theirs.Checkpoints%2 == 1
+	if lagging && mine.CaughtUp && !mine.outdated && g.differing < sweepBeats && (first || !newEntries) {
+		return
 	}
 	if g.mark(mine.Entries) == g.pulled {
 		g.due = g.due || g.differing >= staleBeats

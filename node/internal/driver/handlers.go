@@ -144,6 +144,10 @@ func (h syncHandler) Store(ctx context.Context, entries []*roles.Entry, commits 
 	return h.d.Store(ctx, entries, commits)
 }
 
+func (h syncHandler) Deliver(ctx context.Context, d *state.Delivery) error {
+	return h.d.Await(ctx, func(e *engine.Engine, done func(error)) { e.Chores.Deliver(ctx, d, done) })
+}
+
 func (h syncHandler) Pulling(progress reconcile.Progress) {
 	_ = h.d.Await(context.Background(), func(e *engine.Engine, done func(error)) { e.Pulling(progress, done) }) // it logs a failure
 }
@@ -156,8 +160,11 @@ func (h syncHandler) Gaps() []reconcile.Gap {
 	return Query(h.d, func(e *engine.Engine) []reconcile.Gap { return e.Presence.Gaps.Told() })
 }
 
-func (h syncHandler) HearGaps(from roles.Member, theirs []reconcile.Gap) {
-	h.d.doFor(from, replicate.SessionClass, func(e *engine.Engine) { e.HearGaps(from, theirs) })
+func (h syncHandler) Hear(from roles.Member, theirs reconcile.Heartbeat, same bool) {
+	h.d.doFor(from, replicate.SessionClass, func(e *engine.Engine) {
+		e.HearGaps(from, theirs.Gaps)
+		e.Chores.Hear(theirs, same)
+	})
 }
 
 func (h syncHandler) Level(with roles.Member) { h.d.Do(func(e *engine.Engine) { e.Level(with) }) }

@@ -84,7 +84,7 @@ func (p *Peer) current() reconcile.Schedule {
 // Observe takes the peer's heartbeat, and has a pull start if that calls for one.
 func (p *Peer) Observe(theirs reconcile.Heartbeat) {
 	mine := p.syncer.Heartbeat()
-	p.syncer.store.HearGaps(p.link.Peer, theirs.Gaps)
+	p.syncer.store.Hear(p.link.Peer, theirs, theirs.Digest == mine.Digest)
 	if len(mine.Gaps) > 0 && theirs.Digest == mine.Digest && theirs.CaughtUp {
 		p.syncer.store.Level(p.link.Peer)
 	}
@@ -105,7 +105,7 @@ func (p *Peer) scheduledPull(overtaken <-chan struct{}) {
 	p.update(func() { running.err, p.running = apartFromQuota(err), nil })
 	close(running.done)
 	reason := roles.ReasonOf(err)
-	deferred := reason == roles.DiskFull || errors.Is(err, state.ErrOverQuota)
+	deferred := reason == roles.DiskFull || errors.Is(err, reconcile.ErrPageMissing) || errors.Is(err, state.ErrOverQuota)
 	switch {
 	case err == nil && mark.TheyCaughtUp:
 		p.syncer.store.Level(l.Peer)
@@ -113,7 +113,7 @@ func (p *Peer) scheduledPull(overtaken <-chan struct{}) {
 		p.syncer.status.Refused(l.Peer, err, nil)
 	case reason == roles.DiskFull, reason == roles.TooLarge && !p.warned.Swap(true): // or the member could fill the log
 		l.Room.Log.Warn("cannot take what a member has", "peer", l.Peer.String(), "err", err)
-	case err != nil && reason != roles.TooLarge:
+	case err != nil && reason != roles.TooLarge && !deferred:
 		l.Debug("a pull stopped", err)
 		return
 	}

@@ -33,6 +33,7 @@ var errGaveWay = errors.New("another member's turn")
 // batch is one reply on its way to the disk.
 type batch struct {
 	progress *reconcile.Progress // to report once it is stored
+	delivery *state.Delivery
 
 	verifying sync.WaitGroup
 	commits   []*state.Commit
@@ -70,6 +71,11 @@ func (p *Peer) pull(ctx context.Context, opts pullOptions) error {
 					cancel(err)
 				}
 			}
+			if ctx.Err() == nil && b.delivery != nil {
+				if err := p.syncer.store.Deliver(ctx, b.delivery); err != nil {
+					cancel(err)
+				}
+			}
 			if roles.ReasonOf(b.complaint) == roles.Protocol {
 				skipped = b.complaint // those that this build can read are still taken
 			} else if b.complaint != nil {
@@ -89,6 +95,8 @@ func (p *Peer) pull(ctx context.Context, opts pullOptions) error {
 func (p *Peer) fetch(ctx context.Context, stream *wire.Stream, batches chan<- *batch, opts pullOptions) error {
 	s := p.syncer
 	pull := reconcile.NewPull(s.room.Members())
+	_, caughtUp := s.status.Standing()
+	pull.FirstSync = !caughtUp
 	reported, slice, yieldLeft := -1, pullSlice, maxYield
 	for start := time.Now(); ; {
 		inUse, _ := s.status.Standing()
@@ -97,15 +105,18 @@ func (p *Peer) fetch(ctx context.Context, stream *wire.Stream, batches chan<- *b
 		if !more || opts.openOnly && !wanted {
 			return nil
 		}
-		if !wanted && req.Stream != nil && yieldLeft > 0 && s.store.Loading() && tasks.Sleep(ctx, yieldPoll) {
+		if !wanted && (req.Stream != nil || req.Pages != nil) && yieldLeft > 0 && s.store.Loading() && tasks.Sleep(ctx, yieldPoll) {
 			yieldLeft -= yieldPoll
 			continue
 		}
 		if ran := time.Since(start); isClosed(opts.overtaken) && ran > slice && (!pull.InKeepList() || ran > keepListSlice) {
 			return errGaveWay
 		}
-		raws, err := p.ask(ctx, stream, pull, req)
-		b := &batch{}
+		got, err := p.ask(ctx, stream, pull, req)
+		raws, b := got.Commits, &batch{delivery: got.Delivery}
+		if got.Delivery != nil && len(got.Delivery.Pages) > 0 {
+			slice = 0
+		}
 		if len(raws) > 0 && err == nil {
 			slice = 0
 			b.verifying.Go(func() {
@@ -127,13 +138,13 @@ func (p *Peer) fetch(ctx context.Context, stream *wire.Stream, batches chan<- *b
 	}
 }
 
-// ask makes one request of a pull. It stores the entries in the reply, which come before any commit, and returns the commits.
-func (p *Peer) ask(ctx context.Context, stream *wire.Stream, pull *reconcile.Pull, req reconcile.Request) ([][]byte, error) {
+// ask makes one request of a pull. It stores the entries in the reply, which come before any commit, and returns the rest.
+func (p *Peer) ask(ctx context.Context, stream *wire.Stream, pull *reconcile.Pull, req reconcile.Request) (reconcile.Pulled, error) {
 	s := p.syncer
 	var r reconcile.Reply
 	stream.Within(wire.RoundTimeout)
 	if err := errors.Join(stream.Send(req), stream.Receive(wire.MaxReply, &r)); err != nil {
-		return nil, err
+		return reconcile.Pulled{}, err
 	}
 	p.link.Touch()
 	local := s.store.Snapshot()
@@ -145,5 +156,5 @@ func (p *Peer) ask(ctx context.Context, stream *wire.Stream, pull *reconcile.Pul
 	if err == nil {
 		err = pull.CheckPages(s.room.Members())
 	}
-	return got.Commits, err
+	return got, err
 }

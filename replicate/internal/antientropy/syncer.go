@@ -41,14 +41,17 @@ type Handler interface {
 	Snapshot() *state.Snapshot
 	// Store returns once what it accepts is on disk. Commits that are not valid are no error.
 	Store(context.Context, []*roles.Entry, []*state.Commit) error
+	// Deliver is Store for a part of a checkpoint. With the last part, it returns once that is in use.
+	Deliver(context.Context, *state.Delivery) error
 	// Pulling reports how far the first sync has got; with no scope pending, it is over.
 	Pulling(reconcile.Progress)
 	// Loading reports whether a view has a snapshot to read.
 	Loading() bool
 
-	// Gaps returns what this node knows itself to lack, and HearGaps takes the same of a member.
+	// Gaps returns what this node knows itself to lack.
 	Gaps() []reconcile.Gap
-	HearGaps(from roles.Member, theirs []reconcile.Gap)
+	// Hear takes a member's heartbeat, and whether that has this node's digest.
+	Hear(from roles.Member, theirs reconcile.Heartbeat, same bool)
 	// Level reports that this node has all that a member has.
 	Level(with roles.Member)
 }
@@ -67,13 +70,14 @@ type Syncer struct {
 	room   *link.Room
 	store  Handler
 	status Status
+	now    func() time.Time
 	peers  link.Table[Peer]
 	wake   tasks.Signal // a pull is due, or one has ended
 }
 
 // New returns a Syncer that pulls nothing by itself until Run is called.
-func New(room *link.Room, store Handler, status Status) *Syncer {
-	return &Syncer{room: room, store: store, status: status, wake: make(tasks.Signal, 1)}
+func New(room *link.Room, store Handler, status Status, now func() time.Time) *Syncer {
+	return &Syncer{room: room, store: store, status: status, now: now, wake: make(tasks.Signal, 1)}
 }
 
 // Heartbeat returns what this node tells its peers now.
@@ -81,7 +85,7 @@ func (s *Syncer) Heartbeat() (b reconcile.Heartbeat) {
 	b.Scopes, b.CaughtUp = s.status.Standing() // first: a digest is never older than the claim to be caught up
 	snap := s.store.Snapshot()
 	defer snap.Release()
-	b.Digest, b.Entries = snap.Digest(), snap.Entries().Fingerprint()
+	b.Describe(snap, s.now())
 	b.Gaps = s.store.Gaps()
 	return b
 }

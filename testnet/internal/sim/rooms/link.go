@@ -1,6 +1,7 @@
 package rooms
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"time"
@@ -116,7 +117,9 @@ func (l *link) receiveHeartbeat(beat reconcile.Heartbeat) {
 	n := l.node
 	subscribed := slices.ContainsFunc(slices.Collect(maps.Keys(beat.Scopes)), func(scope string) bool { return !l.follows(scope) })
 	n.Announce(l.peer.member, beat.Scopes, beat.Fresh)
-	l.schedule.Observe(beat, n.links.heartbeat(false))
+	own := n.links.heartbeat(false)
+	n.Chores.Hear(beat, beat.Digest == own.Digest)
+	l.schedule.Observe(beat, own)
 	if !l.live {
 		l.live = true
 		l.sendState()
@@ -192,6 +195,7 @@ type pullOptions struct {
 func (l *link) pull(opts pullOptions, done func(error)) {
 	n, first := l.node, l.await(func() { done(rpc.ErrNoAnswer) })
 	pull := reconcile.NewPull(n.Presence.Members())
+	pull.FirstSync = !n.Presence.FirstSync.Done()
 	var theirs *state.Snapshot // a snapshot in memory needs no releasing
 	var ask func()
 	stored := func(err error) {
@@ -218,7 +222,9 @@ func (l *link) pull(opts pullOptions, done func(error)) {
 			reply := sim.Must(reconcile.Answer(theirs, req))
 			far.send(pullStream, func(*link) {
 				got := sim.Must(pull.Step(n.Commits.Snapshot(), reply))
-				if got.Entries == nil && got.Commits == nil {
+				if got.Delivery != nil {
+					n.Chores.Deliver(context.Background(), got.Delivery, stored)
+				} else if got.Entries == nil && got.Commits == nil {
 					stored(nil)
 				} else {
 					n.Store(got.Entries, n.world.network.verify(got.Commits), stored)

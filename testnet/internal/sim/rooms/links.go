@@ -47,7 +47,9 @@ func (ls *links) heartbeat(fresh bool) reconcile.Heartbeat {
 	n := ls.node
 	snap := n.Commits.Snapshot()
 	defer snap.Release()
-	return reconcile.Heartbeat{Digest: snap.Digest(), Entries: snap.Entries().Fingerprint(), Scopes: n.Realtime.Positions(), CaughtUp: n.Presence.FirstSync.Done(), Fresh: fresh}
+	beat := reconcile.Heartbeat{Scopes: n.Realtime.Positions(), CaughtUp: n.Presence.FirstSync.Done(), Fresh: fresh}
+	beat.Describe(snap, n.now())
+	return beat
 }
 
 // beat sends each peer a heartbeat, or ends a link that has fallen silent.

@@ -1,0 +1,434 @@
+package state
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/checkpoint"
+)
+
+func (r *replica) work() Outcome {
+	r.t.Helper()
+	return r.update(func(u *Update) error {
+		u.Work()
+		return nil
+	})
+}
+
+func (r *replica) finishChores() (outcomes []Outcome) {
+	r.t.Helper()
+	for r.Busy() {
+		outcomes = append(outcomes, r.work())
+	}
+	return outcomes
+}
+
+func (r *replica) compact(how Compaction) {
+	r.t.Helper()
+	r.update(func(u *Update) error { return u.Compact(how) })
+	r.finishChores()
+	must(0, r.Chores().GaveUp)
+}
+
+func (r *replica) erasePrefix(prefix string) []byte {
+	r.t.Helper()
+	return r.update(func(u *Update) error { return u.ErasePrefix("m", prefix, false, 0) }).Written[0]
+}
+
+// takeLog accepts another's entries and current commits.
+func (r *replica) takeLog(from *replica) Outcome {
+	var raws [][]byte
+	from.read(func(s *Snapshot) {
+		for _, scope := range []string{"", "m"} {
+			must(0, s.Stream(Span{Scope: scope}, nil, func(_ roles.ID, raw []byte) bool {
+				raws = append(raws, raw)
+				return true
+			}))
+		}
+	})
+	return r.update(func(u *Update) error {
+		for i := range from.saved.Len() {
+			e, _ := from.saved.Entry(i)
+			must(0, u.AcceptEntry(e))
+		}
+		for _, c := range must(VerifyCommits(raws)) {
+			_ = u.Accept(c, false) // some are void
+		}
+		return nil
+	})
+}
+
+// deliveries returns another's checkpoints, a page at a time.
+func deliveries(from *replica, early bool) (all []Delivery) {
+	from.read(func(s *Snapshot) {
+		for _, l := range s.offered() {
+			part := Delivery{Checkpoint: l.ID, Manifest: l.Manifest}
+			first, last := part, part
+			first.First, first.Early, last.Last = true, early, true
+			all = append(all, first)
+			for page := range l.Pages {
+				part.Pages = []checkpoint.Built{{Page: page, Raw: must(s.RawPage(page.ID))}}
+				all = append(all, part)
+			}
+			all = append(all, last)
+		}
+	})
+	return all
+}
+
+func (r *replica) deliver(d Delivery) Outcome {
+	r.t.Helper()
+	return r.update(func(u *Update) error { return u.Deliver(d) })
+}
+
+func (r *replica) pull(from *replica) []Outcome {
+	outcomes := []Outcome{r.takeLog(from)}
+	for _, d := range deliveries(from, false) {
+		outcomes = append(outcomes, r.deliver(d))
+	}
+	return append(outcomes, r.finishChores()...)
+}
+
+// values returns every value with its tag and its writer, and checks that scans in both directions agree with Get.
+func (r *replica) values() map[string]string {
+	r.t.Helper()
+	all := map[string]string{}
+	r.read(func(s *Snapshot) {
+		for _, scope := range []string{"", "m"} {
+			var forward, backward []string
+			must(0, s.Scan(scope, "", "", func(rec Record) bool {
+				forward, all[rec.Key] = append(forward, rec.Key), shown(rec)
+				if got := shown(r.get(rec.Key)); got != all[rec.Key] {
+					r.t.Fatalf("%s is %s in a scan, and %s alone", rec.Key, all[rec.Key], got)
+				}
+				return true
+			}))
+			must(0, s.ScanReverse(scope, "", "", func(rec Record) bool {
+				backward = append(backward, rec.Key)
+				return true
+			}))
+			if slices.Reverse(backward); !slices.Equal(forward, backward) {
+				r.t.Fatalf("a scan finds %v, and in reverse %v", forward, backward)
+			}
+		}
+		must(0, s.Each(func(rec Record) bool {
+			if rec.Value != nil && all[rec.Key] == "" {
+				r.t.Fatalf("a scan misses %s", rec.Key)
+			}
+			return true
+		}))
+	})
+	return all
+}
+
+func shown(rec Record) string {
+	return fmt.Sprint(rec.Value, " ", rec.Tag, " ", rec.Writer.String()[46:])
+}
+
+func (r *replica) commitCount() (n uint64) {
+	r.read(func(s *Snapshot) { n = s.Commits().Count })
+	return n
+}
+
+func (r *replica) digest() (d Fingerprint) {
+	r.read(func(s *Snapshot) { d = s.Digest() })
+	return d
+}
+
+func items(from, to int, v any) (writes []Write) {
+	for i := from; i < to; i++ {
+		writes = append(writes, write(fmt.Sprintf("state:item:%05d", i), v))
+	}
+	return writes
+}
+
+func TestACompactionDropsEveryCommitAndChangesNoValue(t *testing.T) {
+	all := replicas(t, "a")
+	owner, a := all[0], all[1]
+	a.set(items(0, 3000, "dropped")...)
+	owner.pull(a)
+	owner.set(items(100, 3000, nil)...)
+	owner.set(Write{Key: "state:gold", Add: new(int64(5))})
+	owner.change(roles.Change{Kind: roles.SetRole, Member: a.self.Member()}) // a keep-list must not pin anything
+	a.pull(owner)
+	want, size := owner.values(), owner.meta.Size
+
+	owner.compact(Compaction{})
+	for _, out := range a.pull(owner) {
+		if len(out.Changes) > 0 || out.Reload || len(out.Overwritten) > 0 {
+			t.Fatalf("a member that had kept up is told of %+v", out)
+		}
+	}
+	for _, r := range all {
+		if got := r.values(); !maps.Equal(got, want) || len(got) != 101 {
+			t.Fatalf("the values are %v, want %v", got, want)
+		}
+		if r.commitCount() != 0 || r.meta.Size > size/20 || r.digest() != owner.digest() {
+			t.Fatalf("%d commits and %d of %d bytes are left, or the digests differ", r.commitCount(), r.meta.Size, size)
+		}
+		must(r.verify(t.Context()))
+	}
+}
+
+func TestAMemberThatReturnsKeepsItsWorkAndBringsNothingBack(t *testing.T) {
+	all := replicas(t, "away")
+	owner, away := all[0], all[1]
+	away.set(write("state:a", 1), write("state:b", 1), write("state:gold", 10), write("state:old:x", 1))
+	away.set(Write{Key: "state:gold", Add: new(int64(1))})
+	owner.pull(away)
+	away.update(func(u *Update) error {
+		u.NoteShared(u.now)
+		return nil
+	})
+	away.set(write("state:offline", 1), write("state:clash", "mine"))
+	away.set(Write{Key: "state:gold", Add: new(int64(100))})
+
+	owner.now = owner.now.Add(time.Hour)
+	owner.set(write("state:a", nil), write("state:b", 2), write("state:clash", "theirs"))
+	owner.erasePrefix("state:old:")
+	owner.compact(Compaction{})
+	owner.pull(away)
+
+	var told []Overwrite
+	changes := 0
+	for _, out := range away.pull(owner) {
+		told, changes = append(told, out.Overwritten...), changes+len(out.Changes)+index(out.Reload)
+	}
+	for _, r := range all {
+		r.want("state:a", "(absent)")
+		r.want("state:old:x", "(absent)")
+		r.want("state:b", "2")
+		r.want("state:offline", "1")
+		r.want("state:gold", "111")
+	}
+	if changes != 1 {
+		t.Errorf("the checkpoint showed in %d steps, want all of it in one", changes)
+	}
+	if len(told) != 1 || told[0].Key != "state:clash" || told[0].Value.String() != `"mine"` {
+		t.Errorf("the member is told of %v, want only its write that nobody had seen", told)
+	}
+}
+
+func TestANewcomerAddsToAnErasedCounterBeforeItHasTheTombstones(t *testing.T) {
+	all := replicas(t, "new")
+	owner, newcomer := all[0], all[1]
+	owner.set(write("state:gold", 50), write("state:flag", 1))
+	owner.now = owner.now.Add(time.Hour) // so that the erases are ahead of the newcomer's clock
+	owner.set(write("state:gold", nil), write("state:flag", nil))
+	owner.compact(Compaction{})
+	owner.set(Write{Key: "state:gold", Add: new(int64(2))})
+
+	newcomer.takeLog(owner)
+	parts := deliveries(owner, true)
+	newcomer.deliver(parts[0])
+	newcomer.set(Write{Key: "state:gold", Add: new(int64(3))}, write("state:flag", 2))
+	newcomer.want("state:gold", "5")
+	for _, d := range parts[1:] {
+		newcomer.deliver(d)
+	}
+	newcomer.finishChores()
+	owner.pull(newcomer)
+	for _, r := range all {
+		r.want("state:gold", "5")
+		r.want("state:flag", "2")
+	}
+}
+
+func TestAnExpiredValueStaysUntilASecondClockAgrees(t *testing.T) {
+	owner := replicas(t)[0]
+	drop := write("state:drop", 1)
+	drop.Expires = epoch.Add(time.Hour).UnixMicro()
+	owner.set(drop)
+	owner.now = epoch.Add(48 * time.Hour) // wrongly
+	owner.work()
+	owner.compact(Compaction{})
+	owner.want("state:drop", "(absent)")
+	owner.now = epoch
+	owner.work()
+	if owner.values()["state:drop"] == "" {
+		t.Fatal("one wrong clock has taken the value for good")
+	}
+
+	owner.now = epoch.Add(48 * time.Hour)
+	owner.update(func(u *Update) error {
+		u.NoteClock(u.now)
+		return nil
+	})
+	if owner.compact(Compaction{}); owner.commitCount() != 0 {
+		t.Fatal("the expired value is kept although two clocks agree")
+	}
+}
+
+func TestTheBackgroundCompactionWaitsForWasteAndLeavesUndoAlone(t *testing.T) {
+	all := replicas(t, "a")
+	owner, a := all[0], all[1]
+	background := Compaction{KeepRecent: true, IfWasteful: true}
+	for i := range 3 {
+		a.set(write(fmt.Sprint("state:big:", i), make([]byte, 200<<10)))
+	}
+	owner.pull(a)
+	week := func() { owner.now, a.now = owner.now.Add(8*24*time.Hour), a.now.Add(8*24*time.Hour) }
+	week()
+	if owner.compact(background); len(owner.ground.layers) > 0 {
+		t.Fatal("a room of live values was compacted, which only makes everyone fetch it again")
+	}
+	owner.set(write("state:big:0", nil), write("state:big:1", nil))
+	if owner.compact(background); len(owner.ground.layers) > 0 {
+		t.Fatal("erases that could still be undone were settled")
+	}
+	week()
+	a.pull(owner)
+	a.set(write("state:big:2", "vandalised"))
+	owner.pull(a)
+	if owner.compact(background); owner.commitCount() != 1 {
+		t.Fatalf("%d commits are left, want only the recent one", owner.commitCount())
+	}
+	owner.update(func(u *Update) error {
+		if plan := u.PlanUndo(a.self.Member(), u.now.Add(-time.Hour)); len(plan) != 1 || len(plan[0].Back) < 200<<10 {
+			t.Fatalf("undo would put back %d values, or not the restated one", len(plan))
+		}
+		return nil
+	})
+}
+
+func TestAnEraseOfAPrefixCanBeUndoneAndVoided(t *testing.T) {
+	for _, keys := range []int{3, maxListed + 3} {
+		all := replicas(t, "vandal", "other")
+		owner, vandal, other := all[0], all[1], all[2]
+		owner.set(append(items(0, keys, "built"), write("state:items", 1))...)
+		owner.compact(Compaction{})
+		owner.set(items(0, 1, "rebuilt")...)
+		vandal.pull(owner)
+		other.pull(owner)
+		want := owner.values()
+		ban := owner.change(roles.Change{Kind: roles.SetRole, Member: vandal.self.Member()})
+
+		other.accept(vandal.erasePrefix("state:item:"))
+		if other.finishChores(); len(other.values()) != 1 {
+			t.Fatalf("%d keys are left, want the one outside the prefix", len(other.values()))
+		}
+		other.update(func(u *Update) error {
+			plan := u.PlanUndo(vandal.self.Member(), epoch)
+			if len(plan) != keys || plan[0].Back.String() != `"rebuilt"` || plan[1].Back.String() != `"built"` {
+				t.Fatalf("undo would put back %d of %d keys, or the wrong values", len(plan), keys)
+			}
+			return nil
+		})
+		if out := other.learn(ban); !out.Reload || !maps.Equal(other.values(), want) {
+			t.Fatal("the values are not back, or views are not told, once the erase is void")
+		}
+		if other.finishChores(); !maps.Equal(other.values(), want) {
+			t.Fatal("the values are gone again after the sweep")
+		}
+	}
+}
+
+// A twin that gets every commit, and no checkpoint, shows what the values must be.
+func TestCheckpointsNeverChangeWhatTheCommitsAloneWouldGive(t *testing.T) {
+	for seed := range uint64(40) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			random, all := rand.New(rand.NewPCG(seed, 0)), replicas(t, "mod", "admin", "twin")
+			owner, players, twin := all[0], all[:3], all[3]
+			mirrors := make([]map[string]string, len(players))
+			follow := func(i int, outcomes ...Outcome) {
+				for _, out := range outcomes {
+					if out.Reload || len(out.ReloadMaps) > 0 {
+						mirrors[i] = nil
+					}
+					for _, c := range slices.Concat(out.Changes...) {
+						if delete(mirrors[i], c.After.Key); c.After.Value != nil && mirrors[i] != nil {
+							mirrors[i][c.After.Key] = shown(c.After)
+						}
+					}
+				}
+				if now := players[i].values(); mirrors[i] == nil {
+					mirrors[i] = now
+				} else if !maps.Equal(mirrors[i], now) {
+					t.Fatalf("the changes give %v, and a scan %v", mirrors[i], now)
+				}
+			}
+			key := func() string {
+				return fmt.Sprint([]string{"state:", "world:sky:"}[random.IntN(2)], random.IntN(2), ":", random.IntN(3))
+			}
+			for range 120 {
+				i := random.IntN(len(players))
+				r, w := players[i], write(key(), random.IntN(9))
+				step := func(u *Update) error { return u.Write(Call{Map: "m", Writes: []Write{w}}) }
+				switch random.IntN(12) {
+				case 0, 1:
+					w.Value = nil
+				case 2, 3, 4:
+					w = Write{Key: w.Key, Add: new(int64(1 + random.IntN(5)))}
+					r.run += random.Uint64N(2)
+				case 5:
+					step = func(u *Update) error { return u.ErasePrefix("m", w.Key[:len(w.Key)-random.IntN(3)], false, 0) }
+				case 6:
+					follow(0, owner.update(func(u *Update) error { return u.Compact(Compaction{}) }))
+					continue
+				case 7:
+					for range random.IntN(8) {
+						follow(0, owner.work())
+					}
+					continue
+				case 8, 9:
+					from := players[random.IntN(len(players))]
+					follow(i, r.takeLog(from))
+					for _, d := range deliveries(from, false) {
+						follow(i, r.deliver(d))
+					}
+					for range random.IntN(5) {
+						follow(i, r.work())
+					}
+					continue
+				case 10:
+					r.Log, mirrors[i] = must(r.store.OpenLog(r.self, r.saved.Room)), nil
+					r.run = random.Uint64()
+					continue
+				}
+				out := r.update(step)
+				follow(i, out)
+				twin.update(func(u *Update) error {
+					for n := range r.saved.Len() {
+						e, _ := r.saved.Entry(n)
+						must(0, u.AcceptEntry(e))
+					}
+					return u.Accept(must(VerifyCommits(out.Written))[0], false)
+				})
+			}
+			for range 2 {
+				for i, r := range players {
+					follow(i, r.finishChores()...)
+					for _, from := range players {
+						follow(i, r.pull(from)...)
+					}
+				}
+			}
+			for _, r := range players {
+				if got, want := r.values(), twin.values(); !maps.Equal(got, want) || r.digest() != owner.digest() {
+					t.Fatalf("the values are\n%v, want\n%v, or the digests differ", got, want)
+				}
+				must(r.verify(t.Context()))
+			}
+			if owner.compact(Compaction{}); owner.commitCount() != 0 || !maps.Equal(owner.values(), twin.values()) {
+				t.Fatalf("the last compaction leaves %d commits, or changes a value", owner.commitCount())
+			}
+		})
+	}
+}
+
+func TestErasesAndValuesThatTheNodeMergesDoNotShareACommit(t *testing.T) {
+	out := replicas(t)[0].update(func(u *Update) error {
+		for _, w := range slices.Concat(items(0, 3, "big"), items(3, 6, nil)) {
+			must(0, u.Write(Call{Writes: []Write{w}}))
+		}
+		return nil
+	})
+	if len(out.Written) != 2 {
+		t.Fatalf("three sets and three erases made %d commits, want 2", len(out.Written))
+	}
+}
