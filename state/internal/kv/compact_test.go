@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -233,5 +234,58 @@ func TestALongScanGivesEachKeyOnceWhileItsTablesAreReplaced(t *testing.T) {
 	slices.Reverse(backward)
 	if len(forward) != keys || !slices.IsSorted(forward) || !slices.Equal(forward, backward) {
 		t.Errorf("of %d keys a scan gives %d, and a reverse scan %d", keys, len(forward), len(backward))
+	}
+}
+
+func TestABoundedScanCanStopAmongDeletedKeys(t *testing.T) {
+	t.Parallel()
+	db := byHand(t, t.TempDir())
+	defer func() { ok(t, db.Close()) }()
+	writeRange(t, db, "a", 1, 1)
+	writeRange(t, db, "b", 100*boundedStep, 0)
+	writeRange(t, db, "c", 1, 1)
+	snap := db.Snapshot()
+	defer snap.Release()
+	var values, deleted int
+	ok(t, snap.ScanBounded(nil, nil, func(key, value []byte) bool {
+		if (value == nil) != (key[0] == 'b') {
+			t.Errorf("%s has the value %v", key, value)
+		}
+		values, deleted = values+len(value), deleted+1-len(value)
+		return true
+	}))
+	if values != 2 || deleted != 100 {
+		t.Errorf("it visited %d values and %d deleted keys", values, deleted)
+	}
+	before := db.skipped.Load()
+	ok(t, snap.ScanBounded([]byte("b"), nil, func(_, _ []byte) bool { return false }))
+	if skipped := db.skipped.Load() - before; skipped != boundedStep {
+		t.Errorf("it passed %d deleted keys before it stopped", skipped)
+	}
+}
+
+func TestWritesThatWaitTogetherDoNotNeedTheJournal(t *testing.T) {
+	t.Parallel()
+	db := byHand(t, t.TempDir())
+	defer func() { ok(t, db.Close()) }()
+	const writers, size = 4, 500 << 10
+	var all sync.WaitGroup
+	db.writeMu.Lock()
+	for i := range writers {
+		all.Go(func() {
+			if err := db.Write([]Op{{fmt.Append(nil, i), make([]byte, size)}}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	waitFor(t, "the writers", func() bool {
+		db.queueMu.Lock()
+		defer db.queueMu.Unlock()
+		return len(db.queue) == writers
+	})
+	db.writeMu.Unlock()
+	all.Wait()
+	if written := db.bytesWritten.Load(); count(t, db) != writers || db.version != 2 || written > writers*size+1024 {
+		t.Errorf("%d keys took %d transactions and %d bytes", count(t, db), db.version, written)
 	}
 }

@@ -73,7 +73,7 @@ func (b *badgerDB) replayJournal() error {
 	var cleanup []Op
 	snap := b.newSnapshot()
 	mark, err := snap.Get(journalMark)
-	err = errors.Join(err, snap.scan(journalPieces, journalPieces, func(key, piece []byte) bool {
+	err = errors.Join(err, snap.scan(forward, journalPieces, journalPieces, func(key, piece []byte) bool {
 		record = append(record, piece...)
 		cleanup = append(cleanup, Op{Key: slices.Clone(key)})
 		return true

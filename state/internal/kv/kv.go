@@ -49,6 +49,9 @@ type Snapshot interface {
 	// Scan visits in order the keys with the prefix that are not below from, until
 	// visit returns false. The slices are valid only during the visit.
 	Scan(prefix, from []byte, visit func(key, value []byte) bool) error
+	// ScanBounded is Scan for a caller that must be able to stop soon. Deleted keys cost a scan time until they are
+	// compacted, and a million may lie between two others. So this visits one in every few of them too, with a nil value.
+	ScanBounded(prefix, from []byte, visit func(key, value []byte) bool) error
 	// ScanReverse is Scan in descending order. It starts at the last key that is not above from,
 	// and ends at the first that lacks the prefix, which must not be empty.
 	ScanReverse(prefix, from []byte, visit func(key, value []byte) bool) error

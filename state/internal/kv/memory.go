@@ -57,6 +57,10 @@ func (s memorySnapshot) Scan(prefix, from []byte, visit func(key, value []byte) 
 	return nil
 }
 
+func (s memorySnapshot) ScanBounded(prefix, from []byte, visit func(key, value []byte) bool) error {
+	return s.Scan(prefix, from, visit)
+}
+
 func (s memorySnapshot) ScanReverse(prefix, from []byte, visit func(key, value []byte) bool) error {
 	s.tree.Descend(string(from), func(key string, value []byte) bool {
 		return strings.HasPrefix(key, string(prefix)) && visit([]byte(key), value)

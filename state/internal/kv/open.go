@@ -123,7 +123,10 @@ func (b *badgerDB) restoreGarbage() error {
 }
 
 func (b *badgerDB) tuning() badger.Options {
-	return badger.DefaultOptions(b.dir).
+	opts := badger.DefaultOptions(b.dir)
+	// Tables do not double in size with each level, since a compaction builds up to 13 at once, each in a buffer of twice its size.
+	opts.TableSizeMultiplier = 1
+	return opts.
 		WithSyncWrites(true).
 		WithMemTableSize(memTableSize).
 		WithNumMemtables(2).

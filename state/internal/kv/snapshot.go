@@ -72,6 +72,7 @@ type closedSnapshot struct{ why error }
 
 func (s closedSnapshot) Get([]byte) ([]byte, error)                              { return nil, s.why }
 func (s closedSnapshot) Scan(_, _ []byte, _ func(_, _ []byte) bool) error        { return s.why }
+func (s closedSnapshot) ScanBounded(_, _ []byte, _ func(_, _ []byte) bool) error { return s.why }
 func (s closedSnapshot) ScanReverse(_, _ []byte, _ func(_, _ []byte) bool) error { return s.why }
 func (closedSnapshot) Retain()                                                   {}
 func (closedSnapshot) Release()                                                  {}
@@ -146,66 +147,90 @@ func (s *badgerSnapshot) Get(key []byte) (value []byte, err error) {
 	return value, err
 }
 
+// scanKind says how a scan goes.
+type scanKind uint8
+
+const (
+	forward scanKind = iota
+	bounded
+	reverse
+)
+
+// boundedStep is how many deleted keys a bounded scan passes from one visit to the next.
+const boundedStep = 8
+
+// firstKey returns where a forward scan begins, which is past the store's own keys.
+func firstKey(prefix, from []byte) []byte {
+	return slices.MaxFunc([][]byte{prefix, from, {1}}, bytes.Compare)
+}
+
 func (s *badgerSnapshot) Scan(prefix, from []byte, visit func(key, value []byte) bool) error {
-	return s.scan(prefix, slices.MaxFunc([][]byte{prefix, from, {1}}, bytes.Compare), visit)
+	return s.scan(forward, prefix, firstKey(prefix, from), visit)
+}
+
+func (s *badgerSnapshot) ScanBounded(prefix, from []byte, visit func(key, value []byte) bool) error {
+	return s.scan(bounded, prefix, firstKey(prefix, from), visit)
 }
 
 func (s *badgerSnapshot) ScanReverse(prefix, from []byte, visit func(key, value []byte) bool) error {
-	return s.iterate(badger.IteratorOptions{Prefix: prefix, Reverse: true}, from, visit)
-}
-
-func (s *badgerSnapshot) scan(prefix, from []byte, visit func(key, value []byte) bool) error {
-	return s.iterate(badger.IteratorOptions{Prefix: prefix, AllVersions: true}, from, visit)
+	return s.scan(reverse, prefix, from, visit)
 }
 
 // legBytes is how much of a scan one iterator does. It holds on to every table and memtable of the
 // moment at which it was made, so through a long scan those would keep their space on disk and in memory.
 const legBytes = 2 << 20
 
-func (s *badgerSnapshot) iterate(options badger.IteratorOptions, from []byte, visit func(key, value []byte) bool) (err error) {
+func (s *badgerSnapshot) scan(kind scanKind, prefix, from []byte, visit func(key, value []byte) bool) (err error) {
 	for more := true; more && err == nil; more = from != nil {
-		from, err = s.iterateLeg(options, from, visit)
+		from, err = s.scanLeg(kind, prefix, from, visit)
 	}
 	return err
 }
 
-// iterateLeg returns the key at which the scan goes on, or nil.
-func (s *badgerSnapshot) iterateLeg(options badger.IteratorOptions, from []byte, visit func(key, value []byte) bool) (next []byte, err error) {
+// scanLeg returns the key at which the scan goes on, or nil.
+func (s *badgerSnapshot) scanLeg(kind scanKind, prefix, from []byte, visit func(key, value []byte) bool) (next []byte, err error) {
 	r := s.begin()
 	defer r.end(&err)
 	if err := s.of.Damage(); err != nil {
 		return nil, err
 	}
+	options := badger.IteratorOptions{Prefix: prefix, Reverse: kind == reverse, AllVersions: kind != reverse}
 	c := cursor{Iterator: s.txn.NewIterator(options), reverse: options.Reverse}
 	defer func() {
 		c.Close()
 		s.of.skipped.Add(c.skipped)
 		s.of.resident.count(int(c.bytes))
 	}()
-	more := true
-	for c.Seek(from); more && c.Valid(); c.nextKey() {
-		item := c.Item()
-		if c.bytes >= legBytes {
+	more, deleted := true, 0
+	call := func(value []byte) error {
+		r.visiting = true
+		more, deleted = visit(c.Item().Key(), value), 0
+		r.visiting = false
+		return s.of.Damage()
+	}
+	unseal := func(sealed []byte) error {
+		if value := scrub.Unseal(c.Item().Key(), sealed); value != nil {
+			return call(value)
+		}
+		return s.of.MarkDamaged(badRecord)
+	}
+	for c.Seek(from); c.Valid(); c.nextKey() {
+		switch item := c.Item(); {
+		case c.bytes >= legBytes:
 			return item.KeyCopy(nil), nil
-		}
-		if item.IsDeletedOrExpired() {
+		case !item.IsDeletedOrExpired():
+			err = item.Value(unseal)
+		default:
 			c.skipped++
-			continue
-		}
-		if err := item.Value(func(sealed []byte) error {
-			value := scrub.Unseal(item.Key(), sealed)
-			if value == nil {
-				return s.of.MarkDamaged(badRecord)
+			if deleted++; kind == bounded && deleted == boundedStep {
+				err = call(nil)
 			}
-			r.visiting = true
-			more = visit(item.Key(), value)
-			r.visiting = false
-			return s.of.Damage()
-		}); err != nil {
-			return nil, err
+		}
+		if err != nil || !more {
+			break
 		}
 	}
-	return nil, nil
+	return nil, err
 }
 
 // cursor is an iterator that moves by keys, and counts its work.
