@@ -268,7 +268,7 @@ func TestABadFileChangesNothing(t *testing.T) {
 	raw := must(os.ReadFile(p.set("world:assets:a", p.putBlob("a")).save("s").Path))
 	p.set("state:1", "later")
 	digest, newer, flipped := p.Room().Status().Digest, bytes.Clone(raw), bytes.Clone(raw)
-	newer[11]++
+	newer[11] = 99
 	flipped[len(raw)-70]++
 	path := filepath.Join(t.TempDir(), "bad.wnsave")
 	var many []string

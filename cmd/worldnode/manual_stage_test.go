@@ -88,6 +88,8 @@ var cannotRun = map[string]string{
 	"go test ./testnet -v -timeout 0 -run TestChaos -faults 1000 -seed 3":                              longRun,
 	"go test ./testnet -v -timeout 0 -run TestSoak -soak 30m":                                          "it takes half an hour",
 
+	"go -C testnet/compare run . -systems worldnode,nats -only '^(decision|contended|adds|counters|dig|cells)$'": benchmark,
+
 	"go -C testnet/compare run . -node NODE22":                                        benchmark,
 	"go test ./testnet/internal/lab -run '^$' -bench PoorLine -benchtime 1x -count 2": benchmark,
 	"go test ./testnet -run '^$' -bench . -benchtime 1x -count 3":                     benchmark,
