@@ -22,7 +22,6 @@ func awaitCommits(t *testing.T, room *node.Room, want uint64) {
 }
 
 func TestACheckpointReachesPlayersReturnersAndNewcomers(t *testing.T) {
-	t.Parallel()
 	net := share(t, 3, "")
 	games := playAll(t, net)
 	owner, player, away := games[0], games[1], net.Peers[2]
@@ -56,7 +55,6 @@ func TestACheckpointReachesPlayersReturnersAndNewcomers(t *testing.T) {
 }
 
 func TestUndoingABannedMemberLetsGoOfItsWrites(t *testing.T) {
-	t.Parallel()
 	net := share(t, 3, "")
 	games, room := playAll(t, net), roomOf(t, net, net.Peers[0])
 	games[1].set("state:house", "built")

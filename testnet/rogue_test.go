@@ -326,7 +326,9 @@ func (*rogue) Loading() bool { return false }
 
 func (*rogue) Gaps() []reconcile.Gap { return nil }
 
-func (*rogue) HearGaps(roles.Member, []reconcile.Gap) {}
+func (*rogue) HearBeat(roles.Member, reconcile.Heartbeat, bool) {}
+
+func (*rogue) StoreCheckpoint(context.Context, *state.Delivery) error { return errors.ErrUnsupported }
 
 func (*rogue) Level(roles.Member) {}
 

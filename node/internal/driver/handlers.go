@@ -144,7 +144,7 @@ func (h syncHandler) Store(ctx context.Context, entries []*roles.Entry, commits 
 	return h.d.Store(ctx, entries, commits)
 }
 
-func (h syncHandler) Deliver(ctx context.Context, d *state.Delivery) error {
+func (h syncHandler) StoreCheckpoint(ctx context.Context, d *state.Delivery) error {
 	return h.d.Await(ctx, func(e *engine.Engine, done func(error)) { e.Chores.Deliver(ctx, d, done) })
 }
 
@@ -160,7 +160,7 @@ func (h syncHandler) Gaps() []reconcile.Gap {
 	return Query(h.d, func(e *engine.Engine) []reconcile.Gap { return e.Presence.Gaps.Told() })
 }
 
-func (h syncHandler) Hear(from roles.Member, theirs reconcile.Heartbeat, same bool) {
+func (h syncHandler) HearBeat(from roles.Member, theirs reconcile.Heartbeat, same bool) {
 	h.d.doFor(from, replicate.SessionClass, func(e *engine.Engine) {
 		e.HearGaps(from, theirs.Gaps)
 		e.Chores.Hear(theirs, same)

@@ -84,7 +84,7 @@ func (p *Peer) current() reconcile.Schedule {
 // Observe takes the peer's heartbeat, and has a pull start if that calls for one.
 func (p *Peer) Observe(theirs reconcile.Heartbeat) {
 	mine := p.syncer.Heartbeat()
-	p.syncer.store.Hear(p.link.Peer, theirs, theirs.Digest == mine.Digest)
+	p.syncer.store.HearBeat(p.link.Peer, theirs, theirs.Digest == mine.Digest)
 	if len(mine.Gaps) > 0 && theirs.Digest == mine.Digest && theirs.CaughtUp {
 		p.syncer.store.Level(p.link.Peer)
 	}

@@ -72,7 +72,7 @@ func (p *Peer) pull(ctx context.Context, opts pullOptions) error {
 				}
 			}
 			if ctx.Err() == nil && b.delivery != nil {
-				if err := p.syncer.store.Deliver(ctx, b.delivery); err != nil {
+				if err := p.syncer.store.StoreCheckpoint(ctx, b.delivery); err != nil {
 					cancel(err)
 				}
 			}

@@ -41,8 +41,8 @@ type Handler interface {
 	Snapshot() *state.Snapshot
 	// Store returns once what it accepts is on disk. Commits that are not valid are no error.
 	Store(context.Context, []*roles.Entry, []*state.Commit) error
-	// Deliver is Store for a part of a checkpoint. With the last part, it returns once that is in use.
-	Deliver(context.Context, *state.Delivery) error
+	// StoreCheckpoint is Store for a part of a checkpoint. With the last part, it returns once that is in use.
+	StoreCheckpoint(context.Context, *state.Delivery) error
 	// Pulling reports how far the first sync has got; with no scope pending, it is over.
 	Pulling(reconcile.Progress)
 	// Loading reports whether a view has a snapshot to read.
@@ -50,8 +50,8 @@ type Handler interface {
 
 	// Gaps returns what this node knows itself to lack.
 	Gaps() []reconcile.Gap
-	// Hear takes a member's heartbeat, and whether that has this node's digest.
-	Hear(from roles.Member, theirs reconcile.Heartbeat, same bool)
+	// HearBeat takes a member's heartbeat, and whether that has this node's digest.
+	HearBeat(from roles.Member, theirs reconcile.Heartbeat, same bool)
 	// Level reports that this node has all that a member has.
 	Level(with roles.Member)
 }
