@@ -23,8 +23,33 @@ type register interface {
 	increment() (done bool)
 }
 
-// openRegisters connects some players to one key. profile is as a sidecar's.
-type openRegisters func(t *trial, players int) (all []register, profile func() (stop func()))
+// table is some players' registers, and the nodes that serve them, if they are worldnode's.
+type table struct {
+	players  []register
+	nodes    []*sidecar
+	profiled map[string]*sidecar
+}
+
+// openRegisters connects some players to one key.
+type openRegisters func(t *trial, players int) table
+
+// meter starts the profiles. stop ends them, and adds the nodes' processor time for each success, in ms, to some figures.
+func (tb table) meter() (stop func(successes uint64, f figures)) {
+	used := func() (seconds float64) {
+		for _, n := range tb.nodes {
+			seconds += n.processorTime()
+		}
+		return seconds
+	}
+	stopProfiles := profiles(tb.profiled)()
+	before := used()
+	return func(successes uint64, f figures) {
+		if tb.nodes != nil {
+			f["cpu"] = 1000 * (used() - before) / float64(successes)
+		}
+		stopProfiles()
+	}
+}
 
 // counted returns a payload that begins with a count.
 func counted(count uint64) []byte {
@@ -36,10 +61,10 @@ func counted(count uint64) []byte {
 // uncontended times one player's swaps, after a tenth as many to warm up. The read before each is not timed.
 func uncontended(open openRegisters) workload {
 	return func(t *trial) figures {
-		all, profile := open(t, 1)
+		tb := open(t, 1)
 		n, swaps := t.size(2000), uint64(0)
 		one := func() float64 {
-			_, swap := all[0].read()
+			_, swap := tb.players[0].read()
 			began := time.Now()
 			if !swap() {
 				t.failf("a swap with no rival met a conflict")
@@ -50,27 +75,29 @@ func uncontended(open openRegisters) workload {
 		for range n/10 + 1 {
 			one()
 		}
-		defer profile()()
-		samples := make([]float64, n)
+		stop, samples := tb.meter(), make([]float64, n)
 		for i := range samples {
 			samples[i] = one()
 		}
-		t.awaitCount(all, swaps)
-		return figures{"p50": quantile(samples, 0.5), "p99": quantile(samples, 0.99)}
+		result := figures{"p50": quantile(samples, 0.5), "p99": quantile(samples, 0.99)}
+		stop(uint64(n), result)
+		t.awaitCount(tb.players, swaps)
+		return result
 	}
 }
 
 // contended has each player increment the key without a pause. The clock runs until the last has its last answer.
 func contended(open openRegisters) workload {
 	return func(t *trial) figures {
-		all, profile := open(t, t.size(contenders))
+		tb := open(t, t.size(contenders))
+		all := tb.players
 		var total uint64
 		for _, r := range all { // which also waits for the room to have an authority
 			if r.increment() {
 				total++
 			}
 		}
-		defer profile()()
+		stop := tb.meter()
 		began, span, scores := time.Now(), t.span(5*time.Second), make(chan uint64)
 		for _, r := range all {
 			t.spawn(func() {
@@ -89,9 +116,10 @@ func contended(open openRegisters) workload {
 			each[i] = receive(t, scores)
 			successes += each[i]
 		}
-		took := time.Since(began)
+		result := figures{"rate": float64(successes) / time.Since(began).Seconds(), "least": 100 * float64(slices.Min(each)) / float64(successes)}
+		stop(successes, result)
 		t.awaitCount(all, total+successes)
-		return figures{"rate": float64(successes) / took.Seconds(), "least": 100 * float64(slices.Min(each)) / float64(successes)}
+		return result
 	}
 }
 
@@ -110,28 +138,32 @@ func (t *trial) awaitCount(all []register, want uint64) {
 
 // besideAuthority gives the player a node that is not the authority, in a room of some size.
 func besideAuthority(size int) openRegisters {
-	return func(t *trial, _ int) ([]register, func() func()) {
-		authority, others := t.electIn(t.newRoom(size))
-		return []register{gameRegister{others[0].enter(roomName)}}, profiles(map[string]*sidecar{"authority": authority, "writer": others[0]})
+	return func(t *trial, _ int) table {
+		nodes := t.newRoom(size)
+		authority, others := t.electIn(nodes)
+		return table{[]register{gameRegister{others[0].enter(roomName)}}, nodes, map[string]*sidecar{"authority": authority, "writer": others[0]}}
 	}
 }
 
 // nodeEach gives every player a node of its own, of which one is the authority.
-func nodeEach(t *trial, players int) (all []register, profile func() func()) {
-	authority, others := t.electIn(t.newRoom(players))
+func nodeEach(t *trial, players int) table {
+	tb := table{nodes: t.newRoom(players)}
+	authority, others := t.electIn(tb.nodes)
 	for _, n := range append(others, authority) {
-		all = append(all, gameRegister{n.enter(roomName)})
+		tb.players = append(tb.players, gameRegister{n.enter(roomName)})
 	}
-	return all, profiles(map[string]*sidecar{"authority": authority, "member": others[0]})
+	tb.profiled = map[string]*sidecar{"authority": authority, "member": others[0]}
+	return tb
 }
 
 // oneHost attaches every player to a host that is its room's only member, as clients are attached to a server.
-func oneHost(t *trial, players int) (all []register, profile func() func()) {
+func oneHost(t *trial, players int) table {
 	host := t.launch("host", t.preparedRoom("empty", 0, 1, func(game) {})[0]).awaitReady()
+	tb := table{nodes: []*sidecar{host}, profiled: map[string]*sidecar{"host": host}}
 	for range players {
-		all = append(all, gameRegister{host.enter(roomName)})
+		tb.players = append(tb.players, gameRegister{host.enter(roomName)})
 	}
-	return all, profiles(map[string]*sidecar{"host": host})
+	return tb
 }
 
 // electIn makes the first node a preferred host, so that it is the room's authority for the whole trial.

@@ -24,15 +24,15 @@ func atOnce(int) time.Duration { return 0 }
 
 // natsRegisters gives each player a connection of its own to one server, which syncs every write.
 func natsRegisters(pause retryPause) openRegisters {
-	return func(t *trial, players int) (all []register, profile func() func()) {
+	return func(t *trial, players int) (tb table) {
 		server := t.startNATS(true)
 		t.newBucket(server)
 		for range players {
 			kv, err := t.dialJetStream(server).KeyValue(t.ctx, bucket)
 			t.check(err)
-			all = append(all, natsRegister{t, kv, pause})
+			tb.players = append(tb.players, natsRegister{t, kv, pause})
 		}
-		return all, profiles(nil)
+		return tb
 	}
 }
 

@@ -97,16 +97,18 @@ func numberAt(words []string, i int) float64 {
 func (p *process) resident() float64     { return numberAt(p.proc("status", "VmRSS:"), 0) / 1024 }
 func (p *process) peakResident() float64 { return numberAt(p.proc("status", "VmHWM:"), 0) / 1024 }
 
+// processorTime returns the seconds that the process has used so far.
+func (p *process) processorTime() float64 {
+	const userTicks, systemTicks, ticksPerSecond = 11, 12, 100
+	stat := p.proc("stat", ")")
+	return (numberAt(stat, userTicks) + numberAt(stat, systemTicks)) / ticksPerSecond
+}
+
 // coresOver returns how many cores the process keeps busy, on average, for the next span.
 func (p *process) coresOver(span time.Duration) float64 {
-	const userTicks, systemTicks, ticksPerSecond = 11, 12, 100
-	used := func() float64 {
-		stat := p.proc("stat", ")")
-		return (numberAt(stat, userTicks) + numberAt(stat, systemTicks)) / ticksPerSecond
-	}
-	before, began := used(), time.Now()
+	before, began := p.processorTime(), time.Now()
 	p.t.sleep(span)
-	return (used() - before) / time.Since(began).Seconds()
+	return (p.processorTime() - before) / time.Since(began).Seconds()
 }
 
 // parts are what this program plays when it is started by itself.
