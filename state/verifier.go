@@ -8,7 +8,7 @@ import (
 
 // A Verifier remembers up to rememberedCommits, each of at most rememberedSize bytes.
 const (
-	rememberedCommits = 8
+	rememberedCommits = 32
 	rememberedSize    = 4 << 10
 )
 
@@ -21,19 +21,29 @@ type Verifier struct {
 	next   int
 }
 
-// Verify is VerifyCommits. It uses its memory only for a lone commit, since several cost less each when they are checked together.
+// Verify is VerifyCommits. It uses its memory only for lists that would fit in it.
 func (v *Verifier) Verify(raws [][]byte) (good []*Commit, complaint error) {
-	if len(raws) != 1 || len(raws[0]) > rememberedSize {
+	if len(raws) > rememberedCommits || slices.ContainsFunc(raws, func(raw []byte) bool { return len(raw) > rememberedSize }) {
 		return VerifyCommits(raws)
 	}
-	if c := v.recall(raws[0]); c != nil {
-		return []*Commit{c}, nil
+	good = make([]*Commit, len(raws))
+	var unknown [][]byte
+	for i, raw := range raws {
+		if good[i] = v.recall(raw); good[i] == nil {
+			unknown = append(unknown, bytes.Clone(raw)) // or the memory would hold on to the whole message that it came in
+		}
 	}
-	// The copy keeps the memory from holding on to the whole message that the commit came in.
-	if good, complaint = VerifyCommits([][]byte{bytes.Clone(raws[0])}); complaint == nil {
-		v.remember(good[0])
+	if unknown == nil {
+		return good, nil
 	}
-	return good, complaint
+	passed, complaint := VerifyCommits(unknown)
+	for i, raw := range raws {
+		if good[i] == nil && len(passed) > 0 && bytes.Equal(passed[0].raw, raw) {
+			good[i], passed = passed[0], passed[1:]
+			v.remember(good[i])
+		}
+	}
+	return slices.DeleteFunc(good, func(c *Commit) bool { return c == nil }), complaint
 }
 
 func (v *Verifier) recall(raw []byte) *Commit {

@@ -21,3 +21,14 @@ func TestAVerifierRemembersOnlyTheBytesThatItHasPassed(t *testing.T) {
 		t.Error("the same bytes were verified twice")
 	}
 }
+
+func TestAVerifierKeepsTheOrderOfCommitsThatItKnowsInPart(t *testing.T) {
+	r := replicas(t)[0]
+	a, b, c := r.set(write("state:a", 1)), r.set(write("state:b", 1)), r.set(write("state:c", 1))
+	var v Verifier
+	known := must(v.Verify([][]byte{b}))[0]
+	good, complaint := v.Verify([][]byte{a, a[1:], b, c})
+	if complaint == nil || len(good) != 3 || !slices.Equal(good[0].raw, a) || good[1] != known || !slices.Equal(good[2].raw, c) {
+		t.Errorf("%d of the three sound commits passed, or in another order, with %v", len(good), complaint)
+	}
+}

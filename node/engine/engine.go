@@ -15,11 +15,9 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"math"
 	"time"
 
 	"github.com/worldnode/worldnode/node/engine/authority"
@@ -113,7 +111,7 @@ func New(cfg Config) *Engine {
 		e.Presence.FirstSync = presence.Admitted()
 	}
 	e.place = &subscription.Room{ID: members.Room.String(), Routes: func() *routes.Table { return e.Presence.Members().Table }, Terrain: cfg.Terrain}
-	e.outbox = &outbox{realtime: e.Realtime, run: cfg.Run}
+	e.outbox = &outbox{realtime: e.Realtime, run: cfg.Run, decided: func(raw []byte) bool { return e.Decisions.Proposed(raw) }}
 	e.Commits.Review = cells.NoteLosses
 	e.record = &recordKeeper{commits: e.Commits}
 	e.Keys = keyspace.New(keyspace.Config{
@@ -127,7 +125,7 @@ func New(cfg Config) *Engine {
 	})
 	e.Messages = messaging.New(messaging.Config{
 		Presence: e.Presence, Views: e.Views, Leadership: e.Leadership, Commits: tracker, Waits: e.waits,
-		Uptime: cfg.Uptime, Call: e.out.Call, Follows: e.Realtime.Follows, NextRequest: cfg.NextRequest,
+		Uptime: cfg.Uptime, Call: e.out.Call, Hurry: e.outbox.hurry, Follows: e.Realtime.Follows, NextRequest: cfg.NextRequest,
 	})
 	e.Arrivals = &Arrivals{presence: e.Presence, realtime: e.Realtime, commits: e.Commits, waits: e.waits, networked: cfg.Networked, writable: cfg.Writable}
 	e.catchUp = &catchUp{
@@ -164,9 +162,13 @@ func (e *Engine) Flush() Effects {
 	out := Effects(*e.out)
 	*e.out = effects{}
 	out.Hurry = e.Decisions.Waiting()
-	out.Gossip, out.Write, out.WakeAt = e.outbox.next(), e.Commits.Due(), e.waits.Deadline()
+	if out.State != nil || e.Presence.Closed { // a claim that is let go names this node's commits
+		e.outbox.hurry()
+	}
+	out.Gossip, out.Write = e.outbox.next(e.cfg.Uptime()), e.Commits.Due()
+	out.WakeAt = wait.Earliest(e.waits.Deadline(), wait.Earliest(e.outbox.deadline(), e.Decisions.Deadline()))
 	if untilExpiry > 0 && untilExpiry <= 2*TickInterval { // a tick comes before a later one
-		out.WakeAt = min(cmp.Or(out.WakeAt, math.MaxInt64), (e.cfg.Uptime() + untilExpiry + time.Millisecond).Truncate(time.Millisecond))
+		out.WakeAt = wait.Earliest(out.WakeAt, (e.cfg.Uptime() + untilExpiry + time.Millisecond).Truncate(time.Millisecond))
 	}
 	return out
 }

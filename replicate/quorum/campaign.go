@@ -71,7 +71,7 @@ func (q *Quorum) canvass(v Voter) {
 	if v == q.self {
 		q.acceptor.prepare(c.ballot, voted)
 	} else {
-		q.room.Call(v.Member, Request{Prepare: &c.ballot}, voted)
+		q.room.Call(v.Member, Request{Prepare: &c.ballot}, false, voted)
 	}
 }
 

@@ -13,6 +13,7 @@ type leader struct {
 	phase     phase
 	done      func(Position, error) // of current, until it has been called
 	followers map[roles.Member]*follower
+	hurried   []roles.Member // who are sent current at once, or nil for all
 	// established is set once its first proposal is in its log, and with that all that earlier leaders had decided.
 	established bool
 }
@@ -29,13 +30,15 @@ const (
 type follower struct {
 	run            uint64
 	sent, accepted uint64 // the Seq of the latest
+	told           uint64 // the same, of the latest that it was sent as chosen and could store at once
+	quick          bool   // its vote was among those that chose the last proposal
 	retryIn        int    // ticks, after a failure
 	failed         bool   // until it accepts again
 }
 
 func (q *Quorum) propose(p *Proposal, done func(Position, error)) {
 	l, a := q.leader, &q.acceptor
-	l.current, l.phase, l.done, q.stale = p, proposed, done, true
+	l.current, l.phase, l.done, l.hurried, q.stale = p, proposed, done, nil, true
 	a.accepted, a.latest, a.stored, a.pull = p, p, true, 0
 }
 
@@ -104,6 +107,9 @@ func (q *Quorum) storeCurrent() {
 		}
 	}
 	l.phase, q.waited = storing, 0
+	for _, f := range l.followers {
+		f.quick = f.accepted == l.current.At.Seq
+	}
 	if len(l.current.Commits) == 0 {
 		end(nil)
 		return
@@ -121,6 +127,26 @@ func (q *Quorum) follower(v Voter) *follower {
 	return q.leader.followers[v.Member]
 }
 
+// quickestMajority returns those who are waiting, and as many of the quickest voters as the current proposal then needs, or
+// nil if those are too few. In a run of proposals the others get several at a time, which spares both ends most of the work.
+// If one of the few stalls, the others' votes come a moment later, and they are the quickest from then on.
+func (q *Quorum) quickestMajority(waiting []roles.Member) []roles.Member {
+	p, few := q.leader.current, slices.Clone(waiting)
+	enough := func() bool {
+		return p.majority(func(v Voter) bool { return v == q.self || slices.Contains(few, v.Member) }) &&
+			slices.ContainsFunc(few, func(m roles.Member) bool { return m != q.self.Member })
+	}
+	for _, v := range p.all() {
+		if f := q.leader.followers[v.Member]; f != nil && f.quick && !enough() {
+			few = append(few, v.Member)
+		}
+	}
+	if !enough() {
+		return nil
+	}
+	return few
+}
+
 // send gives a member the current proposal, unless it has had that or has just failed. That is also how one that is no voter gets ready to be one.
 func (q *Quorum) send(to Voter) {
 	l, p, f := q.leader, q.leader.current, q.follower(to)
@@ -129,7 +155,10 @@ func (q *Quorum) send(to Voter) {
 	}
 	f.sent = p.At.Seq
 	chosen := l.phase != proposed || p.majority(func(v Voter) bool { return v == to || q.holds(v) }) && slices.Contains(p.all(), to)
-	q.room.Call(to.Member, Request{Accept: p, Chosen: chosen}, func(vote Vote, err error) {
+	if chosen && !p.PullFirst {
+		f.told = p.At.Seq
+	}
+	q.room.Call(to.Member, Request{Accept: p, Chosen: chosen}, l.hurried != nil && !slices.Contains(l.hurried, to.Member), func(vote Vote, err error) {
 		q.stale = true
 		switch {
 		case q.leader != l:

@@ -46,7 +46,8 @@ var ErrDeposed = roles.Unreachable.Errorf("the authority lost its majority befor
 // Room is what a Quorum needs of the room around it. Each done is called once.
 type Room interface {
 	// Call has another member's Quorum serve a request. Requests to one member arrive in order.
-	Call(to roles.Member, req Request, done func(Vote, error))
+	// One that is unhurried may wait some milliseconds, to travel with later ones.
+	Call(to roles.Member, req Request, unhurried bool, done func(Vote, error))
 	// Pull fetches all that a member's log holds.
 	Pull(from roles.Member, done func(error))
 	// Store puts commits, or none, in this node's log, after all that it was given before.
@@ -195,8 +196,8 @@ func (q *Quorum) Mandate() Mandate {
 func (q *Quorum) Idle() bool { return q.Mandate() != Mandate{} && q.leader.phase == stored }
 
 // Propose needs Idle. It calls done once the commits have been chosen and will outlast this node, or with ErrDeposed.
-// With no commits it only shows that this node still leads, as of now. pullFirst is as in Proposal.
-func (q *Quorum) Propose(commits [][]byte, pullFirst bool, done func(Position, error)) {
+// With no commits it only shows that this node still leads, as of now. pullFirst is as in Proposal. waiting is the members that the outcome is for.
+func (q *Quorum) Propose(commits [][]byte, pullFirst bool, waiting []roles.Member, done func(Position, error)) {
 	last := q.leader.current
 	if len(commits) == 0 && last.majority(func(v Voter) bool { return v == q.self }) {
 		done(last.At, nil)
@@ -204,6 +205,16 @@ func (q *Quorum) Propose(commits [][]byte, pullFirst bool, done func(Position, e
 	}
 	at := Position{Ballot: last.At.Ballot, Seq: last.At.Seq + 1}
 	q.propose(&Proposal{At: at, Founded: last.Founded, Voters: last.Voters, Next: last.Next, Commits: commits, PullFirst: pullFirst}, done)
+	q.leader.hurried = q.quickestMajority(waiting)
+}
+
+// Told reports whether a member was given the proposal at some position as one that is chosen, and has accepted it.
+func (q *Quorum) Told(m roles.Member, at Position) bool {
+	if q.leader == nil || q.leader.current.At != at {
+		return false
+	}
+	f := q.leader.followers[m]
+	return f != nil && f.told == at.Seq && f.accepted == at.Seq
 }
 
 // Learn takes word that the proposal at some position was chosen. It reports whether this

@@ -25,6 +25,9 @@ type Request struct {
 	Queries  *Queries  `cbor:"3,keyasint,omitempty"` // answered with Answers
 	Digest   bool      `cbor:"4,keyasint,omitempty"` // answered with Digest
 	Decision *Decision `cbor:"5,keyasint,omitempty"`
+
+	// Unhurried lets it wait some milliseconds, to share a packet with later ones.
+	Unhurried bool `cbor:"-"`
 }
 
 // Audience says which of a member's games a message is for.
@@ -70,4 +73,6 @@ type Response struct {
 	Digest  state.Fingerprint  `cbor:"6,keyasint,omitzero"`
 	Vote    *quorum.Vote       `cbor:"7,keyasint,omitempty"`
 	Verdict *Verdict           `cbor:"8,keyasint,omitempty"`
+
+	Unhurried bool `cbor:"-"` // as in Request
 }

@@ -30,6 +30,7 @@ type certifier struct {
 	quorum *quorum.Quorum
 
 	mandate quorum.Mandate // under which the queue was filled
+	turns   turns          // which requests pass on their way to the queue
 	queue   []*request
 	queued  map[roles.Member]int // bytes, of the requests that have no answer
 	size    int
@@ -41,6 +42,9 @@ type certifier struct {
 
 type request struct {
 	*rpc.Batch
+	from       roles.Member
+	expects    []place       // nil if it takes no turns
+	turn       *turn         // the one in which it was admitted, if any
 	commit     *state.Commit // once it has been verified
 	respond    func(rpc.Verdict)
 	refusal    error
@@ -70,10 +74,32 @@ func (c *certifier) receive(from roles.Member, b *rpc.Batch, commit *state.Commi
 		cost += len(key)
 	}
 	c.count(from, cost)
-	c.queue = append(c.queue, &request{Batch: b, commit: commit, respond: func(v rpc.Verdict) {
+	req := &request{Batch: b, from: from, expects: c.expectedBy(b.Conditions), commit: commit}
+	req.respond = func(v rpc.Verdict) {
 		c.count(from, -cost)
+		c.turns.answered(req, v, c.cfg.Uptime())
 		respond(v)
-	}})
+	}
+	c.passTurns()
+	if c.turns.admit(req) {
+		c.queue = append(c.queue, req)
+	}
+}
+
+func (c *certifier) expectedBy(conditions state.Conditions) (places []place) {
+	if len(conditions.Expect) > maxTurnKeys {
+		return nil
+	}
+	for _, e := range conditions.Expect {
+		places = append(places, place{state.ScopeOf(c.cfg.Presence.Members().Table, conditions.Map, e.Key), e.Key})
+	}
+	return places
+}
+
+func (c *certifier) passTurns() {
+	if len(c.turns.all) > 0 {
+		c.queue = append(c.queue, c.turns.step(c.cfg.Uptime())...)
+	}
 }
 
 func (c *certifier) count(from roles.Member, cost int) {
@@ -102,7 +128,7 @@ func (c *certifier) pullFrom(writer roles.Member, done func(error)) {
 // followMandate drops the queue when the mandate ends. Its writers go on elsewhere, so a later mandate must not find it.
 func (c *certifier) followMandate() {
 	if now := c.quorum.Mandate(); now != c.mandate {
-		dropped := c.queue
+		dropped := append(c.queue, c.turns.end()...)
 		c.mandate, c.queue, c.members = now, nil, nil
 		if r := c.round; r != nil && r.checked && !r.proposed {
 			c.round, dropped = nil, slices.Concat(r.requests, r.deferred, dropped)
@@ -119,7 +145,7 @@ func giveUp(requests []*request) {
 
 func (c *certifier) step() {
 	c.followMandate()
-	for c.quorum.Idle() {
+	for c.passTurns(); c.quorum.Idle(); c.passTurns() {
 		switch r := c.round; {
 		case r != nil && r.checked && !r.proposed:
 			c.propose(r)
@@ -240,7 +266,11 @@ func (c *certifier) propose(r *round) {
 	if pullFirst {
 		c.members = r.members
 	}
-	c.quorum.Propose(raws, pullFirst, func(at quorum.Position, err error) {
+	writers := make([]roles.Member, len(r.requests))
+	for i, req := range r.requests {
+		writers[i] = req.from
+	}
+	c.quorum.Propose(raws, pullFirst, writers, func(at quorum.Position, err error) {
 		c.round = nil
 		if err != nil {
 			giveUp(r.requests)

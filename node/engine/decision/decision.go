@@ -22,6 +22,7 @@ import (
 	"github.com/worldnode/worldnode/node/engine/authority"
 	"github.com/worldnode/worldnode/node/engine/commitq"
 	"github.com/worldnode/worldnode/node/engine/presence"
+	"github.com/worldnode/worldnode/node/engine/wait"
 	"github.com/worldnode/worldnode/replicate/quorum"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
@@ -52,15 +53,16 @@ type Decisions struct {
 	quorum    *quorum.Quorum
 	proposer  proposer
 	certifier certifier
+	backlog   backlog
 	standings uint64 // the elections' count when the quorum was last told
 }
 
 // New returns the decisions of a node that has just started.
 func New(cfg Config) *Decisions {
-	d := &Decisions{cfg: cfg}
+	d := &Decisions{cfg: cfg, backlog: backlog{commits: cfg.Commits}}
 	d.quorum = quorum.New(quorum.Voter{Member: cfg.Presence.Self, Run: cfg.Run}, quorumRoom{d})
 	d.certifier = certifier{cfg: &d.cfg, quorum: d.quorum}
-	d.proposer = proposer{cfg: &d.cfg, quorum: d.quorum, local: &d.certifier}
+	d.proposer = proposer{cfg: &d.cfg, quorum: d.quorum, local: &d.certifier, backlog: &d.backlog}
 	return d
 }
 
@@ -76,8 +78,19 @@ func (d *Decisions) Step() (again bool) {
 	d.certifier.step()
 	d.proposer.step() // which may just have had a verdict
 	d.quorum.Step()
+	d.backlog.step(d.cfg.Uptime())
 	elections.SetMandate(d.quorum.Mandate())
 	return elections.Stale()
+}
+
+// Deadline returns the uptime at which there must be another Step, or 0.
+func (d *Decisions) Deadline() time.Duration {
+	return wait.Earliest(d.backlog.deadline(), d.certifier.turns.deadline())
+}
+
+// Proposed reports whether some bytes are the commit of a batch of this node's that has no answer yet.
+func (d *Decisions) Proposed(raw []byte) bool {
+	return slices.ContainsFunc(d.proposer.commits(), func(c *state.Commit) bool { return bytes.Equal(c.Raw(), raw) })
 }
 
 // Tick counts half a second.
@@ -101,7 +114,10 @@ func (d *Decisions) Submit(view uint64, call state.Call, conditions state.Condit
 }
 
 // Close fails this node's batches that have no answer.
-func (d *Decisions) Close() { d.proposer.close() }
+func (d *Decisions) Close() {
+	d.backlog.flush()
+	d.proposer.close()
+}
 
 // Serve answers another member's call.
 func (d *Decisions) Serve(from roles.Member, req rpc.Decision, respond func(rpc.Response, error)) {
@@ -110,7 +126,9 @@ func (d *Decisions) Serve(from roles.Member, req rpc.Decision, respond func(rpc.
 	case req.Vote != nil && elections.MayDecide(from):
 		d.quorum.Serve(from, *req.Vote, func(v quorum.Vote, err error) { respond(rpc.Response{Vote: &v}, err) })
 	case req.Batch != nil && elections.Votes(from):
-		d.certifier.receive(from, req.Batch, nil, func(v rpc.Verdict) { respond(rpc.Response{Verdict: &v}, nil) })
+		d.certifier.receive(from, req.Batch, nil, func(v rpc.Verdict) {
+			respond(rpc.Response{Verdict: &v, Unhurried: v.Outcome == rpc.Applied && d.quorum.Told(from, v.At)}, nil)
+		})
 	case req.CatchUp && elections.Votes(from):
 		d.certifier.pullFrom(from, func(err error) { respond(rpc.Response{}, err) })
 	default:
@@ -123,8 +141,8 @@ type quorumRoom struct{ *Decisions }
 
 func (r quorumRoom) Now() uint64 { return uint64(max(r.cfg.RoomTime(), 0)) }
 
-func (r quorumRoom) Call(to roles.Member, req quorum.Request, done func(quorum.Vote, error)) {
-	r.cfg.Call(to, rpc.Request{Decision: &rpc.Decision{Vote: &req}}, voteTimeout, func(answer rpc.Response, err error) {
+func (r quorumRoom) Call(to roles.Member, req quorum.Request, unhurried bool, done func(quorum.Vote, error)) {
+	r.cfg.Call(to, rpc.Request{Decision: &rpc.Decision{Vote: &req}, Unhurried: unhurried}, voteTimeout, func(answer rpc.Response, err error) {
 		if answer.Vote == nil {
 			done(quorum.Vote{}, orNoAnswer(err))
 			return
@@ -169,7 +187,7 @@ func (r quorumRoom) Store(raws [][]byte, done func(error)) {
 		store = (*state.Update).Enact
 	}
 	// No two commits of one proposal write the same key, so their order does not matter.
-	r.cfg.Commits.Add(&commitq.Job{Size: size, Done: done, Apply: func(u *state.Update) error {
+	r.backlog.add(&commitq.Job{Size: size, Done: done, Apply: func(u *state.Update) error {
 		others, complaint := r.cfg.Verifier.Verify(slices.DeleteFunc(unverified, u.HoldsRaw))
 		if complaint != nil {
 			r.cfg.Log.Debug("the authority proposed a commit that cannot be read", "err", complaint)
@@ -181,6 +199,9 @@ func (r quorumRoom) Store(raws [][]byte, done func(error)) {
 		}
 		return nil
 	}})
+	if len(raws) == 0 || !r.quorum.Follows() || r.cfg.Presence.Closed { // a campaign, the next round or the room's end waits for it
+		r.backlog.flush()
+	}
 	if r.quorum.Follows() { // it need not wait for the verdict too
 		r.proposer.chosen(commits)
 	}

@@ -31,9 +31,10 @@ var (
 
 // proposer is the writer's side. It has one batch of each view under way at a time.
 type proposer struct {
-	cfg    *Config
-	quorum *quorum.Quorum
-	local  *certifier
+	cfg     *Config
+	quorum  *quorum.Quorum
+	local   *certifier
+	backlog *backlog
 
 	views []*viewQueue
 	lanes []uint64 // those that are free; see state.Update.Propose
@@ -181,6 +182,12 @@ func (b *batch) awaitDecider(next func(error)) func(error) {
 	return b.interrupt
 }
 
+// queue adds a job that finds in the log all that this node knows to be decided.
+func (p *proposer) queue(j *commitq.Job) {
+	p.backlog.flush()
+	p.cfg.Commits.Add(j)
+}
+
 // sign makes the batch's commit from this node's log, which by then has the view's earlier writes.
 func (p *proposer) sign(b *batch) {
 	if b.lane == 0 && len(p.lanes) > 0 {
@@ -190,7 +197,7 @@ func (p *proposer) sign(b *batch) {
 		b.lane = p.lane
 	}
 	var commit *state.Commit
-	p.cfg.Commits.Add(&commitq.Job{
+	p.queue(&commitq.Job{
 		Size: b.size,
 		Apply: func(u *state.Update) error {
 			call, err := cells.WithDrops(u, b.call, cells.SeriesOf(u.Self(), p.cfg.Run))
@@ -296,7 +303,7 @@ func (p *proposer) retry(b *batch) {
 // a game expects a version that has yet to reach the authority. So they catch up, once.
 func (p *proposer) recheck(b *batch, decider roles.Member, refusal error) {
 	holds := false
-	p.cfg.Commits.Add(&commitq.Job{
+	p.queue(&commitq.Job{
 		Apply: func(u *state.Update) error {
 			holds = u.Meets(b.conditions) == nil
 			return nil
@@ -329,7 +336,7 @@ func (p *proposer) catchUp(b *batch, decider roles.Member) {
 func (p *proposer) publish(b *batch) {
 	b.chosen = true
 	var sum int64
-	p.cfg.Commits.Add(&commitq.Job{
+	p.queue(&commitq.Job{
 		Size: b.size,
 		Apply: func(u *state.Update) error {
 			if err := u.Publish(b.commit); err != nil {

@@ -58,6 +58,8 @@ type Config struct {
 	Uptime     func() time.Duration
 	// Call makes an RPC, and calls done later.
 	Call func(to roles.Member, req rpc.Request, timeout time.Duration, done Respond)
+	// Hurry has this node's commits gossiped without delay.
+	Hurry func()
 	// Follows reports whether a member that is online follows a map.
 	Follows func(member roles.Member, mapID string) bool
 	// NextRequest numbers the requests that games are given.
@@ -104,6 +106,7 @@ func (m *Messenger) hold(from roles.Member, timeout time.Duration, item causal.H
 // written returns the mark that a message or a reply carries: none if this node has written nothing.
 func (m *Messenger) written() causal.Mark {
 	if written := m.cfg.Commits.Written(); written.Seq > 0 {
+		m.cfg.Hurry() // its receiver will wait for them
 		return written
 	}
 	return causal.Mark{}

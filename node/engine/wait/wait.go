@@ -67,12 +67,18 @@ func (l *List) Run() (ended bool) {
 // Deadline returns the uptime at which the next timeout passes, or 0 if nothing waits.
 func (l *List) Deadline() (earliest time.Duration) {
 	for _, w := range l.waiting {
-		if earliest == 0 || w.deadline < earliest {
-			earliest = w.deadline
-		}
+		earliest = Earliest(earliest, w.deadline)
 	}
 	return earliest
 }
 
 // Close has the next Run end every wait with err, and later ones end with it at once.
 func (l *List) Close(err error) { l.closed = err }
+
+// Earliest returns the earlier of two deadlines, where 0 is none.
+func Earliest(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}

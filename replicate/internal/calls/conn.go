@@ -16,6 +16,8 @@ const (
 	maxPacket = 4 << 20
 	// maxQuerying bounds the collision queries that one member has this node working on.
 	maxQuerying = 4
+	// lingerTime is the longest that an unhurried envelope waits for company. The first after a pause does not.
+	lingerTime = 20 * time.Millisecond
 
 	// What a member is charged for work that is done elsewhere, such as in a game.
 	claimCost    = 50 * time.Microsecond // for one that is news
@@ -36,6 +38,8 @@ type Conn struct {
 	link       *link.Link
 	stream     atomic.Pointer[wire.Stream]
 	wake       tasks.Signal
+	linger     *time.Timer
+	lingering  atomic.Bool  // linger is running, so the writer will look for envelopes without being woken
 	heardState atomic.Bool  // the peer's first election state has come
 	querying   atomic.Int32 // calls of queries being answered
 	counted    uint64       // Endpoint.Heard's own
@@ -43,7 +47,7 @@ type Conn struct {
 
 // Attach takes on a new link. The side that dialled it calls Open, and the other Serve.
 func (e *Endpoint) Attach(l *link.Link) *Conn {
-	return e.conns.Add(l, &Conn{endpoint: e, link: l, wake: make(tasks.Signal, 1)})
+	return e.conns.Add(l, &Conn{endpoint: e, link: l, wake: make(tasks.Signal, 1), linger: time.NewTimer(0)})
 }
 
 // HandOver keeps a peer counted as heard when its link moves to another connection.
@@ -71,20 +75,33 @@ func (c *Conn) Serve(s *wire.Stream) {
 	}
 }
 
+// beginLingering reports false if that has begun already.
+func (c *Conn) beginLingering() bool {
+	if c.lingering.Swap(true) {
+		return false
+	}
+	c.linger.Reset(lingerTime)
+	return true
+}
+
 func (c *Conn) writeLoop(s *wire.Stream) {
 	e, l := c.endpoint, c.link
 	defer l.Close()
 	pulse := time.NewTimer(0)
 	defer pulse.Stop()
+	defer c.linger.Stop()
 	var declared *election.State
 	var leads bool
 	for next := uint64(0); ; {
 		var out Packet
-		due := false
+		due, lingered := false, false
 		select {
 		case <-l.Tasks.Ctx.Done():
 			return
 		case <-c.wake:
+		case <-c.linger.C:
+			c.lingering.Store(false)
+			lingered = true
 		case <-pulse.C:
 			due = true
 		}
@@ -96,6 +113,9 @@ func (c *Conn) writeLoop(s *wire.Stream) {
 		next = segment.First + uint64(len(segment.Envelopes))
 		if owesAck || len(segment.Envelopes) > 0 {
 			out.Segment = &segment
+		}
+		if lingered && len(segment.Envelopes) > 0 {
+			c.beginLingering()
 		}
 		if more {
 			c.wake.Raise()

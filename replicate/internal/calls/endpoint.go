@@ -108,7 +108,7 @@ func (e *Endpoint) Declared() *election.State { return e.declared.Load() }
 
 // Call sends a request. Unless it returns an error, done is called once, from another goroutine.
 func (e *Endpoint) Call(to roles.Member, req rpc.Request, timeout time.Duration, done func(rpc.Response, error)) error {
-	defer e.flush(to)
+	defer e.flush(to, req.Unhurried)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.lastID++
@@ -154,12 +154,12 @@ func (e *Endpoint) respond(to roles.Member, id uint64, r rpc.Response, err error
 		e.mu.Lock()
 		e.peerLocked(to).put(raw)
 		e.mu.Unlock()
-		e.flush(to)
+		e.flush(to, r.Unhurried)
 	}
 }
 
-func (e *Endpoint) flush(to roles.Member) {
-	if c := e.conns.Get(to); c != nil {
+func (e *Endpoint) flush(to roles.Member, unhurried bool) {
+	if c := e.conns.Get(to); c != nil && (!unhurried || c.beginLingering()) {
 		c.wake.Raise()
 	}
 }
