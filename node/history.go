@@ -26,6 +26,8 @@ type Revision struct {
 	Total *int64
 	// Expires is when the value's lifetime ends by the room's clock, or zero.
 	Expires time.Time
+	// Private is set for a value that this member cannot read, which is left out.
+	Private bool
 }
 
 // History returns the durable writes to a key that this node still holds,
@@ -51,7 +53,8 @@ func (v *View) History(ctx context.Context, key string, limit int) ([]Revision, 
 	found, err := snap.History(scope, key, limit)
 	revisions := make([]Revision, len(found))
 	for i, f := range found {
-		revisions[i] = Revision{f.Value, snap.Members.IDOf(f.Writer), f.Version.Time(), f.Received, f.Current, f.SetAside, f.Total, time.Time{}}
+		revisions[i] = Revision{Writer: snap.Members.IDOf(f.Writer), Time: f.Version.Time(), Received: f.Received, Current: f.Current, SetAside: f.SetAside, Total: f.Total}
+		revisions[i].Value, revisions[i].Private = v.keyring.Read(snap.Members.Table, f.Record)
 		if f.Expires != 0 {
 			revisions[i].Expires = time.UnixMicro(f.Expires)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/secret"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -18,6 +19,7 @@ import (
 type moderator struct {
 	driver   *driver.Driver
 	presence *presence.Presence
+	keyring  *secret.Keyring
 	now      func() time.Time
 	previews undoPreviews
 }
@@ -118,6 +120,11 @@ func (m *moderator) shareRelays(own []roles.Pass) error {
 // mayStore runs the gate on a durable write by this node to the place of a record.
 func (m *moderator) mayStore(at state.Record) error {
 	return driver.Query(m.driver, func(e *engine.Engine) error { return e.Own.CanStore(at.Map, at.Key) })
+}
+
+// read returns a record's value, unless that is private. No role lets a member read more.
+func (m *moderator) read(rec state.Record) (v value.Value, private bool) {
+	return m.keyring.Read(m.presence.Members().Table, rec)
 }
 
 // inJobs has the writer call apply for 0 to n-1, a few at a time so that games' writes go on. Ending ctx stops it between two jobs.

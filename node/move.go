@@ -23,7 +23,7 @@ func (v *View) EnterRoom(ctx context.Context, r *Room) error {
 		v.leaveLocked() // in a step of its own, so that no two rooms' locks are held at once
 		return r.driver.Await(ctx, func(e *engine.Engine, done func(error)) {
 			v.room.Store(r)
-			v.stay = e.Enter(ctx, engine.Entrant{ID: v.id, Game: v.game, Principal: v.node.self.Member(), Events: v.events}, mapID, done)
+			v.stay = e.Enter(ctx, engine.Entrant{ID: v.id, Game: v.game, Principal: v.keyring.Member(), Keyring: v.keyring, Events: v.events}, mapID, done)
 		})
 	})
 	if err == nil && v.game {

@@ -21,6 +21,7 @@ import (
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/secret"
 )
 
 // DataFormat is the version of the data folder that this build writes.
@@ -28,14 +29,15 @@ const DataFormat = folder.Format
 
 // Node is one member: an identity, a data folder and its rooms.
 type Node struct {
-	dir    string
-	folder *folder.Folder
-	self   *roles.Identity
-	id     string
-	store  *state.Store
-	net    *replicate.Network // nil when offline
-	log    *slog.Logger
-	now    func() time.Time
+	dir     string
+	folder  *folder.Folder
+	self    *roles.Identity
+	keyring *secret.Keyring
+	id      string
+	store   *state.Store
+	net     *replicate.Network // nil when offline
+	log     *slog.Logger
+	now     func() time.Time
 
 	dedicated bool
 	roomLimit int64
@@ -82,7 +84,7 @@ func Open(opts Options) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{
-		dir: opts.Dir, folder: dir, self: dir.Identity, id: dir.Identity.Member().String(),
+		dir: opts.Dir, folder: dir, self: dir.Identity, keyring: secret.NewKeyring(dir.Identity), id: dir.Identity.Member().String(),
 		log: orDiscard(opts.Logger), now: opts.Clock, dedicated: opts.Dedicated, roomLimit: opts.RoomLimit,
 		rooms: map[roles.ID]*Room{}, views: map[*View]bool{},
 	}

@@ -12,13 +12,13 @@ import (
 )
 
 // Get returns a key's value after the view's own earlier writes. On a `both`
-// row that is the durable value.
+// row that is the durable value. Another member's private value is ErrForbidden.
 func (v *View) Get(ctx context.Context, key string) (e event.Entry, found bool, err error) {
 	if err := roles.CheckKey(key); err != nil {
 		return e, false, err
 	}
-	err = v.step(ctx, func(room *engine.Engine, stay *view.View) (err error) {
-		e, found, err = room.Keys.Get(stay.Map, key)
+	err = v.step(ctx, func(_ *engine.Engine, stay *view.View) (err error) {
+		e, found, err = stay.Get(key)
 		return err
 	})
 	return e, found, err
@@ -48,8 +48,8 @@ func (v *View) list(ctx context.Context, prefix, after string, limit int, revers
 		return nil, "", err
 	}
 	var reading *keyspace.Reading
-	if err := v.step(ctx, func(e *engine.Engine, stay *view.View) error {
-		reading = e.Keys.Read(stay.Map)
+	if err := v.step(ctx, func(_ *engine.Engine, stay *view.View) error {
+		reading = stay.Read()
 		return nil
 	}); err != nil {
 		return nil, "", err

@@ -22,6 +22,8 @@ type SetAsideWrite struct {
 	Commit string
 	// Added is set for adds, which have no Value. It is the amount that the counter has lost with them.
 	Added *int64
+	// Private is set for a value that this member cannot read, which is left out. Adopt carries it sealed.
+	Private bool
 }
 
 // SetAsideFilter selects set-aside writes. Each field that is not "" must match.
@@ -68,7 +70,8 @@ func (r *Room) Adopt(ctx context.Context, filter SetAsideFilter) (adopted []SetA
 }
 
 func (m *moderator) setAsideWrite(w state.Refused) SetAsideWrite {
-	return SetAsideWrite{Place{w.Map, w.Key}, w.Value, m.presence.IDOf(w.Writer), w.Version.Time(), w.Commit.String(), w.Added}
+	v, private := m.read(w.Record)
+	return SetAsideWrite{Place{w.Map, w.Key}, v, m.presence.IDOf(w.Writer), w.Version.Time(), w.Commit.String(), w.Added, private}
 }
 
 func (m *moderator) setAside(ctx context.Context, filter SetAsideFilter) ([]state.Refused, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/worldnode/worldnode/node/engine"
-	"github.com/worldnode/worldnode/node/engine/keyspace"
 	"github.com/worldnode/worldnode/node/engine/subscription"
 	"github.com/worldnode/worldnode/node/engine/view"
 	"github.com/worldnode/worldnode/node/event"
@@ -33,8 +32,8 @@ func (v *View) Focus(ctx context.Context, f Focus) error {
 	if err != nil {
 		return err
 	}
-	return v.step(ctx, func(e *engine.Engine, stay *view.View) error {
-		v.events.SetFocus(focus, func() *keyspace.Reading { return e.Keys.Read(stay.Map) })
+	return v.step(ctx, func(_ *engine.Engine, stay *view.View) error {
+		v.events.SetFocus(focus, stay.Read)
 		return nil
 	})
 }

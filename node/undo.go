@@ -20,6 +20,8 @@ type Reversal struct {
 	From, To value.Value
 	// Err is why the key is left as it is, or nil.
 	Err error
+	// FromPrivate and ToPrivate mark a value that this member cannot read, which is left out. The undo carries it sealed.
+	FromPrivate, ToPrivate bool
 }
 
 var (
@@ -31,7 +33,7 @@ var (
 // PlanUndo returns what Undo would do now, by map and key, and changes nothing.
 func (r *Room) PlanUndo(ctx context.Context, member string, since time.Duration) ([]Reversal, error) {
 	_, steps, err := r.moderator.planUndo(ctx, member, since)
-	return reversalsOf(steps), err
+	return r.moderator.reversalsOf(steps), err
 }
 
 // Undo takes back what a member wrote, in every map, as far as this node has
@@ -58,7 +60,7 @@ func (r *Room) PreviewUndo(ctx context.Context, member string, since time.Durati
 		preview.promises = append(preview.promises, undoPromise{s.Place, s.undone.Version, sha256.Sum256(s.To), s.Err})
 	}
 	r.moderator.previews.add(preview)
-	return preview.name, reversalsOf(steps), nil
+	return preview.name, r.moderator.reversalsOf(steps), nil
 }
 
 // ApplyUndo makes the changes that PreviewUndo listed for this member and this
@@ -97,8 +99,11 @@ type undoStep struct {
 	expires int64 // of the value that it goes back to
 }
 
-func reversalsOf(steps []undoStep) (reversals []Reversal) {
+// reversalsOf returns the steps as this member may read them.
+func (m *moderator) reversalsOf(steps []undoStep) (reversals []Reversal) {
 	for _, s := range steps {
+		s.From, s.FromPrivate = m.read(state.Record{Key: s.Key, Value: s.From, Writer: s.undone.Writer})
+		s.To, s.ToPrivate = m.read(state.Record{Key: s.Key, Value: s.To})
 		reversals = append(reversals, s.Reversal)
 	}
 	return reversals
@@ -154,5 +159,5 @@ func (m *moderator) reverse(ctx context.Context, whose roles.Member, steps []und
 	if len(steps) > 0 {
 		m.letGo(ctx, whose, began)
 	}
-	return reversalsOf(steps), nil
+	return m.reversalsOf(steps), nil
 }

@@ -106,12 +106,12 @@ func (v *View) readAll(ctx context.Context, keys []string) (current map[string]e
 		return nil, nil, ErrTooLarge.Errorf("the update reads %d keys and the limit is %d; split it", len(keys), state.MaxBatchWrites)
 	}
 	current = make(map[string]event.Entry, len(keys))
-	err = v.step(ctx, func(room *engine.Engine, stay *view.View) error {
+	err = v.step(ctx, func(_ *engine.Engine, stay *view.View) error {
 		for _, key := range keys {
 			if err := roles.CheckKey(key); err != nil {
 				return err
 			}
-			e, found, err := room.Keys.Get(stay.Map, key)
+			e, found, err := stay.Get(key)
 			if err != nil {
 				return err
 			}
@@ -178,12 +178,15 @@ type Overwrite struct {
 	Value value.Value // nil for an erase
 	By    string
 	Time  time.Time // when this node found out
+	// Private is as in event.Overwritten.
+	Private bool
 }
 
 // Overwritten returns the latest 100 since the room was opened, newest first, and at most one for each key.
 func (r *Room) Overwritten() (all []Overwrite) {
 	for _, o := range driver.Query(r.driver, func(e *engine.Engine) []diag.Overwrite { return e.Keys.Overwrites.List() }) {
-		all = append(all, Overwrite{Place{o.Map, o.Key}, o.Value, r.presence.IDOf(o.By), o.Time})
+		lost, private := r.node.keyring.Read(r.Routes(), state.Record{Key: o.Key, Value: o.Value, Writer: r.presence.Self})
+		all = append(all, Overwrite{Place{o.Map, o.Key}, lost, r.presence.IDOf(o.By), o.Time, private})
 	}
 	return all
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/worldnode/worldnode/node/engine/keyspace"
 	"github.com/worldnode/worldnode/node/engine/subscription"
 	"github.com/worldnode/worldnode/node/engine/view"
+	"github.com/worldnode/worldnode/state/secret"
 )
 
 const maxViews = 256
@@ -28,6 +29,7 @@ type View struct {
 	node       *Node
 	id         uint64
 	game       bool
+	keyring    *secret.Keyring // of the member for whom it acts
 	events     *subscription.Queue
 	ctx        context.Context // ends with Close
 	cancel     context.CancelCauseFunc
@@ -50,7 +52,7 @@ func (n *Node) NewView(opts ViewOptions) (*View, error) {
 		return nil, ErrTooLarge.Errorf("this node has its limit of %d views; close one first", maxViews)
 	}
 	n.viewed++
-	v := &View{node: n, id: n.viewed, game: !opts.Tool, unanswered: semaphore.NewWeighted(viewMessageBudget)}
+	v := &View{node: n, id: n.viewed, game: !opts.Tool, keyring: n.keyring, unanswered: semaphore.NewWeighted(viewMessageBudget)}
 	v.ctx, v.cancel = context.WithCancelCause(context.Background())
 	v.events = subscription.New(v.ctx, v.read)
 	n.views[v] = true

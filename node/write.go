@@ -30,10 +30,13 @@ type Write struct {
 	TTL time.Duration
 	// Add, if not nil, makes the write an add, which has no Value, Erase or TTL.
 	Add *Add
+	// Private has the value sealed, or else the write refused. A private row seals
+	// its values anyway, so this guards against a table in which the row is not private.
+	Private bool
 }
 
 func (w Write) encode() (encoded keyspace.Write, err error) {
-	encoded = keyspace.Write{Key: w.Key, Durable: w.Durable, TTL: w.TTL}
+	encoded = keyspace.Write{Key: w.Key, Durable: w.Durable, Private: w.Private, TTL: w.TTL}
 	switch err = roles.CheckKey(w.Key); {
 	case err != nil:
 	case w.TTL < 0 || w.TTL > MaxTTL:

@@ -69,6 +69,8 @@ func (d *draft) finish() (*Table, error) {
 			d.checkAgainstOthers(row, indexed)
 			d.checkPositions(row, indexed[row], positioned)
 			d.checkPersonal(row, indexed[row])
+			d.checkPrivate(row, indexed[row])
+			t.private = t.private || row.Private
 		}
 	}
 	if t.encoded = t.encode(t.rows); len(t.encoded) > maxEncodedBytes {
@@ -250,5 +252,17 @@ func (d *draft) checkPersonal(row *Row, o *origin) {
 		d.fault(o, "personal", "personal needs a row with a prefix, because the member's id is the segment after it; remove it")
 	case !strings.HasSuffix(row.Prefix, ":"):
 		d.fault(o, "personal", `personal needs a prefix that ends in ":", because the member's id is the segment after it; write prefix = %s`, quote(row.Prefix+":"))
+	}
+}
+
+// checkPrivate refuses a private row that has keys with no place for their reader's id.
+func (d *draft) checkPrivate(row *Row, o *origin) {
+	switch {
+	case !row.Private || row.Personal || o.unread["author"] || d.table.index.lookup(row.stem()).author != nil:
+	case row.Key != "" || !strings.HasSuffix(row.Prefix, ":"):
+		d.fault(o, "read", `read = "author" needs a member's id in every key of %s; give the row a prefix that ends in ":", and list that in author`, quote(row.Pattern()))
+	default:
+		d.fault(o, "read", `read = "author" needs a member's id in every key of %s; write author = [%s], or personal = true if the simulator deals the values`,
+			quote(row.Pattern()), quote(row.Prefix))
 	}
 }

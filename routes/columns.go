@@ -9,7 +9,7 @@ import (
 	"github.com/worldnode/worldnode/routes/spelling"
 )
 
-var columnNames = []string{"prefix", "key", "channel", "role", "map_scope", "author", "authority", "on_leave", "promotable", "entity_positions", "personal"}
+var columnNames = []string{"prefix", "key", "channel", "role", "map_scope", "author", "authority", "on_leave", "promotable", "entity_positions", "personal", "read"}
 
 // questions are the columns that every row must have, each with how to answer it.
 var questions = []struct{ column, advice string }{
@@ -94,6 +94,8 @@ func (r *reader) column(f field) {
 		row.Promotable = r.flag(f)
 	case "personal":
 		row.Personal = r.flag(f)
+	case "read":
+		row.Private = r.either(f, "all", "author")
 	case "entity_positions":
 		row.Positions, ok = r.text(f, "world:bots:pos:")
 	}

@@ -31,6 +31,7 @@ type wireRow struct {
 	Keep       bool     `cbor:"8,keyasint,omitempty"`
 	Promotable bool     `cbor:"9,keyasint,omitempty"`
 	Personal   bool     `cbor:"11,keyasint,omitempty"`
+	Private    bool     `cbor:"12,keyasint,omitempty"`
 	Positions  string   `cbor:"10,keyasint,omitempty"`
 }
 

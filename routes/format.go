@@ -43,6 +43,9 @@ func (t *Table) TOML() string {
 		if row.Personal {
 			b.WriteString("personal = true\n")
 		}
+		if row.Private {
+			b.WriteString("read = \"author\"\n")
+		}
 		if row.Positions != "" {
 			fmt.Fprintf(&b, "entity_positions = %q\n", row.Positions)
 		}

@@ -47,6 +47,17 @@ func (r Route) Channel() Channel {
 	return r.Row.Channel
 }
 
+// Private reports whether the key's row has read = "author".
+func (r Route) Private() bool { return r.Row != nil && r.Row.Private }
+
+// Owner returns the segment of the key that stands where a member's id belongs, or "" if it has none.
+func (r Route) Owner() string {
+	if r.Authored {
+		return r.Author
+	}
+	return r.Person
+}
+
 // Movable reports whether the key may be promoted and demoted: it is unrouted,
 // on a durable row, or on a promotable realtime row.
 func (r Route) Movable() bool {

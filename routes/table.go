@@ -37,6 +37,9 @@ type Row struct {
 	// that member, the simulator and mods. The row's other keys are shared.
 	Personal bool
 
+	// Private is read = "author": a value is sealed to the member named in its key, and to its writer.
+	Private bool
+
 	// Positions, if set, makes the row's keys entities. It is the prefix of the row
 	// that holds their positions under the same endings, which may be this one.
 	Positions string
@@ -63,6 +66,7 @@ type Table struct {
 
 	index   trie   // points into rows
 	encoded []byte // the one encoding of the three fields above
+	private bool   // some row is
 }
 
 // Rows returns a copy of the rows, in the order in which they were written.
@@ -81,6 +85,9 @@ func (t *Table) DefaultRole() Role { return t.defaultRole }
 // RejectsUnrouted reports whether a key that no row matches is refused rather
 // than sent realtime.
 func (t *Table) RejectsUnrouted() bool { return t.reject }
+
+// HasPrivateRows reports whether any row has read = "author".
+func (t *Table) HasPrivateRows() bool { return t.private }
 
 // Equal reports whether both tables have the same settings and the same rows in
 // the same order, which is when they encode alike. Nil equals only nil.

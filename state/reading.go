@@ -8,6 +8,7 @@ import (
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state/value"
 )
 
 // Reading is what someone in one map sees at one instant: the room-wide keys
@@ -50,6 +51,8 @@ type Query struct {
 	MaxRecords, MaxSize int
 	// Merge gives the value of a key that has a realtime write. durable is zero if it has no other.
 	Merge func(durable, realtime Record) Record
+	// Show, if set, gives the value that the page has for a record, or nil to leave it out.
+	Show func(Record) value.Value
 }
 
 // compare orders two keys as the query visits them.
@@ -81,6 +84,9 @@ func (r *Reading) Page(q Query) (page []Record, more bool, err error) {
 			case i+1 < len(run) && run[i+1].Key == rec.Key:
 				i++
 				rec = q.Merge(rec, run[i])
+			}
+			if rec.Value != nil && q.Show != nil {
+				rec.Value = q.Show(rec)
 			}
 			if rec.Value == nil {
 				continue

@@ -16,16 +16,17 @@ import (
 // asideWrite is a row of aside.list.
 type asideWrite struct {
 	keyPlace
-	Value  value.Value `json:"value,omitzero"`
-	Erased bool        `json:"erased,omitempty"`
-	Writer string      `json:"writer"`
-	Time   time.Time   `json:"time"`
-	Commit string      `json:"commit"`
-	Added  *int64      `json:"added,omitempty"`
+	Value   value.Value `json:"value,omitzero"`
+	Erased  bool        `json:"erased,omitempty"`
+	Writer  string      `json:"writer"`
+	Time    time.Time   `json:"time"`
+	Commit  string      `json:"commit"`
+	Added   *int64      `json:"added,omitempty"`
+	Private bool        `json:"private,omitempty"`
 }
 
 func (w asideWrite) row(who roster) []string {
-	what := describeValue(w.Value)
+	what := describeReadable(w.Value, w.Private)
 	if w.Added != nil {
 		what = fmt.Sprintf("added %+d", *w.Added)
 	}

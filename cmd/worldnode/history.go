@@ -26,6 +26,7 @@ type revision struct {
 	SetAside bool        `json:"set_aside,omitempty"`
 	Total    *int64      `json:"total,omitempty"`
 	Expires  time.Time   `json:"expires,omitzero"`
+	Private  bool        `json:"private,omitempty"`
 }
 
 func historyCommand(env *environment) *cobra.Command {
@@ -68,7 +69,7 @@ func (r revision) row(who roster) []string {
 	case r.Current:
 		state = "current"
 	}
-	what := describeValue(r.Value)
+	what := describeReadable(r.Value, r.Private)
 	switch {
 	case r.Total != nil:
 		what = fmt.Sprintf("added %+d in all", *r.Total)

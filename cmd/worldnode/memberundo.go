@@ -28,6 +28,9 @@ type reversal struct {
 	From    value.Value `json:"from,omitzero"`
 	To      value.Value `json:"to,omitzero"`
 	Skipped string      `json:"skipped,omitempty"`
+
+	FromPrivate bool `json:"from_private,omitempty"`
+	ToPrivate   bool `json:"to_private,omitempty"`
 }
 
 // undoRequest is the parameters of member.undo.
@@ -146,11 +149,11 @@ func printUndo(out *output, report *undoReport) {
 	}
 	rows := [][]string{{"MAP", "KEY", "FROM", "TO"}}
 	for _, change := range report.Changes {
-		from, to := describeValue(change.From), describeValue(change.To)
+		from, to := describeReadable(change.From, change.FromPrivate), describeReadable(change.To, change.ToPrivate)
 		if change.Skipped != "" {
 			to = "(skipped: " + change.Skipped + ")"
 		}
-		if change.Skipped != "" && change.From == nil { // the node may not say what a skipped key holds
+		if change.Skipped != "" && change.From == nil && !change.FromPrivate { // the node may not say what a skipped key holds
 			from = ""
 		}
 		rows = append(rows, []string{describeMap(change.Map), plain.Word(change.Key), from, to})

@@ -125,6 +125,14 @@ func describeValue(v value.Value) string {
 	return text
 }
 
+// describeReadable is describeValue for a value that the node may have left out as private.
+func describeReadable(v value.Value, private bool) string {
+	if private {
+		return "(private)"
+	}
+	return describeValue(v)
+}
+
 // result is json and line in one call.
 func (o *output) result(result any, format string, args ...any) {
 	o.json(result)

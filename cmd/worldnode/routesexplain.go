@@ -23,6 +23,7 @@ type explanation struct {
 	MapScoped  bool           `json:"map_scoped"`
 	Author     string         `json:"author,omitempty"`
 	Personal   bool           `json:"personal,omitempty"` // the simulator may write it beside Author
+	Read       string         `json:"read,omitempty"`
 	OnLeave    string         `json:"on_leave,omitempty"`
 	Promotable bool           `json:"promotable"`
 	Authority  bool           `json:"authority"`
@@ -86,6 +87,11 @@ func explain(table *routes.Table, key string) explanation {
 	}
 	if _, err := policy.Gate(roles.Writer{Role: routes.Owner}, mapID, key, e.Channel); err != nil {
 		e.Refused = err.Error()
+	} else if route.Private() && !roles.IsMemberID(route.Owner()) {
+		e.Refused = fmt.Sprintf("the row is private, and %q is not a member's id; put the id of the key's reader there", route.Owner())
+	}
+	if route.Private() {
+		e.Read = "author"
 	}
 	return e
 }
@@ -117,6 +123,9 @@ func (e explanation) rows() (rows [][]string) {
 		others = ", the simulator" + others
 	}
 	either("author", e.Author != "", "only the member "+plain.Word(e.Author)+others, "none: it is shared")
+	if e.Read != "" {
+		add("read", "private: only that member, and whoever wrote the value")
+	}
 	if e.OnLeave != "" {
 		either("on leave", e.OnLeave == "keep", "keep: another member in its map carries it on", "drop: it goes when its writer does")
 	}

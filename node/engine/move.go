@@ -12,6 +12,7 @@ import (
 	"github.com/worldnode/worldnode/node/engine/subscription"
 	"github.com/worldnode/worldnode/node/engine/view"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/secret"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -56,7 +57,8 @@ func (e *Engine) Load(ctx context.Context, mapID string, done func(mapID string,
 type Entrant struct {
 	ID        uint64 // not 0, and no other view's
 	Game      bool
-	Principal roles.Member // for whom it acts
+	Principal roles.Member    // for whom it acts
+	Keyring   *secret.Keyring // that member's; it may be nil if the room never has a private row
 	Events    *subscription.Queue
 }
 
@@ -64,7 +66,8 @@ type Entrant struct {
 // done once any election that this causes has had a moment to end, or with an error if the room has closed.
 func (e *Engine) Enter(ctx context.Context, who Entrant, mapID string, done func(error)) *view.View {
 	v := &view.View{Game: who.Game, Events: who.Events}
-	v.Session = e.Keys.NewSession(who.ID, &principal{engine: e, member: who.Principal, view: v}, mapID)
+	v.Session = e.Keys.NewSession(who.ID, &principal{engine: e, member: who.Principal, keyring: who.Keyring, view: v}, mapID)
+	v.Events.OpenWith(who.Keyring)
 	if e.Presence.Closed {
 		v.Left = true
 		v.Events.Move(subscription.Place{}, nil, true)
@@ -107,7 +110,7 @@ func (e *Engine) Leave(v *view.View) {
 
 // show announces a view's new place, and queues its snapshots.
 func (e *Engine) show(v *view.View, newRoom bool) {
-	reading := e.Keys.Read(v.Map)
+	reading := v.Read()
 	defer reading.Release()
 	v.Events.Move(subscription.Place{Room: e.place, Map: v.Map}, reading, newRoom)
 }
@@ -131,7 +134,7 @@ func (e *Engine) Read(id uint64, use func(*subscription.Room, *keyspace.Reading)
 		use(e.place, nil)
 		return
 	}
-	reading := e.Keys.Read(v.Map)
+	reading := v.Read()
 	defer reading.Release()
 	use(e.place, reading)
 }

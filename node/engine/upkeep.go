@@ -2,7 +2,6 @@ package engine
 
 import (
 	"github.com/worldnode/worldnode/node/engine/commitq"
-	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/state"
 )
 
@@ -77,7 +76,9 @@ func (e *Engine) tellOverwritten(losses []state.Overwrite) {
 		return
 	}
 	for _, o := range losses {
-		e.Views.TellGames(event.Overwritten{Map: o.Map, Key: o.Key, Value: o.Value, By: e.Presence.IDOf(o.By)})
+		for _, game := range e.Views.Games("", nil) {
+			game.Events.Notice(game.Overwritten(o))
+		}
 	}
 	e.Commits.Add(&commitq.Job{Apply: func(u *state.Update) error {
 		for _, o := range losses {

@@ -9,6 +9,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/secret"
 )
 
 // This file is where one part's news becomes another's input.
@@ -20,7 +21,7 @@ func (e keyspaceRoom) Watched() bool { return !e.Views.Empty() }
 
 func (e keyspaceRoom) Show(changes []keyspace.Change) {
 	for v := range e.Views.All() {
-		v.Events.Change(changes)
+		v.Events.Change(v.Visible(changes))
 	}
 }
 
@@ -40,10 +41,13 @@ func (e keyspaceRoom) Keeper(id uint64, scope string) *keyspace.Session {
 
 // principal is a member that writes through this node, by way of a view or of none.
 type principal struct {
-	engine *Engine
-	member roles.Member
-	view   *view.View
+	engine  *Engine
+	member  roles.Member
+	keyring *secret.Keyring
+	view    *view.View
 }
+
+func (p *principal) Keyring() *secret.Keyring { return p.keyring }
 
 func (p *principal) Writer(route routes.Route, scope string) (roles.Writer, error) {
 	presence := p.engine.Presence

@@ -60,6 +60,8 @@ type Overwritten struct {
 	Map, Key string      // Map is "" for a room-wide key
 	Value    value.Value // the one that lost; nil for an erase
 	By       string
+	// Private is set, and Value is nil, if this node had only put back another member's private value.
+	Private bool
 }
 
 // RoomChanging announces that the view has entered a room; Room is "" if its

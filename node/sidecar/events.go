@@ -28,7 +28,7 @@ func (n *notifier) send(e event.Event) {
 		params["map"] = e.Map
 		n.out.sendEvent(n.enc.notification("write.rejected", params))
 	case event.Overwritten:
-		params := n.enc.Object(nil).Text("key", e.Key).Text("map", e.Map).Text("by", e.By).Flag("erased", e.Value == nil)
+		params := n.enc.Object(nil).Text("key", e.Key).Text("map", e.Map).Text("by", e.By).Flag("erased", e.Value == nil && !e.Private).Flag("private", e.Private)
 		if e.Value != nil {
 			params.Value("value", e.Value)
 		}

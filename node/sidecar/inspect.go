@@ -51,6 +51,8 @@ const maxShownValue = 256
 func overwrittenRow(o node.Overwrite) fields {
 	row := fields{"time": timeText(o.Time), "map": o.Map, "key": o.Key, "by": o.By}
 	switch {
+	case o.Private:
+		row["private"] = true
 	case o.Value == nil:
 		row["erased"] = true
 	case len(o.Value) > maxShownValue:

@@ -14,6 +14,9 @@ type reversalRow struct {
 	From    value.Value `json:"from,omitzero"`
 	To      value.Value `json:"to,omitzero"`
 	Skipped string      `json:"skipped,omitzero"`
+
+	FromPrivate bool `json:"from_private,omitzero"`
+	ToPrivate   bool `json:"to_private,omitzero"`
 }
 
 func memberUndo(ctx context.Context, s *session, r *node.Room, p struct {
@@ -47,7 +50,7 @@ func memberUndo(ctx context.Context, s *session, r *node.Room, p struct {
 	}
 	result["restored"], result["skipped"] = len(reversals)-skipped, skipped
 	return startListing(s.pager, result, "changes", reversals, func(rev node.Reversal) any {
-		row := reversalRow{Map: rev.Map, Key: rev.Key, From: rev.From, To: rev.To}
+		row := reversalRow{Map: rev.Map, Key: rev.Key, From: rev.From, To: rev.To, FromPrivate: rev.FromPrivate, ToPrivate: rev.ToPrivate}
 		if rev.Err != nil {
 			row.Skipped = describe(rev.Err).Message
 		}
@@ -69,14 +72,15 @@ func (p asideParams) filter() node.SetAsideFilter {
 }
 
 type asideRow struct {
-	Map    string      `json:"map"`
-	Key    string      `json:"key"`
-	Value  value.Value `json:"value,omitzero"`
-	Erased bool        `json:"erased,omitzero"`
-	Writer string      `json:"writer"`
-	Time   string      `json:"time"`
-	Commit string      `json:"commit"`
-	Added  value.Value `json:"added,omitzero"`
+	Map     string      `json:"map"`
+	Key     string      `json:"key"`
+	Value   value.Value `json:"value,omitzero"`
+	Erased  bool        `json:"erased,omitzero"`
+	Writer  string      `json:"writer"`
+	Time    string      `json:"time"`
+	Commit  string      `json:"commit"`
+	Added   value.Value `json:"added,omitzero"`
+	Private bool        `json:"private,omitzero"`
 }
 
 // integerValue spells an integer as a value, so that it is exact in JSON too. It returns nil for nil.
@@ -93,7 +97,7 @@ func asideList(ctx context.Context, s *session, r *node.Room, p asideParams) (an
 		return nil, err
 	}
 	return startListing(s.pager, fields{}, "writes", writes, func(w node.SetAsideWrite) any {
-		return asideRow{w.Map, w.Key, w.Value, w.Value == nil && w.Added == nil, w.Writer, timeText(w.Time), w.Commit, integerValue(w.Added)}
+		return asideRow{w.Map, w.Key, w.Value, w.Value == nil && w.Added == nil && !w.Private, w.Writer, timeText(w.Time), w.Commit, integerValue(w.Added), w.Private}
 	})
 }
 
@@ -119,6 +123,7 @@ type revisionRow struct {
 	SetAside bool        `json:"set_aside,omitzero"`
 	Total    value.Value `json:"total,omitzero"`
 	Expires  string      `json:"expires,omitzero"`
+	Private  bool        `json:"private,omitzero"`
 }
 
 func history(ctx context.Context, s *session, p struct {
@@ -131,8 +136,8 @@ func history(ctx context.Context, s *session, p struct {
 	}
 	return startListing(s.pager, fields{}, "revisions", revisions, func(r node.Revision) any {
 		return revisionRow{
-			r.Value, r.Value == nil && r.Total == nil, r.Writer, timeText(r.Time), timeText(r.Received),
-			r.Current, r.SetAside, integerValue(r.Total), timeText(r.Expires),
+			r.Value, r.Value == nil && r.Total == nil && !r.Private, r.Writer, timeText(r.Time), timeText(r.Received),
+			r.Current, r.SetAside, integerValue(r.Total), timeText(r.Expires), r.Private,
 		}
 	})
 }

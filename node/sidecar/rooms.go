@@ -108,12 +108,15 @@ func roomRoutes(_ context.Context, _ *session, r *node.Room, _ roomParams) (any,
 		unrouted = "reject"
 	}
 	rows := rowsOf(table.Rows(), func(row routes.Row) routeRow {
-		out := routeRow{row.Prefix, row.Key, row.Channel.String(), "", row.MapScope, listOf(row.Author), row.Authority, "", row.Promotable, row.Positions, row.Personal}
+		out := routeRow{row.Prefix, row.Key, row.Channel.String(), "", row.MapScope, listOf(row.Author), row.Authority, "", row.Promotable, row.Positions, row.Personal, ""}
 		if row.Role != routes.None {
 			out.Role = row.Role.String()
 		}
 		if row.Keep {
 			out.OnLeave = "keep"
+		}
+		if row.Private {
+			out.Read = "author"
 		}
 		return out
 	})
@@ -135,6 +138,7 @@ type routeRow struct {
 	Promotable bool     `json:"promotable,omitzero"`
 	Positions  string   `json:"entity_positions,omitzero"`
 	Personal   bool     `json:"personal,omitzero"`
+	Read       string   `json:"read,omitzero"`
 }
 
 type roomRow struct {

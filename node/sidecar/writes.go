@@ -53,11 +53,15 @@ func set(ctx context.Context, s *session, p struct {
 	Key     string      `json:"key"`
 	Value   value.Value `json:"value"`
 	Channel string      `json:"channel,omitzero"`
+	Read    string      `json:"read,omitzero"`
 	TTL     *float64    `json:"ttl_s,omitzero"`
 }) (any, error) {
 	w := node.Write{Key: p.Key, Value: p.Value}
 	var err error
 	if w.Durable, err = asksForDurable(p.Channel); err != nil {
+		return nil, err
+	}
+	if w.Private, err = asksForPrivate(p.Read); err != nil {
 		return nil, err
 	}
 	if w.TTL, err = lifetimeOf(p.TTL); err != nil {
@@ -72,6 +76,14 @@ func asksForDurable(channel string) (bool, error) {
 		return false, node.ErrInvalid.Errorf(`the channel is %.80q; give "durable" to have the value stored, or none for the key's own channel`, channel)
 	}
 	return channel != "", nil
+}
+
+// asksForPrivate reads the readers that a write may name.
+func asksForPrivate(read string) (bool, error) {
+	if read != "" && read != "author" {
+		return false, node.ErrInvalid.Errorf(`read is %.80q; give "author" to have the value sealed, or none to leave that to its row`, read)
+	}
+	return read != "", nil
 }
 
 // lifetimeOf refuses 0, which a game that has counted a lifetime down does not mean as "for ever".
@@ -123,6 +135,7 @@ type batchWrite struct {
 	Value   value.Value `json:"value,omitzero"`
 	Erase   bool        `json:"erase,omitzero"`
 	Channel string      `json:"channel,omitzero"`
+	Read    string      `json:"read,omitzero"`
 	TTL     *float64    `json:"ttl_s,omitzero"`
 	Add     *integer    `json:"add,omitzero"`
 	bounds
@@ -158,6 +171,9 @@ func (b batchWrite) write(i int) (w node.Write, err error) {
 	}
 	if w.TTL, err = lifetimeOf(b.TTL); err != nil {
 		return w, fmt.Errorf("writes[%d], for %.80q: %w", i, b.Key, err)
+	}
+	if w.Private, err = asksForPrivate(b.Read); err != nil {
+		return w, err
 	}
 	w.Durable, err = asksForDurable(b.Channel)
 	return w, err

@@ -25,6 +25,8 @@ type Overwritten struct {
 	Key   string      `json:"key"`
 	Value value.Value `json:"value,omitzero"` // the one that lost, or nil if that was an erase
 	By    string      `json:"by"`
+	// Private is set, and Value is nil, if this node had only put back another member's private value.
+	Private bool `json:"private,omitzero"`
 }
 
 // Changed is the parameters of state.changed.

@@ -130,6 +130,11 @@ func (w *World) SetDurable(ctx context.Context, key string, v any) *Call {
 	return w.set(ctx, Write{Key: key, Value: v, Durable: true})
 }
 
+// SetPrivate is Set for a value that must be sealed, or else refused.
+func (w *World) SetPrivate(ctx context.Context, key string, v any) *Call {
+	return w.set(ctx, Write{Key: key, Value: v, Private: true})
+}
+
 // SetExpiring is Set for a durable value that is erased once ttl has passed. A ttl of 0 is no limit.
 func (w *World) SetExpiring(ctx context.Context, key string, v any, ttl time.Duration) *Call {
 	return w.set(ctx, Write{Key: key, Value: v, TTL: ttl})

@@ -16,6 +16,8 @@ type Write struct {
 	Erase bool
 	// Durable has the value stored even if the key has no route.
 	Durable bool
+	// Private has the write refused unless the room's table makes the key private.
+	Private bool
 	// TTL is how long the value lasts, or 0 for no limit.
 	TTL time.Duration
 	// Add, if set, takes the place of Value, Erase and TTL.
@@ -74,6 +76,9 @@ func (w Write) encode() (params fields, c change, err error) {
 	if w.Durable {
 		params["channel"] = "durable"
 	}
+	if w.Private {
+		params["read"] = "author"
+	}
 	if w.TTL != 0 {
 		params["ttl_s"] = w.TTL.Seconds()
 	}
@@ -128,6 +133,15 @@ func batchRequest(expect []Expect, writes []Write) (r request, err error) {
 // SetExpiring is Set for a durable value that is erased once ttl has passed. A ttl of 0 is no limit.
 func (c *Client) SetExpiring(ctx context.Context, key string, v any, ttl time.Duration) error {
 	r, err := setRequest(Write{Key: key, Value: v, TTL: ttl})
+	if err != nil {
+		return err
+	}
+	return c.Call(ctx, r.method, r.params, nil)
+}
+
+// SetPrivate is Set for a value that must be sealed, or else refused.
+func (c *Client) SetPrivate(ctx context.Context, key string, v any) error {
+	r, err := setRequest(Write{Key: key, Value: v, Private: true})
 	if err != nil {
 		return err
 	}

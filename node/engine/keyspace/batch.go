@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -69,7 +70,7 @@ func (s *Session) Prepare(b Batch) (state.Call, state.Conditions, error) {
 func (s *Session) prepare(b Batch) (c call, err error) {
 	var name string
 	defer s.noteRefusal(&name, &err)
-	c = s.newCall()
+	c, sealed := s.newCall(), false
 	for _, w := range b.Writes {
 		name = w.Key
 		k, err := s.lookUpDurable(w, w.Add != nil)
@@ -79,7 +80,16 @@ func (s *Session) prepare(b Batch) (c call, err error) {
 		if err := c.gate(&k, routes.Durable); err != nil {
 			return c, err
 		}
+		if w, err = s.seal(&k, w); err != nil {
+			return c, err
+		}
 		c.add(&k, w)
+		sealed = sealed || k.route.Private()
+	}
+	if sealed { // the writes have grown since Check
+		if err := state.CheckBatch(c.Writes); err != nil {
+			return c, fmt.Errorf("with its private values sealed, %w", err)
+		}
 	}
 	for _, e := range b.Expect {
 		name = e.Key

@@ -10,11 +10,11 @@ import (
 // ShowDurable takes the changes of one commit that has become readable.
 func (ks *Keyspace) ShowDurable(changes []state.Change) {
 	members := ks.cfg.Members()
-	ks.show(changes, func(c state.Change) (state.Record, bool) {
+	ks.show(changes, func(c state.Change) (was, is state.Record, news bool) {
 		realtime, _ := ks.cfg.Realtime.Get(c.After.Map, c.After.Key)
-		was, is := registers{c.Before, realtime}.winner(), registers{c.After, realtime}.winner()
+		was, is = registers{c.Before, realtime}.winner(), registers{c.After, realtime}.winner()
 		hidden := was.Channel == routes.Realtime && is.Channel == routes.Realtime
-		return is, !hidden && members.Shows(is.Map, is.Key)
+		return was, is, !hidden && members.Shows(is.Map, is.Key)
 	})
 }
 
@@ -25,13 +25,13 @@ func (ks *Keyspace) ShowRealtime() {
 	}
 }
 
-func (ks *Keyspace) realtimeChanged(c state.Change) (_ state.Record, news bool) {
+func (ks *Keyspace) realtimeChanged(c state.Change) (was, is state.Record, news bool) {
 	k := key{name: c.After.Key, scope: c.After.Map, route: ks.cfg.Members().Table.Resolve(c.After.Key)}
 	if err := ks.readDurable(&k); err != nil {
 		ks.cfg.Log.Error("a key could not be read", "key", k.name, "err", err)
 	}
 	k.realtime, k.realtimeKept = c.After, true
-	was, is := registers{k.durable, c.Before}.winner(), k.winner()
+	was, is = registers{k.durable, c.Before}.winner(), k.winner()
 	// A kept key can come to this node from a writer that left before it heard of a new row.
 	inherited := is.Writer == ks.cfg.Self && is.Version == was.Version && is.Writer != was.Writer
 	if inherited && k.stranded() {
@@ -41,11 +41,11 @@ func (ks *Keyspace) realtimeChanged(c state.Change) (_ state.Record, news bool) 
 	if is.Channel == routes.Durable && is.Value == nil { // the key left with its writer
 		is.Channel, is.Writer, is.Expired = routes.Realtime, was.Writer, false
 	}
-	return is, news
+	return was, is, news
 }
 
-// show is given a function that returns what a change makes of its key's value, and whether that is news.
-func (ks *Keyspace) show(changes []state.Change, value func(state.Change) (state.Record, bool)) {
+// show is given a function that returns its key's value before and after a change, and whether that is news.
+func (ks *Keyspace) show(changes []state.Change, value func(state.Change) (was, is state.Record, news bool)) {
 	ks.cfg.Room.Changed(changes)
 	if !ks.cfg.Room.Watched() {
 		return
@@ -55,8 +55,8 @@ func (ks *Keyspace) show(changes []state.Change, value func(state.Change) (state
 		if !ks.cfg.Realtime.IsOpen(c.After.Map) { // then no view is there
 			continue
 		}
-		if rec, news := value(c); news {
-			shown = append(shown, Change{rec.Map, entryOf(members, rec)})
+		if was, is, news := value(c); news {
+			shown = append(shown, Change{Map: is.Map, Entry: entryOf(members, is), before: was.Value, writerBefore: was.Writer, writer: is.Writer})
 		}
 	}
 	ks.cfg.Room.Show(shown)

@@ -18,6 +18,7 @@ import (
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/cells"
+	"github.com/worldnode/worldnode/state/value"
 )
 
 // Room is what a Keyspace needs of the room around it.
@@ -39,6 +40,10 @@ type Room interface {
 type Change struct {
 	Map string
 	event.Entry
+
+	// These tell who could read the key before, and who can now.
+	before               value.Value
+	writerBefore, writer roles.Member
 }
 
 // Config is what a Keyspace is made from.
@@ -90,16 +95,19 @@ func (ks *Keyspace) Scope(mapID, key string) string {
 	return state.ScopeOf(ks.cfg.Members().Table, mapID, key)
 }
 
-// Get returns the value of a key for someone in a map. On a `both` row that is the durable value.
+// Get returns the value of a key for someone in a map, as it is held: a private one is sealed. On a `both` row it is the durable value.
 func (ks *Keyspace) Get(mapID, name string) (e event.Entry, found bool, err error) {
-	k := ks.resolve(mapID, name)
-	if err := ks.readDurable(&k); err != nil {
+	rec, err := ks.settled(mapID, name)
+	if err != nil || rec.Value == nil {
 		return e, false, err
 	}
-	if rec := k.settled(k.route); rec.Value != nil {
-		return entryOf(ks.cfg.Members(), rec), true, nil
-	}
-	return e, false, nil
+	return entryOf(ks.cfg.Members(), rec), true, nil
+}
+
+func (ks *Keyspace) settled(mapID, name string) (state.Record, error) {
+	k := ks.resolve(mapID, name)
+	err := ks.readDurable(&k)
+	return k.settled(k.route), err
 }
 
 // Over returns the realtime write that hides a durable one, or a zero Record.

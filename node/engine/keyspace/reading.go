@@ -3,6 +3,8 @@ package keyspace
 import (
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/secret"
+	"github.com/worldnode/worldnode/state/value"
 )
 
 // A page of a list or a snapshot ends with the entry that reaches either limit.
@@ -11,12 +13,15 @@ const (
 	pageSize    = 32 << 10 // of keys and values
 )
 
-// Reading is the keys that someone in one map sees at one instant. It needs no lock, and is safe for concurrent use.
-type Reading struct{ stores *state.Reading }
+// Reading is the keys that one member in one map sees at one instant. It needs no lock, and is safe for concurrent use.
+type Reading struct {
+	stores  *state.Reading
+	keyring *secret.Keyring
+}
 
-// Read returns what a view in a map sees now. The caller releases it.
-func (ks *Keyspace) Read(mapID string) *Reading {
-	return &Reading{ks.cfg.Realtime.Read(ks.cfg.Durable.Snapshot(), mapID)}
+// Read returns what the session's view sees now. The caller releases it.
+func (s *Session) Read() *Reading {
+	return &Reading{s.keys.cfg.Realtime.Read(s.keys.cfg.Durable.Snapshot(), s.Map), s.Keyring()}
 }
 
 // Retain adds a holder, and returns r.
@@ -44,7 +49,11 @@ func (r *Reading) List(prefix, after string, limit int, reverse bool) (entries [
 }
 
 func (r *Reading) page(q state.Query) (entries []event.Entry, next string, err error) {
-	q.MaxSize = pageSize
+	table := r.stores.Members().Table
+	q.MaxSize, q.Show = pageSize, func(rec state.Record) value.Value {
+		v, _ := r.keyring.Read(table, rec)
+		return v
+	}
 	records, more, err := r.stores.Page(q)
 	entries = make([]event.Entry, len(records))
 	for i, rec := range records {

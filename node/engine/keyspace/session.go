@@ -11,6 +11,7 @@ import (
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/cells"
+	"github.com/worldnode/worldnode/state/secret"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -25,6 +26,8 @@ var ErrBusy = errors.New("the view's earlier writes must reach the disk first")
 type Principal interface {
 	// Writer returns it as the gate sees it just now for a key of some route and scope, or why it can write nothing.
 	Writer(route routes.Route, scope string) (roles.Writer, error)
+	// Keyring returns what seals and opens its private values.
+	Keyring() *secret.Keyring
 }
 
 // Write sets a key to a value, erases it, or adds to it.
@@ -32,6 +35,7 @@ type Write struct {
 	Key     string
 	Value   value.Value   // nil erases, unless there is an Add
 	Durable bool          // store it, or else refuse it
+	Private bool          // seal it, or else refuse it
 	TTL     time.Duration // the value's lifetime, or 0
 	Add     *Add
 }
@@ -86,6 +90,9 @@ func (s *Session) Set(w Write, done func(error)) (_ routes.Channel, err error) {
 	}
 	channel := k.channelOf(w)
 	if err := call.gate(&k, channel); err != nil {
+		return 0, err
+	}
+	if w, err = s.seal(&k, w); err != nil {
 		return 0, err
 	}
 	if channel == routes.Durable {
@@ -152,7 +159,10 @@ func (s *Session) CanSet(name string) error {
 		return err
 	}
 	call := s.newCall()
-	return call.gate(&k, k.channelOf(anySet))
+	if err = call.gate(&k, k.channelOf(anySet)); err == nil && k.route.Private() {
+		_, err = k.owner()
+	}
+	return err
 }
 
 // CanStore returns nil if a durable write of a key in a scope would pass the gate now, and otherwise why not.

@@ -12,6 +12,7 @@ package subscription
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/worldnode/worldnode/node/engine/keyspace"
@@ -19,6 +20,7 @@ import (
 	"github.com/worldnode/worldnode/node/internal/terrain"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/secret"
 )
 
 // Room is what a Queue needs of the room that its view is in. None of it needs the room's lock.
@@ -48,9 +50,10 @@ type Reader func(use func(*Room, *keyspace.Reading))
 // Queue is one view's events. It is safe for concurrent use.
 type Queue struct {
 	backlog
-	around surroundings
-	ctx    context.Context
-	read   Reader
+	around  surroundings
+	ctx     context.Context
+	read    Reader
+	keyring atomic.Pointer[secret.Keyring]
 }
 
 // New returns the Queue of a view that is in no room. Once ctx ends, its waits end with that cause, and Close must follow.
@@ -59,6 +62,9 @@ func New(ctx context.Context, read Reader) *Queue {
 	f.ready, f.around.windows = make(chan struct{}, 1), map[uint64]*window{}
 	return f
 }
+
+// OpenWith gives the keyring of the view's principal. Private values wait in the queue sealed, and Next opens them.
+func (f *Queue) OpenWith(keyring *secret.Keyring) { f.keyring.Store(keyring) }
 
 // Close lets go of all that the Queue holds, and returns once its loads have ended.
 func (f *Queue) Close() {
@@ -152,6 +158,9 @@ func (f *Queue) dequeue() (event.Event, error) {
 	for {
 		switch e, work := f.take(); {
 		case work == nil:
+			if changed, is := e.(event.Changed); is {
+				keyspace.Open(f.keyring.Load(), changed.Changes)
+			}
 			return e, nil
 		case work.reading == nil:
 			f.read(f.reload)

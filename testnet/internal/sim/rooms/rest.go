@@ -80,7 +80,7 @@ func (w *world) checkHoldersAtRest(scope string, games []*game) {
 
 // checkMirror holds a game's events to what its node reads, and to what the other games in its map have.
 func (w *world) checkMirror(g *game, games []*game) {
-	reading, read := g.node.Keys.Read(g.view.Map), map[string]string{}
+	reading, read := g.view.Read(), map[string]string{}
 	defer reading.Release()
 	for after, more := "", true; more; more = after != "" {
 		entries, next, err := reading.Page("", after)
