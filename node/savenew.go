@@ -16,7 +16,7 @@ import (
 // LoadAsNew makes a room, which this node owns, from a save or an export. If
 // another member saved it, the keys that the table files under that member's id
 // move to this node's id, except where this node has a key of its own in the
-// save. Other members' keys stay under their ids, and are theirs if they join.
+// save. Other members' keys, and sealed values, stay under their ids, and are theirs if they join.
 // A load that fails leaves no room.
 func (n *Node) LoadAsNew(ctx context.Context, path string, opts LoadOptions) (*Room, LoadReport, error) {
 	ctx, done, err := n.work(ctx)

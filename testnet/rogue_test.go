@@ -40,6 +40,7 @@ type rogue struct {
 	frames    map[string]state.Frame // all that it has sent, by scope
 	peers     map[roles.Member]bool
 	keys      map[[2]string]bool   // sender and key, of every realtime key received
+	received  []byte               // every realtime value and every commit that has come over its links
 	gossiped  map[roles.Member]int // messages of commits, by sender
 	commits   int
 	size      int
@@ -295,6 +296,7 @@ func (r *rogue) ReceiveFrame(from roles.Member, f replicate.ScopedFrame) {
 	r.locked(func() {
 		for _, e := range f.Frame.Entries {
 			r.keys[[2]string{from.String(), e.Key}], r.keys[[2]string{"", e.Key}] = true, true
+			r.received = append(r.received, e.Value...)
 		}
 	})
 }
@@ -316,6 +318,7 @@ func (r *rogue) Store(_ context.Context, entries []*roles.Entry, commits []*stat
 			for _, c := range commits {
 				_ = u.Accept(c, false)
 				r.commits, r.size = r.commits+1, r.size+c.Size()
+				r.received = append(r.received, c.Raw()...)
 			}
 		}))
 	})

@@ -17,7 +17,7 @@ type mirror struct {
 	overlay   map[string]*unanswered
 	arriving  []Entry // the snapshot or the commit so far
 	// owned holds the realtime keys that this client has written, which leave with its connection.
-	owned map[string]value.Value
+	owned map[string]change
 }
 
 func (m *mirror) get(key string) (Entry, bool) {
@@ -115,7 +115,7 @@ func (m *mirror) confirm() {
 // disown forgets the realtime keys that no longer have this client's value.
 func (m *mirror) disown(changes []Entry) {
 	for _, e := range changes {
-		if !bytes.Equal(m.owned[e.Key], e.Value) {
+		if !bytes.Equal(m.owned[e.Key].Value, e.Value) {
 			delete(m.owned, e.Key)
 		}
 	}
@@ -143,9 +143,9 @@ func (m *mirror) answered(changes []change, a answer) []Entry {
 				delete(m.overlay, c.Key)
 			}
 			if a.Channel == "realtime" {
-				m.owned[c.Key] = c.Value
+				m.owned[c.Key] = c
 			}
-			if now, mirrored := m.confirmed[c.Key]; !mirrored || !bytes.Equal(now.Value, m.owned[c.Key]) {
+			if now, mirrored := m.confirmed[c.Key]; !mirrored || !bytes.Equal(now.Value, m.owned[c.Key].Value) {
 				delete(m.owned, c.Key)
 			}
 		}

@@ -8,8 +8,9 @@ import (
 // change is one key's part in a write, as a mirror shows it: a new entry, or an amount to add.
 type change struct {
 	Entry
-	adds   bool
-	amount int64
+	adds    bool
+	amount  int64
+	private bool // it must be sealed
 }
 
 func keysOfChanges(changes []change) []string {

@@ -8,7 +8,7 @@ import (
 )
 
 func TestAnAddIsShownOnceWhateverArrivesMeanwhile(t *testing.T) {
-	m := mirror{confirmed: map[string]Entry{}, overlay: map[string]*unanswered{}, owned: map[string]value.Value{}}
+	m := mirror{confirmed: map[string]Entry{}, overlay: map[string]*unanswered{}, owned: map[string]change{}}
 	valueOf := func(x any) value.Value {
 		v, _ := value.From(x)
 		return v

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/worldnode/worldnode/state/value"
 )
 
 // A World tries to reconnect after firstPause, doubling up to lastPause.
@@ -95,7 +93,7 @@ func (w *World) loadPeers() {
 
 // restore sets the realtime keys that went with the old view. One that has a
 // value is someone else's by now, or is stored, unless that view has yet to close.
-func restore(ctx context.Context, c *Client, owned map[string]value.Value, peers []string) error {
+func restore(ctx context.Context, c *Client, owned map[string]change, peers []string) error {
 	if len(owned) == 0 {
 		return nil
 	}
@@ -104,10 +102,14 @@ func restore(ctx context.Context, c *Client, owned map[string]value.Value, peers
 	if _, refused := errors.AsType[*Error](err); err != nil && !refused {
 		return err
 	}
-	for key, v := range owned {
+	for key, own := range owned {
 		now, found, err := c.Get(ctx, key)
-		if err == nil && (!found || now.Channel == "realtime" && now.Writer == c.member && bytes.Equal(now.Value, v)) {
-			err = c.Notify(ctx, "set", fields{"key": key, "value": v})
+		if refusal, ok := errors.AsType[*Error](err); ok && refusal.Reason == "forbidden" { // it has another member's private value
+			continue
+		}
+		if err == nil && (!found || now.Channel == "realtime" && now.Writer == c.member && bytes.Equal(now.Value, own.Value)) {
+			r, _ := setRequest(Write{Key: key, Value: own.Value, Private: own.private}) // it has been sent before
+			err = c.Notify(ctx, r.method, r.params)
 		}
 		if err != nil {
 			return err

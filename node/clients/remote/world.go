@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"sync"
 	"time"
-
-	"github.com/worldnode/worldnode/state/value"
 )
 
 // WorldOptions says how to reach a node, and whom to tell what.
@@ -63,7 +61,7 @@ func Connect(ctx context.Context, opts WorldOptions) (*World, error) {
 		return nil, errors.New("a World needs Find, to know where its node is")
 	}
 	w := &World{opts: opts, news: make(chan struct{}, 1), scene: newScene()}
-	w.mirror = mirror{prefix: opts.Prefix, confirmed: map[string]Entry{}, overlay: map[string]*unanswered{}, owned: map[string]value.Value{}}
+	w.mirror = mirror{prefix: opts.Prefix, confirmed: map[string]Entry{}, overlay: map[string]*unanswered{}, owned: map[string]change{}}
 	if err := w.connect(ctx); err != nil {
 		return nil, err
 	}

@@ -77,7 +77,7 @@ func (w Write) encode() (params fields, c change, err error) {
 		params["channel"] = "durable"
 	}
 	if w.Private {
-		params["read"] = "author"
+		params["read"], c.private = "author", true
 	}
 	if w.TTL != 0 {
 		params["ttl_s"] = w.TTL.Seconds()

@@ -40,7 +40,7 @@ export class Detail {
     const person = personOf(routes, key);
     const owner = ownerOf(routes, key) ?? person;
     const role = row?.role || ((entry?.channel ?? row?.channel ?? "realtime") === "realtime" ? undefined : routes.default_role);
-    const facts: [string, ...Child[]][] = [entry ? ["Writer", roster.label(entry.writer), chip(entry.channel)] : ["Value", make("span", "note", "none")]];
+    const facts: [string, ...Child[]][] = [entry ? ["Writer", roster.label(entry.writer), chip(entry.channel)] : ["Value", make("span", "note", row?.read ? "none that this member can read" : "none")]];
     if (!row && entry?.channel === "durable") {
       facts.push(["Route", chip("unrouted"), make("span", "note", "stored all the same, so it is saved")]);
     } else if (!row) {
@@ -55,6 +55,7 @@ export class Detail {
         person ? chip("its owner, the simulator or a mod", "") : !role && chip("any member", ""),
         row.authority && titled(chip("simulator"), "The simulator may write it, whatever its role"),
         row.personal && titled(chip("personal"), "Under a member's id, only that member, the simulator or a mod may write"),
+        row.read === "author" && titled(chip("private"), "Only the member named in the key, and whoever wrote the value, can read it"),
         row.on_leave === "keep" && titled(chip("kept"), "It stays when its writer leaves"),
         row.promotable && chip("promotable"),
         !!row.entity_positions && titled(chip("entity"), `Its position is under ${plain(row.entity_positions)}`),

@@ -64,7 +64,10 @@ export class History {
     }
   }
 
-  #takeValue({ time, writer, erased, total, value = null }: Revision): HTMLElement {
+  #takeValue({ time, writer, erased, total, private: isPrivate, value = null }: Revision): HTMLElement {
+    if (isPrivate) {
+      return titled(chip("private"), "It is not sealed to this member");
+    }
     if (total !== undefined) {
       return titled(chip(`added ${total < 0 ? "" : "+"}${total}`), "Its writer's running total, in one run of its node");
     }

@@ -63,11 +63,11 @@ export class Problems {
     const overwritten = inspection?.overwritten ?? [];
     byId("overwrites").hidden = overwritten.length === 0;
     setText(byId("overwritten-count"), count(overwritten.length));
-    setChildren(byId("overwritten"), overwritten.map(({ erased, size, value = null, ...row }) =>
+    setChildren(byId("overwritten"), overwritten.map(({ erased, private: isPrivate, size, value = null, ...row }) =>
       make("li", "",
         make("div", "line", this.#keyButton(row), make("time", "end", moment(row.time))),
         make("div", "line",
-          erased ? chip("erased") : make("bdi", "code", size === undefined ? preview(value, 80) : counted(size, "byte")),
+          erased || isPrivate ? chip(erased ? "erased" : "private") : make("bdi", "code", size === undefined ? preview(value, 80) : counted(size, "byte")),
           make("span", "note end", "lost to"), roster.label(row.by),
         ),
       )));

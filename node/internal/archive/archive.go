@@ -23,6 +23,7 @@ import (
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/filesync"
+	"github.com/worldnode/worldnode/state/secret"
 )
 
 // Room is what an Archive needs of a running room.
@@ -41,11 +42,12 @@ type Room interface {
 
 // Config is where an Archive works, and as whom.
 type Config struct {
-	Dir   string // the room's folder of saves
-	Self  roles.Member
-	Blobs *blob.Store
-	Now   func() time.Time
-	Log   *slog.Logger
+	Dir     string // the room's folder of saves
+	Self    roles.Member
+	Keyring *secret.Keyring // Self's
+	Blobs   *blob.Store
+	Now     func() time.Time
+	Log     *slog.Logger
 }
 
 // Archive is one room's saves, and the saving and loading that is under way. It is safe for concurrent use.

@@ -7,6 +7,7 @@ import (
 	"github.com/worldnode/worldnode/node/internal/save"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/secret"
 )
 
 // builder fills the log of a room that has not been started.
@@ -39,7 +40,7 @@ func (b *builder) fill(ctx context.Context) error {
 			b.report.Hidden++
 			return "", nil
 		}
-		if owner.rename(v.Key) != v.Key {
+		if owner.rename(v.Key) != v.Key && !secret.IsSealed(v.Value) {
 			moved = true
 			return "", nil
 		}
@@ -54,7 +55,7 @@ func (b *builder) fill(ctx context.Context) error {
 	defer others.Release()
 	return b.copy(ctx, func(v save.Value) (string, error) {
 		renamed := owner.rename(v.Key)
-		if renamed == v.Key || b.file.Hides(v) {
+		if renamed == v.Key || b.file.Hides(v) || secret.IsSealed(v.Value) {
 			return "", nil
 		}
 		own, _, err := others.Get(v.Map, renamed)
@@ -80,10 +81,14 @@ func (b *builder) copy(ctx context.Context, keyOf func(save.Value) (string, erro
 			return cmp.Or(refusal, err)
 		},
 	}
+	table := b.log.Members().Table
 	for v, err := range b.file.All() {
 		var key string
 		if err = cmp.Or(err, ctx.Err()); err == nil && !v.EndedBy(b.Now()) {
 			key, err = keyOf(v)
+		}
+		if err == nil && key != "" {
+			v.Value, err = b.sealed(table, key, v.Value)
 		}
 		if err == nil && key != "" {
 			b.report.Written++

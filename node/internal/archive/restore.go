@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -186,7 +185,7 @@ func (l *restorer) settle(ctx context.Context, now state.Record, want save.Value
 	}
 	// A demoted key of a durable row is part of the world that is put back. Other realtime keys are not.
 	demoted := live.Value != nil && l.policy.Table.Resolve(now.Key).Channel() == routes.Durable
-	switch same := bytes.Equal(now.Value, want.Value); {
+	switch same := l.archive.holds(l.policy.Table, now, want.Value); {
 	case want.Value == nil && same && !demoted:
 		return nil
 	case want.Value == nil:
@@ -196,6 +195,9 @@ func (l *restorer) settle(ctx context.Context, now state.Record, want save.Value
 		return nil
 	default:
 		l.report.Written++
+	}
+	if want.Value, err = l.archive.sealed(l.policy.Table, now.Key, want.Value); err != nil {
+		return err
 	}
 	return visit(placedWrite{now.Map, state.Write{Key: now.Key, Value: want.Value, Expires: want.Expires, MinVersion: state.NextVersion(l.archive.Now(), live.Version)}})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/cborhead"
+	"github.com/worldnode/worldnode/state/secret"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -168,11 +169,18 @@ func (p *starterCopy) copy(ctx context.Context, scope string, marker state.Recor
 		},
 	}
 	mark, owner := copied, newAuthorRenamer(p.snap.Members.Table, p.file.Header, home.Self)
+	warnOfSealed := sync.OnceFunc(func() {
+		home.Log.Warn("the starter content's sealed values are left out, since no player could open them; write them plainly in an export", "map", scope)
+	})
 	for v, err := range p.file.InMap(scope) {
 		if err != nil {
 			return err
 		}
 		if isMarker(v.Key) || p.file.Hides(v) || v.EndedBy(home.room.Now()) {
+			continue
+		}
+		if secret.IsSealed(v.Value) {
+			warnOfSealed()
 			continue
 		}
 		key := owner.rename(v.Key)
@@ -186,7 +194,9 @@ func (p *starterCopy) copy(ctx context.Context, scope string, marker state.Recor
 		now, _, err := p.snap.Get(scope, key)
 		if err == nil && (now.Version == 0 || p.again && now.Value == nil) {
 			blob.Linked(v.Value, func(id blob.ID) { linked[id] = true })
-			err = out.add(conditionalWrite{placedWrite{scope, state.Write{Key: key, Value: v.Value, Expires: v.Expires}}, now}, len(key)+len(v.Value))
+			if v.Value, err = home.sealed(p.snap.Members.Table, key, v.Value); err == nil {
+				err = out.add(conditionalWrite{placedWrite{scope, state.Write{Key: key, Value: v.Value, Expires: v.Expires}}, now}, len(key)+len(v.Value))
+			}
 		}
 		if err != nil {
 			return err

@@ -19,7 +19,7 @@ import (
 // Format is the highest version of both layouts that this build reads.
 const Format = 2
 
-// plainFormat is what a file gets unless it needs lifetimes, so that older builds can load it.
+// plainFormat is what a file gets unless it has lifetimes or private rows, so that older builds can load it.
 const plainFormat = 1
 
 // Limits on one file.
@@ -47,7 +47,7 @@ type Header struct {
 }
 
 func (h Header) format() int {
-	if h.Lifetimes {
+	if h.Lifetimes || h.Table != nil && h.Table.HasPrivateRows() {
 		return Format
 	}
 	return plainFormat

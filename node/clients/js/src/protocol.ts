@@ -123,7 +123,7 @@ export interface Methods {
     {
       maps: string[]; links: S.PeerLink[]; sent: number; received: number;
       unsaved: S.Unsaved[]; unrouted: { segment: string; key: string; writes: number }[]; refused: S.Refusal[];
-      overwritten: { time: string; map: string; key: string; by: string; value?: Value; erased?: boolean; size?: number }[];
+      overwritten: { time: string; map: string; key: string; by: string; value?: Value; erased?: boolean; private?: boolean; size?: number }[];
     },
   ];
   "inspect.views": [None, { views: S.View[] }];
@@ -134,7 +134,7 @@ export interface Notifications {
   "state.changed": { watch: number; room: string; map: string; snapshot?: boolean; first?: boolean; more?: boolean; changes: S.Change[] };
   "state.loaded": { watch: number; room: string; map: string };
   "write.rejected": { key: string; reason: string; message: string; method?: string; map?: string };
-  "write.overwritten": { key: string; map: string; value?: Value; erased?: boolean; by: string };
+  "write.overwritten": { key: string; map: string; value?: Value; erased?: boolean; private?: boolean; by: string };
   "room.changing": { room: string };
   "map.changing": { map: string };
   "routes.changed": { room: string };

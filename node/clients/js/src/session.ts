@@ -2,7 +2,6 @@ import type { Connection } from "./connection.js";
 import { asWorldError } from "./error.js";
 import type { Method, Params, Result } from "./protocol.js";
 import type { Focus, Role } from "./shapes.js";
-import type { Value } from "./value.js";
 
 /** What a view has asked of its node, kept so that a new connection can ask for it again. */
 export class Session {
@@ -12,7 +11,7 @@ export class Session {
   focus: Focus | undefined;
 
   /** The realtime keys that this client wrote last, as far as it knows. */
-  readonly owned = new Map<string, Value>();
+  readonly owned = new Map<string, Pick<Params<"set">, "value" | "read">>();
 
   /** The other members that are live in the room. */
   company = new Set<string>();
@@ -81,10 +80,11 @@ export class Session {
       // A node that has restarted has yet to hear what the others wrote. A refusal leaves no more to learn.
       await connection.call("room.synced", { catch_up: true, expect: [...this.company] }).catch(() => {});
     }
-    await Promise.all([...this.owned].map(async ([key, value]) => {
+    await Promise.all([...this.owned].map(async ([key, write]) => {
       const now = await attempt("get", { key });
-      const taken = now?.found && (now.writer !== member || now.channel !== "realtime");
-      if (taken || !(await attempt("set", { key, value }))) {
+      // A get is refused if the key has another member's private value.
+      const taken = !now || (now.found && (now.writer !== member || now.channel !== "realtime"));
+      if (taken || !(await attempt("set", { key, ...write }))) {
         this.owned.delete(key);
       }
     }));

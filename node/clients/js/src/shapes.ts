@@ -26,6 +26,8 @@ export interface Change { key: string; value?: Value; erased?: boolean; expired?
 export interface SetOptions {
   /** The value is stored, or the write is refused. A key with no row is stored too. */
   channel?: "durable";
+  /** The value is sealed, or the write is refused. A private row seals its values anyway. */
+  read?: "author";
   /** The key is erased this many seconds later, on every node. */
   ttl_s?: number;
 }
@@ -45,7 +47,7 @@ export interface RoomStatus {
 }
 export interface Route {
   prefix?: string; key?: string; channel: Channel; role: Role | ""; map_scope: string; author: string[];
-  authority?: boolean; personal?: boolean; on_leave?: "drop" | "keep"; promotable?: boolean; entity_positions?: string;
+  authority?: boolean; personal?: boolean; read?: "author"; on_leave?: "drop" | "keep"; promotable?: boolean; entity_positions?: string;
 }
 
 export interface Authority { map: string; member: string; simulator: string; term: number }
@@ -107,9 +109,11 @@ export interface Invite {
 }
 export interface Revision {
   value?: Value; erased?: boolean; total?: Integer; expires?: string; writer: string; time: string; received?: string; current?: boolean; set_aside?: boolean;
+  /** It has a value that this member cannot read. */
+  private?: boolean;
 }
-export interface AsideWrite { map: string; key: string; value?: Value; erased?: boolean; added?: Integer; writer: string; time: string; commit: string }
-export interface Undone { map: string; key: string; from?: Value; to?: Value; skipped?: string }
+export interface AsideWrite { map: string; key: string; value?: Value; erased?: boolean; private?: boolean; added?: Integer; writer: string; time: string; commit: string }
+export interface Undone { map: string; key: string; from?: Value; to?: Value; from_private?: boolean; to_private?: boolean; skipped?: string }
 export interface ReplacedKey { map: string; key: string; skipped?: string }
 export interface AuditEntry {
   id: string; kind: string; by: string; time: string; void?: boolean; member?: string; with?: string; role?: Role; name?: string;

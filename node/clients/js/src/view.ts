@@ -204,7 +204,7 @@ export class View {
   #dropScoped(connection: Connection): void {
     for (const key of this.session.owned.keys()) {
       connection.send<Result<"get">>("get", { key }, (error, now) => {
-        if (!error && now.writer !== this.member) {
+        if (error ? error.reason === "forbidden" : now.writer !== this.member) {
           this.session.owned.delete(key);
         }
       });
@@ -226,11 +226,11 @@ export class View {
   /** Notes what an accepted request has changed, and returns the result for its caller. */
   #accepted(method: Method, params: object, result: unknown): unknown {
     const { session } = this;
-    const { key, value } = params as Params<"set">;
+    const { key, value, read } = params as Params<"set">;
     const { channel, room, role, watch } = result as { channel?: string; room?: string; role?: Role; watch: number };
     const demoted = method === "demote" ? this.mirror.table.entries.get(key) : undefined;
     if (demoted || (method === "set" && channel === "realtime")) {
-      session.owned.set(key, demoted ? demoted.value : value);
+      session.owned.set(key, { value: demoted ? demoted.value : value, read });
     } else if (writeMethods.has(method)) {
       session.owned.delete(key);
     } else if (method === "stream.focus" || method === "stream.stop") {

@@ -84,8 +84,8 @@ export class World {
   }
 
   /** Writes a key. The mirror has the value at once, and goes back if the node refuses it. */
-  set(key: string, value: Value, { channel, ttl_s }: SetOptions = {}): Promise<Result<"set">> {
-    return this.call("set", { key, value, channel, ttl_s });
+  set(key: string, value: Value, { channel, read, ttl_s }: SetOptions = {}): Promise<Result<"set">> {
+    return this.call("set", { key, value, channel, read, ttl_s });
   }
 
   erase(key: string): Promise<Result<"erase">> {

@@ -42,9 +42,19 @@ func restore() -> void:
 	if not _company.is_empty() or _values.keys().any(_may_be_taken):
 		await _connection.ask("room.synced", {"catch_up": true, "expect": _company})
 		await _connection.ask("stream.status") # it is answered after the changes so far
+	var withheld: Array[String] = await _withheld()
 	for key: String in _values:
-		if not _mirror.confirmed.has(key) or _is_own(_mirror.confirmed[key]):
-			_connection.ask("set", {"key": key, "value": _values[key]})
+		if key not in withheld and (not _mirror.confirmed.has(key) or _is_own(_mirror.confirmed[key])):
+			_connection.ask("set", {"key": key, "value": _values[key], "read": "author" if _policy.routes.declares_private(key) else ""})
+
+
+## Returns the keys that have another member's private value, which the mirror does not show.
+func _withheld() -> Array[String]:
+	var found: Array[String] = []
+	for key: String in _values.keys():
+		if _policy.gate.table.row_of(key).has("read") and (await _connection.ask("get", {"key": key})).reason == "forbidden":
+			found.append(key)
+	return found
 
 
 func _is_own(entry: _Mirror._Entry) -> bool:

@@ -8,9 +8,9 @@ const _Table := preload("table.gd")
 const COLUMNS: Dictionary = {
 	"channel": TYPE_STRING, "role": TYPE_STRING, "map_scope": TYPE_STRING, "author": TYPE_ARRAY,
 	"on_leave": TYPE_STRING, "promotable": TYPE_BOOL, "authority": TYPE_BOOL, "entity_positions": TYPE_STRING,
-	"personal": TYPE_BOOL,
+	"personal": TYPE_BOOL, "read": TYPE_STRING,
 }
-const UNSET: Dictionary = {"on_leave": "drop", "promotable": false, "authority": false, "entity_positions": "", "personal": false}
+const UNSET: Dictionary = {"on_leave": "drop", "promotable": false, "authority": false, "entity_positions": "", "personal": false, "read": "all"}
 
 ## "" leaves the room's own.
 var default_role: String = ""
@@ -20,6 +20,7 @@ var revision: int = 0
 var _declared: Dictionary[String, Dictionary] = {}
 ## The declarations as rows of their own, or null until they are needed.
 var _lookup: _Table
+var _has_private: bool = false
 
 
 ## Takes a Channel, [channel, role] or a Dictionary of columns. Returns what is wrong, or "".
@@ -43,6 +44,8 @@ func declare(pattern: String, rule: Variant) -> String:
 		return "a pattern is a key, or the start of one and then *"
 	if columns.get("channel", "") not in _Mirror.CHANNELS:
 		return "it needs a GameState.Channel"
+	if columns.get("read", "all") not in ["all", "author"]:
+		return "read is \"author\" or \"all\""
 	if columns.get("role", "") == "":
 		columns.erase("role")
 	elif _Gate.rank(columns["role"]) < 0:
@@ -52,19 +55,23 @@ func declare(pattern: String, rule: Variant) -> String:
 	if columns != _declared.get(pattern, {}):
 		_declared[pattern] = columns
 		_lookup = null
+		_has_private = _has_private or columns.get("read", "all") == "author"
 		revision += 1
 	return ""
 
 
 ## Whether the game has declared that a key is stored. As in [method overlay], a narrower row of the table stands.
 func declares_stored(key: String, table: _Table) -> bool:
-	if _lookup == null:
-		_lookup = _Table.new({"default_role": "", "unrouted": "", "rows": _declared.keys().map(_bare_row)})
-	var declared: Dictionary = _lookup.row_of(key)
+	var declared: Dictionary = _declared_row(key)
 	if declared.get("channel", "realtime") == "realtime":
 		return false
 	var row: Dictionary = table.row_of(key)
 	return declared.has("key") or not row.has("key") and len(row.get("prefix", "")) <= len(declared["prefix"])
+
+
+## Whether the game has declared that a key is private. No row of the room's table overrides that.
+func declares_private(key: String) -> bool:
+	return _has_private and _declared_row(key).get("read", "all") == "author"
 
 
 ## Returns a sentence for each declaration that the table does not honour.
@@ -101,8 +108,14 @@ func overlay(table: _Table) -> _Table:
 	return _Table.new(fields.merged({"rows": rows.values()}))
 
 
+func _declared_row(key: String) -> Dictionary:
+	if _lookup == null:
+		_lookup = _Table.new({"default_role": "", "unrouted": "", "rows": _declared.keys().map(_bare_row)})
+	return _lookup.row_of(key)
+
+
 func _bare_row(pattern: String) -> Dictionary:
-	var row: Dictionary = {"channel": _declared[pattern]["channel"], "map_scope": "", "author": []}
+	var row: Dictionary = {"channel": _declared[pattern]["channel"], "read": _declared[pattern].get("read", "all"), "map_scope": "", "author": []}
 	row["prefix" if pattern.ends_with("*") else "key"] = pattern.trim_suffix("*")
 	return row
 

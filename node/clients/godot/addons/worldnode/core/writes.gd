@@ -3,6 +3,7 @@ extends RefCounted
 ##
 ## A write that the game is shown as durable asks the node to store it. So it is stored or refused,
 ## even if it was made before the room's table was known, or that table lacks the game's route.
+## In the same way, a write that the game has declared private is sealed or refused.
 ##
 ## A decision, which is a batch that expects versions or an add with a bound, is not shown: it takes effect when it is answered.
 
@@ -111,6 +112,8 @@ func commit(writes: Array, versions: Dictionary = {}, guard: Callable = Callable
 			return _refused("", WorldResult.refusal("invalid", "each write is a Dictionary, with a key and one of value, erase and add"))
 		var fields: Dictionary = write.merged({"key": str(write["key"]), "channel": "durable"}, true)
 		var why: WorldResult = null
+		if _session.policy.routes.declares_private(fields["key"]):
+			fields["read"] = "author"
 		if fields.has("value"):
 			fields["value"] = WorldRaw.new(_writer.encode(write["value"]))
 			why = _value_problem(fields["value"])
@@ -131,6 +134,8 @@ func commit(writes: Array, versions: Dictionary = {}, guard: Callable = Callable
 ## Either bound may be null.
 func add(key: String, amount: int, least: Variant, most: Variant) -> _Call:
 	var why: WorldResult = _durable_problem(key)
+	if why == null and _session.policy.routes.declares_private(key):
+		why = WorldResult.refusal("invalid", "the key is private, and every member would see an amount that is added to it; set the new number, or use update")
 	if why != null:
 		return _refused(key, why)
 	var params: Dictionary = {"key": key, "amount": amount, "min": least, "max": most, "channel": "durable"}
@@ -196,8 +201,11 @@ func _put(key: String, value: Variant, channel: int) -> bool:
 	if not _passes(key, _value_problem(encoded)) or not _passes(key, _gate.check(key, channel)):
 		return false
 	var head: PackedByteArray = _before_key if channel == _Gate.REALTIME else _before_stored_key
-	var entry: _Mirror._Entry = _Mirror.entry(_Variants.copy(value), channel, _gate.member)
-	return _send("set", head + _writer.encode(key) + _before_value + encoded.cbor, key, entry)
+	var params: PackedByteArray = head + _writer.encode(key) + _before_value + encoded.cbor
+	if _session.policy.routes.declares_private(key):
+		params[0] += 1 # the map has one more field
+		params.append_array(_writer.encode("read") + _writer.encode("author"))
+	return _send("set", params, key, _Mirror.entry(_Variants.copy(value), channel, _gate.member))
 
 
 func _value_problem(encoded: WorldRaw) -> WorldResult:
