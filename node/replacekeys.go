@@ -10,13 +10,17 @@ import (
 	"github.com/worldnode/worldnode/node/internal/driver"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/secret"
 	"github.com/worldnode/worldnode/state/value"
 )
 
 // maxMovedAtOnce bounds the keys that one commit moves, so that games' writes go on between them.
 const maxMovedAtOnce = 64
 
-var errWrittenSince = ErrTaken.Errorf("someone wrote it after its owner was retired, and the new key has a value too; erase the one that is not wanted")
+var (
+	errWrittenSince = ErrTaken.Errorf("someone wrote it after its owner was retired, and the new key has a value too; erase the one that is not wanted")
+	errSealed       = ErrForbidden.Errorf("its value is private, and only the old identity and the member who wrote it can read it; if that is a mod, it can run the replacement again")
+)
 
 // keyMove moves the durable keys that one member owns to another's id. A key is written and its original is
 // erased in one commit, so there is no progress to record: whatever is still under the old id has yet to move.
@@ -143,6 +147,23 @@ func (k *keyMove) writesFor(u *state.Update, old state.Record, key string, taken
 	if taken && old.Writer != k.from.key() && old.Version.Time().UnixMilli() > k.retired {
 		return nil, errWrittenSince
 	}
-	pair := []state.Write{{Key: key, Value: old.Value, Expires: old.Expires}, {Key: old.Key}}
+	moved, err := k.resealed(u.Members().Table, old, key)
+	if err != nil {
+		return nil, err
+	}
+	pair := []state.Write{{Key: key, Value: moved, Expires: old.Expires}, {Key: old.Key}}
 	return pair, u.Admits(state.Call{Map: old.Map, Writes: pair})
+}
+
+// resealed returns a record's value as another key is to hold it. A sealed one opens only under its own key, so it must be sealed anew.
+func (k *keyMove) resealed(table *routes.Table, old state.Record, key string) (value.Value, error) {
+	if !secret.IsSealed(old.Value) {
+		return old.Value, nil
+	}
+	plain := k.keyring.Open(old.Key, old.Value)
+	owner, named := secret.OwnerOf(table.Resolve(key))
+	if plain == nil || !named {
+		return nil, errSealed
+	}
+	return k.keyring.Seal(owner, key, plain)
 }

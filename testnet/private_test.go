@@ -245,6 +245,25 @@ func TestAPrivateValueKeepsItsReadersWhoeverCarriesIt(t *testing.T) {
 	}
 }
 
+func TestAReplacementMovesOnlyThePrivateValuesThatItsMakerCanRead(t *testing.T) {
+	net := share(t, 3, privateTable)
+	p, g := net.Peers, playAll(t, net)
+	lost, found := "hand:"+p[1].ID, "hand:"+p[2].ID
+	g[0].set(lost+":dealt", hush)
+	g[1].set(lost+":own", hush)
+	net.Settle()
+	p[1].Stop()
+	done := must(g[0].Room().Replace(t.Context(), p[1].ID, p[2].ID))
+	if done.Moved != 1 || len(done.Skipped) != 1 || done.Skipped[0].Key != lost+":own" || !errors.Is(done.Skipped[0].Err, node.ErrForbidden) {
+		t.Errorf("the replacement is %+v", done)
+	}
+	g[2].sees(found+":dealt", quoted(hush))
+	g[2].has(found+":own", absent)
+	g[2].cannotRead(lost + ":own")
+	g[0].set("state:public", loud)
+	wantOnlyLoud(t, "a save", exported(t, must(g[0].Room().Save(t.Context(), "s", node.SaveOptions{})).Path))
+}
+
 func errUnless(is bool, otherwise string) error {
 	if is {
 		return nil

@@ -329,3 +329,27 @@ func TestAMoveMadeAsTheConnectionReturnsIsFollowed(t *testing.T) {
 	_, mapID := w.Place()
 	same(t, mapID, "cave")
 }
+
+func TestADealerComesBackThoughItsKeyHasAnothersPrivateValue(t *testing.T) {
+	ctx, anas, dealers := t.Context(), (&machine{t: t, online: true}).setUp(), (&machine{t: t, online: true}).setUp()
+	ana, dealer := anas.world(remote.Options{Game: true}), dealers.world(remote.Options{Game: true})
+	var made struct {
+		Invite string `json:"invite"`
+	}
+	const table = `route = [{prefix = "aim:", channel = "realtime", role = "", map_scope = "", author = ["aim:"], read = "author"}]`
+	check(t, dealer.Call(ctx, "room.create", map[string]any{"name": "Casino", "routes": table}, nil))
+	check(t, dealer.Call(ctx, "invite.create", nil, &made))
+	check(t, ana.Call(ctx, "room.join", map[string]any{"invite": made.Invite}, nil))
+	taken, untouched := "aim:"+anas.node.ID(), "aim:"+anas.node.ID()+":untouched"
+	check(t, dealer.SetPrivate(ctx, taken, 1).Wait(ctx, nil))
+	check(t, dealer.SetPrivate(ctx, untouched, 1).Wait(ctx, nil))
+	eventually(t, "the deal", func() bool { return ana.has(taken)+ana.has(untouched) == "11" })
+
+	dealers.stop()
+	eventually(t, "the dealer to go", func() bool { return ana.has(untouched) == "nothing" })
+	check(t, ana.Set(ctx, taken, 2).Wait(ctx, nil))
+	dealers.start()
+	eventually(t, "the dealer's return", func() bool { return dealer.Set(ctx, "back", 1).Wait(ctx, nil) == nil })
+	eventually(t, "all that it has sent", func() bool { return ana.has("back") == "1" && dealer.has(taken) == "nothing" })
+	same(t, ana.has(taken)+ana.has(untouched), "21")
+}
