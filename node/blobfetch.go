@@ -9,6 +9,7 @@ import (
 
 	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/node/event"
+	"github.com/worldnode/worldnode/node/internal/blobquota"
 	"github.com/worldnode/worldnode/node/internal/driver"
 	"github.com/worldnode/worldnode/node/internal/prefetch"
 	"github.com/worldnode/worldnode/node/internal/terrain"
@@ -26,6 +27,8 @@ type roomBlobs struct {
 	durable    *state.Log // for its size, which shares the room's cap
 	prefetcher *prefetch.Prefetcher
 	collector  collector
+	ledger     *blobquota.Ledger
+	members    *roles.State // as of the last tick, under the room's lock
 	driver     *driver.Driver
 	dedicated  bool
 	chunks     *terrain.Loader // which has the bytes of edited chunks
@@ -35,7 +38,10 @@ type roomBlobs struct {
 func newRoomBlobs(n *Node, d *driver.Driver, durable *state.Log, log *slog.Logger) *roomBlobs {
 	b := &roomBlobs{Store: n.blobStore(durable), durable: durable, driver: d, dedicated: n.dedicated, log: log}
 	b.collector = collector{blobs: b.Store, driver: d, store: n.store, log: log}
-	b.prefetcher = prefetch.New(b, b.Store, log)
+	b.ledger = blobquota.New(ledgerRoom{b}, b.Store)
+	b.Admit = b.ledger.Admit
+	durable.SetLinks(b.ledger)
+	b.prefetcher = prefetch.New(prefetchRoom{b}, b.Store, log)
 	if n.dedicated {
 		b.prefetcher.WantAll()
 	}
@@ -96,6 +102,12 @@ func (b *roomBlobs) Wanted(visit func(blob.ID) bool) (err error) {
 func (b *roomBlobs) followLinksLocked(e *engine.Engine, changes []state.Change) {
 	for _, c := range changes {
 		durable := c.After.Channel == routes.Durable
+		if durable && value.MayLink(c.Before.Value) {
+			b.prefetcher.Retry()
+		}
+		if durable {
+			b.ledger.Follow(c)
+		}
 		if !durable && b.collector.linkedSince == nil || !value.MayLink(c.After.Value) {
 			continue
 		}
@@ -119,6 +131,10 @@ func (b *roomBlobs) followLinksLocked(e *engine.Engine, changes []state.Change) 
 }
 
 func (b *roomBlobs) tickLocked() {
+	if members := b.driver.Unlocked().Presence.Members(); members != b.members { // a role or the quota may have risen
+		b.members = members
+		b.prefetcher.Retry()
+	}
 	b.prefetcher.Tick()
 	b.collector.tickLocked()
 }

@@ -25,11 +25,15 @@ type Blob struct {
 
 // PutBlob stores all that content holds, on this node. Others fetch it from
 // here, so it is safe from this node's absence only once a host or another member has.
+// A blob that would take this member past the room's MemberQuota is ErrTooLarge.
 func (r *Room) PutBlob(content io.Reader) (Blob, error) {
 	if err := r.driver.Check(); err != nil {
 		return Blob{}, err
 	}
 	id, size, err := r.blobs.Put(content)
+	if err == nil {
+		err = r.blobs.checkQuota(id)
+	}
 	if err != nil {
 		return Blob{}, err
 	}

@@ -67,7 +67,7 @@ func (v *View) History(ctx context.Context, key string, limit int) ([]Revision, 
 type AuditEntry struct {
 	ID string
 	// Kind is create, invite, revoke, admit, set_role, ban, set_routes, set_name,
-	// set_room_name, set_authority_role, mark_host, set_relays, set_failover, transfer, replace or merge.
+	// set_room_name, set_authority_role, mark_host, set_relays, set_failover, set_quota, transfer, replace or merge.
 	Kind string
 	By   string
 	Time time.Time // by the signer's clock, which may be wrong
@@ -82,6 +82,8 @@ type AuditEntry struct {
 	Uses    int
 	Host    bool
 	Kept    int // commits on its keep-list
+
+	Quota int64 // for set_quota, in bytes; 0 is no limit
 }
 
 // Audit returns the membership log in the order that this node received it, in
@@ -98,7 +100,7 @@ func (r *Room) Audit() []AuditEntry {
 		if e.Kind == roles.SetRole && e.Role == routes.None {
 			a.Kind = "ban"
 		}
-		a.With = r.presence.IDOf(e.With)
+		a.With, a.Quota = r.presence.IDOf(e.With), int64(e.Quota)
 		if e.Text != "" {
 			a.Name = e.Text
 		}

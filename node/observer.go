@@ -20,6 +20,7 @@ func (o roomObserver) Stepped(e *engine.Engine, out *engine.Effects) {
 		blobs.followLinksLocked(e, changes)
 	}
 	if out.Rescan {
+		blobs.ledger.Rescan()
 		blobs.prefetcher.WantAll()
 	}
 	for _, news := range out.News {

@@ -150,7 +150,7 @@ func (r *Room) Status() Status {
 		return s
 	})
 	if mesh := r.driver.Mesh; mesh != nil {
-		s.Problem = cmp.Or(s.Problem, mesh.Unreached(s.Joining))
+		s.Problem = cmp.Or(s.Problem, mesh.Unreached(s.Joining), r.blobs.prefetcher.Deferred())
 	}
 	return s
 }

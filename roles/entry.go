@@ -44,13 +44,14 @@ const (
 	Checkpoint // Parts, Replaces
 	Transfer   // Member (the new owner), Keep
 	Replace    // Member (who is retired), With, Keep
+	SetQuota   // Quota
 )
 
 var kindNames = [...]string{
 	"", "create", "invite", "revoke", "admit", "set_role", "set_routes", "set_name", "merge",
 	"set_room_name", "set_authority_role", "mark_host", "set_relays", "set_failover",
 	"checkpoint",
-	"transfer", "replace",
+	"transfer", "replace", "set_quota",
 }
 
 func (k Kind) String() string {
@@ -88,6 +89,8 @@ type Change struct {
 	SparesInvites bool `cbor:"23,keyasint,omitzero"`
 	// Inherits makes the keep-list include all that the entries in its past keep, of those that count there.
 	Inherits bool `cbor:"25,keyasint,omitzero"`
+
+	Quota uint64 `cbor:"24,keyasint,omitzero"` // bytes; 0 is no limit
 }
 
 // entryBody is what is signed.
@@ -176,6 +179,8 @@ func (e *Entry) checkShape() error {
 		return Invalid.Errorf("%s cannot transfer the room to itself; name another member", e.Member)
 	case e.Kind == Replace && e.Member == e.With:
 		return Invalid.Errorf("%s cannot be replaced with itself; name the identity that takes its place", e.Member)
+	case e.Kind == SetQuota:
+		return CheckMemberQuota(int64(e.Quota))
 	case e.Kind == SetRelays:
 		return checkPasses(e.Relays)
 	case first || e.Kind == SetRoomName:
@@ -211,6 +216,8 @@ func (c Change) usedFields() Change {
 		u.Role, u.Keep, u.Inherits = c.Role, c.Keep, c.Inherits
 	case MarkHost:
 		u.Member, u.Host = c.Member, c.Host
+	case SetQuota:
+		u.Quota = c.Quota
 	case SetRelays:
 		u.Relays = c.Relays
 	case Checkpoint:

@@ -22,6 +22,7 @@ type Log struct {
 	roomNames     []*node
 	authorityRole []*node
 	relays        []*node
+	quotas        []*node
 	failover      []*node
 	checkpoints   []*node
 	conflicts     []conflict
@@ -159,6 +160,8 @@ func (l *Log) link(n *node) {
 		l.roomNames = append(l.roomNames, n)
 	case SetAuthorityRole:
 		l.authorityRole = append(l.authorityRole, n)
+	case SetQuota:
+		l.quotas = append(l.quotas, n)
 	case SetRelays:
 		l.relays = append(l.relays, n)
 	case SetFailover:

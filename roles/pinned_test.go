@@ -51,6 +51,7 @@ func TestEveryKindOfRecordIsPinned(t *testing.T) {
 		{Kind: SetFailover, Member: joiner.member},
 		{Kind: Transfer, Member: joiner.member, Keep: []ID{{8}}},
 		{Kind: Replace, Member: joiner.member, With: Member{6}, Keep: []ID{{8}}},
+		{Kind: SetQuota, Quota: 5 << 30},
 	}
 	if len(changes) != len(kindNames)-1 {
 		t.Error("a kind has no pinned entry")

@@ -22,9 +22,13 @@ type State struct {
 	// authority may. It stays when that member is banned or unmarked: a node that had not heard of the
 	// change would go on obeying the host while another took over, so only an admin moves it.
 	DecidingHost Member
+	// MemberQuota is the bytes that each member below mod may store, or 0 for any number.
+	MemberQuota int64
 
 	nodes, checkpoints []*node
 	view               view
+	highestQuota       int64
+	sharers            map[Member][]Member
 }
 
 // MemberInfo is what the log says of one member.
@@ -81,6 +85,7 @@ func (l *Log) State() *State {
 			s.Invites = append(s.Invites, v.inviteInfo(n.invite))
 		}
 	}
+	s.MemberQuota, s.highestQuota, s.sharers = v.quota(l), l.highestQuota(), v.sharers(l)
 	l.state = s
 	return s
 }

@@ -119,6 +119,7 @@ func (u *Update) Deliver(d Delivery) error {
 		return nil
 	}
 	if err := u.fitsCheckpoint(d.Manifest); err != nil {
+		u.noteCheckpointGap(d, err)
 		return err
 	}
 	if d.First {

@@ -21,7 +21,7 @@ type Chores struct {
 // Chores returns what was left to do after the last update.
 func (l *Log) Chores() Chores {
 	c := Chores{Adopting: l.adoption != nil, Compacting: l.compaction != nil || l.ground.Sweep.Stage != 0, GaveUp: l.gaveUp}
-	c.Busy = c.Adopting || c.Compacting || l.unburied || l.ground.unshelved(l.saved) != nil
+	c.Busy = c.Adopting || c.Compacting || l.unburied || l.accounts.uncounted != nil || l.ground.unshelved(l.saved) != nil
 	return c
 }
 
@@ -40,6 +40,8 @@ func (u *Update) Work() {
 		u.adoptSlice(l.adoption)
 	case u.ground.unshelved(u.judged) != nil:
 		u.unshelve()
+	case l.accounts.uncounted != nil:
+		u.countSlice()
 	case l.unburied:
 		u.buryExpired()
 	case u.ground.Sweep.Stage != 0:

@@ -134,6 +134,9 @@ func (u *Update) Decide(conditions Conditions, c *Commit) (applied bool, err err
 	if slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool { return !u.wouldCount(c, w) }) {
 		return false, ErrStale
 	}
+	if err := u.reserveQuota(c); err != nil {
+		return false, err
+	}
 	u.reserved += c.cost() + writesCost(len(c.body.Writes), len(c.raw)/2)
 	return false, nil
 }
@@ -161,7 +164,7 @@ func (u *Update) wouldCount(c *Commit, w commitWrite) bool {
 
 // Confirm stores a commit that has been decided. One that is held already, or has turned void, is no error.
 func (u *Update) Confirm(c *Commit) error {
-	err := u.Accept(c, false)
+	err := u.accept(c, false, u.decidedQuota())
 	if errors.Is(err, roles.DiskFull) || errors.Is(err, roles.ErrUnknownHeads) {
 		return err
 	}
@@ -173,6 +176,10 @@ func (u *Update) Confirm(c *Commit) error {
 func (u *Update) Enact(c *Commit) error {
 	u.settle()
 	if valid := c.body.Room == u.judged.Room && u.judge(c) == nil; !valid || u.holdsCommit(c.id) {
+		return nil
+	}
+	if err := u.checkQuota(c, u.decidedQuota()); err != nil { // only a modified authority can have passed it
+		u.noteGap(c, err)
 		return nil
 	}
 	u.store(held{c, u.now.UnixMilli()}, nil)

@@ -124,6 +124,12 @@ func (u *Update) admit(call *Call) error {
 			}
 		}
 	}
+	placeOf := func(i int) place {
+		return place{ScopeOf(members.Table, call.Map, call.Writes[i].Key), call.Writes[i].Key}
+	}
+	if err := u.checkOwnQuota(call.Writes, placeOf); err != nil {
+		return err
+	}
 	return u.fits(len(call.Writes), func(i int) (string, string, []byte) {
 		w := call.Writes[i]
 		if w.Add != nil {

@@ -2,14 +2,12 @@ package state
 
 import (
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
-
-// ErrOverQuota means that a member, or all who came in by its invite, store as much as the room allows.
-var ErrOverQuota = errors.New("the room's quota is used up")
 
 // Gap is the evidence that a node lacks part of a room: one write of a valid commit that it has deferred.
 // Any node can tell from its own log whether it lacks that write too, and when it no longer does.
@@ -21,7 +19,9 @@ type Gap struct {
 	Role     routes.Role
 	Map, Key string
 	Version  Version
-	Size     uint32 // about what the commit would have added to the log
+	Size     uint32 // what the commit would have been charged
+	// Checkpoint is set, in place of a write, if it is the pages of one that had no space.
+	Checkpoint roles.ID
 }
 
 // GapCause is why a commit is still missing.
@@ -41,6 +41,9 @@ const maxGaps = 8
 func (g Gap) Check() error {
 	if g.Cause < NoSpace || g.Cause > Awaited || len(g.Map) > roles.MaxMapSize {
 		return roles.Invalid.Errorf("the peer's account of what it lacks is malformed")
+	}
+	if g.Key == "" {
+		return nil
 	}
 	return roles.CheckKey(g.Key)
 }
@@ -64,22 +67,37 @@ func (u *Update) noteGap(c *Commit, refusal error) {
 	}))]
 	u.outcome.Gaps = append(gaps, Gap{
 		Cause: cause, Writer: c.body.Writer, Role: u.judged.Role(c.body.Writer), Map: c.body.mapOf(w), Key: w.Key, Version: w.Version,
-		Size: uint32(writesCost(len(c.body.Writes), len(c.raw))),
+		Size: uint32(c.charge()),
 	})
+}
+
+// noteCheckpointGap is noteGap for the pages of a checkpoint.
+func (u *Update) noteCheckpointGap(d Delivery, refusal error) {
+	if errors.Is(refusal, roles.DiskFull) {
+		u.outcome.Gaps = append(u.outcome.Gaps, Gap{Cause: NoSpace, Checkpoint: d.Checkpoint, Size: uint32(min(d.Manifest.Size(), math.MaxUint32))})
+	}
 }
 
 // Holding reports whether the log has a gap's write, or a later one to its key.
 func (s *Snapshot) Holding(g Gap) bool {
+	if g.Checkpoint != (roles.ID{}) {
+		return !s.Lacks(g.Checkpoint)
+	}
 	_, newest, err := s.Get(g.Map, g.Key)
 	return err == nil && newest >= g.Version
 }
 
-// CauseNow returns what would keep the commit of one of this log's gaps out today. Any goroutine may call it.
+// CauseNow returns what would keep out today what one of this log's gaps stands for. Any goroutine may call it.
 func (l *Log) CauseNow(g Gap, members *roles.State, diskFull bool) GapCause {
-	// With a margin, or the trimming of a little history would pass for space.
-	tight := l.limit.Bytes > 0 && l.Size()+l.limit.Blobs()+int64(g.Size) > l.limit.Bytes-l.limit.Bytes/8
-	if g.Cause == NoSpace && !diskFull && !tight {
-		return Awaited
+	// Each with a margin, or the trimming of a little history would pass for space.
+	var tight bool
+	if g.Cause == NoSpace {
+		tight = diskFull || l.limit.Bytes > 0 && l.Size()+l.limit.Blobs()+2*int64(g.Size) > l.limit.Bytes-l.limit.Bytes/8
+	} else if a, bound := AllowanceOf(members, g.Writer); bound {
+		tight = !a.Usage(l.Stored).Plus(int64(g.Size)).Within(a.margin())
 	}
-	return g.Cause
+	if tight {
+		return g.Cause
+	}
+	return Awaited
 }

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/worldnode/worldnode/roles"
@@ -10,11 +9,19 @@ import (
 // Accept applies a commit from a peer, if it is valid. One that is held already
 // is no error. firstSync marks a commit that was there before this node was.
 func (u *Update) Accept(c *Commit, firstSync bool) error {
+	return u.accept(c, firstSync, u.Members().MemberQuota)
+}
+
+func (u *Update) accept(c *Commit, firstSync bool, quota int64) error {
 	u.settle()
 	if u.holdsCommit(c.id) {
 		return nil
 	}
-	if err := u.acceptable(c); err != nil {
+	err := u.acceptable(c)
+	if err == nil {
+		err = u.checkQuota(c, quota)
+	}
+	if err != nil {
 		u.noteGap(c, err)
 		return err
 	}
@@ -70,7 +77,7 @@ func (u *Update) store(h held, slots []slot) {
 	u.fresh, u.meta.Size = append(u.fresh, h), u.meta.Size+h.cost()
 	refs, changes := u.merge(h, slots)
 	if refs > 0 || u.pinned(h.Commit) {
-		u.addCurrent(h.scope(), h.id, refs)
+		u.addCurrent(h.Commit, refs)
 	} else {
 		u.retire(h.scope(), h.id)
 	}
@@ -147,6 +154,9 @@ func (u *Update) mergeSet(p place, s *slot, c held, w commitWrite, roomWide bool
 		}
 		s.winning = w.winning()
 	}
+	if len(s.versions) == 0 {
+		u.hide(p, s.under().restated)
+	}
 	if own >= 0 {
 		old := s.versions[own]
 		s.versions, mine.since = slices.Delete(s.versions, own, own+1), min(mine.since, old.since)
@@ -160,20 +170,29 @@ func (u *Update) mergeSet(p place, s *slot, c held, w commitWrite, roomWide bool
 
 // dropRef counts one slot fewer for a commit, and retires it with its last.
 func (u *Update) dropRef(mapID string, old writerVersion) {
-	scope := mapID
-	if old.roomWide {
-		scope = ""
-	}
-	left, current := u.refCount(scope, old.commit)
+	scope := old.scope(mapID)
+	was, current := u.currency(scope, old.commit)
 	switch {
-	case !current || left == 0:
+	case !current || was.refs == 0:
 		u.fail(errDamaged)
-	case left > 1 || u.log.members.Keeps(old.writer, old.commit) && u.stillPinned(old.commit):
-		u.setRefCount(scope, old.commit, left-1)
+	case was.refs > 1:
+		u.put(u.currentKey(scope, old.commit), currency{was.refs - 1, was.charge}.encode())
+		return
+	case u.log.members.Keeps(old.writer, old.commit) && u.stillPinned(old.commit):
+		u.put(u.currentKey(scope, old.commit), currency{}.encode())
 	default:
-		u.removeCurrent(scope, old.commit)
+		u.dropCurrent(scope, old.commit)
 		u.retire(scope, old.commit)
 	}
+	u.charge(old.writer, -was.charge)
+}
+
+// scope returns that of the commit, given the slot's map.
+func (wv writerVersion) scope(mapID string) string {
+	if wv.roomWide {
+		return ""
+	}
+	return mapID
 }
 
 // stillPinned is pinned for a stored commit that is on a keep-list.
@@ -192,23 +211,46 @@ func (u *Update) currentKey(scope string, id roles.ID) []byte {
 
 // refCount returns how many slots point at a commit, and whether it is current.
 func (u *Update) refCount(scope string, id roles.ID) (n int, current bool) {
-	raw := u.get(u.currentKey(scope, id))
-	count, _ := binary.Uvarint(raw)
-	return int(count), raw != nil
+	c, current := u.currency(scope, id)
+	return c.refs, current
 }
 
-func (u *Update) setRefCount(scope string, id roles.ID, n int) {
-	u.put(u.currentKey(scope, id), binary.AppendUvarint(nil, uint64(n)))
+func (u *Update) currency(scope string, id roles.ID) (c currency, current bool) {
+	raw := u.get(u.currentKey(scope, id))
+	return decodeCurrency(raw), raw != nil
+}
+
+// setRefCount is for a commit that is current.
+func (u *Update) setRefCount(c *Commit, refs int) {
+	was, _ := u.currency(c.scope(), c.id)
+	u.charge(c.body.Writer, -was.charge)
+	u.putCurrent(c, refs)
+}
+
+func (u *Update) putCurrent(c *Commit, refs int) {
+	now := currency{refs: refs}
+	if refs > 0 {
+		now.charge = c.charge()
+	}
+	u.charge(c.body.Writer, now.charge)
+	u.put(u.currentKey(c.scope(), c.id), now.encode())
 }
 
 // addCurrent adds a commit to the reconciled set.
-func (u *Update) addCurrent(scope string, id roles.ID, refs int) {
-	u.setRefCount(scope, id, refs)
-	u.count(scope, id, sumOf(id))
+func (u *Update) addCurrent(c *Commit, refs int) {
+	u.putCurrent(c, refs)
+	u.count(c.scope(), c.id, sumOf(c.id))
 }
 
 // removeCurrent takes a commit out of the reconciled set.
-func (u *Update) removeCurrent(scope string, id roles.ID) {
+func (u *Update) removeCurrent(c *Commit) {
+	was, _ := u.currency(c.scope(), c.id)
+	u.charge(c.body.Writer, -was.charge)
+	u.dropCurrent(c.scope(), c.id)
+}
+
+// dropCurrent is removeCurrent for a commit that has no charge, or whose caller gives that back.
+func (u *Update) dropCurrent(scope string, id roles.ID) {
 	u.put(u.currentKey(scope, id), nil)
 	u.count(scope, id, sumOf(id).negated())
 }

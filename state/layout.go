@@ -24,7 +24,7 @@ const (
 	tableEntries     = 'e' // position → entry
 	tablePages       = 'p' // ID → keep-list page
 	tableCommits     = 'c' // ID → time received, commit: current, history and set aside alike
-	tableCurrent     = 'l' // scope, ID → how many slots point at the commit
+	tableCurrent     = 'l' // scope, ID → how many slots point at the commit, and its charge
 	tableBuckets     = 'k' // scope, first byte of an ID → Sum of the current commits there
 	tableScopes      = 's' // scope → Sum of its current commits
 	tableSlots       = 'v' // map, key → slot
@@ -36,6 +36,7 @@ const (
 	tableManifests   = 'i' // ID → part of a checkpoint's manifest
 	tableRestated    = 'q' // ID → page of a checkpoint
 	tableProgress    = 'w' // where the chores stand
+	tableAccounts    = 'z' // member → what it stores; alone, how far the counting of an older log has come
 	tableHistory     = 'h' // position → retired
 	tableAside       = 'a' // ID of a commit that turned void
 	tableUntold      = 'u' // ID of a set-aside commit whose writer's game has yet to hear of it

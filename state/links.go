@@ -3,6 +3,7 @@ package state
 import (
 	"errors"
 
+	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/value"
 )
@@ -10,10 +11,15 @@ import (
 // Linked visits the blobs that the winning values link to, in every map, hidden
 // ones too, until visit returns false.
 func (s *Snapshot) Linked(visit func(blob.ID) bool) error {
+	return s.Links(func(id blob.ID, _ roles.Member) bool { return visit(id) })
+}
+
+// Links is Linked with the writer of each value.
+func (s *Snapshot) Links(visit func(blob.ID, roles.Member) bool) error {
 	more := true
 	return s.walk(route{}, func(_ place, sl *slot) bool {
-		if v := sl.record("", "").Value; value.MayLink(v) {
-			blob.Linked(v, func(id blob.ID) { more = more && visit(id) })
+		if r := sl.record("", ""); value.MayLink(r.Value) {
+			blob.Linked(r.Value, func(id blob.ID) { more = more && visit(id, r.Writer) })
 		}
 		return more
 	})

@@ -33,6 +33,9 @@ type Log struct {
 	limit  Limit
 	size   atomic.Int64
 
+	accounts accounts
+	links    LinkAccount // may be nil
+
 	// The chores that are not stored, and start again after a restart. Each may be nil.
 	compaction *compaction
 	adoption   *adoption
@@ -140,6 +143,9 @@ func (l *Log) load() error {
 	defer snap.Release()
 	room, err := l.read(snap)
 	if err != nil {
+		return err
+	}
+	if err := l.accounts.load(&room.Snapshot); err != nil {
 		return err
 	}
 	l.dropChores()

@@ -48,8 +48,12 @@ func (u *Update) ErasePrefix(mapID, prefix string, simulator bool, minVersion Ve
 	if err := u.fits(1, func(int) (string, string, []byte) { return "", prefix, nil }); err != nil {
 		return err
 	}
+	scopes := slices.Compact([]string{"", mapID})
+	if err := u.checkOwnQuota(slices.Repeat([]Write{{Key: prefix}}, len(scopes)), func(i int) place { return prefixPlace(place{scopes[i], prefix}) }); err != nil {
+		return err
+	}
 	body := commitBody{Room: members.Room, Heads: members.Heads, Map: mapID}
-	for _, scope := range slices.Compact([]string{"", mapID}) {
+	for _, scope := range scopes {
 		newest, past := u.pastUnder(place{scope, prefix})
 		version := max(cmp.Or(minVersion, clock(u.now)), newest+1)
 		body.Writes = append(body.Writes, commitWrite{Key: prefix, InMap: scope != "", Version: version, Expires: wholePrefix, Seen: past})

@@ -67,7 +67,7 @@ func (u *Update) setAside(c *Commit, before map[place]Record) {
 		u.recount(p, &s)
 		u.putSlot(p, s)
 	}
-	u.removeCurrent(c.scope(), c.id)
+	u.removeCurrent(c)
 	u.put(u.log.space.key(tableAside, c.id[:]...), present)
 	if c.body.Writer == u.log.self.Member() {
 		u.put(u.log.space.key(tableUntold, c.id[:]...), present)
@@ -154,14 +154,14 @@ func (u *Update) reinstate(c held, before map[place]Record) {
 	}
 	switch due := refs+gained > 0 || u.pinned(c.Commit); {
 	case due && !current:
-		u.addCurrent(scope, c.id, gained)
+		u.addCurrent(c.Commit, gained)
 		if !wasAside {
 			u.meta.Size += c.cost()
 		}
 	case due && gained > 0:
-		u.setRefCount(scope, c.id, refs+gained)
+		u.setRefCount(c.Commit, refs+gained)
 	case !due && current:
-		u.removeCurrent(scope, c.id)
+		u.removeCurrent(c.Commit)
 		u.retire(scope, c.id)
 	case !due && wasAside:
 		u.retire(scope, c.id)

@@ -166,7 +166,7 @@ func (u *Update) releaseKept(key, record []byte) int {
 	scope, _ := splitScoped(key)
 	id := idAtEnd(key)
 	if refs, current := u.refCount(scope, id); current && refs == 0 && !u.stillPinned(id) {
-		u.removeCurrent(scope, id)
+		u.dropCurrent(scope, id)
 		u.retire(scope, id)
 	}
 	return commitCost

@@ -38,6 +38,8 @@ type Update struct {
 	reserved  int64 // bytes of the room's limit, for the commits that Decide has passed
 	err       error // the first failure of the store, which fails the whole update
 
+	accounting accounting
+
 	noCommits, noSlots, noGraves emptyRange
 
 	judged  *roles.State // the membership under which the index is right
@@ -118,6 +120,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	}
 	l.commit(u.meta)
 	l.ground = u.ground
+	l.accounts.commit(u.accounting, l.ground)
 	if len(ops) > 0 {
 		l.recent = nil
 		if u.size <= maxRecent {
@@ -175,6 +178,7 @@ func (u *Update) ops() []kv.Op {
 		}
 	}
 	u.storeGround()
+	u.storeAccounts()
 	ops := u.log.entryOps(u.log.saved.Len(), &u.meta)
 	if u.meta != u.log.meta {
 		u.put(u.log.space.key(tableMeta), encodeFixed(u.meta))

@@ -149,3 +149,123 @@ func awaitNoProblem(t *testing.T, room *node.Room) {
 	t.Helper()
 	harness.Eventually(t, func() error { return room.Status().Problem })
 }
+
+const memberQuota = 1 << 20
+
+// rationed returns a room with a small quota, whose first node is the owner's and a host.
+func rationed(t *testing.T, n int) *harness.Net {
+	t.Parallel()
+	net := harness.New(t, n, harness.Options{Configure: func(i int, o *node.Options) { o.Dedicated = i == 0 }})
+	net.Share("")
+	check(roomOf(t, net, net.Peers[0]).SetMemberQuota(t.Context(), memberQuota))
+	net.Settle()
+	return net
+}
+
+func TestWhatIsOverTheQuotaIsDeferredAndReported(t *testing.T) {
+	net := rationed(t, 2)
+	owner, writer := net.Peers[0], net.Peers[1]
+	room, g, large := roomOf(t, net, owner), play(t, net, writer), strings.Repeat("x", 100_000)
+	for i := range 10 {
+		g.set(fmt.Sprint("state:", i), large)
+	}
+	wantReason(t, errOf(g.Set(t.Context(), "state:10", large)), node.ErrTooLarge)
+	wantReason(t, errOf(g.StartBatchIf(t.Context(), []node.Expect{{Key: "state:10"}}, node.Write{Key: "state:10", Value: large}).Wait(t.Context())), node.ErrTooLarge)
+
+	// A writer that has not heard of a lower quota does what a modified one would.
+	check(room.SetMemberQuota(t.Context(), 0))
+	net.Settle()
+	net.Partition(group(owner), group(writer))
+	check(room.SetMemberQuota(t.Context(), memberQuota))
+	for i := range 30 {
+		g.set(fmt.Sprint("state:", i), large)
+	}
+	net.Heal()
+	wantWords(t, awaitProblem(t, room), "lacks part of the room", writer.ID, "member_quota")
+	writer.Stop()
+	if stored := room.Storage()[writer.ID]; stored < memberQuota || stored > memberQuota*9/4 {
+		t.Errorf("the owner holds %d bytes of the writer's", stored)
+	}
+
+	newcomer := net.Add()
+	joined := must(newcomer.Node().Join(t.Context(), owner.Invite("peer")))
+	check(joined.Synced(t.Context()))
+	wantWords(t, joined.Status().Problem, "lacks part of the room", writer.ID, "member_quota")
+
+	writer.Start()
+	check(room.SetMemberQuota(t.Context(), 4*memberQuota))
+	net.Settle(net.Peers...)
+	awaitNoProblem(t, room)
+	awaitNoProblem(t, joined)
+
+	// A member that is over the quota reaches a newcomer whole through the owner, and can erase.
+	check(room.SetMemberQuota(t.Context(), memberQuota))
+	late := must(net.Add().Node().Join(t.Context(), owner.Invite("peer")))
+	net.Settle(net.Peers...)
+	awaitNoProblem(t, late)
+	g = play(t, net, writer)
+	for i := range 25 {
+		g.erase(fmt.Sprint("state:", i))
+	}
+	g.set("state:new", large)
+	net.Settle(net.Peers...)
+}
+
+func TestBlobsCountAgainstTheQuota(t *testing.T) {
+	net := rationed(t, 2)
+	host, writer := roomOf(t, net, net.Peers[0]), net.Peers[1]
+	room, g := roomOf(t, net, writer), play(t, net, writer)
+	const size = memberQuota * 2 / 5
+	put := func(seed int) node.Blob { return must(room.PutBlob(noise(byte(seed), size))) }
+	a, b, c := put(1), put(2), put(3)
+	g.set("state:a", a.Link)
+	g.set("state:b", b.Link)
+	g.set("state:b:again", b.Link)
+	wantReason(t, errOf(g.Set(t.Context(), "state:c", c.Link)), node.ErrTooLarge)
+	wantReason(t, errOf(room.PutBlob(noise(4, size))), node.ErrTooLarge)
+	g.set("state:a", c.Link)
+
+	// The owner's blob costs those who link to it nothing.
+	shared := must(host.PutBlob(noise(5, 2*memberQuota)))
+	play(t, net, net.Peers[0]).set("state:model", shared.Link)
+	net.Settle()
+	wantBlob(t, room, shared)
+	g.set("state:statue", shared.Link)
+
+	// One blob after another, each of which the history would keep.
+	for i := range 12 {
+		g.erase("state:a")
+		next := put(10 + i)
+		g.set("state:a", next.Link)
+		awaitHeld(t, host, next.Link)
+	}
+	if used := host.DiskUse() - shared.Size; used > 3*memberQuota {
+		t.Errorf("the host has %d bytes of the writer's", used)
+	}
+	wantBlob(t, host, b)
+}
+
+func TestAHostDefersTheBlobsThatAreOverTheQuota(t *testing.T) {
+	net := rationed(t, 2)
+	host, writer := roomOf(t, net, net.Peers[0]), net.Peers[1]
+	room, g := roomOf(t, net, writer), play(t, net, writer)
+	check(host.SetMemberQuota(t.Context(), 0))
+	net.Settle()
+	net.Partition(net.Peers[:1], net.Peers[1:])
+	check(host.SetMemberQuota(t.Context(), memberQuota))
+	var blobs []node.Blob
+	for i := range 8 {
+		blobs = append(blobs, must(room.PutBlob(noise(byte(i), memberQuota/2))))
+		g.set(fmt.Sprint("state:", i), blobs[i].Link)
+	}
+	net.Heal()
+	wantWords(t, awaitProblem(t, host), "lacks part of the room", "blob", writer.ID, "member_quota")
+	if used := host.DiskUse(); used > memberQuota*3/2 {
+		t.Errorf("the host has %d bytes", used)
+	}
+	check(host.SetMemberQuota(t.Context(), 8*memberQuota))
+	for _, b := range blobs {
+		awaitHeld(t, host, b.Link)
+	}
+	awaitNoProblem(t, host)
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -47,4 +48,17 @@ func TestFailoverIsSetShownAndAudited(t *testing.T) {
 	contains(t, f.ok("status"), "failover", "host, 12D3KooW")
 	equal(t, "back", decode[roomSettings](t, f.ok("room", "settings", "--failover", "any", "--json")).Failover, "any")
 	contains(t, f.ok("audit"), "set failover to the host 12D3KooW", "set failover to any")
+}
+
+func TestTheQuotaIsSetShownAndAudited(t *testing.T) {
+	t.Parallel()
+	f := newFolder(t)
+	f.serve("host", "--room", "Castle")
+	contains(t, f.ok("room", "settings"), "member quota", "1GiB")
+	f.refuses("invalid", "in bytes", "room", "settings", "--member-quota", "500")
+	equal(t, "the quota", decode[roomSettings](t, f.ok("room", "settings", "--member-quota", "5GiB", "--json")).MemberQuota, 5<<30)
+	contains(t, f.ok("room", "settings", "--member-quota", "0"), "no limit")
+	contains(t, f.ok("audit"), "set the member quota to 5GiB", "set the member quota to no limit")
+	f.ok("set", "state:a", "--text", strings.Repeat("x", 10_000))
+	contains(t, f.ok("member", "list"), "STORAGE", "10.2 KiB")
 }

@@ -26,6 +26,7 @@ type auditEntry struct {
 	Uses    int       `json:"uses,omitempty"`
 	Host    bool      `json:"host,omitempty"`
 	Kept    int       `json:"kept,omitempty"`
+	Quota   int64     `json:"member_quota,omitempty"`
 }
 
 func auditCommand(env *environment) *cobra.Command {
@@ -101,6 +102,8 @@ func (e auditEntry) action(who roster) string {
 			return "set failover to any"
 		}
 		return "set failover to the host " + member
+	case "set_quota":
+		return "set the member quota to " + describeQuota(e.Quota)
 	case "merge":
 		return "merged branches of the log"
 	}

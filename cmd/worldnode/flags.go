@@ -27,7 +27,7 @@ func addGlobalFlags(env *environment, root *cobra.Command) {
 }
 
 // typedOnly are the flags that have no variable, because a forgotten one would do harm.
-var typedOnly = []string{"help", "version", "erase", "yes", "replace", "undo", "all", "rename", "authority-role", "as-new", "partial", "from", "new-pass", "relays", "failover", "failover-host"}
+var typedOnly = []string{"help", "version", "erase", "yes", "replace", "undo", "all", "rename", "authority-role", "as-new", "partial", "from", "new-pass", "relays", "failover", "failover-host", "member-quota"}
 
 // noVariable is the annotation that does the same for one command's flag.
 const noVariable = "no-variable"

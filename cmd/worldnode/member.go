@@ -42,7 +42,7 @@ func listMembersCommand(env *environment) *cobra.Command {
 			return err
 		}
 		env.out.json(params{"members": who.members})
-		rows := [][]string{{"MEMBER", "ROLE", "ONLINE", "HOST"}}
+		rows := [][]string{{"MEMBER", "ROLE", "ONLINE", "HOST", "STORAGE"}}
 		for _, m := range who.members {
 			online := yesOrNo(m.Online)
 			if conn.ownNode != nil {
@@ -51,7 +51,7 @@ func listMembersCommand(env *environment) *cobra.Command {
 			if m.ReplacedBy != "" {
 				m.Role = "replaced with " + who.id(m.ReplacedBy)
 			}
-			rows = append(rows, []string{who.describe(m.Member), m.Role, online, yesOrNo(m.Host)})
+			rows = append(rows, []string{who.describe(m.Member), m.Role, online, yesOrNo(m.Host), describeSize(m.Storage)})
 		}
 		env.out.table(rows...)
 		return nil

@@ -21,26 +21,31 @@ type roomSettings struct {
 	Relays        []string `json:"relays"`
 	Failover      string   `json:"failover"`
 	FailoverHost  string   `json:"failover_host,omitempty"`
+	MemberQuota   int64    `json:"member_quota"`
 }
 
 func settingsCommand(env *environment) *cobra.Command {
 	var f moderateFlags
 	var name, roleName, failover, failoverHost string
 	var relays []string
+	var quota byteSize
 	cmd := &cobra.Command{
 		Use:   "settings",
-		Short: "Show or change a room's name, authority role, failover and relays",
+		Short: "Show or change a room's name, authority role, failover, quota and relays",
 		Long: `Show a room's settings, after changing those that are given. The authority role
 is the lowest that may write on the route table's authority rows.
 
 With --failover host, only one host decides claims, conditional batches and adds
 with a bound, and those fail while it is away. With any, another member takes over.
 
+The member quota is what each member below mod may store, blobs included.
+
 A change needs an admin, and syncs first with the members in reach: if no node is
 running on the folder, one runs for as long as this command does.`,
 		Example: `  worldnode room settings
   worldnode room settings --room Castle --rename Keep --authority-role mod
-  worldnode room settings --failover host`,
+  worldnode room settings --failover host
+  worldnode room settings --member-quota 4GiB`,
 		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, p, need := cmd.Context(), params{}, access{}
@@ -70,6 +75,12 @@ running on the folder, one runs for as long as this command does.`,
 				}
 				p["failover"], need.network = failover, &f.network
 			}
+			if cmd.Flags().Changed("member-quota") {
+				if err := roles.CheckMemberQuota(int64(quota)); err != nil {
+					return fmt.Errorf("--member-quota: %w", err)
+				}
+				p["member_quota"], need.network = int64(quota), &f.network
+			}
 			if failoverHost != "" {
 				p["host"], need.network = failoverHost, &f.network
 			}
@@ -92,7 +103,7 @@ running on the folder, one runs for as long as this command does.`,
 				env.out.json(settings)
 				rows := [][]string{
 					{"room", settings.Room}, {"name", settings.Name}, {"authority role", settings.AuthorityRole},
-					{"failover", describeFailover(settings.FailoverHost, who)},
+					{"failover", describeFailover(settings.FailoverHost, who)}, {"member quota", describeQuota(settings.MemberQuota)},
 				}
 				env.out.table(append(rows, labelled("relays", settings.Relays)...)...)
 				switch {
@@ -112,6 +123,7 @@ running on the folder, one runs for as long as this command does.`,
 	cmd.Flags().StringSliceVar(&relays, "relays", nil, "have every member use the standalone relays of these `PASSES`, with commas between, or none")
 	cmd.Flags().StringVar(&failover, "failover", "", "say `WHO` may make the room's decisions: any or host")
 	cmd.Flags().StringVar(&failoverHost, "failover-host", "", "bind decisions to this `MEMBER`, if the room has several hosts")
+	cmd.Flags().Var(&quota, "member-quota", "let each member below mod store this much, such as 500MB or 4GiB, or 0 for no limit")
 	completeWith(cmd, "failover", "any", "host")
 	completeWith(cmd, "relays", "none")
 	completeWith(cmd, "authority-role", "peer", "mod", "admin")
@@ -126,4 +138,11 @@ func describeFailover(host string, who roster) string {
 		return "host, " + who.describe(host) + ", who is banned: nobody can decide until an admin changes this setting"
 	}
 	return "host, " + who.describe(host)
+}
+
+func describeQuota(bytes int64) string {
+	if bytes == 0 {
+		return "no limit"
+	}
+	return (*byteSize)(&bytes).String()
 }

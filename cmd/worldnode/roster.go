@@ -19,6 +19,7 @@ type memberInfo struct {
 	Online bool   `json:"online"`
 	Host   bool   `json:"host,omitempty"`
 
+	Storage    int64  `json:"storage,omitempty"`
 	ReplacedBy string `json:"replaced_by,omitempty"`
 }
 

@@ -40,8 +40,15 @@ func memberRowOf(m node.Member) memberRow {
 	return memberRow{m.ID, m.Name, roleName(m.Role), m.Online, m.Host, m.ReplacedBy}
 }
 
+// storingRow is a row of member.list.
+type storingRow struct {
+	memberRow
+	Storage int64 `json:"storage"`
+}
+
 func memberList(_ context.Context, _ *session, r *node.Room, _ roomParams) (any, error) {
-	return fields{"members": rowsOf(r.Members(), memberRowOf)}, nil
+	storage := r.Storage()
+	return fields{"members": rowsOf(r.Members(), func(m node.Member) storingRow { return storingRow{memberRowOf(m), storage[m.ID]} })}, nil
 }
 
 // changeMember makes a change in a room, and answers with the member's row.

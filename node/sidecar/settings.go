@@ -24,6 +24,7 @@ func roomSettings(ctx context.Context, s *session, p struct {
 	Relays        *[]string `json:"relays,omitzero"`
 	Failover      string    `json:"failover,omitzero"`
 	Host          string    `json:"host,omitzero"`
+	MemberQuota   *int64    `json:"member_quota,omitzero"`
 }) (any, error) {
 	role, err := parseRole(p.AuthorityRole)
 	if err == nil && p.Name != nil { // now, or a bad name would leave the other setting changed
@@ -31,6 +32,9 @@ func roomSettings(ctx context.Context, s *session, p struct {
 	}
 	if err == nil && p.Relays != nil {
 		_, err = roles.ParsePasses(*p.Relays)
+	}
+	if err == nil && p.MemberQuota != nil {
+		err = roles.CheckMemberQuota(*p.MemberQuota)
 	}
 	if err != nil {
 		return nil, err
@@ -42,6 +46,9 @@ func roomSettings(ctx context.Context, s *session, p struct {
 	if err == nil && role != routes.None {
 		err = r.SetAuthorityRole(ctx, role)
 	}
+	if err == nil && p.MemberQuota != nil {
+		err = r.SetMemberQuota(ctx, *p.MemberQuota)
+	}
 	if err == nil && p.Name != nil {
 		err = r.Rename(ctx, *p.Name)
 	}
@@ -51,7 +58,9 @@ func roomSettings(ctx context.Context, s *session, p struct {
 	if err != nil {
 		return nil, err
 	}
-	return withFailover(r, fields{"name": r.Name(), "authority_role": roleName(r.AuthorityRole()), "relays": listOf(r.Relays())}), nil
+	return withFailover(r, fields{
+		"name": r.Name(), "authority_role": roleName(r.AuthorityRole()), "relays": listOf(r.Relays()), "member_quota": r.MemberQuota(),
+	}), nil
 }
 
 func withFailover(r *node.Room, result fields) fields {
@@ -107,11 +116,12 @@ type auditRow struct {
 	Uses    int    `json:"uses,omitzero"`
 	Host    bool   `json:"host,omitzero"`
 	Kept    int    `json:"kept,omitzero"`
+	Quota   int64  `json:"member_quota,omitzero"`
 }
 
 func roomAudit(_ context.Context, s *session, r *node.Room, _ roomParams) (any, error) {
 	return startListing(s.pager, fields{}, "entries", r.Audit(), func(e node.AuditEntry) any {
-		row := auditRow{e.ID, e.Kind, e.By, timeText(e.Time), e.Void, e.Member, e.With, "", e.Name, e.Invite, timeText(e.Expires), e.Uses, e.Host, e.Kept}
+		row := auditRow{e.ID, e.Kind, e.By, timeText(e.Time), e.Void, e.Member, e.With, "", e.Name, e.Invite, timeText(e.Expires), e.Uses, e.Host, e.Kept, e.Quota}
 		if e.Role != routes.None {
 			row.Role = e.Role.String()
 		}

@@ -57,9 +57,14 @@ func (g Gap) Blocks() bool { return g.Cause == state.NoSpace && !g.Heard }
 // Whole reports whether a first sync can end with what the member holds.
 func (b *Heartbeat) Whole() bool { return b.CaughtUp && !slices.ContainsFunc(b.Gaps, Gap.Blocks) }
 
-// awaits reports whether the member would now take something that it has deferred.
-func (b *Heartbeat) awaits() bool {
-	return slices.ContainsFunc(b.Gaps, func(g Gap) bool { return g.Cause == state.Awaited && !g.Heard })
+// awaited counts the gaps whose commits the member has deferred, and would take now.
+func (b *Heartbeat) awaited() (n int) {
+	for _, g := range b.Gaps {
+		if g.Cause == state.Awaited && !g.Heard {
+			n++
+		}
+	}
+	return n
 }
 
 // Check refuses a heartbeat that is past a limit.

@@ -21,8 +21,8 @@ type Schedule struct {
 	due       bool
 	met       bool // this node has had all that the peer had, at some time
 
-	resting, rested int  // heartbeats left before the next pull, and the length of that pause
-	awaiting        bool // as this node's own heartbeat last said
+	resting, rested int // heartbeats left before the next pull, and the length of that pause
+	awaited         int // as this node's own heartbeat last said
 }
 
 // Mark is what the result of a pull depends on.
@@ -74,10 +74,10 @@ func (g *Schedule) Observe(theirs, mine Heartbeat) {
 		return
 	}
 	g.differing++
-	if mine.awaits() && !g.awaiting { // there is space at last
+	if mine.awaited() > g.awaited { // there is space at last
 		g.pulled, g.resting, g.rested = Mark{}, 0, 0
 	}
-	g.awaiting = mine.awaits()
+	g.awaited = mine.awaited()
 	if g.resting > 0 {
 		g.resting--
 		if !newEntries { // a change of membership does not wait

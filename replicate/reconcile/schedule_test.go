@@ -32,3 +32,19 @@ func TestWhenHeartbeatsCallForAPull(t *testing.T) {
 		}
 	}
 }
+
+func TestAPullThatWasPutOffIsDueOnceThereIsSpace(t *testing.T) {
+	theirs := Heartbeat{Digest: state.Fingerprint{2}, CaughtUp: true}
+	mine := Heartbeat{Digest: state.Fingerprint{1}, CaughtUp: true, Gaps: []Gap{{Gap: state.Gap{Cause: state.NoSpace}}}}
+	var g Schedule
+	g.Observe(theirs, mine)
+	g.Begin(mine)
+	g.Rest(10)
+	if g.Observe(theirs, mine); g.Due() {
+		t.Error("it does not rest")
+	}
+	mine.Gaps[0].Cause = state.Awaited
+	if g.Observe(theirs, mine); !g.Due() {
+		t.Error("it rests although there is space")
+	}
+}

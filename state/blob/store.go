@@ -28,8 +28,10 @@ const partialDir = "partial"
 // Store is safe for concurrent use. Its folder is made with the first blob.
 type Store struct {
 	// Allow, if set, can refuse more bytes of a blob that had some. Damaged, if set, hears of each file
-	// that is moved aside. Both are set before the store is shared.
+	// that is moved aside. Admit, if set, can refuse to take a blob from a member, and otherwise is told when
+	// the transfer has ended. All are set before the store is shared.
 	Allow   func(had, more int64) error
+	Admit   func(id ID, size int64, from roles.Member) (done func(), err error)
 	Damaged func(id ID, movedTo string)
 
 	dir      string
@@ -152,6 +154,25 @@ func (s *Store) Collect(before time.Time, keep func(ID) bool) (c Collected, err 
 		err = fmt.Errorf("collect blobs: %w", err)
 	}
 	return c, err
+}
+
+// Remove removes a blob, whole or partial, and reports whether it is gone.
+func (s *Store) Remove(id ID) bool {
+	s.Used()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, path := range [...]string{s.path(id), s.partialPath(id)} {
+		info, err := os.Stat(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil || s.writing[path] || os.Remove(path) != nil {
+			return false
+		}
+		s.used.Add(-info.Size())
+	}
+	delete(s.sound, id)
+	return true
 }
 
 // Erase removes every blob.

@@ -51,7 +51,6 @@ func (g *Gaps) Defer(now time.Time, gap state.Gap) {
 		if k.Gap.Writer != gap.Writer {
 			continue
 		}
-		g.Own[i].Gap.Cause = gap.Cause
 		if count++; count >= maxGapsEach || k.Gap.Key == gap.Key && k.Gap.Map == gap.Map && k.Gap.Version <= gap.Version {
 			g.Own = slices.Delete(g.Own, i, i+1)
 		}
@@ -148,15 +147,18 @@ func explainFirst(gaps []KnownGap, members *roles.State, match func(KnownGap) bo
 }
 
 func (k KnownGap) explain(members *roles.State) error {
-	what := fmt.Sprintf("writes by %s, such as one to %.80q", members.Describe(k.Gap.Writer), k.Gap.Key)
+	what := fmt.Sprintf("writes by %s (one is to %.80q)", members.Describe(k.Gap.Writer), k.Gap.Key)
+	if k.Gap.Checkpoint != (roles.ID{}) {
+		what = "the keys that the owner has compacted"
+	}
 	if k.From == (roles.Member{}) {
 		switch k.Gap.Cause {
 		case state.NoSpace:
 			return roles.DiskFull.Errorf("this node lacks part of the room: it has no space for %s; free some of its disk, raise --room-limit or erase keys, and the rest arrives", what)
 		case state.OverQuota:
-			return roles.TooLarge.Errorf("this node lacks part of the room: %s, are over the room's quota; they arrive once an admin raises member_quota or that member erases keys, and a ban drops them", what)
+			return roles.TooLarge.Errorf("this node lacks part of the room: %s are over the room's quota; they arrive once an admin raises member_quota or that member erases keys, and a ban drops them", what)
 		}
-		return roles.NotReady.Errorf("this node lacks part of the room: it had no room for %s; it has now, and they arrive when a member that holds them is online", what)
+		return roles.NotReady.Errorf("this node lacks part of the room: %s were deferred; there is room for them now, and they arrive when a member that holds them is online", what)
 	}
 	why := "they arrive when a member that holds them is online"
 	switch {

@@ -7,12 +7,17 @@
 package prefetch
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
 	"sync"
 
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
 )
 
@@ -22,6 +27,8 @@ const (
 	maxFresh = 65536
 	// What could not be had is tried again after 1, 2, 4… ticks, up to this many, and when a member arrives.
 	maxWait = 600
+	// maxDeferred bounds the sample of the blobs that there was no room for.
+	maxDeferred = 16
 )
 
 // Room is what a Prefetcher needs of a room. It is called from the Prefetcher's own goroutines.
@@ -49,11 +56,12 @@ type Prefetcher struct {
 	running      bool
 	lacking      bool // a fetch has failed since the last scan
 	wait, waited int
+	deferred     map[blob.ID]error
 }
 
 // New returns a Prefetcher that wants nothing, and has nobody to ask.
 func New(room Room, blobs *blob.Store, log *slog.Logger) *Prefetcher {
-	p := &Prefetcher{room: room, blobs: blobs, log: log, slots: make(chan struct{}, workers)}
+	p := &Prefetcher{room: room, blobs: blobs, log: log, slots: make(chan struct{}, workers), deferred: map[blob.ID]error{}}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	return p
 }
@@ -86,6 +94,26 @@ func (p *Prefetcher) WantAll() {
 	defer p.mu.Unlock()
 	p.scan, p.wait = true, 0
 	p.startLocked()
+}
+
+// Retry says that there may be room now for the blobs that had none.
+func (p *Prefetcher) Retry() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.deferred) > 0 {
+		p.lacking, p.wait = true, 0
+	}
+}
+
+// Deferred returns why a blob that is wanted is kept out, by a quota or for lack of space, or nil.
+func (p *Prefetcher) Deferred() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.deferred) == 0 {
+		return nil
+	}
+	id := slices.MinFunc(slices.Collect(maps.Keys(p.deferred)), func(a, b blob.ID) int { return bytes.Compare(a[:], b[:]) })
+	return fmt.Errorf("this node lacks part of the room, such as the blob %s: %w", id, p.deferred[id])
 }
 
 // Arrived says that another member has come online.
@@ -135,11 +163,17 @@ func (p *Prefetcher) run() {
 
 func (p *Prefetcher) fetch(id blob.ID) {
 	defer func() { <-p.slots }()
-	if err := p.room.Fetch(p.ctx, id); err != nil {
-		p.log.Debug("a linked blob was not fetched", "err", err)
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.lacking = true
+	err := p.room.Fetch(p.ctx, id)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err == nil {
+		delete(p.deferred, id)
+		return
+	}
+	p.log.Debug("a linked blob was not fetched", "err", err)
+	p.lacking = true
+	if (errors.Is(err, roles.DiskFull) || errors.Is(err, state.ErrOverQuota)) && len(p.deferred) < maxDeferred {
+		p.deferred[id] = err
 	}
 }
 
@@ -162,5 +196,8 @@ func (p *Prefetcher) take() (ids []blob.ID, more bool) {
 	}); err != nil {
 		p.log.Warn("the linked blobs could not be listed", "err", err)
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.deferred, func(id blob.ID, _ error) bool { return !lacking[id] })
 	return slices.AppendSeq(ids, maps.Keys(lacking)), true
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/worldnode/worldnode/replicate/internal/link"
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
 )
 
@@ -147,12 +148,15 @@ func (c *Client) Fetching(id blob.ID) int64 {
 func (c *Client) transfer(ctx context.Context, id blob.ID, first roles.Member, f *fetch) error {
 	c.awaitLinks(ctx)
 	faults := map[roles.Member]int{}
+	var overQuota error
 	for retries := 0; ; {
 		had := c.store.Received(id)
 		p, pc := c.locate(ctx, id, had, first, faults)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
+		case p == nil && overQuota != nil:
+			return overQuota
 		case p == nil && f.size.Load() == 0:
 			return roles.NotFound.Errorf("no member that is online holds the blob %s; try again when one that has it is", id)
 		case p == nil && retries == fetchRetries:
@@ -174,6 +178,8 @@ func (c *Client) transfer(ctx context.Context, id blob.ID, first roles.Member, f
 				faults[p.link.Peer] = maxFaults
 			}
 			f.size.Store(0)
+		case errors.Is(err, state.ErrOverQuota): // another holder may vouch for it
+			faults[p.link.Peer], overQuota = maxFaults, err
 		case errors.Is(err, errStopped):
 			if c.store.Received(id) == had {
 				faults[p.link.Peer]++
@@ -249,6 +255,13 @@ func (c *Client) likeliestFirst(first roles.Member) []*Peer {
 func (p *Peer) download(ctx context.Context, first *piece) error {
 	if err := p.store.Fits(first.size - first.Offset); err != nil {
 		return err
+	}
+	if admit := p.store.Admit; admit != nil {
+		done, err := admit(first.ID, first.size, p.link.Peer)
+		if err != nil {
+			return err
+		}
+		defer done()
 	}
 	file, err := p.store.Resume(first.ID)
 	if err != nil {

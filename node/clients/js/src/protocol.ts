@@ -75,7 +75,7 @@ export interface Methods {
   ];
   "save.set_starter": [{ path: string }, None];
 
-  "member.list": [InRoom, { members: S.Member[] }];
+  "member.list": [InRoom, { members: (S.Member & { storage: number })[] }];
   "member.set_role": [Whom & { role: S.Role }, S.Member];
   "member.ban": [Whom, S.Member];
   "member.unban": [Whom & { role?: S.Role }, S.Member];
@@ -95,8 +95,8 @@ export interface Methods {
   "invite.way_back": [InRoom, { invite: string }];
   "room.set_routes": [InRoom & { routes: string; dry_run?: boolean }, { hidden: number; shown: number; examples: { map: string; key: string }[] } & Paged];
   "room.settings": [
-    InRoom & { name?: string; authority_role?: S.Role; relays?: readonly string[]; failover?: S.Failover; host?: string },
-    { name: string; authority_role: S.Role; relays: string[]; failover: S.Failover; failover_host?: string },
+    InRoom & { name?: string; authority_role?: S.Role; relays?: readonly string[]; failover?: S.Failover; host?: string; member_quota?: number },
+    { name: string; authority_role: S.Role; relays: string[]; failover: S.Failover; failover_host?: string; member_quota: number },
   ];
   "room.audit": [InRoom, { entries: S.AuditEntry[] } & Paged];
   "next_page": [{ next: string }, Record<string, unknown> & Paged];

@@ -117,7 +117,7 @@ export interface Undone { map: string; key: string; from?: Value; to?: Value; fr
 export interface ReplacedKey { map: string; key: string; skipped?: string }
 export interface AuditEntry {
   id: string; kind: string; by: string; time: string; void?: boolean; member?: string; with?: string; role?: Role; name?: string;
-  invite?: string; expires?: string; uses?: number; host?: boolean; kept?: number;
+  invite?: string; expires?: string; uses?: number; host?: boolean; kept?: number; member_quota?: number;
 }
 
 export interface PeerLink { member: string; rtt_ms?: number; relayed: boolean; transport: string; address: string; sent: number; received: number; maps: string[] }

@@ -91,6 +91,8 @@ func test_decisions_show_when_they_are_answered() -> void:
 	equal([(await bo.update(["world:sky:sun"], leave)).reason, bo.has_state("world:sky:sun")], ["no_room", false], "an update during a move")
 
 	await ana.request("member.set_host", {"member": ana.member_id, "host": true})
+	equal(succeeds(await ana.rooms.set_member_quota(5 << 30), "raising the quota").get("member_quota"), 5 << 30, "the quota")
+	equal(succeeds(await ana.members.storage(), "reading the storage").has(ana.member_id), true, "a member's storage")
 	equal(succeeds(await ana.rooms.set_failover("host"), "binding decisions").get("failover_host"), ana.member_id, "the host")
 
 

@@ -38,6 +38,17 @@ func name_of(member: String) -> String:
 	return name if name != "" else member.right(6)
 
 
+## Its data has the bytes that count against each member's quota, by the member's id.
+func storage() -> WorldResult:
+	var result: WorldResult = await _requests.ask("member.list", {})
+	if result.ok:
+		var rows: Array = result.data["members"]
+		result.data = {}
+		for row: Dictionary in rows:
+			result.data[row["member"]] = row["storage"]
+	return result
+
+
 func set_own_name(name: String) -> WorldResult:
 	return await _change("node.set_name", {"name": name})
 

@@ -67,3 +67,8 @@ func transfer(member: String) -> WorldResult:
 ## With "host", only one preferred host makes the room's decisions: this member, or by default the room's own. "any" undoes that.
 func set_failover(failover: String, host: String = "") -> WorldResult:
 	return await _requests.ask("room.settings", {"failover": failover, "host": host} if host != "" else {"failover": failover})
+
+
+## Sets the bytes that each member below mod may store, blobs included. 0 is no limit. It needs an admin.
+func set_member_quota(bytes: int) -> WorldResult:
+	return await _requests.ask("room.settings", {"member_quota": bytes})

@@ -58,6 +58,7 @@ func refresh_members() -> void:
 	if result.ok:
 		members.clear()
 		for row: Dictionary in result.data["members"]:
+			row.erase("storage") # which would go stale
 			members[row["member"]] = row
 		gate.role = members.get(gate.member, {}).get("role", gate.role)
 		members_changed.emit()

@@ -1,0 +1,259 @@
+package state
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/worldnode/worldnode/roles"
+)
+
+// This file counts what each member stores in a log.
+//
+// A commit is charged to its writer for as long as a slot points at it. The charge is in the commit's record among the current
+// ones, so it is given back without reading the commit, and a record that has none shows that it has yet to be counted. What
+// a member cannot get rid of is not charged: the history has a cap of its own, and only a mod can have a commit kept or set aside.
+
+// writeCharge is about what the index takes for one write, beside its key.
+const writeCharge = slotHeadSize + writerVersionSize + 2*recordOverhead
+
+func (c *Commit) charge() int64 {
+	charge := c.cost()
+	for _, w := range c.body.Writes {
+		charge += int64(len(w.Key) + writeCharge)
+	}
+	return charge
+}
+
+// usualHead is about what a commit has beside its writes.
+const usualHead = 192
+
+// chargeFor estimates the charge of a commit that has not been signed.
+func chargeFor(writes, size int) int64 {
+	return recordCost(heldHeadSize + usualHead + size + writes*(maxFraming+writeCharge))
+}
+
+// account is the stored record of one member.
+type account struct {
+	Charged int64
+	// Hidden is the bytes of the member's values in the checkpoint Under that have been overwritten or
+	// erased since. They are on the disk until the next compaction, which is the owner's business.
+	Hidden int64
+	Under  uint64
+}
+
+// accounts is the members' records as of the last update. Only the log's goroutine changes it, so that one reads it without the lock.
+type accounts struct {
+	mu       sync.Mutex
+	members  map[roles.Member]account
+	charged  int64 // their sum
+	restated restatement
+	// uncounted is the key of the first current commit that may have no charge, or nil.
+	uncounted []byte
+}
+
+// restatement is what the checkpoints in use hold of each member.
+type restatement struct {
+	epoch    uint64
+	mark     uint64 // of the checkpoints' IDs
+	bytes    map[roles.Member]int64
+	total    int64
+	sweeping bool // so the commits that they cover may still be charged
+}
+
+func (r *restatement) follow(g *ground) {
+	if r.sweeping = g.Sweep.Stage != 0; r.bytes != nil && r.epoch == g.Epoch {
+		return
+	}
+	*r = restatement{epoch: g.Epoch, bytes: map[roles.Member]int64{}, sweeping: r.sweeping}
+	for _, l := range g.layers {
+		r.mark += markOf(l.ID)
+		for _, w := range l.Writers {
+			r.bytes[w.Member], r.total = max(r.bytes[w.Member], w.Bytes), r.total+w.Bytes
+		}
+	}
+}
+
+func (r *restatement) plus(m roles.Member, a account) int64 {
+	restated := r.bytes[m]
+	if a.Under == r.mark {
+		restated = max(restated-a.Hidden, 0)
+	}
+	if r.sweeping {
+		return max(a.Charged, restated)
+	}
+	return a.Charged + restated
+}
+
+// Stored returns the bytes that count against a member's quota, apart from blobs. Any goroutine may call it.
+func (l *Log) Stored(m roles.Member) int64 {
+	l.accounts.mu.Lock()
+	defer l.accounts.mu.Unlock()
+	return l.accounts.restated.plus(m, l.accounts.members[m])
+}
+
+// load reads the records. A log that has commits and no record is of the first release, and has yet to be counted.
+func (as *accounts) load(s *Snapshot) error {
+	prefix, members, charged := s.space.key(tableAccounts), map[roles.Member]account{}, int64(0)
+	var uncounted []byte
+	var failed error
+	err := s.kv.Scan(prefix, nil, func(key, record []byte) bool {
+		if len(key) == len(prefix) {
+			uncounted = slices.Clone(record)
+			return true
+		}
+		var a account
+		failed = decodeFixed(record, &a)
+		members[roles.Member(idAtEnd(key))], charged = a, charged+a.Charged
+		return failed == nil
+	})
+	if err := errors.Join(err, failed); err != nil {
+		return err
+	}
+	if uncounted == nil && len(members) == 0 && s.meta.Commits.Count > 0 {
+		uncounted = s.space.key(tableCurrent)
+	}
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	as.members, as.charged, as.uncounted, as.restated = members, charged, uncounted, restatement{}
+	as.restated.follow(s.ground)
+	return nil
+}
+
+// commit takes the changes of an update that is on disk.
+func (as *accounts) commit(changes accounting, g *ground) {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	if as.members == nil {
+		as.members = map[roles.Member]account{}
+	}
+	for m, a := range changes.changed {
+		as.charged += a.Charged - as.members[m].Charged
+		as.members[m] = a
+	}
+	if changes.counted {
+		as.uncounted = changes.uncounted
+	}
+	as.restated.follow(g)
+}
+
+// accounting is an update's changes to the accounts.
+type accounting struct {
+	changed  map[roles.Member]account
+	reserved map[roles.Member]int64 // for the commits that Decide has passed
+	growth   int64                  // the sum of both
+
+	counted   bool // it has moved accounts.uncounted
+	uncounted []byte
+}
+
+func (u *Update) account(m roles.Member) account {
+	if a, changed := u.accounting.changed[m]; changed {
+		return a
+	}
+	return u.log.accounts.members[m]
+}
+
+func (u *Update) setAccount(m roles.Member, a account) {
+	if u.accounting.changed == nil {
+		u.accounting.changed = map[roles.Member]account{}
+	}
+	u.accounting.changed[m] = a
+}
+
+func (u *Update) stored(m roles.Member) int64 {
+	return u.log.accounts.restated.plus(m, u.account(m)) + u.accounting.reserved[m]
+}
+
+// storedByAll is at least the sum of stored.
+func (u *Update) storedByAll() int64 {
+	return u.log.accounts.charged + u.log.accounts.restated.total + u.accounting.growth
+}
+
+func (u *Update) charge(m roles.Member, bytes int64) {
+	if bytes != 0 {
+		a := u.account(m)
+		a.Charged, u.accounting.growth = a.Charged+bytes, u.accounting.growth+bytes
+		u.setAccount(m, a)
+	}
+}
+
+func (u *Update) reserve(m roles.Member, bytes int64) {
+	if u.accounting.reserved == nil {
+		u.accounting.reserved = map[roles.Member]int64{}
+	}
+	u.accounting.reserved[m] += bytes
+	u.accounting.growth += bytes
+}
+
+// hide gives a member back a restated value that the first write since has beaten.
+func (u *Update) hide(p place, restated set) {
+	if restated.value == nil {
+		return
+	}
+	a, mark := u.account(restated.writer), u.log.accounts.restated.mark
+	if a.Under != mark {
+		a.Hidden, a.Under = 0, mark
+	}
+	a.Hidden += restatedBytes(p, restated)
+	u.setAccount(restated.writer, a)
+}
+
+// restatedBytes is about what a value takes in a page, which has only the end of its key.
+func restatedBytes(p place, restated set) int64 {
+	return int64(len(restated.value) + min(len(p.key), 16))
+}
+
+func (u *Update) storeAccounts() {
+	for m, a := range u.accounting.changed {
+		u.put(u.log.space.key(tableAccounts, m[:]...), encodeFixed(a))
+	}
+	// The first record must not reach the disk without this one, or the log would pass for counted.
+	if a := u.accounting; a.counted {
+		u.put(u.log.space.key(tableAccounts), a.uncounted)
+	} else if len(a.changed) > 0 && u.log.accounts.uncounted != nil {
+		u.put(u.log.space.key(tableAccounts), u.log.accounts.uncounted)
+	}
+}
+
+// countSlice is the chore that charges the commits of an older log. Until it is done, members only seem to store less than they do.
+func (u *Update) countSlice() {
+	left, size := sliceKeys, 0
+	u.accounting.counted = true
+	u.fail(u.base.kv.Scan(u.log.space.key(tableCurrent), u.log.accounts.uncounted, func(key, _ []byte) bool {
+		if left--; left < 0 || size > maxCommitSize {
+			u.accounting.uncounted = slices.Clone(key)
+			return false
+		}
+		if c := decodeCurrency(u.get(key)); c.refs > 0 && c.charge == 0 {
+			h, err := u.held(idAtEnd(key))
+			if u.fail(err); err != nil {
+				return false
+			}
+			u.putCurrent(h.Commit, c.refs)
+			size += len(h.raw)
+		}
+		return true
+	}))
+}
+
+// currency is the record of a current commit.
+type currency struct {
+	refs   int   // how many slots point at it
+	charge int64 // 0 if none does, or it has not been counted
+}
+
+func (c currency) encode() []byte {
+	raw := binary.AppendUvarint(make([]byte, 0, 8), uint64(c.refs))
+	if c.charge == 0 {
+		return raw
+	}
+	return binary.AppendUvarint(raw, uint64(c.charge))
+}
+
+func decodeCurrency(raw []byte) currency {
+	refs, n := binary.Uvarint(raw)
+	charge, _ := binary.Uvarint(raw[max(n, 0):])
+	return currency{int(refs), int64(charge)}
+}
