@@ -18,6 +18,15 @@ func (s *Snapshot) Each(visit func(Record) bool) error {
 	})
 }
 
+// EachValue is Each for the keys that have a value. Erased ones cost it nothing.
+func (s *Snapshot) EachValue(visit func(Record) bool) error {
+	return s.walk(route{}, func(p place, sl *slot) bool {
+		sl.value = slices.Clone(sl.value)
+		rec := sl.record(p.mapID, p.key)
+		return rec.Value == nil || visit(rec)
+	})
+}
+
 // Maps returns up to limit of the maps in which a key has ever been written, in the order of Each.
 func (s *Snapshot) Maps(limit int) (ids []string, err error) {
 	found := map[string]bool{}

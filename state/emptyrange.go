@@ -14,18 +14,21 @@ func (v emptyRange) covers(key []byte) bool {
 	return bytes.Compare(key, v.last) <= 0 && bytes.Compare(v.first, key) <= 0
 }
 
-// probeEmpty returns the range if the store has no key in it, and otherwise the zero value.
+// probeEmpty returns the range if the store has no key in it, and otherwise the zero value. It gives up among many deleted keys.
 func (u *Update) probeEmpty(first, last []byte) emptyRange {
 	shared := 0
 	for shared < min(len(first), len(last)) && first[shared] == last[shared] {
 		shared++
 	}
-	v := emptyRange{first, last}
-	u.fail(u.base.kv.Scan(first[:shared], first, func(key, _ []byte) bool {
-		if v.covers(key) {
+	v, deleted := emptyRange{first, last}, 0
+	u.fail(u.base.kv.ScanBounded(first[:shared], first, func(key, record []byte) bool {
+		if !v.covers(key) {
+			return false
+		}
+		if deleted++; record != nil || deleted > worthAScan {
 			v = emptyRange{}
 		}
-		return false
+		return v.first != nil
 	}))
 	return v
 }

@@ -225,6 +225,10 @@ func (s spySnapshot) Scan(prefix, from []byte, visit func(key, value []byte) boo
 	})
 }
 
+func (s spySnapshot) ScanBounded(prefix, from []byte, visit func(key, value []byte) bool) error {
+	return s.Scan(prefix, from, visit)
+}
+
 func TestAFailedUpdateLeavesNoTrace(t *testing.T) {
 	db := &spyDB{DB: kv.Memory()}
 	r := &replica{must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership("peer"))), t, epoch}

@@ -77,12 +77,16 @@ func (u *Update) sweepSlice() {
 // scanSlice visits the records of a table in the update's base until they have used up a budget.
 // visit returns what its record has cost. It returns where to go on, or "" at the end.
 func (u *Update) scanSlice(table byte, from string, budget int, visit func(key, record []byte) int) (next string) {
-	u.fail(u.base.kv.Scan(u.log.space.key(table), u.log.space.at(table, from), func(key, record []byte) bool {
+	u.fail(u.base.kv.ScanBounded(u.log.space.key(table), u.log.space.at(table, from), func(key, record []byte) bool {
 		if budget <= 0 {
 			next = positionIn(key)
 			return false
 		}
-		budget -= visit(key, record)
+		if record == nil {
+			budget--
+		} else {
+			budget -= visit(key, record)
+		}
 		return true
 	}))
 	return next
@@ -90,12 +94,17 @@ func (u *Update) scanSlice(table byte, from string, budget int, visit func(key, 
 
 // walkSlice is scanSlice for slots.
 func (u *Update) walkSlice(of *Snapshot, rt route, budget int, visit func(place, *slot) int) (next string) {
+	rt.sliced = true
 	u.fail(of.walk(rt, func(p place, s *slot) bool {
 		if budget <= 0 {
 			next = p.position()
 			return false
 		}
-		budget -= visit(p, s)
+		if s == nil {
+			budget--
+		} else {
+			budget -= visit(p, s)
+		}
 		return true
 	}))
 	return next

@@ -14,6 +14,9 @@ type route struct {
 	reverse      bool
 	// erased asks for the keys that have no value too. Without it some of those come all the same, but not so many that they cost.
 	erased bool
+	// sliced has the walk also visit, with a nil slot, some of the places at which the store has a deleted record.
+	// They cost time too, and there may be a million in a row, so a chore must be able to end its slice among them.
+	sliced bool
 }
 
 func (rt route) before(a, b string) bool {
@@ -27,7 +30,7 @@ func (rt route) before(a, b string) bool {
 // It reads a snapshot, and never an update. A slot is good only during its visit.
 func (s *Snapshot) walk(rt route, visit func(place, *slot) bool) error {
 	w := &walker{reader: s.reader(), route: rt, visit: visit}
-	scan := s.kv.Scan
+	scan := s.kv.ScanBounded
 	if rt.reverse {
 		scan = s.kv.ScanReverse
 	} else {
@@ -50,7 +53,11 @@ func (s *Snapshot) walk(rt route, visit func(place, *slot) bool) error {
 	}
 	more := true
 	stored(tableSlots, func(position string, raw []byte) bool {
-		more = w.emitUpTo(position) && w.emit(position, tableSlots, raw)
+		if more = w.emitUpTo(position); more && raw == nil {
+			more = w.pass(position)
+		} else if more {
+			more = w.emit(position, tableSlots, raw)
+		}
 		return more
 	})
 	if more {
@@ -80,6 +87,12 @@ func (w *walker) emitUpTo(end string) bool {
 				first = c.entries[0].Position
 			}
 		}
+		if g := w.graves; g != nil && first != "" && g.position == first && g.raw == nil {
+			if g.advance(); !w.pass(first) {
+				return false
+			}
+			continue
+		}
 		if first == end {
 			return true
 		}
@@ -88,6 +101,9 @@ func (w *walker) emitUpTo(end string) bool {
 		}
 	}
 }
+
+// pass is at a deleted record. All that comes before it has been visited, and nothing at it.
+func (w *walker) pass(position string) bool { return !w.sliced || w.visit(placeAt(position), nil) }
 
 func (w *walker) emit(position string, table byte, raw []byte) bool {
 	if g := w.graves; g != nil && g.position == position {
@@ -114,7 +130,7 @@ func (w *walker) emit(position string, table byte, raw []byte) bool {
 type graveCursor struct {
 	next     func() (string, []byte, bool)
 	position string // "" at the end
-	raw      []byte
+	raw      []byte // nil at a deleted record
 }
 
 func (c *graveCursor) advance() { c.position, c.raw, _ = c.next() }

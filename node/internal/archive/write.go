@@ -187,12 +187,10 @@ func (w *Saving) write(ctx context.Context, to io.Writer, missing int) (save.Tot
 		return save.Totals{}, err
 	}
 	var keys int64
-	scanErr := w.snap.Each(func(rec state.Record) bool {
-		if rec.Value != nil {
-			err = out.Value(save.Value{Map: rec.Map, Key: rec.Key, Value: rec.Value, Writer: rec.Writer, Expires: rec.Expires})
-			keys++
-			w.opts.Progress.Tell("keys", keys, 0)
-		}
+	scanErr := w.snap.EachValue(func(rec state.Record) bool {
+		err = out.Value(save.Value{Map: rec.Map, Key: rec.Key, Value: rec.Value, Writer: rec.Writer, Expires: rec.Expires})
+		keys++
+		w.opts.Progress.Tell("keys", keys, 0)
 		return err == nil
 	})
 	w.releaseSnapshot()
