@@ -77,20 +77,35 @@ func countingRate(t *trial, span string, by raise, keys, top int) float64 {
 }
 
 // joinCounters joins a room whose counters were raised by single adds, and one in which each was set once.
+// A join takes about 20 ms and syncs a disk seven times, and now and then one sync takes longer than all the rest of it.
+// So the two rooms take turns, and each is given its lower quartile.
 func joinCounters(t *trial) figures {
-	join := func(name, span string, by raise, top int) float64 {
-		dir := t.preparedRoom(name, counters*top, 1, func(g game) { g.countUp(by, counters, top) })[0]
-		return shortJoin(t.runNode(dir), span, func(_ *sidecar, g game, invite string) float64 {
-			seconds := joinAndRead(g, invite, roomWide, counters)
-			entries, _, err := g.List(t.ctx, roomWide, "", counters)
-			t.check(err)
-			for _, e := range entries {
-				if n := t.numberIn(e); n != top {
-					t.failf("the joiner reads %d in %s, and not %d", n, e.Key, top)
-				}
-			}
-			return seconds
-		})
+	top := t.size(1_000_000 / counters)
+	open := func(name string, by raise, top int) *sidecar {
+		return t.runNode(t.preparedRoom(name, counters*top, 1, func(g game) { g.countUp(by, counters, top) })[0])
 	}
-	return figures{"fresh": join("numbers", "fresh-", bySet, 1), "ms": join("adds", "", byAdd, t.size(1_000_000/counters))}
+	set, added := open("numbers", bySet, 1), open("adds", byAdd, top)
+	t.awaitIdle(set, added)
+	var fresh, ms []float64
+	for range t.size(9) {
+		fresh, ms = append(fresh, joinAndCount(set, "fresh-", 1)), append(ms, joinAndCount(added, "", top))
+	}
+	return figures{"fresh": quantile(fresh, 0.25), "ms": quantile(ms, 0.25)}
+}
+
+// joinAndCount returns the milliseconds of one join, after which every counter must be at top.
+func joinAndCount(owner *sidecar, span string, top int) float64 {
+	t := owner.t
+	seconds, _ := coldJoin(owner, span, func(_ *sidecar, g game, invite string) float64 {
+		seconds := joinAndRead(g, invite, roomWide, counters)
+		entries, _, err := g.List(t.ctx, roomWide, "", counters)
+		t.check(err)
+		for _, e := range entries {
+			if n := t.numberIn(e); n != top {
+				t.failf("the joiner reads %d in %s, and not %d", n, e.Key, top)
+			}
+		}
+		return seconds
+	})
+	return 1000 * seconds
 }
