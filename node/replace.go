@@ -79,7 +79,7 @@ func retire(u *state.Update, lost, heir roles.Member) (*roles.Entry, error) {
 	if old.Role != routes.None && old.Role != next.Role {
 		changes = append(changes, roles.Change{Kind: roles.SetRole, Member: heir, Role: old.Role, SparesInvites: true})
 		// Whoever may retire a member may grant its role. So with this check, both entries are signed or neither is.
-		if own := members.Role(u.Self()); own <= next.Role {
+		if own := members.Role(u.Self()); own > old.Role && own <= next.Role {
 			return nil, ErrForbidden.Errorf("%s is %s, and you are %s; only a higher role can give it that of %s", next.ID, next.Role, own, old.ID)
 		}
 	}

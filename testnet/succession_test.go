@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/routes"
 )
@@ -175,4 +176,25 @@ func TestAReplacementThatIsCutShortLosesAndDoublesNothing(t *testing.T) {
 	for i := range keys {
 		wantEqual(t, "a moved value", text(g[2].get(object(found, fmt.Sprint(i)))), fmt.Sprint(i))
 	}
+}
+
+func TestTheGoClientGetsEveryPageOfAReplacement(t *testing.T) {
+	const keys = 2000
+	net, _ := cast(t, "peer", "peer")
+	p, g, ctx := net.Peers, play(t, net, net.Peers[0]), t.Context()
+	for half := range 2 {
+		for _, member := range p[1:] {
+			var writes []node.Write
+			for i := range keys / 2 {
+				writes = append(writes, node.Write{Key: object(member, fmt.Sprintf("%d:%0430d", half, i)), Value: i})
+			}
+			check(g.Batch(ctx, writes...))
+		}
+	}
+	client := p[0].Dial(remote.Options{})
+	must(client.EnterRoom(ctx, net.Room))
+	done := must(client.ReplaceMember(ctx, p[1].ID, p[2].ID))
+	wantEqual(t, "the outcome", fmt.Sprint(done.With, " ", done.Moved, done.Overwritten, len(done.Keys)), fmt.Sprint(p[2].ID, " ", keys, keys, keys))
+	check(client.TransferRoom(ctx, p[2].ID))
+	wantEqual(t, "its own role", must(client.Status(ctx)).Role, "admin")
 }
