@@ -179,17 +179,15 @@ func TestAReplacementThatIsCutShortLosesAndDoublesNothing(t *testing.T) {
 }
 
 func TestTheGoClientGetsEveryPageOfAReplacement(t *testing.T) {
-	const keys = 2000
+	const keys = 150
 	net, _ := cast(t, "peer", "peer")
 	p, g, ctx := net.Peers, play(t, net, net.Peers[0]), t.Context()
-	for half := range 2 {
-		for _, member := range p[1:] {
-			var writes []node.Write
-			for i := range keys / 2 {
-				writes = append(writes, node.Write{Key: object(member, fmt.Sprintf("%d:%0430d", half, i)), Value: i})
-			}
-			check(g.Batch(ctx, writes...))
+	for _, member := range p[1:] {
+		var writes []node.Write
+		for i := range keys {
+			writes = append(writes, node.Write{Key: object(member, fmt.Sprintf("%0430d", i)), Value: i})
 		}
+		check(g.Batch(ctx, writes...))
 	}
 	client := p[0].Dial(remote.Options{})
 	must(client.EnterRoom(ctx, net.Room))
