@@ -6,7 +6,6 @@ import (
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
-	"github.com/worldnode/worldnode/state"
 )
 
 // Replacement is what Replace did.
@@ -41,16 +40,20 @@ func (r *Room) Replace(ctx context.Context, member, with string) (Replacement, e
 	if err != nil {
 		return Replacement{}, err
 	}
-	move := keyMove{moderator: m, from: lost, to: heir}
-	if err := m.driver.Update(ctx, func(u *state.Update) error {
-		retirement, err := retire(u, lost.key(), heir.key())
-		if err == nil {
-			move.retired = retirement.Time
-		}
-		return err
-	}); err != nil {
+	changes, err := retirement(r.presence.Members(), r.presence.Self, lost.key(), heir.key())
+	if err != nil {
 		return Replacement{}, err
 	}
+	for _, c := range changes {
+		if _, err := m.change(ctx, c); err != nil {
+			return Replacement{}, err
+		}
+	}
+	info, known := r.presence.Members().Members[lost.key()]
+	if !known || info.Role != routes.None {
+		return Replacement{}, ErrTaken.Errorf("someone else has changed the role of %s meanwhile, so its keys have not moved; see the audit log", lost.ID)
+	}
+	move := keyMove{moderator: m, from: lost, to: heir, retired: info.Because.Time}
 	if err := move.run(ctx); err != nil {
 		return Replacement{}, err
 	}
@@ -61,34 +64,24 @@ func (r *Room) Replace(ctx context.Context, member, with string) (Replacement, e
 	return done, cmp.Or(err, heirErr)
 }
 
-// retire gives one member's role to another and retires the first, unless that has been done. It returns the entry that retired it.
-func retire(u *state.Update, lost, heir roles.Member) (*roles.Entry, error) {
-	members := u.Members()
-	old, next := members.Members[lost], members.Members[heir]
+// retirement returns the changes that are still needed to put heir in the place of lost, or why self cannot make them all.
+// The role is given first, because once a member is retired it has none to give.
+func retirement(members *roles.State, self, lost, heir roles.Member) ([]roles.Change, error) {
+	own, old, next := members.Role(self), members.Members[lost], members.Members[heir]
+	retire := roles.Change{Kind: roles.Replace, Member: lost, With: heir}
 	switch {
 	case lost == heir:
 		return nil, ErrInvalid.Errorf("%s cannot be replaced with itself; have the player join again, and name its new identity", old.ID)
 	case next.Role == routes.None:
 		return nil, ErrInvalid.Errorf("%s is banned or retired, so it cannot take anyone's place; unban it, or name another member", next.ID)
 	case succeeds(members, heir, lost):
-		return old.Because, nil
+		return nil, nil
 	case old.ReplacedBy() != roles.Member{}:
 		return nil, ErrTaken.Errorf("%s has been replaced with %s already; if that was a mistake, unban it first", old.ID, old.ReplacedBy())
+	case old.Role == routes.None || old.Role == next.Role || old.Role >= own: // the log refuses the last, and says why
+		return []roles.Change{retire}, nil
 	}
-	changes := []roles.Change{{Kind: roles.Replace, Member: lost, With: heir}}
-	if old.Role != routes.None && old.Role != next.Role {
-		changes = append(changes, roles.Change{Kind: roles.SetRole, Member: heir, Role: old.Role, SparesInvites: true})
-		// Whoever may retire a member may grant its role. So with this check, both entries are signed or neither is.
-		if own := members.Role(u.Self()); own > old.Role && own <= next.Role {
-			return nil, ErrForbidden.Errorf("%s is %s, and you are %s; only a higher role can give it that of %s", next.ID, next.Role, own, old.ID)
-		}
-	}
-	for _, c := range changes {
-		if _, err := u.Change(c); err != nil {
-			return nil, err
-		}
-	}
-	return u.Members().Members[lost].Because, nil
+	return []roles.Change{{Kind: roles.SetRole, Member: heir, Role: old.Role, SparesInvites: true}, retire}, nil
 }
 
 // succeeds reports whether heir has replaced lost, or has replaced one who did.

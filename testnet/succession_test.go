@@ -2,7 +2,9 @@ package testnet_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -44,6 +46,61 @@ func TestARoomOutlivesItsFirstOwner(t *testing.T) {
 	late.has("state:charter", `"first"`)
 	late.has("state:law", `"new"`)
 	wantEqual(t, "the owner", roomOf(t, net, newcomer).Members()[0].ID, p[1].ID)
+}
+
+func TestAnOwnersOldBackupCanNeitherCompactNorTransferAgain(t *testing.T) {
+	net, rooms := cast(t, "peer", "peer")
+	p, ctx := net.Peers, t.Context()
+	play(t, net, p[2]).set("state:first", 1)
+	check(rooms[0].Compact(ctx))
+	play(t, net, p[2]).set("state:second", 2)
+	net.Settle()
+	p[0].Stop()
+	backup := t.TempDir()
+	check(os.CopyFS(backup, os.DirFS(p[0].Dir)))
+	restore := func() *node.Room {
+		net.Partition(p[1:3])
+		p[0].Stop()
+		check(errors.Join(os.RemoveAll(p[0].Dir), os.CopyFS(p[0].Dir, os.DirFS(backup))))
+		p[0].Start()
+		return roomOf(t, net, p[0])
+	}
+	p[0].Start()
+	room := roomOf(t, net, p[0])
+	must(room.SetRole(ctx, p[2].ID, routes.Mod))
+	must(room.Transfer(ctx, p[1].ID))
+	net.Settle()
+	play(t, net, p[2]).set("state:third", 3)
+	check(rooms[1].Compact(ctx))
+	agreed := func(wantVoid string) {
+		t.Helper()
+		net.Heal()
+		net.Settle()
+		for _, member := range net.Peers {
+			room, g, void := roomOf(t, net, member), play(t, net, member), ""
+			for _, e := range room.Audit() {
+				if e.Void {
+					void += e.Kind
+				}
+			}
+			wantEqual(t, "the void entries", void, wantVoid)
+			wantEqual(t, "the owner", room.Members()[0].ID, p[1].ID)
+			wantEqual(t, "the next highest role", room.Members()[1].Role, routes.Admin)
+			for i, key := range []string{"state:first", "state:second", "state:third", "state:offline"} {
+				g.sees(key, fmt.Sprint(i+1))
+			}
+		}
+	}
+
+	room = restore()
+	play(t, net, p[0]).set("state:offline", 4)
+	check(room.Compact(ctx))
+	agreed("checkpoint")
+
+	must(restore().Transfer(ctx, p[2].ID))
+	agreed("checkpoint")
+	net.Add().Join(p[1].Invite("peer"))
+	agreed("checkpoint")
 }
 
 const ownedTable = `
@@ -99,8 +156,10 @@ func TestANewIdentityTakesThePlaceOfALostOne(t *testing.T) {
 	g[2].set("thing:"+lost.ID+":for:"+lost.ID, "lamp")
 	g[3].set("bag:"+found.ID+":gold", 0)
 	net.Settle()
-	lost.Stop()
 	byOwner, byAdmin := roomOf(t, net, owner), roomOf(t, net, admin)
+	check(byOwner.Compact(ctx)) // so that the keys are in a checkpoint
+	net.Settle()
+	lost.Stop()
 	must(byOwner.SetRole(ctx, found.ID, routes.Mod))
 	net.Settle()
 
