@@ -54,7 +54,7 @@ func (k checker) promises() {
 			o.checkLossIsFair(c)
 		}
 	}
-	for _, e := range k.model.in(o.live)[1:] {
+	for _, e := range k.model.asOf(o.live).in(o.live)[1:] {
 		o.checkSignerWasGranted(e)
 	}
 	o.checkOwner()
@@ -186,10 +186,13 @@ func (o outcome) checkSignerWasGranted(e *entry) {
 		need = max(routes.Mod, e.Role+1)
 	}
 	role := o.granted(e.past&o.live, e.signer)
+	if e.late {
+		role = min(role, routes.Admin)
+	}
 	if role < need {
 		sim.Failf("nobody gains a right", "%s counts and needs %s, and %s had been granted %s", e, need, e.signer, role)
 	}
-	for _, r := range o.model.in(o.live) {
+	for _, r := range o.model.asOf(o.live).in(o.live) {
 		if !r.setsRole() || e.Kind == roles.Transfer || r.subject != e.signer || !concurrent(r, e) || r.Role >= need || r.rank <= role {
 			continue
 		}
