@@ -157,11 +157,13 @@ func (k *keyMove) writesFor(u *state.Update, old state.Record, key string, taken
 
 // resealed returns a record's value as another key is to hold it. A sealed one opens only under its own key, so it must be sealed anew.
 func (k *keyMove) resealed(table *routes.Table, old state.Record, key string) (value.Value, error) {
-	if !secret.IsSealed(old.Value) {
+	route := table.Resolve(key)
+	if !secret.IsSealed(old.Value) && !route.Private() {
 		return old.Value, nil
 	}
-	plain := k.keyring.Open(old.Key, old.Value)
-	owner, named := secret.OwnerOf(table.Resolve(key))
+	// One from before its row was private stays too if it is withheld, or moving it would show it to its new writer.
+	plain, _ := k.keyring.Read(table, old)
+	owner, named := secret.OwnerOf(route)
 	if plain == nil || !named {
 		return nil, errSealed
 	}

@@ -255,3 +255,17 @@ func TestTheGoClientGetsEveryPageOfAReplacement(t *testing.T) {
 	check(client.TransferRoom(ctx, p[2].ID))
 	wantEqual(t, "its own role", must(client.Status(ctx)).Role, "admin")
 }
+
+func TestAReplacementShowsAModNothingFromARowThatHasTurnedPrivate(t *testing.T) {
+	net := share(t, 3, ownedTable)
+	p, g, ctx := net.Peers, playAll(t, net), t.Context()
+	g[1].set("bag:"+p[1].ID+":own", "diary")
+	g[0].set("bag:"+p[1].ID+":given", "map")
+	net.Settle()
+	check(g[0].Room().SetRoutes(ctx, must(routes.Parse([]byte(strings.Replace(ownedTable, "personal = true", "personal = true\nread = \"author\"", 1))))))
+	done := must(g[0].Room().Replace(ctx, p[1].ID, p[2].ID))
+	wantEqual(t, "the keys moved and skipped", fmt.Sprint(done.Moved, len(done.Skipped)), "1 1")
+	g[2].sees("bag:"+p[2].ID+":given", `"map"`)
+	g[0].has("bag:"+p[2].ID+":own", absent)
+	g[0].cannotRead("bag:" + p[1].ID + ":own")
+}
