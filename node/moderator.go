@@ -63,19 +63,12 @@ func (m *moderator) syncFirst(ctx context.Context, to right) error {
 	return m.driver.CatchUp(ctx, nil)
 }
 
-// change signs a change to the membership, and returns once it is on disk.
+// change signs a change to the membership, and returns once it is on disk and has taken effect.
 func (m *moderator) change(ctx context.Context, c roles.Change) (*roles.Entry, error) {
 	if err := m.driver.Check(); err != nil {
 		return nil, err
 	}
-	var e *roles.Entry
-	if err := m.driver.Update(ctx, func(u *state.Update) (err error) {
-		e, err = u.Change(c)
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	return e, nil
+	return m.driver.Change(ctx, c)
 }
 
 func (m *moderator) changePolicy(ctx context.Context, c roles.Change) error {
@@ -127,11 +120,17 @@ func (m *moderator) read(rec state.Record) (v value.Value, private bool) {
 	return m.keyring.Read(m.presence.Members().Table, rec)
 }
 
+// A job of inJobs ends at either of these.
+const (
+	writesPerJob = 256
+	bytesPerJob  = 256 << 10
+)
+
 // inJobs has the writer call apply for 0 to n-1, a few at a time so that games' writes go on. Ending ctx stops it between two jobs.
 func (m *moderator) inJobs(ctx context.Context, n int, size func(int) int, apply func(*state.Update, int)) error {
 	for from, to := 0, 0; from < n; from = to {
-		for bytes := 0; to < n && bytes < value.MaxSize; to++ {
-			bytes += size(to) + roles.MaxKeySize
+		for bytes := 0; to < min(n, from+writesPerJob) && bytes < bytesPerJob; to++ {
+			bytes += size(to)
 		}
 		if err := ctx.Err(); err != nil {
 			return err

@@ -94,10 +94,7 @@ func (m *moderator) setAside(ctx context.Context, filter SetAsideFilter) ([]stat
 		others = m.driver.Mesh.SetAside(asking)
 	}
 	var refused []state.Refused
-	if err := m.driver.Update(ctx, func(u *state.Update) error {
-		refused = u.SetAside(others)
-		return nil
-	}); err != nil {
+	if err := m.driver.Rehearse(ctx, func(u *state.Update) { refused = u.SetAside(others) }); err != nil {
 		return nil, err
 	}
 	differs := func(want, got string) bool { return want != "" && want != got }

@@ -125,10 +125,7 @@ func (m *moderator) planUndo(ctx context.Context, member string, since time.Dura
 
 func (m *moderator) undoSteps(ctx context.Context, span undoSpan) (steps []undoStep, err error) {
 	var found []state.Reversal
-	if err := m.driver.Update(ctx, func(u *state.Update) error {
-		found = u.PlanUndo(span.member, span.from)
-		return nil
-	}); err != nil {
+	if err := m.driver.Rehearse(ctx, func(u *state.Update) { found = u.PlanUndo(span.member, span.from) }); err != nil {
 		return nil, err
 	}
 	for _, p := range found {

@@ -258,22 +258,26 @@ func CheckRoomName(name string) error {
 // a room nor parents. Its keep-list is keep, for the kinds that have one.
 // Whether the signer may make it is for Log.Add to say.
 func (id *Identity) SignEntry(room ID, parents []ID, unixMilli int64, c Change, keep []ID) (*Entry, error) {
+	var list KeepList
+	list.Add(keep)
+	return id.SignKeeping(room, parents, unixMilli, c, list)
+}
+
+// SignKeeping is SignEntry with a keep-list that has been made already.
+func (id *Identity) SignKeeping(room ID, parents []ID, unixMilli int64, c Change, keep KeepList) (*Entry, error) {
 	if err := CheckName(c.Name); err != nil { // before encoding, which would garble the complaint
 		return nil, err
 	}
 	if err := CheckName(c.Text); err != nil {
 		return nil, err
 	}
-	pages := paginate(keep)
-	for _, page := range pages {
-		c.Keep = append(c.Keep, Hash(page))
-	}
+	c.Keep = append(c.Keep, keep.IDs...)
 	e, err := LoadEntry(id.Seal(entryDomain, &entryBody{
 		Format: entryFormat, Room: room, Signer: id.member, Parents: parents, Time: unixMilli, Change: c,
 	}))
 	if err != nil {
 		return nil, err
 	}
-	e.Pages = pages
+	e.Pages = keep.Pages
 	return e, nil
 }

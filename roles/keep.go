@@ -11,21 +11,31 @@ import (
 // IDs, back to back, in ascending order.
 const (
 	pageHeadSize = 5
-	idsPerPage   = 16384
+	IDsPerPage   = 16384
 	maxKeepPages = 8192 // 134 million commits
 	idSize       = len(ID{})
 )
 
-func paginate(keep []ID) (pages [][]byte) {
-	sorted := slices.Compact(slices.SortedFunc(slices.Values(keep), ID.Compare))
-	for ids := range slices.Chunk(sorted, idsPerPage) {
-		page := binary.BigEndian.AppendUint32([]byte{0x5a}, uint32(len(ids)*idSize))
+// HasKeepList reports whether entries of this kind can take a right away.
+func (k Kind) HasKeepList() bool { return Change{Kind: k, Inherits: true}.usedFields().Inherits }
+
+// KeepList is the pages of a keep-list, and their IDs.
+type KeepList struct {
+	IDs   []ID
+	Pages [][]byte
+}
+
+// Add puts some commits on new pages.
+func (k *KeepList) Add(commits []ID) {
+	sorted := slices.Clone(commits)
+	slices.SortFunc(sorted, ID.Compare)
+	for ids := range slices.Chunk(slices.Compact(sorted), IDsPerPage) {
+		page := binary.BigEndian.AppendUint32(append(make([]byte, 0, pageHeadSize+len(ids)*idSize), 0x5a), uint32(len(ids)*idSize))
 		for _, id := range ids {
 			page = append(page, id[:]...)
 		}
-		pages = append(pages, page)
+		k.IDs, k.Pages = append(k.IDs, Hash(page)), append(k.Pages, page)
 	}
-	return pages
 }
 
 // Complete reports whether e holds every page of its keep-list. Only then does it apply.
@@ -37,7 +47,7 @@ func (e *Entry) AddPage(page []byte) error {
 		return Invalid.Errorf("the page is not the next one of entry %s", e.ID)
 	}
 	size := len(page) - pageHeadSize
-	if size <= 0 || size%idSize != 0 || size > idsPerPage*idSize ||
+	if size <= 0 || size%idSize != 0 || size > IDsPerPage*idSize ||
 		page[0] != 0x5a || binary.BigEndian.Uint32(page[1:]) != uint32(size) {
 		return Invalid.Errorf("entry %s has a malformed keep-list", e.ID)
 	}

@@ -185,7 +185,7 @@ func TestAKeepListSpansPages(t *testing.T) {
 	s := newStory(t, cast)
 	kept := s.commit("peer", peerKey, "start")
 	keep := []ID{kept.ID}
-	for i := range 2 * idsPerPage {
+	for i := range 2 * IDsPerPage {
 		keep = append(keep, Hash([]byte{byte(i), byte(i >> 8)}))
 	}
 	signed := must(who("mod").SignEntry(s.log.Room(), s.ids([]string{"start"}), 0, setRole("peer", routes.None), keep))

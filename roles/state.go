@@ -90,6 +90,15 @@ func (l *Log) State() *State {
 	return s
 }
 
+// Log returns a log of the same entries, for the caller's own use.
+func (s *State) Log() *Log {
+	l, _ := NewLog(s.nodes[0].Entry)
+	for _, n := range s.nodes[1:] {
+		_ = l.Restore(n.Entry) // each has been taken before, in this order
+	}
+	return l
+}
+
 // Role returns m's role: None for a stranger or a banned member.
 func (s *State) Role(m Member) routes.Role { return s.Members[m].Role }
 
@@ -163,6 +172,9 @@ func (s *State) Affected(before *State) func(Member) bool {
 	}
 	some := map[Member]bool{}
 	for _, n := range s.nodes[len(before.nodes):] {
+		if n.onlyPromotes() {
+			continue
+		}
 		switch n.Kind {
 		case SetRoutes, SetAuthorityRole:
 			return everyone

@@ -68,6 +68,11 @@ func (t *Threat) Concerns(writer Member) bool {
 	return t.change.Kind != SetRole || t.change.Member == writer
 }
 
+// Overlaps reports whether the change may concern any of some writers.
+func (t *Threat) Overlaps(writers func(Member) bool) bool {
+	return t.change.Kind != SetRole || writers(t.change.Member)
+}
+
 // Endangers reports whether the change could void a commit, alone or with others.
 func (t *Threat) Endangers(c CommitSummary) bool {
 	if !t.Concerns(c.Writer) || t.log.locate(c) != nil {
@@ -144,4 +149,10 @@ func including[T comparable](set []T, v T) []T {
 		return set
 	}
 	return append(set, v)
+}
+
+// onlyPromotes reports whether an entry can have changed the standing of no commit. It has seen every entry
+// that came before it, so a commit faces all that it faced before, and then the same policy with a role that is no lower.
+func (n *node) onlyPromotes() bool {
+	return n.Kind == SetRole && len(n.Keep) == 0 && !n.Inherits && n.role >= n.past.role(n.subject) && n.seen.len() == n.index+1
 }

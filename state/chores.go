@@ -1,5 +1,7 @@
 package state
 
+import "cmp"
+
 // A chore is work whose length follows the size of the room. It is done in slices of a few milliseconds, one
 // to an update, so that no write waits long for it. The log is right after every slice, so a kill loses nothing.
 
@@ -10,6 +12,8 @@ const sliceKeys = 256
 type Chores struct {
 	// Busy means that Work is due.
 	Busy bool
+	// Rejudging means that some commits have yet to be judged by the membership as it is now.
+	Rejudging bool
 	// Adopting means that a checkpoint which has been delivered is not in use yet.
 	Adopting bool
 	// Compacting means that a checkpoint is being made, or what one covers is being dropped.
@@ -20,8 +24,8 @@ type Chores struct {
 
 // Chores returns what was left to do after the last update.
 func (l *Log) Chores() Chores {
-	c := Chores{Adopting: l.adoption != nil, Compacting: l.compaction != nil || l.ground.Sweep.Stage != 0, GaveUp: l.gaveUp}
-	c.Busy = c.Adopting || c.Compacting || l.unburied || l.accounts.uncounted != nil || l.ground.unshelved(l.saved) != nil
+	c := Chores{Rejudging: l.ground.Rejudging, Adopting: l.adoption != nil, Compacting: l.compaction != nil || l.ground.Sweep.Stage != 0, GaveUp: l.gaveUp}
+	c.Busy = c.Rejudging || c.Adopting || c.Compacting || l.unburied || l.accounts.uncounted != nil || l.ground.unshelved(l.saved) != nil
 	return c
 }
 
@@ -36,6 +40,8 @@ func (u *Update) Work() {
 	u.worked = true
 	u.settle()
 	switch l := u.log; {
+	case l.rejudging != nil:
+		u.rejudgeFor(cmp.Or(l.pace.slice, sliceEffort))
 	case l.adoption != nil:
 		u.adoptSlice(l.adoption)
 	case u.ground.unshelved(u.judged) != nil:
@@ -56,5 +62,5 @@ func (l *Log) dropChores() {
 	if l.compaction != nil {
 		l.gaveUp = errInterrupted
 	}
-	l.compaction, l.adoption = nil, nil
+	l.rejudging, l.compaction, l.adoption = nil, nil, nil
 }

@@ -248,7 +248,7 @@ func (u *Update) signCheckpoint(built *checkpoint.Manifest) error {
 	for _, part := range m.Parts {
 		change.Parts = append(change.Parts, roles.Hash(part))
 	}
-	e, err := u.sign(u.log.members.Heads(), change, nil)
+	e, err := u.sign(u.log.members.Heads(), change, roles.KeepList{})
 	if err != nil {
 		return err
 	}

@@ -64,6 +64,9 @@ func (c Conditions) Keys() (keys []string) {
 // Meets returns nil if the conditions hold, and otherwise why a batch that has them is refused.
 func (u *Update) Meets(c Conditions) error {
 	u.settle()
+	if u.log.rejudging != nil && slices.ContainsFunc(c.Keys(), func(key string) bool { return u.restsOnVoid(place{ScopeOf(u.judged.Table, c.Map, key), key}) }) {
+		return ErrStale // its writer tries again
+	}
 	for _, e := range c.Expect {
 		scope := ScopeOf(u.judged.Table, c.Map, e.Key)
 		if s := u.slot(place{scope, e.Key}); s.record(scope, e.Key).Tag != e.Tag {

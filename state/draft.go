@@ -249,7 +249,7 @@ func (u *Update) mergeHeads() error {
 			parents = append(parents, me.Because.ID)
 		}
 		slices.SortFunc(parents, roles.ID.Compare)
-		if _, err := u.sign(slices.Compact(parents), roles.Change{Kind: roles.Merge}, nil); err != nil {
+		if _, err := u.sign(slices.Compact(parents), roles.Change{Kind: roles.Merge}, roles.KeepList{}); err != nil {
 			return err
 		}
 	}

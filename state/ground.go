@@ -36,6 +36,8 @@ type progress struct {
 	// Agreed is a time, in Unix microseconds, that both this member's clock and another's have passed.
 	Agreed int64 `cbor:"5,keyasint,omitempty"`
 	Sweep  sweep `cbor:"6,keyasint,omitzero"`
+	// Rejudging is set while that chore is pending.
+	Rejudging bool `cbor:"7,keyasint,omitempty"`
 }
 
 // inFlux reports whether a slot may be in the wrong table, or hold a write that a checkpoint beats.

@@ -28,6 +28,9 @@ func (u *Update) retire(scope string, id roles.ID) {
 
 // trimHistory deletes the oldest commits while the history is too large or too old.
 func (u *Update) trimHistory() {
+	if u.log.rejudging.needsHistory() {
+		return
+	}
 	limit := u.log.retention()
 	cutoff := u.now.Add(-limit.Age).UnixMilli()
 	budget := maxTrim + u.meta.HistoryNext - u.log.meta.HistoryNext

@@ -23,6 +23,7 @@ const (
 	tableMeta        = 'm'
 	tableEntries     = 'e' // position → entry
 	tablePages       = 'p' // ID → keep-list page
+	tableLoose       = 'f' // ID of such a page that no entry names yet
 	tableCommits     = 'c' // ID → time received, commit: current, history and set aside alike
 	tableCurrent     = 'l' // scope, ID → how many slots point at the commit, and its charge
 	tableBuckets     = 'k' // scope, first byte of an ID → Sum of the current commits there

@@ -37,10 +37,16 @@ type Log struct {
 	links    LinkAccount // may be nil
 
 	// The chores that are not stored, and start again after a restart. Each may be nil.
+	rejudging  *rejudging
 	compaction *compaction
 	adoption   *adoption
 	gaveUp     error // why the last compaction did
 	unburied   bool  // some values may have expired since ground.Buried
+
+	pace      pace
+	preparing []*Preparation
+	stagings  []*Staging
+	tidy      bool // no loose page is stored
 
 	expiry   Expiry
 	run      uint64 // see Attach

@@ -11,42 +11,9 @@ import (
 func (u *Update) followClock() {
 	if h := horizon(u.now); u.meta.Newest > h || u.meta.Beyond != 0 && u.meta.Beyond <= h {
 		u.meta.Newest, u.meta.Beyond = 0, 0
-		u.rejudge(nil)
+		u.rejudge(everyone)
+		u.finishRejudging() // a write made meanwhile would pass a version that is too far ahead
 	}
-}
-
-// rejudge brings the index in line with the membership and the clock, for the
-// commits of some writers, or of all if by is nil. Views are told only of the net change to each
-// key, and never of a value that it held between the two passes.
-func (u *Update) rejudge(by func(roles.Member) bool) {
-	// First take out what is no longer valid, so that older writes can then move back in.
-	before := map[place]Record{}
-	invalid := map[roles.ID]bool{}
-	u.eachHeld(by, func(h held) {
-		if u.judge(h.Commit) == nil {
-			return
-		}
-		invalid[h.id] = true
-		if _, current := u.refCount(h.scope(), h.id); current {
-			u.setAside(h.Commit, before)
-		}
-		u.setFloors(h.Commit)
-	})
-
-	u.eachHeld(by, func(h held) {
-		if !invalid[h.id] {
-			u.reinstate(h, before)
-		}
-	})
-	if by != nil && len(before) > 0 { // other writers' tallies come back with the set that they lie on
-		u.eachAdding(func(h held) {
-			if !by(h.body.Writer) && slices.ContainsFunc(h.body.Writes, vacatedIn(h, before)) && u.judge(h.Commit) == nil {
-				u.reinstate(h, before)
-			}
-		})
-	}
-
-	u.reportSince(before)
 }
 
 // setAside takes a current commit out of its slots and out of the reconciled

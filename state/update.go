@@ -87,11 +87,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 			return Outcome{}, err
 		}
 	}
-	u := &Update{
-		log: l, now: now, base: l.Snapshot(), meta: l.meta, ground: l.ground, judged: l.saved,
-		overlay: make(map[string][]byte, l.lastOps), sums: map[string]Sum{}, newTallies: map[string][]string{}, expiry: l.expiry,
-		writable: sync.OnceValue(func() error { return withReason(l.db.Writable()) }),
-	}
+	u := l.newUpdate(now, l.Snapshot())
 	defer u.base.Release()
 	if l.roomTime != nil {
 		u.expire(l.roomTime())
@@ -99,9 +95,12 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 		u.expire(now.UnixMicro())
 	}
 	u.followSetBack()
+	u.resumeRejudging()
 	u.followClock()
 	build(u)
 	u.settle()
+	u.storeRejudging()
+	u.followPreparations()
 	u.trimHistory()
 
 	ops := u.ops()
@@ -132,6 +131,14 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	l.adoption.note(&u.outcome)
 	u.outcome.Chores = l.Chores()
 	return u.outcome, nil
+}
+
+func (l *Log) newUpdate(now time.Time, base *Snapshot) *Update {
+	return &Update{
+		log: l, now: now, base: base, meta: l.meta, ground: l.ground, judged: l.saved,
+		overlay: make(map[string][]byte, l.lastOps), sums: map[string]Sum{}, newTallies: map[string][]string{}, expiry: l.expiry,
+		writable: sync.OnceValue(func() error { return withReason(l.db.Writable()) }),
+	}
 }
 
 // Full reports whether the update has grown to the size that the store writes best.
@@ -179,7 +186,11 @@ func (u *Update) ops() []kv.Op {
 	}
 	u.storeGround()
 	u.storeAccounts()
-	ops := u.log.entryOps(u.log.saved.Len(), &u.meta)
+	ops := slices.DeleteFunc(u.log.entryOps(u.log.saved.Len(), &u.meta), func(op kv.Op) bool {
+		_, table := splitKey(op.Key)
+		return table == tablePages && u.claimPage(idAtEnd(op.Key))
+	})
+	u.dropLoosePages()
 	if u.meta != u.log.meta {
 		u.put(u.log.space.key(tableMeta), encodeFixed(u.meta))
 	}
@@ -315,10 +326,13 @@ func (u *Update) eachHeld(by func(roles.Member) bool, visit func(held)) {
 	}
 }
 
+// addEnding is how an add's write ends, up to the add itself.
+var addEnding = []byte{cborhead.Null, 0, cborhead.Null, cborhead.Bytes | 24, addSize}
+
+func mayAdd(raw []byte) bool { return bytes.Contains(raw, addEnding) }
+
 // eachAdding is eachHeld for the commits that have an add, and perhaps a few more.
 func (u *Update) eachAdding(visit func(held)) {
-	ending := []byte{cborhead.Null, 0, cborhead.Null, cborhead.Bytes | 24, addSize} // of an add's write, up to the add itself
-	mayAdd := func(raw []byte) bool { return bytes.Contains(raw, ending) }
 	u.fail(u.base.eachMatching(mayAdd, visit))
 	for _, h := range u.fresh {
 		if mayAdd(h.raw) {

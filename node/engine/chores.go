@@ -159,6 +159,12 @@ func (c *Chores) Deliver(ctx context.Context, d *state.Delivery, done func(error
 	})
 }
 
+// Judged waits until every commit has been judged by the membership, or until that has changed again.
+func (c *Chores) Judged(ctx context.Context, done func(error)) {
+	members := c.presence.Members()
+	c.await(ctx, func() bool { return !c.left.Rejudging || c.presence.Members() != members }, done)
+}
+
 // await waits until some chore is over, or a slice of any has failed.
 func (c *Chores) await(ctx context.Context, over func() bool, done func(error)) {
 	c.waits.Until(ctx, forever, func() bool { return over() || c.failed != nil }, func(err error) { done(cmp.Or(err, c.failed)) })

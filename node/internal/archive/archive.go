@@ -32,6 +32,8 @@ type Room interface {
 	Snapshot() *state.Snapshot
 	// Update returns once what apply has done is on disk.
 	Update(ctx context.Context, apply func(*state.Update) error) error
+	// Change signs a change to the membership, and returns once it has taken effect.
+	Change(ctx context.Context, c roles.Change) (*roles.Entry, error)
 	// Now returns the room's time, by which lifetimes end.
 	Now() time.Time
 	// Fetch gets a blob from another member.

@@ -111,10 +111,7 @@ func (l *restorer) rewrite(ctx context.Context) error {
 	a := l.archive
 	changesTable := !l.policy.Table.Equal(a.policy().Table)
 	if changesTable {
-		if err := a.room.Update(ctx, func(u *state.Update) error {
-			_, err := u.Change(roles.Change{Kind: roles.SetRoutes, Table: l.policy.Table.Encode()})
-			return err
-		}); err != nil {
+		if _, err := a.room.Change(ctx, roles.Change{Kind: roles.SetRoutes, Table: l.policy.Table.Encode()}); err != nil {
 			return err
 		}
 	}

@@ -50,6 +50,12 @@ func (d *Driver) Update(ctx context.Context, apply func(*state.Update) error) er
 
 // Store is Update for membership entries and verified commits that another member has sent.
 func (d *Driver) Store(ctx context.Context, entries []*roles.Entry, commits []*state.Commit) error {
+	if pages := state.NewStaging(entries); pages != nil {
+		defer pages.Close()
+		if err := d.inSteps(ctx, pages.Stage); err != nil {
+			return err
+		}
+	}
 	return d.awaitJob(ctx, engine.SizeOf(commits), func(e *engine.Engine, done func(error)) { e.Store(entries, commits, done) })
 }
 

@@ -27,7 +27,7 @@ type spare struct {
 	records map[string]scrub.Record // deletions too, for as long as Badger has them
 
 	file          *os.File // nil unless it is being kept up
-	size, compact int64    // now, and when it was last written whole
+	size, compact int64    // now, and about what it would be if it were written whole
 	stale         bool     // the file lacks something, and is to be written whole
 	problem       string   // what was wrong with it at the start
 }
@@ -109,8 +109,13 @@ func (s *spare) note(version uint64, ops []Op) {
 	for _, op := range ops {
 		if s.vital(op.Key) {
 			r := scrub.Record{Key: op.Key, Value: op.Value, Version: version}
+			_, replaces := s.records[string(op.Key)]
 			s.keep(r)
+			before := len(added)
 			added, deletes = scrub.AppendEntry(added, r), deletes || op.Value == nil
+			if !replaces { // or a long keep-list would have the file written again, while every write waits
+				s.compact += int64(len(added) - before)
+			}
 		}
 	}
 	s.version = version
