@@ -105,7 +105,7 @@ var refusals = []struct {
 	{"role none", row(`role = "none"`), 4, `or "" for the default`},
 	{"misspelt channel", row(`channel = "real-time"`), 3, `did you mean "realtime"?`},
 	{"misspelt on_leave", row(`channel = "both"`, `on_leave = "kep"`), 7, `did you mean "keep"?`},
-	{"misspelt read", row(`author = ["a:"]`, `read = "auther"`), 7, `did you mean "author"?`},
+	{"misspelt read", row(`author = ["a:"]`, `read = "authr"`), 7, `did you mean "author"?`},
 	{"read by a role", row(`author = ["a:"]`, `read = "mod"`), 7, `write "all" or "author"`},
 	{"private and shared", row(`read = "author"`), 7, `write author = ["a:"], or personal = true`},
 	{"private and partly shared", row(`author = ["a:b:"]`, `read = "author"`), 7, `needs a member's id in every key of "a:*"`},

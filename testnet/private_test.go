@@ -264,6 +264,20 @@ func TestAReplacementMovesOnlyThePrivateValuesThatItsMakerCanRead(t *testing.T) 
 	wantOnlyLoud(t, "a save", exported(t, must(g[0].Room().Save(t.Context(), "s", node.SaveOptions{})).Path))
 }
 
+func TestAPrivateValueReachesANewcomerThroughACheckpoint(t *testing.T) {
+	net := share(t, 1, privateTable)
+	dealer, late := play(t, net, net.Peers[0]), net.Add()
+	hand, kept := "hand:"+late.ID, "hand:"+net.Peers[0].ID
+	dealer.set(hand, hush)
+	dealer.set(kept, hush)
+	check(dealer.Room().Compact(t.Context()))
+	late.Join(net.Peers[0].Invite("admin"))
+	newcomer := play(t, net, late)
+	newcomer.sees(hand, quoted(hush))
+	newcomer.cannotRead(kept)
+	dealer.has(hand, quoted(hush))
+}
+
 func errUnless(is bool, otherwise string) error {
 	if is {
 		return nil

@@ -27,8 +27,11 @@ func (k *Keyring) Withholds(table *routes.Table, rec state.Record) bool {
 		return false
 	}
 	route := table.Resolve(rec.Key)
+	if !route.Private() || rec.Writer == k.member {
+		return false
+	}
 	owner, _ := OwnerOf(route)
-	return route.Private() && k.member != owner && k.member != rec.Writer
+	return owner != k.member
 }
 
 // Read returns a record's value as this member sees it. If there is one that it cannot read, it returns nil and true.
