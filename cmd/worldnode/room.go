@@ -21,7 +21,7 @@ func roomCommand(env *environment) *cobra.Command {
   worldnode room create Castle
   worldnode room leave Castle`,
 	}
-	return withDefault(cmd, listRoomsCommand(env), createRoomCommand(env), leaveRoomCommand(env), settingsCommand(env), transferCommand(env))
+	return withDefault(cmd, listRoomsCommand(env), createRoomCommand(env), leaveRoomCommand(env), settingsCommand(env), transferCommand(env), compactCommand(env))
 }
 
 func listRoomsCommand(env *environment) *cobra.Command {

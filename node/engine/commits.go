@@ -130,6 +130,7 @@ func (e storedGroup) KeysStored(out state.Outcome, unsent [][]byte) {
 	for _, changes := range out.Changes {
 		e.Keys.ShowDurable(changes)
 	}
+	e.Keys.ShowPrefixErases(out.Prefixes)
 	e.outbox.add(unsent)
 	e.catchUp.Wrote(e.outbox.numbered)
 	if len(out.Written) > 0 {

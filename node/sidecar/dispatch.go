@@ -109,7 +109,7 @@ func (d *dispatcher) call(m method, params wire.Item) (any, error) {
 
 // answer gives a handler's result to the sequencer. A request without an id is told only of a failure.
 func (d *dispatcher) answer(req *request, m method, result any, err error) {
-	r := reply{followsEvents: m.is(moves) && err == nil || d.mirror && m.is(writes|changesChannel)}
+	r := reply{followsEvents: m.is(moves) && err == nil || d.mirror && m.is(writes|writesInTurn)}
 	switch v := result.(type) {
 	case deferred:
 		d.answerLater(req, m, v)

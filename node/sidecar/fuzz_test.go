@@ -12,7 +12,7 @@ import (
 )
 
 // The other methods name files or addresses, or wait.
-var fuzzable = regexp.MustCompile(`^(set|erase|batch|promote|demote|get|list|can_write|watch|unwatch|history|next_page|claim|release|blob\.status|message\.(send|reply)|(collision|stream|entity)\..*)$`)
+var fuzzable = regexp.MustCompile(`^(set|erase|erase_prefix|batch|promote|demote|get|list|can_write|watch|unwatch|history|next_page|claim|release|blob\.status|message\.(send|reply)|(collision|stream|entity)\..*)$`)
 
 // Whatever a client sends after its hello, the node goes on answering it, and has a named reason for each refusal.
 func FuzzRequest(f *testing.F) {

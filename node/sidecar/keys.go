@@ -18,6 +18,12 @@ func demote(ctx context.Context, s *session, p keyParams) (any, error) {
 	return nil, s.view.Demote(ctx, p.Key)
 }
 
+func erasePrefix(ctx context.Context, s *session, p struct {
+	Prefix string `json:"prefix"`
+}) (any, error) {
+	return nil, s.view.ErasePrefix(ctx, p.Prefix)
+}
+
 func get(ctx context.Context, s *session, p keyParams) (any, error) {
 	e, found, err := s.view.Get(ctx, p.Key)
 	if err != nil || !found {

@@ -18,13 +18,16 @@ var methods = map[string]method{
 	"erase":     handle(writes, erase),
 	"add":       handle(writes, add),
 	"batch":     handle(writes, batch),
-	"promote":   handle(changesChannel, promote),
-	"demote":    handle(changesChannel, demote),
+	"promote":   handle(writesInTurn, promote),
+	"demote":    handle(writesInTurn, demote),
 	"get":       handle(plain, get),
 	"list":      handle(plain, list),
 	"can_write": handle(plain, canWrite),
 	"watch":     handle(subscribes, watch),
 	"unwatch":   handle(subscribes, unwatch),
+
+	"erase_prefix": handle(writesInTurn, erasePrefix),
+	"room.compact": handle(plain, inRoom(roomCompact)),
 
 	"cells.set": handle(writes, cellsSet),
 	"cells.get": handle(plain, cellsGet),
@@ -112,8 +115,8 @@ const (
 	plain traits = 0
 	// writes does not wait for earlier writes, so that they share a group commit. Its result is a started or a decision.
 	writes traits = 1 << iota
-	// changesChannel moves a key to the other channel, which a mirror takes for a write.
-	changesChannel
+	// writesInTurn is a write that holds up the requests behind it, because it changes which channel they take.
+	writesInTurn
 	// subscribes starts or ends a watch.
 	subscribes
 	// moves replaces every watch's snapshot, and is answered after the events that it causes.

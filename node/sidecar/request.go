@@ -97,13 +97,17 @@ func echoID(id wire.Item, in wire.Encoding) ([]byte, error) {
 	return bytes.Clone(encoded), nil // a waiting reply must not keep its whole frame
 }
 
-// key returns what write.rejected says of a request: its key, or a batch's first, or "".
+// key returns what write.rejected says of a request: its key, or a batch's first, or the prefix that it erases, or "".
 func (r request) key() string {
 	holder := r.params
 	for write := range r.params.Member("writes").Elements() {
 		holder = write
 		break
 	}
-	key, _ := holder.Member("key").Text()
+	name := "key"
+	if r.method == "erase_prefix" {
+		name = "prefix"
+	}
+	key, _ := holder.Member(name).Text()
 	return truncate(key, maxEchoedKey)
 }

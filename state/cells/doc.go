@@ -15,6 +15,7 @@
 // It keeps those that others have overwritten, since a ban or an undo may yet take the others' away.
 //
 // A replacement of the chunk records the stamps that it had seen of each series (drop.go), and readers pass over those edits.
+// So does an erase of all the keys, for the whole map (prefix.go).
 //
 // [Batch.Apply] writes edits in a [state.Update]. [Read] finds a chunk's in a [state.Snapshot], and [Edits.Over] lays them
 // over its blob. docs/reference/chunk-format.md gives the bytes.

@@ -1,10 +1,12 @@
 package cells
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/worldnode/worldnode/state"
@@ -46,6 +48,17 @@ func Read(snap *state.Snapshot, scope string, at chunk.Coord, size int) (Edits, 
 func Each(snap *state.Snapshot, scope, prefix string, size int, visit func(Edits) bool) error {
 	var e *Edits
 	more := true
+	erased := sync.OnceValues(func() (state.Record, error) { // most chunks have no edits, and need not read it
+		rec, _, err := snap.Get(scope, ErasedKey)
+		return rec, err
+	})
+	var unread error
+	finish := func() bool {
+		var rec state.Record
+		rec, unread = erased()
+		e.addErased(snap.Members.Table, rec)
+		return unread == nil && visit(e.finish())
+	}
 	err := snap.Scan(scope, prefix, "", func(rec state.Record) bool {
 		if rec.Value == nil || rec.Expires != 0 { // a patch has no lifetime
 			return true
@@ -55,7 +68,7 @@ func Each(snap *state.Snapshot, scope, prefix string, size int, visit func(Edits
 			return true
 		}
 		if e != nil && e.at != key.Chunk {
-			more, e = visit(e.finish()), nil
+			more, e = finish(), nil
 		}
 		if e == nil {
 			e = &Edits{at: key.Chunk, size: size}
@@ -64,9 +77,9 @@ func Each(snap *state.Snapshot, scope, prefix string, size int, visit func(Edits
 		return more
 	})
 	if err == nil && more && e != nil {
-		visit(e.finish())
+		finish()
 	}
-	return err
+	return cmp.Or(err, unread)
 }
 
 func (e *Edits) add(key Key, rec state.Record) {

@@ -42,9 +42,11 @@ func chunkPrefix(at chunk.Coord) string {
 	return fmt.Sprintf("%s%d:%d:%d:", KeyPrefix, at[0], at[1], at[2])
 }
 
-func (k Key) String() string {
-	return fmt.Sprintf("%s%016x:%d", chunkPrefix(k.Chunk), uint64(k.Series), k.slot)
+func seriesPrefix(at chunk.Coord, series Series) string {
+	return fmt.Sprintf("%s%016x:", chunkPrefix(at), uint64(series))
 }
+
+func (k Key) String() string { return seriesPrefix(k.Chunk, k.Series) + strconv.Itoa(k.slot) }
 
 // ParseKey reads what String writes. Any other key under the prefix is a game's own.
 func ParseKey(key string) (k Key, ok bool) {

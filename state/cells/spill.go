@@ -30,11 +30,20 @@ func openTree(u *state.Update, by Author, at chunk.Coord, size int) (*tree, erro
 	scope := ScopeOf(u.Members().Table, by.Map)
 	edits, err := Read(u.Base(), scope, at, size)
 	t := &tree{Edits: edits, u: u, by: by, own: make([]stored, recentSlot)}
+	t.addErased(u.Members().Table, u.Get(scope, ErasedKey)) // so that a new edit is later, in a chunk with no keys too
+	// The series' slots end with the first that has never been written. Under an erased prefix, that reads as the
+	// erase, and so may a free slot with others after it.
+	unwritten, lastUsed := u.Get(scope, seriesPrefix(at, by.Series)).Version, recentSlot
+	for _, s := range t.patches {
+		if s.key.Series == by.Series {
+			lastUsed = max(lastUsed, s.key.slot)
+		}
+	}
 	t.patches = slices.DeleteFunc(t.patches, func(s stored) bool { return s.key.Series == by.Series })
 	for slot := recentSlot; ; slot++ {
 		key := Key{at, by.Series, slot}
 		rec, known := u.Get(scope, key.String()), len(t.patches)
-		if slot >= sealedSlot && rec.Version == 0 {
+		if slot >= sealedSlot && slot > lastUsed && rec.Value == nil && rec.Version <= unwritten {
 			break
 		}
 		t.add(key, rec)

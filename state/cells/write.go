@@ -138,11 +138,19 @@ func (t *tree) witnesses(fresh *patch) (seen []witness) {
 
 // commit makes writes as one commit. The table must store them beside the map's chunks, or no reader would find them.
 func commit(u *state.Update, by Author, writes ...state.Write) error {
-	table := u.Members().Table
 	for _, w := range writes {
-		if route := table.Resolve(w.Key); route.Channel()&routes.Durable == 0 || route.MapScoped != table.Resolve(chunk.ManifestKey).MapScoped {
+		if !stores(u.Members().Table, w.Key) {
 			return roles.Invalid.Errorf("the room's route table does not store cell edits beside the chunks; give it a durable row for the prefix %q, with a map_scope if %q has one, as in the default table", KeyPrefix, chunk.KeyPrefix)
 		}
 	}
-	return u.Write(state.Call{Map: by.Map, Writes: writes, Simulator: by.Simulator})
+	return u.Write(by.call(writes...))
+}
+
+func stores(table *routes.Table, key string) bool {
+	route := table.Resolve(key)
+	return route.Channel()&routes.Durable != 0 && route.MapScoped == table.Resolve(chunk.ManifestKey).MapScoped
+}
+
+func (by Author) call(writes ...state.Write) state.Call {
+	return state.Call{Map: by.Map, Writes: writes, Simulator: by.Simulator}
 }

@@ -102,6 +102,12 @@ func (c *Client) Status(ctx context.Context) (status RoomStatus, err error) {
 	return status, err
 }
 
+// Compact has the view's room drop its dead records, which gives up undo for them. Only the owner may. It
+// can take minutes, and does not hold up the client's other calls.
+func (c *Client) Compact(ctx context.Context) error {
+	return c.Call(ctx, "room.compact", nil, nil)
+}
+
 // Set writes a key, and returns the channel that it went by. v is a value.Value,
 // or anything that value.From takes. A durable write returns once it is on the node's disk.
 func (c *Client) Set(ctx context.Context, key string, v any) (channel string, err error) {

@@ -180,6 +180,10 @@ func (w *World) BatchIf(ctx context.Context, expect []Expect, writes ...Write) *
 func (w *World) write(ctx context.Context, r request) *Call {
 	w.writing.Lock()
 	defer w.writing.Unlock()
+	return w.writeLocked(ctx, r)
+}
+
+func (w *World) writeLocked(ctx context.Context, r request) *Call {
 	w.update(func(m *mirror) []Entry { return m.write(r.changes) })
 	return w.start(ctx, r.method, r.params, func(call *Call) {
 		a := answer{refused: call.err != nil}

@@ -121,7 +121,7 @@ func (s *surroundings) changed(e event.Changed) {
 				s.stream.CellsEdited(key.Chunk)
 			} else if c.Key == chunk.ManifestKey {
 				s.resize()
-			} else if terrain.IsPartKey(c.Key) {
+			} else if terrain.IsPartKey(c.Key) || c.Key == cells.ErasedKey {
 				s.stream.AllEdited()
 			}
 		}

@@ -19,6 +19,7 @@ type MaybePlace = Omit<S.Place, "map"> & { map?: string };
 export interface Methods {
   "set": [{ key: string; value: Value } & S.SetOptions, { channel: S.Channel }];
   "erase": [{ key: string }, None];
+  "erase_prefix": [{ prefix: string }, None];
   "add": [{ key: string; amount: S.Integer } & S.AddOptions, { value: S.Integer }];
   "batch": [{ writes: readonly S.Write[]; expect?: readonly S.Expect[] }, None];
   "promote": [{ key: string }, None];
@@ -98,6 +99,7 @@ export interface Methods {
     InRoom & { name?: string; authority_role?: S.Role; relays?: readonly string[]; failover?: S.Failover; host?: string; member_quota?: number },
     { name: string; authority_role: S.Role; relays: string[]; failover: S.Failover; failover_host?: string; member_quota: number },
   ];
+  "room.compact": [InRoom, None];
   "room.audit": [InRoom, { entries: S.AuditEntry[] } & Paged];
   "next_page": [{ next: string }, Record<string, unknown> & Paged];
 

@@ -11,7 +11,7 @@ import { Session } from "./session.js";
 import type { Entry, Focus, Role, Write } from "./shapes.js";
 import { Updates } from "./update.js";
 import type { Value } from "./value.js";
-import { isDecision, proposals, writeMethods } from "./writes.js";
+import { erasedPrefix, isDecision, proposals, writeMethods } from "./writes.js";
 
 export type ConnectionState = "open" | "reconnecting" | "closed";
 
@@ -84,7 +84,7 @@ export class View {
       }
       params = this.#prepare(method, given);
       endTurn = isDecision(method, params) ? this.updates.takeTurn() : undefined;
-      const writes = endTurn ? [] : proposals(method, params, this.member, this.mirror.table.entries);
+      const writes = endTurn ? [] : proposals(method, params, this.member, this.mirror.table);
       connection.send(method, params, answer);
       this.moves += Number(moveMethods.has(method));
       proposed = writes.filter(({ key }) => typeof key === "string" && this.mirror.covers(key));
@@ -98,7 +98,7 @@ export class View {
 
   rejected(method: Method, params: object, { reason, message }: WorldError): void {
     const { key, writes } = params as { key?: string; writes?: Write[] };
-    this.events.emit("write.rejected", { key: key ?? writes?.[0]?.key ?? "", reason, message, method });
+    this.events.emit("write.rejected", { key: key ?? writes?.[0]?.key ?? erasedPrefix(method, params), reason, message, method });
   }
 
   tell(changes: Entry[], snapshot = false): void {
@@ -220,7 +220,7 @@ export class View {
       }
       return { watch };
     }
-    return ["set", "add", "batch", "watch", "stream.focus"].includes(method) ? (fromCBOR(toCBOR(params as Value)) as object) : params;
+    return ["set", "erase_prefix", "add", "batch", "watch", "stream.focus"].includes(method) ? (fromCBOR(toCBOR(params as Value)) as object) : params;
   }
 
   /** Notes what an accepted request has changed, and returns the result for its caller. */
@@ -231,6 +231,9 @@ export class View {
     const demoted = method === "demote" ? this.mirror.table.entries.get(key) : undefined;
     if (demoted || (method === "set" && channel === "realtime")) {
       session.owned.set(key, { value: demoted ? demoted.value : value, read });
+    } else if (method === "erase_prefix") {
+      const prefix = erasedPrefix(method, params);
+      [...session.owned.keys()].filter((owned) => owned.startsWith(prefix)).forEach((owned) => session.owned.delete(owned));
     } else if (writeMethods.has(method)) {
       session.owned.delete(key);
     } else if (method === "stream.focus" || method === "stream.stop") {

@@ -92,6 +92,11 @@ export class World {
     return this.call("erase", { key });
   }
 
+  /** Erases every key that starts with prefix, room-wide and in the map. It needs the right to erase any key that could lie there. */
+  erasePrefix(prefix: string): Promise<Result<"erase_prefix">> {
+    return this.call("erase_prefix", { prefix });
+  }
+
   /** Adds to a counter, and returns its value. The mirror has the sum at once, unless there is a bound for the room's authority to check. */
   add(key: string, amount: Integer, { min, max, channel }: AddOptions = {}): Promise<Result<"add">> {
     return this.call("add", { key, amount, min, max, channel });

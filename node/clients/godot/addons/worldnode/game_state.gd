@@ -180,6 +180,12 @@ func erase_state(key: String) -> bool:
 	return _writes.erase(key)
 
 
+## Erases every key that starts with the prefix, room-wide and in the current map. They go at once, and come back if
+## the node refuses: it needs the right to erase every key that could lie there.
+func erase_prefix(prefix: String) -> WorldResult:
+	return await _writes.erase_prefix(prefix).wait()
+
+
 ## Writes and erases durable keys as one commit: every member gets all or none.
 func set_batch(values: Dictionary, erasures: PackedStringArray = []) -> bool:
 	return _writes.batch(values, erasures)

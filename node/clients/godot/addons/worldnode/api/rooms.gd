@@ -72,3 +72,8 @@ func set_failover(failover: String, host: String = "") -> WorldResult:
 ## Sets the bytes that each member below mod may store, blobs included. 0 is no limit. It needs an admin.
 func set_member_quota(bytes: int) -> WorldResult:
 	return await _requests.ask("room.settings", {"member_quota": bytes})
+
+
+## Drops the room's dead records now, which gives up undo for them. Only the owner may. It can take minutes, while the game plays on.
+func compact() -> WorldResult:
+	return await _requests.ask("room.compact")

@@ -41,7 +41,7 @@ func is_full() -> bool:
 func add(request: _Call, replaceable: bool = false) -> void:
 	if replaceable:
 		_replaceable[request.key] = request
-	elif request.key == "" or request.method == "batch":
+	elif request.key == "" or request.method in ["batch", "erase_prefix"]:
 		_replaceable.clear()
 	else:
 		_replaceable.erase(request.key)

@@ -42,6 +42,12 @@ func is_too_late(key: String) -> bool:
 	return _room_has_gone or _map_has_gone and _gate.table.scope_of(key) != ""
 
 
+## The same for the keys under a prefix.
+func is_too_late_under(prefix: String) -> bool:
+	var reaches: Callable = func(scope: String) -> bool: return scope.begins_with(prefix)
+	return is_too_late(prefix) or _map_has_gone and _gate.table.prefixes_of("map_scope").any(reaches)
+
+
 ## Returns false, with no warning, if the game is being warned of that map.
 func warn_of_map(next: String) -> bool:
 	if next == _next_map:

@@ -77,6 +77,24 @@ func erase(key: String) -> bool:
 	return _send("erase", _writer.encode({"key": key}), key, _Mirror.entry(null, channel, _gate.member, true), not _mirror.shown.has(key))
 
 
+## Only the node runs the gate on a prefix, so the keys come back if it refuses.
+func erase_prefix(prefix: String) -> _Call:
+	if prefix == "":
+		return _refused(prefix, WorldResult.refusal("invalid", "the prefix is empty, which would erase every key"))
+	if _session.place.is_too_late_under(prefix):
+		return _refused(prefix, _too_late())
+	var entries: Dictionary[String, _Mirror._Entry] = {}
+	for key: String in _mirror.shown:
+		if key.begins_with(prefix):
+			entries[key] = _Mirror.entry(null, _mirror.shown[key].channel, _gate.member, true)
+	var request: _Call = _Call.new("erase_prefix", _writer.encode({"prefix": prefix}))
+	request.key = prefix
+	request.finished.connect(_on_prefix_answered.bind(prefix, entries.keys(), request.get_instance_id()))
+	if _session.submit(request).result == null:
+		_show(entries, request, false)
+	return request
+
+
 ## Promotes or demotes a key. Either one is a durable write.
 func shift(key: String, channel: int) -> bool:
 	var current: _Mirror._Entry = _mirror.shown.get(key)
@@ -266,3 +284,9 @@ func _on_answered(result: WorldResult, keys: Array[String], carrier: int, unrepo
 	if not result.ok and result.reason not in unreported:
 		for key: String in keys:
 			rejected.emit(key, result)
+
+
+func _on_prefix_answered(result: WorldResult, prefix: String, keys: Array[String], carrier: int) -> void:
+	_mirror.settle(keys, carrier, result.ok)
+	if not result.ok:
+		rejected.emit(prefix, result)
