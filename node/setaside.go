@@ -24,6 +24,8 @@ type SetAsideWrite struct {
 	Added *int64
 	// Private is set for a value that this member cannot read, which is left out. Adopt carries it sealed.
 	Private bool
+	// Prefix is set for the erase of every key that starts with Key. Adopting it spares what has been written there since.
+	Prefix bool
 }
 
 // SetAsideFilter selects set-aside writes. Each field that is not "" must match.
@@ -71,7 +73,7 @@ func (r *Room) Adopt(ctx context.Context, filter SetAsideFilter) (adopted []SetA
 
 func (m *moderator) setAsideWrite(w state.Refused) SetAsideWrite {
 	v, private := m.read(w.Record)
-	return SetAsideWrite{Place{w.Map, w.Key}, v, m.presence.IDOf(w.Writer), w.Version.Time(), w.Commit.String(), w.Added, private}
+	return SetAsideWrite{Place{w.Map, w.Key}, v, m.presence.IDOf(w.Writer), w.Version.Time(), w.Commit.String(), w.Added, private, w.Prefix}
 }
 
 func (m *moderator) setAside(ctx context.Context, filter SetAsideFilter) ([]state.Refused, error) {

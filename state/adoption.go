@@ -72,6 +72,9 @@ func (s *Snapshot) Covered() int {
 // Sweeping reports whether some current commits are about to be dropped for a checkpoint.
 func (s *Snapshot) Sweeping() bool { return s.ground.Sweep.Stage != 0 && len(s.ground.layers) > 0 }
 
+// Doubtful reports whether a key that has been erased may show a value, until the rest of a checkpoint has arrived.
+func (s *Snapshot) Doubtful() bool { return s.ground.Doubtful }
+
 // RestatedBytes returns what a member's writes take up in the checkpoints.
 func (s *Snapshot) RestatedBytes(m roles.Member) int64 { return s.ground.restatedBytes(m) }
 
@@ -128,20 +131,39 @@ func (u *Update) Deliver(d Delivery) error {
 		}
 		u.storeManifest(d.Manifest)
 		if d.Early && u.ground.layer(d.Checkpoint) == nil {
+			u.reshape().Doubtful = len(u.ground.layers) > 0 || u.mayHoldUpTo(Version(d.Manifest.Newest()))
 			u.lay(newLayer(d.Checkpoint, d.Manifest, true))
 			u.reload("") // it may have some of its pages already
 		}
 	}
 	for _, page := range d.Pages {
 		u.storePage(page.ID, page.Raw)
-		if u.ground.layer(d.Checkpoint) != nil {
-			u.usePage(page)
+		if l := u.ground.layer(d.Checkpoint); l != nil {
+			u.usePage(l, page)
 		}
 	}
 	if d.Last && u.log.adoption == nil {
 		u.log.adoption = newAdoption(d.Checkpoint, d.Manifest)
 	}
 	return nil
+}
+
+// mayHoldUpTo reports false if the log has few commits, and only later writes than a version. A first sync that was cut short can leave earlier ones.
+func (u *Update) mayHoldUpTo(version Version) (may bool) {
+	check := func(h held) {
+		may = may || slices.ContainsFunc(h.body.Writes, func(w commitWrite) bool { return w.Version <= version })
+	}
+	for _, h := range u.fresh {
+		check(h)
+	}
+	rest := u.scanSlice(tableCommits, "", 4*sliceKeys, func(key, record []byte) int {
+		h, err := decodeHeld(idAtEnd(key), record)
+		if u.fail(err); err == nil {
+			check(h)
+		}
+		return 1 + len(record)>>10
+	})
+	return may || rest != ""
 }
 
 // fitsCheckpoint lets a checkpoint take a room past its limit for a while, since it is what frees the space.
@@ -155,11 +177,11 @@ func (u *Update) fitsCheckpoint(m *checkpoint.Manifest) error {
 }
 
 // usePage follows the arrival of a page of a partial layer.
-func (u *Update) usePage(page checkpoint.Built) {
+func (u *Update) usePage(l *layer, page checkpoint.Built) {
 	u.reshape().Epoch++
 	switch {
 	case page.Map() == checkpoint.PrefixMap:
-		u.rereadPrefixErases()
+		u.takePrefixErases(l, page.Page, page.Raw)
 		u.reload("")
 	case !page.Tombstones || u.erasesShown(page):
 		u.reload(page.Map())
@@ -169,13 +191,17 @@ func (u *Update) usePage(page checkpoint.Built) {
 // erasesShown reports whether a page of tombstones takes a value away, which a member that had been away will have brought.
 func (u *Update) erasesShown(page checkpoint.Built) (erases bool) {
 	check := func(p place, winner Version) {
-		e, found := page.Find(page.Raw, p.position())
-		erases = erases || found && Version(e.Version) >= winner
-	}
-	u.fail(u.base.walk(route{from: string(page.First)}, func(p place, s *slot) bool {
-		if s.table != 0 || len(u.ground.layers) > 1 {
-			check(p, s.winner().version)
+		if !erases && winner <= Version(page.Newest) {
+			e, found := page.Find(page.Raw, p.position())
+			erases = found && Version(e.Version) >= winner
 		}
+	}
+	shown := *u.base
+	if g := *shown.ground; len(u.ground.layers) == 1 { // which has no value under its own tombstones, so only the stored slots need be read
+		g.layers, shown.ground = nil, &g
+	}
+	u.fail(shown.walk(route{from: string(page.First)}, func(p place, s *slot) bool {
+		check(p, s.winner().version)
 		return !erases && p.position() < string(page.Last)
 	}))
 	for _, c := range slices.Concat(u.outcome.Changes...) {
@@ -202,6 +228,11 @@ func (u *Update) lay(l *layer) {
 	g.layers = g.with(u.judged, l)
 	g.shelved = slices.DeleteFunc(g.shelved, func(id roles.ID) bool { return id == l.ID })
 	u.relay()
+	r := u.reader()
+	for i := checkpoint.Seek(l.Live, prefixRoute.prefix); i < len(l.Live) && l.Live[i].Map() == checkpoint.PrefixMap; i++ {
+		u.takePrefixErases(l, &l.Live[i], r.page(l, &l.Live[i]))
+	}
+	u.fail(r.err)
 	if !l.Partial {
 		u.startSweep(true)
 	}
@@ -209,11 +240,12 @@ func (u *Update) lay(l *layer) {
 
 // relay follows a change to the list of layers.
 func (u *Update) relay() {
-	u.reshape().Epoch++
-	for _, l := range u.ground.layers {
+	g := u.reshape()
+	g.Epoch++
+	g.Doubtful = g.Doubtful && slices.ContainsFunc(g.layers, (*layer).partial)
+	for _, l := range g.layers {
 		u.meta.Newest = max(u.meta.Newest, min(Version(l.Newest()), horizon(u.now)))
 	}
-	u.rereadPrefixErases()
 	u.log.compaction.restart()
 	if a := u.log.adoption; a != nil {
 		a.tooMany = true // what it has compared is out of date
@@ -234,6 +266,7 @@ func (u *Update) shelveVoid() {
 	}
 	g.layers = slices.DeleteFunc(g.layers, isVoid)
 	u.relay()
+	u.rereadPrefixErases()
 	u.reload("")
 	u.startSweepAt(sweepCommits, true)
 }

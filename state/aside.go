@@ -57,13 +57,23 @@ func (u *Update) SetAside(others []*Commit) []Refused {
 			consider(c)
 		}
 	}
+	erased := map[roles.Member]prefixErases{}
+	for k, r := range newest {
+		if own := erased[k.writer]; r.Prefix {
+			own.put(k.key, erasedBy{final: writerVersion{version: r.Version}})
+			erased[k.writer] = own
+		}
+	}
 	maps.DeleteFunc(newest, func(k writerKey, r Refused) bool {
-		now := u.record(k.place)
+		now, own := u.record(k.place), erased[k.writer]
+		if own.over(k.place).final.version > r.Version {
+			return true
+		}
 		if r.Added != nil {
 			*r.Added -= u.adopted(k.place, r.run)
 			return *r.Added == 0
 		}
-		return now.Version > r.Version || !r.Prefix && slices.Equal(now.Value, r.Value)
+		return now.Version > r.Version || slices.Equal(now.Value, r.Value) && (!r.Prefix || now.Version == r.Version)
 	})
 	return slices.SortedFunc(maps.Values(newest), func(a, b Refused) int {
 		return cmp.Or(comparePlaces(place{a.Map, a.Key}, place{b.Map, b.Key}), cmp.Compare(a.Version, b.Version), a.Writer.Compare(b.Writer))
@@ -89,7 +99,8 @@ func (u *Update) Adopt(r Refused) error {
 		w.MinVersion = NextVersion(u.now, r.Version)
 	}
 	if r.Prefix {
-		return u.ErasePrefix(r.Map, r.Key, false, w.MinVersion)
+		r.Version = cmp.Or(min(r.Version, w.MinVersion), clock(u.now))
+		return u.erasePrefixAgain(r.Record)
 	}
 	call := Call{Map: r.Map, Writes: []Write{w}}
 	if r.Added == nil {

@@ -25,7 +25,8 @@ type Chores struct {
 // Chores returns what was left to do after the last update.
 func (l *Log) Chores() Chores {
 	c := Chores{Rejudging: l.ground.Rejudging, Adopting: l.adoption != nil, Compacting: l.compaction != nil || l.ground.Sweep.Stage != 0, GaveUp: l.gaveUp}
-	c.Busy = c.Rejudging || c.Adopting || c.Compacting || l.unburied || l.accounts.uncounted != nil || l.ground.unshelved(l.saved) != nil
+	c.Busy = c.Rejudging || c.Adopting || c.Compacting || l.unburied || l.accounts.uncounted != nil || l.ground.unshelved(l.saved) != nil ||
+		l.orphan(l.ground, l.saved) != nil
 	return c
 }
 
@@ -40,6 +41,8 @@ func (u *Update) Work() {
 	u.worked = true
 	u.settle()
 	switch l := u.log; {
+	case l.orphan(u.ground, u.judged) != nil:
+		u.signAgain(l.orphan(u.ground, u.judged))
 	case l.rejudging != nil:
 		u.rejudgeFor(cmp.Or(l.pace.slice, sliceEffort))
 	case l.adoption != nil:

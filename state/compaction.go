@@ -233,10 +233,34 @@ func (u *Update) finishCompaction(c *compaction) error {
 	case c.trial:
 		return nil
 	}
-	return u.signCheckpoint(built)
+	return u.signCheckpoint(built, u.ground.whole())
 }
 
-func (u *Update) signCheckpoint(built *checkpoint.Manifest) error {
+// orphan returns a checkpoint that turned void while it was in use here, if this member is the owner and none has replaced it.
+// That is what a transfer from an outdated copy of the room does to the honest checkpoints since, whose commits are gone.
+func (l *Log) orphan(g *ground, members *roles.State) *roles.Entry {
+	if len(g.shelved) == 0 || members.Owner != l.self.Member() {
+		return nil
+	}
+	for _, e := range members.Uncovered(g.whole()) {
+		if slices.Contains(g.shelved, e.ID) && members.Checkpoint(e.ID) == nil {
+			return e
+		}
+	}
+	return nil
+}
+
+// signAgain makes such a checkpoint the owner's own. This node took it while its signer was the owner, so it is no backdated one.
+func (u *Update) signAgain(e *roles.Entry) {
+	r := u.reader()
+	if m := r.manifest(e); m != nil && u.signCheckpoint(m, []roles.ID{e.ID}) == nil {
+		u.reload("")
+	}
+	u.fail(r.err)
+	u.forgetShelved(e.ID)
+}
+
+func (u *Update) signCheckpoint(built *checkpoint.Manifest, replaces []roles.ID) error {
 	m, err := checkpoint.ParseManifest(built.Parts) // as the members will
 	if err == nil {
 		err = u.mergeHeads()
@@ -244,7 +268,7 @@ func (u *Update) signCheckpoint(built *checkpoint.Manifest) error {
 	if err != nil {
 		return err
 	}
-	change := roles.Change{Kind: roles.Checkpoint, Replaces: u.ground.whole()}
+	change := roles.Change{Kind: roles.Checkpoint, Replaces: replaces}
 	for _, part := range m.Parts {
 		change.Parts = append(change.Parts, roles.Hash(part))
 	}

@@ -328,6 +328,80 @@ func TestAnEraseOfAPrefixCanBeUndoneAndVoided(t *testing.T) {
 	}
 }
 
+func TestANewcomerWaitsForTheTombstonesOnlyIfOneMayTakeAValueAway(t *testing.T) {
+	for _, shared := range []bool{false, true} {
+		all := replicas(t, "new")
+		owner, newcomer := all[0], all[1]
+		torch, sword := owner.lasting("state:torch", 1, time.Hour), write("state:sword", 1)
+		if shared {
+			owner.set(torch, sword) // the commit stays for the torch
+		} else {
+			owner.set(torch)
+			owner.set(sword)
+		}
+		owner.set(write("state:sword", nil), write("state:zebra", nil))
+		owner.compact(Compaction{})
+		owner.set(write("state:tree", 1), write("state:wall", 1))
+
+		newcomer.learn(owner.saved.Checkpoint(owner.ground.layers[0].ID))
+		parts := deliveries(owner, true)
+		newcomer.deliver(parts[0])
+		newcomer.takeLog(owner)
+		if shown := newcomer.get("state:sword").Value != nil; shown != shared || newcomer.ground.Doubtful != shared {
+			t.Fatalf("the erased key shows: %v, and the room is in doubt: %v; want both %v", shown, newcomer.ground.Doubtful, shared)
+		}
+		reloaded := false
+		for _, d := range parts[1:] {
+			reloaded = newcomer.deliver(d).Reload || reloaded
+		}
+		newcomer.finishChores()
+		if newcomer.want("state:sword", "(absent)"); newcomer.ground.Doubtful || reloaded != shared {
+			t.Fatalf("the room is still in doubt, or views load again: %v", reloaded)
+		}
+	}
+}
+
+func TestACompactionPushesNothingOutOfTheHistory(t *testing.T) {
+	peer := replicas(t, "peer")[1]
+	owner := &replica{must(MemoryStore(Retention{Size: 16 << 10}).CreateLog(who("owner"), membership("peer"))), t, epoch}
+	for i := range 20 {
+		owner.set(write(fmt.Sprint("state:big:", i), make([]byte, 2<<10)))
+	}
+	owner.accept(peer.set(write("state:a", "old")))
+	owner.now = owner.now.Add(8 * 24 * time.Hour)
+	since := owner.now
+	owner.accept(peer.set(write("state:a", "moved")))
+	if owner.compact(Compaction{KeepRecent: true}); owner.commitCount() != 1 {
+		t.Fatalf("%d commits are left, want only the recent one", owner.commitCount())
+	}
+	owner.wantUndo("peer", since, `"old"`)
+	if v := must(owner.verify(t.Context())); v.Commits > 6 {
+		t.Fatalf("%d commits are stored, which is more than half of the history holds", v.Commits)
+	}
+}
+
+func TestANewOwnerSavesTheCheckpointThatATransferFromAnOldCopyVoids(t *testing.T) {
+	all := replicas(t, "heir", "other")
+	owner, heir, other := all[0], all[1], all[2]
+	oldCopy := replicas(t, "heir", "other")[0]
+	owner.set(items(0, 3, "built")...)
+	owner.compact(Compaction{})
+	want := owner.values()
+	heir.pull(owner)
+	other.pull(owner)
+
+	transfer := oldCopy.change(roles.Change{Kind: roles.Transfer, Member: heir.self.Member()})
+	for _, r := range all {
+		r.learn(transfer)
+		r.finishChores()
+	}
+	for _, r := range append(all, oldCopy) {
+		if r.pull(heir); !maps.Equal(r.values(), want) || r.digest() != heir.digest() {
+			t.Fatalf("the values are %v, want %v, or the digests differ", r.values(), want)
+		}
+	}
+}
+
 // A twin that gets every commit, and no checkpoint, shows what the values must be.
 func TestCheckpointsNeverChangeWhatTheCommitsAloneWouldGive(t *testing.T) {
 	for seed := range uint64(40) {

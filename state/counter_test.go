@@ -376,6 +376,7 @@ func TestABanAtAnyPointGivesOneStateAndOneSize(t *testing.T) {
 				if random.IntN(3) > 0 {
 					on := bases[max(0, len(bases)-1-random.IntN(4))]
 					on.onNothing = random.IntN(3) == 0
+					w.Version = max(w.Version, on.version+1)
 					w.Add = tallyID{base: on, run: random.Uint64N(2)}.add(int64(random.Uint64()))
 				} else if bases = append(bases, base{writer: r.self.Member(), version: w.Version}); random.IntN(4) > 0 {
 					w.Value, w.Expires = write(key, []any{7, "text"}[random.IntN(4)/3]).Value, []uint64{0, 1, Never - 1}[random.IntN(3)]
@@ -445,4 +446,18 @@ func TestPurchasesOfItemsThatHaveGoneLeaveOneTally(t *testing.T) {
 	if count, _ := r.current(); count != 2 {
 		t.Errorf("the log holds %d commits", count)
 	}
+}
+
+func TestAnAddCannotLieOnALaterWriteThanItself(t *testing.T) {
+	owner := replicas(t, "peer")[0]
+	forever := tallyID{base: base{version: Never, onNothing: true}}
+	c := sealCommit(who("peer"), commitBody{
+		Room: owner.saved.Room, Heads: owner.saved.Heads, Writes: []commitWrite{{Key: "state:junk", Version: clock(epoch), Add: forever.add(1)}},
+	})
+	owner.update(func(u *Update) error {
+		if err := u.Accept(c, false); roles.ReasonOf(err) != roles.Invalid {
+			t.Errorf("an add that no erase could take away gives %v", err)
+		}
+		return nil
+	})
 }

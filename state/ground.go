@@ -38,6 +38,8 @@ type progress struct {
 	Sweep  sweep `cbor:"6,keyasint,omitzero"`
 	// Rejudging is set while that chore is pending.
 	Rejudging bool `cbor:"7,keyasint,omitempty"`
+	// Doubtful is set if a key may show a value that a missing page of tombstones takes away.
+	Doubtful bool `cbor:"9,keyasint,omitempty"`
 }
 
 // inFlux reports whether a slot may be in the wrong table, or hold a write that a checkpoint beats.

@@ -15,19 +15,33 @@ const retiredHeadSize = 32 + 8 + 4
 // for what that update retires.
 const maxTrim = 1024
 
-// retire moves a commit that was current, set aside or new to the end of the history.
+// dropped is a commit that skips the history.
+type dropped struct {
+	scope string
+	id    roles.ID
+}
+
+// retire moves a commit that was current, set aside or new to the end of the history. What a checkpoint
+// has covered fills only half of that, or it would push out the overwritten values that undo needs.
 func (u *Update) retire(scope string, id roles.ID) {
 	size := recordCost(len(u.get(u.log.space.key(tableCommits, id[:]...))))
+	u.meta.Size -= size
+	if u.sweeping && int64(u.meta.HistorySize)+size > u.log.retention().Size/2 {
+		u.dropped = append(u.dropped, dropped{scope, id})
+		return
+	}
 	element := binary.BigEndian.AppendUint64(id[:], uint64(u.now.UnixMilli()))
 	element = append(binary.BigEndian.AppendUint32(element, uint32(size)), scope...)
 	u.put(u.log.space.numbered(tableHistory, u.meta.HistoryNext), element)
 	u.meta.HistoryNext++
 	u.meta.HistorySize += uint64(size)
-	u.meta.Size -= size
 }
 
 // trimHistory deletes the oldest commits while the history is too large or too old.
 func (u *Update) trimHistory() {
+	for _, c := range u.dropped {
+		u.deleteRetired(c.scope, c.id)
+	}
 	if u.log.rejudging.needsHistory() {
 		return
 	}
@@ -48,8 +62,13 @@ func (u *Update) trimHistory() {
 		u.put(key, nil)
 		m.HistoryOldest++
 		m.HistorySize -= uint64(binary.BigEndian.Uint32(element[40:]))
-		if _, current := u.refCount(string(element[retiredHeadSize:]), id); !current && !u.isAside(id) {
-			u.put(u.log.space.key(tableCommits, id[:]...), nil)
-		}
+		u.deleteRetired(string(element[retiredHeadSize:]), id)
+	}
+}
+
+// deleteRetired deletes a commit, unless it has come back into use.
+func (u *Update) deleteRetired(scope string, id roles.ID) {
+	if _, current := u.refCount(scope, id); !current && !u.isAside(id) {
+		u.put(u.log.space.key(tableCommits, id[:]...), nil)
 	}
 }

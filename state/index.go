@@ -68,6 +68,12 @@ func (u *Update) judge(c *Commit) error {
 	if slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool { return w.Version == 0 }) {
 		return roles.Invalid.Errorf("commit %s has a write without a version", c.id)
 	}
+	// An erase passes the newest add, and must thereby pass its base too, or nothing could take the counter away.
+	if slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool {
+		return w.Add != nil && decodeTallyID(w.Add, c.body.Writer).version >= w.Version
+	}) {
+		return roles.Invalid.Errorf("commit %s has an add that is no later than the write that it adds to", c.id)
+	}
 	return u.log.members.Judge(c.summary())
 }
 
@@ -132,6 +138,10 @@ func (u *Update) merge(c held, slots []slot) (refs int, changes []Change) {
 		if change := (Change{before, s.record(p.mapID, p.key)}); change.changed() && !p.isPrefix() {
 			changes = append(changes, change)
 		}
+		// A commit that stays for one write brings its others along, of which a tombstone that has yet to arrive may beat any.
+		if len(c.body.Writes) > 1 && w.Version <= s.under().unknown && !u.ground.Doubtful {
+			u.reshape().Doubtful = true
+		}
 		u.putSlot(p, s)
 		refs++
 	}
@@ -178,7 +188,7 @@ func (u *Update) dropRef(mapID string, old writerVersion) {
 	case was.refs > 1:
 		u.put(u.currentKey(scope, old.commit), currency{was.refs - 1, was.charge}.encode())
 		return
-	case u.log.members.Keeps(old.writer, old.commit) && u.stillPinned(old.commit):
+	case u.log.members.Keeps(old.writer, old.commit) && (u.sweeping || u.stillPinned(old.commit)): // a sweep asks in its next stage
 		u.put(u.currentKey(scope, old.commit), currency{}.encode())
 	default:
 		u.dropCurrent(scope, old.commit)

@@ -36,6 +36,24 @@ func (c *Commit) checkPrefixErase() error {
 
 // ErasePrefix erases every key that starts with a prefix, as someone in a map sees them. minVersion is as in Write.
 func (u *Update) ErasePrefix(mapID, prefix string, simulator bool, minVersion Version) error {
+	return u.erasePrefix(mapID, prefix, simulator, func(scope string) (Version, seen) {
+		newest, past := u.pastUnder(place{scope, prefix})
+		return max(cmp.Or(minVersion, clock(u.now)), newest+1), past
+	})
+}
+
+// erasePrefixAgain makes a void erase this member's own. That keeps its version, so it spares what has been written since.
+func (u *Update) erasePrefixAgain(void Record) error {
+	return u.erasePrefix(void.Map, void.Key, false, func(scope string) (Version, seen) {
+		if scope != void.Map { // every such commit has a room-wide write, and this one is to erase nothing
+			return 1, nil
+		}
+		return void.Version, seen(nil).withUnknown(void.Version)
+	})
+}
+
+// erasePrefix asks stamp for the version and the version vector of the erase in each scope.
+func (u *Update) erasePrefix(mapID, prefix string, simulator bool, stamp func(scope string) (Version, seen)) error {
 	if err := u.mergeHeads(); err != nil {
 		return err
 	}
@@ -54,8 +72,7 @@ func (u *Update) ErasePrefix(mapID, prefix string, simulator bool, minVersion Ve
 	}
 	body := commitBody{Room: members.Room, Heads: members.Heads, Map: mapID}
 	for _, scope := range scopes {
-		newest, past := u.pastUnder(place{scope, prefix})
-		version := max(cmp.Or(minVersion, clock(u.now)), newest+1)
+		version, past := stamp(scope)
 		body.Writes = append(body.Writes, commitWrite{Key: prefix, InMap: scope != "", Version: version, Expires: wholePrefix, Seen: past})
 	}
 	c := sealCommit(u.log.self, body)
@@ -174,6 +191,13 @@ func (x *prefixErases) at(position string) (e erasedBy) {
 	return e
 }
 
+func (x *prefixErases) positions() []string {
+	if x.byPosition == nil {
+		return nil
+	}
+	return x.byPosition.Keys()
+}
+
 func (x *prefixErases) put(position string, e erasedBy) {
 	if x.byPosition == nil {
 		x.byPosition = new(btree.Map[string, erasedBy])
@@ -226,25 +250,21 @@ func (s *Snapshot) readPrefixErases() (x prefixErases, err error) {
 	return x, err
 }
 
-// rereadPrefixErases follows a change to the layers.
+// takePrefixErases adds those of a layer's page to the index. It reads no slot, so that it is quick however many a room has.
+func (u *Update) takePrefixErases(l *layer, page *checkpoint.Page, raw []byte) {
+	for _, e := range page.Entries(raw, "") {
+		position, restated := placeAt(e.Position).key, l.setIn(e)
+		if was := u.ground.prefixes.at(position); restated.beats(was.final) {
+			u.reshape().prefixes.put(position, erasedBy{better(was.newest, restated), restated.writerVersion})
+		}
+	}
+}
+
+// rereadPrefixErases follows the loss of a layer.
 func (u *Update) rereadPrefixErases() {
-	var places []place
-	if known := u.ground.prefixes.byPosition; known != nil {
-		for _, position := range known.Keys() {
-			places = append(places, place{checkpoint.PrefixMap, position})
-		}
-	}
-	r := u.reader()
-	for _, l := range u.ground.layers {
-		for i := checkpoint.Seek(l.Live, prefixRoute.prefix); i < len(l.Live) && l.Live[i].Map() == checkpoint.PrefixMap; i++ {
-			for _, e := range l.Live[i].Entries(r.page(l, &l.Live[i]), "") {
-				places = append(places, placeAt(e.Position))
-			}
-		}
-	}
-	u.fail(r.err)
-	for _, p := range places {
-		s := u.slot(p)
-		u.reshape().prefixes.put(p.key, s.erased())
+	for _, position := range u.ground.prefixes.positions() {
+		s := u.slot(place{checkpoint.PrefixMap, position})
+		s.seen = slices.Clone(s.seen)
+		u.reshape().prefixes.put(position, s.erased())
 	}
 }

@@ -84,6 +84,9 @@ func (u *Update) setFloors(c *Commit) {
 		if s.floor > limit {
 			s.floor = 0
 		}
+		if w.Version <= s.under().final.version { // every new write passes that anyway
+			continue
+		}
 		if w.Version <= limit {
 			s.floor, u.meta.Newest = max(s.floor, w.Version), max(u.meta.Newest, w.Version)
 		} else if u.meta.Beyond == 0 || w.Version < u.meta.Beyond {

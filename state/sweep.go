@@ -49,6 +49,8 @@ func (u *Update) sweepSlice() {
 	if s != u.base.ground.Sweep || u.relaid() { // it reads the update's base, which lacks what the sweep is for
 		return
 	}
+	u.sweeping = s.Stage != sweepCommits
+	defer func() { u.sweeping = false }()
 	var next string
 	switch from := string(s.From); s.Stage {
 	case sweepCommits:
@@ -168,17 +170,24 @@ func (u *Update) tidy(p place, s *slot) bool {
 }
 
 func (u *Update) releaseKept(key, record []byte) int {
-	const commitCost = 16
+	const commitCost, writeCost = 16, 8
+	scope, _ := splitScoped(key)
+	id := idAtEnd(key)
 	if refs, _ := binary.Uvarint(record); refs > 0 {
 		return 1
 	}
-	scope, _ := splitScoped(key)
-	id := idAtEnd(key)
-	if refs, current := u.refCount(scope, id); current && refs == 0 && !u.stillPinned(id) {
+	if refs, current := u.refCount(scope, id); !current || refs > 0 {
+		return 1
+	}
+	h, err := u.held(id)
+	if u.fail(err); err != nil {
+		return 1
+	}
+	if !u.pinned(h.Commit) {
 		u.dropCurrent(scope, id)
 		u.retire(scope, id)
 	}
-	return commitCost
+	return commitCost + writeCost*len(h.body.Writes)
 }
 
 // dropPages keeps what any checkpoint needs that no whole layer covers: it may be on its way here, or void only for now.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/checkpoint"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -22,7 +23,8 @@ type Reversal struct {
 // undoable is a key that the member's recent set holds, or that its recent adds count in.
 type undoable struct {
 	slot
-	set     bool          // the winner is such a set
+	set     bool          // the winner is such a set, or such an erase of a prefix
+	undone  set           // then the member's recent set in the slot, or zero
 	heads   []roles.ID    // of the winner's commit
 	earlier writerVersion // the member's best set from before, or zero
 	// stay holds the newest total of each tally that is not the member's recent work.
@@ -38,14 +40,15 @@ type undoable struct {
 func (u *Update) PlanUndo(member roles.Member, since time.Time) (plan []Reversal) {
 	u.settle()
 	cutoff := max(since.UnixMilli(), 1)
-	keys := u.undoables(member, cutoff)
+	keys, erases := u.undoables(member, cutoff), u.standingErases(member, cutoff)
 	u.findTallies(keys, member, cutoff)
 	for _, p := range slices.SortedFunc(maps.Keys(keys), comparePlaces) {
 		k := keys[p]
-		back := u.without(p, k)
+		back := u.without(p, k, erases.newest.over(p).newest)
 		rec := back.record(p.mapID, p.key)
 		r := Reversal{Record: k.record(p.mapID, p.key), Back: rec.Value, BackExpires: rec.Expires}
-		r.Forgotten = k.set && k.winner().value != nil && back.winner().value == nil && k.earlier.version == 0 && k.winner().since < cutoff ||
+		r.Forgotten = k.undone.value != nil && back.winner().value == nil && k.earlier.version == 0 && k.undone.since < cutoff ||
+			k.set && rec.Value != nil && back.winner().since < cutoff && erases.forgotten.over(p).newest.beats(back.winner().writerVersion) ||
 			slices.ContainsFunc(k.older, func(id tallyID) bool { return k.stay[id].adder != member })
 		if r.Forgotten || !slices.Equal(r.Back, r.Value) || r.BackExpires != r.Expires {
 			plan = append(plan, r)
@@ -54,24 +57,18 @@ func (u *Update) PlanUndo(member roles.Member, since time.Time) (plan []Reversal
 	return plan
 }
 
-// without returns the slot that a key would have if the member had not made its recent writes.
-func (u *Update) without(p place, k *undoable) slot {
+// without returns the slot that a key would have if the member had not made its recent writes. erased is the newest erase of a prefix that stays.
+func (u *Update) without(p place, k *undoable, erased set) slot {
 	w := k.winner()
 	best := w
 	if k.set {
 		b, stored := k.under(), k.earlier
 		for _, wv := range k.versions {
-			if w.beats(wv) && wv.beats(stored) {
+			if wv != k.undone.writerVersion && wv.beats(stored) {
 				stored = wv
 			}
 		}
-		if best = b.restated; w.beats(b.prefix.writerVersion) {
-			best = better(best, b.prefix)
-		}
-		if b.final.beats(best.writerVersion) {
-			best = set{writerVersion: b.final}
-		}
-		if stored.beats(best.writerVersion) {
+		if best = better(b.restated, erased); stored.beats(best.writerVersion) {
 			best = set{stored, u.winningIn(stored.commit, p)}
 		}
 	}
@@ -86,7 +83,7 @@ func (u *Update) without(p place, k *undoable) slot {
 }
 
 func (u *Update) undoables(member roles.Member, cutoff int64) map[place]*undoable {
-	keys := map[place]*undoable{}
+	keys, undone := map[place]*undoable{}, map[roles.ID]bool{}
 	eachWrite := func(recent bool, visit func(held, place, commitWrite)) {
 		u.eachHeld(func(m roles.Member) bool { return m == member }, func(h held) {
 			for _, w := range h.body.Writes {
@@ -104,6 +101,7 @@ func (u *Update) undoables(member roles.Member, cutoff int64) map[place]*undoabl
 		})
 	}
 	eachWrite(true, func(h held, p place, w commitWrite) {
+		undone[h.id] = true
 		s := u.slot(p)
 		var t tally
 		if w.Add != nil {
@@ -133,7 +131,62 @@ func (u *Update) undoables(member roles.Member, cutoff int64) map[place]*undoabl
 			k.earlier = wv
 		}
 	})
+	for p, k := range keys {
+		if own := k.indexOf(member); k.set && own >= 0 && undone[k.versions[own].commit] {
+			k.undone = k.best()
+			if own > 0 {
+				k.undone = set{k.versions[own], u.winningIn(k.versions[own].commit, p)}
+			}
+		}
+	}
 	return keys
+}
+
+// standingErases is the erases of prefixes that an undo leaves in force.
+type standingErases struct {
+	newest prefixErases
+	// forgotten has the member's recent erases that replaced one of its own which the history no longer holds.
+	forgotten prefixErases
+}
+
+func (u *Update) standingErases(member roles.Member, cutoff int64) (x standingErases) {
+	replacing := map[string]held{} // by position, the recent erases that had one of the member's before them
+	for _, position := range u.ground.prefixes.positions() {
+		s := u.slot(place{checkpoint.PrefixMap, position})
+		newest := s.under().restated
+		for _, wv := range s.versions {
+			if wv.writer == member {
+				h, err := u.held(wv.commit)
+				if u.fail(err); err == nil && h.received >= cutoff {
+					if wv.since < cutoff {
+						replacing[position] = h
+					}
+					continue
+				}
+			}
+			newest = better(newest, set{writerVersion: wv})
+		}
+		x.newest.put(position, erasedBy{newest: newest})
+	}
+	if len(replacing) == 0 {
+		return x
+	}
+	found := map[string]bool{}
+	u.eachHeld(func(m roles.Member) bool { return m == member }, func(h held) {
+		for _, w := range h.body.Writes {
+			position := h.body.placeOf(w).key
+			if next, wanted := replacing[position]; wanted && w.erasesPrefix() && h.received < cutoff && u.log.members.ValidAt(h.summary(), next.body.Heads) {
+				found[position] = true
+				x.newest.put(position, erasedBy{newest: better(x.newest.at(position).newest, set{writerVersion: h.stamp(w)})})
+			}
+		}
+	})
+	for position := range replacing {
+		if !found[position] {
+			x.forgotten.put(position, u.ground.prefixes.at(position))
+		}
+	}
+	return x
 }
 
 // findTallies reads the history too, which has the member's earlier totals, and the tallies that went with a set that it has replaced.

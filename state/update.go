@@ -27,6 +27,7 @@ type Update struct {
 	sums    map[string]Sum                 // what to add to the stored sums, by key
 	fresh   []held                         // commits stored by this update, which base lacks
 	decoded map[roles.ID]map[place]winning // see winningIn
+	dropped []dropped                      // see retire
 	// newTallies holds the keys of the tallies that base lacks, by the prefix that their counter gives them.
 	newTallies map[string][]string
 	expiry     Expiry
@@ -34,6 +35,7 @@ type Update struct {
 	writable  func() error
 	restoring bool // it rebuilds an index, so nothing in it is news
 	worked    bool // it has had its slice of a chore
+	sweeping  bool // it is in a slice of the sweep
 	size      int
 	reserved  int64 // bytes of the room's limit, for the commits that Decide has passed
 	err       error // the first failure of the store, which fails the whole update

@@ -23,10 +23,14 @@ type asideWrite struct {
 	Commit  string      `json:"commit"`
 	Added   *int64      `json:"added,omitempty"`
 	Private bool        `json:"private,omitempty"`
+	Prefix  bool        `json:"prefix,omitempty"`
 }
 
 func (w asideWrite) row(who roster) []string {
 	what := describeReadable(w.Value, w.Private)
+	if w.Prefix {
+		what = "(erased, with every key that starts so)"
+	}
 	if w.Added != nil {
 		what = fmt.Sprintf("added %+d", *w.Added)
 	}

@@ -41,7 +41,14 @@ func (a *Arrivals) Room(ctx context.Context, done func(error)) {
 
 // Durable waits until the first sync has brought all of a scope.
 func (a *Arrivals) Durable(ctx context.Context, scope string, done func(error)) {
-	a.sync(ctx, func() bool { return a.presence.FirstSync.Has(scope) }, 0, done)
+	first := &a.presence.FirstSync
+	a.sync(ctx, func() bool { return first.Done() || first.Has(scope) && !a.doubtful() }, 0, done)
+}
+
+func (a *Arrivals) doubtful() bool {
+	snap := a.commits.Snapshot()
+	defer snap.Release()
+	return snap.Doubtful()
 }
 
 // Scope waits until a scope can be shown whole, on both channels.

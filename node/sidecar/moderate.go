@@ -81,6 +81,7 @@ type asideRow struct {
 	Commit  string      `json:"commit"`
 	Added   value.Value `json:"added,omitzero"`
 	Private bool        `json:"private,omitzero"`
+	Prefix  bool        `json:"prefix,omitzero"`
 }
 
 // integerValue spells an integer as a value, so that it is exact in JSON too. It returns nil for nil.
@@ -97,7 +98,7 @@ func asideList(ctx context.Context, s *session, r *node.Room, p asideParams) (an
 		return nil, err
 	}
 	return startListing(s.pager, fields{}, "writes", writes, func(w node.SetAsideWrite) any {
-		return asideRow{w.Map, w.Key, w.Value, w.Value == nil && w.Added == nil && !w.Private, w.Writer, timeText(w.Time), w.Commit, integerValue(w.Added), w.Private}
+		return asideRow{w.Map, w.Key, w.Value, w.Value == nil && w.Added == nil && !w.Private, w.Writer, timeText(w.Time), w.Commit, integerValue(w.Added), w.Private, w.Prefix}
 	})
 }
 

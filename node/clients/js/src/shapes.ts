@@ -112,7 +112,7 @@ export interface Revision {
   /** It has a value that this member cannot read. */
   private?: boolean;
 }
-export interface AsideWrite { map: string; key: string; value?: Value; erased?: boolean; private?: boolean; added?: Integer; writer: string; time: string; commit: string }
+export interface AsideWrite { map: string; key: string; value?: Value; erased?: boolean; private?: boolean; added?: Integer; prefix?: boolean; writer: string; time: string; commit: string }
 export interface Undone { map: string; key: string; from?: Value; to?: Value; from_private?: boolean; to_private?: boolean; skipped?: string }
 export interface ReplacedKey { map: string; key: string; skipped?: string }
 export interface AuditEntry {
