@@ -16,6 +16,12 @@ func (e *Entry) checkCheckpoint() error {
 	return nil
 }
 
+// MayRestate reports whether a commit was valid from where the signer of a checkpoint stood.
+func (l *Log) MayRestate(checkpoint ID, c CommitSummary) bool {
+	n := l.byID[checkpoint]
+	return n != nil && l.locate(c) == nil && l.sawHeads(n, c) && l.judge(c, n) == nil
+}
+
 // Checkpoint returns a checkpoint's entry if it is held and is not void, or else nil.
 func (s *State) Checkpoint(id ID) *Entry {
 	for _, n := range slices.Backward(s.checkpoints) {

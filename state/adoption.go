@@ -60,8 +60,10 @@ func (g *ground) lacks(members *roles.State, id roles.ID) bool {
 }
 
 // Outdated reports whether the membership has a checkpoint that this node lacks.
-func (s *Snapshot) Outdated() bool {
-	return slices.ContainsFunc(s.Members.Uncovered(s.ground.whole()), func(e *roles.Entry) bool { return s.Members.Checkpoint(e.ID) != nil })
+func (s *Snapshot) Outdated() bool { return len(s.ground.lacking(s.Members)) > 0 }
+
+func (g *ground) lacking(members *roles.State) []*roles.Entry {
+	return slices.DeleteFunc(members.Uncovered(g.whole()), func(e *roles.Entry) bool { return members.Checkpoint(e.ID) == nil })
 }
 
 // Covered counts the checkpoints that this node has, or has a replacement of.
@@ -418,6 +420,10 @@ func (u *Update) adopt(a *adoption) {
 	}
 	u.lay(a.layer)
 	u.reportSince(before)
+	if u.ground.Spared {
+		u.reshape().Spared = false
+		u.rejudge(everyone)
+	}
 }
 
 // reportSince reports, as one list, how some keys have changed from the values that they had.

@@ -402,6 +402,33 @@ func TestANewOwnerSavesTheCheckpointThatATransferFromAnOldCopyVoids(t *testing.T
 	}
 }
 
+func TestABanThatComesAheadOfACheckpointTakesNothingThatItRestates(t *testing.T) {
+	all := replicas(t, "peer", "away")
+	owner, peer := all[0], all[1]
+	peer.accept(owner.set(write("state:erased", 1)))
+	owner.accept(peer.set(write("state:erased", nil)), peer.set(write("state:built", 1)))
+	peer.set(write("state:late", 1))
+	all[2].pull(peer)
+	owner.compact(Compaction{})
+	owner.change(roles.Change{Kind: roles.SetRole, Member: peer.self.Member()})
+
+	for _, r := range all[1:] {
+		r.takeLog(owner)
+		r.finishChores()
+		r.want("state:erased", "(absent)")
+		r.want("state:built", "1")
+		r.Log = must(r.store.OpenLog(r.self, r.saved.Room))
+		if r.pull(owner); !maps.Equal(r.values(), owner.values()) || r.digest() != owner.digest() {
+			t.Fatalf("the values are %v, want %v, or the digests differ", r.values(), owner.values())
+		}
+		r.read(func(s *Snapshot) {
+			if aside := must(s.asideSet()); len(aside) != 1 {
+				t.Fatalf("%d commits are set aside, want only the one that the owner never had", len(aside))
+			}
+		})
+	}
+}
+
 // A twin that gets every commit, and no checkpoint, shows what the values must be.
 func TestCheckpointsNeverChangeWhatTheCommitsAloneWouldGive(t *testing.T) {
 	for seed := range uint64(40) {

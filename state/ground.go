@@ -38,6 +38,8 @@ type progress struct {
 	Sweep  sweep `cbor:"6,keyasint,omitzero"`
 	// Rejudging is set while that chore is pending.
 	Rejudging bool `cbor:"7,keyasint,omitempty"`
+	// Spared is set while some void commits stay current, because a checkpoint that this node lacks may restate them.
+	Spared bool `cbor:"8,keyasint,omitempty"`
 	// Doubtful is set if a key may show a value that a missing page of tombstones takes away.
 	Doubtful bool `cbor:"9,keyasint,omitempty"`
 }

@@ -43,7 +43,8 @@ type rejudging struct {
 
 	stage       func(*rejudging, *Update)
 	find, match cursor
-	effort      int // left in this slice
+	effort      int            // left in this slice
+	lacking     []*roles.Entry // the checkpoints that count and are not in use, as of this slice
 
 	void []roles.ID // current, and not valid
 	due  []roles.ID // valid, and not where they belong
@@ -128,6 +129,7 @@ func (r *rejudging) needsHistory() bool { return r != nil && len(r.heirs) > 0 }
 
 func (r *rejudging) findSome(u *Update) {
 	full := func() bool { return len(r.heirs)+len(r.void)+len(r.due) >= cmp.Or(u.log.pace.findings, maxFindings) }
+	r.lacking = u.ground.lacking(u.judged)
 	r.scan(u, &r.find, func(record []byte) bool { return r.by(writerOfHeld(record)) }, func(h held) {
 		r.examine(u, h)
 		if full() {
@@ -156,6 +158,7 @@ func (r *rejudging) examine(u *Update, h held) {
 		if u.misplaced(h, refs, current) {
 			r.due = append(r.due, h.id)
 		}
+	case current && r.spares(u, h):
 	case current:
 		r.void = append(r.void, h.id)
 		for _, w := range h.body.Writes {
@@ -165,6 +168,26 @@ func (r *rejudging) examine(u *Update, h held) {
 		r.effort -= writeEffort * len(h.body.Writes)
 		u.setFloors(h.Commit)
 	}
+}
+
+// spares reports whether a void commit is to stay current for now. Whoever has dropped a commit for a checkpoint leaves
+// it off keep-lists, so it turns void though its writes stand. The sweep takes it then. Setting it aside ahead
+// of the checkpoint would take its values away for a while, bring back what it has erased, and tell its writer of a loss.
+func (r *rejudging) spares(u *Update, h held) bool {
+	if h.newest() > horizon(u.now) {
+		return false
+	}
+	if !slices.ContainsFunc(h.body.Writes, func(w commitWrite) bool {
+		r.effort -= writeEffort
+		return !u.covered(h.Commit, w)
+	}) {
+		return true
+	}
+	if !slices.ContainsFunc(r.lacking, func(e *roles.Entry) bool { return u.log.members.MayRestate(e.ID, h.summary()) }) {
+		return false
+	}
+	u.reshape().Spared = true
+	return true
 }
 
 // misplaced reports whether reinstating a valid commit could change anything, with its slots as they are.
