@@ -113,7 +113,7 @@ var mutations = []mutation{
 	},
 	{
 		"a set forgets what the one before it had seen", "state/overwritten.go",
-		"slices.Chunk(s.seen,", "slices.Chunk(either(GONE, nil, s.seen),", RunShared, "no write is told falsely",
+		"range w.past().entries", "range either(GONE, nil, w.past()).entries", RunShared, "no write is told falsely",
 	},
 	{
 		"cells merge by whole patches", "state/cells/edits.go",
