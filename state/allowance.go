@@ -92,6 +92,6 @@ func (a Allowance) Refuse(members *roles.State, u Usage, more int64) error {
 		who = fmt.Sprintf("those who came in by the invite of %s store %s, and together may have %d times member_quota, which is %s",
 			members.Describe(a.Member), size(u.Shared), roles.InviteQuotas, size(a.Quota))
 	}
-	return roles.TooLarge.Errorf("%w: %s, so %s more does not fit; erase keys or links to blobs, ask the owner to compact the room, "+
-		"or ask an admin to raise member_quota", ErrOverQuota, who, size(more))
+	return roles.TooLarge.Errorf("%w: %s, so %s more does not fit; erase keys or links to blobs, ask an admin to raise member_quota, "+
+		"or ask the owner to compact the room, which frees what others have overwritten and what was erased by prefix", ErrOverQuota, who, size(more))
 }
