@@ -77,18 +77,6 @@ func (s *Snapshot) Sweeping() bool { return s.ground.Sweep.Stage != 0 && len(s.g
 // Doubtful reports whether a key that has been erased may show a value, until the rest of a checkpoint has arrived.
 func (s *Snapshot) Doubtful() bool { return s.ground.Doubtful }
 
-// RestatedBytes returns what a member's writes take up in the checkpoints.
-func (s *Snapshot) RestatedBytes(m roles.Member) int64 { return s.ground.restatedBytes(m) }
-
-func (g *ground) restatedBytes(m roles.Member) (size int64) {
-	for _, l := range g.layers {
-		if at := slices.IndexFunc(l.Writers, func(w checkpoint.Writer) bool { return w.Member == m }); at >= 0 {
-			size += l.Writers[at].Bytes
-		}
-	}
-	return size
-}
-
 // RawPage returns a page of a checkpoint, a part of a manifest, or nil.
 func (s *Snapshot) RawPage(id roles.ID) ([]byte, error) {
 	raw, err := s.kv.Get(s.space.key(tableRestated, id[:]...))

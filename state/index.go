@@ -138,8 +138,8 @@ func (u *Update) merge(c held, slots []slot) (refs int, changes []Change) {
 		if change := (Change{before, s.record(p.mapID, p.key)}); change.changed() && !p.isPrefix() {
 			changes = append(changes, change)
 		}
-		// A commit that stays for one write brings its others along, of which a tombstone that has yet to arrive may beat any.
-		if len(c.body.Writes) > 1 && w.Version <= s.under().unknown && !u.ground.Doubtful {
+		// A tombstone that has yet to arrive may beat an old write. But a lone value with a lifetime is old only because no checkpoint restates those.
+		if w.Version <= s.under().unknown && (len(c.body.Writes) > 1 || w.Expires == 0) && !u.ground.Doubtful {
 			u.reshape().Doubtful = true
 		}
 		u.putSlot(p, s)

@@ -18,8 +18,14 @@ import (
 // writeCharge is about what the index takes for one write, beside its key.
 const writeCharge = slotHeadSize + writerVersionSize + 2*recordOverhead
 
+// prefixCharge is added for each prefix that a commit erases. Every node holds those in memory, which is scarcer than disk.
+const prefixCharge = 4 << 10
+
 func (c *Commit) charge() int64 {
 	charge := c.cost()
+	if c.ErasesPrefix() {
+		charge += int64(len(c.body.Writes)) * prefixCharge
+	}
 	for _, w := range c.body.Writes {
 		charge += int64(len(w.Key) + writeCharge)
 	}

@@ -101,6 +101,9 @@ func (p *Pull) stepManifest(local *state.Snapshot, part []byte) (_ *state.Delive
 		if held, err := local.RawPage(page.ID); err != nil {
 			return nil, err
 		} else if held != nil {
+			if err := w.manifest.Check(page, held); err != nil { // it came with another manifest, whose writers may differ
+				return nil, err
+			}
 			continue
 		}
 		scope := lastScope
