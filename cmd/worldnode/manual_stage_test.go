@@ -90,12 +90,13 @@ var cannotRun = map[string]string{
 
 	"go -C testnet/compare run . -systems worldnode,nats -only '^(decision|contended|adds|counters|dig|cells)$'": benchmark,
 
-	"go -C testnet/compare run . -node NODE22":                                        benchmark,
-	"go test ./testnet/internal/lab -run '^$' -bench PoorLine -benchtime 1x -count 2": benchmark,
-	"go test ./testnet -run '^$' -bench . -benchtime 1x -count 3":                     benchmark,
-	"go test ./state/collision ./node/internal/interest -run '^$' -bench . -cpu 1":    benchmark,
-	"go test ./state/value -run '^$' -bench .":                                        benchmark,
-	"go test ./state ./roles ./routes -run '^$' -bench . -count 5":                    benchmark,
+	"go -C testnet/compare run . -node NODE22":                                                benchmark,
+	"go test ./testnet/internal/lab -run '^$' -bench PoorLine -benchtime 1x -count 2":         benchmark,
+	"go test ./testnet -run '^$' -bench . -benchtime 1x -count 3":                             benchmark,
+	"go test ./state/collision ./node/internal/interest -run '^$' -bench . -cpu 1":            benchmark,
+	"go -C testnet/compare run . -systems worldnode -cache DIR -only '^(year|stalls$|save$)'": benchmark,
+	"go test ./state/value -run '^$' -bench .":                                                benchmark,
+	"go test ./state ./roles ./routes -run '^$' -bench . -count 5":                            benchmark,
 }
 
 // writes makes a file, in the reader's folder unless the path is absolute.

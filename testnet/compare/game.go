@@ -140,3 +140,28 @@ func (t *trial) pipeline(n int, begin func(i int) (wait func())) {
 		}
 	}
 }
+
+func (g game) enterMap(id string) { g.call("map.enter", params{"map": id}, nil) }
+
+// listAll pages through a prefix, which must have n values.
+func (g game) listAll(prefix string, n int) {
+	const page = 1000
+	read := 0
+	for after, more := "", true; more; more = after != "" {
+		var entries []remote.Entry
+		var err error
+		entries, after, err = g.List(g.t.ctx, prefix, after, page)
+		g.t.check(err)
+		read += len(entries)
+	}
+	g.t.wantCount(prefix, read, n)
+}
+
+// awaitSnapshot reads a watch's snapshot, which must have n values.
+func (g game) awaitSnapshot(n int) {
+	read := 0
+	for read < n {
+		read += len(g.changes().Changes)
+	}
+	g.t.wantCount("a snapshot", read, n)
+}

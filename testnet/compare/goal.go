@@ -42,6 +42,9 @@ func (r row) figure(all results, name string) float64 {
 
 // judge returns the goal's cell: its text, whether it is met, and the ratios that say so.
 func (r row) judge(all results, g goal) string {
+	if len(g.bounds) == 0 {
+		return ""
+	}
 	var ratios []string
 	missed, unknown := false, false
 	for _, b := range g.bounds {

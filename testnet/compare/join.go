@@ -58,6 +58,13 @@ func setEach(n int) func(game) {
 	return func(g game) { g.t.pipeline(n, func(i int) func() { return g.set(keyOf(roomWide, i)) }) }
 }
 
+// setApart writes each key in a commit of its own, since neighbours on different rows of the route table never share one.
+func setApart(n int) func(game) {
+	return func(g game) {
+		g.t.pipeline(n, func(i int) func() { return g.set(keyOf([]string{roomWide, "presence:"}[i%2], i)) })
+	}
+}
+
 func joinShared(t *trial) figures {
 	n := t.size(joinKeys)
 	seconds, peak := coldJoin(t.runNode(t.preparedRoom("sets", n, 1, setEach(n))[0]), "", reading(roomWide, n))
@@ -66,10 +73,7 @@ func joinShared(t *trial) figures {
 
 func joinOwnCommits(t *trial) figures {
 	n := t.size(joinKeys)
-	owner := t.runNode(t.preparedRoom("commits", n, 1, func(g game) {
-		// Neighbours on different rows of the route table never share a commit.
-		g.t.pipeline(n, func(i int) func() { return g.set(keyOf([]string{roomWide, "presence:"}[i%2], i)) })
-	})[0])
+	owner := t.runNode(t.preparedRoom("commits", n, 1, setApart(n))[0])
 	if commits := owner.status(roomName).Commits; commits != uint64(n) {
 		t.failf("%d keys are in %d commits", n, commits)
 	}

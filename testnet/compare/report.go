@@ -46,20 +46,20 @@ func printTable(w io.Writer, s *settings, all results) {
 	for _, r := range s.rows {
 		cells := []string{r.workload}
 		for _, system := range allSystems {
-			cells = append(cells, r.cell(all, system, s.runs))
+			cells = append(cells, r.cellOf(all, system, s.runs))
 		}
 		printRow(w, append(cells, r.judge(all, r.must), r.judge(all, r.aim))...)
 	}
 }
 
-func (r row) cell(all results, system string, runs int) string {
+func (r row) cellOf(all results, system string, runs int) string {
 	var variants []string
 	for _, m := range r.measures {
 		done, tried := all[m]
 		if m.system() != system || !tried {
 			continue
 		}
-		text := placeholder.ReplaceAllStringFunc(m.cell, func(name string) string { return number(all.of(m, strings.Trim(name, "{}"))) })
+		text := placeholder.ReplaceAllStringFunc(r.textOf(m), func(name string) string { return number(all.of(m, strings.Trim(name, "{}"))) })
 		if len(done) == 0 {
 			text = "**failed**"
 		} else if len(done) < runs {
@@ -87,7 +87,7 @@ func printGrowth(w io.Writer, s *settings, tenth, full results) {
 	printHead(w, "Row", "Figure", "At a tenth", "In full", "Ratio")
 	for _, r := range s.rows {
 		m := r.measures[0]
-		for _, name := range placeholder.FindAllStringSubmatch(m.cell, -1) {
+		for _, name := range placeholder.FindAllStringSubmatch(r.textOf(m), -1) {
 			small, large := tenth.of(m, name[1]), full.of(m, name[1])
 			printRow(w, r.name, name[1], number(small), number(large), number(large/small))
 		}

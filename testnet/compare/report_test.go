@@ -37,7 +37,7 @@ func TestEveryGoalReadsFiguresThatItsRowShows(t *testing.T) {
 		all := results{}
 		for _, m := range r.measures {
 			shown := figures{}
-			for _, name := range placeholder.FindAllStringSubmatch(m.cell, -1) {
+			for _, name := range placeholder.FindAllStringSubmatch(r.textOf(m), -1) {
 				shown[name[1]] = 1
 			}
 			all[m] = []figures{shown}

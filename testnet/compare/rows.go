@@ -4,13 +4,24 @@ package main
 type row struct {
 	name, workload string
 	measures       []*measure // worldnode's comes first
-	must, aim      goal
+	// cell, if set, takes the place of worldnode's measure's, for rows that each show a part of one.
+	cell      string
+	must, aim goal
+}
+
+// textOf returns a measure's text in the table, with figures' names in braces.
+func (r row) textOf(m *measure) string {
+	if m.who == worldnode && r.cell != "" {
+		return r.cell
+	}
+	return m.cell
 }
 
 // These are read in more than one place.
 var (
 	autobaseJoin = &measure{who: autobase, run: joinAutobase, cell: "{s} s, {MiB} MiB", once: true}
 	roomOf64     = &measure{who: worldnode, run: crowded, cell: "{cores} core, {MiB} MiB, {delivered}% delivered"}
+	agedRoom     = &measure{who: worldnode, run: yearOfPlay}
 )
 
 var rows = []row{{
@@ -137,4 +148,50 @@ var rows = []row{{
 	measures: []*measure{{who: worldnode, run: openFolder, cell: "{s} s; first read {read} s"}},
 	must:     wants("1 s", atMost(1, "s")),
 	aim:      wants("0.3 s", atMost(0.3, "s")),
+}, {
+	name: "year-download", workload: "A newcomer's download after a year of play, once the room is compacted",
+	measures: []*measure{agedRoom},
+	cell:     "{MB} MB; fresh {freshMB} MB, so {perErased} bytes an erased key; the goals come to {mustMB} and {aimMB} MB",
+	must:     wants("1.5× a fresh room of the live keys, plus 30 bytes an erased key", within(1, "MB", "mustMB")),
+	aim:      wants("1.1×, plus 10 bytes", within(1, "MB", "aimMB")),
+}, {
+	name: "year-join", workload: "Its time until it can play",
+	measures: []*measure{agedRoom},
+	cell:     "{s} s; fresh {freshS} s",
+	must:     wants("within 2× of that fresh room", within(2, "s", "freshS")),
+	aim:      wants("1.2×", within(1.2, "s", "freshS")),
+}, {
+	name: "year-reads", workload: "In that room: list 100,000 keys, list five, watch them all, and load their map",
+	measures: []*measure{agedRoom},
+	cell:     "{list}, {few}, {watch} and {load} ms; fresh {listFresh}, {fewFresh}, {watchFresh} and {loadFresh} ms",
+	must:     wants("within 1.5× of that fresh room", readsWithin(1.5, "")...),
+	aim:      wants("the same, within 1.1×", readsWithin(1.1, "")...),
+}, {
+	name: "year-uncompacted", workload: "The same, before the room is compacted",
+	measures: []*measure{agedRoom},
+	cell:     "{listBefore}, {fewBefore}, {watchBefore} and {loadBefore} ms; fresh {listFresh}, {fewFresh}, {watchFresh} and {loadFresh} ms",
+	must:     wants("within 1.5× of that fresh room", readsWithin(1.5, "Before")...),
+	aim:      wants("the same, within 1.1×", readsWithin(1.1, "Before")...),
+}, {
+	name: "year-disk", workload: "That room's data folders",
+	measures: []*measure{agedRoom},
+	cell:     "the owner's {ownerDisk} MB, a member's {memberDisk} MB; fresh {freshDisk} MB; {diskBefore} MB before a compaction of {compactS} s",
+}, {
+	name: "stalls", workload: "The longest wait of a durable write, at a million commits",
+	measures: []*measure{{who: worldnode, run: stalls, cell: "ban {ban} ms, undo {undo}, table change {table}, compaction {compact}; quiet {quiet}; they take {banS}, {undoS}, {tableS} and {compactS} s"}},
+	must:     wants("100 ms", atMost(100, "ban"), atMost(100, "undo"), atMost(100, "table"), atMost(100, "compact")),
+	aim:      wants("20 ms", atMost(20, "ban"), atMost(20, "undo"), atMost(20, "table"), atMost(20, "compact")),
+}, {
+	name: "save", workload: "Loading a save of a million keys",
+	measures: []*measure{{who: worldnode, run: loadSave, cell: "as a new room {new} MiB, {newS} s; over one in which every key differs {back} MiB, {backS} s; saving {save} MiB, {saveS} s"}},
+	must:     wants("300 MiB", atMost(300, "new"), atMost(300, "back")),
+	aim:      wants("150 MiB", atMost(150, "new"), atMost(150, "back")),
 }}
+
+// readsWithin bounds each of the reads of a year-old room, by the suffix of their figures.
+func readsWithin(times float64, suffix string) (bounds []bound) {
+	for _, read := range []string{"list", "few", "watch", "load"} {
+		bounds = append(bounds, within(times, read+suffix, read+"Fresh"))
+	}
+	return bounds
+}

@@ -70,6 +70,14 @@ func (t *trial) settle(room string, nodes ...*sidecar) {
 	})
 }
 
+// agree waits until nodes hold the same, whoever else is linked to them.
+func (t *trial) agree(nodes ...*sidecar) {
+	t.await("the nodes to agree", func() bool {
+		digest := nodes[0].status(roomName).Digest
+		return !slices.ContainsFunc(nodes[1:], func(n *sidecar) bool { return n.status(roomName).Digest != digest })
+	})
+}
+
 // attach returns a game that is in no room.
 func (n *sidecar) attach() game { return n.t.dial(n.endpoint, remote.Options{Game: true}) }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // trialTimeout bounds a trial, with the folders that it has to prepare.
-const trialTimeout = 10 * time.Minute
+const trialTimeout = 30 * time.Minute
 
 var errFinished = errors.New("the trial has finished")
 
@@ -68,6 +68,12 @@ func (t *trial) check(err error) {
 }
 
 func (t *trial) failf(format string, args ...any) { t.check(fmt.Errorf(format, args...)) }
+
+func (t *trial) wantCount(what string, got, want int) {
+	if got != want {
+		t.failf("%s has %d, and not %d", what, got, want)
+	}
+}
 
 func receive[T any](t *trial, from <-chan T) (v T) {
 	select {
