@@ -134,6 +134,9 @@ func (s *Store) Close() error {
 // Writable returns the error that a write would meet for lack of space, or from damage.
 func (s *Store) Writable() error { return withReason(s.current().Writable()) }
 
+// Congested reports whether bulk writes should pause, for the store to catch up.
+func (s *Store) Congested() bool { return s.current().Congested() }
+
 // Free returns the bytes that can still be written on the store's disk.
 func (s *Store) Free() (uint64, error) { return disk.Free(s.dir) }
 

@@ -50,6 +50,8 @@ type Config struct {
 	Blobs   *blob.Store
 	Now     func() time.Time
 	Log     *slog.Logger
+	// Congested reports whether the store has fallen behind.
+	Congested func() bool
 }
 
 // Archive is one room's saves, and the saving and loading that is under way. It is safe for concurrent use.

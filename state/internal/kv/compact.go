@@ -94,6 +94,11 @@ func (b *badgerDB) compactToClose() {
 	}
 }
 
+func (b *badgerDB) Congested() bool {
+	levels := b.resident.levels.Load()
+	return levels != nil && (*levels)[0].count() >= busyTables
+}
+
 // shape is the sizes of Badger's tables.
 type shape struct {
 	size, newSize int64 // of all, and of those in level 0

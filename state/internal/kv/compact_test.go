@@ -177,7 +177,10 @@ func TestAFlattenCanBeStopped(t *testing.T) {
 	for range busyTables {
 		ok(t, db.flush(goOn))
 	}
-	waitFor(t, "Badger's own compaction", func() bool { return shapeOf(db.db).newTables < busyTables })
+	waitFor(t, "Badger's own compaction", func() bool { return !db.Congested() })
+	if left := shapeOf(db.db).newTables; left >= busyTables {
+		t.Errorf("a store with %d new tables is not congested", left)
+	}
 }
 
 func TestNoPowerCutDuringACollectionLosesOrRevivesAKey(t *testing.T) {

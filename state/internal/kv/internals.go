@@ -117,3 +117,9 @@ func (l levelTables) retain() []*table.Table {
 	}
 	return slices.Clone(*l.tables)
 }
+
+func (l levelTables) count() int {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return len(*l.tables)
+}

@@ -28,6 +28,9 @@ type DB interface {
 	// Writable returns why writes would be refused. After ErrDiskFull, Write goes
 	// on a little longer, for the sake of writes that tidy up.
 	Writable() error
+	// Congested reports whether a compaction is due or under way. A bulk writer that goes on regardless makes that
+	// larger, in memory too, until all writes have to wait for it.
+	Congested() bool
 	// Verify reads every file, and returns what Damage then does. repaired says what it has put right in place.
 	Verify(ctx context.Context) (repaired []string, err error)
 	// MarkDamaged reports damage, and returns what Damage then does.

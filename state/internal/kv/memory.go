@@ -37,6 +37,7 @@ func (db *memoryDB) Write(ops []Op) error {
 }
 
 func (*memoryDB) Writable() error { return nil }
+func (*memoryDB) Congested() bool { return false }
 func (*memoryDB) Close() error    { return nil }
 func (*memoryDB) Damage() error   { return nil }
 
