@@ -122,7 +122,7 @@ func (m *moderator) read(rec state.Record) (v value.Value, private bool) {
 
 // A job of inJobs ends at either of these.
 const (
-	writesPerJob = 256
+	writesPerJob = 128
 	bytesPerJob  = 256 << 10
 )
 

@@ -26,8 +26,8 @@ const (
 
 	// Work is counted in units of about a microsecond.
 	sliceEffort  = 3000
-	commitEffort = 6 // to judge a commit, and look up its standing
-	readEffort   = 4 // to read a slot
+	commitEffort = 14 // to judge a commit, and look up its standing
+	readEffort   = 4  // to read a slot
 	writeEffort  = 12
 )
 
@@ -299,7 +299,7 @@ func (r *rejudging) scan(u *Update, at *cursor, match func(record []byte) bool, 
 			next = cursor{from: idAtEnd(key)}
 			return false
 		}
-		r.effort -= 1 + len(record)>>10
+		r.effort -= 2 + len(record)>>10
 		if _, replaced := u.overlay[string(key)]; replaced || record == nil || !match(record) {
 			return true
 		}
