@@ -18,6 +18,7 @@ func yearOfPlay(t *trial) figures {
 	dirs := y.playedRoom(t)
 	nodes := t.runRoom(dirs)
 	owner, member := nodes[0], nodes[1]
+	t.awaitCollection(nodes...)
 	f["diskBefore"] = t.diskUse(dirs[0])
 	y.timeReads(owner, f, "Before")
 
@@ -26,9 +27,7 @@ func yearOfPlay(t *trial) figures {
 	owner.tool.call("room.compact", params{"room": roomName}, nil)
 	f["compactS"] = time.Since(began).Seconds()
 	t.agree(nodes...)
-	t.awaitIdle(nodes...)
-	t.sleep(t.span(3 * time.Second)) // a store compacts itself once it has been idle for a whole second
-	t.awaitIdle(nodes...)
+	t.awaitCollection(nodes...)
 	stop()
 	f["ownerDisk"], f["memberDisk"] = t.diskUse(dirs[0]), t.diskUse(dirs[1])
 	member.stop()
@@ -39,6 +38,13 @@ func yearOfPlay(t *trial) figures {
 	f["perErased"] = (f["MB"] - f["freshMB"]) / erasedMB
 	f["mustMB"], f["aimMB"] = 1.5*f["freshMB"]+30*erasedMB, 1.1*f["freshMB"]+10*erasedMB
 	return f
+}
+
+// awaitCollection lets stores drop their garbage, which they do once they have been idle for a whole second. The smallest scales do not wait that long.
+func (t *trial) awaitCollection(nodes ...*sidecar) {
+	t.awaitIdle(nodes...)
+	t.sleep(min(t.span(time.Minute), 3*time.Second))
+	t.awaitIdle(nodes...)
 }
 
 // medianOf returns the median of n times, in milliseconds. Each run says when its clock starts.

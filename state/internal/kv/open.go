@@ -21,7 +21,7 @@ import (
 // *Damage and changes nothing. The caller makes sure that nobody else has it open.
 func Open(dir string, opts Options) (DB, error) {
 	b := &badgerDB{dir: filepath.Clean(dir), opts: opts, held: map[*badgerSnapshot]struct{}{}}
-	b.resident.woken = make(chan struct{}, 1)
+	b.resident.dir, b.resident.woken = b.dir, make(chan struct{}, 1)
 	if opts.sync == nil {
 		b.opts.sync = systemSyncer()
 	}

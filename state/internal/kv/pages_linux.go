@@ -1,12 +1,15 @@
 package kv
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/dgraph-io/badger/v4/table"
 	"golang.org/x/sys/unix"
 )
 
@@ -60,4 +63,48 @@ func mappedResident() (bytes int64, known bool) {
 		_, err = fmt.Sscan(string(statm), &size, &resident, &shared)
 	}
 	return shared * int64(os.Getpagesize()), err == nil
+}
+
+// pageOutTables evicts the mapped tables of a folder that are not among listed, but for the oldest of them up to spare bytes.
+// It goes by the kernel's list of mappings, so an address may have been given to something else by now. That
+// rules out releasePages, which would wipe such memory. MADV_PAGEOUT never changes what a page holds.
+func pageOutTables(dir string, listed map[uint64]bool, spare int64) {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return
+	}
+	mappings, _ := os.ReadFile("/proc/self/maps") // a failure costs only memory, here and below
+	for _, m := range unlistedTables(string(mappings), dir, listed) {
+		if spare -= int64(m.end - m.start); spare < 0 {
+			_, _, _ = unix.Syscall(unix.SYS_MADVISE, m.start, m.end-m.start, unix.MADV_PAGEOUT)
+		}
+	}
+}
+
+type tableMapping struct {
+	id         uint64
+	start, end uintptr
+}
+
+// unlistedTables reads the kernel's list of mappings, and returns the oldest table first.
+func unlistedTables(mappings, dir string, listed map[uint64]bool) (found []tableMapping) {
+	for line := range strings.Lines(mappings) {
+		_, name, inDir := strings.Cut(strings.TrimSuffix(line, "\n"), " "+dir+"/")
+		if !inDir || !strings.HasSuffix(name, ".sst") {
+			continue
+		}
+		id, isTable := table.ParseFileID(name)
+		if !isTable || listed[id] {
+			continue
+		}
+		m := tableMapping{id: id}
+		if _, err := fmt.Sscanf(line, "%x-%x", &m.start, &m.end); err == nil {
+			found = append(found, m)
+		}
+	}
+	slices.SortFunc(found, func(a, b tableMapping) int { return cmp.Compare(a.id, b.id) })
+	return found
 }

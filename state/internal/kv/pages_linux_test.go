@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 )
 
@@ -23,5 +24,19 @@ func TestEveryLogIsCachedInSinglePages(t *testing.T) {
 	ok(t, db.Close())
 	if useSinglePages(dir) == nil {
 		t.Error("what is not mapped gave no error")
+	}
+}
+
+func TestOnlyAStoresUnlistedTablesArePagedOut(t *testing.T) {
+	const mappings = `1000-2000 rw-s 00000000 fe:00 1    /my data/store/000009.sst
+2000-3000 rw-s 00000000 fe:00 2    /my data/store/000003.sst
+3000-5000 rw-s 00000000 fe:00 3    /my data/store/000007.sst
+5000-6000 rw-s 00000000 fe:00 4    /my data/store/00001.mem
+6000-7000 rw-s 00000000 fe:00 5    /my data/store2/000008.sst
+7000-8000 rw-p 00000000 00:00 0
+`
+	got := unlistedTables(mappings, "/my data/store", map[uint64]bool{3: true})
+	if !slices.Equal(got, []tableMapping{{7, 0x3000, 0x5000}, {9, 0x1000, 0x2000}}) {
+		t.Errorf("got %x", got)
 	}
 }

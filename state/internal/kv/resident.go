@@ -13,6 +13,8 @@ const (
 	trimLooks    = 100
 	// maxMapped is how far the mapped files may grow between two trims.
 	maxMapped = 16 << 20
+	// maxUnlisted is how much of the tables of unfinished compactions stays mapped. It is enough for a usual one.
+	maxUnlisted = 48 << 20
 )
 
 // residentTrimmer keeps the process's resident size from following the size of the store.
@@ -20,6 +22,7 @@ const (
 // Badger maps its tables, and each page that it has read or written counts as the process's own until the table is deleted.
 // So while much data is moving, the pages are handed back. They stay in the system's cache, and the next read maps them again.
 type residentTrimmer struct {
+	dir    string
 	levels atomic.Pointer[[]levelTables] // nil while Badger is open only to read
 	moved  atomic.Int64                  // bytes since the last wake
 	woken  chan struct{}
@@ -68,10 +71,14 @@ func (r *residentTrimmer) trim() {
 	if levels == nil {
 		return
 	}
+	listed := map[uint64]bool{}
 	for _, level := range *levels {
 		for _, t := range level.retain() {
+			listed[t.ID()] = true
 			releasePages(t.Data)
 			_ = t.DecrRef() // a file that could not be deleted goes at the next start
 		}
 	}
+	// One compaction may rewrite much of the store, and Badger lists none of its tables until it has written all.
+	pageOutTables(r.dir, listed, maxUnlisted)
 }
