@@ -54,7 +54,7 @@ func (k checker) compare(n *replica, v verdict) {
 			if !want.is(n.mirror[r.place]) {
 				sim.Failf("games are told", "%s's game holds %v, and the model %v of %v", n, n.mirror[r.place], want, want.commit)
 			}
-			if !table.fits(r.place) {
+			if !table.fits(r.place) || want.value == "" { // a scan passes no erase
 				want = write{}
 			}
 			if !want.is(visible[r.place]) {
