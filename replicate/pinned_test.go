@@ -44,7 +44,9 @@ func everyMessage() map[string]any {
 		"relay-request": relay.Request{Key: []byte{73}, Room: id, Heads: []roles.ID{id}, Entries: [][]byte{{74}}},
 		"relay-answer":  relay.Answer{Refusal: &wire.Verdict{Reason: roles.Banned}, Lacks: true, Have: []roles.ID{id}},
 		"control": session.Message{
-			Beat:     &reconcile.Heartbeat{Digest: state.Fingerprint{22}, Entries: state.Fingerprint{23}, Scopes: map[string]uint64{"m": 24}, CaughtUp: true, Fresh: true},
+			Beat: &reconcile.Heartbeat{Digest: state.Fingerprint{22}, Entries: state.Fingerprint{23}, Scopes: map[string]uint64{"m": 24}, CaughtUp: true, Fresh: true, Checkpoints: 76, Clock: 77,
+				Gaps: []reconcile.Gap{{Gap: state.Gap{Cause: state.OverQuota, Writer: member, Map: "m", Key: "k", Version: 78, Size: 79}, Heard: true}},
+			},
 			Contacts: []roles.Contact{{Member: member, Addrs: addrs}}, Want: []string{"m"}, Snapshot: &ScopedFrame{Scope: "m", Frame: frame},
 			Time: 75, Live: []roles.Member{member},
 		},
@@ -53,10 +55,11 @@ func everyMessage() map[string]any {
 			Entries: &reconcile.EntriesRequest{Have: []roles.ID{id}, From: reconcile.Cursor{Entry: 26, Part: 27}}, Scopes: &reconcile.ScopesRequest{After: new("m")},
 			Split: []state.Span{span}, List: []state.Span{span, span}, Fetch: []roles.ID{id},
 			Stream: &reconcile.StreamRequest{Spans: []state.Span{span}, After: &id}, Aside: &reconcile.AsideRequest{After: &id},
+			Pages: &reconcile.PagesRequest{IDs: []roles.ID{id}},
 		},
 		"reply": reconcile.Reply{
 			Records: [][]byte{{28}}, Next: &reconcile.Cursor{Entry: 29, Part: 30}, Scopes: []reconcile.ScopeSummary{{Scope: "m", Summary: sum}},
-			Summaries: [][16]reconcile.Summary{{1: sum}}, IDs: []roles.ID{id}, Done: 31, After: &id,
+			Summaries: [][16]reconcile.Summary{{1: sum}}, IDs: []roles.ID{id}, Done: 31, After: &id, Checkpoints: []roles.ID{id},
 		},
 		"packet": calls.Packet{
 			State: &election.State{

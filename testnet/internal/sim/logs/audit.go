@@ -57,6 +57,9 @@ func (k checker) compare(n *replica, v verdict) {
 			if !table.fits(r.place) || want.value == "" { // a scan passes no erase
 				want = write{}
 			}
+			if rec, _, err := snap.Get(r.place.mapID, r.place.key); sim.Must(rec, err).Value == nil && visible[r.place].Value == nil {
+				visible[r.place] = rec // a scan leaves erases out
+			}
 			if !want.is(visible[r.place]) {
 				sim.Failf("model: values", "%s shows %v at %s, and the model %v of %v", n, visible[r.place], r.place, want, want.commit)
 			}
