@@ -163,7 +163,7 @@ func (u *Update) restate(c *compaction, p place, s *slot) (cost int) {
 		if settled.expires == 0 {
 			w = settled
 		} else if settled.expires <= u.ground.Agreed {
-			w = set{writerVersion: settled.writerVersion}
+			w = set{writerVersion: writerVersion{version: settled.version, writer: settled.writer, restated: true}}
 		}
 	}
 	if p.isPrefix() && w.version != 0 {

@@ -244,6 +244,7 @@ func TestAnExpiredValueStaysUntilASecondClockAgrees(t *testing.T) {
 	drop := write("state:drop", 1)
 	drop.Expires = epoch.Add(time.Hour).UnixMicro()
 	owner.set(drop)
+	owner.set(add("state:drop", 1))
 	owner.now = epoch.Add(48 * time.Hour) // wrongly
 	owner.work()
 	owner.compact(Compaction{})
@@ -259,8 +260,8 @@ func TestAnExpiredValueStaysUntilASecondClockAgrees(t *testing.T) {
 		u.NoteClock(u.now)
 		return nil
 	})
-	if owner.compact(Compaction{}); owner.commitCount() != 0 {
-		t.Fatal("the expired value is kept although two clocks agree")
+	if owner.compact(Compaction{}); owner.commitCount() != 0 || len(owner.ground.layers[0].Live) > 0 {
+		t.Fatal("the expired value, or its total, is kept although two clocks agree")
 	}
 }
 

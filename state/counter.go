@@ -63,7 +63,11 @@ func (b base) countsOn(winner writerVersion) bool {
 
 // beatenBy reports whether tallies on the base can count neither on a write nor on any that beats it.
 func (b base) beatenBy(w writerVersion) bool {
-	return b.version < w.version || !b.onNothing && b.version == w.version && b.writer.Compare(w.writer) < 0
+	if b.onNothing || b.version != w.version {
+		return b.version < w.version
+	}
+	expired := w.restated && markOf(w.commit) == 0 // a value's base is restated as a tombstone only then
+	return b.writer.Compare(w.writer) < 0 || b.writer == w.writer && expired
 }
 
 // base returns what an add that is made now lies on.

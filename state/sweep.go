@@ -192,6 +192,9 @@ func (u *Update) releaseKept(key, record []byte) int {
 
 // dropPages keeps what any checkpoint needs that no whole layer covers: it may be on its way here, or void only for now.
 func (u *Update) dropPages(from string) (next string) {
+	if c := u.log.compaction; c != nil && c.stage > starting { // whose pages no manifest names yet. A sweep follows it
+		return ""
+	}
 	needed, r := map[roles.ID]bool{}, u.reader()
 	entries := u.judged.Uncovered(u.ground.whole())
 	for _, id := range u.ground.whole() {
@@ -208,7 +211,6 @@ func (u *Update) dropPages(from string) (next string) {
 		}
 	}
 	u.fail(r.err)
-	u.log.compaction.restart() // whose pages are not among those
 	drop := func(key, record []byte) int {
 		if !needed[idAtEnd(key)] && u.get(key) != nil {
 			u.put(key, nil)

@@ -12,8 +12,9 @@ import (
 
 const (
 	usualPageSize = 16 << 10
-	// A page ends by its size only where no key's hash has ended it.
-	longPageSize = 4 * usualPageSize
+	// A key's hash ends no page that is short, or a member could choose keys that get a page each. Its size ends one that is long.
+	shortPageSize = usualPageSize / 16
+	longPageSize  = 4 * usualPageSize
 	// usualOverhead is about what an entry takes beside its value and its totals.
 	usualOverhead  = 16
 	usualTallySize = 32
@@ -83,8 +84,8 @@ func (b *Builder) Add(e Entry) {
 		b.manifest.Writers[t.Adder].Bytes += usualTallySize
 	}
 	b.manifest.Writers[e.Writer].Bytes += int64(len(p.raw) - before - len(e.tallies))
-	// Content-defined chunking: whether a page ends here depends on this entry alone.
-	if xxhash.Sum64String(e.Position)%usualPageSize < uint64(weight) {
+	// Content-defined chunking: where pages end depends on the entries, and not on how far into the map they are.
+	if len(p.raw) >= shortPageSize && xxhash.Sum64String(e.Position)%usualPageSize < uint64(weight) {
 		b.close(p)
 	}
 }
