@@ -108,8 +108,8 @@ func TestClientsOfTwoNodesShareARoom(t *testing.T) {
 	bo.want("room.join", obj{"invite": invite}, obj{"room": room, "name": "Arena", "role": "read-only", "map": "default"})
 	bo.want("get", obj{"key": "state:door"}, obj{"found": true, "value": "open", "channel": "durable", "writer": anaID, "version": ana.version("state:door")})
 	ana.want("member.list", nil, obj{"members": []obj{
-		{"member": anaID, "name": "ana", "role": "owner", "online": true, "host": false},
-		{"member": boID, "name": "bo", "role": "read-only", "online": true, "host": false},
+		{"member": anaID, "name": "ana", "role": "owner", "online": true, "host": false, "storage": 436},
+		{"member": boID, "name": "bo", "role": "read-only", "online": true, "host": false, "storage": 0},
 	}})
 
 	verdict := bo.call("can_write", obj{"key": "state:door"})

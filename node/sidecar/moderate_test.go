@@ -108,7 +108,7 @@ func TestInvitesSettingsAndIdentity(t *testing.T) {
 
 		owner.refused("room.settings", obj{"name": " ", "authority_role": "mod"}, "invalid", "needs a name")
 		owner.want("room.settings", nil, obj{"name": "Keep", "authority_role": "peer", "relays": []string{}, "failover": "any", "member_quota": 1 << 30})
-		owner.want("room.settings", obj{"name": "Fort", "authority_role": "mod"}, obj{"name": "Fort", "authority_role": "mod", "relays": []string{}, "failover": "any"})
+		owner.want("room.settings", obj{"name": "Fort", "authority_role": "mod"}, obj{"name": "Fort", "authority_role": "mod", "relays": []string{}, "failover": "any", "member_quota": 1 << 30})
 		owner.want("node.set_name", obj{"name": "warden"}, obj{"name": "warden"})
 		owner.wantRows("member.list", nil, "members", "name", "warden", "builder")
 
