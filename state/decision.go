@@ -156,6 +156,12 @@ func (u *Update) Supersedes(c *Commit) bool {
 	})
 }
 
+// SupersedesRaw is Supersedes for signed bytes that have not been verified, or for none.
+func (u *Update) SupersedesRaw(raw []byte) bool {
+	c, err := parseCommit(raw)
+	return err == nil && u.Supersedes(c)
+}
+
 // wouldCount reports whether a set wins its key, or an add lies on the winner.
 func (u *Update) wouldCount(c *Commit, w commitWrite) bool {
 	s := u.slot(c.body.placeOf(w))

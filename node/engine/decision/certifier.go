@@ -198,7 +198,7 @@ func (r *round) check(u *state.Update, verifier *state.Verifier, requests []*req
 		}
 		// Most batches for a busy key lose, so those are refused before the work of checking their signatures.
 		if err := r.sureRefusal(u, req, reads); err != nil {
-			req.refusal, r.requests = err, append(r.requests, req)
+			req.refusal, req.superseded, r.requests = err, u.SupersedesRaw(req.Commit), append(r.requests, req)
 			continue
 		}
 		if req.commit == nil && req.Commit != nil {
