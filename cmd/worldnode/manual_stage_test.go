@@ -83,6 +83,8 @@ var cannotRun = map[string]string{
 	"npx esbuild --servedir=. --serve=127.0.0.1:8000": byNPM,
 
 	"go test ./testnet/internal/sim/logs -run TestHistories -v -histories 100000 -timeout 2h":          longRun,
+	"go test ./testnet/internal/sim/checkpoints -run TestHistories -v -histories 1000":                 longRun,
+	"go test ./testnet/internal/sim/rooms -run TestLastingHistories -v -histories 1000":                longRun,
 	"go test -tags mutation ./testnet/internal/sim/rooms -run TakenOut -v":                             longRun,
 	"go test ./testnet/internal/sim/rooms -run TestHistories -v -seed 400 -histories 2500 -timeout 1h": longRun,
 	"go test ./testnet -v -timeout 0 -run TestChaos -faults 1000 -seed 3":                              longRun,

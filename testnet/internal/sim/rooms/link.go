@@ -2,6 +2,7 @@ package rooms
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/replicate/rpc"
+	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
@@ -199,6 +201,12 @@ func (l *link) pull(opts pullOptions, done func(error)) {
 	var theirs *state.Snapshot // a snapshot in memory needs no releasing
 	var ask func()
 	stored := func(err error) {
+		if errors.Is(err, roles.NotReady) || err != nil && n.Presence.Closed { // another checkpoint was being taken in, or the node is exiting
+			if first() {
+				done(err)
+			}
+			return
+		}
 		sim.Must(0, err)
 		next := func(error) { n.after(0, ask) }
 		if progress := pull.Progress(); opts.report && progress != nil {

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/worldnode/worldnode/testnet/internal/sim"
+	"github.com/worldnode/worldnode/testnet/internal/sim/checkpoints"
 )
 
 // mutation takes one rule out of a production file. In its text, GONE is true while it is the one being tried, and either(GONE, a, b) is then a.
@@ -122,6 +123,22 @@ var mutations = []mutation{
 	{
 		"a lifetime goes by each node's own clock", "node/engine/engine.go",
 		"cfg.Log.Attach(cfg.Run, e.Clock.Now)", "cfg.Log.Attach(cfg.Run, either(GONE, func() int64 { return cfg.Now().UnixMicro() }, e.Clock.Now))", RunShared, "a value lasts for its lifetime",
+	},
+	{
+		"a checkpoint leaves out tombstones", "state/compaction.go",
+		"if e.Version != 0 || e.Live() {", "if e.Version != 0 && (!GONE || p.isPrefix()) || e.Live() {", checkpoints.Run, "nothing erased comes back",
+	},
+	{
+		"a checkpoint restates a write under a new mark", "state/compaction.go",
+		"Value: w.value, Mark: w.mark()}", "Value: w.value, Mark: either(GONE, 7, w.mark())}", checkpoints.Run, "a mirror is what its node reads",
+	},
+	{
+		"a write that a checkpoint has beaten is not told", "state/overwritten.go",
+		"(lost || total != nil) && !rec.Expired {", "(lost || total != nil) && !GONE && !rec.Expired {", checkpoints.Run, "no write loses in silence",
+	},
+	{
+		"a watch is not told of a realtime value that an erased prefix hides", "node/engine/keyspace/prefix.go",
+		"if len(hidden) > 0 {", "if len(hidden) > 0 && !GONE {", RunLasting, "a mirror is what its node reads",
 	},
 }
 

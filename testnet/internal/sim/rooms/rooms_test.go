@@ -20,6 +20,12 @@ func TestSharedHistories(t *testing.T) {
 	})
 }
 
+func TestLastingHistories(t *testing.T) {
+	simtest.Run(t, RunLasting, 60, map[sim.Feature]uint64{
+		Compactions: 85, PrefixErases: 70, Reinstalls: 8, Transfers: 5, Applied: 90, Adds: 90, CellEdits: 50, LossesTold: 8,
+	})
+}
+
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	simtest.CheckDeterminism(t, Run)
 	simtest.CheckDeterminism(t, RunShared)

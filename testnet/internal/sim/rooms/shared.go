@@ -48,19 +48,28 @@ type sharedWorld struct {
 	books books
 	host  *machine // to which decisions are bound, or nil
 	// safe is set if the trouble is such that only one node may ever decide at a time.
-	safe     bool
-	backups  map[*machine]*state.Store
-	mandates map[*node]quorum.Mandate // as each last declared
-	mandated map[quorum.Mandate]*node
+	safe bool
+	// compacted is set if the room may have checkpoints. Those keep no record of what a write had seen, so a node that
+	// learns of a loss from one tells of it unless it knows that its write had reached another member.
+	compacted bool
+	reloaded  map[*machine]bool // a checkpoint has changed more than its node could list
+	backups   map[*machine]*state.Store
+	mandates  map[*node]quorum.Mandate // as each last declared
+	mandated  map[quorum.Mandate]*node
+}
+
+func newSharedWorld(seed uint64) *sharedWorld {
+	s := &sharedWorld{
+		world: newWorld(seed), books: newBooks(), backups: map[*machine]*state.Store{}, reloaded: map[*machine]bool{},
+		mandates: map[*node]quorum.Mandate{}, mandated: map[quorum.Mandate]*node{},
+	}
+	s.script = s
+	return s
 }
 
 // RunShared plays the history of shared state that a seed stands for.
 func RunShared(seed uint64) sim.Result {
-	s := &sharedWorld{
-		world: newWorld(seed), books: newBooks(), backups: map[*machine]*state.Store{},
-		mandates: map[*node]quorum.Mandate{}, mandated: map[quorum.Mandate]*node{},
-	}
-	s.script = s
+	s := newSharedWorld(seed)
 	return s.Try(func() {
 		kind := sim.Pick(s.Random, WithinLimits, WithinLimits, WithinLimits, BoundToHost, BeyondLimits, BeyondLimits)
 		s.Tally[kind]++
@@ -121,6 +130,9 @@ func (s *sharedWorld) started(n *node) {
 func (s *sharedWorld) stepped(n *node, out engine.Effects) {
 	if out.State != nil {
 		s.checkMandate(n, out.State.Mandate)
+	}
+	if out.Rescan && s.compacted {
+		s.reloaded[n.machine] = true
 	}
 	for _, changes := range out.Changed {
 		s.noteChanges(n, changes)

@@ -105,8 +105,9 @@ func (s *sharedWorld) auditValues(final *state.Snapshot) {
 			}
 			ghost := func(other *deed) bool { return other.haunts(d) && b.fate(other.id, key).version >= max(f.version, 1) }
 			switch {
-			case seen && f.toldOf == f.beatenBy.by.node.machine:
+			case seen && !s.compacted && f.toldOf == f.beatenBy.by.node.machine:
 				sim.Failf("no write is told falsely", "%s is told as lost in %s, and %s had seen it", d, key, f.beatenBy)
+			case s.compacted && f.shared:
 			case told || integerAt(final, key) == d.id || slices.ContainsFunc(b.deeds, ghost):
 			case known && !seen && f.beatenBy.by.node.machine != d.by.node.machine, !slices.ContainsFunc(b.deeds, mayHaveSeen):
 				sim.Failf("no write loses in silence", "%s lost %s to a write that had not seen it, and its game was not told", d, key)
@@ -158,6 +159,7 @@ func (s *sharedWorld) auditCells(final *state.Snapshot) {
 		case b.fate(d.id, d.cellName()).toldOf != nil && !slices.ContainsFunc(rivals, concurrent):
 			sim.Failf("no write is told falsely", "%s is told as lost, and no edit of its cell was concurrent", d)
 		case slices.ContainsFunc(rivals, func(other *deed) bool { return other.haunts(d) && concurrent(other) }):
+		case s.reloaded[d.by.node.machine]: // no loss of a cell is found among changes that are not listed
 		case winner != d.id && !d.forgotten && !slices.ContainsFunc(rivals, mayHaveSeen) && !slices.ContainsFunc(b.deeds[d.id-1:], told):
 			sim.Failf("no write loses in silence", "%s lost its cell to #%d, which had not seen it, and its game was not told", d, winner)
 		}

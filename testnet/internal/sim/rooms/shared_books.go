@@ -73,6 +73,7 @@ type fate struct {
 	version  state.Version
 	replaced *int64   // the id of the value that its writer had when it wrote, if that is known
 	beatenBy *deed    // on its writer's node
+	shared   bool     // another member's node has shown it
 	toldOf   *machine // whose write has overwritten it, if its writer's game has heard so
 }
 
@@ -185,7 +186,7 @@ func (s *sharedWorld) noteChanges(n *node, changes []state.Change) {
 		}
 		was, d := integerOf(c.Before.Value), s.books.deeds[integerOf(c.After.Value)-1]
 		f := s.books.fate(d.id, key)
-		d.appeared, f.version = true, c.After.Version
+		d.appeared, f.version, f.shared = true, c.After.Version, f.shared || d.by.node.machine != n.machine
 		if d.by.node == n && !d.isDecision() {
 			f.replaced = &was
 		}
@@ -200,6 +201,8 @@ func (s *sharedWorld) noteTold(g *game, e event.Overwritten) {
 	s.logf("%s hears that %s has overwritten %x in %s", g, s.nameOf(e.By), e.Value, e.Key)
 	var id int64
 	switch {
+	case strings.HasPrefix(e.Key, levelPrefix):
+		return
 	case strings.HasPrefix(e.Key, "world:terrain:cell:"):
 		var tile map[string]any
 		sim.Must(0, e.Value.Decode(&tile))

@@ -40,6 +40,9 @@ func (s *sharedWorld) checkMandate(n *node, mandate quorum.Mandate) {
 
 // checkSums runs whenever a node's keys have changed. It holds whatever the node has yet to hear of.
 func (s *sharedWorld) checkSums(n *node, changes []state.Change) {
+	if !n.Presence.FirstSync.Done() { // the opening balances have yet to come
+		return
+	}
 	for _, accounts := range [][]string{vaults, purses} {
 		var minted int64
 		for _, c := range changes {
@@ -63,6 +66,7 @@ func (s *sharedWorld) checkReason(d *deed) {
 		s.Tally[InDoubt]++
 	case d.reads != nil && errors.Is(d.err, roles.Conflict), decision && errors.Is(d.err, roles.OutOfRange):
 		s.Tally[Refused]++
+	case decision && s.compacted && errors.Is(d.err, roles.NotReady): // its writer has signed entries faster than the authority could fetch them
 	default:
 		sim.Failf("a write fails only for its conditions or its authority", "%s fails with %v", d, d.err)
 	}

@@ -1,0 +1,23 @@
+package checkpoints
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/worldnode/worldnode/testnet/internal/sim"
+	"github.com/worldnode/worldnode/testnet/internal/sim/simtest"
+)
+
+func TestHistories(t *testing.T) {
+	simtest.Run(t, Run, 40, map[sim.Feature]uint64{
+		Checkpoints: 90, Ambushes: 60, Interrupted: 35, Transfers: 35, Newcomers: 30, Returns: 20, PrefixErases: 85, Bulk: 10, Dropped: 40, Controlled: 55, Told: 55, Pinned: 2,
+	})
+}
+
+func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
+	for seed := range uint64(4) {
+		if !slices.Equal(Run(seed).Trace, Run(seed).Trace) {
+			t.Fatalf("seed %d gave two histories", seed)
+		}
+	}
+}
