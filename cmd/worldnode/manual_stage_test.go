@@ -21,8 +21,9 @@ var stages = map[string]func(*reader){
 	"docs/guides/import.md": func(r *reader) {
 		r.writes("level1.tmx", `<map width="1" height="1" tilewidth="16" tileheight="16"><layer name="Walls"><data encoding="csv">1</data></layer></map>`)
 	},
-	"docs/guides/inspector.md": func(r *reader) { r.runs("worldnode run") },
-	"docs/guides/network.md":   func(r *reader) { r.runs("worldnode relay --data ./server") },
+	"docs/guides/long-lived.md": func(r *reader) { r.runs("worldnode host --room Castle") },
+	"docs/guides/inspector.md":  func(r *reader) { r.runs("worldnode run") },
+	"docs/guides/network.md":    func(r *reader) { r.runs("worldnode relay --data ./server") },
 	"docs/guides/repair.md": func(r *reader) {
 		r.runs("worldnode set state:door open")
 		table := r.finds("store", "*.sst")
