@@ -54,7 +54,7 @@ func (k checker) compare(n *replica, v verdict) {
 			if !want.is(n.mirror[r.place]) {
 				sim.Failf("games are told", "%s's game holds %v, and the model %v of %v", n, n.mirror[r.place], want, want.commit)
 			}
-			if !table.fits(r.place) || want.value == "" { // a scan passes no erase
+			if !table.fits(r.place) {
 				want = write{}
 			}
 			if rec, _, err := snap.Get(r.place.mapID, r.place.key); sim.Must(rec, err).Value == nil && visible[r.place].Value == nil {
