@@ -305,7 +305,9 @@ func (p *proposer) recheck(b *batch, decider roles.Member, refusal error) {
 	holds := false
 	p.queue(&commitq.Job{
 		Apply: func(u *state.Update) error {
-			holds = u.Meets(b.conditions) == nil
+			// A conflict is borne out only by a conflict, and not by a bound that fails here too.
+			own := u.Meets(b.conditions)
+			holds = own == nil || errors.Is(refusal, roles.Conflict) && !errors.Is(own, roles.Conflict)
 			return nil
 		},
 		Done: b.await(func(error) {
