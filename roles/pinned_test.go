@@ -49,6 +49,7 @@ func TestEveryKindOfRecordIsPinned(t *testing.T) {
 		{Kind: MarkHost, Member: joiner.member, Host: true},
 		{Kind: SetRelays, Relays: []Pass{pass}},
 		{Kind: SetFailover, Member: joiner.member},
+		{Kind: Checkpoint, Parts: []ID{{11}}, Replaces: []ID{{12}}},
 		{Kind: Transfer, Member: joiner.member, Keep: []ID{{8}}},
 		{Kind: Replace, Member: joiner.member, With: Member{6}, Keep: []ID{{8}}},
 		{Kind: SetQuota, Quota: 5 << 30},
