@@ -46,7 +46,7 @@ func (r *residentTrimmer) wake() {
 // run must have returned before Badger is closed.
 func (r *residentTrimmer) run(ctx context.Context) {
 	least, known := mappedResident()
-	for looks := 0; known; looks-- {
+	for looks, last := 0, least; known; looks-- {
 		var next <-chan time.Time
 		if looks > 0 {
 			next = time.After(trimInterval)
@@ -59,10 +59,15 @@ func (r *residentTrimmer) run(ctx context.Context) {
 		case <-next:
 		}
 		mapped, _ := mappedResident()
+		if mapped-last >= bulkBytes { // a compaction goes on after the reads and writes that led to it
+			looks, last = trimLooks, mapped
+		}
 		if least = min(least, mapped); mapped-least > maxMapped {
 			r.trim()
-			least, _ = mappedResident()
+			mapped, _ = mappedResident()
+			least = mapped
 		}
+		last = min(last, mapped)
 	}
 }
 
