@@ -87,10 +87,10 @@ type Change struct {
 	With Member `cbor:"22,keyasint,omitzero"`
 	// SparesInvites keeps a lower role from revoking the invites that its member made or came in by.
 	SparesInvites bool `cbor:"23,keyasint,omitzero"`
-	// Inherits makes the keep-list include all that the entries in its past keep, of those that count there.
-	Inherits bool `cbor:"25,keyasint,omitzero"`
 
 	Quota uint64 `cbor:"24,keyasint,omitzero"` // bytes; 0 is no limit
+	// Inherits makes the keep-list include all that the entries in its past keep, of those that count there.
+	Inherits bool `cbor:"25,keyasint,omitzero"`
 }
 
 // entryBody is what is signed.

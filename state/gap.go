@@ -56,8 +56,7 @@ func (u *Update) noteGap(c *Commit, refusal error) {
 	} else if !errors.Is(refusal, roles.DiskFull) {
 		return
 	}
-	gaps := u.outcome.Gaps
-	if len(gaps) >= maxGaps {
+	if len(u.outcome.Gaps) >= maxGaps {
 		return
 	}
 	// A write that has lost already would count as held at once.
@@ -65,7 +64,7 @@ func (u *Update) noteGap(c *Commit, refusal error) {
 		s := u.slot(c.body.placeOf(w))
 		return w.Version > s.newest()
 	}))]
-	u.outcome.Gaps = append(gaps, Gap{
+	u.outcome.Gaps = append(u.outcome.Gaps, Gap{
 		Cause: cause, Writer: c.body.Writer, Role: u.judged.Role(c.body.Writer), Map: c.body.mapOf(w), Key: w.Key, Version: w.Version,
 		Size: uint32(c.charge()),
 	})

@@ -24,12 +24,11 @@ func (r *replica) slice() Outcome {
 	})
 }
 
-func (r *replica) finishSlices() (slices int) {
+func (r *replica) finishSlices() {
 	r.t.Helper()
-	for ; r.Chores().Rejudging; slices++ {
+	for r.Chores().Rejudging {
 		r.slice()
 	}
-	return slices
 }
 
 // kill drops all that the log has in memory.

@@ -14,7 +14,7 @@ import (
 func awaitCommits(t *testing.T, room *node.Room, want uint64) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		if got := uint64(room.Status().Commits); got != want {
+		if got := room.Status().Commits; got != want {
 			return fmt.Errorf("the room has %d current commits, want %d", got, want)
 		}
 		return nil

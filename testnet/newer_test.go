@@ -65,12 +65,12 @@ func (b *laterBuild) addEntry(kind, field int, value any) {
 	b.entries = append(b.entries, b.id.Seal("worldnode entry", message{1: 1, 2: b.log.Room(), 3: b.id.Member(), 4: b.log.Heads(), 5: 1, 6: kind, field: value}))
 }
 
-// addCommits adds one of format 2, and behind it one that this build reads.
+// addCommits adds one of format 3, and behind it one that this build reads.
 func (b *laterBuild) addCommits() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.commits = [][]byte{
-		b.id.Seal("worldnode commit", []any{2, message{1: "another shape"}}),
+		b.id.Seal("worldnode commit", []any{3, message{1: "another shape"}}),
 		b.id.Seal("worldnode commit", []any{1, b.log.Room(), b.id.Member(), b.log.Heads(), "", []any{[]any{"state:behind", false, state.NextVersion(time.Now(), 0), []byte{1}}}}),
 	}
 }
@@ -173,9 +173,9 @@ func awaitProblem(t *testing.T, room *node.Room) (problem error) {
 func TestANodeThatMeetsNewerRecordsSaysThatItMustUpgrade(t *testing.T) {
 	t.Parallel()
 	for says, add := range map[string]func(*laterBuild){
-		"format 2": (*laterBuild).addCommits,
-		"kind 13":  func(b *laterBuild) { b.addEntry(13, 9, "name") },
-		"a field":  func(b *laterBuild) { b.addEntry(7, 20, true) },
+		"format 3": (*laterBuild).addCommits,
+		"kind 99":  func(b *laterBuild) { b.addEntry(99, 9, "name") },
+		"a field":  func(b *laterBuild) { b.addEntry(7, 99, true) },
 		"a column": func(b *laterBuild) { b.addEntry(6, 11, []byte("\xa2\x01\x02\x03\x81\xa3\x01\x61a\x03\x02\x17\xf5")) },
 	} {
 		t.Run("joining with "+says, func(t *testing.T) {

@@ -88,6 +88,9 @@ var cannotRun = map[string]string{
 	"go test ./testnet/internal/sim/rooms -run TestLastingHistories -v -histories 1000":                longRun,
 	"go test -tags mutation ./testnet/internal/sim/rooms -run TakenOut -v":                             longRun,
 	"go test ./testnet/internal/sim/rooms -run TestHistories -v -seed 400 -histories 2500 -timeout 1h": longRun,
+	"go test ./testnet/internal/sim/rooms -run TestSharedHistories -v -histories 100000 -timeout 4h":   longRun,
+	"go test ./testnet -v -timeout 0 -run TestBank -bank 27 -seed 2":                                   longRun,
+	"go test ./testnet/internal/chaos -v -timeout 0 -tags mutation -run TakenOut":                      longRun,
 	"go test ./testnet -v -timeout 0 -run TestChaos -faults 1000 -seed 3":                              longRun,
 	"go test ./testnet -v -timeout 0 -run TestSoak -soak 30m":                                          "it takes half an hour",
 

@@ -58,9 +58,10 @@ func ErasePrefix(u *state.Update, prefix string, by Author, minVersion state.Ver
 func dropsUnder(u *state.Update, prefix string, by Author) (drops []state.Write, err error) {
 	coordinate, within := strings.CutPrefix(prefix, chunk.KeyPrefix)
 	if !within {
-		if coordinate = ""; !strings.HasPrefix(chunk.KeyPrefix, prefix) {
+		if _, covers := strings.CutPrefix(chunk.KeyPrefix, prefix); !covers {
 			return nil, nil
 		}
+		coordinate = ""
 	}
 	var chunks []chunk.Coord
 	if err := Each(u.Base(), ScopeOf(u.Members().Table, by.Map), KeyPrefix+coordinate, 0, func(e Edits) bool {

@@ -128,7 +128,7 @@ func (c *certifier) pullFrom(writer roles.Member, done func(error)) {
 // followMandate drops the queue when the mandate ends. Its writers go on elsewhere, so a later mandate must not find it.
 func (c *certifier) followMandate() {
 	if now := c.quorum.Mandate(); now != c.mandate {
-		dropped := append(c.queue, c.turns.end()...)
+		dropped := slices.Concat(c.queue, c.turns.end())
 		c.mandate, c.queue, c.members = now, nil, nil
 		if r := c.round; r != nil && r.checked && !r.proposed {
 			c.round, dropped = nil, slices.Concat(r.requests, r.deferred, dropped)

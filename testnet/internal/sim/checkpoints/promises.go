@@ -29,7 +29,7 @@ func (w *world) checkStep(n *replica) {
 			n.versions[p] = max(n.versions[p], rec.Version)
 		}
 	}
-	if gold != 0 && !(w.lawless && n.log.Busy()) { // a ban is carried out in slices
+	if gold != 0 && (!w.lawless || !n.log.Busy()) { // a ban is carried out in slices
 		sim.Failf("sums are conserved", "the purses on %s hold %d in all", n, gold)
 	}
 }

@@ -57,7 +57,7 @@ func (k checker) compare(n *replica, v verdict) {
 			if !table.fits(r.place) {
 				want = write{}
 			}
-			if rec, _, err := snap.Get(r.place.mapID, r.place.key); sim.Must(rec, err).Value == nil && visible[r.place].Value == nil {
+			if rec, _, err := snap.Get(r.mapID, r.key); sim.Must(rec, err).Value == nil && visible[r.place].Value == nil {
 				visible[r.place] = rec // a scan leaves erases out
 			}
 			if !want.is(visible[r.place]) {

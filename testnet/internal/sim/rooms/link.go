@@ -230,11 +230,12 @@ func (l *link) pull(opts pullOptions, done func(error)) {
 			reply := sim.Must(reconcile.Answer(theirs, req))
 			far.send(pullStream, func(*link) {
 				got := sim.Must(pull.Step(n.Commits.Snapshot(), reply))
-				if got.Delivery != nil {
+				switch {
+				case got.Delivery != nil:
 					n.Chores.Deliver(context.Background(), got.Delivery, stored)
-				} else if got.Entries == nil && got.Commits == nil {
+				case got.Entries == nil && got.Commits == nil:
 					stored(nil)
-				} else {
+				default:
 					n.Store(got.Entries, n.world.network.verify(got.Commits), stored)
 				}
 			})
