@@ -31,6 +31,7 @@ export class Place {
     session.on(["room", "place"], () => this.#draw());
     session.world.on("room.changing", ({ room }) => {
       if (room === "") {
+        session.views = []; // or it would follow a game back into that room
         void this.#goHome(`This node has left the room ${this.#roomName}.`);
       }
     });
@@ -85,6 +86,9 @@ export class Place {
     this.status.notice("");
     try {
       if (room !== session.room) {
+        if (room !== "home" && !session.rooms.some((row) => row.room === room)) {
+          await session.refresh(); // for its name, which cannot be had once the node has left it
+        }
         await session.world.call("room.enter", { room });
       }
       if (map && map !== session.map) {
