@@ -7,6 +7,8 @@
 package terrain
 
 import (
+	"sync"
+
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
@@ -41,11 +43,21 @@ type Index struct {
 	Map   string
 	snap  *state.Snapshot
 	scope string
+	// unedited reports whether the map has no cell edits at all, which spares a long query a scan for each place.
+	unedited func() bool
 }
 
 // IndexOf returns a map's index, which is good for as long as snap is held.
 func IndexOf(snap *state.Snapshot, mapID string) Index {
-	return Index{mapID, snap, cells.ScopeOf(snap.Members.Table, mapID)}
+	scope := cells.ScopeOf(snap.Members.Table, mapID)
+	return Index{mapID, snap, scope, sync.OnceValue(func() bool {
+		none := true
+		err := snap.Scan(scope, cells.KeyPrefix, "", func(state.Record) bool {
+			none = false
+			return false
+		})
+		return none && err == nil
+	})}
 }
 
 // Release releases the snapshot.

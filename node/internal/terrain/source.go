@@ -55,7 +55,7 @@ func (s Source) slot() blob.ID {
 
 // Source returns what the chunk at a place is made from.
 func (ix Index) Source(at chunk.Coord) (s Source, err error) {
-	if s.Blob, err = ix.blobAt(at); err != nil {
+	if s.Blob, err = ix.blobAt(at); err != nil || ix.snap == nil || ix.unedited() {
 		return s, err
 	}
 	e, err := ix.edits(at, ix.chunkSize())

@@ -97,7 +97,7 @@ func TestACompactionThatCannotWriteATableLosesNothing(t *testing.T) {
 			}
 			// Badger will not make a table whose name is taken. The next is that of the log, which starts the compaction.
 			ok(t, os.Mkdir(table.NewFilename(busyTables+1+missing, dir), 0o700))
-			for db.logs.log.number == 1 {
+			for logNumber(db) == 1 {
 				put("last", 500<<10)
 			}
 			waitFor(t, "a compaction", func() bool { return db.Writable() != nil || db.db.Levels()[6].NumTables > 0 })

@@ -34,6 +34,12 @@ func openWith(t *testing.T, dir string, sync syncer) *badgerDB {
 	return db.(*badgerDB)
 }
 
+func logNumber(db *badgerDB) int {
+	db.writeMu.Lock()
+	defer db.writeMu.Unlock()
+	return db.logs.log.number
+}
+
 func ok(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 func TestEveryLogIsCachedInSinglePages(t *testing.T) {
 	dir := t.TempDir()
 	db := open(t, dir)
-	for first := db.logs.log.number; db.logs.log.number < first+2; {
+	for first := logNumber(db); logNumber(db) < first+2; {
 		// The kernel shows the advice as the flag rr.
 		name := filepath.Join(filepath.Base(filepath.Dir(dir)), filepath.Base(dir), filepath.Base(db.logs.log.path(db.logs.log.number)))
 		mappings, err := os.ReadFile("/proc/self/smaps")

@@ -147,6 +147,8 @@ func TestNoPowerCutLosesAnAcknowledgedWrite(t *testing.T) {
 	disk := &worstDisk{real: viewSyncer{}, dir: filepath.Join(t.TempDir(), "store"), names: map[string]bool{}, bytes: map[string][]byte{}}
 	db := openWith(t, disk.dir, disk)
 	ok(t, disk.keep(filepath.Join(disk.dir, badger.ManifestFilename))) // Badger syncs a new one itself
+	// The test counts logs and tables, which a rewrite of the idle store would change under it.
+	db.stopScrubber()
 	written := 0
 	write := func() {
 		ok(t, db.Write(numbered(written)))
