@@ -83,7 +83,7 @@ func (u *Update) SetAside(others []*Commit) []Refused {
 // adopted returns how much of a void tally members have made again.
 func (u *Update) adopted(p place, run uint64) (total int64) {
 	s := u.slot(p)
-	for _, t := range u.tallies(p, &s) {
+	for _, t := range u.counters().tallies(p, &s) {
 		if t.run == run && s.bears(t.base) {
 			total += t.total
 		}
@@ -100,7 +100,7 @@ func (u *Update) Adopt(r Refused) error {
 	}
 	if r.Prefix {
 		r.Version = cmp.Or(min(r.Version, w.MinVersion), clock(u.now))
-		return u.erasePrefixAgain(r.Record)
+		return u.prefixer().eraseAgain(r.Record)
 	}
 	call := Call{Map: r.Map, Writes: []Write{w}}
 	if r.Added == nil {
@@ -130,7 +130,7 @@ func (u *Update) refusedIn(c *Commit) (refused []Refused) {
 		s := u.slot(r.place())
 		if w.Add != nil {
 			void := held{Commit: c}.tally(w)
-			left := u.tally(r.place(), &s, void.tallyID)
+			left := u.counters().tally(r.place(), &s, void.tallyID)
 			if s.bears(void.base) && left.version < w.Version {
 				r.Added, r.run = new(void.total-left.total), void.run+markOf(roles.Hash(void.adder[:]))
 				refused = append(refused, r)

@@ -1,6 +1,10 @@
 package state
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/worldnode/worldnode/roles"
+)
 
 // A chore is work whose length follows the size of the room. It is done in slices of a few milliseconds, one
 // to an update, so that no write waits long for it. The log is right after every slice, so a kill loses nothing.
@@ -22,16 +26,62 @@ type Chores struct {
 	GaveUp error
 }
 
+// chore is one kind of long work.
+type chore struct {
+	due   func(*Log, *ground, *roles.State) bool
+	slice func(*Update)
+}
+
+// chores lists them all, the most urgent first.
+var chores = [...]chore{
+	{
+		func(l *Log, g *ground, members *roles.State) bool { return l.orphan(g, members) != nil },
+		func(u *Update) { u.layers().signAgain(u.log.orphan(u.ground, u.judged)) },
+	},
+	{ // after a restart only the mark is left, until an update resumes it
+		func(l *Log, g *ground, _ *roles.State) bool { return l.rejudging != nil || g.Rejudging },
+		func(u *Update) { u.log.rejudging.slice(u, cmp.Or(u.log.pace.slice, sliceEffort)) },
+	},
+	{
+		func(l *Log, _ *ground, _ *roles.State) bool { return l.adoption != nil },
+		func(u *Update) { u.log.adoption.slice(u) },
+	},
+	{
+		func(_ *Log, g *ground, members *roles.State) bool { return g.unshelved(members) != nil },
+		func(u *Update) { u.layers().unshelve() },
+	},
+	{func(l *Log, _ *ground, _ *roles.State) bool { return l.accounts.uncounted != nil }, countSlice},
+	{func(l *Log, _ *ground, _ *roles.State) bool { return l.unburied }, buryExpired},
+	{
+		func(_ *Log, g *ground, _ *roles.State) bool { return g.Sweep.Stage != 0 },
+		func(u *Update) { u.sweeper().slice() },
+	},
+	{
+		func(l *Log, _ *ground, _ *roles.State) bool { return l.compaction != nil },
+		func(u *Update) { u.log.compaction.slice(u) },
+	},
+}
+
+// urgent returns the first chore that is due, or nil.
+func (l *Log) urgent(g *ground, members *roles.State) *chore {
+	for i := range chores {
+		if chores[i].due(l, g, members) {
+			return &chores[i]
+		}
+	}
+	return nil
+}
+
 // Chores returns what was left to do after the last update.
 func (l *Log) Chores() Chores {
-	c := Chores{Rejudging: l.ground.Rejudging, Adopting: l.adoption != nil, Compacting: l.compaction != nil || l.ground.Sweep.Stage != 0, GaveUp: l.gaveUp}
-	c.Busy = c.Rejudging || c.Adopting || c.Compacting || l.unburied || l.accounts.uncounted != nil || l.ground.unshelved(l.saved) != nil ||
-		l.orphan(l.ground, l.saved) != nil
-	return c
+	return Chores{
+		Busy: l.Busy(), Rejudging: l.ground.Rejudging, Adopting: l.adoption != nil,
+		Compacting: l.compaction != nil || l.ground.Sweep.Stage != 0, GaveUp: l.gaveUp,
+	}
 }
 
 // Busy reports whether Work is due.
-func (l *Log) Busy() bool { return l.Chores().Busy }
+func (l *Log) Busy() bool { return l.urgent(l.ground, l.saved) != nil }
 
 // Work does one slice of the most urgent chore. A second call in one update does nothing.
 func (u *Update) Work() {
@@ -40,23 +90,8 @@ func (u *Update) Work() {
 	}
 	u.worked = true
 	u.settle()
-	switch l := u.log; {
-	case l.orphan(u.ground, u.judged) != nil:
-		u.signAgain(l.orphan(u.ground, u.judged))
-	case l.rejudging != nil:
-		u.rejudgeFor(cmp.Or(l.pace.slice, sliceEffort))
-	case l.adoption != nil:
-		u.adoptSlice(l.adoption)
-	case u.ground.unshelved(u.judged) != nil:
-		u.unshelve()
-	case l.accounts.uncounted != nil:
-		u.countSlice()
-	case l.unburied:
-		u.buryExpired()
-	case u.ground.Sweep.Stage != 0:
-		u.sweepSlice()
-	case l.compaction != nil:
-		u.compactSlice(l.compaction)
+	if c := u.log.urgent(u.ground, u.judged); c != nil {
+		c.slice(u)
 	}
 }
 
@@ -66,4 +101,22 @@ func (l *Log) dropChores() {
 		l.gaveUp = errInterrupted
 	}
 	l.rejudging, l.compaction, l.adoption = nil, nil, nil
+}
+
+// walkSlice is scanSlice for slots.
+func (u *Update) walkSlice(of *Snapshot, rt route, budget int, visit func(place, *slot) int) (next string) {
+	rt.sliced = true
+	u.fail(of.walk(rt, func(p place, s *slot) bool {
+		if budget <= 0 {
+			next = p.position()
+			return false
+		}
+		if s == nil {
+			budget--
+		} else {
+			budget -= visit(p, s)
+		}
+		return true
+	}))
+	return next
 }

@@ -96,7 +96,7 @@ func (c *compaction) restart() {
 
 func (c *compaction) settles(wv writerVersion) bool { return !c.recent[markOf(wv.commit)] }
 
-func (u *Update) compactSlice(c *compaction) {
+func (c *compaction) slice(u *Update) {
 	const budget = 8 * sliceKeys
 	if err := u.writable(); err != nil {
 		u.log.compaction, u.log.gaveUp = nil, err
@@ -106,11 +106,11 @@ func (u *Update) compactSlice(c *compaction) {
 		if p.isPrefix() != (c.stage == restatingPrefixes) {
 			return 1
 		}
-		return u.restate(c, p, s)
+		return c.restate(u, p, s)
 	}
 	switch c.stage {
 	case surveying:
-		c.from = u.scanSlice(tableCommits, c.from, budget, func(key, record []byte) int { return u.survey(c, key, record) })
+		c.from = u.scanSlice(tableCommits, c.from, budget, func(key, record []byte) int { return c.survey(u, key, record) })
 		if c.from == "" && c.IfWasteful && c.settled == 0 {
 			u.log.compaction = nil
 		}
@@ -122,22 +122,22 @@ func (u *Update) compactSlice(c *compaction) {
 		c.builder, c.final, c.fresh = checkpoint.NewBuilder(last), prefixErases{}, 0
 	case restatingPrefixes:
 		c.from = u.walkSlice(u.base, route{prefix: prefixRoute.prefix, from: c.from, erased: true}, budget, restate)
-		u.takePages(c)
+		c.takePages(u)
 	case restatingKeys:
 		c.from = u.walkSlice(u.base, route{from: c.from, erased: true}, budget, restate)
-		u.takePages(c)
+		c.takePages(u)
 	}
 	switch {
 	case c.from != "":
 	case c.stage < restatingKeys:
 		c.stage++
 	default:
-		u.log.gaveUp = u.finishCompaction(c)
+		u.log.gaveUp = c.finish(u)
 	}
 }
 
 // survey returns what a commit has cost to look at.
-func (u *Update) survey(c *compaction, key, record []byte) int {
+func (c *compaction) survey(u *Update, key, record []byte) int {
 	h, err := decodeHeld(idAtEnd(key), record)
 	if u.fail(err); err != nil {
 		return 1
@@ -145,14 +145,14 @@ func (u *Update) survey(c *compaction, key, record []byte) int {
 	own := h.body.Writer == u.Self() && !c.OwnSince.IsZero() && h.received >= c.OwnSince.UnixMilli()
 	if h.received >= c.cutoff && !own {
 		c.leaveAlone(h.id)
-	} else if _, current := u.refCount(h.scope(), h.id); current && !slices.ContainsFunc(h.body.Writes, func(w commitWrite) bool { return w.winning().expires > u.ground.Agreed }) {
+	} else if _, current := u.current().refCount(h.scope(), h.id); current && !slices.ContainsFunc(h.body.Writes, func(w commitWrite) bool { return w.winning().expires > u.ground.Agreed }) {
 		c.settled += int64(len(h.raw))
 	}
 	return 2 + len(record)>>10
 }
 
 // restate gives the builder a key's settled writes, and returns what that has cost.
-func (u *Update) restate(c *compaction, p place, s *slot) (cost int) {
+func (c *compaction) restate(u *Update, p place, s *slot) (cost int) {
 	w := s.under().restated
 	if at := slices.IndexFunc(s.versions, c.settles); at >= 0 && s.versions[at].beats(w.writerVersion) {
 		settled := s.best()
@@ -174,7 +174,7 @@ func (u *Update) restate(c *compaction, p place, s *slot) (cost int) {
 		w, final = set{}, erased
 	}
 	e := checkpoint.Entry{Position: p.position(), Version: uint64(w.version), Writer: c.builder.Writer(w.writer), Value: w.value, Mark: w.mark()}
-	for _, t := range u.settledTallies(c, p, s) {
+	for _, t := range c.settledTallies(u, p, s) {
 		if cost++; !t.beatenBy(final) {
 			e.AddTally(checkpoint.Tally{
 				BaseWriter: c.builder.Writer(t.base.writer), BaseVersion: uint64(t.base.version), OnNothing: t.onNothing,
@@ -189,7 +189,7 @@ func (u *Update) restate(c *compaction, p place, s *slot) (cost int) {
 }
 
 // settledTallies has every total that is restated already, and as many more as a page has room for.
-func (u *Update) settledTallies(c *compaction, p place, s *slot) []tally {
+func (c *compaction) settledTallies(u *Update, p place, s *slot) []tally {
 	if !s.isCounter() {
 		return nil
 	}
@@ -200,25 +200,25 @@ func (u *Update) settledTallies(c *compaction, p place, s *slot) []tally {
 	return all[:min(len(all), max(len(restated), checkpoint.MaxTallies))]
 }
 
-func (u *Update) takePages(c *compaction) {
+func (c *compaction) takePages(u *Update) {
 	for _, page := range c.builder.Take() {
 		if slices.ContainsFunc(u.ground.layers, func(l *layer) bool { return !l.Partial && l.Has(page.Page) }) {
 			continue
 		}
 		if c.fresh += int64(len(page.Raw)); !c.trial {
-			u.storePage(page.ID, page.Raw)
+			u.layers().storePage(page.ID, page.Raw)
 		}
 	}
 }
 
-// finishCompaction ends a pass over the keys: with another if that was a trial, or with the entry that puts the checkpoint in use.
-func (u *Update) finishCompaction(c *compaction) error {
+// finish ends a pass over the keys: with another if that was a trial, or with the entry that puts the checkpoint in use.
+func (c *compaction) finish(u *Update) error {
 	u.log.compaction = nil
 	built, err := c.builder.Finish()
 	if err != nil {
 		return err
 	}
-	u.takePages(c)
+	c.takePages(u)
 	saving, pages := c.settled-built.Size(), 0
 	for _, l := range u.ground.layers {
 		saving, pages = saving+l.Size(), pages+len(l.Live)+len(l.Tombstones)
@@ -233,51 +233,5 @@ func (u *Update) finishCompaction(c *compaction) error {
 	case c.trial:
 		return nil
 	}
-	return u.signCheckpoint(built, u.ground.whole())
-}
-
-// orphan returns a checkpoint that turned void while it was in use here, if this member is the owner and none has replaced it.
-// That is what a transfer from an outdated copy of the room does to the honest checkpoints since, whose commits are gone.
-func (l *Log) orphan(g *ground, members *roles.State) *roles.Entry {
-	if len(g.shelved) == 0 || members.Owner != l.self.Member() {
-		return nil
-	}
-	for _, e := range members.Uncovered(g.whole()) {
-		if slices.Contains(g.shelved, e.ID) && members.Checkpoint(e.ID) == nil {
-			return e
-		}
-	}
-	return nil
-}
-
-// signAgain makes such a checkpoint the owner's own. This node took it while its signer was the owner, so it is no backdated one.
-func (u *Update) signAgain(e *roles.Entry) {
-	r := u.reader()
-	if m := r.manifest(e); m != nil && u.signCheckpoint(m, []roles.ID{e.ID}) == nil {
-		u.reload("")
-	}
-	u.fail(r.err)
-	u.forgetShelved(e.ID)
-}
-
-func (u *Update) signCheckpoint(built *checkpoint.Manifest, replaces []roles.ID) error {
-	m, err := checkpoint.ParseManifest(built.Parts) // as the members will
-	if err == nil {
-		err = u.mergeHeads()
-	}
-	if err != nil {
-		return err
-	}
-	change := roles.Change{Kind: roles.Checkpoint, Replaces: replaces}
-	for _, part := range m.Parts {
-		change.Parts = append(change.Parts, roles.Hash(part))
-	}
-	e, err := u.sign(u.log.members.Heads(), change, roles.KeepList{})
-	if err != nil {
-		return err
-	}
-	u.settle()
-	u.storeManifest(m)
-	u.lay(newLayer(e.ID, m, false))
-	return nil
+	return u.layers().signNew(built, u.ground.whole())
 }

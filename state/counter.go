@@ -155,37 +155,42 @@ func (r *reader) sum(p place, s *slot) {
 	}
 }
 
-func (u *Update) storedTallies(p place, s *slot) []tally {
-	r := u.reader()
-	defer func() { u.fail(r.err) }()
+// counters is an update's rules for tallies.
+type counters struct{ *Update }
+
+func (u *Update) counters() counters { return counters{u} }
+
+func (cs counters) storedTallies(p place, s *slot) []tally {
+	r := cs.reader()
+	defer func() { cs.fail(r.err) }()
 	return r.storedTallies(p, s)
 }
 
 // tallies returns the newest total of each of a slot's tallies, on any base.
-func (u *Update) tallies(p place, s *slot) []tally {
-	return newestTallies(u.storedTallies(p, s), s.under().tallies)
+func (cs counters) tallies(p place, s *slot) []tally {
+	return newestTallies(cs.storedTallies(p, s), s.under().tallies)
 }
 
 // storedTally returns a zero one if no commit gives the slot that tally.
-func (u *Update) storedTally(p place, s *slot, id tallyID) (t tally) {
+func (cs counters) storedTally(p place, s *slot, id tallyID) (t tally) {
 	if s.inline != nil && s.inline.tallyID == id {
 		return *s.inline
 	}
 	if s.spilled == 0 {
 		return t
 	}
-	key := u.log.space.tallyKey(p, id)
-	if record := u.get(key); record != nil {
+	key := cs.log.space.tallyKey(p, id)
+	if record := cs.get(key); record != nil {
 		var err error
 		_, t, err = decodeTally(key, record)
-		u.fail(err)
+		cs.fail(err)
 	}
 	return t
 }
 
 // tally returns the newest total of a tally, or a zero one.
-func (u *Update) tally(p place, s *slot, id tallyID) tally {
-	return newer(u.storedTally(p, s, id), s.restatedTally(id))
+func (cs counters) tally(p place, s *slot, id tallyID) tally {
+	return newer(cs.storedTally(p, s, id), s.restatedTally(id))
 }
 
 func newer(a, b tally) tally {
@@ -196,61 +201,61 @@ func newer(a, b tally) tally {
 }
 
 // mergeTally is merge for an add. It reports whether the slot has come to point at the add's commit.
-func (u *Update) mergeTally(p place, s *slot, t tally) bool {
-	stored := u.storedTally(p, s, t.tallyID)
+func (cs counters) mergeTally(p place, s *slot, t tally) bool {
+	stored := cs.storedTally(p, s, t.tallyID)
 	old := newer(stored, s.restatedTally(t.tallyID))
 	if s.outdates(t.base) || !t.beats(old.writerVersion) {
 		return false
 	}
 	known := stored.adder == t.adder
 	if known {
-		u.dropRef(p.mapID, stored.writerVersion)
+		cs.current().dropRef(p.mapID, stored.writerVersion)
 	}
 	if old.adder == t.adder {
 		t.since = min(t.since, old.since)
 		s.count(old, -1)
 	}
 	s.count(t, +1)
-	s.counted = u.ground.sumsKey(s)
+	s.counted = cs.ground.sumsKey(s)
 	if s.inline == nil && !known || s.inline != nil && s.inline.tallyID == t.tallyID {
 		s.inline = &t
 		return true
 	}
-	key := u.log.space.tallyKey(p, t.tallyID)
+	key := cs.log.space.tallyKey(p, t.tallyID)
 	if !known {
 		prefix := string(key[:len(key)-tallyIDSize])
-		u.newTallies[prefix] = append(u.newTallies[prefix], string(key))
-		u.meta.Size += tallyCost(p)
+		cs.newTallies[prefix] = append(cs.newTallies[prefix], string(key))
+		cs.meta.Size += tallyCost(p)
 		s.spilled++
 	}
-	u.put(key, t.appendRest(make([]byte, 0, tallySize)))
+	cs.put(key, t.appendRest(make([]byte, 0, tallySize)))
 	return true
 }
 
 // removeTally takes a stored tally. It leaves the slot's sums, and the count of references to the tally's commit, to its caller.
-func (u *Update) removeTally(p place, s *slot, t tally) {
+func (cs counters) removeTally(p place, s *slot, t tally) {
 	if s.inline != nil && s.inline.tallyID == t.tallyID {
 		s.inline = nil
 		return
 	}
-	u.put(u.log.space.tallyKey(p, t.tallyID), nil)
-	u.meta.Size -= tallyCost(p)
+	cs.put(cs.log.space.tallyKey(p, t.tallyID), nil)
+	cs.meta.Size -= tallyCost(p)
 	s.spilled--
 }
 
 func tallyCost(p place) int64 { return slotCost(p.key, addSize+2*writerVersionSize) }
 
 // recount follows a change to a slot's sets. It drops the tallies that can never count again, and sums those that do now.
-func (u *Update) recount(p place, s *slot) {
-	s.added, s.counted = [2]added{}, u.ground.sumsKey(s)
+func (cs counters) recount(p place, s *slot) {
+	s.added, s.counted = [2]added{}, cs.ground.sumsKey(s)
 	if !s.isCounter() {
 		return
 	}
-	left := slices.DeleteFunc(u.storedTallies(p, s), func(t tally) bool {
+	left := slices.DeleteFunc(cs.storedTallies(p, s), func(t tally) bool {
 		gone := s.outdates(t.base) || s.restatedTally(t.tallyID).beats(t.writerVersion)
 		if gone {
-			u.removeTally(p, s, t)
-			u.dropRef(p.mapID, t.writerVersion)
+			cs.removeTally(p, s, t)
+			cs.current().dropRef(p.mapID, t.writerVersion)
 		}
 		return gone
 	})
@@ -338,8 +343,8 @@ func runOffset(mapID string, batch []Write) (offset uint64) {
 }
 
 // planAdd works out the tally that an add raises: that of a run or, if its total would overflow, of one of the next.
-func (u *Update) planAdd(p place, amount int64, run uint64) (a ownAdd, err error) {
-	s := u.slot(p)
+func (cs counters) planAdd(p place, amount int64, run uint64) (a ownAdd, err error) {
+	s := cs.slot(p)
 	n, ok := s.number()
 	if !ok {
 		return a, errNoCounter(p.key)
@@ -347,8 +352,8 @@ func (u *Update) planAdd(p place, amount int64, run uint64) (a ownAdd, err error
 	if a.sum, err = sumAfter(p.key, n, amount, math.MinInt64, math.MaxInt64); err != nil {
 		return a, err
 	}
-	for a.id = (tallyID{s.base(), run, u.log.self.Member()}); ; a.id.run++ {
-		old := u.tally(p, &s, a.id)
+	for a.id = (tallyID{s.base(), run, cs.log.self.Member()}); ; a.id.run++ {
+		old := cs.tally(p, &s, a.id)
 		if a.total, ok = wide(old.total).plus(wide(amount)).narrow(); ok {
 			return a, nil
 		}

@@ -137,7 +137,7 @@ func (u *Update) Decide(conditions Conditions, c *Commit) (applied bool, err err
 	if slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool { return !u.wouldCount(c, w) }) {
 		return false, ErrStale
 	}
-	if err := u.reserveQuota(c); err != nil {
+	if err := u.quotas().reserveFor(c); err != nil {
 		return false, err
 	}
 	u.reserved += c.cost() + writesCost(len(c.body.Writes), len(c.raw)/2)
@@ -173,7 +173,7 @@ func (u *Update) wouldCount(c *Commit, w commitWrite) bool {
 
 // Confirm stores a commit that has been decided. One that is held already, or has turned void, is no error.
 func (u *Update) Confirm(c *Commit) error {
-	err := u.accept(c, false, u.decidedQuota())
+	err := u.accept(c, false, u.quotas().forDecided())
 	if errors.Is(err, roles.DiskFull) || errors.Is(err, roles.ErrUnknownHeads) {
 		return err
 	}
@@ -187,30 +187,12 @@ func (u *Update) Enact(c *Commit) error {
 	if valid := c.body.Room == u.judged.Room && u.judge(c) == nil; !valid || u.holdsCommit(c.id) {
 		return nil
 	}
-	if err := u.checkQuota(c, u.decidedQuota()); err != nil { // only a modified authority can have passed it
+	if err := u.quotas().checkReceived(c, u.quotas().forDecided()); err != nil { // only a modified authority can have passed it
 		u.noteGap(c, err)
 		return nil
 	}
 	u.store(held{c, u.now.UnixMilli()}, nil)
 	return nil
-}
-
-// checkOvertaken notes the writes of this member's decided commit that another write has beaten while it was away.
-func (u *Update) checkOvertaken(c *Commit) {
-	for _, w := range c.body.Writes {
-		mapID := c.body.mapOf(w)
-		s := u.slot(place{mapID, w.Key})
-		winner := s.winner()
-		mine, lost := part{marks: markOf(c.id), newest: w.Version}, !u.wouldCount(c, w)
-		if w.Add != nil {
-			lost = !decodeTallyID(w.Add, c.body.Writer).countsOn(winner.writerVersion)
-		} else if mine.set = w.Version; w.Value == nil {
-			mine.marks = 0
-		}
-		if by := winner.writer; lost && by != c.body.Writer && !u.hadSeen(winner.past(), mine) {
-			u.NoteOverwrite(Overwrite{mapID, w.Key, w.Value, by})
-		}
-	}
 }
 
 // Sum returns what a counter holds for someone in a map, or 0 if the key is none.
@@ -228,7 +210,7 @@ func (u *Update) Publish(c *Commit) error {
 	if !u.holdsCommit(c.id) {
 		return u.judge(c)
 	}
-	u.checkOvertaken(c)
+	u.losses().checkOvertaken(c)
 	u.outcome.Written = append(u.outcome.Written, c.raw)
 	return nil
 }

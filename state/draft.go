@@ -127,7 +127,7 @@ func (u *Update) admit(call *Call) error {
 	placeOf := func(i int) place {
 		return place{ScopeOf(members.Table, call.Map, call.Writes[i].Key), call.Writes[i].Key}
 	}
-	if err := u.checkOwnQuota(call.Writes, placeOf); err != nil {
+	if err := u.quotas().checkOwn(call.Writes, placeOf); err != nil {
 		return err
 	}
 	return u.fits(len(call.Writes), func(i int) (string, string, []byte) {
@@ -158,7 +158,7 @@ func (u *Update) newDraft(call Call, run uint64) (*draft, error) {
 func (u *Update) extend(d *draft, w Write, run uint64) (err error) {
 	next := draftWrite{Write: w}
 	if w.Add != nil {
-		if next.add, err = u.planAdd(place{ScopeOf(u.Members().Table, d.mapID, w.Key), w.Key}, *w.Add, run); err != nil {
+		if next.add, err = u.counters().planAdd(place{ScopeOf(u.Members().Table, d.mapID, w.Key), w.Key}, *w.Add, run); err != nil {
 			return err
 		}
 	}
@@ -231,7 +231,7 @@ func (u *Update) signDraft(d *draft) (*Commit, []slot) {
 		if add := d.writes[i].add; d.writes[i].Add != nil {
 			w.Add = add.id.add(add.total)
 		} else {
-			w.Seen = append(u.seenIn(body.placeOf(*w), &slots[i], min(spare, maxSeen)-len(stamp)), stamp...)
+			w.Seen = append(u.losses().seenIn(body.placeOf(*w), &slots[i], min(spare, maxSeen)-len(stamp)), stamp...)
 			spare -= len(w.Seen)
 		}
 		stamp = nil

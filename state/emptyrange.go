@@ -1,6 +1,10 @@
 package state
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/worldnode/worldnode/state/checkpoint"
+)
 
 // Finding that the store lacks a key costs about a fifth of a scan. New commits and
 // new slots often lie side by side, and then one scan shows that all are missing. By perf record of
@@ -15,13 +19,9 @@ func (v emptyRange) covers(key []byte) bool {
 }
 
 // probeEmpty returns the range if the store has no key in it, and otherwise the zero value. It gives up among many deleted keys.
-func (u *Update) probeEmpty(first, last []byte) emptyRange {
-	shared := 0
-	for shared < min(len(first), len(last)) && first[shared] == last[shared] {
-		shared++
-	}
+func (t *txn) probeEmpty(first, last []byte) emptyRange {
 	v, deleted := emptyRange{first, last}, 0
-	u.fail(u.base.kv.ScanBounded(first[:shared], first, func(key, record []byte) bool {
+	t.fail(t.base.kv.ScanBounded(checkpoint.CommonPrefix(first, last), first, func(key, record []byte) bool {
 		if !v.covers(key) {
 			return false
 		}

@@ -105,7 +105,7 @@ func (u *Update) expire(to int64) {
 }
 
 // buryExpired is the chore that moves the slots of expired values out of the way of scans.
-func (u *Update) buryExpired() {
+func buryExpired(u *Update) {
 	var due []place
 	prefix, last := u.log.space.key(tableExpiries), int64(0)
 	u.log.unburied = false
@@ -131,7 +131,7 @@ func (u *Update) buryExpired() {
 func (u *Update) followSetBack() {
 	if u.expiry.AsOf < u.ground.Buried-time.Minute.Microseconds() {
 		u.reshape().Buried = u.expiry.AsOf
-		u.startSweep(true)
+		u.sweeper().start(true)
 	}
 }
 

@@ -68,7 +68,7 @@ func (u *Update) trimHistory() {
 
 // deleteRetired deletes a commit, unless it has come back into use.
 func (u *Update) deleteRetired(scope string, id roles.ID) {
-	if _, current := u.refCount(scope, id); !current && !u.isAside(id) {
+	if _, current := u.current().refCount(scope, id); !current && !u.isAside(id) {
 		u.put(u.log.space.key(tableCommits, id[:]...), nil)
 	}
 }

@@ -19,7 +19,7 @@ func (u *Update) accept(c *Commit, firstSync bool, quota int64) error {
 	}
 	err := u.acceptable(c)
 	if err == nil {
-		err = u.checkQuota(c, quota)
+		err = u.quotas().checkReceived(c, quota)
 	}
 	if err != nil {
 		u.noteGap(c, err)
@@ -82,17 +82,12 @@ func (u *Update) store(h held, slots []slot) {
 	u.put(u.log.space.key(tableCommits, h.id[:]...), h.encode())
 	u.fresh, u.meta.Size = append(u.fresh, h), u.meta.Size+h.cost()
 	refs, changes := u.merge(h, slots)
-	if refs > 0 || u.pinned(h.Commit) {
-		u.addCurrent(h.Commit, refs)
+	if refs > 0 || u.current().pinned(h.Commit) {
+		u.current().add(h.Commit, refs)
 	} else {
 		u.retire(h.scope(), h.id)
 	}
 	u.report(changes)
-}
-
-// pinned reports whether a commit is current with no slot pointing at it: it is on a keep-list, and has a write that a checkpoint does not beat.
-func (u *Update) pinned(c *Commit) bool {
-	return u.log.members.Keeps(c.body.Writer, c.id) && slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool { return !u.covered(c, w) })
 }
 
 // covered reports whether a checkpoint has a write of a commit, or a later one in its place.
@@ -128,7 +123,7 @@ func (u *Update) merge(c held, slots []slot) (refs int, changes []Change) {
 		if w.Add != nil {
 			t := c.tally(w)
 			t.roomWide = roomWide
-			merged = u.mergeTally(p, &s, t)
+			merged = u.counters().mergeTally(p, &s, t)
 		} else {
 			merged = u.mergeSet(p, &s, c, w, roomWide)
 		}
@@ -157,117 +152,23 @@ func (u *Update) mergeSet(p place, s *slot, c held, w commitWrite, roomWide bool
 	}
 	if mine.beats(s.best().writerVersion) {
 		if s.table != 0 {
-			u.checkBeaten(p, s)
+			u.losses().checkBeaten(p, s)
 		}
 		if mine.beats(s.winner().writerVersion) {
-			u.checkOverwrite(p, s, c, w)
+			u.losses().checkOverwrite(p, s, c, w)
 		}
 		s.winning = w.winning()
 	}
 	if len(s.versions) == 0 {
-		u.hide(p, s.under().restated)
+		u.usage.hide(p, s.under().restated)
 	}
 	if own >= 0 {
 		old := s.versions[own]
 		s.versions, mine.since = slices.Delete(s.versions, own, own+1), min(mine.since, old.since)
-		u.dropRef(p.mapID, old)
+		u.current().dropRef(p.mapID, old)
 	}
 	at, _ := slices.BinarySearchFunc(s.versions, mine, winnerFirst)
 	s.versions = slices.Insert(s.versions, at, mine)
-	u.recount(p, s)
+	u.counters().recount(p, s)
 	return true
-}
-
-// dropRef counts one slot fewer for a commit, and retires it with its last.
-func (u *Update) dropRef(mapID string, old writerVersion) {
-	scope := old.scope(mapID)
-	was, current := u.currency(scope, old.commit)
-	switch {
-	case !current || was.refs == 0:
-		u.fail(errDamaged)
-	case was.refs > 1:
-		u.put(u.currentKey(scope, old.commit), currency{was.refs - 1, was.charge}.encode())
-		return
-	case u.log.members.Keeps(old.writer, old.commit) && (u.sweeping || u.stillPinned(old.commit)): // a sweep asks in its next stage
-		u.put(u.currentKey(scope, old.commit), currency{}.encode())
-	default:
-		u.dropCurrent(scope, old.commit)
-		u.retire(scope, old.commit)
-	}
-	u.charge(old.writer, -was.charge)
-}
-
-// scope returns that of the commit, given the slot's map.
-func (wv writerVersion) scope(mapID string) string {
-	if wv.roomWide {
-		return ""
-	}
-	return mapID
-}
-
-// stillPinned is pinned for a stored commit that is on a keep-list.
-func (u *Update) stillPinned(id roles.ID) bool {
-	if len(u.ground.layers) == 0 {
-		return true
-	}
-	h, err := u.held(id)
-	u.fail(err)
-	return err == nil && u.pinned(h.Commit)
-}
-
-func (u *Update) currentKey(scope string, id roles.ID) []byte {
-	return u.log.space.scoped(tableCurrent, scope, string(id[:]))
-}
-
-// refCount returns how many slots point at a commit, and whether it is current.
-func (u *Update) refCount(scope string, id roles.ID) (n int, current bool) {
-	c, current := u.currency(scope, id)
-	return c.refs, current
-}
-
-func (u *Update) currency(scope string, id roles.ID) (c currency, current bool) {
-	raw := u.get(u.currentKey(scope, id))
-	return decodeCurrency(raw), raw != nil
-}
-
-// setRefCount is for a commit that is current.
-func (u *Update) setRefCount(c *Commit, refs int) {
-	was, _ := u.currency(c.scope(), c.id)
-	u.charge(c.body.Writer, -was.charge)
-	u.putCurrent(c, refs)
-}
-
-func (u *Update) putCurrent(c *Commit, refs int) {
-	now := currency{refs: refs}
-	if refs > 0 {
-		now.charge = c.charge()
-	}
-	u.charge(c.body.Writer, now.charge)
-	u.put(u.currentKey(c.scope(), c.id), now.encode())
-}
-
-// addCurrent adds a commit to the reconciled set.
-func (u *Update) addCurrent(c *Commit, refs int) {
-	u.putCurrent(c, refs)
-	u.count(c.scope(), c.id, sumOf(c.id))
-}
-
-// removeCurrent takes a commit out of the reconciled set.
-func (u *Update) removeCurrent(c *Commit) {
-	was, _ := u.currency(c.scope(), c.id)
-	u.charge(c.body.Writer, -was.charge)
-	u.dropCurrent(c.scope(), c.id)
-}
-
-// dropCurrent is removeCurrent for a commit that has no charge, or whose caller gives that back.
-func (u *Update) dropCurrent(scope string, id roles.ID) {
-	u.put(u.currentKey(scope, id), nil)
-	u.count(scope, id, sumOf(id).negated())
-}
-
-func (u *Update) count(scope string, id roles.ID, delta Sum) {
-	u.meta.Commits = u.meta.Commits.plus(delta)
-	for _, key := range [...][]byte{u.log.space.scoped(tableScopes, scope, ""), u.log.space.scoped(tableBuckets, scope, string(id[:1]))} {
-		u.sums[string(key)] = u.sums[string(key)].plus(delta)
-	}
 }

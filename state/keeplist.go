@@ -25,7 +25,7 @@ func (k *listing) consider(u *Update, h held) {
 	if kept && k.inherits {
 		return
 	}
-	_, current := u.refCount(h.scope(), h.id)
+	_, current := u.current().refCount(h.scope(), h.id)
 	current = current || u.ground.Sweep.Stage == sweepCommits // which may bring it back
 	switch {
 	case current && kept:

@@ -78,9 +78,14 @@ func (w *set) past() seen {
 	return w.seen
 }
 
+// losses is an update's rules for what a write had seen, and for which of this member's have lost unseen.
+type losses struct{ *Update }
+
+func (u *Update) losses() losses { return losses{u} }
+
 // hadSeen reports whether a write with some past is taken to have seen a part of this member's.
-func (u *Update) hadSeen(past seen, mine part) bool {
-	return past.of(u.Self()).covers(mine) || mine.newest <= min(past.unknownUpTo(), u.ground.Shared)
+func (ls losses) hadSeen(past seen, mine part) bool {
+	return past.of(ls.Self()).covers(mine) || mine.newest <= min(past.unknownUpTo(), ls.ground.Shared)
 }
 
 // NoteShared notes that another member holds all that this one had written at some time.
@@ -93,13 +98,13 @@ func (p part) covers(earlier part) bool {
 }
 
 // parts returns the writers of a slot's value, and the part of each.
-func (u *Update) parts(p place, s *slot) (writers []roles.Member, parts map[roles.Member]part) {
+func (ls losses) parts(p place, s *slot) (writers []roles.Member, parts map[roles.Member]part) {
 	parts = map[roles.Member]part{}
 	w := s.winner()
 	if w.version != 0 {
 		writers, parts[w.writer] = append(writers, w.writer), part{w.mark(), w.version, w.version}
 	}
-	for _, t := range u.tallies(p, s) {
+	for _, t := range ls.counters().tallies(p, s) {
 		if !t.countsOn(w.writerVersion) {
 			continue
 		}
@@ -114,8 +119,8 @@ func (u *Update) parts(p place, s *slot) (writers []roles.Member, parts map[role
 }
 
 // seenIn returns the version vector of a set that this member makes now, in at most limit bytes.
-func (u *Update) seenIn(p place, s *slot, limit int) (vector seen) {
-	self := u.log.self.Member()
+func (ls losses) seenIn(p place, s *slot, limit int) (vector seen) {
+	self := ls.log.self.Member()
 	add := func(m roles.Member, theirs part) {
 		if len(vector)+seenEntrySize <= limit && !bytes.HasPrefix(self[:], m[:seenIDSize]) && vector.of(m) == (part{}) {
 			vector = vector.with(m, theirs)
@@ -127,7 +132,7 @@ func (u *Update) seenIn(p place, s *slot, limit int) (vector seen) {
 		}
 		return vector
 	}
-	writers, parts := u.parts(p, s)
+	writers, parts := ls.parts(p, s)
 	for _, m := range writers {
 		add(m, parts[m])
 	}
@@ -146,38 +151,38 @@ type Overwrite struct {
 }
 
 // checkOverwrite is called before a set takes a slot from its winner.
-func (u *Update) checkOverwrite(p place, s *slot, by held, w commitWrite) {
-	self := u.log.self.Member()
+func (ls losses) checkOverwrite(p place, s *slot, by held, w commitWrite) {
+	self := ls.log.self.Member()
 	switch {
-	case by.body.Writer == self || u.restoring || !s.written() || p.isPrefix():
+	case by.body.Writer == self || ls.restoring || !s.written() || p.isPrefix():
 	case by.body.Format == 1 && by.received == 0: // it says nothing of its past, and is older than this node's copy of the room
 	case !s.isCounter() && s.winner().writer != self:
 	case s.table == 0 && s.under().restated.version == 0 && !s.isCounter(): // the key is new, under a prefix that this member has erased
 	default:
-		_, parts := u.parts(p, s)
-		if lost := s.record(p.mapID, p.key); parts[self] != (part{}) && !u.hadSeen(w.Seen, parts[self]) && !lost.Expired {
-			u.NoteOverwrite(Overwrite{p.mapID, p.key, lost.Value, by.body.Writer})
+		_, parts := ls.parts(p, s)
+		if lost := s.record(p.mapID, p.key); parts[self] != (part{}) && !ls.hadSeen(w.Seen, parts[self]) && !lost.Expired {
+			ls.NoteOverwrite(Overwrite{p.mapID, p.key, lost.Value, by.body.Writer})
 		}
 	}
 }
 
 // checkBeaten finds a write of this member's that a checkpoint, or the erase of a prefix, has just taken from a slot.
-func (u *Update) checkBeaten(p place, s *slot) {
-	w, self := s.winner(), u.Self()
-	if w.writerVersion == s.best().writerVersion || w.writer == self || u.restoring || p.isPrefix() || s.table == tableGraves && w.value == nil {
+func (ls losses) checkBeaten(p place, s *slot) {
+	w, self := s.winner(), ls.Self()
+	if w.writerVersion == s.best().writerVersion || w.writer == self || ls.restoring || p.isPrefix() || s.table == tableGraves && w.value == nil {
 		return
 	}
 	// was is the slot as it would be without the winner.
-	was, tallies := slot{versions: s.versions, winning: s.winning, asOf: s.asOf}, u.storedTallies(p, s)
+	was, tallies := slot{versions: s.versions, winning: s.winning, asOf: s.asOf}, ls.counters().storedTallies(p, s)
 	if !w.restated {
 		was.beneath, tallies = s.beneath.withoutPrefix(), newestTallies(tallies, s.beneath.tallies)
 	}
 	old := was.winner()
-	lost := old.writer == self && !u.hadSeen(w.past(), part{old.mark(), old.version, old.version})
+	lost := old.writer == self && !ls.hadSeen(w.past(), part{old.mark(), old.version, old.version})
 	var total *int64 // of a lost tally
 	for _, t := range tallies {
 		was.count(t, +1)
-		if t.adder == self && !t.countsOn(w.writerVersion) && !u.hadSeen(w.past(), part{marks: markOf(t.commit), newest: t.version}) {
+		if t.adder == self && !t.countsOn(w.writerVersion) && !ls.hadSeen(w.past(), part{marks: markOf(t.commit), newest: t.version}) {
 			total = &t.total
 		}
 	}
@@ -186,19 +191,19 @@ func (u *Update) checkBeaten(p place, s *slot) {
 		rec.Value = integer(*total)
 	}
 	if (lost || total != nil) && !rec.Expired {
-		u.NoteOverwrite(Overwrite{p.mapID, p.key, slices.Clone(rec.Value), w.writer})
+		ls.NoteOverwrite(Overwrite{p.mapID, p.key, slices.Clone(rec.Value), w.writer})
 	}
 }
 
 // checkVoidBase is called before a void commit leaves a slot. If that is the winner, this member's adds on it go too.
-func (u *Update) checkVoidBase(p place, s *slot, void *Commit) {
-	self := u.log.self.Member()
+func (ls losses) checkVoidBase(p place, s *slot, void *Commit) {
+	self := ls.log.self.Member()
 	if w := s.winner(); !s.isCounter() || w.value == nil || w.commit != void.id || void.body.Writer == self {
 		return
 	}
-	_, parts := u.parts(p, s)
+	_, parts := ls.parts(p, s)
 	if lost := s.record(p.mapID, p.key); parts[self] != (part{}) && !lost.Expired {
-		u.NoteOverwrite(Overwrite{p.mapID, p.key, lost.Value, void.body.Writer})
+		ls.NoteOverwrite(Overwrite{p.mapID, p.key, lost.Value, void.body.Writer})
 	}
 }
 
@@ -228,5 +233,23 @@ func (u *Update) Overwritten(limit int) (untold []Overwrite) {
 func (u *Update) ForgetOverwrite(o Overwrite) {
 	if key := u.log.space.scoped(tableOverwritten, o.Map, o.Key); bytes.Equal(u.get(key), slices.Concat(o.By[:], o.Value)) {
 		u.put(key, nil)
+	}
+}
+
+// checkOvertaken notes the writes of this member's decided commit that another write has beaten while it was away.
+func (ls losses) checkOvertaken(c *Commit) {
+	for _, w := range c.body.Writes {
+		mapID := c.body.mapOf(w)
+		s := ls.slot(place{mapID, w.Key})
+		winner := s.winner()
+		mine, lost := part{marks: markOf(c.id), newest: w.Version}, !ls.wouldCount(c, w)
+		if w.Add != nil {
+			lost = !decodeTallyID(w.Add, c.body.Writer).countsOn(winner.writerVersion)
+		} else if mine.set = w.Version; w.Value == nil {
+			mine.marks = 0
+		}
+		if by := winner.writer; lost && by != c.body.Writer && !ls.hadSeen(winner.past(), mine) {
+			ls.NoteOverwrite(Overwrite{mapID, w.Key, w.Value, by})
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
 
@@ -75,5 +76,37 @@ func TestAdoptingAnEraseOfAPrefixSparesLaterWrites(t *testing.T) {
 	}
 	for key, want := range map[string]string{"old": "(absent)", "brief": "(absent)", "next": "1", "new": "1"} {
 		owner.want("state:item:"+key, want)
+	}
+}
+
+func TestAnEraseOfAPrefixCanBeUndoneAndVoided(t *testing.T) {
+	for _, keys := range []int{3, maxListed + 3} {
+		all := replicas(t, "vandal", "other")
+		owner, vandal, other := all[0], all[1], all[2]
+		owner.set(append(items(0, keys, "built"), write("state:items", 1))...)
+		owner.compact(Compaction{})
+		owner.set(items(0, 1, "rebuilt")...)
+		vandal.pull(owner)
+		other.pull(owner)
+		want := owner.values()
+		ban := owner.change(roles.Change{Kind: roles.SetRole, Member: vandal.self.Member()})
+
+		other.accept(vandal.erasePrefix("state:item:"))
+		if other.finishChores(); len(other.values()) != 1 {
+			t.Fatalf("%d keys are left, want the one outside the prefix", len(other.values()))
+		}
+		other.update(func(u *Update) error {
+			plan := u.PlanUndo(vandal.self.Member(), epoch)
+			if len(plan) != keys || plan[0].Back.String() != `"rebuilt"` || plan[1].Back.String() != `"built"` {
+				t.Fatalf("undo would put back %d of %d keys, or the wrong values", len(plan), keys)
+			}
+			return nil
+		})
+		if out := other.learn(ban); !out.Reload || !maps.Equal(other.values(), want) {
+			t.Fatal("the values are not back, or views are not told, once the erase is void")
+		}
+		if other.finishChores(); !maps.Equal(other.values(), want) {
+			t.Fatal("the values are gone again after the sweep")
+		}
 	}
 }

@@ -42,11 +42,16 @@ type effect struct {
 	pins bool
 }
 
-func (u *Update) effectOf(writer roles.Member, writes []weighed) effect {
+// quotas is an update's checks of what a member may store.
+type quotas struct{ *Update }
+
+func (u *Update) quotas() quotas { return quotas{u} }
+
+func (q quotas) effectOf(writer roles.Member, writes []weighed) effect {
 	e := effect{erases: true, links: map[blob.ID]int{}}
 	cleared, dropped, pinned := 0, map[roles.ID]int{}, map[roles.ID]bool{}
 	for _, w := range writes {
-		s := u.slot(w.place)
+		s := q.slot(w.place)
 		old, own := s.record(w.mapID, w.key), s.indexOf(writer)
 		e.erases = e.erases && w.value == nil && !w.add
 		if w.add {
@@ -57,7 +62,7 @@ func (u *Update) effectOf(writer roles.Member, writes []weighed) effect {
 			continue
 		}
 		e.growth, e.replaces = e.growth+len(w.value)-len(old.Value), e.replaces || own >= 0 || s.isCounter()
-		cleared += index(w.takesAway(old) || w.isPrefix() && u.takesAwayUnder(w))
+		cleared += index(w.takesAway(old) || w.isPrefix() && q.takesAwayUnder(w))
 		blob.Linked(w.value, func(id blob.ID) { e.links[id]++ })
 		if old.Writer == writer {
 			blob.Linked(old.Value, func(id blob.ID) { e.links[id]-- })
@@ -70,7 +75,7 @@ func (u *Update) effectOf(writer roles.Member, writes []weighed) effect {
 		}
 		was := s.versions[own]
 		dropped[was.commit]++
-		if c, _ := u.currency(was.scope(w.mapID), was.commit); c.refs == dropped[was.commit] {
+		if c, _ := q.current().currency(was.scope(w.mapID), was.commit); c.refs == dropped[was.commit] {
 			e.freed += c.charge
 			delete(pinned, was.commit)
 		} else if own > 0 || old.Value == nil {
@@ -83,10 +88,10 @@ func (u *Update) effectOf(writer roles.Member, writes []weighed) effect {
 }
 
 // takesAwayUnder is takesAway for the first keys under a prefix.
-func (u *Update) takesAwayUnder(prefix weighed) (found bool) {
+func (q quotas) takesAwayUnder(prefix weighed) (found bool) {
 	left := maxListed
-	u.fail(u.base.walk(route{prefix: prefix.key}, func(p place, _ *slot) bool {
-		found, left = prefix.takesAway(u.record(p)), left-1
+	q.fail(q.base.walk(route{prefix: prefix.key}, func(p place, _ *slot) bool {
+		found, left = prefix.takesAway(q.record(p)), left-1
 		return !found && left > 0
 	}))
 	return found
@@ -98,11 +103,11 @@ func (e effect) fitsAsWritten(a Allowance, used Usage, more, mark int64) bool {
 	return after.Within(mark) || e.growth <= 0 && after.Within(a.margin()) || e.clears || e.erases && more <= 0
 }
 
-// checkOwnQuota returns ErrOverQuota unless this member may make some writes, whose keys placeOf places.
-func (u *Update) checkOwnQuota(writes []Write, placeOf func(i int) place) error {
-	self := u.Self()
-	a, bound := AllowanceOf(u.Members(), self)
-	if !bound || u.restoring {
+// checkOwn returns ErrOverQuota unless this member may make some writes, whose keys placeOf places.
+func (q quotas) checkOwn(writes []Write, placeOf func(i int) place) error {
+	self := q.Self()
+	a, bound := AllowanceOf(q.Members(), self)
+	if !bound || q.restoring {
 		return nil
 	}
 	size := 0
@@ -110,87 +115,87 @@ func (u *Update) checkOwnQuota(writes []Write, placeOf func(i int) place) error 
 		size += w.size() + len(w.Key)
 	}
 	cost, blobs := chargeFor(len(writes), size), int64(0)
-	if u.log.links != nil {
-		blobs = u.log.limit.Blobs()
+	if q.log.links != nil {
+		blobs = q.log.limit.Blobs()
 	}
 	most := cost + blobs
-	if u.draft != nil {
-		most += chargeFor(len(u.draft.writes), 2*u.draft.size)
+	if q.draft != nil {
+		most += chargeFor(len(q.draft.writes), 2*q.draft.size)
 	}
-	if u.storedByAll()+most <= a.Quota || a.Usage(u.stored).Plus(most).Within(a.Quota) {
+	if q.usage.storedByAll()+most <= a.Quota || a.Usage(q.usage.stored).Plus(most).Within(a.Quota) {
 		return nil
 	}
 
-	u.seal()
+	q.seal()
 	placed := make([]weighed, len(writes))
 	for i, w := range writes {
 		placed[i] = weighed{place: placeOf(i), value: w.Value, add: w.Add != nil}
 	}
-	e, stored := u.effectOf(self, placed), u.stored
+	e, stored := q.effectOf(self, placed), q.usage.stored
 	if blobs > 0 { // the account has yet to hear of the links that this update has made
-		links := u.newLinks()
-		linked, earlier := u.log.links.Linked(), u.log.links.Change(self, links)
+		links := q.newLinks()
+		linked, earlier := q.log.links.Linked(), q.log.links.Change(self, links)
 		for id, count := range links {
 			e.links[id] += count
 		}
-		more := u.log.links.Change(self, e.links) - earlier
+		more := q.log.links.Change(self, e.links) - earlier
 		cost, e.growth = cost+more, e.growth+int(more)
-		stored = func(m roles.Member) int64 { return u.stored(m) + linked[m] + earlier*int64(index(m == self)) }
+		stored = func(m roles.Member) int64 { return q.usage.stored(m) + linked[m] + earlier*int64(index(m == self)) }
 	}
 	used := a.Usage(stored)
 	if e.fitsAsWritten(a, used, cost-e.freed, a.Quota) {
 		return nil
 	}
-	return a.Refuse(u.Members(), used, cost-e.freed)
+	return a.Refuse(q.Members(), used, cost-e.freed)
 }
 
 // newLinks returns how many more links to each blob this member's values have than before the update.
-func (u *Update) newLinks() map[blob.ID]int {
+func (q quotas) newLinks() map[blob.ID]int {
 	links := map[blob.ID]int{}
-	for _, changes := range u.outcome.Changes {
+	for _, changes := range q.outcome.Changes {
 		for _, c := range changes {
-			blob.Linked(c.After.Value, func(id blob.ID) { links[id] += index(c.After.Writer == u.Self()) })
-			blob.Linked(c.Before.Value, func(id blob.ID) { links[id] -= index(c.Before.Writer == u.Self()) })
+			blob.Linked(c.After.Value, func(id blob.ID) { links[id] += index(c.After.Writer == q.Self()) })
+			blob.Linked(c.Before.Value, func(id blob.ID) { links[id] -= index(c.Before.Writer == q.Self()) })
 		}
 	}
 	return links
 }
 
 // usageNear returns what a commit's writer stores, and false if the commit is sure to stay within a mark.
-func (u *Update) usageNear(a Allowance, c *Commit, mark int64) (used Usage, near bool) {
-	if u.storedByAll()+c.charge() <= mark {
+func (q quotas) usageNear(a Allowance, c *Commit, mark int64) (used Usage, near bool) {
+	if q.usage.storedByAll()+c.charge() <= mark {
 		return used, false
 	}
-	used = a.Usage(u.stored)
+	used = a.Usage(q.usage.stored)
 	return used, !used.Plus(c.charge()).Within(mark)
 }
 
-func (u *Update) effectOfCommit(c *Commit) effect {
+func (q quotas) effectOfCommit(c *Commit) effect {
 	writes := make([]weighed, len(c.body.Writes))
 	for i, w := range c.body.Writes {
 		writes[i] = weighed{c.body.placeOf(w), w.Value, w.Add != nil, w.Version}
 	}
-	return u.effectOf(c.body.Writer, writes)
+	return q.effectOf(c.body.Writer, writes)
 }
 
-// checkQuota is the receiver's rule, for a valid commit and a quota. It counts no blobs: those give way to commits, whichever came first.
-func (u *Update) checkQuota(c *Commit, quota int64) error {
+// checkReceived is the receiver's rule, for a valid commit and a quota. It counts no blobs: those give way to commits, whichever came first.
+func (q quotas) checkReceived(c *Commit, quota int64) error {
 	writer := c.body.Writer
-	a, bound := AllowanceOf(u.judged, writer)
-	if a.Quota = quota; !bound || quota == 0 || Vouches(u.judged, c.source, writer) {
+	a, bound := AllowanceOf(q.judged, writer)
+	if a.Quota = quota; !bound || quota == 0 || Vouches(q.judged, c.source, writer) {
 		return nil
 	}
-	used, near := u.usageNear(a, c, a.Slack())
-	if !near || u.Supersedes(c) || u.log.members.Keeps(writer, c.id) { // a mod has vouched for those that it keeps
+	used, near := q.usageNear(a, c, a.Slack())
+	if !near || q.Supersedes(c) || q.log.members.Keeps(writer, c.id) { // a mod has vouched for those that it keeps
 		return nil
 	}
-	e := u.effectOfCommit(c)
+	e := q.effectOfCommit(c)
 	more := c.charge() - e.freed
 	switch after := used.Plus(more); {
 	case after.Within(a.Slack()), (e.replaces || e.erases) && after.Within(a.turnover()):
 	case e.erases && more <= 0, e.clears && !e.pins && c.isLean():
 	default:
-		return a.Refuse(u.judged, used, more)
+		return a.Refuse(q.judged, used, more)
 	}
 	return nil
 }
@@ -205,22 +210,22 @@ func (c *Commit) isLean() bool {
 	return len(c.raw) <= spare+len(c.body.Map)
 }
 
-// reserveQuota is the rule of the authority, which refuses a batch where a receiver would defer it. The rest of the update counts the batch as stored.
-func (u *Update) reserveQuota(c *Commit) error {
-	a, bound := AllowanceOf(u.judged, c.body.Writer)
+// reserveFor is the rule of the authority, which refuses a batch where a receiver would defer it. The rest of the update counts the batch as stored.
+func (q quotas) reserveFor(c *Commit) error {
+	a, bound := AllowanceOf(q.judged, c.body.Writer)
 	if !bound {
 		return nil
 	}
 	more := c.charge()
-	if used, near := u.usageNear(a, c, a.margin()); near {
-		e := u.effectOfCommit(c)
+	if used, near := q.usageNear(a, c, a.margin()); near {
+		e := q.effectOfCommit(c)
 		if more -= e.freed; !e.fitsAsWritten(a, used, more, a.margin()) {
-			return a.Refuse(u.judged, used, more)
+			return a.Refuse(q.judged, used, more)
 		}
 	}
-	u.reserve(c.body.Writer, max(more, 0))
+	q.usage.reserve(c.body.Writer, max(more, 0))
 	return nil
 }
 
-// decidedQuota is what a commit that has been decided is held to. No honest authority comes near it, whichever quota it had heard of.
-func (u *Update) decidedQuota() int64 { return 2 * u.Members().HighestQuota() }
+// forDecided is what a commit that has been decided is held to. No honest authority comes near it, whichever quota it had heard of.
+func (q quotas) forDecided() int64 { return 2 * q.Members().HighestQuota() }

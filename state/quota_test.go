@@ -246,7 +246,7 @@ func TestAnOlderLogIsCountedAcrossRestartsWhileItIsWritten(t *testing.T) {
 		return true
 	}))
 	must(0, peer.store.write(older...))
-	reopen := func() { peer.Log = must(peer.store.OpenLog(peer.self, peer.Members().Room)) }
+	reopen := peer.restart
 	rounds := 0
 	for reopen(); peer.Busy(); reopen() {
 		for i := range 20 {

@@ -83,13 +83,13 @@ func (b *rebuilder) restoreLayer(u *Update, id roles.ID) {
 	}
 	lost := 0
 	for page := range m.Pages {
-		if !u.holdsPage(page) {
+		if !u.layers().holdsPage(page) {
 			lost += int(page.Keys)
 		}
 	}
 	b.report.Missing += lost
-	u.storeManifest(m)
-	u.lay(newLayer(id, m, lost > 0))
+	u.layers().storeManifest(m)
+	u.layers().lay(newLayer(id, m, lost > 0))
 }
 
 // salvaged is some records of a damaged store.
@@ -159,7 +159,7 @@ func (b *rebuilder) take(key, record []byte) error {
 			}
 		case tableRestated:
 			if roles.Hash(record) == idAtEnd(key) {
-				u.storePage(idAtEnd(key), record)
+				u.layers().storePage(idAtEnd(key), record)
 			}
 		case tableProgress:
 			var old progress
@@ -211,7 +211,7 @@ func (b *rebuilder) restore(u *Update, h held) {
 	}
 	u.put(u.log.space.key(tableCommits, h.id[:]...), h.encode())
 	u.meta.Size += h.cost()
-	u.setFloors(h.Commit)
+	u.standing().setFloors(h.Commit)
 	if mark(tableAside) {
 		mark(tableUntold)
 	} else {
@@ -249,7 +249,7 @@ func (b *rebuilder) compare(u *Update, old Record) {
 func (b *rebuilder) compareTally(u *Update, p place, old tally) {
 	u.seal()
 	s := u.slot(p)
-	if now := u.tally(p, &s, old.tallyID); old.version <= now.version || s.outdates(old.base) {
+	if now := u.counters().tally(p, &s, old.tallyID); old.version <= now.version || s.outdates(old.base) {
 		return
 	}
 	w := Write{Key: p.key, Add: &old.total, MinVersion: old.version}

@@ -16,38 +16,43 @@ func (u *Update) followClock() {
 	}
 }
 
+// standing moves commits between current, set aside and retired, once their validity has changed.
+type standing struct{ *Update }
+
+func (u *Update) standing() standing { return standing{u} }
+
 // setAside takes a current commit out of its slots and out of the reconciled
 // set, and keeps it. before gets the value that each slot had at first.
-func (u *Update) setAside(c *Commit, before map[place]Record) {
+func (st standing) setAside(c *Commit, before map[place]Record) {
 	for _, w := range c.body.Writes {
 		p := c.body.placeOf(w)
-		s := u.slot(p)
+		s := st.slot(p)
 		was := s.record(p.mapID, p.key)
-		u.checkVoidBase(p, &s, c)
-		if !u.vacate(p, &s, c, w) {
+		st.losses().checkVoidBase(p, &s, c)
+		if !st.vacate(p, &s, c, w) {
 			continue
 		}
 		if _, noted := before[p]; !noted {
 			before[p] = was
 		}
-		u.log.compaction.restart()
-		u.recount(p, &s)
-		u.putSlot(p, s)
+		st.log.compaction.restart()
+		st.counters().recount(p, &s)
+		st.putSlot(p, s)
 	}
-	u.removeCurrent(c)
-	u.put(u.log.space.key(tableAside, c.id[:]...), present)
-	if c.body.Writer == u.log.self.Member() {
-		u.put(u.log.space.key(tableUntold, c.id[:]...), present)
-		u.outcome.SetAside = true
+	st.current().remove(c)
+	st.put(st.log.space.key(tableAside, c.id[:]...), present)
+	if c.body.Writer == st.log.self.Member() {
+		st.put(st.log.space.key(tableUntold, c.id[:]...), present)
+		st.outcome.SetAside = true
 	}
 }
 
 // vacate takes one write of a commit out of its slot, and reports whether it was there.
-func (u *Update) vacate(p place, s *slot, c *Commit, w commitWrite) bool {
+func (st standing) vacate(p place, s *slot, c *Commit, w commitWrite) bool {
 	if w.Add != nil {
-		t := u.storedTally(p, s, decodeTallyID(w.Add, c.body.Writer))
+		t := st.counters().storedTally(p, s, decodeTallyID(w.Add, c.body.Writer))
 		if t.commit == c.id {
-			u.removeTally(p, s, t)
+			st.counters().removeTally(p, s, t)
 		}
 		return t.commit == c.id
 	}
@@ -59,7 +64,7 @@ func (u *Update) vacate(p place, s *slot, c *Commit, w commitWrite) bool {
 	if at == 0 {
 		s.winning = winning{}
 		if len(s.versions) > 0 {
-			s.winning = u.winningIn(s.versions[0].commit, p)
+			s.winning = st.winningIn(s.versions[0].commit, p)
 		}
 	}
 	return true
@@ -76,10 +81,10 @@ func vacatedIn(c held, before map[place]Record) func(commitWrite) bool {
 // setFloors makes new writes pass the versions of a commit that is not valid,
 // since it may become valid again. No floor stays over the horizon: nobody would
 // accept a write that passed it.
-func (u *Update) setFloors(c *Commit) {
-	limit := horizon(u.now)
+func (st standing) setFloors(c *Commit) {
+	limit := horizon(st.now)
 	for _, w := range c.body.Writes {
-		s := u.slot(c.body.placeOf(w))
+		s := st.slot(c.body.placeOf(w))
 		was := s.floor
 		if s.floor > limit {
 			s.floor = 0
@@ -88,12 +93,12 @@ func (u *Update) setFloors(c *Commit) {
 			continue
 		}
 		if w.Version <= limit {
-			s.floor, u.meta.Newest = max(s.floor, w.Version), max(u.meta.Newest, w.Version)
-		} else if u.meta.Beyond == 0 || w.Version < u.meta.Beyond {
-			u.meta.Beyond = w.Version
+			s.floor, st.meta.Newest = max(s.floor, w.Version), max(st.meta.Newest, w.Version)
+		} else if st.meta.Beyond == 0 || w.Version < st.meta.Beyond {
+			st.meta.Beyond = w.Version
 		}
 		if s.floor != was {
-			u.putSlot(c.body.placeOf(w), s)
+			st.putSlot(c.body.placeOf(w), s)
 		}
 	}
 }
@@ -101,14 +106,14 @@ func (u *Update) setFloors(c *Commit) {
 // reinstate merges a valid commit again if it may have slots to gain: it was not current, or a void
 // write has just left one of its keys. It then moves the commit to the state that it is due, current
 // or retired. before gets the value that each slot had at first.
-func (u *Update) reinstate(c held, before map[place]Record) {
+func (st standing) reinstate(c held, before map[place]Record) {
 	scope := c.scope()
-	u.meta.Newest = max(u.meta.Newest, c.newest())
-	refs, current := u.refCount(scope, c.id)
+	st.meta.Newest = max(st.meta.Newest, c.newest())
+	refs, current := st.current().refCount(scope, c.id)
 	gained := 0
 	if !current || len(before) > 0 && slices.ContainsFunc(c.body.Writes, vacatedIn(c, before)) {
 		var changes []Change
-		gained, changes = u.merge(c, nil)
+		gained, changes = st.merge(c, nil)
 		for _, ch := range changes {
 			p := place{ch.After.Map, ch.After.Key}
 			if _, noted := before[p]; !noted {
@@ -117,24 +122,24 @@ func (u *Update) reinstate(c held, before map[place]Record) {
 		}
 	}
 
-	wasAside := !current && u.isAside(c.id)
+	wasAside := !current && st.isAside(c.id)
 	if wasAside {
-		u.put(u.log.space.key(tableAside, c.id[:]...), nil)
-		u.put(u.log.space.key(tableUntold, c.id[:]...), nil)
+		st.put(st.log.space.key(tableAside, c.id[:]...), nil)
+		st.put(st.log.space.key(tableUntold, c.id[:]...), nil)
 	}
-	switch due := refs+gained > 0 || u.pinned(c.Commit); {
+	switch due := refs+gained > 0 || st.current().pinned(c.Commit); {
 	case due && !current:
-		u.addCurrent(c.Commit, gained)
+		st.current().add(c.Commit, gained)
 		if !wasAside {
-			u.meta.Size += c.cost()
+			st.meta.Size += c.cost()
 		}
 	case due && gained > 0:
-		u.setRefCount(c.Commit, refs+gained)
+		st.current().setRefCount(c.Commit, refs+gained)
 	case !due && current:
-		u.removeCurrent(c.Commit)
-		u.retire(scope, c.id)
+		st.current().remove(c.Commit)
+		st.retire(scope, c.id)
 	case !due && wasAside:
-		u.retire(scope, c.id)
+		st.retire(scope, c.id)
 	}
 }
 
@@ -143,4 +148,21 @@ var present = []byte{1}
 
 func (u *Update) isAside(id roles.ID) bool {
 	return u.get(u.log.space.key(tableAside, id[:]...)) != nil
+}
+
+// misplaced reports whether reinstating a valid commit could change anything, with its slots as they are.
+func (st standing) misplaced(h held, refs int, current bool) bool {
+	if current {
+		return refs == 0 && !st.current().pinned(h.Commit)
+	}
+	return st.current().pinned(h.Commit) || st.isAside(h.id) || slices.ContainsFunc(h.body.Writes, func(w commitWrite) bool {
+		p := h.body.placeOf(w)
+		s := st.slot(p)
+		if w.Add == nil {
+			own := s.indexOf(h.body.Writer)
+			return (own < 0 || h.stamp(w).beats(s.versions[own])) && h.stamp(w).beats(s.under().final)
+		}
+		t := h.tally(w)
+		return !s.outdates(t.base) && t.beats(st.counters().tally(p, &s, t.tallyID).writerVersion)
+	})
 }

@@ -93,12 +93,15 @@ func (u *Update) rejudge(by func(roles.Member) bool) {
 // finishRejudging does all that is left within this update.
 func (u *Update) finishRejudging() {
 	for u.log.rejudging != nil && u.err == nil {
-		u.rejudgeFor(math.MaxInt)
+		u.log.rejudging.slice(u, math.MaxInt)
 	}
 }
 
-func (u *Update) rejudgeFor(effort int) {
-	r := u.log.rejudging
+// slice does about so much of the chore. r is nil if the update has finished it already.
+func (r *rejudging) slice(u *Update, effort int) {
+	if r == nil {
+		return
+	}
 	r.effort = effort
 	r.stage(r, u)
 	if r.find.done && len(r.void)+len(r.due) == 0 {
@@ -147,7 +150,7 @@ func (r *rejudging) findSome(u *Update) {
 
 // examine changes nothing that a view could see.
 func (r *rejudging) examine(u *Update, h held) {
-	refs, current := u.refCount(h.scope(), h.id)
+	refs, current := u.current().refCount(h.scope(), h.id)
 	valid := u.judge(h.Commit) == nil
 	if !current {
 		r.effort -= readEffort * len(h.body.Writes)
@@ -155,7 +158,7 @@ func (r *rejudging) examine(u *Update, h held) {
 	switch {
 	case valid:
 		u.meta.Newest = max(u.meta.Newest, h.newest())
-		if u.misplaced(h, refs, current) {
+		if u.standing().misplaced(h, refs, current) {
 			r.due = append(r.due, h.id)
 		}
 	case current && r.spares(u, h):
@@ -166,7 +169,7 @@ func (r *rejudging) examine(u *Update, h held) {
 		}
 	default:
 		r.effort -= writeEffort * len(h.body.Writes)
-		u.setFloors(h.Commit)
+		u.standing().setFloors(h.Commit)
 	}
 }
 
@@ -188,23 +191,6 @@ func (r *rejudging) spares(u *Update, h held) bool {
 	}
 	u.reshape().Spared = true
 	return true
-}
-
-// misplaced reports whether reinstating a valid commit could change anything, with its slots as they are.
-func (u *Update) misplaced(h held, refs int, current bool) bool {
-	if current {
-		return refs == 0 && !u.pinned(h.Commit)
-	}
-	return u.pinned(h.Commit) || u.isAside(h.id) || slices.ContainsFunc(h.body.Writes, func(w commitWrite) bool {
-		p := h.body.placeOf(w)
-		s := u.slot(p)
-		if w.Add == nil {
-			own := s.indexOf(h.body.Writer)
-			return (own < 0 || h.stamp(w).beats(s.versions[own])) && h.stamp(w).beats(s.under().final)
-		}
-		t := h.tally(w)
-		return !s.outdates(t.base) && t.beats(u.tally(p, &s, t.tallyID).writerVersion)
-	})
 }
 
 // matchSome reads other writers' adds too, since their tallies come back with the set that they lie on.
@@ -266,10 +252,10 @@ func (r *rejudging) applySome(u *Update) {
 	var heirs []roles.ID
 	for len(r.void) > 0 && r.effort > 2*writeEffort*len(heirs) {
 		take(&r.void, func(h held) {
-			if _, current := u.refCount(h.scope(), h.id); current {
-				u.setAside(h.Commit, before)
+			if _, current := u.current().refCount(h.scope(), h.id); current {
+				u.standing().setAside(h.Commit, before)
 			}
-			u.setFloors(h.Commit)
+			u.standing().setFloors(h.Commit)
 			for _, w := range h.body.Writes {
 				for _, next := range r.heirs[h.body.placeOf(w)] {
 					heirs = append(heirs, next.commit)
@@ -278,7 +264,7 @@ func (r *rejudging) applySome(u *Update) {
 		})
 	}
 	slices.SortFunc(heirs, roles.ID.Compare)
-	reinstate := func(h held) { u.reinstate(h, before) }
+	reinstate := func(h held) { u.standing().reinstate(h, before) }
 	for heirs = slices.Compact(heirs); len(heirs) > 0; {
 		take(&heirs, reinstate)
 	}
@@ -326,7 +312,7 @@ func (u *Update) restsOnVoid(p place) bool {
 	}
 	s := u.slot(p)
 	parts := []writerVersion{s.winner().writerVersion}
-	for _, t := range u.tallies(p, &s) {
+	for _, t := range u.counters().tallies(p, &s) {
 		if s.bears(t.base) {
 			parts = append(parts, t.writerVersion)
 		}

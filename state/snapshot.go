@@ -103,6 +103,16 @@ func (s *Snapshot) Digest() Fingerprint {
 	return Fingerprint(hash[:16])
 }
 
+// Mark is equal for two snapshots of one log only if they have the same writes.
+type Mark struct {
+	members *roles.State
+	commits Sum
+	epoch   uint64
+}
+
+// Mark returns the snapshot's. It costs nothing, so it suits a cache.
+func (s *Snapshot) Mark() Mark { return Mark{s.Members, s.meta.Commits, s.ground.Epoch} }
+
 // Size returns the bytes of the room's current commits, its checkpoints and its index.
 func (s *Snapshot) Size() int64 { return s.meta.Size }
 

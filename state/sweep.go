@@ -31,10 +31,15 @@ const (
 	sweepEnd
 )
 
-func (u *Update) startSweep(flux bool) { u.startSweepAt(sweepSlots, flux) }
+// sweeper is an update's part in the sweep.
+type sweeper struct{ *Update }
 
-func (u *Update) startSweepAt(stage sweepStage, flux bool) {
-	s := &u.reshape().Sweep
+func (u *Update) sweeper() sweeper { return sweeper{u} }
+
+func (sw sweeper) start(flux bool) { sw.startAt(sweepSlots, flux) }
+
+func (sw sweeper) startAt(stage sweepStage, flux bool) {
+	s := &sw.reshape().Sweep
 	s.Flux = s.Flux || flux
 	switch {
 	case s.Stage == 0 || s.Stage > sweepSlots || stage < s.Stage:
@@ -44,25 +49,25 @@ func (u *Update) startSweepAt(stage sweepStage, flux bool) {
 	}
 }
 
-func (u *Update) sweepSlice() {
-	s := u.ground.Sweep
-	if s != u.base.ground.Sweep || u.relaid() { // it reads the update's base, which lacks what the sweep is for
+func (sw sweeper) slice() {
+	s := sw.ground.Sweep
+	if s != sw.base.ground.Sweep || sw.relaid() { // it reads the update's base, which lacks what the sweep is for
 		return
 	}
-	u.sweeping = s.Stage != sweepCommits
-	defer func() { u.sweeping = false }()
+	sw.sweeping = s.Stage != sweepCommits
+	defer func() { sw.sweeping = false }()
 	var next string
 	switch from := string(s.From); s.Stage {
 	case sweepCommits:
-		next = u.scanSlice(tableCommits, from, sliceKeys, u.mergeAgain)
+		next = sw.scanSlice(tableCommits, from, sliceKeys, sw.mergeAgain)
 	case sweepSlots:
-		next = u.tidySlots(from)
+		next = sw.tidySlots(from)
 	case sweepKept:
-		next = u.scanSlice(tableCurrent, from, 16*sliceKeys, u.releaseKept)
+		next = sw.scanSlice(tableCurrent, from, 16*sliceKeys, sw.releaseKept)
 	case sweepPages:
-		next = u.dropPages(from)
+		next = sw.dropPages(from)
 	}
-	s.Again, s.Flux = u.ground.Sweep.Again, u.ground.Sweep.Flux // the slice may itself have called for another
+	s.Again, s.Flux = sw.ground.Sweep.Again, sw.ground.Sweep.Flux // the slice may itself have called for another
 	if s.From = cbor.ByteString(next); next == "" {
 		s.Stage++
 	}
@@ -70,92 +75,56 @@ func (u *Update) sweepSlice() {
 		s.Stage, s.From, s.Again = s.Again, "", 0
 	}
 	s.Flux = s.Flux && s.Stage <= sweepSlots
-	if s.Stage == sweepEnd || s.Stage == sweepKept && len(u.ground.layers) == 0 {
+	if s.Stage == sweepEnd || s.Stage == sweepKept && len(sw.ground.layers) == 0 {
 		s = sweep{}
 	}
-	u.reshape().Sweep = s
+	sw.reshape().Sweep = s
 }
 
-// scanSlice visits the records of a table in the update's base until they have used up a budget.
-// visit returns what its record has cost. It returns where to go on, or "" at the end.
-func (u *Update) scanSlice(table byte, from string, budget int, visit func(key, record []byte) int) (next string) {
-	u.fail(u.base.kv.ScanBounded(u.log.space.key(table), u.log.space.at(table, from), func(key, record []byte) bool {
-		if budget <= 0 {
-			next = positionIn(key)
-			return false
-		}
-		if record == nil {
-			budget--
-		} else {
-			budget -= visit(key, record)
-		}
-		return true
-	}))
-	return next
-}
-
-// walkSlice is scanSlice for slots.
-func (u *Update) walkSlice(of *Snapshot, rt route, budget int, visit func(place, *slot) int) (next string) {
-	rt.sliced = true
-	u.fail(of.walk(rt, func(p place, s *slot) bool {
-		if budget <= 0 {
-			next = p.position()
-			return false
-		}
-		if s == nil {
-			budget--
-		} else {
-			budget -= visit(p, s)
-		}
-		return true
-	}))
-	return next
-}
-
-func (u *Update) mergeAgain(key, _ []byte) int {
-	if !u.holdsCommit(idAtEnd(key)) {
+func (sw sweeper) mergeAgain(key, _ []byte) int {
+	if !sw.holdsCommit(idAtEnd(key)) {
 		return 1
 	}
-	h, err := u.held(idAtEnd(key))
-	if u.fail(err); err != nil || u.judge(h.Commit) != nil {
+	h, err := sw.held(idAtEnd(key))
+	if sw.fail(err); err != nil || sw.judge(h.Commit) != nil {
 		return 1
 	}
 	before := map[place]Record{}
 	for _, w := range h.body.Writes {
-		before[h.body.placeOf(w)] = u.record(h.body.placeOf(w))
+		before[h.body.placeOf(w)] = sw.record(h.body.placeOf(w))
 	}
-	u.reinstate(h, before)
-	u.reportSince(before)
+	sw.standing().reinstate(h, before)
+	sw.reportSince(before)
 	return len(h.body.Writes)
 }
 
-func (u *Update) tidySlots(from string) (next string) {
+func (sw sweeper) tidySlots(from string) (next string) {
 	const changeCost = 16 // as against passing a key that only a checkpoint has
-	return u.walkSlice(u.base, route{from: from, erased: true}, changeCost*sliceKeys, func(p place, s *slot) int {
+	return sw.walkSlice(sw.base, route{from: from, erased: true}, changeCost*sliceKeys, func(p place, s *slot) int {
 		if s.table == 0 {
 			return 1
 		}
-		_, changed := u.overlay[string(u.log.space.scoped(s.table, p.mapID, p.key))]
-		if s.asOf = u.expiry.AsOf; changed || u.ground.prefixes.byPosition != u.base.ground.prefixes.byPosition {
-			*s = u.slot(p)
+		_, changed := sw.overlay[string(sw.log.space.scoped(s.table, p.mapID, p.key))]
+		if s.asOf = sw.expiry.AsOf; changed || sw.ground.prefixes.byPosition != sw.base.ground.prefixes.byPosition {
+			*s = sw.slot(p)
 		}
-		if !u.tidy(p, s) {
+		if !sw.tidy(p, s) {
 			return 2
 		}
-		u.putSlot(p, *s)
+		sw.putSlot(p, *s)
 		return changeCost
 	})
 }
 
 // tidy reports whether the slot has to be stored again.
-func (u *Update) tidy(p place, s *slot) bool {
-	u.checkBeaten(p, s)
+func (sw sweeper) tidy(p place, s *slot) bool {
+	sw.losses().checkBeaten(p, s)
 	final, before, floor := s.under().final, len(s.versions), s.floor
 	s.versions = slices.DeleteFunc(s.versions, func(wv writerVersion) bool {
 		if wv.beats(final) {
 			return false
 		}
-		u.dropRef(p.mapID, wv)
+		sw.current().dropRef(p.mapID, wv)
 		return true
 	})
 	if len(s.versions) == 0 {
@@ -165,40 +134,40 @@ func (u *Update) tidy(p place, s *slot) bool {
 		s.floor = 0
 	}
 	counter := s.inline != nil || s.spilled > 0
-	u.recount(p, s)
-	return counter || len(s.versions) != before || s.floor != floor || u.tableFor(s) != s.table
+	sw.counters().recount(p, s)
+	return counter || len(s.versions) != before || s.floor != floor || sw.tableFor(s) != s.table
 }
 
-func (u *Update) releaseKept(key, record []byte) int {
+func (sw sweeper) releaseKept(key, record []byte) int {
 	const commitCost, writeCost = 16, 8
 	scope, _ := splitScoped(key)
 	id := idAtEnd(key)
 	if refs, _ := binary.Uvarint(record); refs > 0 {
 		return 1
 	}
-	if refs, current := u.refCount(scope, id); !current || refs > 0 {
+	if refs, current := sw.current().refCount(scope, id); !current || refs > 0 {
 		return 1
 	}
-	h, err := u.held(id)
-	if u.fail(err); err != nil {
+	h, err := sw.held(id)
+	if sw.fail(err); err != nil {
 		return 1
 	}
-	if !u.pinned(h.Commit) {
-		u.dropCurrent(scope, id)
-		u.retire(scope, id)
+	if !sw.current().pinned(h.Commit) {
+		sw.current().drop(scope, id)
+		sw.retire(scope, id)
 	}
 	return commitCost + writeCost*len(h.body.Writes)
 }
 
 // dropPages keeps what any checkpoint needs that no whole layer covers: it may be on its way here, or void only for now.
-func (u *Update) dropPages(from string) (next string) {
-	if c := u.log.compaction; c != nil && c.stage > starting { // whose pages no manifest names yet. A sweep follows it
+func (sw sweeper) dropPages(from string) (next string) {
+	if c := sw.log.compaction; c != nil && c.stage > starting { // whose pages no manifest names yet. A sweep follows it
 		return ""
 	}
-	needed, r := map[roles.ID]bool{}, u.reader()
-	entries := u.judged.Uncovered(u.ground.whole())
-	for _, id := range u.ground.whole() {
-		entries = append(entries, u.judged.Checkpoint(id))
+	needed, r := map[roles.ID]bool{}, sw.reader()
+	entries := sw.judged.Uncovered(sw.ground.whole())
+	for _, id := range sw.ground.whole() {
+		entries = append(entries, sw.judged.Checkpoint(id))
 	}
 	for _, e := range entries {
 		for _, id := range e.Parts {
@@ -210,17 +179,17 @@ func (u *Update) dropPages(from string) (next string) {
 			}
 		}
 	}
-	u.fail(r.err)
+	sw.fail(r.err)
 	drop := func(key, record []byte) int {
-		if !needed[idAtEnd(key)] && u.get(key) != nil {
-			u.put(key, nil)
-			u.meta.Size -= recordCost(len(record))
+		if !needed[idAtEnd(key)] && sw.get(key) != nil {
+			sw.put(key, nil)
+			sw.meta.Size -= recordCost(len(record))
 		}
 		return len(record) + 1024
 	}
 	const budget = 8 << 20
-	if next = u.scanSlice(tableRestated, from, budget, drop); next == "" {
-		u.scanSlice(tableManifests, "", Never, drop)
+	if next = sw.scanSlice(tableRestated, from, budget, drop); next == "" {
+		sw.scanSlice(tableManifests, "", Never, drop)
 	}
 	return next
 }

@@ -40,11 +40,11 @@ type undoable struct {
 func (u *Update) PlanUndo(member roles.Member, since time.Time) (plan []Reversal) {
 	u.settle()
 	cutoff := max(since.UnixMilli(), 1)
-	keys, erases := u.undoables(member, cutoff), u.standingErases(member, cutoff)
-	u.findTallies(keys, member, cutoff)
+	keys, erases := u.undoPlanner().undoables(member, cutoff), u.undoPlanner().standingErases(member, cutoff)
+	u.undoPlanner().findTallies(keys, member, cutoff)
 	for _, p := range slices.SortedFunc(maps.Keys(keys), comparePlaces) {
 		k := keys[p]
-		back := u.without(p, k, erases.newest.over(p).newest)
+		back := u.undoPlanner().without(p, k, erases.newest.over(p).newest)
 		rec := back.record(p.mapID, p.key)
 		r := Reversal{Record: k.record(p.mapID, p.key), Back: rec.Value, BackExpires: rec.Expires}
 		r.Forgotten = k.undone.value != nil && back.winner().value == nil && k.earlier.version == 0 && k.undone.since < cutoff ||
@@ -57,8 +57,13 @@ func (u *Update) PlanUndo(member roles.Member, since time.Time) (plan []Reversal
 	return plan
 }
 
+// undoPlanner is the steps of PlanUndo.
+type undoPlanner struct{ *Update }
+
+func (u *Update) undoPlanner() undoPlanner { return undoPlanner{u} }
+
 // without returns the slot that a key would have if the member had not made its recent writes. erased is the newest erase of a prefix that stays.
-func (u *Update) without(p place, k *undoable, erased set) slot {
+func (up undoPlanner) without(p place, k *undoable, erased set) slot {
 	w := k.winner()
 	best := w
 	if k.set {
@@ -69,7 +74,7 @@ func (u *Update) without(p place, k *undoable, erased set) slot {
 			}
 		}
 		if best = better(b.restated, erased); stored.beats(best.writerVersion) {
-			best = set{stored, u.winningIn(stored.commit, p)}
+			best = set{stored, up.winningIn(stored.commit, p)}
 		}
 	}
 	back := slot{beneath: &beneath{restated: best}, asOf: k.asOf}
@@ -82,17 +87,17 @@ func (u *Update) without(p place, k *undoable, erased set) slot {
 	return back
 }
 
-func (u *Update) undoables(member roles.Member, cutoff int64) map[place]*undoable {
+func (up undoPlanner) undoables(member roles.Member, cutoff int64) map[place]*undoable {
 	keys, undone := map[place]*undoable{}, map[roles.ID]bool{}
 	eachWrite := func(recent bool, visit func(held, place, commitWrite)) {
-		u.eachHeld(func(m roles.Member) bool { return m == member }, func(h held) {
+		up.eachHeld(func(m roles.Member) bool { return m == member }, func(h held) {
 			for _, w := range h.body.Writes {
 				switch {
 				case (h.received >= cutoff) != recent:
 				case !w.erasesPrefix():
 					visit(h, h.body.placeOf(w), w)
 				case recent:
-					u.fail(u.base.walk(route{prefix: place{h.body.mapOf(w), w.Key}.position(), erased: true}, func(p place, _ *slot) bool {
+					up.fail(up.base.walk(route{prefix: place{h.body.mapOf(w), w.Key}.position(), erased: true}, func(p place, _ *slot) bool {
 						visit(h, p, w)
 						return true
 					}))
@@ -102,13 +107,13 @@ func (u *Update) undoables(member roles.Member, cutoff int64) map[place]*undoabl
 	}
 	eachWrite(true, func(h held, p place, w commitWrite) {
 		undone[h.id] = true
-		s := u.slot(p)
+		s := up.slot(p)
 		var t tally
 		if w.Add != nil {
-			t = u.tally(p, &s, h.tally(w).tallyID)
+			t = up.counters().tally(p, &s, h.tally(w).tallyID)
 		}
 		holds := s.winner().commit == h.id
-		if !holds && (t.commit != h.id || !t.countsOn(s.winner().writerVersion)) || !u.judged.Shows(p.mapID, p.key) {
+		if !holds && (t.commit != h.id || !t.countsOn(s.winner().writerVersion)) || !up.judged.Shows(p.mapID, p.key) {
 			return
 		}
 		if keys[p] == nil {
@@ -127,7 +132,7 @@ func (u *Update) undoables(member roles.Member, cutoff int64) map[place]*undoabl
 	// today says nothing. What counts is whether it was when it was overwritten.
 	eachWrite(false, func(h held, p place, w commitWrite) {
 		k, wv := keys[p], h.stamp(w)
-		if k != nil && k.set && w.Add == nil && k.winner().beats(wv) && winnerFirst(wv, k.earlier) < 0 && u.log.members.ValidAt(h.summary(), k.heads) {
+		if k != nil && k.set && w.Add == nil && k.winner().beats(wv) && winnerFirst(wv, k.earlier) < 0 && up.log.members.ValidAt(h.summary(), k.heads) {
 			k.earlier = wv
 		}
 	})
@@ -135,7 +140,7 @@ func (u *Update) undoables(member roles.Member, cutoff int64) map[place]*undoabl
 		if own := k.indexOf(member); k.set && own >= 0 && undone[k.versions[own].commit] {
 			k.undone = k.best()
 			if own > 0 {
-				k.undone = set{k.versions[own], u.winningIn(k.versions[own].commit, p)}
+				k.undone = set{k.versions[own], up.winningIn(k.versions[own].commit, p)}
 			}
 		}
 	}
@@ -149,15 +154,15 @@ type standingErases struct {
 	forgotten prefixErases
 }
 
-func (u *Update) standingErases(member roles.Member, cutoff int64) (x standingErases) {
+func (up undoPlanner) standingErases(member roles.Member, cutoff int64) (x standingErases) {
 	replacing := map[string]held{} // by position, the recent erases that had one of the member's before them
-	for _, position := range u.ground.prefixes.positions() {
-		s := u.slot(place{checkpoint.PrefixMap, position})
+	for _, position := range up.ground.prefixes.positions() {
+		s := up.slot(place{checkpoint.PrefixMap, position})
 		newest := s.under().restated
 		for _, wv := range s.versions {
 			if wv.writer == member {
-				h, err := u.held(wv.commit)
-				if u.fail(err); err == nil && h.received >= cutoff {
+				h, err := up.held(wv.commit)
+				if up.fail(err); err == nil && h.received >= cutoff {
 					if wv.since < cutoff {
 						replacing[position] = h
 					}
@@ -172,10 +177,10 @@ func (u *Update) standingErases(member roles.Member, cutoff int64) (x standingEr
 		return x
 	}
 	found := map[string]bool{}
-	u.eachHeld(func(m roles.Member) bool { return m == member }, func(h held) {
+	up.eachHeld(func(m roles.Member) bool { return m == member }, func(h held) {
 		for _, w := range h.body.Writes {
 			position := h.body.placeOf(w).key
-			if next, wanted := replacing[position]; wanted && w.erasesPrefix() && h.received < cutoff && u.log.members.ValidAt(h.summary(), next.body.Heads) {
+			if next, wanted := replacing[position]; wanted && w.erasesPrefix() && h.received < cutoff && up.log.members.ValidAt(h.summary(), next.body.Heads) {
 				found[position] = true
 				x.newest.put(position, erasedBy{newest: better(x.newest.at(position).newest, set{writerVersion: h.stamp(w)})})
 			}
@@ -183,20 +188,20 @@ func (u *Update) standingErases(member roles.Member, cutoff int64) (x standingEr
 	})
 	for position := range replacing {
 		if !found[position] {
-			x.forgotten.put(position, u.ground.prefixes.at(position))
+			x.forgotten.put(position, up.ground.prefixes.at(position))
 		}
 	}
 	return x
 }
 
 // findTallies reads the history too, which has the member's earlier totals, and the tallies that went with a set that it has replaced.
-func (u *Update) findTallies(keys map[place]*undoable, member roles.Member, cutoff int64) {
+func (up undoPlanner) findTallies(keys map[place]*undoable, member roles.Member, cutoff int64) {
 	if len(keys) == 0 {
 		return
 	}
-	u.eachAdding(func(h held) {
+	up.eachAdding(func(h held) {
 		own := h.body.Writer == member
-		if own && h.received >= cutoff || u.isAside(h.id) {
+		if own && h.received >= cutoff || up.isAside(h.id) {
 			return
 		}
 		for _, w := range h.body.Writes {
@@ -204,7 +209,7 @@ func (u *Update) findTallies(keys map[place]*undoable, member roles.Member, cuto
 			if k == nil || w.Add == nil {
 				continue
 			}
-			if t := h.tally(w); winnerFirst(t.writerVersion, k.stay[t.tallyID].writerVersion) < 0 && (own || u.judge(h.Commit) == nil) {
+			if t := h.tally(w); winnerFirst(t.writerVersion, k.stay[t.tallyID].writerVersion) < 0 && (own || up.judge(h.Commit) == nil) {
 				k.stay[t.tallyID] = t
 			}
 		}

@@ -2,7 +2,6 @@ package state
 
 import (
 	"bytes"
-	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -15,15 +14,18 @@ import (
 
 // Update gathers changes to a log, which reach the disk together in one sync
 // or not at all. A method that refuses its input leaves the update as it was.
+//
+// Update has the log's entry points and its merge function. The rules of each feature are on a type of their own, such as
+// quotas or losses, which an accessor of that name gives.
 type Update struct {
+	txn
 	log  *Log
 	now  time.Time
-	base *Snapshot
 	meta meta
 	// ground is the base's until reshape has copied it.
 	ground *ground
+	usage  accounting
 
-	overlay map[string][]byte              // the changes so far; nil deletes
 	sums    map[string]Sum                 // what to add to the stored sums, by key
 	fresh   []held                         // commits stored by this update, which base lacks
 	decoded map[roles.ID]map[place]winning // see winningIn
@@ -33,16 +35,10 @@ type Update struct {
 	expiry     Expiry
 	// writable says whether the disk has room for commits. Bans and tidying up go on a little longer than those.
 	writable  func() error
-	restoring bool // it rebuilds an index, so nothing in it is news
-	worked    bool // it has had its slice of a chore
-	sweeping  bool // it is in a slice of the sweep
-	size      int
+	restoring bool  // it rebuilds an index, so nothing in it is news
+	worked    bool  // it has had its slice of a chore
+	sweeping  bool  // it is in a slice of the sweep
 	reserved  int64 // bytes of the room's limit, for the commits that Decide has passed
-	err       error // the first failure of the store, which fails the whole update
-
-	accounting accounting
-
-	noCommits, noSlots, noGraves emptyRange
 
 	judged  *roles.State // the membership under which the index is right
 	draft   *draft       // the commit that is still taking writes
@@ -121,7 +117,7 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 	}
 	l.commit(u.meta)
 	l.ground = u.ground
-	l.accounts.commit(u.accounting, l.ground)
+	l.accounts.commit(u.usage, l.ground)
 	if len(ops) > 0 {
 		l.recent = nil
 		if u.size <= maxRecent {
@@ -137,8 +133,9 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 
 func (l *Log) newUpdate(now time.Time, base *Snapshot) *Update {
 	return &Update{
-		log: l, now: now, base: base, meta: l.meta, ground: l.ground, judged: l.saved,
-		overlay: make(map[string][]byte, l.lastOps), sums: map[string]Sum{}, newTallies: map[string][]string{}, expiry: l.expiry,
+		txn: txn{base: base, recent: l.recent, overlay: make(map[string][]byte, l.lastOps)},
+		log: l, now: now, meta: l.meta, ground: l.ground, usage: accounting{saved: &l.accounts}, judged: l.saved,
+		sums: map[string]Sum{}, newTallies: map[string][]string{}, expiry: l.expiry,
 		writable: sync.OnceValue(func() error { return withReason(l.db.Writable()) }),
 	}
 }
@@ -171,7 +168,7 @@ func (u *Update) settle() {
 	if members := u.Members(); members != u.judged {
 		affected := members.Affected(u.judged)
 		u.judged = members
-		u.shelveVoid()
+		u.layers().shelveVoid()
 		if affected != nil {
 			u.rejudge(affected)
 		}
@@ -187,7 +184,7 @@ func (u *Update) ops() []kv.Op {
 		}
 	}
 	u.storeGround()
-	u.storeAccounts()
+	u.usage.store(&u.txn)
 	ops := slices.DeleteFunc(u.log.entryOps(u.log.saved.Len(), &u.meta), func(op kv.Op) bool {
 		_, table := splitKey(op.Key)
 		return table == tablePages && u.claimPage(idAtEnd(op.Key))
@@ -201,31 +198,6 @@ func (u *Update) ops() []kv.Op {
 		ops = append(ops, kv.Op{Key: []byte(key), Value: value})
 	}
 	return ops
-}
-
-func (u *Update) fail(err error) { u.err = cmp.Or(u.err, err) }
-
-func (u *Update) get(key []byte) []byte {
-	value, changed := u.overlay[string(key)]
-	if changed {
-		return value
-	}
-	if value, cached := u.log.recent[string(key)]; cached {
-		return value
-	}
-	if u.noCommits.covers(key) || u.noSlots.covers(key) || u.noGraves.covers(key) {
-		return nil
-	}
-	value, err := u.base.kv.Get(key)
-	u.fail(err)
-	return value
-}
-
-const recordOverhead = 16
-
-func (u *Update) put(key, value []byte) {
-	u.overlay[string(key)] = value
-	u.size += len(key) + len(value) + recordOverhead
 }
 
 // pending is the store with an update's changes so far.
@@ -267,7 +239,7 @@ func (u *Update) record(p place) Record {
 
 func (u *Update) putSlot(p place, s slot) {
 	if p.isPrefix() {
-		u.followPrefix(p, &s)
+		u.prefixer().follow(p, &s)
 	}
 	u.indexExpiry(p, &s)
 	table := u.tableFor(&s)

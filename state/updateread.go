@@ -1,6 +1,11 @@
 package state
 
-import "github.com/worldnode/worldnode/roles"
+import (
+	"math"
+
+	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/internal/kv"
+)
 
 // This file is what a layer that packs its data into keys, such as package cells, reads of an update.
 
@@ -17,6 +22,37 @@ func (u *Update) Get(mapID, key string) Record {
 func (u *Update) Changes() [][]Change {
 	u.settle()
 	return u.outcome.Changes
+}
+
+// Relaid returns the update's base as it reads over the checkpoints that are now in use, and the scopes in which
+// those may have changed keys that Changes does not list. It returns no scope for a member that has no write to lose.
+func (u *Update) Relaid() (after *Snapshot, scopes []string) {
+	u.settle()
+	if !u.relaid() || u.log.Stored(u.Self()) == 0 {
+		return nil, nil
+	}
+	scopes = u.outcome.ReloadMaps
+	if u.outcome.Reload {
+		maps, err := u.base.Maps(math.MaxInt)
+		u.fail(err)
+		scopes = append(maps, "")
+	}
+	next := *u.base
+	next.ground, next.kv = u.ground, withPages{u.base.kv, u}
+	return &next, scopes
+}
+
+// withPages is an update's base, with the pages of checkpoints that the update has stored.
+type withPages struct {
+	kv.Snapshot
+	u *Update
+}
+
+func (s withPages) Get(key []byte) ([]byte, error) {
+	if _, table := splitKey(key); table == tableRestated {
+		return s.u.get(key), nil
+	}
+	return s.Snapshot.Get(key)
 }
 
 // Self returns the member whose log this is.

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"encoding/binary"
 	"errors"
 	"slices"
 	"sync"
@@ -146,6 +145,7 @@ func (as *accounts) commit(changes accounting, g *ground) {
 
 // accounting is an update's changes to the accounts.
 type accounting struct {
+	saved    *accounts
 	changed  map[roles.Member]account
 	reserved map[roles.Member]int64 // for the commits that Decide has passed
 	growth   int64                  // the sum of both
@@ -154,56 +154,56 @@ type accounting struct {
 	uncounted []byte
 }
 
-func (u *Update) account(m roles.Member) account {
-	if a, changed := u.accounting.changed[m]; changed {
+func (x *accounting) account(m roles.Member) account {
+	if a, changed := x.changed[m]; changed {
 		return a
 	}
-	return u.log.accounts.members[m]
+	return x.saved.members[m]
 }
 
-func (u *Update) setAccount(m roles.Member, a account) {
-	if u.accounting.changed == nil {
-		u.accounting.changed = map[roles.Member]account{}
+func (x *accounting) setAccount(m roles.Member, a account) {
+	if x.changed == nil {
+		x.changed = map[roles.Member]account{}
 	}
-	u.accounting.changed[m] = a
+	x.changed[m] = a
 }
 
-func (u *Update) stored(m roles.Member) int64 {
-	return u.log.accounts.restated.plus(m, u.account(m)) + u.accounting.reserved[m]
+func (x *accounting) stored(m roles.Member) int64 {
+	return x.saved.restated.plus(m, x.account(m)) + x.reserved[m]
 }
 
 // storedByAll is at least the sum of stored.
-func (u *Update) storedByAll() int64 {
-	return u.log.accounts.charged + u.log.accounts.restated.total + u.accounting.growth
+func (x *accounting) storedByAll() int64 {
+	return x.saved.charged + x.saved.restated.total + x.growth
 }
 
-func (u *Update) charge(m roles.Member, bytes int64) {
+func (x *accounting) charge(m roles.Member, bytes int64) {
 	if bytes != 0 {
-		a := u.account(m)
-		a.Charged, u.accounting.growth = a.Charged+bytes, u.accounting.growth+bytes
-		u.setAccount(m, a)
+		a := x.account(m)
+		a.Charged, x.growth = a.Charged+bytes, x.growth+bytes
+		x.setAccount(m, a)
 	}
 }
 
-func (u *Update) reserve(m roles.Member, bytes int64) {
-	if u.accounting.reserved == nil {
-		u.accounting.reserved = map[roles.Member]int64{}
+func (x *accounting) reserve(m roles.Member, bytes int64) {
+	if x.reserved == nil {
+		x.reserved = map[roles.Member]int64{}
 	}
-	u.accounting.reserved[m] += bytes
-	u.accounting.growth += bytes
+	x.reserved[m] += bytes
+	x.growth += bytes
 }
 
 // hide gives a member back a restated value that the first write since has beaten.
-func (u *Update) hide(p place, restated set) {
+func (x *accounting) hide(p place, restated set) {
 	if restated.value == nil {
 		return
 	}
-	a, mark := u.account(restated.writer), u.log.accounts.restated.mark
+	a, mark := x.account(restated.writer), x.saved.restated.mark
 	if a.Under != mark {
 		a.Hidden, a.Under = 0, mark
 	}
 	a.Hidden += restatedBytes(p, restated)
-	u.setAccount(restated.writer, a)
+	x.setAccount(restated.writer, a)
 }
 
 // restatedBytes is about what a value takes in a page, which has only the end of its key.
@@ -211,25 +211,25 @@ func restatedBytes(p place, restated set) int64 {
 	return int64(len(restated.value) + min(len(p.key), 16))
 }
 
-func (u *Update) storeAccounts() {
-	for m, a := range u.accounting.changed {
-		u.put(u.log.space.key(tableAccounts, m[:]...), encodeFixed(a))
+func (x *accounting) store(t *txn) {
+	for m, a := range x.changed {
+		t.put(t.base.space.key(tableAccounts, m[:]...), encodeFixed(a))
 	}
 	// The first record must not reach the disk without this one, or the log would pass for counted.
-	if a := u.accounting; a.counted {
-		u.put(u.log.space.key(tableAccounts), a.uncounted)
-	} else if len(a.changed) > 0 && u.log.accounts.uncounted != nil {
-		u.put(u.log.space.key(tableAccounts), u.log.accounts.uncounted)
+	if x.counted {
+		t.put(t.base.space.key(tableAccounts), x.uncounted)
+	} else if len(x.changed) > 0 && x.saved.uncounted != nil {
+		t.put(t.base.space.key(tableAccounts), x.saved.uncounted)
 	}
 }
 
 // countSlice is the chore that charges the commits of an older log. Until it is done, members only seem to store less than they do.
-func (u *Update) countSlice() {
+func countSlice(u *Update) {
 	left, size := sliceKeys, 0
-	u.accounting.counted = true
+	u.usage.counted = true
 	u.fail(u.base.kv.Scan(u.log.space.key(tableCurrent), u.log.accounts.uncounted, func(key, _ []byte) bool {
 		if left--; left < 0 || size > maxCommitSize {
-			u.accounting.uncounted = slices.Clone(key)
+			u.usage.uncounted = slices.Clone(key)
 			return false
 		}
 		if c := decodeCurrency(u.get(key)); c.refs > 0 && c.charge == 0 {
@@ -237,29 +237,9 @@ func (u *Update) countSlice() {
 			if u.fail(err); err != nil {
 				return false
 			}
-			u.putCurrent(h.Commit, c.refs)
+			u.current().putRecord(h.Commit, c.refs)
 			size += len(h.raw)
 		}
 		return true
 	}))
-}
-
-// currency is the record of a current commit.
-type currency struct {
-	refs   int   // how many slots point at it
-	charge int64 // 0 if none does, or it has not been counted
-}
-
-func (c currency) encode() []byte {
-	raw := binary.AppendUvarint(make([]byte, 0, 8), uint64(c.refs))
-	if c.charge == 0 {
-		return raw
-	}
-	return binary.AppendUvarint(raw, uint64(c.charge))
-}
-
-func decodeCurrency(raw []byte) currency {
-	refs, n := binary.Uvarint(raw)
-	charge, _ := binary.Uvarint(raw[max(n, 0):])
-	return currency{int(refs), int64(charge)}
 }

@@ -1,13 +1,16 @@
 package testnet_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
 )
 
@@ -86,4 +89,33 @@ func TestADamagedCheckpointIsRepairedFromAMember(t *testing.T) {
 			wantRepaired(t, net, p, play(t, net, p))
 		})
 	}
+}
+
+func TestACellEditThatLosesInALargeCheckpointIsTold(t *testing.T) {
+	net := share(t, 2, "")
+	games, ctx := playAll(t, net), t.Context()
+	brick := func(x int, id uint32) node.Cell {
+		return node.Cell{At: [3]int{x}, Tile: &chunk.Tile{ID: id, Solid: true}}
+	}
+	net.Partition(net.Peers[:1], net.Peers[1:])
+	check(games[1].SetCells(ctx, "", brick(0, 1), brick(1, 1)))
+	check(games[0].SetCells(ctx, "", brick(1, 2), brick(2, 2)))
+	games[0].fill("state:item:", 5000, "more changes than a checkpoint lists")
+	check(roomOf(t, net, net.Peers[0]).Compact(ctx))
+	net.Heal()
+	net.Settle()
+
+	var lost []string
+	harness.Eventually(t, func() error {
+		for _, e := range games[1].history() {
+			if o, is := e.(event.Overwritten); is {
+				lost = append(lost, o.Key+" by "+o.By)
+			}
+		}
+		if lost == nil {
+			return errors.New("no loss has been told")
+		}
+		return nil
+	})
+	wantEqual(t, "the losses", strings.Join(lost, ", "), "world:terrain:cell:1:0:0 by "+net.Peers[0].ID)
 }

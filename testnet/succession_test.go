@@ -13,6 +13,7 @@ import (
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/testnet/internal/harness"
 )
 
 func TestARoomOutlivesItsFirstOwner(t *testing.T) {
@@ -195,7 +196,13 @@ func TestANewIdentityTakesThePlaceOfALostOne(t *testing.T) {
 
 	net.Add().Join(shared)
 	lost.Start()
-	play(t, net, lost).hears(event.RoleChanged{Member: lost.ID, Role: routes.None})
+	retired := roomOf(t, net, lost) // which may be turned away before any game could hear of it
+	harness.Eventually(t, func() error {
+		if role := retired.Status().Role; role != routes.None {
+			return fmt.Errorf("the lost identity still takes itself for a %s", role)
+		}
+		return nil
+	})
 }
 
 func TestAReplacementThatIsCutShortLosesAndDoublesNothing(t *testing.T) {

@@ -18,22 +18,34 @@ const lostPrefix = "world:terrain:cell:"
 
 // NoteLosses notes each edit by the log's own member that an update has lost to a concurrent one. It is called last in the update.
 func NoteLosses(u *state.Update) {
-	type place struct {
-		scope string
-		at    chunk.Coord
-	}
 	var order []place
-	changed, byOthers := map[place][]state.Record{}, map[place]bool{}
+	changed, disputed := map[place][]state.Record{}, map[place]bool{}
+	dispute := func(p place) {
+		if !disputed[p] {
+			order, disputed[p] = append(order, p), true
+		}
+	}
 	for _, changes := range u.Changes() {
 		for _, c := range changes {
 			if key, ok := ParseKey(c.After.Key); ok {
 				p := place{c.After.Map, key.Chunk}
-				if c.After.Writer != u.Self() && !byOthers[p] {
-					order, byOthers[p] = append(order, p), true
+				if changed[p] = append(changed[p], c.After); c.After.Writer != u.Self() {
+					dispute(p)
 				}
-				changed[p] = append(changed[p], c.After)
 			}
 		}
+	}
+	// A checkpoint that changes many keys does not list them, so any chunk that the member has edited may have a new rival.
+	relaid, scopes := u.Relaid()
+	for _, scope := range scopes {
+		_ = u.Base().Scan(scope, KeyPrefix, "", func(rec state.Record) bool { // a store that is damaged knows it
+			if rec.Writer == u.Self() {
+				if key, ok := ParseKey(rec.Key); ok {
+					dispute(place{scope, key.Chunk})
+				}
+			}
+			return true
+		})
 	}
 	for _, p := range order {
 		size, err := chunkSize(u, p.scope)
@@ -41,14 +53,24 @@ func NoteLosses(u *state.Update) {
 			continue // then no edit shows
 		}
 		before, err := Read(u.Base(), p.scope, p.at, size)
-		if err != nil {
-			continue // the store is damaged, and knows it
+		after := before
+		if err == nil && slices.Contains(scopes, p.scope) {
+			after, err = Read(relaid, p.scope, p.at, size)
 		}
-		for _, lost := range before.with(changed[p]).losses(before, u) {
+		if err != nil {
+			continue
+		}
+		for _, lost := range after.with(changed[p]).losses(before, u) {
 			lost.Map = p.scope
 			u.NoteOverwrite(lost)
 		}
 	}
+}
+
+// place is a chunk of some map.
+type place struct {
+	scope string
+	at    chunk.Coord
 }
 
 // with returns the edits as they are after some writes to their keys.

@@ -52,12 +52,18 @@ func (e *Entry) Tallies(yield func(Tally) bool) {
 	}
 }
 
+// CommonPrefix returns the start that two positions, or two keys, share.
+func CommonPrefix[S ~string | ~[]byte](a, b S) S {
+	n := 0
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return a[:n]
+}
+
 // appendTo writes the entry as a difference from the one before it in its page.
 func (e *Entry) appendTo(raw []byte, before *Entry, tombstones bool) []byte {
-	shared := 0
-	for shared < min(len(e.Position), len(before.Position)) && e.Position[shared] == before.Position[shared] {
-		shared++
-	}
+	shared := len(CommonPrefix(e.Position, before.Position))
 	raw = binary.AppendUvarint(binary.AppendUvarint(raw, uint64(shared)), uint64(len(e.Position)-shared))
 	raw = binary.AppendVarint(append(raw, e.Position[shared:]...), int64(e.Version-before.Version))
 	raw = binary.AppendUvarint(raw, uint64(e.Writer))

@@ -7,8 +7,6 @@
 package terrain
 
 import (
-	"sync"
-
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
@@ -43,21 +41,11 @@ type Index struct {
 	Map   string
 	snap  *state.Snapshot
 	scope string
-	// unedited reports whether the map has no cell edits at all, which spares a long query a scan for each place.
-	unedited func() bool
 }
 
 // IndexOf returns a map's index, which is good for as long as snap is held.
 func IndexOf(snap *state.Snapshot, mapID string) Index {
-	scope := cells.ScopeOf(snap.Members.Table, mapID)
-	return Index{mapID, snap, scope, sync.OnceValue(func() bool {
-		none := true
-		err := snap.Scan(scope, cells.KeyPrefix, "", func(state.Record) bool {
-			none = false
-			return false
-		})
-		return none && err == nil
-	})}
+	return Index{mapID, snap, cells.ScopeOf(snap.Members.Table, mapID)}
 }
 
 // Release releases the snapshot.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/cells"
@@ -55,7 +54,7 @@ func (s Source) slot() blob.ID {
 
 // Source returns what the chunk at a place is made from.
 func (ix Index) Source(at chunk.Coord) (s Source, err error) {
-	if s.Blob, err = ix.blobAt(at); err != nil || ix.snap == nil || ix.unedited() {
+	if s.Blob, err = ix.blobAt(at); err != nil {
 		return s, err
 	}
 	e, err := ix.edits(at, ix.chunkSize())
@@ -74,6 +73,23 @@ func (ix Index) edits(at chunk.Coord, size int) (cells.Edits, error) {
 		return cells.Edits{}, nil
 	}
 	return cells.Read(ix.snap, ix.scope, at, size)
+}
+
+// editedPlaces returns the places that have any keys for edits, or nil if the map has more than limit such keys.
+func (ix Index) editedPlaces(limit int) (places map[chunk.Coord]bool, err error) {
+	places = map[chunk.Coord]bool{}
+	if ix.snap == nil {
+		return places, nil
+	}
+	err = ix.snap.Scan(ix.scope, cells.KeyPrefix, "", func(rec state.Record) bool {
+		if limit--; limit < 0 {
+			places = nil
+		} else if key, ok := cells.ParseKey(rec.Key); ok {
+			places[key.Chunk] = true
+		}
+		return places != nil
+	})
+	return places, err
 }
 
 // scanEdits visits the edits of the places in a box that have any keys for those, until visit returns false.
@@ -127,11 +143,10 @@ const memoBudget = 8 << 20
 // editMemo spares collision queries a scan of the log for each chunk that they reach. It
 // remembers what the scans have found for as long as the room's durable state stays the same.
 type editMemo struct {
-	mu      sync.Mutex
-	commits state.Sum
-	members *roles.State
-	found   map[memoKey]*edited
-	bytes   int
+	mu    sync.Mutex
+	of    state.Mark
+	found map[memoKey]*edited
+	bytes int
 }
 
 type memoKey struct {
@@ -166,7 +181,7 @@ func (m *editMemo) source(ix Index, at chunk.Coord, size int) (s Source, err err
 
 // followLocked forgets everything if it is not of that snapshot's state, or if there is too much of it.
 func (m *editMemo) followLocked(snap *state.Snapshot) {
-	if m.commits != snap.Commits() || m.members != snap.Members || m.bytes > memoBudget {
-		m.commits, m.members, m.found, m.bytes = snap.Commits(), snap.Members, map[memoKey]*edited{}, 0
+	if m.of != snap.Mark() || m.bytes > memoBudget {
+		m.of, m.found, m.bytes = snap.Mark(), map[memoKey]*edited{}, 0
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/worldnode/worldnode/roles"
@@ -17,6 +18,9 @@ const lookAhead = 16
 
 // maxCells bounds the places that all of one call's queries reach.
 const maxCells = 1 << 18
+
+// listFrom is the places from which a call is taken to reach far.
+const listFrom = 256
 
 var errTooWide = roles.TooLarge.Errorf("together the queries reach more than %d chunks; split the call", maxCells)
 
@@ -31,6 +35,7 @@ type World struct {
 	bounded bool            // the manifest has bounds
 	floor   *collision.Flat // nil unless LayFloor has laid one
 	places  map[chunk.Coord]*place
+	edited  map[chunk.Coord]bool // all that may have cell edits, or nil if they have not been listed
 	err     error
 }
 
@@ -69,10 +74,25 @@ func (w *World) place(c chunk.Coord) *place {
 		}
 		var at place
 		var err error
-		at.Source, err = w.loader.memo.source(w.index, c, w.size)
+		at.Source, err = w.source(c)
 		w.places[c], w.err = &at, cmp.Or(w.err, err)
 	}
 	return w.places[c]
+}
+
+// source reads a place, which takes a scan for its edits. Most places have none, so a query that reaches far lists those that
+// do. It tries that each time that its reach has doubled, and gives up where the list would cost more than the scans have.
+func (w *World) source(c chunk.Coord) (s Source, err error) {
+	if reach := len(w.places); w.edited == nil && reach >= listFrom && bits.OnesCount(uint(reach)) == 1 {
+		if w.edited, err = w.index.editedPlaces(reach); err != nil {
+			return s, err
+		}
+	}
+	if w.edited != nil && !w.edited[c] {
+		s.Blob, err = w.index.blobAt(c)
+		return s, err
+	}
+	return w.loader.memo.source(w.index, c, w.size)
 }
 
 // At is collision.Chunks.

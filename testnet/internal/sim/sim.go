@@ -62,9 +62,6 @@ func (h *History) Logf(format string, args ...any) {
 	h.Trace = append(h.Trace, fmt.Sprintf(format, args...))
 }
 
-// Pick returns one of its arguments, at random.
-func Pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
-
 // Failf ends the history.
 func Failf(check, format string, args ...any) {
 	panic(&Failure{check, fmt.Sprintf(format, args...)})

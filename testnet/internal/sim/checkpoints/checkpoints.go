@@ -56,10 +56,13 @@ type world struct {
 	ledger   ledger
 }
 
-var events = []struct {
+// event is one kind of thing that can happen to a node.
+type event struct {
 	weight int
 	run    func(*world, *replica)
-}{
+}
+
+var events = []event{
 	{30, (*world).write},
 	{5, (*world).erasePrefix},
 	{1, (*world).writeBulk},
@@ -102,17 +105,7 @@ func Run(seed uint64) sim.Result {
 
 func (w *world) step() {
 	w.now = w.now.Add(sim.Pick(w.Random, 0, time.Microsecond, time.Second)) // standing still makes versions tie
-	total := 0
-	for _, e := range events {
-		total += e.weight
-	}
-	at := w.Random.IntN(total)
-	for _, e := range events {
-		if at -= e.weight; at < 0 {
-			e.run(w, sim.Pick(w.Random, w.replicas...))
-			return
-		}
-	}
+	sim.PickWeighted(w.Random, events, func(e event) int { return e.weight }).run(w, sim.Pick(w.Random, w.replicas...))
 }
 
 var identities = sync.OnceValue(func() (ids []*roles.Identity) {

@@ -123,17 +123,7 @@ func (w *world) addReplica(name string, history state.Retention) *replica {
 
 func (w *world) step() {
 	w.now = w.now.Add(sim.Pick(w.Random, 0, time.Microsecond, time.Second)) // standing still makes versions tie
-	total := 0
-	for _, e := range events {
-		total += e.weight
-	}
-	at := w.Random.IntN(total)
-	for _, e := range events {
-		if at -= e.weight; at < 0 {
-			e.run(w, sim.Pick(w.Random, w.joined()...))
-			return
-		}
-	}
+	sim.PickWeighted(w.Random, events, func(e event) int { return e.weight }).run(w, sim.Pick(w.Random, w.joined()...))
 }
 
 func (w *world) finish() {

@@ -26,20 +26,11 @@ func (w *world) gossip(from *replica, m message) {
 	}
 }
 
-// deliver hands n some of its gossip, perhaps out of order, and perhaps not for the last time.
 func (w *world) deliver(n *replica) {
-	if len(n.inbox) == 0 {
-		return
+	if len(n.inbox) > 0 {
+		w.Logf("%s hears gossip", n)
+		w.receive(n, sim.Deliver(&w.History, &n.inbox)...)
 	}
-	if w.Chance(30) {
-		w.Random.Shuffle(len(n.inbox), func(i, j int) { n.inbox[i], n.inbox[j] = n.inbox[j], n.inbox[i] })
-	}
-	batch := n.inbox[:sim.Pick(w.Random, len(n.inbox), 1+w.Random.IntN(len(n.inbox)))]
-	if !w.Chance(10) {
-		n.inbox = n.inbox[len(batch):]
-	}
-	w.Logf("%s hears gossip", n)
-	w.receive(n, batch...)
 }
 
 func (w *world) partition(*replica) {

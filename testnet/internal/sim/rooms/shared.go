@@ -52,7 +52,6 @@ type sharedWorld struct {
 	// compacted is set if the room may have checkpoints. Those keep no record of what a write had seen, so a node that
 	// learns of a loss from one tells of it unless it knows that its write had reached another member.
 	compacted bool
-	reloaded  map[*machine]bool // a checkpoint has changed more than its node could list
 	backups   map[*machine]*state.Store
 	mandates  map[*node]quorum.Mandate // as each last declared
 	mandated  map[quorum.Mandate]*node
@@ -60,7 +59,7 @@ type sharedWorld struct {
 
 func newSharedWorld(seed uint64) *sharedWorld {
 	s := &sharedWorld{
-		world: newWorld(seed), books: newBooks(), backups: map[*machine]*state.Store{}, reloaded: map[*machine]bool{},
+		world: newWorld(seed), books: newBooks(), backups: map[*machine]*state.Store{},
 		mandates: map[*node]quorum.Mandate{}, mandated: map[quorum.Mandate]*node{},
 	}
 	s.script = s
@@ -130,9 +129,6 @@ func (s *sharedWorld) started(n *node) {
 func (s *sharedWorld) stepped(n *node, out engine.Effects) {
 	if out.State != nil {
 		s.checkMandate(n, out.State.Mandate)
-	}
-	if out.Rescan && s.compacted {
-		s.reloaded[n.machine] = true
 	}
 	for _, changes := range out.Changed {
 		s.noteChanges(n, changes)

@@ -159,7 +159,6 @@ func (s *sharedWorld) auditCells(final *state.Snapshot) {
 		case b.fate(d.id, d.cellName()).toldOf != nil && !slices.ContainsFunc(rivals, concurrent):
 			sim.Failf("no write is told falsely", "%s is told as lost, and no edit of its cell was concurrent", d)
 		case slices.ContainsFunc(rivals, func(other *deed) bool { return other.haunts(d) && concurrent(other) }):
-		case s.reloaded[d.by.node.machine]: // no loss of a cell is found among changes that are not listed
 		case winner != d.id && !d.forgotten && !slices.ContainsFunc(rivals, mayHaveSeen) && !slices.ContainsFunc(b.deeds[d.id-1:], told):
 			sim.Failf("no write loses in silence", "%s lost its cell to #%d, which had not seen it, and its game was not told", d, winner)
 		}

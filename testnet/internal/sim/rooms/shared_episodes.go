@@ -59,6 +59,15 @@ func (s *sharedWorld) decider() *node {
 	return nil
 }
 
+// authority returns the node whose half of the voters is a majority. It need not have a mandate just now: one that has
+// stalled finds out only at its next decision that it has been outbid, and then stands again.
+func (s *sharedWorld) authority() *node {
+	if m := s.machineOf(s.running()[0].Leadership.Elections.Candidate()); m != nil {
+		return m.run
+	}
+	return nil
+}
+
 // victim is most often the decider, or the writer of the latest decision.
 func (s *sharedWorld) victim() *machine {
 	if writer := s.books.lastDecided; writer != nil && writer.alive() && s.Chance(50) {
@@ -214,9 +223,9 @@ func (s *sharedWorld) death() {
 	}
 	s.calm()
 	s.leadUp(time.Second)
-	n, decider := s.victim().run, s.decider()
+	n, authority := s.victim().run, s.authority()
 	left := s.runningBut(n)
-	majority := s.stop(n) || len(left) > 1 || n != decider
+	majority := s.stop(n) || len(left) > 1 || n != authority
 	for n.machine == s.host && n.alive() { // it decides until it has gone
 		s.pass(s.flurry())
 	}
@@ -230,11 +239,11 @@ func (s *sharedWorld) longSplit() {
 	d := aloneBy + 4*s.catchUpTime() + s.upTo(time.Second)
 	s.leadUp(d)
 	s.rush(d-time.Second, 4)
-	nodes, decider := s.running(), s.decider()
+	nodes, authority := s.running(), s.authority()
 	s.Random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
 	at := 1 + s.Random.IntN(len(nodes)-1)
 	major, minor := nodes[:at], nodes[at:]
-	if len(minor) > len(major) || len(minor) == len(major) && slices.Contains(minor, decider) {
+	if len(minor) > len(major) || len(minor) == len(major) && slices.Contains(minor, authority) {
 		major, minor = minor, major
 	}
 	var side []*machine
