@@ -81,6 +81,7 @@ linters:
             - "${base-path}/routes/**"
             - "${base-path}/replicate/causal/**"
             - "${base-path}/replicate/election/**"
+            - "${base-path}/replicate/fanout/**"
             - "${base-path}/replicate/reconcile/**"
             - "${base-path}/replicate/rpc/**"
             - "${base-path}/node/engine/**"

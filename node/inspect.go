@@ -37,6 +37,18 @@ type Link struct {
 	Sent, Received     int64
 	// Maps are those that the member's games are in, or its tools if it has no game.
 	Maps []string
+
+	// Datagrams is set if realtime keys go as QUIC datagrams, and not on a stream. Loss is then
+	// the share of the member's last few hundred that did not arrive, or nil if it has sent none.
+	Datagrams bool
+	Loss      *float64
+	// Rate and Upload are the packets of realtime keys that it is sent each second, and about their bytes with all headers.
+	Rate, Upload float64
+	// Focused is set if it has a realtime focus. Slowed is the time between a key's updates if the upload budget
+	// is slowing those, or else 0. Via is the host that forwards this node's keys to it, or "".
+	Focused bool
+	Slowed  time.Duration
+	Via     string
 }
 
 // Unsaved is the keys under one prefix that this node has written, and that
@@ -68,8 +80,11 @@ type Refusal struct {
 func (r *Room) Inspect(ctx context.Context) (in Inspection) {
 	if r.driver.Mesh != nil {
 		for _, l := range r.driver.Mesh.Probe(ctx) {
-			in.Links = append(in.Links, Link{r.presence.IDOf(l.Member), l.RoundTrip, l.Relayed, l.Transport, l.Address, l.Sent, l.Received,
-				driver.Query(r.driver, func(e *engine.Engine) []string { return e.Leadership.Elections.MapsOf(l.Member) })})
+			in.Links = append(in.Links, Link{
+				Member: r.presence.IDOf(l.Member), RoundTrip: l.RoundTrip, Relayed: l.Relayed, Transport: l.Transport, Address: l.Address, Sent: l.Sent, Received: l.Received,
+				Maps:      driver.Query(r.driver, func(e *engine.Engine) []string { return e.Leadership.Elections.MapsOf(l.Member) }),
+				Datagrams: l.Datagrams, Loss: l.Loss, Rate: l.Rate, Upload: l.Upload, Focused: l.Focused, Slowed: l.Slowed, Via: r.presence.IDOf(l.Via),
+			})
 		}
 		in.Sent, in.Received = r.driver.Mesh.Traffic()
 	}

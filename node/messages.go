@@ -67,6 +67,16 @@ func (v *View) Send(ctx context.Context, m Outgoing) *Later[int] {
 	return result
 }
 
+// SendUnreliable sends a message as a realtime update is sent, for what the next one will replace, such as a player's input or a
+// sound. It may be lost, late or out of order, and is never repeated. It has no receipt, and does not wait for the view's writes.
+func (v *View) SendUnreliable(_ context.Context, m Outgoing) error {
+	out, err := m.encode()
+	if err != nil {
+		return err
+	}
+	return v.stepNow(func(e *engine.Engine, stay *view.View) error { return e.Messages.SendUnreliable(stay, out) })
+}
+
 // Request is Send for a message that wants an answer. The result is the first reply.
 func (v *View) Request(ctx context.Context, m Outgoing) *Later[Reply] {
 	result := newLater[Reply]()

@@ -11,6 +11,13 @@ import (
 	"github.com/worldnode/worldnode/roles"
 )
 
+// Values of Options.Upload.
+const (
+	NoLimit       = -1
+	MinUpload     = 4000
+	defaultUpload = 100_000
+)
+
 // Options says how to open a Node. Only Dir is required.
 type Options struct {
 	// Dir is the data folder. It is created if need be.
@@ -25,6 +32,10 @@ type Options struct {
 	// Offline opens no socket. Writes are shared at the next start without it.
 	Offline bool
 	Reach   ReachOptions
+
+	// Upload is the budget for realtime keys beyond the local network, in bytes a second, with all headers. Heartbeats, elections
+	// and messages come out of it first. 0 means 100,000, which fits a line of 1 Mbit/s, or NoLimit if Dedicated is set.
+	Upload int64
 
 	// Dedicated marks an always-on host. It stands for authority in every map
 	// that anyone is in, and fetches every blob that a durable value links to.
@@ -80,10 +91,20 @@ func (o Options) checkValues() error {
 	switch {
 	case o.HistorySize < 0:
 		return ErrInvalid.Errorf("the history's size cannot be negative")
+	case o.Upload != 0 && o.Upload != NoLimit && o.Upload < MinUpload:
+		return ErrInvalid.Errorf("the upload budget is %d bytes a second; give at least %d, or NoLimit", o.Upload, MinUpload)
 	case o.RoomLimit < 0:
 		return ErrInvalid.Errorf("the limit on a room's size cannot be negative")
 	}
 	return roles.CheckName(strings.TrimSpace(o.Name))
+}
+
+// upload returns 0 for no limit.
+func (o Options) upload() int64 {
+	if o.Upload == 0 && !o.Dedicated {
+		return defaultUpload
+	}
+	return max(o.Upload, 0)
 }
 
 func orDiscard(log *slog.Logger) *slog.Logger { return cmp.Or(log, slog.New(slog.DiscardHandler)) }

@@ -38,7 +38,7 @@ func (o ReachOptions) config(listen []string, loopback bool, log *slog.Logger) r
 
 func (n *Node) listen(opts Options) (err error) {
 	cfg := opts.Reach.config(opts.Listen, opts.Loopback, n.log)
-	cfg.Identity, cfg.Port = n.self, n.record.Port
+	cfg.Identity, cfg.Port, cfg.Upload = n.self, n.record.Port, opts.upload()
 	if cfg.Relays, err = roles.ParsePasses(opts.Reach.Relays); err == nil {
 		n.net, err = replicate.Listen(cfg)
 	}

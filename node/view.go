@@ -95,7 +95,7 @@ func (v *View) read(use func(*subscription.Room, *keyspace.Reading)) {
 	}
 }
 
-// inTurn runs a call after the view's earlier ones, and once its durable writes are done. Every call but a write goes through it.
+// inTurn runs a call after the view's earlier ones, and once its durable writes are done. Every call that can depend on those goes through it.
 func (v *View) inTurn(ctx context.Context, call func() error) error {
 	v.calls.Lock()
 	defer v.calls.Unlock()
@@ -108,6 +108,13 @@ func (v *View) inTurn(ctx context.Context, call func() error) error {
 // step is inTurn for a call that is one input to the engine.
 func (v *View) step(ctx context.Context, input func(*engine.Engine, *view.View) error) error {
 	return v.inTurn(ctx, func() error { return v.stepLocked(input) })
+}
+
+// stepNow is step for a call that does not wait for the view's writes.
+func (v *View) stepNow(input func(*engine.Engine, *view.View) error) error {
+	v.calls.Lock()
+	defer v.calls.Unlock()
+	return v.stepLocked(input)
 }
 
 func (v *View) stepLocked(input func(*engine.Engine, *view.View) error) (err error) {

@@ -14,7 +14,6 @@ import (
 	"github.com/worldnode/worldnode/replicate/internal/blobs"
 	"github.com/worldnode/worldnode/replicate/internal/calls"
 	"github.com/worldnode/worldnode/replicate/internal/contacts"
-	"github.com/worldnode/worldnode/replicate/internal/gossip"
 	"github.com/worldnode/worldnode/replicate/internal/session"
 	"github.com/worldnode/worldnode/replicate/internal/wire"
 	"github.com/worldnode/worldnode/replicate/reconcile"
@@ -43,7 +42,7 @@ func FuzzPeerMessages(f *testing.F) {
 	f.Add(framed(wire.Hello{Version: wire.Version, Purpose: wire.ForJoin, Addrs: addrs, Application: &roles.Application{Proof: make([]byte, 128)}}))
 	f.Add(framed(wire.Verdict{Reason: roles.Banned, Message: "no", Ban: first.Raw}))
 	f.Add(framed(session.Message{Beat: &reconcile.Heartbeat{Scopes: map[string]uint64{"": 1}}, Contacts: []roles.Contact{{Member: peer, Addrs: addrs}}, Want: []string{"m"}}))
-	f.Add(framed(gossip.Message{Frame: &state.Frame{Seq: 1, Entries: []state.FrameEntry{{Key: "k", Version: 1, Value: []byte{1}}}}}))
+	f.Add(framed(session.Message{Snapshot: &ScopedFrame{Frame: state.Frame{Seq: 1, Entries: []state.FrameEntry{{Key: "k", Version: 1, Value: []byte{1}}}}}}))
 	f.Add(framed(call))
 	f.Add(append(framed(calls.Packet{State: declared}), framed(calls.Packet{Segment: &calls.Segment{Incarnation: 2, Envelopes: []cbor.RawMessage{must(cbor.Marshal(call))}, Yours: 1, Got: 1}})...))
 	log, ticket := must(roles.NewLog(first)), roles.Ticket{Room: first.ID}
@@ -86,7 +85,7 @@ func FuzzPeerMessages(f *testing.F) {
 					_ = q.Check(32)
 				}
 			}
-			_, _ = wire.Decode(data, new(gossip.Message)), wire.Decode(data, new(blobs.PieceRequest))
+			_ = wire.Decode(data, new(blobs.PieceRequest))
 
 			var p calls.Packet
 			if wire.Decode(data, &p) != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/internal/antientropy"
 	"github.com/worldnode/worldnode/replicate/internal/blobs"
 	"github.com/worldnode/worldnode/replicate/internal/calls"
@@ -63,10 +64,8 @@ type (
 	RPCHandler = calls.Handler
 	// Blobs fetches blobs from the members.
 	Blobs = blobs.Client
-	// ScopedFrame is a realtime frame and its scope.
-	ScopedFrame = gossip.ScopedFrame
-	// Commits is some of one member's commits, in the order written.
-	Commits = gossip.Commits
+	// ScopedFrame is a realtime snapshot and its scope.
+	ScopedFrame = session.ScopedFrame
 	// LastSeen is a member that this node has had a link to.
 	LastSeen = contacts.LastSeen
 	// TrafficClass is a kind of work that has a rate limit of its own for each member.
@@ -93,8 +92,12 @@ type ContactStore interface {
 type Outgoing struct {
 	Scopes  []string // all the open realtime scopes, if they have changed
 	Changed bool     // the membership or the standing has changed
-	Frames  []ScopedFrame
-	Commits Commits
+	// Preferences is set if they have changed. They go with the next heartbeat, which Beat sends at once.
+	Preferences *fanout.Preferences
+	Beat        bool
+
+	Posts   []fanout.Post
+	Commits fanout.Commits
 	Wants   []Want
 }
 

@@ -33,7 +33,8 @@ type Mesh struct {
 	book *contacts.Book
 
 	sessions *session.Manager
-	gossip   *gossip.Gossip
+	links    link.Table[protocols]
+	gossip   *gossip.Room
 	sync     *antientropy.Syncer
 	calls    *calls.Endpoint
 	blobs    *blobs.Client
@@ -45,18 +46,15 @@ type Mesh struct {
 
 // Mesh prepares to serve a room. Nothing happens until Start.
 func (n *Network) Mesh(h Handlers, known []roles.Contact) (*Mesh, error) {
-	g, err := gossip.New()
-	if err != nil {
-		return nil, err
-	}
-	if err := g.Follow([]string{""}); err != nil {
-		g.Close()
-		return nil, err
-	}
 	id := h.Members().Room
 	room := &link.Room{
 		ID: id, Self: n.self, Members: h.Members, Blocked: n.isBlocked, Log: n.cfg.Log.With("room", id.String()),
 		Tasks: tasks.New(n.tasks.Ctx), Incarnation: rand.Uint64() | 1, Started: time.Now(),
+	}
+	g, err := gossip.NewRoom(gossip.Config{Room: room, Identity: n.cfg.Identity, Handler: h.Gossip, Budget: &n.budget, Datagrams: &n.datagrams})
+	if err != nil {
+		room.Tasks.Cancel()
+		return nil, err
 	}
 	m := &Mesh{
 		net: n, h: h, room: room, book: contacts.NewBook(known, h.Contacts.LastSeen()), gossip: g,
@@ -68,7 +66,7 @@ func (n *Network) Mesh(h Handlers, known []roles.Contact) (*Mesh, error) {
 	m.paths = &relay.Paths{Host: n.host, Room: room, Passes: n.cfg.Relays, Loopback: n.cfg.Loopback, Wake: m.book.Wake}
 	m.sessions = session.New(session.Config{
 		Room: room, Book: m.book, Handler: h.Session, Snapshots: h.Gossip, Sync: m.sync, Now: h.Now,
-		Attach: m.attach, Dialed: m.electNow, Proving: n.proving,
+		Attach: m.attach, Dialed: m.electNow, Proving: n.proving, Preferences: g.Router.Preferences,
 		Addrs: func() [][]byte { return m.paths.Own().Packed },
 		Connect: func(ctx context.Context, c roles.Contact) (network.Conn, error) {
 			c.Addrs = append(c.Addrs, n.foundAddrs(c.Member)...)
@@ -123,7 +121,10 @@ func (m *Mesh) Publish(out Outgoing) {
 			m.room.Log.Error("cannot follow a map's topic", "err", err)
 		}
 	}
-	if out.Changed || out.Scopes != nil {
+	if out.Preferences != nil {
+		m.gossip.Router.SetPreferences(*out.Preferences)
+	}
+	if out.Changed || out.Beat || out.Scopes != nil {
 		m.sessions.Beat()
 	}
 	for _, w := range out.Wants {
@@ -131,7 +132,7 @@ func (m *Mesh) Publish(out Outgoing) {
 			s.Want(w.Scope)
 		}
 	}
-	if err := m.gossip.Broadcast(out.Frames, out.Commits); err != nil {
+	if err := m.gossip.Broadcast(out.Posts, out.Commits); err != nil {
 		m.room.Log.Debug("gossip was not sent", "err", err)
 	}
 }
@@ -216,9 +217,10 @@ func (m *Mesh) beatLoop() {
 		case <-m.book.Wake:
 		case <-ticker.C:
 			beats = 1
-			for _, s := range m.sessions.All() {
-				s.Tick()
+			for _, p := range m.links.All() {
+				p.tick()
 			}
+			m.gossip.Plan()
 			m.paths.Upgrade()
 			m.calls.Tick()
 			saveLastSeen()

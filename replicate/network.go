@@ -13,7 +13,9 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/internal/contacts"
+	"github.com/worldnode/worldnode/replicate/internal/datagram"
 	"github.com/worldnode/worldnode/replicate/internal/reach"
 	"github.com/worldnode/worldnode/replicate/internal/relay"
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
@@ -34,6 +36,9 @@ type Config struct {
 	Listen   []string // multiaddrs, or the word "none"; with no entry, TCP and QUIC on Port
 	Port     int      // used if it is free; 0 means any
 	Loopback bool     // listen on and dial loopback addresses only
+
+	// Upload is the budget for realtime keys beyond the local network, in bytes a second, or 0 for none.
+	Upload int64
 
 	Announce           []string
 	Relays             []roles.Pass // used for every room
@@ -69,6 +74,9 @@ type Network struct {
 	proving chan struct{} // a semaphore
 	probing chan struct{} // likewise
 
+	budget    fanout.Budget
+	datagrams datagram.Mux
+
 	reservations relay.Client
 	relayServer  *relay.Server             // nil unless it is a standalone relay
 	expected     tasks.Holds[roles.Member] // peers that a join is talking to
@@ -88,6 +96,7 @@ func Listen(cfg Config) (_ *Network, err error) {
 		proving: make(chan struct{}, maxProving), probing: make(chan struct{}, maxProbing),
 		meshes: map[roles.ID]*Mesh{}, found: map[finding][][]byte{},
 	}
+	n.budget.Rate, n.datagrams.Tasks = cfg.Upload, n.tasks
 	if cfg.Standalone != nil {
 		n.relayServer = relay.NewServer(*cfg.Standalone, cfg.Log)
 	}

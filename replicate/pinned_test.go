@@ -11,9 +11,9 @@ import (
 
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/internal/blobs"
 	"github.com/worldnode/worldnode/replicate/internal/calls"
-	"github.com/worldnode/worldnode/replicate/internal/gossip"
 	"github.com/worldnode/worldnode/replicate/internal/relay"
 	"github.com/worldnode/worldnode/replicate/internal/session"
 	"github.com/worldnode/worldnode/replicate/internal/wire"
@@ -28,7 +28,7 @@ import (
 // everyMessage has each field of each message set, whether or not they are ever sent together.
 func everyMessage() map[string]any {
 	id, member, addrs := roles.ID{1}, roles.Member{2}, [][]byte{{3}}
-	frame := state.Frame{Seq: 4, Entries: []state.FrameEntry{{Key: "k", Version: 5, Value: []byte{6}, Kept: true}, {Key: "e"}}}
+	frame := state.Frame{Seq: 4, Entries: []state.FrameEntry{{Key: "k", Version: 5, Value: []byte{6}, Kept: true, ID: 56}, {Key: "e"}}}
 	span, sum := state.Span{Scope: "m", Digits: []byte{7}}, reconcile.Summarize(state.Sum{Count: 8, Words: [4]uint64{9, 10, 11, 12}})
 	leaders := election.Leaders{Authority: member, Simulator: roles.Member{13}, Term: 14, Preferred: true, Dedicated: true}
 	mark := causal.Mark{Member: member, Run: 58, Seq: 59}
@@ -44,13 +44,13 @@ func everyMessage() map[string]any {
 		"relay-request": relay.Request{Key: []byte{73}, Room: id, Heads: []roles.ID{id}, Entries: [][]byte{{74}}},
 		"relay-answer":  relay.Answer{Refusal: &wire.Verdict{Reason: roles.Banned}, Lacks: true, Have: []roles.ID{id}},
 		"control": session.Message{
-			Beat: &reconcile.Heartbeat{Digest: state.Fingerprint{22}, Entries: state.Fingerprint{23}, Scopes: map[string]uint64{"m": 24}, CaughtUp: true, Fresh: true, Checkpoints: 76, Clock: 77,
+			Beat: &reconcile.Heartbeat{Digest: state.Fingerprint{22}, Entries: state.Fingerprint{23}, Scopes: map[string]uint64{"m": 24}, CaughtUp: true, Fresh: true, Checkpoints: 76,
 				Gaps: []reconcile.Gap{{Gap: state.Gap{Cause: state.OverQuota, Writer: member, Map: "m", Key: "k", Version: 78, Size: 79}, Heard: true}},
 			},
 			Contacts: []roles.Contact{{Member: member, Addrs: addrs}}, Want: []string{"m"}, Snapshot: &ScopedFrame{Scope: "m", Frame: frame},
-			Time: 75, Live: []roles.Member{member},
+			Time: 75, Live: []roles.Member{member}, Tag: 57,
+			Preferences: &fanout.Preferences{Focus: []fanout.Sphere{{Centre: [3]float64{1, 2, 3}, Radius: 4}}, Hosts: []fanout.Short{{25}}, Forwards: true, Upload: 77, Direct: true},
 		},
-		"gossip": gossip.Message{Frame: &frame, Commits: [][]byte{{25}}, Run: 56, First: 57},
 		"request": reconcile.Request{
 			Entries: &reconcile.EntriesRequest{Have: []roles.ID{id}, From: reconcile.Cursor{Entry: 26, Part: 27}}, Scopes: &reconcile.ScopesRequest{After: new("m")},
 			Split: []state.Span{span}, List: []state.Span{span, span}, Fetch: []roles.ID{id},

@@ -1,6 +1,7 @@
 package replicate
 
 import (
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/internal/antientropy"
 	"github.com/worldnode/worldnode/replicate/internal/blobs"
 	"github.com/worldnode/worldnode/replicate/internal/calls"
@@ -19,26 +20,39 @@ type protocols struct {
 	path    *relay.Path
 	calls   *calls.Conn
 	blobs   *blobs.Peer
-	gossip  *gossip.Peer // set before the link is Ready
+	gossip  *gossip.Conn
 }
 
 func (m *Mesh) attach(s *session.Session) session.Protocols {
-	return &protocols{
-		mesh: m, session: s, calls: m.calls.Attach(s.Link), blobs: m.blobs.Attach(s.Link),
+	return m.links.Add(s.Link, &protocols{
+		mesh: m, session: s, gossip: m.gossip.Attach(s.Link), calls: m.calls.Attach(s.Link), blobs: m.blobs.Attach(s.Link),
 		sync: m.sync.Attach(s.Link, func() { s.Beat(false) }), path: m.paths.Attach(s.Link, s.MoveTo),
-	}
+	})
 }
 
-func (p *protocols) Start() {
+func (p *protocols) Tag() uint64 { return p.gossip.Tag() }
+
+func (p *protocols) Start(theirTag uint64) {
 	s := p.session
-	p.gossip = p.mesh.gossip.AttachLink(s.Link, p.mesh.h.Gossip, func() { s.Beat(true) })
+	p.gossip.Start(theirTag, func() { s.Beat(true) })
 	if s.Dialed {
 		s.Link.Tasks.Start(p.calls.Open)
 	}
 }
 
-func (p *protocols) Observe(theirs reconcile.Heartbeat) { p.sync.Observe(theirs) }
-func (p *protocols) LearnAddrs(addrs [][]byte)          { p.path.LearnAddrs(addrs) }
+func (p *protocols) Observe(theirs reconcile.Heartbeat, preferences *fanout.Preferences) {
+	p.gossip.Outlet.Hear(theirs.Scopes, preferences)
+	p.sync.Observe(theirs)
+}
+
+func (p *protocols) LearnAddrs(addrs [][]byte) { p.path.LearnAddrs(addrs) }
+
+// tick counts a beat. Heartbeats, elections and calls come first in the upload budget.
+func (p *protocols) tick() {
+	p.gossip.Outlet.Spend(p.session.Link.Control.TakeWritten())
+	p.gossip.Outlet.Spend(p.calls.TakeWritten())
+	p.session.Tick()
+}
 
 func (p *protocols) Serve(s *wire.Stream, why wire.Purpose) {
 	switch l := p.session.Link; {

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/internal/reach"
-	"github.com/worldnode/worldnode/replicate/internal/session"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 )
@@ -23,6 +23,10 @@ type LinkInfo struct {
 	Relayed            bool
 	Transport, Address string
 	Sent, Received     int64 // bytes, before encryption
+
+	fanout.Status
+	Datagrams bool     // carry its realtime keys
+	Loss      *float64 // of those that it sends, or nil if none has come
 }
 
 // Traffic returns the bytes that all the room's links have carried.
@@ -50,16 +54,18 @@ func (m *Mesh) Displaced() error { return m.sessions.Displaced() }
 
 // Probe measures the round trip of every link. Those that have not answered when ctx ends have none.
 func (m *Mesh) Probe(ctx context.Context) []LinkInfo {
-	all := m.sessions.All()
-	slices.SortFunc(all, func(a, b *session.Session) int { return a.Link.Peer.Compare(b.Link.Peer) })
+	all := m.links.All()
+	slices.SortFunc(all, func(a, b *protocols) int { return a.session.Link.Peer.Compare(b.session.Link.Peer) })
 	infos := make([]LinkInfo, len(all))
 	var probing sync.WaitGroup
-	for i, s := range all {
-		l, addr := s.Link, s.Link.Control.Conn().RemoteMultiaddr()
+	for i, p := range all {
+		l := p.session.Link
+		addr := l.Control.Conn().RemoteMultiaddr()
 		infos[i] = LinkInfo{
 			Member: l.Peer, Relayed: l.Relayed(), Transport: "quic", Address: addr.String(),
-			Sent: l.Control.Meter.Sent.Load(), Received: l.Control.Meter.Received.Load(),
+			Sent: l.Control.Meter.Sent.Load(), Received: l.Control.Meter.Received.Load(), Status: p.gossip.Outlet.Status(),
 		}
+		infos[i].Datagrams, infos[i].Loss = p.gossip.Carrier()
 		if reach.IsTCP(addr) {
 			infos[i].Transport = "tcp"
 		}

@@ -8,12 +8,11 @@ import (
 	"github.com/worldnode/worldnode/state/cborhead"
 )
 
-// These decoders are a fast path beside the CBOR library, which works by reflection. They take the
-// usual encoding only, and return false for anything else, which the library then reads or explains.
+// This decoder is a fast path beside the CBOR library, which works by reflection. It takes the
+// usual encoding only, and returns false for anything else, which the library then reads or explains.
 //
 // By perf record of testnet/compare, decoding commits takes 0.8% of the nodes' processor time in the row
-// "commits" at -scale 0.5, against 5.8% with the library alone. Decoding frames takes 1.3% against 4.0%
-// in "crowd" at -scale 0.4.
+// "commits" at -scale 0.5, against 5.8% with the library alone.
 
 // fastDecodeCommit takes nothing that roles.Unseal would refuse.
 func fastDecodeCommit(raw []byte) (body commitBody, ok bool) {
@@ -60,27 +59,6 @@ func fastDecodeCommit(raw []byte) (body commitBody, ok bool) {
 		}
 	}
 	return body, !r.bad && r.skip(signatureStart) && len(r.rest) == 64
-}
-
-// ReadFrame reads the CBOR of a frame of changes.
-func ReadFrame(raw []byte) (f Frame, ok bool) {
-	r := fastReader{rest: raw}
-	if !r.skip("\x82") {
-		return f, false
-	}
-	f.Seq = r.head(cborhead.Uint)
-	entries := r.head(cborhead.Array)
-	if entries > min(maxFrameEntries, uint64(len(r.rest))) {
-		return f, false
-	}
-	f.Entries = make([]FrameEntry, entries)
-	for i := range f.Entries {
-		if !r.skip("\x84") {
-			return f, false
-		}
-		f.Entries[i] = FrameEntry{Key: r.text(), Version: Version(r.head(cborhead.Uint)), Value: r.value(), Kept: r.flag()}
-	}
-	return f, !r.bad && len(r.rest) == 0
 }
 
 // fastReader reads CBOR whose numbers and lengths are in their shortest form. After a failure it returns zeros.

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fxamacker/cbor/v2"
-
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -18,7 +16,7 @@ func sampleRecords() (raws [][]byte) {
 		for _, v := range []Version{0, 23, 24, 255, 256, 1<<16 - 1, 1 << 16, 1<<32 - 1, 1 << 32, math.MaxUint64} {
 			raws = append(raws, sealCommit(who("owner"), commitBody{Room: roles.ID{1}, Heads: []roles.ID{{2}, {3}}, Map: "é", Writes: []commitWrite{
 				{Key: strings.Repeat("k", size%300), InMap: true, Version: v, Value: make([]byte, size)}, {Key: "erased", Version: v, Expires: uint64(v), Seen: make([]byte, size%30), Add: make([]byte, size%60)},
-			}}).raw, must(cbor.Marshal(Frame{Seq: uint64(v), Entries: []FrameEntry{{Key: "é", Version: v, Value: make([]byte, size), Kept: true}, {Key: "k"}}})))
+			}}).raw)
 		}
 	}
 	return raws
@@ -30,12 +28,7 @@ func agreesWithTheLibrary(t *testing.T, raw []byte) bool {
 	if body, err := unsealCommit(raw, roles.Unseal); ok && (err != nil || !reflect.DeepEqual(fast, body)) {
 		t.Fatalf("%x reads as %+v, and unseals as %+v, %v", raw, fast, body, err)
 	}
-	fastFrame, isFrame := ReadFrame(raw)
-	var frame Frame
-	if err := cbor.Unmarshal(raw, &frame); isFrame && (err != nil || !reflect.DeepEqual(fastFrame, frame)) {
-		t.Fatalf("%x reads as %+v, and decodes as %+v, %v", raw, fastFrame, frame, err)
-	}
-	return ok || isFrame
+	return ok
 }
 
 func TestTheFastDecodersTakeOnlyWhatTheLibraryDoes(t *testing.T) {

@@ -24,6 +24,7 @@ type FrameEntry struct {
 	Version Version // 0 withdraws the key
 	Value   []byte  // null erases it
 	Kept    bool
+	ID      uint64 // by which updates name it, or 0
 }
 
 const (
@@ -42,60 +43,6 @@ type window struct {
 	asked    bool
 	held     []Frame
 	heldSize int
-}
-
-// NextFrame takes queued writes of one scope for sending. ok is false when there are none.
-func (rt *Realtime) NextFrame(scope string) (f Frame, ok bool) {
-	s := rt.scopes[scope]
-	if s == nil || len(s.queue) == 0 {
-		return f, false
-	}
-	for size := 0; size < frameSize && len(s.queue) > 0; s.queue = s.queue[1:] {
-		key := s.queue[0]
-		delete(s.queued, key)
-		c, _ := s.cells.Get(key)
-		e, _ := c.of(rt.self)
-		f.Entries = append(f.Entries, FrameEntry{Key: key, Version: e.version, Value: e.value, Kept: e.kept})
-		size += len(key) + len(e.value) + recordOverhead
-	}
-	if len(s.queue) == 0 {
-		delete(rt.unsent, scope)
-	}
-	s.seq++
-	f.Seq = s.seq
-	return f, true
-}
-
-// Unsent returns the scopes for which NextFrame has something.
-func (rt *Realtime) Unsent() (scopes []string) {
-	for name := range rt.unsent {
-		scopes = append(scopes, name)
-	}
-	slices.Sort(scopes)
-	return scopes
-}
-
-// Snapshot returns all of this member's keys in a scope.
-func (rt *Realtime) Snapshot(scope string) (f Frame) {
-	if s := rt.scopes[scope]; s != nil {
-		f.Seq = s.seq
-		s.cells.Scan(func(key string, c cell) bool {
-			if e, ok := c.of(rt.self); ok {
-				f.Entries = append(f.Entries, FrameEntry{Key: key, Version: e.version, Value: e.value, Kept: e.kept})
-			}
-			return true
-		})
-	}
-	return f
-}
-
-// Positions returns the open scopes, each with the number of its last frame, for heartbeats.
-func (rt *Realtime) Positions() map[string]uint64 {
-	at := make(map[string]uint64, len(rt.scopes))
-	for name, s := range rt.scopes {
-		at[name] = s.seq
-	}
-	return at
 }
 
 // Announce takes a live member's Positions. Frames travel apart from heartbeats,
@@ -249,8 +196,15 @@ func (rt *Realtime) windowOf(peer roles.Member, scope string) (*realtimeScope, *
 }
 
 func (rt *Realtime) mirror(now time.Time, s *realtimeScope, peer roles.Member, e FrameEntry) {
+	old, _ := s.cells.Get(e.Key)
+	if was, _ := old.of(peer); e.ID != 0 && was.id == e.ID && was.version > e.Version { // an update has overtaken it
+		return
+	}
 	if e.Version != 0 && roles.CheckKey(e.Key) == nil && (e.Value == nil || value.Check(e.Value) == nil) {
 		entry := realtimeEntry{from: peer, version: e.Version, value: e.Value, allowed: rt.allows(now, peer, s.name, e.Key, e.Version)}
+		if _, taken := rt.ids[keyID{peer, e.ID}]; e.Value != nil && (!taken || old.names(realtimeEntry{from: peer, id: e.ID})) {
+			entry.id = e.ID
+		}
 		if e.Kept && e.Value != nil {
 			r := rt.members.Table.Resolve(e.Key)
 			entry.kept = r.Movable() || r.Row.Keep
@@ -259,7 +213,6 @@ func (rt *Realtime) mirror(now time.Time, s *realtimeScope, peer roles.Member, e
 			return
 		}
 	}
-	old, _ := s.cells.Get(e.Key)
 	rt.replace(s, e.Key, old, old.without(func(e realtimeEntry) bool { return e.from == peer }))
 }
 
@@ -286,7 +239,7 @@ func (rt *Realtime) dropWindow(now time.Time, s *realtimeScope, peer roles.Membe
 		case present[heir] == rt.self && (s.authority != peer || len(present) == 1):
 			return rt.adopt(s, key, c, w)
 		}
-		w.orphan, w.deadline = true, now.Add(orphanWait)
+		w.orphan, w.deadline, w.id = true, now.Add(orphanWait), 0
 		return c.with(w)
 	})
 }

@@ -49,7 +49,7 @@ func FuzzSignedCommit(f *testing.F) {
 // Whatever frames a member sends, only sound keys and values are shown, and its leaving frees all that it held.
 func FuzzFrames(f *testing.F) {
 	members, self, peer := membership("a", "b").State(), who("a").Member(), who("b").Member()
-	entry := FrameEntry{Key: "player:pos:" + peer.String(), Version: NextVersion(epoch, 0), Value: []byte{1}}
+	entry := FrameEntry{Key: "player:pos:" + peer.String(), Version: NextVersion(epoch, 0), Value: []byte{1}, ID: 2}
 	kept := FrameEntry{Key: "world:bots:pos:1", Version: entry.Version, Value: []byte{0x82, 1, 2}, Kept: true}
 	f.Add(uint8(0b1001), must(cbor.Marshal([]Frame{
 		{Seq: 1, Entries: []FrameEntry{entry}}, {Seq: 2, Entries: []FrameEntry{kept}}, {Seq: 5, Entries: []FrameEntry{{Key: entry.Key}}}, {Seq: 4},
@@ -68,6 +68,9 @@ func FuzzFrames(f *testing.F) {
 			} else {
 				l.Receive(epoch, peer, "m", frame)
 			}
+			for _, e := range frame.Entries {
+				l.ReceiveUpdate(epoch, peer, KeyUpdate{ID: frame.Seq, Version: e.Version + 1, Value: e.Value})
+			}
 		}
 		l.Depart(epoch, peer)
 		l.Tick(epoch.Add(lingering))
@@ -76,8 +79,8 @@ func FuzzFrames(f *testing.F) {
 				t.Fatalf("%q was shown as %x", c.After.Key, []byte(c.After.Value))
 			}
 		}
-		if left := l.totals[peer]; left != (usage{}) {
-			t.Fatalf("the member has left, and still counts for %+v", left)
+		if left := l.totals[peer]; left != (usage{}) || len(l.ids) > 0 {
+			t.Fatalf("the member has left, and still counts for %+v and has the ids %v", left, l.ids)
 		}
 	})
 }

@@ -60,8 +60,13 @@ type Realtime struct {
 	peers   map[roles.Member]map[string]uint64 // each live member's scopes, as it last announced them
 	totals  map[roles.Member]usage             // over all scopes
 	opened  uint64                             // scopes opened so far
-	unsent  map[string]bool                    // the scopes whose queue has keys
+	ids     keyIDs
 	changes []Change
+
+	// These are for sending.
+	changed, owed map[string]bool // the scopes whose queue of that name has keys
+	lastID        uint64
+	restCheck     time.Duration
 }
 
 type realtimeScope struct {
@@ -70,9 +75,7 @@ type realtimeScope struct {
 	timed   map[string]bool // keys that may have an entry with a deadline
 	usage   map[roles.Member]usage
 	windows map[roles.Member]*window
-	seq     uint64   // of this member's last frame
-	queue   []string // this member's keys that changed since
-	queued  map[string]bool
+	sender
 
 	authority roles.Member // the first heir of kept keys
 }
@@ -96,6 +99,7 @@ type realtimeEntry struct {
 	kept     bool        // it outlives its writer
 	allowed  bool        // it passes the gate today; one that does not is never shown
 	orphan   bool        // its writer has left, and its heir has yet to send it
+	id       uint64      // of a mirrored entry: what its updates name it by, or 0
 	view     uint64      // of an own entry: the view that it leaves with, or 0
 	deadline time.Time   // when an own entry or an orphan expires, if not zero
 }
@@ -104,7 +108,8 @@ type realtimeEntry struct {
 func NewRealtime(self roles.Member, members *roles.State) *Realtime {
 	rt := &Realtime{
 		self: self, members: members, scopes: map[string]*realtimeScope{},
-		peers: map[roles.Member]map[string]uint64{}, totals: map[roles.Member]usage{}, unsent: map[string]bool{},
+		peers: map[roles.Member]map[string]uint64{}, totals: map[roles.Member]usage{}, ids: keyIDs{},
+		changed: map[string]bool{}, owed: map[string]bool{},
 	}
 	rt.Open("")
 	return rt
@@ -119,7 +124,7 @@ func (rt *Realtime) Open(scope string) {
 	s := &realtimeScope{
 		name: scope, timed: map[string]bool{}, usage: map[roles.Member]usage{}, windows: map[roles.Member]*window{},
 		// A gap tells peers that what they mirrored before is gone.
-		seq: rt.opened << visitShift, queued: map[string]bool{},
+		sender: sender{seq: rt.opened << visitShift, sent: map[string]*sentKey{}, moving: map[string]*sentKey{}},
 	}
 	for peer, announced := range rt.peers {
 		if _, in := announced[scope]; in {
@@ -135,9 +140,14 @@ func (rt *Realtime) Close(scope string) {
 		for m, u := range s.usage {
 			rt.totals[m] = rt.totals[m].plus(u.times(-1, 1))
 		}
+		s.cells.Scan(func(key string, c cell) bool {
+			rt.ids.follow(place{scope, key}, c, nil)
+			return true
+		})
 	}
 	delete(rt.scopes, scope)
-	delete(rt.unsent, scope)
+	delete(rt.changed, scope)
+	delete(rt.owed, scope)
 }
 
 // IsOpen reports whether a scope is being followed.
@@ -170,7 +180,7 @@ type RealtimeWrite struct {
 	Fleeting bool   // it only runs ahead of a durable write
 }
 
-// Set applies a write in an open scope, and queues it for the next frame.
+// Set applies a write in an open scope, and queues it for sending.
 func (rt *Realtime) Set(now time.Time, w RealtimeWrite) error {
 	s := rt.scopes[w.Map]
 	if s == nil {
@@ -290,15 +300,15 @@ func (rt *Realtime) replace(s *realtimeScope, key string, old, c cell) {
 	c = c.without(func(e realtimeEntry) bool { return (e.from == rt.self || e.orphan) && e.from != winner.from })
 	rt.account(s, key, old, -1)
 	rt.account(s, key, c, +1)
+	rt.ids.follow(place{s.name, key}, old, c)
 	if len(c) == 0 {
 		s.cells.Delete(key)
 	} else {
 		s.cells.Set(key, c)
 	}
 	was, _ := old.of(rt.self)
-	if is, _ := c.of(rt.self); is.version != was.version && !s.queued[key] {
-		s.queued[key], s.queue = true, append(s.queue, key)
-		rt.unsent[s.name] = true
+	if is, _ := c.of(rt.self); is.version != was.version {
+		rt.noteOwn(s, key, was, is)
 	}
 	if change := (Change{old.winner().record(s.name, key), winner.record(s.name, key)}); change.changed() {
 		rt.changes = append(rt.changes, change)

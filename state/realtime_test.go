@@ -22,6 +22,7 @@ type crowd struct {
 	online  []bool
 	links   map[[2]int][]func() // from, to
 	gossip  []func()
+	updates int
 }
 
 func newCrowd(seed uint64, names ...string) *crowd {
@@ -53,7 +54,16 @@ func (c *crowd) pump(i int) {
 			delete(c.mirrors[i], change.After.Key)
 		}
 	}
-	if frame, ok := l.NextFrame(""); ok {
+	uptime := c.now.Sub(epoch)
+	for _, u := range l.TakeUpdates("", uptime) {
+		c.others(i, func(j int) {
+			deliver := func() { c.lives[j].ReceiveUpdate(c.now, l.self, u) }
+			c.gossip = append(c.gossip, deliver, deliver)
+		})
+		c.updates++
+	}
+	l.Rest(uptime)
+	if frame, ok := l.NextFrame("", uptime); ok {
 		c.others(i, func(j int) { c.gossip = append(c.gossip, func() { c.lives[j].Receive(c.now, l.self, "", frame) }) })
 	}
 	var asked []int
@@ -115,11 +125,12 @@ func (c *crowd) settle() {
 
 func TestRealtimeKeysAgreeDespiteLossAndReordering(t *testing.T) {
 	keys := []string{"player:pos:a", "player:pos:b", "room:bots:pos:a", "room:bots:pos:b"}
+	updates := 0
 	for seed := range uint64(200) {
 		c := newCrowd(seed, "a", "b", "c", "d")
 		for step := range 300 {
 			i, j, k := c.random.IntN(4), c.random.IntN(4), c.random.IntN(len(keys))
-			c.now = c.now.Add(time.Duration(c.random.IntN(2)) * time.Millisecond)
+			c.now = c.now.Add(time.Duration(c.random.IntN(2+6*int(seed%2))) * time.Millisecond)
 			switch roll := c.random.IntN(100); {
 			case roll < 15:
 				c.set(i, keys[k], must(value.From(step)), k >= 2)
@@ -161,6 +172,10 @@ func TestRealtimeKeysAgreeDespiteLossAndReordering(t *testing.T) {
 				t.Fatalf("seed %d: the last write did not reach member %d", seed, i)
 			}
 		}
+		updates += c.updates
+	}
+	if updates < 200 {
+		t.Errorf("only %d changes went as updates", updates)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
@@ -153,7 +154,7 @@ func TestAMessageWhoseWritesWereNotGossipedFetchesThemOrIsUndelivered(t *testing
 	r.locked(func() { r.mute = true })
 	r.gossip()
 	raw := r.seal(r.commit("", "world:settings:gravity"))
-	r.send(func() { r.out.Commits = replicate.Commits{Raw: [][]byte{raw}, Run: 1, First: 2} })
+	r.send(func() { r.out.Commits = fanout.Commits{Raw: [][]byte{raw}, Run: 1, First: 2} })
 	check(<-r.tell(p, "state:lost", 2))
 
 	wantReason(t, <-r.tell(p, "state:never", 3), node.ErrUnreachable)

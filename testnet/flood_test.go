@@ -20,6 +20,7 @@ import (
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
@@ -90,7 +91,7 @@ func (f *flooded) resume() { f.brake.resume <- struct{}{} }
 // unannounced sends a realtime key that no heartbeat tells of, so that no repair can bring it if gossip does not.
 func (r *rogue) unannounced(seq uint64, key string) state.Frame {
 	frame := state.Frame{Seq: seq, Entries: []state.FrameEntry{{Key: key, Version: state.NextVersion(time.Now(), 0), Value: []byte{1}}}}
-	r.send(func() { r.out.Frames = append(r.out.Frames, replicate.ScopedFrame{Frame: frame}) })
+	r.send(func() { r.out.Posts = append(r.out.Posts, fanout.FramePost("", frame)) })
 	return frame
 }
 

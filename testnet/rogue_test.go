@@ -14,6 +14,7 @@ import (
 
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
@@ -152,18 +153,18 @@ func (r *rogue) follow(mapID string) {
 
 // broadcast sets realtime keys to 1. lose does the same, but its frame never leaves.
 func (r *rogue) broadcast(scope string, keys ...string) {
-	r.send(func() { r.out.Frames = append(r.out.Frames, r.frame(scope, keys)) })
+	r.send(func() { r.out.Posts = append(r.out.Posts, r.frame(scope, keys)) })
 }
 
 func (r *rogue) lose(scope string, keys ...string) { r.locked(func() { r.frame(scope, keys) }) }
 
-func (r *rogue) frame(scope string, keys []string) replicate.ScopedFrame {
+func (r *rogue) frame(scope string, keys []string) fanout.Post {
 	f := state.Frame{Seq: r.frames[scope].Seq + 1}
 	for _, key := range keys {
 		f.Entries = append(f.Entries, state.FrameEntry{Key: key, Version: state.NextVersion(time.Now(), 0), Value: []byte{1}})
 	}
 	r.frames[scope] = state.Frame{Seq: f.Seq, Entries: slices.Concat(r.frames[scope].Entries, f.Entries)}
-	return replicate.ScopedFrame{Scope: scope, Frame: f}
+	return fanout.FramePost(scope, f)
 }
 
 // rogueCommit is a commit's body, as docs/reference/formats.md gives it.
@@ -292,7 +293,16 @@ func (r *rogue) Announce(from roles.Member, at map[string]uint64, fresh bool) {
 
 func (r *rogue) Depart(m roles.Member) { r.locked(func() { delete(r.peers, m) }) }
 
-func (r *rogue) ReceiveFrame(from roles.Member, f replicate.ScopedFrame) {
+func (r *rogue) Receive(from roles.Member, scope string, p fanout.Packet) {
+	for _, f := range p.Frames {
+		r.ReceiveSnapshot(from, replicate.ScopedFrame{Scope: scope, Frame: f.Record})
+	}
+	for _, u := range p.Updates {
+		r.locked(func() { r.received = append(r.received, u.Record.Value...) })
+	}
+}
+
+func (r *rogue) ReceiveSnapshot(from roles.Member, f replicate.ScopedFrame) {
 	r.locked(func() {
 		for _, e := range f.Frame.Entries {
 			r.keys[[2]string{from.String(), e.Key}], r.keys[[2]string{"", e.Key}] = true, true
@@ -301,9 +311,9 @@ func (r *rogue) ReceiveFrame(from roles.Member, f replicate.ScopedFrame) {
 	})
 }
 
-func (r *rogue) ReceiveSnapshot(from roles.Member, f replicate.ScopedFrame) { r.ReceiveFrame(from, f) }
+func (*rogue) HoldFrames(time.Duration) {}
 
-func (r *rogue) ReceiveCommits(from roles.Member, offered replicate.Commits) {
+func (r *rogue) ReceiveCommits(from roles.Member, offered fanout.Commits) {
 	r.locked(func() { r.gossiped[from]++ })
 	commits, _ := state.VerifyCommits(offered.Raw)
 	_ = r.Store(context.Background(), nil, commits)

@@ -13,10 +13,12 @@ type networkFlags struct {
 	name   string
 	listen []string
 	reach  node.ReachOptions
+	upload uploadRate
 }
 
 func (f *networkFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.name, "name", "", "the `NAME` that other members see (default: the last one)")
+	cmd.Flags().Var(&f.upload, "upload", "the most that realtime keys may take of the uplink, such as 2Mbit; 0 is no limit (default: 800kbit, and none for a host)")
 	f.addReach(cmd)
 }
 
@@ -44,5 +46,5 @@ func (f *networkFlags) addListen(cmd *cobra.Command) {
 func (f *networkFlags) given() bool { return !reflect.DeepEqual(*f, networkFlags{}) }
 
 func (f *networkFlags) applyTo(opts *node.Options) {
-	opts.Name, opts.Listen, opts.Reach = f.name, f.listen, f.reach
+	opts.Name, opts.Listen, opts.Reach, opts.Upload = f.name, f.listen, f.reach, int64(f.upload)
 }

@@ -30,6 +30,7 @@ import (
 	"github.com/worldnode/worldnode/node/engine/view"
 	"github.com/worldnode/worldnode/node/engine/wait"
 	"github.com/worldnode/worldnode/replicate/causal"
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
@@ -93,6 +94,9 @@ type Engine struct {
 	expirer *expirer
 	upkeep  upkeep
 	gaps    gapKeeper
+
+	preferences preferences
+	directory   fanout.Directory
 }
 
 // New returns the engine of a stored room. A Flush must follow, as after any input.
@@ -125,7 +129,7 @@ func New(cfg Config) *Engine {
 	})
 	e.Messages = messaging.New(messaging.Config{
 		Presence: e.Presence, Views: e.Views, Leadership: e.Leadership, Commits: tracker, Waits: e.waits,
-		Uptime: cfg.Uptime, Call: e.out.Call, Hurry: e.outbox.hurry, Follows: e.Realtime.Follows, NextRequest: cfg.NextRequest,
+		Uptime: cfg.Uptime, Call: e.out.Call, Gossip: e.outbox.addMessage, Hurry: e.outbox.hurry, Follows: e.Realtime.Follows, NextRequest: cfg.NextRequest,
 	})
 	e.Arrivals = &Arrivals{presence: e.Presence, realtime: e.Realtime, commits: e.Commits, waits: e.waits, networked: cfg.Networked, writable: cfg.Writable}
 	e.catchUp = &catchUp{
@@ -178,6 +182,7 @@ func (e *Engine) Tick() {
 	e.Realtime.Tick(e.cfg.Now())
 	e.Keys.ShowRealtime()
 	e.Maps.tick()
+	e.preferences.hurried = false
 	for v := range e.Views.All() {
 		v.Events.Tick()
 	}

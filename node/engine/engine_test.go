@@ -15,6 +15,7 @@ import (
 	"github.com/worldnode/worldnode/node/engine/subscription"
 	"github.com/worldnode/worldnode/node/engine/view"
 	"github.com/worldnode/worldnode/replicate/causal"
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
@@ -112,7 +113,7 @@ func TestRealtimeWritesMadeWhileAFrameIsBeingSentShareTheNext(t *testing.T) {
 		r.Published()
 	}
 	must(0, set(v, "player:pos:a", 0))
-	if out := r.Flush(); out.Gossip == nil || len(out.Gossip.Frames) != 1 {
+	if out := r.Flush(); out.Gossip == nil || len(out.Gossip.Posts) != 1 {
 		t.Fatalf("the first write gave %+v", out.Gossip)
 	}
 	for n := range byte(9) {
@@ -122,7 +123,7 @@ func TestRealtimeWritesMadeWhileAFrameIsBeingSentShareTheNext(t *testing.T) {
 		}
 	}
 	r.Published()
-	if entries := r.Flush().Gossip.Frames[0].Frame.Entries; len(entries) != 1 || entries[0].Value[0] != 9 {
+	if entries := must(fanout.Decode(r.Flush().Gossip.Posts[0].Packet)).Frames[0].Record.Entries; len(entries) != 1 || entries[0].Value[0] != 9 {
 		t.Errorf("the next frame has %+v", entries)
 	}
 }

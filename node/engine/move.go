@@ -75,6 +75,7 @@ func (e *Engine) Enter(ctx context.Context, who Entrant, mapID string, done func
 		return v
 	}
 	e.Views.Add(v)
+	e.reviewFocus()
 	e.show(v, true)
 	e.arrive(ctx, v, done, "", mapID)
 	return v
@@ -89,6 +90,7 @@ func (e *Engine) EnterMap(ctx context.Context, v *view.View, mapID string, done 
 	left := v.Map
 	e.Maps.Release(left)
 	v.Map = mapID
+	e.SetFocus(v, nil)
 	e.show(v, false)
 	if mapID != left {
 		e.withdraw(v, left)
@@ -102,6 +104,7 @@ func (e *Engine) Leave(v *view.View) {
 		return
 	}
 	e.Views.Remove(v)
+	e.reviewFocus()
 	e.Maps.Release(v.Map)
 	e.withdraw(v, v.Map)
 	e.withdraw(v, "")

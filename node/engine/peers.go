@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/worldnode/worldnode/node/event"
-	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/replicate/election"
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/replicate/rpc"
@@ -12,7 +11,7 @@ import (
 	"github.com/worldnode/worldnode/routes"
 )
 
-// This file has the inputs that come from other members' links, apart from commits and messages.
+// This file has the inputs that come from other members' links, apart from commits, messages and realtime keys.
 
 // Announce takes a member's heartbeat, as for state.Realtime.Announce. The first one brings it online.
 func (e *Engine) Announce(from roles.Member, positions map[string]uint64, atOnce bool) {
@@ -34,19 +33,7 @@ func (e *Engine) Depart(peer roles.Member) {
 	e.Keys.ShowRealtime() // its keys go before it does
 	e.announce(event.PeerLeft{Member: e.Presence.IDOf(peer)})
 	e.Leadership.Elections.Unlink(peer)
-}
-
-// ReceiveFrame takes the latest changes to a member's realtime keys in one scope.
-func (e *Engine) ReceiveFrame(from roles.Member, f replicate.ScopedFrame) {
-	if !e.Realtime.Receive(e.cfg.Now(), from, f.Scope, f.Frame) {
-		e.outbox.missing = true
-	}
-}
-
-// ReceiveSnapshot takes all of them.
-func (e *Engine) ReceiveSnapshot(from roles.Member, f replicate.ScopedFrame) {
-	e.Realtime.ReceiveSnapshot(e.cfg.Now(), from, f.Scope, f.Frame)
-	e.outbox.missing = true
+	e.reviewHosts()
 }
 
 // Hear takes a member's election state, and its reading of the room's clock.
@@ -62,7 +49,9 @@ func (e *Engine) Hear(from roles.Member, s election.State, clock int64) {
 // come since the last one. It returns false if more would change nothing until a member is heard.
 func (e *Engine) ElectionTick(heard map[roles.Member]bool) bool {
 	answering, holding := e.catchUp.tick(), e.Messages.Tick()
-	return e.Leadership.Elections.Tick(heard) || answering || holding
+	electing := e.Leadership.Elections.Tick(heard)
+	e.reviewHosts()
+	return electing || answering || holding
 }
 
 // Digest answers a member that is about to pull with the digest of what this node holds.

@@ -76,7 +76,13 @@ func duration(seconds float64) time.Duration {
 	return time.Duration(min(max(seconds, -1e9), 1e9) * float64(time.Second))
 }
 
-func messageSend(ctx context.Context, s *session, p messageParams) (any, error) {
+func messageSend(ctx context.Context, s *session, p struct {
+	messageParams
+	Reliable *bool `json:"reliable,omitzero"`
+}) (any, error) {
+	if p.Reliable != nil && !*p.Reliable {
+		return fields{}, s.view.SendUnreliable(ctx, p.outgoing())
+	}
 	return later(s.view.Send(ctx, p.outgoing()), func(n int) any { return fields{"delivered": n} })
 }
 

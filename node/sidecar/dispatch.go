@@ -88,7 +88,7 @@ func (d *dispatcher) dispatch(frame wire.Frame) {
 
 // call runs a handler once what it depends on has happened.
 func (d *dispatcher) call(m method, params wire.Item) (any, error) {
-	if !m.is(writes) && d.lastWrite != nil {
+	if !m.is(writes|overtakes) && d.lastWrite != nil {
 		<-d.lastWrite.Done()
 	}
 	if m.is(moves | subscribes) {

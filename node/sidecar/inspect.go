@@ -17,11 +17,7 @@ func inspectRoom(_ context.Context, _ *session, r *node.Room, _ roomParams) (any
 		in := r.Inspect(ctx)
 		links, unsaved, unrouted, refused := []fields{}, []fields{}, []fields{}, []fields{}
 		for _, l := range in.Links {
-			row := fields{"member": l.Member, "relayed": l.Relayed, "transport": l.Transport, "address": l.Address, "sent": l.Sent, "received": l.Received, "maps": listOf(l.Maps)}
-			links = append(links, row)
-			if l.RoundTrip > 0 {
-				row["rtt_ms"] = l.RoundTrip.Seconds() * 1000
-			}
+			links = append(links, linkRow(l))
 		}
 		for _, u := range in.Unsaved {
 			var keys []fields
@@ -43,6 +39,29 @@ func inspectRoom(_ context.Context, _ *session, r *node.Room, _ roomParams) (any
 			"unsaved": unsaved, "unrouted": unrouted, "refused": refused, "overwritten": rowsOf(r.Overwritten(), overwrittenRow),
 		}, nil
 	}), nil
+}
+
+func linkRow(l node.Link) fields {
+	row := fields{
+		"member": l.Member, "relayed": l.Relayed, "transport": l.Transport, "address": l.Address, "sent": l.Sent, "received": l.Received, "maps": listOf(l.Maps),
+		"carrier": "stream", "rate": l.Rate, "upload": l.Upload, "focused": l.Focused,
+	}
+	if l.RoundTrip > 0 {
+		row["rtt_ms"] = l.RoundTrip.Seconds() * 1000
+	}
+	if l.Datagrams {
+		row["carrier"] = "datagram"
+	}
+	if l.Loss != nil {
+		row["loss"] = *l.Loss
+	}
+	if l.Slowed > 0 {
+		row["slowed_to"] = 1 / l.Slowed.Seconds()
+	}
+	if l.Via != "" {
+		row["via"] = l.Via
+	}
+	return row
 }
 
 // maxShownValue bounds the bytes of a value in inspect.room, which is asked for every second.

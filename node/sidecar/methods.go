@@ -29,6 +29,8 @@ var methods = map[string]method{
 	"erase_prefix": handle(writesInTurn, erasePrefix),
 	"room.compact": handle(plain, inRoom(roomCompact)),
 
+	"realtime.focus": handle(overtakes, realtimeFocus),
+
 	"cells.set": handle(writes, cellsSet),
 	"cells.get": handle(plain, cellsGet),
 
@@ -51,7 +53,7 @@ var methods = map[string]method{
 	"claim":           handle(followsChanges, claim),
 	"release":         handle(plain, release),
 	"claim.list":      handle(plain, claimList),
-	"message.send":    handle(plain, messageSend),
+	"message.send":    handle(overtakes, messageSend),
 	"message.request": handle(followsChanges, messageRequest),
 	"message.reply":   handle(plain, messageReply),
 
@@ -124,6 +126,8 @@ const (
 	// followsChanges has a result that the node holds back until the writes that led to it can be read.
 	// It is answered after their state.changed too, so that it finds them in the client's mirror.
 	followsChanges
+	// overtakes runs without waiting for earlier writes, unless its call on the view waits for them itself.
+	overtakes
 	// cancellable is given up as soon as the client has gone.
 	cancellable
 )

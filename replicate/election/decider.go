@@ -57,6 +57,17 @@ func (e *Elections) Preferred(m roles.Member) bool {
 	return e.InReach(m) && e.peers[m].Dedicated && e.members.Role(m) >= routes.Admin
 }
 
+// Hosts returns the other members that are Preferred, in order.
+func (e *Elections) Hosts() (hosts []roles.Member) {
+	for m := range e.peers {
+		if e.Preferred(m) {
+			hosts = append(hosts, m)
+		}
+	}
+	slices.SortFunc(hosts, roles.Member.Compare)
+	return hosts
+}
+
 // MayDecide reports whether the membership lets a member decide.
 func (e *Elections) MayDecide(m roles.Member) bool {
 	host := e.members.DecidingHost

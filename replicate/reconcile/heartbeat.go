@@ -1,6 +1,8 @@
 package reconcile
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,9 +15,9 @@ const MaxPeerScopes = 2048
 
 // Heartbeat is what a member tells each peer of its state, twice a second.
 type Heartbeat struct {
-	Digest   state.Fingerprint `cbor:"1,keyasint"`
-	Entries  state.Fingerprint `cbor:"2,keyasint"`
-	Scopes   map[string]uint64 `cbor:"3,keyasint"` // state.Realtime.Positions
+	Digest   state.Fingerprint `cbor:"1,keyasint,omitzero"`
+	Entries  state.Fingerprint `cbor:"2,keyasint,omitzero"`
+	Scopes   map[string]uint64 `cbor:"3,keyasint,omitempty"` // state.Realtime.Positions
 	CaughtUp bool              `cbor:"4,keyasint,omitempty"`
 	// Fresh means that the sender has only just learned that we listen, so what
 	// we lack is not on its way.
@@ -23,8 +25,8 @@ type Heartbeat struct {
 	// Checkpoints orders members by how much they have dropped for checkpoints: it is twice the number
 	// that the sender has taken in, and one less while it still has commits that the last one covers.
 	Checkpoints int `cbor:"6,keyasint,omitempty"`
-	// Clock is the sender's own, in Unix seconds.
-	Clock int64 `cbor:"7,keyasint,omitempty"`
+	// Clock is the sender's own, in Unix seconds. It travels beside the heartbeat.
+	Clock int64 `cbor:"-"`
 
 	outdated bool // it knows of a checkpoint that it lacks
 
@@ -38,6 +40,29 @@ func (b *Heartbeat) Describe(snap *state.Snapshot, now time.Time) {
 	if snap.Sweeping() {
 		b.Checkpoints--
 	}
+}
+
+// Since returns the heartbeat without the large fields that are as in the last one on its link. A room of 64 has 126 heartbeats a second for each member.
+func (b Heartbeat) Since(last Heartbeat) Heartbeat {
+	if b.Digest == last.Digest {
+		b.Digest = state.Fingerprint{}
+	}
+	if b.Entries == last.Entries {
+		b.Entries = state.Fingerprint{}
+	}
+	if maps.Equal(b.Scopes, last.Scopes) {
+		b.Scopes = nil
+	}
+	return b
+}
+
+// Over undoes Since.
+func (b Heartbeat) Over(last Heartbeat) Heartbeat {
+	b.Digest, b.Entries = cmp.Or(b.Digest, last.Digest), cmp.Or(b.Entries, last.Entries)
+	if b.Scopes == nil {
+		b.Scopes = last.Scopes
+	}
+	return b
 }
 
 // MaxGaps bounds the gaps in a heartbeat.

@@ -58,6 +58,8 @@ type Config struct {
 	Uptime     func() time.Duration
 	// Call makes an RPC, and calls done later.
 	Call func(to roles.Member, req rpc.Request, timeout time.Duration, done Respond)
+	// Gossip sends an unreliable message to some other members.
+	Gossip func(to []roles.Member, m rpc.Message)
 	// Hurry has this node's commits gossiped without delay.
 	Hurry func()
 	// Follows reports whether a member that is online follows a map.

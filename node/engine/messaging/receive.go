@@ -29,19 +29,7 @@ func (m *Messenger) Receive(from roles.Member, message rpc.Message, respond Resp
 // receive delivers a message once this node can read what its sender wrote before it. sender is the view that sent it, if that is this node's.
 func (m *Messenger) receive(from roles.Member, sender *view.View, message rpc.Message, respond Respond) {
 	p, leadership := m.cfg.Presence, m.cfg.Leadership
-	e := event.Message{From: p.IDOf(from), Name: message.Name, Value: message.Value}
-	switch { // a view gets its own message only if that is for one member or for a simulator
-	case message.To == rpc.ToRoom:
-		e.To = ToRoom
-	case message.To == rpc.ToMap:
-		e.To, e.Map = ToMap, message.Scope
-	case message.To != rpc.ToSimulator:
-		e.To, sender = p.ID, nil
-	case message.Scope != "":
-		e.To, e.Map, sender = ToSimulator, message.Scope, nil
-	default:
-		e.To, sender = ToRoomSimulator, nil
-	}
+	e, sender := m.eventOf(from, sender, message)
 	forSimulator := message.To == rpc.ToSimulator
 	m.hold(from, min(cmp.Or(message.ReplyTimeout, message.Timeout, defaultTimeout), MaxTimeout), causal.Held{
 		Size: len(message.Name) + len(message.Value),
@@ -64,6 +52,25 @@ func (m *Messenger) receive(from roles.Member, sender *view.View, message rpc.Me
 			respond(rpc.Response{}, roles.Unreachable.Errorf("%s did not get the writes that come before the message in time; its line may be slow, or it may be out of space", p.ID))
 		},
 	})
+}
+
+// eventOf returns what games are told of a message, and the view that is left out, or nil.
+func (m *Messenger) eventOf(from roles.Member, sender *view.View, message rpc.Message) (event.Message, *view.View) {
+	p := m.cfg.Presence
+	e := event.Message{From: p.IDOf(from), Name: message.Name, Value: message.Value}
+	switch { // a view gets its own message only if that is for one member or for a simulator
+	case message.To == rpc.ToRoom:
+		e.To = ToRoom
+	case message.To == rpc.ToMap:
+		e.To, e.Map = ToMap, message.Scope
+	case message.To != rpc.ToSimulator:
+		e.To, sender = p.ID, nil
+	case message.Scope != "":
+		e.To, e.Map, sender = ToSimulator, message.Scope, nil
+	default:
+		e.To, sender = ToRoomSimulator, nil
+	}
+	return e, sender
 }
 
 // deliver queues the event of a message for some games.

@@ -32,13 +32,8 @@ type Outgoing struct {
 	Over     func(error)
 }
 
-// Send sends a view's message, and tells sent when it has left or why it cannot. That is at once, unless
-// it is for a simulator that is being elected. If sent is given an error, nothing else is called.
-func (m *Messenger) Send(ctx context.Context, from *view.View, out Outgoing, sent func(error)) {
+func (out Outgoing) message(from *view.View) rpc.Message {
 	message := rpc.Message{Name: out.Name, Value: out.Value, Timeout: out.Timeout}
-	if out.Request {
-		message.ReplyTimeout, message.Timeout = cmp.Or(out.Timeout, defaultTimeout), 0
-	}
 	switch out.To {
 	case ToRoom:
 		message.To = rpc.ToRoom
@@ -50,6 +45,16 @@ func (m *Messenger) Send(ctx context.Context, from *view.View, out Outgoing, sen
 		message.To = rpc.ToSimulator
 	default:
 		message.To = rpc.ToMember
+	}
+	return message
+}
+
+// Send sends a view's message, and tells sent when it has left or why it cannot. That is at once, unless
+// it is for a simulator that is being elected. If sent is given an error, nothing else is called.
+func (m *Messenger) Send(ctx context.Context, from *view.View, out Outgoing, sent func(error)) {
+	message := out.message(from)
+	if out.Request {
+		message.ReplyTimeout, message.Timeout = cmp.Or(out.Timeout, defaultTimeout), 0
 	}
 	addressable := func() bool {
 		return message.To != rpc.ToSimulator || !m.cfg.Leadership.Pending(message.Scope) || m.cfg.Presence.Check() != nil

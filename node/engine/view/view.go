@@ -8,6 +8,7 @@ import (
 	"github.com/worldnode/worldnode/node/engine/keyspace"
 	"github.com/worldnode/worldnode/node/engine/subscription"
 	"github.com/worldnode/worldnode/node/event"
+	"github.com/worldnode/worldnode/replicate/fanout"
 )
 
 // View is one stay of a game or a tool in one room.
@@ -15,6 +16,7 @@ type View struct {
 	*keyspace.Session
 	Game   bool
 	Events *subscription.Queue // which outlasts the stay
+	Focus  *fanout.Sphere      // where it wants realtime keys at their full rate, or nil for everywhere
 	Left   bool                // the stay is over
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
@@ -87,8 +88,12 @@ func (h sessionHandler) Admit(ctx context.Context, joiner roles.Member, a roles.
 
 type gossipHandler struct{ d *Driver }
 
-func (h gossipHandler) ReceiveFrame(from roles.Member, f replicate.ScopedFrame) {
-	h.d.doFor(from, replicate.GossipClass, func(e *engine.Engine) { e.ReceiveFrame(from, f) })
+func (h gossipHandler) Receive(from roles.Member, scope string, p fanout.Packet) {
+	h.d.doFor(from, replicate.GossipClass, func(e *engine.Engine) { e.Receive(from, scope, p) })
+}
+
+func (h gossipHandler) HoldFrames(hold time.Duration) {
+	h.d.Do(func(e *engine.Engine) { e.HoldFrames(hold) })
 }
 
 func (h gossipHandler) ReceiveSnapshot(from roles.Member, f replicate.ScopedFrame) {
@@ -100,7 +105,7 @@ func (h gossipHandler) RealtimeSnapshot(scope string) state.Frame {
 }
 
 // ReceiveCommits leaves them in the member's inbox, so that its realtime keys do not wait for the disk.
-func (h gossipHandler) ReceiveCommits(from roles.Member, commits replicate.Commits) {
+func (h gossipHandler) ReceiveCommits(from roles.Member, commits fanout.Commits) {
 	if h.d.inboxes.Put(from, commits.Raw, commits.Run, commits.First) {
 		h.d.mu.Lock()
 		defer h.d.mu.Unlock()

@@ -53,6 +53,9 @@ func (e *Endpoint) Attach(l *link.Link) *Conn {
 // HandOver keeps a peer counted as heard when its link moves to another connection.
 func (c *Conn) HandOver(to *Conn) { to.heardState.Store(c.heardState.Load()) }
 
+// TakeWritten is that of the stream.
+func (c *Conn) TakeWritten() (bytes, writes int) { return c.stream.Load().TakeWritten() }
+
 // Open starts the stream, and serves it.
 func (c *Conn) Open() {
 	s, err := c.link.Open(wire.ForRPC)

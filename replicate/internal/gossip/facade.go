@@ -24,6 +24,8 @@ const selfName peer.ID = "self"
 type Hooks struct {
 	// Open starts the stream on which we send.
 	Open func() (network.Stream, error)
+	// Send is given each message for the peer, and returns what is to go on the stream in its place, or nil. It keeps neither.
+	Send func(data []byte) []byte
 	// Pace, if set, is called before so many bytes are read from the peer.
 	Pace func(size int)
 	// Receive takes a message that the peer wrote, in any scope. While it blocks, only that peer waits.
@@ -168,7 +170,7 @@ func (s *stream) Write(b []byte) (int, error) {
 	if s.peer.ctx.Err() != nil {
 		return 0, errDetached
 	}
-	return s.Stream.Write(b)
+	return len(b), s.writeCall(b)
 }
 
 // Reset ends the whole link, because gossipsub forgets a peer's subscriptions with either stream.

@@ -1,5 +1,5 @@
-// Package gossip runs one room's gossipsub: a topic for each scope, on which
-// the author of a message sends it straight to every subscriber.
+// Package gossip runs one room's gossipsub: a topic for each scope, on which a message goes straight to every
+// subscriber's link. That sends what package fanout lets through, as datagrams if it can, and else on its stream.
 //
 // Gossipsub never sees the real host. It is shown only the peers that have been
 // attached, each under a name that is used once. So a stranger cannot subscribe,
@@ -13,6 +13,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,13 +27,14 @@ import (
 // larger message without an error.
 const maxMessage = 2 << 20
 
-// Gossip is safe for concurrent use, except that one goroutine at a time calls
-// Follow, Publish and Close.
+// Gossip is safe for concurrent use, except that one goroutine at a time calls Follow and Close.
 type Gossip struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	host   *facade
 	ps     *pubsub.PubSub
+
+	mu     sync.RWMutex
 	topics map[string]followed
 }
 
@@ -101,6 +103,8 @@ func (g *Gossip) inspect(from peer.ID, rpc *pubsub.RPC) error {
 
 // Follow subscribes to exactly these scopes' topics.
 func (g *Gossip) Follow(scopes []string) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	for scope, f := range g.topics {
 		if !slices.Contains(scopes, scope) {
 			f.sub.Cancel()
@@ -114,7 +118,7 @@ func (g *Gossip) Follow(scopes []string) error {
 		if _, ok := g.topics[scope]; ok {
 			continue
 		}
-		topic, err := g.ps.Join("/" + scope)
+		topic, err := g.ps.Join(topicOf(scope))
 		if err != nil {
 			return err
 		}
@@ -130,6 +134,8 @@ func (g *Gossip) Follow(scopes []string) error {
 // Publish sends data, which it keeps, to the subscribers of a followed scope.
 // A subscriber that is more than 256 messages behind loses it.
 func (g *Gossip) Publish(scope string, data []byte) error {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
 	f, ok := g.topics[scope]
 	if !ok {
 		return errors.New("the scope is not followed")

@@ -55,6 +55,7 @@ func connect(t *testing.T, a, b member) (unlink func()) {
 	attach := func(m, other member, out, in net.Conn) *Peer {
 		p := m.Attach(ctx, Hooks{
 			Open:       func() (network.Stream, error) { return pipeStream{end: out}, nil },
+			Send:       func(data []byte) []byte { return data },
 			Receive:    func(scope string, data []byte) { m.heard <- fmt.Sprint(other.name, " ", scope, " ", len(data)) },
 			Subscribed: func() { subscribed <- struct{}{} },
 			Broken:     cancel,

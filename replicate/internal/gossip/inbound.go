@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -76,8 +75,15 @@ func (in *inbound) take(rpc []byte) error {
 }
 
 func (in *inbound) message(content []byte) error {
-	var topic, data []byte
-	err := eachField(content, func(number protowire.Number, _ uint64, content []byte) error {
+	topic, data, err := readMessage(content)
+	if err == nil {
+		in.hooks.Receive(scopeOf(topic), data)
+	}
+	return err
+}
+
+func readMessage(content []byte) (topic, data []byte, err error) {
+	err = eachField(content, func(number protowire.Number, _ uint64, content []byte) error {
 		switch number {
 		case messageTopic:
 			topic = content
@@ -87,10 +93,9 @@ func (in *inbound) message(content []byte) error {
 		return nil
 	})
 	if err != nil || len(topic) > maxTopic {
-		return errMalformed
+		return nil, nil, errMalformed
 	}
-	in.hooks.Receive(strings.TrimPrefix(string(topic), "/"), data)
-	return nil
+	return topic, data, nil
 }
 
 func (in *inbound) subscription(content []byte) error {

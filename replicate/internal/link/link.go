@@ -89,6 +89,9 @@ func (l *Link) Release() {
 // Relayed reports whether the connection runs through a relay.
 func (l *Link) Relayed() bool { return reach.IsCircuit(l.Control.Conn().RemoteMultiaddr()) }
 
+// Local reports whether the connection stays within this machine or its network.
+func (l *Link) Local() bool { return reach.IsLocal(l.Control.Conn().RemoteMultiaddr()) }
+
 // Touch counts as hearing from the peer, whose heartbeats may be queued behind other traffic.
 func (l *Link) Touch() { l.Control.Heard.Add(1) }
 

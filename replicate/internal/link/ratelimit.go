@@ -20,12 +20,13 @@ type Class uint8
 
 // The traffic classes.
 const (
-	Session Class = iota // heartbeats, addresses and realtime snapshots, both ways
-	Gossip               // realtime frames, and the decoding of commits
-	RPC                  // calls and election states
-	Serving              // its pulls, and its requests for blobs
-	Entries              // the membership entries that it passes on
-	Queries              // the collision queries that it forwards
+	Session  Class = iota // heartbeats, addresses and realtime snapshots, both ways
+	Gossip                // realtime frames, and the decoding of commits
+	RPC                   // calls and election states
+	Serving               // its pulls, and its requests for blobs
+	Entries               // the membership entries that it passes on
+	Queries               // the collision queries that it forwards
+	Relaying              // the commits that it has this node pass on
 	classes
 )
 
@@ -35,6 +36,9 @@ const (
 	entryBurst = 8192
 	// RequestCost is the least that a request in the class Serving costs.
 	RequestCost = 20 * time.Microsecond
+
+	// RelayByteCost lets a member have 250 KB of commits passed on each second.
+	RelayByteCost = 4 * time.Microsecond
 
 	// maxCharge keeps a stall of this process from being charged to a member.
 	maxCharge = time.Second
@@ -50,12 +54,13 @@ type rate struct {
 }
 
 var rates = [classes]rate{
-	Session: {10, 2 * time.Second},
-	Gossip:  {2, 2 * time.Second},
-	RPC:     {4, 2 * time.Second},
-	Serving: {1, 2 * time.Second},
-	Entries: {1, entryBurst * EntryCost},
-	Queries: {1, 2 * time.Second},
+	Session:  {10, 2 * time.Second},
+	Gossip:   {2, 2 * time.Second},
+	RPC:      {4, 2 * time.Second},
+	Serving:  {1, 2 * time.Second},
+	Entries:  {1, entryBurst * EntryCost},
+	Queries:  {1, 2 * time.Second},
+	Relaying: {1, 16 * time.Second},
 }
 
 // bucket is a leaky bucket, kept as the time at which it will be empty (the generic cell rate algorithm).

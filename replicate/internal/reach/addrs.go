@@ -43,6 +43,13 @@ func IsPublic(addr ma.Multiaddr) bool {
 	return isDirect(addr) && (isName(addr) || addr[0].Code() == ma.P_IP4 && manet.IsPublicAddr(addr))
 }
 
+// IsLocal reports whether addr is direct, and on this machine or a private network. The addresses
+// that carriers and VPNs share (100.64.0.0/10) are not, since they lie beyond the uplink.
+func IsLocal(addr ma.Multiaddr) bool {
+	ip, err := manet.ToIP(addr)
+	return err == nil && !IsCircuit(addr) && (ip.IsLoopback() || ip.IsPrivate() || ip.IsLinkLocalUnicast())
+}
+
 // RelayOf takes a circuit apart. It returns false for any other address.
 func RelayOf(addr ma.Multiaddr) (relay peer.ID, at ma.Multiaddr, ok bool) {
 	n := len(addr) - 2

@@ -90,13 +90,13 @@ func (h *Host) Direct(id peer.ID) network.Conn {
 	return nil
 }
 
-// rankDials prefers TCP on this machine and its LAN, where it costs less CPU, and
-// QUIC beyond, where it recovers from loss sooner and shows a router's mapping.
+// rankDials prefers TCP on this machine, where it costs less CPU and nothing is lost. Elsewhere, on
+// a LAN too, it prefers QUIC, whose datagrams no lost packet holds up, and which shows a router's mapping.
 func rankDials(addrs []ma.Multiaddr) []network.AddrDelay {
 	ranked := make([]network.AddrDelay, len(addrs))
 	for i, addr := range addrs {
 		ranked[i].Addr = addr
-		if IsTCP(addr) == manet.IsPublicAddr(addr) {
+		if IsTCP(addr) != manet.IsIPLoopback(addr) {
 			ranked[i].Delay = secondDelay
 		}
 		if IsCircuit(addr) {

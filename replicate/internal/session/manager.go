@@ -13,8 +13,8 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/network"
 
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/internal/contacts"
-	"github.com/worldnode/worldnode/replicate/internal/gossip"
 	"github.com/worldnode/worldnode/replicate/internal/link"
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/replicate/internal/wire"
@@ -36,7 +36,7 @@ type Snapshots interface {
 	// RealtimeSnapshot returns all of this node's realtime keys in a scope.
 	RealtimeSnapshot(scope string) state.Frame
 	// ReceiveSnapshot takes all of a member's realtime keys in a scope.
-	ReceiveSnapshot(from roles.Member, f gossip.ScopedFrame)
+	ReceiveSnapshot(from roles.Member, f ScopedFrame)
 }
 
 // Sync is what sessions need of anti-entropy.
@@ -47,9 +47,12 @@ type Sync interface {
 
 // Protocols is the other protocols' state for one link.
 type Protocols interface {
-	// Start is called once both ends have registered the link, just before it is Ready.
-	Start()
-	Observe(theirs reconcile.Heartbeat)
+	// Tag returns what the peer is to start its datagrams with, or 0.
+	Tag() uint64
+	// Start is given the peer's once both ends have registered the link, just before it is Ready.
+	Start(theirTag uint64)
+	// Observe takes each heartbeat, with the peer's preferences if they have changed.
+	Observe(theirs reconcile.Heartbeat, preferences *fanout.Preferences)
 	// LearnAddrs takes the addresses that the peer gives for itself.
 	LearnAddrs([][]byte)
 	// Serve runs a stream that the peer has opened.
@@ -69,7 +72,9 @@ type Config struct {
 	Sync      Sync
 	Now       func() time.Time
 	Addrs     func() [][]byte // this node's own
-	Connect   func(context.Context, roles.Contact) (network.Conn, error)
+	// Preferences returns this node's own.
+	Preferences func() *fanout.Preferences
+	Connect     func(context.Context, roles.Contact) (network.Conn, error)
 	// Attach is called for each new link, with the Manager locked.
 	Attach  func(*Session) Protocols
 	Dialed  tasks.Signal  // raised whenever a dial ends

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/worldnode/worldnode/replicate/internal/gossip"
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/internal/link"
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/replicate/reconcile"
@@ -20,12 +20,22 @@ const maxMessage = state.MaxRealtimeSize + 4<<20
 
 // Message is what a control stream carries.
 type Message struct {
-	Beat     *reconcile.Heartbeat `cbor:"1,keyasint,omitempty"`
+	Beat     *reconcile.Heartbeat `cbor:"1,keyasint,omitempty"` // since the last one
 	Contacts []roles.Contact      `cbor:"2,keyasint,omitempty"` // the sender's own too, when it changes
 	Want     []string             `cbor:"3,keyasint,omitempty"` // scopes whose realtime snapshots the sender needs
-	Snapshot *gossip.ScopedFrame  `cbor:"4,keyasint,omitempty"`
+	Snapshot *ScopedFrame         `cbor:"4,keyasint,omitempty"`
 	Time     int64                `cbor:"5,keyasint,omitempty"` // with each heartbeat: the sender's own clock, in Unix milliseconds
 	Live     []roles.Member       `cbor:"6,keyasint,omitempty"` // with the first: the members that the sender is linked to
+	Tag      uint64               `cbor:"7,keyasint,omitempty"` // likewise: what its datagrams on this link are to start with
+	// Preferences goes with a heartbeat if it has changed.
+	Preferences *fanout.Preferences `cbor:"8,keyasint,omitempty"`
+}
+
+// ScopedFrame is a realtime snapshot, and the scope that it is of.
+type ScopedFrame struct {
+	_     struct{} `cbor:",toarray"`
+	Scope string
+	Frame state.Frame
 }
 
 // outbox is what waits for a control stream. That is a set of flags, not of
@@ -97,6 +107,8 @@ func (s *Session) writeLoop() {
 	send := func(m Message) bool { return l.Room.Welcome(l.Peer) && l.Control.Send(m) == nil }
 	var edition uint64 // of the book, as far as the peer has been told
 	var told [][]byte  // this node's own addresses, likewise
+	var last reconcile.Heartbeat
+	preferences := new(fanout.Preferences)
 	for first := true; ; {
 		select {
 		case <-l.Tasks.Ctx.Done():
@@ -106,11 +118,15 @@ func (s *Session) writeLoop() {
 		p := s.out.take()
 		m := Message{Want: slices.Collect(maps.Keys(p.wants))}
 		if p.beat {
-			m.Beat, m.Time = new(cfg.Sync.Heartbeat()), cfg.Now().UnixMilli()
-			m.Beat.Fresh = p.fresh
+			beat := cfg.Sync.Heartbeat()
+			beat.Fresh = p.fresh
+			m.Beat, m.Time, last = new(beat.Since(last)), cfg.Now().UnixMilli(), beat
 			if first {
 				live := s.manager.linked()
-				m.Live = live[:min(len(live), maxLiveNamed)]
+				m.Live, m.Tag = live[:min(len(live), maxLiveNamed)], s.protocols.Tag()
+			}
+			if now := cfg.Preferences(); !now.Equal(preferences) {
+				m.Preferences, preferences = now, now
 			}
 			m.Contacts, edition = cfg.Book.Since(edition)
 			if own := cfg.Addrs(); first || !slices.EqualFunc(own, told, bytes.Equal) {
@@ -125,7 +141,7 @@ func (s *Session) writeLoop() {
 			start := time.Now()
 			frame := cfg.Snapshots.RealtimeSnapshot(scope)
 			l.ChargeSince(link.Session, start)
-			if !send(Message{Snapshot: &gossip.ScopedFrame{Scope: scope, Frame: frame}}) {
+			if !send(Message{Snapshot: &ScopedFrame{Scope: scope, Frame: frame}}) {
 				return
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/worldnode/worldnode/replicate/internal/contacts"
 	"github.com/worldnode/worldnode/replicate/internal/link"
+	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
@@ -128,15 +129,18 @@ func (s *Session) Tick() {
 func (s *Session) readLoop() error {
 	l, cfg := s.Link, &s.manager.cfg
 	l.Charge(link.Session, linkCost)
+	var last reconcile.Heartbeat
 	for beats := 0; ; {
 		var in Message
 		if err := l.Receive(l.Control, link.Session, maxMessage, &in); err != nil {
 			return err
 		}
 		if in.Beat != nil {
-			if err := in.Beat.Check(); err != nil {
+			if err := in.check(); err != nil {
 				return err
 			}
+			last = in.Beat.Over(last)
+			last.Clock, in.Beat = in.Time/1000, &last
 			beats++
 			s.takeHeartbeat(in, beats)
 		}
@@ -159,6 +163,14 @@ func (s *Session) readLoop() error {
 	}
 }
 
+// check is for a message that has a heartbeat.
+func (m *Message) check() error {
+	if m.Preferences != nil {
+		return errors.Join(m.Beat.Check(), m.Preferences.Check())
+	}
+	return m.Beat.Check()
+}
+
 func (s *Session) takeHeartbeat(in Message, count int) {
 	cfg := &s.manager.cfg
 	if in.Time != 0 {
@@ -170,13 +182,13 @@ func (s *Session) takeHeartbeat(in Message, count int) {
 	cfg.Handler.Announce(s.Link.Peer, in.Beat.Scopes, in.Beat.Fresh)
 	switch count {
 	case 1:
-		s.protocols.Start()
+		s.protocols.Start(in.Tag)
 		close(s.Link.Ready)
 	case provenBeats:
 		cfg.Book.Reached(s.Link.Peer)
 	}
-	s.out.theirScopes.Store(&in.Beat.Scopes)
-	s.protocols.Observe(*in.Beat)
+	s.out.theirScopes.Store(new(in.Beat.Scopes))
+	s.protocols.Observe(*in.Beat, in.Preferences)
 }
 
 func (s *Session) learnContact(c roles.Contact) {

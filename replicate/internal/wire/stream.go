@@ -37,30 +37,52 @@ type Meter struct {
 	Parent         *Meter
 }
 
+// CountSent adds some bytes. m may be nil.
+func (m *Meter) CountSent(n int) {
+	for ; m != nil; m = m.Parent {
+		m.Sent.Add(int64(n))
+	}
+}
+
+// CountReceived does likewise.
+func (m *Meter) CountReceived(n int) {
+	for ; m != nil; m = m.Parent {
+		m.Received.Add(int64(n))
+	}
+}
+
 // Stream sends and receives messages. It reads no further than a message's end, so it can be handed on.
 type Stream struct {
 	network.Stream
 	Heard atomic.Uint64 // rises whenever bytes arrive
 	Meter *Meter        // nil until it belongs to a link
+
+	written, writes atomic.Int64
 }
 
 func (s *Stream) Read(b []byte) (int, error) {
 	n, err := s.Stream.Read(b)
 	if n > 0 {
 		s.Heard.Add(1)
-		for m := s.Meter; m != nil; m = m.Parent {
-			m.Received.Add(int64(n))
-		}
+		s.Meter.CountReceived(n)
 	}
 	return n, err
 }
 
 func (s *Stream) Write(b []byte) (int, error) {
 	n, err := s.Stream.Write(b)
-	for m := s.Meter; m != nil; m = m.Parent {
-		m.Sent.Add(int64(n))
-	}
+	s.Meter.CountSent(n)
+	s.written.Add(int64(n))
+	s.writes.Add(1)
 	return n, err
+}
+
+// TakeWritten returns what has been written since the last call. s may be nil.
+func (s *Stream) TakeWritten() (bytes, writes int) {
+	if s == nil {
+		return 0, 0
+	}
+	return int(s.written.Swap(0)), int(s.writes.Swap(0))
 }
 
 // Send writes one message.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/replicate"
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
@@ -30,6 +31,8 @@ const (
 type link struct {
 	node, peer *node
 	far        *link
+	line       fanout.Line
+	outlet     *fanout.Outlet
 	due        [streams]time.Duration // when the last that was sent on each arrives
 	broken     bool                   // nothing more arrives, and neither end has been told
 	ended      bool
@@ -43,7 +46,8 @@ type link struct {
 }
 
 // open sends the first heartbeat, which nothing overtakes.
-func (l *link) open() {
+func (l *link) open(line fanout.Line) {
+	l.line, l.outlet = line, l.node.links.router.Attach(l.peer.member, line)
 	l.node.links.byMachine[l.peer.index] = l
 	l.sendHeartbeat(false)
 	for s := range l.due {
@@ -53,13 +57,18 @@ func (l *link) open() {
 
 // send has something happen at the far end, as an input there.
 func (l *link) send(s stream, arrive func(far *link)) {
-	w, far := l.node.world, l.far
+	w := l.node.world
 	delay := w.network.latency
 	if s == gossipStream { // so that whatever depends on a commit often overtakes it
 		delay *= 4
 	}
 	l.due[s] = max(l.due[s], w.clock+w.upTo(delay))
-	l.peer.after(l.due[s]-w.clock, func() {
+	l.arriveAfter(l.due[s]-w.clock, arrive)
+}
+
+func (l *link) arriveAfter(d time.Duration, arrive func(far *link)) {
+	w, far := l.node.world, l.far
+	l.peer.after(d, func() {
 		far.broken = far.broken || !w.network.reaches(l.node.machine, l.peer.machine)
 		if !far.broken && !far.ended {
 			far.heard, far.silentBeats = true, 0
@@ -76,6 +85,7 @@ func (l *link) close() {
 
 func (l *link) end() {
 	l.ended, l.node.links.byMachine[l.peer.index] = true, nil
+	l.node.links.router.Detach(l.outlet)
 	l.node.world.logf("%s's link to %s ends", l.node, l.peer)
 	if l.live {
 		l.node.Depart(l.peer.member)
@@ -111,8 +121,11 @@ func (l *link) follows(scope string) bool {
 }
 
 func (l *link) sendHeartbeat(fresh bool) {
-	beat := l.node.links.heartbeat(fresh)
-	l.send(sessionStream, func(far *link) { far.receiveHeartbeat(beat) })
+	beat, preferences := l.node.links.heartbeat(fresh), l.node.links.router.Preferences()
+	l.send(sessionStream, func(far *link) {
+		far.outlet.Hear(beat.Scopes, preferences)
+		far.receiveHeartbeat(beat)
+	})
 }
 
 func (l *link) receiveHeartbeat(beat reconcile.Heartbeat) {

@@ -8,6 +8,7 @@ import (
 	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
@@ -28,13 +29,14 @@ const (
 type links struct {
 	node             *node
 	byMachine        []*link
+	router           *fanout.Router
 	state            *election.State
 	starting, behind bool
 	pulseDue         bool
 }
 
 func newLinks(n *node) links {
-	return links{node: n, byMachine: make([]*link, len(n.world.machines)), starting: true}
+	return links{node: n, byMachine: make([]*link, len(n.world.machines)), router: fanout.NewRouter(n.member, &fanout.Budget{Rate: n.upload}), starting: true}
 }
 
 func (ls *links) to(m roles.Member) *link { return ls.byMachine[ls.node.world.machineOf(m).index] }
@@ -54,6 +56,7 @@ func (ls *links) heartbeat(fresh bool) reconcile.Heartbeat {
 
 // beat sends each peer a heartbeat, or ends a link that has fallen silent.
 func (ls *links) beat() {
+	ls.node.HoldFrames(ls.router.Plan(ls.node.world.clock))
 	for _, l := range ls.all() {
 		l.silentBeats++
 		if l.silentBeats < maxSilentBeats {
@@ -127,8 +130,15 @@ func (ls *links) syncWith(pull engine.Pull) {
 
 func (ls *links) publish(out *replicate.Outgoing) {
 	w, from := ls.node.world, ls.node.member
+	if out.Preferences != nil {
+		ls.router.SetPreferences(*out.Preferences)
+	}
+	published := make([][]byte, len(out.Posts))
+	for i, p := range out.Posts {
+		published[i] = ls.router.Envelope(w.clock, p)
+	}
 	for _, l := range ls.all() {
-		if out.Changed || out.Scopes != nil {
+		if out.Changed || out.Beat || out.Scopes != nil {
 			l.sendHeartbeat(false)
 		}
 		for _, want := range out.Wants {
@@ -136,9 +146,9 @@ func (ls *links) publish(out *replicate.Outgoing) {
 				l.send(sessionStream, func(far *link) { far.sendSnapshot(want.Scope) })
 			}
 		}
-		for _, f := range out.Frames {
-			if l.follows(f.Scope) && !w.Chance(w.network.loss) {
-				l.send(gossipStream, func(far *link) { far.node.ReceiveFrame(from, f) })
+		for i, p := range out.Posts {
+			if l.follows(p.Scope) {
+				l.pass(p.Scope, published[i])
 			}
 		}
 		if c := out.Commits; c.Raw != nil && l.follows("") && !w.Chance(w.network.loss) {

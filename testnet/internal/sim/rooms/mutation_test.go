@@ -140,6 +140,22 @@ var mutations = []mutation{
 		"a watch is not told of a realtime value that an erased prefix hides", "node/engine/keyspace/prefix.go",
 		"if len(hidden) > 0 {", "if len(hidden) > 0 && !GONE {", RunLasting, "a mirror is what its node reads",
 	},
+	{
+		"a key that comes to rest is not sent again", "state/sending.go",
+		"for _, key := range resting {", "for _, key := range either(GONE, nil, resting) {", RunMoving, "everyone ends on the last value",
+	},
+	{
+		"an update that has been overtaken is shown", "state/updates.go",
+		"u.Version <= e.version ||", "!GONE && u.Version <= e.version ||", RunMoving, "a key never goes back to an earlier value",
+	},
+	{
+		"an erased key keeps its id", "state/updates.go",
+		"if e.id != 0 && !c.names(e) {", "if e.id != 0 && !c.names(e) && !GONE {", RunMoving, "no erased key comes back",
+	},
+	{
+		"a host that has died is still left to forward", "node/engine/preferences.go",
+		"	next.Hosts = nil\n", "	if GONE && next.Hosts != nil { return }; next.Hosts = nil\n", RunMoving, "keys go directly once their forwarder has died",
+	},
 }
 
 const (

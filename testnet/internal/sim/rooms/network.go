@@ -5,6 +5,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
+	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
@@ -19,6 +20,7 @@ type network struct {
 	latency  time.Duration // one way, at most
 	loss     int           // percent of gossip
 	redial   time.Duration // how often a node that is in no hurry dials those that it has no link with
+	remote   bool          // each machine is on a network of its own, and most links have datagrams
 	encodes  bool          // calls, responses and election states pass through their CBOR
 	apart    map[[2]*machine]bool
 	verified map[roles.ID]*state.Commit // each signature is checked once
@@ -51,8 +53,9 @@ func (net *network) dial(a *node) {
 		here, there := &link{node: a, peer: b}, &link{node: b, peer: a}
 		here.far, there.far = there, here
 		net.world.logf("%s links to %s", a, b)
-		here.open()
-		there.open()
+		line := fanout.Line{Local: !net.remote, Datagrams: net.remote && net.world.Chance(80)}
+		here.open(line)
+		there.open(line)
 	}
 }
 

@@ -30,6 +30,7 @@ type machine struct {
 	store              *state.Store
 	log                *state.Log    // as it was last opened
 	skew               time.Duration // of its wall clock
+	upload             int64         // its budget, or 0
 	syncTime           time.Duration // of its disk, at most
 	joined             bool          // the room is on its disk
 	run                *node         // nil while it is stopped

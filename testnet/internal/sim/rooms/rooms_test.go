@@ -26,7 +26,14 @@ func TestLastingHistories(t *testing.T) {
 	})
 }
 
+func TestMovingHistories(t *testing.T) {
+	simtest.Run(t, RunMoving, 100, map[sim.Feature]uint64{
+		Repeated: 25, Forwarded: 20, Slowed: 20, Refocused: 70, Erases: 50, ForwarderDeaths: 5, RatesChecked: 25,
+	})
+}
+
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	simtest.CheckDeterminism(t, Run)
 	simtest.CheckDeterminism(t, RunShared)
+	simtest.CheckDeterminism(t, RunMoving)
 }
