@@ -10,7 +10,6 @@ import (
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/event"
-	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/election"
 	"github.com/worldnode/worldnode/replicate/fanout"

@@ -162,6 +162,36 @@ func TestOnlyAPreferredHostSpeaksForAnotherMember(t *testing.T) {
 	wantEqual(t, "the writer", g[0].get(key).Writer, net.Peers[1].ID)
 }
 
+func TestMalformedAndReplayedDatagramsHarmNobody(t *testing.T) {
+	net := overQUIC(t, 2)
+	g, r := playAll(t, net), joinRogue(t, net.Peers[0].Invite("peer"))
+	key, version := "room:bots:pos:rogue", state.NextVersion(time.Now(), 0)
+	r.send(func() {
+		r.frames[""] = state.Frame{Seq: 2, Entries: []state.FrameEntry{{Key: key, Version: version, Value: []byte{1}, ID: 1}}}
+		r.out.Posts = append(r.out.Posts, fanout.FramePost("", r.frames[""]))
+	})
+	g[0].sees(key, "1")
+	update := func(id uint64, later state.Version, v ...byte) fanout.Post {
+		return fanout.UpdatePosts("", []state.KeyUpdate{{ID: id, Version: version + later, Value: v}})[0]
+	}
+	junk := []fanout.Post{update(1, 1, 2), update(1, 9, 0xff), update(1, 9), update(7, 9, 4), {Packet: []byte{1, 0x80}}, {Packet: []byte{5, 9, 9}}}
+	harness.Eventually(t, func() error {
+		r.send(func() { r.out.Posts = append(r.out.Posts, update(1, 2, 3)) })
+		return g[0].compare(key, "3")
+	})
+	last := g[1].moveUntil("player:pos:honest", func(step int) any {
+		r.send(func() { r.out.Posts = append(r.out.Posts, slices.Repeat(junk, 20)...) })
+		return step
+	}, func() error {
+		if told := len(g[0].changesTo("player:pos:honest")); told < 20 {
+			return fmt.Errorf("%d changes have come", told)
+		}
+		return nil
+	})
+	g[0].sees("player:pos:honest", last)
+	wantEqual(t, "the changes to the modified node's key", len(g[0].changesTo(key)), 2)
+}
+
 func TestALargeRoomPassesCommitsOn(t *testing.T) {
 	net := share(t, 1, "")
 	author, invite := must(roles.ParseMember(net.Peers[0].ID)), net.Peers[0].Invite("peer")

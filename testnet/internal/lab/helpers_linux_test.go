@@ -3,6 +3,7 @@
 package lab_test
 
 import (
+	"encoding/json"
 	"context"
 	"errors"
 	"flag"
@@ -30,6 +31,14 @@ var program = sync.OnceValue(func() string {
 })
 
 func TestMain(m *testing.M) {
+	if text := os.Getenv(standInsVariable); text != "" {
+		var told muster
+		if err := json.Unmarshal([]byte(text), &told); err != nil {
+			panic(err)
+		}
+		runStandIns(told)
+		return
+	}
 	var err error
 	if binaryDir, err = os.MkdirTemp("", "worldnode-lab-"); err != nil {
 		panic(err)
@@ -84,8 +93,10 @@ func resume(tb testing.TB, p *lab.Process, flags ...string) {
 }
 
 type link struct {
-	Member, Transport string
-	Relayed           bool
+	Member, Transport, Carrier, Via string
+	Relayed bool
+	Rate, Upload float64
+	SlowedTo float64 `json:"slowed_to"`
 }
 
 func linkOf(tb testing.TB, from, to *lab.Process) (link, bool) {
@@ -172,4 +183,19 @@ func follow(tb testing.TB, p *lab.Process, each func(remote.Notification)) {
 		}
 	})
 	tb.Cleanup(reading.Wait)
+}
+
+const frameTime = time.Second / 30
+
+// everyFrame calls f 30 times a second, until the test ends.
+func everyFrame(tb testing.TB, f func()) {
+	var playing sync.WaitGroup
+	playing.Go(func() {
+		frames := time.NewTicker(frameTime)
+		defer frames.Stop()
+		for ; tb.Context().Err() == nil; <-frames.C {
+			f()
+		}
+	})
+	tb.Cleanup(playing.Wait)
 }

@@ -18,7 +18,11 @@ type Line struct {
 	Delay time.Duration
 	Loss  float64
 	Seed  uint64
+	// Uplink, if not 0, is the bits a second that the machine can send. Frames queue for up to uplinkQueue, as in a home router.
+	Uplink int
 }
+
+const uplinkQueue = 200 * time.Millisecond
 
 // MachineBehind adds a machine whose frames pass through this process, because
 // many kernels lack netem.
@@ -28,6 +32,7 @@ func (n *Network) MachineBehind(line Line) *Machine {
 		near, far := m.tap("eth0"), n.tap(m.port)
 		var carrying sync.WaitGroup
 		line.carry(&carrying, near, far, rand.New(rand.NewPCG(line.Seed, 1)))
+		line.Uplink = 0
 		line.carry(&carrying, far, near, rand.New(rand.NewPCG(line.Seed, 2)))
 		n.lab.tb.Cleanup(func() {
 			_, _ = near.Close(), far.Close()
@@ -64,14 +69,22 @@ func (l Line) carry(group *sync.WaitGroup, from, to *os.File, random *rand.Rand)
 	queue := make(chan frame, lineQueue)
 	group.Go(func() {
 		defer close(queue)
+		var free time.Time // when the line will have sent what it has
 		for buffer := make([]byte, 1<<16); ; {
 			n, err := from.Read(buffer)
 			if err != nil {
 				return
 			}
-			if random.Float64() >= l.Loss && len(queue) < lineQueue {
-				queue <- frame{slices.Clone(buffer[:n]), time.Now().Add(l.Delay)}
+			if now := time.Now(); free.Before(now) {
+				free = now
 			}
+			if random.Float64() < l.Loss || len(queue) == lineQueue || time.Until(free) > uplinkQueue {
+				continue
+			}
+			if l.Uplink > 0 {
+				free = free.Add(time.Duration(8*n) * time.Second / time.Duration(l.Uplink))
+			}
+			queue <- frame{slices.Clone(buffer[:n]), free.Add(l.Delay)}
 		}
 	})
 	group.Go(func() {

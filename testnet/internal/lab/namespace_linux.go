@@ -53,6 +53,14 @@ func (ns *namespace) do(job func() error) error {
 	return <-done
 }
 
+// Do calls f on the namespace's thread.
+func (ns *namespace) Do(f func()) {
+	_ = ns.do(func() error {
+		f()
+		return nil
+	})
+}
+
 func (ns *namespace) must(what string, job func() error) {
 	if err := ns.do(job); err != nil {
 		ns.lab.tb.Fatalf("%s: %v", what, err)

@@ -75,6 +75,12 @@ func (p *Process) Stop() {
 	p.running = nil
 }
 
+// Kill ends the process without warning.
+func (p *Process) Kill() {
+	_, _ = p.Game.Close(), p.running.Kill() // either fails only if it has died already
+	p.running = nil
+}
+
 // Signal does nothing to a process that has died; Stop reports that.
 func (p *Process) Signal(s syscall.Signal) { _ = p.running.Process.Signal(s) }
 

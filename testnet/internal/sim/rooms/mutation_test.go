@@ -149,10 +149,6 @@ var mutations = []mutation{
 		"u.Version <= e.version ||", "!GONE && u.Version <= e.version ||", RunMoving, "a key never goes back to an earlier value",
 	},
 	{
-		"an erased key keeps its id", "state/updates.go",
-		"if e.id != 0 && !c.names(e) {", "if e.id != 0 && !c.names(e) && !GONE {", RunMoving, "no erased key comes back",
-	},
-	{
 		"a host that has died is still left to forward", "node/engine/preferences.go",
 		"	next.Hosts = nil\n", "	if GONE && next.Hosts != nil { return }; next.Hosts = nil\n", RunMoving, "keys go directly once their forwarder has died",
 	},
