@@ -16,9 +16,11 @@ const (
 // Schedule decides from a peer's heartbeats when to pull from it. The zero value is ready.
 type Schedule struct {
 	theirs    Heartbeat // the latest
+	agreed    bool      // it had this node's digest
 	differing int       // heartbeats in a row, since the last pull
 	pulled    Mark      // how things stood at the start of the last complete pull
 	due       bool
+	routine   bool // a pull is due if only to look past the gossip that is on its way
 	met       bool // this node has had all that the peer had, at some time
 
 	resting, rested int // heartbeats left before the next pull, and the length of that pause
@@ -36,7 +38,10 @@ func (g *Schedule) mark(myEntries state.Fingerprint) Mark {
 }
 
 // Due reports whether a pull should start.
-func (g Schedule) Due() bool { return g.due }
+func (g Schedule) Due() bool { return g.due || g.routine }
+
+// Routine reports whether that is only because the peer's digest keeps moving. Such a pull seldom brings anything that gossip would not.
+func (g Schedule) Routine() bool { return g.routine && !g.due }
 
 // Theirs returns the peer's latest heartbeat.
 func (g Schedule) Theirs() Heartbeat { return g.theirs }
@@ -49,7 +54,7 @@ func (g Schedule) Successor() Schedule { return Schedule{met: g.met} }
 
 // Begin notes the start of a pull. If that completes, the caller gives the mark to Done.
 func (g *Schedule) Begin(mine Heartbeat) Mark {
-	g.due, g.differing = false, 0
+	g.due, g.routine, g.differing = false, false, 0
 	return g.mark(mine.Entries)
 }
 
@@ -59,17 +64,18 @@ func (g *Schedule) Done(began Mark) { g.pulled, g.met = began, true }
 // Rest puts off the next pull, after one of some heartbeats that brought what there is no space for, or what is too new to read.
 func (g *Schedule) Rest(took int) {
 	g.rested = min(max(2*g.rested, 2), staleBeats)
-	g.resting, g.due, g.met = max(g.rested, 10*took), false, true
+	g.resting, g.due, g.routine, g.met = max(g.rested, 10*took), false, false, true
 }
 
 // Observe takes a heartbeat, along with what this node would put in its own.
 func (g *Schedule) Observe(theirs, mine Heartbeat) {
-	settled := theirs.Digest == g.theirs.Digest
+	// If they agreed at the last heartbeat, this node is only the first to have had some commit.
+	settled := theirs.Digest == g.theirs.Digest && !g.agreed
 	first := g.theirs.Digest == state.Fingerprint{}
 	newEntries := theirs.Entries != g.theirs.Entries && theirs.Entries != mine.Entries
-	g.theirs = theirs
+	g.theirs, g.agreed = theirs, theirs.Digest == mine.Digest
 	if theirs.Digest == mine.Digest && (mine.CaughtUp || !theirs.Whole()) {
-		g.differing, g.due, g.met = 0, false, true
+		g.differing, g.due, g.routine, g.met = 0, false, false, true
 		g.pulled, g.resting, g.rested = Mark{}, 0, 0 // what is lost from now on is pulled at once
 		return
 	}
@@ -92,5 +98,6 @@ func (g *Schedule) Observe(theirs, mine Heartbeat) {
 		g.due = g.due || g.differing >= staleBeats
 		return
 	}
-	g.due = g.due || first || settled || theirs.Fresh || theirs.Entries != mine.Entries || !mine.CaughtUp || g.differing >= busyBeats
+	g.due = g.due || first || settled || theirs.Fresh || theirs.Entries != mine.Entries || !mine.CaughtUp
+	g.routine = g.differing >= busyBeats
 }

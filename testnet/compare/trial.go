@@ -12,7 +12,7 @@ import (
 )
 
 // trialTimeout bounds a trial, with the folders that it has to prepare.
-const trialTimeout = 30 * time.Minute
+const trialTimeout = time.Hour
 
 var errFinished = errors.New("the trial has finished")
 

@@ -94,14 +94,15 @@ func (p *Peer) Observe(theirs reconcile.Heartbeat) {
 	}
 }
 
-func (p *Peer) scheduledPull(overtaken <-chan struct{}) {
+// scheduledPull returns the time that this node has spent comparing.
+func (p *Peer) scheduledPull(overtaken <-chan struct{}) (compared time.Duration) {
 	l, mine := p.link, p.syncer.Heartbeat()
 	var mark reconcile.Mark
 	running := &Running{done: make(chan struct{})}
 	p.update(func() { mark, running.theirs, p.running = p.schedule.Begin(mine), p.schedule.Theirs().Digest, running })
 	began := time.Now()
 	// Only a member that has everything can tell us that we have.
-	err := p.pull(l.Tasks.Ctx, pullOptions{overtaken: overtaken, report: !mine.CaughtUp && mark.TheyCaughtUp})
+	err := p.pull(l.Tasks.Ctx, pullOptions{overtaken: overtaken, report: !mine.CaughtUp && mark.TheyCaughtUp, compared: &compared})
 	p.update(func() { running.err, p.running = apartFromQuota(err), nil })
 	close(running.done)
 	reason := roles.ReasonOf(err)
@@ -115,7 +116,7 @@ func (p *Peer) scheduledPull(overtaken <-chan struct{}) {
 		l.Room.Log.Warn("cannot take what a member has", "peer", l.Peer.String(), "err", err)
 	case err != nil && reason != roles.TooLarge && !deferred:
 		l.Debug("a pull stopped", err)
-		return
+		return compared
 	}
 	if reason == roles.Protocol || deferred {
 		p.update(func() { p.schedule.Rest(int(time.Since(began) / link.BeatInterval)) })
@@ -123,6 +124,7 @@ func (p *Peer) scheduledPull(overtaken <-chan struct{}) {
 		p.update(func() { p.schedule.Done(mark) })
 	}
 	p.pulled()
+	return compared
 }
 
 // within runs do as one of the link's tasks, with a context that also ends with the link.

@@ -45,6 +45,7 @@ type pullOptions struct {
 	overtaken <-chan struct{} // closed when it should give way to another member's
 	report    bool            // the Handler hears of its progress
 	openOnly  bool            // it leaves out the maps that are not open here
+	compared  *time.Duration  // if set, is given the time spent on comparing replies with the log
 }
 
 func (p *Peer) pull(ctx context.Context, opts pullOptions) error {
@@ -112,7 +113,7 @@ func (p *Peer) fetch(ctx context.Context, stream *wire.Stream, batches chan<- *b
 		if ran := time.Since(start); isClosed(opts.overtaken) && ran > slice && (!pull.InKeepList() || ran > keepListSlice) {
 			return errGaveWay
 		}
-		got, err := p.ask(ctx, stream, pull, req)
+		got, err := p.ask(ctx, stream, pull, req, opts.compared)
 		raws, b := got.Commits, &batch{delivery: got.Delivery}
 		if got.Delivery != nil && len(got.Delivery.Pages) > 0 {
 			slice = 0
@@ -139,7 +140,7 @@ func (p *Peer) fetch(ctx context.Context, stream *wire.Stream, batches chan<- *b
 }
 
 // ask makes one request of a pull. It stores the entries in the reply, which come before any commit, and returns the rest.
-func (p *Peer) ask(ctx context.Context, stream *wire.Stream, pull *reconcile.Pull, req reconcile.Request) (reconcile.Pulled, error) {
+func (p *Peer) ask(ctx context.Context, stream *wire.Stream, pull *reconcile.Pull, req reconcile.Request, compared *time.Duration) (reconcile.Pulled, error) {
 	s := p.syncer
 	var r reconcile.Reply
 	stream.Within(wire.RoundTimeout)
@@ -147,9 +148,12 @@ func (p *Peer) ask(ctx context.Context, stream *wire.Stream, pull *reconcile.Pul
 		return reconcile.Pulled{}, err
 	}
 	p.link.Touch()
-	local := s.store.Snapshot()
+	local, began := s.store.Snapshot(), time.Now()
 	got, err := pull.Step(local, r)
 	local.Release()
+	if compared != nil {
+		*compared += time.Since(began)
+	}
 	if len(got.Entries) > 0 {
 		err = errors.Join(s.storeEntries(ctx, p.link.Peer, got.Entries), err)
 	}

@@ -70,9 +70,11 @@ type Syncer struct {
 	room   *link.Room
 	store  Handler
 	status Status
-	now    func() time.Time
-	peers  link.Table[Peer]
-	wake   tasks.Signal // a pull is due, or one has ended
+
+	routine routinePace
+	now     func() time.Time
+	peers   link.Table[Peer]
+	wake    tasks.Signal // a pull is due, or one has ended
 }
 
 // New returns a Syncer that pulls nothing by itself until Run is called.
@@ -102,7 +104,8 @@ func (s *Syncer) Run() {
 		}
 		maps.DeleteFunc(running, func(_ *Peer, done chan struct{}) bool { return isClosed(done) })
 		for _, p := range s.peers.All() {
-			if running[p] != nil || !p.current().Due() {
+			schedule := p.current()
+			if running[p] != nil || !schedule.Due() || schedule.Routine() && !s.routine.begin() {
 				continue
 			}
 			overtaken, done, turn := make(chan struct{}), make(chan struct{}), pullTurn
@@ -110,7 +113,10 @@ func (s *Syncer) Run() {
 				turn = firstTurn
 			}
 			if !p.link.Tasks.Start(func() {
-				p.scheduledPull(overtaken)
+				compared := p.scheduledPull(overtaken)
+				if schedule.Routine() {
+					s.routine.end(compared)
+				}
 				close(done)
 				s.wake.Raise()
 			}) {
