@@ -17,14 +17,16 @@ func (cur currentSet) pinned(c *Commit) bool {
 	return cur.log.members.Keeps(c.body.Writer, c.id) && slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool { return !cur.covered(c, w) })
 }
 
-// stillPinned is pinned for a stored commit that is on a keep-list.
+// stillPinned is pinned for a stored commit that is on a keep-list. A sweep leaves a large one to its next stage. It asks about
+// a small one now, because it goes by keys and so has the checkpoint's page at hand, where that stage would read a page for each commit.
 func (cur currentSet) stillPinned(id roles.ID) bool {
 	if len(cur.ground.layers) == 0 {
 		return true
 	}
 	h, err := cur.held(id)
 	cur.fail(err)
-	return err == nil && cur.pinned(h.Commit)
+	const small = 4
+	return err == nil && (cur.sweeping && len(h.body.Writes) > small || cur.pinned(h.Commit))
 }
 
 // dropRef counts one slot fewer for a commit, and retires it with its last.
@@ -37,7 +39,7 @@ func (cur currentSet) dropRef(mapID string, old writerVersion) {
 	case was.refs > 1:
 		cur.put(cur.key(scope, old.commit), currency{was.refs - 1, was.charge}.encode())
 		return
-	case cur.log.members.Keeps(old.writer, old.commit) && (cur.sweeping || cur.stillPinned(old.commit)): // a sweep asks in its next stage
+	case cur.log.members.Keeps(old.writer, old.commit) && cur.stillPinned(old.commit):
 		cur.put(cur.key(scope, old.commit), currency{}.encode())
 	default:
 		cur.drop(scope, old.commit)
