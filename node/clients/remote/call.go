@@ -87,6 +87,11 @@ func (c *Client) send(ctx context.Context, method string, params any, call *Call
 	if err := c.await(ctx, c.outbox.Room()); err != nil {
 		return err
 	}
+	return c.put(method, body, call)
+}
+
+// put is send for parameters that are encoded, once the outbox has room.
+func (c *Client) put(method string, body []byte, call *Call) error {
 	request := c.enc.Message(len(body)).Text("method", method)
 	if body != nil {
 		request.Raw("params", body)

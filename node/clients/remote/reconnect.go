@@ -54,12 +54,19 @@ func (w *World) connect(ctx context.Context) error {
 	if err == nil && focus != nil {
 		err = c.Notify(ctx, "stream.focus", focus)
 	}
+	// The realtime focus can be set while the node is away, so it is locked from when it is sent until c is in use.
+	w.realtime.mu.Lock()
+	if err == nil && w.realtime.kept != nil && room != "" && !left {
+		_ = c.Notify(ctx, focusMethod, w.realtime.kept) // one that cannot be sent must not keep the World away, and follow notices a lost connection
+	}
 	if err != nil {
+		w.realtime.mu.Unlock()
 		return errors.Join(err, c.Close())
 	}
 	w.mu.Lock()
 	w.client, w.down, w.watch, w.room, w.mapID, w.mirror.arriving = c, nil, watch, room, mapID, nil
 	w.mu.Unlock()
+	w.realtime.mu.Unlock()
 	w.resume = resumption{underWay: room != "" && !left, moves: moves}
 	if left {
 		w.apply(madeUp("room.changing", fields{"room": ""}))
@@ -211,6 +218,7 @@ func (w *World) apply(n Notification) {
 		})
 		return
 	case n.Method == "room.changing" || n.Method == "map.changing":
+		w.realtime.forget()
 		w.update(func(m *mirror) []Entry {
 			w.mapID, w.focus = p.Map, nil
 			if n.Method == "room.changing" {

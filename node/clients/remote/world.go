@@ -42,6 +42,8 @@ type World struct {
 
 	writing sync.Mutex // keeps writes in one order in the mirror and on the wire
 
+	realtime focusSender
+
 	mu     sync.Mutex
 	client *Client
 	down   error // why there is no connection to use
@@ -66,6 +68,7 @@ func Connect(ctx context.Context, opts WorldOptions) (*World, error) {
 		return nil, err
 	}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
+	w.realtime.lifetime = w.ctx
 	w.running.Go(w.run)
 	return w, nil
 }
@@ -115,6 +118,12 @@ func (w *World) Call(ctx context.Context, method string, params, result any) err
 
 // Start is Call without the wait, and so is the one for a listener to use.
 func (w *World) Start(ctx context.Context, method string, params any) *Call {
+	switch method {
+	case focusMethod:
+		return w.setFocus(ctx, params, true)
+	case "room.create", "room.join", "room.enter", "room.leave", "map.enter", "save.load":
+		w.realtime.flush(ctx)
+	}
 	return w.start(ctx, method, params, func(*Call) {})
 }
 
