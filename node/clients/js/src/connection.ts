@@ -19,6 +19,8 @@ export type SocketClass = new (url: string) => unknown;
 export type Reply<T> = (error: WorldError | undefined, result: T) => void;
 
 const maxFrame = 16 << 20;
+/** A socket is congested once it has this many bytes that it has yet to send. */
+const congestedAt = 128 << 10;
 
 /** One WebSocket to a node. Once it has ended every call has been answered, and nothing more is reported. */
 export class Connection {
@@ -48,6 +50,10 @@ export class Connection {
 
   get ended(): WorldError | undefined {
     return this.#ended;
+  }
+
+  get congested(): boolean {
+    return this.#socket.bufferedAmount >= congestedAt;
   }
 
   /** Shakes hands, and returns the node's member id. */

@@ -29,6 +29,7 @@ export interface Methods {
   "watch": [{ prefix: string; window?: boolean }, { watch: number }];
   "unwatch": [{ watch: number }, None];
   "can_write": [{ key: string }, { allowed: boolean; reason?: string; message?: string }];
+  "realtime.focus": [S.RealtimeFocus | None, None];
 
   "room.create": [{ name: string; routes?: string }, S.Place];
   "room.join": [{ invite: string; enter?: boolean }, MaybePlace];
@@ -43,7 +44,7 @@ export interface Methods {
   "claim": [{ name: string }, S.Claim];
   "release": [{ name: string }, { released: boolean }];
   "claim.list": [None, { claims: S.Claim[] } & Paged];
-  "message.send": [S.Outgoing, { delivered: number }];
+  "message.send": [S.Outgoing & { reliable?: boolean }, { delivered: number }];
   "message.request": [S.Outgoing, { from: string; value: Value }];
   "message.reply": [{ request: number; value?: Value }, None];
   "room.clock": [InRoom, { time_ms: number }];

@@ -9,6 +9,7 @@ export class Session {
   map = "";
   role: Role | "" = "";
   focus: Focus | undefined;
+  realtimeFocus: Params<"realtime.focus"> | undefined;
 
   /** The realtime keys that this client wrote last, as far as it knows. */
   readonly owned = new Map<string, Pick<Params<"set">, "value" | "read">>();
@@ -39,7 +40,7 @@ export class Session {
 
   enterRoom(room: string): void {
     this.owned.clear();
-    [this.room, this.map, this.role, this.focus] = [room, "", "", undefined];
+    [this.room, this.map, this.role, this.focus, this.realtimeFocus] = [room, "", "", undefined, undefined];
   }
 
   /** Asks who is in the room already, since only those who come later are announced. */

@@ -66,6 +66,7 @@ export interface Focus {
   position: Point; near: number; far: number; vertical?: number; per_tick?: number;
   payload?: "binary" | "json"; max_active?: number; pin_tags?: string[];
 }
+export interface RealtimeFocus { position: Point; radius: number }
 export interface Entity {
   entity: number; key: string; value: Value; parent?: number; position?: XYZ; chunk?: XYZ; placed: boolean; tier: "active" | "background" | "saved";
 }
@@ -120,7 +121,21 @@ export interface AuditEntry {
   invite?: string; expires?: string; uses?: number; host?: boolean; kept?: number; member_quota?: number;
 }
 
-export interface PeerLink { member: string; rtt_ms?: number; relayed: boolean; transport: string; address: string; sent: number; received: number; maps: string[] }
+export interface PeerLink {
+  member: string; rtt_ms?: number; relayed: boolean; transport: string; address: string; sent: number; received: number; maps: string[];
+  /** What carries realtime keys to the member. */
+  carrier: "datagram" | "stream";
+  /** The realtime packets that it is sent each second, and about their bytes with headers. */
+  rate: number; upload: number;
+  /** It has a realtime focus. */
+  focused: boolean;
+  /** The share of its datagrams that did not arrive, from 0 to 1. */
+  loss?: number;
+  /** Each key's updates a second, while this node's upload budget is slowing them. */
+  slowed_to?: number;
+  /** The host that forwards this node's keys to it. */
+  via?: string;
+}
 export interface Refusal { time: string; map: string; key: string; writer: string; reason: string; message: string; count: number }
 export interface Unsaved { prefix: string; keys: { map: string; key: string }[]; writes: number }
 export interface View { view: number; game: boolean; room: string; map: string; focus?: Focus & { position: XYZ } }

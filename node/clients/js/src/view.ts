@@ -3,6 +3,7 @@ import { fromCBOR } from "./decode.js";
 import { Emitter } from "./emitter.js";
 import { toCBOR } from "./encode.js";
 import { asWorldError, WorldError } from "./error.js";
+import { FocusSender } from "./focus.js";
 import { Grants } from "./grants.js";
 import { Mirror } from "./mirror.js";
 import type { Proposal } from "./overlay.js";
@@ -33,6 +34,7 @@ export class View {
   readonly mirror: Mirror;
   readonly #grants = new Grants();
   readonly updates = new Updates(this);
+  readonly focusSender = new FocusSender(this);
   readonly #link: () => Connection | WorldError;
   /** For each of the mirror's checks that is on its way, oldest first, what is to be handed over once it is back. */
   readonly #held: (() => void)[][] = [];
@@ -62,6 +64,9 @@ export class View {
 
   #send(method: Method, given: object, reply: Reply<unknown>): void {
     const release = this.events.hold(); // a listener's own writes must go out after this one
+    if (moveMethods.has(method) || method === "realtime.focus") {
+      this.focusSender.flush();
+    }
     let params = given;
     let proposed: Proposal[] = [];
     let endTurn: (() => void) | undefined;
@@ -134,7 +139,7 @@ export class View {
         break;
       case "map.changing":
         this.#handOver();
-        [session.map, session.focus] = [params.map, undefined];
+        [session.map, session.focus, session.realtimeFocus] = [params.map, undefined, undefined];
         mirror.expectSnapshots();
         this.#dropScoped(connection);
         break;
@@ -220,7 +225,7 @@ export class View {
       }
       return { watch };
     }
-    return ["set", "erase_prefix", "add", "batch", "watch", "stream.focus"].includes(method) ? (fromCBOR(toCBOR(params as Value)) as object) : params;
+    return ["set", "erase_prefix", "add", "batch", "watch", "stream.focus", "realtime.focus"].includes(method) ? (fromCBOR(toCBOR(params as Value)) as object) : params;
   }
 
   /** Notes what an accepted request has changed, and returns the result for its caller. */
@@ -238,6 +243,8 @@ export class View {
       session.owned.delete(key);
     } else if (method === "stream.focus" || method === "stream.stop") {
       session.focus = method === "stream.focus" ? (params as Focus) : undefined;
+    } else if (method === "realtime.focus") {
+      session.realtimeFocus = params as Params<"realtime.focus">;
     } else if (method === "watch") {
       return { watch: session.addWatch(watch, params as Params<"watch">) };
     } else if (role && room === session.room) {

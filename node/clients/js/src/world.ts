@@ -2,7 +2,7 @@ import { type Address, Connection, type SocketClass } from "./connection.js";
 import { asWorldError, WorldError } from "./error.js";
 import { Blobs, Chunks, request } from "./http.js";
 import type { Args, Method, Notification, Result } from "./protocol.js";
-import type { AddOptions, Cell, CellAt, Entry, Expect, Focus, Integer, Role, SetOptions, Tile, Write } from "./shapes.js";
+import type { AddOptions, Cell, CellAt, Entry, Expect, Focus, Integer, Outgoing, Point, Role, SetOptions, Tile, Write } from "./shapes.js";
 import type { Updater } from "./update.js";
 import type { Value } from "./value.js";
 import { type ConnectionState, type Events, View } from "./view.js";
@@ -128,7 +128,37 @@ export class World {
     return (await this.call("cells.get", { at, layer })).tiles;
   }
 
+  /**
+   * Says which part of the world the game needs at the full rate. A realtime key whose value is a position further away then comes
+   * twice a second, and when it comes to rest. It may be called every frame. Entering a map or a room drops the focus.
+   */
+  focusRealtime(position: Point, radius: number): void {
+    this.notify("realtime.focus", { position, radius });
+  }
+
+  /** Has every realtime key come at its full rate again. */
+  unfocusRealtime(): void {
+    this.notify("realtime.focus");
+  }
+
+  /**
+   * Sends a message that the next one will replace, such as a player's input. It may be lost, late or out of order, and is
+   * dropped while the node is away or is not taking more. A refusal comes as "write.rejected".
+   */
+  sendUnreliable(message: Omit<Outgoing, "timeout_s">): void {
+    if (this.#state === "open" && !this.#connection!.congested) {
+      try {
+        this.#connection!.send("message.send", { ...message, reliable: false });
+      } catch (thrown) {
+        this.#view.rejected("message.send", {}, asWorldError(thrown, "invalid"));
+      }
+    }
+  }
+
+  /** An unreliable message has no count of deliveries. */
+  call(method: "message.send", params: Outgoing & { reliable: false }): Promise<Record<string, never>>;
   /** Calls any method. A write need not be awaited if something listens to "write.rejected". */
+  call<M extends Method>(method: M, ...[params]: Args<M>): Promise<Result<M>>;
   call<M extends Method>(method: M, ...[params]: Args<M>): Promise<Result<M>> {
     let resolve!: (result: Result<M>) => void;
     let reject!: (error: WorldError) => void;
@@ -147,7 +177,9 @@ export class World {
 
   /** Calls a method without waiting for it. A failure comes as "write.rejected". */
   notify<M extends Method>(method: M, ...[params]: Args<M>): void {
-    if (method === "stream.focus" && this.#state === "reconnecting") {
+    if (method === "realtime.focus") {
+      return this.#view.focusSender.set(params ?? {});
+    } else if (method === "stream.focus" && this.#state === "reconnecting") {
       this.#view.session.focus = params as Focus;
       return;
     }
@@ -230,6 +262,9 @@ export class World {
     [...early.filter(isState), ...others].forEach(connection.onNotification);
     if (view.session.focus) {
       this.notify("stream.focus", view.session.focus);
+    }
+    if (view.session.realtimeFocus?.position) {
+      this.notify("realtime.focus", view.session.realtimeFocus);
     }
     release();
   }
