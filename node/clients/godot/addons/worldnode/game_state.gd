@@ -38,6 +38,7 @@ const _Members := preload("api/members.gd")
 const _Messages := preload("api/messages.gd")
 const _Rooms := preload("api/rooms.gd")
 const _Saves := preload("api/saves.gd")
+const _Focus := preload("core/focus.gd")
 const _Gate := preload("core/gate.gd")
 const _Requests := preload("core/requests.gd")
 const _Session := preload("core/session.gd")
@@ -50,6 +51,7 @@ var _session: _Session = _Session.new()
 var _writes: _Writes = _Writes.new(_session)
 var _updates: _Updates = _Updates.new(_session, _writes)
 var _requests: _Requests = _Requests.new(_session)
+var _focus: _Focus = _Focus.new(_session)
 
 var rooms: _Rooms = _Rooms.new(_session, _requests)
 var members: _Members = _Members.new(_session, _requests)
@@ -133,6 +135,7 @@ func _ready() -> void:
 
 func _process(_delta: float) -> void:
 	_session.poll()
+	_focus.poll()
 
 
 ## The sidecar is left to see the game end, since Godot could only kill it.
@@ -243,6 +246,19 @@ func promote(key: String) -> bool:
 ## Makes a durable key realtime.
 func demote(key: String) -> bool:
 	return _writes.shift(key, Channel.REALTIME)
+
+
+## Says which part of the world the game needs at the full rate, around a Vector3 or a Vector2. A realtime key whose value is a
+## position further away then comes twice a second, and when it comes to rest. It may be called every frame, and lasts until the
+## game leaves its map or the holder is freed. Each holder has a sphere of its own, and the focus encloses them all.
+func focus_realtime(position: Variant, radius: float, holder: Object = null) -> void:
+	if not _focus.hold(holder, position, radius):
+		push_error("worldnode: a focus needs a finite Vector3 or Vector2, and a radius of 0 or more")
+
+
+## Ends a holder's part of the focus. With none left, every realtime key comes at its full rate again.
+func unfocus_realtime(holder: Object = null) -> void:
+	_focus.release(holder)
 
 
 func can_write(key: String) -> bool:

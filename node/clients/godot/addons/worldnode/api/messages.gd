@@ -25,6 +25,16 @@ func send(to: String, name: String, value: Variant = null) -> WorldResult:
 	return await _session.ask("message.send", {"to": to, "name": name, "value": value})
 
 
+## For what the next message will replace, such as a player's input. It may be lost, late or out of order, and waits for no
+## earlier call. It is dropped while the game is moving or the node is away.
+func send_unreliable(to: String, name: String, value: Variant = null) -> void:
+	if not _session.is_settled():
+		return
+	var why: WorldResult = _session.tell("message.send", {"to": to, "name": name, "value": value, "reliable": false})
+	if why != null:
+		push_error("worldnode: " + why.message)
+
+
 ## Its data has from and value, of the first reply.
 func request(to: String, name: String, value: Variant = null, timeout_s: float = 10.0) -> WorldResult:
 	return await _session.ask("message.request", {"to": to, "name": name, "value": value, "timeout_s": timeout_s})

@@ -133,12 +133,14 @@ func refusal_unless_at(where: Dictionary) -> WorldResult:
 
 
 ## Sends a request that gets no reply, after the calls before it. Returns why it cannot, or null.
+## A focus or an unreliable message is replaced by the next and depends on no write, so it goes at once or not at all.
 func tell(method: String, params: Dictionary) -> WorldResult:
 	var request: _Call = _new_call(method, params)
 	request.wants_reply = false
-	if method != "stream.focus" or request.result != null:
+	var is_lossy: bool = method in ["stream.focus", "realtime.focus"] or method == "message.send" and is_same(params.get("reliable"), false)
+	if not is_lossy or request.result != null:
 		submit(request)
-	elif connection.has_room(): # one comes in every frame, and none depends on a write
+	elif connection.has_room():
 		connection.send(request)
 	return request.result if request.result != null and not request.result.ok else null
 

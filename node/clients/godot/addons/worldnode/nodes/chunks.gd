@@ -25,6 +25,8 @@ const _MAX_BACKLOG: int = 8
 @export_range(0, 64) var far: int = 1
 ## Caps both radii along y.
 @export_range(0, 64) var vertical: int = 1
+## Positions further than this from [member focus], in global space, come only twice a second. 0 sets no realtime focus.
+@export_range(0.0, 1000.0, 1.0, "or_greater", "suffix:m") var realtime_radius: float = 0.0
 ## Building stops for the frame once it has taken this long.
 @export_range(0.1, 16.0, 0.1, "suffix:ms") var budget_ms: float = 2.0
 @export_flags_3d_physics var collision_layer: int = 1
@@ -68,7 +70,13 @@ func _exit_tree() -> void:
 	state.map_changing.disconnect(_on_leaving)
 	state.room_changing.disconnect(_on_leaving)
 	get_tree().process_frame.disconnect(_on_frame)
+	state.unfocus_realtime(self)
 	_on_leaving("")
+
+
+func _notification(what: int) -> void:
+	if what == NOTIFICATION_DISABLED and state != null:
+		state.unfocus_realtime(self)
 
 
 func _process(_delta: float) -> void:
@@ -94,7 +102,12 @@ func _on_frame() -> void:
 
 func _stream() -> void:
 	var followed: Node3D = focus if is_instance_valid(focus) else get_viewport().get_camera_3d()
-	if followed != null and followed.is_inside_tree() and _jobs.size() < _MAX_BACKLOG:
+	var is_following: bool = followed != null and followed.is_inside_tree()
+	if is_following and realtime_radius > 0:
+		state.focus_realtime(followed.global_position, realtime_radius, self)
+	else:
+		state.unfocus_realtime(self)
+	if is_following and _jobs.size() < _MAX_BACKLOG:
 		state.notify("stream.focus", {
 			"position": to_local(followed.global_position), "near": near, "far": maxi(far, near),
 			"vertical": vertical, "payload": "binary", "per_tick": _CHUNKS_PER_FRAME,

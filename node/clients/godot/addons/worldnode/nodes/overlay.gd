@@ -82,6 +82,8 @@ func _describe() -> String:
 		lines.append(_describe_member(row["member"], row["role"]))
 	if online.size() > _MAX_MEMBERS:
 		lines.append("and %d more" % (online.size() - _MAX_MEMBERS))
+	if _last.get("links", []).any(func(link: Dictionary) -> bool: return link.has("slowed_to")):
+		lines.append("The upload budget is slowing realtime keys:\nraise --upload, set a realtime focus, or add a preferred host")
 	return "\n".join(lines + _refusals)
 
 
@@ -93,9 +95,23 @@ func _describe_member(member: String, role: String) -> String:
 		facts.append("authority")
 	for link: Dictionary in _last.get("links", []):
 		if link["member"] == member:
-			facts.append("%d ms" % link["rtt_ms"] if link.has("rtt_ms") else "slow")
-			facts.append("relayed" if link.get("relayed", false) else "direct")
+			facts.append_array(_describe_link(link))
 	return "%s: %s" % [state.members.name_of(member).left(32), ", ".join(facts)]
+
+
+func _describe_link(link: Dictionary) -> PackedStringArray:
+	var facts: PackedStringArray = [
+		"%d ms" % link["rtt_ms"] if link.has("rtt_ms") else "slow",
+		"relayed" if link.get("relayed", false) else "direct",
+		"%s %.0f/s" % [link.get("carrier", "stream"), link.get("rate", 0)],
+	]
+	if link.has("loss"):
+		facts.append("%.1f%% loss" % (100.0 * link["loss"]))
+	if link.has("via"):
+		facts.append("via " + state.members.name_of(link["via"]).left(32))
+	if link.has("slowed_to"):
+		facts.append("slowed to %.1f/s" % link["slowed_to"])
+	return facts
 
 
 func _on_rejected(key: String, reason: String) -> void:

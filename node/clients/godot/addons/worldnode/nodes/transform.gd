@@ -3,10 +3,15 @@ extends Node
 ## Shares its parent's global transform through a key. The parent is a Node3D or a Node2D.
 ##
 ## One game sends. The others show it a little in the past, between the two values around that time.
+## Values that come seldom, as they do from outside the realtime focus, are shown later by the time between them.
 
 const _State := preload("../game_state.gd")
 
 const _MAX_SAMPLES: int = 64
+## A gap between values is taken for a lower rate, and not for a rest, if it is under this: half a second and some jitter.
+const _SLOW_GAP: float = 0.75
+## So is one under this if it is like the gap before. An upload budget slows a key to one value in 2 seconds at most.
+const _SLOWEST_GAP: float = 2.5
 
 ## "{member}" stands for this player's id.
 @export var key: String = "player:pos:{member}"
@@ -17,12 +22,18 @@ const _MAX_SAMPLES: int = 64
 @export_range(0.0, 1.0, 0.01, "suffix:s") var delay: float = 0.1
 ## A longer step than this is a jump, and is not smoothed. 0 smooths all.
 @export var teleport_distance: float = 0.0
+## While it is sending, positions further than this from the parent come only twice a second. 0 sets no realtime focus.
+@export_range(0.0, 1000.0, 1.0, "or_greater") var realtime_radius: float = 0.0
 
 ## The GameState autoload, unless another is given before this enters the tree.
 var state: _State
 
 var _clock: float = 0.0
 var _next_send: float = 0.0
+## When the last value came, and how long that was after the one before.
+var _arrived: float = 0.0
+var _gap: float = 0.0
+## Each sample is shown [member delay] after its time.
 var _times: Array[float] = []
 var _samples: Array = []
 
@@ -35,6 +46,7 @@ func _enter_tree() -> void:
 
 func _exit_tree() -> void:
 	state.state_changed.disconnect(_on_state_changed)
+	state.unfocus_realtime(self)
 	if sending and "{member}" in key and state.has_state(_key()):
 		state.erase_state(_key())
 
@@ -44,8 +56,17 @@ func _ready() -> void:
 	_follow()
 
 
+func _notification(what: int) -> void:
+	if what == NOTIFICATION_DISABLED and state != null:
+		state.unfocus_realtime(self)
+
+
 func _process(delta: float) -> void:
 	_clock += delta
+	if sending and realtime_radius > 0:
+		state.focus_realtime(get_parent().get("global_position"), realtime_radius, self)
+	else:
+		state.unfocus_realtime(self)
 	if sending:
 		_send()
 	else:
@@ -71,14 +92,29 @@ func _send() -> void:
 func _on_state_changed(changed: String, value: Variant, _channel: _State.Channel) -> void:
 	if sending or changed != _key() or not _fits(value):
 		return
-	if not _samples.is_empty():
-		var last: Variant = _samples.back()
-		if teleport_distance > 0 and last.origin.distance_to(value.origin) > teleport_distance:
-			_times.clear()
-			_samples.clear()
-		elif _clock - _times.back() > maxf(delay, 2.0 / rate): # it has stood still, and only now sets off
-			_add(_clock - minf(delay, 1.0 / rate), last)
-	_add(_clock, value)
+	if not _samples.is_empty() and teleport_distance > 0 and _samples.back().origin.distance_to(value.origin) > teleport_distance:
+		_times.clear()
+		_samples.clear()
+	var gap: float = _clock - _arrived
+	_add(_clock if _samples.is_empty() else _schedule(gap), value)
+	_arrived = _clock
+	_gap = gap
+
+
+## Returns the time for a value that has come so long after the last, and fits the samples before it to that.
+func _schedule(gap: float) -> float:
+	var time: float = _clock
+	if gap > maxf(delay, 2.0 / rate):
+		var start: float = _clock - minf(delay, 1.0 / rate)
+		if _times.back() < start: # it has stood still, and only now sets off
+			_add(start, _samples.back())
+		if gap < _SLOW_GAP or gap < _SLOWEST_GAP and absf(gap - _gap) < gap / 4:
+			time = start + gap
+	if _times.back() > _clock and time < _times.back() + gap / 2: # the rate has risen, so play what is left twice as fast
+		for i: int in _times.size():
+			_times[i] = lerpf(_clock - delay, _times[i], 0.5)
+		time = maxf(time, _times.back() + gap / 2)
+	return time
 
 
 ## Any member can write anything under the key.
