@@ -1,6 +1,7 @@
 // The room's members, their links to this node, and what its role lets it do to them.
 import type { Member, PeerLink } from "./client.js";
-import { button, byId, chip, firstOf, make, setText, titled } from "./dom.js";
+import { button, byId, chip, firstOf, make, setChildren, setText, titled } from "./dom.js";
+import { budgetNotice, flowOf } from "./flow.js";
 import { askToInvite } from "./invite.js";
 import { askToBan, askToUnban } from "./moderate.js";
 import { rank } from "./routes.js";
@@ -12,7 +13,7 @@ const mostShown = 300;
 
 export function showMembers(session: Session): void {
   const list = byId("members");
-  // A row is made again only when more than its round trip changes, so that its buttons keep the focus.
+  // A row is made again only when more than its round trip and its flow change, so that its buttons keep the focus.
   let rows = new Map<string, HTMLElement>();
 
   byId("invite").onclick = () => askToInvite(session);
@@ -27,6 +28,7 @@ export function showMembers(session: Session): void {
       const look = JSON.stringify([member, session.roster.name(member.member), session.role, link?.relayed, link?.transport, link?.address]);
       const row = before.get(look) ?? rowOf(session, member, link);
       setText(row.querySelector(".rtt")!, link?.rtt_ms === undefined ? "" : milliseconds(link.rtt_ms));
+      setChildren(row.querySelector(".flow")!, link ? flowOf(link, session.roster) : []);
       rows.set(look, row);
       return row;
     });
@@ -36,6 +38,9 @@ export function showMembers(session: Session): void {
       focused?.focus({ preventScroll: true });
     }
     setText(byId("member-count"), members.length > 0 ? `${count(online.length)} of ${count(members.length)} online` : "");
+    const notice = budgetNotice([...links.values()]);
+    setText(byId("budget"), notice);
+    byId("budget").hidden = notice === "";
     byId("invite").hidden = rank(session.role) < rank("mod") || session.atHome;
   });
 }
@@ -53,5 +58,6 @@ function rowOf(session: Session, { member, role, online, host, replaced_by }: Me
       link && titled(chip(link.relayed ? "relayed" : "direct"), plain(`${link.transport} ${link.address}`)),
       outranked && make("span", "actions end", action("Undo", askToUndo), role === "banned" ? action("Unban", askToUnban) : action("Ban", askToBan)),
     ),
+    make("div", "flow"),
   );
 }

@@ -32,6 +32,14 @@ export function rate(bytes: number): string {
   return bytes < 1e3 ? `${Math.round(bytes)} B/s` : bytes < 1e6 ? `${rounded(bytes / 1e3)} kB/s` : `${rounded(bytes / 1e6)} MB/s`;
 }
 
+export function perSecond(n: number): string {
+  return `${rounded(n)}/s`;
+}
+
+export function percent(share: number): string {
+  return `${rounded(100 * share)}%`;
+}
+
 export function milliseconds(ms: number): string {
   return ms < 0.05 ? "<0.1 ms" : `${rounded(ms)} ms`;
 }
