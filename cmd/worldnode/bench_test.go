@@ -30,6 +30,9 @@ func TestBenchInAThrowawayRoom(t *testing.T) {
 	equal(t, "planned builds", r.Durable.Planned, 10)
 	equal(t, "moves accounted for", r.Realtime.Arrived+r.Realtime.Replaced, r.Realtime.Sent)
 	equal(t, "builds that arrived", r.Durable.Arrived, r.Durable.Sent)
+	if len(r.Links) != 2 || r.Links[0].From != "bot 1" || r.Links[0].To != "bot 2" || r.Links[0].Carrier == "" || r.Links[0].SlowedTo != 0 {
+		t.Errorf("the links are %+v", r.Links)
+	}
 	if !r.DigestsAgree || r.Realtime.Latency.P50 <= 0 || r.Durable.Latency.P50 <= 0 || r.Upload.Mean <= 0 || r.Download.Mean <= 0 {
 		t.Errorf("a figure is missing from %s", &p.stdout)
 	}
@@ -48,7 +51,7 @@ func TestBenchInAHostedRoom(t *testing.T) {
 	host.ok("set", "walls:"+up.Member, "the host's own")
 	walls := func() int { return strings.Count(host.ok("list", "walls:"), "\n") }
 	done := twoBots(t, "--join", up.Invite, "--build-prefix", "walls:").exits(exitOK)
-	contains(t, done.stdout.String(), "p99", "realtime", "durable", "upload", "the bots' agree; 1 of 1 other member")
+	contains(t, done.stdout.String(), "p99", "realtime", "durable", "upload", "packets a second", "bot 2 to bot 1", "the bots' agree; 1 of 1 other member")
 	contains(t, done.stderr.String(), "the room has confirmed it")
 	contains(t, host.ok("member", "list"), `"bot 1"`, `"bot 2"`)
 	equal(t, "keys after a whole run", walls(), 1)

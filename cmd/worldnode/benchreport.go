@@ -41,9 +41,11 @@ func printBench(out *output, plan bench.Plan, r *bench.Report) {
 	out.table(
 		[]string{"upload", describeTraffic(r.Upload)},
 		[]string{"download", describeTraffic(r.Download)},
+		[]string{"links", describeLinks(r.Links)},
 		[]string{"digests", digests},
 		[]string{"cpu", fmt.Sprintf("%.2f of %s, for all the bots", r.Machine.CoresUsed, count(r.Machine.Cores, "core"))},
 	)
+	printLinks(out, r.Links)
 	for _, warning := range r.Warnings {
 		out.line("")
 		out.line("Warning: %s", warning)

@@ -63,6 +63,7 @@ func (r *run) load(ctx context.Context, report *Report) error {
 		time.Sleep(lagInterval)
 		lag.add(r.now() - due)
 	}
+	report.Links = r.links(ctx) // now, since their rates fall once the bots stop
 	if err := writing.Wait(); err != nil {
 		return err
 	}

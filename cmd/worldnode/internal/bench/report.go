@@ -14,6 +14,7 @@ type Report struct {
 	Durable  *Channel `json:"durable,omitempty"`
 	Upload   Traffic  `json:"upload"`
 	Download Traffic  `json:"download"`
+	Links    []Link   `json:"links"`
 	// DigestsAgree is about the bots. Others counts the other members who were
 	// online at the end, and OthersAgree those of them with the same digest.
 	DigestsAgree bool     `json:"digests_agree"`
@@ -107,6 +108,16 @@ func (r *Report) judge() {
 	}
 	short(r.Realtime, "moves")
 	short(r.Durable, "durable writes")
+	slowed := 0
+	for _, l := range r.Links {
+		if l.SlowedTo > 0 {
+			slowed++
+		}
+	}
+	if slowed > 0 {
+		warn("The default upload budget was slowing realtime keys on %d of the %d links. "+
+			"For a game, raise --upload on its node, set a realtime focus, or add a preferred host.", slowed, len(r.Links))
+	}
 	if r.OthersAgree < r.Others {
 		warn("Not every other member reported the bots' digest. Either one is behind, or somebody else was still writing durable keys.")
 	}

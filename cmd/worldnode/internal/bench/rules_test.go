@@ -100,6 +100,7 @@ func TestAReportWarnsWhenItsFiguresCannotBeTrusted(t *testing.T) {
 		{Report{Machine: Machine{Cores: 4, CoresUsed: 3.5, TimerLag: 1}}, "CPU was the limit"},
 		{Report{Machine: Machine{Cores: 4, CoresUsed: 0.1, TimerLag: 20}}, "CPU was the limit"},
 		{Report{Durable: &Channel{Planned: 100, Sent: 60}}, "only 60 of their 100 durable writes"},
+		{Report{Links: []Link{{Rate: 30}, {Rate: 5, SlowedTo: 5}}}, "slowing realtime keys on 1 of the 2 links"},
 		{Report{Others: 2, OthersAgree: 1}, "Not every other member"},
 	} {
 		c.report.judge()
