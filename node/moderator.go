@@ -21,6 +21,7 @@ type moderator struct {
 	presence *presence.Presence
 	keyring  *secret.Keyring
 	now      func() time.Time
+	pause    func(context.Context) // for a store that has fallen behind
 	previews undoPreviews
 }
 
@@ -132,6 +133,7 @@ func (m *moderator) inJobs(ctx context.Context, n int, size func(int) int, apply
 		for bytes := 0; to < min(n, from+writesPerJob) && bytes < bytesPerJob; to++ {
 			bytes += size(to)
 		}
+		m.pause(ctx)
 		if err := ctx.Err(); err != nil {
 			return err
 		}

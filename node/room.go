@@ -51,13 +51,13 @@ func (n *Node) startRoomLocked(log *state.Log, record engine.Record) (*Room, err
 	r.driver = driver.New(engine.Config{
 		Self: n.self.Member(), Log: log, Record: record, Run: rand.Uint64() | 1,
 		Dedicated: n.dedicated, Willing: !n.unwilling.Load(), Networked: networked, Starting: len(contacts) > 0,
-		Now: n.now, Writable: n.store.Writable, NextRequest: func() uint64 { return n.requested.Add(1) }, Terrain: r.terrain, Logger: r.log,
+		Now: n.now, Writable: n.store.Writable, Congested: n.store.Congested, NextRequest: func() uint64 { return n.requested.Add(1) }, Terrain: r.terrain, Logger: r.log,
 	}, roomObserver{r})
 	r.presence = r.driver.Unlocked().Presence
 	r.blobs = newRoomBlobs(n, r.driver, log, r.log)
 	r.terrain.driver, r.terrain.loader = r.driver, terrain.NewLoader(id, r.blobs.Store, &n.cache, r.blobs.fetch)
 	r.blobs.chunks = r.terrain.loader
-	r.moderator = &moderator{driver: r.driver, presence: r.presence, keyring: n.keyring, now: n.now}
+	r.moderator = &moderator{driver: r.driver, presence: r.presence, keyring: n.keyring, now: n.now, pause: n.store.Pause}
 	r.archive = archive.New(archivedRoom{r.driver, r.blobs}, n.archiveConfig(id, r.blobs.Store))
 	if networked {
 		services := driver.Services{Contacts: contactStore{n, id}, Blobs: r.blobs.Store, Collide: r.terrain.answerPeer}

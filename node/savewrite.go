@@ -114,5 +114,5 @@ func (r archivedRoom) Fetch(ctx context.Context, id blob.ID) error {
 }
 
 func (n *Node) archiveConfig(room roles.ID, blobs *blob.Store) archive.Config {
-	return archive.Config{Dir: n.folder.SaveDir(room), Self: n.self.Member(), Keyring: n.keyring, Blobs: blobs, Now: n.now, Congested: n.store.Congested, Log: n.log.With("room", room.String())}
+	return archive.Config{Dir: n.folder.SaveDir(room), Self: n.self.Member(), Keyring: n.keyring, Blobs: blobs, Now: n.now, Pause: n.store.Pause, Log: n.log.With("room", room.String())}
 }

@@ -137,6 +137,19 @@ func (s *Store) Writable() error { return withReason(s.current().Writable()) }
 // Congested reports whether bulk writes should pause, for the store to catch up.
 func (s *Store) Congested() bool { return s.current().Congested() }
 
+// A bulk writer looks at a congested store every PausePoll, and goes on after MaxPause whatever it finds, since other rooms may keep it so.
+const (
+	PausePoll = 10 * time.Millisecond
+	MaxPause  = time.Second
+)
+
+// Pause is backpressure for a bulk writer. Without it Badger falls so far behind that it stops all writes, games' too, and memory grows with the backlog.
+func (s *Store) Pause(ctx context.Context) {
+	for waited := time.Duration(0); waited < MaxPause && ctx.Err() == nil && s.Congested(); waited += PausePoll {
+		time.Sleep(PausePoll)
+	}
+}
+
 // Free returns the bytes that can still be written on the store's disk.
 func (s *Store) Free() (uint64, error) { return disk.Free(s.dir) }
 

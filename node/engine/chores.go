@@ -33,6 +33,9 @@ type Chores struct {
 	left   state.Chores // as of the last group
 	queued bool
 	failed error // until the next tick
+	// pausedAt is the uptime since which a slice has been waiting for the store to catch up, or 0.
+	pausedAt  time.Duration
+	congested func() bool
 
 	ticks      int
 	lookedAt   time.Time
@@ -49,11 +52,17 @@ type Chores struct {
 	log      *slog.Logger
 }
 
-func (c *Chores) step() {
+// step queues the next slice, or returns the uptime at which to try again. It pauses as state.Store.Pause does.
+func (c *Chores) step(now time.Duration) (againAt time.Duration) {
 	if !c.left.Busy || c.queued || c.failed != nil || c.presence.Closed {
-		return
+		return 0
 	}
-	c.queued = true
+	if c.congested != nil && c.congested() {
+		if c.pausedAt = cmp.Or(c.pausedAt, now); now-c.pausedAt < state.MaxPause {
+			return now.Truncate(state.PausePoll) + state.PausePoll
+		}
+	}
+	c.queued, c.pausedAt = true, 0
 	c.commits.Add(&commitq.Job{
 		Apply: func(u *state.Update) error {
 			u.Work()
@@ -61,6 +70,7 @@ func (c *Chores) step() {
 		},
 		Done: func(err error) { c.queued, c.failed = false, err },
 	})
+	return 0
 }
 
 // stored takes a group's outcome, and reports whether members should hear of it without waiting for a heartbeat.

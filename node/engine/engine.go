@@ -57,6 +57,7 @@ type Config struct {
 	Uptime func() time.Duration // a monotonic clock, for timeouts
 
 	Writable    func() error  // the error that a write would meet for lack of space
+	Congested   func() bool   // whether bulk writes should pause; nil if the store never falls behind
 	Displaced   func() error  // an error while this identity is playing on another computer
 	NextRequest func() uint64 // numbers the requests that games are given
 	Terrain     subscription.Terrain
@@ -143,7 +144,7 @@ func New(cfg Config) *Engine {
 		Verifier: &e.Verifier, Whole: e.Arrivals.Room, RoomTime: e.Clock.Now, Uptime: cfg.Uptime, Log: cfg.Logger,
 	})
 	e.expirer = &expirer{Expiry: cfg.Log.Attach(cfg.Run, e.Clock.Now), commits: e.Commits, now: e.Clock.Now}
-	e.Chores = &Chores{left: cfg.Log.Chores(), commits: e.Commits, waits: e.waits, presence: e.Presence, now: cfg.Now, log: cfg.Logger, unshared: cfg.Now()}
+	e.Chores = &Chores{left: cfg.Log.Chores(), commits: e.Commits, waits: e.waits, presence: e.Presence, now: cfg.Now, log: cfg.Logger, unshared: cfg.Now(), congested: cfg.Congested}
 	e.Leadership.Stand()
 	return e
 }
@@ -161,7 +162,7 @@ func (e *Engine) Flush() Effects {
 		e.Messages.Retry()
 		e.catchUp.step()
 	}
-	e.Chores.step()
+	choresAt := e.Chores.step(e.cfg.Uptime())
 	untilExpiry := e.expirer.step()
 	out := Effects(*e.out)
 	*e.out = effects{}
@@ -170,7 +171,7 @@ func (e *Engine) Flush() Effects {
 		e.outbox.hurry()
 	}
 	out.Gossip, out.Write = e.outbox.next(e.cfg.Uptime()), e.Commits.Due()
-	out.WakeAt = wait.Earliest(e.waits.Deadline(), wait.Earliest(e.outbox.deadline(), e.Decisions.Deadline()))
+	out.WakeAt = wait.Earliest(wait.Earliest(e.waits.Deadline(), choresAt), wait.Earliest(e.outbox.deadline(), e.Decisions.Deadline()))
 	if untilExpiry > 0 && untilExpiry <= 2*TickInterval { // a tick comes before a later one
 		out.WakeAt = wait.Earliest(out.WakeAt, (e.cfg.Uptime() + untilExpiry + time.Millisecond).Truncate(time.Millisecond))
 	}

@@ -50,8 +50,8 @@ type Config struct {
 	Blobs   *blob.Store
 	Now     func() time.Time
 	Log     *slog.Logger
-	// Congested reports whether the store has fallen behind.
-	Congested func() bool
+	// Pause waits for a store that has fallen behind, which keeps a load's memory the same however large it is.
+	Pause func(context.Context)
 }
 
 // Archive is one room's saves, and the saving and loading that is under way. It is safe for concurrent use.

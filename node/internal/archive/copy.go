@@ -3,7 +3,6 @@ package archive
 import (
 	"context"
 	"strings"
-	"time"
 
 	"github.com/worldnode/worldnode/node/internal/save"
 	"github.com/worldnode/worldnode/roles"
@@ -62,23 +61,10 @@ func (b *batcher[T]) flush() error {
 	})
 }
 
-// A batch waits for a congested store, but no longer than maxPause, since other rooms may keep it so.
-const (
-	maxPause  = time.Second
-	pausePoll = 10 * time.Millisecond
-)
-
-// pause is backpressure, which keeps a load's memory the same however large it is.
-func (c Config) pause(ctx context.Context) {
-	for waited := time.Duration(0); waited < maxPause && ctx.Err() == nil && c.Congested(); waited += pausePoll {
-		time.Sleep(pausePoll)
-	}
-}
-
 // updates returns what runs an update on the room's writer, until ctx ends.
 func (a *Archive) updates(ctx context.Context) func(func(*state.Update) error) error {
 	return func(apply func(*state.Update) error) error {
-		a.pause(ctx)
+		a.Pause(ctx)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}

@@ -76,7 +76,7 @@ func (b *builder) copy(ctx context.Context, keyOf func(save.Value) (string, erro
 			return w.apply(u)
 		},
 		update: func(apply func(*state.Update) error) (refusal error) {
-			b.pause(ctx)
+			b.Pause(ctx)
 			_, err := b.log.Update(b.Now(), func(u *state.Update) { refusal = apply(u) })
 			b.progress.Tell("keys", int64(b.report.Written), b.file.Values)
 			return cmp.Or(refusal, err)
