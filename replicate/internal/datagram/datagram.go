@@ -17,7 +17,7 @@ import (
 
 // Mux reads the datagrams of all of a node's connections. It is safe for concurrent use.
 type Mux struct {
-	Tasks *tasks.Group // owns a goroutine for each connection
+	Tasks *tasks.Group // owns two goroutines for each connection
 
 	mu    sync.Mutex
 	conns map[*quic.Conn]*conn
@@ -26,6 +26,7 @@ type Mux struct {
 type conn struct {
 	channels map[uint64]*Channel
 	lastTag  uint64
+	acks     *acks
 }
 
 // Channel is one link's datagrams.
@@ -34,6 +35,7 @@ type Channel struct {
 
 	mux     *Mux
 	quic    *quic.Conn
+	acks    *acks
 	receive func(packet []byte)
 	theirs  atomic.Uint64 // the peer's tag, or 0 until it has told that
 	sent    byte          // Send's own
@@ -52,12 +54,13 @@ func (m *Mux) Open(c network.Conn, receive func(packet []byte)) *Channel {
 		m.conns = map[*quic.Conn]*conn{}
 	}
 	if m.conns[q] == nil {
-		m.conns[q] = &conn{channels: map[uint64]*Channel{}}
+		m.conns[q] = &conn{channels: map[uint64]*Channel{}, acks: newAcks(q)}
 		m.Tasks.Start(func() { m.read(q) })
+		m.Tasks.Start(func() { discardPadding(m.Tasks.Ctx, q) })
 	}
 	of := m.conns[q]
 	of.lastTag++
-	of.channels[of.lastTag] = &Channel{Tag: of.lastTag, mux: m, quic: q, receive: receive}
+	of.channels[of.lastTag] = &Channel{Tag: of.lastTag, mux: m, quic: q, acks: of.acks, receive: receive}
 	return of.channels[of.lastTag]
 }
 
@@ -75,6 +78,7 @@ func (m *Mux) read(q *quic.Conn) {
 		case err != nil:
 			return
 		case ch != nil && size < len(datagram):
+			ch.acks.received()
 			ch.losses.count(datagram[size])
 			ch.receive(datagram[size+1:])
 		}
@@ -101,6 +105,7 @@ func (ch *Channel) Send(packet []byte) {
 	ch.sent++
 	datagram := binary.AppendUvarint(make([]byte, 0, binary.MaxVarintLen64+1+len(packet)), ch.theirs.Load())
 	_ = ch.quic.SendDatagram(append(append(datagram, ch.sent), packet...)) // a connection that has failed ends its link
+	ch.acks.sent()
 }
 
 // Loss returns the share of the peer's last few hundred datagrams that have not come, and false if it has sent none.

@@ -3,8 +3,8 @@
 package lab_test
 
 import (
-	"encoding/json"
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -94,9 +94,9 @@ func resume(tb testing.TB, p *lab.Process, flags ...string) {
 
 type link struct {
 	Member, Transport, Carrier, Via string
-	Relayed bool
-	Rate, Upload float64
-	SlowedTo float64 `json:"slowed_to"`
+	Relayed                         bool
+	Rate, Upload                    float64
+	SlowedTo                        float64 `json:"slowed_to"`
 }
 
 func linkOf(tb testing.TB, from, to *lab.Process) (link, bool) {

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/worldnode/worldnode/state/value"
 	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/state/value"
 	"github.com/worldnode/worldnode/testnet/internal/lab"
 )
 

@@ -34,7 +34,8 @@ func TestAPlayerPastItsBudgetTurnsToTheHostAndOutlivesIt(t *testing.T) {
 	host := hostRoom(l.Internet.Machine())
 	var players []*lab.Process
 	for range 4 {
-		players = append(players, join(t, l.Internet.Machine(), host.Ready.Invite, oneLink...))
+		// The budget has room for one link beside what an authority sends, since the mover may be elected.
+		players = append(players, join(t, l.Internet.Machine(), host.Ready.Invite, "--upload", "80kbit"))
 	}
 	mover, near, far := players[0], players[1], players[3]
 	for i, p := range players[1:] {
