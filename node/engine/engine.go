@@ -15,6 +15,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -31,6 +32,7 @@ import (
 	"github.com/worldnode/worldnode/node/engine/wait"
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/fanout"
+	"github.com/worldnode/worldnode/replicate/quorum"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
@@ -52,6 +54,8 @@ type Config struct {
 	// Dedicated marks a host, Willing a node that may be elected, and Networked one that can reach
 	// members at all. Starting is set if it knows of members to call.
 	Dedicated, Willing, Networked, Starting bool
+	// MaxVoters lowers quorum.MaxVoters, so that a small room can be simulated in place of a large one.
+	MaxVoters int
 
 	Now    func() time.Time     // the wall clock, which dates writes and may be wrong
 	Uptime func() time.Duration // a monotonic clock, for timeouts
@@ -140,7 +144,7 @@ func New(cfg Config) *Engine {
 	e.Maps = &Maps{realtime: e.Realtime, leadership: e.Leadership, dedicated: cfg.Dedicated, changed: e.mapsChanged, open: map[string]*mapUse{}}
 	e.Clock = newClock(e.Presence, e.Leadership, e.out, cfg.Now)
 	e.Decisions = decision.New(decision.Config{
-		Run: cfg.Run, Presence: e.Presence, Leadership: e.Leadership, Commits: e.Commits, Call: e.out.Call, Pull: e.catchUp.pull,
+		Run: cfg.Run, Seats: cmp.Or(cfg.MaxVoters, quorum.MaxVoters), Presence: e.Presence, Leadership: e.Leadership, Commits: e.Commits, Call: e.out.Call, Pull: e.catchUp.pull,
 		Verifier: &e.Verifier, Whole: e.Arrivals.Room, RoomTime: e.Clock.Now, Uptime: cfg.Uptime, Log: cfg.Logger,
 	})
 	e.expirer = &expirer{Expiry: cfg.Log.Attach(cfg.Run, e.Clock.Now), commits: e.Commits, now: e.Clock.Now}

@@ -110,7 +110,7 @@ func (q *Quorum) firstProposal(c *campaign) *Proposal {
 		}
 		return all
 	}
-	alone := votersOf([]Voter{q.self}, q.self.Member)
+	alone := q.votersOf([]Voter{q.self})
 	lines := c.latestOfEachLine()
 	for _, p := range lines {
 		inLine := func(v Voter) bool {
@@ -126,7 +126,7 @@ func (q *Quorum) firstProposal(c *campaign) *Proposal {
 		case p.majority(inLine):
 			return &Proposal{Founded: p.Founded, Voters: p.Voters, Next: p.Next, Commits: p.Commits}
 		case len(members) > 0 && len(voters(members)) == len(members): // some have restarted, but with all of them here there is no other side
-			return &Proposal{Founded: p.Founded, Voters: votersOf(voters(members), q.self.Member), Commits: p.Commits}
+			return &Proposal{Founded: p.Founded, Voters: q.votersOf(voters(members)), Commits: p.Commits}
 		}
 	}
 
@@ -138,7 +138,7 @@ func (q *Quorum) firstProposal(c *campaign) *Proposal {
 	switch everyone := voters(q.standing.Members); {
 	case q.standing.Bound || q.waited >= timeout:
 	case len(everyone) > 0 && len(everyone) == len(q.standing.Members):
-		first.Voters = votersOf(everyone, q.self.Member)
+		first.Voters = q.votersOf(everyone)
 	default:
 		return nil
 	}

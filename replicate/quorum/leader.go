@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -53,9 +54,7 @@ func (q *Quorum) stepLeader() {
 	}
 	// A leader that is the only voter is the only copy too, so nobody hears of a proposal before its disk has it.
 	if l.phase == stored || !q.votesAlone() {
-		for _, peer := range q.standing.Peers {
-			q.send(peer.Voter)
-		}
+		q.sendToAll()
 	}
 	if l.phase != stored {
 		return
@@ -147,7 +146,24 @@ func (q *Quorum) quickestMajority(waiting []roles.Member) []roles.Member {
 	return few
 }
 
-// send gives a member the current proposal, unless it has had that or has just failed. That is also how one that is no voter gets ready to be one.
+// sendToAll gives the current proposal to its voters, and to as many others as there are free seats, which is how those get ready to be voters.
+// One that is leaving gets it too, since it may not have heard that it lost its seat.
+func (q *Quorum) sendToAll() {
+	p := q.leader.current
+	voters, free := p.all(), q.seats-len(cmp.Or(p.Next, p.Voters).All)
+	for _, peer := range q.standing.Peers {
+		switch {
+		case peer.Leaving || slices.Contains(voters, peer.Voter):
+			q.send(peer.Voter)
+		case free > 0:
+			if q.send(peer.Voter); !q.follower(peer.Voter).failed {
+				free--
+			}
+		}
+	}
+}
+
+// send gives a member the current proposal, unless it has had that or has just failed.
 func (q *Quorum) send(to Voter) {
 	l, p, f := q.leader, q.leader.current, q.follower(to)
 	if f.sent == p.At.Seq || f.retryIn > 0 {
@@ -174,21 +190,26 @@ func (q *Quorum) send(to Voter) {
 }
 
 // dueVoters returns the set that the voters should change to, or nil. That is the members who are in reach, are staying, and keep up.
+// If those are too many, the ones that are voters already come first.
 func (q *Quorum) dueVoters() *Voters {
 	now := q.leader.current.Voters
-	var all []Voter
+	var all, ready []Voter
 	if !q.standing.Leaving {
 		all = append(all, q.self)
 	}
 	for _, peer := range q.standing.Peers {
-		if f := q.follower(peer.Voter); !q.standing.Bound && !peer.Leaving && !f.failed && (f.accepted > 0 || slices.Contains(now.All, peer.Voter)) {
+		switch f := q.follower(peer.Voter); {
+		case q.standing.Bound || peer.Leaving || f.failed:
+		case slices.Contains(now.All, peer.Voter):
 			all = append(all, peer.Voter)
+		case f.accepted > 0:
+			ready = append(ready, peer.Voter)
 		}
 	}
-	if all == nil {
+	if all = append(all, ready...); all == nil {
 		return nil
 	}
-	if due := votersOf(all, q.self.Member); !due.equal(now) {
+	if due := q.votersOf(all); !due.equal(now) {
 		return due
 	}
 	return nil

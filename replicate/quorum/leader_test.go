@@ -31,9 +31,9 @@ func TestALeaderHurriesOnlyTheWriterAndTheQuickestVoters(t *testing.T) {
 		all = append(all, Voter{Member: roles.Member{m}})
 		standing.Peers = append(standing.Peers, Peer{Voter: all[m-1]})
 	}
-	q := New(self, room)
+	q := New(self, MaxVoters, room)
 	q.SetStanding(standing)
-	first := &Proposal{At: Position{Ballot: Ballot{Number: 1, Leader: self}}, Founded: 1, Voters: votersOf(all, self.Member)}
+	first := &Proposal{At: Position{Ballot: Ballot{Number: 1, Leader: self}}, Founded: 1, Voters: q.votersOf(all)}
 	q.leader = &leader{current: first, phase: stored, established: true, followers: map[roles.Member]*follower{}}
 
 	for _, round := range []struct {
@@ -59,5 +59,46 @@ func TestALeaderHurriesOnlyTheWriterAndTheQuickestVoters(t *testing.T) {
 		if !chosen || !slices.Equal(room.hurried, round.hurried) {
 			t.Fatalf("in the round %v it hurries %v, and the proposal is chosen: %t", round, room.hurried, chosen)
 		}
+	}
+}
+
+func TestALargeRoomCostsItsLeaderOnlyTheVoters(t *testing.T) {
+	room := &callRoom{answers: map[byte][]func(){}}
+	self := Voter{Member: roles.Member{100}}
+	standing := Standing{Candidate: true}
+	for m := range byte(63) {
+		standing.Peers = append(standing.Peers, Peer{Voter: Voter{Member: roles.Member{1 + m}}})
+	}
+	q := New(self, MaxVoters, room)
+	first := &Proposal{At: Position{Ballot: Ballot{Number: 1, Leader: self}, Seq: 1}, Founded: 1, Voters: q.votersOf([]Voter{self})}
+	q.leader = &leader{current: first, phase: stored, established: true, followers: map[roles.Member]*follower{}}
+	settle := func() (voters []byte) {
+		q.SetStanding(standing)
+		for q.Step(); len(room.answers) > 0; q.Step() {
+			due := room.answers
+			room.answers = map[byte][]func(){}
+			for _, answers := range due {
+				for _, answer := range answers {
+					answer()
+				}
+			}
+		}
+		for _, m := range membersOf(q.leader.current.all()) {
+			voters = append(voters, m[0])
+		}
+		return voters
+	}
+	if got := settle(); !slices.Equal(got, []byte{1, 2, 3, 4, 5, 6, 7, 8, 100}) || slices.Max(room.hurried) != 8 {
+		t.Fatalf("the voters are %v, and %v have been called", got, room.hurried)
+	}
+
+	standing.Peers = standing.Peers[1:]
+	if got := settle(); !slices.Equal(got, []byte{2, 3, 4, 5, 6, 7, 8, 9, 100}) {
+		t.Fatalf("after one has gone, the voters are %v", got)
+	}
+
+	room.hurried, standing.Peers = nil, slices.Insert(slices.Clone(standing.Peers), 0, Peer{Voter: Voter{Member: roles.Member{1}, Run: 2}})
+	if settle(); room.hurried != nil {
+		t.Errorf("an arrival has had %v called", room.hurried)
 	}
 }

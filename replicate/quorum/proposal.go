@@ -13,7 +13,8 @@ const (
 	// MaxSize bounds their bytes.
 	MaxSize = 2 << 20
 
-	maxVoters = 1024
+	// MaxVoters keeps what a decision costs its leader the same in a room of any size. Other members hear of it by gossip.
+	MaxVoters = 9
 	// maxNumber bounds ballots and foundings, so that one more never overflows. Only a modified node gets there.
 	maxNumber = 1 << 62
 )
@@ -59,10 +60,10 @@ func (vs *Voters) equal(o *Voters) bool {
 	return vs.TieBreaker == o.TieBreaker && slices.Equal(vs.All, o.All)
 }
 
-// votersOf takes over all, which is not empty. The tie-breaker is the one preferred if that is among them.
-func votersOf(all []Voter, preferred roles.Member) *Voters {
+// votersOf seats the first of all, which it takes over and which is not empty. The tie-breaker is this node if that is among them.
+func (q *Quorum) votersOf(all []Voter) *Voters {
+	all, preferred := all[:min(len(all), q.seats)], q.self.Member
 	slices.SortFunc(all, func(a, b Voter) int { return a.Member.Compare(b.Member) })
-	all = all[:min(len(all), maxVoters)]
 	if !slices.ContainsFunc(all, func(v Voter) bool { return v.Member == preferred }) {
 		preferred = all[0].Member
 	}
@@ -113,7 +114,7 @@ func (p *Proposal) size() (size int) {
 }
 
 func (p *Proposal) wellFormed() bool {
-	fits := func(vs *Voters) bool { return len(vs.All) > 0 && len(vs.All) <= maxVoters }
+	fits := func(vs *Voters) bool { return len(vs.All) > 0 && len(vs.All) <= MaxVoters }
 	return p.Voters != nil && fits(p.Voters) && (p.Next == nil || fits(p.Next)) &&
 		max(p.At.Ballot.Number, p.Founded) <= maxNumber && len(p.Commits) <= MaxCommits && p.size() <= MaxSize
 }

@@ -18,7 +18,7 @@
 // There is no separate log of proposals. What has been chosen is in the room's log, and a node that has missed some catches up by an ordinary
 // pull. A commit enters no log before it has been chosen, so one that only a dead or cut-off node had can never come back.
 //
-// The voters are the nodes that the leader can reach. Exactly half of them are a majority if the leader is among them.
+// The voters are the nodes that the leader can reach, up to MaxVoters. Exactly half of them are a majority if the leader is among them.
 //
 // A game must go on even when no majority is left, so a candidate that has waited aloneTicks founds a new line of majorities by itself.
 // Two nodes can decide at once only after that, and this is the one place where the package gives up safety for availability.
@@ -75,6 +75,7 @@ type Peer struct {
 type Quorum struct {
 	room     Room
 	self     Voter
+	seats    int // the most voters that it chooses
 	standing Standing
 	stale    bool // there is news for Step
 
@@ -87,9 +88,9 @@ type Quorum struct {
 	waited    int    // ticks for which it has been a candidate with no majority
 }
 
-// New returns the Quorum of a node that has just started, and so knows nothing.
-func New(self Voter, room Room) *Quorum {
-	return &Quorum{room: room, self: self, acceptor: acceptor{room: room, run: self.Run}}
+// New returns the Quorum of a node that has just started, and so knows nothing. seats is at most MaxVoters.
+func New(self Voter, seats int, room Room) *Quorum {
+	return &Quorum{room: room, self: self, seats: seats, acceptor: acceptor{room: room, run: self.Run}}
 }
 
 // SetStanding takes over s.

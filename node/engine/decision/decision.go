@@ -35,6 +35,7 @@ const voteTimeout = 4 * time.Second
 // Config is what Decisions is made from.
 type Config struct {
 	Run        uint64
+	Seats      int // as in quorum.New
 	Presence   *presence.Presence
 	Leadership *authority.Leadership
 	Commits    *commitq.Queue
@@ -60,7 +61,7 @@ type Decisions struct {
 // New returns the decisions of a node that has just started.
 func New(cfg Config) *Decisions {
 	d := &Decisions{cfg: cfg, backlog: backlog{commits: cfg.Commits}}
-	d.quorum = quorum.New(quorum.Voter{Member: cfg.Presence.Self, Run: cfg.Run}, quorumRoom{d})
+	d.quorum = quorum.New(quorum.Voter{Member: cfg.Presence.Self, Run: cfg.Run}, cfg.Seats, quorumRoom{d})
 	d.certifier = certifier{cfg: &d.cfg, quorum: d.quorum}
 	d.proposer = proposer{cfg: &d.cfg, quorum: d.quorum, local: &d.certifier, backlog: &d.backlog}
 	return d

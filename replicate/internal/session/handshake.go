@@ -9,6 +9,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 
 	"github.com/worldnode/worldnode/replicate/internal/antientropy"
+	"github.com/worldnode/worldnode/replicate/internal/contacts"
 	"github.com/worldnode/worldnode/replicate/internal/link"
 	"github.com/worldnode/worldnode/replicate/internal/reach"
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
@@ -170,6 +171,7 @@ func (m *Manager) register(stream *wire.Stream, peer roles.Member, h wire.Hello,
 	s := &Session{
 		Link: link.New(m.cfg.Room, peer, h.Link, stream), Dialed: dialed, Began: time.Now(), Done: make(chan struct{}),
 		manager: m, theirs: theirs, previous: old, moves: h.Moves, out: outbox{wake: make(tasks.Signal, 1)},
+		contacts: contacts.Exchange{Book: m.cfg.Book},
 	}
 	s.protocols = m.cfg.Attach(s)
 	return m.sessions.Add(s.Link, s)

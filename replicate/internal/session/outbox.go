@@ -27,6 +27,7 @@ type Message struct {
 	Time     int64                `cbor:"5,keyasint,omitempty"` // with each heartbeat: the sender's own clock, in Unix milliseconds
 	Live     []roles.Member       `cbor:"6,keyasint,omitempty"` // with the first: the members that the sender is linked to
 	Tag      uint64               `cbor:"7,keyasint,omitempty"` // likewise: what its datagrams on this link are to start with
+	Known    []uint32             `cbor:"9,keyasint,omitempty"` // likewise: as in contacts.Exchange
 	// Preferences goes with a heartbeat if it has changed.
 	Preferences *fanout.Preferences `cbor:"8,keyasint,omitempty"`
 }
@@ -105,8 +106,7 @@ func (s *Session) writeLoop() {
 	l, cfg := s.Link, &s.manager.cfg
 	defer l.Close()
 	send := func(m Message) bool { return l.Room.Welcome(l.Peer) && l.Control.Send(m) == nil }
-	var edition uint64 // of the book, as far as the peer has been told
-	var told [][]byte  // this node's own addresses, likewise
+	var told [][]byte // this node's own addresses, as the peer has them
 	var last reconcile.Heartbeat
 	preferences := new(fanout.Preferences)
 	for first := true; ; {
@@ -123,12 +123,12 @@ func (s *Session) writeLoop() {
 			m.Beat, m.Time, last = new(beat.Since(last)), cfg.Now().UnixMilli(), beat
 			if first {
 				live := s.manager.linked()
-				m.Live, m.Tag = live[:min(len(live), maxLiveNamed)], s.protocols.Tag()
+				m.Live, m.Tag, m.Known = live[:min(len(live), maxLiveNamed)], s.protocols.Tag(), s.contacts.Fingerprints()
 			}
 			if now := cfg.Preferences(); !now.Equal(preferences) {
 				m.Preferences, preferences = now, now
 			}
-			m.Contacts, edition = cfg.Book.Since(edition)
+			m.Contacts = s.contacts.Next()
 			if own := cfg.Addrs(); first || !slices.EqualFunc(own, told, bytes.Equal) {
 				told, m.Contacts = own, append(m.Contacts, roles.Contact{Member: l.Room.Self, Addrs: own})
 			}

@@ -41,6 +41,7 @@ type Session struct {
 	previous  *Session // the one that this replaces, until that is done; changes only under manager.mu
 	moves     uint64   // the id of the link whose place this one inherits, or 0
 	out       outbox
+	contacts  contacts.Exchange
 
 	live   bool         // the Handler counts the peer as live; run's own
 	clock  clockReading // likewise
@@ -182,6 +183,9 @@ func (s *Session) takeHeartbeat(in Message, count int) {
 	cfg.Handler.Announce(s.Link.Peer, in.Beat.Scopes, in.Beat.Fresh)
 	switch count {
 	case 1:
+		if s.contacts.Hear(in.Known) {
+			s.Beat(false)
+		}
 		s.protocols.Start(in.Tag)
 		close(s.Link.Ready)
 	case provenBeats:

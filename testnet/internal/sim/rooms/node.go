@@ -72,7 +72,7 @@ func (w *world) start(m *machine) {
 	requests, none := w.Random.Uint64N(1<<48), func() error { return nil }
 	n.Engine = engine.New(engine.Config{
 		Self: m.member, Log: m.log, Record: record, Run: w.Random.Uint64() | 1,
-		Dedicated: m.dedicated, Willing: m.willing, Networked: true, Starting: true,
+		Dedicated: m.dedicated, Willing: m.willing, Networked: true, Starting: true, MaxVoters: w.maxVoters,
 		Now: n.now, Uptime: func() time.Duration { return w.clock }, Writable: none, Displaced: none,
 		NextRequest: func() uint64 { requests++; return requests }, Logger: slog.New(slog.DiscardHandler),
 	})

@@ -57,6 +57,8 @@ type world struct {
 	network network
 	ledger  ledger
 	script  script
+	// maxVoters is 0, or so few that the larger rooms have members who are no voters.
+	maxVoters int
 }
 
 // appointment is something that is to happen. Those of one instant happen in the order made.
@@ -75,7 +77,7 @@ type script interface {
 
 func newWorld(seed uint64) *world {
 	earlier := func(a, b appointment) bool { return a.at < b.at || a.at == b.at && a.order < b.order }
-	return &world{History: sim.New(seed), ledger: newLedger(), agenda: btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true})}
+	return &world{History: sim.New(seed), ledger: newLedger(), maxVoters: 3 * int(seed%2), agenda: btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true})}
 }
 
 // Run plays the history that a seed stands for.
