@@ -43,6 +43,7 @@ type Book struct {
 
 	dials, dialledAddrs int    // under way
 	sightings           uint64 // rises whenever a link begins or ends
+	passed              int    // bytes that are missing from the bucket of exchange.go
 	unsaved             bool   // what TakeLastSeen returns has changed
 }
 

@@ -8,8 +8,13 @@ import (
 	"github.com/worldnode/worldnode/roles"
 )
 
-// fewContacts are sent without waiting to hear which of them the peer has.
-const fewContacts = 8
+const (
+	// fewContacts are sent without waiting to hear which of them the peer has.
+	fewContacts = 8
+	// Every member passes the same news to every other, so none need hurry with much of it.
+	// A room's links share a token bucket, of so many bytes, and so many more at each heartbeat.
+	passBurst, passPerBeat = 64 << 10, 4 << 10
+)
 
 // Exchange passes a book on over one link. Each end starts by sending fingerprints of what it has, and is not sent that.
 // Otherwise a node that enters a room of N would upload N × N contacts, which fills a home line for so long that its links time out.
@@ -38,22 +43,43 @@ func (x *Exchange) Hear(fingerprints []uint32) (waited bool) {
 	return len(known) > fewContacts
 }
 
-// Next returns the contacts to send now. One goroutine calls it.
+// Next returns the contacts to send now. Any that it holds back come with a later call. One goroutine calls it.
 func (x *Exchange) Next() []roles.Contact {
 	changed, edition := x.Book.Since(x.edition)
 	theirs := x.theirs.Load()
 	if theirs == nil && len(changed) > fewContacts {
 		return nil
 	}
-	if x.edition = edition; theirs == nil {
-		return changed
+	newcomer := false                    // who may have nobody else to ask
+	if x.edition == 0 && theirs != nil { // only at first, since an address that changes back is news again
+		newcomer = len(*theirs) < len(changed)/2
+		changed = slices.DeleteFunc(changed, func(c roles.Contact) bool {
+			_, has := slices.BinarySearch(*theirs, fingerprint(c))
+			return has
+		})
 	}
-	// They are used once, since an address that changes back is news again.
-	x.theirs.Store(new([]uint32))
-	return slices.DeleteFunc(changed, func(c roles.Contact) bool {
-		_, has := slices.BinarySearch(*theirs, fingerprint(c))
-		return has
-	})
+	if !newcomer && !x.Book.mayPass(changed) {
+		return nil
+	}
+	x.edition = edition
+	return changed
+}
+
+// mayPass takes some contacts' bytes from the bucket, unless that is empty.
+func (b *Book) mayPass(contacts []roles.Contact) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(contacts) > 0 && b.passed >= passBurst {
+		return false
+	}
+	for _, c := range contacts {
+		b.passed += len(c.Member)
+		for _, addr := range c.Addrs {
+			b.passed += len(addr)
+		}
+	}
+	b.passed = min(b.passed, 2*passBurst)
+	return true
 }
 
 func fingerprint(c roles.Contact) uint32 {

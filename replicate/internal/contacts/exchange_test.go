@@ -32,3 +32,39 @@ func TestAPeerIsSentOnlyTheContactsThatItLacks(t *testing.T) {
 		}
 	}
 }
+
+func TestNewsWaitsForItsTurnAndANewcomerDoesNot(t *testing.T) {
+	book, nobody := NewBook(nil, nil), func(roles.Member) bool { return false }
+	links := make([]*Exchange, 63)
+	for i := range links {
+		links[i] = &Exchange{Book: book}
+		links[i].Hear(nil)
+		book.Learn(roles.Contact{Member: roles.Member{byte(i)}, Addrs: [][]byte{{1}}}, true)
+		links[i].Next()
+	}
+	for m := range byte(63) {
+		book.Learn(roles.Contact{Member: roles.Member{m}, Addrs: [][]byte{make([]byte, 200)}}, true)
+	}
+	told := 0
+	pass := func() {
+		for _, l := range links {
+			if len(l.Next()) == 63 {
+				told++
+			}
+		}
+	}
+	if pass(); told == 0 || told > 5 {
+		t.Errorf("%d links have been sent 14 KB each at once", told)
+	}
+	newcomer := &Exchange{Book: book}
+	if newcomer.Hear(nil); len(newcomer.Next()) != 63 {
+		t.Error("a newcomer has to wait")
+	}
+	for range 63 * 4 {
+		book.Due(1, nobody, nobody)
+		pass()
+	}
+	if told != 63 {
+		t.Errorf("only %d links have been told in the end", told)
+	}
+}

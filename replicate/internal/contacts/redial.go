@@ -49,6 +49,7 @@ func (s *schedule) hurry() { s.wait, s.outdated = 0, s.dialing > 0 }
 func (b *Book) Due(beats int, wanted, isHost func(roles.Member) bool) (due []roles.Contact) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.passed = max(b.passed-beats*passPerBeat, 0)
 	const host, expected, firstTry, furtherTry = 0, 1, 2, 3
 	type candidate struct {
 		*entry
