@@ -73,6 +73,9 @@ func RunShared(seed uint64) sim.Result {
 		kind := sim.Pick(s.Random, WithinLimits, WithinLimits, WithinLimits, BoundToHost, BeyondLimits, BeyondLimits)
 		s.Tally[kind]++
 		s.safe = kind != BeyondLimits
+		if kind == BeyondLimits { // whose checks work out the majority from who is running
+			s.maxVoters = 0
+		}
 		s.populate(kind == BoundToHost)
 		s.logf("%s: latency is up to %v, and %d%% of gossip is lost", kind, s.network.latency, s.network.loss)
 		s.settle()
