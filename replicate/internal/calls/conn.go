@@ -18,6 +18,10 @@ const (
 	maxQuerying = 4
 	// lingerTime is the longest that an unhurried envelope waits for company. The first after a pause does not.
 	lingerTime = 20 * time.Millisecond
+	// With more links than maxPulsed, a leader's pulses would take much of a home line. It is then heard by its heartbeats alone, as
+	// others are, which leaves less margin for a stall. Each link looks every crowdedPulseCheck whether that still holds.
+	maxPulsed         = 16
+	crowdedPulseCheck = 5 * time.Second
 
 	// What a member is charged for work that is done elsewhere, such as in a game.
 	claimCost    = 50 * time.Microsecond // for one that is news
@@ -125,6 +129,10 @@ func (c *Conn) writeLoop(s *wire.Stream) {
 		}
 		if now := e.declared.Load(); now != declared { // read after the envelopes, so it is never the older
 			declared, leads, out.State, out.Clock = now, now.Leads(e.room.Self), now, e.elections.Clock()
+		}
+		if due && leads && len(e.conns.All()) > maxPulsed {
+			due = false
+			pulse.Reset(crowdedPulseCheck)
 		}
 		if out == (Packet{}) && !due {
 			continue

@@ -165,7 +165,7 @@ func measureCrowd(b *testing.B, l *lab.Lab, player, host *lab.Process, m muster)
 	takeCounts := startStandIns(b, l.Internet.Machine(), m)
 	takeCounts() // which waits until they have all joined
 	harness.Eventually(b, func() error {
-		if links := len(call[struct{ Peers []string }](b, player, "room.status", nil).Peers); links < crowdSize-1 {
+		if links := len(call[struct{ Peers []string }](b, player, "room.status", nil).Peers); links < crowdSize-1 || host != nil && links < crowdSize {
 			return fmt.Errorf("the player has %d links", links)
 		}
 		return nil
@@ -175,7 +175,7 @@ func measureCrowd(b *testing.B, l *lab.Lab, player, host *lab.Process, m muster)
 		step++
 		_ = player.Game.Notify(b.Context(), "set", obj{"key": m.Watch, "value": positionAt(0, step%10)}) // a failure shows in the rates
 	})
-	time.Sleep(8 * time.Second) // for the news of the joins to pass
+	time.Sleep(15 * time.Second) // for the news of the joins to pass
 
 	const span = 15 * time.Second
 	for b.Loop() {
