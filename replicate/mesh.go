@@ -128,9 +128,7 @@ func (m *Mesh) Publish(out Outgoing) {
 		m.sessions.Beat()
 	}
 	for _, w := range out.Wants {
-		if s := m.sessions.With(w.From); s != nil {
-			s.Want(w.Scope)
-		}
+		m.sessions.Want(w.From, w.Scope)
 	}
 	if err := m.gossip.Broadcast(out.Posts, out.Commits); err != nil {
 		m.room.Log.Debug("gossip was not sent", "err", err)

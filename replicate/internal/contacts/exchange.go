@@ -13,7 +13,7 @@ const (
 	fewContacts = 8
 	// Every member passes the same news to every other, so none need hurry with much of it.
 	// A room's links share a token bucket, of so many bytes, and so many more at each heartbeat.
-	passBurst, passPerBeat = 64 << 10, 4 << 10
+	passBurst, passPerBeat = 64 << 10, 1 << 10
 )
 
 // Exchange passes a book on over one link. Each end starts by sending fingerprints of what it has, and is not sent that.

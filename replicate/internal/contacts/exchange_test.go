@@ -60,7 +60,7 @@ func TestNewsWaitsForItsTurnAndANewcomerDoesNot(t *testing.T) {
 	if newcomer.Hear(nil); len(newcomer.Next()) != 63 {
 		t.Error("a newcomer has to wait")
 	}
-	for range 63 * 4 {
+	for range 63 * 16 {
 		book.Due(1, nobody, nobody)
 		pass()
 	}

@@ -170,7 +170,7 @@ func (m *Manager) register(stream *wire.Stream, peer roles.Member, h wire.Hello,
 	}
 	s := &Session{
 		Link: link.New(m.cfg.Room, peer, h.Link, stream), Dialed: dialed, Began: time.Now(), Done: make(chan struct{}),
-		manager: m, theirs: theirs, previous: old, moves: h.Moves, out: outbox{wake: make(tasks.Signal, 1)},
+		manager: m, theirs: theirs, previous: old, moves: h.Moves, out: outbox{wake: make(tasks.Signal, 1), awaited: map[string]bool{}},
 		contacts: contacts.Exchange{Book: m.cfg.Book},
 	}
 	s.protocols = m.cfg.Attach(s)

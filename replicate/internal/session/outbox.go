@@ -47,6 +47,9 @@ type outbox struct {
 
 	mu      sync.Mutex
 	pending pending
+	// awaited has the scopes whose snapshots have been asked for and have not come. A room asks only
+	// once, so a link that takes this one's place must ask again.
+	awaited map[string]bool
 }
 
 type pending struct {
@@ -85,8 +88,33 @@ func (s *Session) Beat(fresh bool) {
 	s.out.queue(func(p *pending) { p.beat, p.fresh = true, p.fresh || fresh })
 }
 
-// Want asks the peer for its realtime snapshot of a scope.
-func (s *Session) Want(scope string) { s.out.queue(func(p *pending) { p.wants[scope] = true }) }
+// Want asks a member for its realtime snapshot of a scope, if it has a link.
+func (m *Manager) Want(from roles.Member, scope string) {
+	m.mu.Lock() // so that the link is not replaced meanwhile
+	defer m.mu.Unlock()
+	if s := m.With(from); s != nil {
+		s.out.want(scope)
+	}
+}
+
+func (o *outbox) want(scope string) {
+	o.queue(func(p *pending) { p.wants[scope], o.awaited[scope] = true, true })
+}
+
+func (o *outbox) received(scope string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	delete(o.awaited, scope)
+}
+
+// handOver has the next link ask for whatever this one was waiting for.
+func (o *outbox) handOver(next *outbox) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for scope := range o.awaited {
+		next.want(scope)
+	}
+}
 
 // Farewell sends this node's realtime snapshots of those scopes that the peer is in too, and then ends the link.
 func (s *Session) Farewell(scopes map[string]uint64) {

@@ -107,6 +107,7 @@ func (s *Session) handOver() bool {
 	m.mu.Unlock()
 	if inherits {
 		next.live = s.live // its goroutine is waiting for s.Done
+		s.out.handOver(&next.out)
 		s.protocols.HandOver(next.protocols)
 	}
 	return inherits
@@ -159,6 +160,7 @@ func (s *Session) readLoop() error {
 			s.out.queue(func(p *pending) { p.owe(in.Want) })
 		}
 		if in.Snapshot != nil {
+			s.out.received(in.Snapshot.Scope)
 			cfg.Snapshots.ReceiveSnapshot(l.Peer, *in.Snapshot)
 		}
 	}
