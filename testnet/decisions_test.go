@@ -8,6 +8,7 @@ import (
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/event"
+	"github.com/worldnode/worldnode/replicate/quorum"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
 )
 
@@ -48,15 +49,21 @@ func TestPlayersUpdateOneKeyAndNoUpdateIsLost(t *testing.T) {
 	}
 }
 
-func TestPlayersSpendFromOnePurseAndNeverOverdrawIt(t *testing.T) {
-	net := share(t, 3, "")
+func TestPlayersSpendFromOnePurseAndNeverOverdrawIt(t *testing.T) { spendFromOnePurse(t, 3, 10) }
+
+func TestPlayersWhoAreNoVotersSpendFromItToo(t *testing.T) {
+	spendFromOnePurse(t, quorum.MaxVoters+2, 3)
+}
+
+func spendFromOnePurse(t *testing.T, players, each int) {
+	net := share(t, players, "")
 	g := playAll(t, net)
 	g[1].set("state:purse", 20)
 	var spent []*node.Pending
 	for _, g := range g {
 		g.sees("state:purse", "20")
 	}
-	for range 10 {
+	for range each {
 		for _, g := range g {
 			spent = append(spent, g.StartBatch(t.Context(),
 				node.Write{Key: "state:purse", Add: &node.Add{Amount: -1, Min: new(int64)}}, node.Write{Key: "state:shop", Add: &node.Add{Amount: 1}}))
@@ -69,7 +76,7 @@ func TestPlayersSpendFromOnePurseAndNeverOverdrawIt(t *testing.T) {
 			refused++
 		}
 	}
-	wantEqual(t, "the number refused", refused, 10)
+	wantEqual(t, "the number refused", refused, players*each-20)
 	for _, g := range g {
 		g.sees("state:purse", "0")
 		g.sees("state:shop", "20")

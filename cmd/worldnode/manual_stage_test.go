@@ -86,6 +86,7 @@ var cannotRun = map[string]string{
 	"go test ./testnet/internal/sim/logs -run TestHistories -v -histories 100000 -timeout 2h":          longRun,
 	"go test ./testnet/internal/sim/checkpoints -run TestHistories -v -histories 1000":                 longRun,
 	"go test ./testnet/internal/sim/rooms -run TestLastingHistories -v -histories 1000":                longRun,
+	"go test ./testnet/internal/sim/rooms -run TestMovingHistories -v -histories 1000":                 longRun,
 	"go test -tags mutation ./testnet/internal/sim/rooms -run TakenOut -v":                             longRun,
 	"go test ./testnet/internal/sim/rooms -run TestHistories -v -seed 400 -histories 2500 -timeout 1h": longRun,
 	"go test ./testnet/internal/sim/rooms -run TestSharedHistories -v -histories 100000 -timeout 4h":   longRun,
@@ -97,7 +98,7 @@ var cannotRun = map[string]string{
 	"go -C testnet/compare run . -systems worldnode,nats -only '^(decision|contended|adds|counters|dig|cells)$'": benchmark,
 
 	"go -C testnet/compare run . -node NODE22":                                                benchmark,
-	"go test ./testnet/internal/lab -run '^$' -bench PoorLine -benchtime 1x -count 2":         benchmark,
+	"go test ./testnet/internal/lab -run '^$' -bench 'PoorLine|Crowd' -benchtime 1x -count 3": benchmark,
 	"go test ./testnet -run '^$' -bench . -benchtime 1x -count 3":                             benchmark,
 	"go test ./state/collision ./node/internal/interest -run '^$' -bench . -cpu 1":            benchmark,
 	"go -C testnet/compare run . -systems worldnode -cache DIR -only '^(year|stalls$|save$)'": benchmark,

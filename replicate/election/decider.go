@@ -86,6 +86,9 @@ func (e *Elections) Standing() quorum.Standing {
 	if !s.Candidate && !s.Leaving { // a voter needs no more
 		return s
 	}
+	if room := e.scopes[""]; room != nil && !s.Bound {
+		s.Term = room.followed.Term
+	}
 	for _, m := range slices.SortedFunc(maps.Keys(e.peers), roles.Member.Compare) {
 		if p := e.peers[m]; p.live() && e.Votes(m) {
 			s.Peers = append(s.Peers, quorum.Peer{Voter: quorum.Voter{Member: m, Run: p.Run}, Leaving: p.Leaving})

@@ -11,11 +11,15 @@ import (
 // campaignTicks bounds the wait for a member that is in reach: long enough for a slow line to bring an absence's worth of writes.
 const campaignTicks = 60
 
+// ballotLeap is more than a node's ballots can have risen by while no other voter heard of them.
+const ballotLeap = 1 << 20
+
 // campaign is the first phase of Paxos: a candidate gathers promises, and pulls the log of each member that gives one.
 type campaign struct {
 	ballot   Ballot
 	promises map[roles.Member]*promise
 	age      int
+	leapt    bool // its number is ballotLeap above the last campaign's
 }
 
 type promise struct {
@@ -91,7 +95,14 @@ func (q *Quorum) stepCampaign() {
 	if q.campaign != c || waits {
 		return
 	}
-	if first := q.firstProposal(c); first != nil {
+	switch first, forgotten := q.firstProposal(c); {
+	case forgotten && !c.leapt: // or its mandate could be one that a voter had before it restarted
+		q.highest = min(c.ballot.Number+ballotLeap, maxNumber)
+		q.stand()
+		if q.campaign != nil {
+			q.campaign.leapt = true
+		}
+	case first != nil:
 		first.At = Position{Ballot: c.ballot, Seq: 1}
 		q.campaign, q.leader = nil, &leader{followers: map[roles.Member]*follower{}}
 		q.propose(first, nil)
@@ -100,7 +111,8 @@ func (q *Quorum) stepCampaign() {
 
 // firstProposal returns what a candidate must propose before anything else, or nil if it may not lead yet.
 // That has the commits of the latest proposal that it has heard of, since those may have been chosen.
-func (q *Quorum) firstProposal(c *campaign) *Proposal {
+// forgotten is set if it carries on a line whose majority has restarted.
+func (q *Quorum) firstProposal(c *campaign) (first *Proposal, forgotten bool) {
 	ready := func(m roles.Member) bool { return c.promises[m] != nil && c.promises[m].ready }
 	voters := func(members []roles.Member) (all []Voter) {
 		for _, m := range members {
@@ -121,12 +133,12 @@ func (q *Quorum) firstProposal(c *campaign) *Proposal {
 		members := slices.DeleteFunc(membersOf(p.all()), func(m roles.Member) bool { return !slices.Contains(q.standing.Members, m) })
 		switch {
 		case q.standing.Bound:
-			return &Proposal{Founded: p.Founded, Voters: alone, Commits: p.Commits}
+			return &Proposal{Founded: p.Founded, Voters: alone, Commits: p.Commits}, false
 		case q.waited >= 2*aloneTicks: // its majority promises, and then accepts nothing
 		case p.majority(inLine):
-			return &Proposal{Founded: p.Founded, Voters: p.Voters, Next: p.Next, Commits: p.Commits}
+			return &Proposal{Founded: p.Founded, Voters: p.Voters, Next: p.Next, Commits: p.Commits}, false
 		case len(members) > 0 && len(voters(members)) == len(members): // some have restarted, but with all of them here there is no other side
-			return &Proposal{Founded: p.Founded, Voters: q.votersOf(voters(members)), Commits: p.Commits}
+			return &Proposal{Founded: p.Founded, Voters: q.votersOf(voters(members)), Commits: p.Commits}, true
 		}
 	}
 
@@ -140,9 +152,9 @@ func (q *Quorum) firstProposal(c *campaign) *Proposal {
 	case len(everyone) > 0 && len(everyone) == len(q.standing.Members):
 		first.Voters = q.votersOf(everyone)
 	default:
-		return nil
+		return nil, false
 	}
-	return first
+	return first, false
 }
 
 // chosenCommits returns those that a new line takes over from the last proposal of an old one: none, unless its leader and the

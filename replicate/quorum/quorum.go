@@ -61,6 +61,7 @@ type Standing struct {
 	Candidate bool // this node should lead
 	Bound     bool // and by the room's settings nobody else may, so it needs no majority
 	Leaving   bool
+	Term      uint64         // of the election that makes it a candidate
 	Peers     []Peer         // the other Members that are in reach, in order
 	Members   []roles.Member // all who may vote, in reach or not
 }
@@ -94,7 +95,13 @@ func New(self Voter, seats int, room Room) *Quorum {
 }
 
 // SetStanding takes over s.
-func (q *Quorum) SetStanding(s Standing) { q.standing, q.stale = s, true }
+func (q *Quorum) SetStanding(s Standing) {
+	// Another node may have led between two terms, and dropped this one from the voters. An idle leader would not find that out.
+	if q.leader != nil && s.Candidate && s.Term != q.standing.Term {
+		q.resign()
+	}
+	q.standing, q.stale = s, true
+}
 
 // Serve answers a member that may lead, now or later.
 func (q *Quorum) Serve(from roles.Member, req Request, respond func(Vote, error)) {

@@ -23,7 +23,7 @@ func TestWhenHeartbeatsCallForAPull(t *testing.T) {
 		var g Schedule
 		var pullsAt []int
 		for i, digest := range c.digests {
-			if g.Observe(Heartbeat{Digest: state.Fingerprint{digest}, CaughtUp: true}, mine); g.due {
+			if g.Observe(Heartbeat{Digest: state.Fingerprint{digest}, CaughtUp: true}, mine); g.Due() {
 				pullsAt, g.pulled = append(pullsAt, i), g.Begin(mine)
 			}
 		}

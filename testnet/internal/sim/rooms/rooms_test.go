@@ -37,3 +37,16 @@ func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	simtest.CheckDeterminism(t, RunShared)
 	simtest.CheckDeterminism(t, RunMoving)
 }
+
+// These are too rare for the usual run to meet.
+func TestSharedHistoriesWithRareTurns(t *testing.T) {
+	for turn, seed := range map[string]uint64{
+		"a leader wakes, and is elected again, after the voters have dropped it":      43640,
+		"a leader wakes after the other of two has gone on alone":                     30298,
+		"a leader restarts before the only other voter has heard of its last mandate": 36409,
+	} {
+		if r := RunShared(seed); r.Failure != nil {
+			t.Errorf("when %s, %q is broken: %s", turn, r.Failure.Check, r.Failure.Detail)
+		}
+	}
+}
