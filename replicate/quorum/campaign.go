@@ -115,8 +115,10 @@ func (q *Quorum) stepCampaign() {
 func (q *Quorum) firstProposal(c *campaign) (first *Proposal, forgotten bool) {
 	ready := func(m roles.Member) bool { return c.promises[m] != nil && c.promises[m].ready }
 	voters := func(members []roles.Member) (all []Voter) {
-		for _, m := range members {
-			if ready(m) {
+		for _, m := range slices.SortedFunc(slices.Values(members), roles.Member.Compare) {
+			if m == q.self.Member && ready(m) { // first, so that it has a seat
+				all = slices.Insert(all, 0, q.self)
+			} else if ready(m) {
 				all = append(all, Voter{Member: m, Run: c.promises[m].run})
 			}
 		}
