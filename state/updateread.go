@@ -2,6 +2,7 @@ package state
 
 import (
 	"math"
+	"slices"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/internal/kv"
@@ -35,7 +36,7 @@ func (u *Update) Relaid() (after *Snapshot, scopes []string) {
 	if u.outcome.Reload {
 		maps, err := u.base.Maps(math.MaxInt)
 		u.fail(err)
-		scopes = append(maps, "")
+		scopes = slices.Concat(maps, []string{""})
 	}
 	next := *u.base
 	next.ground, next.kv = u.ground, withPages{u.base.kv, u}

@@ -155,7 +155,11 @@ func TestAFloodOfRealtimeKeysStarvesNobody(t *testing.T) {
 	const frames = 200 // gossip drops what is more than 256 messages behind
 	f := newFlooded(t)
 	flooder, honest := f.joinHeard(), f.joinHeard()
-	f.stallAt("malformed gossip", func() { flooder.unannounced(0, "\xff") })
+	f.stallAt("malformed gossip", func() {
+		cut := fanout.FramePost("", state.Frame{Seq: 1, Entries: []state.FrameEntry{{Key: "cut"}}})
+		cut.Packet = cut.Packet[:len(cut.Packet)-1]
+		flooder.send(func() { flooder.out.Posts = append(flooder.out.Posts, cut) })
+	})
 	for i := range uint64(frames) {
 		flooder.unannounced(3+i, fmt.Sprint("player:pos:flood:", i))
 	}

@@ -23,18 +23,18 @@ type enetAddress struct {
 }
 
 type enetEvent struct {
-	kind    int32
-	peer    uintptr
-	channel uint8
-	data    uint32
-	packet  *enetPacket
+	kind   int32
+	peer   uintptr
+	_      uint8  // the channel
+	_      uint32 // data
+	packet *enetPacket
 }
 
 type enetPacket struct {
-	references uintptr
-	flags      uint32
-	data       *byte
-	length     uintptr
+	_      uintptr // references
+	_      uint32  // flags
+	data   *byte
+	length uintptr
 }
 
 const (
