@@ -142,11 +142,16 @@ func TestAnswerDoesNotAllocate(t *testing.T) {
 	d := newDice(1)
 	m, centre := d.world(t, true)
 	m.waiting[chunk.CoordOf(centre.vec(), m.size)] = true
-	if n := testing.AllocsPerRun(1, func() {
-		for range 2000 {
-			if q := d.query(m.size, centre); q.Check(m.size) == nil {
-				m.ask(q)
-			}
+	var queries []Query
+	for range 2000 {
+		if q := d.query(m.size, centre); q.Check(m.size) == nil {
+			queries = append(queries, q)
+		}
+	}
+	// The count is the whole process's, and the runtime allocates now and then. A query that does so will in every run, and the mean is rounded down.
+	if n := testing.AllocsPerRun(5, func() {
+		for _, q := range queries {
+			m.ask(q)
 		}
 	}); n != 0 {
 		t.Errorf("2000 queries made %v allocations", n)
