@@ -135,6 +135,9 @@ func (m *Mesh) Publish(out Outgoing) {
 	}
 }
 
+// Listeners returns how many members would get room-wide gossip that is sent now. A new link's subscription comes apart from its heartbeats.
+func (m *Mesh) Listeners() int { return m.gossip.Subscribers("") }
+
 // Declare sends every member this node's election state, now and on each new link. It never blocks.
 func (m *Mesh) Declare(s *election.State) { m.calls.Declare(s) }
 

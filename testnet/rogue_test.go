@@ -201,20 +201,18 @@ func (r *rogue) seal(c rogueCommit) []byte { return r.id.Seal("worldnode commit"
 // gossip sends commits in one message, once every live member is known to listen.
 func (r *rogue) gossip(commits ...rogueCommit) {
 	r.t.Helper()
-	r.await("every member to listen", func() bool {
-		listening := 0
-		for _, fresh := range r.peers {
-			if fresh {
-				listening++
-			}
-		}
+	members := 0
+	r.await("every member to be linked", func() bool {
+		members = -1 // all but itself
 		for _, m := range r.log.Members().Members {
 			if m.Role != routes.None {
-				listening--
+				members++
 			}
 		}
-		return listening == -1 // all but itself
+		return len(r.peers) == members && !slices.Contains(slices.Collect(maps.Values(r.peers)), false)
 	})
+	// Its commits are in no log, so nobody would pull one that was sent too early.
+	harness.Eventually(r.t, func() error { return errUnless(r.mesh.Listeners() >= members, "a member has yet to subscribe") })
 	r.send(func() {
 		for _, c := range commits {
 			r.out.Commits.Raw = append(r.out.Commits.Raw, r.seal(c))

@@ -131,6 +131,9 @@ func (g *Gossip) Follow(scopes []string) error {
 	return nil
 }
 
+// Subscribers returns how many peers would get what is published in a scope now.
+func (g *Gossip) Subscribers(scope string) int { return len(g.ps.ListPeers(topicOf(scope))) }
+
 // Publish sends data, which it keeps, to the subscribers of a followed scope.
 // A subscriber that is more than 256 messages behind loses it.
 func (g *Gossip) Publish(scope string, data []byte) error {
