@@ -108,7 +108,13 @@ test("the inspector", async (t) => {
   });
 
   await t.test("fits narrow and wide, light and dark", async () => {
-    await page.click("#tree >> text=state");
+    // Rows are reused as the tree shifts, which it does when the filter is cleared, so a click may meet another branch.
+    await says(page, "#key-count", /^\d+$/);
+    await eventually("the branch to open", async () => {
+      await page.click("#tree >> text=state");
+      await page.waitForSelector("#tree >> text=gate", { timeout: 3000 });
+      return true;
+    });
     await page.click("#tree >> text=gate");
     await page.mouse.move(0, 0);
     if (process.env.SCREENSHOTS) {
