@@ -316,16 +316,30 @@ func (f *flooded) linkByHand(host *harness.Peer) func(purpose int, request messa
 	r := newRogue(f.t)
 	room := must(r.net.Join(f.t.Context(), must(roles.ParseTicket(host.Invite("peer"))), "")).Room()
 	p := newProber(f.t, r.id, host)
-	ask := func(purpose int, request message) (network.Stream, bool) {
+	link := p.link(room)
+	f.repeat(func(int) error { return sendMessage(link, message{}) }) // empty messages keep the link up
+	return func(purpose int, request message) (network.Stream, bool) {
 		s := p.open(message{1: peerVersion, 2: purpose, 3: room[:], 4: 7}, request)
 		context.AfterFunc(f.t.Context(), func() { _ = s.Reset() })
 		_, err := s.Read(make([]byte, 1))
 		_ = s.SetDeadline(time.Time{}) // only the node may end it
 		return s, err == nil
 	}
-	link, _ := ask(forLink, message{})
-	f.repeat(func(int) error { return sendMessage(link, message{}) }) // empty messages keep the link up
-	return ask
+}
+
+// link returns the control stream of a new link. The node refuses one that crosses its own call to the new member, so this may take several tries.
+func (p *prober) link(room roles.ID) (s network.Stream) {
+	harness.Eventually(p.t, func() error {
+		s = p.open(message{1: peerVersion, 2: forLink, 3: room[:], 4: 7})
+		var verdict message
+		_, _ = io.CopyN(io.Discard, s, 4)
+		if err := cbor.NewDecoder(s).Decode(&verdict); err != nil || verdict[1] != nil {
+			return errors.Join(fmt.Errorf("the link was refused: %v", verdict[2]), err, s.Reset())
+		}
+		return s.SetDeadline(time.Time{})
+	})
+	context.AfterFunc(p.t.Context(), func() { _ = s.Reset() })
+	return s
 }
 
 func TestAStalledPullDoesNotHoldUpTheNext(t *testing.T) {
@@ -342,12 +356,14 @@ func TestAStalledPullDoesNotHoldUpTheNext(t *testing.T) {
 		_, _ = io.CopyN(io.Discard, s, 4)
 		pull := cbor.NewDecoder(s).Decode(&hello) == nil && hello[2] == uint64(forPull)
 		asked.CompareAndSwap(false, pull)
+		if hello[2] == uint64(forLink) { // left unanswered, the node's own call would cross ours
+			_ = s.Reset()
+		}
 		_, _ = io.Copy(io.Discard, s)
 		givenUp.CompareAndSwap(false, pull)
 	})
 	unheardOf := bytes.Repeat([]byte{1}, len(state.Fingerprint{}))
-	link := p.open(message{1: peerVersion, 2: forLink, 3: room[:], 4: 7})
-	context.AfterFunc(t.Context(), func() { _ = link.Reset() })
+	link := p.link(room)
 	f.repeat(func(int) error {
 		time.Sleep(100 * time.Millisecond)
 		return sendMessage(link, message{1: message{1: unheardOf, 2: unheardOf}})

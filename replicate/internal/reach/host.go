@@ -21,6 +21,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/libp2p/go-libp2p/p2p/host/peerstore/pstoremem"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
 	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
 	ma "github.com/multiformats/go-multiaddr"
@@ -97,8 +98,14 @@ func newLibp2p(seed [32]byte, p plan, dials *hedger, more ...libp2p.Option) (hos
 	if err != nil {
 		return nil, err
 	}
+	// Past its own limit of 64, libp2p would forget addresses at random, the one that works among them.
+	peers, err := pstoremem.NewPeerstore(pstoremem.WithMaxAddressesPerPeer(maxDialsPerPeer))
+	if err != nil {
+		return nil, err
+	}
 	return libp2p.New(append(more,
 		libp2p.Identity(key),
+		libp2p.Peerstore(peers),
 		libp2p.UserAgent("worldnode"),
 		libp2p.NoListenAddrs,
 		libp2p.EnableRelay(), // after NoListenAddrs, which turns it off

@@ -31,7 +31,7 @@ func TestDeadAddressesKeepNoOtherWayFromBeingTried(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	dead := silentAddrs(t, 70)
+	dead := silentAddrs(t, maxDialsPerPeer-8)
 	if err := bounce(t, caller, member, append(circuits, dead...), 1); err != nil {
 		t.Fatal("through the relay: ", err)
 	}
