@@ -359,7 +359,7 @@ func (c cell) of(m roles.Member) (realtimeEntry, bool) {
 }
 
 func (c cell) with(e realtimeEntry) cell {
-	next := append(make(cell, 0, len(c)+1), e)
+	next := cell{e} // mostly a key has one writer
 	for _, other := range c {
 		if other.from != e.from {
 			next = append(next, other)

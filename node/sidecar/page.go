@@ -6,6 +6,7 @@ import (
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/event"
+	"github.com/worldnode/worldnode/node/internal/wire"
 )
 
 const (
@@ -17,6 +18,8 @@ const (
 	maxPageEntries = pageBudget / 80
 	// entryCost is what an entry takes beside its key and its value: the names of its fields, its writer and its version.
 	entryCost = 144
+	// changedCost is what the parameters of a state.changed take beside its entries, its room and its map.
+	changedCost = 64
 )
 
 // page encodes as many entries as fit, and at least one if there are any.
@@ -49,10 +52,12 @@ func (enc encoder) changed(e event.Changed) (messages [][]byte) {
 	for rest := e.Changes; len(rest) > 0 || messages == nil; {
 		page, size := enc.page(rest)
 		rest = rest[len(page):]
-		params := enc.Object(make([]byte, 0, size+2*itemCost)).Uint("watch", e.Watch).Text("room", e.Room).Text("map", e.Map).
-			Flag("snapshot", e.Snapshot).Flag("first", e.First && messages == nil).Flag("more", !e.Snapshot && len(rest) > 0).
-			Array("changes", page).End()
-		messages = append(messages, enc.notification("state.changed", encoded(params)))
+		message := enc.Message(size+len(e.Room)+len(e.Map)+changedCost).Text("method", "state.changed").Nest("params", func(params wire.Object) []byte {
+			return params.Uint("watch", e.Watch).Text("room", e.Room).Text("map", e.Map).
+				Flag("snapshot", e.Snapshot).Flag("first", e.First && messages == nil).Flag("more", !e.Snapshot && len(rest) > 0).
+				Array("changes", page).End()
+		})
+		messages = append(messages, message.End())
 	}
 	return messages
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"syscall"
 	"unsafe"
 )
@@ -20,7 +21,9 @@ func Lean(conn net.Conn) net.Conn {
 		SetNoDelay(bool) error
 	}); ok {
 		if raw, err := tcp.SyscallConn(); err == nil {
-			return &lean{conn, raw}
+			c := &lean{Conn: conn, raw: raw}
+			c.reading.try, c.writing.try = c.reading.read, c.writing.write
+			return c
 		}
 	}
 	return conn
@@ -29,44 +32,66 @@ func Lean(conn net.Conn) net.Conn {
 // lean leaves waiting, deadlines and closing to the standard library.
 type lean struct {
 	net.Conn
-	raw syscall.RawConn
+	raw              syscall.RawConn
+	reading, writing call
 }
 
-func transfer(call, fd uintptr, b []byte) (int, syscall.Errno) {
+func transfer(trap, fd uintptr, b []byte) (int, syscall.Errno) {
 	for {
-		n, _, errno := syscall.RawSyscall(call, fd, uintptr(unsafe.Pointer(&b[0])), uintptr(min(len(b), maxCall)))
+		n, _, errno := syscall.RawSyscall(trap, fd, uintptr(unsafe.Pointer(&b[0])), uintptr(min(len(b), maxCall)))
 		if errno != syscall.EINTR {
 			return max(int(n), 0), errno
 		}
 	}
 }
 
-func (c *lean) Read(b []byte) (n int, err error) {
+// call is the read or the write that is under way. It is kept with the connection, since a closure would be allocated for each.
+type call struct {
+	sync.Mutex
+	try   func(fd uintptr) (ended bool)
+	b     []byte
+	done  int
+	errno syscall.Errno
+}
+
+func (c *call) read(fd uintptr) bool {
+	c.done, c.errno = transfer(syscall.SYS_READ, fd, c.b)
+	return c.errno != syscall.EAGAIN
+}
+
+func (c *call) write(fd uintptr) bool {
+	for c.errno = 0; c.errno == 0 && c.done < len(c.b); {
+		var n int
+		n, c.errno = transfer(syscall.SYS_WRITE, fd, c.b[c.done:])
+		c.done += n
+	}
+	return c.errno != syscall.EAGAIN
+}
+
+// run has poll try the call until it has ended.
+func (c *call) run(b []byte, poll func(func(uintptr) bool) error) (int, syscall.Errno, error) {
+	c.Lock()
+	defer c.Unlock()
+	c.b, c.done, c.errno = b, 0, 0
+	err := poll(c.try)
+	c.b = nil
+	return c.done, c.errno, err
+}
+
+func (c *lean) Read(b []byte) (int, error) {
 	if len(b) == 0 {
 		return 0, nil
 	}
-	var errno syscall.Errno
-	err = c.raw.Read(func(fd uintptr) bool {
-		n, errno = transfer(syscall.SYS_READ, fd, b)
-		return errno != syscall.EAGAIN
-	})
+	n, errno, err := c.reading.run(b, c.raw.Read)
 	if err == nil && errno == 0 && n == 0 {
 		return 0, io.EOF
 	}
 	return n, c.explain("read", err, errno)
 }
 
-func (c *lean) Write(b []byte) (written int, err error) {
-	var errno syscall.Errno
-	err = c.raw.Write(func(fd uintptr) bool {
-		for errno = 0; errno == 0 && written < len(b); {
-			var n int
-			n, errno = transfer(syscall.SYS_WRITE, fd, b[written:])
-			written += n
-		}
-		return errno != syscall.EAGAIN
-	})
-	return written, c.explain("write", err, errno)
+func (c *lean) Write(b []byte) (int, error) {
+	n, errno, err := c.writing.run(b, c.raw.Write)
+	return n, c.explain("write", err, errno)
 }
 
 func (c *lean) explain(op string, err error, errno syscall.Errno) error {

@@ -31,7 +31,7 @@ const (
 	pullTimeout = time.Minute
 )
 
-// Observer is whatever else a room does at each step, under its lock. It must not block, or make a step itself.
+// Observer is whatever else a room does at each step, under its lock. It must not block, make a step itself, or keep the Effects.
 type Observer interface {
 	Stepped(*engine.Engine, *engine.Effects)
 	Ticked(*engine.Engine)
@@ -58,11 +58,12 @@ type Driver struct {
 	gossip            chan *replicate.Outgoing
 	writer, publisher loop
 
-	mu     sync.Mutex // the room's lock, which is never held for anything slow
-	engine *engine.Engine
-	timer  *time.Timer
-	wakeAt time.Duration
-	hurry  bool
+	mu      sync.Mutex // the room's lock, which is never held for anything slow
+	engine  *engine.Engine
+	timer   *time.Timer
+	wakeAt  time.Duration
+	hurry   bool
+	effects engine.Effects // flushLocked's own, and here so that a step allocates none
 }
 
 // New makes a room's engine. It fills in the config's Uptime and Displaced.
@@ -128,8 +129,9 @@ func (d *Driver) Await(ctx context.Context, input func(e *engine.Engine, done fu
 
 func (d *Driver) flushLocked() {
 	for again := true; again; {
-		out := d.engine.Flush()
-		again = d.sendLocked(&out)
+		out := &d.effects
+		*out = d.engine.Flush()
+		again = d.sendLocked(out)
 		for _, p := range out.Pulls {
 			d.SpawnLocked(func() { d.pull(p) })
 		}
@@ -137,8 +139,9 @@ func (d *Driver) flushLocked() {
 			d.writes <- struct{}{}
 		}
 		d.setTimerLocked(out.WakeAt)
-		d.observer.Stepped(d.engine, &out)
+		d.observer.Stepped(d.engine, out)
 	}
+	d.effects = engine.Effects{}
 }
 
 // sendLocked hands the network its effects, and reports whether any ended at once, as another input.

@@ -85,6 +85,12 @@ func (o *Object) Value(name string, v value.Value) *Object {
 	return o
 }
 
+// Nest adds a member that is a map, which fill writes in place and ends.
+func (o *Object) Nest(name string, fill func(Object) []byte) *Object {
+	o.buf = fill(*o.enc.Object(o.name(name)))
+	return o
+}
+
 // Array adds a member that is an array of encoded elements.
 func (o *Object) Array(name string, elements [][]byte) *Object {
 	if o.enc == CBOR {

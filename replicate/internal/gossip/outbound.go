@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"strings"
 
+	pool "github.com/libp2p/go-buffer-pool"
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
@@ -13,7 +14,9 @@ import (
 // writeCall takes one of gossipsub's writes, which is one call with its length. It has subscriptions, or messages.
 func (s *stream) writeCall(framed []byte) error {
 	_, size := binary.Uvarint(framed)
-	var out []byte
+	buf := pool.Get(len(framed) + binary.MaxVarintLen32)
+	defer pool.Put(buf)
+	out := buf[:binary.MaxVarintLen32] // which leaves room for the length
 	err := eachField(framed[size:], func(number protowire.Number, _ uint64, content []byte) error {
 		if number != rpcMessage {
 			out = protowire.AppendBytes(protowire.AppendTag(out, number, protowire.BytesType), content)
@@ -28,8 +31,10 @@ func (s *stream) writeCall(framed []byte) error {
 		}
 		return nil
 	})
-	if err == nil && out != nil {
-		_, err = s.Stream.Write(protowire.AppendBytes(make([]byte, 0, binary.MaxVarintLen32+len(out)), out))
+	if length := uint64(len(out) - binary.MaxVarintLen32); err == nil && length > 0 {
+		out = out[binary.MaxVarintLen32-protowire.SizeVarint(length):]
+		binary.PutUvarint(out, length)
+		_, err = s.Stream.Write(out)
 	}
 	return err
 }
