@@ -58,6 +58,8 @@ type badgerDB struct {
 	logs      *logSyncer
 	manifest  *manifestGuard
 	garbage   garbage
+	// syncsValueLog is Badger's own switch, which is off only during a transaction that has no large value.
+	syncsValueLog *bool
 	// failure is the first write or sync that failed. What the disk holds is then unknown, so nothing more is written.
 	failure atomic.Pointer[error]
 	// lowOnDisk is set while Badger is open only to read, because the disk was full at the start.
@@ -224,6 +226,8 @@ func (b *badgerDB) transactLocked(ops []Op) error {
 	buf, _ := sealBuffers.Get().(*[]byte)
 	defer sealBuffers.Put(buf)
 	*buf = slices.Grow(*buf, size)
+	large := hasLargeValue(ops)
+	*b.syncsValueLog = large
 	err := b.db.Update(func(txn *badger.Txn) (err error) {
 		sealed, sets := *buf, false
 		for _, op := range ops {
@@ -242,8 +246,9 @@ func (b *badgerDB) transactLocked(ops []Op) error {
 		}
 		return txn.Set(filler, scrub.Seal(nil, filler, b.garbage.record()))
 	})
+	*b.syncsValueLog = true
 	if err == nil {
-		err = cmp.Or(b.logs.afterWrite(ops), b.failed()) // Badger may have logged a failure
+		err = cmp.Or(b.logs.afterWrite(large), b.failed()) // Badger may have logged a failure
 	}
 	if err == nil {
 		b.version, b.written = b.version+1, true

@@ -86,6 +86,16 @@ func markMemTableFull(db *badger.DB) {
 	}
 }
 
+// valueLogSync finds the value log's own copy of SyncWrites. Badger syncs that log for every transaction, even one that has put
+// nothing in it, and the drive then flushes its cache for nothing. That is a seventh of the time of a small write (BenchmarkWrite).
+func valueLogSync(db *badger.DB) (*bool, error) {
+	on := fieldOf[bool](reflect.ValueOf(db), "vlog", "opt", "SyncWrites")
+	if on == nil {
+		return nil, unknownBadger("it keeps its value log in another way")
+	}
+	return on, nil
+}
+
 // levelTables is one level's list of tables, and the lock that guards it.
 type levelTables struct {
 	mu     *sync.RWMutex

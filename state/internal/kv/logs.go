@@ -18,6 +18,10 @@ import (
 // largeValue is the size from which Badger puts a value in a value log, and only a pointer in the log.
 const largeValue = 1 << 20
 
+func hasLargeValue(ops []Op) bool {
+	return slices.ContainsFunc(ops, func(op Op) bool { return len(op.Value)+scrub.SealSize >= largeValue })
+}
+
 // logSyncer saves Badger's logs, and their names, before a write is acknowledged. Badger itself
 // never syncs the folder for a new log. It is used under badgerDB.writeMu, while Badger writes to no log.
 type logSyncer struct {
@@ -64,8 +68,8 @@ func (s *logSyncer) adviseLog() {
 }
 
 // afterWrite saves the one transaction that Badger has just written.
-func (s *logSyncer) afterWrite(ops []Op) error {
-	if slices.ContainsFunc(ops, func(op Op) bool { return len(op.Value)+scrub.SealSize >= largeValue }) {
+func (s *logSyncer) afterWrite(hadLargeValue bool) error {
+	if hadLargeValue {
 		// Badger begins a new value log after the transaction that fills the old one,
 		if err := s.valueLog.save(s.sync); err != nil {
 			return err

@@ -97,6 +97,9 @@ func (b *badgerDB) openToWrite() (err error) {
 		b.builders, err = builderPool(b.db)
 	}
 	if err == nil {
+		b.syncsValueLog, err = valueLogSync(b.db)
+	}
+	if err == nil {
 		b.logs, err = findLogs(b.dir, b.opts.sync, b.opts.Log)
 	}
 	if err == nil {
