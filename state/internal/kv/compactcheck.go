@@ -56,29 +56,49 @@ func checkCompaction(dir string, before, after scrub.Levels) (err error) {
 // deletionsInGaps returns, in order, the keys of inputs that are in the range of no
 // output. It fails if the newest version of one is not a deletion.
 func deletionsInGaps(inputs, outputs []*table.Table) (deleted [][]byte, err error) {
+	slices.SortFunc(outputs, func(a, b *table.Table) int { return y.CompareKeys(a.Smallest(), b.Smallest()) })
+	gaps := make([]gap, len(outputs)+1)
+	for i, t := range outputs {
+		gaps[i].before, gaps[i+1].after = y.ParseKey(t.Smallest()), y.ParseKey(t.Biggest())
+	}
+	for _, g := range gaps {
+		found, err := g.deletions(inputs)
+		if err != nil {
+			return nil, err
+		}
+		deleted = append(deleted, found...)
+	}
+	return deleted, nil
+}
+
+// gap is the keys between two others. An end that is nil is open.
+type gap struct{ after, before []byte }
+
+func (g gap) endsBy(key []byte) bool { return g.before != nil && bytes.Compare(key, g.before) >= 0 }
+
+// deletions reads only the tables that reach into the gap. A compaction may have hundreds, and no memtable is flushed until it has been checked.
+func (g gap) deletions(tables []*table.Table) (deleted [][]byte, err error) {
 	var iterators []y.Iterator
-	for _, t := range inputs {
-		iterators = append(iterators, t.NewIterator(table.NOCACHE))
+	for _, t := range tables {
+		if bytes.Compare(y.ParseKey(t.Biggest()), g.after) > 0 && !g.endsBy(y.ParseKey(t.Smallest())) {
+			iterators = append(iterators, t.NewIterator(table.NOCACHE))
+			defer releasePages(t.Data)
+		}
+	}
+	if iterators == nil {
+		return nil, nil
 	}
 	merged := table.NewMergeIterator(iterators, false)
 	defer merged.Close()
-	slices.SortFunc(outputs, func(a, b *table.Table) int { return y.CompareKeys(a.Smallest(), b.Smallest()) })
-	for merged.Rewind(); merged.Valid(); {
-		key := bytes.Clone(y.ParseKey(merged.Key()))
-		switch {
-		case len(outputs) > 0 && bytes.Compare(key, y.ParseKey(outputs[0].Smallest())) >= 0:
-			key, outputs = y.ParseKey(outputs[0].Biggest()), outputs[1:]
-			merged.Seek(y.KeyWithTs(key, 0)) // which sorts after every version of the key
-			for _, t := range inputs {
-				releasePages(t.Data)
-			}
+	last := g.after
+	for merged.Seek(y.KeyWithTs(g.after, 0)); merged.Valid() && !g.endsBy(y.ParseKey(merged.Key())); merged.Next() {
+		switch key := y.ParseKey(merged.Key()); {
+		case bytes.Equal(key, last): // an older version
 		case merged.Value().Meta&scrub.FlagDelete == 0:
 			return nil, errTableLeftOut
 		default:
-			deleted = append(deleted, key)
-		}
-		for merged.Valid() && bytes.Equal(y.ParseKey(merged.Key()), key) {
-			merged.Next()
+			last = bytes.Clone(key)
+			deleted = append(deleted, last)
 		}
 	}
 	return deleted, nil
