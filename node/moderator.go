@@ -139,7 +139,9 @@ func (m *moderator) inJobs(ctx context.Context, n int, size func(int) int, apply
 		}
 		if err := m.driver.Update(context.WithoutCancel(ctx), func(u *state.Update) error {
 			for i := from; i < to; i++ {
-				apply(u, i)
+				if apply(u, i); u.Overtime() {
+					to = i + 1
+				}
 			}
 			return nil
 		}); err != nil {

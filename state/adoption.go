@@ -52,12 +52,7 @@ func (a *adoption) slice(u *Update) {
 		return
 	}
 	if len(a.unchecked) > 0 {
-		pages := a.unchecked[:min(len(a.unchecked), sliceKeys)]
-		a.unchecked = a.unchecked[len(pages):]
-		if slices.ContainsFunc(pages, func(p *checkpoint.Page) bool { return !u.layers().holdsPage(p) }) {
-			u.log.adoption = nil
-			u.layers().forgetShelved(id)
-		}
+		a.checkSome(u)
 		return
 	}
 	// A partial layer has shown each page as it came.
@@ -67,6 +62,17 @@ func (a *adoption) slice(u *Update) {
 		return
 	}
 	a.finish(u)
+}
+
+func (a *adoption) checkSome(u *Update) {
+	for budget := sliceKeys; budget > 0 && len(a.unchecked) > 0; budget -= u.timed(1) {
+		if !u.layers().holdsPage(a.unchecked[0]) {
+			u.log.adoption = nil
+			u.layers().forgetShelved(a.layer.ID)
+			return
+		}
+		a.unchecked = a.unchecked[1:]
+	}
 }
 
 // compareSome reports whether there is more to compare.

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/worldnode/worldnode/roles"
 )
@@ -9,8 +10,23 @@ import (
 // A chore is work whose length follows the size of the room. It is done in slices of a few milliseconds, one
 // to an update, so that no write waits long for it. The log is right after every slice, so a kill loses nothing.
 
-// sliceKeys is about how many keys one slice may change. It may read several times as many.
+// sliceKeys is about how many keys one slice may change. It may read several times as many. What a key
+// costs depends on the machine and on the size of the store, so a slice also ends when its time is up.
 const sliceKeys = 256
+
+// SetOvertime gives the update its clock. Without one its time is never up.
+func (u *Update) SetOvertime(over func() bool) { u.overtime = over }
+
+// Overtime reports whether work that can be left to a later update should be.
+func (u *Update) Overtime() bool { return u.overtime != nil && u.overtime() }
+
+// timed returns what a slice is to be charged for a step: its cost, or more than any budget once time is up.
+func (u *Update) timed(cost int) int {
+	if u.Overtime() {
+		return math.MaxInt32
+	}
+	return cost
+}
 
 // Chores is what a log has left to do.
 type Chores struct {

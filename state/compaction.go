@@ -106,11 +106,11 @@ func (c *compaction) slice(u *Update) {
 		if p.isPrefix() != (c.stage == restatingPrefixes) {
 			return 1
 		}
-		return c.restate(u, p, s)
+		return u.timed(c.restate(u, p, s))
 	}
 	switch c.stage {
 	case surveying:
-		c.from = u.scanSlice(tableCommits, c.from, budget, func(key, record []byte) int { return c.survey(u, key, record) })
+		c.from = u.scanSlice(tableCommits, c.from, budget, func(key, record []byte) int { return u.timed(c.survey(u, key, record)) })
 		if c.from == "" && c.IfWasteful && c.settled == 0 {
 			u.log.compaction = nil
 		}

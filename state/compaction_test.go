@@ -39,6 +39,33 @@ func TestACompactionDropsEveryCommitAndChangesNoValue(t *testing.T) {
 	}
 }
 
+func TestASliceEndsWhenItsTimeIsUp(t *testing.T) {
+	const commits = 100
+	slices := func(overtime bool) (compacting, following int) {
+		all := replicas(t, "a")
+		owner, a := all[0], all[1]
+		for i := range commits {
+			a.set(items(i, i+1, "kept")...)
+		}
+		owner.pull(a)
+		for _, r := range all {
+			r.overtime = func() bool { return overtime }
+		}
+		owner.update(func(u *Update) error { return u.Compact(Compaction{}) })
+		compacting, following = len(owner.finishChores()), len(a.pull(owner))
+		if len(a.values()) != commits || a.commitCount() != 0 || a.digest() != owner.digest() {
+			t.Fatalf("%d values and %d commits are left, or the digests differ", len(a.values()), a.commitCount())
+		}
+		return compacting, following
+	}
+	if compacting, following := slices(false); compacting >= commits/4 || following >= commits/4 {
+		t.Errorf("with no clock, the owner takes %d slices and the member %d", compacting, following)
+	}
+	if compacting, following := slices(true); compacting < 2*commits || following < commits {
+		t.Errorf("with no time, the owner takes only %d slices and the member %d", compacting, following)
+	}
+}
+
 func TestAMemberThatReturnsKeepsItsWorkAndBringsNothingBack(t *testing.T) {
 	all := replicas(t, "away")
 	owner, away := all[0], all[1]
@@ -196,7 +223,7 @@ func TestANewcomerWaitsForTheTombstonesOnlyIfOneMayTakeAValueAway(t *testing.T) 
 
 func TestACompactionPushesNothingOutOfTheHistory(t *testing.T) {
 	peer := replicas(t, "peer")[1]
-	owner := &replica{must(MemoryStore(Retention{Size: 16 << 10}).CreateLog(who("owner"), membership("peer"))), t, epoch}
+	owner := &replica{Log: must(MemoryStore(Retention{Size: 16 << 10}).CreateLog(who("owner"), membership("peer"))), t: t, now: epoch}
 	for i := range 20 {
 		owner.set(write(fmt.Sprint("state:big:", i), make([]byte, 2<<10)))
 	}
@@ -268,6 +295,9 @@ func TestCheckpointsNeverChangeWhatTheCommitsAloneWouldGive(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random, all := rand.New(rand.NewPCG(seed, 0)), replicas(t, "mod", "admin", "twin")
 			owner, players, twin := all[0], all[:3], all[3]
+			for _, r := range players {
+				r.overtime = func() bool { return random.Uint64N(3) < seed%4 } // from never to always
+			}
 			mirrors := make([]map[string]string, len(players))
 			follow := func(i int, outcomes ...Outcome) {
 				for _, out := range outcomes {

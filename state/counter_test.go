@@ -324,7 +324,7 @@ func TestAddsThatGoWithAVoidSetAreTold(t *testing.T) {
 
 func TestABatchThatOnlyOthersStoredDoesNotReplaceALaterOne(t *testing.T) {
 	db := &spyDB{DB: kv.Memory()}
-	owner := &replica{must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership("a"))), t, epoch}
+	owner := &replica{Log: must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership("a"))), t: t, now: epoch}
 	ana := replicas(t, "a")[1]
 	db.full = true
 	if _, err := owner.Update(owner.now.Add(time.Minute), func(u *Update) {

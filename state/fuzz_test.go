@@ -27,7 +27,7 @@ func FuzzSignedCommit(f *testing.F) {
 			}
 			return
 		}
-		r := &replica{must(MemoryStore(Retention{}).CreateLog(who("owner"), members)), t, epoch}
+		r := &replica{Log: must(MemoryStore(Retention{}).CreateLog(who("owner"), members)), t: t, now: epoch}
 		r.accept(held)
 		out := must(r.Update(epoch, func(u *Update) { err = u.Accept(c, false) }))
 		if err != nil && len(out.Changes) > 0 {

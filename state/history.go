@@ -56,7 +56,7 @@ func (u *Update) trimHistory() {
 			return
 		}
 		id, retired := roles.ID(element), int64(binary.BigEndian.Uint64(element[32:]))
-		if m.HistorySize <= uint64(limit.Size) && retired >= cutoff {
+		if m.HistorySize <= uint64(limit.Size) && retired >= cutoff || budget <= maxTrim && u.Overtime() {
 			return
 		}
 		u.put(key, nil)

@@ -120,7 +120,7 @@ func TestCallsShareACommitOnlyIfTheyShareAFate(t *testing.T) {
 }
 
 func TestHistoryIsCappedBySizeAndAge(t *testing.T) {
-	r := &replica{must(MemoryStore(Retention{Size: 4000, Age: time.Hour}).CreateLog(who("owner"), membership())), t, epoch}
+	r := &replica{Log: must(MemoryStore(Retention{Size: 4000, Age: time.Hour}).CreateLog(who("owner"), membership())), t: t, now: epoch}
 	var commits [][]byte
 	for i := range 100 {
 		commits = append(commits, r.set(write("state:a", i)))
@@ -165,10 +165,10 @@ func TestAVoidWriteFallsBackAndIsOutranked(t *testing.T) {
 func TestAStoreReopensAsItWasLeftAndAnErasedRoomLeavesNothing(t *testing.T) {
 	dir := t.TempDir()
 	store := onDisk(dir)
-	r := &replica{must(store.CreateLog(who("owner"), membership("peer"))), t, epoch}
-	other := &replica{must(store.CreateLog(who("owner"), func() *roles.Log {
+	r := &replica{Log: must(store.CreateLog(who("owner"), membership("peer"))), t: t, now: epoch}
+	other := &replica{Log: must(store.CreateLog(who("owner"), func() *roles.Log {
 		return must(roles.NewLog(must(who("owner").SignEntry(roles.ID{}, nil, 1, roles.Change{Kind: roles.Create, Text: "Other", Table: routes.Default().Encode()}, nil))))
-	}())), t, epoch}
+	}())), t: t, now: epoch}
 	r.accept(replicas(t, "peer")[1].set(write("state:a", 1)))
 	r.change(roles.Change{Kind: roles.SetRole, Member: who("peer").Member()})
 	other.set(write("state:a", 2))
@@ -231,7 +231,7 @@ func (s spySnapshot) ScanBounded(prefix, from []byte, visit func(key, value []by
 
 func TestAFailedUpdateLeavesNoTrace(t *testing.T) {
 	db := &spyDB{DB: kv.Memory()}
-	r := &replica{must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership("peer"))), t, epoch}
+	r := &replica{Log: must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership("peer"))), t: t, now: epoch}
 	db.full = true
 	_, err := r.Update(epoch, func(u *Update) {
 		must(u.Change(roles.Change{Kind: roles.SetRole, Member: who("peer").Member()}))
@@ -248,7 +248,7 @@ func TestAFailedUpdateLeavesNoTrace(t *testing.T) {
 // Leaving a room, or banning a member, is the way to free such a disk.
 func TestADiskThatIsNearlyFullRefusesOnlyTheCommitsOfAnUpdate(t *testing.T) {
 	db := &spyDB{DB: kv.Memory(), low: true}
-	r := &replica{must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership("peer"))), t, epoch}
+	r := &replica{Log: must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership("peer"))), t: t, now: epoch}
 	var refused error
 	r.update(func(u *Update) error {
 		refused = u.Write(Call{Writes: []Write{write("state:a", 1)}})
@@ -265,7 +265,7 @@ func TestListingCostsWhatItReturns(t *testing.T) {
 	store := onDisk(t.TempDir())
 	defer store.Close()
 	db := &spyDB{DB: store.current()}
-	r := &replica{must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership())), t, epoch}
+	r := &replica{Log: must(storeOn(db, StoreOptions{}).CreateLog(who("owner"), membership())), t: t, now: epoch}
 	for _, prefix := range []string{"state:a:", "state:z:", "world:sky:"} {
 		var writes []Write
 		for i := range 4000 {

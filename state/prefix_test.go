@@ -43,7 +43,7 @@ func TestUndoLeavesAMembersEarlierEraseOfThePrefixInForce(t *testing.T) {
 		1:       {"state:round:1": "forgotten", "state:round:2": "2"},
 	} {
 		peer := replicas(t, "peer")[1]
-		owner := &replica{must(MemoryStore(Retention{Size: history}).CreateLog(who("owner"), membership("peer"))), t, epoch}
+		owner := &replica{Log: must(MemoryStore(Retention{Size: history}).CreateLog(who("owner"), membership("peer"))), t: t, now: epoch}
 		peer.accept(owner.set(write("state:round:1", 1)))
 		owner.accept(peer.erasePrefix("state:round:"))
 		since := owner.later()

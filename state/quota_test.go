@@ -203,7 +203,7 @@ func TestThoseOfOneInviteShareACap(t *testing.T) {
 	for i := range 8 {
 		id := who(fmt.Sprint("alias", i))
 		entries = append(entries, owner.change(roles.Change{Kind: roles.Admit, Member: id.Member(), Invite: entries[1].ID, Proof: ticket.Apply(id, "").Proof}))
-		aliases = append(aliases, &replica{must(MemoryStore(Retention{}).CreateLog(id, membership())), t, epoch})
+		aliases = append(aliases, &replica{Log: must(MemoryStore(Retention{}).CreateLog(id, membership())), t: t, now: epoch})
 	}
 	var total int64
 	for i, alias := range aliases {

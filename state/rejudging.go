@@ -44,6 +44,7 @@ type rejudging struct {
 	stage       func(*rejudging, *Update)
 	find, match cursor
 	effort      int            // left in this slice
+	timed       bool           // the slice also ends when the update's time is up
 	lacking     []*roles.Entry // the checkpoints that count and are not in use, as of this slice
 
 	void []roles.ID // current, and not valid
@@ -102,10 +103,17 @@ func (r *rejudging) slice(u *Update, effort int) {
 	if r == nil {
 		return
 	}
-	r.effort = effort
+	r.effort, r.timed = effort, effort != math.MaxInt
 	r.stage(r, u)
 	if r.find.done && len(r.void)+len(r.due) == 0 {
 		u.log.rejudging = nil
+	}
+}
+
+// checkTime comes after each commit.
+func (r *rejudging) checkTime(u *Update) {
+	if r.timed && u.Overtime() {
+		r.effort = 0
 	}
 }
 
@@ -245,6 +253,7 @@ func (r *rejudging) applySome(u *Update) {
 			if u.fail(err); err == nil {
 				r.effort -= commitEffort + writeEffort*(1+len(h.body.Writes))
 				apply(h)
+				r.checkTime(u)
 			}
 		}
 	}
@@ -293,6 +302,7 @@ func (r *rejudging) scan(u *Update, at *cursor, match func(record []byte) bool, 
 		if u.fail(err); err == nil {
 			r.effort -= commitEffort + len(h.body.Writes)/2
 			visit(h)
+			r.checkTime(u)
 		}
 		return err == nil
 	}))

@@ -100,7 +100,11 @@ func TestRejudgingInSlicesEndsAsRejudgingAtOnceDoes(t *testing.T) {
 		sliced.pace = slowly
 		told := map[string]Tag{}
 		step := func(build func(*Update)) {
-			for _, changes := range must(sliced.Update(whole.now, build)).Changes {
+			timed := func(u *Update) {
+				u.SetOvertime(func() bool { return random.Uint64N(2) < seed%3 }) // from never to always
+				build(u)
+			}
+			for _, changes := range must(sliced.Update(whole.now, timed)).Changes {
 				for _, c := range changes {
 					if c.Before.Tag != told[c.After.Key] {
 						t.Fatalf("seed %d: a view is told of a change to %s from a value that it does not hold", seed, c.After.Key)

@@ -18,7 +18,7 @@ func stored(t *testing.T) (owner, peer *replica) {
 	t.Parallel()
 	store := onDisk(filepath.Join(t.TempDir(), "store"))
 	t.Cleanup(func() { must(0, store.Close()) })
-	return &replica{must(store.CreateLog(who("owner"), membership("peer"))), t, epoch}, replicas(t, "peer")[1]
+	return &replica{Log: must(store.CreateLog(who("owner"), membership("peer"))), t: t, now: epoch}, replicas(t, "peer")[1]
 }
 
 // repair checks that Verify finds damage, and none afterwards.

@@ -95,7 +95,7 @@ func (sw sweeper) mergeAgain(key, _ []byte) int {
 	}
 	sw.standing().reinstate(h, before)
 	sw.reportSince(before)
-	return len(h.body.Writes)
+	return sw.timed(len(h.body.Writes))
 }
 
 func (sw sweeper) tidySlots(from string) (next string) {
@@ -109,10 +109,10 @@ func (sw sweeper) tidySlots(from string) (next string) {
 			*s = sw.slot(p)
 		}
 		if !sw.tidy(p, s) {
-			return 2
+			return sw.timed(2)
 		}
 		sw.putSlot(p, *s)
-		return changeCost
+		return sw.timed(changeCost)
 	})
 }
 
@@ -156,7 +156,7 @@ func (sw sweeper) releaseKept(key, record []byte) int {
 		sw.current().drop(scope, id)
 		sw.retire(scope, id)
 	}
-	return commitCost + writeCost*len(h.body.Writes)
+	return sw.timed(commitCost + writeCost*len(h.body.Writes))
 }
 
 // dropPages keeps what any checkpoint needs that no whole layer covers: it may be on its way here, or void only for now.

@@ -69,7 +69,7 @@ func TestUndoUsesAWriteThatABanDidNotKeepOnlyBecauseItWasOverwritten(t *testing.
 
 func TestUndoDoesNotFallBackToAnOldEraseForAForgottenValue(t *testing.T) {
 	peer := replicas(t, "peer")[1]
-	owner := &replica{must(MemoryStore(Retention{Size: 1}).CreateLog(who("owner"), membership("peer"))), t, epoch}
+	owner := &replica{Log: must(MemoryStore(Retention{Size: 1}).CreateLog(who("owner"), membership("peer"))), t: t, now: epoch}
 	peer.accept(owner.set(write("state:a", nil)))
 	owner.accept(peer.set(write("state:a", "old")))
 	since := owner.later()

@@ -35,10 +35,11 @@ type Update struct {
 	expiry     Expiry
 	// writable says whether the disk has room for commits. Bans and tidying up go on a little longer than those.
 	writable  func() error
-	restoring bool  // it rebuilds an index, so nothing in it is news
-	worked    bool  // it has had its slice of a chore
-	sweeping  bool  // it is in a slice of the sweep
-	reserved  int64 // bytes of the room's limit, for the commits that Decide has passed
+	overtime  func() bool // may be nil
+	restoring bool        // it rebuilds an index, so nothing in it is news
+	worked    bool        // it has had its slice of a chore
+	sweeping  bool        // it is in a slice of the sweep
+	reserved  int64       // bytes of the room's limit, for the commits that Decide has passed
 
 	judged  *roles.State // the membership under which the index is right
 	draft   *draft       // the commit that is still taking writes

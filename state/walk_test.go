@@ -12,7 +12,7 @@ func TestASliceEndsAmongDeletedRecordsAndMissesNoKey(t *testing.T) {
 	t.Parallel()
 	store := onDisk(t.TempDir())
 	defer store.Close()
-	r := &replica{must(store.CreateLog(who("owner"), membership())), t, epoch}
+	r := &replica{Log: must(store.CreateLog(who("owner"), membership())), t: t, now: epoch}
 	setRange := func(from, to int, v any) {
 		var writes []Write
 		for i := from; i < to; i++ {

@@ -48,6 +48,8 @@ type replica struct {
 	*Log
 	t   testing.TB
 	now time.Time
+
+	overtime func() bool
 }
 
 func onDisk(dir string) *Store {
@@ -57,7 +59,7 @@ func onDisk(dir string) *Store {
 // replicas returns the owner's log, and then one for each member.
 func replicas(t testing.TB, members ...string) (all []*replica) {
 	for _, name := range append([]string{"owner"}, members...) {
-		all = append(all, &replica{must(MemoryStore(Retention{}).CreateLog(who(name), membership(members...))), t, epoch})
+		all = append(all, &replica{Log: must(MemoryStore(Retention{}).CreateLog(who(name), membership(members...))), t: t, now: epoch})
 	}
 	return all
 }
@@ -67,6 +69,7 @@ func (r *replica) update(build func(*Update) error) Outcome {
 	r.now = r.now.Add(time.Second)
 	return must(r.Update(r.now, func(u *Update) {
 		r.t.Helper()
+		u.SetOvertime(r.overtime)
 		if err := build(u); err != nil {
 			r.t.Fatal(err)
 		}

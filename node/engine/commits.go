@@ -16,34 +16,26 @@ import (
 
 // Store queues the membership entries and the verified commits that a pull has brought. Commits that are not valid are no error.
 func (e *Engine) Store(entries []*roles.Entry, commits []*state.Commit, done func(error)) {
-	firstSync := !e.Presence.FirstSync.Done()
-	e.Commits.Add(&commitq.Job{Size: SizeOf(commits), Done: done, Apply: func(u *state.Update) error {
-		for _, entry := range entries {
-			if err := u.AcceptEntry(entry); err != nil {
+	in := e.newIntake(commits)
+	e.Commits.Add(&commitq.Job{Size: SizeOf(commits), Unfinished: in.unfinished, Done: done, Apply: func(u *state.Update) error {
+		for ; len(entries) > 0; entries = entries[1:] {
+			if err := u.AcceptEntry(entries[0]); err != nil {
 				return err
 			}
 		}
-		_, full := e.accept(u, commits, firstSync)
-		return full
+		return in.accept(u)
 	}})
 }
 
 // StoreGossip is Store for the commits that a member has gossiped. span has their numbers, or is zero if some could not be read.
 func (e *Engine) StoreGossip(from roles.Member, commits []*state.Commit, span causal.Span, done func(error)) {
-	firstSync, early := !e.Presence.FirstSync.Done(), false
-	e.Commits.Add(&commitq.Job{
-		Size: SizeOf(commits),
-		Apply: func(u *state.Update) (full error) {
-			early, full = e.accept(u, commits, firstSync)
-			return full
-		},
-		Done: func(err error) {
-			if err == nil && !early && span != (causal.Span{}) { // none of them has to come again
-				e.catchUp.judged(from, span)
-			}
-			done(err)
-		},
-	})
+	in := e.newIntake(commits)
+	e.Commits.Add(&commitq.Job{Size: SizeOf(commits), Apply: in.accept, Unfinished: in.unfinished, Done: func(err error) {
+		if err == nil && !in.early && span != (causal.Span{}) { // none of them has to come again
+			e.catchUp.judged(from, span)
+		}
+		done(err)
+	}})
 }
 
 // SizeOf returns the bytes of some commits.
@@ -54,26 +46,49 @@ func SizeOf(commits []*state.Commit) (size int) {
 	return size
 }
 
-// accept runs without the lock. It reports whether any commit has come ahead of its membership entries, and returns an error only if one is deferred, for lack of space or by a quota.
-func (e *Engine) accept(u *state.Update, commits []*state.Commit, firstSync bool) (early bool, full error) {
-	u.Expect(commits)
-	for _, c := range commits {
-		err := u.Accept(c, firstSync)
-		if err == nil {
-			continue
+// intake is other members' commits on their way into the log, which may take several updates.
+type intake struct {
+	engine    *Engine
+	left      []*state.Commit
+	firstSync bool
+	early     bool  // some commit has come ahead of its membership entries
+	deferred  error // why one was left for later: lack of space, or a quota
+}
+
+func (e *Engine) newIntake(commits []*state.Commit) *intake {
+	return &intake{engine: e, left: commits, firstSync: !e.Presence.FirstSync.Done()}
+}
+
+func (in *intake) unfinished() bool { return len(in.left) > 0 }
+
+// accept runs without the lock. It returns an error only at the end, and only if a commit was deferred.
+func (in *intake) accept(u *state.Update) error {
+	u.Expect(in.left)
+	for i, c := range in.left {
+		if i > 0 && u.Overtime() {
+			in.left = in.left[i:]
+			return nil
 		}
-		if errors.Is(err, roles.DiskFull) || errors.Is(err, state.ErrOverQuota) && full == nil {
-			full = err
+		if err := u.Accept(c, in.firstSync); err != nil {
+			in.refuse(c, err)
 		}
-		e.cfg.Logger.Debug("a commit was not accepted", "err", err)
-		if errors.Is(err, roles.ErrUnknownHeads) {
-			early = true
-			continue
-		}
-		first := c.First()
-		e.Keys.Refusals.Note(e.cfg.Now(), first.Map, first.Key, e.Presence.IDOf(first.Writer), err)
 	}
-	return early, full
+	in.left = nil
+	return in.deferred
+}
+
+func (in *intake) refuse(c *state.Commit, err error) {
+	e := in.engine
+	if errors.Is(err, roles.DiskFull) || errors.Is(err, state.ErrOverQuota) && in.deferred == nil {
+		in.deferred = err
+	}
+	e.cfg.Logger.Debug("a commit was not accepted", "err", err)
+	if errors.Is(err, roles.ErrUnknownHeads) {
+		in.early = true
+		return
+	}
+	first := c.First()
+	e.Keys.Refusals.Note(e.cfg.Now(), first.Map, first.Key, e.Presence.IDOf(first.Writer), err)
 }
 
 // Signed takes the commits that Group.Write hands out ahead of its sync.

@@ -109,7 +109,7 @@ func New(cfg Config) *Engine {
 	members, tracker := cfg.Log.Members(), causal.NewTracker(cfg.Self, cfg.Run)
 	e := &Engine{
 		Presence: presence.New(cfg.Self, members, cfg.Now, cfg.Displaced), Views: new(view.Set),
-		Realtime: state.NewRealtime(cfg.Self, members), Commits: commitq.New(cfg.Log),
+		Realtime: state.NewRealtime(cfg.Self, members), Commits: commitq.New(cfg.Log, cfg.Uptime),
 		cfg: cfg, waits: wait.NewList(cfg.Uptime), out: new(effects), upkeep: newUpkeep(),
 	}
 	e.Presence.Banned = cfg.Record.Banned

@@ -38,6 +38,7 @@ func must[T any](v T, err error) T {
 type room struct {
 	*engine.Engine
 	uptime time.Duration
+	tick   time.Duration // passes at each reading of the uptime
 	views  uint64
 }
 
@@ -50,7 +51,7 @@ func newRoom(record engine.Record) *room {
 	r, none := new(room), func() error { return nil }
 	r.Engine = engine.New(engine.Config{
 		Self: ana.Member(), Log: newLog(), Record: record, Run: 1, Willing: true, Networked: true,
-		Now: func() time.Time { return epoch.Add(r.uptime) }, Uptime: func() time.Duration { return r.uptime },
+		Now: func() time.Time { return epoch.Add(r.uptime) }, Uptime: func() time.Duration { r.uptime += r.tick; return r.uptime },
 		Writable: none, Displaced: none, Logger: slog.New(slog.DiscardHandler),
 	})
 	r.Flush()
@@ -241,6 +242,32 @@ func TestUndoLeavesGossipThatCameDuringTheFirstSync(t *testing.T) {
 	r.sync()
 	if len(plan) != 1 || plan[0].Key != "state:after" || !r.has("state:during") {
 		t.Errorf("undo would take back %v", plan)
+	}
+}
+
+func TestAWriteDoesNotWaitForAllOfASlowIntake(t *testing.T) {
+	const count = 50
+	r, elsewhere := newRoom(engine.Record{}), newLog()
+	v := r.enter()
+	var raws [][]byte
+	for i := range count {
+		raws = append(raws, must(elsewhere.Update(epoch, func(u *state.Update) {
+			must(0, u.Write(state.Call{Writes: []state.Write{{Key: fmt.Sprint("state:", i), Value: []byte{1}}}}))
+		})).Written...)
+	}
+	var ends []error
+	r.Store(nil, must(state.VerifyCommits(raws)), func(err error) { ends = append(ends, err) })
+	must(0, set(v, "state:own", 1))
+
+	r.tick = time.Millisecond
+	r.sync()
+	if !r.has("state:own") || !r.has("state:0") || r.has("state:10") || len(ends) > 0 {
+		t.Fatalf("the first group has stored %d commits, and the intake has ended with %v", r.Commits.Snapshot().Commits().Count, ends)
+	}
+	for r.sync() {
+	}
+	if got := r.Commits.Snapshot().Commits().Count; got != count+1 || len(ends) != 1 || ends[0] != nil {
+		t.Errorf("%d commits are stored, and the intake has ended with %v", got, ends)
 	}
 }
 

@@ -10,7 +10,9 @@ const (
 	// commits that were too far ahead of the clock may no longer be.
 	staleBeats = 120
 	// A peer that is about to drop commits which this node has dropped gets this many to do so, or a pull would fetch them all back.
-	sweepBeats = 60
+	// In a large room that takes minutes, so it gets up to longSweepBeats for as long as its digest keeps moving.
+	sweepBeats     = 60
+	longSweepBeats = 1200
 )
 
 // Schedule decides from a peer's heartbeats when to pull from it. The zero value is ready.
@@ -18,6 +20,7 @@ type Schedule struct {
 	theirs    Heartbeat // the latest
 	agreed    bool      // it had this node's digest
 	differing int       // heartbeats in a row, since the last pull
+	still     int       // heartbeats in a row that have had the same digest
 	pulled    Mark      // how things stood at the start of the last complete pull
 	due       bool
 	routine   bool // a pull is due if only to look past the gossip that is on its way
@@ -73,6 +76,9 @@ func (g *Schedule) Observe(theirs, mine Heartbeat) {
 	settled := theirs.Digest == g.theirs.Digest && !g.agreed
 	first := g.theirs.Digest == state.Fingerprint{}
 	newEntries := theirs.Entries != g.theirs.Entries && theirs.Entries != mine.Entries
+	if g.still++; theirs.Digest != g.theirs.Digest {
+		g.still = 0
+	}
 	g.theirs, g.agreed = theirs, theirs.Digest == mine.Digest
 	if theirs.Digest == mine.Digest && (mine.CaughtUp || !theirs.Whole()) {
 		g.differing, g.due, g.routine, g.met = 0, false, false, true
@@ -91,7 +97,8 @@ func (g *Schedule) Observe(theirs, mine Heartbeat) {
 		}
 	}
 	lagging := theirs.Checkpoints < mine.Checkpoints || theirs.Checkpoints == mine.Checkpoints && theirs.Checkpoints%2 == 1
-	if lagging && mine.CaughtUp && !mine.outdated && g.differing < sweepBeats && (first || !newEntries) {
+	patient := g.differing < sweepBeats || g.still < sweepBeats && g.differing < longSweepBeats
+	if lagging && mine.CaughtUp && !mine.outdated && patient && (first || !newEntries) {
 		return
 	}
 	if g.mark(mine.Entries) == g.pulled {

@@ -48,3 +48,23 @@ func TestAPullThatWasPutOffIsDueOnceThereIsSpace(t *testing.T) {
 		t.Error("it rests although there is space")
 	}
 }
+
+func TestAPeerThatHasYetToSweepIsLeftAloneWhileItsDigestMoves(t *testing.T) {
+	mine := Heartbeat{Digest: state.Fingerprint{1}, CaughtUp: true, Checkpoints: 2}
+	for _, c := range []struct{ moving, pullAt int }{
+		{1, sweepBeats + 1},
+		{300, 300 + sweepBeats},
+		{2 * longSweepBeats, longSweepBeats},
+	} {
+		var g Schedule
+		beats := 0
+		for !g.Due() && beats < 2*longSweepBeats {
+			beats++
+			step := min(beats, c.moving)
+			g.Observe(Heartbeat{Digest: state.Fingerprint{2, byte(step >> 8), byte(step)}, CaughtUp: true, Checkpoints: 1}, mine)
+		}
+		if beats != c.pullAt {
+			t.Errorf("a digest that moves for %d heartbeats is pulled from after %d, want %d", c.moving, beats, c.pullAt)
+		}
+	}
+}

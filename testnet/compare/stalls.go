@@ -1,6 +1,7 @@
 package main
 
 import (
+	"log"
 	"os"
 	"path/filepath"
 	"slices"
@@ -146,6 +147,7 @@ func (p *probes) during(name, method string, with params, result any) {
 		g.leave()
 	}
 	p.figures[name], p.figures[name+"S"] = p.takeLongest(), ended.Sub(began).Seconds()
+	log.Printf("%s: the longest wait was %.0f ms, in %.0f s", name, p.figures[name], p.figures[name+"S"])
 }
 
 func (p *probes) stop() {

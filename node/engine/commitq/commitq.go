@@ -10,6 +10,8 @@
 //
 // So the disk is never waited for under the lock, and yet a change becomes readable at the
 // very moment at which views are told of it.
+//
+// Long work is scheduled cooperatively. A job that can stop partway asks state.Update.Overtime as it goes, and does the rest in a later group.
 package commitq
 
 import (
@@ -26,6 +28,10 @@ const (
 	// Budget is the bytes past which the queue is full. Every job counts for at least minJobCost.
 	Budget     = 16 << 20
 	minJobCost = 4 << 10
+
+	// A job's time slice is short while it holds up another. Alone it runs longer, but not so long that the group would then be slow to write.
+	sharedSlice = 4 * time.Millisecond
+	loneSlice   = 20 * time.Millisecond
 )
 
 // Job is one change to the log.
@@ -33,6 +39,8 @@ type Job struct {
 	Size int // roughly, in bytes
 	// Apply runs without the room's lock, so it must touch nothing of the room but the update. It may be nil.
 	Apply func(*state.Update) error
+	// Unfinished, if set, is asked under the lock once what Apply did is on disk. If it says so, the job is queued again in place of ending.
+	Unfinished func() bool
 	// Then, if set, is a second half that runs under the lock once the job is on disk, before views hear of either.
 	Then func() error
 	// Done, if set, runs under the lock after views have heard of the job, or with the reason why it failed.
@@ -50,6 +58,7 @@ type Queue struct {
 	Review func(*state.Update)
 
 	log    *state.Log
+	uptime func() time.Duration
 	pinned *state.Snapshot // while a group is being written
 	size   int             // of the jobs that are not done
 	closed error
@@ -58,8 +67,8 @@ type Queue struct {
 	waiting []*Job
 }
 
-// New returns the queue of a log, which nothing else may then use.
-func New(log *state.Log) *Queue { return &Queue{log: log} }
+// New returns the queue of a log, which nothing else may then use. uptime is called without the room's lock.
+func New(log *state.Log, uptime func() time.Duration) *Queue { return &Queue{log: log, uptime: uptime} }
 
 // Snapshot returns the durable state that views know. The caller releases it.
 func (q *Queue) Snapshot() *state.Snapshot {
@@ -101,6 +110,12 @@ func (q *Queue) take() (j *Job) {
 	return j
 }
 
+func (q *Queue) anyWaiting() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.waiting) > 0
+}
+
 func (j *Job) done(err error) {
 	if j.Done != nil {
 		j.Done(err)
@@ -129,8 +144,15 @@ func (q *Queue) Begin() *Group {
 // gives signed this member's new commits, if they can go out already, so that the members' disks sync while this one does.
 func (g *Group) Write(now time.Time, signed func(commits [][]byte)) {
 	g.outcome, g.err = g.queue.log.Update(now, func(u *state.Update) {
+		var began time.Duration
+		u.SetOvertime(func() bool {
+			ran := g.queue.uptime() - began
+			return ran >= loneSlice || ran >= sharedSlice && (len(g.jobs) > 1 || g.queue.anyWaiting())
+		})
+		defer func() { began = g.queue.uptime() }() // the update's own tidying up gets a slice too
 		for i := 0; i < len(g.jobs); i++ {
 			if j := g.jobs[i]; j.Apply != nil {
+				began = g.queue.uptime()
 				j.err = j.Apply(u)
 			}
 			if u.Full() {
@@ -177,6 +199,10 @@ func (g *Group) Finish(room Observer) {
 	}
 	for _, j := range g.jobs {
 		q.size -= Cost(j.Size)
-		j.done(cmp.Or(j.err, g.err))
+		if err := cmp.Or(j.err, g.err); err == nil && j.Unfinished != nil && j.Unfinished() {
+			q.Add(j)
+		} else {
+			j.done(err)
+		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 // This file holds what loading in place, loading as new and starter content share.
 
-// A batch of writes ends at either limit, which keeps games' writes waiting for some milliseconds.
+// A batch of writes ends at either limit.
 const (
 	batchWrites = 1024
 	batchSize   = value.MaxSize
@@ -48,17 +48,17 @@ func (b *batcher[T]) add(item T, size int) error {
 func (b *batcher[T]) flush() error {
 	held := b.held
 	b.held, b.size = nil, 0
-	if len(held) == 0 {
-		return nil
-	}
-	return b.update(func(u *state.Update) error {
-		for _, item := range held {
-			if err := b.apply(u, item); err != nil {
-				return err
+	for len(held) > 0 {
+		if err := b.update(func(u *state.Update) (err error) {
+			for more := true; more; more = err == nil && len(held) > 0 && !u.Overtime() {
+				err, held = b.apply(u, held[0]), held[1:]
 			}
+			return err
+		}); err != nil {
+			return err
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // updates returns what runs an update on the room's writer, until ctx ends.

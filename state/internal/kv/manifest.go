@@ -37,6 +37,7 @@ type manifestGuard struct {
 
 	tablesAtOpen int
 	called       atomic.Bool // Badger has asked for a sync
+	changedAt    atomic.Pointer[time.Time]
 
 	// The MANIFEST as of the last record that was committed, and its tables.
 	committed []byte
@@ -116,7 +117,18 @@ func (g *manifestGuard) commit(file *os.File) error {
 		return errors.Join(err, g.withdraw(file, change))
 	}
 	g.committed, g.tables = manifest, change.After
+	g.changedAt.Store(new(time.Now()))
 	return nil
+}
+
+// changedAround reports whether files that were in use at some time may have been replaced since. g may be nil.
+func (g *manifestGuard) changedAround(t time.Time) bool {
+	const lag = 100 * time.Millisecond // from a record in the MANIFEST until Badger has acted on it
+	if g == nil {
+		return false
+	}
+	at := g.changedAt.Load()
+	return at != nil && t.Sub(*at) < lag
 }
 
 func (g *manifestGuard) withdraw(file *os.File, change scrub.Change) error {

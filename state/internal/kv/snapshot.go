@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -20,7 +21,7 @@ import (
 func (b *badgerDB) publish() { b.swap(b.newSnapshot()) }
 
 func (b *badgerDB) newSnapshot() *badgerSnapshot {
-	s := &badgerSnapshot{of: b, txn: b.db.NewTransaction(false), at: position{b.version, b.garbage.made}}
+	s := &badgerSnapshot{of: b, txn: b.db.NewTransaction(false), manifest: b.manifest, at: position{b.version, b.garbage.made}}
 	s.Retain()
 	b.snaps.Add(1)
 	b.heldMu.Lock()
@@ -78,10 +79,11 @@ func (closedSnapshot) Retain()                                                  
 func (closedSnapshot) Release()                                                  {}
 
 type badgerSnapshot struct {
-	of      *badgerDB
-	txn     *badger.Txn
-	at      position
-	holders atomic.Int32
+	of       *badgerDB
+	txn      *badger.Txn
+	manifest *manifestGuard // nil while Badger is open only to read
+	at       position
+	holders  atomic.Int32
 }
 
 func (s *badgerSnapshot) Retain() { s.holders.Add(1) }
@@ -195,9 +197,9 @@ func (s *badgerSnapshot) scanLeg(kind scanKind, prefix, from []byte, visit func(
 		return nil, err
 	}
 	options := badger.IteratorOptions{Prefix: prefix, Reverse: kind == reverse, AllVersions: kind != reverse}
-	c := cursor{Iterator: s.txn.NewIterator(options), reverse: options.Reverse}
+	began, c := time.Now(), cursor{Iterator: s.txn.NewIterator(options), reverse: options.Reverse}
 	defer func() {
-		c.Close()
+		s.closeIterator(c.Iterator, began)
 		s.of.skipped.Add(c.skipped)
 		s.of.resident.count(int(c.bytes))
 	}()
@@ -231,6 +233,22 @@ func (s *badgerSnapshot) scanLeg(kind scanKind, prefix, from []byte, visit func(
 		}
 	}
 	return nil, err
+}
+
+// closeIterator keeps its caller from waiting for files to be deleted. The last holder of a table that has been replaced does that,
+// which after a large compaction takes 100 ms or more. The goroutine holds the snapshot, so the store's Close waits for it.
+func (s *badgerSnapshot) closeIterator(it *badger.Iterator, opened time.Time) {
+	if !s.manifest.changedAround(opened) {
+		it.Close()
+		return
+	}
+	s.Retain()
+	s.of.readers.Add(1)
+	go func() {
+		defer s.Release()
+		defer s.of.readers.Add(-1)
+		it.Close()
+	}()
 }
 
 // cursor is an iterator that moves by keys, and counts its work.
