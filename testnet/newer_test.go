@@ -159,11 +159,17 @@ func wantUpgrade(t *testing.T, err error, says string) {
 	}
 }
 
-func awaitProblem(t *testing.T, room *node.Room) (problem error) {
+// awaitProblem waits for a problem that has all the words. An earlier one may differ: a member that is stopping hangs up on a call, and refuses the next.
+func awaitProblem(t *testing.T, room *node.Room, words ...string) (problem error) {
 	t.Helper()
 	harness.Eventually(t, func() error {
 		if problem = room.Status().Problem; problem == nil {
 			return fmt.Errorf("the room's status has no problem")
+		}
+		for _, word := range words {
+			if !strings.Contains(problem.Error(), word) {
+				return fmt.Errorf("the room's problem is %q, which lacks %q", problem, word)
+			}
 		}
 		return nil
 	})

@@ -36,6 +36,6 @@ func TestANodeThatCallsTheFirstReleaseSaysThatTheOtherMustUpgrade(t *testing.T) 
 
 	net.Peers[0].Restart() // which ends the connection that the member joined by
 	room := must(net.Peers[0].Node().Join(t.Context(), ticket.String()))
-	wantWords(t, awaitProblem(t, room), "cannot reach member "+id.String(), "older worldnode")
+	_ = awaitProblem(t, room, "cannot reach member "+id.String(), "older worldnode")
 	wantEqual(t, "shut out", room.Status().ShutOut, false)
 }

@@ -96,7 +96,7 @@ func TestAFullHostNeverPassesTheRoomOffAsWhole(t *testing.T) {
 	for i := range 40 {
 		g.set(fmt.Sprint("state:", i), strings.Repeat("x", 50_000))
 	}
-	wantWords(t, awaitProblem(t, roomOf(t, net, host)), "lacks part of the room", writer.ID, "--room-limit")
+	_ = awaitProblem(t, roomOf(t, net, host), "lacks part of the room", writer.ID, "--room-limit")
 	writer.Stop()
 	host.Restart()
 	wantReason(t, roomOf(t, net, host).Status().Problem, node.ErrDiskFull)
@@ -110,7 +110,7 @@ func TestAFullHostNeverPassesTheRoomOffAsWhole(t *testing.T) {
 		}
 		return nil
 	})
-	wantWords(t, awaitProblem(t, room), "lacks part of the room", host.ID, "--room-limit")
+	_ = awaitProblem(t, room, "lacks part of the room", host.ID, "--room-limit")
 	if !room.Status().Joining {
 		t.Error("the newcomer takes the host's part for the room")
 	}
@@ -181,7 +181,7 @@ func TestWhatIsOverTheQuotaIsDeferredAndReported(t *testing.T) {
 		g.set(fmt.Sprint("state:", i), large)
 	}
 	net.Heal()
-	wantWords(t, awaitProblem(t, room), "lacks part of the room", writer.ID, "member_quota")
+	_ = awaitProblem(t, room, "lacks part of the room", writer.ID, "member_quota")
 	writer.Stop()
 	if stored := room.Storage()[writer.ID]; stored < memberQuota || stored > memberQuota*9/4 {
 		t.Errorf("the owner holds %d bytes of the writer's", stored)
@@ -259,7 +259,7 @@ func TestAHostDefersTheBlobsThatAreOverTheQuota(t *testing.T) {
 		g.set(fmt.Sprint("state:", i), blobs[i].Link)
 	}
 	net.Heal()
-	wantWords(t, awaitProblem(t, host), "lacks part of the room", "blob", writer.ID, "member_quota")
+	_ = awaitProblem(t, host, "lacks part of the room", "blob", writer.ID, "member_quota")
 	if used := host.DiskUse(); used > memberQuota*3/2 {
 		t.Errorf("the host has %d bytes", used)
 	}

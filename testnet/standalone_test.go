@@ -126,6 +126,6 @@ func TestARelaysRefusalIsAProblemForANodeThatIsAlone(t *testing.T) {
 	net := behindRelay(t, 1, map[int]string{0: relay.Pass(t.Context())})
 	check(relay.Close())
 	defer must(node.OpenRelay(node.RelayOptions{Dir: dir, Loopback: true, NewPass: true})).Close()
-	wantWords(t, awaitProblem(t, roomOf(t, net, net.Peers[0])), "the relay "+relay.ID(), "another key")
+	_ = awaitProblem(t, roomOf(t, net, net.Peers[0]), "the relay "+relay.ID(), "another key")
 	wantWords(t, errOf(net.Add().Node().Join(t.Context(), net.Peers[0].Invite("peer"))), "the relay at 127.0.0.1", "refused to pass the call on")
 }

@@ -30,14 +30,26 @@ func protocolNames(loaded []*packages.Package) (names []string) {
 				case *ast.ValueSpec:
 					names = append(names, tableNames(p.TypesInfo, n)...)
 				case *ast.CallExpr:
-					if f, is := n.Fun.(*ast.SelectorExpr); is && f.Sel.Name == "notification" {
-						names = append(names, notificationNames(loaded, p.TypesInfo, n.Args[0])...)
+					if name := notified(p.TypesInfo, n); name != nil {
+						names = append(names, notificationNames(loaded, p.TypesInfo, name)...)
 					}
 				}
 			}
 		}
 	}
 	return names
+}
+
+// notified returns the method of the notification that a call encodes, whole or member by member, or nil.
+func notified(info *types.Info, call *ast.CallExpr) ast.Expr {
+	switch f, is := call.Fun.(*ast.SelectorExpr); {
+	case !is:
+	case f.Sel.Name == "notification":
+		return call.Args[0]
+	case f.Sel.Name == "Text" && len(call.Args) == 2 && types.ExprString(call.Args[0]) == `"method"` && info.Types[call.Args[1]].Value != nil:
+		return call.Args[1]
+	}
+	return nil
 }
 
 func textOf(info *types.Info, e ast.Expr) string { return constant.StringVal(info.Types[e].Value) }
