@@ -49,15 +49,19 @@ func TestPlayersUpdateOneKeyAndNoUpdateIsLost(t *testing.T) {
 	}
 }
 
-func TestPlayersSpendFromOnePurseAndNeverOverdrawIt(t *testing.T) { spendFromOnePurse(t, 3, 10) }
-
-func TestPlayersWhoAreNoVotersSpendFromItToo(t *testing.T) {
-	spendFromOnePurse(t, quorum.MaxVoters+2, 3)
+func TestPlayersSpendFromOnePurseAndNeverOverdrawIt(t *testing.T) {
+	spendFromOnePurse(t, share(t, 3, ""), 10)
 }
 
-func spendFromOnePurse(t *testing.T, players, each int) {
-	net := share(t, players, "")
-	g := playAll(t, net)
+// This runs alone. Beside other tests and under the race detector, so many nodes can starve until a decision times out.
+func TestPlayersWhoAreNoVotersSpendFromItToo(t *testing.T) {
+	net := harness.New(t, quorum.MaxVoters+2, harness.Options{})
+	net.Share("")
+	spendFromOnePurse(t, net, 3)
+}
+
+func spendFromOnePurse(t *testing.T, net *harness.Net, each int) {
+	g, players := playAll(t, net), len(net.Peers)
 	g[1].set("state:purse", 20)
 	var spent []*node.Pending
 	for _, g := range g {

@@ -168,7 +168,7 @@ func awaitProblem(t *testing.T, room *node.Room, words ...string) (problem error
 		}
 		for _, word := range words {
 			if !strings.Contains(problem.Error(), word) {
-				return fmt.Errorf("the room's problem is %q, which lacks %q", problem, word)
+				return fmt.Errorf("the room's problem lacks %q: %w", word, problem)
 			}
 		}
 		return nil
