@@ -13,7 +13,7 @@ type order struct {
 }
 
 func (t *trial) startReplica() *process {
-	p := t.start(t.node, t.script)
+	p := t.start(t.node, t.autobaseScript)
 	p.hear(new(string)) // its modules have loaded
 	return p
 }

@@ -22,6 +22,8 @@ func wants(text string, bounds ...bound) goal { return goal{text, bounds} }
 
 func atMost(most float64, figure string) bound { return bound{figure: figure, most: most} }
 
+func atLeast(least float64, figure string) bound { return bound{figure, "", least, math.Inf(1)} }
+
 // within holds if figure is at most this many times over.
 func within(times float64, figure, over string) bound { return bound{figure, over, 0, times} }
 

@@ -1,5 +1,5 @@
-// Command compare measures worldnode beside Autobase and NATS, on loopback, and
-// prints a Markdown table. From the repository's root:
+// Command compare measures worldnode beside Autobase, NATS and Colyseus, on loopback,
+// and prints a Markdown table. From the repository's root:
 //
 //	go -C testnet/compare run .
 //
@@ -25,9 +25,10 @@ const (
 	worldnode = "worldnode"
 	autobase  = "autobase"
 	nats      = "nats"
+	colyseus  = "colyseus"
 )
 
-var allSystems = []string{worldnode, autobase, nats}
+var allSystems = []string{worldnode, autobase, nats, colyseus}
 
 // settings is the command line, and what has been built for it.
 type settings struct {
@@ -37,8 +38,9 @@ type settings struct {
 	scale   float64
 	growth  bool
 
-	cache, profiles, scratch         string
-	binary, natsServer, node, script string
+	cache, profiles, scratch       string
+	binary, natsServer, node       string
+	autobaseScript, colyseusScript string
 }
 
 func main() {
@@ -72,7 +74,7 @@ func parseFlags() (*settings, error) {
 	flag.StringVar(&s.cache, "cache", "", "keep the prepared folders in this `DIR`; empty it when the way that data is stored changes")
 	flag.StringVar(&s.profiles, "profile", "", "write the measured nodes' CPU and heap profiles to this `DIR`")
 	flag.StringVar(&s.binary, "binary", "", "measure this worldnode `FILE` instead of building one")
-	flag.StringVar(&s.node, "node", "node", "the `PATH` of Node 22 or later, for Autobase")
+	flag.StringVar(&s.node, "node", "node", "the `PATH` of Node 22 or later, for Autobase and Colyseus")
 	flag.Parse()
 
 	pattern, err := regexp.Compile("(?i)" + *only)

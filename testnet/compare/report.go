@@ -42,7 +42,7 @@ func printTable(w io.Writer, s *settings, all results) {
 		fmt.Fprint(w, " The nodes were profiled, which costs time and memory.")
 	}
 	fmt.Fprintln(w)
-	printHead(w, "Workload", "worldnode", "Autobase", "NATS", "Must", "Aim")
+	printHead(w, "Workload", "worldnode", "Autobase", "NATS", "Colyseus", "Must", "Aim")
 	for _, r := range s.rows {
 		cells := []string{r.workload}
 		for _, system := range allSystems {

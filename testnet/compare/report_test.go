@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -19,10 +20,10 @@ func TestTheTableJudgesMediansAndTheWorstLoss(t *testing.T) {
 		want string
 	}{
 		{results{ours: {{"p50": 9, lost: 0}, {"p50": 0.5, lost: 0}, {"p50": 1, lost: 0}}, theirs: {{"p50": 0.4, lost: 0}}},
-			"| 1 ms, 0 lost |  | core 0.4 ms, 0 lost (1 of 3 runs) | within 3× of core NATS, none lost: met (2.5×) | 2×: **missed** (2.5×) |"},
+			"| 1 ms, 0 lost |  | core 0.4 ms, 0 lost (1 of 3 runs) |  | within 3× of core NATS, none lost: met (2.5×) | 2×: **missed** (2.5×) |"},
 		{results{ours: {{"p50": 1, lost: 0}, {"p50": 1, lost: 1200}, {"p50": 1, lost: 0}}},
-			"| 1 ms, 1,200 lost |  |  | within 3× of core NATS, none lost: **missed** | 2×: not measured |"},
-		{results{ours: nil}, "| **failed** |  |  | within 3× of core NATS, none lost: not measured | 2×: not measured |"},
+			"| 1 ms, 1,200 lost |  |  |  | within 3× of core NATS, none lost: **missed** | 2×: not measured |"},
+		{results{ours: nil}, "| **failed** |  |  |  | within 3× of core NATS, none lost: not measured | 2×: not measured |"},
 	} {
 		var table strings.Builder
 		printTable(&table, &settings{rows: []row{r}, runs: 3, scale: 1}, c.all)
@@ -57,5 +58,19 @@ func TestLossCountsWhatWasSentWithinTheWindow(t *testing.T) {
 	}}
 	if f := m.over(window{10, 20}); f[lost] != 1 || f["p50"] != 2 {
 		t.Errorf("got %s, want 1 lost and a p50 of 2", f)
+	}
+}
+
+func TestAGuestTimesOnlyTheOthersOfItsRoom(t *testing.T) {
+	from := func(number, sent int) string { return fmt.Sprintf("..%s%016x%04x..", mark, sent, number) }
+	g := &guest{number: 9, heard: map[uint16]bool{}}
+	if err := g.note([]byte(from(8, 1e6)+from(9, 2e6)+from(15, 3e6)+from(10, 4e6)), 5e6); err != nil {
+		t.Fatal(err)
+	}
+	if took := g.latencies(window{1e6, 4e6}); !slices.Equal(took, []float64{4, 2}) {
+		t.Errorf("got %v ms, want 4 and 2", took)
+	}
+	if g.note([]byte(from(16, 1)), 2) == nil {
+		t.Error("a position from another room was taken")
 	}
 }

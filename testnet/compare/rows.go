@@ -17,6 +17,8 @@ func (r row) textOf(m *measure) string {
 	return m.cell
 }
 
+const guestFigures = "p50 {p50} ms, p99 {p99} ms, {Hz} Hz, {cores} core, {MiB} MiB"
+
 // These are read in more than one place.
 var (
 	autobaseJoin = &measure{who: autobase, run: joinAutobase, cell: "{s} s, {MiB} MiB", once: true}
@@ -144,6 +146,15 @@ var rows = []row{{
 	must:     wants("400 MiB", atMost(400, "MiB")),
 	aim:      wants("200 MiB", atMost(200, "MiB")),
 }, {
+	name: "guests", workload: "A host with 200 guests in rooms of 8 at 30 Hz",
+	measures: []*measure{
+		{who: worldnode, run: guests(guestHost), cell: guestFigures},
+		{who: "colyseus state", run: guests(colyseusServer("state")), cell: "as state, " + guestFigures},
+		{who: "colyseus broadcast", run: guests(colyseusServer("broadcast")), cell: "as broadcasts, " + guestFigures},
+	},
+	must: wants("1 core, 300 MiB, 29 Hz", atMost(1, "cores"), atMost(300, "MiB"), atLeast(29, "Hz")),
+	aim:  wants("below Colyseus in p50, p99 and cores: as state, and then as broadcasts", append(below("colyseus state"), below("colyseus broadcast")...)...),
+}, {
 	name: "open", workload: "Opening a folder of 1,000,000 keys, until ready",
 	measures: []*measure{{who: worldnode, run: openFolder, cell: "{s} s; first read {read} s"}},
 	must:     wants("1 s", atMost(1, "s")),
@@ -187,6 +198,14 @@ var rows = []row{{
 	must:     wants("300 MiB", atMost(300, "new"), atMost(300, "back")),
 	aim:      wants("150 MiB", atMost(150, "new"), atMost(150, "back")),
 }}
+
+// below bounds the guests' latency and their host's processor time by another server's.
+func below(who string) (bounds []bound) {
+	for _, figure := range []string{"p50", "p99", "cores"} {
+		bounds = append(bounds, within(1, figure, who+":"+figure))
+	}
+	return bounds
+}
 
 // readsWithin bounds each of the reads of a year-old room, by the suffix of their figures.
 func readsWithin(times float64, suffix string) (bounds []bound) {

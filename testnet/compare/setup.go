@@ -27,9 +27,12 @@ func (s *settings) setUp(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w\nfrom the repository's root, run: go -C testnet/compare run . [FLAGS]", err)
 	}
-	if s.needs(autobase) {
-		if err := s.installAutobase(ctx, filepath.Join(here, "autobase")); err != nil {
-			return err
+	s.autobaseScript, s.colyseusScript = filepath.Join(here, autobase, "replica.js"), filepath.Join(here, colyseus, "server.js")
+	for _, system := range []string{autobase, colyseus} {
+		if s.needs(system) {
+			if err := s.installPackages(ctx, filepath.Join(here, system)); err != nil {
+				return err
+			}
 		}
 	}
 	if s.needs(nats) {
@@ -54,9 +57,9 @@ func (s *settings) build(ctx context.Context, module, pkg, name string) (string,
 	return path, err
 }
 
-// installAutobase runs npm ci, unless what is installed is newer than the lock file.
-func (s *settings) installAutobase(ctx context.Context, dir string) error {
-	const advice = "Autobase needs Node 22 or later: name one with -node, or leave it out with -systems worldnode,nats.\n" +
+// installPackages runs npm ci, unless what is installed is newer than the lock file.
+func (s *settings) installPackages(ctx context.Context, dir string) error {
+	const advice = "Autobase and Colyseus need Node 22 or later: name one with -node, or leave them out with -systems worldnode,nats.\n" +
 		"One way to get it is: micromamba create -y -p DIR -c conda-forge nodejs=22, and then -node DIR/bin/node"
 	version, err := output(exec.CommandContext(ctx, s.node, "--version"))
 	if err != nil {
@@ -66,7 +69,6 @@ func (s *settings) installAutobase(ctx context.Context, dir string) error {
 	if _, err := fmt.Sscanf(version, "v%d", &major); err != nil || major < 22 {
 		return fmt.Errorf("%s is version %.40s. %s", s.node, version, advice)
 	}
-	s.script = filepath.Join(dir, "replica.js")
 	lock, err := os.Stat(filepath.Join(dir, "package-lock.json"))
 	if err != nil {
 		return err
@@ -74,7 +76,7 @@ func (s *settings) installAutobase(ctx context.Context, dir string) error {
 	if installed, err := os.Stat(filepath.Join(dir, "node_modules", ".package-lock.json")); err == nil && !installed.ModTime().Before(lock.ModTime()) {
 		return nil
 	}
-	log.Println("installing Autobase")
+	log.Println("installing", filepath.Base(dir))
 	npm, err := exec.LookPath(filepath.Join(filepath.Dir(s.node), "npm"))
 	if err != nil {
 		npm = "npm"

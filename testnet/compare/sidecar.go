@@ -12,7 +12,7 @@ import (
 const roomName = "Bench"
 
 // endpoint is a node's ready line.
-type endpoint struct{ API, Token, Member, Metrics string }
+type endpoint struct{ API, Token, Member, Metrics, Guests string }
 
 // sidecar is a process of the worldnode binary.
 type sidecar struct {
