@@ -32,7 +32,7 @@ func (r *Room) PutBlob(content io.Reader) (Blob, error) {
 	}
 	id, size, err := r.blobs.Put(content)
 	if err == nil {
-		err = r.blobs.checkQuota(id)
+		err = r.blobs.checkQuota(r.presence.Self, id)
 	}
 	if err != nil {
 		return Blob{}, err

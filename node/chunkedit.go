@@ -6,8 +6,10 @@ import (
 	"errors"
 
 	"github.com/worldnode/worldnode/node/engine"
+	"github.com/worldnode/worldnode/node/engine/keyspace"
 	"github.com/worldnode/worldnode/node/internal/driver"
 	"github.com/worldnode/worldnode/node/internal/terrain"
+	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
@@ -37,11 +39,15 @@ func (r *Room) SetManifest(ctx context.Context, mapID string, m chunk.Manifest) 
 
 // SetManifestIf is SetManifest on a condition, which is given what Manifest would return.
 func (r *Room) SetManifestIf(ctx context.Context, mapID string, m chunk.Manifest, when Condition[chunk.Manifest]) error {
+	return r.terrain.setManifest(ctx, nil, mapID, m, when)
+}
+
+func (t *roomTerrain) setManifest(ctx context.Context, guest *roles.Identity, mapID string, m chunk.Manifest, when Condition[chunk.Manifest]) error {
 	edit, err := terrain.SetManifest(m)
 	if err != nil {
 		return err
 	}
-	return r.terrain.edit(ctx, mapID, mapEdit{chunk.ManifestKey, when.on(terrain.Index.Described), edit})
+	return t.edit(ctx, mapID, mapEdit{guest, chunk.ManifestKey, when.on(terrain.Index.Described), edit})
 }
 
 // PutChunk stores an encoded chunk, and links a place in a map to it. That drops the cell edits
@@ -51,9 +57,13 @@ func (r *Room) PutChunk(ctx context.Context, mapID string, at chunk.Coord, data 
 }
 
 // PutChunkIf is PutChunk on a condition, which is given the link to the chunk that is there.
-func (r *Room) PutChunkIf(ctx context.Context, mapID string, at chunk.Coord, data []byte, when Condition[value.Link]) (c Chunk, err error) {
-	put := r.terrain.loader.Put(at, data, func(id blob.ID, size int64) { c = Chunk{at, id.Link(), size} })
-	if err := r.terrain.edit(ctx, mapID, mapEdit{at.Key(), when.on(r.terrain.linkAt(ctx, at)), put}); err != nil {
+func (r *Room) PutChunkIf(ctx context.Context, mapID string, at chunk.Coord, data []byte, when Condition[value.Link]) (Chunk, error) {
+	return r.terrain.putChunk(ctx, nil, mapID, at, data, when)
+}
+
+func (t *roomTerrain) putChunk(ctx context.Context, guest *roles.Identity, mapID string, at chunk.Coord, data []byte, when Condition[value.Link]) (c Chunk, err error) {
+	put := t.loader.Put(at, data, func(id blob.ID, size int64) { c = Chunk{at, id.Link(), size} })
+	if err := t.edit(ctx, mapID, mapEdit{guest, at.Key(), when.on(t.linkAt(ctx, at)), put}); err != nil {
 		return Chunk{}, err
 	}
 	return c, nil
@@ -66,7 +76,11 @@ func (r *Room) EraseChunk(ctx context.Context, mapID string, at chunk.Coord) err
 
 // EraseChunkIf is EraseChunk on a condition, as for PutChunkIf.
 func (r *Room) EraseChunkIf(ctx context.Context, mapID string, at chunk.Coord, when Condition[value.Link]) error {
-	return r.terrain.edit(ctx, mapID, mapEdit{at.Key(), when.on(r.terrain.linkAt(ctx, at)), terrain.Erase(at)})
+	return r.terrain.eraseChunk(ctx, nil, mapID, at, when)
+}
+
+func (t *roomTerrain) eraseChunk(ctx context.Context, guest *roles.Identity, mapID string, at chunk.Coord, when Condition[value.Link]) error {
+	return t.edit(ctx, mapID, mapEdit{guest, at.Key(), when.on(t.linkAt(ctx, at)), terrain.Erase(at)})
 }
 
 // ReplaceChunks gives a map this manifest and exactly these chunks, whose blobs
@@ -86,6 +100,7 @@ func (r *Room) ReplaceChunks(ctx context.Context, mapID string, m chunk.Manifest
 
 // mapEdit is a change to a map's index.
 type mapEdit struct {
+	guest  *roles.Identity                   // who makes it, or nil for this node
 	key    string                            // one that it is sure to write, and the one that its condition is about
 	holds  func(terrain.Index) (bool, error) // its condition, or nil
 	writes terrain.Edit
@@ -133,7 +148,7 @@ func (e mapEdit) plan(index terrain.Index, by cells.Series) (batches [][]state.W
 	return batches, seen, err
 }
 
-// edit writes an edit's commits in one update. The edit is planned only if this node may write its key.
+// edit writes an edit's commits in one update. The edit is planned only if its maker may write its key.
 //
 // Planning reads a snapshot and may be slow, so it is done outside the writer. The lock keeps this
 // node's other edits out meanwhile, but not a plain set or another member's commit. So the writer
@@ -141,32 +156,33 @@ func (e mapEdit) plan(index terrain.Index, by cells.Series) (batches [][]state.W
 func (t *roomTerrain) edit(ctx context.Context, mapID string, edit mapEdit) (err error) {
 	t.editing.Lock()
 	defer t.editing.Unlock()
+	by := t.driver.Unlocked().SessionOf(edit.guest)
 	for range maxEditTries {
-		if err = t.tryEdit(ctx, mapID, edit); !errors.Is(err, errEditOvertaken) {
+		if err = t.tryEdit(ctx, by, mapID, edit); !errors.Is(err, errEditOvertaken) {
 			break
 		}
 	}
 	if err != nil {
-		t.driver.Unlocked().Keys.Refuse(mapID, edit.key, err)
+		t.driver.Unlocked().Keys.Refuse(by.Member, mapID, edit.key, err)
 	}
 	return err
 }
 
-func (t *roomTerrain) tryEdit(ctx context.Context, mapID string, edit mapEdit) error {
+func (t *roomTerrain) tryEdit(ctx context.Context, by *keyspace.Session, mapID string, edit mapEdit) error {
 	index, err := t.Index(ctx, mapID, false)
 	if err != nil {
 		return err
 	}
 	var batches [][]state.Write
 	var seen state.Record
-	if err = t.canStore(mapID, edit.key); err == nil {
-		batches, seen, err = edit.plan(index, t.driver.Unlocked().Own.Series())
+	if err = t.canStore(by, mapID, edit.key); err == nil {
+		batches, seen, err = edit.plan(index, by.Series())
 	}
 	index.Release()
 	if err != nil {
 		return err
 	}
-	return t.driver.Update(ctx, func(u *state.Update) error {
+	return t.driver.UpdateAs(ctx, edit.guest, func(u *state.Update) error {
 		if edit.holds != nil && !u.Holds(seen) {
 			return errEditOvertaken
 		}
@@ -181,12 +197,12 @@ func (t *roomTerrain) tryEdit(ctx context.Context, mapID string, edit mapEdit) e
 	})
 }
 
-// canStore returns why this node cannot write a key of a map's index, or nil.
-func (t *roomTerrain) canStore(mapID, key string) error {
+// canStore returns why a session cannot write a key of a map's index, or nil.
+func (t *roomTerrain) canStore(by *keyspace.Session, mapID, key string) error {
 	return cmp.Or(t.driver.Check(), driver.Query(t.driver, func(e *engine.Engine) error {
 		if e.Presence.Members().Table.Resolve(key).Channel()&routes.Durable == 0 {
 			return ErrInvalid.Errorf("the room's route table does not store %q; give it a durable row for the prefix %q, as the default table has", key, chunk.KeyPrefix)
 		}
-		return e.Own.CanStore(e.Keys.Scope(mapID, key), key)
+		return by.CanStore(e.Keys.Scope(mapID, key), key)
 	}))
 }

@@ -28,6 +28,8 @@ const (
 	ErrConflict      = roles.Conflict
 	ErrOutOfRange    = roles.OutOfRange
 	ErrDiskFull      = roles.DiskFull
+	ErrRateLimited   = roles.RateLimited
+	ErrTooMany       = roles.TooMany
 )
 
 // ReasonOf returns the reason that err matches, or "" if it is not a refusal.

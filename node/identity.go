@@ -22,7 +22,7 @@ func (n *Node) SetName(ctx context.Context, name string) (err error) {
 	defer n.changing.Unlock()
 	n.rememberLocked(func(record *nodeRecord) { record.Name = name })
 	for _, r := range n.Rooms() {
-		err = errors.Join(err, r.moderator.announceName(ctx, name))
+		err = errors.Join(err, r.moderator.rename(ctx, nil, name))
 	}
 	return err
 }

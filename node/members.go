@@ -18,9 +18,11 @@ type Member struct {
 	Name   string      // chosen by the member, and not unique
 	Role   routes.Role // routes.None if banned
 	Host   bool
-	Online bool // linked to this node now, or this node itself
+	Online bool // linked to this node now, or this node itself, or a guest that is in the room through either
 	// ReplacedBy is the id of the member that has taken the place of a retired one, whose Role is routes.None.
 	ReplacedBy string
+	// GuestOf is the id of its host if it is a guest, and otherwise "".
+	GuestOf string
 }
 
 // key is for a Member that Room.Members made, whose id always parses.
@@ -39,8 +41,8 @@ func (m *moderator) members() []Member {
 			if key == p.Self {
 				info.Role = p.Role() // a ban does not reach its own log
 			}
-			online := info.Role != routes.None && (p.Online(key) || key == p.Self)
-			members = append(members, Member{info.ID, info.Name, info.Role, info.Host, online, p.IDOf(info.ReplacedBy())})
+			online := info.Role != routes.None && p.Playing(key)
+			members = append(members, Member{info.ID, info.Name, info.Role, info.Host, online, p.IDOf(info.ReplacedBy()), p.IDOf(info.GuestOf)})
 		}
 		return members
 	})
@@ -110,6 +112,9 @@ func (r *Room) MarkHost(ctx context.Context, member string, host bool) (Member, 
 		if _, deciding := r.Failover(); !host && m.ID == deciding {
 			return roles.Change{}, ErrInvalid.Errorf("the room's decisions are bound to %s; first set failover to any, or to another host", m.ID)
 		}
+		if host && m.GuestOf != "" {
+			return roles.Change{}, ErrInvalid.Errorf("%s is a guest, so it has no node that could be a host; name another member", m.ID)
+		}
 		return roles.Change{Kind: roles.MarkHost, Host: host}, nil
 	})
 }
@@ -123,6 +128,9 @@ func (r *Room) Transfer(ctx context.Context, member string) (Member, error) {
 	return r.moderator.changeMember(ctx, member, func(m Member) (roles.Change, error) {
 		if m.Role == routes.None {
 			return roles.Change{}, ErrInvalid.Errorf("%s is banned or retired, so it cannot own the room; unban it, or name another member", m.ID)
+		}
+		if m.GuestOf != "" {
+			return roles.Change{}, ErrInvalid.Errorf("%s is a guest, which could do nothing that an owner must; name a member that has a node", m.ID)
 		}
 		return roles.Change{Kind: roles.Transfer}, nil
 	})

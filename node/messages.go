@@ -11,6 +11,7 @@ import (
 	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/node/engine/messaging"
 	"github.com/worldnode/worldnode/node/engine/view"
+	"github.com/worldnode/worldnode/replicate/election"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/value"
@@ -28,9 +29,10 @@ const (
 const (
 	// A room's unanswered messages have a budget of bytes, of which one view can
 	// have half. Each costs at least minMessageCost.
-	messageBudget     = 32 << 20
-	viewMessageBudget = messageBudget / 2
-	minMessageCost    = 2 << 10
+	messageBudget      = 32 << 20
+	viewMessageBudget  = messageBudget / 2
+	guestMessageBudget = 1 << 20
+	minMessageCost     = 2 << 10
 )
 
 // Outgoing is a message to send.
@@ -55,7 +57,7 @@ type Reply struct {
 func (v *View) Send(ctx context.Context, m Outgoing) *Later[int] {
 	result := newLater[int]()
 	total := 0
-	err := v.post(ctx, m, false, func(_ roles.Member, r rpc.Response) { total += min(max(r.Count, 0), maxViews) }, func(err error) {
+	err := v.post(ctx, m, false, func(_ roles.Member, r rpc.Response) { total += min(max(r.Count, 0), maxViews+election.MaxStays) }, func(err error) {
 		if total > 0 || m.To == ToRoom || m.To == ToMap {
 			err = nil
 		}
@@ -97,7 +99,7 @@ func (v *View) Reply(ctx context.Context, id uint64, reply any) error {
 	if err != nil {
 		return err
 	}
-	return v.step(ctx, func(e *engine.Engine, _ *view.View) error { return e.Messages.Reply(id, encoded) })
+	return v.step(ctx, func(e *engine.Engine, stay *view.View) error { return e.Messages.Reply(stay, id, encoded) })
 }
 
 // post sends a message. Unless it returns an error, answered and over are called as for messaging.Outgoing.

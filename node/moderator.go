@@ -80,9 +80,10 @@ func (m *moderator) changePolicy(ctx context.Context, c roles.Change) error {
 	return err
 }
 
-func (m *moderator) announceName(ctx context.Context, name string) error {
-	return m.driver.Update(ctx, func(u *state.Update) (err error) {
-		if me := u.Members().Members[m.presence.Self]; me.Role != routes.None && me.Name != name && name != "" {
+// rename changes the display name of a guest, or with nil of this node.
+func (m *moderator) rename(ctx context.Context, guest *roles.Identity, name string) error {
+	return m.driver.UpdateAs(ctx, guest, func(u *state.Update) (err error) {
+		if me := u.Members().Members[u.Writer()]; me.Role != routes.None && me.Name != name && name != "" {
 			_, err = u.Change(roles.Change{Kind: roles.SetName, Name: name})
 		}
 		return err

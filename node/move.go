@@ -15,7 +15,14 @@ func (v *View) EnterRoom(ctx context.Context, r *Room) error {
 	if r == nil || r.node != v.node {
 		return ErrInvalid.Errorf("the room is not one of this view's node")
 	}
+	who := engine.Entrant{ID: v.id, Game: v.game, Principal: v.keyring.Member(), Keyring: v.keyring, Events: v.events}
+	if v.guest != nil {
+		if who.Guest = v.guest.identity; r.id != v.guest.credential.Room {
+			return ErrForbidden.Errorf("a guest can enter only the room that its invite was for")
+		}
+	}
 	err := v.move(ctx, func(ctx context.Context) error {
+		who.Unwilling = v.unwilling
 		mapID, err := r.load(ctx, "")
 		if err != nil {
 			return err
@@ -23,10 +30,10 @@ func (v *View) EnterRoom(ctx context.Context, r *Room) error {
 		v.leaveLocked() // in a step of its own, so that no two rooms' locks are held at once
 		return r.driver.Await(ctx, func(e *engine.Engine, done func(error)) {
 			v.room.Store(r)
-			v.stay = e.Enter(ctx, engine.Entrant{ID: v.id, Game: v.game, Principal: v.keyring.Member(), Keyring: v.keyring, Events: v.events}, mapID, done)
+			v.stay = e.Enter(ctx, who, mapID, done)
 		})
 	})
-	if err == nil && v.game {
+	if err == nil && v.game && v.guest == nil {
 		v.node.use(r)
 	}
 	return err

@@ -58,12 +58,13 @@ type Node struct {
 	// changing is held while a room is added or removed, or the record is written.
 	changing sync.Mutex
 
-	mu     sync.Mutex
-	record nodeRecord
-	rooms  map[roles.ID]*Room // without those that were left
-	views  map[*View]bool
-	viewed uint64 // views made so far
-	closed bool
+	mu         sync.Mutex
+	record     nodeRecord
+	rooms      map[roles.ID]*Room // without those that were left
+	views      map[*View]bool
+	guestViews int    // of those
+	viewed     uint64 // views made so far
+	closed     bool
 
 	closeOnce sync.Once
 	closeErr  error

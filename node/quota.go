@@ -1,7 +1,11 @@
 package node
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"io"
+	"net/http"
 
 	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/node/internal/driver"
@@ -36,21 +40,55 @@ func (r *Room) Storage() map[string]int64 {
 	return storage
 }
 
-// checkQuota refuses a blob that this member could not link to.
-func (b *roomBlobs) checkQuota(id blob.ID) error {
-	p := b.driver.Unlocked().Presence
-	members := p.Members()
-	allowance, bound := state.AllowanceOf(members, p.Self)
+// checkQuota refuses a blob that a member could not link to.
+func (b *roomBlobs) checkQuota(of roles.Member, id blob.ID) error {
+	members := b.driver.Unlocked().Presence.Members()
+	allowance, bound := state.AllowanceOf(members, of)
 	stored := b.durable.Stored
 	if !bound || allowance.Usage(stored).Plus(b.Used()).Within(allowance.Quota) {
 		return nil
 	}
-	linked, more := b.ledger.Linked(), b.ledger.Change(p.Self, map[blob.ID]int{id: 1})
+	linked, more := b.ledger.Linked(), b.ledger.Change(of, map[blob.ID]int{id: 1})
 	used := allowance.Usage(func(m roles.Member) int64 { return stored(m) + linked[m] })
 	if more > 0 && !used.Plus(more).Within(allowance.Quota) {
 		return allowance.Refuse(members, used, more)
 	}
 	return nil
+}
+
+// putFor stores a guest's blob. Until a value links to it, it is on the guest's account as one fetched from a member would be.
+func (b *roomBlobs) putFor(guest roles.Member, content io.Reader) (Blob, error) {
+	limit := int64(MaxGuestBlobSize)
+	if allowance, bound := state.AllowanceOf(b.driver.Unlocked().Presence.Members(), guest); bound {
+		limit = min(limit, allowance.Quota)
+	}
+	id, size, err := b.Put(http.MaxBytesReader(nil, io.NopCloser(content), limit))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return Blob{}, ErrTooLarge.Errorf("the blob has more than %d bytes, which is the most that this guest may put; split it", limit)
+	}
+	if err == nil {
+		err = cmp.Or(b.charge(guest, id, size), b.checkQuota(guest, id))
+	}
+	if err != nil {
+		return Blob{}, err
+	}
+	return Blob{id.Link(), size}, nil
+}
+
+// chargeIfHeld does that for a guest's chunk, which may have been stored even though its link was refused.
+func (b *roomBlobs) chargeIfHeld(guest roles.Member, data []byte) {
+	id := blob.Hash(data)
+	if size, held := b.Size(id); held {
+		_ = b.charge(guest, id, size) // the log has judged the link by the same quota
+	}
+}
+
+func (b *roomBlobs) charge(guest roles.Member, id blob.ID, size int64) error {
+	done, err := b.ledger.Admit(id, size, guest)
+	if err == nil {
+		done()
+	}
+	return err
 }
 
 // ledgerRoom is a room as the account of its blobs sees it.

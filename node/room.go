@@ -69,7 +69,7 @@ func (n *Node) startRoomLocked(log *state.Log, record engine.Record) (*Room, err
 	roomObserver{r}.logNews("opened a room")
 	r.driver.Start()
 	// The first update also notices a clock that has been corrected.
-	if err := r.moderator.announceName(context.Background(), n.Name()); err != nil {
+	if err := r.moderator.rename(context.Background(), nil, n.Name()); err != nil {
 		r.log.Warn("the room could not be written to", "err", err)
 	}
 	if networked {
@@ -119,7 +119,7 @@ func (r *Room) StartMap() string {
 // Status is how a room stands on this node.
 type Status struct {
 	Role  routes.Role // routes.None if this node has been removed
-	Peers []string    // the other live members
+	Peers []string    // the other members that are online, guests too
 	// Digest is equal on nodes that agree on the membership and on every durable key.
 	Digest string
 	// Commits counts the current commits held. While Joining, Expected is how
@@ -136,7 +136,16 @@ type Status struct {
 
 // Status returns how the room stands now.
 func (r *Room) Status() Status {
-	s := driver.Query(r.driver, func(e *engine.Engine) Status {
+	s := r.statusFor(r.presence.Self)
+	if mesh := r.driver.Mesh; mesh != nil {
+		s.Problem = cmp.Or(s.Problem, mesh.Unreached(s.Joining), r.blobs.prefetcher.Deferred())
+	}
+	return s
+}
+
+// statusFor leaves one member out of the peers.
+func (r *Room) statusFor(member roles.Member) Status {
+	return driver.Query(r.driver, func(e *engine.Engine) Status {
 		snap, p := e.Commits.Snapshot(), e.Presence
 		defer snap.Release()
 		digest := snap.Digest()
@@ -144,15 +153,11 @@ func (r *Room) Status() Status {
 			Role: p.Role(), Peers: []string{}, Digest: hex.EncodeToString(digest[:]), Commits: snap.Commits().Count,
 			Expected: p.FirstSync.Expected(), Joining: !p.FirstSync.Done(), Problem: p.Problem(), ShutOut: p.ShutOut() != nil,
 		}
-		for _, peer := range p.Peers() {
+		for _, peer := range p.Others(member) {
 			s.Peers = append(s.Peers, p.IDOf(peer))
 		}
 		return s
 	})
-	if mesh := r.driver.Mesh; mesh != nil {
-		s.Problem = cmp.Or(s.Problem, mesh.Unreached(s.Joining), r.blobs.prefetcher.Deferred())
-	}
-	return s
 }
 
 // Synced waits for the end of the first sync, after which this node holds every

@@ -185,7 +185,7 @@ type Overwrite struct {
 // Overwritten returns the latest 100 since the room was opened, newest first, and at most one for each key.
 func (r *Room) Overwritten() (all []Overwrite) {
 	for _, o := range driver.Query(r.driver, func(e *engine.Engine) []diag.Overwrite { return e.Keys.Overwrites.List() }) {
-		lost, private := r.node.keyring.Read(r.Routes(), state.Record{Key: o.Key, Value: o.Value, Writer: r.presence.Self})
+		lost, private := r.node.keyring.Read(r.Routes(), state.Record{Key: o.Key, Value: o.Value, Writer: o.Of})
 		all = append(all, Overwrite{Place{o.Map, o.Key}, lost, r.presence.IDOf(o.By), o.Time, private})
 	}
 	return all

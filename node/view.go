@@ -14,7 +14,11 @@ import (
 	"github.com/worldnode/worldnode/state/secret"
 )
 
-const maxViews = 256
+// Limits on a node's own views, and on its guests'.
+const (
+	maxViews      = 256
+	maxGuestViews = 2048
+)
 
 // ViewOptions says what a View is for.
 type ViewOptions struct {
@@ -29,6 +33,7 @@ type View struct {
 	node       *Node
 	id         uint64
 	game       bool
+	guest      *Guest          // nil if it acts for the node's own member
 	keyring    *secret.Keyring // of the member for whom it acts
 	events     *subscription.Queue
 	ctx        context.Context // ends with Close
@@ -36,25 +41,36 @@ type View struct {
 	unanswered *semaphore.Weighted  // its part of the room's budget of messages
 	room       atomic.Pointer[Room] // the one that it last entered, which may have closed
 
-	calls sync.Mutex // held by every call that reads, writes or moves; taken before the room's lock
-	stay  *view.View // the view as that room's engine knows it
-	last  *Pending   // the latest durable write, or nil
+	calls     sync.Mutex // held by every call that reads, writes or moves; taken before the room's lock
+	stay      *view.View // the view as that room's engine knows it
+	last      *Pending   // the latest durable write, or nil
+	unwilling bool       // see SetGuestWilling
 }
 
 // NewView returns a view, which the caller closes.
-func (n *Node) NewView(opts ViewOptions) (*View, error) {
+func (n *Node) NewView(opts ViewOptions) (*View, error) { return n.newView(opts, nil) }
+
+func (n *Node) newView(opts ViewOptions, guest *Guest) (*View, error) {
+	keyring, limits, budget := n.keyring, subscription.OwnLimits, int64(viewMessageBudget)
+	if guest != nil {
+		keyring, limits, budget = secret.NewKeyring(guest.identity), subscription.GuestLimits, guestMessageBudget
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	switch {
 	case n.closed:
 		return nil, ErrClosed
-	case len(n.views) >= maxViews:
+	case guest == nil && len(n.views)-n.guestViews >= maxViews:
 		return nil, ErrTooLarge.Errorf("this node has its limit of %d views; close one first", maxViews)
+	case guest != nil && n.guestViews >= maxGuestViews:
+		return nil, ErrTooMany.Errorf("the host has its limit of %d guests connected; try again later", maxGuestViews)
+	case guest != nil:
+		n.guestViews++
 	}
 	n.viewed++
-	v := &View{node: n, id: n.viewed, game: !opts.Tool, keyring: n.keyring, unanswered: semaphore.NewWeighted(viewMessageBudget)}
+	v := &View{node: n, id: n.viewed, game: !opts.Tool, guest: guest, keyring: keyring, unanswered: semaphore.NewWeighted(budget)}
 	v.ctx, v.cancel = context.WithCancelCause(context.Background())
-	v.events = subscription.New(v.ctx, v.read)
+	v.events = subscription.New(v.ctx, v.read, limits)
 	n.views[v] = true
 	return v, nil
 }
@@ -72,6 +88,9 @@ func (v *View) Close() {
 	v.events.Close()
 	v.node.mu.Lock()
 	defer v.node.mu.Unlock()
+	if v.node.views[v] && v.guest != nil {
+		v.node.guestViews--
+	}
 	delete(v.node.views, v)
 }
 
@@ -126,7 +145,7 @@ func (v *View) stepLocked(input func(*engine.Engine, *view.View) error) (err err
 		return errNoRoom
 	}
 	r.driver.Do(func(e *engine.Engine) {
-		if e.Presence.Closed {
+		if e.Presence.Closed || v.stay.Left {
 			err = errLeft
 		} else {
 			err = input(e, v.stay)

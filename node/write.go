@@ -190,7 +190,7 @@ func (v *View) inputLocked(ctx context.Context, input func(*engine.Engine, *view
 // that refuses its client's write before the view sees it: the view notes its own.
 func (v *View) NoteRefusal(key string, err error) {
 	if r := v.Room(); r != nil {
-		r.driver.Unlocked().Keys.Refuse(v.Map(), key, err)
+		r.driver.Unlocked().Keys.Refuse(v.keyring.Member(), v.Map(), key, err)
 	}
 }
 

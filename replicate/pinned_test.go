@@ -28,9 +28,9 @@ import (
 // everyMessage has each field of each message set, whether or not they are ever sent together.
 func everyMessage() map[string]any {
 	id, member, addrs := roles.ID{1}, roles.Member{2}, [][]byte{{3}}
-	frame := state.Frame{Seq: 4, Entries: []state.FrameEntry{{Key: "k", Version: 5, Value: []byte{6}, Kept: true, ID: 56}, {Key: "e"}}}
+	frame := state.Frame{Seq: 4, Entries: []state.FrameEntry{{Key: "k", Version: 5, Value: []byte{6}, Kept: true, ID: 56, Guest: []byte{80}}, {Key: "e"}}}
 	span, sum := state.Span{Scope: "m", Digits: []byte{7}}, reconcile.Summarize(state.Sum{Count: 8, Words: [4]uint64{9, 10, 11, 12}})
-	leaders := election.Leaders{Authority: member, Simulator: roles.Member{13}, Term: 14, Preferred: true, Dedicated: true}
+	leaders := election.Leaders{Authority: member, Simulator: roles.Member{13}, Term: 14, Preferred: true, Dedicated: true, Guest: roles.Member{81}}
 	mark := causal.Mark{Member: member, Run: 58, Seq: 59}
 	return map[string]any{
 		"protocol": wire.ProtocolID,
@@ -64,20 +64,20 @@ func everyMessage() map[string]any {
 		"packet": calls.Packet{
 			State: &election.State{
 				Able: true, Dedicated: true, Preferred: true, Behind: true,
-				Candidacies: map[string]election.Candidacy{"m": {Present: true, Game: true, Heard: leaders, Term: 32, Last: member, Follows: true}},
-				Claims:      []election.Claim{{Scope: "m", Name: "n", Ask: 33, Grant: election.Grant{34, 35}}},
-				Verdicts:    []election.Verdict{{Asker: member, Ask: 36, Holder: roles.Member{37}, Grant: election.Grant{38, 39}, After: []causal.Mark{mark}, Unheld: true}},
-				Run:         61, Written: 62,
+				Candidacies: map[string]election.Candidacy{"m": {Present: true, Game: true, Heard: leaders, Term: 32, Last: member, Follows: true, Guest: roles.Member{82}}},
+				Claims:      []election.Claim{{Scope: "m", Name: "n", Ask: 33, Grant: election.Grant{34, 35}, Guest: roles.Member{83}}},
+				Verdicts:    []election.Verdict{{Asker: member, Ask: 36, Holder: roles.Member{37}, Grant: election.Grant{38, 39}, After: []causal.Mark{mark}, Unheld: true, Guest: roles.Member{84}}},
+				Run:         61, Written: 62, Guests: []election.Stay{{Guest: member, Map: "m", Game: true}},
 			},
 			Clock: 40, Segment: &calls.Segment{Incarnation: 41, First: 42, Envelopes: []cbor.RawMessage{{0xa1, 1, 2}}, Yours: 43, Got: 44},
 		},
 		"envelope": calls.Envelope{
 			ID: 45, Refusal: &wire.Verdict{Reason: roles.NotReady},
 			Request: &rpc.Request{
-				Ping: true, Message: &rpc.Message{To: rpc.ToMap, Scope: "m", Name: "n", Value: []byte{46}, ReplyTimeout: 47, Timeout: 60, After: mark}, Digest: true,
+				Ping: true, Message: &rpc.Message{To: rpc.ToMap, Scope: "m", Name: "n", Value: []byte{46}, ReplyTimeout: 47, Timeout: 60, After: mark, FromGuest: member, ToGuest: roles.Member{85}}, Digest: true,
 				Queries: &rpc.Queries{Map: "m", Terrain: id, Queries: []collision.Query{{Kind: collision.Sweep, From: collision.Vec{1, 2, 3}, To: collision.Vec{4, 5, 6}, Radius: 7, Height: 8}}},
 			},
-			Response: &rpc.Response{After: mark, Digest: state.Fingerprint{63}, Time: 48, Count: 49, Value: []byte{50}, Answers: []collision.Answer{{Hit: true, Point: collision.Vec{1, 2, 3}, Normal: collision.Vec{4, 5, 6}, Distance: 7}}},
+			Response: &rpc.Response{Guest: member, After: mark, Digest: state.Fingerprint{63}, Time: 48, Count: 49, Value: []byte{50}, Answers: []collision.Answer{{Hit: true, Point: collision.Vec{1, 2, 3}, Normal: collision.Vec{4, 5, 6}, Distance: 7}}},
 		},
 		"piece-request": blobs.PieceRequest{ID: blob.ID{51}, Offset: 52, Length: 53},
 		"piece-head":    blobs.PieceHead{Size: 54, Length: 55},

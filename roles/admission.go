@@ -12,6 +12,7 @@ import (
 // A proof is two signatures over the room, the invite's key and the joiner:
 // the invite's, and the joiner's own. Without the second, a mod could admit an
 // admin's key into some old corner of the log, as a peer, and ban it there.
+// A guest's proof also covers its host, so no other member can admit it as its own.
 const (
 	proofDomain = "worldnode join"
 	proofSize   = 2 * ed25519.SignatureSize
@@ -34,6 +35,7 @@ type Application struct {
 	Key   Member `cbor:"1,keyasint"` // the invite's public key
 	Proof []byte `cbor:"2,keyasint"`
 	Name  string `cbor:"3,keyasint,omitempty"`
+	Guest bool   `cbor:"-"` // it is for a guest of the member that judges it, and so never comes from a peer
 }
 
 // InviteInfo is an invite as the log records it. Its secret is not there.
@@ -86,7 +88,11 @@ func (s *State) Inviter(a Application) Member {
 // Admission judges an application on behalf of the member admitter, when the Inviter's
 // clock reads now. It returns the change to sign, or nil if the joiner is a member already.
 func (s *State) Admission(admitter, joiner Member, a Application, now time.Time) (*Change, error) {
-	if !proofHolds(a.Proof, s.Room, a.Key, joiner) {
+	var host Member
+	if a.Guest {
+		host = admitter
+	}
+	if !proofHolds(a.Proof, s.Room, a.Key, joiner, host) {
 		return nil, Unauthorized.Errorf("the proof does not match the invite; ask for a new invite")
 	}
 	if info, known := s.Members[joiner]; known {
@@ -102,21 +108,37 @@ func (s *State) Admission(admitter, joiner Member, a Application, now time.Time)
 	if err := inv.Usable(now); err != nil {
 		return nil, err
 	}
+	if s.Role(admitter) < inv.Role && a.Guest {
+		return nil, Forbidden.Errorf("the invite is for the role %s, which is above this host's own; ask for an invite for a lower role", inv.Role)
+	}
 	if s.Role(admitter) < inv.Role {
 		return nil, Unreachable.Errorf("the invite is for the role %s and no member of that rank answered; try again when one is online", inv.Role)
 	}
-	return &Change{Kind: Admit, Member: joiner, Invite: inv.ID, Proof: a.Proof, Name: a.Name}, nil
+	return &Change{Kind: Admit, Member: joiner, Invite: inv.ID, Proof: a.Proof, Name: a.Name, Guest: a.Guest}, nil
 }
 
 // Apply returns the application with which joiner asks to be admitted.
 func (t Ticket) Apply(joiner *Identity, name string) Application {
-	key := t.identity()
-	msg := slices.Concat(t.Room[:], key.member[:], joiner.member[:])
-	return Application{Key: key.member, Proof: append(key.sign(proofDomain, msg), joiner.sign(proofDomain, msg)...), Name: name}
+	return t.ApplyAsGuest(joiner, name, Member{})
 }
 
-func proofHolds(proof []byte, room ID, key, joiner Member) bool {
-	msg := slices.Concat(room[:], key[:], joiner[:])
+// ApplyAsGuest is Apply for a guest of some host, or with the zero Member for a joiner that has a node.
+func (t Ticket) ApplyAsGuest(joiner *Identity, name string, host Member) Application {
+	key := t.identity()
+	msg := provedBy(t.Room, key.member, joiner.member, host)
+	return Application{Key: key.member, Proof: append(key.sign(proofDomain, msg), joiner.sign(proofDomain, msg)...), Name: name, Guest: host != Member{}}
+}
+
+// provedBy returns what a proof signs.
+func provedBy(room ID, key, joiner, host Member) []byte {
+	if host == (Member{}) {
+		return slices.Concat(room[:], key[:], joiner[:])
+	}
+	return slices.Concat(room[:], key[:], joiner[:], host[:])
+}
+
+func proofHolds(proof []byte, room ID, key, joiner, host Member) bool {
+	msg := provedBy(room, key, joiner, host)
 	return len(proof) == proofSize &&
 		key.verify(proofDomain, msg, proof[:proofSize/2]) && joiner.verify(proofDomain, msg, proof[proofSize/2:])
 }

@@ -29,7 +29,7 @@ const (
 	Create    Kind = iota + 1 // Text (the room's name), Name (the owner's), Table, Key (a nonce)
 	Invite                    // Key, Role, Expires, Uses
 	Revoke                    // Invite
-	Admit                     // Member, Invite, Proof, Name
+	Admit                     // Member, Invite, Proof, Name, Guest
 	SetRole                   // Member, Role (None bans), Keep, SparesInvites
 	SetRoutes                 // Table, Keep
 	SetName                   // Name: the signer's display name
@@ -91,6 +91,8 @@ type Change struct {
 	Quota uint64 `cbor:"24,keyasint,omitzero"` // bytes; 0 is no limit
 	// Inherits makes the keep-list include all that the entries in its past keep, of those that count there.
 	Inherits bool `cbor:"25,keyasint,omitzero"`
+	// Guest admits the member as a guest of the entry's signer.
+	Guest bool `cbor:"26,keyasint,omitzero"`
 }
 
 // entryBody is what is signed.
@@ -202,7 +204,7 @@ func (c Change) usedFields() Change {
 	case Revoke:
 		u.Invite = c.Invite
 	case Admit:
-		u.Member, u.Invite, u.Proof, u.Name = c.Member, c.Invite, c.Proof, c.Name
+		u.Member, u.Invite, u.Proof, u.Name, u.Guest = c.Member, c.Invite, c.Proof, c.Name, c.Guest
 	case SetRole:
 		u.Member, u.Role, u.Keep, u.Inherits = c.Member, c.Role, c.Keep, c.Inherits
 		u.SparesInvites = c.SparesInvites

@@ -122,7 +122,7 @@ func (l *Log) add(e *Entry, checkProof bool) error {
 	if n.need, err = past.permit(n, n.rank); err != nil {
 		return err
 	}
-	if e.Kind == Admit && checkProof && !proofHolds(e.Proof, e.Room, n.invite.entry.Key, e.Member) {
+	if e.Kind == Admit && checkProof && !proofHolds(e.Proof, e.Room, n.invite.entry.Key, e.Member, e.hostOfJoiner()) {
 		return Unauthorized.Errorf("the proof does not match the invite; ask for a new invite")
 	}
 	l.link(n)

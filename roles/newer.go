@@ -1,7 +1,7 @@
 package roles
 
 // The keys of an entry's body that every format keeps, and the last that this build knows.
-const formatField, kindField, lastField = 1, 6, 25
+const formatField, kindField, lastField = 1, 6, 26
 
 // checkNotNewer returns a Protocol error if an entry that cannot be read was made by a later build.
 func checkNotNewer(raw []byte) error {

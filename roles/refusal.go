@@ -28,6 +28,8 @@ const (
 	Conflict      Reason = "conflict"
 	OutOfRange    Reason = "out_of_range"
 	DiskFull      Reason = "disk_full"
+	RateLimited   Reason = "rate_limited"
+	TooMany       Reason = "too_many"
 )
 
 func (r Reason) Error() string { return string(r) }

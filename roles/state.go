@@ -37,6 +37,8 @@ type MemberInfo struct {
 	Name string
 	Role routes.Role // None if banned or retired
 	Host bool
+	// GuestOf is the member whose node acts for this one, or zero if it has a node of its own.
+	GuestOf Member
 	// Because is the entry that gives it its role.
 	Because *Entry
 }
@@ -70,9 +72,10 @@ func (l *Log) State() *State {
 		if v.reignOf(p) != nil {
 			s.Owner, info.Role = m, routes.Owner
 		}
+		if n := (view{seen: v.seen}).choose(p.admits); n != nil {
+			info.Name, info.GuestOf = n.Name, n.hostOfJoiner()
+		}
 		if n := v.choose(p.names); n != nil {
-			info.Name = n.Name
-		} else if n := (view{seen: v.seen}).choose(p.admits); n != nil {
 			info.Name = n.Name
 		}
 		if n := v.choose(p.hosts); n != nil {

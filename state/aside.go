@@ -20,11 +20,14 @@ type Refused struct {
 	run uint64 // of an add: the one under which any member adopts it
 }
 
-// TakeUntold returns this member's set-aside writes that no earlier call has
+// TakeUntold returns the set-aside writes of some local members that no earlier call has
 // returned, up to about limit of them.
-func (u *Update) TakeUntold(limit int) (untold []Refused) {
+func (u *Update) TakeUntold(of []roles.Member, limit int) (untold []Refused) {
 	u.settle()
 	u.eachMarked(tableUntold, func(c *Commit) bool {
+		if !slices.Contains(of, c.body.Writer) {
+			return true
+		}
 		u.put(u.log.space.key(tableUntold, c.id[:]...), nil)
 		untold = append(untold, u.refusedIn(c)...)
 		return len(untold) < limit

@@ -142,7 +142,7 @@ func (c *compaction) survey(u *Update, key, record []byte) int {
 	if u.fail(err); err != nil {
 		return 1
 	}
-	own := h.body.Writer == u.Self() && !c.OwnSince.IsZero() && h.received >= c.OwnSince.UnixMilli()
+	own := u.IsLocal(h.body.Writer) && !c.OwnSince.IsZero() && h.received >= c.OwnSince.UnixMilli()
 	if h.received >= c.cutoff && !own {
 		c.leaveAlone(h.id)
 	} else if _, current := u.current().refCount(h.scope(), h.id); current && !slices.ContainsFunc(h.body.Writes, func(w commitWrite) bool { return w.winning().expires > u.ground.Agreed }) {

@@ -352,7 +352,7 @@ func (cs counters) planAdd(p place, amount int64, run uint64) (a ownAdd, err err
 	if a.sum, err = sumAfter(p.key, n, amount, math.MinInt64, math.MaxInt64); err != nil {
 		return a, err
 	}
-	for a.id = (tallyID{s.base(), run, cs.log.self.Member()}); ; a.id.run++ {
+	for a.id = (tallyID{s.base(), run, cs.Writer()}); ; a.id.run++ {
 		old := cs.tally(p, &s, a.id)
 		if a.total, ok = wide(old.total).plus(wide(amount)).narrow(); ok {
 			return a, nil

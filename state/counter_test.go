@@ -35,7 +35,7 @@ func (r *replica) refusal(writes ...Write) (err error) {
 // told returns the losses that the replica's game would be told of.
 func (r *replica) told() (values []string) {
 	r.update(func(u *Update) error {
-		for _, o := range u.Overwritten(100) {
+		for _, o := range u.Overwritten([]roles.Member{u.Self()}, 100) {
 			u.ForgetOverwrite(o)
 			values = append(values, o.Value.String())
 		}

@@ -105,7 +105,7 @@ func (u *Update) Propose(call Call, lane uint64) (*Commit, error) {
 	}
 	// The authority knows a batch by its commit, so two games that make the same writes must not sign the same bytes.
 	// An add has the lane in it. A set gets that in the entry for its own writer, which nobody reads.
-	d.stamp = seen(nil).with(u.log.self.Member(), part{marks: run})
+	d.stamp = seen(nil).with(u.Writer(), part{marks: run})
 	c, _ := u.signDraft(d)
 	return c, nil
 }

@@ -49,6 +49,7 @@ func (p *Permit) Extend(writer roles.Writer, scope, key string, channel routes.C
 
 // draft is a commit that has not been signed yet.
 type draft struct {
+	signer *roles.Identity
 	mapID  string
 	writes []draftWrite
 	size   int
@@ -77,7 +78,7 @@ func (u *Update) Add(call Call) (sum int64, err error) {
 		return 0, err
 	}
 	d, first := u.draft, call.Writes[0]
-	shares := d != nil && len(call.Writes) == 1 && d.mapID == call.Permit.scope && d.grant == call.Permit.grant && d.writes[0].erases() == first.erases()
+	shares := d != nil && d.signer == u.signer() && len(call.Writes) == 1 && d.mapID == call.Permit.scope && d.grant == call.Permit.grant && d.writes[0].erases() == first.erases()
 	if shares {
 		at, again := d.keys[first.Key]
 		if again && d.writes[at].absorb(first) {
@@ -116,7 +117,7 @@ func (u *Update) admit(call *Call) error {
 			return err
 		}
 		call.Permit = Permit{Members: members}
-		me := members.Members[u.log.self.Member()]
+		me := members.Members[u.Writer()]
 		for _, w := range call.Writes {
 			writer := roles.Writer{ID: me.ID, Role: me.Role, Simulator: call.Simulator}
 			if err := call.Permit.Extend(writer, ScopeOf(members.Table, call.Map, w.Key), w.Key, routes.Durable); err != nil {
@@ -140,7 +141,7 @@ func (u *Update) admit(call *Call) error {
 }
 
 func (u *Update) newDraft(call Call, run uint64) (*draft, error) {
-	d := &draft{mapID: call.Permit.scope, grant: call.Permit.grant, writes: make([]draftWrite, 0, len(call.Writes))}
+	d := &draft{signer: u.signer(), mapID: call.Permit.scope, grant: call.Permit.grant, writes: make([]draftWrite, 0, len(call.Writes))}
 	if len(call.Writes) == 1 {
 		d.keys = map[string]int{}
 	} else {
@@ -231,12 +232,12 @@ func (u *Update) signDraft(d *draft) (*Commit, []slot) {
 		if add := d.writes[i].add; d.writes[i].Add != nil {
 			w.Add = add.id.add(add.total)
 		} else {
-			w.Seen = append(u.losses().seenIn(body.placeOf(*w), &slots[i], min(spare, maxSeen)-len(stamp)), stamp...)
+			w.Seen = append(u.losses().seenIn(d.signer.Member(), body.placeOf(*w), &slots[i], min(spare, maxSeen)-len(stamp)), stamp...)
 			spare -= len(w.Seen)
 		}
 		stamp = nil
 	}
-	return sealCommit(u.log.self, body), slots
+	return sealCommit(d.signer, body), slots
 }
 
 // mergeHeads signs entries that only join heads, until one record can name them all.
@@ -249,7 +250,7 @@ func (u *Update) mergeHeads() error {
 			parents = append(parents, me.Because.ID)
 		}
 		slices.SortFunc(parents, roles.ID.Compare)
-		if _, err := u.sign(slices.Compact(parents), roles.Change{Kind: roles.Merge}, roles.KeepList{}); err != nil {
+		if _, err := u.sign(u.log.self, slices.Compact(parents), roles.Change{Kind: roles.Merge}, roles.KeepList{}); err != nil {
 			return err
 		}
 	}

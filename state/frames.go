@@ -25,6 +25,7 @@ type FrameEntry struct {
 	Value   []byte  // null erases it
 	Kept    bool
 	ID      uint64 // by which updates name it, or 0
+	Guest   []byte // the member that wrote it, if that is a guest of the sender
 }
 
 const (
@@ -73,6 +74,7 @@ func (rt *Realtime) Announce(now time.Time, peer roles.Member, at map[string]uin
 
 // Depart drops the keys of a member that is no longer live.
 func (rt *Realtime) Depart(now time.Time, peer roles.Member) {
+	defer delete(rt.present, peer)
 	delete(rt.peers, peer)
 	for _, s := range rt.sortedScopes() {
 		if s.windows[peer] != nil {
@@ -201,7 +203,8 @@ func (rt *Realtime) mirror(now time.Time, s *realtimeScope, peer roles.Member, e
 		return
 	}
 	if e.Version != 0 && roles.CheckKey(e.Key) == nil && (e.Value == nil || value.Check(e.Value) == nil) {
-		entry := realtimeEntry{from: peer, version: e.Version, value: e.Value, allowed: rt.allows(now, peer, s.name, e.Key, e.Version)}
+		entry := realtimeEntry{from: peer, version: e.Version, value: e.Value}
+		copy(entry.guest[:], e.Guest)
 		if _, taken := rt.ids[keyID{peer, e.ID}]; e.Value != nil && (!taken || old.names(realtimeEntry{from: peer, id: e.ID})) {
 			entry.id = e.ID
 		}
@@ -209,6 +212,7 @@ func (rt *Realtime) mirror(now time.Time, s *realtimeScope, peer roles.Member, e
 			r := rt.members.Table.Resolve(e.Key)
 			entry.kept = r.Movable() || r.Row.Keep
 		}
+		entry.allowed = rt.allowsEntry(now, s.name, e.Key, entry)
 		if rt.put(s, e.Key, entry, mirrorQuota) {
 			return
 		}
@@ -292,7 +296,7 @@ func (rt *Realtime) adopt(s *realtimeScope, key string, c cell, e realtimeEntry)
 
 func (f Frame) size() (n int) {
 	for _, e := range f.Entries {
-		n += len(e.Key) + len(e.Value) + recordOverhead
+		n += len(e.Key) + len(e.Value) + len(e.Guest) + recordOverhead
 	}
 	return n
 }

@@ -141,7 +141,7 @@ func (p *Preparation) Sign(u *Update) (*roles.Entry, error) {
 	p.Staging.Close()
 	c := p.change
 	c.Inherits = p.inherits || p.arrivals.inherits
-	return u.sign(u.log.members.Heads(), c, p.list)
+	return u.sign(u.log.self, u.log.members.Heads(), c, p.list)
 }
 
 func (p *Preparation) noteArrivals(u *Update) {

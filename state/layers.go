@@ -211,7 +211,7 @@ func (ly layering) signNew(built *checkpoint.Manifest, replaces []roles.ID) erro
 	for _, part := range m.Parts {
 		change.Parts = append(change.Parts, roles.Hash(part))
 	}
-	e, err := ly.sign(ly.log.members.Heads(), change, roles.KeepList{})
+	e, err := ly.sign(ly.log.self, ly.log.members.Heads(), change, roles.KeepList{})
 	if err != nil {
 		return err
 	}

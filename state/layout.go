@@ -32,7 +32,7 @@ const (
 	tableGraves      = 'g' // the same, for a slot that has no value and hides none; scans do not pass these
 	tableTallies     = 't' // map, key, tallyID → the rest of the tally
 	tableExpiries    = 'y' // end of a winner's lifetime, map, key
-	tableOverwritten = 'o' // map, key → the winner's writer and the value that lost, until a game has heard of it
+	tableOverwritten = 'o' // map, key → the winner's writer and the value that lost, until a game has heard of it; see lossPrefix
 	tableLayers      = 'j' // the checkpoints in use
 	tableManifests   = 'i' // ID → part of a checkpoint's manifest
 	tableRestated    = 'q' // ID → page of a checkpoint

@@ -13,7 +13,7 @@ func (u *Update) AcceptEntry(e *roles.Entry) error {
 // That reads every commit, so a running room goes through Prepare.
 func (u *Update) Change(c roles.Change) (*roles.Entry, error) {
 	if c.Kind == roles.SetName {
-		if err := u.Members().CheckRename(u.log.self.Member()); err != nil {
+		if err := u.Members().CheckRename(u.Writer()); err != nil {
 			return nil, err
 		}
 	}
@@ -28,11 +28,11 @@ func (u *Update) Change(c roles.Change) (*roles.Entry, error) {
 	var keep roles.KeepList
 	keep.Add(k.ids)
 	c.Inherits = k.inherits
-	return u.sign(u.log.members.Heads(), c, keep)
+	return u.sign(u.signer(), u.log.members.Heads(), c, keep)
 }
 
-func (u *Update) sign(parents []roles.ID, c roles.Change, keep roles.KeepList) (*roles.Entry, error) {
-	e, err := u.log.self.SignKeeping(u.log.members.Room(), parents, u.now.UnixMilli(), c, keep)
+func (u *Update) sign(signer *roles.Identity, parents []roles.ID, c roles.Change, keep roles.KeepList) (*roles.Entry, error) {
+	e, err := signer.SignKeeping(u.log.members.Room(), parents, u.now.UnixMilli(), c, keep)
 	if err != nil {
 		return nil, err
 	}

@@ -78,14 +78,14 @@ func (w *set) past() seen {
 	return w.seen
 }
 
-// losses is an update's rules for what a write had seen, and for which of this member's have lost unseen.
+// losses is an update's rules for what a write had seen, and for which of the local members' have lost unseen.
 type losses struct{ *Update }
 
 func (u *Update) losses() losses { return losses{u} }
 
-// hadSeen reports whether a write with some past is taken to have seen a part of this member's.
-func (ls losses) hadSeen(past seen, mine part) bool {
-	return past.of(ls.Self()).covers(mine) || mine.newest <= min(past.unknownUpTo(), ls.ground.Shared)
+// hadSeen reports whether a write with some past is taken to have seen a local member's part.
+func (ls losses) hadSeen(past seen, of roles.Member, mine part) bool {
+	return past.of(of).covers(mine) || mine.newest <= min(past.unknownUpTo(), ls.ground.Shared)
 }
 
 // NoteShared notes that another member holds all that this one had written at some time.
@@ -118,9 +118,8 @@ func (ls losses) parts(p place, s *slot) (writers []roles.Member, parts map[role
 	return writers, parts
 }
 
-// seenIn returns the version vector of a set that this member makes now, in at most limit bytes.
-func (ls losses) seenIn(p place, s *slot, limit int) (vector seen) {
-	self := ls.log.self.Member()
+// seenIn returns the version vector of a set that a local member makes now, in at most limit bytes.
+func (ls losses) seenIn(self roles.Member, p place, s *slot, limit int) (vector seen) {
 	add := func(m roles.Member, theirs part) {
 		if len(vector)+seenEntrySize <= limit && !bytes.HasPrefix(self[:], m[:seenIDSize]) && vector.of(m) == (part{}) {
 			vector = vector.with(m, theirs)
@@ -143,33 +142,35 @@ func (ls losses) seenIn(p place, s *slot, limit int) (vector seen) {
 	return vector
 }
 
-// Overwrite is a value that this member had written, or added to, and that has lost to a write which had not seen it.
+// Overwrite is a value that a local member had written, or added to, and that has lost to a write which had not seen it.
 type Overwrite struct {
 	Map, Key string
 	Value    value.Value // nil for an erase
-	By       roles.Member
+	Of, By   roles.Member
 }
 
 // checkOverwrite is called before a set takes a slot from its winner.
 func (ls losses) checkOverwrite(p place, s *slot, by held, w commitWrite) {
-	self := ls.log.self.Member()
 	switch {
-	case by.body.Writer == self || ls.restoring || !s.written() || p.isPrefix():
+	case ls.restoring || !s.written() || p.isPrefix() || ls.IsLocal(by.body.Writer):
 	case by.body.Format == 1 && by.received == 0: // it says nothing of its past, and is older than this node's copy of the room
-	case !s.isCounter() && s.winner().writer != self:
+	case !s.isCounter() && !ls.IsLocal(s.winner().writer):
 	case s.table == 0 && s.under().restated.version == 0 && !s.isCounter(): // the key is new, under a prefix that this member has erased
 	default:
-		_, parts := ls.parts(p, s)
-		if lost := s.record(p.mapID, p.key); parts[self] != (part{}) && !ls.hadSeen(w.Seen, parts[self]) && !lost.Expired {
-			ls.NoteOverwrite(Overwrite{p.mapID, p.key, lost.Value, by.body.Writer})
+		writers, parts := ls.parts(p, s)
+		lost := s.record(p.mapID, p.key)
+		for _, m := range writers {
+			if ls.IsLocal(m) && !ls.hadSeen(w.Seen, m, parts[m]) && !lost.Expired {
+				ls.NoteOverwrite(Overwrite{p.mapID, p.key, lost.Value, m, by.body.Writer})
+			}
 		}
 	}
 }
 
-// checkBeaten finds a write of this member's that a checkpoint, or the erase of a prefix, has just taken from a slot.
+// checkBeaten finds the local writes that a checkpoint, or the erase of a prefix, has just taken from a slot.
 func (ls losses) checkBeaten(p place, s *slot) {
-	w, self := s.winner(), ls.Self()
-	if w.writerVersion == s.best().writerVersion || w.writer == self || ls.restoring || p.isPrefix() || s.table == tableGraves && w.value == nil {
+	w := s.winner()
+	if w.writerVersion == s.best().writerVersion || ls.IsLocal(w.writer) || ls.restoring || p.isPrefix() || s.table == tableGraves && w.value == nil {
 		return
 	}
 	// was is the slot as it would be without the winner.
@@ -177,61 +178,88 @@ func (ls losses) checkBeaten(p place, s *slot) {
 	if !w.restated {
 		was.beneath, tallies = s.beneath.withoutPrefix(), newestTallies(tallies, s.beneath.tallies)
 	}
-	old := was.winner()
-	lost := old.writer == self && !ls.hadSeen(w.past(), part{old.mark(), old.version, old.version})
-	var total *int64 // of a lost tally
+	var losers []roles.Member
+	if old := was.winner(); ls.IsLocal(old.writer) && !ls.hadSeen(w.past(), old.writer, part{old.mark(), old.version, old.version}) {
+		losers = append(losers, old.writer)
+	}
+	totals := map[roles.Member]int64{} // of a lost tally
 	for _, t := range tallies {
 		was.count(t, +1)
-		if t.adder == self && !t.countsOn(w.writerVersion) && !ls.hadSeen(w.past(), part{marks: markOf(t.commit), newest: t.version}) {
-			total = &t.total
+		if ls.IsLocal(t.adder) && !t.countsOn(w.writerVersion) && !ls.hadSeen(w.past(), t.adder, part{marks: markOf(t.commit), newest: t.version}) {
+			if totals[t.adder] = t.total; !slices.Contains(losers, t.adder) {
+				losers = append(losers, t.adder)
+			}
 		}
 	}
-	rec := was.record(p.mapID, p.key)
-	if rec.Value == nil && total != nil { // its base went with an earlier checkpoint
-		rec.Value = integer(*total)
-	}
-	if (lost || total != nil) && !rec.Expired {
-		ls.NoteOverwrite(Overwrite{p.mapID, p.key, slices.Clone(rec.Value), w.writer})
+	for _, m := range losers {
+		rec := was.record(p.mapID, p.key)
+		if total, added := totals[m]; rec.Value == nil && added { // its base went with an earlier checkpoint
+			rec.Value = integer(total)
+		}
+		if !rec.Expired {
+			ls.NoteOverwrite(Overwrite{p.mapID, p.key, slices.Clone(rec.Value), m, w.writer})
+		}
 	}
 }
 
-// checkVoidBase is called before a void commit leaves a slot. If that is the winner, this member's adds on it go too.
+// checkVoidBase is called before a void commit leaves a slot. If that is the winner, the local members' adds on it go too.
 func (ls losses) checkVoidBase(p place, s *slot, void *Commit) {
-	self := ls.log.self.Member()
-	if w := s.winner(); !s.isCounter() || w.value == nil || w.commit != void.id || void.body.Writer == self {
+	if w := s.winner(); !s.isCounter() || w.value == nil || w.commit != void.id {
 		return
 	}
-	_, parts := ls.parts(p, s)
-	if lost := s.record(p.mapID, p.key); parts[self] != (part{}) && !lost.Expired {
-		ls.NoteOverwrite(Overwrite{p.mapID, p.key, lost.Value, void.body.Writer})
+	writers, _ := ls.parts(p, s)
+	lost := s.record(p.mapID, p.key)
+	for _, m := range writers {
+		if m != void.body.Writer && ls.IsLocal(m) && !lost.Expired {
+			ls.NoteOverwrite(Overwrite{p.mapID, p.key, lost.Value, m, void.body.Writer})
+		}
 	}
+}
+
+// guestLosses is no map's length, so the guests' losses sort after those of the log's own member.
+const guestLosses = 0xff
+
+// lossPrefix returns what comes before the position of each of a local member's losses.
+func (ls losses) lossPrefix(of roles.Member) []byte {
+	if of == ls.Self() {
+		return ls.log.space.key(tableOverwritten)
+	}
+	return append(ls.log.space.key(tableOverwritten, guestLosses), of[:]...)
+}
+
+func (ls losses) keyOf(o Overwrite) []byte {
+	return append(ls.lossPrefix(o.Of), place{o.Map, o.Key}.position()...)
 }
 
 // NoteOverwrite records a loss, to be told to a game.
 func (u *Update) NoteOverwrite(o Overwrite) {
-	u.put(u.log.space.scoped(tableOverwritten, o.Map, o.Key), slices.Concat(o.By[:], o.Value))
+	u.put(u.losses().keyOf(o), slices.Concat(o.By[:], o.Value))
 	u.outcome.Overwritten = append(u.outcome.Overwritten, o)
 }
 
-// Overwritten returns up to limit of the losses that earlier updates have noted, and none has forgotten: the latest for each key.
-func (u *Update) Overwritten(limit int) (untold []Overwrite) {
-	u.fail(u.base.kv.Scan(u.log.space.key(tableOverwritten), nil, func(key, _ []byte) bool {
-		const bySize = len(roles.Member{})
-		if record := u.get(key); len(record) >= bySize {
-			o := Overwrite{By: roles.Member(record[:bySize])}
-			o.Map, o.Key = splitScoped(key)
-			o.Value = append(o.Value, record[bySize:]...)
-			untold = append(untold, o)
-		}
-		return len(untold) < limit
-	}))
+// Overwritten returns up to limit of some local members' losses that earlier updates have noted, and none has forgotten: the latest for each key.
+func (u *Update) Overwritten(of []roles.Member, limit int) (untold []Overwrite) {
+	for _, m := range of {
+		prefix := u.losses().lossPrefix(m)
+		u.fail(u.base.kv.Scan(prefix, nil, func(key, _ []byte) bool {
+			const bySize = len(roles.Member{})
+			if len(untold) >= limit || key[len(prefix)] == guestLosses {
+				return false
+			}
+			if record := u.get(key); len(record) >= bySize {
+				p := placeAt(string(key[len(prefix):]))
+				untold = append(untold, Overwrite{p.mapID, p.key, append(value.Value(nil), record[bySize:]...), m, roles.Member(record[:bySize])})
+			}
+			return true
+		}))
+	}
 	return untold
 }
 
 // ForgetOverwrite drops a loss that a game has been told of, unless its key has had another since.
 // It follows the telling, so a crash between the two repeats the news and does not lose it.
 func (u *Update) ForgetOverwrite(o Overwrite) {
-	if key := u.log.space.scoped(tableOverwritten, o.Map, o.Key); bytes.Equal(u.get(key), slices.Concat(o.By[:], o.Value)) {
+	if key := u.losses().keyOf(o); bytes.Equal(u.get(key), slices.Concat(o.By[:], o.Value)) {
 		u.put(key, nil)
 	}
 }
@@ -248,8 +276,8 @@ func (ls losses) checkOvertaken(c *Commit) {
 		} else if mine.set = w.Version; w.Value == nil {
 			mine.marks = 0
 		}
-		if by := winner.writer; lost && by != c.body.Writer && !ls.hadSeen(winner.past(), mine) {
-			ls.NoteOverwrite(Overwrite{mapID, w.Key, w.Value, by})
+		if by := winner.writer; lost && by != c.body.Writer && !ls.hadSeen(winner.past(), c.body.Writer, mine) {
+			ls.NoteOverwrite(Overwrite{mapID, w.Key, w.Value, c.body.Writer, by})
 		}
 	}
 }

@@ -62,7 +62,7 @@ func (px prefixer) erase(mapID, prefix string, simulator bool, stamp func(scope 
 	}
 	px.settle()
 	members := px.Members()
-	me := members.Members[px.Self()]
+	me := members.Members[px.Writer()]
 	if err := members.GatePrefix(roles.Writer{ID: me.ID, Role: me.Role, Simulator: simulator}, prefix); err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (px prefixer) erase(mapID, prefix string, simulator bool, stamp func(scope 
 		version, past := stamp(scope)
 		body.Writes = append(body.Writes, commitWrite{Key: prefix, InMap: scope != "", Version: version, Expires: wholePrefix, Seen: past})
 	}
-	c := sealCommit(px.log.self, body)
+	c := sealCommit(px.signer(), body)
 	px.store(held{c, px.now.UnixMilli()}, nil)
 	px.outcome.Written = append(px.outcome.Written, c.raw)
 	return nil
@@ -96,7 +96,7 @@ func (px prefixer) pastUnder(prefix place) (newest Version, past seen) {
 	latest := map[roles.Member]Version{} // by as much of an id as a vector has
 	for _, p := range places {
 		s := px.slot(p)
-		for m, theirs := range px.losses().seenIn(p, &s, maxSeen).entries {
+		for m, theirs := range px.losses().seenIn(px.Writer(), p, &s, maxSeen).entries {
 			latest[m] = max(latest[m], theirs.set)
 		}
 		_, parts := px.losses().parts(p, &s)

@@ -105,7 +105,7 @@ func (e effect) fitsAsWritten(a Allowance, used Usage, more, mark int64) bool {
 
 // checkOwn returns ErrOverQuota unless this member may make some writes, whose keys placeOf places.
 func (q quotas) checkOwn(writes []Write, placeOf func(i int) place) error {
-	self := q.Self()
+	self := q.Writer()
 	a, bound := AllowanceOf(q.Members(), self)
 	if !bound || q.restoring {
 		return nil
@@ -154,8 +154,8 @@ func (q quotas) newLinks() map[blob.ID]int {
 	links := map[blob.ID]int{}
 	for _, changes := range q.outcome.Changes {
 		for _, c := range changes {
-			blob.Linked(c.After.Value, func(id blob.ID) { links[id] += index(c.After.Writer == q.Self()) })
-			blob.Linked(c.Before.Value, func(id blob.ID) { links[id] -= index(c.Before.Writer == q.Self()) })
+			blob.Linked(c.After.Value, func(id blob.ID) { links[id] += index(c.After.Writer == q.Writer()) })
+			blob.Linked(c.Before.Value, func(id blob.ID) { links[id] -= index(c.Before.Writer == q.Writer()) })
 		}
 	}
 	return links

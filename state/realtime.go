@@ -25,6 +25,12 @@ const (
 	maxRoomRealtimeSize = 32 << 20
 )
 
+// Limits on a guest's part of its host's.
+const (
+	maxGuestRealtimeKeys = 4096
+	maxGuestRealtimeSize = 1 << 20
+)
+
 // quota bounds what one member holds in a scope, and in all scopes together.
 type quota struct{ scope, total usage }
 
@@ -52,14 +58,16 @@ const (
 // Each member sends its own set of keys, and mirrors everyone else's. A key's
 // value is the newest in any set, and a member withdraws its own when it sees a
 // newer one. Members with exact mirrors therefore agree; frames.go keeps them
-// exact. Realtime does no I/O and is not safe for concurrent use.
+// exact. A host's set includes its guests' keys (realtimeguest.go). Realtime does no I/O and is not safe for concurrent use.
 type Realtime struct {
 	self    roles.Member
 	members *roles.State
 	scopes  map[string]*realtimeScope
-	peers   map[roles.Member]map[string]uint64 // each live member's scopes, as it last announced them
-	totals  map[roles.Member]usage             // over all scopes
-	opened  uint64                             // scopes opened so far
+	peers   map[roles.Member]map[string]uint64     // each live member's scopes, as it last announced them
+	totals  map[roles.Member]usage                 // over all scopes
+	guests  map[roles.Member]usage                 // each of this member's guests' part of its total
+	present map[roles.Member]map[roles.Member]bool // each other host's guests that are online
+	opened  uint64                                 // scopes opened so far
 	ids     keyIDs
 	changes []Change
 
@@ -94,6 +102,7 @@ type cell []realtimeEntry
 
 type realtimeEntry struct {
 	from     roles.Member
+	guest    roles.Member // who wrote it, if that is a guest of from
 	version  Version
 	value    value.Value // nil for an erase
 	kept     bool        // it outlives its writer
@@ -109,6 +118,7 @@ func NewRealtime(self roles.Member, members *roles.State) *Realtime {
 	rt := &Realtime{
 		self: self, members: members, scopes: map[string]*realtimeScope{},
 		peers: map[roles.Member]map[string]uint64{}, totals: map[roles.Member]usage{}, ids: keyIDs{},
+		guests: map[roles.Member]usage{}, present: map[roles.Member]map[roles.Member]bool{},
 		changed: map[string]bool{}, owed: map[string]bool{},
 	}
 	rt.Open("")
@@ -137,10 +147,8 @@ func (rt *Realtime) Open(scope string) {
 // Close forgets a scope.
 func (rt *Realtime) Close(scope string) {
 	if s := rt.scopes[scope]; s != nil {
-		for m, u := range s.usage {
-			rt.totals[m] = rt.totals[m].plus(u.times(-1, 1))
-		}
 		s.cells.Scan(func(key string, c cell) bool {
+			rt.account(s, key, c, -1)
 			rt.ids.follow(place{scope, key}, c, nil)
 			return true
 		})
@@ -175,9 +183,10 @@ type RealtimeWrite struct {
 	Map, Key string
 	Value    value.Value // nil erases
 	Version  Version
-	View     uint64 // the view that it leaves with
-	Kept     bool   // it outlives the view, and this node
-	Fleeting bool   // it only runs ahead of a durable write
+	Guest    roles.Member // the guest that makes it, or zero
+	View     uint64       // the view that it leaves with
+	Kept     bool         // it outlives the view, and this node
+	Fleeting bool         // it only runs ahead of a durable write
 }
 
 // Set applies a write in an open scope, and queues it for sending.
@@ -186,7 +195,7 @@ func (rt *Realtime) Set(now time.Time, w RealtimeWrite) error {
 	if s == nil {
 		return roles.NotReady.Errorf("this node is no longer in the map %q", w.Map)
 	}
-	e := realtimeEntry{from: rt.self, version: w.Version, value: w.Value, allowed: true}
+	e := realtimeEntry{from: rt.self, guest: w.Guest, version: w.Version, value: w.Value, allowed: true}
 	switch {
 	case w.Value == nil || w.Fleeting:
 		e.deadline = now.Add(lingering)
@@ -194,6 +203,9 @@ func (rt *Realtime) Set(now time.Time, w RealtimeWrite) error {
 		e.kept = true
 	default:
 		e.view = w.View
+	}
+	if !rt.fitsGuest(w.Guest, s, w.Key, w.Value) {
+		return errGuestFull
 	}
 	if !rt.put(s, w.Key, e, ownQuota) {
 		return errRealtimeFull
@@ -205,8 +217,11 @@ var errRealtimeFull = roles.TooLarge.Errorf("this node holds its limit of %d rea
 	maxRealtimeKeys, MaxRealtimeSize>>20, ownQuota.total.keys, ownQuota.total.size>>20)
 
 // CheckFits returns the error that Set would give for lack of room for this key and value.
-func (rt *Realtime) CheckFits(scope, key string, v value.Value) error {
+func (rt *Realtime) CheckFits(guest roles.Member, scope, key string, v value.Value) error {
 	if s := rt.scopes[scope]; s != nil {
+		if !rt.fitsGuest(guest, s, key, v) {
+			return errGuestFull
+		}
 		if old, _ := s.cells.Get(key); !rt.fits(s, key, old, realtimeEntry{from: rt.self, value: v}, ownQuota) {
 			return errRealtimeFull
 		}
@@ -230,7 +245,7 @@ func (rt *Realtime) SetMembers(now time.Time, members *roles.State) {
 		rt.editAll(s, func(key string, c cell) cell {
 			c = slices.Clone(c)
 			for i, e := range c {
-				c[i].allowed = rt.allows(now, e.from, s.name, key, e.version)
+				c[i].allowed = rt.allowsEntry(now, s.name, key, e)
 			}
 			return c
 		})
@@ -307,7 +322,7 @@ func (rt *Realtime) replace(s *realtimeScope, key string, old, c cell) {
 		s.cells.Set(key, c)
 	}
 	was, _ := old.of(rt.self)
-	if is, _ := c.of(rt.self); is.version != was.version {
+	if is, _ := c.of(rt.self); is.version != was.version || is.guest != was.guest {
 		rt.noteOwn(s, key, was, is)
 	}
 	if change := (Change{old.winner().record(s.name, key), winner.record(s.name, key)}); change.changed() {
@@ -319,6 +334,9 @@ func (rt *Realtime) account(s *realtimeScope, key string, c cell, sign int) {
 	for _, e := range c {
 		u := usage{sign, sign * (len(key) + len(e.value))}
 		s.usage[e.from], rt.totals[e.from] = s.usage[e.from].plus(u), rt.totals[e.from].plus(u)
+		if e.from == rt.self && e.guest != (roles.Member{}) {
+			rt.guests[e.guest] = rt.guests[e.guest].plus(u)
+		}
 		if sign > 0 && !e.deadline.IsZero() {
 			s.timed[key] = true
 		}
@@ -346,7 +364,7 @@ func (e realtimeEntry) beats(o realtimeEntry) bool {
 }
 
 func (e realtimeEntry) record(scope, key string) Record {
-	return Record{Map: scope, Key: key, Value: e.value, Version: e.version, Writer: e.from, Channel: routes.Realtime}
+	return Record{Map: scope, Key: key, Value: e.value, Version: e.version, Writer: cmp.Or(e.guest, e.from), Channel: routes.Realtime}
 }
 
 func (c cell) of(m roles.Member) (realtimeEntry, bool) {

@@ -25,9 +25,15 @@ func (rt *Realtime) Under(scope, prefix string) (values []Record) {
 // the erase of another member's value counts as one of this member's keys while it lingers.
 func (rt *Realtime) EraseAll(now time.Time, erases []RealtimeWrite) error {
 	grown, total := map[string]usage{}, rt.totals[rt.self]
+	var ofGuest usage
 	for _, w := range erases {
 		s := rt.scopes[w.Map]
 		c, _ := s.cells.Get(w.Key)
+		if w.Guest != (roles.Member{}) {
+			if ofGuest = ofGuest.plus(rt.guestGrowth(w.Guest, c, w.Key, nil)); !rt.guests[w.Guest].plus(ofGuest).within(guestQuota) {
+				return errGuestFull
+			}
+		}
 		if _, own := c.of(rt.self); own {
 			continue
 		}

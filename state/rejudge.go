@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
 )
 
 // followClock judges everything again if the clock has been set back so far
@@ -41,7 +42,7 @@ func (st standing) setAside(c *Commit, before map[place]Record) {
 	}
 	st.current().remove(c)
 	st.put(st.log.space.key(tableAside, c.id[:]...), present)
-	if c.body.Writer == st.log.self.Member() {
+	if w := c.body.Writer; w == st.Self() || st.judged.GuestRole(st.Self(), w) != routes.None {
 		st.put(st.log.space.key(tableUntold, c.id[:]...), present)
 		st.outcome.SetAside = true
 	}

@@ -1,10 +1,12 @@
 package state
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -66,7 +68,7 @@ func (q *keyQueue) empty() bool { return len(q.keys) == 0 }
 
 // noteOwn follows a change to this member's entry for a key.
 func (rt *Realtime) noteOwn(s *realtimeScope, key string, was, is realtimeEntry) {
-	if is.value == nil || is.version < was.version || is.kept != was.kept {
+	if is.value == nil || is.version < was.version || is.kept != was.kept || is.guest != was.guest {
 		delete(s.sent, key)
 		delete(s.moving, key)
 	}
@@ -179,6 +181,9 @@ func (rt *Realtime) NextFrame(scope string, now time.Duration) (f Frame, ok bool
 
 func (s *sender) frameEntry(key string, e realtimeEntry) FrameEntry {
 	out := FrameEntry{Key: key, Version: e.version, Value: e.value, Kept: e.kept}
+	if e.guest != (roles.Member{}) {
+		out.Guest = bytes.Clone(e.guest[:])
+	}
 	if k := s.sent[key]; k != nil {
 		out.ID = k.id
 	}

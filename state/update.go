@@ -41,8 +41,9 @@ type Update struct {
 	sweeping  bool        // it is in a slice of the sweep
 	reserved  int64       // bytes of the room's limit, for the commits that Decide has passed
 
-	judged  *roles.State // the membership under which the index is right
-	draft   *draft       // the commit that is still taking writes
+	guest   *roles.Identity // see As
+	judged  *roles.State    // the membership under which the index is right
+	draft   *draft          // the commit that is still taking writes
 	outcome Outcome
 }
 
@@ -51,11 +52,11 @@ type Outcome struct {
 	// Changes holds the new winning writes: one list for each commit that had any,
 	// and one for each time that commits were judged again.
 	Changes [][]Change
-	// Written holds the signed bytes of this member's new commits.
+	// Written holds the signed bytes of the new commits of this member and its guests.
 	Written [][]byte
-	// SetAside is whether a commit of this member's has turned void.
+	// SetAside is whether one of theirs has turned void.
 	SetAside bool
-	// Overwritten holds this member's writes that have lost to concurrent ones.
+	// Overwritten holds their writes that have lost to concurrent ones.
 	Overwritten []Overwrite
 	// Gaps is a sample of the valid commits that were deferred, for lack of space or by a quota.
 	Gaps []Gap

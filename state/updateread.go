@@ -29,7 +29,7 @@ func (u *Update) Changes() [][]Change {
 // those may have changed keys that Changes does not list. It returns no scope for a member that has no write to lose.
 func (u *Update) Relaid() (after *Snapshot, scopes []string) {
 	u.settle()
-	if !u.relaid() || u.log.Stored(u.Self()) == 0 {
+	if !u.relaid() || u.log.Stored(u.Self()) == 0 && u.judged.CountGuests(u.Self()) == 0 {
 		return nil, nil
 	}
 	scopes = u.outcome.ReloadMaps

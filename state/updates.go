@@ -49,6 +49,7 @@ func (rt *Realtime) ReceiveUpdate(now time.Time, peer roles.Member, u KeyUpdate)
 	if u.Version <= e.version || value.Check(u.Value) != nil {
 		return "", false
 	}
-	e.version, e.value, e.allowed = u.Version, u.Value, rt.allows(now, peer, s.name, p.key, u.Version)
+	e.version, e.value = u.Version, u.Value
+	e.allowed = rt.allowsEntry(now, s.name, p.key, e)
 	return s.name, rt.put(s, p.key, e, mirrorQuota)
 }

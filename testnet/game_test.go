@@ -79,7 +79,12 @@ func playIn(t *testing.T, p *harness.Peer, room *node.Room) *game {
 
 // newGame returns one that is in no room, and has no watch yet.
 func newGame(t *testing.T, p *harness.Peer) *game {
-	g := &game{View: must(p.Node().NewView(node.ViewOptions{})), t: t}
+	return gameOn(t, must(p.Node().NewView(node.ViewOptions{})))
+}
+
+// gameOn takes over a view.
+func gameOn(t *testing.T, v *node.View) *game {
+	g := &game{View: v, t: t}
 	var reader sync.WaitGroup
 	reader.Go(g.read)
 	t.Cleanup(func() {

@@ -37,6 +37,7 @@ that lasts 7 days. With neither --room nor --join, a folder that has no room but
 Home gets one called "` + firstRoomName + `".`,
 		Example: `  worldnode host --room Castle --routes routes.toml
   worldnode host --room Castle --room Arena --listen /ip4/0.0.0.0/tcp/4001
+  worldnode host --room Castle --guests 127.0.0.1:4200
   worldnode host --join wn1… --map default --map cave`,
 		Args: argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return runHost(env, cmd, f) },
@@ -48,6 +49,7 @@ Home gets one called "` + firstRoomName + `".`,
 	flags.StringVar(&f.routes, "routes", "", "the route table for a room that is created, a TOML `FILE`")
 	flags.StringArrayVar(&f.maps, "map", nil, "load the map `ID` at the start, and stay in it; repeatable")
 	f.saves.add(cmd)
+	f.guests.add(cmd)
 	must(cmd.RegisterFlagCompletionFunc("room", env.complete.rooms))
 	must(cmd.MarkFlagFilename("routes", "toml"))
 	return cmd

@@ -40,6 +40,7 @@ type serviceFlags struct {
 	statusFile  string
 	parentPID   int
 	monitor     monitorFlags
+	guests      guestFlags   // only a host has these
 	node        node.Options // all but the network's
 }
 
@@ -122,6 +123,11 @@ func serve(env *environment, cmd *cobra.Command, f serviceFlags, prepare func(co
 		return preferFolderInUse(ctx, env.folder, err)
 	}
 	defer monitor.Close()
+	guests, err := f.guests.open()
+	if err != nil {
+		return preferFolderInUse(ctx, env.folder, err)
+	}
+	defer func() { _ = guests.close() }() // once it is served, its error is reported below
 	lifecycle := lifecycleLog{env.stderr.logger(), f.node.Dedicated}
 	lifecycle.record("", "starting", "version", buildVersion().Version, "data", env.folder.path, "pid", os.Getpid())
 	f.applyTo(&f.node)
@@ -139,7 +145,7 @@ func serve(env *environment, cmd *cobra.Command, f serviceFlags, prepare func(co
 	defer func() {
 		lifecycle.record(systemd.Stopping, "stopping", "why", cmp.Or(context.Cause(ctx), errors.New("it could not start")))
 		cancel()
-		err = errors.Join(err, monitor.Close(), s.close())
+		err = errors.Join(err, monitor.Close(), guests.close(), s.close())
 		lifecycle.record("", "stopped")
 	}()
 
@@ -150,9 +156,12 @@ func serve(env *environment, cmd *cobra.Command, f serviceFlags, prepare func(co
 	}
 	monitor.Watch(n, false)
 	status := s.ready()
-	status.Metrics = monitor.URL()
+	status.Metrics, status.Guests = monitor.URL(), guests.url
 	if err := prepare(ctx, n, &status); err != nil {
 		return unlessStopped(ctx, err)
+	}
+	if err := guests.serve(n, env.stderr.logger()); err != nil {
+		return err
 	}
 	monitor.Watch(n, true)
 	// A node on a full disk can still be read, and a game has the ready line.
@@ -163,7 +172,7 @@ func serve(env *environment, cmd *cobra.Command, f serviceFlags, prepare func(co
 	if err := s.publish(status, f.statusFile); err != nil {
 		return err
 	}
-	lifecycle.record(systemd.Ready, "ready", "member", n.ID(), "listening", n.Addrs(), "api", status.API, "metrics", status.Metrics)
+	lifecycle.record(systemd.Ready, "ready", "member", n.ID(), "listening", n.Addrs(), "api", status.API, "guests", status.Guests, "metrics", status.Metrics)
 	announce(env, n, status, cmp.Or(f.statusFile, env.folder.statusPath()))
 	var pacing sync.WaitGroup
 	defer pacing.Wait() // keepPublished returns only once ctx has ended
@@ -201,6 +210,9 @@ func announce(env *environment, n *node.Node, status ready, statusFile string) {
 	rows := [][]string{{"member", describeMember(n.ID(), n.Name())}, {"data", env.folder.path}}
 	rows = append(rows, labelled("listening", n.Addrs())...)
 	rows = append(rows, []string{"api", fmt.Sprintf("%s (its token is in %s)", status.API, statusFile)})
+	if status.Guests != "" {
+		rows = append(rows, []string{"guests", status.Guests})
+	}
 	if status.Metrics != "" {
 		rows = append(rows, []string{"metrics", status.Metrics + "/metrics"})
 	}

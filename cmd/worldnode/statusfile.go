@@ -27,6 +27,7 @@ const dialTimeout = 3 * time.Second
 type ready struct {
 	sidecar.Info
 	PID     int    `json:"pid"`
+	Guests  string `json:"guests,omitempty"`
 	Metrics string `json:"metrics,omitempty"`
 
 	Room string `json:"room,omitempty"`

@@ -75,7 +75,7 @@ func (a *Arrivals) realtimeOf(ctx context.Context, m roles.Member, done func(err
 // Members waits until each of some members has been online, or for timeout. It takes over the set.
 func (a *Arrivals) Members(ctx context.Context, expected map[roles.Member]bool, timeout time.Duration, done func(error)) {
 	a.waits.Until(ctx, timeout, func() bool {
-		maps.DeleteFunc(expected, func(m roles.Member, _ bool) bool { return a.presence.Online(m) })
+		maps.DeleteFunc(expected, func(m roles.Member, _ bool) bool { return a.presence.Playing(m) })
 		return len(expected) == 0
 	}, done)
 }

@@ -115,6 +115,7 @@ func (e storedGroup) MembersStored(members *roles.State) {
 	}
 	e.Realtime.SetMembers(e.cfg.Now(), members)
 	e.Leadership.Elections.SetMembers(members)
+	defer e.reviewOwnGuests()                // once they have been told of their roles
 	if e.Views.Empty() && !e.cfg.Dedicated { // a host logs the news
 		return
 	}
@@ -128,6 +129,7 @@ func (e storedGroup) MembersStored(members *roles.State) {
 	}
 	if newTable { // any value may have been hidden or shown
 		for v := range e.Views.All() {
+			v.ForgetFar()
 			v.Events.Invalidate()
 		}
 	}
@@ -137,6 +139,7 @@ func (e storedGroup) KeysStored(out state.Outcome, unsent [][]byte) {
 	if out.Repaired { // whatever was read from the damaged store is read again
 		e.outbox.changed, e.out.Rescan = true, true
 		for v := range e.Views.All() {
+			v.ForgetFar()
 			v.Events.Abandon()
 		}
 	}
@@ -169,6 +172,7 @@ func (e storedGroup) reload(out state.Outcome) {
 	e.out.Rescan = true
 	for v := range e.Views.All() {
 		if out.Reload || slices.Contains(out.ReloadMaps, v.Map) {
+			v.ForgetFar()
 			v.Events.Invalidate()
 		}
 	}

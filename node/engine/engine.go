@@ -159,6 +159,7 @@ func (e *Engine) ID() string { return e.place.ID }
 // Flush ends a step. It lets each part act on what the inputs have changed, and returns the effects.
 func (e *Engine) Flush() Effects {
 	for again := true; again; again = e.waits.Run() { // a wait that ends may itself change something
+		e.showGuests()
 		e.Keys.ShowRealtime()
 		for news := true; news; news = e.Decisions.Step() {
 			e.Leadership.Step()
@@ -189,7 +190,7 @@ func (e *Engine) Tick() {
 	e.Maps.tick()
 	e.preferences.hurried = false
 	for v := range e.Views.All() {
-		v.Events.Tick()
+		v.Tick()
 	}
 	e.Clock.tick()
 	e.Leadership.Tick(e.cfg.Now())
@@ -221,8 +222,7 @@ func (e *Engine) Close() {
 func (e *Engine) Resign() {
 	e.Messages.Close()
 	for v := range e.Views.All() {
-		e.Leave(v)
-		v.Events.Move(subscription.Place{}, nil, true)
+		e.expel(v)
 	}
 	e.Leadership.Resign()
 }
@@ -233,9 +233,9 @@ func (e *Engine) Decide(v *view.View, b keyspace.Batch, done func(sum int64, err
 	if err != nil {
 		return err
 	}
-	return e.Decisions.Submit(v.ID, call, conditions, func(sum int64, err error) {
+	return e.Decisions.Submit(v.ID, v.Signer(), call, conditions, func(sum int64, err error) {
 		if err != nil && !errors.Is(err, roles.Conflict) && !errors.Is(err, roles.OutOfRange) { // those two are answers, and no mistake
-			e.Keys.Refuse(call.Map, call.Writes[0].Key, err)
+			e.Keys.Refuse(v.Member, call.Map, call.Writes[0].Key, err)
 		}
 		done(sum, err)
 	})

@@ -71,7 +71,7 @@ func (r *room) sync() bool {
 func (r *room) enter() *view.View {
 	r.views++
 	id, ctx := r.views, context.Background()
-	events := subscription.New(ctx, func(use func(*subscription.Room, *keyspace.Reading)) { r.Read(id, use) })
+	events := subscription.New(ctx, func(use func(*subscription.Room, *keyspace.Reading)) { r.Read(id, use) }, subscription.OwnLimits)
 	r.Load(ctx, "cave", func(_ string, err error) { must(0, err) })
 	return r.Enter(ctx, engine.Entrant{ID: id, Game: true, Principal: ana.Member(), Events: events}, "cave", func(error) {})
 }

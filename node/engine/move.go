@@ -11,6 +11,7 @@ import (
 	"github.com/worldnode/worldnode/node/engine/presence"
 	"github.com/worldnode/worldnode/node/engine/subscription"
 	"github.com/worldnode/worldnode/node/engine/view"
+	"github.com/worldnode/worldnode/replicate/election"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/secret"
 	"github.com/worldnode/worldnode/state/value"
@@ -58,32 +59,49 @@ type Entrant struct {
 	ID        uint64 // not 0, and no other view's
 	Game      bool
 	Principal roles.Member    // for whom it acts
+	Guest     *roles.Identity // that member's, if it is a guest
+	Unwilling bool            // as in view.View
 	Keyring   *secret.Keyring // that member's; it may be nil if the room never has a private row
 	Events    *subscription.Queue
 }
 
 // Enter puts a view that has left its last room into a map that has been loaded. It calls
-// done once any election that this causes has had a moment to end, or with an error if the room has closed.
+// done once any election that this causes has had a moment to end, or with the error that leaves it in no room.
 func (e *Engine) Enter(ctx context.Context, who Entrant, mapID string, done func(error)) *view.View {
-	v := &view.View{Game: who.Game, Events: who.Events}
-	v.Session = e.Keys.NewSession(who.ID, &principal{engine: e, member: who.Principal, keyring: who.Keyring, view: v}, mapID)
+	v := &view.View{Game: who.Game, Unwilling: who.Unwilling, Events: who.Events}
+	v.Session = e.Keys.NewSession(who.ID, &principal{engine: e, member: who.Principal, guest: who.Guest, keyring: who.Keyring, view: v}, mapID)
 	v.Events.OpenWith(who.Keyring)
-	if e.Presence.Closed {
+	if err := e.checkEntrant(v); err != nil {
 		v.Left = true
+		e.Maps.Release(mapID)
 		v.Events.Move(subscription.Place{}, nil, true)
-		done(presence.ErrLeft)
+		done(err)
 		return v
 	}
 	e.Views.Add(v)
+	e.upkeep.untold = e.upkeep.untold || v.Game // each member's losses wait for a game of its own
 	e.reviewFocus()
 	e.show(v, true)
 	e.arrive(ctx, v, done, "", mapID)
 	return v
 }
 
+func (e *Engine) checkEntrant(v *view.View) error {
+	switch {
+	case e.Presence.Closed:
+		return presence.ErrLeft
+	case !v.IsGuest():
+		return nil
+	case e.Views.CountGuests() >= election.MaxStays:
+		return roles.TooMany.Errorf("the host has its limit of %d guests in this room at once; try again when one has left", election.MaxStays)
+	}
+	return e.Presence.CheckFor(v.Member)
+}
+
 // EnterMap is Enter for a view that is in the room. It drops its keys and its claims in the map that it leaves.
 func (e *Engine) EnterMap(ctx context.Context, v *view.View, mapID string, done func(error)) {
-	if e.Presence.Closed {
+	if e.Presence.Closed || v.Left {
+		e.Maps.Release(mapID)
 		done(presence.ErrLeft)
 		return
 	}
@@ -115,6 +133,7 @@ func (e *Engine) Leave(v *view.View) {
 func (e *Engine) show(v *view.View, newRoom bool) {
 	reading := v.Read()
 	defer reading.Release()
+	v.ForgetFar()
 	v.Events.Move(subscription.Place{Room: e.place, Map: v.Map}, reading, newRoom)
 }
 

@@ -41,6 +41,7 @@ func (e *Engine) Hear(from roles.Member, s election.State, clock int64) {
 	if s.Candidacies[""].Term > 0 {
 		e.Clock.guess(clock) // before this node can be elected
 	}
+	e.Presence.SetStays(from, s.Guests)
 	e.Leadership.Elections.Hear(from, s)
 	e.Maps.followOccupied(s)
 }
@@ -127,7 +128,7 @@ func (e *Engine) setBanned(banned bool, done func(error)) {
 
 func (e *Engine) standingChanged() {
 	e.outbox.changed = true
-	e.Leadership.Stand()
+	e.reviewOwnGuests()
 }
 
 // announce tells every view, and the log, of something that has happened to the room.

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/worldnode/worldnode/node/engine/commitq"
 	"github.com/worldnode/worldnode/state"
 )
@@ -35,11 +37,15 @@ func (e *Engine) keepUp() {
 	e.Keys.StoreStranded()
 }
 
-// tellLosses lets this node's games know of its writes that have turned void or been overwritten.
-// If none is attached, that waits on disk until one is.
+// tellLosses lets this node's games know of their members' writes that have turned void or been overwritten.
+// For a member with no game here, that waits on disk until it has one.
 func (e *Engine) tellLosses() {
 	k := &e.upkeep
-	if !k.untold || k.telling || e.Views.Games("", nil) == nil {
+	if !k.untold || k.telling {
+		return
+	}
+	players := e.Views.Players()
+	if players == nil {
 		return
 	}
 	k.untold, k.telling = false, true
@@ -47,7 +53,7 @@ func (e *Engine) tellLosses() {
 	var overwritten []state.Overwrite
 	e.Commits.Add(&commitq.Job{
 		Apply: func(u *state.Update) error {
-			untold, overwritten = u.TakeUntold(maxToldAtOnce), u.Overwritten(maxToldAtOnce)
+			untold, overwritten = u.TakeUntold(players, maxToldAtOnce), u.Overwritten(players, maxToldAtOnce)
 			return nil
 		},
 		Done: func(err error) {
@@ -68,15 +74,12 @@ func (e *Engine) tellLosses() {
 
 // tellOverwritten leaves the losses on disk until a game has been handed them.
 func (e *Engine) tellOverwritten(losses []state.Overwrite) {
+	losses = slices.DeleteFunc(losses, func(o state.Overwrite) bool { return e.Views.GamesOf(o.Of, "") == nil }) // its last game has just left
 	if len(losses) == 0 {
 		return
 	}
-	if e.Views.Games("", nil) == nil { // the last one has just left
-		e.upkeep.untold = true
-		return
-	}
 	for _, o := range losses {
-		for _, game := range e.Views.Games("", nil) {
+		for _, game := range e.Views.GamesOf(o.Of, "") {
 			game.Events.Notice(game.Overwritten(o))
 		}
 	}

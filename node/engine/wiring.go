@@ -21,19 +21,23 @@ func (e keyspaceRoom) Watched() bool { return !e.Views.Empty() }
 
 func (e keyspaceRoom) Show(changes []keyspace.Change) {
 	for v := range e.Views.All() {
-		v.Events.Change(v.Visible(changes))
+		v.Show(changes)
 	}
 }
 
 func (e keyspaceRoom) Changed(changes []state.Change) { e.out.Changed = append(e.out.Changed, changes) }
 
-func (e keyspaceRoom) Reject(rejected event.Rejected) { e.Views.TellGames(rejected) }
+func (e keyspaceRoom) Reject(writer roles.Member, rejected event.Rejected) {
+	for _, game := range e.Views.GamesOf(writer, "") {
+		game.Events.Notice(rejected)
+	}
+}
 
-func (e keyspaceRoom) Keeper(id uint64, scope string) *keyspace.Session {
+func (e keyspaceRoom) Keeper(id uint64, writer roles.Member, scope string) *keyspace.Session {
 	if v := e.Views.Find(id); v != nil {
 		return v.Session
 	}
-	if games := e.Views.Games(scope, nil); games != nil {
+	if games := e.Views.GamesOf(writer, scope); games != nil {
 		return games[0].Session
 	}
 	return e.Own
@@ -43,23 +47,26 @@ func (e keyspaceRoom) Keeper(id uint64, scope string) *keyspace.Session {
 type principal struct {
 	engine  *Engine
 	member  roles.Member
+	guest   *roles.Identity // nil for the node's own member
 	keyring *secret.Keyring
 	view    *view.View
 }
+
+func (p *principal) Identity() (roles.Member, *roles.Identity) { return p.member, p.guest }
 
 func (p *principal) Keyring() *secret.Keyring { return p.keyring }
 
 func (p *principal) Writer(route routes.Route, scope string) (roles.Writer, error) {
 	presence := p.engine.Presence
-	if presence.Role() == routes.None {
-		return roles.Writer{}, presence.ShutOut()
-	}
 	info := presence.Members().Members[p.member]
+	if presence.Role() == routes.None || info.Role == routes.None {
+		return roles.Writer{}, presence.CheckFor(p.member)
+	}
 	return roles.Writer{ID: info.ID, Role: info.Role, Simulator: p.simulates(scope) || route.Person != info.ID && p.simulatesPlayer(route.Person)}, nil
 }
 
 func (p *principal) simulates(scope string) bool {
-	return p.view != nil && p.view.Game && p.engine.Leadership.Simulates(scope)
+	return p.view != nil && p.view.Game && p.engine.Leadership.LocalSimulator(scope) == p.member
 }
 
 // simulatesPlayer reports whether the view is the simulator of a map that the member with some id is in.
@@ -68,7 +75,8 @@ func (p *principal) simulatesPlayer(id string) bool {
 		return false
 	}
 	player, err := roles.ParseMember(id)
-	return err == nil && slices.Contains(p.engine.Leadership.Elections.MapsOf(player), p.view.Map)
+	e, here := p.engine, p.view.Map
+	return err == nil && (slices.Contains(e.Leadership.Elections.MapsOf(player), here) || e.Presence.GuestPlaysIn(player, here) || e.Views.GamesOf(player, here) != nil)
 }
 
 // authorityRoom is an engine as its leadership sees it.

@@ -2,6 +2,7 @@ package sidecar
 
 import (
 	"crypto/subtle"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"net/netip"
@@ -73,25 +74,77 @@ func (s *Server) isToken(token string) bool {
 
 const maxUnauthenticated = 256
 
-// unauthenticatedConns holds the connections that have not shown the token. When it is full the
-// oldest is closed, so that idle connections cannot keep a game out.
+// unauthenticatedConns holds the connections that have not shown a token or a credential. When it is full, the oldest
+// from the address that has the most is closed, so that idle connections cannot keep a game out.
 type unauthenticatedConns struct {
+	limit int
+
 	mu      sync.Mutex
-	waiting []net.Conn
+	waiting []waitingConn
+	counts  map[netip.Prefix]int
+}
+
+type waitingConn struct {
+	socket net.Conn
+	from   netip.Prefix
 }
 
 func (l *unauthenticatedConns) add(socket net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.waiting) >= maxUnauthenticated {
-		l.waiting[0].Close()
-		l.waiting = slices.Delete(l.waiting, 0, 1)
+	if l.counts == nil {
+		l.counts = map[netip.Prefix]int{}
 	}
-	l.waiting = append(l.waiting, socket)
+	l.removeLocked(socket)
+	if len(l.waiting) >= l.limit {
+		oldest := slices.MaxFunc(l.waiting, func(a, b waitingConn) int { return l.counts[a.from] - l.counts[b.from] }).socket
+		l.removeLocked(oldest)
+		hangUp(oldest)
+	}
+	from := networkOf(socket.RemoteAddr().String())
+	l.waiting = append(l.waiting, waitingConn{socket, from})
+	l.counts[from]++
 }
 
 func (l *unauthenticatedConns) remove(socket net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.waiting = slices.DeleteFunc(l.waiting, func(c net.Conn) bool { return c == socket })
+	l.removeLocked(socket)
+}
+
+func (l *unauthenticatedConns) removeLocked(socket net.Conn) {
+	at := slices.IndexFunc(l.waiting, func(c waitingConn) bool { return c.socket == socket })
+	if at < 0 {
+		return
+	}
+	from := l.waiting[at].from
+	l.waiting = slices.Delete(l.waiting, at, at+1)
+	if l.counts[from]--; l.counts[from] == 0 {
+		delete(l.counts, from)
+	}
+}
+
+// hangUp closes a socket at once. Closing one that has TLS would first wait to say goodbye.
+func hangUp(socket net.Conn) {
+	if secure, ok := socket.(*tls.Conn); ok {
+		socket = secure.NetConn()
+	}
+	socket.Close()
+}
+
+// networkOf returns what counts as one client's address: an IPv4 address, or the /56 that a home is given.
+// It takes an address with a port or without. All that it cannot read count as one.
+func networkOf(remote string) netip.Prefix {
+	ip, err := netip.ParseAddr(remote)
+	if err != nil {
+		withPort, _ := netip.ParseAddrPort(remote)
+		ip = withPort.Addr()
+	}
+	ip = ip.Unmap()
+	bits := ip.BitLen()
+	if ip.Is6() && !ip.IsLoopback() {
+		bits = 56
+	}
+	network, _ := ip.Prefix(bits) // which are never too many
+	return network
 }

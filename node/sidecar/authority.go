@@ -24,6 +24,9 @@ func authorityList(_ context.Context, s *session, r *node.Room, _ roomParams) (a
 func nodeSetWilling(_ context.Context, s *session, p struct {
 	Willing bool `json:"willing"`
 }) (any, error) {
+	if s.guest != nil {
+		return nil, s.view.SetGuestWilling(p.Willing)
+	}
 	s.node.SetWilling(p.Willing)
 	return nil, nil
 }

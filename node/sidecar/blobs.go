@@ -5,22 +5,26 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/state/blob"
 )
 
-func postBlob(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+func postBlob(w http.ResponseWriter, r *http.Request, room roomAccess) error {
 	if r.ContentLength > node.MaxBlobSize {
 		return node.ErrTooLarge.Errorf("the blob has %d bytes and the limit is %d MiB; split it", r.ContentLength, node.MaxBlobSize>>20)
 	}
 	if !(version{}).allows(r) { // the collection itself has no representation
 		return errPrecondition
 	}
-	b, err := room.PutBlob(r.Body)
+	b, err := room.by.PutBlob(r.Body)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errBodyCut
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = errBodyStalled
 	}
 	if err != nil {
 		return err
@@ -28,7 +32,7 @@ func postBlob(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 	return writeJSON(w, fields{"cid": b.Link.String(), "size": b.Size})
 }
 
-func getBlob(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+func getBlob(w http.ResponseWriter, r *http.Request, room roomAccess) error {
 	id, err := blob.Parse(r.PathValue("cid"))
 	if err != nil {
 		return err

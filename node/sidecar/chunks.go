@@ -49,7 +49,7 @@ func (rows *chunkRows) UnmarshalJSON(data []byte) error {
 
 func chunkRowOf(c node.Chunk) chunkRow { return chunkRow{c.Coord[:], c.Link.String(), c.Size} }
 
-func getManifest(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+func getManifest(w http.ResponseWriter, r *http.Request, room roomAccess) error {
 	m, err := room.Manifest(r.Context(), r.PathValue("map"))
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func parseManifest(text []byte) (chunk.Manifest, error) {
 	return chunk.ParseManifest(v)
 }
 
-func putManifest(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+func putManifest(w http.ResponseWriter, r *http.Request, room roomAccess) error {
 	body, err := readBody(r, maxManifestBody)
 	if err != nil {
 		return err
@@ -88,14 +88,14 @@ func putManifest(w http.ResponseWriter, r *http.Request, room *node.Room) error 
 			return version{exists, []string{manifestTag(current)}}.allows(r)
 		}
 	}
-	if err := room.SetManifestIf(r.Context(), r.PathValue("map"), m, when); err != nil {
+	if err := room.by.SetManifestIf(r.Context(), r.PathValue("map"), m, when); err != nil {
 		return err
 	}
 	setETag(w, manifestTag(m))
 	return writeJSON(w, m)
 }
 
-func getIndex(w http.ResponseWriter, r *http.Request, room *node.Room) (err error) {
+func getIndex(w http.ResponseWriter, r *http.Request, room roomAccess) (err error) {
 	const far = chunk.MaxCoord
 	box := [2]chunk.Coord{{-far, -far, -far}, {far, far, far}}
 	for i, name := range [...]string{"min", "max"} {
@@ -115,7 +115,7 @@ func getIndex(w http.ResponseWriter, r *http.Request, room *node.Room) (err erro
 	return writeJSON(w, fields{"chunks": rowsOf(chunks, chunkRowOf)})
 }
 
-func putIndex(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+func putIndex(w http.ResponseWriter, r *http.Request, room roomAccess) error {
 	if !versionOf().allows(r) { // every map has a list of chunks, and no list has an ETag
 		return errPrecondition
 	}
@@ -158,7 +158,7 @@ func putIndex(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 }
 
 // findChunk returns the chunk that a GET names, and the form in which it is wanted.
-func findChunk(w http.ResponseWriter, r *http.Request, room *node.Room) (f form, link value.Link, err error) {
+func findChunk(w http.ResponseWriter, r *http.Request, room roomAccess) (f form, link value.Link, err error) {
 	if f, err = formFor(w, r); err != nil {
 		return f, link, err
 	}
@@ -169,7 +169,7 @@ func findChunk(w http.ResponseWriter, r *http.Request, room *node.Room) (f form,
 	return f, link, err
 }
 
-func getChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+func getChunk(w http.ResponseWriter, r *http.Request, room roomAccess) error {
 	form, link, err := findChunk(w, r, room)
 	if err != nil {
 		return err
@@ -191,7 +191,7 @@ func getChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 	return writeJSON(w, c)
 }
 
-func getCollision(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+func getCollision(w http.ResponseWriter, r *http.Request, room roomAccess) error {
 	form, link, err := findChunk(w, r, room)
 	if err != nil {
 		return err
@@ -219,7 +219,7 @@ func chunkCondition(r *http.Request) node.Condition[value.Link] {
 	}
 }
 
-func putChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+func putChunk(w http.ResponseWriter, r *http.Request, room roomAccess) error {
 	mapID := r.PathValue("map")
 	at, err := chunk.ParseCoord(r.PathValue("coord"))
 	if err != nil {
@@ -242,7 +242,7 @@ func putChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 			return err
 		}
 	}
-	put, err := room.PutChunkIf(r.Context(), mapID, at, data, chunkCondition(r))
+	put, err := room.by.PutChunkIf(r.Context(), mapID, at, data, chunkCondition(r))
 	if err != nil {
 		return err
 	}
@@ -250,10 +250,10 @@ func putChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
 	return writeJSON(w, chunkRowOf(put))
 }
 
-func deleteChunk(w http.ResponseWriter, r *http.Request, room *node.Room) error {
+func deleteChunk(w http.ResponseWriter, r *http.Request, room roomAccess) error {
 	at, err := chunk.ParseCoord(r.PathValue("coord"))
 	if err == nil {
-		err = room.EraseChunkIf(r.Context(), r.PathValue("map"), at, chunkCondition(r))
+		err = room.by.EraseChunkIf(r.Context(), r.PathValue("map"), at, chunkCondition(r))
 	}
 	if err != nil {
 		return err

@@ -94,7 +94,12 @@ type client struct {
 // open connects, and reads the node's hello.
 func open(t testing.TB, s *Server, kind websocket.MessageType) *client {
 	t.Helper()
-	ws, _, err := websocket.Dial(t.Context(), s.Info().API, nil) //nolint:bodyclose // the library closes it
+	return dial(t, s.Info().API, kind, nil)
+}
+
+func dial(t testing.TB, api string, kind websocket.MessageType, opts *websocket.DialOptions) *client {
+	t.Helper()
+	ws, _, err := websocket.Dial(t.Context(), api, opts) //nolint:bodyclose // the library closes it
 	check(t, err)
 	t.Cleanup(func() { _ = ws.CloseNow() })
 	ws.SetReadLimit(-1)

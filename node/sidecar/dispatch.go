@@ -24,6 +24,7 @@ type dispatcher struct {
 	connected context.Context
 	session   *session
 	out       *sequencer
+	meter     *meter
 	mirror    bool // the client wants each write answered after the change that it makes
 
 	lastWrite started // the latest that had to wait for the disk
@@ -42,10 +43,10 @@ type unansweredWrite struct {
 	method, key string
 }
 
-func newDispatcher(connected context.Context, out *sequencer, mirror bool, s *session) *dispatcher {
+func newDispatcher(connected context.Context, out *sequencer, c caller, s *session) *dispatcher {
 	return &dispatcher{
-		connected: connected, session: s, out: out, mirror: mirror,
-		unanswered: wire.NewQueue[unansweredWrite](maxUnanswered), deferSlots: make(chan struct{}, maxDeferred),
+		connected: connected, session: s, out: out, mirror: c.mirror, meter: c.meter,
+		unanswered: wire.NewQueue[unansweredWrite](c.limits.unanswered), deferSlots: make(chan struct{}, c.limits.deferred),
 	}
 }
 
@@ -60,7 +61,7 @@ func (d *dispatcher) run(requests *wire.Queue[wire.Frame]) {
 		if err != nil {
 			return
 		}
-		if !d.cancelled {
+		if d.cancelled = d.cancelled || !d.meter.awaitTurn(); !d.cancelled {
 			d.dispatch(frame)
 		}
 	}
@@ -75,7 +76,7 @@ func (d *dispatcher) dispatch(frame wire.Frame) {
 	var m method
 	var result any
 	if err == nil {
-		m, err = findMethod(req.method)
+		m, err = d.session.findMethod(req.method)
 	}
 	if err == nil {
 		result, err = d.call(m, req.params)
@@ -102,7 +103,9 @@ func (d *dispatcher) call(m method, params wire.Item) (any, error) {
 		ctx, stop = outlast(d.connected, moveGrace)
 		defer stop()
 	}
+	began := d.meter.begin(m.price)
 	result, err := m.call(ctx, d.session, params)
+	d.meter.end(m.price, began)
 	d.cancelled = err != nil && ctx.Err() != nil
 	return result, err
 }
@@ -185,7 +188,8 @@ func (d *dispatcher) reportFailedWrites() {
 
 // reject tells the client that a request without an id was refused.
 func (d *dispatcher) reject(method, key string, err error) {
-	enc, params := d.session.enc, rejection(key, err)
+	enc := d.session.enc
+	params := enc.rejection(key, err)
 	params["method"] = truncate(method, maxID)
 	if !d.out.offer(enc.notification("write.rejected", params)) {
 		enc.log.Debug("dropped a refusal for a client that is not reading", "error", err)

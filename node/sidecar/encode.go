@@ -16,6 +16,7 @@ type encoder struct {
 	// An error that has no reason is the node's own fault, and is logged, unless the client's going caused it.
 	log       *slog.Logger
 	connected context.Context
+	redactor
 }
 
 func (e encoder) reply(id []byte, result any, err error) []byte {
@@ -40,7 +41,7 @@ func (e encoder) errorReply(id []byte, err error) []byte {
 	if node.ReasonOf(err) == "" && e.connected.Err() == nil {
 		e.log.Warn("a client's call failed", "error", err)
 	}
-	body, _ := e.Marshal(describe(err)) // numbers and valid text always encode
+	body, _ := e.Marshal(describe(e.redact(err))) // numbers and valid text always encode
 	return e.Message(len(body)).Raw("id", id).Raw("error", body).End()
 }
 
@@ -54,8 +55,8 @@ func (e encoder) notification(method string, params any) []byte {
 }
 
 // rejection is the parameters that every write.rejected has.
-func rejection(key string, err error) fields {
-	body := describe(err)
+func (e encoder) rejection(key string, err error) fields {
+	body := describe(e.redact(err))
 	return fields{"key": key, "reason": body.Data.Reason, "message": body.Message}
 }
 

@@ -2,6 +2,8 @@ package sidecar
 
 import (
 	"errors"
+	"io/fs"
+	"path/filepath"
 	"strings"
 
 	"github.com/worldnode/worldnode/node"
@@ -57,4 +59,23 @@ func truncate(text string, limit int) string {
 		return strings.ToValidUTF8(text[:limit], "") + "…"
 	}
 	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// redactor keeps what is the host's own business out of the errors that a guest is given. The zero value changes nothing.
+type redactor struct{ dataDir string }
+
+func (r redactor) redact(err error) error {
+	if r.dataDir == "" {
+		return err
+	}
+	_, namesFile := errors.AsType[*fs.PathError](err)
+	switch reason := node.ReasonOf(err); {
+	case reason == node.ErrDiskFull:
+		return reason.Errorf("the host has no space for that; erase something, or tell whoever runs the host")
+	case reason == "":
+		return errors.New("the host has failed to do that; try again, or tell whoever runs the host")
+	case namesFile || filepath.IsAbs(r.dataDir) && strings.Contains(err.Error(), r.dataDir):
+		return reason.Errorf("the host cannot do that just now; try again, or tell whoever runs the host")
+	}
+	return err
 }

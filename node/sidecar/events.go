@@ -24,7 +24,7 @@ func (n *notifier) send(e event.Event) {
 	case event.Loaded:
 		n.out.sendWatchEvent(e.Watch, [][]byte{n.enc.notification("state.loaded", fields{"watch": e.Watch, "room": e.Room, "map": e.Map})})
 	case event.Rejected:
-		params := rejection(e.Key, e.Err)
+		params := n.enc.rejection(e.Key, e.Err)
 		params["map"] = e.Map
 		n.out.sendEvent(n.enc.notification("write.rejected", params))
 	case event.Overwritten:

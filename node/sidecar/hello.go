@@ -18,15 +18,26 @@ type caller struct {
 	member string
 	view   *node.View
 	mirror bool
+	limits connLimits
+
+	// The rest is set for a guest.
+	guest *node.Guest
+	room  string
+	meter *meter
+	// supervise runs until the connection has ended.
+	supervise func(*transport)
 }
 
+// authenticator checks a hello, and opens its view.
+type authenticator func(*transport, hello) (caller, error)
+
 // handshake exchanges hellos, and fixes the transport's encoding. If it fails, it has told the client why.
-func (s *Server) handshake(t *transport) (_ caller, ok bool) {
+func (p *port) handshake(t *transport, authenticate authenticator) (_ caller, ok bool) {
 	t.send(t.enc.notification("hello", fields{"protocol": Protocol}))
-	frame, err := t.readFirst(s.helloTimeout)
+	frame, err := t.readFirst(p.helloTimeout)
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		t.fail(nil, websocket.StatusPolicyViolation, node.ErrUnauthorized.Errorf("no hello came within %v; send hello {protocol, token} first", s.helloTimeout))
+		t.fail(nil, websocket.StatusPolicyViolation, node.ErrUnauthorized.Errorf("no hello came within %v; send hello {protocol, token} first", p.helloTimeout))
 		return caller{}, false
 	case errors.Is(err, wire.ErrFrameTooLarge):
 		t.enc.Encoding = frame.Encoding
@@ -37,49 +48,81 @@ func (s *Server) handshake(t *transport) (_ caller, ok bool) {
 	}
 	t.enc.Encoding = frame.Encoding
 	var c caller
+	var h hello
 	req, err := parseRequest(frame, frame.Encoding, true)
 	if err != nil {
 		err = codedError{describe(err).Code, node.ErrProtocol.Errorf("the first frame must be hello {protocol, token}: %w", err)}
-	} else {
-		c, err = s.authenticate(req)
+	} else if h, err = readHello(req); err == nil {
+		c, err = authenticate(t, h)
 	}
 	if err != nil {
 		t.fail(req.id, websocket.StatusPolicyViolation, err)
 		return caller{}, false
 	}
-	s.unauthenticated.remove(t.outbox.Conn)
+	p.unauthenticated.remove(t.outbox.Conn)
+	t.outbox.meter.Store(c.meter)
+	result := fields{"member": c.member, "protocol": Protocol}
+	if c.guest != nil {
+		result["guest"], result["room"] = c.guest.Credential(), c.room
+	}
 	if req.hasID {
-		t.send(t.enc.reply(req.id, fields{"member": c.member, "protocol": Protocol}, nil))
+		t.send(t.enc.reply(req.id, result, nil))
 	}
 	return c, true
 }
 
-// authenticate checks a hello, and opens its view. It ignores parameters that it does not know, so
+// hello is the first request. It ignores parameters that it does not know, so
 // that a later client hears that its version is wrong, whatever else its hello holds.
-func (s *Server) authenticate(req request) (c caller, err error) {
+type hello struct{ params wire.Item }
+
+func readHello(req request) (hello, error) {
 	var version float64
 	switch stated := req.params.Member("protocol"); {
 	case req.method != "hello":
-		return c, node.ErrUnauthorized.Errorf("the first request must be hello {protocol, token}, not %.40q", req.method)
+		return hello{}, node.ErrUnauthorized.Errorf("the first request must be hello {protocol, token}, not %.40q", req.method)
 	case stated.Kind() != wire.Number || stated.Decode(&version) != nil:
-		return c, node.ErrProtocol.Errorf("the hello must give protocol as a number; this node speaks protocol %d", Protocol)
+		return hello{}, node.ErrProtocol.Errorf("the hello must give protocol as a number; this node speaks protocol %d", Protocol)
 	case version > Protocol:
-		return c, node.ErrProtocol.Errorf("the client speaks protocol %v and this node speaks protocol %d; upgrade the node", version, Protocol)
+		return hello{}, node.ErrProtocol.Errorf("the client speaks protocol %v and this node speaks protocol %d; upgrade the node", version, Protocol)
 	case version < Protocol:
-		return c, node.ErrProtocol.Errorf("the client speaks protocol %v and this node speaks protocol %d; upgrade the client", version, Protocol)
+		return hello{}, node.ErrProtocol.Errorf("the client speaks protocol %v and this node speaks protocol %d; upgrade the client", version, Protocol)
 	}
-	if token, _ := req.params.Member("token").Text(); !s.isToken(token) {
-		return c, node.ErrUnauthorized.Errorf("the token is missing or wrong; take it from the node's ready line or status file, where it is new at every start")
-	}
+	return hello{req.params}, nil
+}
+
+func (h hello) has(name string) bool {
+	kind := h.params.Member(name).Kind()
+	return kind != wire.Absent && kind != wire.Null
+}
+
+// text returns "" for a parameter that is missing, or is not text.
+func (h hello) text(name string) string {
+	text, _ := h.params.Member(name).Text()
+	return text
+}
+
+// options returns what the hello asks of its view and of its replies.
+func (h hello) options() (view node.ViewOptions, mirror bool, err error) {
 	game := true
-	for name, flag := range map[string]*bool{"game": &game, "mirror": &c.mirror} {
-		if stated := req.params.Member(name); stated.Kind() != wire.Absent && stated.Kind() != wire.Null {
-			if err := decodeBool(stated, reflect.ValueOf(flag).Elem(), name); err != nil {
-				return c, err
+	for name, flag := range map[string]*bool{"game": &game, "mirror": &mirror} {
+		if h.has(name) {
+			if err := decodeBool(h.params.Member(name), reflect.ValueOf(flag).Elem(), name); err != nil {
+				return view, false, err
 			}
 		}
 	}
-	c.member = s.node.ID()
-	c.view, err = s.node.NewView(node.ViewOptions{Tool: !game})
-	return c, err
+	return node.ViewOptions{Tool: !game}, mirror, nil
+}
+
+// authenticate checks a hello's token, and opens its view.
+func (s *Server) authenticate(_ *transport, h hello) (caller, error) {
+	if !s.isToken(h.text("token")) {
+		return caller{}, node.ErrUnauthorized.Errorf("the token is missing or wrong; take it from the node's ready line or status file, where it is new at every start")
+	}
+	opts, mirror, err := h.options()
+	if err != nil {
+		return caller{}, err
+	}
+	view, err := s.node.NewView(opts)
+	return caller{member: s.node.ID(), view: view, mirror: mirror, limits: ownLimits}, err
 }

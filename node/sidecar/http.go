@@ -25,25 +25,49 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Access-Control-Allow-Origin", origin)
 	}
 	w.Header().Set("Vary", "Origin")
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	switch {
-	case r.URL.Path == apiPath && r.Header.Get("Upgrade") != "":
-		s.serveWebSocket(w, r)
+	case r.URL.Path == APIPath && r.Header.Get("Upgrade") != "":
+		s.serveWebSocket(w, r, s.authenticate)
 	case strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
-		writeHTTPError(w, http.StatusNotFound, node.ErrNotFound.Errorf("this node's WebSocket is at %s; connect to the api in its ready line or status file", apiPath))
-	case r.Method == http.MethodOptions && r.Header.Get("Access-Control-Request-Method") != "":
-		// A browser asks first, and without the token, whether it may send one.
-		w.Header().Set("Access-Control-Allow-Methods", r.Header.Get("Access-Control-Request-Method"))
-		w.Header().Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
-		w.WriteHeader(http.StatusNoContent)
+		writeHTTPError(w, http.StatusNotFound, node.ErrNotFound.Errorf("this node's WebSocket is at %s; connect to the api in its ready line or status file", APIPath))
+	case servePreflight(w, r):
 	case inspector.Serve(w, r):
-	case !strings.EqualFold(scheme, "Bearer") || !s.isToken(strings.TrimSpace(token)):
+	case !s.isToken(bearerOf(r)):
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		writeHTTPError(w, http.StatusUnauthorized, node.ErrUnauthorized.Errorf(`the token is missing or wrong; send "Authorization: Bearer TOKEN", with the token in the node's ready line or status file`))
 	default:
 		s.unauthenticated.remove(socketOf(r))
-		s.route(w, r)
+		s.serveResource(w, r, s.findRoom)
 	}
+}
+
+func (s *Server) findRoom(r *http.Request, _ string) (roomAccess, error) {
+	room, err := s.node.Room(r.PathValue("room"))
+	if node.ReasonOf(err) == node.ErrNotFound {
+		err = node.ErrNoRoom.Errorf("%w", errNoSuchRoom{err})
+	}
+	return roomAccess{room, room}, err
+}
+
+// servePreflight answers a browser that asks, without the token, whether it may send one. It reports whether the request was that.
+func servePreflight(w http.ResponseWriter, r *http.Request) bool {
+	if r.Method != http.MethodOptions || r.Header.Get("Access-Control-Request-Method") == "" {
+		return false
+	}
+	w.Header().Set("Access-Control-Allow-Methods", r.Header.Get("Access-Control-Request-Method"))
+	w.Header().Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
+	w.Header().Set("Access-Control-Max-Age", "600")
+	w.WriteHeader(http.StatusNoContent)
+	return true
+}
+
+// bearerOf returns the secret in a request's Authorization header, or "".
+func bearerOf(r *http.Request) string {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(secret)
 }
 
 func socketOf(r *http.Request) net.Conn { return r.Context().Value(socketKey{}).(net.Conn) }
@@ -55,26 +79,30 @@ func writeHTTPError(w http.ResponseWriter, status int, err error) {
 	_ = json.NewEncoder(w).Encode(describe(err)) // the client may have gone
 }
 
-func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
-	s.running.Add(1)
-	defer s.running.Done()
+func (p *port) serveWebSocket(w http.ResponseWriter, r *http.Request, authenticate authenticator) {
+	p.running.Add(1)
+	defer p.running.Done()
 	upgrade := &upgrader{ResponseWriter: w}
 	ws, err := websocket.Accept(upgrade, r, &websocket.AcceptOptions{
 		InsecureSkipVerify: true, // serveHTTP has checked Origin
-		OnPingReceived:     func(ctx context.Context, payload []byte) bool { return upgrade.outbox.AllowPong(ctx, payload) },
+		OnPingReceived: func(ctx context.Context, payload []byte) bool {
+			upgrade.socket.countControlFrame()
+			return upgrade.socket.AllowPong(ctx, payload)
+		},
+		OnPongReceived: func(context.Context, []byte) { upgrade.socket.countControlFrame() },
 	})
 	if err != nil {
-		s.log.Debug("refused a WebSocket", "error", err)
+		p.log.Debug("refused a WebSocket", "error", err)
 		return
 	}
-	defer s.unauthenticated.remove(socketOf(r))
-	s.serveConn(newTransport(ws, upgrade.outbox, s.log))
+	defer p.unauthenticated.remove(socketOf(r))
+	p.serveConn(newTransport(ws, upgrade.socket, p.log), authenticate)
 }
 
 // upgrader puts an outbox under the WebSocket that is accepted through it.
 type upgrader struct {
 	http.ResponseWriter
-	outbox *wire.Outbox
+	socket *meteredSocket
 }
 
 func (u *upgrader) Hijack() (net.Conn, *bufio.ReadWriter, error) {
@@ -82,6 +110,6 @@ func (u *upgrader) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	u.outbox = wire.NewOutbox(socket)
-	return u.outbox, bufio.NewReadWriter(buffered.Reader, bufio.NewWriter(u.outbox)), nil
+	u.socket = &meteredSocket{Outbox: wire.NewOutbox(socket)}
+	return u.socket, bufio.NewReadWriter(buffered.Reader, bufio.NewWriter(u.socket)), nil
 }

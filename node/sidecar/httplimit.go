@@ -26,6 +26,7 @@ const (
 // httpLimiter bounds the memory that HTTP requests hold, and how long one that stalls holds it.
 type httpLimiter struct {
 	stallTimeout time.Duration
+	timesBlobs   bool // otherwise a blob may go at any pace
 	inFlight     atomic.Int32
 	large        chan struct{} // a semaphore
 }
@@ -35,10 +36,10 @@ func (l *httpLimiter) serve(w http.ResponseWriter, r *http.Request, handler func
 	if l.inFlight.Add(1) > maxHTTPRequests {
 		return node.ErrNotReady.Errorf("the node is answering its limit of %d HTTP requests; make fewer at once", maxHTTPRequests)
 	}
-	if strings.HasSuffix(r.URL.EscapedPath(), "/blobs") || r.PathValue("cid") != "" { // a blob streams from or to its file, at any pace
+	if isForBlob(r) && !l.timesBlobs {
 		return handler(w, r)
 	}
-	if r.ContentLength < 0 || r.ContentLength > largeBody {
+	if !isForBlob(r) && (r.ContentLength < 0 || r.ContentLength > largeBody) {
 		select {
 		case l.large <- struct{}{}:
 			defer func() { <-l.large }()
@@ -52,6 +53,11 @@ func (l *httpLimiter) serve(w http.ResponseWriter, r *http.Request, handler func
 	r = r.WithContext(r.Context()) // a copy
 	r.Body = io.NopCloser(watched)
 	return handler(watched, r)
+}
+
+// isForBlob reports whether a request's body, or its answer's, streams to or from a blob's file.
+func isForBlob(r *http.Request) bool {
+	return strings.HasSuffix(r.URL.EscapedPath(), "/blobs") || r.PathValue("cid") != ""
 }
 
 // stallTimer fails a read or a write that makes no progress. Setting a deadline

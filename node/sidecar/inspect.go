@@ -30,7 +30,7 @@ func inspectRoom(_ context.Context, _ *session, r *node.Room, _ roomParams) (any
 			unrouted = append(unrouted, fields{"segment": u.Segment, "key": u.Key, "writes": u.Writes})
 		}
 		for _, refusal := range in.Refusals {
-			row := rejection(refusal.Key, refusal.Err)
+			row := encoder{}.rejection(refusal.Key, refusal.Err)
 			row["time"], row["map"], row["writer"], row["count"] = timeText(refusal.Time), refusal.Map, refusal.Writer, refusal.Count
 			refused = append(refused, row)
 		}

@@ -34,10 +34,11 @@ type memberRow struct {
 	Host   bool   `json:"host"`
 
 	ReplacedBy string `json:"replaced_by,omitzero"`
+	GuestOf    string `json:"guest_of,omitzero"`
 }
 
 func memberRowOf(m node.Member) memberRow {
-	return memberRow{m.ID, m.Name, roleName(m.Role), m.Online, m.Host, m.ReplacedBy}
+	return memberRow{m.ID, m.Name, roleName(m.Role), m.Online, m.Host, m.ReplacedBy, m.GuestOf}
 }
 
 // storingRow is a row of member.list.

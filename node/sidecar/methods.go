@@ -134,6 +134,7 @@ const (
 
 type method struct {
 	traits traits
+	price  price // to a guest
 	call   func(ctx context.Context, s *session, params wire.Item) (result any, err error)
 }
 
@@ -142,7 +143,7 @@ func (m method) is(t traits) bool { return m.traits&t != 0 }
 
 func handle[P any](t traits, handler func(context.Context, *session, P) (any, error)) method {
 	decode := decoderOf(reflect.TypeFor[P]())
-	return method{t, func(ctx context.Context, s *session, params wire.Item) (any, error) {
+	return method{traits: t, call: func(ctx context.Context, s *session, params wire.Item) (any, error) {
 		var p P
 		if err := decode(params, reflect.ValueOf(&p).Elem(), ""); err != nil {
 			return nil, err
@@ -151,9 +152,11 @@ func handle[P any](t traits, handler func(context.Context, *session, P) (any, er
 	}}
 }
 
-func findMethod(name string) (method, error) {
+func (s *session) findMethod(name string) (method, error) {
 	m, ok := methods[name]
 	switch {
+	case ok && s.guest != nil:
+		return forGuests(name, m)
 	case ok:
 		return m, nil
 	case name == "hello":

@@ -2,6 +2,7 @@ package sidecar
 
 import (
 	"context"
+	"strings"
 
 	"github.com/worldnode/worldnode/node"
 )
@@ -24,6 +25,9 @@ func nodeReach(_ context.Context, s *session, _ struct{}) (any, error) {
 func nodeSetName(ctx context.Context, s *session, p struct {
 	Name string `json:"name"`
 }) (any, error) {
+	if s.guest != nil {
+		return fields{"name": strings.TrimSpace(p.Name)}, s.guest.SetName(ctx, p.Name)
+	}
 	err := s.node.SetName(ctx, p.Name)
 	return fields{"name": s.node.Name()}, err
 }

@@ -20,7 +20,8 @@ func enter(ctx context.Context, s *session, r *node.Room) (any, error) {
 	if err := s.view.EnterRoom(ctx, r); err != nil {
 		return nil, err
 	}
-	return placeFields(s, r, r.Status().Role), nil
+	status, err := s.status(r)
+	return placeFields(s, r, status.Role), err
 }
 
 func roomCreate(ctx context.Context, s *session, p struct {
@@ -56,7 +57,7 @@ func roomJoin(ctx context.Context, s *session, p struct {
 }
 
 func roomEnter(ctx context.Context, s *session, p roomParams) (any, error) {
-	r, err := s.node.Room(p.Room)
+	r, err := s.findRoom(p.Room)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +89,10 @@ func roomSynced(ctx context.Context, _ *session, r *node.Room, p struct {
 }
 
 func roomStatus(_ context.Context, s *session, r *node.Room, _ roomParams) (any, error) {
-	status := r.Status()
+	status, err := s.status(r)
+	if err != nil {
+		return nil, err
+	}
 	result := placeFields(s, r, status.Role)
 	result["peers"], result["digest"] = listOf(status.Peers), status.Digest
 	result["commits"], result["expected"], result["joining"] = status.Commits, status.Expected, status.Joining

@@ -25,6 +25,7 @@ type sequencer struct {
 	enc       encoder
 	events    eventQueue
 
+	budget    int // of replies
 	replies   *wire.Queue[reply]
 	following sync.WaitGroup // counts the queued replies that follow events
 
@@ -64,10 +65,10 @@ func (r reply) cost() int {
 	return cap(r.message) + itemCost
 }
 
-func newSequencer(connected context.Context, to sink, enc encoder, events eventQueue) *sequencer {
+func newSequencer(connected context.Context, to sink, enc encoder, events eventQueue, budget int) *sequencer {
 	return &sequencer{
-		connected: connected, to: to, enc: enc, events: events,
-		replies: wire.NewQueue[reply](replyBudget), watches: map[uint64]chan struct{}{},
+		connected: connected, to: to, enc: enc, events: events, budget: budget,
+		replies: wire.NewQueue[reply](budget), watches: map[uint64]chan struct{}{},
 	}
 }
 
@@ -121,7 +122,7 @@ func (q *sequencer) putDeferred(id []byte, result any, err error, followsChanges
 // leaves half of the queue free, so that it cannot hold up the requests of a client that does not read.
 func (q *sequencer) offer(message []byte) bool {
 	r := reply{message: message}
-	return q.replies.Offer(r, r.cost(), replyBudget/2)
+	return q.replies.Offer(r, r.cost(), q.budget/2)
 }
 
 // settle returns once every reply that follows events has been sent, or dropped because the client has gone.

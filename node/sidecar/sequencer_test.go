@@ -26,7 +26,7 @@ func withSequencer(t *testing.T, test func(*testing.T, *sequencerRig)) {
 	synctest.Test(t, func(t *testing.T) {
 		connected, disconnect := context.WithCancel(t.Context())
 		r := &sequencerRig{t: t, disconnect: disconnect, flushed: make(chan struct{})}
-		r.sequencer = newSequencer(connected, r, encoder{wire.JSON, slog.New(slog.DiscardHandler), connected}, r)
+		r.sequencer = newSequencer(connected, r, encoder{Encoding: wire.JSON, log: slog.New(slog.DiscardHandler), connected: connected}, r, replyBudget)
 		defer r.close()
 		defer disconnect()
 		go r.run()

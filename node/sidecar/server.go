@@ -1,21 +1,18 @@
 // Package sidecar serves a node to games and tools in other processes: JSON-RPC
 // over WebSocket, in JSON or CBOR, and blobs and chunks over HTTP. Each
-// WebSocket is one node.View.
+// WebSocket is one node.View. A Server is for the node's own games, and a GuestServer for games that have no node.
 //
 // docs/reference/protocol.md is the reference, and node/clients/remote is a client.
 package sidecar
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/worldnode/worldnode/node"
@@ -26,8 +23,10 @@ import (
 // Protocol is the version of the protocol that this build speaks.
 const Protocol = wire.Protocol
 
+// APIPath is the path of the WebSocket, and the start of every other path of the API.
+const APIPath = "/v1"
+
 const (
-	apiPath        = "/v1"
 	helloTimeout   = 10 * time.Second
 	stallFactor    = 3 // an HTTP body may pause for this many helloTimeouts
 	idleTimeout    = time.Minute
@@ -74,21 +73,11 @@ type Info struct {
 	Member   string `json:"member"`
 }
 
-// Server serves one node.
+// Server serves one node to whoever has its token.
 type Server struct {
-	node            *node.Node
-	log             *slog.Logger
-	info            Info
-	origins         originPolicy
-	unauthenticated unauthenticatedConns
-	limiter         httpLimiter
-	http            http.Server
-	helloTimeout    time.Duration
-
-	closing   chan struct{}
-	running   sync.WaitGroup // the accept loop, and each connection
-	closeOnce sync.Once
-	closeErr  error
+	port
+	info    Info
+	origins originPolicy
 }
 
 // Start serves n until Close.
@@ -104,41 +93,12 @@ func start(n *node.Node, opts Options, helloTimeout time.Duration) (*Server, err
 		return nil, err
 	}
 	s := &Server{
-		node: n, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), origins: origins, helloTimeout: helloTimeout, closing: make(chan struct{}),
-		limiter: httpLimiter{stallTimeout: stallFactor * helloTimeout, large: make(chan struct{}, maxLargeBodies)},
-		info:    Info{Ready: true, Protocol: Protocol, API: "ws://" + host + apiPath, HTTP: "http://" + host, Token: cmp.Or(opts.Token, rand.Text()), Member: n.ID()},
+		port:    port{node: n, helloTimeout: helloTimeout, unauthenticated: unauthenticatedConns{limit: maxUnauthenticated}},
+		origins: origins,
+		info:    Info{Ready: true, Protocol: Protocol, API: "ws://" + host + APIPath, HTTP: "http://" + host, Token: cmp.Or(opts.Token, rand.Text()), Member: n.ID()},
 	}
-	s.http = http.Server{
-		Handler:           http.HandlerFunc(s.serveHTTP),
-		ReadHeaderTimeout: helloTimeout,
-		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
-		ConnState:         s.track,
-		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, socketKey{}, c) },
-	}
-	s.running.Go(func() {
-		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			s.log.Error("the sidecar has stopped taking connections", "error", err)
-		}
-	})
+	s.open(listener, http.HandlerFunc(s.serveHTTP), opts.Logger, slog.LevelWarn)
 	return s, nil
-}
-
-// socketKey finds a request's net.Conn in its context.
-type socketKey struct{}
-
-func (s *Server) track(socket net.Conn, state http.ConnState) {
-	switch state {
-	case http.StateNew:
-		s.running.Add(1)
-		s.unauthenticated.add(socket)
-	case http.StateClosed:
-		s.unauthenticated.remove(socket)
-		s.running.Done()
-	case http.StateHijacked: // serveWebSocket has counted it anew
-		s.running.Done()
-	}
 }
 
 // Info returns the server's addresses and token.
@@ -146,14 +106,7 @@ func (s *Server) Info() Info { return s.info }
 
 // Close sends every client a close frame, and returns once the server's goroutines
 // have. It does not close the node. Repeat calls get the same result.
-func (s *Server) Close() error {
-	s.closeOnce.Do(func() {
-		close(s.closing)
-		s.closeErr = s.http.Close()
-		s.running.Wait()
-	})
-	return s.closeErr
-}
+func (s *Server) Close() error { return s.close() }
 
 // WriteStatusFile replaces a file, atomically, with status as a line of JSON.
 // Only its owner can read it, because it holds the token.

@@ -10,6 +10,7 @@ import (
 // session is all that a handler knows of its connection. Its fields do not change.
 type session struct {
 	node   *node.Node
+	guest  *node.Guest // nil unless the view is a guest's
 	view   *node.View
 	member string // the id of the member for whom the view acts
 
@@ -21,12 +22,28 @@ type session struct {
 // room returns the room that a parameter names, or the view's if it is left out.
 func (s *session) room(ref string) (*node.Room, error) {
 	if strings.TrimSpace(ref) != "" {
-		return s.node.Room(ref)
+		return s.findRoom(ref)
 	}
 	if r := s.view.Room(); r != nil {
 		return r, nil
 	}
 	return nil, node.ErrNoRoom.Errorf("the view is in no room; enter, create or join one first, or name one with room")
+}
+
+// findRoom is node.Node.Room, among the rooms that the session may reach.
+func (s *session) findRoom(ref string) (*node.Room, error) {
+	if s.guest != nil {
+		return roomOfGuest(s.guest, ref)
+	}
+	return s.node.Room(ref)
+}
+
+// status returns how a room stands for the session's member.
+func (s *session) status(r *node.Room) (node.Status, error) {
+	if s.guest != nil {
+		return s.guest.Status()
+	}
+	return r.Status(), nil
 }
 
 // roomParams is the first parameter of a method that is about a room.

@@ -23,11 +23,16 @@ const (
 	closeTimeout = time.Second
 )
 
+// connLimits bounds the memory of one connection.
+type connLimits struct{ frame, requests, replies, deferred, unanswered int }
+
+var ownLimits = connLimits{wire.MaxFrame, requestBudget, replyBudget, maxDeferred, maxUnanswered}
+
 // transport is one client's WebSocket: frames in, frames out, and its end.
 type transport struct {
 	ws     *websocket.Conn
-	outbox *wire.Outbox // the buffer under ws
-	enc    encoder      // JSON, until the handshake has seen the client's first frame
+	outbox *meteredSocket // the buffer under ws
+	enc    encoder        // JSON, until the handshake has seen the client's first frame
 
 	// connected ends when the client can no longer be told anything. The requests
 	// received by then are still run.
@@ -37,10 +42,10 @@ type transport struct {
 	sending sync.Mutex // keeps the parts of an event together
 }
 
-func newTransport(ws *websocket.Conn, outbox *wire.Outbox, log *slog.Logger) *transport {
+func newTransport(ws *websocket.Conn, outbox *meteredSocket, log *slog.Logger) *transport {
 	ws.SetReadLimit(-1) // wire.ReadFrame has the limit
 	connected, disconnect := context.WithCancel(context.Background())
-	return &transport{ws: ws, outbox: outbox, enc: encoder{wire.JSON, log, connected}, connected: connected, disconnect: disconnect}
+	return &transport{ws: ws, outbox: outbox, enc: encoder{Encoding: wire.JSON, log: log, connected: connected}, connected: connected, disconnect: disconnect}
 }
 
 // readFirst reads the handshake's frame, which has a deadline and a limit of its own.
@@ -53,10 +58,10 @@ func (t *transport) readFirst(timeout time.Duration) (wire.Frame, error) {
 }
 
 // readInto queues frames until the connection fails, and then closes the queue.
-func (t *transport) readInto(requests *wire.Queue[wire.Frame]) error {
+func (t *transport) readInto(requests *wire.Queue[wire.Frame], limit int) error {
 	defer requests.Close()
 	for {
-		frame, err := wire.ReadFrame(t.ws, wire.MaxFrame)
+		frame, err := wire.ReadFrame(t.ws, limit)
 		if err != nil {
 			return err
 		}
@@ -65,7 +70,10 @@ func (t *transport) readInto(requests *wire.Queue[wire.Frame]) error {
 }
 
 // awaitRoom waits until another message may be sent, and reports whether the client is still there.
-func (t *transport) awaitRoom() bool { return await(t.connected, t.outbox.Room()) }
+func (t *transport) awaitRoom() bool {
+	t.outbox.meter.Load().awaitSending(t.connected)
+	return await(t.connected, t.outbox.Room())
+}
 
 // send never blocks, so its callers call awaitRoom first.
 func (t *transport) send(message []byte) { t.sendAll([][]byte{message}) }
@@ -75,6 +83,7 @@ func (t *transport) sendAll(messages [][]byte) {
 	t.sending.Lock()
 	defer t.sending.Unlock()
 	for _, message := range messages {
+		t.outbox.meter.Load().countSent(len(message))
 		_ = t.enc.Send(t.ws, message) // readInto finds out that the connection is closing
 	}
 }
@@ -87,7 +96,7 @@ func (t *transport) fail(id []byte, status websocket.StatusCode, err error) {
 }
 
 func (t *transport) close(status websocket.StatusCode, reason node.Reason) {
-	defer time.AfterFunc(closeTimeout, func() { t.outbox.Conn.Close() }).Stop()
+	defer time.AfterFunc(closeTimeout, func() { hangUp(t.outbox.Conn) }).Stop()
 	_ = t.ws.Close(status, string(reason)) // it is closed whether or not the client answers
 	t.disconnect()
 }

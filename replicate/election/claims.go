@@ -36,6 +36,7 @@ func (n Name) compare(o Name) int {
 type Holding struct {
 	Name
 	Holder roles.Member
+	Guest  roles.Member // for whom it holds the name, if not for itself
 }
 
 // Claim is a name that a member holds, or with no Grant asks for.
@@ -44,6 +45,7 @@ type Claim struct {
 	Scope, Name string
 	Ask         uint64
 	Grant       Grant
+	Guest       roles.Member // as in Holding
 }
 
 func (c Claim) granted() bool { return c.Grant != Grant{} }
@@ -63,10 +65,11 @@ type Verdict struct {
 	Grant  Grant
 	After  []causal.Mark // what the asker must hold before it takes the grant
 	Unheld bool          // the decider lacks some of that, so it must come from those who wrote it
+	Guest  roles.Member  // as in Holding
 }
 
 func (v Verdict) equal(o Verdict) bool {
-	return v.Asker == o.Asker && v.Ask == o.Ask && v.Holder == o.Holder && v.Grant == o.Grant && v.Unheld == o.Unheld && slices.Equal(v.After, o.After)
+	return v.Asker == o.Asker && v.Ask == o.Ask && v.Holder == o.Holder && v.Guest == o.Guest && v.Grant == o.Grant && v.Unheld == o.Unheld && slices.Equal(v.After, o.After)
 }
 
 // ruling is a verdict as its decider keeps it.
@@ -97,18 +100,18 @@ type ask struct {
 }
 
 type holder struct {
-	id    roles.Member
-	grant Grant
-	run   uint64 // of its node
+	id, guest roles.Member
+	grant     Grant
+	run       uint64 // of its node
 }
 
-// Ask asks for a name that this node neither holds nor has asked for. A Step reports the answer, if one comes before Drop.
-func (e *Elections) Ask(n Name) error {
+// Ask asks for a name that this node neither holds nor has asked for, on behalf of a guest or of nobody. A Step reports the answer, if one comes before Drop.
+func (e *Elections) Ask(n Name, guest roles.Member) error {
 	if len(e.claims.own) >= maxClaims {
 		return roles.TooLarge.Errorf("this node holds its limit of %d claims in the room; release some", maxClaims)
 	}
 	e.claims.asked++
-	e.claims.own[n], e.stale = &Claim{Scope: n.Scope, Name: n.Name, Ask: e.claims.asked}, true
+	e.claims.own[n], e.stale = &Claim{Scope: n.Scope, Name: n.Name, Ask: e.claims.asked, Guest: guest}, true
 	return nil
 }
 
@@ -122,10 +125,16 @@ func (e *Elections) Drop(n Name) {
 func (e *Elections) Holdings(scope string) (all []Holding) {
 	for n, h := range e.claims.holders {
 		if n.Scope == scope {
-			all = append(all, Holding{n, h.id})
+			all = append(all, Holding{n, h.id, h.guest})
 		}
 	}
 	return sortHoldings(all)
+}
+
+// Holding returns who holds a name.
+func (e *Elections) Holding(n Name) Holding {
+	h := e.claims.holders[n]
+	return Holding{n, h.id, h.guest}
 }
 
 func sortHoldings(all []Holding) []Holding {
@@ -186,7 +195,7 @@ func (e *Elections) settleClaims(next *State, out *Effects) {
 	var ended []tenure
 	for n, h := range before {
 		if now := c.holders[n]; now.id != h.id || now.run != h.run {
-			ended = append(ended, tenure{Holding{n, h.id}, h.run})
+			ended = append(ended, tenure{n, h.id, h.run})
 		}
 	}
 	e.releaseAll(ended)
@@ -195,7 +204,7 @@ func (e *Elections) settleClaims(next *State, out *Effects) {
 		e.findHolders()
 		for i, d := range out.Decided {
 			if d.Holder == e.id { // unless this node knows of a later grant than the decider does
-				out.Decided[i].Holder = c.holders[d.Name].id
+				out.Decided[i] = e.Holding(d.Name)
 			}
 		}
 	}
@@ -215,8 +224,8 @@ func (e *Elections) settleClaims(next *State, out *Effects) {
 	slices.SortFunc(next.Verdicts, func(a, b Verdict) int { return cmp.Or(a.Asker.Compare(b.Asker), cmp.Compare(a.Ask, b.Ask)) })
 
 	for n, h := range c.holders {
-		if before[n].id != h.id {
-			out.Holders = append(out.Holders, Holding{n, h.id})
+		if before[n].id != h.id || before[n].guest != h.guest {
+			out.Holders = append(out.Holders, Holding{n, h.id, h.guest})
 		}
 	}
 	for n := range before {
@@ -231,7 +240,7 @@ func (e *Elections) settleClaims(next *State, out *Effects) {
 // eachClaim visits the claims that count.
 func (e *Elections) eachClaim(visit func(by roles.Member, n Name, c Claim)) {
 	each := func(by roles.Member, c Claim) {
-		if e.members.Role(by) >= routes.Peer {
+		if e.members.Role(by) >= routes.Peer && (c.Guest == nobody || e.members.GuestRole(by, c.Guest) >= routes.Peer) {
 			visit(by, Name{c.Scope, c.Name}, c)
 		}
 	}
@@ -249,7 +258,7 @@ func (e *Elections) findHolders() {
 	holders := make(map[Name]holder, len(e.claims.holders))
 	e.eachClaim(func(by roles.Member, n Name, c Claim) {
 		if h := holders[n]; c.granted() && cmp.Or(slices.Compare(c.Grant[:], h.grant[:]), by.Compare(h.id)) > 0 {
-			holders[n] = holder{by, c.Grant, e.writtenBy(by).Run}
+			holders[n] = holder{by, c.Guest, c.Grant, e.writtenBy(by).Run}
 		}
 	})
 	e.claims.holders = holders
@@ -277,8 +286,8 @@ func (e *Elections) judgeAsks() {
 	}
 	reserved := map[Name]bool{} // for an earlier ask that has to wait
 	for _, a := range slices.SortedFunc(maps.Keys(open), func(a, b ask) int { return cmp.Compare(order[a], order[b]) }) {
-		n := open[a]
-		v := Verdict{Asker: a.by, Ask: a.id, Holder: cmp.Or(promised[n], c.holders[n].id)}
+		n, held := open[a].Name, cmp.Or(promised[open[a].Name], e.Holding(open[a].Name))
+		v := Verdict{Asker: a.by, Ask: a.id, Holder: held.Holder, Guest: held.Guest}
 		// A holder whose link has just ended is about to return or to be gone.
 		if p := e.peers[v.Holder]; p != nil && !p.linked || size >= maxVerdicts || !e.knowsAllHolders() || reserved[n] {
 			continue
@@ -293,7 +302,7 @@ func (e *Elections) judgeAsks() {
 				continue
 			}
 			c.granted++
-			v.Holder, v.Grant, promised[n] = a.by, Grant{^c.mandate.Founded, c.mandate.Ballot, c.granted}, a.by
+			v.Holder, v.Guest, v.Grant, promised[n] = a.by, open[a].Guest, Grant{^c.mandate.Founded, c.mandate.Ballot, c.granted}, open[a]
 		}
 		c.verdicts[a], size = ruling{v, n, e.writtenBy(a.by).Run}, size+1+len(v.After)
 		delete(c.unanswered, a)
@@ -302,9 +311,9 @@ func (e *Elections) judgeAsks() {
 
 // reviewVerdicts keeps the verdicts whose asks still stand. It returns the names
 // that those grant, and the asks that have no verdict.
-func (e *Elections) reviewVerdicts() (promised map[Name]roles.Member, open map[ask]Name) {
+func (e *Elections) reviewVerdicts() (promised map[Name]Holding, open map[ask]Holding) {
 	c := &e.claims
-	verdicts, promised, open := map[ask]ruling{}, map[Name]roles.Member{}, map[ask]Name{}
+	verdicts, promised, open := map[ask]ruling{}, map[Name]Holding{}, map[ask]Holding{}
 	e.eachClaim(func(by roles.Member, n Name, claim Claim) {
 		if claim.granted() || c.decider != e.id {
 			return
@@ -313,19 +322,19 @@ func (e *Elections) reviewVerdicts() (promised map[Name]roles.Member, open map[a
 		// A grant of an earlier mandate may have been overtaken by another decider's.
 		v, answered := c.verdicts[a]
 		if !answered || v.Holder == by && !v.Grant.under(c.mandate) {
-			open[a] = n
+			open[a] = Holding{n, by, claim.Guest}
 			return
 		}
 		verdicts[a] = v
 		if v.Holder == by {
-			promised[n] = by
+			promised[n] = Holding{n, by, claim.Guest}
 		}
 	})
 	var ended []tenure
 	for a, v := range c.verdicts {
 		// A member can take a name and let it go again between two of its states.
 		if _, stands := verdicts[a]; !stands && v.Holder == a.by && c.holders[v.name].id != a.by {
-			ended = append(ended, tenure{Holding{v.name, a.by}, v.run})
+			ended = append(ended, tenure{v.name, a.by, v.run})
 		}
 	}
 	e.releaseAll(ended)
@@ -364,10 +373,10 @@ func (e *Elections) takeVerdicts(out *Effects) (granted bool) {
 		default:
 			delete(e.claims.own, n)
 			if v.Holder == e.id { // a grant with no stamp is no answer
-				v.Holder = nobody
+				v.Holder, v.Guest = nobody, nobody
 			}
 		}
-		out.Decided = append(out.Decided, Holding{n, v.Holder})
+		out.Decided = append(out.Decided, Holding{n, v.Holder, v.Guest})
 	}
 	return granted
 }

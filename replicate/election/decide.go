@@ -80,6 +80,7 @@ func (e *Elections) survey(scope string, s *scopeState) (v survey) {
 // decide takes, keeps or gives up the scope's lead, and settles whom to follow.
 func (e *Elections) decide(scope string, s *scopeState) {
 	s.Game, s.Present = e.self.Scopes[scope]
+	s.Guest = e.self.Simulators[scope]
 	v := e.survey(scope, s)
 	rival := v.firstHand
 	if s.accepts(v.secondHand) { // its holder cannot be asked for a higher term
@@ -134,7 +135,7 @@ func (e *Elections) decide(scope string, s *scopeState) {
 // serve does what falls to the authority: it raises its term for a member that
 // has seen that term held by another, and appoints the simulator.
 func (e *Elections) serve(scope string, s *scopeState, lastSimulator roles.Member) {
-	s.own.Dedicated, s.own.Simulator = e.self.Dedicated, nobody
+	s.own.Dedicated, s.own.Simulator, s.own.Guest = e.self.Dedicated, nobody, nobody
 	term := s.own.Term
 	for m, p := range e.peers {
 		theirs, standing := p.Candidacies[scope]
@@ -146,14 +147,16 @@ func (e *Elections) serve(scope string, s *scopeState, lastSimulator roles.Membe
 			term = max(term, min(theirs.Term+1, maxTerm))
 		}
 		chosen := s.own.Simulator
-		if theirs.Game && p.Able && e.eligible(m) && (m == lastSimulator || chosen == nobody || chosen != lastSimulator && m.Compare(chosen) < 0) {
-			s.own.Simulator = m
+		able := theirs.Game && p.Able && e.eligible(m) && (theirs.Guest == nobody || e.MaySimulate(m, theirs.Guest))
+		if able && (m == lastSimulator || chosen == nobody || chosen != lastSimulator && m.Compare(chosen) < 0) {
+			s.own.Simulator, s.own.Guest = m, theirs.Guest
 		}
 	}
 	if term != s.own.Term {
 		s.own.Term, s.age = term, 0
 	}
-	if s.Game {
-		s.own.Simulator = e.id
+	// The authority's own game takes the part from another's, and a guest's does not.
+	if s.Game && (s.Guest == nobody || s.own.Simulator == nobody || s.own.Simulator != lastSimulator) {
+		s.own.Simulator, s.own.Guest = e.id, s.Guest
 	}
 }

@@ -74,9 +74,9 @@ func (e *Elections) MayDecide(m roles.Member) bool {
 	return e.eligible(m) && host == nobody || host == m && e.members.Role(m) != routes.None
 }
 
-// Votes reports whether a member's node is a voter while it is in reach. One that can neither write nor lead has no say.
+// Votes reports whether a member's node is a voter while it is in reach. One that can neither write nor lead has no say, and nor has a guest.
 func (e *Elections) Votes(m roles.Member) bool {
-	return e.members.Role(m) >= routes.Peer || e.eligible(m)
+	return e.members.Role(m) >= routes.Peer && !e.members.IsGuest(m) || e.eligible(m)
 }
 
 // Standing returns what this node's quorum goes by. It can change with each Step.

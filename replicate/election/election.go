@@ -62,6 +62,9 @@ type Self struct {
 	Starting bool
 	// Scopes holds those in which it has a view, and whether one is a game's.
 	Scopes map[string]bool
+	// Simulators holds those in which only guests have a game that may be the simulator, and the one that is offered.
+	Simulators map[string]roles.Member
+	Guests     []Stay
 	// Looking is Starting for the maps that it has just entered. Members that
 	// enter one at once then hear of each other first, and only one takes it.
 	Looking map[string]bool
@@ -185,7 +188,7 @@ func (e *Elections) Step() (out Effects) {
 	next := State{
 		Able: e.able(), Dedicated: e.self.Dedicated, Preferred: e.preferred(), Behind: e.self.Behind,
 		Candidacies: make(map[string]Candidacy, len(e.scopes)), Run: e.commits.Written().Run, Written: e.commits.Written().Seq,
-		Mandate: e.mandate, Leaving: e.self.Leaving,
+		Mandate: e.mandate, Leaving: e.self.Leaving, Guests: e.self.Guests,
 	}
 	for scope, s := range e.scopes {
 		was, reported := s.current, s.reported
@@ -270,7 +273,11 @@ func (e *Elections) Leaders(scope string) (o Leaders, standing bool) {
 // Pending reports whether a scope is about to get an authority or a simulator that it lacks.
 func (e *Elections) Pending(scope string) bool {
 	s := e.scopes[scope]
-	return s != nil && (s.pending || s.reported != s.current || s.Follows && s.Game && e.able() && s.current.Simulator == nobody)
+	if s == nil {
+		return false
+	}
+	offered := s.Game && s.current.Simulator == nobody || s.current.Simulator == e.id && s.current.Guest != s.Guest
+	return s.pending || s.reported != s.current || s.Follows && e.able() && offered
 }
 
 // Occupied reports whether another live member has a view in a scope.
@@ -284,8 +291,15 @@ func (e *Elections) Occupied(scope string) bool {
 }
 
 func (e *Elections) eligible(m roles.Member) bool {
-	return e.members.Role(m) >= max(e.members.AuthorityRole, routes.ReadOnly)
+	return e.members.Role(m) >= e.leastRole() && !e.members.IsGuest(m)
 }
+
+// MaySimulate reports whether the membership lets a host's guest be a simulator.
+func (e *Elections) MaySimulate(host, guest roles.Member) bool {
+	return e.members.GuestRole(host, guest) >= e.leastRole()
+}
+
+func (e *Elections) leastRole() routes.Role { return max(e.members.AuthorityRole, routes.ReadOnly) }
 
 func (e *Elections) able() bool { return e.self.Able && e.eligible(e.id) }
 
@@ -301,10 +315,11 @@ func (e *Elections) MapsOf(m roles.Member) []string {
 	if p == nil {
 		return nil
 	}
-	hasGame := p.Candidacies[""].Game
+	ownGame := func(c Candidacy) bool { return c.Game && c.Guest == nobody }
+	hasGame := ownGame(p.Candidacies[""])
 	var ids []string
 	for scope, c := range p.Candidacies {
-		if scope != "" && c.Present && c.Game == hasGame {
+		if scope != "" && c.Present && ownGame(c) == hasGame {
 			ids = append(ids, scope)
 		}
 	}

@@ -123,15 +123,16 @@ func (e *Elections) writtenBy(m roles.Member) causal.Mark {
 
 // tenure is a member's having had a name, in one run of its node.
 type tenure struct {
-	Holding
-	run uint64
+	Name
+	node roles.Member
+	run  uint64
 }
 
 // releaseAll takes tenures that have ended, in an order that does not depend on that of a map.
 func (e *Elections) releaseAll(ended []tenure) {
-	slices.SortFunc(ended, func(a, b tenure) int { return cmp.Or(a.compare(b.Name), a.Holder.Compare(b.Holder)) })
+	slices.SortFunc(ended, func(a, b tenure) int { return cmp.Or(a.compare(b.Name), a.node.Compare(b.node)) })
 	for _, t := range ended {
-		e.release(t.Name, t.Holder, t.run)
+		e.release(t.Name, t.node, t.run)
 	}
 }
 

@@ -14,6 +14,8 @@ const (
 	maxCandidacies = 2048
 	maxClaims      = 1024
 	maxVerdicts    = 8192
+	// MaxStays bounds the views that one node's guests have in a room.
+	MaxStays = 256
 	// maxPresent bounds the scopes that a host stands in for one member: the room, and a map for each view that a node can have.
 	maxPresent = 1 + 256
 	// maxTerm is the highest integer that every client reads exactly. Only a
@@ -39,6 +41,15 @@ type State struct {
 	Mandate quorum.Mandate `cbor:"10,keyasint,omitzero"`
 	Obeys   quorum.Mandate `cbor:"11,keyasint,omitzero"`
 	Leaving bool           `cbor:"12,keyasint,omitempty"` // it asks to be taken off the voters
+	Guests  []Stay         `cbor:"13,keyasint,omitempty"`
+}
+
+// Stay is a view that one of a member's guests has in the room. A guest takes no part in elections, and its host claims and simulates in its name.
+type Stay struct {
+	_     struct{} `cbor:",toarray"`
+	Guest roles.Member
+	Map   string
+	Game  bool
 }
 
 // Candidacy is a member's part in one scope's election.
@@ -53,6 +64,8 @@ type Candidacy struct {
 	Term    uint64       `cbor:"4,keyasint,omitempty"`
 	Last    roles.Member `cbor:"5,keyasint,omitzero"`
 	Follows bool         `cbor:"6,keyasint,omitempty"`
+	// Guest is whose that game is, if the member has none of its own there.
+	Guest roles.Member `cbor:"7,keyasint,omitzero"`
 }
 
 // accepts reports whether following o keeps a term to one member, and terms rising.
@@ -67,7 +80,11 @@ type Leaders struct {
 	Term      uint64       `cbor:"3,keyasint,omitempty"`
 	Preferred bool         `cbor:"4,keyasint,omitempty"` // as the authority's State says
 	Dedicated bool         `cbor:"5,keyasint,omitempty"`
+	Guest     roles.Member `cbor:"6,keyasint,omitzero"` // the guest whose game simulates on the node Simulator, if any
 }
+
+// Simulating returns the member whose game is the simulator.
+func (o Leaders) Simulating() roles.Member { return cmp.Or(o.Guest, o.Simulator) }
 
 // Vacant reports whether there is no authority.
 func (o Leaders) Vacant() bool { return o.Authority == nobody }
@@ -78,7 +95,7 @@ var nobody roles.Member
 func better(a, b Leaders) Leaders {
 	if b.Vacant() || !a.Vacant() && cmp.Or(
 		cmp.Compare(a.Term, b.Term), compareBool(a.Preferred, b.Preferred), b.Authority.Compare(a.Authority),
-		b.Simulator.Compare(a.Simulator)) >= 0 { // two members can report one term at different times
+		b.Simulator.Compare(a.Simulator), b.Guest.Compare(a.Guest)) >= 0 { // two members can report one term at different times
 		return a
 	}
 	return b
@@ -96,7 +113,10 @@ func compareBool(a, b bool) int {
 
 // Check refuses a state that is past a limit.
 func (s State) Check() error {
-	ok := len(s.Candidacies) <= maxCandidacies && len(s.Claims) <= maxClaims && len(s.Verdicts) <= maxVerdicts
+	ok := len(s.Candidacies) <= maxCandidacies && len(s.Claims) <= maxClaims && len(s.Verdicts) <= maxVerdicts && len(s.Guests) <= MaxStays
+	for _, stay := range s.Guests {
+		ok = ok && roles.CheckMap(stay.Map) == nil
+	}
 	for scope, c := range s.Candidacies {
 		ok = ok && (scope == "" || roles.CheckMap(scope) == nil) && max(c.Term, c.Heard.Term) <= maxTerm
 	}
@@ -127,6 +147,6 @@ func (s State) Leads(self roles.Member) bool {
 
 func (s State) equal(o State) bool {
 	return s.Able == o.Able && s.Dedicated == o.Dedicated && s.Preferred == o.Preferred && s.Behind == o.Behind &&
-		s.Mandate == o.Mandate && s.Obeys == o.Obeys && s.Leaving == o.Leaving &&
+		s.Mandate == o.Mandate && s.Obeys == o.Obeys && s.Leaving == o.Leaving && slices.Equal(s.Guests, o.Guests) &&
 		maps.Equal(s.Candidacies, o.Candidacies) && slices.Equal(s.Claims, o.Claims) && slices.EqualFunc(s.Verdicts, o.Verdicts, Verdict.equal)
 }

@@ -12,10 +12,10 @@ import (
 // A packet is a byte for its kind, and then records. Numbers are varints, and a text or a value follows its length:
 //
 //	updates   (id, version, value)…
-//	frames    (seq, count, (key, version, id, flags, value)…)…     in the scope of its topic
+//	frames    (seq, count, (key, version, id, flags, value, guest?)…)…     in the scope of its topic
 //	commits   run, first, (commit)…
 //	relayed   a sealed record; see tree.go
-//	message   audience, scope, name, value
+//	message   audience, scope, name, value, (guest from, guest to)?
 //
 // In the first two, a flag in the kind asks a host to forward them. Another says that it has, and then each record starts with its author's Short.
 const (
@@ -33,6 +33,7 @@ const (
 const (
 	entryKept = 1 << iota
 	entryHasValue
+	entryHasGuest
 )
 
 // maxRecords bounds the updates, entries and commits of one packet, which take more memory than bytes.
@@ -85,8 +86,14 @@ func appendFrame(packet []byte, f state.Frame) []byte {
 		if e.Value != nil {
 			flags |= entryHasValue
 		}
+		if e.Guest != nil {
+			flags |= entryHasGuest
+		}
 		packet = binary.AppendUvarint(binary.AppendUvarint(appendBytes(packet, e.Key), uint64(e.Version)), e.ID)
 		packet = appendBytes(append(packet, flags), e.Value)
+		if e.Guest != nil {
+			packet = appendBytes(packet, e.Guest)
+		}
 	}
 	return packet
 }
@@ -161,6 +168,9 @@ func (r *reader) frame() state.Frame {
 		if flags&entryHasValue != 0 {
 			e.Value = append([]byte{}, v...)
 		}
+		if flags&entryHasGuest != 0 {
+			e.Guest = bytes.Clone(r.bytes())
+		}
 		e.Kept = flags&entryKept != 0
 		f.Entries = append(f.Entries, e)
 	}
@@ -194,6 +204,10 @@ func Decode(packet []byte) (p Packet, err error) {
 		p.Relayed = packet
 	case kindMessage:
 		p.Message = &rpc.Message{To: rpc.Audience(r.number()), Scope: string(r.bytes()), Name: string(r.bytes()), Value: r.bytes()}
+		if r.more() {
+			copy(p.Message.FromGuest[:], r.bytes())
+			copy(p.Message.ToGuest[:], r.bytes())
+		}
 	default:
 		r.fail()
 	}

@@ -39,7 +39,17 @@ func FramePost(scope string, f state.Frame) Post {
 // MessagePost packs an unreliable message for some members, of whom there is at least one.
 func MessagePost(to []roles.Member, m rpc.Message) Post {
 	packet := appendBytes(appendBytes(appendBytes([]byte{kindMessage, byte(m.To)}, m.Scope), m.Name), m.Value)
+	if from, to := guestBytes(m.FromGuest), guestBytes(m.ToGuest); from != nil || to != nil {
+		packet = appendBytes(appendBytes(packet, from), to)
+	}
 	return Post{To: shortsOf(to), Packet: packet}
+}
+
+func guestBytes(guest roles.Member) []byte {
+	if guest == (roles.Member{}) {
+		return nil
+	}
+	return guest[:]
 }
 
 func shortsOf(members []roles.Member) (all []Short) {

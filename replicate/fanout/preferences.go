@@ -41,7 +41,7 @@ func (p *Preferences) Equal(o *Preferences) bool {
 
 // wants reports whether a point is in the focus.
 func (p *Preferences) wants(point [3]float64) bool {
-	return len(p.Focus) == 0 || slices.ContainsFunc(p.Focus, func(s Sphere) bool { return !(distance(s.Centre, point) > s.Radius) })
+	return len(p.Focus) == 0 || slices.ContainsFunc(p.Focus, func(s Sphere) bool { return s.Contains(point) })
 }
 
 // Sphere is a part of the world.
@@ -62,6 +62,9 @@ func (s Sphere) Padded() Sphere { return Sphere{Centre: s.Centre, Radius: s.Radi
 func (s Sphere) StillFits(focus Sphere) bool {
 	return s.Radius == focus.Padded().Radius && distance(s.Centre, focus.Centre) <= focus.Radius/margin/2
 }
+
+// Contains reports whether a point is in the sphere. One that is not a number is everywhere.
+func (s Sphere) Contains(point [3]float64) bool { return !(distance(s.Centre, point) > s.Radius) }
 
 // Holds reports whether the centre of another sphere is in this one.
 func (s Sphere) Holds(other Sphere) bool { return distance(s.Centre, other.Centre) <= s.Radius }

@@ -37,8 +37,8 @@ type Audience uint8
 const (
 	ToRoom      Audience = iota + 1 // all
 	ToMap                           // those in Scope
-	ToMember                        // all
-	ToSimulator                     // those in Scope
+	ToMember                        // those of ToGuest, or else its own
+	ToSimulator                     // the simulator's in Scope
 )
 
 // Message is what one game tells others.
@@ -53,6 +53,9 @@ type Message struct {
 	Timeout time.Duration `cbor:"6,keyasint,omitempty"`
 	// After is what the sender had written.
 	After causal.Mark `cbor:"7,keyasint,omitzero"`
+	// FromGuest is set if it is from a guest of the caller, and ToGuest if it is for one of the member called.
+	FromGuest roles.Member `cbor:"8,keyasint,omitzero"`
+	ToGuest   roles.Member `cbor:"9,keyasint,omitzero"`
 }
 
 // Queries asks a map's authority about chunks that the sender has yet to fetch.
@@ -73,6 +76,7 @@ type Response struct {
 	Digest  state.Fingerprint  `cbor:"6,keyasint,omitzero"`
 	Vote    *quorum.Vote       `cbor:"7,keyasint,omitempty"`
 	Verdict *Verdict           `cbor:"8,keyasint,omitempty"`
+	Guest   roles.Member       `cbor:"9,keyasint,omitzero"` // with a reply's Value: who replied, if that is a guest
 
 	Unhurried bool `cbor:"-"` // as in Request
 }

@@ -16,7 +16,7 @@ import (
 // lostPrefix starts the name by which a lost edit is told: then come x, y and z, and the layer if it had one. No key has that name.
 const lostPrefix = "world:terrain:cell:"
 
-// NoteLosses notes each edit by the log's own member that an update has lost to a concurrent one. It is called last in the update.
+// NoteLosses notes each edit by a local member that an update has lost to a concurrent one. It is called last in the update.
 func NoteLosses(u *state.Update) {
 	var order []place
 	changed, disputed := map[place][]state.Record{}, map[place]bool{}
@@ -29,7 +29,7 @@ func NoteLosses(u *state.Update) {
 		for _, c := range changes {
 			if key, ok := ParseKey(c.After.Key); ok {
 				p := place{c.After.Map, key.Chunk}
-				if changed[p] = append(changed[p], c.After); c.After.Writer != u.Self() {
+				if changed[p] = append(changed[p], c.After); !u.IsLocal(c.After.Writer) {
 					dispute(p)
 				}
 			}
@@ -39,7 +39,7 @@ func NoteLosses(u *state.Update) {
 	relaid, scopes := u.Relaid()
 	for _, scope := range scopes {
 		_ = u.Base().Scan(scope, KeyPrefix, "", func(rec state.Record) bool { // a store that is damaged knows it
-			if rec.Writer == u.Self() {
+			if u.IsLocal(rec.Writer) {
 				if key, ok := ParseKey(rec.Key); ok {
 					dispute(place{scope, key.Chunk})
 				}
@@ -115,9 +115,9 @@ func (r rival) saw(earlier rival) bool {
 	return len(seen) == maxWitnesses && earlier.stamp <= seen[maxWitnesses-1].upTo
 }
 
-// losses returns the member's own edits that were unbeaten before, and have been beaten since by edits that had not seen them.
+// losses returns the local members' edits that were unbeaten before, and have been beaten since by edits that had not seen them.
 func (e Edits) losses(before Edits, u *state.Update) (lost []state.Overwrite) {
-	own := func(s stored) bool { return s.Writer == u.Self() }
+	own := func(s stored) bool { return u.IsLocal(s.Writer) }
 	if !slices.ContainsFunc(e.live, own) {
 		return nil
 	}
@@ -193,7 +193,7 @@ func (e Edits) overwrite(mine, winner rival) state.Overwrite {
 	for i := range at {
 		at[i] += int(e.at[i]) * e.size
 	}
-	o := state.Overwrite{Key: fmt.Sprintf("%s%d:%d:%d", lostPrefix, at[0], at[1], at[2]), By: winner.from.Writer}
+	o := state.Overwrite{Key: fmt.Sprintf("%s%d:%d:%d", lostPrefix, at[0], at[1], at[2]), Of: mine.from.Writer, By: winner.from.Writer}
 	if mine.layer != 0 {
 		o.Key += ":" + mine.layerName()
 	}

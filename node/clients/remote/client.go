@@ -7,7 +7,9 @@
 package remote
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -36,14 +38,16 @@ type Options struct {
 	JSON bool
 	// DialContext opens the connection. Nil means TCP, with no proxy.
 	DialContext func(ctx context.Context, network, addr string) (net.Conn, error)
+	// TLS is for a wss: address. Nil trusts the system's certificates.
+	TLS *tls.Config
 }
 
 // Client is a connection to a node.
 type Client struct {
-	ws     *websocket.Conn
-	outbox *wire.Outbox
-	enc    wire.Encoding
-	member string
+	ws            *websocket.Conn
+	outbox        *wire.Outbox
+	enc           wire.Encoding
+	member, guest string
 
 	api, token string
 	transport  *http.Transport
@@ -62,43 +66,55 @@ type Client struct {
 // up after 10 seconds, and ctx has no effect once it has returned. If the node
 // refuses, the error is an *Error.
 func Dial(ctx context.Context, api, token string, opts Options) (*Client, error) {
-	return dial(ctx, api, token, opts, false)
+	return dial(ctx, Endpoint{API: api, Token: token}, opts, false)
 }
 
-func dial(ctx context.Context, api, token string, opts Options, mirror bool) (*Client, error) {
+// DialGuest is Dial for a game that has no node, at a host's address for guests. Keep the client's Guest, to be the same member again.
+func DialGuest(ctx context.Context, at Endpoint, opts Options) (*Client, error) {
+	return dial(ctx, at, opts, false)
+}
+
+func dial(ctx context.Context, at Endpoint, opts Options, mirror bool) (*Client, error) {
+	api := at.API
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	c := &Client{
 		enc: wire.CBOR, calls: map[uint64]*Call{}, ended: make(chan struct{}),
 		notifications: wire.NewQueue[Notification](notificationBudget),
-		api:           api, token: token, transport: &http.Transport{DialContext: opts.DialContext, MaxIdleConnsPerHost: maxIdle},
+		api:           api, transport: &http.Transport{DialContext: opts.DialContext, TLSClientConfig: opts.TLS.Clone(), MaxIdleConnsPerHost: maxIdle},
 	}
 	if opts.JSON {
 		c.enc = wire.JSON
 	}
-	if err := c.connect(ctx, api, opts.DialContext); err != nil {
+	if err := c.connect(ctx, api, opts); err != nil {
 		return nil, fmt.Errorf("connect to the node at %s: %w", api, err)
 	}
 	go c.receive()
 
 	var hello struct {
 		Member string `json:"member"`
+		Guest  string `json:"guest"`
 	}
-	if err := c.Call(ctx, "hello", fields{"protocol": wire.Protocol, "token": token, "game": opts.Game, "mirror": mirror}, &hello); err != nil {
+	greeting := fields{"protocol": wire.Protocol, "token": at.Token, "game": opts.Game, "mirror": mirror}
+	if at.Guest != "" || at.Invite != "" {
+		greeting["guest"], greeting["invite"], greeting["name"] = at.Guest, at.Invite, at.Name
+	}
+	if err := c.Call(ctx, "hello", greeting, &hello); err != nil {
 		_ = c.ws.CloseNow()
 		<-c.ended
 		return nil, fmt.Errorf("greet the node at %s: %w", api, err)
 	}
-	c.member = hello.Member
+	c.member, c.guest, c.token = hello.Member, hello.Guest, cmp.Or(hello.Guest, at.Token)
 	return c, nil
 }
 
-func (c *Client) connect(ctx context.Context, api string, dial func(context.Context, string, string) (net.Conn, error)) error {
+func (c *Client) connect(ctx context.Context, api string, opts Options) error {
+	dial := opts.DialContext
 	if dial == nil {
 		dial = new(net.Dialer).DialContext
 	}
 	var outbox atomic.Pointer[wire.Outbox]
-	transport := &http.Transport{DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
+	transport := &http.Transport{TLSClientConfig: opts.TLS.Clone(), DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
 		socket, err := dial(ctx, network, addr)
 		if err != nil {
 			return nil, err
@@ -123,7 +139,10 @@ func (c *Client) connect(ctx context.Context, api string, dial func(context.Cont
 	return nil
 }
 
-// Member returns the node's member id.
+// Guest returns a guest's credential, which is a secret, or "" if the client is no guest.
+func (c *Client) Guest() string { return c.guest }
+
+// Member returns the member id of the node, or of the guest.
 func (c *Client) Member() string { return c.member }
 
 // Close ends the view. Requests that were sent still take effect, but perhaps

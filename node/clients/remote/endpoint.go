@@ -13,6 +13,12 @@ const maxStatusFile = 4 << 20
 type Endpoint struct {
 	API   string `json:"api"`
 	Token string `json:"token"`
+
+	// For a guest, API is the host's address for guests, and there is no Token. Guest is the credential of an earlier
+	// visit. Invite admits a new member if there is none, if the host does not know it, or if it is for another room.
+	Guest, Invite string `json:"-"`
+	// Name is a guest's display name, or "" to keep the one that it has.
+	Name string `json:"-"`
 }
 
 // ReadStatus returns the endpoint in a node's status file, such as DIR/status.json.

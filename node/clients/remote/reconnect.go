@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -23,11 +24,13 @@ func (w *World) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c, err := dial(ctx, at.API, at.Token, w.opts.Options, true)
+	at.Guest = cmp.Or(w.Guest(), at.Guest)
+	c, err := dial(ctx, at, w.opts.Options, true)
 	if err != nil {
 		return err
 	}
 	w.mu.Lock()
+	w.guest = c.guest
 	room, mapID, focus, owned := w.room, w.mapID, w.focus, maps.Clone(w.mirror.owned)
 	peers := slices.Collect(maps.Keys(w.peers))
 	w.mu.Unlock()
@@ -159,7 +162,7 @@ func (w *World) run() {
 // isFinal is false for a wrong token, which a status file that is about to be replaced has.
 func isFinal(err error) bool {
 	refusal, ok := errors.AsType[*Error](err)
-	return ok && refusal.Reason == "protocol"
+	return ok && (refusal.Reason == "protocol" || refusal.Reason == "banned" || strings.HasPrefix(refusal.Reason, "invite_"))
 }
 
 // follow applies what the present connection brings, until that ends.

@@ -47,6 +47,7 @@ type World struct {
 	mu     sync.Mutex
 	client *Client
 	down   error // why there is no connection to use
+	guest  string
 	watch  uint64
 	mirror mirror
 	untold [][]Entry
@@ -92,6 +93,13 @@ func (w *World) Keys(prefix string) []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.mirror.keys(prefix)
+}
+
+// Guest is Client.Guest. The World uses it to reconnect, and a game keeps it for its next start.
+func (w *World) Guest() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.guest
 }
 
 // Place returns the view's room and map, or "" for none.

@@ -17,6 +17,9 @@ import (
 // releaseTimeout bounds the wait for the authority to confirm that it has heard of a release.
 const releaseTimeout = 2 * time.Second
 
+// maxGuestClaims bounds one guest's part of its host's claims.
+const maxGuestClaims = 64
+
 // Claims is the locks that this node's views hold or have asked for. The elections know only
 // which member holds a name, and Claims knows which of this member's views that is.
 type Claims struct {
@@ -38,19 +41,26 @@ type claim struct {
 
 // Ask has the authority asked for a name on a view's behalf. Unless it returns an error, it calls done once.
 func (c *Claims) Ask(v *view.View, n election.Name, done Decided) error {
-	if err := c.presence.Check(); err != nil {
+	if err := c.presence.CheckFor(v.Member); err != nil {
 		return err
 	}
-	ours := event.ClaimChanged{Map: n.Scope, Name: n.Name, Holder: c.presence.ID}
-	if err := c.checkRole(n); err != nil {
+	ours := event.ClaimChanged{Map: n.Scope, Name: n.Name, Holder: c.presence.IDOf(v.Member)}
+	if err := c.checkRole(v, n); err != nil {
 		return err
 	}
 	switch held := c.own[n]; {
 	case held == nil:
-		if err := c.elections.Ask(n); err != nil {
+		if v.IsGuest() && c.countOf(v.Member) >= maxGuestClaims {
+			return roles.TooLarge.Errorf("a guest may hold %d claims; release some", maxGuestClaims)
+		}
+		if err := c.elections.Ask(n, v.Guest()); err != nil {
 			return err
 		}
 		c.own[n] = &claim{view: v, waiting: done}
+	case held.view.Member != v.Member:
+		theirs := c.describe(c.elections.Holding(n))
+		theirs.Holder = cmp.Or(theirs.Holder, c.presence.IDOf(held.view.Member)) // who has asked first
+		done(theirs, roles.Taken.Errorf("%q is held by %s", n.Name, theirs.Holder))
 	case held.view != v:
 		done(ours, roles.Taken.Errorf("%q is held by another game on this node", n.Name))
 	case held.waiting == nil:
@@ -65,8 +75,24 @@ func (c *Claims) Ask(v *view.View, n election.Name, done Decided) error {
 	return nil
 }
 
-func (c *Claims) checkRole(n election.Name) error {
-	if role := c.presence.Role(); role < routes.Peer {
+func (c *Claims) countOf(m roles.Member) (count int) {
+	for _, held := range c.own {
+		if held.view.Member == m {
+			count++
+		}
+	}
+	return count
+}
+
+func (c *Claims) checkRole(v *view.View, n election.Name) error {
+	role := c.presence.Role()
+	if v.IsGuest() {
+		if role < routes.Peer {
+			return roles.Forbidden.Errorf("claiming %q needs a host with the role %s, and yours is %s", n.Name, routes.Peer, role)
+		}
+		role = c.presence.Members().Role(v.Member)
+	}
+	if role < routes.Peer {
 		return roles.Forbidden.Errorf("claiming %q needs the role %s, and yours is %s", n.Name, routes.Peer, role)
 	}
 	return nil
@@ -119,7 +145,7 @@ func (c *Claims) expire(overdue func(ticks int) error) {
 		if why := overdue(c.own[n].age); why != nil {
 			return roles.Unreachable.Errorf("no authority answered the claim of %q: %w", n.Name, why)
 		}
-		return c.checkRole(n)
+		return c.checkRole(c.own[n].view, n)
 	}
 	var names []election.Name
 	for n, held := range c.own {
@@ -147,7 +173,7 @@ func (c *Claims) In(scope string) (all []event.ClaimChanged) {
 }
 
 func (c *Claims) describe(h election.Holding) event.ClaimChanged {
-	return event.ClaimChanged{Map: h.Scope, Name: h.Name.Name, Holder: c.presence.IDOf(h.Holder)}
+	return event.ClaimChanged{Map: h.Scope, Name: h.Name.Name, Holder: c.presence.IDOf(cmp.Or(h.Guest, h.Holder))}
 }
 
 // apply tells views of the names that a step of the elections has moved, and answers the claims that it has decided.

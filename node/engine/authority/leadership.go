@@ -57,6 +57,7 @@ type Leadership struct {
 	starting, behind                      bool                              // as in election.Self
 	surveys                               map[string]int                    // answers awaited, for each map in election.Self.Looking
 	known                                 map[string]event.AuthorityChanged // as views know them, for each election in which this node takes part
+	simulating                            map[string]roles.Member           // the simulators among those that are on this node
 }
 
 // Config is what a Leadership is made from.
@@ -76,7 +77,7 @@ func New(cfg Config) *Leadership {
 		Elections: elections, room: cfg.Room, presence: cfg.Presence, views: cfg.Views,
 		Claims:    Claims{elections: elections, room: cfg.Room, presence: cfg.Presence, views: cfg.Views, own: map[election.Name]*claim{}},
 		dedicated: cfg.Dedicated, willing: cfg.Willing, starting: cfg.Starting,
-		surveys: map[string]int{}, known: map[string]event.AuthorityChanged{},
+		surveys: map[string]int{}, known: map[string]event.AuthorityChanged{}, simulating: map[string]roles.Member{},
 	}
 }
 
@@ -110,16 +111,35 @@ func (l *Leadership) Stand() {
 	self := election.Self{
 		Able: l.willing && whole, Whole: whole, Leaving: l.leaving,
 		Dedicated: l.dedicated, Behind: l.behind, Starting: l.starting, Scopes: map[string]bool{}, Looking: map[string]bool{},
+		Simulators: map[string]roles.Member{},
 	}
 	for mapID := range l.surveys {
 		self.Looking[mapID] = true
 	}
 	for v := range l.views.All() {
 		for _, scope := range [...]string{"", v.Map} {
-			self.Scopes[scope] = self.Scopes[scope] || v.Game
+			l.offer(&self, scope, v)
+		}
+		if v.IsGuest() {
+			self.Guests = append(self.Guests, election.Stay{Guest: v.Member, Map: v.Map, Game: v.Game})
 		}
 	}
+	l.presence.SetStays(l.presence.Self, self.Guests)
 	l.Elections.SetSelf(self)
+}
+
+// offer counts a view in a scope. The node's own game comes first as its simulator, then the guest that is that already, and then the earliest.
+func (l *Leadership) offer(self *election.Self, scope string, v *view.View) {
+	hasGame := self.Scopes[scope]
+	able := v.Game && (!v.IsGuest() || !v.Unwilling && l.Elections.MaySimulate(l.presence.Self, v.Member))
+	self.Scopes[scope] = hasGame || able
+	switch _, byGuest := self.Simulators[scope]; {
+	case !able:
+	case !v.IsGuest():
+		delete(self.Simulators, scope)
+	case !hasGame || byGuest && l.LocalSimulator(scope) == v.Member:
+		self.Simulators[scope] = v.Member
+	}
 }
 
 // Step acts on whatever the elections have been told since the last one.
@@ -132,8 +152,13 @@ func (l *Leadership) step(moved *view.View) {
 		l.room.Declare(out.State)
 	}
 	for _, scope := range out.Leaders {
-		_, takesPart := l.Elections.Leaders(scope)
+		leaders, takesPart := l.Elections.Leaders(scope)
 		was, is := l.known[scope], l.Of(scope)
+		if takesPart && leaders.Simulator == l.presence.Self {
+			l.simulating[scope] = leaders.Simulating()
+		} else {
+			delete(l.simulating, scope)
+		}
 		if takesPart {
 			l.known[scope] = is
 		} else {
@@ -219,7 +244,7 @@ func (l *Leadership) Leaders(scope string) election.Leaders {
 // Of is Leaders, as a view is told it.
 func (l *Leadership) Of(scope string) event.AuthorityChanged {
 	leaders := l.Leaders(scope)
-	return event.AuthorityChanged{Map: scope, Member: l.presence.IDOf(leaders.Authority), Simulator: l.presence.IDOf(leaders.Simulator), Term: leaders.Term}
+	return event.AuthorityChanged{Map: scope, Member: l.presence.IDOf(leaders.Authority), Simulator: l.presence.IDOf(leaders.Simulating()), Term: leaders.Term}
 }
 
 // All returns the leaders of each scope in whose election this node takes part, the room's first.
@@ -239,8 +264,11 @@ func (l *Leadership) TakesPart(scope string) bool {
 // Serves reports whether this node is a scope's authority.
 func (l *Leadership) Serves(scope string) bool { return l.known[scope].Member == l.presence.ID }
 
-// Simulates reports whether this node is a scope's simulator.
-func (l *Leadership) Simulates(scope string) bool { return l.known[scope].Simulator == l.presence.ID }
+// Simulates reports whether this node is a scope's simulator, for itself or for a guest.
+func (l *Leadership) Simulates(scope string) bool { return l.LocalSimulator(scope) != roles.Member{} }
+
+// LocalSimulator returns the member for which it is that, or the zero Member.
+func (l *Leadership) LocalSimulator(scope string) roles.Member { return l.simulating[scope] }
 
 // Pending reports whether a scope is about to get an authority or a simulator that it lacks.
 func (l *Leadership) Pending(scope string) bool { return l.Elections.Pending(scope) }

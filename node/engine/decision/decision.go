@@ -109,9 +109,9 @@ func (d *Decisions) Missed() bool {
 }
 
 // Submit has a view's batch decided, after that view's earlier ones. Unless it returns an error it calls done
-// once, and if the batch starts with an add then with the value that this node has for that key.
-func (d *Decisions) Submit(view uint64, call state.Call, conditions state.Conditions, done func(sum int64, err error)) error {
-	return d.proposer.submit(view, call, conditions, done)
+// once, and if the batch starts with an add then with the value that this node has for that key. guest is as in state.Update.As.
+func (d *Decisions) Submit(view uint64, guest *roles.Identity, call state.Call, conditions state.Conditions, done func(sum int64, err error)) error {
+	return d.proposer.submit(view, guest, call, conditions, done)
 }
 
 // Close fails this node's batches that have no answer.

@@ -15,8 +15,9 @@ import (
 
 const (
 	// maxPending and maxPendingSize bound one view's batches that have no answer, in number and in bytes.
-	maxPending     = 1024
-	maxPendingSize = 16 << 20
+	maxPending          = 1024
+	maxPendingSize      = 16 << 20
+	maxGuestPendingSize = 1 << 20
 	// maxTries bounds how often a batch is signed again because its node was behind.
 	maxTries = 16
 	// verdictTimeout is longer than an authority waits for a majority.
@@ -49,6 +50,7 @@ type viewQueue struct {
 
 // batch is a decision that has no answer yet.
 type batch struct {
+	guest      *roles.Identity // who signs it, if not this node
 	call       state.Call
 	conditions state.Conditions
 	done       func(sum int64, err error) // nil once it has been called
@@ -72,12 +74,12 @@ type batch struct {
 	chosen   bool
 }
 
-func (p *proposer) submit(view uint64, call state.Call, conditions state.Conditions, done func(int64, error)) error {
+func (p *proposer) submit(view uint64, guest *roles.Identity, call state.Call, conditions state.Conditions, done func(int64, error)) error {
 	at := slices.IndexFunc(p.views, func(v *viewQueue) bool { return v.id == view })
 	if at < 0 {
 		at, p.views = len(p.views), append(p.views, &viewQueue{id: view})
 	}
-	v, b := p.views[at], &batch{call: call, conditions: conditions, done: done}
+	v, b := p.views[at], &batch{guest: guest, call: call, conditions: conditions, done: done}
 	for _, w := range call.Writes {
 		b.size += len(w.Key) + len(w.Value)
 	}
@@ -86,6 +88,9 @@ func (p *proposer) submit(view uint64, call state.Call, conditions state.Conditi
 	}
 	if len(v.batches) >= maxPending || v.size > maxPendingSize {
 		return roles.TooLarge.Errorf("this game has its limit of %d conditional batches, or %d MiB of them, waiting for the authority; wait for some answers", maxPending, maxPendingSize>>20)
+	}
+	if guest != nil && v.size > maxGuestPendingSize {
+		return roles.TooLarge.Errorf("this guest has its limit of %d MiB of conditional batches waiting for the authority; wait for some answers", maxGuestPendingSize>>20)
 	}
 	v.batches, v.size = append(v.batches, b), v.size+b.size
 	return nil
@@ -200,11 +205,13 @@ func (p *proposer) sign(b *batch) {
 	p.queue(&commitq.Job{
 		Size: b.size,
 		Apply: func(u *state.Update) error {
-			call, err := cells.WithDrops(u, b.call, cells.SeriesOf(u.Self(), p.cfg.Run))
-			if err == nil && u.Meets(b.conditions) == nil {
-				commit, err = u.Propose(call, b.lane)
-			}
-			return err
+			return u.As(b.guest, func(u *state.Update) error {
+				call, err := cells.WithDrops(u, b.call, cells.SeriesOf(u.Writer(), p.cfg.Run))
+				if err == nil && u.Meets(b.conditions) == nil {
+					commit, err = u.Propose(call, b.lane)
+				}
+				return err
+			})
 		},
 		Done: b.await(func(err error) {
 			b.signed, b.commit = true, commit

@@ -7,7 +7,7 @@ import (
 )
 
 // Series returns the name under which the session's cell edits are kept. It needs no lock.
-func (s *Session) Series() cells.Series { return s.keys.series }
+func (s *Session) Series() cells.Series { return s.series }
 
 // SetCells edits cells of the session's map, as one durable write. Unless it returns an error, it calls done as Set does.
 // Its keys depend on the map's chunk size, so it is the log that runs the gate, when the write's turn comes.

@@ -17,7 +17,6 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
-	"github.com/worldnode/worldnode/state/cells"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -29,11 +28,11 @@ type Room interface {
 	Show([]Change)
 	// Changed is told of each set of changes to either store, shown or not.
 	Changed([]state.Change)
-	// Reject tells the games of a write that had been accepted, and cannot stand.
-	Reject(event.Rejected)
+	// Reject tells a member's games of a write that had been accepted, and cannot stand.
+	Reject(writer roles.Member, rejected event.Rejected)
 	// Keeper returns the session that answers for one of this node's realtime keys: that of the view which wrote it, if
-	// that is still there, else a game's in the scope, so that it may pass as the simulator's, else the node's own.
-	Keeper(view uint64, scope string) *Session
+	// that is still there, else one of its writer's games in the scope, so that it may pass as the simulator's, else the node's own.
+	Keeper(view uint64, writer roles.Member, scope string) *Session
 }
 
 // Change is a key's new value, and the map that it is in: "" if it is room-wide.
@@ -45,6 +44,12 @@ type Change struct {
 	before               value.Value
 	writerBefore, writer roles.Member
 }
+
+// Continues reports whether the key had a value from the same writer before.
+func (c Change) Continues() bool { return c.before != nil && c.writerBefore == c.writer }
+
+// By reports whether a member made the change.
+func (c Change) By(m roles.Member) bool { return c.writer == m }
 
 // Config is what a Keyspace is made from.
 type Config struct {
@@ -69,25 +74,24 @@ type Keyspace struct {
 
 	cfg      Config
 	stranded stranded
-	series   cells.Series
 }
 
 // New returns the keyspace over two stores.
 func New(cfg Config) *Keyspace {
-	return &Keyspace{cfg: cfg, series: cells.SeriesOf(cfg.Self, cfg.Run), stranded: stranded{values: map[place]state.Write{}}}
+	return &Keyspace{cfg: cfg, stranded: stranded{values: map[place]strandedValue{}}}
 }
 
-// Refuse notes that a write by this node, made in a map, was refused. An error with no reason, such as a caller's giving up, is no refusal.
-func (ks *Keyspace) Refuse(mapID, key string, err error) {
+// Refuse notes that a write through this node, made in a map, was refused. An error with no reason, such as a caller's giving up, is no refusal.
+func (ks *Keyspace) Refuse(writer roles.Member, mapID, key string, err error) {
 	if members := ks.cfg.Members(); roles.ReasonOf(err) != "" {
-		ks.Refusals.Note(ks.cfg.Now(), state.ScopeOf(members.Table, mapID, key), key, members.IDOf(ks.cfg.Self), err)
+		ks.Refusals.Note(ks.cfg.Now(), state.ScopeOf(members.Table, mapID, key), key, members.IDOf(writer), err)
 	}
 }
 
-// Reject notes that a write by this node cannot stand after all, and tells the games.
+// Reject notes that a write through this node cannot stand after all, and tells its writer's games.
 func (ks *Keyspace) Reject(rec state.Record, why error) {
-	ks.Refusals.Note(ks.cfg.Now(), rec.Map, rec.Key, ks.cfg.Members().IDOf(ks.cfg.Self), why)
-	ks.cfg.Room.Reject(event.Rejected{Map: rec.Map, Key: rec.Key, Err: why})
+	ks.Refusals.Note(ks.cfg.Now(), rec.Map, rec.Key, ks.cfg.Members().IDOf(rec.Writer), why)
+	ks.cfg.Room.Reject(rec.Writer, event.Rejected{Map: rec.Map, Key: rec.Key, Err: why})
 }
 
 // Scope returns the scope that a key lies in for someone in a map.

@@ -38,7 +38,7 @@ func (s *Session) ErasePrefix(prefix string, done func(error)) (err error) {
 			return err
 		}
 		if k.winner().Channel == routes.Realtime { // else the commit hides it, as the durable value did
-			erases = append(erases, state.RealtimeWrite{Map: rec.Map, Key: rec.Key, Version: state.NextVersion(now, k.top())})
+			erases = append(erases, state.RealtimeWrite{Map: rec.Map, Key: rec.Key, Version: state.NextVersion(now, k.top()), Guest: s.Guest()})
 			version = max(version, erases[len(erases)-1].Version)
 		}
 	}

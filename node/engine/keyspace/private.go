@@ -99,6 +99,6 @@ func Open(keyring *secret.Keyring, changes []event.Entry) {
 // Overwritten returns the news of a loss as the session's principal may read it.
 func (s *Session) Overwritten(o state.Overwrite) event.Overwritten {
 	members := s.keys.cfg.Members()
-	lost, private := s.Keyring().Read(members.Table, state.Record{Key: o.Key, Value: o.Value, Writer: s.keys.cfg.Self})
+	lost, private := s.Keyring().Read(members.Table, state.Record{Key: o.Key, Value: o.Value, Writer: o.Of})
 	return event.Overwritten{Map: o.Map, Key: o.Key, Value: lost, Private: private, By: members.IDOf(o.By)}
 }

@@ -24,6 +24,8 @@ var ErrBusy = errors.New("the view's earlier writes must reach the disk first")
 
 // Principal is the member for whom a session acts.
 type Principal interface {
+	// Identity returns who it is and, if that is a guest, what signs for it.
+	Identity() (member roles.Member, guest *roles.Identity)
 	// Writer returns it as the gate sees it just now for a key of some route and scope, or why it can write nothing.
 	Writer(route routes.Route, scope string) (roles.Writer, error)
 	// Keyring returns what seals and opens its private values.
@@ -58,11 +60,14 @@ func (w Write) at(roomTime int64) state.Write {
 	return durable
 }
 
-// Session is one view's writes to a keyspace, or with the ID 0 the node's own.
+// Session is one view's writes to a keyspace, or with the ID 0 those that a member makes without a view.
 type Session struct {
-	ID  uint64 // its realtime keys leave with it
-	Map string
+	ID     uint64 // its realtime keys leave with it
+	Map    string
+	Member roles.Member // its principal
 
+	guest     *roles.Identity
+	series    cells.Series
 	keys      *Keyspace
 	principal Principal
 	writing   int             // durable calls that are not done
@@ -71,7 +76,25 @@ type Session struct {
 
 // NewSession returns a session in a map.
 func (ks *Keyspace) NewSession(id uint64, principal Principal, mapID string) *Session {
-	return &Session{ID: id, Map: mapID, keys: ks, principal: principal, moving: map[string]bool{}}
+	member, guest := principal.Identity()
+	return &Session{
+		ID: id, Map: mapID, Member: member, guest: guest, series: cells.SeriesOf(member, ks.cfg.Run),
+		keys: ks, principal: principal, moving: map[string]bool{},
+	}
+}
+
+// Signer returns the identity of the guest for whom the session acts, as state.Update.As takes it, or nil.
+func (s *Session) Signer() *roles.Identity { return s.guest }
+
+// IsGuest reports whether there is one.
+func (s *Session) IsGuest() bool { return s.guest != nil }
+
+// Guest returns that guest, or the zero Member.
+func (s *Session) Guest() roles.Member {
+	if s.guest == nil {
+		return roles.Member{}
+	}
+	return s.Member
 }
 
 // Idle reports whether all of the session's durable writes are done. Its view makes no call other than Set and Batch unless
@@ -107,7 +130,7 @@ func (s *Session) Set(w Write, done func(error)) (_ routes.Channel, err error) {
 		ks.cfg.Log.Warn("a key matches no route, so it is realtime and will not be saved; add a row for it to the route table", "key", k.name)
 	}
 	err = ks.cfg.Realtime.Set(call.now, state.RealtimeWrite{
-		Map: k.scope, Key: w.Key, Value: w.Value, Version: state.NextVersion(call.now, k.top()), View: s.ID, Kept: k.kept(), Fleeting: channel == routes.Both,
+		Map: k.scope, Key: w.Key, Value: w.Value, Version: state.NextVersion(call.now, k.top()), Guest: s.Guest(), View: s.ID, Kept: k.kept(), Fleeting: channel == routes.Both,
 	})
 	if err != nil || channel == routes.Realtime {
 		return channel, err
@@ -138,7 +161,7 @@ func (s *Session) Move(name string, to routes.Channel, done func(error)) (err er
 	case to == routes.Durable:
 		call.add(&k, Write{Key: name, Value: current.Value})
 	default: // it is erased from the log, and then set again as a kept key, just above the erase
-		if err := ks.cfg.Realtime.CheckFits(k.scope, name, current.Value); err != nil {
+		if err := ks.cfg.Realtime.CheckFits(s.Guest(), k.scope, name, current.Value); err != nil {
 			return err
 		}
 		call.add(&k, Write{Key: name})
@@ -146,7 +169,7 @@ func (s *Session) Move(name string, to routes.Channel, done func(error)) (err er
 			if err := ks.readDurable(&k); err != nil {
 				return err
 			}
-			return ks.cfg.Realtime.Set(ks.cfg.Now(), state.RealtimeWrite{Map: k.scope, Key: name, Value: current.Value, Version: k.durableTop + 1, Kept: true})
+			return ks.cfg.Realtime.Set(ks.cfg.Now(), state.RealtimeWrite{Map: k.scope, Key: name, Value: current.Value, Version: k.durableTop + 1, Guest: s.Guest(), Kept: true})
 		}
 	}
 	return call.queue(withoutSum(done))
@@ -194,7 +217,7 @@ func (s *Session) checkQueue() error {
 
 func (s *Session) noteRefusal(key *string, err *error) {
 	if *err != nil {
-		s.keys.Refuse(s.Map, *key, *err)
+		s.keys.Refuse(s.Member, s.Map, *key, *err)
 	}
 }
 
@@ -258,6 +281,9 @@ func (s *Session) queue(job *commitq.Job, name string, moved []string, done func
 	for _, name := range moved {
 		s.moving[name] = true
 	}
+	if apply := job.Apply; s.guest != nil {
+		job.Apply = func(u *state.Update) error { return u.As(s.guest, apply) }
+	}
 	mapID := s.Map
 	job.Done = func(err error) {
 		s.writing--
@@ -265,7 +291,7 @@ func (s *Session) queue(job *commitq.Job, name string, moved []string, done func
 			clear(s.moving)
 		}
 		if err != nil {
-			s.keys.Refuse(mapID, name, err)
+			s.keys.Refuse(s.Member, mapID, name, err)
 		}
 		done(err)
 	}

@@ -15,8 +15,13 @@ import (
 
 // stranded is the values that this node has yet to store.
 type stranded struct {
-	values  map[place]state.Write
+	values  map[place]strandedValue
 	storing bool // a job is in the commit queue
+}
+
+type strandedValue struct {
+	state.Write
+	keeper *Session
 }
 
 type place struct{ scope, key string }
@@ -34,13 +39,13 @@ func (ks *Keyspace) TableChanged(before *routes.Table) {
 
 // strand lists a value for storing, or tells the games why it cannot be stored. view wrote it, or is 0 for a kept key.
 func (ks *Keyspace) strand(view uint64, rec state.Record) {
-	keeper := ks.cfg.Room.Keeper(view, rec.Map)
+	keeper := ks.cfg.Room.Keeper(view, rec.Writer, rec.Map)
 	scope := ks.Scope(cmp.Or(rec.Map, keeper.Map), rec.Key) // the new row may be one that each map has apart
 	if err := keeper.CanStore(scope, rec.Key); err != nil {
 		ks.Reject(rec, err)
 		return
 	}
-	ks.stranded.values[place{scope, rec.Key}] = state.Write{Key: rec.Key, Value: rec.Value, MinVersion: rec.Version}
+	ks.stranded.values[place{scope, rec.Key}] = strandedValue{state.Write{Key: rec.Key, Value: rec.Value, MinVersion: rec.Version}, keeper}
 }
 
 // StoreStranded queues the values that are listed. If the disk fails they stay listed, for a later call.
@@ -56,13 +61,17 @@ func (ks *Keyspace) StoreStranded() {
 			places := slices.SortedFunc(maps.Keys(listed), func(a, b place) int { return cmp.Or(cmp.Compare(a.scope, b.scope), cmp.Compare(a.key, b.key)) })
 			overtaken := func(at place) bool { return u.Newest(at.scope, at.key) >= listed[at].MinVersion }
 			for _, at := range slices.DeleteFunc(places, overtaken) {
-				ks.Refuse(at.scope, at.key, u.Write(state.Call{Map: at.scope, Writes: []state.Write{listed[at]}, Simulator: true}))
+				v := listed[at]
+				err := u.As(v.keeper.guest, func(u *state.Update) error {
+					return u.Write(state.Call{Map: at.scope, Writes: []state.Write{v.Write}, Simulator: true})
+				})
+				ks.Refuse(v.keeper.Member, at.scope, at.key, err)
 			}
 			return nil
 		},
 		Done: func(err error) {
 			s.storing = false
-			maps.DeleteFunc(s.values, func(at place, w state.Write) bool { return err == nil && listed[at].MinVersion == w.MinVersion })
+			maps.DeleteFunc(s.values, func(at place, w strandedValue) bool { return err == nil && listed[at].MinVersion == w.MinVersion })
 		},
 	})
 }

@@ -42,6 +42,7 @@ var ErrNobody = roles.Unreachable.Errorf("no game is there to get the message")
 type Leadership interface {
 	Leaders(scope string) election.Leaders
 	Simulates(scope string) bool
+	LocalSimulator(scope string) roles.Member
 	Pending(scope string) bool
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -29,22 +30,25 @@ func (m *Messenger) Receive(from roles.Member, message rpc.Message, respond Resp
 // receive delivers a message once this node can read what its sender wrote before it. sender is the view that sent it, if that is this node's.
 func (m *Messenger) receive(from roles.Member, sender *view.View, message rpc.Message, respond Respond) {
 	p, leadership := m.cfg.Presence, m.cfg.Leadership
-	e, sender := m.eventOf(from, sender, message)
-	forSimulator := message.To == rpc.ToSimulator
-	m.hold(from, min(cmp.Or(message.ReplyTimeout, message.Timeout, defaultTimeout), MaxTimeout), causal.Held{
+	author, forSimulator := cmp.Or(message.FromGuest, from), message.To == rpc.ToSimulator
+	m.hold(author, min(cmp.Or(message.ReplyTimeout, message.Timeout, defaultTimeout), MaxTimeout), causal.Held{
 		Size: len(message.Name) + len(message.Value),
 		Try: func(waited int) bool {
-			games := m.cfg.Views.Games(e.Map, sender)
+			e, games := m.address(author, sender, message)
 			deposed := forSimulator && !leadership.Simulates(message.Scope)
-			switch {
-			case len(games) == 0:
+			switch known, allowed := m.speaksFor(from, message.FromGuest); {
+			case !known:
+				return false
+			case !allowed:
+				respond(rpc.Response{}, errNotItsGuest)
+			case len(games) == 0 && (!forSimulator || m.cfg.Views.Games(e.Map, nil) == nil):
 				respond(rpc.Response{}, ErrNobody)
 			case !m.cfg.Commits.Await(from, message.After), forSimulator && leadership.Pending(message.Scope), deposed && waited < HandoverTicks:
 				return false
-			case deposed:
+			case deposed || len(games) == 0:
 				respond(rpc.Response{}, errDeposed)
 			default:
-				m.deliver(from, games, e, message, respond)
+				m.deliver(author, games, e, message, respond)
 			}
 			return true
 		},
@@ -54,23 +58,40 @@ func (m *Messenger) receive(from roles.Member, sender *view.View, message rpc.Me
 	})
 }
 
-// eventOf returns what games are told of a message, and the view that is left out, or nil.
-func (m *Messenger) eventOf(from roles.Member, sender *view.View, message rpc.Message) (event.Message, *view.View) {
-	p := m.cfg.Presence
-	e := event.Message{From: p.IDOf(from), Name: message.Name, Value: message.Value}
-	switch { // a view gets its own message only if that is for one member or for a simulator
+var errNotItsGuest = roles.Forbidden.Errorf("the message is in the name of a member that is banned, or is no guest of the node that sent it")
+
+// speaksFor reports whether a node may send in the name of a guest, or of the zero Member for itself. That is not known while the guest's admission is on its way.
+func (m *Messenger) speaksFor(node, guest roles.Member) (known, allowed bool) {
+	if guest == (roles.Member{}) {
+		return true, true
+	}
+	members := m.cfg.Presence.Members()
+	_, known = members.Members[guest]
+	return known, members.GuestRole(node, guest) != routes.None
+}
+
+// address returns what games are told of a message, and the games that it is for just now.
+// A view gets its own message only if that is for one member or for a simulator.
+func (m *Messenger) address(author roles.Member, sender *view.View, message rpc.Message) (event.Message, []*view.View) {
+	p, views := m.cfg.Presence, m.cfg.Views
+	e := event.Message{From: p.IDOf(author), Name: message.Name, Value: message.Value}
+	switch {
 	case message.To == rpc.ToRoom:
 		e.To = ToRoom
+		return e, views.Games("", sender)
 	case message.To == rpc.ToMap:
 		e.To, e.Map = ToMap, message.Scope
+		return e, views.Games(e.Map, sender)
 	case message.To != rpc.ToSimulator:
-		e.To, sender = p.ID, nil
+		to := cmp.Or(message.ToGuest, p.Self)
+		e.To = p.IDOf(to)
+		return e, views.GamesOf(to, "")
 	case message.Scope != "":
-		e.To, e.Map, sender = ToSimulator, message.Scope, nil
+		e.To, e.Map = ToSimulator, message.Scope
 	default:
-		e.To, sender = ToRoomSimulator, nil
+		e.To = ToRoomSimulator
 	}
-	return e, sender
+	return e, views.GamesOf(m.cfg.Leadership.LocalSimulator(e.Map), e.Map)
 }
 
 // deliver queues the event of a message for some games.
@@ -78,10 +99,13 @@ func (m *Messenger) deliver(from roles.Member, games []*view.View, e event.Messa
 	if message.ReplyTimeout > 0 {
 		e.Request = m.cfg.NextRequest()
 	}
+	var asked []roles.Member
 	count := 0
 	for _, v := range games {
 		if (e.Request == 0 || m.requests.hasRoom(from)) && v.Events.Message(e) {
-			count++
+			if count++; e.Request != 0 {
+				asked = append(asked, v.Member)
+			}
 		}
 	}
 	switch {
@@ -91,7 +115,7 @@ func (m *Messenger) deliver(from roles.Member, games []*view.View, e event.Messa
 		respond(rpc.Response{Count: count}, nil)
 	default:
 		m.requests.add(e.Request, &request{
-			from: from, respond: respond, deadline: m.cfg.Uptime() + min(message.ReplyTimeout, MaxTimeout),
+			from: from, asked: asked, respond: respond, deadline: m.cfg.Uptime() + min(message.ReplyTimeout, MaxTimeout),
 			forSimulator: message.To == rpc.ToSimulator, scope: message.Scope,
 		})
 	}

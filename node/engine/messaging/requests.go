@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/worldnode/worldnode/node/engine/view"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/value"
@@ -20,6 +21,7 @@ const (
 // request is a message that waits for one of this node's views to reply.
 type request struct {
 	from     roles.Member
+	asked    []roles.Member // those whose games have been given it
 	respond  Respond
 	deadline time.Duration // by the uptime
 
@@ -63,11 +65,11 @@ func (rs *requests) expire(before time.Duration) {
 }
 
 // Reply answers the request that came with some id. Only the first reply counts.
-func (m *Messenger) Reply(id uint64, reply value.Value) error {
-	if m.requests.byID[id] == nil {
+func (m *Messenger) Reply(by *view.View, id uint64, reply value.Value) error {
+	if req := m.requests.byID[id]; req == nil || !slices.Contains(req.asked, by.Member) {
 		return roles.NotFound.Errorf("no request %d is waiting: it has been answered, or its time has run out", id)
 	}
-	m.requests.answer(id, rpc.Response{Value: reply, After: m.written()}, nil)
+	m.requests.answer(id, rpc.Response{Value: reply, After: m.written(), Guest: by.Guest()}, nil)
 	return nil
 }
 

@@ -33,7 +33,7 @@ type Outgoing struct {
 }
 
 func (out Outgoing) message(from *view.View) rpc.Message {
-	message := rpc.Message{Name: out.Name, Value: out.Value, Timeout: out.Timeout}
+	message := rpc.Message{Name: out.Name, Value: out.Value, Timeout: out.Timeout, FromGuest: from.Guest()}
 	switch out.To {
 	case ToRoom:
 		message.To = rpc.ToRoom
@@ -62,7 +62,7 @@ func (m *Messenger) Send(ctx context.Context, from *view.View, out Outgoing, sen
 	m.cfg.Waits.Until(ctx, simulatorTimeout, addressable, func(err error) {
 		var to []roles.Member
 		if err == nil {
-			to, err = m.recipients(message, out.To)
+			to, err = m.recipients(from, &message, out.To)
 		}
 		if err == nil {
 			m.post(from, to, message, out)
@@ -71,10 +71,10 @@ func (m *Messenger) Send(ctx context.Context, from *view.View, out Outgoing, sen
 	})
 }
 
-// recipients returns the members that a message goes to: at least one. name is what its sender gave as To.
-func (m *Messenger) recipients(message rpc.Message, name string) (_ []roles.Member, err error) {
+// recipients returns the nodes that a message goes to: at least one. name is what its sender gave as To. If that is a guest, it puts that in the message.
+func (m *Messenger) recipients(from *view.View, message *rpc.Message, name string) (_ []roles.Member, err error) {
 	p := m.cfg.Presence
-	if err := p.Check(); err != nil {
+	if err := p.CheckFor(from.Member); err != nil {
 		return nil, err
 	}
 	var one roles.Member
@@ -93,10 +93,14 @@ func (m *Messenger) recipients(message rpc.Message, name string) (_ []roles.Memb
 				strings.Join([]string{ToRoom, ToMap, ToSimulator, ToRoomSimulator}, ", "))
 		}
 	}
-	if one != p.Self && !p.Online(one) {
+	node, online := p.NodeOf(one)
+	if !online {
 		return nil, roles.Unreachable.Errorf("%s is not online in this room, or cannot be reached", one)
 	}
-	return []roles.Member{one}, nil
+	if node != one {
+		message.ToGuest = one
+	}
+	return []roles.Member{node}, nil
 }
 
 func (m *Messenger) post(from *view.View, to []roles.Member, message rpc.Message, out Outgoing) {
@@ -110,7 +114,7 @@ func (m *Messenger) post(from *view.View, to []roles.Member, message rpc.Message
 				err = roles.Unreachable.Errorf("%s did not answer in time, or has left", member)
 			}
 			if err == nil {
-				out.Answered(member, response)
+				out.Answered(cmp.Or(response.Guest, member), response)
 			}
 			failure, left = cmp.Or(failure, err), left-1
 			if left == 0 {
@@ -125,7 +129,7 @@ func (m *Messenger) post(from *view.View, to []roles.Member, message rpc.Message
 			if out.Request && err == nil {
 				m.holdReply(member, response, deadline-m.cfg.Uptime(), respond)
 			} else {
-				respond(response, err)
+				respond(rpc.Response{Count: response.Count}, err)
 			}
 		})
 	}
@@ -133,14 +137,18 @@ func (m *Messenger) post(from *view.View, to []roles.Member, message rpc.Message
 
 // holdReply passes a member's reply on once the writes before it can be read.
 func (m *Messenger) holdReply(from roles.Member, reply rpc.Response, timeout time.Duration, respond Respond) {
-	m.hold(from, timeout, causal.Held{
+	m.hold(cmp.Or(reply.Guest, from), timeout, causal.Held{
 		Size: len(reply.Value),
 		Try: func(int) bool {
-			ready := m.cfg.Commits.Await(from, reply.After)
-			if ready {
+			switch known, allowed := m.speaksFor(from, reply.Guest); {
+			case !known || !m.cfg.Commits.Await(from, reply.After):
+				return false
+			case allowed:
 				respond(reply, nil)
+			default:
+				respond(rpc.Response{}, errNotItsGuest)
 			}
-			return ready
+			return true
 		},
 		Expire: func() {
 			respond(rpc.Response{}, roles.Unreachable.Errorf("%s replied, but what it wrote before that did not arrive in time", from))

@@ -1,6 +1,7 @@
 package messaging
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/worldnode/worldnode/node/engine/view"
@@ -13,7 +14,7 @@ import (
 // SendUnreliable sends a view's message, unless it is clear already that nobody could get it.
 func (m *Messenger) SendUnreliable(from *view.View, out Outgoing) error {
 	message := out.message(from)
-	to, err := m.recipients(message, out.To)
+	to, err := m.recipients(from, &message, out.To)
 	if err != nil {
 		return err
 	}
@@ -30,17 +31,14 @@ func (m *Messenger) SendUnreliable(from *view.View, out Outgoing) error {
 
 // ReceiveUnreliable takes another member's.
 func (m *Messenger) ReceiveUnreliable(from roles.Member, message rpc.Message) {
-	if Check(message) == nil && m.cfg.Presence.Online(from) {
+	if _, allowed := m.speaksFor(from, message.FromGuest); allowed && Check(message) == nil && m.cfg.Presence.Online(from) {
 		m.deliverUnreliable(from, nil, message)
 	}
 }
 
 func (m *Messenger) deliverUnreliable(from roles.Member, sender *view.View, message rpc.Message) {
-	if message.To == rpc.ToSimulator && !m.cfg.Leadership.Simulates(message.Scope) {
-		return
-	}
-	e, sender := m.eventOf(from, sender, message)
-	for _, v := range m.cfg.Views.Games(e.Map, sender) {
+	e, games := m.address(cmp.Or(message.FromGuest, from), sender, message)
+	for _, v := range games {
 		v.Events.Message(e) // which a game that has too many waiting loses
 	}
 }

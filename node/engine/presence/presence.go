@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/worldnode/worldnode/replicate/election"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 )
@@ -34,6 +35,7 @@ type Presence struct {
 
 	members   atomic.Pointer[roles.State]
 	online    map[roles.Member]bool
+	guests    guests
 	refusal   error // why a member last turned this node away
 	newer     map[roles.Member]newerBuild
 	now       func() time.Time
@@ -49,6 +51,7 @@ type newerBuild struct {
 // New returns the presence of a node that has met nobody yet. displaced gives an error while its identity is playing on another computer.
 func New(self roles.Member, members *roles.State, now func() time.Time, displaced func() error) *Presence {
 	p := &Presence{Self: self, ID: self.String(), online: map[roles.Member]bool{}, newer: map[roles.Member]newerBuild{}, now: now, displaced: displaced}
+	p.guests.stays = map[roles.Member][]election.Stay{}
 	p.members.Store(members)
 	return p
 }
@@ -57,7 +60,10 @@ func New(self roles.Member, members *roles.State, now func() time.Time, displace
 func (p *Presence) Members() *roles.State { return p.members.Load() }
 
 // SetMembers replaces it.
-func (p *Presence) SetMembers(members *roles.State) { p.members.Store(members) }
+func (p *Presence) SetMembers(members *roles.State) {
+	p.members.Store(members)
+	p.guests.stale = true
+}
 
 // IDOf returns a member's id as text, or "" for the zero member.
 func (p *Presence) IDOf(m roles.Member) string { return p.Members().IDOf(m) }
@@ -75,12 +81,16 @@ func (p *Presence) Peers() []roles.Member {
 
 // Arrive notes that a member has come online.
 func (p *Presence) Arrive(m roles.Member) {
-	p.online[m] = true
+	p.online[m], p.guests.stale = true, true
 	delete(p.newer, m) // a pull finds out again
 }
 
 // Depart notes that a member has gone offline.
-func (p *Presence) Depart(m roles.Member) { delete(p.online, m) }
+func (p *Presence) Depart(m roles.Member) {
+	delete(p.online, m)
+	delete(p.guests.stays, m)
+	p.guests.stale = true
+}
 
 // SetRefusal notes why a member has turned this node away, or with nil that one has
 // taken it in. It reports whether that is the first refusal since it was last taken in.

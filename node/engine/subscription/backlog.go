@@ -27,10 +27,28 @@ const (
 	maxStalledTicks = 60
 )
 
+// The same for a guest, whose queue is in its host's memory.
+const (
+	maxGuestWatches   = 64
+	maxGuestQueueSize = 2 << 20
+	maxGuestMail      = 1 << 20
+	fairGuestMail     = 16 << 10
+)
+
+// Limits bounds a Queue.
+type Limits struct{ watches, size, mail, fairMail int }
+
+// The limits of a node's own views, and of its guests'.
+var (
+	OwnLimits   = Limits{maxWatches, maxQueueSize, maxMail, fairMail}
+	GuestLimits = Limits{maxGuestWatches, maxGuestQueueSize, maxGuestMail, fairGuestMail}
+)
+
 // backlog is where a view is, what it watches, and what it has yet to be
 // told. Its lock is taken after the room's, and nothing blocks under it.
 type backlog struct {
-	ready chan struct{} // signalled when an item is added
+	ready  chan struct{} // signalled when an item is added
+	limits Limits
 
 	mu       sync.Mutex
 	at       Place
@@ -169,7 +187,7 @@ func (q *backlog) Notice(e event.Event) {
 func (q *backlog) Message(m event.Message) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.mail > maxMail && q.mailFrom[m.From] > fairMail {
+	if q.mail > q.limits.mail && q.mailFrom[m.From]+mailCost(m) > q.limits.fairMail {
 		return false
 	}
 	q.countMail(m, 1)
@@ -241,7 +259,7 @@ func (q *backlog) Change(changes []keyspace.Change) {
 		it.event = event.Changed{Watch: w.id, Room: q.at.Room.ID, Map: q.at.Map, Changes: entries}
 		q.push(it)
 		q.size += it.size
-		if q.size > maxQueueSize {
+		if q.size > q.limits.size {
 			q.restart(true)
 		} else if q.size > collapseSize {
 			q.offerForCollapse(w, entries)

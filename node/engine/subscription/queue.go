@@ -57,9 +57,9 @@ type Queue struct {
 }
 
 // New returns the Queue of a view that is in no room. Once ctx ends, its waits end with that cause, and Close must follow.
-func New(ctx context.Context, read Reader) *Queue {
+func New(ctx context.Context, read Reader, limits Limits) *Queue {
 	f := &Queue{ctx: ctx, read: read}
-	f.ready, f.around.windows = make(chan struct{}, 1), map[uint64]*window{}
+	f.limits, f.ready, f.around.windows = limits, make(chan struct{}, 1), map[uint64]*window{}
 	return f
 }
 

@@ -90,8 +90,8 @@ func (it *item) followsWrites() (scope string, follows bool) {
 func (q *backlog) watch(prefix string, reading *keyspace.Reading) (uint64, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if own := slices.IndexFunc(q.watches, func(w watch) bool { return w.id < chunkWatch }); len(q.watches)-own >= maxWatches && own >= 0 {
-		return 0, roles.TooLarge.Errorf("the view has its limit of %d watches; end one, or watch a shorter prefix", maxWatches)
+	if own := slices.IndexFunc(q.watches, func(w watch) bool { return w.id < chunkWatch }); len(q.watches)-own >= q.limits.watches && own >= 0 {
+		return 0, roles.TooLarge.Errorf("the view has its limit of %d watches; end one, or watch a shorter prefix", q.limits.watches)
 	}
 	q.watched++
 	w := watch{q.watched, []string{prefix}}

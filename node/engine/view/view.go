@@ -9,6 +9,7 @@ import (
 	"github.com/worldnode/worldnode/node/engine/subscription"
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/replicate/fanout"
+	"github.com/worldnode/worldnode/roles"
 )
 
 // View is one stay of a game or a tool in one room.
@@ -18,6 +19,10 @@ type View struct {
 	Events *subscription.Queue // which outlasts the stay
 	Focus  *fanout.Sphere      // where it wants realtime keys at their full rate, or nil for everywhere
 	Left   bool                // the stay is over
+	// Unwilling keeps a guest's view from being the simulator.
+	Unwilling bool
+
+	far farKeys
 }
 
 // In reports whether the view is in a scope.
@@ -64,18 +69,41 @@ func (s *Set) Games(scope string, except *View) (games []*View) {
 	return games
 }
 
+// GamesOf returns one member's games in a scope.
+func (s *Set) GamesOf(m roles.Member, scope string) (games []*View) {
+	for _, v := range s.views {
+		if v.Game && v.Member == m && v.In(scope) {
+			games = append(games, v)
+		}
+	}
+	return games
+}
+
+// Players returns the members that have a game.
+func (s *Set) Players() (members []roles.Member) {
+	for _, v := range s.views {
+		if v.Game && !slices.Contains(members, v.Member) {
+			members = append(members, v.Member)
+		}
+	}
+	return members
+}
+
+// CountGuests returns how many of the views are guests'.
+func (s *Set) CountGuests() (count int) {
+	for _, v := range s.views {
+		if v.IsGuest() {
+			count++
+		}
+	}
+	return count
+}
+
 // Tell queues an event for the views in a scope, but for one, which may be nil.
 func (s *Set) Tell(scope string, e event.Event, except *View) {
 	for _, v := range s.views {
 		if v != except && v.In(scope) {
 			v.Events.Notice(e)
 		}
-	}
-}
-
-// TellGames queues an event for every game in the room.
-func (s *Set) TellGames(e event.Event) {
-	for _, v := range s.Games("", nil) {
-		v.Events.Notice(e)
 	}
 }

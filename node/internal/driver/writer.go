@@ -48,6 +48,11 @@ func (d *Driver) Update(ctx context.Context, apply func(*state.Update) error) er
 	return d.awaitJob(ctx, 0, func(e *engine.Engine, done func(error)) { e.Commits.Add(&commitq.Job{Apply: apply, Done: done}) })
 }
 
+// UpdateAs is Update on behalf of a guest, as in state.Update.As.
+func (d *Driver) UpdateAs(ctx context.Context, guest *roles.Identity, apply func(*state.Update) error) error {
+	return d.Update(ctx, func(u *state.Update) error { return u.As(guest, apply) })
+}
+
 // Store is Update for membership entries and verified commits that another member has sent.
 func (d *Driver) Store(ctx context.Context, entries []*roles.Entry, commits []*state.Commit) error {
 	if pages := state.NewStaging(entries); pages != nil {

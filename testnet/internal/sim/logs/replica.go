@@ -62,7 +62,7 @@ func (w *world) update(n *replica, build func(*state.Update)) (written []*commit
 	}
 	if out.SetAside {
 		w.update(n, func(u *state.Update) {
-			for _, refused := range u.TakeUntold(1 << 20) {
+			for _, refused := range u.TakeUntold([]roles.Member{u.Self()}, 1<<20) {
 				n.told[w.commitOf[refused.Commit]] = true
 			}
 		})

@@ -54,7 +54,7 @@ func (n *node) attach(tool bool) *game {
 	w := n.world
 	w.ledger.games++
 	g := &game{node: n, id: w.ledger.games, tool: tool, simulates: map[string]bool{}, player: newPlayer()}
-	g.events = subscription.New(context.Background(), func(use func(*subscription.Room, *keyspace.Reading)) { n.Read(g.id, use) })
+	g.events = subscription.New(context.Background(), func(use func(*subscription.Room, *keyspace.Reading)) { n.Read(g.id, use) }, subscription.OwnLimits)
 	sim.Must(g.events.Watch("", false))
 	n.games = append(n.games, g)
 	return g

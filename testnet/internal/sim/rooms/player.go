@@ -183,7 +183,7 @@ func (g *game) receive(m event.Message) {
 	w.checkNote(g, w.machineOf(sim.Must(roles.ParseMember(m.From))), got, Messages)
 	if m.Request != 0 && !g.closing {
 		reply := g.writeNote()
-		g.then(func() { _ = g.node.Messages.Reply(m.Request, sim.Must(value.From(*reply))) }) // another game may have replied first
+		g.then(func() { _ = g.node.Messages.Reply(g.view, m.Request, sim.Must(value.From(*reply))) }) // another game may have replied first
 	}
 }
 

@@ -1,0 +1,124 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/worldnode/worldnode/node"
+)
+
+// guestBodyTimeout bounds the whole of a body that is held in memory, since only a few large ones are at a time.
+const guestBodyTimeout = time.Minute
+
+// serveGuestResource answers a request for a blob or a chunk, within the limits of its address and of its guest.
+func (s *GuestServer) serveGuestResource(w http.ResponseWriter, r *http.Request, address payers) {
+	for _, a := range address {
+		end, err := s.accounts.beginRequest(a, addressShares, "your address")
+		if err != nil {
+			turnAway(w, err)
+			return
+		}
+		defer end()
+	}
+	guest, err := s.node.Guest(bearerOf(r))
+	if err != nil {
+		turnAway(w, err)
+		return
+	}
+	ps := s.accounts.ofGuest(guest.ID(), address)
+	end, err := s.accounts.beginRequest(ps[0], 1, "this guest")
+	if err != nil {
+		turnAway(w, err)
+		return
+	}
+	defer end()
+	// Between requests the socket is anyone's again, so that idle ones stay bounded.
+	s.unauthenticated.remove(socketOf(r))
+	defer s.unauthenticated.add(socketOf(r))
+
+	turns := []chan struct{}{ps[0].served}
+	if methodOf(r) != http.MethodGet {
+		turns = slices.Insert(turns, 0, ps[0].writing)
+	}
+	for _, turn := range turns {
+		select {
+		case turn <- struct{}{}:
+			defer func() { <-turn }()
+		case <-r.Context().Done():
+			return
+		}
+	}
+	paced := &pacer{ResponseWriter: w, body: r.Body, ctx: r.Context(), payers: ps}
+	r = r.WithContext(r.Context()) // a copy
+	r.Body = io.NopCloser(paced)
+	s.serveResource(paced, r, func(r *http.Request, route string) (roomAccess, error) {
+		if err := checkGuestRequest(r, route); err != nil {
+			return roomAccess{}, err
+		}
+		if !isForBlob(r) {
+			paced.deadline = time.Now().Add(guestBodyTimeout)
+		}
+		room, err := roomOfGuest(guest, r.PathValue("room"))
+		return roomAccess{room, guest}, err
+	})
+}
+
+func checkGuestRequest(r *http.Request, route string) error {
+	switch {
+	case !guestRoutes[[2]string{methodOf(r), route}]:
+		return node.ErrForbidden.Errorf("%s %s is not for guests; it needs a node of your own", r.Method, route)
+	case isForBlob(r) && r.ContentLength > node.MaxGuestBlobSize:
+		return node.ErrTooLarge.Errorf("the blob has %d bytes and the limit for a guest is %d MiB; split it", r.ContentLength, node.MaxGuestBlobSize>>20)
+	case !isForBlob(r) && (r.ContentLength > maxGuestBody || r.ContentLength < 0):
+		return node.ErrTooLarge.Errorf("a guest's request must state its Content-Length, and that may be up to %d MiB", maxGuestBody>>20)
+	}
+	return nil
+}
+
+// turnAway refuses a request without waiting for its body.
+func turnAway(w http.ResponseWriter, err error) {
+	status := statusOf[node.ReasonOf(err)]
+	switch {
+	case errors.Is(err, node.ErrUnauthorized):
+		status = http.StatusUnauthorized
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	writeHTTPError(w, status, err)
+}
+
+// pacer holds the bodies of a request and of its answer to a guest's rate.
+type pacer struct {
+	http.ResponseWriter
+	body     io.Reader
+	ctx      context.Context
+	payers   payers
+	deadline time.Time // for all of the request's, unless it is zero
+}
+
+func httpBytesOf(a *account) *rate.Limiter { return a.httpBytes }
+
+func (p *pacer) Unwrap() http.ResponseWriter { return p.ResponseWriter }
+
+func (p *pacer) Read(b []byte) (int, error) {
+	if !p.deadline.IsZero() && time.Now().After(p.deadline) {
+		return 0, os.ErrDeadlineExceeded
+	}
+	n, err := p.body.Read(b)
+	sleep(p.ctx, p.payers.charge(httpBytesOf, n))
+	return n, err
+}
+
+func (p *pacer) Write(b []byte) (int, error) {
+	n, err := p.ResponseWriter.Write(b)
+	sleep(p.ctx, p.payers.charge(httpBytesOf, n))
+	return n, err
+}
