@@ -72,6 +72,8 @@ type badgerDB struct {
 	held   map[*badgerSnapshot]struct{} // the same
 
 	resident residentTrimmer
+	pacer    compactionPacer
+	closing  atomic.Bool
 	guard
 	compaction
 }
@@ -263,6 +265,7 @@ func (b *badgerDB) transactLocked(ops []Op) error {
 
 // Close fails with ErrDiskFull, and can be called again, while Badger has no space to write out its logs.
 func (b *badgerDB) Close() error {
+	b.closing.Store(true)
 	b.stopScrubber()
 	b.writeMu.Lock()
 	sound := b.broken == nil && b.failed() == nil

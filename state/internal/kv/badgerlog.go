@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 )
 
 // harmlessErrors start the errors that Badger logs when no write is at risk.
@@ -21,6 +22,7 @@ type badgerLog struct {
 	log         *slog.Logger
 	failed      func(error)
 	flattenStep func()
+	builtTable  func(took time.Duration)
 }
 
 func (l badgerLog) Errorf(format string, args ...any) {
@@ -38,7 +40,13 @@ func (l badgerLog) Infof(format string, _ ...any) {
 }
 
 func (l badgerLog) Warningf(format string, args ...any) { l.log.Debug(badgerLine(format, args)) }
-func (badgerLog) Debugf(string, ...any)                 {}
+
+func (l badgerLog) Debugf(format string, args ...any) {
+	if strings.HasPrefix(format, builtTableLine) {
+		took, _ := args[len(args)-1].(time.Duration)
+		l.builtTable(took)
+	}
+}
 
 func badgerLine(format string, args []any) string {
 	return "badger: " + strings.TrimSpace(fmt.Sprintf(format, args...))

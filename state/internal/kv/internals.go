@@ -38,6 +38,9 @@ func init() {
 // flattenStepLine starts what Flatten logs before each of its compactions. Without it, Flatten could not be stopped.
 const flattenStepLine = "Attempting to compact"
 
+// builtTableLine starts what a compaction logs after each of its tables, and ends in the time that this took. Without it, none would be paced.
+const builtTableLine = "[%d] LOG Compact. Added"
+
 // field follows a path of names from a pointer to a struct. It returns the zero Value if there is no such field.
 func field(v reflect.Value, path ...string) reflect.Value {
 	for _, name := range path {

@@ -20,7 +20,7 @@ import (
 // a crash interrupted. It first reads every file, and if one is damaged returns a
 // *Damage and changes nothing. The caller makes sure that nobody else has it open.
 func Open(dir string, opts Options) (DB, error) {
-	b := &badgerDB{dir: filepath.Clean(dir), opts: opts, held: map[*badgerSnapshot]struct{}{}}
+	b := &badgerDB{dir: filepath.Clean(dir), opts: opts, held: map[*badgerSnapshot]struct{}{}, pacer: newCompactionPacer()}
 	b.resident.dir, b.resident.woken = b.dir, make(chan struct{}, 1)
 	if opts.sync == nil {
 		b.opts.sync = systemSyncer()
@@ -132,6 +132,7 @@ func (b *badgerDB) tuning() badger.Options {
 	return opts.
 		WithSyncWrites(true).
 		WithMemTableSize(memTableSize).
+		WithBaseTableSize(tableSize).
 		WithNumMemtables(2).
 		WithNumLevelZeroTables(busyTables).
 		WithNumLevelZeroTablesStall(2 * busyTables).
@@ -142,7 +143,7 @@ func (b *badgerDB) tuning() badger.Options {
 		WithValueLogFileSize(16 << 20).
 		WithDetectConflicts(false).
 		WithMetricsEnabled(false).
-		WithLogger(badgerLog{b.opts.Log, b.fail, b.beforeFlattenStep})
+		WithLogger(badgerLog{b.opts.Log, b.fail, b.beforeFlattenStep, b.afterTable})
 }
 
 // reopenToWrite opens Badger again, to write, if there is space now and nobody is reading.

@@ -1,0 +1,67 @@
+package kv
+
+import (
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+)
+
+func TestCompactionsRestOneAtATimeUnlessWritesWouldWait(t *testing.T) {
+	for _, c := range []struct {
+		took, want time.Duration
+		urgent     bool
+	}{
+		{took: 0, want: 3 * minRest},
+		{took: 10 * time.Millisecond, want: 60 * time.Millisecond},
+		{took: time.Second, want: 3 * maxRest},
+		{took: time.Second, urgent: true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			pacer, began := newCompactionPacer(), time.Now()
+			var compactions sync.WaitGroup
+			for range 3 {
+				compactions.Go(func() { pacer.rest(c.took, func() bool { return c.urgent }) })
+			}
+			compactions.Wait()
+			if rested := time.Since(began); rested != c.want {
+				t.Errorf("%+v: they rested for %v", c, rested)
+			}
+		})
+	}
+}
+
+// tableSpy counts the tables that Badger reports as pacing expects it to.
+type tableSpy struct {
+	badgerLog
+	timed *atomic.Int64
+}
+
+func (s tableSpy) Debugf(format string, args ...any) {
+	s.builtTable = func(time.Duration) {
+		if _, isTime := args[len(args)-1].(time.Duration); isTime {
+			s.timed.Add(1)
+		}
+	}
+	s.badgerLog.Debugf(format, args...)
+}
+
+func TestBadgerSaysHowLongEachTableOfACompactionTook(t *testing.T) {
+	t.Parallel()
+	spy := tableSpy{badgerLog{log: slog.New(slog.DiscardHandler), failed: func(err error) { t.Error(err) }, flattenStep: func() {}}, new(atomic.Int64)}
+	db, err := badger.Open((&badgerDB{dir: t.TempDir()}).tuning().WithLogger(spy).WithSyncWrites(false).WithCompactL0OnClose(true))
+	ok(t, err)
+	const tables = 4
+	for i := range tables * 16 {
+		ok(t, db.Update(func(txn *badger.Txn) error { return txn.Set(fmt.Append(nil, i), make([]byte, tableSize/16)) }))
+	}
+	ok(t, db.Close())
+	if got := spy.timed.Load(); got < tables {
+		t.Errorf("Badger reported %d of %d tables", got, tables)
+	}
+}
