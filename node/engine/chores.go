@@ -24,6 +24,9 @@ const (
 	lookFrom = 1 << 20
 	// A write may wait for shareLag before it is in a digest. No more than one note is stored in that time.
 	shareLag = 2 * time.Second
+	// While others are writing, a chore rests this long after each slice. With none, it and the store's work
+	// behind it would keep a small machine's cores busy, and each step of a write would have to queue for one.
+	sliceRest = 4 * time.Millisecond
 	// forever stands for no timeout.
 	forever = 100 * 365 * 24 * time.Hour
 )
@@ -33,8 +36,8 @@ type Chores struct {
 	left   state.Chores // as of the last group
 	queued bool
 	failed error // until the next tick
-	// pausedAt is the uptime since which a slice has been waiting for the store to catch up, or 0.
-	pausedAt  time.Duration
+	// dueAt is the uptime since which the next slice has been resting, or waiting for the store to catch up, or 0.
+	dueAt     time.Duration
 	congested func() bool
 
 	ticks      int
@@ -57,12 +60,14 @@ func (c *Chores) step(now time.Duration) (againAt time.Duration) {
 	if !c.left.Busy || c.queued || c.failed != nil || c.presence.Closed {
 		return 0
 	}
-	if c.congested != nil && c.congested() {
-		if c.pausedAt = cmp.Or(c.pausedAt, now); now-c.pausedAt < state.MaxPause {
-			return now.Truncate(state.PausePoll) + state.PausePoll
-		}
+	c.dueAt = cmp.Or(c.dueAt, now)
+	switch waited := now - c.dueAt; {
+	case waited < sliceRest && c.commits.Contended():
+		return c.dueAt + sliceRest
+	case waited < state.MaxPause && c.congested != nil && c.congested():
+		return now.Truncate(state.PausePoll) + state.PausePoll
 	}
-	c.queued, c.pausedAt = true, 0
+	c.queued, c.dueAt = true, 0
 	c.commits.Add(&commitq.Job{
 		Apply: func(u *state.Update) error {
 			u.Work()

@@ -189,7 +189,7 @@ var rows = []row{{
 	cell:     "the owner's {ownerDisk} MB, a member's {memberDisk} MB; fresh {freshDisk} MB; {diskBefore} MB before a compaction of {compactS} s",
 }, {
 	name: "stalls", workload: "The longest wait of a durable write, at a million commits",
-	measures: []*measure{{who: worldnode, run: stalls, cell: "ban {ban} ms, undo {undo}, table change {table}, compaction {compact}; quiet {quiet}; they take {banS}, {undoS}, {tableS} and {compactS} s"}},
+	measures: []*measure{{who: worldnode, run: stalls, cell: "ban {ban} ms, undo {undo}, table change {table}, compaction {compact}; quiet {quiet}, a bare sync {disk}; they take {banS}, {undoS}, {tableS} and {compactS} s"}},
 	must:     wants("100 ms", atMost(100, "ban"), atMost(100, "undo"), atMost(100, "table"), atMost(100, "compact")),
 	aim:      wants("20 ms", atMost(20, "ban"), atMost(20, "undo"), atMost(20, "table"), atMost(20, "compact")),
 }, {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"log"
 	"os"
 	"path/filepath"
@@ -80,51 +81,69 @@ type probes struct {
 	stopping chan struct{}
 	running  sync.WaitGroup
 
-	mu      sync.Mutex
-	longest time.Duration
+	writes, disk longest
 }
 
-func startProbes(nodes []*sidecar, f figures) *probes {
-	p := &probes{t: nodes[0].t, nodes: nodes, figures: f, stopping: make(chan struct{})}
-	for i, n := range nodes {
-		g := n.enter(roomName)
-		p.running.Add(1)
-		p.t.spawn(func() {
-			defer p.running.Done()
-			p.write(g, perMap+"probe:"+strconv.Itoa(i))
-		})
-	}
-	for _, n := range nodes {
-		p.cores = append(p.cores, n.coresOver(p.window()))
-	}
-	f["quiet"] = max(f["quiet"], p.takeLongest())
-	return p
+// longest is the slowest of some calls.
+type longest struct {
+	mu   sync.Mutex
+	took time.Duration
 }
 
-func (p *probes) write(g game, key string) {
+// repeat times call, with a pause after each, until stopping is closed.
+func (l *longest) repeat(call func(), stopping <-chan struct{}) {
 	for {
 		began := time.Now()
-		g.set(key)()
-		p.mu.Lock()
-		p.longest = max(p.longest, time.Since(began))
-		p.mu.Unlock()
+		call()
+		l.mu.Lock()
+		l.took = max(l.took, time.Since(began))
+		l.mu.Unlock()
 		select {
-		case <-p.stopping:
+		case <-stopping:
 			return
 		case <-time.After(probePause):
 		}
 	}
 }
 
-func (p *probes) window() time.Duration {
-	return max(time.Duration(p.t.scale*float64(2*time.Second)), 100*time.Millisecond)
+func (l *longest) take() (ms float64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	ms, l.took = millis(l.took), 0
+	return ms
 }
 
-func (p *probes) takeLongest() (ms float64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	ms, p.longest = millis(p.longest), 0
-	return ms
+func startProbes(nodes []*sidecar, f figures) *probes {
+	p := &probes{t: nodes[0].t, nodes: nodes, figures: f, stopping: make(chan struct{})}
+	for i, n := range nodes {
+		g := n.enter(roomName)
+		p.start(&p.writes, func() { g.set(perMap + "probe:" + strconv.Itoa(i))() })
+	}
+	// No durable write can be quicker than the disk, which may be shared with other machines.
+	file, err := os.Create(filepath.Join(p.t.tempDir(), "probe"))
+	p.t.check(err)
+	p.t.atEnd(func() { _ = file.Close() })
+	p.start(&p.disk, func() {
+		_, err := file.WriteAt([]byte{1}, 0)
+		p.t.check(errors.Join(err, file.Sync()))
+	})
+	for _, n := range nodes {
+		p.cores = append(p.cores, n.coresOver(p.window()))
+	}
+	f["quiet"] = max(f["quiet"], p.writes.take())
+	return p
+}
+
+func (p *probes) start(l *longest, call func()) {
+	p.running.Add(1)
+	p.t.spawn(func() {
+		defer p.running.Done()
+		l.repeat(call, p.stopping)
+	})
+}
+
+func (p *probes) window() time.Duration {
+	return max(time.Duration(p.t.scale*float64(2*time.Second)), 100*time.Millisecond)
 }
 
 // during notes the longest wait from a call of the owner's until both nodes have finished what follows from it, and the seconds that this took.
@@ -146,8 +165,10 @@ func (p *probes) during(name, method string, with params, result any) {
 		g.set(perMap + "probe:last")()
 		g.leave()
 	}
-	p.figures[name], p.figures[name+"S"] = p.takeLongest(), ended.Sub(began).Seconds()
-	log.Printf("%s: the longest wait was %.0f ms, in %.0f s", name, p.figures[name], p.figures[name+"S"])
+	p.figures[name], p.figures[name+"S"] = p.writes.take(), ended.Sub(began).Seconds()
+	disk := p.disk.take()
+	p.figures["disk"] = max(p.figures["disk"], disk)
+	log.Printf("%s: the longest wait was %.0f ms and the longest bare sync %.0f ms, in %.0f s", name, p.figures[name], disk, p.figures[name+"S"])
 }
 
 func (p *probes) stop() {

@@ -18,6 +18,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
@@ -29,9 +30,11 @@ const (
 	Budget     = 16 << 20
 	minJobCost = 4 << 10
 
-	// A job's time slice is short while it holds up another. Alone it runs longer, but not so long that the group would then be slow to write.
+	// A job's time slice is short while the queue is contended. Alone it runs longer, but not so long that the group would then be slow to write.
 	sharedSlice = 4 * time.Millisecond
 	loneSlice   = 20 * time.Millisecond
+	// The queue counts as contended for this long after one job has held up another, since a game that has just written will soon write again.
+	contendedFor = time.Second
 )
 
 // Job is one change to the log.
@@ -62,6 +65,8 @@ type Queue struct {
 	pinned *state.Snapshot // while a group is being written
 	size   int             // of the jobs that are not done
 	closed error
+
+	contendedUntil atomic.Int64 // an uptime
 
 	mu      sync.Mutex // lets Group.Write take the jobs that arrive while it runs
 	waiting []*Job
@@ -96,6 +101,9 @@ func (q *Queue) Full() bool { return q.size >= Budget }
 
 // Due reports whether Begin would return a group.
 func (q *Queue) Due() bool { return q.size > 0 && q.pinned == nil }
+
+// Contended reports whether jobs have lately had to wait for each other.
+func (q *Queue) Contended() bool { return q.uptime() < time.Duration(q.contendedUntil.Load()) }
 
 // Close has later jobs fail with err. Those that are waiting are still to be written.
 func (q *Queue) Close(err error) { q.closed = err }
@@ -146,8 +154,14 @@ func (g *Group) Write(now time.Time, signed func(commits [][]byte)) {
 	g.outcome, g.err = g.queue.log.Update(now, func(u *state.Update) {
 		var began time.Duration
 		u.SetOvertime(func() bool {
-			ran := g.queue.uptime() - began
-			return ran >= loneSlice || ran >= sharedSlice && (len(g.jobs) > 1 || g.queue.anyWaiting())
+			now := g.queue.uptime()
+			if now-began < sharedSlice {
+				return false
+			}
+			if len(g.jobs) > 1 || g.queue.anyWaiting() {
+				g.queue.contendedUntil.Store(int64(now + contendedFor))
+			}
+			return now-began >= loneSlice || g.queue.Contended()
 		})
 		defer func() { began = g.queue.uptime() }() // the update's own tidying up gets a slice too
 		for i := 0; i < len(g.jobs); i++ {

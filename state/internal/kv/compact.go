@@ -40,6 +40,8 @@ const (
 	// A compaction gives way to a burst of so many bytes. Badger would go on for as long as new tables come.
 	burstBytes = 2 * memTableSize
 	flushPoll  = 5 * time.Millisecond
+	// touchAtOnce is how many tables one write marks for a rewrite. Other writes wait meanwhile.
+	touchAtOnce = 16
 )
 
 var errGaveWay = errors.New("it gave way to writes")
@@ -139,7 +141,7 @@ func (b *badgerDB) scansAreSlow() bool {
 // collect rewrites the whole store, which drops all the garbage that is older than a snapshot. Writes go on meanwhile.
 func (b *badgerDB) collect(upTo position, interrupt func() error) error {
 	defer b.skipped.Store(0)
-	err := b.touchLastLevel()
+	err := cmp.Or(b.touchLastLevel(), b.Write([]Op{{Key: filler}})) // an empty memtable would make no table
 	// Only a young store has nothing but level 0. It gets the tables that it lacks by flushing again.
 	for flushed := false; err == nil && (!flushed || !shapeOf(b.db).flattens()); flushed = true {
 		err = b.flush(interrupt)
@@ -159,19 +161,39 @@ func (b *badgerDB) collect(upTo position, interrupt func() error) error {
 // touchLastLevel deletes an absent key in the range of each table of the last level. Badger rewrites such a table only
 // when a newer record falls in its range, and it may have put garbage there that a snapshot could still see at the time.
 func (b *badgerDB) touchLastLevel() error {
+	last := slices.DeleteFunc(b.db.Tables(), func(t badger.TableInfo) bool { return t.Level < b.db.Opts().MaxLevels-1 })
+	for tables := range slices.Chunk(last, touchAtOnce) {
+		if err := b.touch(tables); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *badgerDB) touch(tables []badger.TableInfo) error {
+	// Once without the lock, so that no write waits while the tables are read from the disk.
+	if _, err := b.absentKeys(tables); err != nil {
+		return err
+	}
 	b.writeMu.Lock()
 	defer b.writeMu.Unlock()
-	snap := b.Snapshot() // which stays the latest, under the lock
+	ops, err := b.absentKeys(tables) // which stay absent, under the lock
+	if err != nil {
+		return err
+	}
+	return b.writeLocked(ops)
+}
+
+// absentKeys returns a deletion for each table, of the first key in its range that has no value.
+func (b *badgerDB) absentKeys(tables []badger.TableInfo) ([]Op, error) {
+	snap := b.Snapshot()
 	defer snap.Release()
 	ops := []Op{{Key: filler}}
-	for _, t := range b.db.Tables() {
-		if t.Level < b.db.Opts().MaxLevels-1 {
-			continue
-		}
+	for _, t := range tables {
 		for key := bytes.Clone(y.ParseKey(t.Left)); ; key = append(slices.Clip(key), 0) {
 			value, err := snap.Get(key)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			if value == nil {
 				ops = append(ops, Op{Key: key})
@@ -179,7 +201,7 @@ func (b *badgerDB) touchLastLevel() error {
 			}
 		}
 	}
-	return b.writeLocked(ops)
+	return ops, nil
 }
 
 // flush returns once all that has been written is in tables. The memtable ends just as a full one does, with the same syncs.
