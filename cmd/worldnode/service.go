@@ -123,7 +123,7 @@ func serve(env *environment, cmd *cobra.Command, f serviceFlags, prepare func(co
 		return preferFolderInUse(ctx, env.folder, err)
 	}
 	defer monitor.Close()
-	guests, err := f.guests.open()
+	guests, err := f.guests.open(env.folder.path, env.stderr.logger())
 	if err != nil {
 		return preferFolderInUse(ctx, env.folder, err)
 	}

@@ -57,7 +57,7 @@ func (p originPolicy) check(r *http.Request) error {
 // allowsHost ignores the port, which a tunnel changes and a page gains nothing by.
 func (p originPolicy) allowsHost(host string) bool {
 	_, err := netip.ParseAddr(host)
-	return isLoopback(host) || p.remote && host != "" && (err == nil || strings.EqualFold(host, p.host))
+	return IsLoopback(host) || p.remote && host != "" && (err == nil || strings.EqualFold(host, p.host))
 }
 
 func (p originPolicy) allowsOrigin(origin, ownHost string) bool {
@@ -65,7 +65,7 @@ func (p originPolicy) allowsOrigin(origin, ownHost string) bool {
 		return true
 	}
 	scheme, host, _ := strings.Cut(origin, "://")
-	return (scheme == "http" || scheme == "https") && (host == ownHost || isLoopback(hostname(host)))
+	return (scheme == "http" || scheme == "https") && (host == ownHost || IsLoopback(hostname(host)))
 }
 
 func (s *Server) isToken(token string) bool {

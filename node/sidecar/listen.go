@@ -44,7 +44,7 @@ func Listen(addr string, allowRemote bool) (net.Listener, string, error) {
 	switch {
 	case err != nil:
 		return nil, "", node.ErrInvalid.Errorf("%.80q is not HOST:PORT with a port from 0 to 65535; try 127.0.0.1:0, which picks a free one", addr)
-	case !isLoopback(host) && !allowRemote:
+	case !IsLoopback(host) && !allowRemote:
 		return nil, "", node.ErrInvalid.Errorf("%.80q %w, and nothing on it is encrypted; use 127.0.0.1:%s, or allow remote clients", addr, ErrNotLoopback, port)
 	case strings.EqualFold(host, "localhost"):
 		host = "127.0.0.1"
@@ -63,7 +63,8 @@ func Listen(addr string, allowRemote bool) (net.Listener, string, error) {
 	return listener, bound.String(), nil
 }
 
-func isLoopback(host string) bool {
+// IsLoopback reports whether a host name or an IP address is that of this machine alone.
+func IsLoopback(host string) bool {
 	ip, err := netip.ParseAddr(host)
 	return err == nil && ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }
