@@ -12,6 +12,12 @@ export interface Address {
   http?: string;
 }
 
+/** The result of a hello. Only a host's has `guest`, which is the credential. */
+export interface Welcome {
+  member: string;
+  guest?: string;
+}
+
 /** A WebSocket class: the standard one, or one like it. */
 export type SocketClass = new (url: string) => unknown;
 
@@ -21,6 +27,13 @@ export type Reply<T> = (error: WorldError | undefined, result: T) => void;
 const maxFrame = 16 << 20;
 /** A socket is congested once it has this many bytes that it has yet to send. */
 const congestedAt = 128 << 10;
+
+/** What a host means by the reasons with which it closes a guest's connection. */
+const dismissals = new Map([
+  ["banned", "this player has been banned from the room"],
+  ["too_many", "this player has connected from too many other tabs or games; close one, and start this one again"],
+  ["rate_limited", "the host has closed the connection, because this game kept sending more than it allows"],
+]);
 
 /** One WebSocket to a node. Once it has ended every call has been answered, and nothing more is reported. */
 export class Connection {
@@ -32,11 +45,16 @@ export class Connection {
   #greeted?: Reply<unknown>;
   #lastID = 0;
   #ended?: WorldError;
+  #heartbeat?: ReturnType<typeof setInterval>;
+  #silentBeats = 0;
 
   constructor(readonly address: Address, Socket: SocketClass) {
     try {
       this.#socket = new Socket(address.api) as WebSocket;
     } catch (cause) {
+      if ((cause as Error).name === "SecurityError") {
+        throw new WorldError("invalid", `the browser does not let this page connect to ${address.api}; a page from https: needs an address with wss:`, { cause });
+      }
       throw new WorldError("invalid", `${JSON.stringify(address.api)} is not a node's address; use the "api" of its ready line`, { cause });
     }
     const lost = (why: string) => this.end(new WorldError("disconnected", this.#lastID > 0
@@ -45,7 +63,7 @@ export class Connection {
     this.#socket.binaryType = "arraybuffer";
     this.#socket.onmessage = ({ data }) => this.#receive(data);
     this.#socket.onerror = (event) => lost("message" in event ? ` (${String(event.message)})` : "");
-    this.#socket.onclose = ({ reason }) => lost(reason && ` (${reason})`);
+    this.#socket.onclose = ({ reason }) => (dismissals.has(reason) ? this.end(new WorldError(reason, dismissals.get(reason)!)) : lost(reason && ` (${reason})`));
   }
 
   get ended(): WorldError | undefined {
@@ -56,8 +74,8 @@ export class Connection {
     return this.#socket.bufferedAmount >= congestedAt;
   }
 
-  /** Shakes hands, and returns the node's member id. */
-  async hello(game: boolean, timeout: number): Promise<string> {
+  /** Shakes hands. `proof` has the fields that say who this is. */
+  async hello(proof: object, game: boolean, timeout: number): Promise<Welcome> {
     const silent = new WorldError("disconnected", `no node answered at ${this.address.api} within ${timeout} ms`);
     const timer = setTimeout(() => this.end(silent), timeout);
     try {
@@ -66,12 +84,27 @@ export class Connection {
         const older = Number(spoken) > protocol ? "this client" : "the node";
         throw new WorldError("protocol", `the node speaks protocol ${String(spoken)} and this client speaks ${protocol}; upgrade ${older}`);
       }
-      return await new Promise((resolve, reject) => this.send<{ member: string }>(
-        "hello", { protocol, token: this.address.token, game, mirror: true }, (error, result) => (error ? reject(error) : resolve(result.member)),
+      return await new Promise((resolve, reject) => this.send<Welcome>(
+        "hello", { protocol, ...proof, game, mirror: true }, (error, result) => (error ? reject(error) : resolve(result)),
       ));
     } finally {
       clearTimeout(timer);
     }
+  }
+
+  /**
+   * Ends the connection once it has been silent for three times the timeout, though it was asked. A line that has died, as
+   * when a phone changes network, closes no socket. Silence is counted in beats, so a page that was asleep blames nobody.
+   */
+  watchLine(timeout: number): void {
+    const beats = 6;
+    this.#heartbeat = setInterval(() => {
+      if (++this.#silentBeats === 2) {
+        this.send("room.clock", {}, () => {});
+      } else if (this.#silentBeats > beats) {
+        this.end(new WorldError("disconnected", `${this.address.api} has stopped answering; a call that was under way may or may not have taken effect`));
+      }
+    }, (3 * timeout) / beats);
   }
 
   /** Sends a request, with an id if it is given a reply. It throws if nothing was sent. */
@@ -99,6 +132,7 @@ export class Connection {
       return;
     }
     this.#ended = error;
+    clearInterval(this.#heartbeat);
     this.#socket.close();
     this.#greeted?.(error, undefined);
     this.onEnd(error);
@@ -112,6 +146,7 @@ export class Connection {
     if (this.#ended) {
       return;
     }
+    this.#silentBeats = 0;
     let frame: Frame;
     try {
       frame = readFrame(data);

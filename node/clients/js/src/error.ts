@@ -2,6 +2,7 @@
 export type Reason =
   | "unauthorized" | "protocol" | "invalid" | "forbidden" | "too_large" | "not_found" | "not_ready" | "no_room" | "unreachable"
   | "invite_expired" | "invite_spent" | "invite_revoked" | "banned" | "taken" | "conflict" | "out_of_range" | "disk_full"
+  | "rate_limited" | "too_many"
   | "disconnected" | "closed" | "failed"
   | (string & {});
 

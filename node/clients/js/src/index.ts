@@ -1,8 +1,9 @@
-// The client of a worldnode sidecar, for browsers and Node. docs/guides/javascript.md is its guide.
+// The client of a worldnode sidecar or host, for browsers and Node. docs/guides/javascript.md is its guide.
 export type { Address } from "./connection.js";
 export { fromCBOR } from "./decode.js";
 export { equal, toCBOR } from "./encode.js";
 export { type Reason, WorldError } from "./error.js";
+export type { GuestOptions, GuestStorage } from "./guest.js";
 export type { Blobs, ChunkCondition, Chunks } from "./http.js";
 export { fromJSON, toJSON } from "./json.js";
 export type { Method, Methods, Notifications, Params, Result } from "./protocol.js";

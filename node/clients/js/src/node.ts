@@ -2,18 +2,23 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
+import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { WebSocket } from "ws";
 import type { Address } from "./connection.js";
 import { WorldError } from "./error.js";
+import { folderStorage } from "./folder.js";
+import type { GuestOptions } from "./guest.js";
 import { connect as connectWith, type Options, type World } from "./world.js";
 
 export * from "./index.js";
+export { folderStorage };
 
-/** Connects to a running node. The view starts in no room. */
-export function connect(options: Address & Options): Promise<World> {
-  return connectWith({ WebSocket, ...options });
+/** Connects to a running node, or to a host as its guest. The view starts in no room. */
+export function connect(options: (Address | GuestOptions) & Options): Promise<World> {
+  const guest = "api" in options ? {} : { storage: options.storage ?? folderStorage(join(homedir(), ".worldnode-guest")) };
+  return connectWith({ WebSocket, ...options, ...guest });
 }
 
 /** Connects to the node that runs on a data folder, and follows it through restarts. */

@@ -104,7 +104,7 @@ export interface Save {
   missing_blobs?: number; scheduled?: boolean; problem?: string;
 }
 
-export interface Member { member: string; name: string; role: Role; online: boolean; host: boolean; replaced_by?: string }
+export interface Member { member: string; name: string; role: Role; online: boolean; host: boolean; replaced_by?: string; guest_of?: string }
 export interface Invite {
   id: string; by: string; role: Role; made: string; expires?: string; uses: number; used: number; state: "open" | "revoked" | "expired" | "spent";
 }

@@ -1,7 +1,9 @@
-import { type Address, Connection, type SocketClass } from "./connection.js";
+import { type Address, Connection, type Reply, type SocketClass } from "./connection.js";
 import { asWorldError, WorldError } from "./error.js";
+import { Guest, type GuestOptions } from "./guest.js";
 import { Blobs, Chunks, request } from "./http.js";
 import type { Args, Method, Notification, Result } from "./protocol.js";
+import { guestRetries, nodeRetries, type RetryPolicy } from "./retry.js";
 import type { AddOptions, Cell, CellAt, Entry, Expect, Focus, Integer, Outgoing, Point, Role, SetOptions, Tile, Write } from "./shapes.js";
 import type { Updater } from "./update.js";
 import type { Value } from "./value.js";
@@ -17,16 +19,14 @@ export interface Options {
   reconnect?: boolean;
   /** Says where the node is now, before each attempt to reconnect. A node's port and token change when it restarts, unless it keeps its address. */
   locate?: () => Address | Promise<Address>;
-  /** How long a node may take over the handshake, in milliseconds: 10,000 by default. */
+  /** How long a node may take over the handshake, in milliseconds: 10,000 by default. A guest gives up a host that is silent for three times as long. */
   timeout?: number;
   /** The class to connect with, in place of the global one. */
   WebSocket?: SocketClass;
 }
 
-const [firstPause, longestPause] = [50, 2000];
-
-/** Connects to a running node. The view starts in no room. */
-export function connect(options: Address & Options): Promise<World> {
+/** Connects to a running node, or to a host as its guest. The view starts in no room. */
+export function connect(options: (Address | GuestOptions) & Options): Promise<World> {
   return World.open(options);
 }
 
@@ -36,6 +36,8 @@ export class World {
 
   readonly #options: Options;
   readonly #view: View;
+  readonly #guest: Guest | undefined;
+  readonly #retries: RetryPolicy;
   #address: Address;
   #connection?: Connection;
   #state: ConnectionState = "reconnecting";
@@ -43,20 +45,23 @@ export class World {
   #outage = new WorldError("disconnected", "the connection to the node is lost, and the client is reconnecting");
   #retry?: ReturnType<typeof setTimeout>;
 
-  private constructor(options: Address & Options) {
-    this.#address = this.#options = { ...options };
+  private constructor(options: Options, target: Address | Guest) {
+    this.#options = { ...options };
+    this.#guest = target instanceof Guest ? target : undefined;
+    this.#retries = this.#guest ? guestRetries : nodeRetries;
+    this.#address = target instanceof Guest ? target.address : { ...target };
     this.#view = new View(options.mirror ?? [""], () => (this.#state === "open" ? this.#connection! : this.#outage));
   }
 
   /** @internal */
-  static async open(options: Address & Options): Promise<World> {
-    const world = new World(options);
+  static async open(options: (Address | GuestOptions) & Options): Promise<World> {
+    const world = new World(options, "api" in options ? options : await Guest.load(options));
     await world.#dial();
     return world;
   }
 
   get state(): ConnectionState { return this.#state; }
-  /** The node's id in every room. */
+  /** The node's id in every room, or the guest's own. */
   get member(): string { return this.#view.member; }
   /** The room's id. Like `map` and `role`, it is "" in no room. */
   get room(): string { return this.#view.session.room; }
@@ -163,7 +168,7 @@ export class World {
     let resolve!: (result: Result<M>) => void;
     let reject!: (error: WorldError) => void;
     const promise = new Promise<Result<M>>((...settlers) => ([resolve, reject] = settlers));
-    this.#view.request(method, params ?? {}, (error, result) => {
+    this.#request(method, params ?? {}, (error, result) => {
       if (!error) {
         return resolve(result as Result<M>);
       }
@@ -184,7 +189,7 @@ export class World {
       return;
     }
     // The request has an id all the same, since the mirror and the session need to know how it ends.
-    this.#view.request(method, params ?? {}, (error) => {
+    this.#request(method, params ?? {}, (error) => {
       if (error && !writeMethods.has(method)) {
         this.#view.rejected(method, params ?? {}, error);
       }
@@ -215,6 +220,28 @@ export class World {
     this.#close();
   }
 
+  /** Sends a request. A guest's room is entered at the map in which its last run ended. */
+  #request(method: Method, params: object, reply: Reply<unknown>): void {
+    const [guest, view] = [this.#guest, this.#view];
+    if (!guest || (method !== "room.enter" && method !== "map.enter")) {
+      view.request(method, params, reply);
+    } else if (method === "room.enter" && view.session.room === "" && guest.map !== undefined) {
+      // Both go at once, so that no later call lands in the map between.
+      let entered: Parameters<Reply<object>>;
+      view.request(method, params, (error, place) => (entered = [error, place as object]));
+      view.request("map.enter", { map: guest.map }, (error, moved) => {
+        reply(entered[0] ?? (error?.reason === "invalid" ? undefined : error), { ...entered[1], ...(moved as object) });
+      });
+    } else {
+      view.request(method, params, (error, result) => {
+        if (!error) {
+          guest.rememberMap(method === "map.enter" ? view.session.map : undefined);
+        }
+        reply(error, result);
+      });
+    }
+  }
+
   #close(error?: WorldError): void {
     if (this.#state !== "closed") {
       this.#state = "closed";
@@ -237,7 +264,13 @@ export class World {
     const early: Notification[] = [];
     connection.onNotification = (notification) => early.push(notification);
     try {
-      view.member = await connection.hello(game, timeout);
+      const welcome = await connection.hello(this.#guest?.proof ?? { token: this.#address.token }, game, timeout);
+      view.member = welcome.member;
+      if (this.#guest && !connection.ended) {
+        connection.watchLine(timeout);
+      }
+      await this.#guest?.welcomed(welcome);
+      this.#address = this.#guest?.address ?? this.#address;
       await view.session.restore(connection, view.member, view.mirror.prefixes);
       if (connection.ended) {
         throw connection.ended;
@@ -278,11 +311,11 @@ export class World {
   }
 
   #lost(error: WorldError): void {
-    if (this.#options.reconnect === false) {
+    if (this.#options.reconnect === false || this.#retries.isFinal(error, true)) {
       this.#close(error);
     } else if (this.#state === "open") {
       this.#state = "reconnecting";
-      this.#retry = setTimeout(() => void this.#reconnect(firstPause), firstPause);
+      this.#retry = setTimeout(() => void this.#reconnect(1), this.#retries.pause(0));
       const release = this.#view.events.hold();
       this.#view.events.emit("connection", { state: "reconnecting", error });
       this.#view.disconnected();
@@ -290,7 +323,7 @@ export class World {
     }
   }
 
-  async #reconnect(pause: number): Promise<void> {
+  async #reconnect(attempt: number): Promise<void> {
     const locate = async () => this.#options.locate?.() ?? this.#address;
     try {
       this.#address = await locate();
@@ -301,11 +334,10 @@ export class World {
       const error = asWorldError(thrown, "disconnected");
       // A node that restarts on one port can be reached just before its new token can be read.
       const stale = error.reason === "unauthorized" && (await locate().then(({ token }) => token !== this.#address.token, () => true));
-      if (["unauthorized", "protocol", "closed"].includes(error.reason) && !stale) {
+      if (this.#retries.isFinal(error, false) && !stale) {
         this.#close(error);
       } else if (this.#state === "reconnecting") {
-        const next = Math.min(2 * pause, longestPause);
-        this.#retry = setTimeout(() => void this.#reconnect(next), next);
+        this.#retry = setTimeout(() => void this.#reconnect(attempt + 1), this.#retries.pause(attempt));
       }
     }
   }

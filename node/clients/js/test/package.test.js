@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { before, test } from "node:test";
 import { promisify } from "node:util";
-import { binary, cli, eventually, folder, home, root, startBrowser } from "./client.js";
+import { binary, cli, eventually, folder, home, root, startBrowser, startNode } from "./client.js";
 
 const [project, playerHome] = [folder(), folder()];
 const player = { HOME: playerHome, USERPROFILE: playerHome, WORLDNODE_BINARY: binary() };
@@ -61,6 +61,14 @@ test("the guide's program prints what the guide says each time, and makes one ro
   }
 });
 
+test("the guide's guest needs its invite once", async (t) => {
+  const host = await startNode(t, { command: "host", args: ["--room", "Castle", "--guests", "127.0.0.1:0"] });
+  const script = join(project, "guest.mjs");
+  writeFileSync(script, readFileSync(script, "utf8").replace("127.0.0.1:4250", new URL(host.guests).host));
+  assert.equal(await run(process.execPath, [script, cli(host.data, "invite").invite], player), "This is your visit number 1 to Castle\n");
+  assert.equal(await run(process.execPath, [script], player), "This is your visit number 2 to Castle\n");
+});
+
 test("a sidecar is found beside the script, and ends with it", async () => {
   copyFileSync(binary(), join(project, process.platform === "win32" ? "worldnode.exe" : "worldnode"));
   const data = folder();
@@ -73,8 +81,9 @@ test("a sidecar is found beside the script, and ends with it", async () => {
 
 test("the types check a use of it, with neither Node's types nor those of ws", async () => {
   writeFileSync(join(project, "use.mts"), `import { connect, Vec3, WorldError, type World } from "worldnode";
-    import { start } from "worldnode/node";
+    import { folderStorage, start } from "worldnode/node";
     const world: World = Math.random() < 0.5 ? await connect({ api: "", token: "" }) : await (await start({ data: "" })).connect();
+    await connect({ host: "", invite: null, storage: Math.random() < 0.5 ? sessionStorage : folderStorage("") });
     await world.call("room.enter");
     const { position, on_floor } = await world.call("collision.slide", { from: new Vec3(0, 1, 0), to: [1, 1, 0], radius: 0.4 });
     await world.set("player:pos:me", { position, on_floor, at: new Vec3(...position), id: 1n });
