@@ -11,6 +11,7 @@ func _ready() -> void:
 	_invite.text_submitted.connect(_join.unbind(1))
 	GameState.loaded.connect(func() -> void: _notice.text = "You are in %s." % GameState.rooms.current_name)
 	GameState.disconnected.connect(func() -> void: _notice.text = "The node is away…")
+	GameState.invite_needed.connect(func() -> void: _notice.text = "Paste an invite, and press Join.")
 	GameState.failed.connect(func(_reason: String, message: String) -> void: _notice.text = message)
 	GameState.write_rejected.connect(func(_key: String, _reason: String) -> void: _notice.text = GameState.last_rejection.message)
 

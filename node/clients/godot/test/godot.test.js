@@ -50,14 +50,14 @@ test("the addon in Godot", { timeout: 900_000 }, async (t) => {
     assert.ok(result, `Godot cannot go on:\n${complaints.join("\n")}`);
     return result;
   };
-  const [build, socket] = await unlessEnded(booted);
+  let [build, socket] = await unlessEnded(booted);
   t.diagnostic(build);
 
-  const run = async (script, method) => {
+  const run = async (script, method, tidy = desk.tidy) => {
     const reported = Promise.all([once(events, "report"), once(events, "logged")]);
     socket.send(JSON.stringify({ script, method }));
     const [[{ checks, failures, expected }]] = await unlessEnded(reported);
-    await desk.tidy();
+    await tidy();
     const heard = complaints;
     complaints = [];
     assert.deepEqual([...failures, ...heard.filter((line) => !expected.some((text) => line.includes(text)))], []);
@@ -71,6 +71,15 @@ test("the addon in Godot", { timeout: 900_000 }, async (t) => {
         await t.test(method.slice(5).replaceAll("_", " "), () => run(`res://${path}`, method));
       }
     }
+  }
+  if (only.test("test/suite/guest_test.gd reload")) {
+    await t.test("a guest is where it was after a reload of the whole game", async () => {
+      await run("res://test/suite/guest_test.gd", "before_a_reload", () => {});
+      const rebooted = once(events, "report");
+      await godot.restart("the last map");
+      [, socket] = await unlessEnded(rebooted);
+      await run("res://test/suite/guest_test.gd", "after_a_reload");
+    });
   }
 });
 

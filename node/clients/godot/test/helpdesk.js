@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { WebSocketServer } from "ws";
+import { startGuestHost } from "../../../../testnet/js/guests.js";
 import { binary, cli, folder, startNode } from "../../../../testnet/js/harness.js";
 
 const platform = `${process.platform.replace("win32", "windows")}-${process.arch.replace("x64", "amd64")}`;
@@ -23,6 +24,7 @@ export async function serve(t, onConnection) {
 export function favours(t) {
   const nodes = new Map();
   const children = new Map();
+  let guestHost;
   const signal = async (pid, name) => {
     const child = children.get(pid);
     if (child.exitCode === null && child.signalCode === null) {
@@ -33,6 +35,7 @@ export function favours(t) {
   const tidy = async () => {
     await Promise.all([...nodes.values()].map((node) => node.stop("SIGKILL")));
     await Promise.all([...children.keys()].map((pid) => signal(pid, "SIGKILL")));
+    await guestHost?.stop();
     nodes.clear();
   };
   t.after(tidy);
@@ -45,6 +48,10 @@ export function favours(t) {
     },
     stop: (name) => nodes.get(name).stop("SIGKILL"),
     cli: (name, ...args) => cli(nodes.get(name).data, ...args),
+    guest_host: async () => (guestHost = await startGuestHost(t)).address,
+    guest_address: () => guestHost.address,
+    on_guest_host: (method, ...args) => guestHost[method](...args),
+    dials: () => guestHost.dials,
     newer_node: () => serve(t, (socket) => socket.send('{"jsonrpc":"2.0","method":"hello","params":{"protocol":2}}')),
     machine: () => ({ binary: binary(), folder: folder(), pid: process.pid, platform }),
     head_of_binary: () => readFileSync(binary()).subarray(0, 1024).toString("base64"),

@@ -20,8 +20,10 @@ signal room_changing(room_id: String)
 signal loaded
 ## The node is away. Writes wait for it, and [signal loaded] follows when it is back.
 signal disconnected
-## There is no node to be had. Nothing works until [method start] is called again.
+## There is no node to be had, or the host has turned this guest away. Nothing works until [method start] is called again.
 signal failed(reason: String, message: String)
+## The game is a guest that has never joined its host. Nothing works until it calls rooms.join.
+signal invite_needed
 ## The room's table differs from this game's routes, and stands.
 signal routes_disagree(problems: PackedStringArray)
 ## Any notification of the protocol, except those of the mirror's own watch.
@@ -122,6 +124,7 @@ func _init() -> void:
 	_session.place.map_changing.connect(map_changing.emit)
 	_session.loaded.connect(loaded.emit)
 	_session.disconnected.connect(disconnected.emit)
+	_session.invite_needed.connect(invite_needed.emit)
 	_session.policy.routes_disagree.connect(routes_disagree.emit)
 	_session.failed.connect(_on_failed)
 	_session.notified.connect(_on_notified)
@@ -135,6 +138,7 @@ func _ready() -> void:
 
 func _process(_delta: float) -> void:
 	_session.poll()
+	_requests.admission.poll()
 	_focus.poll()
 
 
@@ -143,7 +147,7 @@ func _exit_tree() -> void:
 	_requests.drain()
 
 
-## Starts the sidecar or attaches, and enters the last room used, or else Home.
+## Starts the sidecar or attaches, and enters the last room used, or else Home. A guest goes back to its room and map.
 func start() -> void:
 	_session.start()
 
@@ -157,6 +161,11 @@ func stop() -> void:
 
 func is_online() -> bool:
 	return _session.connection.is_open
+
+
+## Whether the game plays on the host that its settings name, with no node of its own.
+func is_guest() -> bool:
+	return _session.dialer.is_for_guest()
 
 
 ## Finishes once the room has loaded and every earlier write is answered, or with why it cannot.

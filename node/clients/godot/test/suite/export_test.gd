@@ -52,12 +52,13 @@ func test_each_export_carries_its_own_platforms_binary() -> void:
 func test_an_export_follows_the_settings_of_its_platform() -> void:
 	_files = {"res://tools/wn.exe": "windows-amd64", BIN + "worldnode": "linux-amd64"}
 	var settings: Dictionary = {"binary.windows": "tools/wn", "binary.macos": "res://absent", "binary.packaged": "/usr/bin/worldnode", "attach_status_file.server": "/run/status.json"}
+	settings.merge({"host.linux": "wss://play.example/v1", "always_guest.kiosk": true})
 	for setting: String in settings:
 		ProjectSettings.set_setting("worldnode/" + setting, settings[setting])
 	_carries(_plan("windows x86_64"), "res://tools/wn.exe")
 	_carries(_plan("linux x86_64"), BIN + "worldnode")
 	_refuses(_plan("macos universal"), "at res://absent. Or change the setting worldnode/binary")
-	for features: String in ["linux arm64 packaged", "linux arm64 server", "web wasm32", "android arm64"]:
+	for features: String in ["linux arm64 packaged", "linux arm64 server", "linux arm64 kiosk", "web wasm32", "android arm64"]:
 		_carries(_plan(features), "")
 	for pack: String in ["/out/patch.pck", "/out/patch.zip"]:
 		_carries(_plan("linux arm64", pack), "")

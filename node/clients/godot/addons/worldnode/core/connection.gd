@@ -18,13 +18,34 @@ const MAX_PACKETS: int = 1 << 16
 const MAX_REQUEST_BYTES: int = 1 << 22
 const MAX_IN_FLIGHT: int = 4096
 const HANDSHAKE_MS: int = 10_000
+## What a host means by the reasons with which it closes a guest's connection.
+const DISMISSALS: Dictionary[String, String] = {
+	"unauthorized": "the host does not know this player any more; ask for a new invite",
+	"invalid": "that is not an invite, or it is damaged; copy all of it again",
+	"not_found": "the host is not in that room; ask for an invite to one of its rooms",
+	"forbidden": "the host may not admit anyone to that room",
+	"invite_expired": "the invite has expired; ask for a new one",
+	"invite_spent": "the invite has been used up; ask for a new one",
+	"invite_revoked": "the invite has been revoked; ask for a new one",
+	"banned": "this player has been banned from the room",
+	"too_many": "the host has no place for another connection of this player's",
+	"rate_limited": "this game has asked more of the host than it allows",
+}
 
 var is_open: bool = false
+## The result of the last hello that was accepted.
+var welcome: Dictionary = {}
+## If above 0, the connection ends once it has been silent for this long, though it was asked. A line that has died,
+## as when a phone changes network, closes no socket.
+var silence_ms: int = 0
 
 var _socket: WebSocketPeer
 var _api: String
-var _token: String
+var _proof: Dictionary
 var _deadline: int
+var _heard_at: int
+## When a silent line was asked for a sign of life, or -1.
+var _asked_at: int = -1
 var _last_id: int = 0
 var _in_flight: Dictionary[int, _Call] = {}
 var _reader: _Reader = _Reader.new()
@@ -41,9 +62,10 @@ static func other_protocol(theirs: Variant) -> WorldResult:
 	return WorldResult.refusal("protocol", sentence % [spoken, PROTOCOL, older])
 
 
-func open(api: String, token: String) -> void:
+## proof has the fields of the hello that say who this is: a token, or a guest's.
+func open(api: String, proof: Dictionary) -> void:
 	_api = api
-	_token = token
+	_proof = proof
 	_deadline = Time.get_ticks_msec() + HANDSHAKE_MS
 	_socket = WebSocketPeer.new()
 	_socket.inbound_buffer_size = INBOUND_BYTES
@@ -105,14 +127,37 @@ func poll() -> void:
 	if socket == null:
 		return
 	socket.poll()
+	var has_slept: bool = Time.get_ticks_msec() - _heard_at > HANDSHAKE_MS and OS.has_feature("web")
+	var bytes: int = 0
 	while socket == _socket and socket.get_available_packet_count() > 0:
-		_receive(socket.get_packet())
+		# A hidden page is not polled while its socket goes on filling, and may have lost what lies beyond this.
+		if has_slept and (bytes > INBOUND_BYTES >> 1 or socket.get_available_packet_count() > MAX_PACKETS >> 1):
+			end(WorldResult.refusal("unreachable", "too much came while the page was hidden"))
+			return
+		var packet: PackedByteArray = socket.get_packet()
+		bytes += packet.size()
+		_receive(packet)
+	if bytes > 0:
+		_heard_at = Time.get_ticks_msec()
+		_asked_at = -1
 	if socket != _socket:
 		return
 	if socket.get_ready_state() == WebSocketPeer.STATE_CLOSED:
 		end(_why_closed(socket.get_close_reason()))
 	elif not is_open and Time.get_ticks_msec() > _deadline:
 		end(WorldResult.refusal("unreachable", "%s did not answer as a node does" % _api))
+	elif is_open and silence_ms > 0:
+		_watch_line()
+
+
+## The time runs from the asking, so a game that has stood still blames nobody.
+func _watch_line() -> void:
+	var now: int = Time.get_ticks_msec()
+	if _asked_at < 0 and (now - _heard_at) * 3 > silence_ms:
+		_asked_at = now
+		ask("room.clock")
+	elif _asked_at >= 0 and (now - _asked_at) * 3 > silence_ms * 2:
+		end(WorldResult.refusal("unreachable", "%s has stopped answering" % _api))
 
 
 func _put(head: PackedByteArray, method: String, params: PackedByteArray) -> void:
@@ -153,13 +198,14 @@ func _greet(protocol: Variant) -> void:
 		end(other_protocol(protocol))
 		return
 	var socket: WebSocketPeer = _socket
-	var hello: _Call = _Call.new("hello", _writer.encode({"protocol": PROTOCOL, "token": _token, "mirror": true}))
+	var hello: _Call = _Call.new("hello", _writer.encode(_proof.merged({"protocol": PROTOCOL, "mirror": true})))
 	send(hello)
 	var result: WorldResult = await hello.wait()
 	if socket != _socket:
 		return
 	if result.ok:
 		is_open = true
+		welcome = result.data
 		opened.emit(result.data["member"])
 	else:
 		end(result)
@@ -167,11 +213,13 @@ func _greet(protocol: Variant) -> void:
 
 ## Godot hides the packets that came just before a close, so a refused hello may show only here.
 func _why_closed(reason: String) -> WorldResult:
-	match reason:
-		"unauthorized" when Time.get_ticks_msec() <= _deadline: # later, it is about a game that stood still
-			return WorldResult.refusal(reason, "the node refused the token; it has a new one at each start, in its status file")
-		"protocol":
-			return other_protocol("unknown")
+	var was_slow: bool = reason == "unauthorized" and Time.get_ticks_msec() > _deadline # it is about a game that stood still
+	if reason == "protocol":
+		return other_protocol("unknown")
+	if reason == "unauthorized" and _proof.has("token") and not was_slow:
+		return WorldResult.refusal(reason, "the node refused the token; it has a new one at each start, in its status file")
+	if DISMISSALS.has(reason) and not _proof.has("token") and not was_slow:
+		return WorldResult.refusal(reason, DISMISSALS[reason])
 	return WorldResult.refusal("unreachable", ("the connection to %s was lost" if is_open else "no node answers at %s") % _api)
 
 

@@ -1,6 +1,7 @@
 extends RefCounted
 ## The requests that take more than one exchange: moves, paged listings and changes of routes.
 
+const _Admission := preload("admission.gd")
 const _Call := preload("call.gd")
 const _Gate := preload("gate.gd")
 const _Session := preload("session.gd")
@@ -14,6 +15,8 @@ const LISTS: Dictionary = {
 }
 const DRAIN_MS: int = 2000
 
+var admission: _Admission
+
 var _session: _Session
 ## An installation of routes that has not begun.
 var _install: _Call
@@ -21,9 +24,12 @@ var _install: _Call
 
 func _init(session: _Session) -> void:
 	_session = session
+	admission = _Admission.new(session)
 
 
 func ask(method: String, params: Dictionary = {}) -> WorldResult:
+	if method == "room.join" and _session.dialer.is_for_guest():
+		return await admission.join(str(params.get("invite", "")))
 	if method in MOVES:
 		return await _session.move(_session.connection.ask.bind(method, params.duplicate(true))).wait()
 	if LISTS.has(method): # a connection has one listing at a time

@@ -7,6 +7,7 @@ extends RefCounted
 signal loaded
 signal disconnected
 signal failed(why: WorldResult)
+signal invite_needed
 signal notified(method: String, params: Dictionary)
 
 const _Call := preload("call.gd")
@@ -57,10 +58,17 @@ func _init() -> void:
 	_inbox.notified.connect(notified.emit)
 
 
-func start() -> void:
-	if not dialer.running:
-		problem = null
-		dialer.start()
+## A guest may bring an invite. With neither that nor a credential, it stays stopped.
+func start(invite: String = "") -> void:
+	if dialer.running:
+		return
+	problem = null
+	dialer.start(invite)
+	if dialer.guest != null and not dialer.guest.can_connect():
+		problem = WorldResult.refusal("no_room", "this game is a guest, and is in no room until it calls rooms.join with an invite")
+		dialer.stop(problem)
+		_abandon()
+		_ask_for_invite.call_deferred(problem)
 
 
 func stop() -> void:
@@ -184,6 +192,12 @@ func enter_room(reference: String) -> WorldResult:
 	return await request.wait()
 
 
+## It is deferred, so that the first scene can listen, or can join and hear nothing.
+func _ask_for_invite(why: WorldResult) -> void:
+	if problem == why:
+		invite_needed.emit()
+
+
 ## The call has failed already if its parameters cannot be sent.
 func _new_call(method: String, params: Dictionary) -> _Call:
 	var request: _Call = _Call.new(method, _writer.encode_params(params))
@@ -221,6 +235,8 @@ func _on_moved(_result: WorldResult) -> void:
 	if _moves > 0 or not connection.is_open:
 		return
 	place.is_loaded = _view_room != ""
+	if place.is_loaded and dialer.guest != null:
+		dialer.guest.remember_map(_view_map)
 	_is_telling = true
 	mirror.release()
 	_is_telling = false
@@ -252,11 +268,12 @@ func _on_opened(member: String) -> void:
 func _resume() -> WorldResult:
 	var last_room: String = _view_room
 	var last_map: String = _view_map
+	var wanted_map: String = last_map if last_room != "" else dialer.guest.map() if dialer.guest != null else ""
 	_is_returning = true
 	_watch = (await connection.ask("watch", {"prefix": ""})).data.get("watch", -1)
 	var result: WorldResult = await connection.ask("room.enter", {"room": last_room} if last_room != "" else {})
-	if result.ok and last_room != "" and last_map != _view_map:
-		result = await connection.ask("map.enter", {"map": last_map})
+	if result.ok and wanted_map not in ["", _view_map]:
+		result = await connection.ask("map.enter", {"map": wanted_map})
 	if not connection.is_open:
 		_view_room = last_room
 		_view_map = last_map
@@ -288,8 +305,10 @@ func _on_closed(why: WorldResult) -> void:
 
 func _on_failed(why: WorldResult) -> void:
 	problem = why
+	var is_join: bool = dialer.guest != null and dialer.guest.invite != "" # whose caller is told
 	_abandon()
-	failed.emit(why)
+	if not is_join:
+		failed.emit(why)
 
 
 func _abandon() -> void:

@@ -4,7 +4,7 @@ extends RefCounted
 ## --worldnode-data-folder=DIR, overrides one for a single run.
 
 const NAMES: Array[String] = [
-	"autostart", "binary", "data_folder", "extra_flags",
+	"autostart", "binary", "data_folder", "extra_flags", "host", "always_guest",
 	"attach_status_file", "attach_api", "attach_token", "timeout_seconds",
 ]
 
@@ -12,6 +12,8 @@ var autostart: bool = true
 var binary: String = ""
 var data_folder: String = "user://worldnode"
 var extra_flags: PackedStringArray = []
+var host: String = ""
+var always_guest: bool = false
 var attach_status_file: String = ""
 var attach_api: String = ""
 var attach_token: String = ""
@@ -46,8 +48,8 @@ func attaches() -> bool:
 
 func _override(name: String, text: String) -> void:
 	match name:
-		"autostart":
-			autostart = text.to_lower() == "true"
+		"autostart", "always_guest":
+			set(name, text.to_lower() == "true")
 		"timeout_seconds":
 			timeout_seconds = text.to_float()
 		"extra_flags":

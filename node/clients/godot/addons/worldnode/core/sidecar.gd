@@ -53,7 +53,7 @@ func _init(settings: _Settings, system: _System) -> void:
 
 func start() -> void:
 	if not _system.can_start_processes():
-		_give_up("not_found", "this platform cannot start a node; set worldnode/attach_api and attach_token to one that runs elsewhere")
+		_give_up("not_found", "this platform cannot start a node; set worldnode/host to the address of a host that serves guests")
 		return
 	var places: Array[String] = _places()
 	var found: int = places.find_custom(_system.exists)
@@ -150,7 +150,7 @@ func _on_exit() -> void:
 	if holder.is_empty():
 		_on_no_holder()
 	else:
-		_probe.open(holder["api"], holder["token"])
+		_probe.open(holder["api"], {"token": holder["token"]})
 
 
 func _on_folder_taken(_member: String) -> void:

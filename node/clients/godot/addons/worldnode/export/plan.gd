@@ -25,6 +25,8 @@ func _init(features: PackedStringArray, game_path: String, read_head: Callable =
 		return
 	if _setting("attach_api", features) != "" or _setting("attach_status_file", features) != "":
 		return
+	if _setting("host", features) != "" and _setting("always_guest", features) == "true":
+		return
 	var named: String = _Binaries.named(_setting("binary", features), system)
 	if named == "" or named.begins_with("res://"): # any other path is one on the player's machine
 		_choose(named, _architecture(features))
