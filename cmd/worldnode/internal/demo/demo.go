@@ -29,7 +29,7 @@ type Line struct {
 }
 
 type story struct {
-	owner, builder, guest *player
+	owner, builder, visitor *player
 
 	step    string
 	tell    func(Line) error
@@ -45,9 +45,9 @@ func Run(ctx context.Context, log *slog.Logger, tell func(Line) error) (err erro
 	cast := func(name string) *player {
 		return &player{name: name, dir: filepath.Join(dir, name), log: log.With("player", name)}
 	}
-	s := &story{owner: cast("owner"), builder: cast("builder"), guest: cast("guest"), tell: tell}
+	s := &story{owner: cast("owner"), builder: cast("builder"), visitor: cast("visitor"), tell: tell}
 	defer func() {
-		err = errors.Join(err, s.guest.stop(), s.builder.stop(), s.owner.stop(), os.RemoveAll(dir))
+		err = errors.Join(err, s.visitor.stop(), s.builder.stop(), s.owner.stop(), os.RemoveAll(dir))
 	}()
 
 	for _, step := range []struct {
@@ -71,7 +71,7 @@ func Run(ctx context.Context, log *slog.Logger, tell func(Line) error) (err erro
 	return nil
 }
 
-func (s *story) players() []*player { return []*player{s.owner, s.builder, s.guest} }
+func (s *story) players() []*player { return []*player{s.owner, s.builder, s.visitor} }
 
 // say tells a line about p, or about nobody if p is nil. Member ids are too long to read, so each becomes <its player>.
 func (s *story) say(p *player, format string, args ...any) {

@@ -52,7 +52,7 @@ func (s *story) join(ctx context.Context) error {
 	for _, invited := range []struct {
 		*player
 		role string
-	}{{s.builder, "peer"}, {s.guest, "read-only"}} {
+	}{{s.builder, "peer"}, {s.visitor, "read-only"}} {
 		var made struct {
 			Invite string `json:"invite"`
 		}
@@ -83,19 +83,19 @@ func (s *story) move(ctx context.Context) (err error) {
 	var delays []time.Duration
 	for i := 1; i <= strides; i++ {
 		<-frames.C
-		if last, err = send(ctx, s.builder, s.guest, s.positionKey(), value.Vec3{float64(i) / 2, 0, 4}); err != nil {
+		if last, err = send(ctx, s.builder, s.visitor, s.positionKey(), value.Vec3{float64(i) / 2, 0, 4}); err != nil {
 			return err
 		}
 		delays = append(delays, last.took)
 	}
 	slices.Sort(delays)
 	s.say(s.builder, "walked %d steps at %d Hz on %s (%s)", strides, frameRate, last.Key, last.Channel)
-	s.say(s.guest, "saw all %d, %s later at the median, ending at %s", len(delays), millis(delays[len(delays)/2]), last.Value)
+	s.say(s.visitor, "saw all %d, %s later at the median, ending at %s", len(delays), millis(delays[len(delays)/2]), last.Value)
 	return nil
 }
 
 func (s *story) build(ctx context.Context) error {
-	tower, err := send(ctx, s.builder, s.guest, s.towerKey(), params{"height": 12})
+	tower, err := send(ctx, s.builder, s.visitor, s.towerKey(), params{"height": 12})
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (s *story) build(ctx context.Context) error {
 		return fmt.Errorf("the tower arrived as the work of %s", tower.Writer)
 	}
 	s.say(s.builder, "placed %s = %s (%s)", tower.Key, tower.Value, tower.Channel)
-	s.say(s.guest, "saw it %s later, signed by %s", millis(tower.took), tower.Writer)
+	s.say(s.visitor, "saw it %s later, signed by %s", millis(tower.took), tower.Writer)
 	return nil
 }
 
@@ -129,14 +129,14 @@ func (s *story) refuse(ctx context.Context) error {
 
 func (s *story) travel(ctx context.Context) error {
 	const cave = "cave"
-	before, err := s.guest.await(ctx, "the sky", func(w world) bool { return w.keys[skyKey].Value != nil })
+	before, err := s.visitor.await(ctx, "the sky", func(w world) bool { return w.keys[skyKey].Value != nil })
 	if err != nil {
 		return err
 	}
-	if err := s.guest.call(ctx, "map.enter", params{"map": cave}, nil); err != nil {
+	if err := s.visitor.call(ctx, "map.enter", params{"map": cave}, nil); err != nil {
 		return err
 	}
-	after, err := s.guest.await(ctx, "the new map", func(w world) bool { return w.mapID == cave })
+	after, err := s.visitor.await(ctx, "the new map", func(w world) bool { return w.mapID == cave })
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func (s *story) travel(ctx context.Context) error {
 	if !slices.Equal(evicted, []string{s.towerKey(), skyKey}) || !slices.Equal(kept, []string{s.positionKey(), gravityKey}) {
 		return fmt.Errorf("the change of map evicted %q and kept %q", evicted, kept)
 	}
-	s.say(s.guest, "went from the map %q to %q", before.mapID, after.mapID)
+	s.say(s.visitor, "went from the map %q to %q", before.mapID, after.mapID)
 	s.say(nil, "evicted  %s", strings.Join(evicted, ", "))
 	s.say(nil, "kept     %s", strings.Join(kept, ", "))
 	return nil
@@ -155,10 +155,10 @@ func (s *story) offline(ctx context.Context) error {
 	if err := s.builder.stop(); err != nil {
 		return err
 	}
-	if _, err := s.guest.await(ctx, "the builder leave", func(w world) bool { return w.keys[s.positionKey()].Value == nil }); err != nil {
+	if _, err := s.visitor.await(ctx, "the builder leave", func(w world) bool { return w.keys[s.positionKey()].Value == nil }); err != nil {
 		return err
 	}
-	s.say(s.builder, "stopped, and the guest saw %s go", s.positionKey())
+	s.say(s.builder, "stopped, and the visitor saw %s go", s.positionKey())
 
 	writes := []params{{"key": skyKey, "value": "night"}}
 	for i := range tiles {

@@ -74,7 +74,7 @@ func (s *story) failover(ctx context.Context) error {
 		time.Sleep(2 * time.Millisecond)
 	}
 	began := time.Now()
-	if err := s.owner.node.Block(s.builder.id, s.guest.id); err != nil {
+	if err := s.owner.node.Block(s.builder.id, s.visitor.id); err != nil {
 		return err
 	}
 	s.say(s.owner, "was the authority and ran the wolf, and lost its network")
