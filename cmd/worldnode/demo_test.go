@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/mdp/qrterminal/v3"
 )
 
 func startDemo(t *testing.T, args ...string) *process {
@@ -38,4 +40,24 @@ func TestDemoFitsAScreen(t *testing.T) {
 func TestDemoCleansUpWhenInterrupted(t *testing.T) {
 	t.Parallel()
 	startDemo(t).prints("joined").signal(syscall.SIGINT).exits(exitInterrupted)
+}
+
+func TestDemoPrintsALinkAndACodeForPhones(t *testing.T) {
+	t.Parallel()
+	out := startDemo(t, "--play", "--lan").prints("encrypted").signal(syscall.SIGINT).exits(exitOK).stdout.String()
+	link := regexp.MustCompile(`http://127\.0\.0\.1:\d+/#wn1\w+`).FindString(out)
+	var code strings.Builder
+	qrterminal.GenerateHalfBlock(link, qrterminal.L, &code)
+	contains(t, out, code.String())
+	if rows := strings.Count(code.String(), "\n"); link == "" || rows > 25 {
+		t.Errorf("want a link, and its code in 25 rows:\n%s", out)
+	}
+}
+
+func TestDemoRefusesALANThatItCannotServe(t *testing.T) {
+	t.Parallel()
+	contains(t, startDemo(t, "--lan").exits(exitUsage).stderr.String(), "add --play")
+	for address, want := range map[string]string{"wifi": "not one address", "0.0.0.0": "not one address", "192.168.1.20": "beyond --loopback"} {
+		contains(t, startDemo(t, "--play", "--lan-address", address).exits(exitFailed).stderr.String(), want)
+	}
 }

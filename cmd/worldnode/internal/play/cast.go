@@ -22,6 +22,8 @@ type cluster struct {
 	dir    string
 	log    *slog.Logger
 	invite string
+	// guestLink is what a phone opens, or "" if the host serves none.
+	guestLink string
 
 	mu    sync.Mutex
 	seats []*seat // the host's is the first, and the players' follow in the order of names
@@ -35,12 +37,13 @@ type command struct {
 
 // status is all that a tab is told, each time that any of it changes. A token or a ticket goes only to its own node's tab.
 type status struct {
-	You     string        `json:"you,omitempty"`
-	Place   int           `json:"place"` // which of the players' seats it has, from 0
-	Ticket  string        `json:"ticket,omitempty"`
-	Address *sidecar.Info `json:"address,omitempty"` // absent while its node is stopped
-	Nodes   []nodeState   `json:"nodes,omitempty"`
-	Problem string        `json:"problem,omitempty"`
+	You       string        `json:"you,omitempty"`
+	Place     int           `json:"place"` // which of the players' seats it has, from 0
+	Ticket    string        `json:"ticket,omitempty"`
+	Address   *sidecar.Info `json:"address,omitempty"` // absent while its node is stopped
+	Nodes     []nodeState   `json:"nodes,omitempty"`
+	GuestLink string        `json:"guest_link,omitempty"`
+	Problem   string        `json:"problem,omitempty"`
 }
 
 type nodeState struct {
@@ -52,22 +55,25 @@ type nodeState struct {
 }
 
 // open starts the host and makes the world. Whatever it has started is left for close, even if it fails.
-func (c *cluster) open(ctx context.Context) error {
+func (c *cluster) open(ctx context.Context, guests *guestPort) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	host, err := c.addLocked("Host", true)
+	host, err := c.addLocked(&seat{name: "Host", host: true, guests: guests})
 	if err == nil {
 		c.invite, err = createWorld(ctx, host.node)
+	}
+	if err == nil && guests != nil {
+		c.guestLink, err = guests.link(c.invite)
 	}
 	return err
 }
 
-func (c *cluster) addLocked(name string, host bool) (*seat, error) {
-	dir, err := os.MkdirTemp(c.dir, name)
+func (c *cluster) addLocked(s *seat) (*seat, error) {
+	dir, err := os.MkdirTemp(c.dir, s.name)
 	if err != nil {
 		return nil, err
 	}
-	s := &seat{name: name, dir: dir, host: host}
+	s.dir = dir
 	if err := s.start(c.log); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
@@ -126,7 +132,7 @@ func (c *cluster) notifyTabsLocked() {
 func (c *cluster) statusFor(to *seat) status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	n := status{You: to.member, Place: slices.Index(names[:], to.name), Ticket: to.ticket}
+	n := status{You: to.member, Place: slices.Index(names[:], to.name), Ticket: to.ticket, GuestLink: c.guestLink}
 	if to.server != nil {
 		n.Address = new(to.server.Info())
 	}

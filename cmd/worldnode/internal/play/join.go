@@ -96,7 +96,7 @@ func (c *cluster) seatNewcomerLocked(ctx context.Context) (*seat, error) {
 	if len(vacant) > 0 {
 		return slices.MinFunc(vacant, func(a, b *seat) int { return a.vacated.Compare(b.vacated) }), nil
 	}
-	s, err := c.addLocked(names[players], false)
+	s, err := c.addLocked(&seat{name: names[players]})
 	if err != nil {
 		return nil, err
 	}

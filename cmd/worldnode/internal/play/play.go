@@ -3,6 +3,7 @@
 // A tab holds a WebSocket to /seat. Its node runs as long as that socket lasts, which also carries the node's address and token,
 // a ticket by which the tab gets the same node after a reload, and the tab's orders to stop, start or cut off a node.
 // The game itself goes through the sidecar protocol alone.
+// Phones get no seat and no token: they play as guests of the host, on a port of their own.
 // page/main.js is built from src by `npm run build:play`.
 package play
 
@@ -24,6 +25,7 @@ import (
 
 	"github.com/coder/websocket"
 	"github.com/coder/websocket/wsjson"
+	"rsc.io/qr"
 )
 
 //go:embed page
@@ -41,8 +43,17 @@ type server struct {
 	tabs    sync.WaitGroup
 }
 
-// Serve calls ready with the game's address, and serves it until ctx ends. It leaves nothing running or on disk.
-func Serve(ctx context.Context, log *slog.Logger, ready func(address string) error) (err error) {
+// Links are where the game is played.
+type Links struct {
+	// Tabs is for this machine alone.
+	Tabs string
+	// Guests has an invite. It is "" unless the demo serves a network.
+	Guests string
+}
+
+// Serve calls ready with the game's links, and serves it until ctx ends. It leaves nothing running or on disk.
+// If lan is an address of this machine, the host serves guests there.
+func Serve(ctx context.Context, log *slog.Logger, lan netip.Addr, ready func(Links) error) (err error) {
 	page, err := fs.Sub(files, "page")
 	if err != nil {
 		return err
@@ -53,14 +64,18 @@ func Serve(ctx context.Context, log *slog.Logger, ready func(address string) err
 	}
 	s := &server{cluster: &cluster{dir: dir, log: log}, page: http.FileServerFS(page)}
 	defer func() { err = errors.Join(err, s.cluster.close()) }()
-	if err := s.cluster.open(ctx); err != nil {
-		return fmt.Errorf("make the demo's world: %w", err)
+	var guests *guestPort
+	if lan.IsValid() {
+		guests = &guestPort{address: netip.AddrPortFrom(lan, 0), page: page}
+	}
+	if err := s.cluster.open(ctx, guests); err != nil {
+		return fmt.Errorf("start the demo's host: %w", err)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return fmt.Errorf("serve the demo's page: %w", err)
 	}
-	if err := ready("http://" + listener.Addr().String() + "/"); err != nil {
+	if err := ready(Links{"http://" + listener.Addr().String() + "/", s.cluster.guestLink}); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	return s.serve(ctx, listener)
@@ -100,6 +115,10 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "only the demo's own page may use it; open the address that it printed", http.StatusForbidden)
 		return
 	}
+	if r.URL.Path == "/phone.png" && s.cluster.guestLink != "" {
+		serveCode(w, s.cluster.guestLink)
+		return
+	}
 	if r.URL.Path != "/seat" {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("Cache-Control", "no-cache")
@@ -113,6 +132,18 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer func() { _ = socket.CloseNow() }() // the tab may have closed it
 	socket.SetReadLimit(maxOrder)
 	s.seat(r.Context(), socket, r.URL.Query().Get("ticket"))
+}
+
+// serveCode answers with a link's QR code.
+func serveCode(w http.ResponseWriter, link string) {
+	code, err := qr.Encode(link, qr.L)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "image/png")
+	w.Header().Set("Cache-Control", "no-store")
+	_, _ = w.Write(code.PNG()) // the tab may have closed
 }
 
 // isOwn keeps other web pages away from the tokens: by Origin those that ask directly, and by Host those

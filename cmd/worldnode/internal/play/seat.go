@@ -20,6 +20,7 @@ type seat struct {
 
 	node   *node.Node // nil while stopped
 	server *sidecar.Server
+	guests *guestPort // nil but in the seat of a host that serves phones
 
 	tab     *tab      // nil while the seat is vacant, and in the host's
 	ticket  string    // what its last tab shows to get it back
@@ -50,6 +51,11 @@ func (s *seat) start(log *slog.Logger) error {
 			return errors.Join(err, n.Close())
 		}
 	}
+	if s.guests != nil {
+		if err := s.guests.open(n, log); err != nil {
+			return errors.Join(err, n.Close())
+		}
+	}
 	s.node, s.member = n, n.ID()
 	return nil
 }
@@ -57,6 +63,9 @@ func (s *seat) start(log *slog.Logger) error {
 func (s *seat) stop() (err error) {
 	if s.server != nil {
 		err = s.server.Close()
+	}
+	if s.guests != nil {
+		err = errors.Join(err, s.guests.close())
 	}
 	if s.node != nil {
 		err = errors.Join(err, s.node.Close())

@@ -178,7 +178,7 @@ func createWorld(ctx context.Context, n *node.Node) (invite string, err error) {
 	if _, err := view.Set(ctx, "team:chest", firstGems); err != nil {
 		return "", err
 	}
-	// The invite never leaves this process, and must admit new tabs for as long as the demo runs.
+	// The invite must admit new players for as long as the demo runs.
 	invite, _, err = room.Invite(ctx, node.InviteOptions{TTL: node.NoExpiry})
 	return invite, err
 }

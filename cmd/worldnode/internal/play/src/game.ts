@@ -3,20 +3,23 @@ import { ahead, feet, type Pose, poseOf, slide } from "./body.js";
 import { Bots } from "./bots.js";
 import type { World, XYZ } from "./client.js";
 import { Loot } from "./loot.js";
-import { colorOf, type Seat } from "./seat.js";
+import { colorOf, Roster } from "./roster.js";
 import { findSpawn } from "./spawn.js";
 import { Terrain } from "./terrain.js";
 
 const speed = 4.5;
 const walkers = "world:walkers:";
 
-/** One player's game. All that it shares with the others goes through its node. */
+/** One player's game. All that it shares with the others goes through its node, or a guest's through the host. */
 export class Game {
+  readonly roster: Roster;
   readonly terrain: Terrain;
   readonly bots: Bots;
   readonly loot: Loot;
   /** Undefined until the player has first arrived. */
   pose: Pose | undefined;
+  /** Which share of the cells the player may arrive on. */
+  place = 0;
   authority = "";
   simulator = "";
 
@@ -25,7 +28,8 @@ export class Game {
   #stepped = 0;
   #travelling = true;
 
-  constructor(readonly world: World, readonly seat: Seat, readonly report: (error: unknown) => void) {
+  constructor(readonly world: World, readonly report: (error: unknown) => void) {
+    this.roster = new Roster(world);
     this.terrain = new Terrain(world);
     this.bots = new Bots(world);
     this.loot = new Loot(world);
@@ -55,21 +59,12 @@ export class Game {
     });
   }
 
-  async start(): Promise<void> {
-    const { map } = await this.world.call("room.enter", { room: "Island" });
-    const beforeReload = sessionStorage.getItem(`map:${this.world.member}`) ?? map;
-    if (beforeReload !== map) {
-      await this.world.call("map.enter", { map: beforeReload });
-    }
-    await this.#arrive();
-  }
-
   async travel(): Promise<void> {
     this.#travelling = true;
     try {
       await this.#step?.catch(() => {}); // tick reports it
       await this.world.call("map.enter", { map: this.otherMap });
-      await this.#arrive();
+      await this.arrive();
     } finally {
       this.#travelling = false;
     }
@@ -98,7 +93,7 @@ export class Game {
   build(x: number, z: number): void {
     const at = this.site(x, z);
     if (at) {
-      build(this.world, at, colorOf(this.seat.own?.name));
+      build(this.world, at, colorOf(this.roster.ownName));
       this.loot.scorePoint();
     } else if (this.#hasChest(x, z)) {
       this.loot.stow();
@@ -120,10 +115,10 @@ export class Game {
     return this.ready && this.terrain.lookAt([x, 1, z]) === "chest";
   }
 
-  async #arrive(): Promise<void> {
+  /** Puts the player in the map that its view has entered. */
+  async arrive(): Promise<void> {
     const others = this.walkers.filter(({ member }) => member !== this.world.member).map(({ pose }) => pose.position);
-    this.#move({ position: await findSpawn(this.world, this.seat.place, others), heading: Math.PI / 4 });
-    sessionStorage.setItem(`map:${this.world.member}`, this.world.map);
+    this.#move({ position: await findSpawn(this.world, this.place, others), heading: Math.PI / 4 });
     void this.world.set(`player:map:${this.world.member}`, this.world.map);
     this.#travelling = false;
   }

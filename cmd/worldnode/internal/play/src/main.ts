@@ -1,9 +1,10 @@
-import { connect, WorldError } from "./client.js";
+import { WorldError } from "./client.js";
 import { listen } from "./controls.js";
 import { Game } from "./game.js";
+import { joinAsGuest } from "./guest.js";
 import { byID, log, Panel, say } from "./panel.js";
 import { Scene } from "./scene.js";
-import { Seat } from "./seat.js";
+import { joinAsTab } from "./tab.js";
 
 const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
@@ -18,25 +19,20 @@ function report(error: unknown): void {
 }
 
 async function main(): Promise<void> {
-  byID("add").onclick = () => open("/", "_blank", "popup,noopener,width=1100,height=700");
   // A page that the browser kept for its Back button has lost its sockets.
   addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
-  const seat = new Seat(log);
-  await seat.taken;
-  const world = await connect({ ...seat.locate(), locate: () => seat.locate() });
+  const { world, setting } = await (document.body.classList.contains("guest") ? joinAsGuest() : joinAsTab());
   // A simulator that has just been replaced can have a last step of its bots refused.
   world.on("write.rejected", ({ key, reason, message }) => key.startsWith("world:bots:") || report(new WorldError(reason, message)));
 
-  const game = new Game(world, seat, report);
-  const panel = new Panel(game);
+  const game = new Game(world, report);
+  const panel = new Panel(game, setting);
   const scene = new Scene(byID<HTMLCanvasElement>("view"), game);
-  await game.start();
+  await setting.enter(game);
+  await game.arrive();
 
   const heading = listen(scene);
   new Worker("tick.js").onmessage = () => {
-    if (seat.ended) {
-      world.close();
-    }
     game.tick(performance.now(), heading()).catch(report);
     panel.update();
   };

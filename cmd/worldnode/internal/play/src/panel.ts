@@ -1,6 +1,24 @@
 // The words around the picture: who is there, what is happening, and what to try.
 import type { Game } from "./game.js";
-import { colorOf, type NodeState } from "./seat.js";
+import { colorOf } from "./roster.js";
+
+/** A line in the list of who is there. */
+export interface Row {
+  member: string;
+  name: string;
+  away?: boolean;
+  /** By default the map that it plays in. */
+  whereabouts?: string;
+  start?: () => void;
+}
+
+/** What differs between a tab, which has a node of its own, and a guest. */
+export interface Setting {
+  /** Enters the room, at the map that the player was in before a reload, and gives the game its place. */
+  enter(game: Game): Promise<void>;
+  /** Brings its own part of the page up to date, and returns what the panel should show. */
+  update(game: Game): { notice: string; rows: Row[] };
+}
 
 const mostLines = 4;
 
@@ -31,12 +49,9 @@ export class Panel {
   #rows = "";
   #log = "";
 
-  constructor(readonly game: Game) {
-    const { world, seat, report } = game;
+  constructor(readonly game: Game, readonly setting: Setting) {
+    const { world, report } = game;
     byID("travel").onclick = () => void game.travel().catch(report);
-    byID("offline").onclick = () => seat.order(seat.own?.offline ? "online" : "offline");
-    byID("stop").onclick = () => seat.order("stop", game.authority);
-    document.title = `${seat.own?.name} · worldnode`;
 
     let [authority, simulator] = ["", ""];
     world.on("authority.changed", (now) => {
@@ -65,71 +80,54 @@ export class Panel {
   }
 
   update(): void {
-    const { world, seat, pose, walkers, bots, terrain, loot, ready, authority, simulator, otherMap } = this.game;
+    const { world, roster, pose, walkers, bots, terrain, loot, ready, authority, simulator, otherMap } = this.game;
     say("facts", pose ? [
       `${world.map} ${pose.position[0].toFixed(1)}, ${pose.position[2].toFixed(1)}`, count(walkers.length, "player"),
       count(bots.all.filter(({ placed }) => placed).length, "bot"), count(terrain.blocks.length, "block"), count(loot.drops.length, "drop"),
       count(terrain.chunks.size, "chunk"),
     ].join("  ·  ") : "");
     say("loot", pose ? `Team score ${loot.score}  ·  ${count(loot.inBag, "gem")} in your bag  ·  ${loot.inChest} in the chest` : "");
-    say("notice", this.#notice());
+    const { notice, rows } = this.setting.update(this.game);
+    say("notice", notice);
     say("travel", `Go to the ${otherMap}`);
-    say("offline", seat.own?.offline ? "Come back online" : "Go offline");
-    byID("travel").disabled = byID("offline").disabled = !ready;
-    byID("stop").disabled = !ready || authority === "";
-
-    const link = seat.address && !seat.ended ? `${seat.address.http}/#token=${seat.address.token}&room=${world.room}` : undefined;
-    if (link) {
-      byID<HTMLAnchorElement>("inspector").href = link;
-    } else {
-      byID("inspector").removeAttribute("href");
+    byID("travel").disabled = !ready;
+    if (!document.title.startsWith(`${roster.ownName} ·`)) {
+      document.title = `${roster.ownName} · worldnode`;
     }
 
-    const events = lines.map(({ text, member }) => (member ? `${seat.nameOf(member)} ${text}` : text));
+    const events = lines.map(({ text, member }) => (member ? `${roster.nameOf(member)} ${text}` : text));
     if (events.join() !== this.#log) {
       this.#log = events.join();
       byID("log").replaceChildren(...events.map((text) => element("li", text)));
     }
 
     // A row that is replaced between press and release would lose the click.
-    const rows = JSON.stringify([seat.nodes, authority, simulator, seat.nodes.map((node) => this.#whereabouts(node))]);
-    if (rows !== this.#rows) {
-      this.#rows = rows;
-      byID("nodes").replaceChildren(...seat.nodes.map((node) => this.#row(node)));
+    const shown = JSON.stringify([rows, authority, simulator, rows.map((row) => this.#whereabouts(row))]);
+    if (shown !== this.#rows) {
+      this.#rows = shown;
+      byID("nodes").replaceChildren(...rows.map((row) => this.#row(row)));
     }
   }
 
-  #notice(): string {
-    const { world, seat } = this.game;
-    if (seat.ended) {
-      return seat.ended;
-    } else if (seat.own?.stopped) {
-      return "Your node is stopped, and the others play on. Press Start beside your name.";
-    } else if (world.state !== "open") {
-      return "Reconnecting to your node…";
-    }
-    return seat.own?.offline ? "You are offline. Blocks merge when you come back, and gems wait up to 12 s." : "";
+  #whereabouts({ member, whereabouts }: Row): string {
+    const { world } = this.game;
+    const map = world.get(`player:map:${member}`);
+    return whereabouts ?? (member === world.member ? "you" : typeof map === "string" ? map : "out of reach");
   }
 
-  #whereabouts({ member, host, stopped, offline }: NodeState): string {
-    const map = this.game.world.get(`player:map:${member}`);
-    const where = host ? "has no game" : typeof map === "string" ? map : "out of reach";
-    return stopped ? "stopped" : offline ? "offline" : member === this.game.seat.you ? "you" : where;
-  }
-
-  #row(node: NodeState): HTMLElement {
-    const row = element("li", "", node.stopped || node.offline ? "away" : "");
+  #row(row: Row): HTMLElement {
+    const item = element("li", "", row.away ? "away" : "");
     const dot = element("i");
-    dot.style.background = colorOf(node.name);
-    row.append(dot, element("b", node.name), element("small", this.#whereabouts(node)));
+    dot.style.background = colorOf(row.name);
+    item.append(dot, element("b", row.name), element("small", this.#whereabouts(row)));
     for (const office of ["authority", "simulator"] as const) {
-      if (this.game[office] === node.member) {
-        row.append(element("span", office, office));
+      if (this.game[office] === row.member) {
+        item.append(element("span", office, office));
       }
     }
-    if (node.stopped) {
-      row.append(Object.assign(element("button", "Start"), { onclick: () => this.game.seat.order("start", node.member) }));
+    if (row.start) {
+      item.append(Object.assign(element("button", "Start"), { onclick: row.start }));
     }
-    return row;
+    return item;
   }
 }

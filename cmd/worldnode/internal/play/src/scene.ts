@@ -3,7 +3,7 @@ import * as art from "./art.js";
 import { distance, type Pose } from "./body.js";
 import type { XYZ } from "./client.js";
 import type { Game } from "./game.js";
-import { colorOf } from "./seat.js";
+import { colorOf } from "./roster.js";
 
 interface Sprite { at: XYZ; draw: () => void }
 
@@ -70,7 +70,7 @@ export class Scene {
     if (site) {
       const draw = () => {
         pen.globalAlpha = 0.45;
-        art.cube(pen, colorOf(game.seat.own?.name));
+        art.cube(pen, colorOf(game.roster.ownName));
         pen.globalAlpha = 1;
       };
       standing.push({ at: [site[0] + 0.5, site[1], site[2] + 0.5], draw });
@@ -92,7 +92,7 @@ export class Scene {
     };
     for (const { member, pose } of game.walkers) {
       const { at, hop } = place(member, pose);
-      const [name, own] = [game.seat.nameOf(member), member === game.world.member];
+      const [name, own] = [game.roster.nameOf(member), member === game.world.member];
       this.#camera = own ? at : this.#camera;
       bodies.push({ at, draw: () => art.player(this.#pen, colorOf(name), pose.heading, hop) });
       labels.push({ at, draw: () => art.label(this.#pen, own ? `${name} (you)` : name, colorOf(name), -52) });

@@ -1,17 +1,7 @@
 import type { Address } from "./client.js";
 
 export interface NodeState { name: string; member: string; host: boolean; stopped: boolean; offline: boolean }
-interface News { you?: string; place: number; ticket: string; address?: Address; nodes?: NodeState[]; problem?: string }
-
-const colors: Record<string, string> = { Amber: "#ffb43a", Coral: "#ff6b5e", Iris: "#9d86ff", Jade: "#2fd08c", Rose: "#ff8fcb", Teal: "#35cfe0" };
-
-/** Returns the colour of a player, or of what it has built. */
-export function colorOf(name: unknown): string {
-  return typeof name === "string" && Object.hasOwn(colors, name) ? colors[name]! : "#aab2c8";
-}
-
-/** How many players the demo seats. */
-export const places = Object.keys(colors).length;
+interface News { you?: string; place: number; ticket: string; address?: Address; nodes?: NodeState[]; guest_link?: string; problem?: string }
 
 /** The line to the program that runs the demo's nodes. This tab's node runs as long as it lasts, and is the same after a reload. */
 export class Seat {
@@ -21,11 +11,11 @@ export class Seat {
   nodes: NodeState[] = [];
   /** Where this tab's node is, unless it is stopped. */
   address: Address | undefined;
+  /** What a phone opens, if the demo serves any. */
+  guestLink: string | undefined;
   /** Why there is no seat, once there is none. */
   ended = "";
   readonly taken: Promise<void>;
-  /** By member, those who have left too. */
-  readonly #names = new Map<string, string>();
   readonly #socket = new WebSocket(`ws://${location.host}/seat?ticket=${sessionStorage.getItem("ticket") ?? ""}`);
 
   constructor(onProblem: (text: string) => void) {
@@ -35,7 +25,7 @@ export class Seat {
         if (news.you) {
           [this.you, this.place, this.nodes, this.address] = [news.you, news.place, news.nodes ?? [], news.address];
           sessionStorage.setItem("ticket", news.ticket);
-          this.nodes.forEach(({ member, name }) => this.#names.set(member, name));
+          this.guestLink = news.guest_link;
           resolve();
         } else if (this.you) {
           onProblem(news.problem ?? "");
@@ -52,10 +42,6 @@ export class Seat {
 
   get own(): NodeState | undefined {
     return this.nodes.find(({ member }) => member === this.you);
-  }
-
-  nameOf(member: string): string {
-    return this.#names.get(member) ?? "A player";
   }
 
   locate(): Address {

@@ -1,6 +1,6 @@
 import { distance, radius } from "./body.js";
 import type { World, XYZ } from "./client.js";
-import { places } from "./seat.js";
+import { places } from "./roster.js";
 
 /** How far from the map's spawn to look, in cells. */
 const reach = 16;

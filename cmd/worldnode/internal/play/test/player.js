@@ -2,20 +2,21 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { binary, eventually, folder } from "../../../../../testnet/js/harness.js";
 
 export { eventually, startBrowser } from "../../../../../testnet/js/harness.js";
 
 /** Runs the demo until the test ends, with its files under `temporary`. */
-export async function startDemo(t) {
+export async function startDemo(t, ...flags) {
   const temporary = folder();
   const env = { ...process.env, TMPDIR: temporary, TMP: temporary };
-  const demo = spawn(binary(), ["demo", "--play", "--json", "--loopback"], { env, stdio: ["ignore", "pipe", "inherit"] });
+  const demo = spawn(binary(), ["demo", "--play", "--json", "--loopback", ...flags], { env, stdio: ["ignore", "pipe", "inherit"] });
   const exited = once(demo, "exit");
   t.after(() => (demo.kill(), exited));
-  const { url } = JSON.parse((await once(createInterface(demo.stdout), "line"))[0]);
-  return { url, demo, exited, temporary };
+  const links = JSON.parse((await once(createInterface(demo.stdout), "line"))[0]);
+  return { ...links, demo, exited, temporary };
 }
 
 /** Returns a function that plays one step. Each starts from where the last one ended, so the first to fail ends the story. */
@@ -36,7 +37,7 @@ export class Player {
     const page = await browser.newPage(device);
     page.setDefaultTimeout(120_000);
     page.on("pageerror", (error) => problems.push(error.message));
-    page.on("request", (request) => new URL(request.url()).hostname === "127.0.0.1" || problems.push(request.url()));
+    page.on("request", (request) => new URL(request.url()).hostname === new URL(url).hostname || problems.push(request.url()));
     await page.goto(url);
     const player = new Player(page);
     await player.sees("meadow", "5 bots", "16 chunks");
@@ -58,6 +59,13 @@ export class Player {
 
   async position() {
     return (await this.page.textContent("#facts")).match(/([\d.]+), ([\d.]+)/).slice(1).map(Number);
+  }
+
+  /** Saves a picture in the folder that SCREENSHOTS names, if it names one. */
+  async screenshot(name) {
+    if (process.env.SCREENSHOTS) {
+      await this.page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
+    }
   }
 
   press(name) {
