@@ -48,7 +48,7 @@ func defaultInterface() int {
 	if err != nil {
 		return 0
 	}
-	i, _, _, err := table.Route(net.IPv4zero)
+	i, _, _, err := table.Route(net.IPv4(192, 0, 2, 1)) // only looked up: it is reserved for examples, so no other route has it
 	if err != nil {
 		return 0
 	}
