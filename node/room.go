@@ -14,6 +14,7 @@ import (
 	"github.com/worldnode/worldnode/node/engine/presence"
 	"github.com/worldnode/worldnode/node/internal/archive"
 	"github.com/worldnode/worldnode/node/internal/driver"
+	"github.com/worldnode/worldnode/node/internal/kept"
 	"github.com/worldnode/worldnode/node/internal/terrain"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
@@ -34,6 +35,7 @@ type Room struct {
 	moderator  *moderator
 	archive    *archive.Archive
 	unanswered *semaphore.Weighted // the budget of messages sent
+	stopSaving func()              // the kept keys, on a host
 }
 
 // startRoomLocked brings a stored room to life. The caller holds n.changing.
@@ -48,9 +50,14 @@ func (n *Node) startRoomLocked(log *state.Log, record engine.Record) (*Room, err
 		}
 	}
 	r.terrain = &roomTerrain{dedicated: n.dedicated, referee: n.referee, log: r.log}
+	keptFile := &kept.File{Path: n.folder.KeptFile(id), Log: r.log}
+	var keptKeys []state.KeptKey
+	if n.dedicated {
+		keptKeys = keptFile.Load()
+	}
 	r.driver = driver.New(engine.Config{
 		Self: n.self.Member(), Log: log, Record: record, Run: rand.Uint64() | 1,
-		Dedicated: n.dedicated, Willing: !n.unwilling.Load(), Networked: networked, Starting: len(contacts) > 0,
+		Dedicated: n.dedicated, Willing: !n.unwilling.Load(), Networked: networked, Starting: len(contacts) > 0, Kept: keptKeys,
 		Now: n.now, Writable: n.store.Writable, Congested: n.store.Congested, NextRequest: func() uint64 { return n.requested.Add(1) }, Terrain: r.terrain, Logger: r.log,
 	}, roomObserver{r})
 	r.presence = r.driver.Unlocked().Presence
@@ -68,6 +75,9 @@ func (n *Node) startRoomLocked(log *state.Log, record engine.Record) (*Room, err
 
 	roomObserver{r}.logNews("opened a room")
 	r.driver.Start()
+	if n.dedicated {
+		r.stopSaving = keepSaving(keptFile, r.driver)
+	}
 	// The first update also notices a clock that has been corrected.
 	if err := r.moderator.rename(context.Background(), nil, n.Name()); err != nil {
 		r.log.Warn("the room could not be written to", "err", err)
@@ -86,6 +96,9 @@ func (n *Node) startRoomLocked(log *state.Log, record engine.Record) (*Room, err
 }
 
 func (r *Room) close() {
+	if r.stopSaving != nil {
+		r.stopSaving()
+	}
 	r.driver.Close(func() {
 		r.terrain.loader.Close()
 		r.blobs.prefetcher.Close()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -207,6 +208,9 @@ func (n *Node) Leave(room string, opts LeaveOptions) error {
 // erase takes the blobs first, so that a crash leaves a room which can be erased again.
 func (n *Node) erase(id roles.ID) error {
 	if err := blob.NewStore(n.folder.BlobDir(id)).Erase(); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(n.folder.KeptFile(id)); err != nil {
 		return err
 	}
 	return n.store.Erase(id)

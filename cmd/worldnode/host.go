@@ -21,7 +21,7 @@ const firstRoomName = "World"
 type hostFlags struct {
 	serviceFlags
 	rooms, invites, maps []string
-	routes               string
+	routes, exec         string
 	saves                schedule
 }
 
@@ -48,6 +48,7 @@ Home gets one called "` + firstRoomName + `".`,
 	flags.StringArrayVar(&f.invites, "join", nil, "join the room of this `INVITE`; repeatable")
 	flags.StringVar(&f.routes, "routes", "", "the route table for a room that is created, a TOML `FILE`")
 	flags.StringArrayVar(&f.maps, "map", nil, "load the map `ID` at the start, and stay in it; repeatable")
+	flags.StringVar(&f.exec, "exec", "", "run the shell `COMMAND` beside the host, for the game's logic, and start it again whenever it ends")
 	f.saves.add(cmd)
 	f.guests.add(cmd)
 	must(cmd.RegisterFlagCompletionFunc("room", env.complete.rooms))
@@ -105,9 +106,12 @@ func runHost(env *environment, cmd *cobra.Command, f hostFlags) error {
 		status.Rooms = hosted
 		status.repeatFirstRoom()
 		status.follow = func(changed func()) {
-			var saving sync.WaitGroup
-			defer saving.Wait()
-			saving.Go(func() {
+			var beside sync.WaitGroup
+			defer beside.Wait()
+			if strings.TrimSpace(f.exec) != "" {
+				beside.Go(func() { runProgram(ctx, env, n, f.exec, hosted[0].Held) })
+			}
+			beside.Go(func() {
 				hosting.Autosave(ctx, n, time.Duration(f.saves.every)*time.Second, f.saves.keep, env.stderr.logger())
 			})
 			hosting.Follow(ctx, hosted, f.maps, env.stderr.logger(), func(h *hosting.Room, before hosting.Content) {

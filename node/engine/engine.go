@@ -54,6 +54,8 @@ type Config struct {
 	// Dedicated marks a host, Willing a node that may be elected, and Networked one that can reach
 	// members at all. Starting is set if it knows of members to call.
 	Dedicated, Willing, Networked, Starting bool
+	// Kept is the kept realtime keys that a host had when it last ran.
+	Kept []state.KeptKey
 	// MaxVoters lowers quorum.MaxVoters, so that a small room can be simulated in place of a large one.
 	MaxVoters int
 
@@ -99,6 +101,8 @@ type Engine struct {
 	expirer *expirer
 	upkeep  upkeep
 	gaps    gapKeeper
+	// restoring is set until Config.Kept has been dealt with.
+	restoring bool
 
 	preferences preferences
 	directory   fanout.Directory
@@ -150,6 +154,10 @@ func New(cfg Config) *Engine {
 	e.expirer = &expirer{Expiry: cfg.Log.Attach(cfg.Run, e.Clock.Now), commits: e.Commits, now: e.Clock.Now}
 	e.Chores = &Chores{left: cfg.Log.Chores(), commits: e.Commits, waits: e.waits, presence: e.Presence, now: cfg.Now, log: cfg.Logger, unshared: cfg.Now(), congested: cfg.Congested}
 	e.Leadership.Stand()
+	if cfg.Kept != nil {
+		e.cfg.Kept = nil // for the collector
+		e.restoreKept(cfg.Kept)
+	}
 	return e
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"maps"
 	"slices"
 
@@ -95,4 +96,12 @@ func (m *Maps) tick() {
 			m.close(mapID)
 		}
 	}
+}
+
+// AwaitOccupied calls done with the maps in which a player has a game, once they differ from known. Nil differs from any.
+func (e *Engine) AwaitOccupied(ctx context.Context, known []string, done func(mapIDs []string, err error)) {
+	played, sorted := e.Leadership.Elections.Played, slices.Compact(slices.Sorted(slices.Values(known)))
+	e.waits.Until(ctx, forever, func() bool { return known == nil || !slices.Equal(played(), sorted) }, func(err error) {
+		done(append([]string{}, played()...), err)
+	})
 }

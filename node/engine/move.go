@@ -32,6 +32,16 @@ const (
 // Load holds a map, or with "" the one that views start in, and calls done with its id once it can be shown
 // whole. Unless that gives an error, the hold passes to Enter or EnterMap, or is ended with Maps.Release.
 func (e *Engine) Load(ctx context.Context, mapID string, done func(mapID string, err error)) {
+	if e.restoring {
+		e.waits.Until(ctx, forever, func() bool { return !e.restoring }, func(err error) {
+			if err != nil {
+				done(mapID, err)
+				return
+			}
+			e.Load(ctx, mapID, done)
+		})
+		return
+	}
 	if mapID == "" {
 		e.Arrivals.Scope(ctx, "", func(err error) {
 			if err == nil {

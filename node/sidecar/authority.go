@@ -21,6 +21,17 @@ func authorityList(_ context.Context, s *session, r *node.Room, _ roomParams) (a
 	return startListing(s.pager, fields{}, "authorities", r.Authorities(), func(a node.Authority) any { return authorityFields(a) })
 }
 
+func mapOccupied(ctx context.Context, _ *session, r *node.Room, p struct {
+	roomParams
+	Known *[]string `json:"known,omitzero"`
+}) (any, error) {
+	var known []string
+	if p.Known != nil {
+		known = append([]string{}, *p.Known...)
+	}
+	return later(r.OccupiedMaps(ctx, known), func(maps []string) any { return fields{"maps": maps} })
+}
+
 func nodeSetWilling(_ context.Context, s *session, p struct {
 	Willing bool `json:"willing"`
 }) (any, error) {

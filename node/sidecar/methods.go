@@ -50,6 +50,7 @@ var methods = map[string]method{
 
 	"room.clock":      handle(plain, inRoom(roomClock)),
 	"authority.list":  handle(plain, inRoom(authorityList)),
+	"map.occupied":    handle(cancellable, inRoom(mapOccupied)),
 	"claim":           handle(followsChanges, claim),
 	"release":         handle(plain, release),
 	"claim.list":      handle(plain, claimList),

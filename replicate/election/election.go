@@ -86,6 +86,9 @@ type Elections struct {
 	declared State
 	stale    bool // there is news for Step
 
+	played   []string // what Played last found, at the Step playedAt
+	playedAt uint64
+
 	commits *causal.Tracker
 	steps   uint64 // so far. A round, an epoch or an arrival has the number of its Step
 	waiting bool   // the last Step left something waiting for commits

@@ -105,6 +105,9 @@ func (l *Leadership) SetCatchingUp(starting, behind bool) {
 	l.Stand()
 }
 
+// Starting reports the first of those.
+func (l *Leadership) Starting() bool { return l.starting }
+
 // Stand tells the elections how this node stands now. It must follow any change to its views or its presence.
 func (l *Leadership) Stand() {
 	whole := !l.resigned && l.presence.FirstSync.Done() && !l.presence.Banned

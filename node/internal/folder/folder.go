@@ -31,6 +31,7 @@ const (
 	identityFile = "identity.key"
 	storeDir     = "store"
 	spareFile    = storeDir + ".spare"
+	keptDir      = "kept"
 	blobDir      = "blobs"
 	saveDir      = "saves"
 	formatPrefix = "worldnode data format "
@@ -119,6 +120,9 @@ func (f *Folder) SavesDir() string { return filepath.Join(f.absolute, saveDir) }
 
 // SaveDir returns where a room's saves are kept. Other programs are told it, so it is absolute.
 func (f *Folder) SaveDir(room roles.ID) string { return filepath.Join(f.SavesDir(), room.String()) }
+
+// KeptFile returns where a host stores a room's kept realtime keys.
+func (f *Folder) KeptFile(room roles.ID) string { return filepath.Join(f.dir, keptDir, room.String()) }
 
 // Close unlocks the folder.
 func (f *Folder) Close() error { return f.lock.Close() }

@@ -62,6 +62,9 @@ func (c *cluster) open(ctx context.Context, guests *guestPort) error {
 	if err == nil {
 		c.invite, err = createWorld(ctx, host.node)
 	}
+	if err == nil {
+		host.startBots(c.log)
+	}
 	if err == nil && guests != nil {
 		c.guestLink, err = guests.link(c.invite)
 	}

@@ -18,9 +18,10 @@ type seat struct {
 	member    string
 	offline   bool
 
-	node   *node.Node // nil while stopped
-	server *sidecar.Server
-	guests *guestPort // nil but in the seat of a host that serves phones
+	node     *node.Node // nil while stopped
+	server   *sidecar.Server
+	guests   *guestPort // nil but in the seat of a host that serves phones
+	stopBots func()     // nil but in that of a running host
 
 	tab     *tab      // nil while the seat is vacant, and in the host's
 	ticket  string    // what its last tab shows to get it back
@@ -46,21 +47,31 @@ func (s *seat) start(log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if !s.host {
-		if s.server, err = sidecar.Start(n, sidecar.Options{Addr: "127.0.0.1:0", Logger: log}); err != nil {
-			return errors.Join(err, n.Close())
-		}
+	server, err := sidecar.Start(n, sidecar.Options{Addr: "127.0.0.1:0", Logger: log})
+	if err != nil {
+		return errors.Join(err, n.Close())
 	}
 	if s.guests != nil {
 		if err := s.guests.open(n, log); err != nil {
-			return errors.Join(err, n.Close())
+			return errors.Join(err, server.Close(), n.Close())
 		}
 	}
-	s.node, s.member = n, n.ID()
+	s.node, s.server, s.member = n, server, n.ID()
+	s.startBots(log)
 	return nil
 }
 
+// startBots does nothing but in the host's seat, and there once the room has been made.
+func (s *seat) startBots(log *slog.Logger) {
+	if _, err := s.node.Room(roomName); s.host && err == nil {
+		s.stopBots = runBots(s.server.Info(), log)
+	}
+}
+
 func (s *seat) stop() (err error) {
+	if s.stopBots != nil {
+		s.stopBots()
+	}
 	if s.server != nil {
 		err = s.server.Close()
 	}
@@ -70,6 +81,6 @@ func (s *seat) stop() (err error) {
 	if s.node != nil {
 		err = errors.Join(err, s.node.Close())
 	}
-	s.server, s.node = nil, nil
+	s.server, s.node, s.stopBots = nil, nil, nil
 	return err
 }

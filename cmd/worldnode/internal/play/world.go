@@ -21,6 +21,7 @@ var (
 )
 
 const (
+	roomName  = "Island"
 	chunkSize = 8
 	firstGems = 3 // in the chest
 )
@@ -155,7 +156,7 @@ func createWorld(ctx context.Context, n *node.Node) (invite string, err error) {
 	if err != nil {
 		return "", err
 	}
-	room, err := n.CreateRoom("Island", node.RoomOptions{Routes: table})
+	room, err := n.CreateRoom(roomName, node.RoomOptions{Routes: table})
 	if err != nil {
 		return "", err
 	}

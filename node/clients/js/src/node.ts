@@ -10,10 +10,11 @@ import type { Address } from "./connection.js";
 import { WorldError } from "./error.js";
 import { folderStorage } from "./folder.js";
 import type { GuestOptions } from "./guest.js";
+import { type Logic, simulateRoom } from "./simulate.js";
 import { connect as connectWith, type Options, type World } from "./world.js";
 
 export * from "./index.js";
-export { folderStorage };
+export { folderStorage, type Logic };
 
 /** Connects to a running node, or to a host as its guest. The view starts in no room. */
 export function connect(options: (Address | GuestOptions) & Options): Promise<World> {
@@ -32,6 +33,23 @@ export async function attach(data: string, options: Options = {}): Promise<World
     return address;
   };
   return connect({ ...(await locate()), locate, ...options });
+}
+
+export interface SimulateOptions extends Pick<Options, "mirror"> {
+  /** The host's data folder, and a room's id or name. `worldnode host --exec` gives both, in WORLDNODE_DATA and WORLDNODE_ROOM. */
+  data?: string;
+  room?: string;
+  /** Ends the simulation. */
+  signal?: AbortSignal;
+}
+
+/** Runs logic for each map that a player is in, as its simulator. It rejects if logic does, or when the host is lost. */
+export async function simulate(logic: Logic, options: SimulateOptions = {}): Promise<void> {
+  const { data = process.env.WORLDNODE_DATA, room = process.env.WORLDNODE_ROOM, mirror, signal } = options;
+  if (!data || !room) {
+    throw new WorldError("invalid", "simulate does not know its host; start this program with `worldnode host --exec`, or give the options data and room");
+  }
+  return simulateRoom((own) => attach(data, { mirror, ...own, reconnect: false }), room, logic, signal);
 }
 
 export interface StartOptions {

@@ -48,6 +48,7 @@ export interface Methods {
   "message.request": [S.Outgoing, { from: string; value: Value }];
   "message.reply": [{ request: number; value?: Value }, None];
   "room.clock": [InRoom, { time_ms: number }];
+  "map.occupied": [InRoom & { known?: readonly string[] }, { maps: string[] }];
   "authority.list": [InRoom, { authorities: S.Authority[] } & Paged];
 
   "cells.set": [{ cells: readonly S.Cell[]; layer?: string }, None];

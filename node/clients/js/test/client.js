@@ -15,7 +15,8 @@ await build({
   plugins: [{ name: "ws", setup: (b) => b.onResolve({ filter: /^ws$/ }, () => ({ path: import.meta.resolve("ws"), external: true })) }],
 });
 
-export const wn = await import(pathToFileURL(outfile));
+export const bundle = pathToFileURL(outfile).href;
+export const wn = await import(bundle);
 
 /** Connects to a node by its data folder, and enters its last room. */
 export async function enter(t, node, options) {

@@ -7,7 +7,7 @@ const tether = 4;
 
 export interface Bot { key: string; kind: string; placed: boolean; active: boolean; home: Pose }
 
-/** The map's bots: entities that every tab draws, and that the simulator's tab moves. */
+/** The map's bots: entities that every tab draws, and that the simulator's tab moves while the host is away. */
 export class Bots {
   readonly #world: World;
   readonly #bots = new Map<number, Bot>();

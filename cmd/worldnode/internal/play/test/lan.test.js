@@ -19,13 +19,13 @@ test("a phone joins as a guest", { timeout: 600_000 }, async (t) => {
   let amber;
   const bothSee = (...facts) => Promise.all([amber.sees(...facts), lime.sees(...facts)]);
 
-  await step("it runs the bots, from a page that is not a secure context", async () => {
+  await step("it joins, from a page that is not a secure context", async () => {
     assert.deepEqual([await lime.page.evaluate(() => isSecureContext), await lime.named("you")], [false, "Lime"]);
     amber = await Player.join(browser, url, problems);
     await bothSee("2 players");
-    assert.deepEqual([await amber.named("simulator"), await lime.named("meadow")], ["Lime (guest)", "Amber"]);
-    const steps = await amber.changes("world:bots:pos:sheep-1", 10);
-    assert.ok(new Set(steps.map(({ value }) => String(value.position))).size > 1);
+    await amber.page.locator("#nodes li", { hasText: "Lime (guest)" }).waitFor();
+    await lime.page.locator("#nodes li", { hasText: /Amber.*meadow/ }).waitFor();
+    await amber.seesBotsRunBy(await amber.authority());
     assert.equal(await amber.page.getAttribute("#phone", "href"), guestURL);
     await eventually("the QR code", () => amber.page.evaluate(() => document.getElementById("code").naturalWidth));
   });

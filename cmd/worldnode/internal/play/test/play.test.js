@@ -18,9 +18,10 @@ test("two players", { timeout: 600_000 }, async (t) => {
 
   await step("see each other and the bots, from nodes of their own", async () => {
     await bothSee("2 players");
+    await coral.page.locator("#nodes li", { hasText: /Host.*simulator/ }).waitFor();
     assert.notEqual((await amber.call("node.status")).member, (await coral.call("node.status")).member);
-    assert.deepEqual([await coral.named("you"), await coral.named("authority"), await coral.named("simulator")], ["Coral", "Host", "Amber"]);
-    await coral.seesBotsRunBy(amber);
+    assert.deepEqual([await coral.named("you"), await coral.named("authority"), await coral.named("simulator")], ["Coral", "Host", "Host"]);
+    await coral.seesBotsRunBy(await coral.authority());
   });
 
   await step("cannot move each other", async () => {
@@ -76,8 +77,9 @@ test("two players", { timeout: 600_000 }, async (t) => {
   await step("change map, and find their blocks on the return", async () => {
     await amber.press("Go to the cavern");
     await Promise.all([amber.sees("cavern", "1 player", "5 bots", "0 blocks"), coral.sees("1 player")]);
-    assert.deepEqual([await coral.named("cavern"), await amber.named("simulator")], ["Amber", "Amber"]);
-    await coral.seesBotsRunBy(coral);
+    assert.equal(await coral.named("cavern"), "Amber");
+    await amber.page.locator("#nodes li", { hasText: /Host.*simulator/ }).waitFor();
+    await coral.seesBotsRunBy(await coral.authority());
     await amber.press("Go to the meadow");
     await bothSee("meadow", "2 players", "1 block");
   });
@@ -109,7 +111,7 @@ test("two players", { timeout: 600_000 }, async (t) => {
     await left.press("Stop the authority");
     await stopped.page.getByText("Your node is stopped").waitFor();
     await left.page.locator("#nodes li", { hasText: /you.*authority.*simulator/ }).waitFor();
-    await left.seesBotsRunBy(left);
+    await left.seesBotsRunBy((await left.call("node.status")).member);
     await left.click(13, 17);
     await left.sees("1 player", "5 blocks");
 

@@ -125,9 +125,13 @@ export class Player {
     return (await this.#ask("watch", { prefix: key }, `"key":"${key}"`, count + 1)).slice(1).map(({ params }) => params.changes[0]);
   }
 
-  /** Waits until a sheep is being moved by another player's node. */
-  async seesBotsRunBy(other) {
-    const { member } = await other.call("node.status");
+  /** Returns the id of the room's authority. */
+  async authority() {
+    return (await this.call("room.status")).room_authority;
+  }
+
+  /** Waits until a sheep is being moved by some member's node. */
+  async seesBotsRunBy(member) {
     await eventually("the bots to move", async () => {
       const steps = await this.changes("world:bots:pos:sheep-1", 5);
       return steps.every(({ writer }) => writer === member) && new Set(steps.map(({ value }) => String(value.position))).size > 1;
