@@ -17,11 +17,12 @@ func inspectCommand(env *environment) *cobra.Command {
 	var network networkFlags
 	cmd := &cobra.Command{
 		Use:   "inspect",
-		Short: "Look at a node's keys, members, traffic and map in a browser",
+		Short: "Look at a node's keys, members and map in a browser, and mend them",
 		Long: `Print the address of the node's inspector, and from a terminal open it.
 
-The address holds the node's token, so keep it to yourself. If no node is running
-on the folder, this runs one until it is stopped.`,
+The inspector can change keys, roles, invites and saves. Its address holds the
+node's token, so keep it to yourself. If no node is running on the folder, this
+runs one until it is stopped.`,
 		Example: `  worldnode inspect
   worldnode inspect --data ./castle --room Castle --no-open`,
 		Args: argCount(0, 0),

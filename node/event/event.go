@@ -24,6 +24,8 @@ type Entry struct {
 	Writer string
 	// Version changes whenever a durable value does, and is the same on every node. It is "" for a realtime value, and for none.
 	Version string
+	// Expires is set by Get for a value with a lifetime. It is when that ends, in Unix microseconds by the room's clock.
+	Expires int64
 	// Expired is set for a key that has no value because its lifetime is over.
 	Expired bool
 	// Left is set by WatchWindow for a key that has no value only because its entity has left the window.

@@ -1,5 +1,5 @@
-// Package inspector is the page that shows a node to a developer. It holds no
-// data: its script is a client of the sidecar protocol like any other.
+// Package inspector is the page in which a developer looks at a node's rooms, and mends them.
+// It holds no data: its script is a client of the sidecar protocol like any other.
 //
 // page/main.js is built from src by `npm run build`, and is committed so that Go alone builds the binary.
 package inspector
@@ -27,6 +27,8 @@ func Serve(w http.ResponseWriter, r *http.Request) bool {
 	w.Header().Set("Content-Security-Policy", strings.Join([]string{
 		"default-src 'self'", "img-src 'self' data:", "connect-src 'self' ws://" + r.Host, "base-uri 'none'", "form-action 'none'", "frame-ancestors 'none'",
 	}, "; "))
+	// A page that opened this one keeps no handle on it, with which it could reload it or send it elsewhere.
+	w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Referrer-Policy", "no-referrer")
 	w.Header().Set("Cache-Control", "no-cache")

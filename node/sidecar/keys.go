@@ -2,6 +2,7 @@ package sidecar
 
 import (
 	"context"
+	"time"
 
 	"github.com/worldnode/worldnode/node"
 )
@@ -32,6 +33,9 @@ func get(ctx context.Context, s *session, p keyParams) (any, error) {
 	result := s.enc.Object(nil).Flag("found", true).Value("value", e.Value).Text("channel", e.Channel.String()).Text("writer", e.Writer)
 	if e.Version != "" {
 		result.Text("version", e.Version)
+	}
+	if e.Expires != 0 {
+		result.Text("expires", timeText(time.UnixMicro(e.Expires)))
 	}
 	return encoded(result.End()), nil
 }

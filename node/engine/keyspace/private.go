@@ -54,6 +54,7 @@ func (s *Session) Get(name string) (e event.Entry, found bool, err error) {
 	}
 	members := s.keys.cfg.Members()
 	e = entryOf(members, rec)
+	e.Expires = rec.Expires
 	if e.Value, _ = s.Keyring().Read(members.Table, rec); e.Value == nil {
 		return event.Entry{}, false, roles.Forbidden.Errorf("%q has a private value from %s that is not sealed to you; only the member named in a key, and whoever wrote its value, can read it", name, e.Writer)
 	}

@@ -55,6 +55,21 @@ export function setChildren(parent: Element, children: Element[]): void {
   }
 }
 
+/** Replaces the children, and gives the focus back to the control that had it, or to a new one with the same label. */
+export function replaceKeepingFocus(parent: Element, children: Element[]): void {
+  const focused = parent.contains(document.activeElement) ? (document.activeElement as HTMLElement) : undefined;
+  parent.replaceChildren(...children);
+  if (focused) {
+    const successor = [...parent.querySelectorAll("button")].find(({ ariaLabel }) => ariaLabel !== null && ariaLabel === focused.ariaLabel);
+    (focused.isConnected ? focused : (successor ?? parent.closest<HTMLElement>("[tabindex]")))?.focus({ preventScroll: true });
+  }
+}
+
+/** Returns a button for one row of a list, whose label for a screen reader says which. */
+export function rowButton(verb: string, subject: string, action: () => void): HTMLButtonElement {
+  return Object.assign(button(verb, action, "small"), { ariaLabel: `${verb} ${subject}` });
+}
+
 /** Returns list items for the first of these, and one that counts the rest. */
 export function firstOf<T>(items: T[], most: number, item: (of: T) => HTMLElement): HTMLElement[] {
   const shown = items.slice(0, most).map(item);

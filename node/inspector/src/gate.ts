@@ -17,7 +17,7 @@ export function takeCredentials(): string | undefined {
 }
 
 export function showGate(title: string, why: string): void {
-  document.querySelector("dialog")?.remove();
+  document.querySelectorAll("dialog:not(.draft)").forEach((dialog) => dialog.remove()); // a draft stays, to be copied
   byId("app").hidden = true;
   byId("gate").hidden = false;
   byId("gate-title").textContent = title;

@@ -1,6 +1,7 @@
 // The selected key's revisions.
 import { equal, type Revision } from "./client.js";
-import { byId, chip, make, titled } from "./dom.js";
+import { byId, chip, make, replaceKeepingFocus, rowButton, titled } from "./dom.js";
+import type { KeyActions } from "./edit/actions.js";
 import { quietly, type Session } from "./session.js";
 import { moment } from "./text.js";
 import { openable } from "./values.js";
@@ -20,7 +21,8 @@ export class History {
   #due = false;
   #reading = false;
 
-  constructor(readonly session: Session) {
+  constructor(readonly session: Session, readonly actions: KeyActions) {
+    actions.onChange = () => this.#draw();
     session.on(["select", "place"], () => {
       this.#rows = undefined;
       this.#draw();
@@ -42,7 +44,7 @@ export class History {
     }
     for (this.#reading = true; this.#due; await new Promise((resolve) => setTimeout(resolve, 200))) {
       this.#due = false;
-      await quietly(this.session.inTurn(() => this.#readRevisions()));
+      await quietly(this.#readRevisions());
     }
     this.#reading = false;
   }
@@ -52,11 +54,7 @@ export class History {
     if (!key) {
       return;
     }
-    let { revisions, next } = await world.call("history", { key, limit: mostRevisions + 1 });
-    while (next !== undefined) {
-      const page = (await world.call("next_page", { next })) as { revisions: Revision[]; next?: typeof next };
-      [revisions, next] = [[...revisions, ...page.revisions], page.next];
-    }
+    const revisions = await this.session.listAll("revisions", () => world.call("history", { key, limit: mostRevisions + 1 }));
     if (key === this.session.selected && map === this.session.map) {
       this.#rows = revisions.slice(0, mostRevisions).map((revision) => ({ revision, value: this.#takeValue(revision) }));
       this.#more = revisions.length > mostRevisions;
@@ -84,12 +82,13 @@ export class History {
         value,
         revision.expires !== undefined && titled(chip(`until ${moment(revision.expires)}`), "By the room's clock"),
         revision.set_aside ? chip("set aside", "bad end") : revision.current && chip("current", "current end"),
+        this.actions.canPutBack(revision) && rowButton("Put back", `the revision of ${moment(revision.time)}`, () => this.actions.putBack(revision)),
       ));
     if (this.#rows && this.#more) {
       items.push(make("li", "", make("span", "note", "Older ones are in worldnode history KEY.")));
     } else if (this.#rows?.length === 0) {
       items.push(make("li", "", make("span", "note", "None. Only durable writes are kept.")));
     }
-    byId("history").replaceChildren(...items);
+    replaceKeepingFocus(byId("history"), items);
   }
 }

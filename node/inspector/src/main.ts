@@ -1,16 +1,18 @@
-// The inspector: a tool's view of one node. It writes no key, and is never a game.
+// The inspector: a tool's view of one node. It acts within that node's role, and is never a game.
 import { showAuthority } from "./authority.js";
 import { connect, WorldError } from "./client.js";
 import { Detail } from "./detail.js";
 import { byId } from "./dom.js";
 import { showGate, takeCredentials } from "./gate.js";
 import { History } from "./history.js";
+import { KeyActions } from "./edit/actions.js";
 import { Keys } from "./keys.js";
 import { MapPanel } from "./map/panel.js";
 import { showMembers } from "./members.js";
 import { showNetwork } from "./network.js";
 import { Place } from "./place.js";
 import { Problems } from "./problems.js";
+import { showSaves } from "./saves.js";
 import { Session } from "./session.js";
 import { Status } from "./status.js";
 import { describe } from "./text.js";
@@ -50,9 +52,10 @@ async function open(token: string): Promise<void> {
   const place = new Place(session, new Status(session));
   new Problems(session, place, new Keys(session));
   new Detail(session);
-  new History(session);
+  new History(session, new KeyActions(session));
   new MapPanel(session);
   showMembers(session);
+  showSaves(session, place);
   showAuthority(session);
   showNetwork(session);
   await session.start();

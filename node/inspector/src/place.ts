@@ -21,8 +21,8 @@ export class Place {
   #roomName = "";
 
   constructor(readonly session: Session, readonly status: Status) {
-    this.#room.onchange = () => void this.#choose(this.#room.value);
-    this.#map.onchange = () => (this.#map.value === another ? this.#askForMap() : void this.#choose(session.room, this.#map.value));
+    this.#room.onchange = () => void this.choose(this.#room.value);
+    this.#map.onchange = () => (this.#map.value === another ? this.#askForMap() : void this.choose(session.room, this.#map.value));
     this.#follow.onchange = () => {
       this.#remember();
       this.#followGame();
@@ -53,7 +53,7 @@ export class Place {
   async showKey(key: string, map: string): Promise<void> {
     const { session } = this;
     if (map !== "" && map !== session.map) {
-      await this.#choose(session.room, map);
+      await this.choose(session.room, map);
     }
     if (map === "" || map === session.map) {
       session.select(key);
@@ -63,12 +63,13 @@ export class Place {
 
   #followGame(): void {
     const game = this.session.views.find((view) => view.game && view.room && view.map);
-    if (this.#follow.checked && game && !this.session.game && this.#moving === 0) {
+    if (this.#follow.checked && game && !this.session.game && this.#moving === 0 && this.session.pins === 0) {
       void this.#go(game.room, game.map);
     }
   }
 
-  async #choose(room: string, map?: string): Promise<void> {
+  /** Goes somewhere, and stops following the game. */
+  async choose(room: string, map?: string): Promise<void> {
     this.#follow.checked = false;
     await this.#go(room, map);
   }
@@ -115,7 +116,7 @@ export class Place {
     dialog.action = async () => {
       this.#moving++; // so that following does not take the view straight back
       await this.session.world.call("map.enter", { map: id.value }).finally(() => this.#moving--);
-      await this.#choose(this.session.room);
+      await this.choose(this.session.room);
       dialog.close();
     };
     this.#map.value = this.session.map;

@@ -58,3 +58,8 @@ export const roles = ["read-only", "peer", "mod", "admin", "owner"] as const;
 export function rank(role: string | undefined): number {
   return roles.findIndex((known) => known === role);
 }
+
+/** Returns the roles that a member may grant, as the choices of a menu. */
+export function rolesBelow(role: string | undefined): Record<string, string> {
+  return Object.fromEntries(roles.filter((name) => rank(name) < rank(role)).map((name) => [name, name]));
+}

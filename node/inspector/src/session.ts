@@ -1,6 +1,7 @@
 // The connection to the node, and what is learnt by asking it again and again. Panels listen here and draw.
-import { WorldError, type Authority, type Claim, type Inspection, type RoomRow, type Routes, type View, type World } from "./client.js";
+import { WorldError, type Authority, type Claim, type Inspection, type Role, type RoomRow, type Routes, type View, type World } from "./client.js";
 import { Roster } from "./roster.js";
+import { rank } from "./routes.js";
 
 /** Milliseconds between questions: about the views, whose focus moves, and about the rest. */
 const [viewsEvery, roomEvery] = [250, 1000];
@@ -27,6 +28,11 @@ export class Session {
   problem?: string;
   /** The one host that may decide, if the room's failover is "host". */
   failoverHost?: string;
+  /** The bytes that each member stores, and the most that one below mod may, which is 0 for no limit. */
+  storage = new Map<string, number>();
+  quota = 0;
+  /** How many open dialogs need the view to stay where it is. Until they close, it does not follow the game. */
+  pins = 0;
   selected?: string;
   /** When the node last answered, by performance.now. */
   heard = performance.now();
@@ -69,6 +75,11 @@ export class Session {
     return this.rooms.find((row) => row.room === this.room)?.role;
   }
 
+  /** Reports whether this node has at least that role. The node is the judge: this only decides what is offered. */
+  isAtLeast(role: Role): boolean {
+    return rank(this.role) >= rank(role);
+  }
+
   /** Home is private, so nobody can be invited to it. */
   get atHome(): boolean {
     return this.rooms.some((row) => row.room === this.room && row.home);
@@ -107,6 +118,19 @@ export class Session {
     return result;
   }
 
+  /** Returns every row of a listing, whose pages have them under `field`. */
+  listAll<F extends string, Row>(field: F, first: () => Promise<Record<F, Row[]> & { next?: string }>): Promise<Row[]> {
+    return this.inTurn(async () => {
+      let page = await first();
+      const rows = [...page[field]];
+      while (page.next !== undefined) {
+        page = (await this.world.call("next_page", { next: page.next })) as typeof page;
+        rows.push(...page[field]);
+      }
+      return rows;
+    });
+  }
+
   /** Asks until the connection has closed for good. */
   async start(): Promise<void> {
     await quietly(this.#readViews());
@@ -138,15 +162,18 @@ export class Session {
     if (!room) {
       return;
     }
-    const [{ members }, { problem, failover_host: failoverHost }, { authorities }, { claims }] = await Promise.all([
+    const [{ members }, { member_quota: quota }, { problem, failover_host: failoverHost }, { authorities }, { claims }] = await Promise.all([
       world.call("member.list", {}),
+      world.call("room.settings", {}),
       world.call("room.status", {}),
       this.inTurn(() => world.call("authority.list", {})),
       this.inTurn(() => world.call("claim.list", {})),
     ]);
     if (room === this.room) {
-      Object.assign(this, { problem, failoverHost, authorities, claims });
-      if (this.roster.replace(members)) {
+      Object.assign(this, { problem, failoverHost, authorities, claims, quota });
+      this.storage = new Map(members.map(({ member, storage }) => [member, storage]));
+      // Storage changes with every write, and must not count as a change of names, at which every key is spelt again.
+      if (this.roster.replace(members.map((row) => ({ ...row, storage: undefined })))) {
         this.#tell("names");
       }
     }

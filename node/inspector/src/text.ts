@@ -7,7 +7,12 @@ const piledMarks = /(\p{M}{4})\p{M}+/gu;
 /** Returns at most `most` characters of the text, with the invisible ones spelt as escapes. */
 export function plain(text: string, most = 200): string {
   const cut = text.length > most ? text.slice(0, most).replace(/\p{Cs}$/u, "") + "…" : text;
-  return cut.replace(unseen, escape).replace(piledMarks, "$1…");
+  return escapeUnseen(cut).replace(piledMarks, "$1…");
+}
+
+/** Spells the invisible characters as JSON's escapes, and loses nothing. */
+export function escapeUnseen(text: string): string {
+  return text.replace(unseen, escape);
 }
 
 function escape(character: string): string {
@@ -30,6 +35,12 @@ function rounded(n: number): string {
 
 export function rate(bytes: number): string {
   return bytes < 1e3 ? `${Math.round(bytes)} B/s` : bytes < 1e6 ? `${rounded(bytes / 1e3)} kB/s` : `${rounded(bytes / 1e6)} MB/s`;
+}
+
+/** Returns a number of bytes in the units that the command line uses. */
+export function size(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
+  return `${rounded(bytes / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
 export function perSecond(n: number): string {

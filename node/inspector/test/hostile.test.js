@@ -76,6 +76,22 @@ test("hostile names, keys and values are shown as text", async (t) => {
     await page.waitForSelector("#tree [aria-selected=true]:not([aria-level='1'])");
     await assertTame(page);
   }
+  for (const key of ["markup", "bidi", "controls", "marks"]) {
+    await choose(page, `value:${key}`);
+    await says(page, "#detail-value", values[key][1]);
+    await page.click("#edit-key");
+    const text = await page.inputValue("dialog textarea");
+    assert.equal(text.match(/[\p{Cc}\p{Cf}\p{Zl}]/u), null);
+    assert.equal(client.fromJSON(text), values[key][0]);
+    await assertTame(page);
+    await page.keyboard.press("Escape");
+  }
+  for (const [opener, shown] of [["#members >> text=Role", /<img src=x/], ["#invite", /mod\s+open\s+ana/], ["#saves", /no saves|files are in/]]) {
+    await page.click(opener);
+    await says(page, "dialog", shown);
+    await assertTame(page);
+    await page.keyboard.press("Escape");
+  }
   await choose(page, "value:deep");
   await page.$eval("#filter", (filter) => { // a paste and Enter within one frame
     filter.value = "value:bidi";

@@ -64,7 +64,7 @@ test("the inspector", async (t) => {
   });
 
   await t.test("lists members, offices, claims and traffic", async () => {
-    await says(page, "#members", /ana\sowner\s+this node\sbo\speer\s\S+ ms\sonline\sdirect\sUndo\sBan/);
+    await says(page, "#members", /ana\sowner\s+this node\s\S+ KiB stored, no quota\sbo\speer\s\S+ ms\sonline\sdirect\sRole\sUndo\sBan\s+\S+ \w*B of 1 GiB/);
     await says(page, "#offices", /Room\s+ana\s+ana\s+\d+\s+Map\s+ana\s+ana\s+\d+/);
     await says(page, "#claims", /world:objects:sword\sbo/);
     await says(page, "#traffic-now", /[1-9][\d.]* k?B\/s in\s[1-9][\d.]* k?B\/s out/);
@@ -212,7 +212,7 @@ test("the inspector", async (t) => {
 
     const theirs = await inspect(t, browser, cy);
     await says(theirs, "#members", /bo\speer/);
-    assert.deepEqual(await theirs.locator("#members button").evaluateAll((all) => all.map((button) => button.ariaLabel)), ["Undo bo", "Ban bo"]);
+    assert.deepEqual(await theirs.locator("#members button").evaluateAll((all) => all.map((button) => button.ariaLabel)), ["Role bo", "Undo bo", "Ban bo"]);
     await theirs.click("#invite");
     assert.deepEqual(await theirs.getByLabel("Role").locator("option").allTextContents(), ["read-only", "peer"]);
     await theirs.close(); // before its node goes, which it would log

@@ -65,9 +65,18 @@ export async function choose(page, text) {
 }
 
 /** Saves a screenshot, if SCREENSHOTS names a folder. */
-export async function shoot(page, name) {
+export async function shoot(page, name, { fullPage = true } = {}) {
   if (process.env.SCREENSHOTS) {
-    await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`), fullPage: true });
+    await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`), fullPage });
+  }
+}
+
+/** Checks that the page fits at a desk and on a phone, with a screenshot of each. */
+export async function lookAt(page, name) {
+  for (const [suffix, width, height] of [["-phone", 340, 700], ["", 1440, 900]]) {
+    await page.setViewportSize({ width, height });
+    await assertFits(page);
+    await shoot(page, name + suffix, { fullPage: false });
   }
 }
 

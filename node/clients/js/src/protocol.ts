@@ -24,7 +24,7 @@ export interface Methods {
   "batch": [{ writes: readonly S.Write[]; expect?: readonly S.Expect[] }, None];
   "promote": [{ key: string }, None];
   "demote": [{ key: string }, None];
-  "get": [{ key: string }, { found: boolean; value?: Value; channel?: S.Channel; writer?: string; version?: string }];
+  "get": [{ key: string }, { found: boolean; value?: Value; channel?: S.Channel; writer?: string; version?: string; expires?: string }];
   "list": [{ prefix: string; after?: string; limit?: number; reverse?: boolean }, { entries: S.Entry[] } & Paged];
   "watch": [{ prefix: string; window?: boolean }, { watch: number }];
   "unwatch": [{ watch: number }, None];
