@@ -4,7 +4,7 @@ import { byId, chip, make, replaceKeepingFocus, rowButton, titled } from "./dom.
 import type { KeyActions } from "./edit/actions.js";
 import { quietly, type Session } from "./session.js";
 import { moment } from "./text.js";
-import { openable } from "./values.js";
+import { openable, preview } from "./values.js";
 
 const mostRevisions = 30;
 
@@ -82,7 +82,7 @@ export class History {
         value,
         revision.expires !== undefined && titled(chip(`until ${moment(revision.expires)}`), "By the room's clock"),
         revision.set_aside ? chip("set aside", "bad end") : revision.current && chip("current", "current end"),
-        this.actions.canPutBack(revision) && rowButton("Put back", `the revision of ${moment(revision.time)}`, () => this.actions.putBack(revision)),
+        this.actions.canPutBack(revision) && rowButton("Put back", `${preview(revision.value ?? null, 40)} of ${moment(revision.time)}`, () => this.actions.putBack(revision)),
       ));
     if (this.#rows && this.#more) {
       items.push(make("li", "", make("span", "note", "Older ones are in worldnode history KEY.")));

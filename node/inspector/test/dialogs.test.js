@@ -27,7 +27,7 @@ test("the inspector's dialogs", async (t) => {
     await page.click("dialog :is(.danger, .primary)");
     await says(page, "dialog", /cannot be cancelled/);
     assert.equal(await page.locator("dialog :is(button, select, input):enabled").count(), 0);
-    await page.getByRole("button", { name: "Cancel" }).click({ force: true });
+    await page.getByRole("button", { name: /^(Cancel|Close)$/ }).click({ force: true });
     for (let i = 0; i < 3; i++) {
       await page.keyboard.press("Escape");
       await page.waitForSelector("dialog[open]");

@@ -197,7 +197,7 @@ test("the inspector", async (t) => {
 
   await t.test("invites", async (t) => {
     await page.click("#invite");
-    await page.getByLabel("Role").selectOption("mod");
+    await page.locator("dialog").getByLabel("Role").selectOption("mod");
     await page.click("text=Make invite");
     await says(page, "dialog", /It expires on/);
     const { expires } = (await ana.game.call("invite.list")).invites.find((row) => row.role === "mod");
@@ -214,7 +214,7 @@ test("the inspector", async (t) => {
     await says(theirs, "#members", /bo\speer/);
     assert.deepEqual(await theirs.locator("#members button").evaluateAll((all) => all.map((button) => button.ariaLabel)), ["Role bo", "Undo bo", "Ban bo"]);
     await theirs.click("#invite");
-    assert.deepEqual(await theirs.getByLabel("Role").locator("option").allTextContents(), ["read-only", "peer"]);
+    assert.deepEqual(await theirs.locator("dialog").getByLabel("Role").locator("option").allTextContents(), ["read-only", "peer"]);
     await theirs.close(); // before its node goes, which it would log
   });
 

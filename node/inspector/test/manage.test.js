@@ -51,7 +51,7 @@ test("the inspector manages a room", async (t) => {
 
   await t.test("makes, copies, lists and revokes an invite", async () => {
     await page.click("#invite");
-    await page.getByLabel("Role", { exact: false }).last().selectOption("admin");
+    await page.locator("dialog").getByLabel("Role").selectOption("admin");
     await press("Make invite");
     await press("Copy");
     await says(page, "dialog", /admin\s+open\s+ana[^]*0 of 1 used[^]*peer\s+open[^]*1 used/);
