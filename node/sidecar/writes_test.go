@@ -158,6 +158,7 @@ func TestAValueExpiresAndWatchesAreTold(t *testing.T) {
 		if end, err := time.Parse(time.RFC3339, latest["expires"].(string)); err != nil || (time.Until(end)-time.Hour).Abs() > time.Minute {
 			t.Errorf("the history has %v", latest)
 		}
+		same(t, c.call("get", obj{"key": "state:drop"})["expires"], latest["expires"])
 	})
 }
 
