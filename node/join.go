@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/worldnode/worldnode/node/engine"
+	"github.com/worldnode/worldnode/replicate"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -12,6 +13,11 @@ import (
 // node is in that room already, it just learns the invite's addresses. Given
 // the id of a room that was left, it brings that back.
 func (n *Node) Join(ctx context.Context, invite string) (*Room, error) {
+	return n.JoinWith(ctx, invite, JoinOptions{})
+}
+
+// JoinWith is Join with options.
+func (n *Node) JoinWith(ctx context.Context, invite string, opts JoinOptions) (*Room, error) {
 	var ticket roles.Ticket
 	id, err := roles.ParseID(invite)
 	if err != nil {
@@ -30,9 +36,10 @@ func (n *Node) Join(ctx context.Context, invite string) (*Room, error) {
 	case r == nil && ticket.Room != id:
 		return nil, ErrNotFound.Errorf("that is a room's id, and this node holds no such room; join it with an invite")
 	case r == nil || r.Status().ShutOut && ticket.Room == id:
-		if r, err = n.beAdmitted(ctx, ticket); err != nil {
+		if r, err = n.beAdmitted(ctx, ticket, opts); err != nil {
 			return nil, err
 		}
+		opts.report(JoinFetching)
 	}
 	if r.driver.Mesh != nil {
 		r.driver.Mesh.Introduce(ticket.Contacts)
@@ -62,7 +69,7 @@ func (n *Node) resume(id roles.ID) (*Room, error) {
 	return n.openRoomLocked(id, record)
 }
 
-func (n *Node) beAdmitted(ctx context.Context, ticket roles.Ticket) (*Room, error) {
+func (n *Node) beAdmitted(ctx context.Context, ticket roles.Ticket, opts JoinOptions) (*Room, error) {
 	if n.net == nil {
 		return nil, ErrUnreachable.Errorf("this node is offline; start it with its network to join a room")
 	}
@@ -73,7 +80,7 @@ func (n *Node) beAdmitted(ctx context.Context, ticket roles.Ticket) (*Room, erro
 	if err := n.store.Writable(); err != nil {
 		return nil, err
 	}
-	members, err := n.net.Join(ctx, ticket, n.Name())
+	members, err := n.net.Join(ctx, ticket, n.Name(), func(s replicate.Stage) { opts.report(joinStages[s]) })
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,10 @@ import (
 // ReachOptions are the ways of finding members, and being found, beyond the
 // addresses in invites. All are off by default.
 type ReachOptions struct {
+	// Internet turns on all that helps friends elsewhere to connect: PortMap, DHT, and a reservation at the
+	// DHT's public relays, which carry only a hole punch. It shows the node's address to strangers.
+	// SetInternet switches it later.
+	Internet bool
 	// Announce holds addresses at which others reach this node though it cannot
 	// see them itself: a DNS name or an IP address, with or without a port, or a multiaddr.
 	Announce []string
@@ -24,7 +28,8 @@ type ReachOptions struct {
 	PortMap bool
 	// DHT finds members whose addresses have all changed. It is the public IPFS
 	// one, unless Bootstrap holds the addresses of members of a private one.
-	DHT       bool
+	DHT bool
+	// Bootstrap replaces the public network, for Internet too.
 	Bootstrap []string
 }
 
@@ -32,7 +37,7 @@ type ReachOptions struct {
 func (o ReachOptions) config(listen []string, loopback bool, log *slog.Logger) replicate.Config {
 	return replicate.Config{
 		Listen: listen, Loopback: loopback, Log: orDiscard(log),
-		Announce: o.Announce, MDNS: o.MDNS, PortMap: o.PortMap, DHT: o.DHT, Bootstrap: o.Bootstrap,
+		Internet: o.Internet, Announce: o.Announce, MDNS: o.MDNS, PortMap: o.PortMap, DHT: o.DHT, Bootstrap: o.Bootstrap,
 	}
 }
 
@@ -74,6 +79,7 @@ func passesFor(room roles.ID, printed []roles.Pass) (passes []roles.Pass) {
 // Reach says whether friends can reach a node. All but the Verdict is English, to show to a person.
 type Reach struct {
 	// Verdict is "direct" or "relayed" if they can, "likely" if nobody could check,
+	// "punched" if most can by hole punching, "restricted" if only some can that way,
 	// "lan" if only those on the same network can, and "local" if none can.
 	Verdict          string
 	Summary          string

@@ -26,7 +26,7 @@ type RelayOptions struct {
 	// Listen and Loopback are as in Options.
 	Listen   []string
 	Loopback bool
-	// Reach is too, except that its Relays are not used, and that with DHT the relay serves a private one.
+	// Reach is too, except that its Relays are not used, that Internet is refused, and that with DHT the relay serves a private one.
 	Reach ReachOptions
 	// Allow, if it has any, holds the ids of the only members for whom the pass works.
 	Allow []string
@@ -43,6 +43,8 @@ func (o RelayOptions) config() (replicate.Config, error) {
 	switch {
 	case o.Dir == "":
 		return cfg, ErrInvalid.Errorf("a relay needs a folder")
+	case o.Reach.Internet:
+		return cfg, ErrInvalid.Errorf("a relay needs a public address of its own, so Internet is not for it; use Announce or PortMap")
 	case len(o.Allow) > maxRelayAllowed:
 		return cfg, ErrTooLarge.Errorf("--allow takes at most %d members; leave it out to go by the pass alone", maxRelayAllowed)
 	case min(cmp.Or(o.Rate, minRelayRate), cmp.Or(o.PeerRate, minRelayRate)) < minRelayRate:

@@ -2,15 +2,19 @@ package replicate
 
 import (
 	"bytes"
+	"context"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/worldnode/worldnode/replicate/internal/contacts"
 	"github.com/worldnode/worldnode/replicate/internal/reach"
 	"github.com/worldnode/worldnode/replicate/internal/relay"
+	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -21,6 +25,7 @@ const (
 	maxFound      = 1024
 	maxFoundAddrs = 32 // the DHT keeps a member's old addresses too, for a day
 
+	maxDHTCalls     = 4 // of each kind, at once
 	firstSearchWait = 2 * time.Second
 	maxSearchWait   = 5 * time.Minute
 	// The DHT's nodes keep a listing for two days, and its addresses for one.
@@ -42,7 +47,8 @@ type finding struct {
 func (n *Network) learnFound(info peer.AddrInfo, by source) {
 	key := finding{reach.MemberOf(info.ID), by}
 	var addrs [][]byte
-	for _, addr := range info.Addrs {
+	// Circuits come first, since they outlast a change of address.
+	for _, addr := range slices.Concat(ma.FilterAddrs(info.Addrs, reach.IsCircuit), slices.DeleteFunc(slices.Clone(info.Addrs), reach.IsCircuit)) {
 		if raw := addr.Bytes(); len(raw) <= contacts.MaxAddrSize && len(addrs) < maxFoundAddrs {
 			addrs = append(addrs, raw)
 		}
@@ -76,39 +82,53 @@ func (n *Network) foundAddrs(m roles.Member) [][]byte {
 	return slices.Concat(n.found[finding{m, byMDNS}], n.found[finding{m, byDHT}])
 }
 
-// searchLoop keeps this node listed in the DHT, and looks there for the members
-// that it has no link to, less and less often while nothing changes.
-func (m *Mesh) searchLoop() {
-	ctx, host := m.room.Tasks.Ctx, m.net.host
+// listLoop keeps this node listed in the DHT, at its addresses of now.
+func (m *Mesh) listLoop() {
 	var listed *relay.Addrs
 	var listedAt time.Time
+	m.inDHT(m.listNow, m.net.listing, func(ctx context.Context) (err error) {
+		if own := m.paths.Own(); own != listed || time.Now().Round(0).Sub(listedAt) > advertiseInterval {
+			if err = m.net.host.Advertise(ctx, m.room.ID); err == nil {
+				listed, listedAt = own, time.Now().Round(0)
+			}
+		}
+		return err
+	})
+}
+
+// searchLoop looks in the DHT for the members that this node has no link to.
+func (m *Mesh) searchLoop() {
+	m.inDHT(m.searchNow, m.net.searching, func(ctx context.Context) error {
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(m.room.Members().Members)), m.sessions.Missing) {
+			return nil
+		}
+		return m.net.host.Lookup(ctx, m.room.ID, func(info peer.AddrInfo) {
+			if m.sessions.Missing(reach.MemberOf(info.ID)) {
+				m.net.learnFound(info, byDHT)
+			}
+		})
+	})
+}
+
+// inDHT does a job while the DHT is on: soon after each change, and then less and less often.
+func (m *Mesh) inDHT(changed tasks.Signal, turns *semaphore.Weighted, job func(context.Context) error) {
+	ctx := m.room.Tasks.Ctx
+	var last time.Time
 	for wait, due := firstSearchWait, time.Now(); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-m.searchNow:
-			wait = firstSearchWait
-			if time.Until(due) > wait {
-				due = time.Now().Add(wait)
-			}
+		case <-changed:
+			wait, due = firstSearchWait, last.Add(firstSearchWait)
 			continue
 		case <-time.After(time.Until(due)):
 		}
-		var err error
-		if own := m.paths.Own(); own != listed || time.Now().Round(0).Sub(listedAt) > advertiseInterval {
-			if err = host.Advertise(ctx, m.room.ID); err == nil {
-				listed, listedAt = own, time.Now().Round(0)
+		if m.net.host.InDHT() && turns.Acquire(ctx, 1) == nil {
+			if err := job(ctx); err != nil {
+				m.room.Log.Debug("the DHT did not help", "err", err)
 			}
-		}
-		if err == nil && slices.ContainsFunc(slices.Collect(maps.Keys(m.room.Members().Members)), m.sessions.Missing) {
-			err = host.Lookup(ctx, m.room.ID, func(info peer.AddrInfo) {
-				if m.sessions.Missing(reach.MemberOf(info.ID)) {
-					m.net.learnFound(info, byDHT)
-				}
-			})
-		}
-		if err != nil {
-			m.room.Log.Debug("the DHT did not help", "err", err)
+			turns.Release(1)
+			last = time.Now()
 		}
 		due, wait = time.Now().Add(wait), min(2*wait, maxSearchWait)
 	}

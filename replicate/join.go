@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
-	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/worldnode/worldnode/replicate/internal/antientropy"
 	"github.com/worldnode/worldnode/replicate/internal/reach"
@@ -17,16 +16,29 @@ import (
 	"github.com/worldnode/worldnode/routes"
 )
 
-// Join asks the members that an invite names to admit this node, and returns
-// the room's membership with this node in it.
-func (n *Network) Join(ctx context.Context, t roles.Ticket, name string) (*roles.Log, error) {
+// Join asks a member to admit this node, and returns the room's membership with this node in it.
+// It calls progress, if that is set, at each stage, and not after it has returned.
+func (n *Network) Join(ctx context.Context, t roles.Ticket, name string, progress func(Stage)) (*roles.Log, error) {
 	t.Contacts = t.Contacts[:min(len(t.Contacts), maxInviteContacts)]
 	for _, c := range t.Contacts {
 		defer n.expected.Hold(c.Member)()
 	}
-	application := t.Apply(n.cfg.Identity, name)
+	application, stages := t.Apply(n.cfg.Identity, name), &stages{report: progress}
+	stages.reach(Calling)
+	unmapped := n.host.AwaitsRouter()
+	members, err := n.joinOnce(ctx, t, application, stages)
+	if failure, ok := errors.AsType[*reach.Failure](err); ok && failure.Answered() && unmapped {
+		// A port that the router has mapped meanwhile lets the member call this node.
+		if n.host.AwaitAddrs(ctx); len(n.host.Forwarded()) > 0 {
+			return n.joinOnce(ctx, t, application, stages)
+		}
+	}
+	return members, err
+}
+
+func (n *Network) joinOnce(ctx context.Context, t roles.Ticket, application roles.Application, stages *stages) (*roles.Log, error) {
 	dialCtx, cancel := context.WithCancel(ctx)
-	attempts := n.approach(dialCtx, t, application)
+	attempts := n.approach(dialCtx, t, application, stages)
 	defer func() {
 		cancel()
 		for range attempts { // the tries end as they are read
@@ -35,9 +47,10 @@ func (n *Network) Join(ctx context.Context, t roles.Ticket, name string) (*roles
 
 	// All are dialled at once, but asked in turn, so that only one admits.
 	var refusal error
-	failures := &reach.Failure{}
+	failures, noDHT := &reach.Failure{}, false
 	for a := range attempts {
 		if a.err == nil {
+			stages.reach(Asking)
 			members, err := n.apply(ctx, a.conn, t.Room, application)
 			if a.err = reach.Explain(a.conn, err); err == nil {
 				return members, nil
@@ -49,20 +62,28 @@ func (n *Network) Join(ctx context.Context, t roles.Ticket, name string) (*roles
 			return nil, ctx.Err()
 		case unanswered:
 			failures = failures.And(failure)
+		case errors.Is(a.err, reach.ErrNoDHT):
+			noDHT = true
 		case reason == roles.InviteExpired && (a.conn == nil || reach.MemberOf(a.conn.RemotePeer()) != t.Contacts[0].Member):
 			refusal = a.err // only the invite's maker, whom it names first, is sure of the clock that dated it
 		case reason == roles.Unreachable || reason == roles.Protocol:
-			if !errors.Is(refusal, roles.InviteExpired) {
+			if refusal == nil || roles.ReasonOf(refusal) == roles.Unreachable || roles.ReasonOf(refusal) == roles.Protocol {
 				refusal = a.err // another member may do better
 			}
+		case reason != "" && a.unnamed:
+			refusal = a.err // anyone who has the invite could have said that
 		case reason != "":
 			return nil, a.err
 		}
 		n.cfg.Log.Debug("not admitted", "err", a.err)
 	}
 	switch {
+	case failures.Answered() && (refusal == nil || errors.Is(refusal, roles.Unreachable)):
+		return nil, roles.Unreachable.Errorf("a member of the room is online, but %w", failures)
 	case refusal != nil:
 		return nil, refusal
+	case noDHT && !failures.Empty():
+		return nil, roles.Unreachable.Errorf("your node cannot reach the DHT, so check this computer's connection; and no member of the room answered: %w", failures)
 	case !failures.Empty():
 		return nil, roles.Unreachable.Errorf("no member of the room answered: %w", failures)
 	case slices.ContainsFunc(t.Contacts, func(c roles.Contact) bool { return n.isBlocked(c.Member) }):
@@ -147,21 +168,4 @@ func (m *Mesh) acceptGuest(s *wire.Stream, from roles.Member, h wire.Hello) erro
 		_, _ = s.Read(make([]byte, 1))
 	}
 	return nil
-}
-
-// Brief returns the most useful of a member's addresses, for an invite that names it
-// beside its maker: two direct ones and, unless those are public, a circuit.
-func Brief(raw [][]byte) (brief [][]byte) {
-	public := false
-	for _, b := range raw {
-		addr, err := ma.NewMultiaddrBytes(b)
-		switch {
-		case err != nil:
-		case !reach.IsCircuit(addr) && len(brief) < 2:
-			brief, public = append(brief, b), public || reach.IsPublic(addr)
-		case reach.IsCircuit(addr) && !public:
-			return append(brief, b)
-		}
-	}
-	return brief
 }

@@ -40,8 +40,8 @@ type Mesh struct {
 	blobs    *blobs.Client
 	paths    *relay.Paths
 
-	electNow, searchNow, hurryNow tasks.Signal
-	hurrying                      atomic.Bool
+	electNow, listNow, searchNow, hurryNow tasks.Signal
+	hurrying                               atomic.Bool
 }
 
 // Mesh prepares to serve a room. Nothing happens until Start.
@@ -58,7 +58,7 @@ func (n *Network) Mesh(h Handlers, known []roles.Contact) (*Mesh, error) {
 	}
 	m := &Mesh{
 		net: n, h: h, room: room, book: contacts.NewBook(known, h.Contacts.LastSeen()), gossip: g,
-		electNow: make(tasks.Signal, 1), searchNow: make(tasks.Signal, 1), hurryNow: make(tasks.Signal, 1),
+		electNow: make(tasks.Signal, 1), listNow: make(tasks.Signal, 1), searchNow: make(tasks.Signal, 1), hurryNow: make(tasks.Signal, 1),
 	}
 	m.sync = antientropy.New(room, h.Sync, h.Session, h.Now)
 	m.calls = calls.New(room, h.RPC, h.Election, m.electNow)
@@ -70,7 +70,7 @@ func (n *Network) Mesh(h Handlers, known []roles.Contact) (*Mesh, error) {
 		Addrs: func() [][]byte { return m.paths.Own().Packed },
 		Connect: func(ctx context.Context, c roles.Contact) (network.Conn, error) {
 			c.Addrs = append(c.Addrs, n.foundAddrs(c.Member)...)
-			return n.connect(ctx, c)
+			return n.connect(ctx, c, password{room: id}, nil)
 		},
 	})
 	m.paths.Review()
@@ -92,7 +92,8 @@ func (m *Mesh) Start() {
 	m.room.Tasks.Start(m.sync.Run)
 	m.room.Tasks.Start(m.electionLoop)
 	m.room.Tasks.Start(m.hurryLoop)
-	if m.net.cfg.DHT {
+	if m.net.cfg.DHT || !m.net.cfg.Loopback {
+		m.room.Tasks.Start(m.listLoop)
 		m.room.Tasks.Start(m.searchLoop)
 	}
 	m.book.Wake.Raise()
@@ -173,10 +174,10 @@ func (m *Mesh) Contacts() []roles.Contact {
 }
 
 // Contact returns this node as an invite to the room names it. Just after a
-// start, it waits for the router to map a port.
+// start, it waits for the router to map a port, and for a public relay.
 func (m *Mesh) Contact(ctx context.Context) roles.Contact {
-	m.net.host.AwaitRouter(ctx)
-	return roles.Contact{Member: m.net.self, Addrs: contacts.Pack(m.net.host.Addrs(), m.paths.Own().Circuits)}
+	m.net.host.AwaitAddrs(ctx)
+	return roles.Contact{Member: m.net.self, Addrs: relay.Pack(m.net.host, m.paths.Own().Circuits)}
 }
 
 // ClockOf returns what a member's clock reads now, going by how far it was from
@@ -228,6 +229,7 @@ func (m *Mesh) beatLoop() {
 		}
 		saveContacts()
 		if m.paths.Review() {
+			m.listNow.Raise()
 			m.searchNow.Raise()
 			m.sessions.Beat()
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/internal/contacts"
@@ -42,6 +43,7 @@ type Config struct {
 
 	Announce           []string
 	Relays             []roles.Pass // used for every room
+	Internet           bool         // the switch of SetInternet, at the start
 	MDNS, PortMap, DHT bool
 	Bootstrap          []string
 	// Standalone, if set, makes this a relay that has no rooms. With DHT it serves one.
@@ -53,7 +55,7 @@ type Config struct {
 func (cfg Config) reach() reach.Config {
 	r := reach.Config{
 		Listen: cfg.Listen, Port: cfg.Port, Loopback: cfg.Loopback, Announce: cfg.Announce,
-		MDNS: cfg.MDNS, PortMap: cfg.PortMap, DHT: cfg.DHT, Bootstrap: cfg.Bootstrap, Log: cfg.Log,
+		Internet: cfg.Internet, MDNS: cfg.MDNS, PortMap: cfg.PortMap, DHT: cfg.DHT, Bootstrap: cfg.Bootstrap, Log: cfg.Log,
 	}
 	if s := cfg.Standalone; s != nil {
 		r.ServeDHT, r.RelayRate, r.PeerRate = true, s.Rate, s.PeerRate
@@ -73,6 +75,8 @@ type Network struct {
 	started time.Time
 	proving chan struct{} // a semaphore
 	probing chan struct{} // likewise
+	// These bound the calls that all rooms have under way in the DHT. A listing is far slower than a search.
+	listing, searching *semaphore.Weighted
 
 	budget    fanout.Budget
 	datagrams datagram.Mux
@@ -94,6 +98,7 @@ func Listen(cfg Config) (_ *Network, err error) {
 	n := &Network{
 		cfg: cfg, self: cfg.Identity.Member(), tasks: tasks.New(context.Background()), started: time.Now(),
 		proving: make(chan struct{}, maxProving), probing: make(chan struct{}, maxProbing),
+		listing: semaphore.NewWeighted(maxDHTCalls), searching: semaphore.NewWeighted(maxDHTCalls),
 		meshes: map[roles.ID]*Mesh{}, found: map[finding][][]byte{},
 	}
 	n.budget.Rate, n.datagrams.Tasks = cfg.Upload, n.tasks
@@ -129,6 +134,15 @@ func (n *Network) Close() error {
 // Port returns the port to ask for next time, or 0 if the addresses were given.
 func (n *Network) Port() int { return n.host.Port() }
 
+// SetInternet turns port mapping, the DHT and the public relays on or off.
+func (n *Network) SetInternet(on bool) error { return n.host.SetInternet(on) }
+
+// Internet reports whether they are on.
+func (n *Network) Internet() bool { return n.host.Internet() }
+
+// NAT returns what lies between this node and the internet, as far as it can tell within a moment.
+func (n *Network) NAT(ctx context.Context) NAT { return n.host.NAT(ctx) }
+
 // Relays returns the node's own standalone relays.
 func (n *Network) Relays() []roles.Pass { return n.cfg.Relays }
 
@@ -147,7 +161,7 @@ func (n *Network) Contact() roles.Contact {
 
 // Pass returns what lets a node use this standalone relay.
 func (n *Network) Pass(ctx context.Context) roles.Pass {
-	n.host.AwaitRouter(ctx)
+	n.host.AwaitAddrs(ctx)
 	return roles.Pass{Relay: roles.Contact{Member: n.self, Addrs: contacts.Pack(n.host.Addrs(), nil)}, Key: n.cfg.Standalone.Key}
 }
 
@@ -187,21 +201,6 @@ func (n *Network) updateReservations() {
 	n.reservations.Update(n.cfg.Relays, rooms)
 }
 
-var errBlocked = errors.New("this node has blocked it")
-
-// connect returns a connection to a member, dialling if there is none. A dial that fails gives a *reach.Failure.
-func (n *Network) connect(ctx context.Context, c roles.Contact) (network.Conn, error) {
-	if n.isBlocked(c.Member) {
-		return nil, errBlocked
-	}
-	conn, err := n.host.Dial(ctx, reach.PeerOf(c.Member), n.host.Dialable(c.Addrs))
-	if err != nil {
-		n.cfg.Log.Debug("a dial failed", "peer", c.Member.String(), "err", err)
-		return nil, n.host.Diagnose(ctx, c.Addrs, err)
-	}
-	return conn, nil
-}
-
 // route reads an incoming stream's hello, and hands the stream on. The host
 // bounds how many a stranger can have.
 func (n *Network) route(s *wire.Stream) {
@@ -229,6 +228,10 @@ func (n *Network) route(s *wire.Stream) {
 			m.room.Tasks.Run(func() { m.h.Session.Refused(from, why, nil) })
 		}
 		s.Refuse(roles.Protocol.Errorf("the member that answered runs an older worldnode (peer protocol %d, not %d) and must upgrade", wire.Version, h.Version))
+	case h.Purpose == wire.ForKnock:
+		n.answerKnock(s, from, h)
+	case s.Conn().Stat().Limited:
+		s.Abort()
 	case h.Purpose == wire.ForProbe:
 		n.answerProbe(s, h)
 	case h.Purpose == wire.ForReservation:
@@ -286,6 +289,7 @@ func (o hostOwner) Moved() {
 	for _, m := range o.net.allMeshes() {
 		m.book.Hurry()
 		m.searchNow.Raise()
+		m.listNow.Raise()
 	}
 	o.net.reservations.Retry()
 }

@@ -34,7 +34,28 @@ type Survey struct {
 	Forwarded         []ma.Multiaddr // by the router, when asked
 	Witnesses         []Witness
 	Relays            []RelayInfo
+
+	Internet     bool // the switch is on
+	DHTAnswers   bool
+	PublicRelays int // that take calls for it
+	NAT          NAT
 }
+
+// NAT is what a node knows of its way to the internet.
+type NAT = reach.NAT
+
+// The ways in which a node's IPv4 packets can appear from outside, other than an open one.
+const (
+	IndependentMapping = reach.Independent
+	DependentMapping   = reach.Dependent
+	NoIPv4             = reach.NoIPv4
+)
+
+// Words that the doctor and a failed join have in common.
+const (
+	InternetSwitch = reach.Switch
+	Mend           = reach.Mend
+)
 
 // Witness is a member or a relay that has tried to dial this node as a stranger would.
 type Witness struct {
@@ -48,10 +69,11 @@ type RelayInfo = relay.Info
 
 // Survey takes a few seconds.
 func (n *Network) Survey(ctx context.Context) Survey {
-	n.host.AwaitRouter(ctx)
+	n.host.AwaitAddrs(ctx)
 	for time.Since(n.started) < surveyWait && n.settling() && tasks.Sleep(ctx, mdnsPoll) {
 	}
-	s := Survey{Loopback: n.cfg.Loopback, PortMap: n.cfg.PortMap, Bound: n.host.Bound(), Addrs: n.host.Addrs(), Forwarded: n.host.Forwarded()}
+	s := Survey{Loopback: n.cfg.Loopback, PortMap: n.host.PortMap(), Bound: n.host.Bound(), Addrs: n.host.Addrs(), Forwarded: n.host.Forwarded()}
+	s.Internet, s.DHTAnswers, s.PublicRelays, s.NAT = n.host.Internet(), n.host.DHTAnswers(), n.host.PublicRelays(), n.host.NAT(ctx)
 	sightings := n.host.Sightings()
 	for _, outside := range []bool{true, false} {
 		for _, seen := range sightings {

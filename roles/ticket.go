@@ -39,6 +39,9 @@ var (
 	ticketStart    = regexp.MustCompile(`wn[0-9]`)
 )
 
+// IsWayBack reports whether the ticket admits nobody, and only leads a member back to its room.
+func (t Ticket) IsWayBack() bool { return t.Secret == [16]byte{} }
+
 // Key returns the public key that the invite's entry records.
 func (t Ticket) Key() Member { return t.identity().member }
 

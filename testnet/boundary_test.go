@@ -131,7 +131,7 @@ func TestOnlyAMemberIsToldAnything(t *testing.T) {
 	harvest := func(r *rogue) string { return strings.Join(leaks(newProber(t, r.id, host).harvest(net.Room)), ", ") }
 	admit := func(invite string) *rogue {
 		r := newRogue(t)
-		must(r.net.Join(t.Context(), must(roles.ParseTicket(invite)), ""))
+		must(r.net.Join(t.Context(), must(roles.ParseTicket(invite)), "", nil))
 		net.Settle() // either member may have admitted it
 		return r
 	}
@@ -196,7 +196,7 @@ func TestABanCutsAnOpenLinkAndLeavesOtherRooms(t *testing.T) {
 func TestConnectionsThatServeNoRoomAreClosed(t *testing.T) {
 	net, room, _, _ := secretRoom(t)
 	r := newRogue(t)
-	must(r.net.Join(t.Context(), must(roles.ParseTicket(net.Peers[0].Invite("peer"))), ""))
+	must(r.net.Join(t.Context(), must(roles.ParseTicket(net.Peers[0].Invite("peer"))), "", nil))
 	p := newProber(t, r.id, net.Peers[0])
 	id := must(roles.ParseID(net.Room))
 	link := p.open(message{1: peerVersion, 2: 1, 3: id[:]}, message{1: message{}})

@@ -314,7 +314,7 @@ func TestAFloodOfRequestsStarvesNobody(t *testing.T) {
 // returns makes a request on a new stream, and reports whether an answer began to arrive.
 func (f *flooded) linkByHand(host *harness.Peer) func(purpose int, request message) (network.Stream, bool) {
 	r := newRogue(f.t)
-	room := must(r.net.Join(f.t.Context(), must(roles.ParseTicket(host.Invite("peer"))), "")).Room()
+	room := must(r.net.Join(f.t.Context(), must(roles.ParseTicket(host.Invite("peer"))), "", nil)).Room()
 	p := newProber(f.t, r.id, host)
 	link := p.link(room)
 	f.repeat(func(int) error { return sendMessage(link, message{}) }) // empty messages keep the link up
@@ -345,7 +345,7 @@ func (p *prober) link(room roles.ID) (s network.Stream) {
 func TestAStalledPullDoesNotHoldUpTheNext(t *testing.T) {
 	f := newFlooded(t)
 	host, r := f.net.Peers[0], newRogue(t)
-	room := must(r.net.Join(t.Context(), must(roles.ParseTicket(host.Invite("peer"))), "")).Room()
+	room := must(r.net.Join(t.Context(), must(roles.ParseTicket(host.Invite("peer"))), "", nil)).Room()
 	holder := joinRogue(t, host.Invite("peer"))
 	holder.awaitSync()
 	f.net.Settle()

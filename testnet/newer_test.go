@@ -228,7 +228,7 @@ func TestANodeThatMeetsNewerRecordsSaysThatItMustUpgrade(t *testing.T) {
 func TestALaterPeerVersionCanFallBackOrIsRefusedOnBothSides(t *testing.T) {
 	net := share(t, 1, "")
 	room, id, member := roomOf(t, net, net.Peers[0]), must(roles.ParseID(net.Room)), newRogue(t)
-	must(member.net.Join(t.Context(), must(roles.ParseTicket(net.Peers[0].Invite("peer"))), ""))
+	must(member.net.Join(t.Context(), must(roles.ParseTicket(net.Peers[0].Invite("peer"))), "", nil))
 	verdict := func(from *rogue, hello message) (reason, sentence string) {
 		v := receiveFrom(newProber(t, from.id, net.Peers[0]).open(hello))
 		if v == nil {
@@ -251,7 +251,7 @@ func TestALaterPeerVersionCanFallBackOrIsRefusedOnBothSides(t *testing.T) {
 	check(room.Status().Problem)
 
 	both := newRogue(t)
-	must(both.net.Join(t.Context(), must(roles.ParseTicket(net.Peers[0].Invite("peer"))), ""))
+	must(both.net.Join(t.Context(), must(roles.ParseTicket(net.Peers[0].Invite("peer"))), "", nil))
 	if reason, sentence := verdict(both, message{1: peerVersion, 2: 1, 3: id[:], 4: 7, 11: peerVersion + 1}); reason != "" {
 		t.Errorf("this version and the next were told %s: %s", reason, sentence)
 	}
@@ -268,7 +268,7 @@ func TestAMembersWordThatItIsNewerShutsNobodyOutAndLapses(t *testing.T) {
 	}})
 	net.Share("")
 	room, id, member := roomOf(t, net, net.Peers[0]), must(roles.ParseID(net.Room)), newRogue(t)
-	must(member.net.Join(t.Context(), must(roles.ParseTicket(net.Peers[0].Invite("peer"))), ""))
+	must(member.net.Join(t.Context(), must(roles.ParseTicket(net.Peers[0].Invite("peer"))), "", nil))
 	receiveFrom(newProber(t, member.id, net.Peers[0]).open(message{1: peerVersion + 1, 3: id[:]}))
 	wantUpgrade(t, room.Status().Problem, fmt.Sprint("peer protocol ", peerVersion+1))
 	wantEqual(t, "shut out", room.Status().ShutOut, false)

@@ -16,7 +16,7 @@ import (
 func TestANodeThatCallsTheFirstReleaseSaysThatTheOtherMustUpgrade(t *testing.T) {
 	net := share(t, 1, "")
 	ticket, member := must(roles.ParseTicket(net.Peers[0].Invite("peer"))), newRogue(t)
-	must(member.net.Join(t.Context(), ticket, ""))
+	must(member.net.Join(t.Context(), ticket, "", nil))
 
 	// That member is then run by a stand-in for the release, which has TLS alone, and answers as it does.
 	seed, id := member.id.Seed(), member.id.Member()

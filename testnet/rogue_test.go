@@ -72,7 +72,7 @@ func joinRogue(t *testing.T, invite string) *rogue {
 func (r *rogue) join(invite string) *rogue {
 	r.t.Helper()
 	ticket := must(roles.ParseTicket(invite))
-	in := r.enter(must(r.net.Join(r.t.Context(), ticket, "")), ticket.Contacts)
+	in := r.enter(must(r.net.Join(r.t.Context(), ticket, "", nil)), ticket.Contacts)
 	in.await("a link", func() bool { return len(in.peers) > 0 })
 	return in
 }

@@ -59,7 +59,7 @@ func TestABannedMemberLosesTheRoomsRelay(t *testing.T) {
 	passes := map[int]string{0: relay.Pass(t.Context())}
 	net := behindRelay(t, 3, passes)
 	owner, banned, away := net.Peers[0], net.Peers[1], net.Peers[2]
-	members := must(newRogue(t).net.Join(t.Context(), must(roles.ParseTicket(owner.Invite("read-only"))), ""))
+	members := must(newRogue(t).net.Join(t.Context(), must(roles.ParseTicket(owner.Invite("read-only"))), "", nil))
 	wantReason(t, refusalOf(t, members.State().Relays[0]), node.ErrUnauthorized)
 	play(t, net, banned).set("state:kept", 1) // so that the ban has a keep-list
 	awaitRelay(t, banned, "takes calls")

@@ -18,7 +18,8 @@ func doctorCommand(env *environment) *cobra.Command {
 		Use:   "doctor",
 		Short: "Say whether friends can reach this node, and what to do if not",
 		Long: `Ask the members and relays that this node is connected to, if any, to call it as a
-stranger would, and say what came of it. Nobody else is contacted.
+stranger would, and say what came of it. Nobody else is contacted, unless the
+internet is on: then it also says whether holes can be punched to this node.
 
 If no node is running on the folder, one runs for as long as this command does,
 with the flags given here.`,

@@ -157,7 +157,7 @@ func openHosted(ctx context.Context, stderr *diagnostics, n *node.Node, f hostFl
 		room, err := roomNamed(n, name)
 		if err == nil && room == nil {
 			if room, err = n.CreateRoom(name, node.RoomOptions{Routes: table}); err == nil {
-				invite, err = hosting.Invite(ctx, room)
+				invite, err = hosting.Invite(ctx, n, room)
 			}
 		}
 		if err != nil {
@@ -197,6 +197,9 @@ func printHosted(env *environment, n *node.Node, h hosting.Room) {
 		env.out.line("")
 		env.out.line("%s", h.Invite)
 		env.out.line("")
+		if h.Advice != "" {
+			env.out.remark("%s", h.Advice)
+		}
 		env.out.line("For another invite: %s", env.folder.commandLine("invite", "--room", ref))
 	case role >= routes.Mod:
 		env.out.line("Hosting the room %q. For an invite: %s", h.Name, env.folder.commandLine("invite", "--room", ref))

@@ -14,16 +14,9 @@ import (
 	"github.com/worldnode/worldnode/routes"
 )
 
-// invitation is the answer to invite.create.
-type invitation struct {
-	Invite  string    `json:"invite"`
-	ID      string    `json:"id"`
-	Expires time.Time `json:"expires,omitzero"`
-}
-
 // inviteReport is what invite create prints with --json.
 type inviteReport struct {
-	invitation
+	remote.Invitation
 	Room    string      `json:"room"`
 	Role    routes.Role `json:"role"`
 	Running bool        `json:"running"`
@@ -68,13 +61,16 @@ Making one needs the role mod or above.`,
 				if uses > 0 {
 					p["uses"] = uses
 				}
-				made, err := call[invitation](ctx, conn.Client, "invite.create", p)
+				made, err := call[remote.Invitation](ctx, conn.Client, "invite.create", p)
 				if err != nil {
 					return err
 				}
 				env.out.json(inviteReport{made, status.Room, role, conn.ownNode == nil})
 				env.out.remark("This admits %s to the room %q as %s, %s.", describeUses(uses), status.Name, role, ttl.describe(made.Expires))
 				env.out.line("%s", made.Invite)
+				if made.Advice != "" {
+					env.out.remark("%s", made.Advice)
+				}
 				if conn.ownNode != nil {
 					env.stderr.note("No node is running on this folder, and one must be running for the invite to be used: %s", env.folder.commandLine("host"))
 				}
@@ -151,7 +147,7 @@ this node has heard of them.`,
 				return err
 			}
 			return env.nodes.withRoomOnline(ctx, f, func(conn *connection, room remote.RoomStatus) error {
-				revoked, err := call[invitation](ctx, conn.Client, "invite.revoke", params{"room": room.Room, "id": invite})
+				revoked, err := call[remote.Invitation](ctx, conn.Client, "invite.revoke", params{"room": room.Room, "id": invite})
 				if err != nil {
 					return err
 				}
@@ -174,7 +170,7 @@ find the room again, as after "worldnode identity import". Any member can make o
 		Args:    argCount(0, 0),
 	}
 	return runInRoom(env, cmd, func(ctx context.Context, conn *connection, room remote.RoomStatus, _ []string) error {
-		made, err := call[invitation](ctx, conn.Client, "invite.way_back", inRoom(room.Room))
+		made, err := call[remote.Invitation](ctx, conn.Client, "invite.way_back", inRoom(room.Room))
 		if err != nil {
 			return err
 		}

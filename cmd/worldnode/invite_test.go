@@ -27,7 +27,7 @@ func TestAnInviteLastsAWeekUnlessToldOtherwise(t *testing.T) {
 	f.command("invite", "--ttl", "90m").exits(exitOK).notes("for 1h30m0s, until 2")
 	f.command("invite", "--ttl", "Never").exits(exitOK).notes("never expires")
 	lacks(t, f.command("invite", "--json").env("WORLDNODE_TTL=never").exits(exitOK).stdout.String(), "expires")
-	made := decode[invitation](t, f.ok("invite", "--json"))
+	made := decode[inviteReport](t, f.ok("invite", "--json"))
 	f.command("invite", "--ttl", "0").exits(exitUsage).notes("never")
 
 	equal(t, "the lifetimes", fmt.Sprint(f.lifetimes()), fmt.Sprint([]time.Duration{week, week, 90 * time.Minute, 0, 0, week}))

@@ -6,14 +6,14 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/routes/textfile"
 )
-
-const askingToJoin = "Asking to be admitted..."
 
 func joinCommand(env *environment) *cobra.Command {
 	var network networkFlags
@@ -69,8 +69,8 @@ func pastedInvite(ctx context.Context, args []string) (string, error) {
 }
 
 func joinAndSync(ctx context.Context, env *environment, conn *connection, invite string) error {
-	stop := env.stderr.showProgress(ctx, func(context.Context) string { return askingToJoin })
-	joined, err := call[remote.Place](ctx, conn.Client, "room.join", params{"invite": invite, "enter": false})
+	stop := followJoin(ctx, env.stderr, conn)
+	joined, err := call[remote.Place](ctx, conn.Client, "room.join", params{"invite": invite, "enter": false, "progress": true})
 	stop()
 	if err != nil {
 		return err
@@ -86,6 +86,21 @@ func joinAndSync(ctx context.Context, env *environment, conn *connection, invite
 	env.out.json(status)
 	env.out.line("Joined the room %q as %s, and fetched all of it.", status.Name, status.Role)
 	return nil
+}
+
+// followJoin shows a connection's join.progress until stop is called.
+func followJoin(ctx context.Context, stderr *diagnostics, conn *connection) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	show, hide := stderr.showStages(ctx, node.JoinCalling.Text())
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		for n, err := conn.Next(ctx); err == nil; n, err = conn.Next(ctx) {
+			if stage := new(remote.JoinProgress); n.Method == "join.progress" && n.Decode(stage) == nil {
+				show(stage.Text)
+			}
+		}
+	})
+	return func() { cancel(); reading.Wait(); hide() }
 }
 
 func suggestRunning(env *environment, conn *connection) {

@@ -12,7 +12,7 @@ func TestASlowJoinShowsProgress(t *testing.T) {
 	host, hosted := newFolder(t).serve("host")
 	host.signal(syscall.SIGSTOP)
 	f := newFolder(t)
-	join := f.command("join", hosted.Invite).start().notes(askingToJoin)
+	join := f.command("join", hosted.Invite).start().notes("Calling the room")
 	host.signal(syscall.SIGCONT)
 	join.exits(exitOK).prints("Joined")
 }

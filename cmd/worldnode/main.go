@@ -81,7 +81,7 @@ A flag can also be given as a variable: --status-file is WORLDNODE_STATUS_FILE.`
 			root.AddCommand(cmd)
 		}
 	}
-	group("Nodes", demoCommand(env), runCommand(env), hostCommand(env), relayCommand(env), statusCommand(env), inspectCommand(env), nameCommand(env), identityCommand(env))
+	group("Nodes", demoCommand(env), runCommand(env), hostCommand(env), relayCommand(env), internetCommand(env), statusCommand(env), inspectCommand(env), nameCommand(env), identityCommand(env))
 	group("Upkeep", doctorCommand(env), verifyCommand(env), benchCommand(env))
 	group("Rooms", inviteCommand(env), joinCommand(env), roomCommand(env), routesCommand(env))
 	group("Moderation", memberCommand(env), asideCommand(env), auditCommand(env))

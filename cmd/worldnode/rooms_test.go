@@ -80,7 +80,7 @@ func TestInvitesAreListedAndRevoked(t *testing.T) {
 	t.Parallel()
 	f := newFolder(t)
 	host, hosted := f.serve("host")
-	made := decode[invitation](t, f.ok("invite", "--uses", "3", "--ttl", "1d", "--json"))
+	made := decode[inviteReport](t, f.ok("invite", "--uses", "3", "--ttl", "1d", "--json"))
 	contains(t, f.ok("invite", "list"), shortID(made.ID)+"  open", "0 of 3")
 	contains(t, f.ok("invite", "revoke", shortID(made.ID), "--json"), made.ID)
 	newFolder(t).refuses("invite_revoked", "revoked", "join", made.Invite)

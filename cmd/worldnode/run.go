@@ -47,8 +47,9 @@ and token. DIR/status.json holds the same for as long as the node runs.`,
 	return cmd
 }
 
-// joinRoom is Node.Join, with a word on stderr if it takes long.
+// joinRoom is Node.Join, with its stage on stderr if it takes long.
 func joinRoom(ctx context.Context, stderr *diagnostics, n *node.Node, invite string) (*node.Room, error) {
-	defer stderr.showProgress(ctx, func(context.Context) string { return askingToJoin })()
-	return n.Join(ctx, invite)
+	show, stop := stderr.showStages(ctx, node.JoinCalling.Text())
+	defer stop()
+	return n.JoinWith(ctx, invite, node.JoinOptions{Progress: func(stage node.JoinStage) { show(stage.Text()) }})
 }

@@ -75,6 +75,11 @@ func (n *notifier) progress(wanted bool) node.Progress {
 	}
 }
 
+// joinProgress sends join.progress, ahead of the join's reply.
+func (n *notifier) joinProgress(stage node.JoinStage) {
+	n.out.offer(n.enc.notification("join.progress", fields{"stage": string(stage), "text": stage.Text()}))
+}
+
 func watch(ctx context.Context, s *session, p struct {
 	Prefix string `json:"prefix"`
 	Window bool   `json:"window,omitzero"`

@@ -39,8 +39,15 @@ func inviteCreate(ctx context.Context, s *session, p struct {
 	if err != nil {
 		return nil, err
 	}
+	reach, err := s.node.InviteReach(ctx, invite)
+	if err != nil {
+		return nil, err
+	}
 	info, err := r.FindInvite(id)
-	result := fields{"invite": invite, "id": id}
+	result := fields{"invite": invite, "id": id, "reach": reach.Reach}
+	if reach.Advice != "" {
+		result["advice"] = reach.Advice
+	}
 	if !info.Expires.IsZero() {
 		result["expires"] = timeText(info.Expires)
 	}

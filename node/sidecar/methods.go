@@ -100,14 +100,15 @@ var methods = map[string]method{
 	"inspect.room":  handle(plain, inRoom(inspectRoom)),
 	"inspect.views": handle(plain, inspectViews),
 
-	"node.status":      handle(plain, nodeStatus),
-	"node.reach":       handle(plain, nodeReach),
-	"node.set_name":    handle(plain, nodeSetName),
-	"node.set_willing": handle(plain, nodeSetWilling),
-	"node.verify":      handle(plain, nodeVerify),
-	"node.block":       handle(plain, nodeBlock),
-	"identity.export":  handle(plain, identityExport),
-	"identity.import":  handle(plain, identityImport),
+	"node.status":       handle(plain, nodeStatus),
+	"node.reach":        handle(plain, nodeReach),
+	"node.set_name":     handle(plain, nodeSetName),
+	"node.set_willing":  handle(plain, nodeSetWilling),
+	"node.set_internet": handle(plain, nodeSetInternet),
+	"node.verify":       handle(plain, nodeVerify),
+	"node.block":        handle(plain, nodeBlock),
+	"identity.export":   handle(plain, identityExport),
+	"identity.import":   handle(plain, identityImport),
 }
 
 // traits says how a method fits among a connection's other requests. sequencer has the rule that they serve.

@@ -87,7 +87,7 @@ func TestRoomsAreCreatedEnteredAndLeft(t *testing.T) {
 		c.want("room.join", obj{"invite": arena}, made)
 		c.want("room.leave", obj{"room": "arena", "erase": true}, obj{})
 		c.want("room.list", obj{"left": true}, obj{"rooms": []obj{homeRow}})
-		c.want("node.status", nil, obj{"member": s.node.ID(), "name": "", "addrs": []any{}, "protocol": 1})
+		c.want("node.status", nil, obj{"member": s.node.ID(), "name": "", "addrs": []any{}, "protocol": 1, "internet": false})
 	})
 }
 

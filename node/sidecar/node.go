@@ -8,7 +8,7 @@ import (
 )
 
 func nodeStatus(_ context.Context, s *session, _ struct{}) (any, error) {
-	result := fields{"member": s.member, "name": s.node.Name(), "addrs": listOf(s.node.Addrs()), "protocol": Protocol}
+	result := fields{"member": s.member, "name": s.node.Name(), "addrs": listOf(s.node.Addrs()), "protocol": Protocol, "internet": s.node.Internet()}
 	if counts, on := s.node.Referee(); on {
 		result["referee"] = fields{"checked": counts.Checked, "skipped": counts.Skipped, "mismatches": counts.Mismatches}
 	}
@@ -30,6 +30,12 @@ func nodeSetName(ctx context.Context, s *session, p struct {
 	}
 	err := s.node.SetName(ctx, p.Name)
 	return fields{"name": s.node.Name()}, err
+}
+
+func nodeSetInternet(_ context.Context, s *session, p struct {
+	On bool `json:"on"`
+}) (any, error) {
+	return nil, s.node.SetInternet(p.On)
 }
 
 func nodeBlock(_ context.Context, s *session, p struct {

@@ -43,10 +43,15 @@ func roomCreate(ctx context.Context, s *session, p struct {
 }
 
 func roomJoin(ctx context.Context, s *session, p struct {
-	Invite string `json:"invite"`
-	Enter  *bool  `json:"enter,omitzero"`
+	Invite   string `json:"invite"`
+	Enter    *bool  `json:"enter,omitzero"`
+	Progress bool   `json:"progress,omitzero"`
 }) (any, error) {
-	r, err := s.node.Join(ctx, p.Invite)
+	var opts node.JoinOptions
+	if p.Progress {
+		opts.Progress = s.events.joinProgress
+	}
+	r, err := s.node.JoinWith(ctx, p.Invite, opts)
 	switch {
 	case err != nil:
 		return nil, err

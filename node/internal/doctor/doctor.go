@@ -34,22 +34,39 @@ func Diagnose(s replicate.Survey) Diagnosis {
 	d.examineRouter()
 	open, refused := d.examineWitnesses(outside)
 	relayed := d.examineRelays()
+	d.examineInternet()
 	switch {
 	case open:
 		d.conclude("direct", "Yes: friends can reach this node directly.")
 	case relayed:
 		d.conclude("relayed", "Yes, through a relay, for as long as that is running.")
-		d.examineMapping(outside)
+		if d.PublicRelays == 0 {
+			d.examineMapping(outside)
+		}
 		d.adviseOpening("To need no relay, ")
 	case !refused && slices.ContainsFunc(s.Addrs, isPublic):
 		d.conclude("likely", "Probably: this node has a public address, but nobody outside is connected who could try it.")
 		d.advise("Check that no firewall blocks %s, and ask again once a friend has joined.", d.ports())
+	case s.PublicRelays > 0 && s.NAT.Obstacle() == "":
+		d.conclude("punched", "Yes, most can, by hole punching, if they have the internet on too.")
+		d.adviseOpening("To let in friends on mobile networks too, ")
+	case s.PublicRelays > 0:
+		d.conclude("restricted", "Only "+whoGetsThrough(s.NAT)+" can connect from elsewhere.")
+		d.advise("To let in anyone, %s.", replicate.Mend)
+		if s.NAT.IPv4 != replicate.NoIPv4 {
+			d.adviseOpening("Or ")
+		}
 	case len(s.Bound) == 0:
 		d.conclude("local", "No: this node listens nowhere, and has no relay. It can still join others.")
 		d.adviseOthers()
 	default:
 		d.conclude("lan", "Only friends on the same network can reach this node. It can still join others.")
-		d.adviseOpening("To let friends in from elsewhere, ")
+		if !s.Internet {
+			d.advise("To let friends in from elsewhere, turn on %s, and have them do the same.", replicate.InternetSwitch)
+		} else {
+			d.advise("Check this computer's connection to the internet, and --bootstrap if you gave it.")
+		}
+		d.adviseOpening("Or ")
 		d.adviseOthers()
 	}
 	return d.Diagnosis
@@ -155,6 +172,24 @@ func (d *exam) examineRelays() (works bool) {
 		works = works || r.Err == nil && r.Public
 	}
 	return works
+}
+
+func (d *exam) examineInternet() {
+	switch {
+	case !d.Internet:
+		return
+	case !d.DHTAnswers && d.PublicRelays == 0:
+		d.find("The internet is on, but no node of the DHT answers.")
+	case d.PublicRelays == 0:
+		d.find("The DHT answers, but none of its nodes relays for this one, so no hole punch can be arranged.")
+	default:
+		d.find("A public relay takes calls for it, to arrange hole punches.")
+	}
+	if obstacle := d.NAT.Obstacle(); obstacle != "" {
+		d.find("This network %s.", obstacle)
+	} else if d.NAT.IPv4 == replicate.IndependentMapping {
+		d.find("The router keeps to one port, so holes can be punched through it.")
+	}
 }
 
 // examineMapping says whether holes can be punched, if the ports that peers see tell.

@@ -36,6 +36,10 @@ func TestEachKindOfNetworkGetsItsVerdictAndAdvice(t *testing.T) {
 		"a relay":               {survey{Bound: everywhere, Addrs: lan, Witnesses: shutOut, Relays: relay}, "relayed", "keeps to one port"},
 		"UDP blocked":           {survey{Bound: everywhere, Addrs: lan, Witnesses: []replicate.Witness{{Sees: public[0]}}, Relays: relay}, "relayed", "UDP may be blocked"},
 		"a dead relay":          {survey{Bound: everywhere, Addrs: lan, Relays: []replicate.RelayInfo{{Public: true, Err: errors.New("it is gone")}}}, "lan", "it is gone"},
+		"off the internet":      {survey{Bound: everywhere, Addrs: lan}, "lan", "--internet"},
+		"no DHT":                {survey{Bound: everywhere, Addrs: lan, Internet: true}, "lan", "no node of the DHT answers"},
+		"a home router":         {survey{Bound: everywhere, Addrs: lan, Internet: true, PublicRelays: 2, NAT: replicate.NAT{IPv4: replicate.IndependentMapping}}, "punched", "holes can be punched"},
+		"a mobile network":      {survey{Bound: everywhere, Addrs: lan, Internet: true, PublicRelays: 2, NAT: replicate.NAT{IPv4: replicate.DependentMapping}}, "restricted", "`worldnode host`"},
 		"a neighbour's word":    {survey{Bound: everywhere, Addrs: lan, Witnesses: []replicate.Witness{{Sees: lan[0], Tried: lan, Open: lan}}}, "lan", "nobody could call"},
 	} {
 		d := Diagnose(c.survey)

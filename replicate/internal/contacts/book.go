@@ -161,8 +161,8 @@ func Pack(direct, circuits []ma.Multiaddr) [][]byte {
 		}
 		return packed
 	}
-	relayed := fit(circuits, MaxAddrs-reach.MaxDirect, maxContactSize*2/3)
-	return append(fit(direct, reach.MaxDirect, maxContactSize), relayed...)
+	relayed := fit(circuits, MaxAddrs/2, maxContactSize*2/3)
+	return append(fit(direct, min(reach.MaxDirect, MaxAddrs-len(relayed)), maxContactSize), relayed...)
 }
 
 // LastSeen is a member that this node has had a link to.

@@ -29,6 +29,10 @@ func isName(addr ma.Multiaddr) bool {
 	return slices.Contains([]int{ma.P_DNS, ma.P_DNS4, ma.P_DNS6}, addr[0].Code())
 }
 
+func isIPv6(addr ma.Multiaddr) bool { return addr[0].Code() == ma.P_IP6 }
+
+func isPublicIPv6(addr ma.Multiaddr) bool { return isIPv6(addr) && manet.IsPublicAddr(addr) }
+
 // IsTCP reports whether addr, or the way to its relay, is over TCP.
 func IsTCP(addr ma.Multiaddr) bool { return len(addr) > 1 && addr[1].Code() == ma.P_TCP }
 
@@ -60,12 +64,51 @@ func RelayOf(addr ma.Multiaddr) (relay peer.ID, at ma.Multiaddr, ok bool) {
 }
 
 // Circuits returns the addresses through a relay that has the given ones, the
-// most useful first: one for each transport.
+// most useful first: one for each transport, and one for each kind of public address.
 func Circuits(relay peer.ID, addrs []ma.Multiaddr) (circuits []ma.Multiaddr) {
 	tail := ma.StringCast("/p2p/" + relay.String() + "/p2p-circuit")
-	for _, tcp := range []bool{false, true} {
-		if i := slices.IndexFunc(addrs, func(a ma.Multiaddr) bool { return isDirect(a) && IsTCP(a) == tcp }); i >= 0 {
-			circuits = append(circuits, ma.Join(addrs[i], tail))
+	for _, addr := range Varied(addrs) {
+		circuits = append(circuits, ma.Join(addr, tail))
+	}
+	return circuits
+}
+
+// Varied returns the first direct address over each transport and, if those lack
+// one, the first public address of each kind.
+func Varied(addrs []ma.Multiaddr) (few []ma.Multiaddr) {
+	addrs = ma.FilterAddrs(addrs, isDirect)
+	overQUIC := func(addr ma.Multiaddr) bool { return !IsTCP(addr) }
+	addrs = slices.Concat(ma.FilterAddrs(addrs, overQUIC), ma.FilterAddrs(addrs, IsTCP))
+	for _, wanted := range []func(ma.Multiaddr) bool{overQUIC, IsTCP, IsPublic, isPublicIPv6} {
+		if i := slices.IndexFunc(addrs, wanted); i >= 0 && !slices.ContainsFunc(few, wanted) {
+			few = append(few, addrs[i])
+		}
+	}
+	return few
+}
+
+// A punch circuit leads through a public relay, and only as far as a hole punch. It is written as a
+// circuit and then /quic-v1, as libp2p writes /webrtc after a circuit that only arranges that. Nothing
+// else takes it for an address, so neither an invite nor a link is ever offered to such a relay.
+var punchSuffix = ma.StringCast("/quic-v1")
+
+func forPunching(circuit ma.Multiaddr) ma.Multiaddr { return ma.Join(circuit, punchSuffix) }
+
+// PunchCircuit returns the circuit to dial for a punch circuit. It returns false for any other address.
+func PunchCircuit(addr ma.Multiaddr) (circuit ma.Multiaddr, ok bool) {
+	if n := len(addr) - 1; n > 0 && addr[n:].Equal(punchSuffix) {
+		_, _, ok = RelayOf(addr[:n])
+		return addr[:n], ok
+	}
+	return nil, false
+}
+
+// PunchCircuits returns the circuits to dial for the punch circuits among a peer's addresses.
+func PunchCircuits(raw [][]byte) (circuits [][]byte) {
+	for _, b := range raw {
+		addr, _ := ma.NewMultiaddrBytes(b)
+		if circuit, ok := PunchCircuit(addr); ok {
+			circuits = append(circuits, circuit.Bytes())
 		}
 	}
 	return circuits

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,6 +30,7 @@ type Config struct {
 	Loopback bool     // listen on and dial loopback addresses only
 	Announce []string
 
+	Internet      bool // the switch of SetInternet, at the start
 	MDNS, PortMap bool
 	DHT           bool
 	Bootstrap     []string // with none, the DHT is the public one
@@ -60,9 +62,11 @@ func (cfg Config) parse() (p plan, err error) {
 	switch {
 	case len(cfg.Listen) > maxListen || len(cfg.Announce) > maxAnnounce || len(cfg.Bootstrap) > maxBootstrap:
 		return p, roles.TooLarge.Errorf("a node takes at most %d addresses to listen on, %d to announce and %d to bootstrap from", maxListen, maxAnnounce, maxBootstrap)
+	case cfg.Loopback && cfg.Internet:
+		return p, errLoopbackInternet
 	case cfg.Loopback && (cfg.MDNS || cfg.PortMap || cfg.DHT && !cfg.ServeDHT && len(cfg.Bootstrap) == 0):
 		return p, roles.Invalid.Errorf("mDNS, port mapping and the public DHT reach beyond this machine, so they cannot be on in loopback mode; leave out one or the other")
-	case len(cfg.Bootstrap) > 0 && !cfg.DHT:
+	case len(cfg.Bootstrap) > 0 && !cfg.DHT && (cfg.Loopback || cfg.ServeDHT): // elsewhere the internet switch can turn it on
 		return p, roles.Invalid.Errorf("bootstrap addresses are for the DHT, which is off; turn it on, or leave them out")
 	}
 	if p.deaf = len(cfg.Listen) == 1 && strings.EqualFold(strings.TrimSpace(cfg.Listen[0]), "none"); p.deaf {
@@ -96,7 +100,11 @@ func (cfg Config) parse() (p plan, err error) {
 		if !p.mayDial(info.Addrs[0]) {
 			return p, roles.Invalid.Errorf("cannot bootstrap from %s in loopback mode: use 127.0.0.1 or ::1", info.Addrs[0])
 		}
-		p.bootstrap = append(p.bootstrap, *info)
+		if i := slices.IndexFunc(p.bootstrap, func(known peer.AddrInfo) bool { return known.ID == info.ID }); i >= 0 {
+			p.bootstrap[i].Addrs = append(p.bootstrap[i].Addrs, info.Addrs...)
+		} else {
+			p.bootstrap = append(p.bootstrap, *info)
+		}
 	}
 	return p, nil
 }

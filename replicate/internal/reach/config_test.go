@@ -30,6 +30,7 @@ func TestAnnouncementsAsPeopleWriteThem(t *testing.T) {
 func TestLoopbackModeRefusesWhateverLeavesTheMachine(t *testing.T) {
 	const id = "/p2p/12D3KooWRcNrewnbDVp9z2YWZBjT6z5PXQYQVmFza7T9vvep61MQ"
 	for _, cfg := range []Config{
+		{Internet: true}, {Internet: true, Bootstrap: []string{"/ip4/127.0.0.1/tcp/1" + id}},
 		{MDNS: true}, {PortMap: true}, {DHT: true}, {Listen: []string{"/ip4/0.0.0.0/tcp/1"}}, {Announce: []string{"example.org"}},
 		{DHT: true, Bootstrap: []string{"/ip4/203.0.113.7/tcp/1" + id}},
 	} {

@@ -24,6 +24,8 @@ const (
 	// The better transport gets a head start, and both get one on relays.
 	secondDelay  = 250 * time.Millisecond
 	circuitDelay = 600 * time.Millisecond
+	// IPv4 gets a head start too: only a connection over it shows what a router does with IPv4 packets.
+	ipv6Delay = 100 * time.Millisecond
 	// libp2p says what went wrong at each address only if all have failed before the dial's own
 	// deadline. It gives up on a silent one after dialTimeout, and the last starts a little late.
 	reportDelay = time.Second
@@ -51,10 +53,17 @@ func (h *Host) Dialable(raw [][]byte) (addrs []ma.Multiaddr) {
 }
 
 // Dial returns a connection to a peer: the best that is open, else a new one to one of addrs.
+// It may be a limited one, which is good only for Traverse.
 func (h *Host) Dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (network.Conn, error) {
 	s, _ := h.libp2p.Network().(*swarm.Swarm)
-	if len(addrs) == 0 && s.Connectedness(id) != network.Connected {
+	if len(addrs) == 0 && s.Connectedness(id) == network.NotConnected {
 		return nil, errNoAddress
+	}
+	if forced, _ := network.GetForceDirectDial(ctx); !forced && s.Connectedness(id) == network.Limited {
+		if !slices.ContainsFunc(addrs, h.throughLinkedRelay) {
+			return s.DialPeer(ctx, id) // a punch is under way, and needs the addresses that it has
+		}
+		h.closeLimited(id)
 	}
 	timeout := dialTimeout
 	s.Backoff().Clear(id) // its wait grows to five minutes; the caller has its own
@@ -70,6 +79,12 @@ func (h *Host) Dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (netw
 	ctx, cancel := context.WithTimeout(ctx, timeout+reportDelay)
 	defer cancel()
 	return s.DialPeer(ctx, id)
+}
+
+// throughLinkedRelay reports whether addr is a circuit through a member or a standalone relay that is connected.
+func (h *Host) throughLinkedRelay(addr ma.Multiaddr) bool {
+	relay, _, ok := RelayOf(addr)
+	return ok && h.owner.Knows(relay) && h.Direct(relay) != nil
 }
 
 // DialDirect is Dial for a connection through no relay.
@@ -101,6 +116,9 @@ func rankDials(addrs []ma.Multiaddr) []network.AddrDelay {
 		}
 		if IsCircuit(addr) {
 			ranked[i].Delay += circuitDelay
+		}
+		if isPublicIPv6(addr) {
+			ranked[i].Delay += ipv6Delay
 		}
 	}
 	return ranked

@@ -46,6 +46,9 @@ const (
 	unknown
 )
 
+// Switch names the internet switch to a player.
+const Switch = "--internet (node.set_internet, in a game)"
+
 // wording has, for each cause, what happened at an address and the way out.
 var wording = [...]struct{ finding, advice string }{
 	loopbackMode: {"this node is in loopback mode, so it does not call %s", "start it without --loopback"},
@@ -60,7 +63,7 @@ var wording = [...]struct{ finding, advice string }{
 	stalled:      {"%s took the call and did not answer in time", "the node there is overloaded or asleep; try again"},
 	refused:      {"%s refused the connection", "nothing is listening there, so check that the node is running, and on that port"},
 	silent:       {"the call to %s timed out", "the computer is off, or a router or firewall drops the call; run `worldnode doctor` there"},
-	silentOnLAN:  {"the call to %s timed out", "that address works only on its own network, and only if no firewall drops the call; run `worldnode doctor` there"},
+	silentOnLAN:  {"the call to %s timed out", "that address works only on its own network, and only if no firewall drops the call; from elsewhere, both of you need " + Switch + ", and `worldnode doctor` there says more"},
 	noRoute:      {"there is no route to %s", "check that both computers are on, and connected to a network that joins them"},
 	unknown:      {"the call to %s failed", "try again, with --log-level debug for the details"},
 }
@@ -101,6 +104,10 @@ func (o obstacle) doubt() int {
 // Failure says why a peer was not reached, in a player's words. It is never modified.
 type Failure struct {
 	obstacles []obstacle // the most telling first, and one for each address
+	// impasse is set if the peer answered through a public relay, and no hole could be punched. That tells it all.
+	impasse *Impasse
+	// needsInternet is set if the peer takes calls through public relays, which this node keeps away from.
+	needsInternet bool
 }
 
 func newFailure(obstacles []obstacle) *Failure {
@@ -120,7 +127,12 @@ func newFailure(obstacles []obstacle) *Failure {
 }
 
 func (f *Failure) Error() string {
-	if f.Empty() {
+	switch {
+	case f.impasse != nil:
+		return f.impasse.Error()
+	case f.needsInternet:
+		return "the other player takes calls over the internet, and your node has that off; turn it on with " + Switch
+	case f.Empty():
 		return "it has given no address to call; it must listen, or use a relay"
 	}
 	var findings []string
@@ -138,16 +150,21 @@ func (f *Failure) Error() string {
 }
 
 // Empty reports whether there was no address to try.
-func (f *Failure) Empty() bool { return len(f.obstacles) == 0 }
+func (f *Failure) Empty() bool { return len(f.obstacles) == 0 && f.impasse == nil && !f.needsInternet }
+
+// Answered reports whether the peer is online, though out of reach.
+func (f *Failure) Answered() bool { return f.impasse != nil }
 
 // Offline reports whether the peer's being switched off would explain all of it.
 func (f *Failure) Offline() bool {
-	return !slices.ContainsFunc(f.obstacles, func(o obstacle) bool { return o.cause < notAtRelay })
+	return f.impasse == nil && !slices.ContainsFunc(f.obstacles, func(o obstacle) bool { return o.cause < notAtRelay })
 }
 
 // And returns the two failures as one.
 func (f *Failure) And(other *Failure) *Failure {
-	return newFailure(slices.Concat(f.obstacles, other.obstacles))
+	both := newFailure(slices.Concat(f.obstacles, other.obstacles))
+	both.impasse, both.needsInternet = cmp.Or(f.impasse, other.impasse), f.needsInternet || other.needsInternet
+	return both
 }
 
 // OfRelay returns the failure as that of a call to a relay.
@@ -156,7 +173,7 @@ func (f *Failure) OfRelay() *Failure {
 	for i := range obstacles {
 		obstacles[i].relay = true
 	}
-	return &Failure{obstacles}
+	return &Failure{obstacles: obstacles}
 }
 
 // Diagnose explains the error of a Dial to a peer that had given the addresses raw.
@@ -190,7 +207,9 @@ func (h *Host) Diagnose(ctx context.Context, raw [][]byte, err error) *Failure {
 	if len(obstacles) == 0 && len(tried) > 0 {
 		obstacles = append(obstacles, obstacleAt(tried[0], unknown))
 	}
-	return newFailure(obstacles)
+	f := newFailure(obstacles)
+	f.needsInternet = !h.InDHT() && !h.plan.Loopback && len(PunchCircuits(raw)) > 0
+	return f
 }
 
 // Broken explains the error of a first request on a connection that was made.
@@ -199,7 +218,7 @@ func Broken(conn network.Conn, err error) *Failure {
 	if c == silent {
 		c = stalled
 	}
-	return &Failure{[]obstacle{obstacleAt(conn.RemoteMultiaddr(), c)}}
+	return &Failure{obstacles: []obstacle{obstacleAt(conn.RemoteMultiaddr(), c)}}
 }
 
 func resolves(ctx context.Context, name string) bool {
@@ -215,7 +234,7 @@ func obstaclesIn(err error) (obstacles []obstacle) {
 	for _, failed := range dial.DialErrors {
 		// The error of a circuit holds that of the dial to its relay, if it got no further.
 		if ofRelay := obstaclesIn(failed.Cause); len(ofRelay) > 0 {
-			obstacles = append(obstacles, (&Failure{ofRelay}).OfRelay().obstacles...)
+			obstacles = append(obstacles, (&Failure{obstacles: ofRelay}).OfRelay().obstacles...)
 		} else if (plan{}).mayDial(failed.Address) { // libp2p also lists whatever a peer has told it
 			obstacles = append(obstacles, obstacleAt(failed.Address, causeOf(failed.Cause)))
 		}

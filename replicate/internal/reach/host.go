@@ -1,5 +1,5 @@
 // Package reach gets a connection to a peer through whatever lies between: it
-// is the libp2p host, with its relay, hole punching, port mapping, mDNS and DHT.
+// is the libp2p host, with its relay, hole punching, port mapping, mDNS, DHT and public relays.
 //
 // It knows nothing of rooms. Its Owner says who is a stranger and who may be
 // relayed. It dials only addresses that it is handed, unless the DHT is on, and
@@ -13,6 +13,8 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/libp2p/go-libp2p"
 	"github.com/libp2p/go-libp2p/core/connmgr"
@@ -25,6 +27,7 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
 	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
 	ma "github.com/multiformats/go-multiaddr"
+	"go.uber.org/fx"
 
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
 )
@@ -55,9 +58,14 @@ type Host struct {
 
 	relay   *relay.Relay
 	puncher *holepunch.Service // nil in loopback mode
-	dht     *directory         // nil unless asked for
 	arrived tasks.Signal       // a peer has connected
-	mapped  chan struct{}      // closed once the router has answered, or has had its time
+
+	switching  sync.Mutex                   // held while the next two change
+	dht        atomic.Pointer[directory]    // nil while it is off
+	public     atomic.Pointer[publicRelays] // nil while the internet is off
+	switched   chan chan struct{}           // watch closes what it is sent, once it has followed the switch
+	observed   observations
+	traversing tasks.Holds[peer.ID] // peers that may punch, strangers or not
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -68,6 +76,7 @@ type Host struct {
 	mu        sync.Mutex
 	addrs     []ma.Multiaddr // see Addrs
 	forwarded []ma.Multiaddr // what the router has mapped
+	asked     time.Time      // when the router was first asked, or zero while it is not
 	sightings map[network.Conn]Sighting
 }
 
@@ -79,7 +88,7 @@ func New(cfg Config, owner Owner) (*Host, error) {
 	}
 	h := &Host{
 		plan: p, owner: owner, log: cfg.Log,
-		arrived: make(tasks.Signal, 1), mapped: make(chan struct{}), sightings: map[network.Conn]Sighting{},
+		arrived: make(tasks.Signal, 1), switched: make(chan chan struct{}), sightings: map[network.Conn]Sighting{},
 	}
 	resources, err := newResources(owner)
 	if err != nil {
@@ -108,7 +117,8 @@ func newLibp2p(seed [32]byte, p plan, dials *hedger, more ...libp2p.Option) (hos
 		libp2p.Peerstore(peers),
 		libp2p.UserAgent("worldnode"),
 		libp2p.NoListenAddrs,
-		libp2p.EnableRelay(), // after NoListenAddrs, which turns it off
+		libp2p.DisableRelay(),
+		libp2p.WithFxOption(fx.Invoke(addCircuits)),
 		tcpTransport(dials),
 		datelessQUIC(dials),
 		secureStreams(),
@@ -137,28 +147,26 @@ func (h *Host) Start(id protocol.ID, handle network.StreamHandler) error {
 	ips := h.interfaces()
 	h.refresh(ips, nil)
 	if h.plan.DHT {
-		var err error
-		if h.dht, err = h.startDHT(); err != nil {
+		if err := h.startDHT(); err != nil {
 			return err
 		}
 	}
 	h.wg.Go(func() { h.sweep(id) })
-	if !h.plan.PortMap {
-		close(h.mapped)
-	}
+	h.noteAsking()
 	if !h.plan.Loopback {
 		h.wg.Go(func() { h.watch(ips) })
 	}
-	return nil
+	return h.SetInternet(h.plan.Internet)
 }
 
 // Close returns once the Host's goroutines have.
 func (h *Host) Close() (err error) {
 	h.cancel()
 	h.wg.Wait()
-	if h.dht != nil {
-		err = h.dht.Close()
-	}
+	h.switching.Lock()
+	h.public.Swap(nil).close()
+	err = h.stopDHT()
+	h.switching.Unlock()
 	if h.relay != nil {
 		err = errors.Join(err, h.relay.Close())
 	}
@@ -182,8 +190,8 @@ func (h *Host) Addrs() []ma.Multiaddr {
 // published is what libp2p tells any peer that asks. Circuits name members, so
 // they are there only for the DHT.
 func (h *Host) published([]ma.Multiaddr) []ma.Multiaddr {
-	if h.plan.DHT {
-		return append(h.Addrs(), h.owner.Circuits()...)
+	if h.InDHT() {
+		return slices.Concat(h.Addrs(), h.owner.Circuits(), h.PunchCircuits())
 	}
 	return h.Addrs()
 }

@@ -50,7 +50,7 @@ func (h *Host) startPunching() error {
 	}
 	ids, _ := h.libp2p.(interface{ IDService() identify.IDService })
 	h.puncher, err = holepunch.NewService(h.libp2p, ids.IDService(), h.punchAddrs,
-		holepunch.DirectDialTimeout(punchTimeout), holepunch.WithAddrFilter(punchFilter{h.owner}))
+		holepunch.DirectDialTimeout(punchTimeout), holepunch.WithAddrFilter(punchFilter{h}))
 	return err
 }
 
@@ -59,11 +59,22 @@ func (h *Host) sighted(e event.EvtPeerIdentificationCompleted) {
 		return
 	}
 	seen := Sighting{e.Peer, e.ObservedAddr, sourceTo(e.Conn)}
+	if h.InDHT() && e.Conn.Stat().Direction == network.DirOutbound && manet.IsPublicAddr(seen.At) && h.isNew(e.Conn) {
+		h.observed.add(seen)
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !e.Conn.IsClosed() {
 		h.sightings[e.Conn] = seen
 	}
+}
+
+// isNew is false once a connection has been identified. A later report over it only repeats the first.
+func (h *Host) isNew(conn network.Conn) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	_, known := h.sightings[conn]
+	return !known
 }
 
 func (h *Host) forget(conn network.Conn) {
@@ -118,7 +129,7 @@ func (h *Host) punchAddrs() (addrs []ma.Multiaddr) {
 			addrs = append(addrs, addr)
 		}
 	}
-	for _, seen := range h.Sightings() {
+	for _, seen := range slices.Concat(h.observed.all(), h.Sightings()) {
 		if !manet.IsPublicAddr(seen.At) || len(addrs) >= maxPunchAddrs/2 {
 			continue
 		}
@@ -140,10 +151,10 @@ func (h *Host) punchAddrs() (addrs []ma.Multiaddr) {
 }
 
 // punchFilter keeps strangers from learning this node's addresses, and from aiming its dials.
-type punchFilter struct{ owner Owner }
+type punchFilter struct{ host *Host }
 
 func (f punchFilter) FilterLocal(id peer.ID, addrs []ma.Multiaddr) []ma.Multiaddr {
-	if !f.owner.Knows(id) {
+	if !f.host.owner.Knows(id) && !f.host.traversing.Has(id) {
 		return nil
 	}
 	return addrs[:min(len(addrs), maxPunchAddrs)]

@@ -64,10 +64,14 @@ func (h *Host) EndCircuitsOfStranger(id peer.ID) {
 
 // Reserve asks a peer to which there is a direct connection to relay for this node.
 func (h *Host) Reserve(ctx context.Context, id peer.ID) error {
+	_, err := h.reserve(ctx, id)
+	return err
+}
+
+func (h *Host) reserve(ctx context.Context, id peer.ID) (*client.Reservation, error) {
 	ctx, cancel := context.WithTimeout(network.WithNoDial(ctx, "reserve"), dialTimeout)
 	defer cancel()
-	_, err := client.Reserve(ctx, abortable{h.libp2p}, peer.AddrInfo{ID: id})
-	return err
+	return client.Reserve(ctx, abortable{h.libp2p}, peer.AddrInfo{ID: id})
 }
 
 // abortable is a host whose streams end with the context that opened them.

@@ -120,6 +120,9 @@ func (h *Host) sweep(own protocol.ID) {
 		before, since := unused, strangers
 		unused, strangers = map[network.Conn]bool{}, map[network.Conn]time.Time{}
 		for _, conn := range h.libp2p.Network().Conns() {
+			if id := conn.RemotePeer(); h.public.Load().holds(id) || conn.Stat().Limited && h.traversing.Has(id) {
+				continue
+			}
 			unused[conn] = !slices.ContainsFunc(conn.GetStreams(), func(s network.Stream) bool { return slices.Contains(uses, s.Protocol()) })
 			overdue := false
 			if !h.owner.Knows(conn.RemotePeer()) {

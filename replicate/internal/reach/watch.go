@@ -1,7 +1,6 @@
 package reach
 
 import (
-	"context"
 	"io"
 	"slices"
 	"time"
@@ -60,26 +59,43 @@ func (h *Host) Forwarded() []ma.Multiaddr {
 	return slices.Clone(h.forwarded)
 }
 
-// AwaitRouter returns once the router has mapped a port, or has had its time.
-func (h *Host) AwaitRouter(ctx context.Context) {
-	select {
-	case <-h.mapped:
-	case <-h.ctx.Done():
-	case <-ctx.Done():
+// AwaitsRouter reports whether the router has been asked to map a port, and may yet.
+func (h *Host) AwaitsRouter() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return !h.asked.IsZero() && len(h.forwarded) == 0 && time.Since(h.asked) < routerWait
+}
+
+func (h *Host) noteAsking() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.PortMap() {
+		h.asked = time.Time{}
+	} else if h.asked.IsZero() {
+		h.asked = time.Now()
 	}
 }
 
-// watch follows the machine from one network to the next, until the Host closes.
+// watch follows the machine from one network to the next, and the internet switch, until the Host closes.
 func (h *Host) watch(ips []ma.Multiaddr) {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
-	router, leave := h.joinLAN()
-	defer func() { leave() }()
-	began, last, waiting := time.Now(), time.Now().Round(0), h.plan.PortMap
-	for {
+	var lan lanServices
+	defer lan.stop()
+	h.startLAN(&lan)
+	for last := time.Now().Round(0); ; last = time.Now().Round(0) {
 		select {
 		case <-h.ctx.Done():
 			return
+		case done := <-h.switched:
+			if !h.PortMap() {
+				lan.stopMapping()
+			}
+			h.startLAN(&lan)
+			h.noteAsking()
+			h.refresh(ips, lan.router)
+			close(done)
+			continue
 		case <-ticker.C:
 		}
 		before := ips
@@ -88,35 +104,48 @@ func (h *Host) watch(ips []ma.Multiaddr) {
 		if rerouted {
 			h.closeRerouted(ips)
 		}
-		if h.refresh(ips, router) || slept || rerouted {
+		if h.refresh(ips, lan.router) || slept || rerouted {
 			h.log.Debug("the network has changed", "addrs", h.Addrs(), "slept", slept)
 			h.owner.Moved()
 		}
 		if slept || rerouted { // the router and the neighbours may be others now
-			leave()
-			router, leave = h.joinLAN()
+			h.observed.forget()
+			if relays := h.public.Load(); relays != nil {
+				relays.moved.Raise()
+			}
+			lan.stop()
+			h.startLAN(&lan)
 		}
-		if waiting && (len(h.Forwarded()) > 0 || time.Since(began) > routerWait) {
-			waiting = false
-			close(h.mapped)
-		}
-		last = time.Now().Round(0)
 	}
 }
 
-// joinLAN starts port mapping and mDNS, if they were asked for.
-func (h *Host) joinLAN() (router basichost.NATManager, leave func()) {
-	var started []io.Closer
-	if h.plan.PortMap {
-		router = basichost.NewNATManager(h.libp2p.Network())
-		started = append(started, router)
+// lanServices are port mapping and mDNS. Each is nil while it is off.
+type lanServices struct {
+	router basichost.NATManager
+	mdns   io.Closer
+}
+
+// startLAN starts those that are wanted, and not running.
+func (h *Host) startLAN(lan *lanServices) {
+	if h.PortMap() && lan.router == nil {
+		lan.router = basichost.NewNATManager(h.libp2p.Network())
 	}
-	if h.plan.MDNS {
-		started = append(started, h.startMDNS())
+	if h.plan.MDNS && lan.mdns == nil {
+		lan.mdns = h.startMDNS()
 	}
-	return router, func() {
-		for _, service := range started {
-			_ = service.Close()
-		}
+}
+
+func (lan *lanServices) stopMapping() {
+	if lan.router != nil {
+		_ = lan.router.Close()
+		lan.router = nil
+	}
+}
+
+func (lan *lanServices) stop() {
+	lan.stopMapping()
+	if lan.mdns != nil {
+		_ = lan.mdns.Close()
+		lan.mdns = nil
 	}
 }

@@ -23,6 +23,8 @@ import (
 
 const (
 	memberRelays = 2
+	// maxPunchCircuits keeps invites short. The DHT has them all.
+	maxPunchCircuits = 3
 	// A reservation is renewed this often, in case the relay has lost it, and a refused one asked for again.
 	renewInterval = time.Minute
 	askInterval   = 10 * time.Second
@@ -115,12 +117,37 @@ func (ps *Paths) Review() (changed bool) {
 			relays++
 		}
 	}
-	next, last := &Addrs{contacts.Pack(ps.Host.Addrs(), circuits), circuits}, ps.Own()
+	next, last := &Addrs{Pack(ps.Host, circuits), circuits}, ps.Own()
 	if last != nil && slices.EqualFunc(last.Packed, next.Packed, bytes.Equal) {
 		return false
 	}
 	ps.own.Store(next)
 	return true
+}
+
+// Pack returns a node's addresses as a contact has them.
+func Pack(host *reach.Host, circuits []ma.Multiaddr) [][]byte {
+	public := host.PunchCircuits()
+	return contacts.Pack(host.Addrs(), spread(slices.Concat(circuits, public[:min(len(public), maxPunchCircuits)])))
+}
+
+// spread orders circuits for a contact that may not have room for all: those of the first
+// relay, and then one from each other relay in turn. A relay that has gone must not crowd out the rest.
+func spread(circuits []ma.Multiaddr) []ma.Multiaddr {
+	var turns [][]ma.Multiaddr
+	taken, first := map[string]int{}, ""
+	for _, circuit := range circuits {
+		relay, _ := circuit.ValueForProtocol(ma.P_P2P) // every circuit names one
+		turn := taken[relay]
+		if first = cmp.Or(first, relay); relay != first {
+			taken[relay]++
+		}
+		if turn == len(turns) {
+			turns = append(turns, nil)
+		}
+		turns[turn] = append(turns[turn], circuit)
+	}
+	return slices.Concat(turns...)
 }
 
 // candidates returns the direct links, the member likeliest to be reachable first.

@@ -18,6 +18,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/multiformats/go-multistream"
 
+	"github.com/worldnode/worldnode/replicate/internal/reach"
 	"github.com/worldnode/worldnode/roles"
 )
 
@@ -42,6 +43,7 @@ const (
 	ForCircuit                        // the holder of an invite asks to be relayed to a member
 	ForReservation                    // a node shows a standalone relay its key, and then pings
 	ForProbe                          // a node asks to be dialled back
+	ForKnock                          // two peers find out whether they share a room, and punch a hole if they must
 )
 
 // Hello opens every stream.
@@ -56,6 +58,9 @@ type Hello struct {
 	Moves       uint64             `cbor:"8,keyasint,omitempty"` // the link whose place this one takes
 	To          roles.Member       `cbor:"9,keyasint,omitzero"`  // the far end of a circuit
 	Incarnation *Incarnation       `cbor:"12,keyasint,omitempty"`
+	// A knock has these two, and hashes in place of the room's id and the invite's key.
+	Invite roles.ID  `cbor:"13,keyasint,omitzero"`
+	NAT    reach.NAT `cbor:"14,keyasint,omitzero"`
 }
 
 // Incarnation names one run of a room on a node. It gives an age and not a date, so that no two clocks need agree.
@@ -78,6 +83,9 @@ type Verdict struct {
 	Incarnation *Incarnation `cbor:"8,keyasint,omitempty"`
 	// Newer goes with the reason Protocol if it is the caller that must upgrade, and not the sender.
 	Newer bool `cbor:"9,keyasint,omitempty"`
+	// These two answer a knock.
+	Answer roles.ID  `cbor:"10,keyasint,omitzero"`
+	NAT    reach.NAT `cbor:"11,keyasint,omitzero"`
 }
 
 // Refusal returns the verdict for an error. It keeps this node's own troubles, which can name its files, to itself.

@@ -39,6 +39,10 @@ func TestMain(m *testing.M) {
 		runStandIns(told)
 		return
 	}
+	if addrs := os.Getenv(spyVariable); addrs != "" {
+		runSpy(addrs)
+		return
+	}
 	var err error
 	if binaryDir, err = os.MkdirTemp("", "worldnode-lab-"); err != nil {
 		panic(err)

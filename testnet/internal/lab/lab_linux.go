@@ -41,8 +41,19 @@ func New(tb testing.TB, binary func() string) *Lab {
 		tb.Fatal(err)
 	}
 	l.Name("", "")
-	l.Internet = l.network("11.0.0")
+	l.Internet = l.network("11.0.0", 8)
+	l.Internet.ip("addr add %s/16 dev lan nodad", ipv6Gateway)
+	l.Internet.forwardIPv6()
 	return l
+}
+
+// Server adds a machine to the Internet that has both kinds of address. It is in a /16 of its
+// own, since a node of the public DHT takes only a few peers from each.
+func (l *Lab) Server() *Machine {
+	m := l.Internet.Machine()
+	m.IP = fmt.Sprintf("11.%d.0.2", l.Internet.last)
+	m.ip("addr flush dev eth0 scope global\naddr add %s/8 dev eth0\nroute add default via 11.0.0.1", m.IP)
+	return m.AddIPv6()
 }
 
 // Name makes name the one DNS name in the lab.
@@ -52,29 +63,31 @@ func (l *Lab) Name(name, ip string) {
 	}
 }
 
-// Network is a switch, which has the first address of its /24.
+// Network is a switch, which has the first address of its subnet.
 type Network struct {
 	*namespace
 	prefix string
+	bits   int // of the subnet's mask
 	last   int // of the addresses given out
 }
 
-func (l *Lab) network(prefix string) *Network {
-	n := &Network{l.namespace(), prefix, 1}
-	n.ip("link add lan type bridge mcast_snooping 0\naddr add %s.1/24 dev lan\nlink set lan up", prefix)
+func (l *Lab) network(prefix string, bits int) *Network {
+	n := &Network{l.namespace(), prefix, bits, 1}
+	n.ip("link add lan type bridge mcast_snooping 0\naddr add %s.1/%d dev lan\nlink set lan up", prefix, bits)
 	return n
 }
 
 // LAN returns a network that leads nowhere.
 func (l *Lab) LAN() *Network {
 	l.lans++
-	return l.network(fmt.Sprintf("192.168.%d", l.lans))
+	return l.network(fmt.Sprintf("192.168.%d", l.lans), 24)
 }
 
 // Machine is a computer with one interface.
 type Machine struct {
 	*namespace
-	IP string
+	IP   string
+	IPv6 string // "" if it has none
 
 	on   *Network
 	port string // its cable's end in the switch
@@ -100,7 +113,7 @@ func (m *Machine) plug(n *Network, layCable func()) {
 	m.on, m.IP, m.port = n, fmt.Sprintf("%s.%d", n.prefix, n.last), fmt.Sprintf("port%d", n.last)
 	layCable()
 	n.ip("link set %s master lan up", m.port)
-	m.ip("addr add %s/24 dev eth0\nlink set eth0 up\nroute add default via %s.1", m.IP, n.prefix)
+	m.ip("addr add %s/%d dev eth0\nlink set eth0 up\nroute add default via %s.1", m.IP, n.bits, n.prefix)
 }
 
 // Unplug takes the machine off its network, as it can tell.

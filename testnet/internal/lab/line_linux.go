@@ -28,6 +28,11 @@ const uplinkQueue = 200 * time.Millisecond
 // many kernels lack netem.
 func (n *Network) MachineBehind(line Line) *Machine {
 	m := &Machine{namespace: n.lab.namespace()}
+	m.plugBehind(n, line)
+	return m
+}
+
+func (m *Machine) plugBehind(n *Network, line Line) {
 	m.plug(n, func() {
 		near, far := m.tap("eth0"), n.tap(m.port)
 		var carrying sync.WaitGroup
@@ -39,7 +44,6 @@ func (n *Network) MachineBehind(line Line) *Machine {
 			carrying.Wait()
 		})
 	})
-	return m
 }
 
 // tap makes an interface whose other side is a file.

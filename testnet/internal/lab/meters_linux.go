@@ -3,6 +3,7 @@ package lab
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +14,23 @@ func (m *Machine) Sent() int64 {
 	const sentColumn = 8
 	_, row, _ := strings.Cut(m.readProc(m.thread+"/net/dev"), "eth0:")
 	return m.column(row, sentColumn)
+}
+
+// CountPacketsTo returns what counts the packets that the machine sends to some IPv4 addresses from now on.
+func (m *Machine) CountPacketsTo(ips ...string) (count func() int64) {
+	m.nft(`table ip tally {
+		counter sent {}
+		chain leaving { type filter hook output priority filter; ip daddr { %s } counter name sent; }
+	}`, strings.Join(ips, ", "))
+	return func() int64 {
+		var listing []byte
+		m.must("read a counter", func() (err error) {
+			listing, err = exec.Command("nft", "list", "counter", "ip", "tally", "sent").Output()
+			return err
+		})
+		_, row, _ := strings.Cut(string(listing), "packets")
+		return m.column(row, 0)
+	}
 }
 
 // ProcessorTime returns what the process has used.

@@ -43,6 +43,7 @@ func (l *Lab) namespace() *namespace {
 		}
 		return unix.Mount(l.hosts, "/etc/hosts", "", unix.MS_BIND, "")
 	})
+	ns.set("ipv6/conf/default/accept_dad", "0") // or a new interface is mute for a second or two
 	ns.ip("link set lo up")
 	return ns
 }

@@ -1,9 +1,6 @@
 package lab
 
-import (
-	"fmt"
-	"os"
-)
+import "fmt"
 
 // NAT is how a router chooses its outer ports.
 type NAT string
@@ -23,11 +20,18 @@ type Home struct {
 }
 
 // Home adds one to the Internet.
-func (l *Lab) Home(nat NAT) *Home {
+func (l *Lab) Home(nat NAT) *Home { return l.HomeBehind(nat, Line{}) }
+
+// HomeBehind adds one whose router is at the end of a line, unless that is the zero Line.
+func (l *Lab) HomeBehind(nat NAT, line Line) *Home {
 	lan := l.LAN()
 	h := &Home{lan, &Machine{namespace: lan.namespace}}
-	h.Router.MoveTo(l.Internet)
-	h.must("turn on forwarding", func() error { return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0o600) })
+	if line == (Line{}) {
+		h.Router.MoveTo(l.Internet)
+	} else {
+		h.Router.plugBehind(l.Internet, line)
+	}
+	h.set("ipv4/ip_forward", "1")
 	// A packet that the router itself took in would reserve the port that a hole is being punched from.
 	h.nft(`table ip home {
 		chain forwarded { type nat hook prerouting priority dstnat; }

@@ -17,7 +17,7 @@ const (
 		<serviceType>` + upnpService + `</serviceType><controlURL>/control</controlURL></service></serviceList></device></root>`
 )
 
-// ServeUPnP has the router forward the ports that it is asked to, for good.
+// ServeUPnP has the router forward the ports that it is asked to, until it is asked to stop for any.
 func (h *Home) ServeUPnP() {
 	var searches *net.UDPConn
 	var calls net.Listener
@@ -63,11 +63,15 @@ func (h *Home) answerUPnP(w http.ResponseWriter, r *http.Request) {
 			NewProtocol, NewInternalClient   string
 			NewExternalPort, NewInternalPort int
 		} `xml:"Body>AddPortMapping"`
+		Delete *struct{} `xml:"Body>DeletePortMapping"`
 	}
 	err := xml.NewDecoder(r.Body).Decode(&call)
 	if add := call.Add; add != nil {
 		protocol := map[string]string{"TCP": "tcp", "UDP": "udp"}[add.NewProtocol]
 		err = h.runScript(forwardRule(protocol, add.NewExternalPort, fmt.Sprint(add.NewInternalClient, ":", add.NewInternalPort)), "nft", "-f", "-")
+	}
+	if call.Delete != nil {
+		err = h.runScript("flush chain ip home forwarded", "nft", "-f", "-")
 	}
 	if err != nil {
 		h.lab.tb.Error(err)

@@ -15,18 +15,24 @@ import (
 type Invitation struct {
 	Invite  string    `json:"invite,omitempty"`
 	Expires time.Time `json:"invite_expires,omitzero"`
+	Reach   string    `json:"invite_reach,omitempty"`
+	Advice  string    `json:"-"` // on that reach
 
 	id string
 }
 
 // Invite makes an invite on the default terms.
-func Invite(ctx context.Context, room *node.Room) (Invitation, error) {
+func Invite(ctx context.Context, n *node.Node, room *node.Room) (Invitation, error) {
 	text, id, err := room.Invite(ctx, node.InviteOptions{})
 	if err != nil {
 		return Invitation{}, err
 	}
+	reach, err := n.InviteReach(ctx, text)
+	if err != nil {
+		return Invitation{}, err
+	}
 	info, err := room.FindInvite(id)
-	return Invitation{Invite: text, Expires: info.Expires.UTC(), id: id}, err
+	return Invitation{Invite: text, Expires: info.Expires.UTC(), Reach: reach.Reach, Advice: reach.Advice, id: id}, err
 }
 
 // dropClosedInvite forgets the room's invite if it has expired or been revoked, and reports whether it did.

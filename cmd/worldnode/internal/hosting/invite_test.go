@@ -21,7 +21,7 @@ func TestAnExpiredInviteIsDroppedAndNotReplaced(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	invite, err := Invite(t.Context(), room)
+	invite, err := Invite(t.Context(), n, room)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -32,7 +32,7 @@ export interface Methods {
   "realtime.focus": [S.RealtimeFocus | None, None];
 
   "room.create": [{ name: string; routes?: string }, S.Place];
-  "room.join": [{ invite: string; enter?: boolean }, MaybePlace];
+  "room.join": [{ invite: string; enter?: boolean; progress?: boolean }, MaybePlace];
   "room.enter": [InRoom, S.Place];
   "map.enter": [{ map: string }, { map: string }];
   "room.leave": [{ room: string; erase?: boolean }, None];
@@ -92,7 +92,7 @@ export interface Methods {
   "aside.list": [AsideFilter, { writes: S.AsideWrite[] } & Paged];
   "aside.adopt": [AsideFilter & { all?: boolean }, { adopted: number }];
   "history": [{ key: string; limit?: number }, { revisions: S.Revision[] } & Paged];
-  "invite.create": [InRoom & { role?: S.Role; ttl_s?: number; uses?: number }, { invite: string; id: string; expires?: string }];
+  "invite.create": [InRoom & { role?: S.Role; ttl_s?: number; uses?: number }, { invite: string; id: string; reach: "internet" | "lan" | "local"; advice?: string; expires?: string }];
   "invite.list": [InRoom, { invites: S.Invite[] } & Paged];
   "invite.revoke": [InRoom & { id: string }, { id: string }];
   "invite.way_back": [InRoom, { invite: string }];
@@ -105,9 +105,10 @@ export interface Methods {
   "room.audit": [InRoom, { entries: S.AuditEntry[] } & Paged];
   "next_page": [{ next: string }, Record<string, unknown> & Paged];
 
-  "node.status": [None, { member: string; name: string; addrs: string[]; protocol: number; referee?: Record<"checked" | "skipped" | "mismatches", number> }];
-  "node.reach": [None, { verdict: "direct" | "relayed" | "likely" | "lan" | "local"; summary: string; findings: string[]; advice: string[] }];
+  "node.status": [None, { member: string; name: string; addrs: string[]; internet: boolean; protocol: number; referee?: Record<"checked" | "skipped" | "mismatches", number> }];
+  "node.reach": [None, { verdict: "direct" | "relayed" | "likely" | "punched" | "restricted" | "lan" | "local"; summary: string; findings: string[]; advice: string[] }];
   "node.set_name": [{ name: string }, { name: string }];
+  "node.set_internet": [{ on: boolean }, None];
   "node.set_willing": [{ willing: boolean }, None];
   "node.verify": [
     { repair?: boolean },
@@ -156,6 +157,7 @@ export interface Notifications {
   "entity.unplaced": Omit<S.Entity, "value">;
   "entity.tier": Omit<S.Entity, "value">;
   "entity.destroyed": Omit<S.Entity, "value"> & { cause: "erased" | "replaced" | "map" | "room" };
+  "join.progress": { stage: "calling" | "searching" | "punching" | "asking" | "fetching"; text: string };
   "save.progress": { stage: string; done: number; total: number };
   "role.changed": { member: string; role: S.Role };
   "peer.joined": { member: string };
