@@ -17,6 +17,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/demo"
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/ingress"
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/pause"
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/play"
 	"github.com/worldnode/worldnode/node"
@@ -100,7 +101,7 @@ func (f lanFlags) resolve(loopback bool) (netip.Addr, error) {
 	case loopback:
 		return netip.AddrFrom4([4]byte{127, 0, 0, 1}), nil
 	}
-	addr, err := play.FindLAN()
+	addr, err := ingress.FindLAN()
 	if err != nil {
 		return addr, fmt.Errorf("--lan: %w; connect it to the phone's network, or name its address there with --lan-address", err)
 	}

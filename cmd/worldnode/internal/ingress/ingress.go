@@ -135,21 +135,19 @@ func parseURL(text string, allowPlain bool) (string, error) {
 func hostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
 
 // LocalHost returns the address under which this network finds a listener. For one on all interfaces that is the
-// machine's first private IPv4 address, or else any other that is not loopback.
+// machine's address on its LAN, or else any other that is not loopback.
 func LocalHost(listener *net.TCPAddr) string {
 	if !listener.IP.IsUnspecified() {
 		return listener.IP.String()
 	}
+	if lan, err := FindLAN(); err == nil {
+		return lan.String()
+	}
 	addrs, _ := net.InterfaceAddrs() // without them, this machine at least finds it
-	other := ""
 	for _, addr := range addrs {
-		switch network, ok := addr.(*net.IPNet); {
-		case !ok || !network.IP.IsGlobalUnicast():
-		case network.IP.IsPrivate() && network.IP.To4() != nil:
+		if network, ok := addr.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
 			return network.IP.String()
-		case other == "":
-			other = network.IP.String()
 		}
 	}
-	return cmp.Or(other, "127.0.0.1")
+	return "127.0.0.1"
 }
