@@ -6,6 +6,7 @@ import { cli, startNode } from "./harness.js";
 /** Starts a host of the room Castle until the test ends. Its `address` is that of the line, and so outlasts a restart. */
 export async function startGuestHost(t) {
   const sockets = new Set();
+  let port; // undefined while the host is stopped, when any other program may have its port
   const host = {
     /** Its ready line, with `data` and `stop`. */
     node: undefined,
@@ -15,8 +16,12 @@ export async function startGuestHost(t) {
     /** Starts it on its last folder, or on another. */
     async start(data = host.node?.data) {
       host.node = await startNode(t, { command: "host", data, args: ["--room", "Castle", "--guests", "127.0.0.1:0", "--log-level", "error"] });
+      port = Number(new URL(host.node.guests).port);
     },
-    stop: (signal = "SIGKILL") => host.node.stop(signal),
+    stop(signal = "SIGKILL") {
+      port = undefined;
+      return host.node.stop(signal);
+    },
     cli: (...args) => cli(host.node.data, ...args),
     invite: (...flags) => host.cli("invite", "--room", "Castle", ...flags).invite,
     /** Has the connections so far carry nothing more, and closes none of them. */
@@ -26,7 +31,10 @@ export async function startGuestHost(t) {
 
   const line = createServer({ noDelay: true }, (near) => {
     host.dials++;
-    const far = connect({ host: "127.0.0.1", port: Number(new URL(host.node.guests).port), noDelay: true });
+    if (!port) {
+      return near.destroy();
+    }
+    const far = connect({ host: "127.0.0.1", port, noDelay: true });
     for (const [from, to] of [[near, far], [far, near]]) {
       sockets.add(from);
       from.on("error", () => {}).on("close", () => to.end()).pipe(to);

@@ -24,7 +24,8 @@ export type SocketClass = new (url: string) => unknown;
 /** Gets a call's outcome, before any later frame is read. */
 export type Reply<T> = (error: WorldError | undefined, result: T) => void;
 
-const maxFrame = 16 << 20;
+/** A longer frame would end the connection. */
+const [maxFrame, maxGuestFrame] = [16 << 20, 2 << 20];
 /** A socket is congested once it has this many bytes that it has yet to send. */
 const congestedAt = 128 << 10;
 
@@ -44,6 +45,7 @@ export class Connection {
   readonly #replies = new Map<number, Reply<never>>();
   #greeted?: Reply<unknown>;
   #lastID = 0;
+  #maxFrame = maxFrame;
   #ended?: WorldError;
   #heartbeat?: ReturnType<typeof setInterval>;
   #silentBeats = 0;
@@ -84,9 +86,11 @@ export class Connection {
         const older = Number(spoken) > protocol ? "this client" : "the node";
         throw new WorldError("protocol", `the node speaks protocol ${String(spoken)} and this client speaks ${protocol}; upgrade ${older}`);
       }
-      return await new Promise((resolve, reject) => this.send<Welcome>(
+      const welcome = await new Promise<Welcome>((resolve, reject) => this.send<Welcome>(
         "hello", { protocol, ...proof, game, mirror: true }, (error, result) => (error ? reject(error) : resolve(result)),
       ));
+      this.#maxFrame = welcome.guest ? maxGuestFrame : maxFrame;
+      return welcome;
     } finally {
       clearTimeout(timer);
     }
@@ -114,8 +118,8 @@ export class Connection {
     }
     const id = reply && ++this.#lastID;
     const frame = toCBOR({ id, method, params: params as Value });
-    if (frame.length > maxFrame) {
-      throw new WorldError("too_large", `the request takes ${frame.length} bytes, and the most is ${maxFrame}; store large things as blobs`);
+    if (frame.length > this.#maxFrame) {
+      throw new WorldError("too_large", `the request takes ${frame.length} bytes, and the most is ${this.#maxFrame}; store large things as blobs`);
     }
     this.#socket.send(frame);
     if (id) {

@@ -48,6 +48,9 @@ describe("a guest", { concurrency: true }, () => {
     assert.ok(await bo.update(["state:chest"], () => [{ key: "state:chest", value: "sword" }]));
     assert.equal((await ana.call("member.list")).members.find(({ member }) => member === bo.member).name, "Bo");
     await assert.rejects(bo.call("room.create", { name: "Mine" }), { reason: "forbidden" });
+    await assert.rejects(bo.set("state:big", new Uint8Array(2 << 20)), { reason: "too_large", message: /blobs/ });
+    await assert.rejects(bo.set("state:big", new Uint8Array((2 << 20) - 100)), { reason: "too_large" }); // by the host, which reads a frame of this size
+    await bo.set("state:still-connected", 1);
   });
 
   test("is the same member in the same map after the host's restart, and after its own", async (t) => {

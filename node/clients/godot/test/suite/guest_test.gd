@@ -26,6 +26,8 @@ func test_a_guest_joins_by_an_invite_and_plays() -> void:
 	succeeds(await bo.members.set_own_name("Bo"), "naming")
 	succeeds(await bo.load_room_state("Castle"), "entering its own room")
 	equal((await bo.rooms.create("Mine")).reason, "forbidden", "making a room")
+	var big: WorldResult = await bo.request("set", {"key": "state:big", "value": "x".repeat(1 << 21)})
+	equal([big.reason, bo.is_online()], ["too_large", true], "more than a host reads")
 
 	var link: WorldLink = succeeds(await bo.files.put_blob(PackedByteArray([1, 2, 3])), "storing a blob")["link"]
 	bo.set_state("world:assets:tiles", link)

@@ -16,6 +16,8 @@ const INBOUND_BYTES: int = (1 << 25) - 1
 const OUTBOUND_BYTES: int = (1 << 23) - 1
 const MAX_PACKETS: int = 1 << 16
 const MAX_REQUEST_BYTES: int = 1 << 22
+## A host ends the connection at a frame of over 2 MiB. This leaves room for the id and the method.
+const MAX_GUEST_REQUEST_BYTES: int = (1 << 21) - 256
 const MAX_IN_FLIGHT: int = 4096
 const HANDSHAKE_MS: int = 10_000
 ## What a host means by the reasons with which it closes a guest's connection.
@@ -104,6 +106,9 @@ func has_room() -> bool:
 
 
 func send(request: _Call) -> void:
+	if request.params.size() > MAX_GUEST_REQUEST_BYTES and not _proof.has("token"):
+		request.finish(WorldResult.refusal("too_large", "%s has more than a guest's 2 MiB of parameters; put large data in a blob" % request.method))
+		return
 	if not request.wants_reply:
 		_put(PackedByteArray([0xa2]), request.method, request.params)
 		request.finish(WorldResult.of())
