@@ -39,13 +39,14 @@ type Node struct {
 	log     *slog.Logger
 	now     func() time.Time
 
-	dedicated bool
-	roomLimit int64
-	unwilling atomic.Bool
-	requested atomic.Uint64 // the id of the last request that was delivered
-	cache     terrain.Cache
-	referee   *terrain.Referee // nil unless asked for
-	starter   *archive.Starter
+	dedicated  bool
+	roomLimit  int64
+	unwilling  atomic.Bool
+	requested  atomic.Uint64 // the id of the last request that was delivered
+	busyGuests atomic.Int64  // see guestPace
+	cache      terrain.Cache
+	referee    *terrain.Referee // nil unless asked for
+	starter    *archive.Starter
 
 	ctx     context.Context // ends when Close begins
 	cancel  context.CancelFunc

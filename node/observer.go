@@ -12,7 +12,10 @@ import (
 // roomObserver passes the news of each step of a room's engine to its blobs and to the log.
 type roomObserver struct{ room *Room }
 
-func (o roomObserver) Ticked(*engine.Engine) { o.room.blobs.tickLocked() }
+func (o roomObserver) Ticked(e *engine.Engine) {
+	o.room.blobs.tickLocked()
+	o.room.pace.tickLocked(e)
+}
 
 func (o roomObserver) Stepped(e *engine.Engine, out *engine.Effects) {
 	blobs := o.room.blobs

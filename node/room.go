@@ -34,6 +34,7 @@ type Room struct {
 	terrain    *roomTerrain
 	moderator  *moderator
 	archive    *archive.Archive
+	pace       guestPace
 	unanswered *semaphore.Weighted // the budget of messages sent
 	stopSaving func()              // the kept keys, on a host
 }
@@ -49,6 +50,7 @@ func (n *Node) startRoomLocked(log *state.Log, record engine.Record) (*Room, err
 			return nil, err
 		}
 	}
+	r.pace.everywhere = &n.busyGuests
 	r.terrain = &roomTerrain{dedicated: n.dedicated, referee: n.referee, log: r.log}
 	keptFile := &kept.File{Path: n.folder.KeptFile(id), Log: r.log}
 	var keptKeys []state.KeptKey
@@ -103,6 +105,7 @@ func (r *Room) close() {
 		r.terrain.loader.Close()
 		r.blobs.prefetcher.Close()
 	})
+	r.pace.count(0)
 	roomObserver{r}.logNews("closed a room")
 }
 

@@ -101,6 +101,7 @@ type Engine struct {
 	expirer *expirer
 	upkeep  upkeep
 	gaps    gapKeeper
+	pacer   pacer
 	// restoring is set until Config.Kept has been dealt with.
 	restoring bool
 
@@ -124,7 +125,7 @@ func New(cfg Config) *Engine {
 		e.Presence.FirstSync = presence.Admitted()
 	}
 	e.place = &subscription.Room{ID: members.Room.String(), Routes: func() *routes.Table { return e.Presence.Members().Table }, Terrain: cfg.Terrain}
-	e.outbox = &outbox{realtime: e.Realtime, run: cfg.Run, decided: func(raw []byte) bool { return e.Decisions.Proposed(raw) }}
+	e.outbox = &outbox{realtime: e.Realtime, run: cfg.Run, alone: e.Presence.Alone, decided: func(raw []byte) bool { return e.Decisions.Proposed(raw) }}
 	e.Commits.Review = cells.NoteLosses
 	e.record = &recordKeeper{commits: e.Commits}
 	e.Keys = keyspace.New(keyspace.Config{
@@ -185,6 +186,7 @@ func (e *Engine) Flush() Effects {
 	}
 	out.Gossip, out.Write = e.outbox.next(e.cfg.Uptime()), e.Commits.Due()
 	out.WakeAt = wait.Earliest(wait.Earliest(e.waits.Deadline(), choresAt), wait.Earliest(e.outbox.deadline(), e.Decisions.Deadline()))
+	out.WakeAt = wait.Earliest(out.WakeAt, e.pacer.step(e.cfg.Uptime()))
 	if untilExpiry > 0 && untilExpiry <= 2*TickInterval { // a tick comes before a later one
 		out.WakeAt = wait.Earliest(out.WakeAt, (e.cfg.Uptime() + untilExpiry + time.Millisecond).Truncate(time.Millisecond))
 	}

@@ -30,6 +30,7 @@ const decidedInterval = 20 * time.Millisecond
 type outbox struct {
 	realtime  *state.Realtime
 	decided   func(commit []byte) bool
+	alone     func() bool
 	forwarded fanout.Bundler // other members' keys, on a host
 	sending   bool
 
@@ -82,7 +83,9 @@ func (o *outbox) addMessage(to []roles.Member, m rpc.Message) {
 func (o *outbox) takeKeys(now time.Duration) (posts []fanout.Post) {
 	rt := o.realtime
 	for _, scope := range rt.Changed() {
-		posts = append(posts, fanout.UpdatePosts(scope, rt.TakeUpdates(scope, now))...)
+		if updates := rt.TakeUpdates(scope, now); !o.alone() { // as a host often is with its guests
+			posts = append(posts, fanout.UpdatePosts(scope, updates)...)
+		}
 	}
 	if rt.Rest(now); now >= o.framed+o.hold {
 		for _, scope := range rt.Owed() {

@@ -10,6 +10,7 @@ import (
 
 func TestARunOfDecisionsSharesItsGossipUnlessSomethingWaits(t *testing.T) {
 	o := &outbox{
+		alone:    func() bool { return false },
 		realtime: state.NewRealtime(roles.Member{1}, new(roles.State)),
 		decided:  func(commit []byte) bool { return string(commit) == "decided" },
 	}

@@ -21,7 +21,9 @@ func (e keyspaceRoom) Watched() bool { return !e.Views.Empty() }
 
 func (e keyspaceRoom) Show(changes []keyspace.Change) {
 	for v := range e.Views.All() {
-		v.Show(changes)
+		if v.Show(changes) {
+			e.pacer.note(v)
+		}
 	}
 }
 

@@ -20,7 +20,9 @@ type notifier struct {
 func (n *notifier) send(e event.Event) {
 	switch e := e.(type) {
 	case event.Changed:
-		n.out.sendWatchEvent(e.Watch, n.enc.changed(e))
+		s, _ := scratches.Get().(*scratch)
+		n.out.sendWatchEvent(e.Watch, n.enc.changed(e, s))
+		scratches.Put(s)
 	case event.Loaded:
 		n.out.sendWatchEvent(e.Watch, [][]byte{n.enc.notification("state.loaded", fields{"watch": e.Watch, "room": e.Room, "map": e.Map})})
 	case event.Rejected:

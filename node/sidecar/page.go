@@ -3,6 +3,8 @@ package sidecar
 import (
 	"cmp"
 	"context"
+	"slices"
+	"sync"
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/event"
@@ -22,11 +24,24 @@ const (
 	changedCost = 64
 )
 
+// scratch has room to encode a few changes, which is what most events have. Without it, that is half of all that a host with 200 guests allocates.
+type scratch struct {
+	entries, message [4 << 10]byte
+	page             [16][]byte
+	messages         [1][]byte
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
 // page encodes as many entries as fit, and at least one if there are any.
 func (enc encoder) page(entries []event.Entry) (page [][]byte, size int) {
+	return enc.pageIn(nil, nil, entries)
+}
+
+// pageIn is page in an empty list and an empty buffer, as far as they go. free is the rest of a buffer that entries share.
+func (enc encoder) pageIn(page [][]byte, free []byte, entries []event.Entry) (_ [][]byte, size int) {
 	entries = entries[:min(len(entries), maxPageEntries)]
-	page = make([][]byte, 0, len(entries))
-	var free []byte // the rest of a buffer that entries share
+	page = slices.Grow(page, len(entries))
 	for i, e := range entries {
 		if need := len(e.Key) + len(e.Value) + entryCost; cap(free) < need {
 			free = make([]byte, 0, max(need, min(need*(len(entries)-i), maxPage-size)))
@@ -47,14 +62,15 @@ func (enc encoder) page(entries []event.Entry) (page [][]byte, size int) {
 	return page, size
 }
 
-// changed returns an event as one state.changed, or as many as it needs.
-func (enc encoder) changed(e event.Changed) (messages [][]byte) {
-	for rest := e.Changes; len(rest) > 0 || messages == nil; {
-		page, size := enc.page(rest)
+// changed returns an event as one state.changed, or as many as it needs. They are good until s is used again.
+func (enc encoder) changed(e event.Changed, s *scratch) [][]byte {
+	messages, buffer := s.messages[:0], s.message[:]
+	for rest := e.Changes; len(rest) > 0 || len(messages) == 0; buffer = nil {
+		page, size := enc.pageIn(s.page[:0], s.entries[:0], rest)
 		rest = rest[len(page):]
-		message := enc.Message(size+len(e.Room)+len(e.Map)+changedCost).Text("method", "state.changed").Nest("params", func(params wire.Object) []byte {
+		message := enc.MessageIn(buffer, size+len(e.Room)+len(e.Map)+changedCost).Text("method", "state.changed").Nest("params", func(params wire.Object) []byte {
 			return params.Uint("watch", e.Watch).Text("room", e.Room).Text("map", e.Map).
-				Flag("snapshot", e.Snapshot).Flag("first", e.First && messages == nil).Flag("more", !e.Snapshot && len(rest) > 0).
+				Flag("snapshot", e.Snapshot).Flag("first", e.First && len(messages) == 0).Flag("more", !e.Snapshot && len(rest) > 0).
 				Array("changes", page).End()
 		})
 		messages = append(messages, message.End())

@@ -58,7 +58,7 @@ func (m *Messenger) receive(from roles.Member, sender *view.View, message rpc.Me
 	})
 }
 
-var errNotItsGuest = roles.Forbidden.Errorf("the message is in the name of a member that is banned, or is no guest of the node that sent it")
+var errNotItsGuest = roles.Unreachable.Errorf("the message is in the name of a member that is banned, or is no guest of the node that sent it")
 
 // speaksFor reports whether a node may send in the name of a guest, or of the zero Member for itself. That is not known while the guest's admission is on its way.
 func (m *Messenger) speaksFor(node, guest roles.Member) (known, allowed bool) {

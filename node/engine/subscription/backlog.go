@@ -102,7 +102,10 @@ type item struct {
 	reading *keyspace.Reading // nil once the last page is out
 	after   string
 	started bool
-	reached chan struct{}
+	// deferred is set on changes that Defer has queued, whose entries are in this until they are taken.
+	deferred []event.Entry
+	place    Place // where those were made
+	reached  chan struct{}
 }
 
 func (it *item) holdsState() bool {
@@ -156,7 +159,7 @@ func (q *backlog) forget(it *item) {
 	case it.reading != nil:
 		it.reading.Release()
 		it.reading = nil
-	case it.kind == changesItem && len(q.latest) > 0:
+	case it.kind == changesItem && it.deferred == nil && len(q.latest) > 0:
 		changes := it.event.(event.Changed).Changes
 		for i := range changes {
 			if key := (watchedKey{it.watch.id, changes[i].Key}); q.latest[key] == &changes[i] {
@@ -234,11 +237,17 @@ func (q *backlog) announce(room bool) {
 func (q *backlog) Change(changes []keyspace.Change) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.change(changes)
+}
+
+func costOf(e event.Entry) int { return len(e.Key) + len(e.Value) + entryCost }
+
+func (q *backlog) change(changes []keyspace.Change) {
 	for _, w := range q.watches {
 		if q.stale {
 			return
 		}
-		it := &item{kind: changesItem, watch: w}
+		size := 0
 		var entries []event.Entry
 		for _, c := range changes {
 			if c.Map != "" && c.Map != q.at.Map || !w.covers(c.Key) {
@@ -251,14 +260,13 @@ func (q *backlog) Change(changes []keyspace.Change) {
 				}
 				delete(q.latest, watchedKey{w.id, c.Key})
 			}
-			entries, it.size = append(entries, c.Entry), it.size+len(c.Key)+len(c.Value)+entryCost
+			entries, size = append(entries, c.Entry), size+costOf(c.Entry)
 		}
 		if entries == nil {
 			continue
 		}
-		it.event = event.Changed{Watch: w.id, Room: q.at.Room.ID, Map: q.at.Map, Changes: entries}
-		q.push(it)
-		q.size += it.size
+		q.push(&item{kind: changesItem, watch: w, size: size, event: event.Changed{Watch: w.id, Room: q.at.Room.ID, Map: q.at.Map, Changes: entries}})
+		q.size += size
 		if q.size > q.limits.size {
 			q.restart(true)
 		} else if q.size > collapseSize {

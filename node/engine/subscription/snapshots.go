@@ -144,6 +144,9 @@ func (q *backlog) take() (event.Event, *work) {
 		case snapshotItem:
 			return event.Loaded{Watch: it.watch.id, Room: q.at.Room.ID, Map: q.at.Map}, nil
 		default:
+			if it.deferred != nil {
+				return event.Changed{Watch: it.watch.id, Room: it.place.Room.ID, Map: it.place.Map, Changes: it.deferred}, nil
+			}
 			return it.event, nil
 		}
 	}
@@ -152,7 +155,11 @@ func (q *backlog) take() (event.Event, *work) {
 
 func (q *backlog) pop() {
 	q.forget(q.items[0])
-	q.items[0], q.items = nil, q.items[1:]
+	if q.items[0] = nil; len(q.items) == 1 && cap(q.items) <= usualDeferred { // the next item needs no new list
+		q.items = q.items[:0]
+	} else {
+		q.items = q.items[1:]
+	}
 }
 
 // paged returns a page as an event, or nil if its snapshot was dropped while it was being read.

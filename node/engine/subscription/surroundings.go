@@ -50,11 +50,17 @@ func (s *surroundings) next() event.Event {
 		s.flush()
 	}
 	if len(s.out) == 0 {
-		s.out = nil
 		return nil
 	}
 	e := s.out[0]
-	s.out[0], s.out = nil, s.out[1:]
+	switch s.out[0] = nil; {
+	case len(s.out) > 1:
+		s.out = s.out[1:]
+	case cap(s.out) == 1: // the next event needs no new list
+		s.out = s.out[:0]
+	default:
+		s.out = nil
+	}
 	return e
 }
 

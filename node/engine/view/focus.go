@@ -16,12 +16,20 @@ type farKeys map[place]keyspace.Change
 
 type place struct{ scope, key string }
 
-// Show queues those of some changes that the view is to be told of now.
-func (v *View) Show(changes []keyspace.Change) {
+// Show queues those of some changes that the view is to be told of. A guest's realtime ones wait for Events.Wake, and it reports whether any does.
+func (v *View) Show(changes []keyspace.Change) (deferred bool) {
 	if changes = v.Visible(changes); v.IsGuest() && v.Focus != nil || len(v.far) > 0 {
 		changes = slices.DeleteFunc(slices.Clone(changes), v.holdIfFar)
 	}
-	v.Events.Change(changes)
+	if !v.IsGuest() || slices.ContainsFunc(changes, func(c keyspace.Change) bool { return c.Channel != routes.Realtime }) {
+		v.Events.Change(changes)
+		return false
+	}
+	for _, c := range changes {
+		deferred = v.Events.Defer(c) || deferred
+	}
+	v.busy = v.busy || deferred
+	return deferred
 }
 
 func (v *View) holdIfFar(c keyspace.Change) bool {

@@ -22,7 +22,8 @@ type View struct {
 	// Unwilling keeps a guest's view from being the simulator.
 	Unwilling bool
 
-	far farKeys
+	far  farKeys
+	busy bool // see TakeBusyGuests
 }
 
 // In reports whether the view is in a scope.
@@ -95,6 +96,17 @@ func (s *Set) CountGuests() (count int) {
 		if v.IsGuest() {
 			count++
 		}
+	}
+	return count
+}
+
+// TakeBusyGuests returns how many guests' views have been shown a realtime change since the last call.
+func (s *Set) TakeBusyGuests() (count int) {
+	for _, v := range s.views {
+		if v.busy && v.IsGuest() {
+			count++
+		}
+		v.busy = false
 	}
 	return count
 }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/worldnode/worldnode/state/cborhead"
@@ -23,7 +24,12 @@ func (e Encoding) Object(dst []byte) *Object {
 
 // Message starts a JSON-RPC message with room for about size bytes of content.
 func (e Encoding) Message(size int) *Object {
-	return e.Object(make([]byte, 0, size+80)).Text("jsonrpc", "2.0")
+	return e.MessageIn(nil, size)
+}
+
+// MessageIn is Message in a buffer, unless that is too small.
+func (e Encoding) MessageIn(buffer []byte, size int) *Object {
+	return e.Object(slices.Grow(buffer[:0], size+80)).Text("jsonrpc", "2.0")
 }
 
 // End returns dst with the finished map.
