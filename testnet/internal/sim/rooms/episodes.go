@@ -28,8 +28,10 @@ func (w *world) play(d time.Duration) {
 func (w *world) move(n *node) {
 	n.do(func() {
 		switch mapID := sim.Pick(w.Random, mapIDs...); {
-		case n.dedicated:
-		case len(n.games) == 0 || len(n.games) == 1 && w.Chance(15):
+		case len(n.guests) > 0 && len(n.games) < 4 && (len(n.games) == 0 || w.Chance(30)):
+			n.attachGuest()
+		case n.dedicated && len(n.games) == 0:
+		case len(n.games) == 0 || !n.dedicated && len(n.games) == 1 && w.Chance(15):
 			n.attach(w.Chance(15)).enter(mapID)
 		case w.Chance(15):
 			sim.Pick(w.Random, n.games...).close()
@@ -201,6 +203,8 @@ func (w *world) havoc() {
 		switch n, roll := m.run, w.Random.IntN(8); {
 		case n == nil:
 			w.bringUp(m)
+		case len(m.guests) > 0 && w.Chance(20):
+			w.banGuest(m)
 		case roll == 0 && w.canSpare(n):
 			w.logf("%s dies", n)
 			n.kill(w.Chance(50))

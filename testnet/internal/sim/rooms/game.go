@@ -30,6 +30,7 @@ type game struct {
 	node   *node
 	id     uint64
 	tool   bool
+	guest  *roles.Identity // nil if it is the node's own
 	events *subscription.Queue
 	view   *view.View // nil until it has entered
 
@@ -77,6 +78,12 @@ func (g *game) turn() bool {
 
 func (g *game) hear(e event.Event) {
 	w := g.node.world
+	if g.guest != nil && g.view != nil && g.view.Left && g.node.Presence.Members().Role(g.member()) == routes.None {
+		g.expelled()
+	}
+	if g.guest != nil && g.view == nil {
+		return
+	}
 	switch e := e.(type) {
 	case event.Changed:
 		if e.First {
@@ -100,9 +107,12 @@ func (g *game) hear(e event.Event) {
 		maps.DeleteFunc(g.simulates, func(scope string, _ bool) bool { return scope != "" })
 	case event.AuthorityChanged:
 		was := g.simulates[e.Map]
-		g.simulates[e.Map] = !g.tool && e.Simulator == g.node.Presence.ID
+		g.simulates[e.Map] = !g.tool && e.Simulator == g.memberID()
 		if g.simulates[e.Map] && !was {
 			w.checkNewSimulator(g, e.Map)
+			if g.guest != nil {
+				w.Tally[GuestSimulators]++
+			}
 		}
 	case event.ClaimChanged:
 		g.claimChanged(e)
@@ -125,7 +135,11 @@ func (g *game) then(do func()) {
 // enter queues a move.
 func (g *game) enter(mapID string) {
 	n, ctx := g.node, context.Background()
-	arrived := func(err error) { g.waiting = sim.Must(false, err) }
+	arrived := func(err error) {
+		if g.waiting = false; g.guest == nil || n.Presence.Members().Role(g.member()) != routes.None {
+			sim.Must(0, err)
+		}
+	}
 	g.calls = append(g.calls, call{make: func() {
 		g.waiting = true
 		n.Load(ctx, mapID, func(mapID string, err error) {
@@ -135,7 +149,7 @@ func (g *game) enter(mapID string) {
 				case err != nil: // its first sync is getting nowhere
 					g.waiting = false
 				case g.view == nil:
-					g.view = n.Enter(ctx, engine.Entrant{ID: g.id, Game: !g.tool, Principal: n.member, Events: g.events}, mapID, arrived)
+					g.view = n.Enter(ctx, engine.Entrant{ID: g.id, Game: !g.tool, Principal: g.member(), Guest: g.guest, Events: g.events}, mapID, arrived)
 				default:
 					if mapID != g.view.Map {
 						g.forgetClaims(g.view.Map)
@@ -183,4 +197,6 @@ func (g *game) set(key string, v int, accepted func()) {
 // sees reports whether a key is both in the game's mirror and readable on its node.
 func (g *game) sees(key string) bool { return g.mirror[key] != "" && g.node.holds(g.view.Map, key) }
 
-func (g *game) role() routes.Role { return g.node.Presence.Role() }
+func (g *game) role() routes.Role {
+	return min(g.node.Presence.Role(), g.node.Presence.Members().Role(g.member()))
+}

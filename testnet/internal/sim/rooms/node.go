@@ -25,6 +25,7 @@ type machine struct {
 	index  int
 	id     *roles.Identity
 	member roles.Member
+	guests []*roles.Identity
 
 	dedicated, willing bool
 	store              *state.Store

@@ -24,6 +24,11 @@ func (players) started(n *node) {
 	if w := n.world; !n.dedicated && w.Chance(90) {
 		n.attach(w.Chance(15)).enter(sim.Pick(w.Random, mapIDs...))
 	}
+	for range n.guests {
+		if n.world.Chance(50) {
+			n.attachGuest()
+		}
+	}
 }
 
 func (players) stepped(*node, engine.Effects) {}
@@ -133,14 +138,17 @@ func (g *game) claimDecided(name election.Name, answer event.ClaimChanged, err e
 	w := g.node.world
 	w.logf("%s hears that %v is held by %s", g, name, w.nameOf(answer.Holder))
 	delete(g.asked, name)
-	if err == nil {
+	if err == nil && (g.guest == nil || g.view != nil) { // which a ban may have ended
 		g.holds[name] = true
 		w.checkGrant(g, name)
+		if g.guest != nil {
+			w.Tally[GuestGrants]++
+		}
 	}
 }
 
 func (g *game) claimChanged(e event.ClaimChanged) {
-	if name := (election.Name{Scope: e.Map, Name: e.Name}); g.holds[name] && e.Holder != g.node.Presence.ID {
+	if name := (election.Name{Scope: e.Map, Name: e.Name}); g.holds[name] && e.Holder != g.memberID() {
 		g.node.world.logf("%s loses %v", g, name)
 		g.node.world.Tally[LostClaims]++
 		delete(g.holds, name)

@@ -39,6 +39,9 @@ func (w *world) checkAtRest() {
 		w.checkMirror(g, games)
 		w.checkRealtimeKeys(g, games)
 	}
+	if w.hosting {
+		w.checkGuestsAtRest(games)
+	}
 }
 
 func (w *world) checkLeadersAtRest(scope string) {
@@ -48,8 +51,10 @@ func (w *world) checkLeadersAtRest(scope string) {
 	}
 	var players []roles.Member
 	for _, n := range there {
-		if n.mayServe() && slices.ContainsFunc(n.games, func(g *game) bool { return !g.tool && g.in(scope) }) {
-			players = append(players, n.member)
+		for _, g := range n.games {
+			if n.mayServe() && !g.tool && g.in(scope) {
+				players = append(players, g.member())
+			}
 		}
 	}
 	if slices.Contains(players, agreed.Authority) {
@@ -58,7 +63,7 @@ func (w *world) checkLeadersAtRest(scope string) {
 		players = []roles.Member{{}}
 	}
 	for _, n := range there {
-		if got := n.Leadership.Leaders(scope); got.Authority != agreed.Authority || got.Simulator != agreed.Simulator || !slices.Contains(players, got.Simulator) {
+		if got := n.Leadership.Leaders(scope); got.Authority != agreed.Authority || got.Simulating() != agreed.Simulating() || !slices.Contains(players, got.Simulating()) {
 			sim.Failf("a player simulates", "%s has %+v for %q", n, got, scope)
 		}
 	}
@@ -68,7 +73,7 @@ func (w *world) checkHoldersAtRest(scope string, games []*game) {
 	var held []event.ClaimChanged
 	for _, g := range games {
 		if name := swordOf(scope); g.holds[name] {
-			held = append(held, event.ClaimChanged{Map: scope, Name: name.Name, Holder: g.node.Presence.ID})
+			held = append(held, event.ClaimChanged{Map: scope, Name: name.Name, Holder: g.memberID()})
 		}
 	}
 	for _, n := range concerned(scope, w.running()) {

@@ -59,6 +59,7 @@ type world struct {
 	script  script
 	// maxVoters is 0, or so few that the larger rooms have members who are no voters.
 	maxVoters int
+	hosting   bool // its machines have guests
 }
 
 // appointment is something that is to happen. Those of one instant happen in the order made.
@@ -82,7 +83,10 @@ func newWorld(seed uint64) *world {
 
 // Run plays the history that a seed stands for.
 func Run(seed uint64) sim.Result {
-	w := newWorld(seed)
+	return newWorld(seed).runPlayers()
+}
+
+func (w *world) runPlayers() sim.Result {
 	w.script = players{}
 	return w.Try(func() {
 		w.populate()
@@ -109,6 +113,11 @@ func (w *world) populate() {
 		founders = founders[:len(founders)-1]
 	}
 	members := w.found(founders, func(u *state.Update) {
+		for _, m := range founders {
+			if w.hosting {
+				w.admitGuests(u, m)
+			}
+		}
 		for _, m := range founders[1:] {
 			sim.Must(u.Change(roles.Change{Kind: roles.SetRole, Member: m.member, Role: sim.Pick(w.Random, routes.Admin, routes.Mod, routes.Peer, routes.Peer, routes.ReadOnly)}))
 			if w.Chance(5) {
@@ -218,9 +227,12 @@ func (w *world) runningBut(n *node) []*node {
 	return slices.DeleteFunc(w.running(), func(other *node) bool { return other == n })
 }
 
+// machineOf returns a member's own machine, or its host.
 func (w *world) machineOf(m roles.Member) *machine {
-	if i := slices.IndexFunc(w.machines, func(other *machine) bool { return other.member == m }); i >= 0 {
-		return w.machines[i]
+	for _, other := range w.machines {
+		if other.member == m || slices.ContainsFunc(other.guests, func(guest *roles.Identity) bool { return guest.Member() == m }) {
+			return other
+		}
 	}
 	return nil
 }

@@ -13,6 +13,10 @@ func TestHistories(t *testing.T) {
 	})
 }
 
+func TestGuestHistories(t *testing.T) {
+	simtest.Run(t, RunWithGuests, 30, map[sim.Feature]uint64{GuestGrants: 70, GuestSimulators: 50, GuestsExpelled: 10, Handovers: 40, Inherited: 50, Replies: 50})
+}
+
 func TestSharedHistories(t *testing.T) {
 	simtest.Run(t, RunShared, 200, map[sim.Feature]uint64{
 		WithinLimits: 35, BoundToHost: 8, BeyondLimits: 20, Encoded: 4, Applied: 95, Refused: 60, InDoubt: 8, Adds: 95, CellEdits: 65, Expiries: 30,
