@@ -33,7 +33,10 @@ type Guest struct {
 	id         string
 }
 
-var errUnknownGuest = ErrUnauthorized.Errorf("this host does not know that credential; join again with an invite")
+var (
+	errUnknownGuest = ErrUnauthorized.Errorf("this host does not know that credential; join again with an invite")
+	errHostFull     = ErrTooMany.Errorf("the host has its limit of %d guests connected; try again later", maxGuestViews)
+)
 
 func (n *Node) guestOf(c roles.Credential) *Guest {
 	identity := n.self.Guest(c)
@@ -73,6 +76,12 @@ func (n *Node) AdmitGuest(ctx context.Context, invite, name string) (*Guest, err
 	}
 	if _, err := admission(r.presence.Members()); err != nil { // a stranger's bad invite must not take the writer's time
 		return nil, err
+	}
+	n.mu.Lock()
+	full := n.guestViews >= maxGuestViews
+	n.mu.Unlock()
+	if full { // find out before the invite is used
+		return nil, errHostFull
 	}
 	if err := n.store.Writable(); err != nil {
 		return nil, err

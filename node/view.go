@@ -63,7 +63,7 @@ func (n *Node) newView(opts ViewOptions, guest *Guest) (*View, error) {
 	case guest == nil && len(n.views)-n.guestViews >= maxViews:
 		return nil, ErrTooLarge.Errorf("this node has its limit of %d views; close one first", maxViews)
 	case guest != nil && n.guestViews >= maxGuestViews:
-		return nil, ErrTooMany.Errorf("the host has its limit of %d guests connected; try again later", maxGuestViews)
+		return nil, errHostFull
 	case guest != nil:
 		n.guestViews++
 	}

@@ -26,6 +26,8 @@ const maxClockSetback = 26 * time.Hour
 var (
 	ErrBanned    = Banned.Errorf("you are banned from this room; only one of its moderators can lift that")
 	ErrWithdrawn = Unauthorized.Errorf("you are not a member of this room: your admission was withdrawn; join again with a new invite")
+	// ErrIsGuest keeps a banned host from coming back with a guest's key.
+	ErrIsGuest = Unauthorized.Errorf("you are a guest in this room, and can play only through your host")
 )
 
 var errRevoked = InviteRevoked.Errorf("the invite has been revoked; ask for a new one")
@@ -98,6 +100,9 @@ func (s *State) Admission(admitter, joiner Member, a Application, now time.Time)
 	if info, known := s.Members[joiner]; known {
 		if info.Role == routes.None {
 			return nil, ErrBanned
+		}
+		if info.GuestOf != host {
+			return nil, ErrIsGuest
 		}
 		return nil, nil
 	}

@@ -207,7 +207,7 @@ func (rt *Realtime) Set(now time.Time, w RealtimeWrite) error {
 	if !rt.fitsGuest(w.Guest, s, w.Key, w.Value) {
 		return errGuestFull
 	}
-	if !rt.put(s, w.Key, e, ownQuota) {
+	if !rt.put(s, w.Key, e, quotaFor(w.Guest)) {
 		return errRealtimeFull
 	}
 	return nil
@@ -222,7 +222,7 @@ func (rt *Realtime) CheckFits(guest roles.Member, scope, key string, v value.Val
 		if !rt.fitsGuest(guest, s, key, v) {
 			return errGuestFull
 		}
-		if old, _ := s.cells.Get(key); !rt.fits(s, key, old, realtimeEntry{from: rt.self, value: v}, ownQuota) {
+		if old, _ := s.cells.Get(key); !rt.fits(s, key, old, realtimeEntry{from: rt.self, value: v}, quotaFor(guest)) {
 			return errRealtimeFull
 		}
 	}

@@ -19,6 +19,14 @@ var (
 		maxGuestRealtimeKeys, maxGuestRealtimeSize>>20, lingering)
 )
 
+// quotaFor returns how far a write may fill this member's set. Guests leave their host room for keys of its own, as kept keys do.
+func quotaFor(guest roles.Member) quota {
+	if guest != (roles.Member{}) {
+		return heirQuota
+	}
+	return ownQuota
+}
+
 // SetGuests takes over the set of another member's guests that are online. That travels apart from
 // its frames, so a guest's keys appear no sooner than the guest does, and are gone no later.
 func (rt *Realtime) SetGuests(now time.Time, host roles.Member, online map[roles.Member]bool) {

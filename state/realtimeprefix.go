@@ -39,7 +39,7 @@ func (rt *Realtime) EraseAll(now time.Time, erases []RealtimeWrite) error {
 		}
 		more := usage{1, len(w.Key)}
 		grown[w.Map], total = grown[w.Map].plus(more), total.plus(more)
-		if !s.usage[rt.self].plus(grown[w.Map]).within(ownQuota.scope) || !total.within(ownQuota.total) {
+		if q := quotaFor(w.Guest); !s.usage[rt.self].plus(grown[w.Map]).within(q.scope) || !total.within(q.total) {
 			return errTooManyErases
 		}
 	}

@@ -6,13 +6,19 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/event"
+	"github.com/worldnode/worldnode/replicate/election"
+	"github.com/worldnode/worldnode/replicate/fanout"
+	"github.com/worldnode/worldnode/replicate/rpc"
+	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/chunk"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
 )
@@ -419,4 +425,49 @@ func TestGuestsOutlastTheLossOfAllButTheirHostsIdentity(t *testing.T) {
 	t.Cleanup(func() { check(restored.Close()) })
 	must(restored.Join(t.Context(), wayBack))
 	wantEqual(t, "the writer", playAs(t, must(restored.Guest(gil.Credential()))).sees("state:mine", "1").Writer, gil.id)
+}
+
+func TestNoOtherNodeCanSpeakForAGuest(t *testing.T) {
+	net := share(t, 1, "")
+	p := net.Peers[0]
+	ana, gil := play(t, net, p), admit(t, net, p, "")
+	absentee := admit(t, net, p, "")
+	absentee.Close()
+	r := joinRogue(t, p.Invite("admin"))
+	r.awaitSync()
+	victims := []roles.Member{must(roles.ParseMember(gil.id)), must(roles.ParseMember(absentee.id))}
+	forged := election.State{Run: 1, Claims: []election.Claim{{Name: "own", Ask: 1, Grant: election.Grant{1, 1}}}}
+	frame := state.Frame{Seq: 2}
+	for i, victim := range victims {
+		forged.Guests = append(forged.Guests, election.Stay{Guest: victim, Map: "default", Game: true})
+		forged.Claims = append(forged.Claims, election.Claim{Name: fmt.Sprint("loot", i), Ask: uint64(2 + i), Grant: election.Grant{1, 1}, Guest: victim})
+		frame.Entries = append(frame.Entries, state.FrameEntry{Key: fmt.Sprint("forged", i), Version: state.NextVersion(time.Now(), 0), Value: []byte{1}, Kept: i > 0, Guest: victim[:]})
+	}
+	r.mesh.Declare(&forged)
+	r.send(func() { r.frames[""], r.out.Posts = frame, append(r.out.Posts, fanout.FramePost("", frame)) })
+	r.broadcast("", "honest")
+	ana.sees("honest", "1")
+	ana.has("forged0", absent)
+	ana.has("forged1", absent)
+	ana.knows(node.Claim{Name: "own", Holder: r.id.Member().String()})
+	wantEqual(t, "the absent guest's being online", must(roomOf(t, net, p).Member(absentee.id)).Online, false)
+
+	answered := make(chan error, 1)
+	message := rpc.Message{To: rpc.ToRoom, Value: []byte{1}, FromGuest: victims[0]}
+	check(r.mesh.Call(must(roles.ParseMember(p.ID)), rpc.Request{Message: &message}, time.Minute, func(_ rpc.Response, err error) { answered <- err }))
+	wantEqual(t, "the refusal", strings.Contains(fmt.Sprint(<-answered), "no guest of the node"), true)
+	wantEqual(t, "the messages delivered", len(ana.messages()), 0)
+}
+
+func TestAGuestsKeyOpensNoLink(t *testing.T) {
+	net := share(t, 2, "")
+	p := net.Peers
+	gil := admit(t, net, p[1], "")
+	net.Settle()
+	key := must(roles.ParseIdentity(p[1].Node().ExportIdentity())).Guest(must(roles.ParseCredential(gil.Credential())))
+	dir := t.TempDir()
+	must(node.ImportIdentity(dir, key.Export(), node.ImportIdentityOptions{}))
+	impostor := must(node.Open(node.Options{Dir: dir, Loopback: true}))
+	t.Cleanup(func() { check(impostor.Close()) })
+	wantReason(t, errOf(impostor.Join(t.Context(), must(roomOf(t, net, p[0]).WayBack()))), node.ErrUnauthorized)
 }

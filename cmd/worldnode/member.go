@@ -50,6 +50,8 @@ func listMembersCommand(env *environment) *cobra.Command {
 			}
 			if m.ReplacedBy != "" {
 				m.Role = "replaced with " + who.id(m.ReplacedBy)
+			} else if m.GuestOf != "" {
+				m.Role += ", guest of " + who.id(m.GuestOf)
 			}
 			rows = append(rows, []string{who.describe(m.Member), m.Role, online, yesOrNo(m.Host), describeSize(m.Storage)})
 		}

@@ -35,11 +35,12 @@ func (c *connector) withRoomOnline(ctx context.Context, f moderateFlags, use fun
 // noteIfAlone follows a change in a room, and says what it means if no other member has heard of it.
 func noteIfAlone(ctx context.Context, env *environment, conn *connection, room, consequence string) error {
 	status, err := conn.status(ctx, room)
-	if err != nil || len(status.Peers) > 0 {
+	if err != nil {
 		return err
 	}
 	members, err := conn.members(ctx, room)
-	if err != nil || len(members) == 1 {
+	members = slices.DeleteFunc(members, func(m memberInfo) bool { return m.GuestOf == conn.Member() }) // who hear of it from this node
+	if err != nil || len(members) == 1 || slices.ContainsFunc(members, func(m memberInfo) bool { return slices.Contains(status.Peers, m.Member) }) {
 		return err
 	}
 	if slices.ContainsFunc(members, conn.isOther) || consequence != "" {

@@ -21,6 +21,7 @@ type memberInfo struct {
 
 	Storage    int64  `json:"storage,omitempty"`
 	ReplacedBy string `json:"replaced_by,omitempty"`
+	GuestOf    string `json:"guest_of,omitempty"`
 }
 
 // members lists a room's members. A node that lasts only for this command does not count as online.
@@ -32,9 +33,9 @@ func (conn *connection) members(ctx context.Context, room string) ([]memberInfo,
 	return members, err
 }
 
-// isOther reports whether m is another member, and is not banned.
+// isOther reports whether m is another member that has a node, and is not banned.
 func (conn *connection) isOther(m memberInfo) bool {
-	return m.Role != "banned" && m.Member != conn.Member()
+	return m.Role != "banned" && m.Member != conn.Member() && m.GuestOf == ""
 }
 
 // roster shows the members of a room so that no two look the same.

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -39,13 +38,13 @@ func (s *GuestServer) serveGuestResource(w http.ResponseWriter, r *http.Request,
 		return
 	}
 	defer end()
-	// Between requests the socket is anyone's again, so that idle ones stay bounded.
-	s.unauthenticated.remove(socketOf(r))
-	defer s.unauthenticated.add(socketOf(r))
 
-	turns := []chan struct{}{ps[0].served}
+	var turns []chan struct{}
 	if methodOf(r) != http.MethodGet {
-		turns = slices.Insert(turns, 0, ps[0].writing)
+		turns = append(turns, ps[0].writing)
+	}
+	for _, a := range ps {
+		turns = append(turns, a.served)
 	}
 	for _, turn := range turns {
 		select {
@@ -55,6 +54,10 @@ func (s *GuestServer) serveGuestResource(w http.ResponseWriter, r *http.Request,
 			return
 		}
 	}
+	// Before its turn and after it the socket is anyone's, so that those which wait or idle stay bounded.
+	s.unauthenticated.remove(socketOf(r))
+	defer s.unauthenticated.add(socketOf(r))
+
 	paced := &pacer{ResponseWriter: w, body: r.Body, ctx: r.Context(), payers: ps}
 	r = r.WithContext(r.Context()) // a copy
 	r.Body = io.NopCloser(paced)

@@ -65,7 +65,7 @@ var guestLimits = connLimits{maxGuestFrame, guestRequestBudget, guestReplyBudget
 // account is what one guest, or one address, has used. Its buckets are safe for concurrent use.
 type account struct {
 	hellos, admissions, requests, events, httpRequests, httpBytes *rate.Limiter
-	served, writing                                               chan struct{} // semaphores, for a guest's HTTP requests
+	served, writing                                               chan struct{} // semaphores, for HTTP requests
 
 	// These are under the lock of its accounts.
 	conns    []*seat // oldest first
@@ -76,7 +76,10 @@ func newAccount(shares int) *account {
 	bucket := func(perSecond int) *rate.Limiter {
 		return rate.NewLimiter(rate.Limit(shares*perSecond), shares*perSecond*burstSeconds)
 	}
-	return &account{requests: bucket(guestRequestRate), events: bucket(guestEventRate), httpRequests: bucket(guestHTTPRate), httpBytes: bucket(guestHTTPBytes)}
+	return &account{
+		requests: bucket(guestRequestRate), events: bucket(guestEventRate), httpRequests: bucket(guestHTTPRate), httpBytes: bucket(guestHTTPBytes),
+		served: make(chan struct{}, shares*maxGuestServed),
+	}
 }
 
 // payers is the accounts that pay for one client: a guest's, and then its address's unless that is loopback.
@@ -149,7 +152,7 @@ func (as *accounts) ofGuest(member string, address payers) payers {
 	a, known := as.guests.Get(member)
 	if !known {
 		a = newAccount(1)
-		a.hellos, a.served, a.writing = rate.NewLimiter(guestHelloRate, guestHelloBurst), make(chan struct{}, maxGuestServed), make(chan struct{}, 1)
+		a.hellos, a.writing = rate.NewLimiter(guestHelloRate, guestHelloBurst), make(chan struct{}, 1)
 		as.guests.Add(member, a)
 	}
 	return append(payers{a}, address...)

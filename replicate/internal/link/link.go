@@ -41,7 +41,8 @@ type Room struct {
 // Welcome reports whether a member may have a link. Every protocol asks again before it
 // sends, and after it has made the message, so that nothing newer than a ban reaches the one banned.
 func (r *Room) Welcome(m roles.Member) bool {
-	return m != r.Self && r.Members().Role(m) != routes.None && !r.Blocked(m)
+	info := r.Members().Members[m]
+	return m != r.Self && info.Role != routes.None && info.GuestOf == roles.Member{} && !r.Blocked(m)
 }
 
 // Link begins with its control stream. Its other streams run on the same connection, and end with it.

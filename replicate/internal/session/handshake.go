@@ -50,6 +50,8 @@ func (m *Manager) Accept(stream *wire.Stream, from roles.Member, h wire.Hello) e
 		return roles.ErrWithdrawn
 	case info.Role == routes.None:
 		return roles.ErrBanned
+	case info.GuestOf != roles.Member{}:
+		return roles.ErrIsGuest
 	}
 	if m.holdOnStandby(stream, from, theirs) {
 		stream.Abort()
