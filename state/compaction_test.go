@@ -156,6 +156,21 @@ func TestAnExpiredValueStaysUntilASecondClockAgrees(t *testing.T) {
 	}
 }
 
+func TestARestatedRevisionKeepsItsLifetime(t *testing.T) {
+	all := replicas(t, "a")
+	owner, newcomer := all[0], all[1]
+	drop := write("state:drop", 1)
+	drop.Expires = epoch.Add(time.Hour).UnixMicro()
+	owner.set(drop)
+	owner.compact(Compaction{})
+	newcomer.pull(owner)
+	snap := newcomer.Snapshot()
+	defer snap.Release()
+	if revisions := must(snap.History("", drop.Key, 10)); len(revisions) != 1 || revisions[0].Expires != drop.Expires {
+		t.Errorf("the history is %+v", revisions)
+	}
+}
+
 func TestTheBackgroundCompactionWaitsForWasteAndLeavesUndoAlone(t *testing.T) {
 	all := replicas(t, "a")
 	owner, a := all[0], all[1]

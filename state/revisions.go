@@ -66,7 +66,7 @@ func (s *Snapshot) History(mapID, key string, limit int) ([]Revision, error) {
 	})
 	for _, w := range [...]set{sl.under().restated, erased} {
 		if w.restated && !slices.ContainsFunc(newest, func(f found) bool { return isWrite(w.writerVersion, f.writerVersion) }) {
-			rec := Record{Map: mapID, Key: key, Value: w.value, Version: w.version, Writer: w.writer, Channel: routes.Durable}
+			rec := Record{Map: mapID, Key: key, Value: w.value, Version: w.version, Writer: w.writer, Expires: w.expires, Channel: routes.Durable}
 			insert(found{Revision{Record: rec, Current: w.writerVersion == winner.writerVersion}, w.writerVersion})
 		}
 	}
