@@ -52,6 +52,7 @@ const (
 	needsRoot = "it needs root, and changes the system"
 	benchmark = "a benchmark, which takes minutes and an idle machine"
 	longRun   = "a long run of a test that the suite runs briefly"
+	byDotnet  = "it needs the .NET SDK; a test in testnet/internal/release follows the guide"
 	byNPM     = "it needs Node; node/clients/js/test/package.test.js follows the guide"
 )
 
@@ -75,6 +76,10 @@ var cannotRun = map[string]string{
 	"sudo -u worldnode worldnode invite --config /etc/worldnode/worldnode.toml":        needsRoot,
 	`journalctl -u worldnode -o cat | jq -R 'fromjson? | select(.level != "INFO")'`:    "it needs the installed service",
 	"go tool pprof http://127.0.0.1:9410/debug/pprof/heap":                             "it is interactive, and needs a host on a fixed port",
+
+	"dotnet new console": byDotnet,
+	"dotnet add package Worldnode --prerelease --source path/to/release": byDotnet,
+	"dotnet run": byDotnet,
 
 	"npm ci && npm run build:client && npm pack ./node/clients/js": byNPM,
 	"npm init -y": byNPM,

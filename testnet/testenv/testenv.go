@@ -18,3 +18,9 @@ func Skip(tb testing.TB, format string, args ...any) {
 	}
 	tb.Skipf(format, args...)
 }
+
+// QuietDotnet is the environment that keeps the .NET SDK off the network, and from leaving a certificate or a process behind.
+var QuietDotnet = []string{
+	"DOTNET_CLI_TELEMETRY_OPTOUT=1", "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=1", "DOTNET_GENERATE_ASPNET_CERTIFICATE=false",
+	"DOTNET_NOLOGO=1", "MSBUILDDISABLENODEREUSE=1", "UseSharedCompilation=false",
+}

@@ -1,7 +1,7 @@
-// Release builds what a release publishes: an archive for each platform, the Godot
-// addon with their binaries, the npm package, and their checksums. docs/guides/install.md is its manual.
+// Release builds what a release publishes: an archive for each platform, the Godot addon and the
+// NuGet and Unity packages with their binaries, the npm package, and their checksums. docs/guides/install.md is its manual.
 //
-// It runs at the top of a checkout. One commit and one version of Go give the same bytes.
+// It runs at the top of a checkout. One commit and one version of each tool give the same bytes.
 package main
 
 import (
@@ -61,7 +61,7 @@ func run(out string, targets []string) (err error) {
 	if strings.HasSuffix(r.version, "+dirty") {
 		fmt.Fprintln(os.Stderr, "the checkout has changes that are not committed, so these are not for publishing")
 	}
-	if err := errors.Join(r.packAddon(), r.packClient()); err != nil {
+	if err := errors.Join(r.packAddon(), r.packClient(), r.packNuGet(), r.packUnity()); err != nil {
 		return err
 	}
 	return r.publish()
@@ -82,6 +82,9 @@ func check(out string, targets []string) error {
 	}
 	if _, err := os.Stat(compiler); err != nil {
 		return errors.New("the TypeScript compiler is not here; run `npm ci` and then this, both at the top of the checkout")
+	}
+	if sdks, _ := exec.Command("dotnet", "--list-sdks").Output(); len(sdks) == 0 { // a runtime alone lists none
+		return errors.New("the NuGet package needs the .NET SDK; install version 10 or later, and put dotnet on the PATH")
 	}
 	return nil
 }
