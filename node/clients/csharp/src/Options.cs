@@ -60,6 +60,9 @@ namespace Worldnode
         /// <summary>How long the handshake may take. A guest also gives up a connection that has been silent for three times this.</summary>
         public TimeSpan Timeout { get; set; } = TimeSpan.FromSeconds(10);
 
+        /// <summary>Is called, on any thread, when there is something to poll.</summary>
+        internal Action? Woken { get; set; }
+
         internal WorldOptions Copy() => (WorldOptions)MemberwiseClone();
     }
 

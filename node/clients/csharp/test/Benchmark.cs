@@ -55,9 +55,8 @@ internal static class Benchmark
 
     private static Process StartPlayers(string data)
     {
-        string runtime = Process.GetCurrentProcess().MainModule.FileName;
-        string[] host = Type.GetType("Mono.Runtime") is null ? ["exec", "--runtimeconfig", "node/clients/csharp/test/dotnet.runtimeconfig.json"] : [];
-        var start = new ProcessStartInfo(runtime, Windows.CommandLine([.. host, typeof(Benchmark).Assembly.Location, "bench"])) { UseShellExecute = false };
+        string[] command = Program.Itself("bench");
+        var start = new ProcessStartInfo(command[0], Windows.CommandLine(command.Skip(1))) { UseShellExecute = false };
         start.Environment[PlayersVariable] = data;
         return Process.Start(start);
     }

@@ -8,14 +8,26 @@ namespace Worldnode.Tests;
 
 /// <summary>
 /// Runs each public static method that takes a <see cref="Case"/>, or those whose names match the argument. With "bench" it
-/// runs the benchmark. It starts at the top of the checkout, with WORLDNODE_TEST_BINARY naming the node.
+/// runs the benchmark, and with "logic" it is a host's program. It starts at the top of the checkout, with WORLDNODE_TEST_BINARY naming the node.
 /// </summary>
 internal static class Program
 {
     private const int SideBySide = 6;
 
+    /// <summary>Returns the command that runs this program again, on this runtime.</summary>
+    public static string[] Itself(string argument)
+    {
+        string[] host = Type.GetType("Mono.Runtime") is null ? ["exec", "--runtimeconfig", Path.GetFullPath("node/clients/csharp/test/dotnet.runtimeconfig.json")] : [];
+        return [Process.GetCurrentProcess().MainModule.FileName, .. host, typeof(Program).Assembly.Location, argument];
+    }
+
     private static int Main(string[] arguments)
     {
+        if (arguments.FirstOrDefault() == "logic")
+        {
+            SimulationTests.Logic();
+            return 0;
+        }
         // A player's locale must not reach the wire.
         var odd = (CultureInfo)CultureInfo.InvariantCulture.Clone();
         (odd.NumberFormat.NumberDecimalSeparator, odd.NumberFormat.NegativeSign) = (",", "\u2212");

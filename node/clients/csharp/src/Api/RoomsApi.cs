@@ -55,6 +55,10 @@ namespace Worldnode
         public Task<IReadOnlyList<RoomListing>> ListAsync(bool left = false, CancellationToken cancel = default) =>
             client.Call("room.list", new Fields { { "left", left } }, result => Record.ListOf(result["rooms"], row => new RoomListing(row)), cancel);
 
+        /// <summary>Lists the maps in which another member or a guest has a game. Given <paramref name="known"/>, it ends only once they differ from that.</summary>
+        public Task<IReadOnlyList<string>> OccupiedMapsAsync(IEnumerable<string>? known = null, string? room = null, CancellationToken cancel = default) =>
+            client.Call("map.occupied", new Fields { { "known", Fields.Texts(known) }, { "room", room } }, result => Record.ListOf(result["maps"], map => map.AsString() ?? ""), cancel);
+
         /// <summary>Returns the room's shared time.</summary>
         public Task<DateTimeOffset> ClockAsync(string? room = null, CancellationToken cancel = default) =>
             client.Call("room.clock", Fields.Room(room), result => FromMilliseconds(result["time_ms"]), cancel);

@@ -22,6 +22,7 @@ namespace Worldnode
         public Client(WorldOptions options, Guest? guest)
         {
             this.guest = guest;
+            Dispatcher = new Dispatcher(options.Woken);
             View = new View(options.Mirror, this);
             options.Mirror = View.Mirror.Prefixes;
             Link = new Link(View, Dispatcher, options, change => Dispatcher.Post(() => Dispatcher.Raise(ConnectionChanged, change)));
@@ -40,7 +41,7 @@ namespace Worldnode
 
         public Http Http { get; }
 
-        public Dispatcher Dispatcher { get; } = new Dispatcher();
+        public Dispatcher Dispatcher { get; }
 
         public T Read<T>(Func<View, T> read)
         {

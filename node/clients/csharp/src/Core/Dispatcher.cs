@@ -16,8 +16,11 @@ namespace Worldnode
         private readonly ConcurrentQueue<Action> due = new ConcurrentQueue<Action>();
         private readonly List<Exception> faults = new List<Exception>();
         private readonly object bell = new object();
+        private readonly Action? woken;
         private bool rung;
         private volatile bool abandoned;
+
+        public Dispatcher(Action? woken = null) => this.woken = woken;
 
         /// <summary>Queues work, from any thread.</summary>
         public void Post(Action work)
@@ -104,6 +107,7 @@ namespace Worldnode
                 rung = true;
                 Monitor.Pulse(bell);
             }
+            woken?.Invoke();
         }
 
         /// <summary>Waits for up to so long, unless there has been a <see cref="Wake"/> since the last wait.</summary>
