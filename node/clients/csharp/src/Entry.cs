@@ -1,3 +1,4 @@
+using System;
 using System.Collections.Generic;
 
 namespace Worldnode
@@ -8,6 +9,8 @@ namespace Worldnode
     /// <summary>A key as the mirror has it, or a change to one.</summary>
     public sealed class Entry
     {
+        private readonly string? expires;
+
         internal Entry(string key, Value value, KeyChannel channel, string writer, bool erased = false)
         {
             (Key, Value, Channel, Writer, Erased) = (key, value, channel, writer, erased);
@@ -25,6 +28,7 @@ namespace Worldnode
                     case "channel": Channel = Names.ToChannel(field.Value); break;
                     case "writer": Writer = field.Value.AsString() ?? ""; break;
                     case "version": Version = field.Value.AsString(); break;
+                    case "expires": expires = field.Value.AsString(); break;
                     case "erased": Erased = field.Value == true; break;
                     case "expired": Expired = field.Value == true; break;
                     case "left": Left = field.Value == true; break;
@@ -44,6 +48,9 @@ namespace Worldnode
 
         /// <summary>A durable value has one, unless it is a write of this client's that the node has yet to answer.</summary>
         public string? Version { get; }
+
+        /// <summary>The end of its lifetime, if it has one. Only <see cref="StoreApi.GetAsync"/> gives this.</summary>
+        public DateTimeOffset? Expires => Record.ToDate(expires);
 
         public bool Erased { get; }
 

@@ -133,6 +133,8 @@ internal static class MirrorTests
         bool expired = false;
         world.Changed += change => expired |= change.Changes.Any(entry => entry.Erased && entry.Expired);
         t.Await(world.SetAsync("state:buff", 1, new SetOptions { Lifetime = TimeSpan.FromSeconds(0.5) }));
+        world.Set("state:shield", 1, new SetOptions { Lifetime = TimeSpan.FromDays(2) });
+        True(t.Await(world.Store.GetAsync("state:shield"))!.Expires > DateTimeOffset.Now.AddDays(1));
         t.Until("the expiry", () => expired && !world.Has("state:buff"));
     }
 

@@ -86,8 +86,11 @@ internal static class ProtocolTests
 
         var invite = Whole(t.Await(owner.Invites.CreateAsync(Role.ReadOnly, TimeSpan.FromHours(1), uses: 2)));
         True(invite.Expires > DateTimeOffset.Now && t.Await(owner.Invites.WayBackAsync()).Length > 0);
-        var third = t.Enter();
+        Equal(("local", true), (invite.Reach, invite.Advice != null));
+        var (third, stages) = (t.Enter(), new List<string>());
+        third.Rooms.JoinProgress += stage => stages.Add(Whole(stage).Stage);
         Equal((Role.ReadOnly, null), Whole(t.Await(third.Rooms.JoinAsync(invite.Invite, enter: false))) is var place ? (place.Role, place.Map) : default);
+        Equal("calling", stages.FirstOrDefault());
         t.Await(owner.Invites.RevokeAsync(invite.Id));
         Equal("revoked", Whole(t.Await(owner.Invites.ListAsync())).Single(row => row.Id == invite.Id).State);
         Equal(Role.Banned, t.Await(owner.Members.BanAsync(third.Member)).Role);
@@ -265,7 +268,8 @@ internal static class ProtocolTests
         t.Await(world.Saves.SetStarterAsync(save.Path), world.Saves.DeleteAsync("first", "Home"));
         Equal(0, t.Await(world.Saves.ListAsync("Home")).Saves.Count);
 
-        Equal(world.Member, Whole(t.Await(world.Node.StatusAsync())).Member);
+        t.Await(world.Node.SetInternetAsync(false));
+        Equal((world.Member, false), Whole(t.Await(world.Node.StatusAsync())) is var status ? (status.Member, status.Internet) : default);
         Equal("local", Whole(t.Await(world.Node.ReachAsync())).Verdict);
         Equal(true, Whole(t.Await(world.Node.VerifyAsync())).Sound);
         Equal(copy, Whole(t.Await(world.Node.InspectViewsAsync())).Single().Room);

@@ -68,10 +68,10 @@ namespace Worldnode
     {
         internal WorldMessage(Value raw) : base(raw) { }
 
-        public string From => Text("from");
-        public string To => Text("to");
-        public string Map => Text("map");
-        public string Name => Text("name");
+        public string From => ReadText("from");
+        public string To => ReadText("to");
+        public string Map => ReadText("map");
+        public string Name => ReadText("name");
         public Value Value => Raw["value"];
 
         /// <summary>Its sender is waiting for <see cref="MessagesApi.Reply"/>.</summary>

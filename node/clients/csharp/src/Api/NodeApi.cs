@@ -18,6 +18,9 @@ namespace Worldnode
         public Task<NodeReach> ReachAsync(CancellationToken cancel = default) =>
             client.Call("node.reach", Fields.None, result => new NodeReach(result), cancel);
 
+        /// <summary>Turns on or off all that helps friends elsewhere connect, until the node stops.</summary>
+        public Task SetInternetAsync(bool on, CancellationToken cancel = default) => client.Call("node.set_internet", new Fields { { "on", on } }, cancel);
+
         /// <summary>Sets the display name, in every room.</summary>
         public Task SetNameAsync(string name, CancellationToken cancel = default) => client.Call("node.set_name", new Fields { { "name", name } }, cancel);
 

@@ -15,6 +15,7 @@ namespace Worldnode
             this.client = client;
             client.Route("room.changing", () => RoomChanging, fields => fields["room"].AsString() ?? "");
             client.Route("map.changing", () => MapChanging, fields => fields["map"].AsString() ?? "");
+            client.Route("join.progress", () => JoinProgress, fields => new JoinStage(fields));
             client.Route("routes.changed", () => RoutesChanged, fields => fields["room"].AsString() ?? "");
         }
 
@@ -27,13 +28,16 @@ namespace Worldnode
         /// <summary>The route table of the room with this id has changed.</summary>
         public event Action<string>? RoutesChanged;
 
+        /// <summary>Comes at each stage of a join that was begun while this had a handler.</summary>
+        public event Action<JoinStage>? JoinProgress;
+
         /// <summary>Creates a room and enters it. <paramref name="routes"/> is a route table as TOML text.</summary>
         public Task<RoomPlace> CreateAsync(string name, string? routes = null, CancellationToken cancel = default) =>
             client.Call("room.create", new Fields { { "name", name }, { "routes", routes } }, result => new RoomPlace(result), cancel);
 
         /// <summary>Joins a room and enters it. The task ends once the mirror has its keys.</summary>
         public Task<RoomPlace> JoinAsync(string invite, bool enter = true, CancellationToken cancel = default) =>
-            client.Call("room.join", new Fields { { "invite", invite }, { "enter", enter } }, result => new RoomPlace(result), cancel);
+            client.Call("room.join", new Fields { { "invite", invite }, { "enter", enter }, { "progress", JoinProgress != null } }, result => new RoomPlace(result), cancel);
 
         /// <summary>Enters a room: by default the last one used, or else Home, or for a guest its own.</summary>
         public Task<RoomPlace> EnterAsync(string? room = null, CancellationToken cancel = default) =>

@@ -8,9 +8,9 @@ namespace Worldnode
     {
         internal WriteRejection(Value raw) : base(raw) { }
 
-        public string Key => Text("key");
-        public string Reason => Text("reason");
-        public string Message => Text("message");
+        public string Key => ReadText("key");
+        public string Reason => ReadText("reason");
+        public string Message => ReadText("message");
         public string? Method => Raw["method"].AsString();
         public string? Map => Raw["map"].AsString();
     }
@@ -20,12 +20,12 @@ namespace Worldnode
     {
         internal OverwrittenWrite(Value raw) : base(raw) { }
 
-        public string Key => Text("key");
-        public string Map => Text("map");
+        public string Key => ReadText("key");
+        public string Map => ReadText("map");
         public Value Value => Raw["value"];
-        public bool Erased => Flag("erased");
-        public bool Private => Flag("private");
-        public string By => Text("by");
+        public bool Erased => ReadFlag("erased");
+        public bool Private => ReadFlag("private");
+        public string By => ReadText("by");
     }
 
     /// <summary>Whether a write would be allowed, and if not, why.</summary>
@@ -33,7 +33,7 @@ namespace Worldnode
     {
         internal WriteVerdict(Value raw) : base(raw) { }
 
-        public bool Allowed => Flag("allowed");
+        public bool Allowed => ReadFlag("allowed");
         public string? Reason => Raw["reason"].AsString();
         public string? Message => Raw["message"].AsString();
     }
@@ -52,12 +52,12 @@ namespace Worldnode
     {
         internal WatchPage(Value raw) : base(raw) { }
 
-        public long Watch => Whole("watch");
-        public string Room => Text("room");
-        public string Map => Text("map");
-        public bool Snapshot => Flag("snapshot");
-        public bool First => Flag("first");
-        public bool More => Flag("more");
+        public long Watch => ReadWhole("watch");
+        public string Room => ReadText("room");
+        public string Map => ReadText("map");
+        public bool Snapshot => ReadFlag("snapshot");
+        public bool First => ReadFlag("first");
+        public bool More => ReadFlag("more");
         public IReadOnlyList<Entry> Changes => ListOf(Raw["changes"], row => new Entry(row));
     }
 
@@ -67,15 +67,15 @@ namespace Worldnode
         internal Revision(Value raw) : base(raw) { }
 
         public Value Value => Raw["value"];
-        public bool Erased => Flag("erased");
-        public bool Private => Flag("private");
+        public bool Erased => ReadFlag("erased");
+        public bool Private => ReadFlag("private");
         public long? Total => Raw["total"].AsLong();
-        public DateTimeOffset? Expires => Date("expires");
-        public string Writer => Text("writer");
-        public DateTimeOffset Time => Date("time").GetValueOrDefault();
-        public DateTimeOffset? Received => Date("received");
-        public bool Current => Flag("current");
-        public bool SetAside => Flag("set_aside");
+        public DateTimeOffset? Expires => ReadDate("expires");
+        public string Writer => ReadText("writer");
+        public DateTimeOffset Time => ReadDate("time").GetValueOrDefault();
+        public DateTimeOffset? Received => ReadDate("received");
+        public bool Current => ReadFlag("current");
+        public bool SetAside => ReadFlag("set_aside");
     }
 
     /// <summary>A key, and its map or "" if it is room-wide. In a replacement, <c>Skipped</c> says why it was not moved.</summary>
@@ -83,8 +83,8 @@ namespace Worldnode
     {
         internal MapKey(Value raw) : base(raw) { }
 
-        public string Map => Text("map");
-        public string Key => Text("key");
+        public string Map => ReadText("map");
+        public string Key => ReadText("key");
         public string? Skipped => Raw["skipped"].AsString();
     }
 }

@@ -8,11 +8,11 @@ namespace Worldnode
     {
         internal MemberInfo(Value raw) : base(raw) { }
 
-        public string Member => Text("member");
-        public string Name => Text("name");
+        public string Member => ReadText("member");
+        public string Name => ReadText("name");
         public Role Role => Names.ToRole(Raw["role"]);
-        public bool Online => Flag("online");
-        public bool Host => Flag("host");
+        public bool Online => ReadFlag("online");
+        public bool Host => ReadFlag("host");
         public string? ReplacedBy => Raw["replaced_by"].AsString();
         public string? GuestOf => Raw["guest_of"].AsString();
         public long? Storage => Raw["storage"].AsLong();
@@ -23,7 +23,7 @@ namespace Worldnode
     {
         internal RoleChange(Value raw) : base(raw) { }
 
-        public string Member => Text("member");
+        public string Member => ReadText("member");
         public Role Role => Names.ToRole(Raw["role"]);
     }
 
@@ -32,12 +32,12 @@ namespace Worldnode
     {
         internal Replacement(Value raw) : base(raw) { }
 
-        public string Member => Text("member");
-        public string With => Text("with");
+        public string Member => ReadText("member");
+        public string With => ReadText("with");
         public Role Role => Names.ToRole(Raw["role"]);
-        public long Moved => Whole("moved");
-        public long Overwritten => Whole("overwritten");
-        public long Skipped => Whole("skipped");
+        public long Moved => ReadWhole("moved");
+        public long Overwritten => ReadWhole("overwritten");
+        public long Skipped => ReadWhole("skipped");
         public IReadOnlyList<MapKey> Keys => ListOf(Raw["keys"], row => new MapKey(row));
     }
 
@@ -46,8 +46,8 @@ namespace Worldnode
     {
         internal UndoReport(Value raw) : base(raw) { }
 
-        public long Restored => Whole("restored");
-        public long Skipped => Whole("skipped");
+        public long Restored => ReadWhole("restored");
+        public long Skipped => ReadWhole("skipped");
         public string? Plan => Raw["plan"].AsString();
         public IReadOnlyList<UndoneChange> Changes => ListOf(Raw["changes"], row => new UndoneChange(row));
     }
@@ -57,12 +57,12 @@ namespace Worldnode
     {
         internal UndoneChange(Value raw) : base(raw) { }
 
-        public string Map => Text("map");
-        public string Key => Text("key");
+        public string Map => ReadText("map");
+        public string Key => ReadText("key");
         public Value? From => Raw.TryGet("from", out var value) ? value : (Value?)null;
         public Value? To => Raw.TryGet("to", out var value) ? value : (Value?)null;
-        public bool FromPrivate => Flag("from_private");
-        public bool ToPrivate => Flag("to_private");
+        public bool FromPrivate => ReadFlag("from_private");
+        public bool ToPrivate => ReadFlag("to_private");
         public string? Skipped => Raw["skipped"].AsString();
     }
 
@@ -71,16 +71,16 @@ namespace Worldnode
     {
         internal AsideWrite(Value raw) : base(raw) { }
 
-        public string Map => Text("map");
-        public string Key => Text("key");
+        public string Map => ReadText("map");
+        public string Key => ReadText("key");
         public Value Value => Raw["value"];
-        public bool Erased => Flag("erased");
-        public bool Private => Flag("private");
+        public bool Erased => ReadFlag("erased");
+        public bool Private => ReadFlag("private");
         public long? Added => Raw["added"].AsLong();
-        public bool Prefix => Flag("prefix");
-        public string Writer => Text("writer");
-        public DateTimeOffset Time => Date("time").GetValueOrDefault();
-        public string Commit => Text("commit");
+        public bool Prefix => ReadFlag("prefix");
+        public string Writer => ReadText("writer");
+        public DateTimeOffset Time => ReadDate("time").GetValueOrDefault();
+        public string Commit => ReadText("commit");
     }
 
     /// <summary>An invite that has just been made. <c>Invite</c> is the text to pass on.</summary>
@@ -88,9 +88,15 @@ namespace Worldnode
     {
         internal NewInvite(Value raw) : base(raw) { }
 
-        public string Invite => Text("invite");
-        public string Id => Text("id");
-        public DateTimeOffset? Expires => Date("expires");
+        public string Invite => ReadText("invite");
+        public string Id => ReadText("id");
+
+        /// <summary>How far away a friend can be: "internet", "lan" or "local".</summary>
+        public string Reach => ReadText("reach");
+
+        /// <summary>English for the inviter, unless any friend can use the invite as it is.</summary>
+        public string? Advice => Raw["advice"].AsString();
+        public DateTimeOffset? Expires => ReadDate("expires");
     }
 
     /// <summary>An invite of the room.</summary>
@@ -98,13 +104,13 @@ namespace Worldnode
     {
         internal InviteInfo(Value raw) : base(raw) { }
 
-        public string Id => Text("id");
-        public string By => Text("by");
+        public string Id => ReadText("id");
+        public string By => ReadText("by");
         public Role Role => Names.ToRole(Raw["role"]);
-        public DateTimeOffset Made => Date("made").GetValueOrDefault();
-        public DateTimeOffset? Expires => Date("expires");
-        public long Uses => Whole("uses");
-        public long Used => Whole("used");
-        public string State => Text("state");
+        public DateTimeOffset Made => ReadDate("made").GetValueOrDefault();
+        public DateTimeOffset? Expires => ReadDate("expires");
+        public long Uses => ReadWhole("uses");
+        public long Used => ReadWhole("used");
+        public string State => ReadText("state");
     }
 }

@@ -7,10 +7,11 @@ namespace Worldnode
     {
         internal NodeStatus(Value raw) : base(raw) { }
 
-        public string Member => Text("member");
-        public string Name => Text("name");
-        public IReadOnlyList<string> Addrs => Texts("addrs");
-        public long Protocol => Whole("protocol");
+        public string Member => ReadText("member");
+        public string Name => ReadText("name");
+        public IReadOnlyList<string> Addrs => ReadTexts("addrs");
+        public bool Internet => ReadFlag("internet");
+        public long Protocol => ReadWhole("protocol");
         public Value Referee => Raw["referee"];
     }
 
@@ -19,10 +20,10 @@ namespace Worldnode
     {
         internal NodeReach(Value raw) : base(raw) { }
 
-        public string Verdict => Text("verdict");
-        public string Summary => Text("summary");
-        public IReadOnlyList<string> Findings => Texts("findings");
-        public IReadOnlyList<string> Advice => Texts("advice");
+        public string Verdict => ReadText("verdict");
+        public string Summary => ReadText("summary");
+        public IReadOnlyList<string> Findings => ReadTexts("findings");
+        public IReadOnlyList<string> Advice => ReadTexts("advice");
     }
 
     /// <summary>The node's identity as text, which holds its private key.</summary>
@@ -30,8 +31,8 @@ namespace Worldnode
     {
         internal NodeIdentity(Value raw) : base(raw) { }
 
-        public string Member => Text("member");
-        public string Identity => Text("identity");
+        public string Member => ReadText("member");
+        public string Identity => ReadText("identity");
     }
 
     /// <summary>The result of checking the data folder. Its rooms and repairs are left as values.</summary>
@@ -39,10 +40,10 @@ namespace Worldnode
     {
         internal Verification(Value raw) : base(raw) { }
 
-        public bool Sound => Flag("sound");
+        public bool Sound => ReadFlag("sound");
         public Value Rooms => Raw["rooms"];
-        public IReadOnlyList<string> Problems => Texts("problems");
-        public IReadOnlyList<string> Mended => Texts("mended");
+        public IReadOnlyList<string> Problems => ReadTexts("problems");
+        public IReadOnlyList<string> Mended => ReadTexts("mended");
         public Value Repairs => Raw["repairs"];
     }
 
@@ -51,10 +52,10 @@ namespace Worldnode
     {
         internal RoomDiagnostics(Value raw) : base(raw) { }
 
-        public IReadOnlyList<string> Maps => Texts("maps");
+        public IReadOnlyList<string> Maps => ReadTexts("maps");
         public Value Links => Raw["links"];
-        public long Sent => Whole("sent");
-        public long Received => Whole("received");
+        public long Sent => ReadWhole("sent");
+        public long Received => ReadWhole("received");
         public Value Unsaved => Raw["unsaved"];
         public Value Unrouted => Raw["unrouted"];
         public Value Refused => Raw["refused"];
@@ -66,10 +67,10 @@ namespace Worldnode
     {
         internal ViewInfo(Value raw) : base(raw) { }
 
-        public long View => Whole("view");
-        public bool Game => Flag("game");
-        public string Room => Text("room");
-        public string Map => Text("map");
+        public long View => ReadWhole("view");
+        public bool Game => ReadFlag("game");
+        public string Room => ReadText("room");
+        public string Map => ReadText("map");
         public Value Focus => Raw["focus"];
     }
 }

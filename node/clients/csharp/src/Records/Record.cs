@@ -16,18 +16,19 @@ namespace Worldnode
 
         internal static IReadOnlyList<T> ListOf<T>(Value list, Func<Value, T> read) => Array.ConvertAll(list.ItemArray, item => read(item));
 
-        private protected string Text(string field) => Raw[field].AsString() ?? "";
+        internal static DateTimeOffset? ToDate(string? text) => DateTimeOffset.TryParse(text, CultureInfo.InvariantCulture, DateTimeStyles.None, out var time) ? time : null;
 
-        private protected IReadOnlyList<string> Texts(string field) => ListOf(Raw[field], item => item.AsString() ?? "");
+        private protected string ReadText(string field) => Raw[field].AsString() ?? "";
 
-        private protected bool Flag(string field) => Raw[field] == true;
+        private protected IReadOnlyList<string> ReadTexts(string field) => ListOf(Raw[field], item => item.AsString() ?? "");
 
-        private protected long Whole(string field) => Raw[field].AsLong() ?? 0;
+        private protected bool ReadFlag(string field) => Raw[field] == true;
 
-        private protected double Number(string field) => Raw[field].AsDouble() ?? 0;
+        private protected long ReadWhole(string field) => Raw[field].AsLong() ?? 0;
 
-        private protected DateTimeOffset? Date(string field) =>
-            DateTimeOffset.TryParse(Text(field), CultureInfo.InvariantCulture, DateTimeStyles.None, out var time) ? time : null;
+        private protected double ReadNumber(string field) => Raw[field].AsDouble() ?? 0;
+
+        private protected DateTimeOffset? ReadDate(string field) => ToDate(Raw[field].AsString());
     }
 
     /// <summary>A notification, as the protocol spells it.</summary>

@@ -8,10 +8,19 @@ namespace Worldnode
     {
         internal RoomPlace(Value raw) : base(raw) { }
 
-        public string Room => Text("room");
-        public string Name => Text("name");
+        public string Room => ReadText("room");
+        public string Name => ReadText("name");
         public Role Role => Names.ToRole(Raw["role"]);
         public string? Map => Raw["map"].AsString();
+    }
+
+    /// <summary>A stage that a join has reached, and a sentence in English that says so.</summary>
+    public sealed class JoinStage : Record
+    {
+        internal JoinStage(Value raw) : base(raw) { }
+
+        public string Stage => ReadText("stage");
+        public string Text => ReadText("text");
     }
 
     /// <summary>One of the node's rooms.</summary>
@@ -19,14 +28,14 @@ namespace Worldnode
     {
         internal RoomListing(Value raw) : base(raw) { }
 
-        public string Room => Text("room");
-        public string Name => Text("name");
+        public string Room => ReadText("room");
+        public string Name => ReadText("name");
         public Role Role => Names.ToRole(Raw["role"]);
-        public long PeerCount => Whole("peer_count");
-        public bool Joining => Flag("joining");
-        public bool Home => Flag("home");
-        public bool Last => Flag("last");
-        public bool Left => Flag("left");
+        public long PeerCount => ReadWhole("peer_count");
+        public bool Joining => ReadFlag("joining");
+        public bool Home => ReadFlag("home");
+        public bool Last => ReadFlag("last");
+        public bool Left => ReadFlag("left");
     }
 
     /// <summary>The state of a room on this node.</summary>
@@ -34,21 +43,21 @@ namespace Worldnode
     {
         internal RoomStatus(Value raw) : base(raw) { }
 
-        public string Room => Text("room");
-        public string Name => Text("name");
+        public string Room => ReadText("room");
+        public string Name => ReadText("name");
         public Role Role => Names.ToRole(Raw["role"]);
         public string? Map => Raw["map"].AsString();
-        public IReadOnlyList<string> Peers => Texts("peers");
-        public string Digest => Text("digest");
-        public long Commits => Whole("commits");
-        public long Expected => Whole("expected");
-        public bool Joining => Flag("joining");
-        public string Authority => Text("authority");
-        public string Simulator => Text("simulator");
-        public long Term => Whole("term");
-        public string RoomAuthority => Text("room_authority");
-        public string RoomSimulator => Text("room_simulator");
-        public string Failover => Text("failover");
+        public IReadOnlyList<string> Peers => ReadTexts("peers");
+        public string Digest => ReadText("digest");
+        public long Commits => ReadWhole("commits");
+        public long Expected => ReadWhole("expected");
+        public bool Joining => ReadFlag("joining");
+        public string Authority => ReadText("authority");
+        public string Simulator => ReadText("simulator");
+        public long Term => ReadWhole("term");
+        public string RoomAuthority => ReadText("room_authority");
+        public string RoomSimulator => ReadText("room_simulator");
+        public string Failover => ReadText("failover");
         public string? FailoverHost => Raw["failover_host"].AsString();
         public string? Problem => Raw["problem"].AsString();
     }
@@ -58,12 +67,12 @@ namespace Worldnode
     {
         internal RoomSettings(Value raw) : base(raw) { }
 
-        public string Name => Text("name");
+        public string Name => ReadText("name");
         public Role AuthorityRole => Names.ToRole(Raw["authority_role"]);
-        public IReadOnlyList<string> Relays => Texts("relays");
-        public string Failover => Text("failover");
+        public IReadOnlyList<string> Relays => ReadTexts("relays");
+        public string Failover => ReadText("failover");
         public string? FailoverHost => Raw["failover_host"].AsString();
-        public long MemberQuota => Whole("member_quota");
+        public long MemberQuota => ReadWhole("member_quota");
     }
 
     /// <summary>A room's route table, as TOML text and as rows.</summary>
@@ -71,10 +80,10 @@ namespace Worldnode
     {
         internal RouteTable(Value raw) : base(raw) { }
 
-        public string Routes => Text("routes");
+        public string Routes => ReadText("routes");
         public IReadOnlyList<RouteRow> Rows => ListOf(Raw["rows"], row => new RouteRow(row));
         public Role DefaultRole => Names.ToRole(Raw["default_role"]);
-        public string Unrouted => Text("unrouted");
+        public string Unrouted => ReadText("unrouted");
         public Role AuthorityRole => Names.ToRole(Raw["authority_role"]);
     }
 
@@ -87,13 +96,13 @@ namespace Worldnode
         public string? Key => Raw["key"].AsString();
         public KeyChannel Channel => Names.ToChannel(Raw["channel"]);
         public Role Role => Names.ToRole(Raw["role"]);
-        public string MapScope => Text("map_scope");
-        public IReadOnlyList<string> Author => Texts("author");
-        public bool Authority => Flag("authority");
-        public bool Personal => Flag("personal");
+        public string MapScope => ReadText("map_scope");
+        public IReadOnlyList<string> Author => ReadTexts("author");
+        public bool Authority => ReadFlag("authority");
+        public bool Personal => ReadFlag("personal");
         public string? Read => Raw["read"].AsString();
         public string? OnLeave => Raw["on_leave"].AsString();
-        public bool Promotable => Flag("promotable");
+        public bool Promotable => ReadFlag("promotable");
         public string? EntityPositions => Raw["entity_positions"].AsString();
     }
 
@@ -102,8 +111,8 @@ namespace Worldnode
     {
         internal RoutesChange(Value raw) : base(raw) { }
 
-        public long Hidden => Whole("hidden");
-        public long Shown => Whole("shown");
+        public long Hidden => ReadWhole("hidden");
+        public long Shown => ReadWhole("shown");
         public IReadOnlyList<MapKey> Examples => ListOf(Raw["examples"], row => new MapKey(row));
     }
 
@@ -112,19 +121,19 @@ namespace Worldnode
     {
         internal AuditEntry(Value raw) : base(raw) { }
 
-        public string Id => Text("id");
-        public string Kind => Text("kind");
-        public string By => Text("by");
-        public DateTimeOffset Time => Date("time").GetValueOrDefault();
-        public bool Void => Flag("void");
+        public string Id => ReadText("id");
+        public string Kind => ReadText("kind");
+        public string By => ReadText("by");
+        public DateTimeOffset Time => ReadDate("time").GetValueOrDefault();
+        public bool Void => ReadFlag("void");
         public string? Member => Raw["member"].AsString();
         public string? With => Raw["with"].AsString();
         public Role Role => Names.ToRole(Raw["role"]);
         public string? Name => Raw["name"].AsString();
         public string? Invite => Raw["invite"].AsString();
-        public DateTimeOffset? Expires => Date("expires");
+        public DateTimeOffset? Expires => ReadDate("expires");
         public long? Uses => Raw["uses"].AsLong();
-        public bool Host => Flag("host");
+        public bool Host => ReadFlag("host");
         public long? Kept => Raw["kept"].AsLong();
         public long? MemberQuota => Raw["member_quota"].AsLong();
     }
@@ -134,10 +143,10 @@ namespace Worldnode
     {
         internal Leadership(Value raw) : base(raw) { }
 
-        public string Map => Text("map");
-        public string Member => Text("member");
-        public string Simulator => Text("simulator");
-        public long Term => Whole("term");
+        public string Map => ReadText("map");
+        public string Member => ReadText("member");
+        public string Simulator => ReadText("simulator");
+        public long Term => ReadWhole("term");
     }
 
     /// <summary>A claim, which is free if its holder is "".</summary>
@@ -145,9 +154,9 @@ namespace Worldnode
     {
         internal ClaimInfo(Value raw) : base(raw) { }
 
-        public string Map => Text("map");
-        public string Name => Text("name");
-        public string Holder => Text("holder");
+        public string Map => ReadText("map");
+        public string Name => ReadText("name");
+        public string Holder => ReadText("holder");
     }
 
     /// <summary>The first reply to a request.</summary>
@@ -155,7 +164,7 @@ namespace Worldnode
     {
         internal MessageReply(Value raw) : base(raw) { }
 
-        public string From => Text("from");
+        public string From => ReadText("from");
         public Value Value => Raw["value"];
     }
 }

@@ -8,15 +8,15 @@ namespace Worldnode
     {
         internal SaveInfo(Value raw) : base(raw) { }
 
-        public string Name => Text("name");
-        public string Path => Text("path");
-        public long Size => Whole("size");
-        public DateTimeOffset Time => Date("time").GetValueOrDefault();
-        public string Saver => Text("saver");
-        public long Keys => Whole("keys");
-        public long Blobs => Whole("blobs");
-        public long MissingBlobs => Whole("missing_blobs");
-        public bool Scheduled => Flag("scheduled");
+        public string Name => ReadText("name");
+        public string Path => ReadText("path");
+        public long Size => ReadWhole("size");
+        public DateTimeOffset Time => ReadDate("time").GetValueOrDefault();
+        public string Saver => ReadText("saver");
+        public long Keys => ReadWhole("keys");
+        public long Blobs => ReadWhole("blobs");
+        public long MissingBlobs => ReadWhole("missing_blobs");
+        public bool Scheduled => ReadFlag("scheduled");
         public string? Problem => Raw["problem"].AsString();
     }
 
@@ -25,7 +25,7 @@ namespace Worldnode
     {
         internal SaveList(Value raw) : base(raw) { }
 
-        public string Dir => Text("dir");
+        public string Dir => ReadText("dir");
         public IReadOnlyList<SaveInfo> Saves => ListOf(Raw["saves"], row => new SaveInfo(row));
     }
 
@@ -34,16 +34,16 @@ namespace Worldnode
     {
         internal SaveLoad(Value raw) : base(raw) { }
 
-        public string Room => Text("room");
-        public string Name => Text("name");
+        public string Room => ReadText("room");
+        public string Name => ReadText("name");
         public Role Role => Names.ToRole(Raw["role"]);
         public string? Map => Raw["map"].AsString();
-        public long Written => Whole("written");
-        public long Erased => Whole("erased");
-        public long Unchanged => Whole("unchanged");
-        public long Hidden => Whole("hidden");
-        public long MissingBlobs => Whole("missing_blobs");
-        public bool RoutesChanged => Flag("routes_changed");
+        public long Written => ReadWhole("written");
+        public long Erased => ReadWhole("erased");
+        public long Unchanged => ReadWhole("unchanged");
+        public long Hidden => ReadWhole("hidden");
+        public long MissingBlobs => ReadWhole("missing_blobs");
+        public bool RoutesChanged => ReadFlag("routes_changed");
     }
 
     /// <summary>How far a save or a load has got. The total is 0 if it is unknown.</summary>
@@ -51,8 +51,8 @@ namespace Worldnode
     {
         internal SaveProgress(Value raw) : base(raw) { }
 
-        public string Stage => Text("stage");
-        public long Done => Whole("done");
-        public long Total => Whole("total");
+        public string Stage => ReadText("stage");
+        public long Done => ReadWhole("done");
+        public long Total => ReadWhole("total");
     }
 }

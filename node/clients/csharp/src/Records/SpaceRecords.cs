@@ -7,17 +7,17 @@ namespace Worldnode
     {
         internal CollisionResult(Value raw) : base(raw) { }
 
-        public bool Hit => Flag("hit");
+        public bool Hit => ReadFlag("hit");
         public Vec3 Point => Raw["point"].AsVec3().GetValueOrDefault();
         public Vec3 Normal => Raw["normal"].AsVec3().GetValueOrDefault();
-        public double Distance => Number("distance");
+        public double Distance => ReadNumber("distance");
         public Vec3 Position => Raw["position"].AsVec3().GetValueOrDefault();
-        public bool OnFloor => Flag("on_floor");
-        public bool OnWall => Flag("on_wall");
-        public bool OnCeiling => Flag("on_ceiling");
-        public string Authority => Text("authority");
-        public bool Fallback => Flag("fallback");
-        public bool NotReady => Flag("not_ready");
+        public bool OnFloor => ReadFlag("on_floor");
+        public bool OnWall => ReadFlag("on_wall");
+        public bool OnCeiling => ReadFlag("on_ceiling");
+        public string Authority => ReadText("authority");
+        public bool Fallback => ReadFlag("fallback");
+        public bool NotReady => ReadFlag("not_ready");
         public Vec3i? Missing => Raw["missing"].AsVec3i();
     }
 
@@ -27,8 +27,8 @@ namespace Worldnode
         internal CollisionResults(Value raw) : base(raw) { }
 
         public IReadOnlyList<CollisionResult> Results => ListOf(Raw["results"], row => new CollisionResult(row));
-        public string Authority => Text("authority");
-        public bool Fallback => Flag("fallback");
+        public string Authority => ReadText("authority");
+        public bool Fallback => ReadFlag("fallback");
     }
 
     /// <summary>A chunk that has come into range, changed tier, left or failed to load.</summary>
@@ -37,10 +37,10 @@ namespace Worldnode
         internal ChunkNotice(Value raw) : base(raw) { }
 
         public Vec3i Coord => Raw["coord"].AsVec3i().GetValueOrDefault();
-        public string Tier => Text("tier");
+        public string Tier => ReadText("tier");
         public string? Cid => Raw["cid"].AsString();
-        public bool Replaced => Flag("replaced");
-        public bool Oversize => Flag("oversize");
+        public bool Replaced => ReadFlag("replaced");
+        public bool Oversize => ReadFlag("oversize");
         public string? Reason => Raw["reason"].AsString();
         public string? Message => Raw["message"].AsString();
 
@@ -58,14 +58,14 @@ namespace Worldnode
     {
         internal EntityInfo(Value raw) : base(raw) { }
 
-        public long Entity => Whole("entity");
-        public string Key => Text("key");
+        public long Entity => ReadWhole("entity");
+        public string Key => ReadText("key");
         public Value Value => Raw["value"];
         public long? Parent => Raw["parent"].AsLong();
         public Vec3? Position => Raw["position"].AsVec3();
         public Vec3i? Chunk => Raw["chunk"].AsVec3i();
-        public bool Placed => Flag("placed");
-        public string Tier => Text("tier");
+        public bool Placed => ReadFlag("placed");
+        public string Tier => ReadText("tier");
         public string? Cause => Raw["cause"].AsString();
     }
 
@@ -74,17 +74,17 @@ namespace Worldnode
     {
         internal StreamStatus(Value raw) : base(raw) { }
 
-        public long Near => Whole("near");
-        public long Far => Whole("far");
-        public long Written => Whole("written");
-        public long Collision => Whole("collision");
-        public long Shapes => Whole("shapes");
-        public long Builds => Whole("builds");
-        public long Backlog => Whole("backlog");
-        public long Failed => Whole("failed");
-        public long Entities => Whole("entities");
-        public long Placed => Whole("placed");
-        public long Active => Whole("active");
+        public long Near => ReadWhole("near");
+        public long Far => ReadWhole("far");
+        public long Written => ReadWhole("written");
+        public long Collision => ReadWhole("collision");
+        public long Shapes => ReadWhole("shapes");
+        public long Builds => ReadWhole("builds");
+        public long Backlog => ReadWhole("backlog");
+        public long Failed => ReadWhole("failed");
+        public long Entities => ReadWhole("entities");
+        public long Placed => ReadWhole("placed");
+        public long Active => ReadWhole("active");
     }
 
     /// <summary>A chunk that has been written.</summary>
@@ -93,8 +93,8 @@ namespace Worldnode
         internal StoredChunk(Value raw) : base(raw) { }
 
         public Vec3i Coord => Raw["coord"].AsVec3i().GetValueOrDefault();
-        public string Cid => Text("cid");
-        public long Size => Whole("size");
+        public string Cid => ReadText("cid");
+        public long Size => ReadWhole("size");
     }
 
     /// <summary>A blob's download, in bytes.</summary>
@@ -102,9 +102,9 @@ namespace Worldnode
     {
         internal BlobStatus(Value raw) : base(raw) { }
 
-        public bool Held => Flag("held");
-        public long Received => Whole("received");
-        public long Size => Whole("size");
+        public bool Held => ReadFlag("held");
+        public long Received => ReadWhole("received");
+        public long Size => ReadWhole("size");
     }
 
     /// <summary>How many unlinked blobs were removed, and their bytes.</summary>
@@ -112,7 +112,7 @@ namespace Worldnode
     {
         internal CollectedBlobs(Value raw) : base(raw) { }
 
-        public long Removed => Whole("removed");
-        public long Size => Whole("size");
+        public long Removed => ReadWhole("removed");
+        public long Size => ReadWhole("size");
     }
 }
