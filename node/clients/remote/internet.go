@@ -39,3 +39,12 @@ func (c *Client) JoinWithProgress(ctx context.Context, invite string) (place Pla
 	err = c.Call(ctx, "room.join", fields{"invite": invite, "progress": true}, &place)
 	return place, err
 }
+
+// SetInternet is [Client.SetInternet], which is repeated after each reconnection, since a node forgets it when it stops.
+func (w *World) SetInternet(ctx context.Context, on bool) error {
+	err := w.Call(ctx, "node.set_internet", fields{"on": on}, nil)
+	if err == nil || !on { // off must hold even if the node is away
+		w.internet.Store(&on)
+	}
+	return err
+}

@@ -57,6 +57,9 @@ func (w *World) connect(ctx context.Context) error {
 	if err == nil && focus != nil {
 		err = c.Notify(ctx, "stream.focus", focus)
 	}
+	if on := w.internet.Load(); err == nil && on != nil {
+		err = c.Notify(ctx, "node.set_internet", fields{"on": *on})
+	}
 	// The realtime focus can be set while the node is away, so it is locked from when it is sent until c is in use.
 	w.realtime.mu.Lock()
 	if err == nil && w.realtime.kept != nil && room != "" && !left {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -43,6 +44,7 @@ type World struct {
 	writing sync.Mutex // keeps writes in one order in the mirror and on the wire
 
 	realtime focusSender
+	internet atomic.Pointer[bool] // what SetInternet was last given, or nil
 
 	mu     sync.Mutex
 	client *Client

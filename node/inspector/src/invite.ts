@@ -35,11 +35,11 @@ export function askToInvite(session: Session): void {
   });
 
   dialog.action = async () => {
-    const { invite, expires } = await world.call("invite.create", { room, role: role.value as Role, ttl_s: Number(ttl.value), uses: Number(uses.value) });
+    const { invite, expires, advice = "" } = await world.call("invite.create", { room, role: role.value as Role, ttl_s: Number(ttl.value), uses: Number(uses.value) });
     const expiry = expires ? `expires on ${dated(expires)}` : "never expires";
     const text = Object.assign(make("textarea"), { value: invite, readOnly: true, ariaLabel: "The invite" });
     const copier = button("Copy", () => void copy(invite, copier), "primary");
-    dialog.finish(make("p", "", "Whoever has this can join, with ", make("code", "", "worldnode join INVITE"), `. It ${expiry}, and is shown only now.`), text, ...listing);
+    dialog.finish(make("p", "", "Whoever has this can join, with ", make("code", "", "worldnode join INVITE"), `. It ${expiry}, and is shown only now. ${advice}`), text, ...listing);
     dialog.cancel.after(copier);
     text.focus();
     text.select();

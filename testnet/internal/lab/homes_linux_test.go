@@ -67,8 +67,8 @@ func (w *world) machine(k kind) *lab.Machine {
 }
 
 // player starts a node that has the internet on.
-func (w *world) player(k kind, flags ...string) *lab.Process {
-	return w.machine(k).Start(slices.Concat([]string{"run"}, w.online, flags)...)
+func (w *world) player(k kind) *lab.Process {
+	return w.machine(k).Start(append([]string{"run"}, w.online...)...)
 }
 
 // meeting is a room's owner, and a friend who tries to join it.

@@ -3,7 +3,9 @@
 package lab_test
 
 import (
+	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -123,6 +125,31 @@ func TestTheSwitchMapsAPortAndTakesItBack(t *testing.T) {
 	wantJoinToFail(t, l.Internet.Machine().Start("run"), invite, "timed out")
 }
 
+func TestAClientSetsTheSwitchAgainAfterARestart(t *testing.T) {
+	l := newLab(t)
+	run := []string{"run", "--bootstrap", l.Internet.Machine().Start("relay", "--dht").Ready.Addrs[0]}
+	p := l.Internet.Machine().Start(run...)
+	game, err := remote.Connect(t.Context(), remote.WorldOptions{
+		Options: remote.Options{DialContext: p.Machine.DialContext},
+		Find:    func() (remote.Endpoint, error) { return remote.ReadStatus(filepath.Join(p.Dir, "status.json")) },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer game.Close()
+	if err := game.SetInternet(t.Context(), true); err != nil {
+		t.Fatal(err)
+	}
+	p.Stop()
+	p.Start(run...)
+	harness.Eventually(t, func() error {
+		if !call[struct{ Internet bool }](t, p, "node.status", nil).Internet {
+			return errors.New("the internet is off")
+		}
+		return nil
+	})
+}
+
 func TestLoopbackModeRefusesTheInternet(t *testing.T) {
 	const nowhere = "/ip4/127.0.0.1/tcp/1/p2p/12D3KooWRcNrewnbDVp9z2YWZBjT6z5PXQYQVmFza7T9vvep61MQ"
 	p, _ := found(t, newLab(t).LAN().Machine(), "--loopback", "--dht", "--bootstrap", nowhere)
@@ -203,7 +230,7 @@ func TestAHostOrARelayMendsWhatNoPunchCan(t *testing.T) {
 	})
 
 	call[obj](t, owner, "room.create", obj{"name": "Keep"}) // whose members list the dead relay too
-	byHost := invite(t, owner) // from before there was a host, so it names none
+	byHost := invite(t, owner)                              // from before there was a host, so it names none
 	host := w.Server().Start(append([]string{"host", "--join", byHost}, w.online...)...)
 	awaitLink(t, owner, host, direct)
 	meet(byHost)

@@ -12,6 +12,7 @@ func _ready() -> void:
 	GameState.loaded.connect(func() -> void: _notice.text = "You are in %s." % GameState.rooms.current_name)
 	GameState.disconnected.connect(func() -> void: _notice.text = "The node is away…")
 	GameState.invite_needed.connect(func() -> void: _notice.text = "Paste an invite, and press Join.")
+	GameState.rooms.join_progress.connect(func(_stage: String, text: String) -> void: _notice.text = text)
 	GameState.failed.connect(func(_reason: String, message: String) -> void: _notice.text = message)
 	GameState.write_rejected.connect(func(_key: String, _reason: String) -> void: _notice.text = GameState.last_rejection.message)
 
@@ -36,7 +37,7 @@ func _host() -> void:
 		result = await GameState.rooms.invite()
 	if result.ok:
 		_invite.text = result.data["invite"]
-	_report(result, "Copy the invite, and send it to a friend. It lasts 7 days.")
+	_report(result, "Copy the invite, and send it to a friend. It lasts 7 days. " + str(result.data.get("advice", "")))
 
 
 func _join() -> void:

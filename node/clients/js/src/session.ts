@@ -10,6 +10,7 @@ export class Session {
   role: Role | "" = "";
   focus: Focus | undefined;
   realtimeFocus: Params<"realtime.focus"> | undefined;
+  internet: boolean | undefined;
 
   /** The realtime keys that this client wrote last, as far as it knows. */
   readonly owned = new Map<string, Pick<Params<"set">, "value" | "read">>();

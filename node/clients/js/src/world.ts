@@ -146,6 +146,16 @@ export class World {
     this.notify("realtime.focus");
   }
 
+  /** Turns on or off all that helps friends in other homes to connect. While it is on, strangers can see the player's address. */
+  async setInternet(on: boolean): Promise<void> {
+    const { session } = this.#view;
+    if (!on) {
+      session.internet = false; // even if the node is away
+    }
+    await this.call("node.set_internet", { on });
+    session.internet = on;
+  }
+
   /**
    * Sends a message that the next one will replace, such as a player's input. It may be lost, late or out of order, and is
    * dropped while the node is away or is not taking more. A refusal comes as "write.rejected".
@@ -293,6 +303,9 @@ export class World {
     const isState = ({ method }: Notification) => method.startsWith("state.");
     const others = early.filter((notification) => !isState(notification) && this.#concerns(notification));
     [...early.filter(isState), ...others].forEach(connection.onNotification);
+    if (view.session.internet !== undefined) {
+      this.notify("node.set_internet", { on: view.session.internet });
+    }
     if (view.session.focus) {
       this.notify("stream.focus", view.session.focus);
     }

@@ -1,6 +1,17 @@
 extends "case.gd"
 
 
+func test_an_invite_has_a_reach_and_a_join_has_stages() -> void:
+	var ana: State = await host_game("ana")
+	var bo: State = await starting("bo")
+	var stages: Array = []
+	bo.rooms.join_progress.connect(func(stage: String, _text: String) -> void: stages.append(stage))
+	var invite: Dictionary = succeeds(await ana.rooms.invite(), "inviting")
+	equal([invite["reach"], "--internet" in invite["advice"]], ["local", true], "the reach")
+	succeeds(await bo.rooms.join(invite["invite"]), "joining")
+	equal(stages, ["calling", "asking", "fetching"], "the stages")
+
+
 func test_members_claims_and_messages() -> void:
 	var ana: State = await host_game("ana")
 	var events: Array = []

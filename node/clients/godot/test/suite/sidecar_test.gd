@@ -29,6 +29,18 @@ func test_each_copy_of_a_game_gets_its_own_node() -> void:
 	equal([again.member_id, again.get_state("state:who")], [member, "first"], "the next first copy")
 
 
+func test_the_internet_setting_is_a_flag_until_the_game_turns_it_off() -> void:
+	var state: State = _copy(await favour("machine"))
+	state.start()
+	succeeds(await state.flush(), "starting")
+	var sidecar: RefCounted = state._session.dialer.sidecar
+	check("--internet" not in sidecar._arguments(), "it is on by default")
+	state.settings.read(["--worldnode-internet=true"])
+	check("--internet" in sidecar._arguments(), "the setting is not passed on")
+	succeeds(await state.rooms.set_internet(false), "turning it off")
+	check("--internet" not in sidecar._arguments(), "a restart would turn it on again")
+
+
 func test_a_copy_waits_for_the_holder_of_its_folder_to_be_ready() -> void:
 	var machine: Dictionary = await favour("machine")
 	var first: State = _copy(machine)

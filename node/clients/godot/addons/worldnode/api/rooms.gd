@@ -1,6 +1,9 @@
 extends RefCounted
 ## GameState.rooms: making, sharing, joining and leaving rooms.
 
+## The stage is "calling", "searching", "punching", "asking" or "fetching". The text says so in English.
+signal join_progress(stage: String, text: String)
+
 const _Requests := preload("../core/requests.gd")
 const _Session := preload("../core/session.gd")
 
@@ -16,6 +19,7 @@ var _requests: _Requests
 func _init(session: _Session, requests: _Requests) -> void:
 	_session = session
 	_requests = requests
+	session.notified.connect(_on_notified)
 
 
 ## Makes a room with the game's routes, and enters it.
@@ -25,7 +29,15 @@ func create(name: String) -> WorldResult:
 
 ## Joins a room and enters it. Until it has loaded, the game stays where it is and its writes wait.
 func join(invite_text: String) -> WorldResult:
-	return await _requests.ask("room.join", {"invite": invite_text})
+	return await _requests.ask("room.join", {"invite": invite_text, "progress": true})
+
+
+## Turns on or off all that helps friends in other homes to connect, as the setting worldnode/internet does at a start.
+func set_internet(on: bool) -> WorldResult:
+	var result: WorldResult = await _requests.ask("node.set_internet", {"on": on})
+	if result.ok or not on:
+		_session.dialer.settings.internet = on # for a node that has to be started again
+	return result
 
 
 ## Stops sharing the current room, and leaves the game in none. erase deletes this node's copy.
@@ -41,7 +53,8 @@ func status() -> WorldResult:
 	return await _requests.ask("room.status")
 
 
-## Its data has invite, id and, if it has a limit, expires. A ttl_s of -1 leaves the node's 7 days. A ttl_s or uses of 0 sets no limit.
+## Its data has invite, id, reach, advice unless any friend can use it, and expires if it has a limit.
+## A ttl_s of -1 leaves the node's 7 days. A ttl_s or uses of 0 sets no limit.
 func invite(role: String = "peer", ttl_s: int = -1, uses: int = 0) -> WorldResult:
 	var params: Dictionary = {"role": role, "uses": uses}
 	if ttl_s != -1:
@@ -77,3 +90,8 @@ func set_member_quota(bytes: int) -> WorldResult:
 ## Drops the room's dead records now, which gives up undo for them. Only the owner may. It can take minutes, while the game plays on.
 func compact() -> WorldResult:
 	return await _requests.ask("room.compact")
+
+
+func _on_notified(method: String, params: Dictionary) -> void:
+	if method == "join.progress":
+		join_progress.emit(params["stage"], params["text"])

@@ -4,13 +4,14 @@ extends RefCounted
 ## --worldnode-data-folder=DIR, overrides one for a single run.
 
 const NAMES: Array[String] = [
-	"autostart", "binary", "data_folder", "extra_flags", "host", "always_guest",
+	"autostart", "binary", "data_folder", "internet", "extra_flags", "host", "always_guest",
 	"attach_status_file", "attach_api", "attach_token", "timeout_seconds",
 ]
 
 var autostart: bool = true
 var binary: String = ""
 var data_folder: String = "user://worldnode"
+var internet: bool = false
 var extra_flags: PackedStringArray = []
 var host: String = ""
 var always_guest: bool = false
@@ -48,7 +49,7 @@ func attaches() -> bool:
 
 func _override(name: String, text: String) -> void:
 	match name:
-		"autostart", "always_guest":
+		"autostart", "internet", "always_guest":
 			set(name, text.to_lower() == "true")
 		"timeout_seconds":
 			timeout_seconds = text.to_float()

@@ -120,7 +120,11 @@ func _arguments() -> PackedStringArray:
 	var arguments: PackedStringArray = [
 		"run", "--data", data_folder, "--status-file", _status_file(), "--parent-pid", str(_system.own_pid()),
 	]
-	return arguments + _settings.extra_flags
+	return arguments + _flags()
+
+
+func _flags() -> PackedStringArray:
+	return PackedStringArray(["--internet"] if _settings.internet else []) + _settings.extra_flags
 
 
 func _spawn() -> void:
@@ -177,7 +181,7 @@ func _on_no_holder() -> void:
 
 
 func _give_up_on_exit() -> void:
-	var command: String = " ".join(PackedStringArray([_binary, "run", "--data", data_folder]) + _settings.extra_flags)
+	var command: String = " ".join(PackedStringArray([_binary, "run", "--data", data_folder]) + _flags())
 	_give_up("not_ready", "the node ended by itself, or is not executable; to see why, run: " + command)
 
 
