@@ -37,6 +37,7 @@ type guestServer struct {
 // context, which would cost a lock that all the guests share. The trial's end closes its socket.
 type guest struct {
 	socket *websocket.Conn
+	frame  []byte // which sends its position
 	number uint16
 
 	mu    sync.Mutex
@@ -52,11 +53,12 @@ func guests(start func(t *trial, rooms int) guestServer) workload {
 		blank := mark + hex.EncodeToString(payload())[len(mark):valueSize]
 		for i := range all {
 			socket, frame := server.seat(i, blank)
-			g := &guest{socket: socket, number: uint16(i), heard: map[uint16]bool{}}
-			all[i] = g
-			t.spawn(func() { g.listen(t) })
+			all[i] = &guest{socket: socket, frame: frame, number: uint16(i), heard: map[uint16]bool{}}
+			t.spawn(func() { all[i].listen(t) })
+		}
+		for i, g := range all {
 			// Those of one room are spread over the whole frame, and so are the rooms.
-			t.everyFrame(i%players*rooms+i/players, len(all), func() { g.move(t, frame) })
+			t.everyFrame(i%players*rooms+i/players, len(all), func() { g.move(t) })
 		}
 		for _, g := range all {
 			t.await("the other guests", g.hearsAll)
@@ -78,13 +80,13 @@ func guests(start func(t *trial, rooms int) guestServer) workload {
 	}
 }
 
-func (g *guest) move(t *trial, frame []byte) {
+func (g *guest) move(t *trial) {
 	var stamp [10]byte
 	binary.BigEndian.PutUint64(stamp[:], uint64(time.Now().UnixNano()))
 	binary.BigEndian.PutUint16(stamp[8:], g.number)
-	_, position, _ := bytes.Cut(frame, []byte(mark))
+	_, position, _ := bytes.Cut(g.frame, []byte(mark))
 	hex.Encode(position, stamp[:])
-	t.check(g.socket.Write(context.Background(), websocket.MessageBinary, frame))
+	t.check(g.socket.Write(context.Background(), websocket.MessageBinary, g.frame))
 }
 
 func (g *guest) listen(t *trial) {
