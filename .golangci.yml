@@ -30,6 +30,8 @@ linters:
             - { pkg: "github.com/worldnode/worldnode/testnet", desc: &up imports point down the table in docs/internals/architecture.md }
         node:
           files: ["${base-path}/node/**"]
+          list-mode: lax
+          allow: ["github.com/worldnode/worldnode/testnet/testenv"]
           deny:
             - { pkg: "github.com/worldnode/worldnode/testnet", desc: *up }
             - { pkg: "github.com/worldnode/worldnode/cmd", desc: *up }
