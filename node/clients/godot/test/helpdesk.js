@@ -49,6 +49,7 @@ export function favours(t) {
     stop: (name) => nodes.get(name).stop("SIGKILL"),
     cli: (name, ...args) => cli(nodes.get(name).data, ...args),
     guest_host: async () => (guestHost = await startGuestHost(t)).address,
+    guest_host_status: () => guestHost.node,
     guest_address: () => guestHost.address,
     on_guest_host: (method, ...args) => guestHost[method](...args),
     dials: () => guestHost.dials,

@@ -6,7 +6,7 @@ import { root } from "../../../../testnet/js/harness.js";
 
 export const home = join(root, "node/clients/godot");
 
-const [guide, recipes] = ["godot", "shared-state"].map((name) => readFileSync(join(root, `docs/guides/${name}.md`), "utf8"));
+const [guide, recipes, arena] = ["godot", "shared-state", "godot-multiplayer"].map((name) => readFileSync(join(root, `docs/guides/${name}.md`), "utf8"));
 
 /** Returns the GDScript blocks of a guide as files in a folder. Each starts with a comment that names its file. */
 function scriptsOf(page, folder) {
@@ -28,6 +28,9 @@ function guideScene() {
 /** Returns the project's files by path, with the suite as its main scene. */
 export function projectFiles() {
   const files = new Map([...scriptsOf(guide, "guide"), ...scriptsOf(recipes, "recipes"), ...scriptsOf(recipes, "recipes/rival").map(forRival)]);
+  for (const [path, code] of scriptsOf(arena, "test/arena")) { // each of several players in one Godot has a GameState of its own
+    files.set(path, code.replace("WorldMultiplayerPeer.new()", 'WorldMultiplayerPeer.new(get_meta("game"))'));
+  }
   files.set("guide/scene.json", JSON.stringify(guideScene()));
   for (const entry of readdirSync(home, { recursive: true, withFileTypes: true })) {
     const path = join(entry.parentPath, entry.name);

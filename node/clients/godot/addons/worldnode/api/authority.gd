@@ -17,6 +17,14 @@ var is_simulator: bool = false
 var is_room_simulator: bool:
 	get:
 		return _session.is_settled() and _session.policy.gate.room_simulator == _session.policy.gate.member
+## The room's simulator, or "" if it has none, the game is moving or the node is away.
+var room_simulator: String:
+	get:
+		return _session.policy.gate.room_simulator if _session.is_settled() else ""
+## The lowest role that may be elected.
+var required_role: String:
+	get:
+		return _session.policy.gate.authority_role
 
 var _session: _Session
 ## The map and the holder of each name that is held.

@@ -6,8 +6,13 @@ extends RefCounted
 signal received(name: String, value: Variant, from: String)
 ## A message whose sender waits. Call reply with the answer, which may be null.
 signal requested(name: String, value: Variant, from: String, reply: Callable)
+## A message for the [WorldMultiplayerPeer], which [signal received] leaves out.
+signal peer_frame_received(frame: PackedByteArray, from: String)
 
 const _Session := preload("../core/session.gd")
+
+## The name of the messages that carry Godot's high-level multiplayer.
+const PEER_FRAME: String = "worldnode:peer"
 
 var _session: _Session
 ## Counts lost connections. A request can be answered only on the one that brought it.
@@ -35,6 +40,12 @@ func send_unreliable(to: String, name: String, value: Variant = null) -> void:
 		push_error("worldnode: " + why.message)
 
 
+## For the [WorldMultiplayerPeer]. It is as [method send_unreliable], but the game is not told if the member has just left.
+func send_peer_datagram(to: String, frame: PackedByteArray) -> void:
+	if _session.is_settled() and _session.connection.has_room():
+		_session.connection.ask("message.send", {"to": to, "name": PEER_FRAME, "value": frame, "reliable": false})
+
+
 ## Its data has from and value, of the first reply.
 func request(to: String, name: String, value: Variant = null, timeout_s: float = 10.0) -> WorldResult:
 	return await _session.ask("message.request", {"to": to, "name": name, "value": value, "timeout_s": timeout_s})
@@ -57,5 +68,7 @@ func _on_notified(method: String, params: Dictionary) -> void:
 		return
 	if params.has("request"):
 		requested.emit(str(params["name"]), params.get("value"), params["from"], _reply.bind(params["request"], _losses))
+	elif is_same(params["name"], PEER_FRAME) and params.get("value") is PackedByteArray:
+		peer_frame_received.emit(params["value"], params["from"])
 	else:
 		received.emit(str(params["name"]), params.get("value"), params["from"])
