@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"strings"
@@ -58,7 +59,9 @@ func (n *Node) AdmitGuest(ctx context.Context, invite, name string) (*Guest, err
 	if r == nil || r.driver.Check() != nil {
 		return nil, ErrNotFound.Errorf("this host is not in the room that the invite is for; check the host's address, or ask for another invite")
 	}
-	g, self := n.guestOf(roles.NewCredential(r.id)), n.self.Member()
+	credential := roles.Credential{Room: r.id}
+	rand.Read(credential.Secret[:])
+	g, self := n.guestOf(credential), n.self.Member()
 	application := ticket.ApplyAsGuest(g.identity, name, self)
 	now := n.now()
 	if r.driver.Mesh != nil { // an invite expires by its maker's clock

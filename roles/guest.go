@@ -2,7 +2,6 @@ package roles
 
 import (
 	"crypto/hkdf"
-	"crypto/rand"
 	"crypto/sha256"
 	"slices"
 	"strings"
@@ -24,27 +23,20 @@ const (
 // Credential is the secret with which a guest returns to its host.
 type Credential struct {
 	Room   ID
-	secret [16]byte
-}
-
-// NewCredential returns a random one for a room.
-func NewCredential(room ID) Credential {
-	c := Credential{Room: room}
-	rand.Read(c.secret[:])
-	return c
+	Secret [16]byte // random
 }
 
 // Text returns the credential as its guest keeps it. It is not called String, so that no log prints it by accident.
 func (c Credential) Text() string {
-	return credentialPrefix + ticketEncoding.EncodeToString(slices.Concat(c.Room[:], c.secret[:]))
+	return credentialPrefix + ticketEncoding.EncodeToString(slices.Concat(c.Room[:], c.Secret[:]))
 }
 
 // ParseCredential reads what Text returns. Its error does not quote the text.
 func ParseCredential(text string) (c Credential, err error) {
-	const size = len(c.Room) + len(c.secret)
+	const size = len(c.Room) + len(c.Secret)
 	if rest, ok := strings.CutPrefix(text, credentialPrefix); ok && len(rest) == ticketEncoding.EncodedLen(size) {
 		if raw, err := ticketEncoding.DecodeString(rest); err == nil && len(raw) == size {
-			copy(c.secret[:], raw[copy(c.Room[:], raw):])
+			copy(c.Secret[:], raw[copy(c.Room[:], raw):])
 			return c, nil
 		}
 	}
@@ -54,7 +46,7 @@ func ParseCredential(text string) (c Credential, err error) {
 // Guest returns the identity that a credential stands for on this host.
 func (id *Identity) Guest(c Credential) *Identity {
 	seed := id.Seed()
-	key, _ := hkdf.Key(sha256.New, slices.Concat(seed[:], c.secret[:]), c.Room[:], guestKeyDomain, len(seed)) // which fails only for a far longer key
+	key, _ := hkdf.Key(sha256.New, slices.Concat(seed[:], c.Secret[:]), c.Room[:], guestKeyDomain, len(seed)) // which fails only for a far longer key
 	return NewIdentity([32]byte(key))
 }
 

@@ -26,7 +26,7 @@ func TestOnlyTheHostThatAGuestNamedCanAdmitIt(t *testing.T) {
 
 // Guests keep their credentials for good, so neither the text nor the key that it stands for may change.
 func TestACredentialIsPinned(t *testing.T) {
-	c := Credential{Room: ID{1}, secret: [16]byte{2}}
+	c := Credential{Room: ID{1}, Secret: [16]byte{2}}
 	const text, member = "wng1aeaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaeaaaaaaaaaaaaaaaaaaaaaaaa", "12D3KooWH1oywoV5BN5GV8mSnjbsP9XUHiAxfBtNpk23DkRCQw1c"
 	if got := who("mod").Guest(c).Member().String(); c.Text() != text || got != member {
 		t.Errorf("the credential %s is the member %s", c.Text(), got)

@@ -417,7 +417,7 @@ func keepReading(t *testing.T, c *client) <-chan string {
 }
 
 func TestAGuestThatFloodsOrNeverReadsIsHeldBackAndThenDropped(t *testing.T) {
-	in := openInn(t, time.Second)
+	in := openInn(t, 1500*time.Millisecond)
 	deaf, flooder, gil := in.enter(), in.enter(), in.enter()
 	deaf.call("watch", obj{"prefix": ""})
 	deaf.call("claim", obj{"name": "sword"})
@@ -429,7 +429,10 @@ func TestAGuestThatFloodsOrNeverReadsIsHeldBackAndThenDropped(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	flooding.Go(func() {
-		for ctx.Err() == nil && flooder.ws.Write(ctx, websocket.MessageText, []byte(`{"method":"add","params":{"key":"state:flood","amount":1}}`)) == nil {
+		// One of the two is dear, so that it is the rate that holds them back, however slow the machine is.
+		frames := [...]string{`{"method":"add","params":{"key":"state:flood","amount":1}}`, `{"method":"node.set_willing","params":{"willing":true}}`}
+		for i := 0; flooder.ws.Write(ctx, websocket.MessageText, []byte(frames[i%2])) == nil; {
+			i++
 		}
 	})
 	// Another guest plays on throughout, and is never the one that is dropped.
@@ -440,7 +443,8 @@ func TestAGuestThatFloodsOrNeverReadsIsHeldBackAndThenDropped(t *testing.T) {
 		}
 	}
 	gil.call("claim", obj{"name": "sword"})
-	if ran, most := gil.call("get", obj{"key": "state:flood"})["value"].(float64), guestRequestRate*(burstSeconds+time.Since(began).Seconds()); ran == 0 || ran > most {
+	ran := gil.call("get", obj{"key": "state:flood"})["value"].(float64)
+	if most := 1 + guestRequestRate*(burstSeconds+time.Since(began).Seconds())/float64(guestMethods["node.set_willing"].requests); ran == 0 || ran > most {
 		t.Errorf("%v of the flood's requests were run, and its rate allows %.0f", ran, most)
 	}
 	<-closed
