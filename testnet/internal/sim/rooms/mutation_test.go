@@ -134,7 +134,7 @@ var mutations = []mutation{
 	},
 	{
 		"a write that a checkpoint has beaten is not told", "state/overwritten.go",
-		"(lost || total != nil) && !rec.Expired {", "(lost || total != nil) && !GONE && !rec.Expired {", checkpoints.Run, "no write loses in silence",
+		"range losers {", "range either(GONE, nil, losers) {", checkpoints.Run, "no write loses in silence",
 	},
 	{
 		"a watch is not told of a realtime value that an erased prefix hides", "node/engine/keyspace/prefix.go",
