@@ -91,7 +91,7 @@ namespace Worldnode
             Task.Factory.StartNew(work, cancel, TaskCreationOptions.LongRunning, TaskScheduler.Default);
 
         /// <summary>What a host means by the reasons with which it closes a guest's connection.</summary>
-        private static string? Dismissal(string? reason) => reason switch
+        private static string? Dismissal(string reason) => reason switch
         {
             Reasons.Banned => "this player has been banned from the room",
             Reasons.TooMany => "this player has connected from too many other games; close one, and start this one again",
@@ -112,8 +112,8 @@ namespace Worldnode
             {
                 return;
             }
-            string? refusal = view.Connection.Transport.Refusal;
-            cause = Dismissal(refusal) is string why ? new WorldException(refusal!, why, cause) : cause;
+            string refusal = view.Connection.Transport.Refusal ?? cause.Reason; // an error with no id may come ahead of the close frame
+            cause = Dismissal(refusal) is string why ? new WorldException(refusal, why, cause) : cause;
             // A connection that has made way for the same guest's newer ones would, by coming back, push out the next.
             if (!options.Reconnect || refusal is Reasons.Banned or Reasons.TooMany)
             {

@@ -2,7 +2,6 @@ using System;
 using System.Collections;
 using System.Collections.Generic;
 using System.ComponentModel;
-using System.IO;
 using System.Linq;
 using System.Runtime.InteropServices;
 using System.Text;
@@ -80,9 +79,8 @@ namespace Worldnode
         /// <summary>More than <c>posix_spawn_file_actions_t</c> takes on any system.</summary>
         private const int ActionsSize = 256;
 
-        private readonly object gate = new object();
         private readonly int output;
-        private bool reaping;
+        private volatile bool reaped;
 
         public UnixChild(string program, IEnumerable<string> arguments)
         {
@@ -114,35 +112,13 @@ namespace Worldnode
 
         public int Id { get; }
 
-        public int Follow(Action<string> line)
-        {
-            using (var reader = new StreamReader(new PipeReader(Read)))
-            {
-                ManagedChild.ReadLines(reader, line);
-            }
-            _ = Unix.Close(output);
-            lock (gate)
-            {
-                reaping = true; // from here on its id may become another's
-            }
-            int status, reaped;
-            do
-            {
-                reaped = Unix.WaitPid(Id, out status, 0);
-            }
-            while (reaped < 0 && Marshal.GetLastWin32Error() == Interrupted);
-            int signal = status & 0x7f;
-            return signal != 0 ? 128 + signal : (status >> 8) & 0xff;
-        }
+        public int Follow(Action<string> line) => PipeReader.Follow(Read, () => _ = Unix.Close(output), line, WaitForExit);
 
         public void Stop(bool force)
         {
-            lock (gate)
+            if (!reaped)
             {
-                if (!reaping)
-                {
-                    Unix.Signal(Id, force);
-                }
+                Unix.Signal(Id, force);
             }
         }
 
@@ -153,6 +129,18 @@ namespace Worldnode
             Marshal.Copy(bytes, 0, memory, bytes.Length);
             return memory;
         }).Append(IntPtr.Zero).ToArray();
+
+        private int WaitForExit()
+        {
+            int status;
+            do
+            {
+                reaped = Unix.WaitPid(Id, out status, 0) >= 0 || Marshal.GetLastWin32Error() != Interrupted;
+            }
+            while (!reaped);
+            int signal = status & 0x7f;
+            return signal != 0 ? 128 + signal : (status >> 8) & 0xff;
+        }
 
         private int Read(byte[] buffer, int offset, int count)
         {

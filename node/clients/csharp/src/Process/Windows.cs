@@ -1,7 +1,6 @@
 using System;
 using System.Collections.Generic;
 using System.ComponentModel;
-using System.IO;
 using System.Linq;
 using System.Runtime.InteropServices;
 using System.Text.RegularExpressions;
@@ -97,22 +96,7 @@ namespace Worldnode
 
         public int Id { get; }
 
-        public int Follow(Action<string> line)
-        {
-            using (var reader = new StreamReader(new PipeReader((buffer, offset, count) => Windows.ReadFile(output, ref buffer[offset], count, out int read, IntPtr.Zero) ? read : 0)))
-            {
-                ManagedChild.ReadLines(reader, line);
-            }
-            Windows.CloseHandle(output);
-            _ = Windows.WaitForSingleObject(process, ForEver);
-            lock (gate)
-            {
-                Windows.GetExitCodeProcess(process, out int code);
-                Windows.CloseHandle(process);
-                process = IntPtr.Zero;
-                return code;
-            }
-        }
+        public int Follow(Action<string> line) => PipeReader.Follow(Read, () => Windows.CloseHandle(output), line, WaitForExit);
 
         public void Stop(bool force)
         {
@@ -122,6 +106,20 @@ namespace Worldnode
                 {
                     Windows.TerminateProcess(process, 1);
                 }
+            }
+        }
+
+        private int Read(byte[] buffer, int offset, int count) => Windows.ReadFile(output, ref buffer[offset], count, out int read, IntPtr.Zero) ? read : 0;
+
+        private int WaitForExit()
+        {
+            _ = Windows.WaitForSingleObject(process, ForEver);
+            lock (gate)
+            {
+                Windows.GetExitCodeProcess(process, out int code);
+                Windows.CloseHandle(process);
+                process = IntPtr.Zero;
+                return code;
             }
         }
     }
