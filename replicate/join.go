@@ -16,6 +16,9 @@ import (
 	"github.com/worldnode/worldnode/routes"
 )
 
+// retryTime is how long a join goes on trying while a router, at either end, has yet to say whether it forwards a port.
+const retryTime = 15 * time.Second
+
 // Join asks a member to admit this node, and returns the room's membership with this node in it.
 // It calls progress, if that is set, at each stage, and not after it has returned.
 func (n *Network) Join(ctx context.Context, t roles.Ticket, name string, progress func(Stage)) (*roles.Log, error) {
@@ -25,15 +28,22 @@ func (n *Network) Join(ctx context.Context, t roles.Ticket, name string, progres
 	}
 	application, stages := t.Apply(n.cfg.Identity, name), &stages{report: progress}
 	stages.reach(Calling)
-	unmapped := n.host.AwaitsRouter()
-	members, err := n.joinOnce(ctx, t, application, stages)
-	if failure, ok := errors.AsType[*reach.Failure](err); ok && failure.Answered() && unmapped {
-		// A port that the router has mapped meanwhile lets the member call this node.
-		if n.host.AwaitAddrs(ctx); len(n.host.Forwarded()) > 0 {
-			return n.joinOnce(ctx, t, application, stages)
+	for began := time.Now(); ; {
+		members, err := n.joinOnce(ctx, t, application, stages)
+		if failure, ok := errors.AsType[*reach.Failure](err); !ok || time.Since(began) > retryTime || !n.worthRetrying(ctx, failure) {
+			return members, err
 		}
 	}
-	return members, err
+}
+
+// worthRetrying waits for this node's router, if need be. The other's can only be asked after by trying again.
+func (n *Network) worthRetrying(ctx context.Context, failure *reach.Failure) bool {
+	ours, theirs := failure.AwaitsRouter()
+	if ours && !theirs {
+		n.host.AwaitAddrs(ctx)
+		return len(n.host.Forwarded()) > 0
+	}
+	return theirs
 }
 
 func (n *Network) joinOnce(ctx context.Context, t roles.Ticket, application roles.Application, stages *stages) (*roles.Log, error) {

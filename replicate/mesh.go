@@ -174,9 +174,9 @@ func (m *Mesh) Contacts() []roles.Contact {
 }
 
 // Contact returns this node as an invite to the room names it. Just after a
-// start, it waits for the router to map a port, and for a public relay.
+// start, it waits for a public relay, or for the router to map a port.
 func (m *Mesh) Contact(ctx context.Context) roles.Contact {
-	m.net.host.AwaitAddrs(ctx)
+	m.net.host.AwaitWayIn(ctx)
 	return roles.Contact{Member: m.net.self, Addrs: relay.Pack(m.net.host, m.paths.Own().Circuits)}
 }
 

@@ -29,6 +29,9 @@ func isName(addr ma.Multiaddr) bool {
 	return slices.Contains([]int{ma.P_DNS, ma.P_DNS4, ma.P_DNS6}, addr[0].Code())
 }
 
+// isDNSAddr reports whether addr is a name whose TXT records hold addresses, as those of the public bootstrap nodes do.
+func isDNSAddr(addr ma.Multiaddr) bool { return len(addr) == 1 && addr[0].Code() == ma.P_DNSADDR }
+
 func isIPv6(addr ma.Multiaddr) bool { return addr[0].Code() == ma.P_IP6 }
 
 func isPublicIPv6(addr ma.Multiaddr) bool { return isIPv6(addr) && manet.IsPublicAddr(addr) }

@@ -94,10 +94,10 @@ func (cfg Config) parse() (p plan, err error) {
 	}
 	for _, text := range cfg.Bootstrap {
 		info, err := peer.AddrInfoFromString(strings.TrimSpace(text))
-		if err != nil || len(info.Addrs) != 1 || !isDirect(info.Addrs[0]) {
+		if err != nil || len(info.Addrs) != 1 || !isDirect(info.Addrs[0]) && !isDNSAddr(info.Addrs[0]) {
 			return p, roles.Invalid.Errorf("cannot bootstrap from %.80q: write an address with its peer id, such as /dns/dht.example.org/tcp/4001/p2p/12D3KooW…", text)
 		}
-		if !p.mayDial(info.Addrs[0]) {
+		if cfg.Loopback && !p.mayDial(info.Addrs[0]) {
 			return p, roles.Invalid.Errorf("cannot bootstrap from %s in loopback mode: use 127.0.0.1 or ::1", info.Addrs[0])
 		}
 		if i := slices.IndexFunc(p.bootstrap, func(known peer.AddrInfo) bool { return known.ID == info.ID }); i >= 0 {

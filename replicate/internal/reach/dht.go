@@ -59,7 +59,7 @@ func (h *Host) startDHT() (err error) {
 			d.bootstrap = kad.GetDefaultBootstrapPeerAddrInfos()
 		}
 		// A DHT that is on the internet has no business naming private addresses, nor learning them.
-		if !slices.ContainsFunc(d.bootstrap, func(info peer.AddrInfo) bool { return !manet.IsPublicAddr(info.Addrs[0]) || isName(info.Addrs[0]) }) {
+		if len(h.plan.bootstrap) == 0 || !slices.ContainsFunc(d.bootstrap, mayBePrivate) {
 			options = append(options, kad.QueryFilter(kad.PublicQueryFilter), kad.RoutingTableFilter(kad.PublicRoutingTableFilter),
 				kad.AddressFilter(func(addrs []ma.Multiaddr) []ma.Multiaddr { return ma.FilterAddrs(addrs, manet.IsPublicAddr) }))
 		}
@@ -70,6 +70,11 @@ func (h *Host) startDHT() (err error) {
 	d.calls = tasks.New(h.ctx)
 	h.dht.Store(d)
 	return nil
+}
+
+func mayBePrivate(info peer.AddrInfo) bool {
+	first := info.Addrs[0]
+	return isName(first) || isDNSAddr(first) || !manet.IsPublicAddr(first)
 }
 
 func (h *Host) stopDHT() error {

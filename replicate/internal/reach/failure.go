@@ -155,6 +155,15 @@ func (f *Failure) Empty() bool { return len(f.obstacles) == 0 && f.impasse == ni
 // Answered reports whether the peer is online, though out of reach.
 func (f *Failure) Answered() bool { return f.impasse != nil }
 
+// AwaitsRouter reports, for each end, whether its router may yet forward a port, so that another try could work.
+func (f *Failure) AwaitsRouter() (ours, theirs bool) {
+	i := f.impasse
+	if i == nil || i.Ours.IPv4 == NoIPv4 || i.Theirs.IPv4 == NoIPv4 {
+		return false, false
+	}
+	return i.Ours.Asking, i.Theirs.Asking
+}
+
 // Offline reports whether the peer's being switched off would explain all of it.
 func (f *Failure) Offline() bool {
 	return f.impasse == nil && !slices.ContainsFunc(f.obstacles, func(o obstacle) bool { return o.cause < notAtRelay })

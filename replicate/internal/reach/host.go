@@ -71,7 +71,7 @@ type Host struct {
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
 	// punching ends only once libp2p has closed.
-	punching sync.WaitGroup
+	punching *tasks.Group
 
 	mu        sync.Mutex
 	addrs     []ma.Multiaddr // see Addrs
@@ -87,7 +87,7 @@ func New(cfg Config, owner Owner) (*Host, error) {
 		return nil, err
 	}
 	h := &Host{
-		plan: p, owner: owner, log: cfg.Log,
+		plan: p, owner: owner, log: cfg.Log, punching: tasks.New(context.Background()),
 		arrived: make(tasks.Signal, 1), switched: make(chan chan struct{}), sightings: map[network.Conn]Sighting{},
 	}
 	resources, err := newResources(owner)
@@ -173,7 +173,7 @@ func (h *Host) Close() (err error) {
 	if h.puncher != nil {
 		err = errors.Join(err, h.puncher.Close())
 	}
-	defer h.punching.Wait()
+	defer h.punching.Stop()
 	return errors.Join(err, h.libp2p.Close())
 }
 

@@ -71,7 +71,20 @@ func (h *Host) PortMap() bool { return h.plan.PortMap || h.Internet() }
 // AwaitAddrs returns once the node has the addresses that it is going to get: the router
 // and the public relays, if they were asked, have answered or have had their time.
 func (h *Host) AwaitAddrs(ctx context.Context) {
-	for (h.AwaitsRouter() || h.public.Load().searching()) && h.ctx.Err() == nil && tasks.Sleep(ctx, pollInterval) {
+	h.awaitWhile(ctx, func() bool { return h.public.Load().searching() || h.awaitsRouter() })
+}
+
+// AwaitWayIn is AwaitAddrs, except that it does not wait for the router if holes can be punched
+// through it. Most routers never answer, and an invite that leads to a punch works without.
+func (h *Host) AwaitWayIn(ctx context.Context) {
+	h.awaitWhile(ctx, h.public.Load().searching)
+	if h.plan.PortMap || h.PublicRelays() == 0 || h.NAT(ctx).IPv4 != Independent {
+		h.AwaitAddrs(ctx)
+	}
+}
+
+func (h *Host) awaitWhile(ctx context.Context, waiting func() bool) {
+	for waiting() && h.ctx.Err() == nil && tasks.Sleep(ctx, pollInterval) {
 	}
 }
 

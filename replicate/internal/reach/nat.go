@@ -25,6 +25,8 @@ const (
 type NAT struct {
 	IPv4 Mapping `cbor:"1,keyasint,omitempty"`
 	IPv6 bool    `cbor:"2,keyasint,omitempty"` // it has a public address
+	// Asking is set while its router has been asked to forward a port, and may yet.
+	Asking bool `cbor:"3,keyasint,omitempty"`
 }
 
 // classify judges by a node's own addresses, and by where several peers have seen it, the latest first.

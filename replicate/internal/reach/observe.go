@@ -69,7 +69,10 @@ func (h *Host) NAT(ctx context.Context) NAT {
 	for _, s := range h.observed.all() {
 		seen = append(seen, s.At)
 	}
-	return classify(h.Addrs(), seen)
+	asking := h.awaitsRouter() // read first, or a mapping that comes meanwhile would show in neither
+	nat := classify(h.Addrs(), seen)
+	nat.Asking = asking
+	return nat
 }
 
 func (h *Host) observe(ctx context.Context, d *directory) {

@@ -39,7 +39,7 @@ type publicRelays struct {
 	tasks *tasks.Group
 	began time.Time
 	moved tasks.Signal
-	tried atomic.Bool // the first search has ended
+	tried atomic.Bool // the first two searches have ended
 	// held is replaced, never modified, and only by run.
 	held atomic.Pointer[[]publicRelay]
 }
@@ -94,7 +94,9 @@ func (p *publicRelays) run() {
 		}
 		if len(p.all()) < maxPublicRelays && !time.Now().Before(due) {
 			p.search(ctx)
-			p.tried.Store(true)
+			if gap > firstRelaySearchGap {
+				p.tried.Store(true)
+			}
 			gap, due = min(2*gap, maxRelaySearchGap), time.Now().Add(gap)
 		}
 		select {

@@ -173,7 +173,7 @@ func (h *Host) Punch(ctx context.Context, relayed network.Conn, addrs []ma.Multi
 		_, err = h.DialDirect(ctx, id, addrs)
 	} else {
 		done := make(chan error, 1)
-		h.punching.Go(func() { done <- h.puncher.DirectConnect(id) }) // it takes no context
+		h.punching.Start(func() { done <- h.puncher.DirectConnect(id) }) // it takes no context
 		select {
 		case err = <-done:
 		case <-ctx.Done():

@@ -63,7 +63,7 @@ func (h *Host) traverse(ctx context.Context, id peer.ID, between Impasse, done f
 	for running := true; running && !done() && len(h.limited(id)) > 0; running = tasks.Sleep(ctx, pollInterval/5) {
 		if len(idle) > 0 && h.wasCalled(id) && h.puncher != nil {
 			<-idle
-			h.punching.Go(func() {
+			h.punching.Start(func() {
 				if err := h.puncher.DirectConnect(id); err != nil && !errors.Is(err, holepunch.ErrHolePunchActive) {
 					h.log.Debug("no hole was punched", "peer", id.String(), "err", err)
 				}

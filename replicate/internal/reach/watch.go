@@ -59,8 +59,8 @@ func (h *Host) Forwarded() []ma.Multiaddr {
 	return slices.Clone(h.forwarded)
 }
 
-// AwaitsRouter reports whether the router has been asked to map a port, and may yet.
-func (h *Host) AwaitsRouter() bool {
+// awaitsRouter reports whether the router has been asked to map a port, and may yet.
+func (h *Host) awaitsRouter() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return !h.asked.IsZero() && len(h.forwarded) == 0 && time.Since(h.asked) < routerWait

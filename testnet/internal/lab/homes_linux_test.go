@@ -74,6 +74,7 @@ func (w *world) player(k kind) *lab.Process {
 // meeting is a room's owner, and a friend who tries to join it.
 type meeting struct {
 	ownerOn, friendOn kind
+	settled           bool // both have heard from their routers, or given up, before the invite is made
 	owner, friend     *lab.Process
 
 	made remote.Invitation
@@ -110,6 +111,9 @@ func (w *world) meet(t *testing.T, meetings []*meeting) {
 	var all sync.WaitGroup
 	for _, m := range meetings {
 		all.Go(func() {
+			if m.settled { // the doctor waits for the router
+				_, _ = m.friend.Game.Call(t.Context(), "node.reach", nil, nil), m.owner.Game.Call(t.Context(), "node.reach", nil, nil)
+			}
 			if m.made, m.err = m.owner.Game.Invite(t.Context()); m.err == nil {
 				began := time.Now()
 				_, m.err = m.friend.Game.Join(t.Context(), m.made.Invite)
@@ -144,7 +148,8 @@ func TestFriendsInTwoHomesMeetWithNoReachableMember(t *testing.T) {
 		{ownerOn: symmetric, friendOn: symmetric}, {ownerOn: ipv6Only, friendOn: preserving}, {ownerOn: preserving, friendOn: preserving},
 		{ownerOn: symmetric, friendOn: upnp}, {ownerOn: ipv6Only, friendOn: ipv6Only},
 	}
-	newWorld(newLab(t)).meet(t, meetings)
+	w := newWorld(newLab(t))
+	w.meet(t, meetings)
 	for _, m := range meetings {
 		m.check(t)
 	}
@@ -154,6 +159,7 @@ func TestFriendsInTwoHomesMeetWithNoReachableMember(t *testing.T) {
 	if advice := meetings[0].made.Advice; !strings.Contains(advice, "gives each call another port") {
 		t.Errorf("an invite from a symmetric router comes with the advice %q", advice)
 	}
+	call[obj](t, w.player(upnp), "room.join", obj{"invite": meetings[0].made.Invite}) // before its router has answered
 }
 
 func TestEveryPairOfNetworks(t *testing.T) {
@@ -168,7 +174,7 @@ func TestEveryPairOfNetworks(t *testing.T) {
 	for _, ownerOn := range kinds {
 		var row []*meeting
 		for _, friendOn := range kinds {
-			row = append(row, &meeting{ownerOn: ownerOn, friendOn: friendOn})
+			row = append(row, &meeting{ownerOn: ownerOn, friendOn: friendOn, settled: true})
 		}
 		w.meet(t, row)
 		table += fmt.Sprintf("\n| %s |", ownerOn)

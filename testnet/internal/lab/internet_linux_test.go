@@ -76,7 +76,8 @@ func TestAGameSwitchesTheInternetOnAndOff(t *testing.T) {
 	ownerPC, friendPC := w.machine(preserving), w.machine(preserving)
 	byOwner, byFriend := w.countPacketsFrom(ownerPC), w.countPacketsFrom(friendPC)
 	owner, _ := found(t, ownerPC, w.bootstrap...)
-	friend := friendPC.Start(append([]string{"run"}, w.bootstrap...)...)
+	friendPC.ServeTXT("_dnsaddr.dht.example.org", "dnsaddr="+w.kubos[0].Addrs()[0]) // as the public bootstrap nodes are named
+	friend := friendPC.Start("run", "--bootstrap", "/dnsaddr/dht.example.org/p2p/"+w.kubos[0].ID)
 	wantInvite(t, owner, "lan", "--internet")
 	wantDoctor(t, owner, "Only friends on the same network", "--internet")
 	if n := byOwner(); n > 0 {
@@ -96,6 +97,8 @@ func TestAGameSwitchesTheInternetOnAndOff(t *testing.T) {
 	if want := []string{"calling", "punching", "asking", "fetching"}; !slices.Equal(stages, want) {
 		t.Errorf("the stages were %v, want %v", stages, want)
 	}
+
+	wantDoctor(t, friend, "A public relay takes calls")
 
 	setInternet(t, owner, false)
 	exchange(t, owner, friend, 100) // the link stays
@@ -174,7 +177,13 @@ func TestARoomOutlastsItsInviterAndAllItsAddresses(t *testing.T) {
 	exchange(t, owner, ana, 100)
 	owner.Stop()
 
-	wantJoinToFail(t, bo, forMods, "no member of that rank")
+	harness.Eventually(t, func() error { // a listing takes a moment
+		if _, err := bo.Game.Join(t.Context(), forMods); err == nil || !strings.Contains(err.Error(), "no member of that rank") {
+			return fmt.Errorf("with only a peer online, an invite for a mod gives %v", err) //nolint:errorlint // it may be nil
+		}
+		_, err := spied.read()
+		return err
+	})
 	if stages := joinInStages(t, bo, invite); !slices.Contains(stages, "searching") {
 		t.Errorf("the stages were %v", stages)
 	}
@@ -190,7 +199,7 @@ func TestARoomOutlastsItsInviterAndAllItsAddresses(t *testing.T) {
 		resume(t, p, w.online...)
 	}
 	exchange(t, ana, bo, 100)
-	spied.wantNothingOf(t, invite)
+	spied.wantNothingOf(t, invite, forMods)
 }
 
 func TestAPunchedLinkComesBackAfterANewAddress(t *testing.T) {
@@ -214,7 +223,7 @@ func TestAHostOrARelayMendsWhatNoPunchCan(t *testing.T) {
 	meet := func(invite string) {
 		t.Helper()
 		for _, p := range []*lab.Process{friend, sixer} {
-			call[obj](t, p, "room.join", obj{"invite": invite})
+			harness.Eventually(t, func() error { return p.Game.Call(t.Context(), "room.join", obj{"invite": invite}, nil) }) // a listing takes a moment
 			awaitLink(t, p, owner, relayed)
 		}
 		exchange(t, friend, sixer, 200<<10)

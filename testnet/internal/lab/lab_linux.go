@@ -73,7 +73,8 @@ type Network struct {
 
 func (l *Lab) network(prefix string, bits int) *Network {
 	n := &Network{l.namespace(), prefix, bits, 1}
-	n.ip("link add lan type bridge mcast_snooping 0\naddr add %s.1/%d dev lan\nlink set lan up", prefix, bits)
+	// Without an address of its own, a bridge takes that of a port, and changes it as machines are added.
+	n.ip("link add lan address 02:00:00:00:00:01 type bridge mcast_snooping 0\naddr add %s.1/%d dev lan\nlink set lan up", prefix, bits)
 	return n
 }
 

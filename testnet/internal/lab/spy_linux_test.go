@@ -5,6 +5,7 @@ package lab_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -52,7 +53,7 @@ func runSpy(addrs string) {
 	dht, err := kad.New(h, kad.Mode(kad.ModeServer), kad.BootstrapPeers(bootstrap...),
 		kad.OnRequestHook(func(_ context.Context, _ network.Stream, request *pb.Message) {
 			_, _ = os.Stdout.WriteString(sawRequest + string(request.GetKey()))
-			if request.GetType() == pb.Message_ADD_PROVIDER {
+			if kind := request.GetType(); kind == pb.Message_ADD_PROVIDER || kind == pb.Message_GET_PROVIDERS {
 				keys <- request.GetKey()
 			}
 		}))
@@ -90,16 +91,27 @@ func (w *world) startSpy(t *testing.T) spyLog {
 	return spyLog(log.Name())
 }
 
-func (path spyLog) wantNothingOf(t *testing.T, invite string) {
+// read fails until the spy has been both asked, as a server of the DHT, and called, as if it were a member.
+func (path spyLog) read() ([]byte, error) {
 	spied, err := os.ReadFile(string(path))
-	if err != nil || !bytes.Contains(spied, []byte(sawRequest)) || !bytes.Contains(spied, []byte(sawCall)) {
-		t.Fatalf("the spy was not both asked and called: %v", err)
+	if err == nil && (!bytes.Contains(spied, []byte(sawRequest)) || !bytes.Contains(spied, []byte(sawCall))) {
+		err = errors.New("the spy has not been both asked and called")
 	}
-	ticket, _ := roles.ParseTicket(invite)
-	key := ticket.Key()
-	for name, secret := range map[string][]byte{"room's id": ticket.Room[:], "invite's secret": ticket.Secret[:], "invite's key": key[:]} {
-		if bytes.Contains(spied, secret) {
-			t.Errorf("the spy has learned the %s", name)
+	return spied, err
+}
+
+func (path spyLog) wantNothingOf(t *testing.T, invites ...string) {
+	spied, err := path.read()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, invite := range invites {
+		ticket, _ := roles.ParseTicket(invite)
+		key := ticket.Key()
+		for name, secret := range map[string][]byte{"room's id": ticket.Room[:], "invite's secret": ticket.Secret[:], "invite's key": key[:]} {
+			if bytes.Contains(spied, secret) {
+				t.Errorf("the spy has learned the %s", name)
+			}
 		}
 	}
 }
