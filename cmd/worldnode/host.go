@@ -198,7 +198,7 @@ func printHosted(env *environment, n *node.Node, h hosting.Room) {
 		env.out.line("%s", h.Invite)
 		env.out.line("")
 		if h.Advice != "" {
-			env.out.remark("%s", h.Advice)
+			env.out.line("%s", h.Advice)
 		}
 		env.out.line("For another invite: %s", env.folder.commandLine("invite", "--room", ref))
 	case role >= routes.Mod:

@@ -29,8 +29,11 @@ func positionAt(x float64, step int) value.Vec3 {
 
 func stepOf(position value.Vec3) int { return int(position[2] - 4096) }
 
+// labAlone is for a test that needs datagrams. Beside the others a QUIC handshake may take so long that TCP wins the dial.
+func labAlone(t *testing.T) *lab.Lab { return lab.New(t, program) }
+
 func TestAPlayerPastItsBudgetTurnsToTheHostAndOutlivesIt(t *testing.T) {
-	l := newLab(t)
+	l := labAlone(t)
 	host := hostRoom(l.Internet.Machine())
 	var players []*lab.Process
 	for range 4 {
@@ -76,7 +79,7 @@ func TestAPlayerPastItsBudgetTurnsToTheHostAndOutlivesIt(t *testing.T) {
 }
 
 func TestALANHasDatagramsAndNoBudget(t *testing.T) {
-	lan := newLab(t).LAN()
+	lan := labAlone(t).LAN()
 	owner, invite := found(t, lan.Machine(), oneLink...)
 	players := []*lab.Process{join(t, lan.Machine(), invite), join(t, lan.Machine(), invite), join(t, lan.Machine(), invite)}
 	step := 0
