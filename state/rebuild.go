@@ -258,7 +258,7 @@ func (b *rebuilder) compareTally(u *Update, p place, old tally) {
 		b.report.Missing++
 		return
 	}
-	u.draft = &draft{mapID: p.mapID, writes: []draftWrite{{w, ownAdd{id: old.tallyID, total: old.total}}}}
+	u.draft = &draft{signer: u.signer(), mapID: p.mapID, writes: []draftWrite{{w, ownAdd{id: old.tallyID, total: old.total}}}}
 	u.seal()
 	b.report.Rewritten++
 }
