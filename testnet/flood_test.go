@@ -327,13 +327,14 @@ func (f *flooded) linkByHand(host *harness.Peer) func(purpose int, request messa
 	}
 }
 
-// link returns the control stream of a new link. The node refuses one that crosses its own call to the new member, so this may take several tries.
+// link returns the control stream of a new link. The node refuses one that crosses its own call to the new member, and
+// asks for proof until it has heard of an admission that another member has made. So this may take several tries.
 func (p *prober) link(room roles.ID) (s network.Stream) {
 	harness.Eventually(p.t, func() error {
 		s = p.open(message{1: peerVersion, 2: forLink, 3: room[:], 4: 7})
 		var verdict message
 		_, _ = io.CopyN(io.Discard, s, 4)
-		if err := cbor.NewDecoder(s).Decode(&verdict); err != nil || verdict[1] != nil {
+		if err := cbor.NewDecoder(s).Decode(&verdict); err != nil || verdict[1] != nil || verdict[4] != nil {
 			return errors.Join(fmt.Errorf("the link was refused: %v", verdict[2]), err, s.Reset())
 		}
 		return s.SetDeadline(time.Time{})
