@@ -57,6 +57,7 @@ type focusSender struct {
 
 	mu         sync.Mutex // held while one is sent, so that no move overtakes it; taken before World.mu
 	kept       any        // the parameters that a new connection is given, or nil
+	moved      bool       // the view has, and no move has been answered since
 	unanswered int
 	waiting    *Call // the call that has yet to be sent, or nil
 	next       any   // its parameters
@@ -115,5 +116,14 @@ func (f *focusSender) answered(params any, err error) {
 func (f *focusSender) forget() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.kept = nil
+	f.kept, f.moved = nil, true
+}
+
+// moveAnswered forgets again, since the news of a move may overtake the answer to a focus that was sent before it. The move's own answer cannot.
+func (f *focusSender) moveAnswered(*Call) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.moved {
+		f.kept, f.moved = nil, false
+	}
 }

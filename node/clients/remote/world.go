@@ -133,6 +133,7 @@ func (w *World) Start(ctx context.Context, method string, params any) *Call {
 		return w.setFocus(ctx, params, true)
 	case "room.create", "room.join", "room.enter", "room.leave", "map.enter", "save.load":
 		w.realtime.flush(ctx)
+		return w.start(ctx, method, params, w.realtime.moveAnswered)
 	}
 	return w.start(ctx, method, params, func(*Call) {})
 }
