@@ -30,7 +30,8 @@ const (
 	// deadline. It gives up on a silent one after dialTimeout, and the last starts a little late.
 	reportDelay = time.Second
 	// maxDialsPerPeer is more than the addresses that a peer can have, from all sources together.
-	maxDialsPerPeer = 128
+	// It is as many as libp2p dials: of any more, it picks that many at random.
+	maxDialsPerPeer = 100
 )
 
 func init() {
