@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 	_ "unsafe" // for go:linkname
 
 	"github.com/dgraph-io/badger/v4"
@@ -129,6 +130,18 @@ func (l levelTables) retain() []*table.Table {
 		t.IncrRef()
 	}
 	return slices.Clone(*l.tables)
+}
+
+// keepYoung makes the tables look as if they had just been made, for the next hour.
+//
+// When level 0 has to wait for the level below, Badger merges those of its tables that are over 10 s old into one. It takes
+// 256 MiB to build that, whatever their size, and then has to compact the same records again. No option turns it off.
+func (l levelTables) keepYoung() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, t := range *l.tables {
+		t.CreatedAt = time.Now().Add(time.Hour)
+	}
 }
 
 func (l levelTables) count() int {

@@ -97,6 +97,7 @@ func (b *badgerDB) openToWrite() (err error) {
 		b.builders, err = builderPool(b.db)
 	}
 	if err == nil {
+		levels[0].keepYoung()
 		b.syncsValueLog, err = valueLogSync(b.db)
 	}
 	if err == nil {

@@ -105,6 +105,7 @@ func (b *badgerDB) maintain(ctx context.Context) {
 		return
 	}
 	b.manifest.checkCalled(b.db)
+	(*b.resident.levels.Load())[0].keepYoung()
 	b.compactIfDue(ctx)
 	b.writeMu.Lock()
 	defer b.writeMu.Unlock()
