@@ -71,14 +71,21 @@ func joinShared(t *trial) figures {
 	return figures{"s": seconds, "MiB": peak}
 }
 
-func joinOwnCommits(t *trial) figures {
-	n := t.size(joinKeys)
-	owner := t.runNode(t.preparedRoom("commits", n, 1, setApart(n))[0])
-	if commits := owner.status(roomName).Commits; commits != uint64(n) {
-		t.failf("%d keys are in %d commits", n, commits)
+func joinOwnCommits(compacted bool) workload {
+	return func(t *trial) figures {
+		n := t.size(joinKeys)
+		owner := t.runNode(t.preparedRoom("commits", n, 1, setApart(n))[0])
+		if commits := owner.status(roomName).Commits; commits != uint64(n) {
+			t.failf("%d keys are in %d commits", n, commits)
+		}
+		span := ""
+		if compacted {
+			owner.tool.call("room.compact", params{"room": roomName}, nil)
+			span = "compacted-"
+		}
+		seconds, peak := coldJoin(owner, span, reading("", n))
+		return figures{"s": seconds, "MiB": peak}
 	}
-	seconds, peak := coldJoin(owner, "", reading("", n))
-	return figures{"s": seconds, "MiB": peak}
 }
 
 // firstMap joins a room whose first map was written in the middle of the others, and one with that map alone.

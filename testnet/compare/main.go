@@ -69,7 +69,7 @@ func parseFlags() (*settings, error) {
 	only := flag.String("only", "", "measure the rows whose name matches this `REGEXP`: "+known)
 	systems := flag.String("systems", strings.Join(allSystems, ","), "the `LIST` of systems to measure")
 	flag.IntVar(&s.runs, "runs", 3, "take the median of `N` runs")
-	flag.Float64Var(&s.scale, "scale", 1, "multiply every size and span by this `SHARE`, up to 1")
+	flag.Float64Var(&s.scale, "scale", 1, "multiply every size and span by this `FACTOR`, up to 10")
 	flag.BoolVar(&s.growth, "growth", false, "also measure worldnode at a tenth of the scale, and print the ratios")
 	flag.StringVar(&s.cache, "cache", "", "keep the prepared folders in this `DIR`; empty it when the way that data is stored changes")
 	flag.StringVar(&s.profiles, "profile", "", "write the measured nodes' CPU and heap profiles to this `DIR`")
@@ -97,8 +97,8 @@ func parseFlags() (*settings, error) {
 		return nil, fmt.Errorf("-systems %q has no part in the chosen rows", *systems)
 	case s.runs < 1:
 		return nil, errors.New("-runs must be 1 or more")
-	case !(s.scale > 0 && s.scale <= 1):
-		return nil, errors.New("-scale must be above 0, and at most 1")
+	case !(s.scale > 0 && s.scale <= 10):
+		return nil, errors.New("-scale must be above 0, and at most 10")
 	}
 	return s, nil
 }

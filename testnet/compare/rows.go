@@ -22,6 +22,7 @@ const guestFigures = "p50 {p50} ms, p99 {p99} ms, {Hz} Hz, {cores} core, {MiB} M
 // These are read in more than one place.
 var (
 	autobaseJoin = &measure{who: autobase, run: joinAutobase, cell: "{s} s, {MiB} MiB", once: true}
+	natsJoin     = &measure{who: "nats unsynced", run: joinNATS, cell: "KV {s} s"}
 	roomOf64     = &measure{who: worldnode, run: crowded, cell: "{cores} core, {MiB} MiB, {delivered}% delivered"}
 	agedRoom     = &measure{who: worldnode, run: yearOfPlay}
 )
@@ -34,8 +35,8 @@ var rows = []row{{
 		{who: "nats synced", run: latency(natsPair(true)), cell: "KV synced {p50} ms"},
 		{who: "nats unsynced", run: latency(natsPair(false)), cell: "unsynced {p50} ms"},
 	},
-	must: wants("10× faster than Autobase", beats(10, "autobase:p50", "p50")),
-	aim:  wants("within 1.5× of NATS KV synced", within(1.5, "p50", "nats synced:p50")),
+	must: wants("within 1.6× of NATS KV synced", within(1.6, "p50", "nats synced:p50")),
+	aim:  wants("level with it", within(1, "p50", "nats synced:p50")),
 }, {
 	name: "throughput", workload: "Single-key writes a second, 256 in flight",
 	measures: []*measure{
@@ -44,25 +45,27 @@ var rows = []row{{
 		{who: "nats synced", run: throughput(natsPair(true), 10_000), cell: "KV synced {rate}"},
 		{who: "nats unsynced", run: throughput(natsPair(false), 100_000), cell: "unsynced {rate}"},
 	},
-	must: wants("20× Autobase", beats(20, "rate", "autobase:rate")),
-	aim:  wants("NATS KV unsynced", beats(1, "rate", "nats unsynced:rate")),
+	must: wants("20× Autobase, and 0.9× NATS KV unsynced", beats(20, "rate", "autobase:rate"), beats(0.9, "rate", "nats unsynced:rate")),
+	aim:  wants("1.5× NATS KV unsynced", beats(1.5, "rate", "nats unsynced:rate")),
 }, {
 	name: "join", workload: "Join and read 100,000 keys",
 	measures: []*measure{
 		{who: worldnode, run: joinShared, cell: "{s} s, {MiB} MiB"},
 		autobaseJoin,
-		{who: "nats unsynced", run: joinNATS, cell: "KV {s} s"},
+		natsJoin,
 	},
-	must: wants("10× faster than Autobase, under 200 MiB", beats(10, "autobase:s", "s"), atMost(200, "MiB")),
-	aim:  wants("25×", beats(25, "autobase:s", "s")),
+	must: wants("within 2.5× of NATS KV, in 130 MiB", within(2.5, "s", "nats unsynced:s"), atMost(130, "MiB")),
+	aim:  wants("level with it", within(1, "s", "nats unsynced:s")),
 }, {
 	name: "commits", workload: "The same, each key written in a commit of its own",
 	measures: []*measure{
-		{who: worldnode, run: joinOwnCommits, cell: "{s} s, {MiB} MiB"},
+		{who: worldnode, run: joinOwnCommits(false), cell: "{s} s, {MiB} MiB"},
+		{who: "worldnode compacted", run: joinOwnCommits(true), cell: "once compacted {s} s, {MiB} MiB"},
 		autobaseJoin, // it has a block for each key either way
+		natsJoin,
 	},
-	must: wants("7×", beats(7, "autobase:s", "s")),
-	aim:  wants("15×", beats(15, "autobase:s", "s")),
+	must: wants("within 9× of NATS KV, and 4× once compacted", within(9, "s", "nats unsynced:s"), within(4, "worldnode compacted:s", "nats unsynced:s")),
+	aim:  wants("2×", within(2, "worldnode compacted:s", "nats unsynced:s")),
 }, {
 	name: "maps", workload: "Join a room of 20 maps of 50,000 keys, until the first map is loaded",
 	measures: []*measure{{who: worldnode, run: firstMap, cell: "{s} s; alone {alone} s"}},
@@ -128,8 +131,8 @@ var rows = []row{{
 }, {
 	name: "crowd", workload: "One node in a room of 64 at 30 Hz, its game attached",
 	measures: []*measure{roomOf64},
-	must:     wants("0.35 core, 80 MiB", atMost(0.35, "cores"), atMost(80, "MiB")),
-	aim:      wants("0.2 core", atMost(0.2, "cores")),
+	must:     wants("0.2 core, 80 MiB", atMost(0.2, "cores"), atMost(80, "MiB")),
+	aim:      wants("0.1 core", atMost(0.1, "cores")),
 }, {
 	name: "disturbed", workload: "Realtime p99 while another member cold-joins or pulls a large blob",
 	measures: []*measure{{who: worldnode, run: disturbed, cell: "quiet {quiet} ms; join {join}, blob {blob}; if the newcomer yields the cores, {joinAside} and {blobAside}; {lost} skipped"}},
@@ -138,8 +141,8 @@ var rows = []row{{
 }, {
 	name: "idle", workload: "An idle sidecar",
 	measures: []*measure{{who: worldnode, run: idle, cell: "{MiB} MiB, {percent}% of a core"}},
-	must:     wants("40 MiB, 1% of a core", atMost(40, "MiB"), atMost(1, "percent")),
-	aim:      wants("30 MiB", atMost(30, "MiB")),
+	must:     wants("35 MiB, 0.3% of a core", atMost(35, "MiB"), atMost(0.3, "percent")),
+	aim:      wants("25 MiB", atMost(25, "MiB")),
 }, {
 	name: "host", workload: "A host with 200 rooms, 10 of them busy",
 	measures: []*measure{{who: worldnode, run: manyRooms, cell: "{MiB} MiB, {cores} core"}},

@@ -65,3 +65,30 @@ func TestBadgerSaysHowLongEachTableOfACompactionTook(t *testing.T) {
 		t.Errorf("Badger reported %d of %d tables", got, tables)
 	}
 }
+
+func TestNoNewTableGetsOldEnoughToBeMergedWithItsLikes(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	wantYoung := func(db *badgerDB) {
+		tables := (*db.resident.levels.Load())[0].retain()
+		if len(tables) == 0 {
+			t.Error("there is no new table")
+		}
+		for _, table := range tables {
+			if time.Until(table.CreatedAt) < time.Minute {
+				t.Errorf("table %d counts as made at %v", table.ID(), table.CreatedAt)
+			}
+			ok(t, table.DecrRef())
+		}
+	}
+	db := byHand(t, dir)
+	ok(t, db.Write([]Op{{[]byte("k"), []byte("v")}}))
+	ok(t, db.flush(t.Context().Err))
+	db.maintain(t.Context())
+	wantYoung(db)
+	ok(t, db.Close())
+
+	db = byHand(t, dir)
+	wantYoung(db)
+	ok(t, db.Close())
+}
