@@ -8,6 +8,8 @@ const (
 	builderPoolSize = 8
 	// dropEvery is how many bytes are written from one emptying to the next.
 	dropEvery = 256 << 10
+	// A builder copies a value of over 4 KiB three times, and doubles its buffers as it goes, so a memtable of usual commits takes up to this.
+	usualBuilder = 4 * memTableSize
 )
 
 // dropBuildersLocked counts bytes that have been written.
@@ -19,7 +21,7 @@ func (b *badgerDB) dropBuildersLocked(written int) {
 	b.sinceDrop = 0
 	pool := b.builders
 	// One of a usual size stays, or every table would be built in fresh memory.
-	if kept := pool.Get(0, ""); kept.Allocated() >= memTableSize && kept.Allocated() <= 2*memTableSize {
+	if kept := pool.Get(0, ""); kept.Allocated() >= memTableSize && kept.Allocated() <= usualBuilder {
 		defer pool.Return(kept)
 	} else {
 		kept.Release()

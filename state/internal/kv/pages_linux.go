@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/dgraph-io/badger/v4/table"
 	"golang.org/x/sys/unix"
@@ -55,13 +56,18 @@ func useSinglePages(log string) error {
 // Linux maps up to 2 MiB around each place that is read, which would otherwise add up over all of a compaction's tables.
 func releasePages(mapping []byte) { _ = unix.Madvise(mapping, unix.MADV_DONTNEED) } // a failure costs only memory
 
+// statm stays open, since opening it costs far more than reading it. It is nil if there is none.
+var statm = sync.OnceValue(func() *os.File {
+	file, _ := os.Open("/proc/self/statm")
+	return file
+})
+
 // mappedResident returns how much of the process's resident size is mapped files.
 func mappedResident() (bytes int64, known bool) {
-	statm, err := os.ReadFile("/proc/self/statm")
+	var line [256]byte
+	n, _ := statm().ReadAt(line[:], 0) // which always meets the file's end
 	var size, resident, shared int64
-	if err == nil {
-		_, err = fmt.Sscan(string(statm), &size, &resident, &shared)
-	}
+	_, err := fmt.Sscan(string(line[:n]), &size, &resident, &shared)
 	return shared * int64(os.Getpagesize()), err == nil
 }
 

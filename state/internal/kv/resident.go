@@ -12,7 +12,7 @@ const (
 	trimInterval = 10 * time.Millisecond
 	trimLooks    = 100
 	// maxMapped is how far the mapped files may grow between two trims.
-	maxMapped = 16 << 20
+	maxMapped = 8 << 20
 	// maxUnlisted is how much of the tables of unfinished compactions stays mapped. It is enough for a usual one.
 	maxUnlisted = 48 << 20
 )

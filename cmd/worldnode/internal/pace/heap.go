@@ -9,7 +9,7 @@ import (
 
 const (
 	// headroom is how far the heap may grow between collections, within these percentages of what is live.
-	headroom               = 32 << 20
+	headroom               = 16 << 20
 	minPercent, maxPercent = 25, 100
 )
 
