@@ -71,9 +71,10 @@ type badgerDB struct {
 	heldMu sync.Mutex
 	held   map[*badgerSnapshot]struct{} // the same
 
-	resident residentTrimmer
-	pacer    compactionPacer
-	closing  atomic.Bool
+	resident   residentTrimmer
+	pacer      compactionPacer
+	compactors compactors
+	closing    atomic.Bool
 	guard
 	compaction
 }
@@ -257,7 +258,9 @@ func (b *badgerDB) transactLocked(ops []Op) error {
 		b.spare.note(b.version, ops)
 		b.dropBuildersLocked(size)
 		moved := sizeOf(ops)
-		b.bytesWritten.Add(moved)
+		if total := b.bytesWritten.Add(moved); total/idleBytes != (total-moved)/idleBytes {
+			b.startCompactors()
+		}
 		b.resident.count(int(moved))
 	}
 	return err

@@ -53,13 +53,14 @@ type compaction struct {
 
 	lastCheck int64        // bytesWritten, one scrubInterval ago
 	collected uint64       // the last full compaction dropped the garbage up to this transaction
-	interrupt func() error // why the Flatten under way should stop, or nil
+	interrupt func() error // why the Flatten under way should stop, or nil. It needs compactors.mu
 }
+
+func (b *badgerDB) idle() bool { return b.bytesWritten.Load()-b.lastCheck < idleBytes }
 
 // compactIfDue is called once in each scrubInterval.
 func (b *badgerDB) compactIfDue(ctx context.Context) {
-	written := b.bytesWritten.Load()
-	idle := written-b.lastCheck < idleBytes
+	written, idle := b.bytesWritten.Load(), b.idle()
 	b.lastCheck = written
 
 	shape := shapeOf(b.db)
@@ -219,10 +220,16 @@ func (b *badgerDB) flush(interrupt func() error) error {
 }
 
 // flatten merges all tables into one level. It asks interrupt before each of the compactions that this takes.
-func (b *badgerDB) flatten(interrupt func() error) (err error) {
+func (b *badgerDB) flatten(interrupt func() error) error {
+	b.compactors.mu.Lock()
+	defer b.compactors.mu.Unlock()
+	return b.flattenLocked(interrupt)
+}
+
+func (b *badgerDB) flattenLocked(interrupt func() error) (err error) {
 	b.interrupt = interrupt
 	defer func() {
-		b.interrupt = nil
+		b.interrupt, b.compactors.stopped = nil, false
 		switch cause := recover().(type) {
 		case nil:
 		case flattenStopped:
@@ -240,8 +247,8 @@ type flattenStopped struct{ why error }
 
 // beforeFlattenStep is called from inside Flatten, on its goroutine.
 func (b *badgerDB) beforeFlattenStep() {
-	b.resident.wake()
 	if why := b.interrupt(); why != nil {
 		panic(flattenStopped{why})
 	}
+	b.resident.wake()
 }

@@ -70,6 +70,15 @@ func builderPool(db *badger.DB) (*z.AllocatorPool, error) {
 	return *pool, nil
 }
 
+// compactorsCloser finds what stops Badger's compactors.
+func compactorsCloser(db *badger.DB) (**z.Closer, error) {
+	closer := fieldOf[*z.Closer](reflect.ValueOf(db), "closers", "compactors")
+	if closer == nil || *closer == nil {
+		return nil, unknownBadger("it stops its compactors in another way")
+	}
+	return closer, nil
+}
+
 // memTableLimit finds the size at which the memtable that is taking writes is full. Each has its own copy of the options.
 func memTableLimit(db *badger.DB) *int64 {
 	return fieldOf[int64](reflect.ValueOf(db), "mt", "opt", "MemTableSize")

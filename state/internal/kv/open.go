@@ -101,6 +101,9 @@ func (b *badgerDB) openToWrite() (err error) {
 		b.syncsValueLog, err = valueLogSync(b.db)
 	}
 	if err == nil {
+		b.compactors.closer, err = compactorsCloser(b.db)
+	}
+	if err == nil {
 		b.logs, err = findLogs(b.dir, b.opts.sync, b.opts.Log)
 	}
 	if err == nil {

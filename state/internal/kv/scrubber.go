@@ -106,6 +106,7 @@ func (b *badgerDB) maintain(ctx context.Context) {
 	}
 	b.manifest.checkCalled(b.db)
 	(*b.resident.levels.Load())[0].keepYoung()
+	b.restCompactors()
 	b.compactIfDue(ctx)
 	b.writeMu.Lock()
 	defer b.writeMu.Unlock()
