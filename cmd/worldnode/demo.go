@@ -75,7 +75,23 @@ as guests.`, play.MaxPlayers),
 	cmd.Flags().BoolVar(&noOpen, "no-open", false, "with --play, only print the address")
 	cmd.Flags().BoolVar(&lan.on, "lan", false, "with --play, let phones on this network join")
 	cmd.Flags().StringVar(&lan.address, "lan-address", "", "as --lan, but serve them at this `IP` of the machine")
+	cmd.AddCommand(botsCommand())
 	return cmd
+}
+
+func botsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "bots",
+		Short: "Move the bots of the playable demo, as its host's program",
+		Long: `Move the bots of each map that a player is in, until stopped. The host of
+demo --play runs this by itself, as host --exec would. The host's data folder
+and room are those of WORLDNODE_DATA and WORLDNODE_ROOM.`,
+		Example: `  worldnode host --exec "worldnode demo bots"`,
+		Args:    argCount(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return unlessStopped(cmd.Context(), play.RunBots(cmd.Context()))
+		},
+	}
 }
 
 // lanFlags say whether, and where, the playable demo serves phones.

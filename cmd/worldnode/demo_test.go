@@ -12,7 +12,9 @@ import (
 	"github.com/mdp/qrterminal/v3"
 )
 
-func startDemo(t *testing.T, args ...string) *process {
+func startDemo(t *testing.T, args ...string) *process { return demoProcess(t, args...).start() }
+
+func demoProcess(t *testing.T, args ...string) *process {
 	f, tmp := newFolder(t), t.TempDir()
 	t.Cleanup(func() {
 		if left, err := os.ReadDir(tmp); err != nil || len(left) > 0 {
@@ -20,7 +22,7 @@ func startDemo(t *testing.T, args ...string) *process {
 		}
 		absent(t, f.dir)
 	})
-	return f.command(append([]string{"demo"}, args...)...).env("TMPDIR="+tmp, "TMP="+tmp).start()
+	return f.command(append([]string{"demo"}, args...)...).env("TMPDIR="+tmp, "TMP="+tmp)
 }
 
 func TestDemoFitsAScreen(t *testing.T) {

@@ -109,7 +109,7 @@ func runHost(env *environment, cmd *cobra.Command, f hostFlags) error {
 			var beside sync.WaitGroup
 			defer beside.Wait()
 			if strings.TrimSpace(f.exec) != "" {
-				beside.Go(func() { runProgram(ctx, env, n, f.exec, hosted[0].Held) })
+				beside.Go(func() { hosting.RunProgram(ctx, n, hosted[0].Held, env.folder.path, f.exec, env.stderr.logger()) })
 			}
 			beside.Go(func() {
 				hosting.Autosave(ctx, n, time.Duration(f.saves.every)*time.Second, f.saves.keep, env.stderr.logger())

@@ -19,7 +19,10 @@ import (
 
 type tabNews struct {
 	Address sidecar.Info
-	Nodes   []struct{ Name string }
+	Nodes   []struct {
+		Name, Member string
+		Stopped      bool
+	}
 	Problem string
 	Ticket  string
 }

@@ -1,5 +1,5 @@
 // Package hosting is what a host does for its rooms beyond being a member: it
-// loads their content, stays in their maps, and saves them on a schedule.
+// loads their content, stays in their maps, saves them on a schedule, and runs the game's logic.
 //
 // It uses only the API of package node, and prints nothing. Whatever it starts
 // ends with its context, and a room that is still arriving is tried again.

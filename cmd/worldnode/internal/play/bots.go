@@ -3,16 +3,13 @@ package play
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"math"
 	"math/rand/v2"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/pause"
 	"github.com/worldnode/worldnode/node/clients/remote"
-	"github.com/worldnode/worldnode/node/sidecar"
 )
 
 // The host's bots move as those of src/bots.ts do, which take over while it is away.
@@ -32,20 +29,9 @@ type pose struct {
 	Heading  float64    `json:"heading"`
 }
 
-// runBots is the host's game logic. It is an ordinary client of the host's sidecar, as a program under `host --exec` is.
-func runBots(host sidecar.Info, log *slog.Logger) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
-		find := func() (remote.Endpoint, error) { return remote.Endpoint{API: host.API, Token: host.Token}, nil }
-		if err := remote.Simulate(ctx, remote.SimulateOptions{Find: find, Room: roomName, Prefix: "world:bots:"}, herd); ctx.Err() == nil {
-			log.Warn("the host has stopped moving the bots, so a player will", "err", err)
-		}
-	})
-	return func() {
-		cancel()
-		running.Wait()
-	}
+// RunBots is the host's game logic, and the whole of `worldnode demo bots`. Its variables say where the host is.
+func RunBots(ctx context.Context) error {
+	return remote.Simulate(ctx, remote.SimulateOptions{Prefix: "world:bots:"}, herd)
 }
 
 // herd moves one map's bots on from wherever they are, whoever put them there.

@@ -63,7 +63,7 @@ func (c *cluster) open(ctx context.Context, guests *guestPort) error {
 		c.invite, err = createWorld(ctx, host.node)
 	}
 	if err == nil {
-		host.startBots(c.log)
+		err = host.startBots(c.log.With("player", host.name))
 	}
 	if err == nil && guests != nil {
 		c.guestLink, err = guests.link(c.invite)

@@ -3,6 +3,7 @@
 // A tab holds a WebSocket to /seat. Its node runs as long as that socket lasts, which also carries the node's address and token,
 // a ticket by which the tab gets the same node after a reload, and the tab's orders to stop, start or cut off a node.
 // The game itself goes through the sidecar protocol alone.
+// The bots are moved by another process, which the host runs as `host --exec` would.
 // Phones get no seat and no token: they play as guests of the host, on a port of their own.
 // page/main.js is built from src by `npm run build:play`.
 package play

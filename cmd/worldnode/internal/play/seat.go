@@ -1,10 +1,17 @@
 package play
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
 	"time"
 
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/hosting"
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/supervise"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/sidecar"
 )
@@ -57,15 +64,34 @@ func (s *seat) start(log *slog.Logger) error {
 		}
 	}
 	s.node, s.server, s.member = n, server, n.ID()
-	s.startBots(log)
+	if err := s.startBots(log); err != nil {
+		return errors.Join(err, s.stop())
+	}
 	return nil
 }
 
-// startBots does nothing but in the host's seat, and there once the room has been made.
-func (s *seat) startBots(log *slog.Logger) {
-	if _, err := s.node.Room(roomName); s.host && err == nil {
-		s.stopBots = runBots(s.server.Info(), log)
+// startBots does what `host --exec "worldnode demo bots"` does, in the host's seat and once the room has been made.
+func (s *seat) startBots(log *slog.Logger) error {
+	n := s.node
+	room, err := n.Room(roomName)
+	if made := err == nil; !s.host || !made {
+		return nil
 	}
+	self, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("find the program that moves the bots: %w", err)
+	}
+	if err := sidecar.WriteStatusFile(filepath.Join(s.dir, "status.json"), s.server.Info()); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { hosting.RunProgram(ctx, n, room, s.dir, supervise.Quote(self)+" demo bots", log) })
+	s.stopBots = func() {
+		cancel()
+		running.Wait()
+	}
+	return nil
 }
 
 func (s *seat) stop() (err error) {

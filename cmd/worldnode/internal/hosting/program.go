@@ -1,7 +1,8 @@
-package main
+package hosting
 
 import (
 	"context"
+	"log/slog"
 	"path/filepath"
 	"slices"
 
@@ -10,10 +11,10 @@ import (
 	"github.com/worldnode/worldnode/routes"
 )
 
-// runProgram runs a host's --exec until ctx ends. The two variables that it is given are those of --data and --room, so commands work in it too.
-func runProgram(ctx context.Context, env *environment, n *node.Node, command string, room *node.Room) {
-	log := env.stderr.logger()
-	data, err := filepath.Abs(env.folder.path)
+// RunProgram keeps a shell command running beside a host until ctx ends. dir is the host's data folder, and has its status.json.
+// The two variables that the command is given are those of --data and --room, so worldnode's commands work in it too.
+func RunProgram(ctx context.Context, n *node.Node, room *node.Room, dir, command string, log *slog.Logger) {
+	data, err := filepath.Abs(dir)
 	if err != nil {
 		log.Error("the program cannot be started", "err", err)
 		return
