@@ -19,6 +19,25 @@ function forRival([path, code]) {
   return [path, `${code.replaceAll("GameState.", "game.")}\nconst State := preload("res://addons/worldnode/game_state.gd")\nvar game: State\n`];
 }
 
+/** Returns the script of a page's diff as it is afterwards. */
+function afterDiff(page) {
+  const [, diff] = page.match(/```diff\r?\n(.*?)```/s);
+  return diff.replace(/^-.*\r?\n/gm, "").replace(/^[ +]/gm, "");
+}
+
+/** Returns the game of test/enet for worldnode. These replacements are all that it takes. */
+function ported(code) {
+  return code
+    .replaceAll("ENetMultiplayerPeer.new()", "WorldMultiplayerPeer.new(host_game)")
+    .replace("create_server(PORT, ", 'create_server("Castle", ')
+    .replace("create_client(address, PORT)", "create_client(address)");
+}
+
+/** Gives a script's peer the GameState of its node's "game", and not the autoload, since several players run in one Godot. */
+function withOwnState(code) {
+  return code.replace(/(WorldMultiplayerPeer\.new\(\w+)\)/g, '$1, get_meta("game"))').replace(/^var peer/m, "@onready var peer");
+}
+
 /** Returns the children of the guide's scene, each as its type and its script or "". */
 function guideScene() {
   const [table] = guide.match(/^\| Child \| Script \|\r?\n(\|.*\r?\n)+/m);
@@ -28,9 +47,8 @@ function guideScene() {
 /** Returns the project's files by path, with the suite as its main scene. */
 export function projectFiles() {
   const files = new Map([...scriptsOf(guide, "guide"), ...scriptsOf(recipes, "recipes"), ...scriptsOf(recipes, "recipes/rival").map(forRival)]);
-  for (const [path, code] of scriptsOf(arena, "test/arena")) { // each of several players in one Godot has a GameState of its own
-    files.set(path, code.replace("WorldMultiplayerPeer.new()", 'WorldMultiplayerPeer.new(get_meta("game"))'));
-  }
+  scriptsOf(arena, "test/arena").forEach(([path, code]) => files.set(path, code));
+  files.set("test/arena/arena.gd", withOwnState(afterDiff(arena)));
   files.set("guide/scene.json", JSON.stringify(guideScene()));
   for (const entry of readdirSync(home, { recursive: true, withFileTypes: true })) {
     const path = join(entry.parentPath, entry.name);
@@ -39,6 +57,8 @@ export function projectFiles() {
       files.set(name, readFileSync(path, "utf8"));
     }
   }
+  const enet = files.get("test/enet/game.gd");
+  files.set("test/enet/original.gd", enet).set("test/enet/game.gd", withOwnState(ported(enet)));
   for (const name of ["values.json", "frames.json"]) {
     files.set(`test/${name}`, readFileSync(join(home, "../fixtures", name), "utf8"));
   }

@@ -38,7 +38,7 @@ func _exit_tree() -> void:
 
 
 func test_the_arena_has_a_late_joiner_and_outlives_its_server() -> void:
-	var ana: Player = _play(await host_game("ana"))
+	var ana: Player = _play(await host_game("ana"), true)
 	var bo: Player = _play(await guest("bo", ana.state))
 	await _meet([ana, bo], ana)
 	ana.extras.crates.spawn("Barrel").call("spawn", "Apple")
@@ -64,8 +64,8 @@ func test_the_arena_has_a_late_joiner_and_outlives_its_server() -> void:
 	await _meet([bo, cy], server)
 	check(server.state.authority.is_room_simulator, "peer 1 is the simulator")
 	equal(client.id(), Roster.usual_id(client.state.member_id), "the other's id")
-	equal(server.heard, ["ending", "left", "left", "server " + server.state.member_id, "serving", "joined"], "what the new server heard")
-	equal(client.heard, ["ending", "left", "left", "server " + server.state.member_id, "connected", "joined"], "what its client heard")
+	equal(server.heard, ["ending", "left itself", "left", "left", "server " + server.state.member_id, "serving", "joined"], "what the new server heard")
+	equal(client.heard, ["ending", "left itself", "left", "left", "server " + server.state.member_id, "connected", "joined"], "what its client heard")
 	equal([bo.avatar(bo.id()).position, cy.avatar(cy.id()).position], places, "where the players stand")
 	equal([bo.names("Extras/Crates"), cy.names("Extras/Crates"), bo.peer.id_of(ana.state.member_id)], [[], [], 0], "what is left of the old server")
 	await _check_play([server, client], 3)
@@ -79,7 +79,7 @@ func test_the_arena_has_a_late_joiner_and_outlives_its_server() -> void:
 
 
 func test_packets_of_each_kind_a_handover_and_a_kick() -> void:
-	var ana: Player = _play(await host_game("ana"))
+	var ana: Player = _play(await host_game("ana"), true)
 	var bo: Player = _play(await guest("bo", ana.state))
 	await _meet([ana, bo], ana)
 	var messages: Array = []
@@ -102,8 +102,12 @@ func test_packets_of_each_kind_a_handover_and_a_kick() -> void:
 	await until("the crate", func() -> bool: return bo.extras.crates.has_node("Barrel/Apple"))
 	ana.extras.calls.clear()
 	bo.heard.clear()
+	var late: Array = []
+	ana.api.peer_connected.connect(func(_id: int) -> void: late.append("the server's"))
+	ana.api.peer_connected.connect(func(_id: int) -> void: late.append("anyone's"), CONNECT_PERSIST)
 	succeeds(await ana.state.request("node.set_willing", {"willing": false}), "handing over")
 	await _meet([ana, bo], bo)
+	equal(late, ["anyone's"], "the listeners that outlast a server")
 	equal([ana.id(), ana.names("Extras/Crates"), bo.names("Extras/Crates")], [Roster.usual_id(ana.state.member_id), [], []], "the former server")
 	await _check_play([ana, bo], 1)
 	equal(messages, [], "the game's own messages")
@@ -121,10 +125,12 @@ func test_packets_of_each_kind_a_handover_and_a_kick() -> void:
 func test_a_peer_alone_has_channels_and_ignores_what_is_malformed() -> void:
 	var ana: State = await host_game("ana")
 	var bo: State = await guest("bo", ana)
-	var server: WorldMultiplayerPeer = WorldMultiplayerPeer.new(ana)
+	var server: WorldMultiplayerPeer = WorldMultiplayerPeer.new(check.bind(false, "it takes over from itself"), ana)
+	server.create_server()
 	var left: Array = []
 	server.peer_disconnected.connect(left.append)
-	var clients: Array[WorldMultiplayerPeer] = [WorldMultiplayerPeer.new(bo)]
+	var clients: Array[WorldMultiplayerPeer] = [WorldMultiplayerPeer.new(check.bind(false, "the client takes over"), bo)]
+	clients[0].create_client()
 	var poll: Callable = func() -> void:
 		server.poll()
 		clients.map(func(client: MultiplayerPeer) -> void: client.poll())
@@ -201,7 +207,7 @@ func test_a_guest_stands_in_for_a_hosts_program_that_has_no_peer() -> void:
 
 
 func test_clients_authenticate_and_come_back_to_the_same_server() -> void:
-	check(WorldMultiplayerPeer.new()._state == GameState, "a peer uses the autoload by default")
+	check(WorldMultiplayerPeer.new(queue_free)._state == GameState, "a peer uses the autoload by default")
 	var ana: Player = _play(await host_game("ana"))
 	var bo: Player = _play(await guest("bo", ana.state))
 	var shown: Array = []
@@ -221,12 +227,12 @@ func test_clients_authenticate_and_come_back_to_the_same_server() -> void:
 	bo.state.start()
 	await until("a new session", bo.heard.has.bind("connected"))
 	await _meet([ana, bo], ana)
-	equal([bo.id(), bo.heard, is_instance_valid(barrel)], [id, ["ending", "left", "connected", "joined"], true], "after a lost connection")
+	equal([bo.id(), bo.heard, is_instance_valid(barrel)], [id, ["ending", "left itself", "left", "connected", "joined"], true], "after a lost connection")
 	await _check_play([ana, bo], 2)
 	equal(bo.names("Extras/Crates"), ["Barrel"], "what the server has spawned")
 
 
-func _play(state: State) -> Player:
+func _play(state: State, hosts: bool = false) -> Player:
 	var who: Player = Player.new()
 	var root: Node = Node.new()
 	add_child(root, true)
@@ -237,17 +243,24 @@ func _play(state: State) -> Player:
 	who.arena.set_meta("game", state)
 	root.add_child(who.arena)
 	who.extras = who.arena.get_node("Extras")
-	who.peer = who.api.multiplayer_peer
+	who.peer = who.arena.get("peer")
 	who.peer.session_ending.connect(who.hear.bind("ending"))
-	who.peer.became_server.connect(who.hear.bind("serving"))
 	var heard: Array = who.heard
+	var arena: Node = who.arena
+	arena.get_node("Avatars").child_entered_tree.connect(func(avatar: Node) -> void:
+		if avatar.name == "1" and avatar.multiplayer.is_server():
+			heard.append("serving"))
 	who.peer.server_changed.connect(func(member: String) -> void: heard.append("server " + member))
 	who.api.peer_connected.connect(func(_id: int) -> void: heard.append("joined"))
-	who.api.peer_disconnected.connect(func(_id: int) -> void: heard.append("left"))
+	who.api.peer_disconnected.connect(func(id: int) -> void: heard.append("left itself" if id == arena.multiplayer.get_unique_id() else "left"))
 	who.api.connected_to_server.connect(who.hear.bind("connected"))
 	who.api.connection_failed.connect(who.hear.bind("failed"))
 	who.api.server_disconnected.connect(who.hear.bind("disconnected"))
 	root.set_meta("player", who)
+	if hosts:
+		arena.call("host")
+	else:
+		arena.call("join", "")
 	return who
 
 

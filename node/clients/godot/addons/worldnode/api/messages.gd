@@ -8,6 +8,8 @@ signal received(name: String, value: Variant, from: String)
 signal requested(name: String, value: Variant, from: String, reply: Callable)
 ## A message for the [WorldMultiplayerPeer], which [signal received] leaves out.
 signal peer_frame_received(frame: PackedByteArray, from: String)
+## A [WorldMultiplayerPeer] is about to send and receive those messages, in place of any earlier one.
+signal peer_opening(peer: MultiplayerPeer, as_server: bool)
 
 const _Session := preload("../core/session.gd")
 

@@ -76,10 +76,11 @@ func may_serve(member: String) -> bool:
 	return _state.authority.room_simulator in ["", member] or _state.peer_has_role(member, _state.authority.required_role)
 
 
-func close() -> void:
-	_is_closed = true
-	if _holds_claim():
+## The claim is kept for a peer that serves on in place of this one's.
+func close(keep_claim: bool = false) -> void:
+	if not _is_closed and not keep_claim and _holds_claim():
 		_state.authority.release(CLAIM)
+	_is_closed = true
 
 
 ## A server that is no longer the simulator stands in at once, so that its session lasts unless the new one has a peer.

@@ -4,10 +4,8 @@ extends MultiplayerPeerExtension
 ##
 ## As with ENet, each client has one link, to the server, which relays. A session lasts for as long as that link, or for as long as
 ## this game serves. When it has to change, the old session ends and the next begins within one poll, so the peer stays connected.
+## A game that becomes the server has its function for hosting called, and builds the scene as if the player had chosen to host.
 
-## This game is now peer 1, in a session with nothing spawned. Do here what followed create_server().
-## What a listener connects to the multiplayer's peer_connected and peer_disconnected is disconnected when the session ends.
-signal became_server
 ## A session has begun under another server than the last, or is the first.
 signal server_changed(member: String)
 ## The session is about to end, and its ids and spawned nodes are still there.
@@ -16,6 +14,7 @@ signal session_ending
 const _Discovery := preload("discovery.gd")
 const _Frame := preload("frame.gd")
 const _Link := preload("link.gd")
+const _Listeners := preload("listeners.gd")
 const _Roster := preload("roster.gd")
 const _Scene := preload("scene.gd")
 const _State := preload("../game_state.gd")
@@ -30,10 +29,19 @@ const JOIN_TIMEOUT_MS: int = 5000
 var timeout_seconds: float = 30.0
 
 var _state: _State
+var _host: Callable
 var _discovery: _Discovery
-var _status: ConnectionStatus = CONNECTION_CONNECTING
+var _status: ConnectionStatus = CONNECTION_DISCONNECTED
+var _max_clients: int = _Roster.MAX_CLIENTS
+## It is "" until the first poll in a room.
 var _room: String = ""
-var _polled_at: int = Time.get_ticks_msec()
+## Stands for the move that create_server() or create_client() has begun, until that ends.
+var _move: RefCounted
+var _polled_at: int = 0
+## Set while _host runs, until it calls create_server() on this peer or on a new one.
+var _is_taking_over: bool = false
+## The peer whose _host has made this one. The engine is polling it at that moment, so it must not be freed until later.
+var _predecessor: WorldMultiplayerPeer
 
 ## This game's id in the session, or 0 outside one.
 var _id: int = 0
@@ -41,7 +49,8 @@ var _roster: _Roster = _Roster.new()
 ## By member: the clients, or the server alone.
 var _links: Dictionary[String, _Link] = {}
 var _last_server: String = ""
-var _server_listeners: Array = []
+## It is null unless this game serves.
+var _server_listeners: _Listeners
 ## The link to a server that this game has asked to join, and the id that it has been given there.
 var _joining: _Link
 var _next_id: int = 0
@@ -56,10 +65,12 @@ var _channel: int = 0
 var _will_flush: bool = false
 
 
+## host is the game's function for hosting, which is called whenever this game has to take over as the server.
 ## It uses the GameState autoload, unless it is given another.
-func _init(state: _State = null) -> void:
+func _init(host: Callable, state: _State = null) -> void:
+	_host = host
 	_state = state if state != null else (Engine.get_main_loop() as SceneTree).root.get_node("GameState")
-	_discovery = _Discovery.new(_state)
+	_state.messages.peer_opening.connect(_on_peer_opening)
 	_state.messages.peer_frame_received.connect(_on_frame)
 	_state.members.left.connect(_on_member_left)
 	_state.disconnected.connect(_on_node_lost)
@@ -71,6 +82,34 @@ func _notification(what: int) -> void:
 		_discovery.close()
 		for link: _Link in _links.values() + ([_joining] if _joining != null else []):
 			link.close()
+
+
+## Makes this game peer 1 at once, and enters the room with this id or name, making one for a new name. "" is the current room.
+## If another game turns out to serve that room, the server changes to it. A game that is taking over stays in its room.
+func create_server(room: String = "", max_clients: int = _Roster.MAX_CLIENTS) -> Error:
+	if max_clients < 1:
+		push_error("worldnode: max_clients must be 1 or more, and is %d" % max_clients)
+		return ERR_INVALID_PARAMETER
+	var error: Error = OK if _is_taking_over and _id == 1 else _open(true)
+	if error != OK:
+		return error
+	var stays: bool = _is_taking_over
+	_is_taking_over = false
+	_max_clients = mini(max_clients, _Roster.MAX_CLIENTS)
+	if _id == 1: # it is taking over
+		return OK
+	_serve_at_once(_Listeners.new(_Scene.api_of(_host), self))
+	if room != "" and not stays:
+		_enter(_state.load_room_state.bind(room))
+	return OK if _status == CONNECTION_CONNECTED else ERR_CANT_CREATE
+
+
+## Joins the room of this invite, and connects to its server. "" is the current room. If it has no other game, this one takes over.
+func create_client(invite: String = "") -> Error:
+	var error: Error = _open(false)
+	if error == OK and invite != "":
+		_enter(_state.rooms.join.bind(invite))
+	return ERR_CANT_CREATE if error == OK and _status == CONNECTION_DISCONNECTED else error
 
 
 ## Returns the member that has this id in the session, or "".
@@ -86,13 +125,14 @@ func id_of(member: String) -> int:
 
 func _poll() -> void:
 	var _kept: MultiplayerPeer = self # since a listener may drop the last reference
+	_predecessor = null
 	var elapsed_ms: int = mini(Time.get_ticks_msec() - _polled_at, MAX_TICK_MS)
 	_polled_at = Time.get_ticks_msec()
 	if not is_instance_valid(_state):
 		close()
 	# The game's listeners run within these steps, and any of them may close the peer.
 	for step: Callable in [_follow_room, _tick.bind(elapsed_ms), _choose_server, _answer_strays, _take_packets, _flush]:
-		if _status != CONNECTION_DISCONNECTED:
+		if _status != CONNECTION_DISCONNECTED and _move == null:
 			step.call()
 
 
@@ -101,6 +141,7 @@ func _close() -> void:
 		return
 	_status = CONNECTION_DISCONNECTED
 	_id = 0
+	_move = null
 	if is_instance_valid(_state):
 		_discovery.close()
 		_cancel_join()
@@ -202,6 +243,59 @@ func _get_transfer_channel() -> int:
 	return _channel
 
 
+func _open(as_server: bool) -> Error:
+	if _status != CONNECTION_DISCONNECTED:
+		push_error("worldnode: the peer is in use; close it first")
+		return ERR_ALREADY_IN_USE
+	if not _host.is_valid():
+		push_error("worldnode: give WorldMultiplayerPeer.new the function by which the game hosts")
+		return ERR_INVALID_PARAMETER
+	_status = CONNECTION_CONNECTING
+	_discovery = _Discovery.new(_state)
+	_polled_at = Time.get_ticks_msec()
+	_room = ""
+	_last_server = ""
+	_server_listeners = null
+	_state.messages.peer_opening.emit(self, as_server)
+	return OK
+
+
+## A game has one place in a session, so a new peer ends the last. One that _host makes goes on with the session that has just begun.
+func _on_peer_opening(next: WorldMultiplayerPeer, as_server: bool) -> void:
+	if next == self:
+		return
+	if _is_taking_over and as_server:
+		_discovery.close(true)
+		next._predecessor = self
+		next._room = _room
+		next._last_server = _last_server
+		next._serve_at_once(_server_listeners)
+		_Scene.new(self).replace_peer(next) # now, since the game may wait before it does so, and this one closes
+	_is_taking_over = false
+	close()
+
+
+func _serve_at_once(listeners: _Listeners) -> void:
+	_status = CONNECTION_CONNECTED
+	_id = 1
+	_roster.members[1] = _state.member_id
+	_server_listeners = listeners
+
+
+## The peer stands still during the move, so that it has nothing to do with the room that the game is leaving.
+func _enter(move: Callable) -> void:
+	var _kept: MultiplayerPeer = self
+	var own: RefCounted = RefCounted.new()
+	_move = own
+	var result: WorldResult = await move.call()
+	if _move != own: # the peer has been closed meanwhile
+		return
+	_move = null
+	if not result.ok:
+		push_warning("worldnode: the multiplayer peer has no room: " + result.message)
+		close()
+
+
 ## Returns the member whose game this one is joining or is linked to, its own if it serves, or "".
 func _server() -> String:
 	if _joining != null:
@@ -210,9 +304,15 @@ func _server() -> String:
 
 
 func _follow_room() -> void:
-	if _room != _state.current_room_id:
-		_room = _state.current_room_id
-		_discovery.alone_ms = 0
+	if _room == _state.current_room_id:
+		return
+	var is_first: bool = _room == ""
+	_room = _state.current_room_id
+	_discovery.alone_ms = 0
+	if is_first and _id == 1: # the session that create_server() began is this room's
+		_roster.members[1] = _state.member_id
+		_tell_of_server(_state.member_id)
+	else:
 		_strays.clear()
 		_cancel_join()
 		_end_session()
@@ -250,12 +350,20 @@ func _serve() -> void:
 	_cancel_join()
 	if _last_server != "":
 		refuse_new_connections = false # or it would keep out the players of the last session
-	if not _begin_session(1, _state.member_id):
-		return
-	var earlier: Array = _Scene.new(self).listeners()
-	became_server.emit()
-	_server_listeners = _Scene.new(self).listeners().filter(func(connection: Dictionary) -> bool: return connection not in earlier)
-	_state.messages.send_peer_datagram("room", _Frame.encode(_Frame.Kind.OFFER))
+	if not _host.is_valid():
+		push_error("worldnode: this game cannot take over as the server, because its function for hosting has been freed; give the peer one of a node that lasts, such as an autoload")
+		_give_up()
+	elif _begin_session(1, _state.member_id):
+		_state.messages.send_peer_datagram("room", _Frame.encode(_Frame.Kind.OFFER))
+		_take_over()
+
+
+func _take_over() -> void:
+	var _kept: MultiplayerPeer = self
+	_server_listeners = _Listeners.new(_Scene.api_of(_host), self)
+	_is_taking_over = true
+	await _host.call()
+	_is_taking_over = false
 
 
 func _join() -> void:
@@ -281,16 +389,21 @@ func _begin_session(id: int, server: String) -> bool:
 	_id = id
 	_roster.members[1] = server
 	_roster.members[id] = _state.member_id
-	if server != _last_server:
-		_last_server = server
-		server_changed.emit(server)
+	_tell_of_server(server)
 	return _status == CONNECTION_CONNECTED
 
 
-## To the game and the engine, everybody else leaves, and then what was spawned goes.
+func _tell_of_server(server: String) -> void:
+	if server != _last_server:
+		_last_server = server
+		server_changed.emit(server)
+
+
+## To the game and the engine, everybody leaves, and then what was spawned goes.
 func _end_session() -> void:
 	if _id == 0:
 		return
+	_is_taking_over = false
 	session_ending.emit()
 	for link: _Link in _links.values():
 		link.close()
@@ -300,16 +413,18 @@ func _end_session() -> void:
 	var others: Array = Array(scene.peers())
 	others.sort()
 	others.reverse() # the server last, since a listener may look for what that has spawned
+	if _id > 1:
+		scene.tell_of_own_leaving(_id, null)
 	for id: int in others:
 		peer_disconnected.emit(id)
-	for connection: Dictionary in _server_listeners:
-		var heard: Signal = connection["signal"]
-		if (connection["callable"] as Callable).is_valid() and heard.is_connected(connection["callable"]):
-			heard.disconnect(connection["callable"])
-	_server_listeners = []
+	if _id == 1:
+		scene.tell_of_own_leaving(_id, _server_listeners)
 	if _status == CONNECTION_DISCONNECTED:
 		return
 	scene.clear()
+	if _server_listeners != null: # only now, since a spawned node may disconnect its own as it leaves the tree
+		_server_listeners.disconnect_from(self)
+		_server_listeners = null
 	_roster = _Roster.new()
 	_id = 0
 	if _status == CONNECTION_CONNECTED:
@@ -360,7 +475,7 @@ func _admit(member: String, token: int) -> void:
 		_remove_client(_links[member])
 	if _id != 1:
 		return
-	if refuse_new_connections and not had_place or _links.size() >= _Roster.MAX_CLIENTS:
+	if refuse_new_connections and not had_place or _links.size() >= _max_clients:
 		_Link.new(_state.messages, member, token, 0).close(true)
 		return
 	var link: _Link = _Link.new(_state.messages, member, token, _roster.admit(member))

@@ -4,6 +4,8 @@ extends RefCounted
 ## SceneMultiplayer takes an id to mean one game for ever. It caches node paths and spawns by id, and a synchronizer
 ## ignores whatever is numbered below the last that it heard. Here ids come back, and 1 passes from game to game.
 
+const _Listeners := preload("listeners.gd")
+
 var _api: SceneMultiplayer
 var _root: Node
 
@@ -22,9 +24,27 @@ func peers() -> PackedInt32Array:
 	return _api.get_peers() + _api.get_authenticating_peers() if _api != null else PackedInt32Array()
 
 
-## Returns the connections to the signals by which a server hears of its clients.
-func listeners() -> Array:
-	return _api.peer_connected.get_connections() + _api.peer_disconnected.get_connections() if _api != null else []
+## Returns the API that a function's object uses, for a peer that has yet to be given to one.
+static func api_of(function: Callable) -> MultiplayerAPI:
+	var node: Node = function.get_object() as Node
+	return node.multiplayer if node != null and node.is_inside_tree() else (Engine.get_main_loop() as SceneTree).get_multiplayer()
+
+
+func replace_peer(next: MultiplayerPeer) -> void:
+	if _api != null:
+		_api.multiplayer_peer = next
+
+
+## Tells the game that its own id has left, so that it drops what it keeps under that id as it does for any other.
+## A server's own listeners are passed over: with ENet they never hear of peer 1.
+func tell_of_own_leaving(id: int, servers: _Listeners) -> void:
+	for connection: Dictionary in _api.peer_disconnected.get_connections() if _api != null else []:
+		var listener: Callable = connection["callable"]
+		if listener.is_valid() and (servers == null or not servers.includes(connection)):
+			if connection["flags"] & CONNECT_DEFERRED:
+				listener.call_deferred(id)
+			elif not connection["flags"] & CONNECT_ONE_SHOT:
+				listener.call(id)
 
 
 ## Frees what this game's spawners have spawned, and empties the caches. The engine has freed the others' as their peers left.
