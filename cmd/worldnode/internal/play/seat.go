@@ -86,7 +86,7 @@ func (s *seat) startBots(log *slog.Logger) error {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { hosting.RunProgram(ctx, n, room, s.dir, supervise.Quote(self)+" demo bots", log) })
+	running.Go(func() { hosting.RunProgram(ctx, n, room, s.dir, supervise.Invoke(self)+" demo bots", log) })
 	s.stopBots = func() {
 		cancel()
 		running.Wait()

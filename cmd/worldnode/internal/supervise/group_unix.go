@@ -15,8 +15,8 @@ func shell(ctx context.Context, command string) *exec.Cmd {
 	return exec.CommandContext(ctx, "/bin/sh", "-c", command)
 }
 
-// Quote returns a path as one word of a Command.
-func Quote(path string) string { return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'" }
+// Invoke returns the start of a Command that runs the file at path in the shell's place.
+func Invoke(path string) string { return "exec '" + strings.ReplaceAll(path, "'", `'\''`) + "'" }
 
 // group is a process group that ends with the host, even one that is killed. Its leader
 // is a shell that waits for a pipe from the host to close, and then kills the whole group.

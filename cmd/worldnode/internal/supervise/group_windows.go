@@ -17,8 +17,8 @@ func shell(ctx context.Context, command string) *exec.Cmd {
 	return cmd
 }
 
-// Quote returns a path as one word of a Command. A path has no quotes on Windows.
-func Quote(path string) string { return `"` + path + `"` }
+// Invoke returns the start of a Command that runs the file at path, which on Windows has no quotes.
+func Invoke(path string) string { return `"` + path + `"` }
 
 // group is a job object, whose processes end when its last handle closes, as it does when the host is killed.
 type group struct{ job windows.Handle }

@@ -50,7 +50,7 @@ class TabSetting implements Setting {
 
     const nodes = seat.nodes.map(({ member, name, host, stopped, offline }): Row => ({
       member, name, away: stopped || offline,
-      whereabouts: stopped ? "stopped" : offline ? "offline" : host ? "has no game" : undefined,
+      whereabouts: stopped ? "stopped" : offline ? "offline" : host ? "has no player" : undefined,
       start: stopped ? () => seat.order("start", member) : undefined,
     }));
     const guests = roster.members.filter(({ online, guest_of }) => online && guest_of);
