@@ -224,6 +224,7 @@ func TestAddsObeyTheGateBansAndUndo(t *testing.T) {
 func TestSavesKeepSumsAndTheEndsOfLifetimes(t *testing.T) {
 	s := offline(t)
 	c := atHome(t, s, websocket.MessageText)
+	c.call("room.set_routes", obj{"routes": `route = [{prefix = "state:", channel = "durable", role = "peer", map_scope = "", author = []}]`}) // the first format can hold it
 	endOf := func(key string) any {
 		return c.call("history", obj{"key": key})["revisions"].([]any)[0].(obj)["expires"]
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/routes"
 )
 
 func export(t testing.TB, c content) string {
@@ -51,7 +52,7 @@ func TestPinnedLines(t *testing.T) {
 	}
 }
 
-func TestOnlyAFileWithALifetimeNeedsTheSecondFormat(t *testing.T) {
+func TestAFileWithALifetimeNeedsTheSecondFormat(t *testing.T) {
 	c := content{head: Header{Lifetimes: true}, values: []Value{{"", "k", fromJSON(`1`), roles.Member{}, 1_800_000_000_000_001}}}
 	const text = `{"type":"room","format":2}
 {"type":"value","key":"k","value":1,"expires":"2027-01-15T08:00:00.000001Z"}
@@ -62,6 +63,16 @@ func TestOnlyAFileWithALifetimeNeedsTheSecondFormat(t *testing.T) {
 	}
 	if got := must(open(t, []byte(strings.Replace(text, `"format":2`, `"format":1`, 1)))); !got.equal(c) {
 		t.Errorf("a lifetime that was added by hand reads as %+v", got)
+	}
+}
+
+// A build of the first format would take either column for a mistake in the file.
+func TestAFileWithAPersonalOrPrivateRowNeedsTheSecondFormat(t *testing.T) {
+	for columns, want := range map[string]byte{"author=['m:']": 1, "author=[]\npersonal=true": 2, "author=['m:']\nread='author'": 2} {
+		c := content{head: Header{Table: must(routes.Parse([]byte("[[route]]\nprefix='m:'\nchannel='durable'\nrole=''\nmap_scope=''\n" + columns)))}}
+		if got := export(t, c); c.encode()[startSize-1] != want || !strings.Contains(got, fmt.Sprintf(`"format":%d`, want)) {
+			t.Errorf("with %q the format should be %d; the export is\n%s", columns, want, got)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ package save
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +20,7 @@ import (
 // Format is the highest version of both layouts that this build reads.
 const Format = 2
 
-// plainFormat is what a file gets unless it has lifetimes or private rows, so that older builds can load it.
+// plainFormat is what a file gets unless it has lifetimes, or personal or private rows, so that older builds can load it.
 const plainFormat = 1
 
 // Limits on one file.
@@ -47,7 +48,7 @@ type Header struct {
 }
 
 func (h Header) format() int {
-	if h.Lifetimes || h.Table != nil && h.Table.HasPrivateRows() {
+	if h.Lifetimes || h.Table != nil && slices.ContainsFunc(h.Table.Rows(), func(r routes.Row) bool { return r.Personal || r.Private }) {
 		return Format
 	}
 	return plainFormat
