@@ -104,6 +104,8 @@ func (e auditEntry) action(who roster) string {
 		return "set failover to the host " + member
 	case "set_quota":
 		return "set the member quota to " + describeQuota(e.Quota)
+	case "checkpoint":
+		return "compacted the room"
 	case "merge":
 		return "merged branches of the log"
 	}

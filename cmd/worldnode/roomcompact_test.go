@@ -8,6 +8,7 @@ func TestErasingAPrefixAndCompacting(t *testing.T) {
 		f.refuses("invalid", "every key", "erase", "--prefix", "")
 		contains(t, f.ok("erase", "--prefix", "state:old:"), "Erased 2 keys under state:old:")
 		contains(t, f.ok("room", "compact"), "Compacted the room", "from 2 commits")
+		contains(t, f.ok("audit"), "compacted the room")
 		equal(t, "list", f.ok("list"), "state:new = 3\n")
 	})
 }
