@@ -2,6 +2,7 @@ package frozen
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -126,6 +127,45 @@ func godotNames() (names []string) {
 				taken = append(taken, param[1])
 			}
 			add("%s %s(%s)%s", f[1], f[2], strings.Join(taken, ", "), f[4])
+		}
+	}
+	return names
+}
+
+var (
+	csType   = regexp.MustCompile(`^    (public )?(?:\w+ )*?(class|struct|interface|enum|delegate \S+) (\w+)(?: \{ (.*) \})?`)
+	csMember = regexp.MustCompile(`^        (public )?(?:\w.*?\s)??(operator \S+?|\w+)(?:<\w+>)?(?:\(|\[\w+ |;| =[ >]| \{|$)`)
+)
+
+// cSharpNames lists the public types of the client and of the Unity package, and their public members.
+// It goes by indentation, which the SDK's formatter checks.
+func cSharpNames() (names []string) {
+	for _, dir := range []string{"src", "unity"} {
+		check(filepath.WalkDir(top+"node/clients/csharp/"+dir, func(path string, _ fs.DirEntry, err error) error {
+			if err == nil && filepath.Ext(path) == ".cs" {
+				names = append(names, csDeclared(read(path))...)
+			}
+			return err
+		}))
+	}
+	return names
+}
+
+func csDeclared(source string) (names []string) {
+	var owner, kind string // of the type that a line is in; no owner unless that is public
+	for line := range strings.Lines(source) {
+		line = strings.TrimRight(line, "\r\n")
+		if declared := csType.FindStringSubmatch(line); declared != nil {
+			if owner, kind = "", declared[2]; declared[1] == "" {
+				continue
+			}
+			owner = declared[3]
+			names = append(names, "type "+owner)
+			for i, choice := range strings.Fields(strings.ReplaceAll(declared[4], ",", " ")) {
+				names = append(names, fmt.Sprintf("enum %s.%s, number %d", owner, choice, i))
+			}
+		} else if member := csMember.FindStringSubmatch(line); member != nil && owner != "" && (member[1] != "" || kind == "interface") {
+			names = append(names, "member "+owner+"."+member[2])
 		}
 	}
 	return names

@@ -56,7 +56,7 @@ func TestNoNamesAreLost(t *testing.T) {
 	t.Parallel()
 	loaded := loadPackages(t)
 	for list, names := range map[string][]string{
-		"go": goNames(loaded), "protocol": protocolNames(loaded), "typescript": typeScriptNames(), "godot": godotNames(),
+		"go": goNames(loaded), "protocol": protocolNames(loaded), "typescript": typeScriptNames(), "godot": godotNames(), "csharp": cSharpNames(),
 	} {
 		path := "testdata/names/" + list + ".txt"
 		text, err := os.ReadFile(path)

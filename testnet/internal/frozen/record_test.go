@@ -23,7 +23,7 @@ import (
 	"github.com/worldnode/worldnode/testnet/internal/harness"
 )
 
-var newRelease = flag.String("release", "", "record this build's folder, save, invite and transcripts under this new `VERSION`")
+var newRelease = flag.String("release", "", "record this build's folders, saves, invites and transcripts under this new `VERSION`")
 
 // TestRecordARelease is first, and not parallel, so the other tests of the same run replay what it makes.
 func TestRecordARelease(t *testing.T) {
@@ -41,8 +41,10 @@ func TestRecordARelease(t *testing.T) {
 			check(os.RemoveAll(string(r)))
 		}
 	}()
-	blob := r.makeRoom(t)
-	for name, c := range conversations {
+	r.makeKilled(t, must(harness.Build(t.TempDir())))
+	r.makeHost(t)
+	blob := r.makeRoom(t) // last, since it notes the time
+	for name, c := range r.conversations() {
 		script := strings.ReplaceAll(read("testdata/scripts/"+c.script), "$BLOB", blob)
 		r.write(name, r.record(c.start(t, r), script, name == "cbor.txt"))
 	}
@@ -55,7 +57,10 @@ func (r release) write(name string, data []byte) { check(os.WriteFile(r.path(nam
 type player func(method, params string, args ...any) map[string]any
 
 func playerOn(t *testing.T, p *harness.Peer, room string) player {
-	client := p.Dial(remote.Options{Game: true})
+	return playerWith(t, p.Dial(remote.Options{Game: true}), room)
+}
+
+func playerWith(t *testing.T, client *remote.Client, room string) player {
 	call := func(method, params string, args ...any) (result map[string]any) {
 		if err := client.Call(t.Context(), method, must(value.FromJSON(fmt.Appendf(nil, params, args...))), &result); err != nil {
 			t.Fatalf("%s %s: %v", method, params, err)
@@ -131,7 +136,7 @@ func (r release) makeRoom(t *testing.T) (blob string) {
 	r.write("identity.txt", []byte(owner("identity.export", `{}`)["identity"].(string)))
 	r.write("invite.txt", []byte(ownerNode.Invite("peer")+"\n"))
 	r.write("time.txt", []byte(time.Now().UTC().Format(time.RFC3339)+"\n"))
-	r.write("folder.zip", zipOf(ownerNode.Dir))
+	r.write(playerFolder, zipOf(ownerNode.Dir))
 	return stored.CID
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/node/sidecar"
 )
 
@@ -102,4 +103,21 @@ func dialHTTP(t *testing.T, info sidecar.Info) *wire {
 		}
 		received <- must(json.Marshal(answer))
 	}}
+}
+
+// dialClient connects this build's client, for the tests that are about what a folder holds.
+func dialClient(t *testing.T, info sidecar.Info) *remote.Client {
+	client := must(remote.Dial(t.Context(), info.API, info.Token, remote.Options{}))
+	t.Cleanup(func() { check(client.Close()) })
+	return client
+}
+
+func listAll(t *testing.T, client *remote.Client, prefix string) (all []remote.Entry) {
+	for after := ""; ; {
+		page, next, err := client.List(t.Context(), prefix, after, 0)
+		check(err)
+		if all, after = append(all, page...), next; next == "" {
+			return all
+		}
+	}
 }
