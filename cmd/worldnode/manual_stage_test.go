@@ -83,7 +83,7 @@ var cannotRun = map[string]string{
 
 	"npm ci && npm run build:client && npm pack ./node/clients/js": byNPM,
 	"npm init -y": byNPM,
-	"npm install path/to/worldnode-0.1.0.tgz": byNPM,
+	"npm install path/to/worldnode-VERSION.tgz": byNPM,
 	"node game.mjs":    byNPM,
 	"node players.mjs": byNPM,
 	"npx esbuild --servedir=. --serve=127.0.0.1:8000": byNPM,
