@@ -33,9 +33,9 @@ func _unhandled_key_input(event: InputEvent) -> void:
 		GameState.set_state(key, position + Vector3(-1.5, -0.5, -1))
 
 
-## Hills that have just been made may have buried the player.
-func _on_chunk_ready(coord: Vector3i, _node: Node3D) -> void:
-	if coord == Vector3i((position / Island.SIZE).floor()):
+## Hills that have just been made may have buried the player, or pushed it into those of the next chunk.
+func _on_chunk_ready(coord: Vector3i, node: Node3D) -> void:
+	if node != null and AABB(coord * Island.SIZE, Vector3.ONE * Island.SIZE).grow(2).has_point(position):
 		position.y = Island.TOP + 1
 
 
