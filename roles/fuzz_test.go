@@ -18,6 +18,8 @@ func FuzzSignedEntry(f *testing.F) {
 		setRole("peer", routes.None), s.admit("new", "for peer"), {Kind: Revoke, Invite: s.entries["for peer"].ID}, {Kind: SetName, Name: "Name"},
 		{Kind: MarkHost, Member: who("peer").Member(), Host: true}, {Kind: SetAuthorityRole, Role: routes.Mod}, {Kind: Merge},
 		{Kind: SetFailover, Member: who("peer").Member()},
+		{Kind: Transfer, Member: who("mod").Member()}, {Kind: Replace, Member: who("peer").Member(), With: who("mod").Member()},
+		{Kind: Checkpoint, Parts: []ID{{1}}}, {Kind: SetQuota, Quota: 1 << 20},
 		{Kind: SetRelays, Relays: []Pass{{Relay: Contact{Addrs: [][]byte{{4, 127, 0, 0, 1}}}}}},
 	} {
 		f.Add(must(who("owner").SignEntry(s.log.Room(), s.log.Heads(), 0, c, nil)).Raw, []byte{})
@@ -44,19 +46,29 @@ func FuzzSignedEntry(f *testing.F) {
 		if err := log.Add(e); (err == nil) != log.has(e.ID) {
 			t.Fatalf("Add gave %v, and the log has the entry: %v", err, log.has(e.ID))
 		}
-		if role := log.State().Role(past[0].Signer); role != routes.Owner {
-			t.Fatalf("the owner has become %v", role)
+		owner := past[0].Signer
+		if e.Kind == Transfer && e.Signer == owner && log.State().Role(e.Member) == routes.Owner {
+			owner = e.Member
+		}
+		for m := range log.State().Members {
+			if role := log.State().Role(m); (role == routes.Owner) != (m == owner) {
+				t.Fatalf("the owner is %v, and %v has become %v", owner, m, role)
+			}
 		}
 	})
 }
 
-// Text that is taken for an id, a member, a pass or an identity reads the same once it has been written again.
+// Text that is taken for an id, a member, a pass, a credential or an identity reads the same once it has been written again.
 func FuzzPastedText(f *testing.F) {
 	f.Add(ID{1}.String())
 	f.Add(who("owner").Member().String())
 	f.Add(string(who("owner").Export()))
 	f.Add(Pass{Relay: Contact{Addrs: [][]byte{{4, 127, 0, 0, 1}}}}.String())
+	f.Add(Credential{Room: ID{1}, Secret: [16]byte{2}}.Text())
 	f.Fuzz(func(t *testing.T, text string) {
+		if c, err := ParseCredential(text); err == nil && must(ParseCredential(c.Text())) != c {
+			t.Error("the credential changed")
+		}
 		if id, err := ParseID(text); err == nil && must(ParseID(id.String())) != id {
 			t.Error("the id changed")
 		}

@@ -317,3 +317,13 @@ func BenchmarkMillionCells(b *testing.B) {
 		})
 	}
 }
+
+// A key is taken for a patch's only in the one spelling that this package writes.
+func FuzzKey(f *testing.F) {
+	f.Add(Key{Chunk: chunk.Coord{1, -2, 3}, Series: 0xab, slot: sealedSlot}.String())
+	f.Fuzz(func(t *testing.T, key string) {
+		if k, ok := ParseKey(key); ok && (k.String() != key || !k.Chunk.Valid() || k.Series == 0 || roles.CheckKey(key) != nil) {
+			t.Fatalf("it is taken for %+v", k)
+		}
+	})
+}

@@ -3,6 +3,8 @@ package value
 import (
 	"fmt"
 	"testing"
+
+	"github.com/worldnode/worldnode/state/cborhead"
 )
 
 func TestWhichValuesArePositions(t *testing.T) {
@@ -30,4 +32,26 @@ func TestWhichValuesArePositions(t *testing.T) {
 			t.Errorf("%s is at %s, want %s", text, got, want)
 		}
 	}
+}
+
+// A value has the same position after a trip through JSON, and as the field of an object.
+func FuzzPosition(f *testing.F) {
+	for _, text := range []string{`[1, 2.5]`, `{"$v3": [1, 2, 3]}`, `{"$v2i": [1, 2]}`, `{"a": [[]], "pos": [1, 2, "x"], "transform": [0, 0, 0]}`} {
+		f.Add([]byte(must(FromJSON([]byte(text)))))
+	}
+	f.Fuzz(func(t *testing.T, in []byte) {
+		v, err := FromCBOR(in)
+		if err != nil {
+			return
+		}
+		same := [][]byte{v.AppendJSON(nil)}
+		if cborhead.Read(v).Major() != cborhead.Map {
+			same = append(same, fmt.Appendf(nil, `{"other": [1, 2], "pos": %s}`, same[0]))
+		}
+		for _, text := range same {
+			if other, err := FromJSON(text); err == nil && fmt.Sprint(other.Position()) != fmt.Sprint(v.Position()) {
+				t.Fatalf("%s is at %s, and %s at %s", v, fmt.Sprint(v.Position()), text, fmt.Sprint(other.Position()))
+			}
+		}
+	})
 }

@@ -122,7 +122,7 @@ func parseURL(text string, allowPlain bool) (string, error) {
 	if err == nil {
 		u.Scheme = map[string]string{"ws": "ws", "http": "ws", "wss": "wss", "https": "wss"}[u.Scheme]
 	}
-	if err != nil || u.Scheme == "" || u.Hostname() == "" || u.User != nil || u.RawQuery+u.Fragment != "" {
+	if err != nil || u.Scheme == "" || u.Hostname() == "" || u.User != nil || u.ForceQuery || u.RawQuery+u.Fragment != "" {
 		return "", node.ErrInvalid.Errorf("--guests-url %.80q is not an address such as wss://play.example.org or wss://example.org/game", text)
 	}
 	if u.Scheme == "ws" && !allowPlain && !sidecar.IsLoopback(u.Hostname()) {
