@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/filesync"
 )
 
 const (
@@ -210,7 +210,7 @@ func (n *Node) erase(id roles.ID) error {
 	if err := blob.NewStore(n.folder.BlobDir(id)).Erase(); err != nil {
 		return err
 	}
-	if err := os.RemoveAll(n.folder.KeptFile(id)); err != nil {
+	if err := filesync.RemoveAll(n.folder.KeptFile(id)); err != nil {
 		return err
 	}
 	return n.store.Erase(id)

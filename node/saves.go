@@ -9,6 +9,7 @@ import (
 	"github.com/worldnode/worldnode/node/internal/archive"
 	"github.com/worldnode/worldnode/node/internal/save"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/filesync"
 )
 
 // SaveExtension ends the name of a save's file.
@@ -70,7 +71,10 @@ func (r *Room) DeleteSave(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return os.Remove(info.Path)
+	if err := os.Remove(info.Path); err != nil {
+		return err
+	}
+	return filesync.SyncDir(r.SaveDir())
 }
 
 // SaveName returns a name as Save would spell it. It refuses one that would not

@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	chaosSeed   = flag.Uint64("seed", 1, "the seed of TestChaos, TestBank and TestSoak")
+	chaosSeed   = flag.Uint64("seed", 1, "the seed of TestChaos, TestBank, TestSoak and TestPowerCuts")
 	bankFaults  = flag.Int("bank", 0, "how many faults TestBank does under each failover setting, if not the usual few")
 	chaosFaults = flag.Int("faults", 14, "how many faults TestChaos does")
 	soakLength  = flag.Duration("soak", 0, "how long TestSoak runs; the room takes about 10m to fill, and only the first third is for that")

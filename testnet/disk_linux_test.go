@@ -20,13 +20,13 @@ import (
 // inMountNamespace holds the binary's path, in a test process that has mounts of its own.
 const inMountNamespace = "TESTNET_BINARY_IN_NAMESPACE"
 
-// withOwnMounts runs the calling test again in a new mount namespace. It returns the binary's path there, and "" outside.
-func withOwnMounts(t *testing.T) (binary string) {
+// withOwnMounts runs the calling test again in a new mount namespace, with any flags. It returns the binary's path there, and "" outside.
+func withOwnMounts(t *testing.T, flags ...string) (binary string) {
 	if binary = os.Getenv(inMountNamespace); binary != "" {
 		return binary
 	}
 	t.Parallel()
-	cmd := exec.CommandContext(t.Context(), must(os.Executable()), "-test.run=^"+t.Name()+"$", "-test.v")
+	cmd := exec.CommandContext(t.Context(), must(os.Executable()), append(flags, "-test.run=^"+t.Name()+"$", "-test.v")...)
 	cmd.Env = append(os.Environ(), inMountNamespace+"="+program())
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
 	switch out, err := cmd.CombinedOutput(); {
@@ -34,6 +34,8 @@ func withOwnMounts(t *testing.T) (binary string) {
 		testenv.Skip(t, "making a mount namespace needs root: %v", err)
 	case err != nil || !strings.Contains(string(out), "--- PASS"):
 		t.Fatalf("%v\n%s", err, out)
+	default:
+		t.Logf("%s", out)
 	}
 	return ""
 }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/filesync"
 )
 
 // MaxSize is the largest blob, in bytes.
@@ -176,4 +177,4 @@ func (s *Store) Remove(id ID) bool {
 }
 
 // Erase removes every blob.
-func (s *Store) Erase() error { return os.RemoveAll(s.dir) }
+func (s *Store) Erase() error { return filesync.RemoveAll(s.dir) }

@@ -50,6 +50,17 @@ func Commit(draft *os.File, path string) error {
 // Discard closes and removes a draft.
 func Discard(draft *os.File) error { return errors.Join(draft.Close(), os.Remove(draft.Name())) }
 
+// RemoveAll removes a file or a folder, if it is there, so that no power cut brings it back.
+func RemoveAll(path string) error {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := os.RemoveAll(path); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
+}
+
 // WriteFile replaces a file atomically and durably. Only its owner can read it.
 func WriteFile(path string, data []byte) error {
 	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")

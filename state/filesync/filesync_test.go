@@ -23,6 +23,16 @@ func TestAFileIsMovedIntoNewFolders(t *testing.T) {
 	}
 }
 
+func TestAFolderIsRemovedIfItIsThere(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "a")
+	if err := errors.Join(MkdirAll(filepath.Join(dir, "b")), RemoveAll(dir), RemoveAll(filepath.Join(dir, "b"))); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAFolderThatHasGoneIsAnError(t *testing.T) {
 	if err := SyncDir(filepath.Join(t.TempDir(), "gone")); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)

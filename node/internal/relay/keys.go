@@ -99,7 +99,7 @@ func (k *Keys) Store(port int) error {
 		err = filesync.WriteFile(k.path, append(text, '\n'))
 	}
 	if err == nil && k.fresh {
-		err = os.RemoveAll(k.rostersPath())
+		err = filesync.RemoveAll(k.rostersPath())
 	}
 	if err != nil {
 		return fmt.Errorf("write the relay's keys: %w", err)
