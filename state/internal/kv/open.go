@@ -137,6 +137,7 @@ func (b *badgerDB) tuning() badger.Options {
 		WithSyncWrites(true).
 		WithMemTableSize(memTableSize).
 		WithBaseTableSize(tableSize).
+		WithBaseLevelSize(baseLevelSize).
 		WithNumMemtables(2).
 		WithNumLevelZeroTables(busyTables).
 		WithNumLevelZeroTablesStall(2 * busyTables).

@@ -5,6 +5,9 @@ import "time"
 const (
 	// tableSize is half of Badger's default. A table is the least work that can be paced, and its builder takes twice its size.
 	tableSize = 1 << 20
+	// baseLevelSize lets the level below the new tables take all of those at once. With Badger's 10 MiB it would pass them
+	// straight on, so every record would be written once more.
+	baseLevelSize = 64 << 20
 	// After each table a compaction rests restFactor times as long as the table took, within these bounds.
 	restFactor         = 2
 	minRest, maxRest   = 2 * time.Millisecond, 50 * time.Millisecond
