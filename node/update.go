@@ -15,6 +15,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/pause"
 	"github.com/worldnode/worldnode/state/value"
 )
 
@@ -91,10 +92,8 @@ func (v *View) Update(ctx context.Context, keys []string, change func(current ma
 			return err
 		}
 		if tries >= quickTries {
-			select {
-			case <-time.After(rand.N(min(time.Duration(tries)*time.Millisecond, maxUpdatePause))):
-			case <-ctx.Done():
-				return ctx.Err()
+			if err := pause.For(ctx, rand.N(min(time.Duration(tries)*time.Millisecond, maxUpdatePause))); err != nil {
+				return err
 			}
 		}
 	}

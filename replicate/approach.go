@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/worldnode/worldnode/replicate/internal/reach"
-	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/replicate/internal/wire"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const (
@@ -104,7 +104,7 @@ func (a *approach) tryRelays(c roles.Contact) roles.Contact {
 		}
 		a.tries.Go(func() {
 			defer done()
-			if tasks.Sleep(a.ctx, guestDelay) {
+			if pause.For(a.ctx, guestDelay) == nil {
 				conn, err := a.through(*d, rest)
 				a.attempts <- attempt{conn: conn, err: err}
 			}
@@ -162,7 +162,7 @@ func (a *approach) through(d detour, to roles.Contact) (network.Conn, error) {
 
 func (a *approach) listenFor(member roles.Member) {
 	var tried [][]byte
-	for began := time.Now(); time.Since(began) < mdnsWait && tasks.Sleep(a.ctx, mdnsPoll); {
+	for began := time.Now(); time.Since(began) < mdnsWait && pause.For(a.ctx, mdnsPoll) == nil; {
 		if found := a.net.foundAddrs(member); !slices.EqualFunc(found, tried, bytes.Equal) {
 			tried = found
 			a.try(roles.Contact{Member: member, Addrs: found})
@@ -172,7 +172,7 @@ func (a *approach) listenFor(member roles.Member) {
 
 // lookUp calls everyone who has listed itself for the room.
 func (a *approach) lookUp() {
-	if !tasks.Sleep(a.ctx, guestDelay) {
+	if pause.For(a.ctx, guestDelay) != nil {
 		return
 	}
 	a.stages.reach(Searching)

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/replicate/election"
-	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // This file has the waits that span several protocols: for the members after a start,
@@ -60,7 +60,7 @@ func (m *Mesh) SetAside(ctx context.Context) []*state.Commit {
 // Settle waits until some member has reported the same digest as this node's,
 // or none is left to. It lets last writes leave before a Close.
 func (m *Mesh) Settle(ctx context.Context) {
-	for len(m.sessions.All()) > 0 && len(m.sync.Agreeing()) == 0 && tasks.Sleep(ctx, pollInterval) {
+	for len(m.sessions.All()) > 0 && len(m.sync.Agreeing()) == 0 && pause.For(ctx, pollInterval) == nil {
 	}
 }
 
@@ -87,7 +87,7 @@ func (m *Mesh) Farewell(ctx context.Context) {
 // awaitLinks gives a mesh that has just started the time to reach its members.
 // With no link at all, it waits for as long as the first dials take.
 func (m *Mesh) awaitLinks(ctx context.Context) {
-	for (time.Since(m.room.Started) <= startGrace || len(m.sessions.All()) == 0) && m.sessions.FirstDials() && tasks.Sleep(ctx, pollInterval) {
+	for (time.Since(m.room.Started) <= startGrace || len(m.sessions.All()) == 0) && m.sessions.FirstDials() && pause.For(ctx, pollInterval) == nil {
 	}
 }
 

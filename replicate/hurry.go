@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/replicate/internal/reach"
-	"github.com/worldnode/worldnode/replicate/internal/tasks"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const hurryInterval = 250 * time.Millisecond
@@ -24,7 +24,7 @@ func (m *Mesh) hurryLoop() {
 			return
 		case <-m.hurryNow:
 		}
-		for running := true; running && m.hurrying.Load(); running = tasks.Sleep(ctx, hurryInterval) {
+		for running := true; running && m.hurrying.Load(); running = pause.For(ctx, hurryInterval) == nil {
 			// A dial that has failed is made again by beatLoop, and one that hangs is hedged.
 			for _, c := range m.sessions.Urge() {
 				m.net.host.Hedge(reach.PeerOf(c.Member), m.net.host.Dialable(c.Addrs))

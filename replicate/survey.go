@@ -17,6 +17,7 @@ import (
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/replicate/internal/wire"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const (
@@ -70,7 +71,7 @@ type RelayInfo = relay.Info
 // Survey takes a few seconds.
 func (n *Network) Survey(ctx context.Context) Survey {
 	n.host.AwaitAddrs(ctx)
-	for time.Since(n.started) < surveyWait && n.settling() && tasks.Sleep(ctx, mdnsPoll) {
+	for time.Since(n.started) < surveyWait && n.settling() && pause.For(ctx, mdnsPoll) == nil {
 	}
 	s := Survey{Loopback: n.cfg.Loopback, PortMap: n.host.PortMap(), Bound: n.host.Bound(), Addrs: n.host.Addrs(), Forwarded: n.host.Forwarded()}
 	s.Internet, s.DHTAnswers, s.PublicRelays, s.NAT = n.host.Internet(), n.host.DHTAnswers(), n.host.PublicRelays(), n.host.NAT(ctx)
@@ -147,5 +148,5 @@ func (n *Network) answerProbe(s *wire.Stream, h wire.Hello) {
 	}
 	tried, open := n.host.DialBack(n.tasks.Ctx, s.Conn(), n.host.Dialable(contacts.Bound(h.Addrs)))
 	s.SendLast(wire.Verdict{Tried: contacts.Pack(tried, nil), Addrs: contacts.Pack(open, nil)})
-	tasks.Sleep(n.tasks.Ctx, link.BeatInterval) // bounds the rate too
+	pause.For(n.tasks.Ctx, link.BeatInterval) == nil // bounds the rate too
 }

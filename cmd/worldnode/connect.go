@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/drain"
-	"github.com/worldnode/worldnode/cmd/worldnode/internal/pause"
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/pipe"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/node/sidecar"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const (

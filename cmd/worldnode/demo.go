@@ -18,9 +18,9 @@ import (
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/demo"
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/ingress"
-	"github.com/worldnode/worldnode/cmd/worldnode/internal/pause"
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/play"
 	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const demoPause = 350 * time.Millisecond

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/worldnode/worldnode/cmd/worldnode/internal/pause"
 	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // dataFolder is the folder that --data names, and how a node is opened on it.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/worldnode/worldnode/cmd/worldnode/internal/pause"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const (

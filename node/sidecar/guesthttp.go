@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // guestBodyTimeout bounds the whole of a body that is held in memory, since only a few large ones are at a time.
@@ -116,12 +117,12 @@ func (p *pacer) Read(b []byte) (int, error) {
 		return 0, os.ErrDeadlineExceeded
 	}
 	n, err := p.body.Read(b)
-	sleep(p.ctx, p.payers.charge(httpBytesOf, n))
+	_ = pause.For(p.ctx, p.payers.charge(httpBytesOf, n))
 	return n, err
 }
 
 func (p *pacer) Write(b []byte) (int, error) {
 	n, err := p.ResponseWriter.Write(b)
-	sleep(p.ctx, p.payers.charge(httpBytesOf, n))
+	_ = pause.For(p.ctx, p.payers.charge(httpBytesOf, n))
 	return n, err
 }

@@ -97,21 +97,6 @@ func (ps payers) charge(bucket func(*account) *rate.Limiter, tokens int) (debt t
 	return debt
 }
 
-// sleep reports whether ctx has lasted for d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d <= 0 {
-		return true
-	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // accounts holds guests and their addresses to their limits. It is safe for concurrent use.
 type accounts struct {
 	admissions *rate.Limiter

@@ -15,6 +15,7 @@ import (
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/internal/wire"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // A guest is pinged every pingInterval, and has pongFactor times as long to answer. Its pong comes behind all that it has sent, and only
@@ -171,7 +172,7 @@ func (s *GuestServer) supervise(t *transport, guest *node.Guest, seat *seat, m *
 	defer stop()
 	defer context.AfterFunc(seat.displaced, stop)()
 	var err error
-	for err == nil && sleep(seated, s.pingInterval) {
+	for err == nil && pause.For(seated, s.pingInterval) == nil {
 		dismissIfShutOut(t, guest) // one that is in the room has been told already
 		patient, cancel := context.WithTimeout(seated, pongFactor*s.pingInterval)
 		err = t.ws.Ping(patient)

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/worldnode/worldnode/node/internal/wire"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // What counts as one request, beside a frame.
@@ -45,7 +46,7 @@ func (m *meter) wait(debt time.Duration) bool {
 	if debt > 0 {
 		m.heldAt.Store(time.Now().Add(debt).UnixNano())
 	}
-	return sleep(m.lingering, debt)
+	return debt <= 0 || pause.For(m.lingering, debt) == nil
 }
 
 // heldLately reports whether requests have had to wait within the last second.
@@ -96,7 +97,7 @@ func (m *meter) awaitSending(ctx context.Context) {
 		return
 	}
 	if from := m.sendFrom.Load(); from != 0 {
-		sleep(ctx, time.Until(time.Unix(0, from)))
+		_ = pause.For(ctx, time.Until(time.Unix(0, from)))
 		m.sendFrom.CompareAndSwap(from, 0)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // An update tries again at once after its first conflicts, and then after a random pause that grows.
@@ -56,10 +58,8 @@ func update(ctx context.Context, c caller, keys []string, change func(map[string
 			return err
 		}
 		if try > promptTries {
-			select {
-			case <-ctx.Done():
-				return ctx.Err()
-			case <-time.After(rand.N(min(time.Duration(try-promptTries)*updatePause, maxUpdatePause))):
+			if err := pause.For(ctx, rand.N(min(time.Duration(try-promptTries)*updatePause, maxUpdatePause))); err != nil {
+				return err
 			}
 		}
 	}

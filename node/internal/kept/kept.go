@@ -17,6 +17,7 @@ import (
 
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/filesync"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // The file is rewritten every saveEvery while the keys change, or less often if that would write more than saveRate bytes a second.
@@ -68,11 +69,7 @@ func encode(keys []state.KeptKey) []byte {
 // Run saves the keys until ctx ends, and once more then. current gives nil while there is nothing to save yet.
 func (f *File) Run(ctx context.Context, current func() func() []state.KeptKey) {
 	for ended := false; !ended; f.Save(current()) {
-		select {
-		case <-time.After(max(saveEvery, time.Duration(f.size/saveRate)*time.Second)):
-		case <-ctx.Done():
-			ended = true
-		}
+		ended = pause.For(ctx, max(saveEvery, time.Duration(f.size/saveRate)*time.Second)) != nil
 	}
 }
 

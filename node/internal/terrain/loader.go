@@ -12,6 +12,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const (
@@ -152,10 +153,7 @@ func (l *Loader) run(mapID string, s Source, ld *load) {
 	close(ld.done)
 	if ld.err != nil {
 		l.announce(nil)
-		select {
-		case <-ctx.Done():
-		case <-time.After(failurePause):
-		}
+		_ = pause.For(ctx, failurePause)
 	}
 	l.announce(new(s.id()))
 }

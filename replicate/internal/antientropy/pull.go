@@ -10,11 +10,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/replicate/internal/wire"
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // A pull has three stages that run at once: one goroutine asks and reads, each
@@ -106,7 +106,7 @@ func (p *Peer) fetch(ctx context.Context, stream *wire.Stream, batches chan<- *b
 		if !more || opts.openOnly && !wanted {
 			return nil
 		}
-		if !wanted && (req.Stream != nil || req.Pages != nil) && yieldLeft > 0 && s.store.Loading() && tasks.Sleep(ctx, yieldPoll) {
+		if !wanted && (req.Stream != nil || req.Pages != nil) && yieldLeft > 0 && s.store.Loading() && pause.For(ctx, yieldPoll) == nil {
 			yieldLeft -= yieldPoll
 			continue
 		}

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/replicate/internal/link"
-	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/blob"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const (
@@ -163,7 +163,7 @@ func (c *Client) transfer(ctx context.Context, id blob.ID, first roles.Member, f
 			return roles.Unreachable.Errorf("%d of the %d bytes of the blob %s have come, and no member that is online has the rest; it will go on from there", had, f.size.Load(), id)
 		case p == nil:
 			retries++
-			tasks.Sleep(ctx, link.BeatInterval)
+			_ = pause.For(ctx, link.BeatInterval)
 			continue
 		}
 		f.size.Store(pc.size)

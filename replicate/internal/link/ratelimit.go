@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // Each stream from a member is read by a goroutine of its own, which does the work
@@ -113,6 +113,6 @@ func (l *Limiter) Pause(m roles.Member, class Class) time.Duration {
 func (l *Limiter) Wait(ctx context.Context, m roles.Member, class Class, waiting func()) {
 	for d := l.Pause(m, class); d >= minPause && ctx.Err() == nil; d = l.Pause(m, class) {
 		waiting()
-		tasks.Sleep(ctx, min(d, BeatInterval/2))
+		_ = pause.For(ctx, min(d, BeatInterval/2))
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const (
@@ -128,7 +129,7 @@ func (h *Host) enterDHT(ctx context.Context, d *directory) {
 			}
 		})
 	}
-	for table.Size() == 0 && dialling.Load() > 0 && tasks.Sleep(ctx, pollInterval) {
+	for table.Size() == 0 && dialling.Load() > 0 && pause.For(ctx, pollInterval) == nil {
 	}
 }
 

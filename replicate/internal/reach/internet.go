@@ -8,8 +8,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	ma "github.com/multiformats/go-multiaddr"
 
-	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // The internet switch turns on port mapping, the DHT and a reservation at the DHT's
@@ -84,7 +84,7 @@ func (h *Host) AwaitWayIn(ctx context.Context) {
 }
 
 func (h *Host) awaitWhile(ctx context.Context, waiting func() bool) {
-	for waiting() && h.ctx.Err() == nil && tasks.Sleep(ctx, pollInterval) {
+	for waiting() && h.ctx.Err() == nil && pause.For(ctx, pollInterval) == nil {
 	}
 }
 

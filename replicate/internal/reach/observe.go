@@ -12,7 +12,7 @@ import (
 	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/proto"
 	ma "github.com/multiformats/go-multiaddr"
 
-	"github.com/worldnode/worldnode/replicate/internal/tasks"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // A node with no member outside learns its outer address from the nodes of the DHT that it calls, as
@@ -95,7 +95,7 @@ func (h *Host) observe(ctx context.Context, d *directory) {
 		})
 	}
 	dials.Wait()
-	for len(spare) > 0 && !h.observed.since(began) && tasks.Sleep(ctx, pollInterval/5) {
+	for len(spare) > 0 && !h.observed.since(began) && pause.For(ctx, pollInterval/5) == nil {
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	manet "github.com/multiformats/go-multiaddr/net"
 
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // A circuit through a public relay is a limited connection, which carries no link. Its two ends
@@ -60,14 +61,14 @@ func (h *Host) traverse(ctx context.Context, id peer.ID, between Impasse, done f
 
 	idle := make(tasks.Signal, 1) // holds a token while no punch is under way
 	idle.Raise()
-	for running := true; running && !done() && len(h.limited(id)) > 0; running = tasks.Sleep(ctx, pollInterval/5) {
+	for running := true; running && !done() && len(h.limited(id)) > 0; running = pause.For(ctx, pollInterval/5) == nil {
 		if len(idle) > 0 && h.wasCalled(id) && h.puncher != nil {
 			<-idle
 			h.punching.Start(func() {
 				if err := h.puncher.DirectConnect(id); err != nil && !errors.Is(err, holepunch.ErrHolePunchActive) {
 					h.log.Debug("no hole was punched", "peer", id.String(), "err", err)
 				}
-				tasks.Sleep(ctx, punchPause)
+				_ = pause.For(ctx, punchPause)
 				idle.Raise()
 			})
 		}

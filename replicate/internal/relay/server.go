@@ -10,6 +10,7 @@ import (
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/replicate/internal/wire"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // maxClientRooms bounds the rooms by which one node uses one relay.
@@ -126,7 +127,7 @@ func (c *client) consider(ctx context.Context, req Request) (answer Answer, err 
 		if err == nil {
 			err = rosters.take(c.member, req.Room, entries)
 		}
-		tasks.Sleep(ctx, time.Since(began)) // so that one client cannot keep the rosters to itself
+		_ = pause.For(ctx, time.Since(began)) // so that one client cannot keep the rosters to itself
 		if err != nil {
 			return answer, err
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/replicate/internal/wire"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // One identity may be running on two computers. Each run of a room on a node is an
@@ -51,7 +52,7 @@ func (s *Session) displaces(other incarnation) bool {
 func (m *Manager) holdOnStandby(stream *wire.Stream, from roles.Member, caller incarnation) (told bool) {
 	for s := m.With(from); s.displaces(caller); s = m.With(from) {
 		heard := s.Link.Control.Heard.Load()
-		if !tasks.Sleep(m.cfg.Room.Tasks.Ctx, link.BeatInterval) {
+		if pause.For(m.cfg.Room.Tasks.Ctx, link.BeatInterval) != nil {
 			break
 		}
 		stream.Within(wire.HelloTimeout)
@@ -100,7 +101,7 @@ func (s *standby) enter(room *link.Room, book *contacts.Book, stream *wire.Strea
 		defer stream.Abort()
 		defer stream.EndWith(room.Tasks.Ctx)()
 		// The pause bounds what a member can make this cost.
-		for err := error(nil); err == nil && room.Welcome(member) && tasks.Sleep(room.Tasks.Ctx, link.BeatInterval/10); {
+		for err := error(nil); err == nil && room.Welcome(member) && pause.For(room.Tasks.Ctx, link.BeatInterval/10) == nil; {
 			stream.Within(maxSilentBeats * link.BeatInterval)
 			err = stream.Receive(wire.MaxHello, new(wire.Verdict))
 		}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 )
 
 // Group owns a set of goroutines, some of them started by peers at any moment.
@@ -65,16 +64,6 @@ func (s Signal) Raise() {
 	select {
 	case s <- struct{}{}:
 	default:
-	}
-}
-
-// Sleep returns false if ctx ends first.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 

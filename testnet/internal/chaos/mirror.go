@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 var hashSeed = maphash.MakeSeed()
@@ -124,7 +125,7 @@ func (w *mirror) visit(mapID string, settled bool) (reading, error) {
 		_, err = w.Watch(node.ctx, "")
 	}
 	for err == nil && w.showing() != mapID {
-		err = sleep(node.ctx, ms)
+		err = pause.For(node.ctx, ms)
 	}
 	if err != nil {
 		return r, fmt.Errorf("enter the map %q: %w", mapID, err)
@@ -141,7 +142,7 @@ func (w *mirror) untilReady(method string, params fields) error {
 		if !refused(err, "not_ready") {
 			return err
 		}
-		if err := sleep(w.node.ctx, 100*ms); err != nil {
+		if err := pause.For(w.node.ctx, 100*ms); err != nil {
 			return err
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // process is one life of a slot's node, with the goroutines that drive it.
@@ -121,7 +122,7 @@ func (p *process) drive(readyLine []byte) (err error) {
 			p.tasks.Go(func() { p.blame(p.run.work.play(p, i)) })
 		}
 	})
-	for err == nil && sleep(p.ctx, poll) == nil {
+	for err == nil && pause.For(p.ctx, poll) == nil {
 		err = p.block()
 	}
 	return err
@@ -183,7 +184,7 @@ func (p *process) join(admitted *atomic.Bool) error {
 		err := c.Call(p.ctx, "room.join", fields{"invite": p.run.invite, "enter": false}, nil)
 		admitted.Store(err == nil)
 		if refused(err, "unreachable") {
-			err = sleep(p.ctx, 100*ms)
+			err = pause.For(p.ctx, 100*ms)
 		}
 		if err != nil {
 			return err

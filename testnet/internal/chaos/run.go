@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const (
@@ -142,12 +143,12 @@ func (r *run) play(began time.Time) error {
 		r.churn.Add(int64(round.churn))
 		var at time.Duration
 		for _, s := range round.steps {
-			if err := errors.Join(sleep(r.ctx, s.at-at), r.do(s.countedFrom(r.firstSlot))); err != nil {
+			if err := errors.Join(pause.For(r.ctx, s.at-at), r.do(s.countedFrom(r.firstSlot))); err != nil {
 				return err
 			}
 			at = s.at
 		}
-		if err := sleep(r.ctx, round.lasts-at); err != nil {
+		if err := pause.For(r.ctx, round.lasts-at); err != nil {
 			return err
 		}
 	}
@@ -236,13 +237,13 @@ func (r *run) account(took time.Duration) string {
 }
 
 // until repeats a check until it passes, and gives its last error if that takes very long.
-func (r *run) until(pause time.Duration, check func() error) error {
+func (r *run) until(wait time.Duration, check func() error) error {
 	for deadline := time.Now().Add(timeout); ; {
 		err := check()
 		if err == nil {
 			return nil
 		}
-		if time.Now().After(deadline) || sleep(r.ctx, pause) != nil {
+		if time.Now().After(deadline) || pause.For(r.ctx, wait) != nil {
 			return fmt.Errorf("after %v: %w", timeout, err)
 		}
 	}
@@ -255,12 +256,4 @@ func (r *run) await(what string, done func() bool) error {
 		}
 		return nil
 	})
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
 }

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const (
@@ -34,7 +36,7 @@ func (r *run) sample(ctx context.Context, began time.Time) (samples []sample) {
 	for _, g := range gauges {
 		fmt.Fprint(file, ",", g.name)
 	}
-	for sleep(ctx, sampleEvery) == nil {
+	for pause.For(ctx, sampleEvery) == nil {
 		r.each(func(p *process) {
 			if !p.inRoom.Load() {
 				return

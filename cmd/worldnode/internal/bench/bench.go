@@ -14,8 +14,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/worldnode/worldnode/cmd/worldnode/internal/pause"
 	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/worldnode/worldnode/cmd/worldnode/internal/pause"
 	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // maxScheduleWait is how long a room that is new to a schedule can go unnoticed.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/sidecar"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // Options has the values of the flags that its errors name.
@@ -89,9 +90,7 @@ func (p *Port) Wrap(next http.Handler) http.Handler { return p.proxies.wrap(next
 // Run keeps the certificate current until ctx ends. The port must be served meanwhile, since an ACME server calls it.
 func (p *Port) Run(ctx context.Context) {
 	for p.certificates != nil {
-		select {
-		case <-time.After(p.certificates.refresh(ctx)):
-		case <-ctx.Done():
+		if pause.For(ctx, p.certificates.refresh(ctx)) != nil {
 			return
 		}
 	}

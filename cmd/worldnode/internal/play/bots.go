@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/worldnode/worldnode/cmd/worldnode/internal/pause"
 	"github.com/worldnode/worldnode/node/clients/remote"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // The host's bots move as those of src/bots.ts do, which take over while it is away.
