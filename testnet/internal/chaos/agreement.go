@@ -64,7 +64,7 @@ func nodesAgree(nodes []nodeState) error {
 }
 
 // gamesAgree wants the games in each scope to have been told of one live authority and of the same
-// keys. Their own realtime keys must be as last written, and those of games that have gone must be gone.
+// keys. Their own realtime keys must be as last written, and those of games that have gone must be gone, as must every drop.
 func gamesAgree(nodes []nodeState, games []gameState) error {
 	live := func(id string) bool {
 		return slices.ContainsFunc(nodes, func(n nodeState) bool { return n.member == id })
@@ -76,8 +76,11 @@ func gamesAgree(nodes []nodeState, games []gameState) error {
 			maps.Copy(written, g.wrote)
 		}
 		inScope := func(p place) bool { return p.scope == scope }
-		own := func(p place) bool { return inScope(p) && p.realtime() && strings.Contains(p.key, ":own:") }
+		own := func(p place) bool { return inScope(p) && p.is(realtimeKey) && strings.Contains(p.key, ":own:") }
 		for _, g := range here {
+			if err := same(g.hashes, nil, func(p place) bool { return p.is(drop) }); err != nil {
+				return fmt.Errorf("%s, whose drops should have expired: %w", g.name, err)
+			}
 			want := here[0].leaders[scope]
 			if scope == "" {
 				want = nodes[0].leader

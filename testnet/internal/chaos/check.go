@@ -20,7 +20,7 @@ type storedBlob struct {
 }
 
 // check holds the games back until the nodes agree, judges all that each one has, and prepares the next round.
-func (r plainWrites) check(next Round) error {
+func (r mixedWrites) check(next Round) error {
 	r.remember("check")
 	began := time.Now()
 	if err := r.await("every node to be in the room with its games", r.allPlaying); err != nil {
@@ -51,6 +51,9 @@ func (r plainWrites) check(next Round) error {
 		return err
 	}
 	if err := r.until(50*ms, func() error { return r.gamesHave(held) }); err != nil {
+		return err
+	}
+	if err := r.counters.settle(held); err != nil {
 		return err
 	}
 	r.ledger.settle(held)
@@ -99,7 +102,7 @@ func (r *run) gameStates() (games []gameState) {
 // gamesHave checks that the changes which each game was told add up to what the nodes hold.
 func (r *run) gamesHave(held map[place]hash) error {
 	for _, g := range r.gameStates() {
-		if err := same(g.hashes, held, func(p place) bool { return !p.realtime() && (p.scope == "" || p.scope == g.mapID) }); err != nil {
+		if err := same(g.hashes, held, func(p place) bool { return !p.is(realtimeKey, cell) && (p.scope == "" || p.scope == g.mapID) }); err != nil {
 			return fmt.Errorf("%s, against the nodes: %w", g.name, err)
 		}
 	}

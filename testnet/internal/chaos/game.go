@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	gamesEach = 2
+	// The last of a node's games makes its decisions, so that the others write on while it waits for a majority.
+	gamesEach = 3
 	// pace is a game's mean pause between turns.
-	pace = 100 * ms
+	pace = 80 * ms
 	// blobsInASoak is how many different blobs a soak stores, since a node keeps an overwritten one for days.
 	blobsInASoak = 16
 )
@@ -30,25 +31,35 @@ type game struct {
 	wrote map[place]hash // its own realtime keys
 }
 
-// moves are what a game does in a turn, with their odds.
-var moves = []struct {
+// move is something that a game does in a turn, with its odds in a thousand.
+type move struct {
 	odds int
 	play func(*game) error
-}{
-	{250, (*game).setOwn}, {200, (*game).setShared}, {40, (*game).setMany}, {120, (*game).batch}, {1, (*game).batchWide},
-	{370, (*game).setRealtime}, {5, (*game).putBlob}, {10, (*game).changeMap}, {4, (*game).leave},
 }
+
+var (
+	writersMoves = []move{
+		{220, (*game).setOwn}, {150, (*game).setShared}, {40, (*game).setMany}, {110, (*game).batch}, {1, (*game).batchWide},
+		{100, (*game).add}, {80, (*game).editCell}, {20, (*game).drop}, {8, (*game).eraseGroup}, {2, (*game).compact},
+		{250, (*game).setRealtime}, {5, (*game).putBlob}, {10, (*game).changeMap}, {4, (*game).leave},
+	}
+	decidersMoves = []move{{980, (*game).addBounded}, {15, (*game).changeMap}, {5, (*game).leave}}
+)
 
 var errLeft = errors.New("the game has left")
 
-// plainWrites is the workload of plain writes, batches, blobs and realtime keys.
-type plainWrites struct{ *run }
+// mixedWrites is the workload of every kind of write.
+type mixedWrites struct{ *run }
 
-func (plainWrites) gamesEach() int { return gamesEach }
+func (mixedWrites) gamesEach() int { return gamesEach }
 
 // play has one game after another take turns, until the process has gone.
-func (plainWrites) play(p *process, i int) error {
+func (mixedWrites) play(p *process, i int) error {
 	rng := rand.New(rand.NewPCG(p.run.Seed, p.run.serial.Add(1)))
+	moves := writersMoves
+	if i == gamesEach-1 {
+		moves = decidersMoves
+	}
 	var g *game
 	defer func() {
 		if g != nil {
@@ -57,7 +68,7 @@ func (plainWrites) play(p *process, i int) error {
 	}()
 	turn := func() (err error) {
 		if g != nil {
-			if err = g.move(); !errors.Is(err, errLeft) {
+			if err = g.move(moves); !errors.Is(err, errLeft) {
 				return err
 			}
 		}
@@ -73,7 +84,7 @@ func (plainWrites) play(p *process, i int) error {
 	return fmt.Errorf("game %d: %w", i, p.takeTurns(rng, pace, turn))
 }
 
-func (g *game) move() error {
+func (g *game) move(moves []move) error {
 	if due := g.node.run.churn.Load(); due > 0 && g.node.slot != guestSlot && g.node.run.churn.CompareAndSwap(due, due-1) {
 		return g.batchWide()
 	}
@@ -192,7 +203,6 @@ func (g *game) setRealtime() error {
 
 // send starts to write one value to some keys, or with nil to erase them, and returns what waits for the answer.
 func (g *game) send(places []place, v value.Value) (wait func() error) {
-	node, run := g.node, g.node.run
 	method, params, m := "set", fields{"key": places[0].key, "value": v}, hashOf(v)
 	if v == nil {
 		method, params, m = "erase", fields{"key": places[0].key}, absent
@@ -207,6 +217,12 @@ func (g *game) send(places []place, v value.Value) (wait func() error) {
 		}
 		method, params = "batch", fields{"writes": writes}
 	}
+	return g.write(method, params, m, places...)
+}
+
+// write starts a call that leaves m in some places, and returns what waits for the answer.
+func (g *game) write(method string, params fields, m hash, places ...place) (wait func() error) {
+	node, run := g.node, g.node.run
 	w := run.ledger.begin(time.Now(), node.info.Member, m, places...)
 	node.writing.Add(1)
 	call := g.Start(node.ctx, method, params)

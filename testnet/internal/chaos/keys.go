@@ -3,10 +3,11 @@ package chaos
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
-// table has a durable and a realtime row for the room, and the same for each map.
+// table has a durable and a realtime row for the room, and the same for each map, and one for cells.
 const table = `unrouted = "reject"
 route = [
   {prefix = "room:", channel = "durable", role = "peer", map_scope = "", author = []},
@@ -14,6 +15,7 @@ route = [
   {prefix = "live:room:", channel = "realtime", role = "", map_scope = "", author = []},
   {prefix = "live:map:", channel = "realtime", role = "", map_scope = "live:map:", author = []},
   {prefix = "live:kept:", channel = "realtime", role = "", map_scope = "", author = [], on_leave = "keep"},
+  {prefix = "world:terrain:", channel = "durable", role = "peer", map_scope = "world:terrain:", author = []},
 ]
 `
 
@@ -25,6 +27,9 @@ const (
 	ownGroups    = 12 // likewise
 	sharedKeys   = 8
 	sharedGroups = 3
+
+	sharedCounters = 4
+	cellsInAMap    = 256
 )
 
 // A group's keys are only ever written together, by one batch, all with one value.
@@ -36,13 +41,51 @@ const (
 var errTorn = errors.New("a batch is torn")
 
 func placeOf(mapID, key string) place {
-	if strings.HasPrefix(key, "map:") || strings.HasPrefix(key, "live:map:") {
+	if strings.HasPrefix(key, "map:") || strings.HasPrefix(key, "live:map:") || strings.HasPrefix(key, "world:terrain:") {
 		return place{mapID, key}
 	}
 	return place{"", key}
 }
 
-func (p place) realtime() bool { return strings.HasPrefix(p.key, "live:") }
+// kind says how a place is judged.
+type kind int
+
+const (
+	plainKey       kind = iota // by the ledger
+	cell                       // likewise, though it is no key, so no game's mirror has it
+	counter                    // by the record of adds
+	decidedCounter             // likewise
+	packedCells                // the keys in which a node stores cells: only by being the same everywhere
+	drop                       // by having expired in every game
+	realtimeKey                // by what the games have
+)
+
+func (p place) kind() kind {
+	first, rest, _ := strings.Cut(p.key, ":")
+	second, _, _ := strings.Cut(rest, ":")
+	switch {
+	case first == "live":
+		return realtimeKey
+	case first == "cell":
+		return cell
+	case first == "world":
+		return packedCells
+	case second == "counter":
+		return counter
+	case second == "decided":
+		return decidedCounter
+	case second == "drop":
+		return drop
+	}
+	return plainKey
+}
+
+func (p place) is(kinds ...kind) bool { return slices.Contains(kinds, p.kind()) }
+
+// cellAt spreads the cells over four chunks.
+func cellAt(i int) [3]int { return [3]int{i%16 - 8, 0, i/16 - 8} }
+
+func cellPlace(mapID string, i int) place { return place{mapID, fmt.Sprint("cell:", cellAt(i))} }
 
 // group returns the keys of the group that p names.
 func (p place) group(width int) []place {

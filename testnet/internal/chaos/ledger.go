@@ -22,12 +22,12 @@ type place struct{ scope, key string }
 
 func (p place) String() string { return fmt.Sprintf("%s in the map %q", p.key, p.scope) }
 
-// hash identifies a value. No two writes have the same value.
+// hash identifies a value. No two writes have the same value. For a counter it is the sum, and for a cell the tile's id.
 type hash uint64
 
 const absent hash = 0
 
-// write is one call: a set, an erase or a batch.
+// write is one call: a set, an erase, a batch or an edit of a cell.
 type write struct {
 	hash   hash
 	member string // "" for what a check found on every node
@@ -112,7 +112,7 @@ func (l *ledger) judge(r reading) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for p := range r.hashes {
-		if l.writes[p] == nil {
+		if l.writes[p] == nil && p.is(plainKey, cell) {
 			return fmt.Errorf("%w: %v", errInvented, p)
 		}
 	}
@@ -163,6 +163,8 @@ func (l *ledger) settle(hashes map[place]hash) {
 	defer l.mu.Unlock()
 	clear(l.writes)
 	for p, m := range hashes {
-		l.writes[p] = []*write{{hash: m, acked: true}}
+		if p.is(plainKey, cell) {
+			l.writes[p] = []*write{{hash: m, acked: true}}
+		}
 	}
 }

@@ -91,8 +91,16 @@ func (w *mirror) follow(n remote.Notification) error {
 	}
 	for _, e := range p.Changes {
 		at := placeOf(p.Map, e.Key)
-		w.arriving[at] = absent
-		if !e.Erased {
+		switch {
+		case e.Erased:
+			w.arriving[at] = absent
+		case at.is(counter, decidedCounter):
+			var sum hash
+			if err := e.Value.Decode(&sum); err != nil {
+				return fmt.Errorf("%v: %w", at, err)
+			}
+			w.arriving[at] = sum
+		default:
 			w.arriving[at] = hashOf(e.Value)
 		}
 	}
@@ -131,7 +139,10 @@ func (w *mirror) visit(mapID string, settled bool) (reading, error) {
 		return r, fmt.Errorf("enter the map %q: %w", mapID, err)
 	}
 	r.hashes = w.gameState().hashes
-	maps.DeleteFunc(r.hashes, func(p place, _ hash) bool { return p.realtime() })
+	maps.DeleteFunc(r.hashes, func(p place, _ hash) bool { return p.is(realtimeKey, drop) })
+	if err := w.readCells(r); err != nil {
+		return r, fmt.Errorf("read the cells of the map %q: %w", mapID, err)
+	}
 	return r, node.run.ledger.judge(r)
 }
 

@@ -67,6 +67,7 @@ type run struct {
 
 	room, invite string // they change only while no node is joining
 	ledger       *ledger
+	counters     *counters
 	blobs        sync.Map            // a storedBlob for the hash of each value that links to one
 	turns        *semaphore.Weighted // a game holds one for a turn, and a check all
 	serial       atomic.Uint64
@@ -87,13 +88,13 @@ type run struct {
 // Run returns an account of what it did, and the first thing that it found wrong.
 func Run(cfg Config) (account string, err error) {
 	r := &run{
-		Config: cfg, ledger: newLedger(), turns: semaphore.NewWeighted(allTurns),
+		Config: cfg, ledger: newLedger(), counters: newCounters(), turns: semaphore.NewWeighted(allTurns),
 		admitted: map[string]*atomic.Bool{}, counts: map[string]int{},
 	}
 	r.ctx, r.fail = context.WithCancelCause(context.Background())
 	defer r.fail(nil)
 	began := time.Now()
-	r.work = plainWrites{r}
+	r.work = mixedWrites{r}
 	if r.Bank != "" {
 		r.work = &bank{run: r, books: books{epoch: began}}
 	}
