@@ -95,7 +95,7 @@ func readBatch(ctx context.Context, path string) (b batchFile, err error) {
 			p := params{}
 			for field, raw := range item {
 				if p[field], err = value.FromJSON(raw); err != nil {
-					return b, node.ErrInvalid.Errorf("%s: %s[%d].%.40s: %w", inputName(path), name, i, field, err)
+					return b, node.ErrInvalid.Errorf("%s: %.40q of %s[%d]: %w", inputName(path), field, name, i, err)
 				}
 			}
 			var key string

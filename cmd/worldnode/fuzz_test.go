@@ -38,6 +38,7 @@ func FuzzTypedValues(f *testing.F) {
 func FuzzBatchFile(f *testing.F) {
 	f.Add([]byte(`{"expect": [{"key": "a", "version": ""}], "writes": [{"key": "a", "value": {"$v2": [1, 2.5]}}, {"key": "b", "add": -5, "min": 0}]}`))
 	f.Add([]byte(`{"writes": [{"key": "a", "value": {"$v2": 1}}]}`))
+	f.Add([]byte(`{"writes": [{"key": "a", "\u001b[2J": {"$v2": 1}}]}`))
 	path := filepath.Join(f.TempDir(), "batch.json")
 	f.Fuzz(func(t *testing.T, text []byte) {
 		read := func(text []byte) (rewritten []byte, _ error) {
