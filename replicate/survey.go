@@ -14,7 +14,6 @@ import (
 	"github.com/worldnode/worldnode/replicate/internal/reach"
 	"github.com/worldnode/worldnode/replicate/internal/relay"
 	"github.com/worldnode/worldnode/replicate/internal/session"
-	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/replicate/internal/wire"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/pause"
@@ -148,5 +147,5 @@ func (n *Network) answerProbe(s *wire.Stream, h wire.Hello) {
 	}
 	tried, open := n.host.DialBack(n.tasks.Ctx, s.Conn(), n.host.Dialable(contacts.Bound(h.Addrs)))
 	s.SendLast(wire.Verdict{Tried: contacts.Pack(tried, nil), Addrs: contacts.Pack(open, nil)})
-	pause.For(n.tasks.Ctx, link.BeatInterval) == nil // bounds the rate too
+	_ = pause.For(n.tasks.Ctx, link.BeatInterval) // bounds the rate too
 }

@@ -1,6 +1,4 @@
 // Package pause is a sleep that a context can end.
-//
-// It starts no goroutine, and an ended context always gives an error.
 package pause
 
 import (
