@@ -21,7 +21,6 @@ type moderator struct {
 	presence *presence.Presence
 	keyring  *secret.Keyring
 	now      func() time.Time
-	pause    func(context.Context) // for a store that has fallen behind
 	previews undoPreviews
 }
 
@@ -134,11 +133,10 @@ func (m *moderator) inJobs(ctx context.Context, n int, size func(int) int, apply
 		for bytes := 0; to < min(n, from+writesPerJob) && bytes < bytesPerJob; to++ {
 			bytes += size(to)
 		}
-		m.pause(ctx)
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := m.driver.Update(context.WithoutCancel(ctx), func(u *state.Update) error {
+		if err := m.driver.UpdateInBulk(context.WithoutCancel(ctx), func(u *state.Update) error {
 			for i := from; i < to; i++ {
 				if apply(u, i); u.Overtime() {
 					to = i + 1

@@ -66,7 +66,7 @@ func (n *Node) startRoomLocked(log *state.Log, record engine.Record) (*Room, err
 	r.blobs = newRoomBlobs(n, r.driver, log, r.log)
 	r.terrain.driver, r.terrain.loader = r.driver, terrain.NewLoader(id, r.blobs.Store, &n.cache, r.blobs.fetch)
 	r.blobs.chunks = r.terrain.loader
-	r.moderator = &moderator{driver: r.driver, presence: r.presence, keyring: n.keyring, now: n.now, pause: n.store.Pause}
+	r.moderator = &moderator{driver: r.driver, presence: r.presence, keyring: n.keyring, now: n.now}
 	r.archive = archive.New(archivedRoom{r.driver, r.blobs}, n.archiveConfig(id, r.blobs.Store))
 	if networked {
 		services := driver.Services{Contacts: contactStore{n, id}, Blobs: r.blobs.Store, Collide: r.terrain.answerPeer}

@@ -24,9 +24,6 @@ const (
 	lookFrom = 1 << 20
 	// A write may wait for shareLag before it is in a digest. No more than one note is stored in that time.
 	shareLag = 2 * time.Second
-	// While others are writing, a chore rests this long after each slice. With none, it and the store's work
-	// behind it would keep a small machine's cores busy, and each step of a write would have to queue for one.
-	sliceRest = 4 * time.Millisecond
 	// forever stands for no timeout.
 	forever = 100 * 365 * 24 * time.Hour
 )
@@ -36,9 +33,6 @@ type Chores struct {
 	left   state.Chores // as of the last group
 	queued bool
 	failed error // until the next tick
-	// dueAt is the uptime since which the next slice has been resting, or waiting for the store to catch up, or 0.
-	dueAt     time.Duration
-	congested func() bool
 
 	ticks      int
 	lookedAt   time.Time
@@ -55,27 +49,19 @@ type Chores struct {
 	log      *slog.Logger
 }
 
-// step queues the next slice, or returns the uptime at which to try again. It pauses as state.Store.Pause does.
-func (c *Chores) step(now time.Duration) (againAt time.Duration) {
+// step queues the next slice.
+func (c *Chores) step() {
 	if !c.left.Busy || c.queued || c.failed != nil || c.presence.Closed {
-		return 0
+		return
 	}
-	c.dueAt = cmp.Or(c.dueAt, now)
-	switch waited := now - c.dueAt; {
-	case waited < sliceRest && c.commits.Contended():
-		return c.dueAt + sliceRest
-	case waited < state.MaxPause && c.congested != nil && c.congested():
-		return now.Truncate(state.PausePoll) + state.PausePoll
-	}
-	c.queued, c.dueAt = true, 0
-	c.commits.Add(&commitq.Job{
+	c.queued = true
+	c.commits.AddBulk(&commitq.Job{
 		Apply: func(u *state.Update) error {
 			u.Work()
 			return nil
 		},
 		Done: func(err error) { c.queued, c.failed = false, err },
 	})
-	return 0
 }
 
 // stored takes a group's outcome, and reports whether members should hear of it without waiting for a heartbeat.

@@ -153,7 +153,8 @@ func New(cfg Config) *Engine {
 		Verifier: &e.Verifier, Whole: e.Arrivals.Room, RoomTime: e.Clock.Now, Uptime: cfg.Uptime, Log: cfg.Logger,
 	})
 	e.expirer = &expirer{Expiry: cfg.Log.Attach(cfg.Run, e.Clock.Now), commits: e.Commits, now: e.Clock.Now}
-	e.Chores = &Chores{left: cfg.Log.Chores(), commits: e.Commits, waits: e.waits, presence: e.Presence, now: cfg.Now, log: cfg.Logger, unshared: cfg.Now(), congested: cfg.Congested}
+	e.Chores = &Chores{left: cfg.Log.Chores(), commits: e.Commits, waits: e.waits, presence: e.Presence, now: cfg.Now, log: cfg.Logger, unshared: cfg.Now()}
+	e.Commits.Congested = cfg.Congested
 	e.Leadership.Stand()
 	if cfg.Kept != nil {
 		e.cfg.Kept = nil // for the collector
@@ -176,7 +177,8 @@ func (e *Engine) Flush() Effects {
 		e.Messages.Retry()
 		e.catchUp.step()
 	}
-	choresAt := e.Chores.step(e.cfg.Uptime())
+	e.Chores.step()
+	bulkAt := e.Commits.ReleaseBulk()
 	untilExpiry := e.expirer.step()
 	out := Effects(*e.out)
 	*e.out = effects{}
@@ -185,7 +187,7 @@ func (e *Engine) Flush() Effects {
 		e.outbox.hurry()
 	}
 	out.Gossip, out.Write = e.outbox.next(e.cfg.Uptime()), e.Commits.Due()
-	out.WakeAt = wait.Earliest(wait.Earliest(e.waits.Deadline(), choresAt), wait.Earliest(e.outbox.deadline(), e.Decisions.Deadline()))
+	out.WakeAt = wait.Earliest(wait.Earliest(e.waits.Deadline(), bulkAt), wait.Earliest(e.outbox.deadline(), e.Decisions.Deadline()))
 	out.WakeAt = wait.Earliest(out.WakeAt, e.pacer.step(e.cfg.Uptime()))
 	if untilExpiry > 0 && untilExpiry <= 2*TickInterval { // a tick comes before a later one
 		out.WakeAt = wait.Earliest(out.WakeAt, (e.cfg.Uptime() + untilExpiry + time.Millisecond).Truncate(time.Millisecond))

@@ -271,6 +271,50 @@ func TestAWriteDoesNotWaitForAllOfASlowIntake(t *testing.T) {
 	}
 }
 
+func TestBulkWorkGivesWayToWritesAndToAStoreThatHasFallenBehind(t *testing.T) {
+	r := newRoom(engine.Record{})
+	v := r.enter()
+	// waited returns how long a slice is held back, by the times at which the engine asks to be woken.
+	waited := func() time.Duration {
+		began, done := r.uptime, false
+		r.Commits.AddBulk(&commitq.Job{Done: func(error) { done = true }})
+		for out := r.Flush(); !out.Write; out = r.Flush() {
+			r.uptime = out.WakeAt
+		}
+		if r.sync(); !done {
+			t.Fatal("the slice is not done")
+		}
+		return r.uptime - began
+	}
+	if got := waited(); got != 0 {
+		t.Errorf("alone, a slice waits %v", got)
+	}
+
+	r.Commits.Add(&commitq.Job{Apply: func(u *state.Update) error {
+		for !u.Overtime() {
+			r.uptime += time.Millisecond
+		}
+		return nil
+	}})
+	must(0, set(v, "state:own", 1))
+	r.sync()
+	if got := waited(); got != 4*time.Millisecond {
+		t.Errorf("after a write has had to wait, a slice waits %v", got)
+	}
+
+	r.Commits.Congested = func() bool { return true }
+	if got := waited(); got < state.MaxPause || got > state.MaxPause+state.PausePoll {
+		t.Errorf("beside a store that never catches up, a slice waits %v", got)
+	}
+
+	var ends []error
+	r.Commits.AddBulk(&commitq.Job{Done: func(err error) { ends = append(ends, err) }})
+	r.Commits.Close(context.Canceled)
+	if r.sync(); len(ends) != 1 || ends[0] != nil {
+		t.Errorf("a slice that was held at the close has ended with %v", ends)
+	}
+}
+
 // A receiver takes every writer for the simulator. To it the first write needs a peer, and the second a mod.
 func TestWritesShareACommitOnlyIfAReceiverPassesThemByOneRule(t *testing.T) {
 	r := newRoom(engine.Record{})

@@ -59,11 +59,14 @@ func Cost(size int) int { return min(max(size, minJobCost), Budget) }
 type Queue struct {
 	// Review, if set, is given each group's update once its jobs have been applied. It runs as Job.Apply does.
 	Review func(*state.Update)
+	// Congested, if set, reports whether the store has fallen behind.
+	Congested func() bool
 
 	log    *state.Log
 	uptime func() time.Duration
 	pinned *state.Snapshot // while a group is being written
 	size   int             // of the jobs that are not done
+	held   []heldJob
 	closed error
 
 	contendedUntil atomic.Int64 // an uptime
@@ -102,11 +105,16 @@ func (q *Queue) Full() bool { return q.size >= Budget }
 // Due reports whether Begin would return a group.
 func (q *Queue) Due() bool { return q.size > 0 && q.pinned == nil }
 
-// Contended reports whether jobs have lately had to wait for each other.
-func (q *Queue) Contended() bool { return q.uptime() < time.Duration(q.contendedUntil.Load()) }
+// contended reports whether jobs have lately had to wait for each other.
+func (q *Queue) contended() bool { return q.uptime() < time.Duration(q.contendedUntil.Load()) }
 
 // Close has later jobs fail with err. Those that are waiting are still to be written.
-func (q *Queue) Close(err error) { q.closed = err }
+func (q *Queue) Close(err error) {
+	for _, h := range q.held {
+		q.Add(h.Job)
+	}
+	q.held, q.closed = nil, err
+}
 
 // take returns the next job, or nil if none is waiting.
 func (q *Queue) take() (j *Job) {
@@ -161,7 +169,7 @@ func (g *Group) Write(now time.Time, signed func(commits [][]byte)) {
 			if len(g.jobs) > 1 || g.queue.anyWaiting() {
 				g.queue.contendedUntil.Store(int64(now + contendedFor))
 			}
-			return now-began >= loneSlice || g.queue.Contended()
+			return now-began >= loneSlice || g.queue.contended()
 		})
 		defer func() { began = g.queue.uptime() }() // the update's own tidying up gets a slice too
 		for i := 0; i < len(g.jobs); i++ {

@@ -30,8 +30,8 @@ import (
 type Room interface {
 	// Snapshot returns the durable state, which the caller releases.
 	Snapshot() *state.Snapshot
-	// Update returns once what apply has done is on disk.
-	Update(ctx context.Context, apply func(*state.Update) error) error
+	// UpdateInBulk gives way to games' writes, and returns once what apply has done is on disk.
+	UpdateInBulk(ctx context.Context, apply func(*state.Update) error) error
 	// Change signs a change to the membership, and returns once it has taken effect.
 	Change(ctx context.Context, c roles.Change) (*roles.Entry, error)
 	// Now returns the room's time, by which lifetimes end.
@@ -50,7 +50,7 @@ type Config struct {
 	Blobs   *blob.Store
 	Now     func() time.Time
 	Log     *slog.Logger
-	// Pause waits for a store that has fallen behind, which keeps a load's memory the same however large it is.
+	// Pause waits for a store that has fallen behind, so that filling a new room takes the same memory however large it is.
 	Pause func(context.Context)
 }
 

@@ -64,11 +64,10 @@ func (b *batcher[T]) flush() error {
 // updates returns what runs an update on the room's writer, until ctx ends.
 func (a *Archive) updates(ctx context.Context) func(func(*state.Update) error) error {
 	return func(apply func(*state.Update) error) error {
-		a.Pause(ctx)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		return a.room.Update(context.WithoutCancel(ctx), apply)
+		return a.room.UpdateInBulk(context.WithoutCancel(ctx), apply)
 	}
 }
 
