@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/input"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes/textfile"
@@ -84,7 +85,7 @@ func writeSecret(path, text string, replace bool) error {
 		return node.ErrTaken.Errorf("the file %s exists; name another, or add --replace", path)
 	}
 	if err != nil {
-		return node.ErrInvalid.Errorf("cannot write %s: %w; choose another file", path, withoutPath(err))
+		return node.ErrInvalid.Errorf("cannot write %s: %w; choose another file", path, input.WithoutPath(err))
 	}
 	return nil
 }

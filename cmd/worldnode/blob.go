@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/input"
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/plain"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/clients/remote"
@@ -77,7 +78,7 @@ func openBlobFile(path string) (file *os.File, size int64, err error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, 0, node.ErrNotFound.Errorf("there is no file %s", path)
 	case err != nil:
-		err = node.ErrInvalid.Errorf("cannot read %s: %w", inputName(path), withoutPath(err))
+		err = node.ErrInvalid.Errorf("cannot read %s: %w", inputName(path), input.WithoutPath(err))
 	case info.IsDir():
 		err = node.ErrInvalid.Errorf("%s is a folder; name a file", path)
 	case info.Size() > node.MaxBlobSize:

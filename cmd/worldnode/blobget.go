@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/input"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/state/blob"
@@ -90,7 +91,7 @@ func writeOutput(path string, write func(io.Writer) error) error {
 		file, err = os.OpenFile(filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".part"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
 	}
 	if err != nil {
-		return node.ErrInvalid.Errorf("cannot write %s: %w; choose another file", path, withoutPath(err))
+		return node.ErrInvalid.Errorf("cannot write %s: %w; choose another file", path, input.WithoutPath(err))
 	}
 	if special {
 		return errors.Join(write(file), file.Close())

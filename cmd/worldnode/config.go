@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/config"
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/input"
 )
 
 // maxConfigProblems keeps the answer to the wrong file short.
@@ -41,7 +42,7 @@ func configure(env *environment, cmd *cobra.Command) error {
 	if env.configFile != "" {
 		file, err := readConfig(cmd.Context(), env.configFile)
 		if err != nil {
-			return fmt.Errorf("cannot read the config file %s: %w", env.configFile, withoutPath(err))
+			return fmt.Errorf("cannot read the config file %s: %w", env.configFile, input.WithoutPath(err))
 		}
 		path, err := filepath.Abs(env.configFile)
 		if err == nil {

@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"strings"
 
 	"golang.org/x/term"
 
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/input"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
@@ -22,25 +21,11 @@ const maxInput = 4 << 20
 
 // readInput reads a file, or stdin if path is "-".
 func readInput(ctx context.Context, path string) ([]byte, error) {
-	return unlessInterrupted(ctx, func() (data []byte, err error) {
-		file := os.Stdin
-		if path != "-" {
-			if file, err = os.Open(path); err == nil {
-				defer file.Close()
-			}
+	return unlessInterrupted(ctx, func() ([]byte, error) {
+		if path == "-" {
+			return input.Read(inputName(path), os.Stdin, maxInput)
 		}
-		if err == nil {
-			data, err = io.ReadAll(io.LimitReader(file, maxInput+1))
-		}
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			return nil, node.ErrNotFound.Errorf("there is no file %s", path)
-		case err != nil:
-			return nil, node.ErrInvalid.Errorf("cannot read %s: %w", inputName(path), withoutPath(err))
-		case len(data) > maxInput:
-			return nil, node.ErrTooLarge.Errorf("%s is too large: the limit is %d MiB", inputName(path), maxInput>>20)
-		}
-		return data, nil
+		return input.ReadFile(path, maxInput)
 	})
 }
 
@@ -87,14 +72,6 @@ func inputName(path string) string {
 		return "standard input"
 	}
 	return path
-}
-
-// withoutPath is for a message that names the file itself.
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }
 
 // readTable reads a route table. With no path it returns nil, which means the default.

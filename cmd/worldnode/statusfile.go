@@ -15,6 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/robustio"
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/hosting"
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/input"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/node/sidecar"
@@ -81,7 +82,7 @@ func checkStatusFile(ctx context.Context, folder *dataFolder, path string) error
 		probe, err = os.CreateTemp(filepath.Dir(path), ".worldnode-*")
 	}
 	if err != nil {
-		return node.ErrInvalid.Errorf("cannot write the status file %s: %w; choose another", path, withoutPath(err))
+		return node.ErrInvalid.Errorf("cannot write the status file %s: %w; choose another", path, input.WithoutPath(err))
 	}
 	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }

@@ -100,3 +100,8 @@ export async function eventually(what, check) {
   }
   throw new Error(`gave up waiting for ${what}`, { cause });
 }
+
+/** Returns the code of each of a page's blocks in a language. */
+export function codeBlocks(page, language) {
+  return [...page.matchAll(/^```(\w*)\r?\n(.*?)^```/gms)].filter(([, tag]) => tag === language).map(([, , code]) => code);
+}

@@ -5,17 +5,14 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
-	"io"
-	"io/fs"
 	"log/slog"
 	"net"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/worldnode/worldnode/cmd/worldnode/internal/input"
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/routes/textfile"
 )
@@ -107,19 +104,7 @@ func checkExpiry(leaf *x509.Certificate, path string) error {
 	return nil
 }
 
-func readPEM(path string) (data []byte, err error) {
-	file, err := os.Open(path)
-	if err == nil {
-		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(file, maxCertFile+1))
-	}
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, node.ErrNotFound.Errorf("there is no file %s", path)
-	case err != nil:
-		return nil, node.ErrInvalid.Errorf("the guests' certificate cannot be read: %w", err)
-	case len(data) > maxCertFile:
-		return nil, node.ErrTooLarge.Errorf("%s is too large for a certificate or a key: the limit is %d MiB", path, maxCertFile>>20)
-	}
-	return textfile.Decode(data), nil
+func readPEM(path string) ([]byte, error) {
+	data, err := input.ReadFile(path, maxCertFile)
+	return textfile.Decode(data), err
 }

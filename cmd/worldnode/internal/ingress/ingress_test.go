@@ -137,7 +137,7 @@ func TestBadOptionsNameTheWayOut(t *testing.T) {
 		"need --guests-acme DOMAIN":             {ACME: ACME{Email: "a@b.test"}},
 		"--guests-key needs":                    {KeyFile: "a"},
 		"there is no file":                      {CertFile: filepath.Join(t.TempDir(), "absent")},
-		"cannot be read":                        {CertFile: t.TempDir()},
+		"cannot read":                           {CertFile: t.TempDir()},
 		"too large":                             {CertFile: file(t, make([]byte, maxCertFile+1))},
 		"has no certificate in PEM form":        {CertFile: file(t, key), KeyFile: file(t, cert)},
 		"name the key's file with --guests-key": {CertFile: file(t, cert)},

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative, sep } from "node:path";
-import { root } from "../../../../testnet/js/harness.js";
+import { codeBlocks, root } from "../../../../testnet/js/harness.js";
 
 export const home = join(root, "node/clients/godot");
 
@@ -10,8 +10,7 @@ const [guide, recipes, arena] = ["godot", "shared-state", "godot-multiplayer"].m
 
 /** Returns the GDScript blocks of a guide as files in a folder. Each starts with a comment that names its file. */
 function scriptsOf(page, folder) {
-  const blocks = page.matchAll(/```gdscript\r?\n(.*?)```/gs);
-  return [...blocks].map(([, code]) => [`${folder}/${code.match(/^# (\w+\.gd)/)[1]}`, code]);
+  return codeBlocks(page, "gdscript").map((code) => [`${folder}/${code.match(/^# (\w+\.gd)/)[1]}`, code]);
 }
 
 /** Returns a script that uses its variable `game` in place of the autoload, so that a second player can run it. */

@@ -8,12 +8,12 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { before, test } from "node:test";
 import { promisify } from "node:util";
-import { binary, cli, eventually, folder, home, root, startBrowser, startNode } from "./client.js";
+import { binary, cli, codeBlocks, eventually, folder, home, root, startBrowser, startNode } from "./client.js";
 
 const [project, playerHome] = [folder(), folder()];
 const player = { HOME: playerHome, USERPROFILE: playerHome, WORLDNODE_BINARY: binary() };
 const guide = readFileSync(join(root, "docs/guides/javascript.md"), "utf8");
-const blocks = (language) => [...guide.matchAll(/^```(\w*)\n(.*?)^```$/gms)].filter(([, tag]) => tag === language).map(([, , code]) => code).join("");
+const blocks = (language) => codeBlocks(guide, language).join("");
 
 /** Runs a program in the game's folder until the test ends. Its stdin stays open, as a terminal's does. */
 function background(t, program, args) {

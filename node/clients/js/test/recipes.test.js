@@ -3,10 +3,10 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { enter, eventually, record, root, startNode } from "./client.js";
+import { codeBlocks, enter, eventually, record, root, startNode } from "./client.js";
 
 const guide = readFileSync(join(root, "docs/guides/shared-state.md"), "utf8");
-const blocks = (language) => [...guide.matchAll(/^```(\w*)\r?\n(.*?)^```/gms)].filter(([, tag]) => tag === language).map(([, , code]) => code);
+const blocks = (language) => codeBlocks(guide, language);
 const load = (code) => import(`data:text/javascript,${encodeURIComponent(code)}`);
 
 const [opening, ...files] = blocks("js");

@@ -3,10 +3,10 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { bundle, cli, enter, eventually, folder, root, startNode, wn } from "./client.js";
+import { bundle, cli, codeBlocks, enter, eventually, folder, root, startNode, wn } from "./client.js";
 
 const guide = readFileSync(join(root, "docs/guides/host-logic.md"), "utf8");
-const blocks = (language) => [...guide.matchAll(/^```(\w*)\r?\n(.*?)^```/gms)].filter(([, tag]) => tag === language).map(([, , code]) => code);
+const blocks = (language) => codeBlocks(guide, language);
 
 async function player(t, invite) {
   const world = await enter(t, await startNode(t));
