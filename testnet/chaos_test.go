@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/worldnode/worldnode/testnet/internal/chaos"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 var (
@@ -40,6 +41,7 @@ func TestChaos(t *testing.T) {
 }
 
 func TestBank(t *testing.T) {
+	testenv.Long(t)
 	if raceDetector && *bankFaults == 0 {
 		t.Skip("its nodes are other processes, which the race detector does not see")
 	}

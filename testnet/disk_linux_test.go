@@ -141,6 +141,7 @@ func diskUse(dir string) (size int64) {
 }
 
 func TestRepeatedKillsMidWriteLoseNothingAndLeaveTheFolderSmall(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	const rounds, keys, size = 12, 20, 100_000
 	net := processes(t, 1)

@@ -15,6 +15,7 @@ import (
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/state/value"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 func TestAnEraseStaysErased(t *testing.T) {
@@ -198,7 +199,7 @@ func TestABatchIsAllOrNone(t *testing.T) {
 func TestOverwritesLeaveLittleBehind(t *testing.T) {
 	const keys, history = 100, 1 << 20
 	rounds := 1_000_000 / keys
-	if raceDetector {
+	if raceDetector || !testenv.Thorough() {
 		rounds /= 20
 	}
 	t.Parallel()

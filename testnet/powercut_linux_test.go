@@ -12,6 +12,7 @@ import (
 var powerCuts = flag.Int("cuts", 3, "how many times TestPowerCuts cuts the power")
 
 func TestPowerCuts(t *testing.T) {
+	testenv.Long(t)
 	if raceDetector {
 		t.Skip("its node is another process, which the race detector does not see")
 	}

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 	binaryDir = must(os.MkdirTemp("", "worldnode-testnet-"))
 	defer os.RemoveAll(binaryDir)
 	if !raceDetector { // these tests wait more than they compute; -parallel still overrides this
-		check(flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))))
+		check(flag.Set("test.parallel", strconv.Itoa(4*runtime.GOMAXPROCS(0))))
 	}
 	m.Run()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 // cast starts an owner and a member for each role, and returns the room on each.
@@ -204,7 +205,7 @@ func TestOfTwoRolesGivenAtOnceTheLowerHolds(t *testing.T) {
 
 func TestABanKeepsEveryCommitThatItSawHoweverMany(t *testing.T) {
 	commits := 200_000
-	if raceDetector {
+	if raceDetector || !testenv.Thorough() {
 		commits = 17_000 // still more than one page
 	}
 	net, rooms := cast(t, "peer")

@@ -99,6 +99,7 @@ var cannotRun = map[string]string{
 	"go test ./testnet/internal/chaos -v -timeout 0 -tags mutation -run TakenOut":                      longRun,
 	"go test ./testnet -v -timeout 0 -run TestChaos -faults 1000 -seed 3":                              longRun,
 	"go test ./testnet/internal/lab -v -run 'EveryPair|TwentyPairs' -homes":                            longRun,
+	"go test ./testnet -v -timeout 0 -run TestPowerCuts -cuts 200 -seed 1":                             longRun,
 	"go test ./testnet -v -timeout 0 -run TestSoak -soak 30m":                                          "it takes half an hour",
 
 	"go -C testnet/compare run . -systems worldnode,nats -only '^(decision|contended|adds|counters|dig|cells)$'": benchmark,

@@ -91,6 +91,7 @@ func goldenWalks(t *testing.T, got io.Writer) {
 }
 
 func TestArm64GivesTheGoldenAnswers(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	run := func(t *testing.T, name string, args ...string) string {
 		t.Helper()

@@ -1,7 +1,8 @@
-// Package testenv decides what a test does on a machine that lacks something it needs. Only tests import it.
+// Package testenv decides which tests run, and what one does on a machine that lacks something it needs. Only tests import it.
 package testenv
 
 import (
+	"flag"
 	"os"
 	"testing"
 )
@@ -17,6 +18,17 @@ func Skip(tb testing.TB, format string, args ...any) {
 		tb.Fatalf("WORLDNODE_NO_SKIP is set, and this test cannot run: "+format, args...)
 	}
 	tb.Skipf(format, args...)
+}
+
+// Thorough reports whether the long tests run, and the large ones at their full size. They do if every test must run, or if -run has picked them.
+func Thorough() bool { return NoSkip() || flag.Lookup("test.run").Value.String() != "" }
+
+// Long ends a test that takes too long for a plain go test.
+func Long(tb testing.TB) {
+	tb.Helper()
+	if !Thorough() {
+		tb.Skip("it is long, so it runs only with -run or WORLDNODE_NO_SKIP=1")
+	}
 }
 
 // QuietDotnet is the environment that keeps the .NET SDK off the network, and from leaving a certificate or a process behind.

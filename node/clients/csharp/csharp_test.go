@@ -78,6 +78,7 @@ func suite(t *testing.T, use func(t *testing.T, run func(args ...string) string)
 }
 
 func TestTheClientOnEachRuntime(t *testing.T) {
+	testenv.Long(t)
 	suite(t, func(t *testing.T, run func(...string) string) { t.Log(run(*only)) })
 }
 

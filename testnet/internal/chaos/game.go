@@ -17,7 +17,7 @@ const (
 	// The last of a node's games makes its decisions, so that the others write on while it waits for a majority.
 	gamesEach = 3
 	// pace is a game's mean pause between turns.
-	pace = 80 * ms
+	pace = 60 * ms
 	// blobsInASoak is how many different blobs a soak stores, since a node keeps an overwritten one for days.
 	blobsInASoak = 16
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// table has a durable and a realtime row for the room, and the same for each map, and one for cells.
+// table has a durable and a realtime row for the room, and the same for each map, and those that cells need.
 const table = `unrouted = "reject"
 route = [
   {prefix = "room:", channel = "durable", role = "peer", map_scope = "", author = []},
@@ -15,6 +15,7 @@ route = [
   {prefix = "live:room:", channel = "realtime", role = "", map_scope = "", author = []},
   {prefix = "live:map:", channel = "realtime", role = "", map_scope = "live:map:", author = []},
   {prefix = "live:kept:", channel = "realtime", role = "", map_scope = "", author = [], on_leave = "keep"},
+  {prefix = "world:chunks:", channel = "durable", role = "mod", map_scope = "world:chunks:", author = []},
   {prefix = "world:terrain:", channel = "durable", role = "peer", map_scope = "world:terrain:", author = []},
 ]
 `

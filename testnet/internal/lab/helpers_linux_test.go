@@ -18,6 +18,7 @@ import (
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
 	"github.com/worldnode/worldnode/testnet/internal/lab"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 var binaryDir string
@@ -53,6 +54,7 @@ func TestMain(m *testing.M) {
 }
 
 func newLab(t *testing.T) *lab.Lab {
+	testenv.Long(t)
 	t.Parallel()
 	return lab.New(t, program)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/worldnode/worldnode/state/value"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
 	"github.com/worldnode/worldnode/testnet/internal/lab"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 // oneLink is a budget that carries a moving key to one member, and not to two.
@@ -30,7 +31,10 @@ func positionAt(x float64, step int) value.Vec3 {
 func stepOf(position value.Vec3) int { return int(position[2] - 4096) }
 
 // labAlone is for a test that needs datagrams. Beside the others a QUIC handshake may take so long that TCP wins the dial.
-func labAlone(t *testing.T) *lab.Lab { return lab.New(t, program) }
+func labAlone(t *testing.T) *lab.Lab {
+	testenv.Long(t)
+	return lab.New(t, program)
+}
 
 func TestAPlayerPastItsBudgetTurnsToTheHostAndOutlivesIt(t *testing.T) {
 	l := labAlone(t)

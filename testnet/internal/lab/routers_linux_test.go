@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/testnet/internal/lab"
-	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 // twoPlayers puts each behind a router, in the room of a public host.
@@ -40,9 +39,6 @@ func TestPlayersBehindSymmetricRoutersAreRelayed(t *testing.T) {
 }
 
 func TestARelayedLinkOutlastsTwoMinutes(t *testing.T) {
-	if !testenv.NoSkip() {
-		t.Skip("it takes over two minutes; set WORLDNODE_NO_SKIP=1 to run it")
-	}
 	_, a, b := twoPlayers(t, newLab(t), lab.Symmetric)
 	awaitLink(t, a, b, relayed)
 	awaitLink(t, b, a, relayed)

@@ -49,6 +49,7 @@ func guideBlocks(t *testing.T, language string) (plain, unity []string) {
 }
 
 func TestAFreshProjectInstallsTheNuGetPackageAndRunsTheGuide(t *testing.T) {
+	testenv.Long(t)
 	needsDotnet(t)
 	inClone(t)
 	r := &release{scratch: t.TempDir(), version: "1.2.3-rc.1+dirty", time: time.Unix(1e9, 0)}
@@ -163,6 +164,7 @@ func TestTheUnityPackageHasAMetaForEachAssetAndANodeForEachSystem(t *testing.T) 
 
 // The tests in C# run the components, as the editor has them. This is a player's build, with the guide's script.
 func TestTheUnityPackageCompilesForAPlayerAgainstStandIns(t *testing.T) {
+	testenv.Long(t)
 	needsDotnet(t)
 	dir, names := unpackedUnity(t, nil)
 	sdks := regexp.MustCompile(`(?m)^(\S+) \[(.*)\]`).FindAllStringSubmatch(must(output(testenv.QuietDotnet, "dotnet", "--list-sdks"))(t), -1)
