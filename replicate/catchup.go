@@ -94,7 +94,7 @@ func (m *Mesh) awaitLinks(ctx context.Context) {
 // electionLoop gives the room's elections their ticks, and tells them how far
 // this node has caught up. It sleeps while the node is alone.
 func (m *Mesh) electionLoop() {
-	ticker := time.NewTicker(election.TickInterval)
+	ticker := pause.NewTicker(election.TickInterval)
 	defer ticker.Stop()
 	starting, behind, ticking := true, false, true
 	for first := true; ; first = false {
@@ -105,7 +105,7 @@ func (m *Mesh) electionLoop() {
 		}
 		if !ticking && len(m.sessions.All()) > 0 {
 			ticking = true
-			ticker.Reset(election.TickInterval)
+			ticker.Again()
 		}
 		select {
 		case <-m.room.Tasks.Ctx.Done():
@@ -113,8 +113,8 @@ func (m *Mesh) electionLoop() {
 		case <-m.electNow:
 		case <-ticker.C:
 			heard := m.calls.Heard()
-			if ticking = m.h.Election.Tick(heard) || starting || len(heard) > 0; !ticking {
-				ticker.Stop()
+			if ticking = m.h.Election.Tick(heard) || starting || len(heard) > 0; ticking {
+				ticker.Again()
 			}
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // Mesh keeps one room linked to every member that can be reached.
@@ -197,7 +198,7 @@ func (m *Mesh) dropUnwelcome() {
 
 // beatLoop gives the protocols their beat, and dials whenever the address book calls for it.
 func (m *Mesh) beatLoop() {
-	ticker := time.NewTicker(link.BeatInterval)
+	ticker := pause.NewTicker(link.BeatInterval)
 	defer ticker.Stop()
 	saveContacts := func() {
 		if all := m.book.TakeChanged(); all != nil {
@@ -218,6 +219,7 @@ func (m *Mesh) beatLoop() {
 			return
 		case <-m.book.Wake:
 		case <-ticker.C:
+			ticker.Again()
 			beats = 1
 			for _, p := range m.links.All() {
 				p.tick()

@@ -1,4 +1,4 @@
-// Package pause is a sleep that a context can end.
+// Package pause has a sleep that a context can end, and tickers that share their wake-ups.
 package pause
 
 import (

@@ -2,24 +2,25 @@ package driver
 
 import (
 	"context"
-	"time"
 
 	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/node/engine/commitq"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // write is the one goroutine that waits for the disk. It also gives the engine its ticks,
 // so that a stalled disk does not let the jobs that ticks queue pile up.
 func (d *Driver) write(quit <-chan struct{}) {
-	ticker := time.NewTicker(engine.TickInterval)
+	ticker := pause.NewTicker(engine.TickInterval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-d.writes:
 			d.writeGroup()
 		case <-ticker.C:
+			ticker.Again()
 			d.Do(func(e *engine.Engine) {
 				e.Tick()
 				d.observer.Ticked(e)

@@ -10,6 +10,7 @@ import (
 	"github.com/worldnode/worldnode/replicate/internal/wire"
 	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const (
@@ -141,7 +142,7 @@ func (c *Conn) writeLoop(s *wire.Stream) {
 			return
 		}
 		if leads {
-			pulse.Reset(election.PulseInterval)
+			pulse.Reset(pause.UntilTick(election.PulseInterval))
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	manet "github.com/multiformats/go-multiaddr/net"
 
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // Most servers of the public DHT are also limited relays, which carry a circuit for two minutes or
@@ -86,7 +87,7 @@ func (p *publicRelays) close() {
 
 func (p *publicRelays) run() {
 	ctx := p.tasks.Ctx
-	ticker := time.NewTicker(watchInterval)
+	ticker := pause.NewTicker(watchInterval)
 	defer ticker.Stop()
 	for gap, due, moved := firstRelaySearchGap, time.Now(), false; ; {
 		if p.dropLost(ctx, moved) || moved {
@@ -105,6 +106,7 @@ func (p *publicRelays) run() {
 		case <-p.moved:
 			moved = true
 		case <-ticker.C:
+			ticker.Again()
 			moved = false
 		}
 	}

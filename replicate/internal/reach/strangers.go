@@ -15,6 +15,8 @@ import (
 	"github.com/libp2p/go-libp2p/x/rate"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // Strangers can fill nothing that members need: all their streams together stay
@@ -103,7 +105,7 @@ func (l peerLimit) GetStreamLimit(dir network.Direction) int {
 // sweep closes the connections that nothing has used for a while, and those of
 // strangers that have had their time or are too many.
 func (h *Host) sweep(own protocol.ID) {
-	ticker := time.NewTicker(sweepInterval)
+	ticker := pause.NewTicker(sweepInterval)
 	defer ticker.Stop()
 	uses := []protocol.ID{own, circuit.ProtoIDv2Hop, circuit.ProtoIDv2Stop, kad.ProtocolDHT}
 	var unused map[network.Conn]bool
@@ -116,6 +118,7 @@ func (h *Host) sweep(own protocol.ID) {
 			h.evictStrangers()
 			continue
 		case <-ticker.C:
+			ticker.Again()
 		}
 		before, since := unused, strangers
 		unused, strangers = map[network.Conn]bool{}, map[network.Conn]time.Time{}

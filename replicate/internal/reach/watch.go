@@ -8,6 +8,8 @@ import (
 	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const (
@@ -78,7 +80,7 @@ func (h *Host) noteAsking() {
 
 // watch follows the machine from one network to the next, and the internet switch, until the Host closes.
 func (h *Host) watch(ips []ma.Multiaddr) {
-	ticker := time.NewTicker(watchInterval)
+	ticker := pause.NewTicker(watchInterval)
 	defer ticker.Stop()
 	var lan lanServices
 	defer lan.stop()
@@ -97,6 +99,7 @@ func (h *Host) watch(ips []ma.Multiaddr) {
 			close(done)
 			continue
 		case <-ticker.C:
+			ticker.Again()
 		}
 		before := ips
 		ips = h.interfaces()

@@ -16,6 +16,7 @@ import (
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/internal/scrub"
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const (
@@ -79,13 +80,14 @@ func (b *badgerDB) startScrubber() {
 	s.check(ctx) // Open has just read them all
 	b.scrubbing.Go(func() { b.resident.run(ctx) })
 	b.scrubbing.Go(func() {
-		ticker := time.NewTicker(scrubInterval)
+		ticker := pause.NewTicker(scrubInterval)
 		defer ticker.Stop()
 		for b.Damage() == nil {
 			select {
 			case <-ctx.Done():
 				return
 			case <-ticker.C:
+				ticker.Again()
 			}
 			if s.pass(ctx) == nil {
 				b.maintain(ctx)

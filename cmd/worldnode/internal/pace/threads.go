@@ -5,6 +5,8 @@ import (
 	"os"
 	"runtime"
 	"time"
+
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 // A message passes several goroutines. With a core to spare, Go wakes another
@@ -12,10 +14,10 @@ import (
 // little to do runs on one thread. In the row "realtime" of testnet/compare, that
 // saves 9% of the nodes' processor time (the mean of seven runs each way, on a busy machine).
 const (
-	sampleInterval = 200 * time.Millisecond
+	sampleInterval = 250 * time.Millisecond
 	// A sample that finds busyShare of a core in use brings all cores, and idleSamples in a row below idleShare end that.
 	busyShare, idleShare = 0.25, 0.12
-	idleSamples          = 5
+	idleSamples          = 4
 )
 
 // Threads returns when ctx ends, or at once if GOMAXPROCS is set.
@@ -24,7 +26,7 @@ func Threads(ctx context.Context) {
 		return
 	}
 	defer runtime.SetDefaultGOMAXPROCS()
-	ticker := time.NewTicker(sampleInterval)
+	ticker := pause.NewTicker(sampleInterval)
 	defer ticker.Stop()
 	var h hysteresis
 	for at, used := time.Now(), CPUTime(); ; {
@@ -32,6 +34,7 @@ func Threads(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+			ticker.Again()
 		}
 		then, before, wasSingle := at, used, h.single()
 		at, used = time.Now(), CPUTime()
