@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"slices"
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
@@ -55,7 +56,7 @@ func (r *Room) PreviewUndo(ctx context.Context, member string, since time.Durati
 	if err != nil {
 		return "", nil, err
 	}
-	preview := &undoPreview{name: rand.Text(), span: span, since: since}
+	preview := &undoPreview{name: rand.Text(), span: span, since: since, promises: make([]undoPromise, 0, len(steps))}
 	for _, s := range steps {
 		preview.promises = append(preview.promises, undoPromise{s.Place, s.undone.Version, sha256.Sum256(s.To), s.Err})
 	}
@@ -101,6 +102,7 @@ type undoStep struct {
 
 // reversalsOf returns the steps as this member may read them.
 func (m *moderator) reversalsOf(steps []undoStep) (reversals []Reversal) {
+	reversals = slices.Grow(reversals, len(steps))
 	for _, s := range steps {
 		s.From, s.FromPrivate = m.read(state.Record{Key: s.Key, Value: s.From, Writer: s.undone.Writer})
 		s.To, s.ToPrivate = m.read(state.Record{Key: s.Key, Value: s.To})
@@ -128,6 +130,7 @@ func (m *moderator) undoSteps(ctx context.Context, span undoSpan) (steps []undoS
 	if err := m.driver.Rehearse(ctx, func(u *state.Update) { found = u.PlanUndo(span.member, span.from) }); err != nil {
 		return nil, err
 	}
+	steps = slices.Grow(steps, len(found))
 	for _, p := range found {
 		rev := Reversal{Place: Place{p.Map, p.Key}, From: p.Value, To: p.Back, Err: m.mayStore(p.Record)}
 		if p.Forgotten {

@@ -35,15 +35,25 @@ func (k *listing) consider(u *Update, h held) {
 	}
 }
 
-// listAll reads every commit. Its listing is empty if c can void none.
-func (u *Update) listAll(c roles.Change) (k listing, err error) {
+// listAll reads every commit. Its list is empty if c can void none.
+//
+// It makes each page as that fills. Growing one slice of all the ids would be a copy that
+// the runtime cannot interrupt, and a garbage collection that met it would stop every write.
+func (u *Update) listAll(c roles.Change) (keep roles.KeepList, inherits bool, err error) {
+	var k listing
 	if k.threat, err = u.log.members.Threat(c); k.threat != nil {
 		if r := u.log.rejudging; r != nil && k.threat.Overlaps(r.by) {
 			u.finishRejudging() // or a commit that is about to come back would be missed
 		}
-		u.eachHeld(k.threat.Concerns, func(h held) { k.consider(u, h) })
+		u.eachHeld(k.threat.Concerns, func(h held) {
+			if k.consider(u, h); len(k.ids) == roles.IDsPerPage {
+				keep.Add(k.ids)
+				k.ids = k.ids[:0]
+			}
+		})
 	}
-	return k, err
+	keep.Add(k.ids)
+	return keep, k.inherits, err
 }
 
 // ErrOutdated means that the membership has moved on, and a change must be prepared again once the commits have been judged by it.
@@ -106,12 +116,9 @@ func (p *Preparation) List(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var k listing
-	if failed := p.before.rehearse(ctx, p.now, p.members.Log(), func(u *Update) { k, err = u.listAll(p.change) }); failed != nil {
+	if failed := p.before.rehearse(ctx, p.now, p.members.Log(), func(u *Update) { p.list, p.inherits, err = u.listAll(p.change) }); failed != nil {
 		return failed
 	}
-	p.list.Add(k.ids)
-	p.inherits = k.inherits
 	return err
 }
 

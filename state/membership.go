@@ -21,13 +21,11 @@ func (u *Update) Change(c roles.Change) (*roles.Entry, error) {
 		return nil, err
 	}
 	u.settle()
-	k, err := u.listAll(c)
+	keep, inherits, err := u.listAll(c)
 	if err != nil {
 		return nil, err
 	}
-	var keep roles.KeepList
-	keep.Add(k.ids)
-	c.Inherits = k.inherits
+	c.Inherits = inherits
 	return u.sign(u.signer(), u.log.members.Heads(), c, keep)
 }
 

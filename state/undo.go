@@ -42,7 +42,10 @@ func (u *Update) PlanUndo(member roles.Member, since time.Time) (plan []Reversal
 	cutoff := max(since.UnixMilli(), 1)
 	keys, erases := u.undoPlanner().undoables(member, cutoff), u.undoPlanner().standingErases(member, cutoff)
 	u.undoPlanner().findTallies(keys, member, cutoff)
-	for _, p := range slices.SortedFunc(maps.Keys(keys), comparePlaces) {
+	// Both are made at their full size, for the reason in listAll.
+	places, plan := slices.AppendSeq(make([]place, 0, len(keys)), maps.Keys(keys)), slices.Grow(plan, len(keys))
+	slices.SortFunc(places, comparePlaces)
+	for _, p := range places {
 		k := keys[p]
 		back := u.undoPlanner().without(p, k, erases.newest.over(p).newest)
 		rec := back.record(p.mapID, p.key)

@@ -147,7 +147,11 @@ func (c *Chores) Deliver(ctx context.Context, d *state.Delivery, done func(error
 		}
 		done(err)
 	}
-	c.commits.Add(&commitq.Job{
+	add := c.commits.AddBulk
+	if !c.presence.FirstSync.Done() { // a newcomer's game is waiting for it
+		add = c.commits.Add
+	}
+	add(&commitq.Job{
 		Size:  d.Size(),
 		Apply: func(u *state.Update) error { return u.Deliver(*d) },
 		Done: func(err error) {

@@ -30,24 +30,21 @@ func (q *Queue) AddBulk(j *Job) {
 
 // ReleaseBulk queues the bulk jobs that have waited long enough. It returns the uptime at which to call it again, or 0.
 func (q *Queue) ReleaseBulk() (againAt time.Duration) {
+	if len(q.held) == 0 {
+		return 0
+	}
+	now, contended, congested := q.uptime(), q.contended(), q.Congested != nil && q.Congested()
 	q.held = slices.DeleteFunc(q.held, func(h heldJob) bool {
-		until := q.holdUntil(h)
-		if until == 0 {
+		switch waited := now - h.since; {
+		case contended && waited < bulkRest:
+			againAt = wait.Earliest(againAt, h.since+bulkRest)
+		case congested && waited < state.MaxPause:
+			againAt = wait.Earliest(againAt, now.Truncate(state.PausePoll)+state.PausePoll)
+		default:
 			q.Add(h.Job)
+			return true
 		}
-		againAt = wait.Earliest(againAt, until)
-		return until == 0
+		return false
 	})
 	return againAt
-}
-
-func (q *Queue) holdUntil(h heldJob) time.Duration {
-	now := q.uptime()
-	switch waited := now - h.since; {
-	case waited < bulkRest && q.contended():
-		return h.since + bulkRest
-	case waited < state.MaxPause && q.Congested != nil && q.Congested():
-		return now.Truncate(state.PausePoll) + state.PausePoll
-	}
-	return 0
 }

@@ -84,8 +84,13 @@ func memTableLimit(db *badger.DB) *int64 {
 	return fieldOf[int64](reflect.ValueOf(db), "mt", "opt", "MemTableSize")
 }
 
+// logMapping finds the mapping of the log that is taking writes. No write may be under way.
+func logMapping(db *badger.DB) *[]byte {
+	return fieldOf[[]byte](reflect.ValueOf(db), "mt", "wal", "MmapFile", "Data")
+}
+
 func checkMemTable(db *badger.DB) error {
-	if memTableLimit(db) == nil {
+	if memTableLimit(db) == nil || logMapping(db) == nil {
 		return unknownBadger("it keeps its memtable in another way")
 	}
 	return nil

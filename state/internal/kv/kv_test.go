@@ -167,13 +167,14 @@ func TestEmptyLogsFromACrashDoNotBlockOpening(t *testing.T) {
 	}
 }
 
-func TestBadgersBuffersCanBeReached(t *testing.T) {
+func TestOnlyUsualBuffersOfBadgersAreKept(t *testing.T) {
 	db := open(t, t.TempDir())
-	pool, buffer := db.builders, z.NewAllocator(1<<20, "")
-	pool.Return(buffer)
+	pool, huge, usual := db.builders, z.NewAllocator(2*keptBuilders, ""), z.NewAllocator(2*tableSize, "")
+	pool.Return(huge)
+	pool.Return(usual)
 	ok(t, db.Write([]Op{{[]byte("k"), make([]byte, dropEvery)}}))
-	if pool.Get(0, "") == buffer {
-		t.Error("the pool has kept its buffer")
+	if first, second := pool.Get(0, ""), pool.Get(0, ""); first != usual || second == huge {
+		t.Errorf("the pool has buffers of %d and %d bytes", first.Allocated(), second.Allocated())
 	}
 	ok(t, db.Close())
 }

@@ -25,6 +25,7 @@ func hasLargeValue(ops []Op) bool {
 // logSyncer saves Badger's logs, and their names, before a write is acknowledged. Badger itself
 // never syncs the folder for a new log. It is used under badgerDB.writeMu, while Badger writes to no log.
 type logSyncer struct {
+	db            *badger.DB
 	sync          syncer
 	logger        *slog.Logger
 	log, valueLog logFile // those being written
@@ -39,12 +40,12 @@ type logFile struct {
 }
 
 // findLogs finds the logs that Badger has begun as it opened.
-func findLogs(dir string, sync syncer, logger *slog.Logger) (*logSyncer, error) {
+func findLogs(db *badger.DB, dir string, sync syncer, logger *slog.Logger) (*logSyncer, error) {
 	files, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	s := &logSyncer{sync: sync, logger: logger, log: logFile{dir: dir, format: "%05d.mem"}, valueLog: logFile{dir: dir, format: "%06d.vlog"}}
+	s := &logSyncer{db: db, sync: sync, logger: logger, log: logFile{dir: dir, format: "%05d.mem"}, valueLog: logFile{dir: dir, format: "%06d.vlog"}}
 	for _, f := range []*logFile{&s.log, &s.valueLog} {
 		for _, file := range files {
 			var number int
@@ -62,7 +63,7 @@ func findLogs(dir string, sync syncer, logger *slog.Logger) (*logSyncer, error) 
 
 // adviseLog is called for each new log. Without the advice writes are slower, and as safe.
 func (s *logSyncer) adviseLog() {
-	if err := useSinglePages(s.log.path(s.log.number)); err != nil {
+	if err := useSinglePages(*logMapping(s.db)); err != nil {
 		s.logger.Warn("the store's log is cached in large blocks, so small writes cost the disk more than they should", "err", err)
 	}
 }

@@ -104,7 +104,7 @@ func (b *badgerDB) openToWrite() (err error) {
 		b.compactors.closer, err = compactorsCloser(b.db)
 	}
 	if err == nil {
-		b.logs, err = findLogs(b.dir, b.opts.sync, b.opts.Log)
+		b.logs, err = findLogs(b.db, b.dir, b.opts.sync, b.opts.Log)
 	}
 	if err == nil {
 		err = b.restoreGarbage()

@@ -2,7 +2,6 @@ package kv
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,40 +16,7 @@ import (
 // useSinglePages has Linux cache a log that Badger has mapped in single pages. Left to read ahead,
 // it uses blocks of up to 2 MiB, and every sync writes a whole one: 20,000 small writes send
 // 6,900 MB to the disk, against 92 MB (BenchmarkWrite, by write_bytes in /proc/PID/io, on ext4).
-//
-// The advice is for a mapping and not for a file, and Badger keeps its mappings to itself. So the
-// address comes from the kernel's list of them.
-func useSinglePages(log string) error {
-	path, err := filepath.Abs(log)
-	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
-	}
-	if err != nil {
-		return err
-	}
-	mappings, err := os.ReadFile("/proc/self/maps")
-	if err != nil {
-		return err
-	}
-	found := false
-	for line := range strings.Lines(string(mappings)) {
-		if !strings.HasSuffix(line, " "+path+"\n") {
-			continue
-		}
-		var start, end uintptr
-		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err != nil {
-			return err
-		}
-		if _, _, errno := unix.Syscall(unix.SYS_MADVISE, start, end-start, unix.MADV_RANDOM); errno != 0 {
-			return os.NewSyscallError("madvise", errno)
-		}
-		found = true
-	}
-	if !found {
-		return errors.New("the log is not mapped into memory")
-	}
-	return nil
-}
+func useSinglePages(log []byte) error { return unix.Madvise(log, unix.MADV_RANDOM) }
 
 // releasePages takes what has been read of a file's mapping out of the process's resident size. The pages stay in the system's cache.
 // Linux maps up to 2 MiB around each place that is read, which would otherwise add up over all of a compaction's tables.

@@ -22,9 +22,6 @@ func TestEveryLogIsCachedInSinglePages(t *testing.T) {
 		ok(t, db.Write([]Op{{[]byte("k"), make([]byte, largeValue/2)}}))
 	}
 	ok(t, db.Close())
-	if useSinglePages(dir) == nil {
-		t.Error("what is not mapped gave no error")
-	}
 }
 
 func TestOnlyAStoresUnlistedTablesArePagedOut(t *testing.T) {

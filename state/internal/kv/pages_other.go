@@ -2,7 +2,7 @@
 
 package kv
 
-func useSinglePages(string) error { return nil }
+func useSinglePages([]byte) error { return nil }
 
 func releasePages([]byte) {}
 
