@@ -2,8 +2,6 @@ package node
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
 	"slices"
 	"time"
 
@@ -31,10 +29,53 @@ var (
 	errOutdated  = ErrTaken.Errorf("the value that it would go back to is not the one in the preview")
 )
 
+// UndoOptions says how Reverse is to go about an undo.
+type UndoOptions struct {
+	// DryRun changes nothing, and names the plan. A room remembers its latest 16 plans while it is open.
+	DryRun bool
+	// Plan makes the changes that a dry run listed for this member and this while, however long ago that was,
+	// and no others. A key that has changed since is left as it is, and has only its Err.
+	Plan string
+}
+
+// UndoReport is the reversals of an undo, by map and key. It holds them far more compactly than a slice would.
+type UndoReport struct {
+	Plan string // the name of a dry run's plan
+
+	steps     undoSteps
+	moderator *moderator
+}
+
+// Len returns the number of keys.
+func (r *UndoReport) Len() int { return r.steps.count }
+
+// Skipped returns how many of them have an Err.
+func (r *UndoReport) Skipped() int { return len(r.steps.skipped) }
+
+// At returns the i'th reversal, as this member may read it.
+func (r *UndoReport) At(i int) Reversal {
+	s := r.steps.at(i)
+	rev := Reversal{Place: Place{s.Map, s.Key}, Err: r.steps.skipped[i]}
+	rev.From, rev.FromPrivate = r.moderator.read(s.Record)
+	rev.To, rev.ToPrivate = r.moderator.read(state.Record{Key: s.Key, Value: s.Back})
+	return rev
+}
+
+func (r *UndoReport) all() (reversals []Reversal) {
+	reversals = slices.Grow(reversals, r.Len())
+	for i := range r.Len() {
+		reversals = append(reversals, r.At(i))
+	}
+	return reversals
+}
+
 // PlanUndo returns what Undo would do now, by map and key, and changes nothing.
 func (r *Room) PlanUndo(ctx context.Context, member string, since time.Duration) ([]Reversal, error) {
 	_, steps, err := r.moderator.planUndo(ctx, member, since)
-	return r.moderator.reversalsOf(steps), err
+	if err != nil {
+		return nil, err
+	}
+	return (&UndoReport{steps: steps, moderator: r.moderator}).all(), nil
 }
 
 // Undo takes back what a member wrote, in every map, as far as this node has
@@ -43,48 +84,34 @@ func (r *Room) PlanUndo(ctx context.Context, member string, since time.Duration)
 // the member's writes. It leaves other keys that others have changed since, and whatever came with this node's first sync. It needs a mod, whose
 // own ordinary writes the changes are.
 func (r *Room) Undo(ctx context.Context, member string, since time.Duration) ([]Reversal, error) {
-	span, steps, err := r.moderator.planUndo(ctx, member, since)
+	report, err := r.Reverse(ctx, member, since, UndoOptions{})
 	if err != nil {
 		return nil, err
 	}
-	return r.moderator.reverse(ctx, span.member, steps)
+	return report.all(), nil
 }
 
-// PreviewUndo is PlanUndo, and also returns the name by which ApplyUndo finds this plan.
-func (r *Room) PreviewUndo(ctx context.Context, member string, since time.Duration) (plan string, reversals []Reversal, err error) {
-	span, steps, err := r.moderator.planUndo(ctx, member, since)
-	if err != nil {
-		return "", nil, err
+// Reverse is Undo with options, and with a result that suits very many keys.
+func (r *Room) Reverse(ctx context.Context, member string, since time.Duration, opts UndoOptions) (_ *UndoReport, err error) {
+	report := &UndoReport{moderator: r.moderator}
+	var span undoSpan
+	switch {
+	case opts.DryRun && opts.Plan != "":
+		err = ErrInvalid.Errorf("give dry_run to get a plan, or plan to apply one, but not both")
+	case opts.Plan != "":
+		span, report.steps, err = r.moderator.recallUndo(ctx, member, since, opts.Plan)
+	default:
+		span, report.steps, err = r.moderator.planUndo(ctx, member, since)
 	}
-	preview := &undoPreview{name: rand.Text(), span: span, since: since, promises: make([]undoPromise, 0, len(steps))}
-	for _, s := range steps {
-		preview.promises = append(preview.promises, undoPromise{s.Place, s.undone.Version, sha256.Sum256(s.To), s.Err})
-	}
-	r.moderator.previews.add(preview)
-	return preview.name, r.moderator.reversalsOf(steps), nil
-}
-
-// ApplyUndo makes the changes that PreviewUndo listed for this member and this
-// while, however long ago that was, and no others. It returns the same keys. One
-// that has changed since the preview is left as it is, and has only its Err.
-// A room remembers its latest 16 previews while it is open.
-func (r *Room) ApplyUndo(ctx context.Context, member string, since time.Duration, plan string) ([]Reversal, error) {
-	preview := r.moderator.previews.find(plan)
-	if preview == nil {
-		return nil, ErrNotFound.Errorf("there is no plan %.40q: a node keeps a room's latest %d dry runs until it stops; make the dry run again", plan, maxUndoPreviews)
-	}
-	whose, err := r.moderator.syncAndFind(ctx, member)
 	if err != nil {
 		return nil, err
 	}
-	if whose.key() != preview.span.member || since != preview.since {
-		return nil, ErrInvalid.Errorf("that plan undoes %v of %s; give the member and the time of its dry run", preview.since, r.presence.IDOf(preview.span.member))
-	}
-	possible, err := r.moderator.undoSteps(ctx, preview.span)
-	if err != nil {
+	if opts.DryRun {
+		report.Plan = r.moderator.previews.add(span, since, report.steps)
+	} else if err := r.moderator.reverse(ctx, span.member, report.steps); err != nil {
 		return nil, err
 	}
-	return r.moderator.reverse(ctx, preview.span.member, preview.keep(possible))
+	return report, nil
 }
 
 // undoSpan is the writes that an undo covers: a member's, received from a time on.
@@ -93,71 +120,80 @@ type undoSpan struct {
 	from   time.Time
 }
 
-// undoStep is a reversal, and the write that it takes back.
-type undoStep struct {
-	Reversal
-	undone  state.Record
-	expires int64 // of the value that it goes back to
+// undoSteps is an undo's reversals, and why some of them are not made.
+type undoSteps struct {
+	count   int
+	at      func(i int) state.Reversal
+	skipped map[int]error
 }
 
-// reversalsOf returns the steps as this member may read them.
-func (m *moderator) reversalsOf(steps []undoStep) (reversals []Reversal) {
-	reversals = slices.Grow(reversals, len(steps))
-	for _, s := range steps {
-		s.From, s.FromPrivate = m.read(state.Record{Key: s.Key, Value: s.From, Writer: s.undone.Writer})
-		s.To, s.ToPrivate = m.read(state.Record{Key: s.Key, Value: s.To})
-		reversals = append(reversals, s.Reversal)
-	}
-	return reversals
-}
-
-func (m *moderator) planUndo(ctx context.Context, member string, since time.Duration) (span undoSpan, steps []undoStep, err error) {
+func (m *moderator) planUndo(ctx context.Context, member string, since time.Duration) (span undoSpan, steps undoSteps, err error) {
 	if since <= 0 {
-		return span, nil, ErrInvalid.Errorf("say how far back to undo, as a time above zero")
+		return span, steps, ErrInvalid.Errorf("say how far back to undo, as a time above zero")
 	}
 	span.from = m.now().Add(-since)
 	whose, err := m.syncAndFind(ctx, member)
 	if err != nil {
-		return span, nil, err
+		return span, steps, err
 	}
 	span.member = whose.key()
-	steps, err = m.undoSteps(ctx, span)
-	return span, steps, err
+	plan, skipped, err := m.rehearseUndo(ctx, span)
+	if err != nil {
+		return span, steps, err
+	}
+	return span, undoSteps{plan.Len(), plan.At, skipped}, nil
 }
 
-func (m *moderator) undoSteps(ctx context.Context, span undoSpan) (steps []undoStep, err error) {
-	var found []state.Reversal
-	if err := m.driver.Rehearse(ctx, func(u *state.Update) { found = u.PlanUndo(span.member, span.from) }); err != nil {
-		return nil, err
+// recallUndo returns the steps of a preview.
+func (m *moderator) recallUndo(ctx context.Context, member string, since time.Duration, name string) (span undoSpan, steps undoSteps, err error) {
+	preview := m.previews.find(name)
+	if preview == nil {
+		return span, steps, ErrNotFound.Errorf("there is no plan %.40q: a node keeps a room's latest %d dry runs until it stops; make the dry run again", name, maxUndoPreviews)
 	}
-	steps = slices.Grow(steps, len(found))
-	for _, p := range found {
-		rev := Reversal{Place: Place{p.Map, p.Key}, From: p.Value, To: p.Back, Err: m.mayStore(p.Record)}
-		if p.Forgotten {
-			rev.Err = errForgotten
+	whose, err := m.syncAndFind(ctx, member)
+	if err != nil {
+		return span, steps, err
+	}
+	if whose.key() != preview.span.member || since != preview.since {
+		return span, steps, ErrInvalid.Errorf("that plan undoes %v of %s; give the member and the time of its dry run", preview.since, m.presence.IDOf(preview.span.member))
+	}
+	possible, skipped, err := m.rehearseUndo(ctx, preview.span)
+	if err != nil {
+		return span, steps, err
+	}
+	return preview.span, preview.keep(possible, skipped), nil
+}
+
+func (m *moderator) rehearseUndo(ctx context.Context, span undoSpan) (plan *state.UndoPlan, skipped map[int]error, err error) {
+	if err := m.driver.Rehearse(ctx, func(u *state.Update) { plan = u.PlanUndo(span.member, span.from) }); err != nil {
+		return nil, nil, err
+	}
+	skipped = map[int]error{}
+	for i := range plan.Len() {
+		if r := plan.At(i); r.Forgotten {
+			skipped[i] = errForgotten
+		} else if err := m.mayStore(r.Record); err != nil {
+			skipped[i] = err
 		}
-		steps = append(steps, undoStep{rev, p.Record, p.BackExpires})
 	}
-	return steps, nil
+	return plan, skipped, nil
 }
 
-// reverse makes each step whose write still holds its key.
-func (m *moderator) reverse(ctx context.Context, whose roles.Member, steps []undoStep) ([]Reversal, error) {
+// reverse makes each step whose write still holds its key, and adds the others to those that are skipped.
+func (m *moderator) reverse(ctx context.Context, whose roles.Member, steps undoSteps) error {
 	began := m.now()
-	err := m.inJobs(ctx, len(steps), func(i int) int { return len(steps[i].To) }, func(u *state.Update, i int) {
-		switch s := &steps[i]; {
-		case s.Err != nil:
-		case !u.Holds(s.undone):
-			s.Err = errOvertaken
-		default:
-			s.Err = u.Write(state.Call{Map: s.Map, Writes: []state.Write{{Key: s.Key, Value: s.To, Expires: s.expires}}})
+	err := m.inJobs(ctx, steps.count, func(i int) int { return len(steps.at(i).Back) }, func(u *state.Update, i int) {
+		if steps.skipped[i] != nil {
+			return
+		}
+		if s := steps.at(i); !u.Holds(s.Record) {
+			steps.skipped[i] = errOvertaken
+		} else if err := u.Write(state.Call{Map: s.Map, Writes: []state.Write{{Key: s.Key, Value: s.Back, Expires: s.BackExpires}}}); err != nil {
+			steps.skipped[i] = err
 		}
 	})
-	if err != nil {
-		return nil, err
-	}
-	if len(steps) > 0 {
+	if err == nil && steps.count > 0 {
 		m.letGo(ctx, whose, began)
 	}
-	return m.reversalsOf(steps), nil
+	return err
 }

@@ -1,12 +1,15 @@
 package node
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/packed"
 )
 
 // undoPreview is what a dry run listed. It holds no values, which may be large:
@@ -15,35 +18,46 @@ type undoPreview struct {
 	name     string
 	span     undoSpan
 	since    time.Duration
-	promises []undoPromise
+	promises packed.List[undoPromise]
+	skipped  map[int]error
 }
 
 type undoPromise struct {
-	Place
-	undone  state.Version
-	to      [sha256.Size]byte
-	skipped error
+	_        struct{} `cbor:",toarray"`
+	Map, Key string
+	Undone   state.Version
+	Back     [sha256.Size]byte
 }
 
 // keep returns one step for each promise: the possible one if that does just
 // what was promised, and otherwise one that leaves the key alone.
-func (p *undoPreview) keep(possible []undoStep) []undoStep {
-	byPlace := make(map[Place]undoStep, len(possible))
-	for _, s := range possible {
-		byPlace[s.Place] = s
-	}
-	steps := make([]undoStep, len(p.promises))
-	for i, promise := range p.promises {
-		steps[i].Place = promise.Place
-		switch s, found := byPlace[promise.Place]; {
-		case promise.skipped != nil:
-			steps[i].Err = promise.skipped
-		case !found || s.undone.Version != promise.undone:
-			steps[i].Err = errOvertaken
-		case sha256.Sum256(s.To) != promise.to:
-			steps[i].Err = errOutdated
+func (p *undoPreview) keep(possible *state.UndoPlan, skipped map[int]error) undoSteps {
+	const none = -1
+	kept := slices.Repeat([]int{none}, p.promises.Len()) // indexes in possible
+	steps := undoSteps{count: len(kept), skipped: maps.Clone(p.skipped), at: func(i int) state.Reversal {
+		if kept[i] != none {
+			return possible.At(kept[i])
+		}
+		promise := p.promises.At(i)
+		return state.Reversal{Record: state.Record{Map: promise.Map, Key: promise.Key}}
+	}}
+	for i := range kept {
+		promise := p.promises.At(i)
+		var now state.Reversal
+		at, found := possible.Find(promise.Map, promise.Key)
+		if found {
+			now = possible.At(at)
+		}
+		switch {
+		case p.skipped[i] != nil:
+		case !found || now.Version != promise.Undone:
+			steps.skipped[i] = errOvertaken
+		case sha256.Sum256(now.Back) != promise.Back:
+			steps.skipped[i] = errOutdated
 		default:
-			steps[i] = s
+			if kept[i] = at; skipped[at] != nil {
+				steps.skipped[i] = skipped[at]
+			}
 		}
 	}
 	return steps
@@ -55,13 +69,20 @@ type undoPreviews struct {
 	latest []*undoPreview // oldest first
 }
 
-func (l *undoPreviews) add(p *undoPreview) {
+// add returns the name of a new preview of some steps.
+func (l *undoPreviews) add(span undoSpan, since time.Duration, steps undoSteps) string {
+	p := &undoPreview{name: rand.Text(), span: span, since: since, skipped: steps.skipped}
+	for i := range steps.count {
+		s := steps.at(i)
+		p.promises.Append("", undoPromise{Map: s.Map, Key: s.Key, Undone: s.Version, Back: sha256.Sum256(s.Back)})
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.latest = append(l.latest, p)
 	if len(l.latest) > maxUndoPreviews {
 		l.latest = slices.Delete(l.latest, 0, 1)
 	}
+	return p.name
 }
 
 func (l *undoPreviews) find(name string) *undoPreview {

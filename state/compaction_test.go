@@ -196,7 +196,7 @@ func TestTheBackgroundCompactionWaitsForWasteAndLeavesUndoAlone(t *testing.T) {
 		t.Fatalf("%d commits are left, want only the recent one", owner.commitCount())
 	}
 	owner.update(func(u *Update) error {
-		if plan := u.PlanUndo(a.self.Member(), u.now.Add(-time.Hour)); len(plan) != 1 || len(plan[0].Back) < 200<<10 {
+		if plan := slices.Collect(u.PlanUndo(a.self.Member(), u.now.Add(-time.Hour)).All()); len(plan) != 1 || len(plan[0].Back) < 200<<10 {
 			t.Fatalf("undo would put back %d values, or not the restated one", len(plan))
 		}
 		return nil

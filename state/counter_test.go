@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -273,7 +274,7 @@ func TestUndoTakesOutAMembersRecentPartOfACounter(t *testing.T) {
 		share(vandal, vandalism)
 		share(ana, add(gold, 4))
 		owner.update(func(u *Update) error {
-			if plan := u.PlanUndo(who("b").Member(), since); len(plan) != 1 || plan[0].Back.String() != "127" || plan[0].Forgotten || !u.Holds(plan[0].Record) {
+			if plan := slices.Collect(u.PlanUndo(who("b").Member(), since).All()); len(plan) != 1 || plan[0].Back.String() != "127" || plan[0].Forgotten || !u.Holds(plan[0].Record) {
 				t.Errorf("undoing the %s would do %+v", name, plan)
 			}
 			return nil

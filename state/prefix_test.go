@@ -2,6 +2,7 @@ package state
 
 import (
 	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -14,7 +15,7 @@ func (r *replica) wantPlan(name string, since time.Time, want map[string]string)
 	r.t.Helper()
 	got := map[string]string{}
 	r.update(func(u *Update) error {
-		for _, step := range u.PlanUndo(who(name).Member(), since) {
+		for _, step := range slices.Collect(u.PlanUndo(who(name).Member(), since).All()) {
 			if got[step.Key] = step.Back.String(); step.Forgotten {
 				got[step.Key] = "forgotten"
 			}
@@ -96,7 +97,7 @@ func TestAnEraseOfAPrefixCanBeUndoneAndVoided(t *testing.T) {
 			t.Fatalf("%d keys are left, want the one outside the prefix", len(other.values()))
 		}
 		other.update(func(u *Update) error {
-			plan := u.PlanUndo(vandal.self.Member(), epoch)
+			plan := slices.Collect(u.PlanUndo(vandal.self.Member(), epoch).All())
 			if len(plan) != keys || plan[0].Back.String() != `"rebuilt"` || plan[1].Back.String() != `"built"` {
 				t.Fatalf("undo would put back %d of %d keys, or the wrong values", len(plan), keys)
 			}

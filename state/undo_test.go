@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -17,7 +18,7 @@ func setRole(name string, role routes.Role) roles.Change {
 func (r *replica) wantUndo(name string, since time.Time, want string) {
 	r.t.Helper()
 	r.update(func(u *Update) error {
-		plan := u.PlanUndo(who(name).Member(), since)
+		plan := slices.Collect(u.PlanUndo(who(name).Member(), since).All())
 		if len(plan) != 1 {
 			return fmt.Errorf("the plan is %v", plan)
 		}

@@ -92,8 +92,7 @@ func TestAnUndoAppliesItsPreviewHoweverMuchHasHappenedSince(t *testing.T) {
 		g[2].set(key, "vandal's")
 	}
 	net.Settle()
-	plan, listed, err := room.PreviewUndo(t.Context(), vandal.ID, time.Hour)
-	check(err)
+	listed := must(room.Reverse(t.Context(), vandal.ID, time.Hour, node.UndoOptions{DryRun: true}))
 
 	for i := range days { // all that was listed is out of the last hour
 		days[i].Store(2)
@@ -103,12 +102,12 @@ func TestAnUndoAppliesItsPreviewHoweverMuchHasHappenedSince(t *testing.T) {
 	g[1].set("state:repaired", "by hand")
 	net.Settle()
 	must(room.Ban(t.Context(), vandal.ID))
-	done := must(room.ApplyUndo(t.Context(), vandal.ID, time.Hour, plan))
+	done := must(room.Reverse(t.Context(), vandal.ID, time.Hour, node.UndoOptions{Plan: listed.Plan}))
 
-	wantEqual(t, "the keys", len(done), 4)
-	wantEqual(t, "the changes", fmt.Sprint(done[1:3]), fmt.Sprint(listed[1:3]))
-	wantReason(t, done[0].Err, node.ErrTaken)
-	wantReason(t, done[3].Err, node.ErrTaken)
+	wantEqual(t, "the keys", done.Len(), 4)
+	wantEqual(t, "the changes", fmt.Sprint(done.At(1), done.At(2)), fmt.Sprint(listed.At(1), listed.At(2)))
+	wantReason(t, done.At(0).Err, node.ErrTaken)
+	wantReason(t, done.At(3).Err, node.ErrTaken)
 	g[0].has("state:again", `"later"`)
 	g[0].has("state:new", absent)
 	g[0].has("state:painted", `"builder's"`)
@@ -123,11 +122,10 @@ func TestAnUndoWritesBackNoValueButTheOneInItsPreview(t *testing.T) {
 	g[1].set("state:wall", "unseen")
 	g[2].set("state:wall", "vandal's")
 	g[0].sees("state:wall", `"vandal's"`)
-	plan, listed, err := room.PreviewUndo(t.Context(), vandal.ID, time.Hour)
-	check(err)
-	wantEqual(t, "the size of the value to go back to", len(listed[0].To), 0)
+	listed := must(room.Reverse(t.Context(), vandal.ID, time.Hour, node.UndoOptions{DryRun: true}))
+	wantEqual(t, "the size of the value to go back to", len(listed.At(0).To), 0)
 	net.Heal()
 	net.Settle()
-	wantReason(t, must(room.ApplyUndo(t.Context(), vandal.ID, time.Hour, plan))[0].Err, node.ErrTaken)
+	wantReason(t, must(room.Reverse(t.Context(), vandal.ID, time.Hour, node.UndoOptions{Plan: listed.Plan})).At(0).Err, node.ErrTaken)
 	g[0].has("state:wall", `"vandal's"`)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"testing"
 	"time"
 
@@ -236,7 +237,7 @@ func TestUndoLeavesGossipThatCameDuringTheFirstSync(t *testing.T) {
 	}
 	var plan []state.Reversal
 	r.Commits.Add(&commitq.Job{Apply: func(u *state.Update) error {
-		plan = u.PlanUndo(ana.Member(), epoch.Add(-time.Hour))
+		plan = slices.Collect(u.PlanUndo(ana.Member(), epoch.Add(-time.Hour)).All())
 		return nil
 	}})
 	r.sync()

@@ -26,30 +26,22 @@ func memberUndo(ctx context.Context, s *session, r *node.Room, p struct {
 	DryRun bool    `json:"dry_run,omitzero"`
 	Plan   *string `json:"plan,omitzero"`
 }) (any, error) {
-	since, result := seconds(min(max(p.Since, 0), maxSeconds)), fields{}
-	var reversals []node.Reversal
-	var err error
-	switch {
-	case p.DryRun && p.Plan != nil:
-		err = node.ErrInvalid.Errorf("give dry_run to get a plan, or plan to apply one, but not both")
-	case p.DryRun:
-		result["plan"], reversals, err = r.PreviewUndo(ctx, p.Member, since)
-	case p.Plan != nil:
-		reversals, err = r.ApplyUndo(ctx, p.Member, since, *p.Plan)
-	default:
-		reversals, err = r.Undo(ctx, p.Member, since)
+	opts := node.UndoOptions{DryRun: p.DryRun}
+	if p.Plan != nil {
+		if opts.Plan = *p.Plan; opts.Plan == "" { // which must not be taken for an undo without a plan
+			return nil, node.ErrNotFound.Errorf(`there is no plan ""; give the one that the dry run returned, or make the dry run again`)
+		}
 	}
+	report, err := r.Reverse(ctx, p.Member, seconds(min(max(p.Since, 0), maxSeconds)), opts)
 	if err != nil {
 		return nil, err
 	}
-	skipped := 0
-	for _, rev := range reversals {
-		if rev.Err != nil {
-			skipped++
-		}
+	result := fields{"restored": report.Len() - report.Skipped(), "skipped": report.Skipped()}
+	if p.DryRun {
+		result["plan"] = report.Plan
 	}
-	result["restored"], result["skipped"] = len(reversals)-skipped, skipped
-	return startListing(s.pager, result, "changes", reversals, func(rev node.Reversal) any {
+	return s.pager.start(result, "changes", report.Len(), func(i int) any {
+		rev := report.At(i)
 		row := reversalRow{Map: rev.Map, Key: rev.Key, From: rev.From, To: rev.To, FromPrivate: rev.FromPrivate, ToPrivate: rev.ToPrivate}
 		if rev.Err != nil {
 			row.Skipped = describe(rev.Err).Message

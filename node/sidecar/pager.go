@@ -32,7 +32,12 @@ type keysHint struct {
 
 // startListing returns result with the first page of items in field.
 func startListing[T any](p *pager, result fields, field string, items []T, row func(T) any) (any, error) {
-	p.listing = listing{field, func(i int) any { return row(items[i]) }, 0, len(items)}
+	return p.start(result, field, len(items), func(i int) any { return row(items[i]) })
+}
+
+// start is startListing for rows that are made one by one.
+func (p *pager) start(result fields, field string, count int, row func(i int) any) (any, error) {
+	p.listing = listing{field, row, 0, count}
 	return p.fill(result)
 }
 
