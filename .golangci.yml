@@ -91,6 +91,7 @@ linters:
             - "${base-path}/state/cells/**"
             - "${base-path}/state/collision/**"
             - "${base-path}/state/jsonscan/**"
+            - "${base-path}/state/packed/**"
             - "${base-path}/state/value/**"
             - "${base-path}/node/event/**"
             - "${base-path}/node/internal/interest/**"

@@ -17,8 +17,8 @@ const (
 //
 // Go lets the heap double between collections. Most of a busy node's heap is the
 // store's buffers, which hold no pointers and cost next to nothing to collect
-// around, so doubling them would buy no speed. In the row "join" of testnet/compare,
-// the joiner peaks at 152 MiB, against 186 MiB without this (the medians of three runs).
+// around, so doubling them would buy no speed. The row "join" of testnet/compare
+// shows the gain in the joiner's peak memory, if it is run with GOGC=100 and without.
 func Heap() {
 	if os.Getenv("GOGC") == "" {
 		afterCollection(struct{}{})
