@@ -37,7 +37,9 @@ func withWrongClock(t *testing.T, built string, off time.Duration) string {
 func TestPlayersWhoseClocksAreYearsApartConnect(t *testing.T) {
 	const year = 365 * 24 * time.Hour
 	built := filepath.Join(t.TempDir(), "built") // not the test's own program, which the race detector compiles differently
-	if out, err := exec.Command("go", "build", "-o", built, ".").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-o", built, ".")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	// Before t.Parallel: a program cannot be run while a child of another test has it open for writing.

@@ -20,7 +20,9 @@ func Build(dir string) (string, error) {
 	if runtime.GOOS == "windows" {
 		binary += ".exe"
 	}
-	if out, err := exec.Command("go", "build", "-o", binary, "github.com/worldnode/worldnode/cmd/worldnode").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-o", binary, "github.com/worldnode/worldnode/cmd/worldnode")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as a release is built, even if the tests need cgo for the race detector
+	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build worldnode: %w\n%s", err, out)
 	}
 	return binary, nil
