@@ -17,7 +17,7 @@ import (
 //
 // With every thread at long work, such as a compaction, each step waits up to 10 ms for Go to preempt one. The
 // system lets a thread that has slept in far sooner. So a node that has much to do runs on more threads
-// than a small machine has cores. In the row "stalls", that halves the longest wait.
+// than a small machine has cores. In the row "stalls", that left a quarter as many waits of over 40 ms (one pair of runs).
 const (
 	sampleInterval = 250 * time.Millisecond
 	calmSamples    = 4
