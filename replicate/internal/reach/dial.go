@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p"
-	"github.com/libp2p/go-libp2p/core/control"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
@@ -125,16 +124,6 @@ func rankDials(addrs []ma.Multiaddr) []network.AddrDelay {
 	return ranked
 }
 
-// gater sees every dial, those of hole punching and the DHT too.
-type gater struct{ plan plan }
-
-func (g gater) InterceptAddrDial(_ peer.ID, addr ma.Multiaddr) bool { return g.plan.mayDial(addr) }
-
-func (gater) InterceptPeerDial(peer.ID) bool                                           { return true }
-func (gater) InterceptAccept(network.ConnMultiaddrs) bool                              { return true }
-func (gater) InterceptSecured(network.Direction, peer.ID, network.ConnMultiaddrs) bool { return true }
-func (gater) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason)          { return true, 0 }
-
 const (
 	maxDialBacks    = 6
 	dialBackTimeout = 3 * time.Second
@@ -158,7 +147,7 @@ func (h *Host) DialBack(ctx context.Context, conn network.Conn, addrs []ma.Multi
 		dials.Go(func() {
 			var seed [32]byte
 			rand.Read(seed[:])
-			stranger, err := newLibp2p(seed, h.plan, new(hedger), libp2p.ResourceManager(&network.NullResourceManager{}))
+			stranger, err := newLibp2p(seed, &gater{plan: h.plan}, new(hedger), libp2p.ResourceManager(&network.NullResourceManager{}))
 			if err != nil {
 				return
 			}

@@ -51,6 +51,7 @@ type Owner interface {
 type Host struct {
 	libp2p host.Host
 	plan   plan
+	gater  *gater
 	owner  Owner
 	log    *slog.Logger
 	port   int
@@ -87,14 +88,14 @@ func New(cfg Config, owner Owner) (*Host, error) {
 		return nil, err
 	}
 	h := &Host{
-		plan: p, owner: owner, log: cfg.Log, punching: tasks.New(context.Background()),
+		plan: p, gater: &gater{plan: p}, owner: owner, log: cfg.Log, punching: tasks.New(context.Background()),
 		arrived: make(tasks.Signal, 1), switched: make(chan chan struct{}), sightings: map[network.Conn]Sighting{},
 	}
 	resources, err := newResources(owner)
 	if err != nil {
 		return nil, err
 	}
-	h.libp2p, err = newLibp2p(cfg.Seed, p, &h.hedger, libp2p.ResourceManager(resources), libp2p.AddrsFactory(h.published))
+	h.libp2p, err = newLibp2p(cfg.Seed, h.gater, &h.hedger, libp2p.ResourceManager(resources), libp2p.AddrsFactory(h.published))
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +103,7 @@ func New(cfg Config, owner Owner) (*Host, error) {
 	return h, nil
 }
 
-func newLibp2p(seed [32]byte, p plan, dials *hedger, more ...libp2p.Option) (host.Host, error) {
+func newLibp2p(seed [32]byte, gate *gater, dials *hedger, more ...libp2p.Option) (host.Host, error) {
 	key, err := crypto.UnmarshalEd25519PrivateKey(ed25519.NewKeyFromSeed(seed[:]))
 	if err != nil {
 		return nil, err
@@ -123,7 +124,7 @@ func newLibp2p(seed [32]byte, p plan, dials *hedger, more ...libp2p.Option) (hos
 		datelessQUIC(dials),
 		secureStreams(),
 		libp2p.ConnectionManager(connmgr.NullConnMgr{}), // sweep closes the connections that nothing uses
-		libp2p.ConnectionGater(gater{p}),
+		libp2p.ConnectionGater(gate),
 		libp2p.DialRanker(rankDials), //nolint:staticcheck // its successor takes the same function
 		// Dials to members who are offline would convince these that UDP or IPv6 does not work.
 		libp2p.UDPBlackHoleSuccessCounter(nil),
@@ -174,6 +175,7 @@ func (h *Host) Close() (err error) {
 		err = errors.Join(err, h.puncher.Close())
 	}
 	defer h.punching.Stop()
+	h.gater.close()
 	return errors.Join(err, h.libp2p.Close())
 }
 
