@@ -68,7 +68,7 @@ func (n *Network) approach(ctx context.Context, t roles.Ticket, application role
 			a.tries.Go(func() { a.listenFor(c.Member) })
 		}
 	}
-	if n.host.InDHT() {
+	if n.host.DHT.On() {
 		a.tries.Go(a.lookUp)
 	}
 	go func() {
@@ -84,7 +84,7 @@ func (a *approach) tryRelays(c roles.Contact) roles.Contact {
 	rest := roles.Contact{Member: c.Member}
 	relays := map[peer.ID]*detour{}
 	for _, raw := range c.Addrs {
-		dialable := a.net.host.Dialable([][]byte{raw})
+		dialable := a.net.host.Dialer.Dialable([][]byte{raw})
 		if len(dialable) == 0 || !reach.IsCircuit(dialable[0]) { // one that may not be dialled stays, for the error to name
 			rest.Addrs = append(rest.Addrs, raw)
 			continue
@@ -98,7 +98,7 @@ func (a *approach) tryRelays(c roles.Contact) roles.Contact {
 	}
 	for _, d := range relays {
 		done := func() {}
-		if a.net.host.Relayable(d.circuits) {
+		if a.net.host.Dialer.Relayable(d.circuits) {
 			a.detours.Add(1)
 			done = a.detours.Done
 		}
@@ -123,7 +123,7 @@ func (a *approach) try(c roles.Contact) {
 
 // connect is Network.connect, in which the public relays wait for the detours.
 func (a *approach) connect(c roles.Contact) (network.Conn, error) {
-	if a.net.host.InDHT() && len(reach.PunchCircuits(c.Addrs)) > 0 && a.hasDetours() {
+	if a.net.host.DHT.On() && len(reach.PunchCircuits(c.Addrs)) > 0 && a.hasDetours() {
 		if conn, err := a.net.connect(a.ctx, roles.Contact{Member: c.Member, Addrs: a.net.withoutCircuits(c.Addrs)}, a.password, nil); err == nil {
 			return conn, nil
 		}
@@ -133,7 +133,7 @@ func (a *approach) connect(c roles.Contact) (network.Conn, error) {
 }
 
 func (a *approach) hasDetours() bool {
-	return slices.ContainsFunc(a.ticket.Contacts, func(c roles.Contact) bool { return a.net.host.Relayable(c.Addrs) })
+	return slices.ContainsFunc(a.ticket.Contacts, func(c roles.Contact) bool { return a.net.host.Dialer.Relayable(c.Addrs) })
 }
 
 // detour is a relay, and the circuits through it to one member.
@@ -179,7 +179,7 @@ func (a *approach) lookUp() {
 	ctx, cancel := context.WithTimeout(a.ctx, searchTime)
 	defer cancel()
 	calls := semaphore.NewWeighted(maxSearchCalls)
-	err := a.net.host.Lookup(ctx, a.ticket.Room, func(info peer.AddrInfo) {
+	err := a.net.host.DHT.Lookup(ctx, a.ticket.Room, func(info peer.AddrInfo) {
 		member, ok := roles.MemberOfPeer(string(info.ID))
 		if !ok {
 			return

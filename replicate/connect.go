@@ -21,7 +21,7 @@ func (n *Network) connect(ctx context.Context, c roles.Contact, p password, punc
 	}
 	failures := &reach.Failure{}
 	for _, addrs := range n.dialPlan(c.Addrs) {
-		conn, err := n.host.Dial(ctx, reach.PeerOf(c.Member), n.host.Dialable(addrs))
+		conn, err := n.host.Dialer.Dial(ctx, reach.PeerOf(c.Member), n.host.Dialer.Dialable(addrs))
 		switch {
 		case err != nil:
 			n.cfg.Log.Debug("a dial failed", "peer", c.Member.String(), "err", err)
@@ -42,9 +42,9 @@ func (n *Network) connect(ctx context.Context, c roles.Contact, p password, punc
 // circuit to a peer, so a relay that carries links gets its turn before the public ones do.
 func (n *Network) dialPlan(addrs [][]byte) [][][]byte {
 	switch public := reach.PunchCircuits(addrs); {
-	case len(public) == 0 || !n.host.InDHT(): // a node keeps away from strangers unless it was told otherwise
+	case len(public) == 0 || !n.host.DHT.On(): // a node keeps away from strangers unless it was told otherwise
 		return [][][]byte{addrs}
-	case n.host.Relayable(addrs):
+	case n.host.Dialer.Relayable(addrs):
 		return [][][]byte{addrs, public}
 	default:
 		return [][][]byte{slices.Concat(n.withoutCircuits(addrs), public)}
@@ -52,7 +52,7 @@ func (n *Network) dialPlan(addrs [][]byte) [][][]byte {
 }
 
 func (n *Network) withoutCircuits(raw [][]byte) (direct [][]byte) {
-	for _, addr := range n.host.Dialable(raw) {
+	for _, addr := range n.host.Dialer.Dialable(raw) {
 		if !reach.IsCircuit(addr) {
 			direct = append(direct, addr.Bytes())
 		}

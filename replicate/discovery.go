@@ -88,7 +88,7 @@ func (m *Mesh) listLoop() {
 	var listedAt time.Time
 	m.inDHT(m.listNow, m.net.listing, func(ctx context.Context) (err error) {
 		if own := m.paths.Own(); own != listed || time.Now().Round(0).Sub(listedAt) > advertiseInterval {
-			if err = m.net.host.Advertise(ctx, m.room.ID); err == nil {
+			if err = m.net.host.DHT.Advertise(ctx, m.room.ID); err == nil {
 				listed, listedAt = own, time.Now().Round(0)
 			}
 		}
@@ -102,7 +102,7 @@ func (m *Mesh) searchLoop() {
 		if !slices.ContainsFunc(slices.Collect(maps.Keys(m.room.Members().Members)), m.sessions.Missing) {
 			return nil
 		}
-		return m.net.host.Lookup(ctx, m.room.ID, func(info peer.AddrInfo) {
+		return m.net.host.DHT.Lookup(ctx, m.room.ID, func(info peer.AddrInfo) {
 			if m.sessions.Missing(reach.MemberOf(info.ID)) {
 				m.net.learnFound(info, byDHT)
 			}
@@ -123,7 +123,7 @@ func (m *Mesh) inDHT(changed tasks.Signal, turns *semaphore.Weighted, job func(c
 			continue
 		case <-time.After(time.Until(due)):
 		}
-		if m.net.host.InDHT() && turns.Acquire(ctx, 1) == nil {
+		if m.net.host.DHT.On() && turns.Acquire(ctx, 1) == nil {
 			if err := job(ctx); err != nil {
 				m.room.Log.Debug("the DHT did not help", "err", err)
 			}

@@ -27,7 +27,7 @@ func (m *Mesh) hurryLoop() {
 		for running := true; running && m.hurrying.Load(); running = pause.For(ctx, hurryInterval) == nil {
 			// A dial that has failed is made again by beatLoop, and one that hangs is hedged.
 			for _, c := range m.sessions.Urge() {
-				m.net.host.Hedge(reach.PeerOf(c.Member), m.net.host.Dialable(c.Addrs))
+				m.net.host.Dialer.Hedge(reach.PeerOf(c.Member), m.net.host.Dialer.Dialable(c.Addrs))
 			}
 		}
 	}

@@ -40,8 +40,8 @@ func (n *Network) Join(ctx context.Context, t roles.Ticket, name string, progres
 func (n *Network) worthRetrying(ctx context.Context, failure *reach.Failure) bool {
 	ours, theirs := failure.AwaitsRouter()
 	if ours && !theirs {
-		n.host.AwaitAddrs(ctx)
-		return len(n.host.Forwarded()) > 0
+		n.host.Internet.AwaitAddrs(ctx)
+		return len(n.host.Listener.Forwarded()) > 0
 	}
 	return theirs
 }

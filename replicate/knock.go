@@ -48,12 +48,12 @@ func (n *Network) knock(ctx context.Context, conn network.Conn, p password) (net
 	room, invite, answer := p.blinded(n.self, reach.MemberOf(conn.RemotePeer()))
 	hello := wire.Hello{Purpose: wire.ForKnock, Room: room, Invite: invite}
 	if conn.Stat().Limited {
-		hello.NAT, hello.Addrs = n.host.NAT(ctx), contacts.Pack(n.host.Addrs(), nil)
+		hello.NAT, hello.Addrs = n.host.Observer.NAT(ctx), contacts.Pack(n.host.Listener.Addrs(), nil)
 	}
 	_, v, err := wire.Request(network.WithAllowLimitedConn(ctx, "knock"), conn, hello)
 	switch {
 	case err != nil && roles.ReasonOf(err) == "":
-		if direct := n.host.Direct(conn.RemotePeer()); direct != nil && conn.Stat().Limited { // another call has got through
+		if direct := n.host.Dialer.Direct(conn.RemotePeer()); direct != nil && conn.Stat().Limited { // another call has got through
 			return direct, nil
 		}
 		if conn.Stat().Limited && ctx.Err() == nil {
@@ -65,7 +65,7 @@ func (n *Network) knock(ctx context.Context, conn network.Conn, p password) (net
 	case !conn.Stat().Limited:
 		return conn, nil
 	}
-	return n.host.Traverse(ctx, conn.RemotePeer(), reach.Impasse{Ours: hello.NAT, Theirs: v.NAT})
+	return n.host.Puncher.Traverse(ctx, conn.RemotePeer(), reach.Impasse{Ours: hello.NAT, Theirs: v.NAT})
 }
 
 // answerKnock is the other side of knock.
@@ -82,7 +82,7 @@ func (n *Network) answerKnock(s *wire.Stream, from roles.Member, h wire.Hello) {
 	defer s.Abort()
 	ctx, cancel := context.WithCancel(n.tasks.Ctx)
 	defer cancel()
-	nat := n.host.NAT(ctx)
+	nat := n.host.Observer.NAT(ctx)
 	if s.Send(wire.Verdict{Answer: answer, NAT: nat}) != nil {
 		return
 	}
@@ -91,7 +91,7 @@ func (n *Network) answerKnock(s *wire.Stream, from roles.Member, h wire.Hello) {
 		_, _ = s.Read(make([]byte, 1))
 		cancel()
 	})
-	n.host.Cooperate(ctx, s.Conn().RemotePeer(), n.host.Dialable(contacts.Bound(h.Addrs)), reach.Impasse{Ours: nat, Theirs: h.NAT})
+	n.host.Puncher.Cooperate(ctx, s.Conn().RemotePeer(), n.host.Dialer.Dialable(contacts.Bound(h.Addrs)), reach.Impasse{Ours: nat, Theirs: h.NAT})
 }
 
 // recognise returns the answer to a knock, if it is for one of this node's rooms.

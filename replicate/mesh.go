@@ -177,7 +177,7 @@ func (m *Mesh) Contacts() []roles.Contact {
 // Contact returns this node as an invite to the room names it. Just after a
 // start, it waits for a public relay, or for the router to map a port.
 func (m *Mesh) Contact(ctx context.Context) roles.Contact {
-	m.net.host.AwaitWayIn(ctx)
+	m.net.host.Internet.AwaitWayIn(ctx)
 	return roles.Contact{Member: m.net.self, Addrs: relay.Pack(m.net.host, m.paths.Own().Circuits)}
 }
 
@@ -191,7 +191,7 @@ func (m *Mesh) dropUnwelcome() {
 	for _, s := range m.sessions.All() {
 		if l := s.Link; !m.room.Welcome(l.Peer) {
 			l.Close()
-			m.net.host.EndCircuitsOfStranger(reach.PeerOf(l.Peer))
+			m.net.host.Relay.EndCircuitsOfStranger(reach.PeerOf(l.Peer))
 		}
 	}
 }

@@ -132,23 +132,23 @@ func (n *Network) Close() error {
 }
 
 // Port returns the port to ask for next time, or 0 if the addresses were given.
-func (n *Network) Port() int { return n.host.Port() }
+func (n *Network) Port() int { return n.host.Listener.Port() }
 
 // SetInternet turns port mapping, the DHT and the public relays on or off.
-func (n *Network) SetInternet(on bool) error { return n.host.SetInternet(on) }
+func (n *Network) SetInternet(on bool) error { return n.host.Internet.Set(on) }
 
 // Internet reports whether they are on.
-func (n *Network) Internet() bool { return n.host.Internet() }
+func (n *Network) Internet() bool { return n.host.Internet.On() }
 
 // NAT returns what lies between this node and the internet, as far as it can tell within a moment.
-func (n *Network) NAT(ctx context.Context) NAT { return n.host.NAT(ctx) }
+func (n *Network) NAT(ctx context.Context) NAT { return n.host.Observer.NAT(ctx) }
 
 // Relays returns the node's own standalone relays.
 func (n *Network) Relays() []roles.Pass { return n.cfg.Relays }
 
 // Addrs returns the addresses that this node gives to others, circuits apart.
 func (n *Network) Addrs() (all []string) {
-	for _, addr := range n.host.Addrs() {
+	for _, addr := range n.host.Listener.Addrs() {
 		all = append(all, addr.String())
 	}
 	return all
@@ -156,13 +156,13 @@ func (n *Network) Addrs() (all []string) {
 
 // Contact returns this node as an invite to any room may name it.
 func (n *Network) Contact() roles.Contact {
-	return roles.Contact{Member: n.self, Addrs: contacts.Pack(n.host.Addrs(), relay.Circuits(n.host, n.cfg.Relays))}
+	return roles.Contact{Member: n.self, Addrs: contacts.Pack(n.host.Listener.Addrs(), relay.Circuits(n.host, n.cfg.Relays))}
 }
 
 // Pass returns what lets a node use this standalone relay.
 func (n *Network) Pass(ctx context.Context) roles.Pass {
-	n.host.AwaitAddrs(ctx)
-	return roles.Pass{Relay: roles.Contact{Member: n.self, Addrs: contacts.Pack(n.host.Addrs(), nil)}, Key: n.cfg.Standalone.Key}
+	n.host.Internet.AwaitAddrs(ctx)
+	return roles.Pass{Relay: roles.Contact{Member: n.self, Addrs: contacts.Pack(n.host.Listener.Addrs(), nil)}, Key: n.cfg.Standalone.Key}
 }
 
 // Block cuts this node off from exactly these members, as a broken network would.

@@ -69,12 +69,12 @@ type RelayInfo = relay.Info
 
 // Survey takes a few seconds.
 func (n *Network) Survey(ctx context.Context) Survey {
-	n.host.AwaitAddrs(ctx)
+	n.host.Internet.AwaitAddrs(ctx)
 	for time.Since(n.started) < surveyWait && n.settling() && pause.For(ctx, mdnsPoll) == nil {
 	}
-	s := Survey{Loopback: n.cfg.Loopback, PortMap: n.host.PortMap(), Bound: n.host.Bound(), Addrs: n.host.Addrs(), Forwarded: n.host.Forwarded()}
-	s.Internet, s.DHTAnswers, s.PublicRelays, s.NAT = n.host.Internet(), n.host.DHTAnswers(), n.host.PublicRelays(), n.host.NAT(ctx)
-	sightings := n.host.Sightings()
+	s := Survey{Loopback: n.cfg.Loopback, PortMap: n.host.Internet.PortMap(), Bound: n.host.Listener.Bound(), Addrs: n.host.Listener.Addrs(), Forwarded: n.host.Listener.Forwarded()}
+	s.Internet, s.DHTAnswers, s.PublicRelays, s.NAT = n.host.Internet.On(), n.host.DHT.Answers(), n.host.PublicRelays.Count(), n.host.Observer.NAT(ctx)
+	sightings := n.host.Observer.Sightings()
 	for _, outside := range []bool{true, false} {
 		for _, seen := range sightings {
 			member := reach.MemberOf(seen.By)
@@ -121,7 +121,7 @@ func (n *Network) relays() (relays []RelayInfo) {
 func (n *Network) askWitness(ctx context.Context, w *Witness, addrs []ma.Multiaddr) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	conn := n.host.Direct(reach.PeerOf(w.Member))
+	conn := n.host.Dialer.Direct(reach.PeerOf(w.Member))
 	if conn == nil {
 		return
 	}
@@ -130,7 +130,7 @@ func (n *Network) askWitness(ctx context.Context, w *Witness, addrs []ma.Multiad
 		n.cfg.Log.Debug("a peer did not dial back", "peer", w.Member.String(), "err", err)
 		return
 	}
-	w.Tried, w.Open = n.host.Dialable(contacts.Bound(v.Tried)), n.host.Dialable(contacts.Bound(v.Addrs))
+	w.Tried, w.Open = n.host.Dialer.Dialable(contacts.Bound(v.Tried)), n.host.Dialer.Dialable(contacts.Bound(v.Addrs))
 }
 
 func (n *Network) answerProbe(s *wire.Stream, h wire.Hello) {
@@ -145,7 +145,7 @@ func (n *Network) answerProbe(s *wire.Stream, h wire.Hello) {
 		s.Refuse(roles.NotReady.Errorf("this node is dialling back others"))
 		return
 	}
-	tried, open := n.host.DialBack(n.tasks.Ctx, s.Conn(), n.host.Dialable(contacts.Bound(h.Addrs)))
+	tried, open := n.host.Dialer.DialBack(n.tasks.Ctx, s.Conn(), n.host.Dialer.Dialable(contacts.Bound(h.Addrs)))
 	s.SendLast(wire.Verdict{Tried: contacts.Pack(tried, nil), Addrs: contacts.Pack(open, nil)})
 	_ = pause.For(n.tasks.Ctx, link.BeatInterval) // bounds the rate too
 }

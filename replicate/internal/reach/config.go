@@ -30,7 +30,7 @@ type Config struct {
 	Loopback bool     // listen on and dial loopback addresses only
 	Announce []string
 
-	Internet      bool // the switch of SetInternet, at the start
+	Internet      bool // the internet switch, at the start
 	MDNS, PortMap bool
 	DHT           bool
 	Bootstrap     []string // with none, the DHT is the public one

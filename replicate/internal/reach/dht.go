@@ -32,44 +32,51 @@ const (
 // ErrNoDHT is the error of a call that no node of the DHT has answered.
 var ErrNoDHT = errors.New("no node of the DHT answered")
 
-// directory is the DHT. Unless it serves, it is silent between calls.
+// DHT lists a room's members in a Kademlia DHT, and finds them there. Unless it serves, it is silent between calls.
+type DHT struct {
+	*base
+	dialer  *Dialer
+	running atomic.Pointer[directory] // nil while it is off
+}
+
+// directory is the DHT from one start to its stop.
 type directory struct {
 	*kad.IpfsDHT
 	bootstrap []peer.AddrInfo
 	calls     *tasks.Group
 }
 
-// InDHT reports whether the DHT is on.
-func (h *Host) InDHT() bool { return h.dht.Load() != nil }
+// On reports whether the DHT is on.
+func (d *DHT) On() bool { return d.running.Load() != nil }
 
-// DHTAnswers reports whether any node of the DHT is known to be there.
-func (h *Host) DHTAnswers() bool {
-	d := h.dht.Load()
-	return d != nil && d.RoutingTable().Size() > 0
+// Answers reports whether any node of the DHT is known to be there.
+func (d *DHT) Answers() bool {
+	dir := d.running.Load()
+	return dir != nil && dir.RoutingTable().Size() > 0
 }
 
-func (h *Host) startDHT() (err error) {
-	if h.InDHT() {
+func (d *DHT) start() (err error) {
+	if d.On() {
 		return nil
 	}
-	d := &directory{bootstrap: h.plan.bootstrap}
-	options := []kad.Option{kad.Mode(kad.ModeServer), kad.BootstrapPeers(d.bootstrap...)}
-	if !h.plan.ServeDHT {
+	dir := &directory{bootstrap: d.plan.bootstrap}
+	options := []kad.Option{kad.Mode(kad.ModeServer), kad.BootstrapPeers(dir.bootstrap...)}
+	if !d.plan.ServeDHT {
 		options = []kad.Option{kad.Mode(kad.ModeClient), kad.DisableAutoRefresh()}
-		if len(d.bootstrap) == 0 {
-			d.bootstrap = kad.GetDefaultBootstrapPeerAddrInfos()
+		if len(dir.bootstrap) == 0 {
+			dir.bootstrap = kad.GetDefaultBootstrapPeerAddrInfos()
 		}
 		// A DHT that is on the internet has no business naming private addresses, nor learning them.
-		if len(h.plan.bootstrap) == 0 || !slices.ContainsFunc(d.bootstrap, mayBePrivate) {
+		if len(d.plan.bootstrap) == 0 || !slices.ContainsFunc(dir.bootstrap, mayBePrivate) {
 			options = append(options, kad.QueryFilter(kad.PublicQueryFilter), kad.RoutingTableFilter(kad.PublicRoutingTableFilter),
 				kad.AddressFilter(func(addrs []ma.Multiaddr) []ma.Multiaddr { return ma.FilterAddrs(addrs, manet.IsPublicAddr) }))
 		}
 	}
-	if d.IpfsDHT, err = kad.New(h.libp2p, options...); err != nil {
+	if dir.IpfsDHT, err = kad.New(d.libp2p, options...); err != nil {
 		return err
 	}
-	d.calls = tasks.New(h.ctx)
-	h.dht.Store(d)
+	dir.calls = tasks.New(d.ctx)
+	d.running.Store(dir)
 	return nil
 }
 
@@ -78,14 +85,13 @@ func mayBePrivate(info peer.AddrInfo) bool {
 	return isName(first) || isDNSAddr(first) || !manet.IsPublicAddr(first)
 }
 
-func (h *Host) stopDHT() error {
-	d := h.dht.Swap(nil)
-	if d == nil {
+func (d *DHT) stop() error {
+	dir := d.running.Swap(nil)
+	if dir == nil {
 		return nil
 	}
-	d.calls.Stop()
-	h.observed.forget()
-	return d.Close()
+	dir.calls.Stop()
+	return dir.Close()
 }
 
 // rendezvous is the key under which a room's members list themselves. The room's id cannot be worked out from it.
@@ -94,18 +100,18 @@ func rendezvous(room roles.ID) cid.Cid {
 	return cid.NewCidV1(cid.Raw, append([]byte{0x12, sha256.Size}, sum[:]...))
 }
 
-// withDHT makes a call once the routing table has someone in it. Turning the DHT off ends the call.
-func (h *Host) withDHT(ctx context.Context, call func(context.Context, *directory) error) error {
+// call makes a call once the routing table has someone in it. Turning the DHT off ends the call.
+func (d *DHT) call(ctx context.Context, do func(context.Context, *directory) error) error {
 	err := ErrNoDHT
-	if d := h.dht.Load(); d != nil {
-		d.calls.Run(func() {
+	if dir := d.running.Load(); dir != nil {
+		dir.calls.Run(func() {
 			ctx, cancel := context.WithTimeout(ctx, dhtTimeout)
 			defer cancel()
-			defer context.AfterFunc(d.calls.Ctx, cancel)()
-			if h.enterDHT(ctx, d); d.RoutingTable().Size() == 0 {
+			defer context.AfterFunc(dir.calls.Ctx, cancel)()
+			if d.enter(ctx, dir); dir.RoutingTable().Size() == 0 {
 				return
 			}
-			if err = call(ctx, d); d.RoutingTable().Size() == 0 { // each that failed has been dropped
+			if err = do(ctx, dir); dir.RoutingTable().Size() == 0 { // each that failed has been dropped
 				err = ErrNoDHT
 			}
 		})
@@ -113,18 +119,18 @@ func (h *Host) withDHT(ctx context.Context, call func(context.Context, *director
 	return err
 }
 
-// enterDHT calls the bootstrap nodes if need be, and waits only for the first that answers.
-func (h *Host) enterDHT(ctx context.Context, d *directory) {
-	table := d.RoutingTable()
+// enter calls the bootstrap nodes if need be, and waits only for the first that answers.
+func (d *DHT) enter(ctx context.Context, dir *directory) {
+	table := dir.RoutingTable()
 	if table.Size() >= minTable {
 		return
 	}
 	var dialling atomic.Int32
-	for _, info := range d.bootstrap {
+	for _, info := range dir.bootstrap {
 		dialling.Add(1)
-		d.calls.Start(func() {
+		dir.calls.Start(func() {
 			defer dialling.Add(-1)
-			if _, err := h.DialDirect(d.calls.Ctx, info.ID, info.Addrs); err == nil {
+			if _, err := d.dialer.DialDirect(dir.calls.Ctx, info.ID, info.Addrs); err == nil {
 				_, _ = table.TryAddPeer(info.ID, true, false) // a full table has others
 			}
 		})
@@ -134,15 +140,15 @@ func (h *Host) enterDHT(ctx context.Context, d *directory) {
 }
 
 // Advertise lists this node, with its addresses of now, among a room's members.
-func (h *Host) Advertise(ctx context.Context, room roles.ID) error {
-	return h.withDHT(ctx, func(ctx context.Context, d *directory) error { return d.Provide(ctx, rendezvous(room), true) })
+func (d *DHT) Advertise(ctx context.Context, room roles.ID) error {
+	return d.call(ctx, func(ctx context.Context, dir *directory) error { return dir.Provide(ctx, rendezvous(room), true) })
 }
 
 // Lookup hands over the peers that have listed themselves for a room. Anyone can do that.
-func (h *Host) Lookup(ctx context.Context, room roles.ID, found func(peer.AddrInfo)) error {
-	return h.withDHT(ctx, func(ctx context.Context, d *directory) error {
-		for info := range d.FindProvidersAsync(ctx, rendezvous(room), maxProviders) {
-			if info.ID != h.libp2p.ID() {
+func (d *DHT) Lookup(ctx context.Context, room roles.ID, found func(peer.AddrInfo)) error {
+	return d.call(ctx, func(ctx context.Context, dir *directory) error {
+		for info := range dir.FindProvidersAsync(ctx, rendezvous(room), maxProviders) {
+			if info.ID != d.libp2p.ID() {
 				found(info)
 			}
 		}
@@ -151,11 +157,11 @@ func (h *Host) Lookup(ctx context.Context, room roles.ID, found func(peer.AddrIn
 }
 
 // neighbours returns the nodes of the DHT whose ids are closest to this one's, the closest first.
-func (h *Host) neighbours(ctx context.Context) (closest []peer.ID, err error) {
-	err = h.withDHT(ctx, func(ctx context.Context, d *directory) (err error) {
+func (d *DHT) neighbours(ctx context.Context) (closest []peer.ID, err error) {
+	err = d.call(ctx, func(ctx context.Context, dir *directory) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, neighbourTimeout)
 		defer cancel()
-		if closest, err = d.GetClosestPeers(ctx, string(h.libp2p.ID())); len(closest) > 0 {
+		if closest, err = dir.GetClosestPeers(ctx, string(d.libp2p.ID())); len(closest) > 0 {
 			return nil
 		}
 		return err

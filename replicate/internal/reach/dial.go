@@ -41,29 +41,43 @@ func init() {
 
 var errNoAddress = errors.New("it has no address that this node may dial")
 
+// Dialer makes connections to peers, and picks among those that are open.
+type Dialer struct {
+	*base
+	hedger hedger
+}
+
 // Dialable returns the addresses from a peer or an invite that this node may dial.
-func (h *Host) Dialable(raw [][]byte) (addrs []ma.Multiaddr) {
+func (d *Dialer) Dialable(raw [][]byte) (addrs []ma.Multiaddr) {
 	for _, b := range raw {
 		addr, err := ma.NewMultiaddrBytes(b)
-		if relay, _, _ := RelayOf(addr); err == nil && h.plan.mayDial(addr) && relay != h.libp2p.ID() {
+		if relay, _, _ := RelayOf(addr); err == nil && d.plan.mayDial(addr) && relay != d.libp2p.ID() {
 			addrs = append(addrs, addr)
 		}
 	}
 	return addrs
 }
 
+// Relayable reports whether one of addrs is a circuit that is likely to work from here.
+func (d *Dialer) Relayable(raw [][]byte) bool {
+	return slices.ContainsFunc(d.Dialable(raw), func(addr ma.Multiaddr) bool {
+		relay, at, ok := RelayOf(addr)
+		return ok && (!IsLocal(at) || d.Direct(relay) != nil)
+	})
+}
+
 // Dial returns a connection to a peer: the best that is open, else a new one to one of addrs.
 // It may be a limited one, which is good only for Traverse.
-func (h *Host) Dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (network.Conn, error) {
-	s, _ := h.libp2p.Network().(*swarm.Swarm)
+func (d *Dialer) Dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (network.Conn, error) {
+	s, _ := d.libp2p.Network().(*swarm.Swarm)
 	if len(addrs) == 0 && s.Connectedness(id) == network.NotConnected {
 		return nil, errNoAddress
 	}
 	if forced, _ := network.GetForceDirectDial(ctx); !forced && s.Connectedness(id) == network.Limited {
-		if !slices.ContainsFunc(addrs, h.throughLinkedRelay) {
+		if !slices.ContainsFunc(addrs, d.throughLinkedRelay) {
 			return s.DialPeer(ctx, id) // a punch is under way, and needs the addresses that it has
 		}
-		h.closeLimited(id)
+		d.closeLimited(id)
 	}
 	timeout := dialTimeout
 	s.Backoff().Clear(id) // its wait grows to five minutes; the caller has its own
@@ -82,27 +96,45 @@ func (h *Host) Dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (netw
 }
 
 // throughLinkedRelay reports whether addr is a circuit through a member or a standalone relay that is connected.
-func (h *Host) throughLinkedRelay(addr ma.Multiaddr) bool {
+func (d *Dialer) throughLinkedRelay(addr ma.Multiaddr) bool {
 	relay, _, ok := RelayOf(addr)
-	return ok && h.owner.Knows(relay) && h.Direct(relay) != nil
+	return ok && d.owner.Knows(relay) && d.Direct(relay) != nil
 }
 
 // DialDirect is Dial for a connection through no relay.
-func (h *Host) DialDirect(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (network.Conn, error) {
-	if conn := h.Direct(id); conn != nil {
+func (d *Dialer) DialDirect(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (network.Conn, error) {
+	if conn := d.Direct(id); conn != nil {
 		return conn, nil
 	}
-	return h.Dial(network.WithForceDirectDial(ctx, "no relay"), id, slices.DeleteFunc(slices.Clone(addrs), IsCircuit))
+	return d.Dial(network.WithForceDirectDial(ctx, "no relay"), id, slices.DeleteFunc(slices.Clone(addrs), IsCircuit))
 }
 
 // Direct returns the newest open connection to a peer that is through no relay, or nil.
-func (h *Host) Direct(id peer.ID) network.Conn {
-	for _, conn := range slices.Backward(h.libp2p.Network().ConnsToPeer(id)) {
+func (d *Dialer) Direct(id peer.ID) network.Conn {
+	for _, conn := range slices.Backward(d.libp2p.Network().ConnsToPeer(id)) {
 		if !IsCircuit(conn.RemoteMultiaddr()) && !conn.IsClosed() {
 			return conn
 		}
 	}
 	return nil
+}
+
+func (d *Dialer) limited(id peer.ID) []network.Conn {
+	return slices.DeleteFunc(d.libp2p.Network().ConnsToPeer(id), func(c network.Conn) bool { return !c.Stat().Limited })
+}
+
+// closeLimited matters because libp2p hands out a limited connection in place of dialling a relay that carries links.
+func (d *Dialer) closeLimited(id peer.ID) {
+	for _, conn := range d.limited(id) {
+		_ = conn.Close()
+	}
+}
+
+// publicAddrsOf returns those that a peer has given for itself, in a fixed order.
+func (d *Dialer) publicAddrsOf(id peer.ID) []ma.Multiaddr {
+	addrs := ma.FilterAddrs(d.libp2p.Peerstore().Addrs(id), isDirect, manet.IsPublicAddr)
+	slices.SortFunc(addrs, ma.Multiaddr.Compare)
+	return addrs
 }
 
 // rankDials prefers TCP on this machine, where it costs less CPU and nothing is lost. Elsewhere, on
@@ -132,7 +164,7 @@ const (
 // DialBack tries the peer of conn as a stranger would, from new sockets, on the
 // ports of addrs. It dials only the IP address that conn comes from, so no peer
 // can aim it at anyone else. It returns the addresses that it tried, and those that answered.
-func (h *Host) DialBack(ctx context.Context, conn network.Conn, addrs []ma.Multiaddr) (tried, open []ma.Multiaddr) {
+func (d *Dialer) DialBack(ctx context.Context, conn network.Conn, addrs []ma.Multiaddr) (tried, open []ma.Multiaddr) {
 	from := conn.RemoteMultiaddr()
 	for _, addr := range addrs {
 		if isDirect(from) && isDirect(addr) && len(tried) < maxDialBacks && !ma.Contains(tried, onHost(from, addr)) {
@@ -147,7 +179,7 @@ func (h *Host) DialBack(ctx context.Context, conn network.Conn, addrs []ma.Multi
 		dials.Go(func() {
 			var seed [32]byte
 			rand.Read(seed[:])
-			stranger, err := newLibp2p(seed, &gater{plan: h.plan}, new(hedger), libp2p.ResourceManager(&network.NullResourceManager{}))
+			stranger, err := newLibp2p(seed, &gater{plan: d.plan}, new(hedger), libp2p.ResourceManager(&network.NullResourceManager{}))
 			if err != nil {
 				return
 			}

@@ -189,7 +189,7 @@ func (f *Failure) OfRelay() *Failure {
 func (h *Host) Diagnose(ctx context.Context, raw [][]byte, err error) *Failure {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	obstacles, tried := obstaclesIn(err), h.Dialable(raw)
+	obstacles, tried := obstaclesIn(err), h.Dialer.Dialable(raw)
 	for _, addr := range tried {
 		if isName(addr) && !resolves(ctx, addr[0].Value()) { // libp2p only logs that
 			obstacles = append(obstacles, obstacleAt(addr, noSuchName))
@@ -217,7 +217,7 @@ func (h *Host) Diagnose(ctx context.Context, raw [][]byte, err error) *Failure {
 		obstacles = append(obstacles, obstacleAt(tried[0], unknown))
 	}
 	f := newFailure(obstacles)
-	f.needsInternet = !h.InDHT() && !h.plan.Loopback && len(PunchCircuits(raw)) > 0
+	f.needsInternet = !h.DHT.On() && !h.plan.Loopback && len(PunchCircuits(raw)) > 0
 	return f
 }
 

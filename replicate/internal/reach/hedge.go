@@ -29,11 +29,11 @@ const (
 )
 
 // Hedge starts another attempt beside each dial that is under way to a peer, or to a relay among its addresses. It never blocks.
-func (h *Host) Hedge(id peer.ID, addrs []ma.Multiaddr) {
-	h.hedger.signal(id)
+func (d *Dialer) Hedge(id peer.ID, addrs []ma.Multiaddr) {
+	d.hedger.signal(id)
 	for _, addr := range addrs {
 		if relay, _, ok := RelayOf(addr); ok {
-			h.hedger.signal(relay)
+			d.hedger.signal(relay)
 		}
 	}
 }

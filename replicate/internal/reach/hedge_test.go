@@ -76,14 +76,14 @@ func TestAHedgeConnectsWhileTheFirstAttemptHangs(t *testing.T) {
 	} {
 		var c club
 		from, to := c.start(t, true, deaf), c.start(t, true, Config{Listen: []string{listen}})
-		_, at, _ := manet.DialArgs(to.Addrs()[0][:2])
+		_, at, _ := manet.DialArgs(to.Listener.Addrs()[0][:2])
 		addrs := []ma.Multiaddr{ma.StringCast(proxy(t, at))}
 		done := make(chan error, 1)
 		go func() { done <- bounce(t, from, to, addrs, 1) }()
 		for waiting := true; waiting; {
 			select {
 			case <-time.After(minHedgeInterval):
-				from.Hedge(to.libp2p.ID(), addrs)
+				from.Dialer.Hedge(to.libp2p.ID(), addrs)
 			case err := <-done:
 				waiting = false
 				if err != nil {

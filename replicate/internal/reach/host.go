@@ -13,8 +13,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/libp2p/go-libp2p"
 	"github.com/libp2p/go-libp2p/core/connmgr"
@@ -24,8 +22,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/libp2p/go-libp2p/p2p/host/peerstore/pstoremem"
-	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
-	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
 	ma "github.com/multiformats/go-multiaddr"
 	"go.uber.org/fx"
 
@@ -47,38 +43,34 @@ type Owner interface {
 	Found(peer.AddrInfo)
 }
 
-// Host is safe for concurrent use.
-type Host struct {
+// base is what all the parts of a Host share. It does not change once New has returned.
+type base struct {
 	libp2p host.Host
 	plan   plan
-	gater  *gater
 	owner  Owner
 	log    *slog.Logger
-	port   int
-	hedger hedger
+	ctx    context.Context // ends when the Host begins to close
+}
 
-	relay   *relay.Relay
-	puncher *holepunch.Service // nil in loopback mode
-	arrived tasks.Signal       // a peer has connected
+// Host puts the parts together, and starts and stops them. Each part uses only those above it here,
+// and all are safe for concurrent use.
+type Host struct {
+	*base
+	gater *gater
 
-	switching  sync.Mutex                   // held while the next two change
-	dht        atomic.Pointer[directory]    // nil while it is off
-	public     atomic.Pointer[publicRelays] // nil while the internet is off
-	switched   chan chan struct{}           // watch closes what it is sent, once it has followed the switch
-	observed   observations
-	traversing tasks.Holds[peer.ID] // peers that may punch, strangers or not
+	Listener     *Listener
+	Dialer       *Dialer
+	Relay        *Relay
+	DHT          *DHT
+	PublicRelays *PublicRelays
+	Observer     *Observer
+	Puncher      *Puncher
+	sweeper      *sweeper
+	watcher      *watcher
+	Internet     *Internet
 
-	ctx    context.Context
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
-	// punching ends only once libp2p has closed.
-	punching *tasks.Group
-
-	mu        sync.Mutex
-	addrs     []ma.Multiaddr // see Addrs
-	forwarded []ma.Multiaddr // what the router has mapped
-	asked     time.Time      // when the router was first asked, or zero while it is not
-	sightings map[network.Conn]Sighting
 }
 
 // New returns a Host that does nothing until Start.
@@ -87,20 +79,29 @@ func New(cfg Config, owner Owner) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{
-		plan: p, gater: &gater{plan: p}, owner: owner, log: cfg.Log, punching: tasks.New(context.Background()),
-		arrived: make(tasks.Signal, 1), switched: make(chan chan struct{}), sightings: map[network.Conn]Sighting{},
-	}
 	resources, err := newResources(owner)
 	if err != nil {
 		return nil, err
 	}
-	h.libp2p, err = newLibp2p(cfg.Seed, h.gater, &h.hedger, libp2p.ResourceManager(resources), libp2p.AddrsFactory(h.published))
+	h := assemble(&base{plan: p, owner: owner, log: cfg.Log}) // first, since libp2p asks for the addresses as it is made
+	h.libp2p, err = newLibp2p(cfg.Seed, h.gater, &h.Dialer.hedger, libp2p.ResourceManager(resources), libp2p.AddrsFactory(h.published))
 	if err != nil {
 		return nil, err
 	}
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	return h, nil
+}
+
+func assemble(b *base) *Host {
+	h := &Host{base: b, gater: &gater{plan: b.plan}, Listener: &Listener{base: b}, Dialer: &Dialer{base: b}, Relay: &Relay{base: b}}
+	h.DHT = &DHT{base: b, dialer: h.Dialer}
+	h.PublicRelays = &PublicRelays{base: b, dialer: h.Dialer, relay: h.Relay, dht: h.DHT}
+	h.Observer = &Observer{base: b, listener: h.Listener, dialer: h.Dialer, dht: h.DHT, relays: h.PublicRelays, sightings: map[network.Conn]Sighting{}}
+	h.Puncher = &Puncher{base: b, listener: h.Listener, dialer: h.Dialer, observer: h.Observer, punches: tasks.New(context.Background())}
+	h.sweeper = &sweeper{base: b, relays: h.PublicRelays, puncher: h.Puncher, arrived: make(tasks.Signal, 1)}
+	h.watcher = &watcher{base: b, listener: h.Listener, relays: h.PublicRelays, observer: h.Observer, switched: make(chan portMapSwitch), portMap: b.plan.PortMap}
+	h.Internet = &Internet{base: b, listener: h.Listener, dht: h.DHT, relays: h.PublicRelays, observer: h.Observer, watcher: h.watcher}
+	return h
 }
 
 func newLibp2p(seed [32]byte, gate *gater, dials *hedger, more ...libp2p.Option) (host.Host, error) {
@@ -123,7 +124,7 @@ func newLibp2p(seed [32]byte, gate *gater, dials *hedger, more ...libp2p.Option)
 		tcpTransport(dials),
 		datelessQUIC(dials),
 		secureStreams(),
-		libp2p.ConnectionManager(connmgr.NullConnMgr{}), // sweep closes the connections that nothing uses
+		libp2p.ConnectionManager(connmgr.NullConnMgr{}), // the sweeper closes the connections that nothing uses
 		libp2p.ConnectionGater(gate),
 		libp2p.DialRanker(rankDials), //nolint:staticcheck // its successor takes the same function
 		// Dials to members who are offline would convince these that UDP or IPv6 does not work.
@@ -139,61 +140,42 @@ func newLibp2p(seed [32]byte, gate *gater, dials *hedger, more ...libp2p.Option)
 func (h *Host) Start(id protocol.ID, handle network.StreamHandler) error {
 	h.libp2p.SetStreamHandler(id, handle)
 	h.libp2p.Network().Notify(&network.NotifyBundle{
-		ConnectedF:    func(network.Network, network.Conn) { h.arrived.Raise() },
-		DisconnectedF: func(_ network.Network, c network.Conn) { h.forget(c) },
+		ConnectedF:    func(network.Network, network.Conn) { h.sweeper.arrived.Raise() },
+		DisconnectedF: func(_ network.Network, c network.Conn) { h.Observer.disconnected(c) },
 	})
-	if err := errors.Join(h.startRelay(), h.startPunching(), h.listen()); err != nil {
+	if err := errors.Join(h.Relay.start(), h.Observer.start(&h.wg), h.Puncher.start(), h.Listener.listen()); err != nil {
 		return err
 	}
-	ips := h.interfaces()
-	h.refresh(ips, nil)
+	ips := h.watcher.interfaces()
+	h.Listener.refresh(ips, nil)
 	if h.plan.DHT {
-		if err := h.startDHT(); err != nil {
+		if err := h.DHT.start(); err != nil {
 			return err
 		}
 	}
-	h.wg.Go(func() { h.sweep(id) })
-	h.noteAsking()
+	h.wg.Go(func() { h.sweeper.run(id) })
+	h.Listener.setAsking(h.plan.PortMap)
 	if !h.plan.Loopback {
-		h.wg.Go(func() { h.watch(ips) })
+		h.wg.Go(func() { h.watcher.run(ips) })
 	}
-	return h.SetInternet(h.plan.Internet)
+	return h.Internet.Set(h.plan.Internet)
 }
 
 // Close returns once the Host's goroutines have.
-func (h *Host) Close() (err error) {
+func (h *Host) Close() error {
 	h.cancel()
 	h.wg.Wait()
-	h.switching.Lock()
-	h.public.Swap(nil).close()
-	err = h.stopDHT()
-	h.switching.Unlock()
-	if h.relay != nil {
-		err = errors.Join(err, h.relay.Close())
-	}
-	if h.puncher != nil {
-		err = errors.Join(err, h.puncher.Close())
-	}
-	defer h.punching.Stop()
+	err := errors.Join(h.Internet.close(), h.Relay.close(), h.Puncher.close())
+	defer h.Puncher.punches.Stop() // a punch ends only once libp2p has closed
 	h.gater.close()
 	return errors.Join(err, h.libp2p.Close())
-}
-
-// Port returns the port to ask for next time, or 0 if the addresses were given.
-func (h *Host) Port() int { return h.port }
-
-// Addrs returns where others may reach this node without a relay, the most useful first.
-func (h *Host) Addrs() []ma.Multiaddr {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return slices.Clone(h.addrs)
 }
 
 // published is what libp2p tells any peer that asks. Circuits name members, so
 // they are there only for the DHT.
 func (h *Host) published([]ma.Multiaddr) []ma.Multiaddr {
-	if h.InDHT() {
-		return slices.Concat(h.Addrs(), h.owner.Circuits(), h.PunchCircuits())
+	if h.DHT.On() {
+		return slices.Concat(h.Listener.Addrs(), h.owner.Circuits(), h.PublicRelays.PunchCircuits())
 	}
-	return h.Addrs()
+	return h.Listener.Addrs()
 }

@@ -50,7 +50,7 @@ var deaf = Config{Listen: []string{"none"}}
 
 // bounce sends size bytes to a peer and back, on a stream that stays open.
 func bounce(t *testing.T, from, to *Host, addrs []ma.Multiaddr, size int) error {
-	if _, err := from.Dial(t.Context(), to.libp2p.ID(), addrs); err != nil {
+	if _, err := from.Dialer.Dial(t.Context(), to.libp2p.ID(), addrs); err != nil {
 		return err
 	}
 	s, err := from.libp2p.NewStream(t.Context(), to.libp2p.ID(), echo)
@@ -63,10 +63,10 @@ func bounce(t *testing.T, from, to *Host, addrs []ma.Multiaddr, size int) error 
 }
 
 func reserve(t *testing.T, h, relay *Host) ([]ma.Multiaddr, error) {
-	if err := bounce(t, h, relay, relay.Addrs(), 1); err != nil {
+	if err := bounce(t, h, relay, relay.Listener.Addrs(), 1); err != nil {
 		t.Fatal(err)
 	}
-	return Circuits(relay.libp2p.ID(), relay.Addrs()), h.Reserve(t.Context(), relay.libp2p.ID())
+	return Circuits(relay.libp2p.ID(), relay.Listener.Addrs()), h.Relay.Reserve(t.Context(), relay.libp2p.ID())
 }
 
 func TestARelayServesOnlyThoseItsOwnerNames(t *testing.T) {
@@ -105,7 +105,7 @@ func TestARelayEndsTheCircuitsOfOneWhoIsNoLongerKnown(t *testing.T) {
 			if !known {
 				c.Delete(id)
 			}
-			relay.EndCircuitsOfStranger(id)
+			relay.Relay.EndCircuitsOfStranger(id)
 		}
 		if bounce(t, ends[1], ends[0], circuits, 1) == nil {
 			t.Errorf("end %d is still relayed", removed)
@@ -135,16 +135,16 @@ func TestStrangersGetFewStreamsAndConnections(t *testing.T) {
 	var c club
 	host, member, greedy := c.start(t, true, Config{}), c.start(t, true, deaf), c.start(t, false, deaf)
 	for i := range 4 * maxStreamsPerStranger {
-		if err := bounce(t, member, host, host.Addrs(), 1); err != nil {
+		if err := bounce(t, member, host, host.Listener.Addrs(), 1); err != nil {
 			t.Fatal(err)
 		}
-		if err := bounce(t, greedy, host, host.Addrs(), 1); err == nil && i >= maxStreamsPerStranger {
+		if err := bounce(t, greedy, host, host.Listener.Addrs(), 1); err == nil && i >= maxStreamsPerStranger {
 			t.Fatalf("a stranger has %d streams", i+1)
 		}
 	}
-	link := member.Direct(host.libp2p.ID())
+	link := member.Dialer.Direct(host.libp2p.ID())
 	for range maxStrangers + 10 {
-		if err := bounce(t, c.start(t, false, deaf), host, host.Addrs(), 1); err != nil {
+		if err := bounce(t, c.start(t, false, deaf), host, host.Listener.Addrs(), 1); err != nil {
 			t.Fatal("a newcomer was kept out: ", err)
 		}
 	}

@@ -2,96 +2,101 @@ package reach
 
 import (
 	"context"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
-	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/pause"
 )
 
-// The internet switch turns on port mapping, the DHT and a reservation at the DHT's
-// public relays. Turning it off leaves on whatever the Config asked for by name.
-
 const pollInterval = 50 * time.Millisecond
 
 var errLoopbackInternet = roles.Invalid.Errorf("the internet cannot be on in loopback mode, which keeps everything on this machine; start the node without --loopback")
 
-// Internet reports whether the switch is on.
-func (h *Host) Internet() bool { return h.public.Load() != nil }
+// Internet is the switch that turns on port mapping, the DHT and a reservation at the DHT's
+// public relays. Turning it off leaves on whatever the Config asked for by name.
+type Internet struct {
+	*base
+	listener *Listener
+	dht      *DHT
+	relays   *PublicRelays
+	observer *Observer
+	watcher  *watcher
 
-// SetInternet sets the switch. Once it is off, the router's mapping is gone and so are
+	switching sync.Mutex // held while dht and relays start or stop
+}
+
+// On reports whether the switch is on.
+func (i *Internet) On() bool { return i.relays.on() }
+
+// Set sets the switch. Once it is off, the router's mapping is gone and so are
 // the connections to strangers. Those to members stay.
-func (h *Host) SetInternet(on bool) error {
-	h.switching.Lock()
-	defer h.switching.Unlock()
+func (i *Internet) Set(on bool) error {
+	i.switching.Lock()
+	defer i.switching.Unlock()
 	switch {
-	case on && h.plan.Loopback:
+	case on && i.plan.Loopback:
 		return errLoopbackInternet
-	case on == h.Internet() || h.ctx.Err() != nil:
+	case on == i.On() || i.ctx.Err() != nil:
 		return nil
 	case !on:
-		h.leaveInternet()
+		i.leave()
 	default:
-		if err := h.startDHT(); err != nil {
+		if err := i.dht.start(); err != nil {
 			return err
 		}
-		h.public.Store(h.startPublicRelays())
+		i.relays.start()
 	}
-	done := make(chan struct{})
-	select {
-	case h.switched <- done:
-		<-done
-	case <-h.ctx.Done():
-	}
-	h.owner.Moved()
+	i.watcher.setPortMap(i.PortMap())
+	i.owner.Moved()
 	return nil
 }
 
-func (h *Host) leaveInternet() {
-	h.public.Swap(nil).close()
-	if h.plan.DHT {
+func (i *Internet) leave() {
+	i.relays.stop()
+	if i.plan.DHT {
 		return
 	}
-	if err := h.stopDHT(); err != nil {
-		h.log.Debug("the DHT did not close cleanly", "err", err)
+	if err := i.dht.stop(); err != nil {
+		i.log.Debug("the DHT did not close cleanly", "err", err)
 	}
-	for _, conn := range h.libp2p.Network().Conns() {
-		if stat := conn.Stat(); stat.Limited || stat.Direction == network.DirOutbound && !h.owner.Knows(conn.RemotePeer()) {
+	i.observer.forgetStrangers()
+	for _, conn := range i.libp2p.Network().Conns() {
+		if stat := conn.Stat(); stat.Limited || stat.Direction == network.DirOutbound && !i.owner.Knows(conn.RemotePeer()) {
 			_ = conn.Close()
 		}
 	}
 }
 
+// close stops the public relays and the DHT, whatever started them.
+func (i *Internet) close() error {
+	i.switching.Lock()
+	defer i.switching.Unlock()
+	i.relays.stop()
+	return i.dht.stop()
+}
+
 // PortMap reports whether the router is being asked to forward the node's port.
-func (h *Host) PortMap() bool { return h.plan.PortMap || h.Internet() }
+func (i *Internet) PortMap() bool { return i.plan.PortMap || i.On() }
 
 // AwaitAddrs returns once the node has the addresses that it is going to get: the router
 // and the public relays, if they were asked, have answered or have had their time.
-func (h *Host) AwaitAddrs(ctx context.Context) {
-	h.awaitWhile(ctx, func() bool { return h.public.Load().searching() || h.awaitsRouter() })
+func (i *Internet) AwaitAddrs(ctx context.Context) {
+	i.awaitWhile(ctx, func() bool { return i.relays.searching() || i.listener.awaitsRouter() })
 }
 
 // AwaitWayIn is AwaitAddrs, except that it does not wait for the router if holes can be punched
 // through it. Most routers never answer, and an invite that leads to a punch works without.
-func (h *Host) AwaitWayIn(ctx context.Context) {
-	h.awaitWhile(ctx, h.public.Load().searching)
-	if h.plan.PortMap || h.PublicRelays() == 0 || h.NAT(ctx).IPv4 != Independent {
-		h.AwaitAddrs(ctx)
+func (i *Internet) AwaitWayIn(ctx context.Context) {
+	i.awaitWhile(ctx, i.relays.searching)
+	if i.plan.PortMap || i.relays.Count() == 0 || i.observer.NAT(ctx).IPv4 != Independent {
+		i.AwaitAddrs(ctx)
 	}
 }
 
-func (h *Host) awaitWhile(ctx context.Context, waiting func() bool) {
-	for waiting() && h.ctx.Err() == nil && pause.For(ctx, pollInterval) == nil {
+func (i *Internet) awaitWhile(ctx context.Context, waiting func() bool) {
+	for waiting() && i.ctx.Err() == nil && pause.For(ctx, pollInterval) == nil {
 	}
-}
-
-// Relayable reports whether one of addrs is a circuit that is likely to work from here.
-func (h *Host) Relayable(raw [][]byte) bool {
-	return slices.ContainsFunc(h.Dialable(raw), func(addr ma.Multiaddr) bool {
-		relay, at, ok := RelayOf(addr)
-		return ok && (!IsLocal(at) || h.Direct(relay) != nil)
-	})
 }

@@ -35,7 +35,7 @@ func TestDeadAddressesKeepNoOtherWayFromBeingTried(t *testing.T) {
 	if err := bounce(t, caller, member, append(circuits, dead...), 1); err != nil {
 		t.Fatal("through the relay: ", err)
 	}
-	if _, err := caller.DialDirect(t.Context(), member.libp2p.ID(), append(dead, member.Addrs()...)); err != nil {
+	if _, err := caller.Dialer.DialDirect(t.Context(), member.libp2p.ID(), append(dead, member.Listener.Addrs()...)); err != nil {
 		t.Fatal("directly, beside the circuit: ", err)
 	}
 }

@@ -13,10 +13,10 @@ import (
 // mdnsService is the same for every room. An announcement holds the node's id and its addresses.
 const mdnsService = "_worldnode._udp"
 
-func (h *Host) startMDNS() io.Closer {
-	service := mdns.NewMdnsService(lanHost{h.libp2p, h.Addrs()}, mdnsService, finder{h.owner})
+func (w *watcher) startMDNS() io.Closer {
+	service := mdns.NewMdnsService(lanHost{w.libp2p, w.listener.Addrs()}, mdnsService, finder{w.owner})
 	if err := service.Start(); err != nil {
-		h.log.Warn("mDNS is off until the network changes", "err", err)
+		w.log.Warn("mDNS is off until the network changes", "err", err)
 	}
 	return service
 }

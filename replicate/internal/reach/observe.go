@@ -60,50 +60,53 @@ func (o *observations) since(t time.Time) bool {
 	return len(o.latest) >= observers && o.at.After(t)
 }
 
+// forgetStrangers drops what the nodes of the DHT have reported, which may no longer hold.
+func (o *Observer) forgetStrangers() { o.strangers.forget() }
+
 // NAT returns what lies between this node and the internet. If the DHT is on, it may take a moment to ask.
-func (h *Host) NAT(ctx context.Context) NAT {
-	if d := h.dht.Load(); d != nil {
-		d.calls.Run(func() { h.observe(ctx, d) })
+func (o *Observer) NAT(ctx context.Context) NAT {
+	if d := o.dht.running.Load(); d != nil {
+		d.calls.Run(func() { o.observe(ctx, d) })
 	}
 	var seen []ma.Multiaddr
-	for _, s := range h.observed.all() {
+	for _, s := range o.strangers.all() {
 		seen = append(seen, s.At)
 	}
-	asking := h.awaitsRouter() // read first, or a mapping that comes meanwhile would show in neither
-	nat := classify(h.Addrs(), seen)
+	asking := o.listener.awaitsRouter() // read first, or a mapping that comes meanwhile would show in neither
+	nat := classify(o.listener.Addrs(), seen)
 	nat.Asking = asking
 	return nat
 }
 
-func (h *Host) observe(ctx context.Context, d *directory) {
+func (o *Observer) observe(ctx context.Context, d *directory) {
 	ctx, cancel := context.WithTimeout(ctx, observeTimeout)
 	defer cancel()
-	h.observed.asking.Lock()
-	defer h.observed.asking.Unlock()
+	o.strangers.asking.Lock()
+	defer o.strangers.asking.Unlock()
 	began := time.Now()
-	if h.observed.since(began.Add(-observationLife)) {
+	if o.strangers.since(began.Add(-observationLife)) {
 		return
 	}
-	spare := slices.DeleteFunc(d.RoutingTable().ListPeers(), h.dependsOn)
+	spare := slices.DeleteFunc(d.RoutingTable().ListPeers(), o.dependsOn)
 	rand.Shuffle(len(spare), func(i, j int) { spare[i], spare[j] = spare[j], spare[i] })
 	var dials sync.WaitGroup
 	for _, id := range spare[:min(len(spare), observers)] {
 		dials.Go(func() {
-			addrs := h.publicAddrsOf(id)
-			_ = h.libp2p.Network().ClosePeer(id)
-			_, _ = h.Dial(ctx, id, addrs) // another may answer
+			addrs := o.dialer.publicAddrsOf(id)
+			_ = o.libp2p.Network().ClosePeer(id)
+			_, _ = o.dialer.Dial(ctx, id, addrs) // another may answer
 		})
 	}
 	dials.Wait()
-	for len(spare) > 0 && !h.observed.since(began) && pause.For(ctx, pollInterval/5) == nil {
+	for len(spare) > 0 && !o.strangers.since(began) && pause.For(ctx, pollInterval/5) == nil {
 	}
 }
 
 // dependsOn reports whether this node depends on its connection to a peer, as a member's or a relay's.
-func (h *Host) dependsOn(id peer.ID) bool {
+func (o *Observer) dependsOn(id peer.ID) bool {
 	carries := func(s network.Stream) bool {
 		return s.Protocol() == circuit.ProtoIDv2Hop || s.Protocol() == circuit.ProtoIDv2Stop
 	}
-	return h.owner.Knows(id) || h.public.Load().holds(id) ||
-		slices.ContainsFunc(h.libp2p.Network().ConnsToPeer(id), func(c network.Conn) bool { return slices.ContainsFunc(c.GetStreams(), carries) })
+	return o.owner.Knows(id) || o.relays.holds(id) ||
+		slices.ContainsFunc(o.libp2p.Network().ConnsToPeer(id), func(c network.Conn) bool { return slices.ContainsFunc(c.GetStreams(), carries) })
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
-	manet "github.com/multiformats/go-multiaddr/net"
 
 	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/state/pause"
@@ -34,15 +33,24 @@ const (
 
 var errUnlimited = errors.New("it sets no limit, so a link could come to run through a stranger")
 
-// publicRelays keeps a node's reservations. A nil one has none.
-type publicRelays struct {
-	host  *Host
+// PublicRelays keeps a node's reservations while the internet switch is on.
+type PublicRelays struct {
+	*base
+	dialer *Dialer
+	relay  *Relay
+	dht    *DHT
+
+	keeper atomic.Pointer[relayKeeper] // nil while the switch is off
+	// held is replaced, never modified: by run, and by stop once that has returned.
+	held atomic.Pointer[[]publicRelay]
+}
+
+// relayKeeper is the goroutine that finds and renews the reservations, from one start to its stop.
+type relayKeeper struct {
 	tasks *tasks.Group
 	began time.Time
 	moved tasks.Signal
 	tried atomic.Bool // the first two searches have ended
-	// held is replaced, never modified, and only by run.
-	held atomic.Pointer[[]publicRelay]
 }
 
 // publicRelay is one reservation, which ends with its connection.
@@ -52,41 +60,52 @@ type publicRelay struct {
 	renewed  time.Time
 }
 
-func (h *Host) startPublicRelays() *publicRelays {
-	p := &publicRelays{host: h, tasks: tasks.New(h.ctx), began: time.Now(), moved: make(tasks.Signal, 1)}
-	p.held.Store(new([]publicRelay))
-	p.tasks.Start(p.run)
-	return p
+func (p *PublicRelays) start() {
+	k := &relayKeeper{tasks: tasks.New(p.ctx), began: time.Now(), moved: make(tasks.Signal, 1)}
+	p.keeper.Store(k)
+	k.tasks.Start(func() { p.run(k) })
 }
 
-func (p *publicRelays) all() []publicRelay {
-	if p == nil {
-		return nil
+func (p *PublicRelays) stop() {
+	k := p.keeper.Swap(nil)
+	if k == nil {
+		return
 	}
-	return *p.held.Load()
+	k.tasks.Stop()
+	for _, r := range p.all() {
+		_ = p.libp2p.Network().ClosePeer(r.conn.RemotePeer()) // the protocol has no other way to give one up
+	}
+	p.held.Store(nil)
 }
 
-func (p *publicRelays) holds(id peer.ID) bool {
-	return slices.ContainsFunc(p.all(), func(r publicRelay) bool { return r.conn.RemotePeer() == id })
+func (p *PublicRelays) on() bool { return p.keeper.Load() != nil }
+
+// moved has every reservation renewed, since the machine may be on another network.
+func (p *PublicRelays) moved() {
+	if k := p.keeper.Load(); k != nil {
+		k.moved.Raise()
+	}
 }
 
 // searching reports whether the first reservation is still worth waiting for.
-func (p *publicRelays) searching() bool {
-	return p != nil && !p.tried.Load() && len(p.all()) == 0 && time.Since(p.began) < relayWait
+func (p *PublicRelays) searching() bool {
+	k := p.keeper.Load()
+	return k != nil && !k.tried.Load() && p.Count() == 0 && time.Since(k.began) < relayWait
 }
 
-func (p *publicRelays) close() {
-	if p == nil {
-		return
+func (p *PublicRelays) all() []publicRelay {
+	if held := p.held.Load(); held != nil {
+		return *held
 	}
-	p.tasks.Stop()
-	for _, r := range p.all() {
-		_ = p.host.libp2p.Network().ClosePeer(r.conn.RemotePeer()) // the protocol has no other way to give one up
-	}
+	return nil
 }
 
-func (p *publicRelays) run() {
-	ctx := p.tasks.Ctx
+func (p *PublicRelays) holds(id peer.ID) bool {
+	return slices.ContainsFunc(p.all(), func(r publicRelay) bool { return r.conn.RemotePeer() == id })
+}
+
+func (p *PublicRelays) run(k *relayKeeper) {
+	ctx := k.tasks.Ctx
 	ticker := pause.NewTicker(watchInterval)
 	defer ticker.Stop()
 	for gap, due, moved := firstRelaySearchGap, time.Now(), false; ; {
@@ -96,14 +115,14 @@ func (p *publicRelays) run() {
 		if len(p.all()) < maxPublicRelays && !time.Now().Before(due) {
 			p.search(ctx)
 			if gap > firstRelaySearchGap {
-				p.tried.Store(true)
+				k.tried.Store(true)
 			}
 			gap, due = min(2*gap, maxRelaySearchGap), time.Now().Add(gap)
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-p.moved:
+		case <-k.moved:
 			moved = true
 		case <-ticker.C:
 			ticker.Again()
@@ -113,9 +132,10 @@ func (p *publicRelays) run() {
 }
 
 // dropLost renews the reservations that are due, or all, and reports whether any has been lost.
-func (p *publicRelays) dropLost(ctx context.Context, renewAll bool) bool {
+func (p *PublicRelays) dropLost(ctx context.Context, renewAll bool) bool {
 	var kept []publicRelay
-	for _, r := range p.all() {
+	held := p.all()
+	for _, r := range held {
 		if !r.conn.IsClosed() && (renewAll || time.Since(r.renewed) > publicRenewal) {
 			if r.renewed = time.Now(); p.reserve(ctx, r.conn.RemotePeer()) != nil {
 				_ = r.conn.Close()
@@ -125,28 +145,28 @@ func (p *publicRelays) dropLost(ctx context.Context, renewAll bool) bool {
 			kept = append(kept, r)
 		}
 	}
-	return len(*p.held.Swap(&kept)) > len(kept)
+	p.held.Store(&kept)
+	return len(held) > len(kept)
 }
 
-func (p *publicRelays) reserve(ctx context.Context, id peer.ID) error {
-	granted, err := p.host.reserve(ctx, id)
+func (p *PublicRelays) reserve(ctx context.Context, id peer.ID) error {
+	granted, err := p.relay.reserve(ctx, id)
 	if err == nil && granted.LimitDuration == 0 && granted.LimitData == 0 {
-		_ = p.host.libp2p.Network().ClosePeer(id)
+		_ = p.libp2p.Network().ClosePeer(id)
 		return errUnlimited
 	}
 	return err
 }
 
-func (p *publicRelays) search(ctx context.Context) {
-	h := p.host
-	candidates, err := h.neighbours(ctx)
-	if err != nil || h.plan.deaf { // a node that listens nowhere cannot punch
-		h.log.Debug("not asking any public relay", "err", err)
+func (p *PublicRelays) search(ctx context.Context) {
+	candidates, err := p.dht.neighbours(ctx)
+	if err != nil || p.plan.deaf { // a node that listens nowhere cannot punch
+		p.log.Debug("not asking any public relay", "err", err)
 		return
 	}
 	// One that has both kinds of address can be reached by any friend.
 	lacksAFamily := func(id peer.ID) int {
-		addrs := h.publicAddrsOf(id)
+		addrs := p.dialer.publicAddrsOf(id)
 		if slices.ContainsFunc(addrs, isIPv6) && slices.ContainsFunc(addrs, IsPublic) {
 			return 0
 		}
@@ -154,33 +174,26 @@ func (p *publicRelays) search(ctx context.Context) {
 	}
 	slices.SortStableFunc(candidates, func(a, b peer.ID) int { return lacksAFamily(a) - lacksAFamily(b) })
 	for _, id := range candidates {
-		conn := h.Direct(id) // the search has just made one to each that answers
-		if conn == nil || p.holds(id) || h.owner.Knows(id) || len(p.all()) == maxPublicRelays {
+		conn := p.dialer.Direct(id) // the search has just made one to each that answers
+		if conn == nil || p.holds(id) || p.owner.Knows(id) || len(p.all()) == maxPublicRelays {
 			continue
 		}
 		if err := p.reserve(ctx, id); err != nil {
-			h.log.Debug("a node of the DHT does not relay for this one", "peer", id.String(), "err", err)
+			p.log.Debug("a node of the DHT does not relay for this one", "peer", id.String(), "err", err)
 			continue
 		}
-		circuits := Circuits(id, slices.Insert(h.publicAddrsOf(id), 0, conn.RemoteMultiaddr()))
+		circuits := Circuits(id, slices.Insert(p.dialer.publicAddrsOf(id), 0, conn.RemoteMultiaddr()))
 		p.held.Store(new(append(slices.Clone(p.all()), publicRelay{conn, circuits, time.Now()})))
 	}
 }
 
-// publicAddrsOf returns those that a peer has given for itself, in a fixed order.
-func (h *Host) publicAddrsOf(id peer.ID) []ma.Multiaddr {
-	addrs := ma.FilterAddrs(h.libp2p.Peerstore().Addrs(id), isDirect, manet.IsPublicAddr)
-	slices.SortFunc(addrs, ma.Multiaddr.Compare)
-	return addrs
-}
-
-// PublicRelays counts the public relays that take calls for this node.
-func (h *Host) PublicRelays() int { return len(h.public.Load().all()) }
+// Count counts the public relays that take calls for this node.
+func (p *PublicRelays) Count() int { return len(p.all()) }
 
 // PunchCircuits returns this node's addresses at the public relays, the most useful first.
-func (h *Host) PunchCircuits() (addrs []ma.Multiaddr) {
+func (p *PublicRelays) PunchCircuits() (addrs []ma.Multiaddr) {
 	var overTCP []ma.Multiaddr
-	for _, r := range h.public.Load().all() {
+	for _, r := range p.all() {
 		for _, circuit := range r.circuits {
 			if IsTCP(circuit) {
 				overTCP = append(overTCP, forPunching(circuit))

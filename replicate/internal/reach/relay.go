@@ -24,19 +24,32 @@ const (
 	reservationTTL = 200 * 365 * 24 * time.Hour
 )
 
-// startRelay does not wait, as libp2p's own would, to be told that the node is
+// Relay carries circuits for the peers that the Owner names, and asks other relays to carry this node's.
+type Relay struct {
+	*base
+	service *relay.Relay
+}
+
+// start does not wait, as libp2p's own would, to be told that the node is
 // reachable: whoever has reached it knows.
-func (h *Host) startRelay() (err error) {
-	carrier := h.libp2p
-	if h.plan.RelayRate > 0 || h.plan.PeerRate > 0 {
-		carrier = &throttle{Host: carrier, owner: h, all: newLimiter(h.plan.RelayRate), limiters: map[peer.ID]*rate.Limiter{}}
+func (r *Relay) start() (err error) {
+	carrier := r.libp2p
+	if r.plan.RelayRate > 0 || r.plan.PeerRate > 0 {
+		carrier = &throttle{Host: carrier, base: r.base, all: newLimiter(r.plan.RelayRate), limiters: map[peer.ID]*rate.Limiter{}}
 	}
-	h.relay, err = relay.New(carrier, relay.WithACL(acl{h.owner}), relay.WithResources(relay.Resources{
+	r.service, err = relay.New(carrier, relay.WithACL(acl{r.owner}), relay.WithResources(relay.Resources{
 		Limit:          nil, // of time and bytes; pubsub ignores a connection that has one
 		ReservationTTL: reservationTTL, MaxCircuits: maxCircuitsPerPeer, BufferSize: relayBuffer,
 		MaxReservations: maxConns, MaxReservationsPerIP: maxConnsPerAddress, MaxReservationsPerASN: maxConns,
 	}))
 	return err
+}
+
+func (r *Relay) close() error {
+	if r.service == nil {
+		return nil
+	}
+	return r.service.Close()
 }
 
 type acl struct{ owner Owner }
@@ -48,11 +61,11 @@ func (a acl) AllowConnect(from peer.ID, _ ma.Multiaddr, to peer.ID) bool {
 }
 
 // EndCircuitsOfStranger stops carrying the calls from and to a peer, unless the owner still knows it.
-func (h *Host) EndCircuitsOfStranger(id peer.ID) {
-	if h.owner.Knows(id) {
+func (r *Relay) EndCircuitsOfStranger(id peer.ID) {
+	if r.owner.Knows(id) {
 		return
 	}
-	for _, conn := range h.libp2p.Network().ConnsToPeer(id) {
+	for _, conn := range r.libp2p.Network().ConnsToPeer(id) {
 		for _, s := range conn.GetStreams() {
 			incoming := s.Stat().Direction == network.DirInbound
 			if incoming && s.Protocol() == proto.ProtoIDv2Hop || !incoming && s.Protocol() == proto.ProtoIDv2Stop {
@@ -63,15 +76,15 @@ func (h *Host) EndCircuitsOfStranger(id peer.ID) {
 }
 
 // Reserve asks a peer to which there is a direct connection to relay for this node.
-func (h *Host) Reserve(ctx context.Context, id peer.ID) error {
-	_, err := h.reserve(ctx, id)
+func (r *Relay) Reserve(ctx context.Context, id peer.ID) error {
+	_, err := r.reserve(ctx, id)
 	return err
 }
 
-func (h *Host) reserve(ctx context.Context, id peer.ID) (*client.Reservation, error) {
+func (r *Relay) reserve(ctx context.Context, id peer.ID) (*client.Reservation, error) {
 	ctx, cancel := context.WithTimeout(network.WithNoDial(ctx, "reserve"), dialTimeout)
 	defer cancel()
-	return client.Reserve(ctx, abortable{h.libp2p}, peer.AddrInfo{ID: id})
+	return client.Reserve(ctx, abortable{r.libp2p}, peer.AddrInfo{ID: id})
 }
 
 // abortable is a host whose streams end with the context that opened them.
@@ -90,8 +103,8 @@ func (a abortable) NewStream(ctx context.Context, id peer.ID, protocols ...proto
 // senders slow down and nothing is dropped. Strangers have one rate limit between them.
 type throttle struct {
 	host.Host
-	owner *Host
-	all   *rate.Limiter
+	base *base
+	all  *rate.Limiter
 
 	mu       sync.Mutex
 	limiters map[peer.ID]*rate.Limiter
@@ -117,7 +130,7 @@ func (t *throttle) NewStream(ctx context.Context, id peer.ID, protocols ...proto
 }
 
 func (t *throttle) limiterOf(id peer.ID) *rate.Limiter {
-	if !t.owner.owner.Knows(id) {
+	if !t.base.owner.Knows(id) {
 		id = ""
 	}
 	t.mu.Lock()
@@ -128,7 +141,7 @@ func (t *throttle) limiterOf(id peer.ID) *rate.Limiter {
 				delete(t.limiters, other)
 			}
 		}
-		t.limiters[id] = newLimiter(t.owner.plan.PeerRate)
+		t.limiters[id] = newLimiter(t.base.plan.PeerRate)
 	}
 	return t.limiters[id]
 }
@@ -141,7 +154,7 @@ type throttled struct {
 func (s *throttled) Read(b []byte) (int, error) {
 	n, err := s.Stream.Read(b[:min(len(b), relayBuffer)])
 	for _, limit := range []*rate.Limiter{s.by.limiterOf(s.Conn().RemotePeer()), s.by.all} {
-		if waitErr := limit.WaitN(s.by.owner.ctx, n); err == nil {
+		if waitErr := limit.WaitN(s.by.base.ctx, n); err == nil {
 			err = waitErr
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
+	"github.com/worldnode/worldnode/replicate/internal/tasks"
 	"github.com/worldnode/worldnode/state/pause"
 )
 
@@ -102,9 +103,17 @@ func (l peerLimit) GetStreamLimit(dir network.Direction) int {
 	return l.Limit.GetStreamLimit(dir)
 }
 
-// sweep closes the connections that nothing has used for a while, and those of
+// sweeper closes the connections that nothing has used for a while, and those of
 // strangers that have had their time or are too many.
-func (h *Host) sweep(own protocol.ID) {
+type sweeper struct {
+	*base
+	relays  *PublicRelays
+	puncher *Puncher
+	arrived tasks.Signal // a peer has connected
+}
+
+// run returns when the Host closes. own is the protocol that the Owner speaks.
+func (s *sweeper) run(own protocol.ID) {
 	ticker := pause.NewTicker(sweepInterval)
 	defer ticker.Stop()
 	uses := []protocol.ID{own, circuit.ProtoIDv2Hop, circuit.ProtoIDv2Stop, kad.ProtocolDHT}
@@ -112,23 +121,23 @@ func (h *Host) sweep(own protocol.ID) {
 	strangers := map[network.Conn]time.Time{} // since when
 	for {
 		select {
-		case <-h.ctx.Done():
+		case <-s.ctx.Done():
 			return
-		case <-h.arrived:
-			h.evictStrangers()
+		case <-s.arrived:
+			s.evictStrangers()
 			continue
 		case <-ticker.C:
 			ticker.Again()
 		}
 		before, since := unused, strangers
 		unused, strangers = map[network.Conn]bool{}, map[network.Conn]time.Time{}
-		for _, conn := range h.libp2p.Network().Conns() {
-			if id := conn.RemotePeer(); h.public.Load().holds(id) || conn.Stat().Limited && h.traversing.Has(id) {
+		for _, conn := range s.libp2p.Network().Conns() {
+			if id := conn.RemotePeer(); s.relays.holds(id) || conn.Stat().Limited && s.puncher.traversing.Has(id) {
 				continue
 			}
-			unused[conn] = !slices.ContainsFunc(conn.GetStreams(), func(s network.Stream) bool { return slices.Contains(uses, s.Protocol()) })
+			unused[conn] = !slices.ContainsFunc(conn.GetStreams(), func(stream network.Stream) bool { return slices.Contains(uses, stream.Protocol()) })
 			overdue := false
-			if !h.owner.Knows(conn.RemotePeer()) {
+			if !s.owner.Knows(conn.RemotePeer()) {
 				strangers[conn] = cmp.Or(since[conn], time.Now())
 				overdue = time.Since(strangers[conn]) > strangerLife
 			}
@@ -140,15 +149,15 @@ func (h *Host) sweep(own protocol.ID) {
 }
 
 // evictStrangers closes the oldest connections of the address that has the most.
-func (h *Host) evictStrangers() {
-	conns := h.libp2p.Network().Conns()
+func (s *sweeper) evictStrangers() {
+	conns := s.libp2p.Network().Conns()
 	if len(conns) <= maxStrangers {
 		return
 	}
 	slices.SortFunc(conns, func(a, b network.Conn) int { return a.Stat().Opened.Compare(b.Stat().Opened) })
 	byAddress, count := map[netip.Prefix][]network.Conn{}, 0
 	for _, conn := range conns {
-		if conn.Stat().Direction == network.DirInbound && !h.owner.Knows(conn.RemotePeer()) {
+		if conn.Stat().Direction == network.DirInbound && !s.owner.Knows(conn.RemotePeer()) {
 			from := subnetOf(conn)
 			byAddress[from], count = append(byAddress[from], conn), count+1
 		}

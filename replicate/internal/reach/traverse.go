@@ -28,9 +28,9 @@ const (
 )
 
 // Traverse tries to get a direct connection to a peer, beside a limited one. The peer calls Cooperate meanwhile.
-func (h *Host) Traverse(ctx context.Context, id peer.ID, between Impasse) (network.Conn, error) {
-	h.traverse(ctx, id, between, func() bool { return h.Direct(id) != nil })
-	if conn := h.Direct(id); conn != nil {
+func (p *Puncher) Traverse(ctx context.Context, id peer.ID, between Impasse) (network.Conn, error) {
+	p.traverse(ctx, id, between, func() bool { return p.dialer.Direct(id) != nil })
+	if conn := p.dialer.Direct(id); conn != nil {
 		return conn, nil
 	}
 	return nil, &Failure{impasse: &between}
@@ -38,13 +38,13 @@ func (h *Host) Traverse(ctx context.Context, id peer.ID, between Impasse) (netwo
 
 // Cooperate is the other end of Traverse, whose caller has the addresses addrs. It goes on until ctx
 // ends or the time is up, because a direct connection that this end has may be a dead one.
-func (h *Host) Cooperate(ctx context.Context, id peer.ID, addrs []ma.Multiaddr, between Impasse) {
+func (p *Puncher) Cooperate(ctx context.Context, id peer.ID, addrs []ma.Multiaddr, between Impasse) {
 	// libp2p first dials these. The ones that it has learned by itself can be a minute old.
-	h.libp2p.Peerstore().AddAddrs(id, ma.FilterAddrs(addrs, isDirect, manet.IsPublicAddr), punchWindow)
-	h.traverse(ctx, id, between, func() bool { return false })
+	p.libp2p.Peerstore().AddAddrs(id, ma.FilterAddrs(addrs, isDirect, manet.IsPublicAddr), punchWindow)
+	p.traverse(ctx, id, between, func() bool { return false })
 }
 
-func (h *Host) traverse(ctx context.Context, id peer.ID, between Impasse, done func() bool) {
+func (p *Puncher) traverse(ctx context.Context, id peer.ID, between Impasse, done func() bool) {
 	window := punchWindow
 	if between.Foreseen() {
 		window = shortPunchWindow
@@ -53,20 +53,20 @@ func (h *Host) traverse(ctx context.Context, id peer.ID, between Impasse, done f
 	defer cancel()
 	defer func() {
 		// Calls for several rooms could otherwise take turns at keeping the connection open.
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) || !h.traversing.Has(id) {
-			h.closeLimited(id)
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) || !p.traversing.Has(id) {
+			p.dialer.closeLimited(id)
 		}
 	}()
-	defer h.traversing.Hold(id)()
+	defer p.traversing.Hold(id)()
 
 	idle := make(tasks.Signal, 1) // holds a token while no punch is under way
 	idle.Raise()
-	for running := true; running && !done() && len(h.limited(id)) > 0; running = pause.For(ctx, pollInterval/5) == nil {
-		if len(idle) > 0 && h.wasCalled(id) && h.puncher != nil {
+	for running := true; running && !done() && len(p.dialer.limited(id)) > 0; running = pause.For(ctx, pollInterval/5) == nil {
+		if len(idle) > 0 && p.wasCalled(id) && p.service != nil {
 			<-idle
-			h.punching.Start(func() {
-				if err := h.puncher.DirectConnect(id); err != nil && !errors.Is(err, holepunch.ErrHolePunchActive) {
-					h.log.Debug("no hole was punched", "peer", id.String(), "err", err)
+			p.punches.Start(func() {
+				if err := p.service.DirectConnect(id); err != nil && !errors.Is(err, holepunch.ErrHolePunchActive) {
+					p.log.Debug("no hole was punched", "peer", id.String(), "err", err)
 				}
 				_ = pause.For(ctx, punchPause)
 				idle.Raise()
@@ -75,14 +75,10 @@ func (h *Host) traverse(ctx context.Context, id peer.ID, between Impasse, done f
 	}
 }
 
-func (h *Host) limited(id peer.ID) []network.Conn {
-	return slices.DeleteFunc(h.libp2p.Network().ConnsToPeer(id), func(c network.Conn) bool { return !c.Stat().Limited })
-}
-
 // wasCalled reports whether the peer made the limited connection between the two. If each has made
 // one, libp2p might pick the wrong one at both ends, so that of the higher id is closed.
-func (h *Host) wasCalled(id peer.ID) bool {
-	conns := h.limited(id)
+func (p *Puncher) wasCalled(id peer.ID) bool {
+	conns := p.dialer.limited(id)
 	made := func(by network.Direction) bool {
 		return slices.ContainsFunc(conns, func(c network.Conn) bool { return c.Stat().Direction == by })
 	}
@@ -90,7 +86,7 @@ func (h *Host) wasCalled(id peer.ID) bool {
 		return made(network.DirInbound)
 	}
 	loser := network.DirInbound
-	if h.libp2p.ID() > id {
+	if p.libp2p.ID() > id {
 		loser = network.DirOutbound
 	}
 	for _, conn := range conns {
@@ -99,11 +95,4 @@ func (h *Host) wasCalled(id peer.ID) bool {
 		}
 	}
 	return loser == network.DirOutbound
-}
-
-// closeLimited matters because libp2p hands out a limited connection in place of dialling a relay that carries links.
-func (h *Host) closeLimited(id peer.ID) {
-	for _, conn := range h.limited(id) {
-		_ = conn.Close()
-	}
 }

@@ -17,138 +17,113 @@ const (
 	watchInterval = time.Second
 	// A tick this late, by the wall clock, means that the machine has slept.
 	sleepGap = 10 * time.Second
-	// routerWait is how long an invite waits for the router to map a port. libp2p
-	// gives UPnP up to 10 s, even when NAT-PMP has answered.
-	routerWait = 12 * time.Second
 )
 
+// watcher follows the machine from one network to the next, and runs what belongs to each network: port mapping and mDNS.
+type watcher struct {
+	*base
+	listener *Listener
+	relays   *PublicRelays
+	observer *Observer
+	switched chan portMapSwitch
+
+	// Only run uses these.
+	portMap bool                 // whether port mapping is wanted
+	router  basichost.NATManager // nil while port mapping is off
+	mdns    io.Closer            // nil while mDNS is off
+}
+
+// portMapSwitch asks run to turn port mapping on or off, and then to close done.
+type portMapSwitch struct {
+	on   bool
+	done chan struct{}
+}
+
+// setPortMap returns once port mapping has started or stopped, or the Host is closing.
+func (w *watcher) setPortMap(on bool) {
+	done := make(chan struct{})
+	select {
+	case w.switched <- portMapSwitch{on, done}:
+		<-done
+	case <-w.ctx.Done():
+	}
+}
+
 // interfaces returns the machine's IP addresses. Loopback mode needs none of them.
-func (h *Host) interfaces() []ma.Multiaddr {
-	if h.plan.Loopback {
+func (w *watcher) interfaces() []ma.Multiaddr {
+	if w.plan.Loopback {
 		return nil
 	}
 	ips, err := manet.InterfaceMultiaddrs()
 	if err != nil {
-		h.log.Debug("cannot list this machine's addresses", "err", err)
+		w.log.Debug("cannot list this machine's addresses", "err", err)
 	}
 	return ips
 }
 
-// refresh works out the node's addresses, and reports whether they have changed.
-func (h *Host) refresh(ips []ma.Multiaddr, router basichost.NATManager) bool {
-	bound := h.Bound()
-	var forwarded []ma.Multiaddr
-	for _, addr := range bound {
-		if router == nil || addr[0].Code() != ma.P_IP4 {
-			continue
-		}
-		if outside := router.GetMapping(addr); outside != nil && !manet.IsIPUnspecified(outside) {
-			forwarded = append(forwarded, outside)
-		}
-	}
-	addrs := ownAddrs(h.plan.announce, forwarded, bound, ips)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	changed := !slices.EqualFunc(addrs, h.addrs, ma.Multiaddr.Equal)
-	h.addrs, h.forwarded = addrs, forwarded
-	return changed
-}
-
-// Forwarded returns the addresses that the router has mapped to this node.
-func (h *Host) Forwarded() []ma.Multiaddr {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return slices.Clone(h.forwarded)
-}
-
-// awaitsRouter reports whether the router has been asked to map a port, and may yet.
-func (h *Host) awaitsRouter() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return !h.asked.IsZero() && len(h.forwarded) == 0 && time.Since(h.asked) < routerWait
-}
-
-func (h *Host) noteAsking() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !h.PortMap() {
-		h.asked = time.Time{}
-	} else if h.asked.IsZero() {
-		h.asked = time.Now()
-	}
-}
-
-// watch follows the machine from one network to the next, and the internet switch, until the Host closes.
-func (h *Host) watch(ips []ma.Multiaddr) {
+// run returns when the Host closes. ips are the machine's addresses at the start.
+func (w *watcher) run(ips []ma.Multiaddr) {
 	ticker := pause.NewTicker(watchInterval)
 	defer ticker.Stop()
-	var lan lanServices
-	defer lan.stop()
-	h.startLAN(&lan)
+	defer w.stopLAN()
+	w.startLAN()
 	for last := time.Now().Round(0); ; last = time.Now().Round(0) {
 		select {
-		case <-h.ctx.Done():
+		case <-w.ctx.Done():
 			return
-		case done := <-h.switched:
-			if !h.PortMap() {
-				lan.stopMapping()
+		case asked := <-w.switched:
+			w.portMap = asked.on
+			if !w.portMap {
+				w.stopMapping()
 			}
-			h.startLAN(&lan)
-			h.noteAsking()
-			h.refresh(ips, lan.router)
-			close(done)
+			w.startLAN()
+			w.listener.setAsking(w.portMap)
+			w.listener.refresh(ips, w.router)
+			close(asked.done)
 			continue
 		case <-ticker.C:
 			ticker.Again()
 		}
 		before := ips
-		ips = h.interfaces()
+		ips = w.interfaces()
 		slept, rerouted := time.Now().Round(0).Sub(last) > sleepGap, !slices.EqualFunc(ips, before, ma.Multiaddr.Equal)
 		if rerouted {
-			h.closeRerouted(ips)
+			w.observer.closeRerouted(ips)
 		}
-		if h.refresh(ips, lan.router) || slept || rerouted {
-			h.log.Debug("the network has changed", "addrs", h.Addrs(), "slept", slept)
-			h.owner.Moved()
+		if w.listener.refresh(ips, w.router) || slept || rerouted {
+			w.log.Debug("the network has changed", "addrs", w.listener.Addrs(), "slept", slept)
+			w.owner.Moved()
 		}
 		if slept || rerouted { // the router and the neighbours may be others now
-			h.observed.forget()
-			if relays := h.public.Load(); relays != nil {
-				relays.moved.Raise()
-			}
-			lan.stop()
-			h.startLAN(&lan)
+			w.observer.forgetStrangers()
+			w.relays.moved()
+			w.stopLAN()
+			w.startLAN()
 		}
 	}
 }
 
-// lanServices are port mapping and mDNS. Each is nil while it is off.
-type lanServices struct {
-	router basichost.NATManager
-	mdns   io.Closer
-}
-
-// startLAN starts those that are wanted, and not running.
-func (h *Host) startLAN(lan *lanServices) {
-	if h.PortMap() && lan.router == nil {
-		lan.router = basichost.NewNATManager(h.libp2p.Network())
+// startLAN starts port mapping and mDNS, each if it is wanted and not running.
+func (w *watcher) startLAN() {
+	if w.portMap && w.router == nil {
+		w.router = basichost.NewNATManager(w.libp2p.Network())
 	}
-	if h.plan.MDNS && lan.mdns == nil {
-		lan.mdns = h.startMDNS()
+	if w.plan.MDNS && w.mdns == nil {
+		w.mdns = w.startMDNS()
 	}
 }
 
-func (lan *lanServices) stopMapping() {
-	if lan.router != nil {
-		_ = lan.router.Close()
-		lan.router = nil
+func (w *watcher) stopMapping() {
+	if w.router != nil {
+		_ = w.router.Close()
+		w.router = nil
 	}
 }
 
-func (lan *lanServices) stop() {
-	lan.stopMapping()
-	if lan.mdns != nil {
-		_ = lan.mdns.Close()
-		lan.mdns = nil
+func (w *watcher) stopLAN() {
+	w.stopMapping()
+	if w.mdns != nil {
+		_ = w.mdns.Close()
+		w.mdns = nil
 	}
 }

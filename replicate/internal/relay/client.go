@@ -158,7 +158,7 @@ func (c *Client) Retry() {
 // Relays returns how each reservation stands.
 func (c *Client) Relays() (relays []Info) {
 	for relay, r := range c.all() {
-		public := slices.ContainsFunc(c.Host.Dialable(r.terms.Load().relay.Addrs), reach.IsPublic)
+		public := slices.ContainsFunc(c.Host.Dialer.Dialable(r.terms.Load().relay.Addrs), reach.IsPublic)
 		relays = append(relays, Info{Member: relay, Standalone: true, Public: public, Err: *r.problem.Load()})
 	}
 	return relays
@@ -205,7 +205,7 @@ func (c *Client) hold(ctx context.Context, r *reservation) error {
 	defer cancel()
 	relay := r.terms.Load().relay
 	id := reach.PeerOf(relay.Member)
-	conn, err := c.Host.DialDirect(ctx, id, c.Host.Dialable(relay.Addrs))
+	conn, err := c.Host.Dialer.DialDirect(ctx, id, c.Host.Dialer.Dialable(relay.Addrs))
 	if err != nil {
 		c.Log.Debug("a relay was not reached", "err", err)
 		return c.Host.Diagnose(ctx, relay.Addrs, err)
@@ -224,7 +224,7 @@ func (c *Client) hold(ctx context.Context, r *reservation) error {
 		}
 		shown = credentials
 		if renewing {
-			if err := c.Host.Reserve(ctx, id); err != nil {
+			if err := c.Host.Relay.Reserve(ctx, id); err != nil {
 				return err
 			}
 			renewed = time.Now()

@@ -91,7 +91,7 @@ func (ps *Paths) Attach(l *link.Link, moveTo func(network.Conn) error) *Path {
 
 // LearnAddrs takes the addresses that the peer gives for itself.
 func (p *Path) LearnAddrs(raw [][]byte) {
-	p.addrs.Store(new(slices.DeleteFunc(p.host.Dialable(contacts.Bound(raw)), reach.IsCircuit)))
+	p.addrs.Store(new(slices.DeleteFunc(p.host.Dialer.Dialable(contacts.Bound(raw)), reach.IsCircuit)))
 }
 
 // Own returns this node's addresses as of the last Review. The pointer changes when they do.
@@ -127,8 +127,8 @@ func (ps *Paths) Review() (changed bool) {
 
 // Pack returns a node's addresses as a contact has them.
 func Pack(host *reach.Host, circuits []ma.Multiaddr) [][]byte {
-	public := host.PunchCircuits()
-	return contacts.Pack(host.Addrs(), spread(slices.Concat(circuits, public[:min(len(public), maxPunchCircuits)])))
+	public := host.PublicRelays.PunchCircuits()
+	return contacts.Pack(host.Listener.Addrs(), spread(slices.Concat(circuits, public[:min(len(public), maxPunchCircuits)])))
 }
 
 // spread orders circuits for a contact that may not have room for all: those of the first
@@ -152,7 +152,7 @@ func spread(circuits []ma.Multiaddr) []ma.Multiaddr {
 
 // candidates returns the direct links, the member likeliest to be reachable first.
 func (ps *Paths) candidates(members *roles.State) []*Path {
-	if ps.Loopback && len(ps.Host.Addrs()) > 0 {
+	if ps.Loopback && len(ps.Host.Listener.Addrs()) > 0 {
 		return nil // whoever can be dialled can dial this node
 	}
 	paths := slices.DeleteFunc(ps.links.All(), func(p *Path) bool { return p.link.Relayed() })
@@ -173,7 +173,7 @@ func (p *Path) public() bool   { return slices.ContainsFunc(*p.addrs.Load(), rea
 func (p *Path) outbound() bool { return p.link.Control.Conn().Stat().Direction == network.DirOutbound }
 
 func (p *Path) reserve() time.Duration {
-	err := p.host.Reserve(p.link.Tasks.Ctx, reach.PeerOf(p.link.Peer))
+	err := p.host.Relay.Reserve(p.link.Tasks.Ctx, reach.PeerOf(p.link.Peer))
 	p.reserved.Store(err == nil)
 	p.refused.Store(err != nil)
 	if err != nil {
@@ -200,7 +200,7 @@ func (ps *Paths) Upgrade() {
 		if !l.Relayed() {
 			continue
 		}
-		switch conn := ps.Host.Direct(reach.PeerOf(l.Peer)); {
+		switch conn := ps.Host.Dialer.Direct(reach.PeerOf(l.Peer)); {
 		case conn == nil:
 			p.punching.start(l, p.punch)
 		case ps.Room.Self.Compare(l.Peer) < 0: // only one side, so that no calls cross
@@ -218,7 +218,7 @@ func (ps *Paths) Upgrade() {
 func (p *Path) punch() time.Duration {
 	// A direct dial that was merely slower than the circuit is repeated at once.
 	if first := p.punching.wait == 0; !first || p.outbound() {
-		p.host.Punch(p.link.Tasks.Ctx, p.link.Control.Conn(), *p.addrs.Load())
+		p.host.Puncher.Punch(p.link.Tasks.Ctx, p.link.Control.Conn(), *p.addrs.Load())
 	}
 	return min(max(2*p.punching.wait, firstPunchWait), maxPunchWait)
 }
@@ -226,7 +226,7 @@ func (p *Path) punch() time.Duration {
 // Circuits returns the addresses through standalone relays.
 func Circuits(host *reach.Host, passes []roles.Pass) (circuits []ma.Multiaddr) {
 	for _, p := range passes {
-		for _, addr := range reach.Circuits(reach.PeerOf(p.Relay.Member), host.Dialable(p.Relay.Addrs)) {
+		for _, addr := range reach.Circuits(reach.PeerOf(p.Relay.Member), host.Dialer.Dialable(p.Relay.Addrs)) {
 			if !ma.Contains(circuits, addr) {
 				circuits = append(circuits, addr)
 			}
