@@ -43,6 +43,11 @@ type MemberInfo struct {
 	Because *Entry
 }
 
+// Preferred reports whether a member is a preferred host, to which elections give way: one that is marked as a host, or an admin on a dedicated node.
+func Preferred(marked, dedicated bool, role routes.Role) bool {
+	return marked || dedicated && role >= routes.Admin
+}
+
 // ReplacedBy returns who has taken the place of a retired member, or the zero Member if it is not retired.
 func (i MemberInfo) ReplacedBy() Member { return i.Because.With }
 

@@ -54,7 +54,7 @@ func (e *Elections) Preferred(m roles.Member) bool {
 	if m == e.id {
 		return e.preferred()
 	}
-	return e.InReach(m) && (e.members.Members[m].Host || e.peers[m].Dedicated && e.members.Role(m) >= routes.Admin)
+	return e.InReach(m) && e.prefers(m, e.peers[m].Dedicated)
 }
 
 // Hosts returns the other members that are Preferred, in order.

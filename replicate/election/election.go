@@ -306,9 +306,11 @@ func (e *Elections) leastRole() routes.Role { return max(e.members.AuthorityRole
 
 func (e *Elections) able() bool { return e.self.Able && e.eligible(e.id) }
 
-func (e *Elections) preferred() bool {
-	me := e.members.Members[e.id]
-	return me.Host || e.self.Dedicated && me.Role >= routes.Admin
+func (e *Elections) preferred() bool { return e.prefers(e.id, e.self.Dedicated) }
+
+func (e *Elections) prefers(m roles.Member, dedicated bool) bool {
+	info := e.members.Members[m]
+	return roles.Preferred(info.Host, dedicated, info.Role)
 }
 
 // MapsOf returns the maps that another member's games are in, by its latest

@@ -8,7 +8,7 @@ import (
 
 	"github.com/worldnode/worldnode/cmd/worldnode/internal/supervise"
 	"github.com/worldnode/worldnode/node"
-	"github.com/worldnode/worldnode/routes"
+	"github.com/worldnode/worldnode/roles"
 )
 
 // RunProgram keeps a shell command running beside a host until ctx ends. dir is the host's data folder, and has its status.json.
@@ -19,7 +19,8 @@ func RunProgram(ctx context.Context, n *node.Node, room *node.Room, dir, command
 		log.Error("the program cannot be started", "err", err)
 		return
 	}
-	preferred := func(m node.Member) bool { return m.ID == n.ID() && (m.Host || m.Role >= routes.Admin) }
+	const dedicated = true // as every host is
+	preferred := func(m node.Member) bool { return m.ID == n.ID() && roles.Preferred(m.Host, dedicated, m.Role) }
 	if !slices.ContainsFunc(room.Members(), preferred) {
 		log.Warn("this host is not preferred, so the program simulates only the maps whose election the host happens to win; have an admin run `worldnode member host` for it", "room", room.ID(), "member", n.ID())
 	}
