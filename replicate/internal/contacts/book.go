@@ -133,6 +133,18 @@ func (b *Book) Since(edition uint64) (changed []roles.Contact, now uint64) {
 	return changed, b.edition
 }
 
+// count returns how many contacts Since(0) would.
+func (b *Book) count() (n int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, e := range b.entries {
+		if e.edition > 0 {
+			n++
+		}
+	}
+	return n
+}
+
 // TakeChanged returns every contact if any has changed since the last call, and otherwise nil. One goroutine calls it.
 func (b *Book) TakeChanged() (all []roles.Contact) {
 	if changed, _ := b.Since(b.saved); len(changed) > 0 {

@@ -39,8 +39,7 @@ func (x *Exchange) Hear(fingerprints []uint32) (waited bool) {
 	fingerprints = fingerprints[:min(len(fingerprints), maxContacts)]
 	slices.Sort(fingerprints)
 	x.theirs.Store(&fingerprints)
-	known, _ := x.Book.Since(0)
-	return len(known) > fewContacts
+	return x.Book.count() > fewContacts
 }
 
 // Next returns the contacts to send now. Any that it holds back come with a later call. One goroutine calls it.
