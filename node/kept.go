@@ -14,11 +14,18 @@ import (
 func keepSaving(file *kept.File, d *driver.Driver) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var saving sync.WaitGroup
-	saving.Go(func() {
-		file.Run(ctx, func() func() []state.KeptKey { return driver.Query(d, (*engine.Engine).KeptKeys) })
-	})
+	saving.Go(func() { file.Run(ctx, keptSource{d}) })
 	return func() {
 		cancel()
 		saving.Wait()
 	}
+}
+
+// keptSource is a room's kept.Source.
+type keptSource struct{ driver *driver.Driver }
+
+func (s keptSource) Edition() uint64 { return driver.Query(s.driver, (*engine.Engine).KeptEdition) }
+
+func (s keptSource) Keys() func() []state.KeptKey {
+	return driver.Query(s.driver, (*engine.Engine).KeptKeys)
 }

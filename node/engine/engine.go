@@ -102,8 +102,7 @@ type Engine struct {
 	upkeep  upkeep
 	gaps    gapKeeper
 	pacer   pacer
-	// restoring is set until Config.Kept has been dealt with.
-	restoring bool
+	kept    keptStanding
 
 	preferences preferences
 	directory   fanout.Directory

@@ -8,10 +8,17 @@ import (
 	"github.com/worldnode/worldnode/state"
 )
 
+// keptStanding is what a host needs to know to store its kept keys.
+type keptStanding struct {
+	restoring bool // set until Config.Kept has been dealt with
+	// edition rises whenever the kept keys may have changed: with any realtime key, and when a map is closed.
+	edition uint64
+}
+
 // restoreKept brings back the kept keys of a host's last run, once the members in reach have shown what they hold.
 // Views wait for that before they enter, or a simulator would start its bots afresh.
 func (e *Engine) restoreKept(kept []state.KeptKey) {
-	e.restoring = true
+	e.kept.restoring = true
 	held := map[string]bool{}
 	for _, k := range kept {
 		held[k.Map] = true
@@ -29,14 +36,17 @@ func (e *Engine) restoreKept(kept []state.KeptKey) {
 			for mapID := range held {
 				e.Maps.Release(mapID)
 			}
-			e.restoring = false
+			e.kept.restoring = false
 		})
 	})
 }
 
+// KeptEdition returns a number that stays the same for as long as KeptKeys would list the same. It is never 0.
+func (e *Engine) KeptEdition() uint64 { return e.kept.edition + 1 }
+
 // KeptKeys is state.Realtime.KeptKeys, or nil until those of the last run are back.
 func (e *Engine) KeptKeys() func() []state.KeptKey {
-	if e.restoring {
+	if e.kept.restoring {
 		return nil
 	}
 	return e.Realtime.KeptKeys()

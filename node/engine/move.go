@@ -32,8 +32,8 @@ const (
 // Load holds a map, or with "" the one that views start in, and calls done with its id once it can be shown
 // whole. Unless that gives an error, the hold passes to Enter or EnterMap, or is ended with Maps.Release.
 func (e *Engine) Load(ctx context.Context, mapID string, done func(mapID string, err error)) {
-	if e.restoring {
-		e.waits.Until(ctx, forever, func() bool { return !e.restoring }, func(err error) {
+	if e.kept.restoring {
+		e.waits.Until(ctx, forever, func() bool { return !e.kept.restoring }, func(err error) {
 			if err != nil {
 				done(mapID, err)
 				return

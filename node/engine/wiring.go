@@ -27,7 +27,12 @@ func (e keyspaceRoom) Show(changes []keyspace.Change) {
 	}
 }
 
-func (e keyspaceRoom) Changed(changes []state.Change) { e.out.Changed = append(e.out.Changed, changes) }
+func (e keyspaceRoom) Changed(changes []state.Change) {
+	e.out.Changed = append(e.out.Changed, changes)
+	if len(changes) > 0 && changes[0].After.Channel == routes.Realtime { // all are of one channel
+		e.kept.edition++
+	}
+}
 
 func (e keyspaceRoom) Reject(writer roles.Member, rejected event.Rejected) {
 	for _, game := range e.Views.GamesOf(writer, "") {
@@ -108,6 +113,9 @@ func (r authorityRoom) LeadersChanged(scope string, was, is event.AuthorityChang
 
 func (e *Engine) mapsChanged(opened bool) {
 	e.outbox.scopes = true
+	if !opened {
+		e.kept.edition++
+	}
 	if opened && !e.Presence.FirstSync.Done() { // its pulls so far have left this map out
 		e.catchUp.Forget()
 	}

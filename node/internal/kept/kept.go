@@ -66,22 +66,35 @@ func encode(keys []state.KeptKey) []byte {
 	return body
 }
 
-// Run saves the keys until ctx ends, and once more then. current gives nil while there is nothing to save yet.
-func (f *File) Run(ctx context.Context, current func() func() []state.KeptKey) {
-	for ended := false; !ended; f.Save(current()) {
-		ended = pause.For(ctx, max(saveEvery, time.Duration(f.size/saveRate)*time.Second)) != nil
-	}
+// Source is the room whose keys are saved.
+type Source interface {
+	// Edition stays the same for as long as the keys do. It is never 0.
+	Edition() uint64
+	// Keys returns what lists them as they are now, or nil while there is nothing to save yet.
+	Keys() func() []state.KeptKey
 }
 
-// Save writes the keys if they have changed. It does nothing if list is nil.
-func (f *File) Save(list func() []state.KeptKey) {
+// Run saves the keys until ctx ends, and once more then. It does not read them while their edition is the one on disk.
+func (f *File) Run(ctx context.Context, room Source) {
+	var saved uint64
+	for pause.For(ctx, max(saveEvery, time.Duration(f.size/saveRate)*time.Second)) == nil {
+		// The edition is read first, so a change that comes in between is saved again next time.
+		if edition := room.Edition(); edition != saved && f.save(room.Keys()) {
+			saved = edition
+		}
+	}
+	f.save(room.Keys())
+}
+
+// save writes the keys if they have changed, and reports whether they are on disk. It does nothing if list is nil.
+func (f *File) save(list func() []state.KeptKey) bool {
 	if list == nil {
-		return
+		return false
 	}
 	body := encode(list())
 	sum := sha256.Sum256(body)
 	if f.size = len(body); sum == f.sum {
-		return
+		return true
 	}
 	err := filesync.MkdirAll(filepath.Dir(f.Path))
 	if err == nil {
@@ -93,4 +106,5 @@ func (f *File) Save(list func() []state.KeptKey) {
 		f.Log.Warn("the kept realtime keys were not saved, so a restart may set them back", "err", err)
 	}
 	f.failing = err != nil
+	return err == nil
 }
