@@ -156,7 +156,7 @@ func (e storedGroup) KeysStored(out state.Outcome, unsent [][]byte) {
 	}
 	e.expirer.Expiry = out.Expiry
 	e.outbox.changed = e.Chores.stored(out) || e.outbox.changed
-	e.noteDeferred(out.Gaps)
+	e.gaps.noteDeferred(out.Gaps)
 	if out.SetAside || len(out.Overwritten) > 0 {
 		e.Keys.Overwrites.Note(e.cfg.Now(), out.Overwritten)
 		e.upkeep.untold = true

@@ -127,6 +127,7 @@ func New(cfg Config) *Engine {
 	e.outbox = &outbox{realtime: e.Realtime, run: cfg.Run, alone: e.Presence.Alone, decided: func(raw []byte) bool { return e.Decisions.Proposed(raw) }}
 	e.Commits.Review = cells.NoteLosses
 	e.record = &recordKeeper{commits: e.Commits}
+	e.gaps = gapKeeper{gaps: &e.Presence.Gaps, commits: e.Commits, record: e.record, outbox: e.outbox, cfg: &e.cfg}
 	e.Keys = keyspace.New(keyspace.Config{
 		Self: cfg.Self, Run: cfg.Run, Members: e.Presence.Members, Realtime: e.Realtime, Durable: e.Commits, Room: keyspaceRoom{e},
 		Writable: cfg.Writable, Now: cfg.Now, RoomTime: func() int64 { return e.Clock.Now() }, Log: cfg.Logger,
@@ -209,7 +210,7 @@ func (e *Engine) Tick() {
 	e.expirer.tick()
 	e.Chores.tick()
 	e.Messages.ExpireRequests()
-	e.reviewGaps()
+	e.gaps.review()
 	e.keepUp()
 }
 
