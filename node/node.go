@@ -47,14 +47,11 @@ type Node struct {
 	cache      terrain.Cache
 	referee    *terrain.Referee // nil unless asked for
 	starter    *archive.Starter
+	repairer   *repairer
 
 	ctx     context.Context // ends when Close begins
 	cancel  context.CancelFunc
 	workers sync.WaitGroup // see work
-
-	repairing      sync.Mutex    // taken before changing
-	repairUnderWay atomic.Bool   // until every room has moved to the repaired store
-	damaged        chan struct{} // holds a token while the store waits for a repair
 
 	// changing is held while a room is added or removed, or the record is written.
 	changing sync.Mutex
@@ -112,15 +109,16 @@ func (n *Node) start(opts Options) (err error) {
 			return err
 		}
 	}
-	n.damaged = make(chan struct{}, 1)
+	n.repairer = &repairer{ctx: n.ctx, rooms: n.startedRooms, log: n.log, damaged: make(chan struct{}, 1)}
 	n.store, err = state.OpenStore(n.folder.StoreDir(), state.StoreOptions{
 		Self: n.self, History: state.Retention{Size: opts.HistorySize},
-		Log: n.log, Now: n.now, Damaged: n.noteDamage,
+		Log: n.log, Now: n.now, Damaged: n.repairer.noteDamage,
 	})
 	if err != nil {
 		return fmt.Errorf("open the data folder %s: %w", opts.Dir, err)
 	}
-	n.workers.Go(n.keepRepaired)
+	n.repairer.store = n.store
+	n.workers.Go(n.repairer.run)
 	if err := n.readMetadata(roles.ID{}, nodeRecordName, &n.record); err != nil {
 		return err
 	}

@@ -1,6 +1,10 @@
 package node
 
 import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/worldnode/worldnode/state"
@@ -12,31 +16,43 @@ const (
 	maxRepairPause = time.Minute
 )
 
-// noteDamage wakes keepRepaired, and never waits.
-func (n *Node) noteDamage() {
+// repairer rebuilds the node's store whenever it is found damaged.
+type repairer struct {
+	ctx   context.Context // ends when the node begins to close
+	store *state.Store
+	rooms func() []*Room // it waits for any that is half started
+	log   *slog.Logger
+
+	repairing sync.Mutex    // taken before Node.changing
+	underWay  atomic.Bool   // until every room has moved to the repaired store
+	damaged   chan struct{} // holds a token while the store waits for a repair
+}
+
+// noteDamage wakes run, and never waits.
+func (r *repairer) noteDamage() {
 	select {
-	case n.damaged <- struct{}{}:
+	case r.damaged <- struct{}{}:
 	default:
 	}
 }
 
-// keepRepaired rebuilds the store whenever it is found damaged, until the node closes.
-func (n *Node) keepRepaired() {
+// run returns when the node closes.
+func (r *repairer) run() {
 	for pause := minRepairPause; ; {
-		if len(n.damaged) == 0 {
+		if len(r.damaged) == 0 {
 			pause = minRepairPause
 		}
 		select {
-		case <-n.ctx.Done():
+		case <-r.ctx.Done():
 			return
-		case <-n.damaged:
+		case <-r.damaged:
 		}
-		if err := n.repair(); err != nil && n.ctx.Err() == nil {
-			n.log.Error("the store could not be repaired, and durable keys cannot be used until it is", "err", err, "retry_in", pause)
-			n.noteDamage()
+		if err := r.repair(); err != nil && r.ctx.Err() == nil {
+			r.log.Error("the store could not be repaired, and durable keys cannot be used until it is", "err", err, "retry_in", pause)
+			r.noteDamage()
 		}
 		select {
-		case <-n.ctx.Done():
+		case <-r.ctx.Done():
 		case <-time.After(pause):
 		}
 		pause = min(2*pause, maxRepairPause)
@@ -44,22 +60,26 @@ func (n *Node) keepRepaired() {
 }
 
 // repair returns once every room reads from a store in which no damage has been found.
-func (n *Node) repair() error {
-	n.repairing.Lock()
-	defer n.repairing.Unlock()
-	if state.Problems(n.store.Writable()) == nil {
+func (r *repairer) repair() error {
+	r.repairing.Lock()
+	defer r.repairing.Unlock()
+	if state.Problems(r.store.Writable()) == nil {
 		return nil
 	}
-	n.repairUnderWay.Store(true)
-	defer n.repairUnderWay.Store(false)
-	if err := n.store.Repair(n.ctx); err != nil {
+	r.underWay.Store(true)
+	defer r.underWay.Store(false)
+	if err := r.store.Repair(r.ctx); err != nil {
 		return err
 	}
-	n.changing.Lock() // so that no room is half started on the old one
-	rooms := n.Rooms()
-	n.changing.Unlock()
-	for _, r := range rooms {
-		_ = r.driver.Update(n.ctx, nil) // any later update moves it as well
+	for _, room := range r.rooms() {
+		_ = room.driver.Update(r.ctx, nil) // any later update moves it as well
 	}
 	return nil
+}
+
+// startedRooms is Rooms at a moment when none is half started, as one might be on a store that has just been replaced.
+func (n *Node) startedRooms() []*Room {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	return n.Rooms()
 }

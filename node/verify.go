@@ -18,7 +18,7 @@ const maxProblems = 1000
 // Check returns nil if the store is sound and takes writes, and otherwise why
 // not: ErrDiskFull, or ErrNotReady while damage is being repaired. It is cheap.
 func (n *Node) Check() error {
-	if err := n.store.Writable(); err != nil || !n.repairUnderWay.Load() {
+	if err := n.store.Writable(); err != nil || !n.repairer.underWay.Load() {
 		return err
 	}
 	return ErrNotReady.Errorf("this node's store is being repaired; try again")
@@ -58,7 +58,7 @@ func (n *Node) Verify(ctx context.Context, opts VerifyOptions) (v Verification, 
 	defer done()
 	rooms, spare, err := n.store.Verify(ctx)
 	if state.Problems(err) != nil {
-		if err = n.repair(); err == nil {
+		if err = n.repairer.repair(); err == nil {
 			rooms, spare, err = n.store.Verify(ctx)
 		}
 	}
