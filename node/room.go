@@ -60,7 +60,7 @@ func (n *Node) startRoomLocked(log *state.Log, record engine.Record) (*Room, err
 	r.driver = driver.New(engine.Config{
 		Self: n.self.Member(), Log: log, Record: record, Run: rand.Uint64() | 1,
 		Dedicated: n.dedicated, Willing: !n.unwilling.Load(), Networked: networked, Starting: len(contacts) > 0, Kept: keptKeys,
-		Now: n.now, Writable: n.store.Writable, Congested: n.store.Congested, NextRequest: func() uint64 { return n.requested.Add(1) }, Terrain: r.terrain, Logger: r.log,
+		Now: n.now, Writable: n.store.Writable, Backlog: n.store.Backlog, NextRequest: func() uint64 { return n.requested.Add(1) }, Terrain: r.terrain, Logger: r.log,
 	}, roomObserver{r})
 	r.presence = r.driver.Unlocked().Presence
 	r.blobs = newRoomBlobs(n, r.driver, log, r.log)

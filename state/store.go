@@ -134,8 +134,18 @@ func (s *Store) Close() error {
 // Writable returns the error that a write would meet for lack of space, or from damage.
 func (s *Store) Writable() error { return withReason(s.current().Writable()) }
 
-// Congested reports whether bulk writes should pause, for the store to catch up.
-func (s *Store) Congested() bool { return s.current().Congested() }
+// Backlog is the work that a store has yet to do for earlier writes.
+type Backlog = kv.Backlog
+
+// The sizes of a Backlog, in rising order.
+const (
+	CaughtUp  = kv.CaughtUp
+	Flushing  = kv.Flushing
+	Congested = kv.Congested
+)
+
+// Backlog tells bulk writers whether to pause, for the store to catch up.
+func (s *Store) Backlog() Backlog { return s.current().Backlog() }
 
 // A bulk writer looks at a congested store every PausePoll, and goes on after MaxPause whatever it finds, since other rooms may keep it so.
 const (
@@ -145,7 +155,7 @@ const (
 
 // Pause is backpressure for a bulk writer. Without it Badger falls so far behind that it stops all writes, games' too, and memory grows with the backlog.
 func (s *Store) Pause(ctx context.Context) {
-	for waited := time.Duration(0); waited < MaxPause && ctx.Err() == nil && s.Congested(); waited += PausePoll {
+	for waited := time.Duration(0); waited < MaxPause && ctx.Err() == nil && s.Backlog() == Congested; waited += PausePoll {
 		time.Sleep(PausePoll)
 	}
 }

@@ -62,10 +62,10 @@ type Config struct {
 	Now    func() time.Time     // the wall clock, which dates writes and may be wrong
 	Uptime func() time.Duration // a monotonic clock, for timeouts
 
-	Writable    func() error  // the error that a write would meet for lack of space
-	Congested   func() bool   // whether bulk writes should pause; nil if the store never falls behind
-	Displaced   func() error  // an error while this identity is playing on another computer
-	NextRequest func() uint64 // numbers the requests that games are given
+	Writable    func() error         // the error that a write would meet for lack of space
+	Backlog     func() state.Backlog // nil if the store never falls behind
+	Displaced   func() error         // an error while this identity is playing on another computer
+	NextRequest func() uint64        // numbers the requests that games are given
 	Terrain     subscription.Terrain
 	Logger      *slog.Logger
 }
@@ -154,7 +154,7 @@ func New(cfg Config) *Engine {
 	})
 	e.expirer = &expirer{Expiry: cfg.Log.Attach(cfg.Run, e.Clock.Now), commits: e.Commits, now: e.Clock.Now}
 	e.Chores = &Chores{left: cfg.Log.Chores(), commits: e.Commits, waits: e.waits, presence: e.Presence, now: cfg.Now, log: cfg.Logger, unshared: cfg.Now()}
-	e.Commits.Congested = cfg.Congested
+	e.Commits.Backlog = cfg.Backlog
 	e.Leadership.Stand()
 	if cfg.Kept != nil {
 		e.cfg.Kept = nil // for the collector

@@ -287,6 +287,8 @@ func TestBulkWorkGivesWayToWritesAndToAStoreThatHasFallenBehind(t *testing.T) {
 		}
 		return r.uptime - began
 	}
+	backlog := state.Flushing
+	r.Commits.Backlog = func() state.Backlog { return backlog }
 	if got := waited(); got != 0 {
 		t.Errorf("alone, a slice waits %v", got)
 	}
@@ -299,11 +301,23 @@ func TestBulkWorkGivesWayToWritesAndToAStoreThatHasFallenBehind(t *testing.T) {
 	}})
 	must(0, set(v, "state:own", 1))
 	r.sync()
+	backlog = state.CaughtUp
 	if got := waited(); got != 4*time.Millisecond {
 		t.Errorf("after a write has had to wait, a slice waits %v", got)
 	}
 
-	r.Commits.Congested = func() bool { return true }
+	flushedAt := r.uptime + 50*time.Millisecond
+	r.Commits.Backlog = func() state.Backlog {
+		if r.uptime < flushedAt {
+			return state.Flushing
+		}
+		return state.CaughtUp
+	}
+	if got := waited(); got < 50*time.Millisecond || got > 50*time.Millisecond+state.PausePoll {
+		t.Errorf("beside writes and a flush of 50 ms, a slice waits %v", got)
+	}
+
+	r.Commits.Backlog = func() state.Backlog { return state.Congested }
 	if got := waited(); got < state.MaxPause || got > state.MaxPause+state.PausePoll {
 		t.Errorf("beside a store that never catches up, a slice waits %v", got)
 	}

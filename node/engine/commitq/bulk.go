@@ -33,12 +33,13 @@ func (q *Queue) ReleaseBulk() (againAt time.Duration) {
 	if len(q.held) == 0 {
 		return 0
 	}
-	now, contended, congested := q.uptime(), q.contended(), q.Congested != nil && q.Congested()
+	now, contended := q.uptime(), q.contended()
+	behind := q.storeIsBehind(contended)
 	q.held = slices.DeleteFunc(q.held, func(h heldJob) bool {
 		switch waited := now - h.since; {
 		case contended && waited < bulkRest:
 			againAt = wait.Earliest(againAt, h.since+bulkRest)
-		case congested && waited < state.MaxPause:
+		case behind && waited < state.MaxPause:
 			againAt = wait.Earliest(againAt, now.Truncate(state.PausePoll)+state.PausePoll)
 		default:
 			q.Add(h.Job)
@@ -47,4 +48,13 @@ func (q *Queue) ReleaseBulk() (againAt time.Duration) {
 		return false
 	})
 	return againAt
+}
+
+// storeIsBehind counts a flush only while others are writing, since it then competes with them for the cores.
+func (q *Queue) storeIsBehind(contended bool) bool {
+	if q.Backlog == nil {
+		return false
+	}
+	backlog := q.Backlog()
+	return backlog == state.Congested || contended && backlog == state.Flushing
 }

@@ -59,8 +59,8 @@ func Cost(size int) int { return min(max(size, minJobCost), Budget) }
 type Queue struct {
 	// Review, if set, is given each group's update once its jobs have been applied. It runs as Job.Apply does.
 	Review func(*state.Update)
-	// Congested, if set, reports whether the store has fallen behind.
-	Congested func() bool
+	// Backlog, if set, reports how far the store has fallen behind.
+	Backlog func() state.Backlog
 
 	log    *state.Log
 	uptime func() time.Duration

@@ -71,6 +71,7 @@ type badgerDB struct {
 	heldMu sync.Mutex
 	held   map[*badgerSnapshot]struct{} // the same
 
+	tree       atomic.Pointer[tree] // nil while Badger is open only to read
 	resident   residentTrimmer
 	pacer      compactionPacer
 	compactors compactors

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/table"
 	"github.com/dgraph-io/badger/v4/y"
 )
 
@@ -97,11 +98,6 @@ func (b *badgerDB) compactToClose() {
 	}
 }
 
-func (b *badgerDB) Congested() bool {
-	levels := b.resident.levels.Load()
-	return levels != nil && (*levels)[0].count() >= busyTables
-}
-
 // shape is the sizes of Badger's tables.
 type shape struct {
 	size, newSize int64 // of all, and of those in level 0
@@ -133,8 +129,8 @@ func (b *badgerDB) scansAreSlow() bool {
 	if spare < 0 {
 		return false
 	}
-	for _, t := range b.db.Tables() {
-		spare -= skipsPerRecord * int64(t.KeyCount)
+	for _, t := range b.tree.Load().tables() {
+		spare -= skipsPerRecord * int64(t.KeyCount())
 	}
 	return spare >= 0
 }
@@ -162,8 +158,8 @@ func (b *badgerDB) collect(upTo position, interrupt func() error) error {
 // touchLastLevel deletes an absent key in the range of each table of the last level. Badger rewrites such a table only
 // when a newer record falls in its range, and it may have put garbage there that a snapshot could still see at the time.
 func (b *badgerDB) touchLastLevel() error {
-	last := slices.DeleteFunc(b.db.Tables(), func(t badger.TableInfo) bool { return t.Level < b.db.Opts().MaxLevels-1 })
-	for tables := range slices.Chunk(last, touchAtOnce) {
+	levels := b.tree.Load().levels
+	for tables := range slices.Chunk(levels[len(levels)-1].list(), touchAtOnce) {
 		if err := b.touch(tables); err != nil {
 			return err
 		}
@@ -171,7 +167,7 @@ func (b *badgerDB) touchLastLevel() error {
 	return nil
 }
 
-func (b *badgerDB) touch(tables []badger.TableInfo) error {
+func (b *badgerDB) touch(tables []*table.Table) error {
 	// Once without the lock, so that no write waits while the tables are read from the disk.
 	if _, err := b.absentKeys(tables); err != nil {
 		return err
@@ -186,12 +182,12 @@ func (b *badgerDB) touch(tables []badger.TableInfo) error {
 }
 
 // absentKeys returns a deletion for each table, of the first key in its range that has no value.
-func (b *badgerDB) absentKeys(tables []badger.TableInfo) ([]Op, error) {
+func (b *badgerDB) absentKeys(tables []*table.Table) ([]Op, error) {
 	snap := b.Snapshot()
 	defer snap.Release()
 	ops := []Op{{Key: filler}}
 	for _, t := range tables {
-		for key := bytes.Clone(y.ParseKey(t.Left)); ; key = append(slices.Clip(key), 0) {
+		for key := bytes.Clone(y.ParseKey(t.Smallest())); ; key = append(slices.Clip(key), 0) {
 			value, err := snap.Get(key)
 			if err != nil {
 				return nil, err
@@ -212,8 +208,8 @@ func (b *badgerDB) flush(interrupt func() error) error {
 	markMemTableFull(b.db)
 	err := b.writeLocked([]Op{{Key: filler}})
 	b.writeMu.Unlock()
-	holdsLast := func(t badger.TableInfo) bool { return t.MaxVersion >= last }
-	for ; err == nil && !slices.ContainsFunc(b.db.Tables(), holdsLast); err = interrupt() {
+	holdsLast := func(t *table.Table) bool { return t.MaxVersion() >= last }
+	for ; err == nil && !slices.ContainsFunc(b.tree.Load().tables(), holdsLast); err = interrupt() {
 		time.Sleep(flushPoll)
 	}
 	return err

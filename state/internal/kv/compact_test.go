@@ -177,7 +177,7 @@ func TestAFlattenCanBeStopped(t *testing.T) {
 	for range busyTables {
 		ok(t, db.flush(goOn))
 	}
-	waitFor(t, "Badger's own compaction", func() bool { return !db.Congested() })
+	waitFor(t, "Badger's own compaction", func() bool { return db.Backlog() == CaughtUp })
 	if left := shapeOf(db.db).newTables; left >= busyTables {
 		t.Errorf("a store with %d new tables is not congested", left)
 	}

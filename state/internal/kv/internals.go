@@ -114,26 +114,61 @@ func valueLogSync(db *badger.DB) (*bool, error) {
 	return on, nil
 }
 
+// tree is Badger's full memtables and its levels of tables.
+//
+// Badger's own list of tables reads the index of each. That maps a tenth of the store at once, so the list is not used.
+type tree struct {
+	levels []levelTables
+
+	mu   *sync.RWMutex // guards full
+	full reflect.Value // a slice of the memtables that have yet to become tables
+}
+
 // levelTables is one level's list of tables, and the lock that guards it.
 type levelTables struct {
 	mu     *sync.RWMutex
 	tables *[]*table.Table
 }
 
-func levelsOf(db *badger.DB) ([]levelTables, error) {
+func treeOf(db *badger.DB) (*tree, error) {
 	differs := unknownBadger("it keeps its tables in another way")
+	t := &tree{mu: fieldOf[sync.RWMutex](reflect.ValueOf(db), "lock"), full: field(reflect.ValueOf(db), "imm")}
 	handlers := field(reflect.ValueOf(db), "lc", "levels")
-	if handlers.Kind() != reflect.Slice {
+	if t.mu == nil || t.full.Kind() != reflect.Slice || handlers.Kind() != reflect.Slice {
 		return nil, differs
 	}
-	levels := make([]levelTables, handlers.Len())
-	for i := range levels {
-		levels[i] = levelTables{fieldOf[sync.RWMutex](handlers.Index(i), "RWMutex"), fieldOf[[]*table.Table](handlers.Index(i), "tables")}
-		if levels[i].mu == nil || levels[i].tables == nil {
+	for i := range handlers.Len() {
+		level := levelTables{fieldOf[sync.RWMutex](handlers.Index(i), "RWMutex"), fieldOf[[]*table.Table](handlers.Index(i), "tables")}
+		if level.mu == nil || level.tables == nil {
 			return nil, differs
 		}
+		t.levels = append(t.levels, level)
 	}
-	return levels, nil
+	return t, nil
+}
+
+// flushing reports whether a memtable is being made into a table. It never waits, and Badger holds the lock only to add or remove one.
+func (t *tree) flushing() bool {
+	if !t.mu.TryRLock() {
+		return true
+	}
+	defer t.mu.RUnlock()
+	return t.full.Len() > 0
+}
+
+// tables returns those of all levels, as levelTables.list does.
+func (t *tree) tables() (all []*table.Table) {
+	for _, level := range t.levels {
+		all = append(all, level.list()...)
+	}
+	return all
+}
+
+// list returns tables that may be deleted at any moment. So it is only for their ranges, counts and versions, which Badger keeps in memory.
+func (l levelTables) list() []*table.Table {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return slices.Clone(*l.tables)
 }
 
 // retain returns the tables, each of which stays mapped until the caller's DecrRef.

@@ -28,9 +28,7 @@ type DB interface {
 	// Writable returns why writes would be refused. After ErrDiskFull, Write goes
 	// on a little longer, for the sake of writes that tidy up.
 	Writable() error
-	// Congested reports whether a compaction is due or under way. A bulk writer that goes on regardless makes that
-	// larger, in memory too, until all writes have to wait for it.
-	Congested() bool
+	Backlog() Backlog
 	// Verify reads every file, and returns what Damage then does. repaired says what it has put right in place.
 	Verify(ctx context.Context) (repaired []string, err error)
 	// MarkDamaged reports damage, and returns what Damage then does.
@@ -62,3 +60,16 @@ type Snapshot interface {
 	Retain()
 	Release()
 }
+
+// Backlog is the work that a store has yet to do for earlier writes.
+type Backlog uint8
+
+const (
+	// CaughtUp means none that a writer need mind.
+	CaughtUp Backlog = iota
+	// Flushing means that a full memtable is being made into a table, which takes a core for some 50 ms.
+	Flushing
+	// Congested means that a compaction is due or under way. A bulk writer that goes on regardless makes that
+	// larger, in memory too, until all writes have to wait for it.
+	Congested
+)

@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -39,9 +40,9 @@ type manifestGuard struct {
 	called       atomic.Bool // Badger has asked for a sync
 	changedAt    atomic.Pointer[time.Time]
 
-	// The MANIFEST as of the last record that was committed, and its tables.
+	// The MANIFEST as of the last record that was committed, and that record.
 	committed []byte
-	tables    scrub.Levels
+	last      scrub.Change
 }
 
 // manifestGuards has the *manifestGuard of each store that is open for writing, by its folder.
@@ -57,7 +58,7 @@ func guardManifest(dir string, sync syncer, failed func(error)) (*manifestGuard,
 		return nil, err
 	}
 	change := scrub.LastChange(manifest)
-	g := &manifestGuard{dir: dir, sync: sync, failed: failed, tablesAtOpen: len(change.After), committed: manifest[:change.End], tables: change.After}
+	g := &manifestGuard{dir: dir, sync: sync, failed: failed, tablesAtOpen: len(change.After), committed: manifest[:change.End], last: change}
 	if _, taken := manifestGuards.LoadOrStore(dir, g); taken {
 		return nil, fmt.Errorf("the store in %s is open already", dir)
 	}
@@ -105,7 +106,11 @@ func (g *manifestGuard) commit(file *os.File) error {
 	if err != nil {
 		return err
 	}
-	change := scrub.LastChange(manifest)
+	var known scrub.Change
+	if bytes.HasPrefix(manifest, g.committed) { // or else Badger has replaced the file
+		known = g.last
+	}
+	change := known.Onward(manifest)
 	if change.End != int64(len(manifest)) {
 		return errors.Join(errors.New("the MANIFEST ends in a record that is not sound"), cutAt(file, change.End))
 	}
@@ -116,7 +121,7 @@ func (g *manifestGuard) commit(file *os.File) error {
 	if err != nil {
 		return errors.Join(err, g.withdraw(file, change))
 	}
-	g.committed, g.tables = manifest, change.After
+	g.committed, g.last = manifest, change
 	g.changedAt.Store(new(time.Now()))
 	return nil
 }
@@ -142,10 +147,10 @@ func (g *manifestGuard) withdraw(file *os.File, change scrub.Change) error {
 }
 
 func (g *manifestGuard) saveTables(after scrub.Levels) error {
-	if err := checkCompaction(g.dir, g.tables, after); err != nil {
+	if err := checkCompaction(g.dir, g.last.After, after); err != nil {
 		return err
 	}
-	for id := range after.Without(g.tables) {
+	for id := range after.Without(g.last.After) {
 		if err := g.sync.Table(table.NewFilename(id, g.dir)); err != nil {
 			return fmt.Errorf("sync a new table: %w", err)
 		}

@@ -36,10 +36,10 @@ func (db *memoryDB) Write(ops []Op) error {
 	return nil
 }
 
-func (*memoryDB) Writable() error { return nil }
-func (*memoryDB) Congested() bool { return false }
-func (*memoryDB) Close() error    { return nil }
-func (*memoryDB) Damage() error   { return nil }
+func (*memoryDB) Writable() error  { return nil }
+func (*memoryDB) Backlog() Backlog { return CaughtUp }
+func (*memoryDB) Close() error     { return nil }
+func (*memoryDB) Damage() error    { return nil }
 
 func (*memoryDB) MarkDamaged(problem string) error         { return &Damage{[]string{problem}} }
 func (*memoryDB) Verify(context.Context) ([]string, error) { return nil, nil }

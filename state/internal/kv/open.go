@@ -21,7 +21,7 @@ import (
 // *Damage and changes nothing. The caller makes sure that nobody else has it open.
 func Open(dir string, opts Options) (DB, error) {
 	b := &badgerDB{dir: filepath.Clean(dir), opts: opts, held: map[*badgerSnapshot]struct{}{}, pacer: newCompactionPacer()}
-	b.resident.dir, b.resident.woken = b.dir, make(chan struct{}, 1)
+	b.resident.dir, b.resident.tree, b.resident.woken = b.dir, &b.tree, make(chan struct{}, 1)
 	if opts.sync == nil {
 		b.opts.sync = systemSyncer()
 	}
@@ -31,7 +31,7 @@ func Open(dir string, opts Options) (DB, error) {
 		}
 	}
 	b.lowOnDisk.Store(opts.ReadOnly || b.need(spaceToWrite) != nil)
-	if err := b.open(b.lowOnDisk.Load()); err != nil {
+	if err := b.resident.whileOpening(func() error { return b.open(b.lowOnDisk.Load()) }); err != nil {
 		return nil, disk.Explain(err)
 	}
 	b.publish()
@@ -92,12 +92,12 @@ func (b *badgerDB) openToWrite() (err error) {
 		b.manifest.release()
 		return err
 	}
-	levels, err := levelsOf(b.db)
+	tree, err := treeOf(b.db)
 	if err = cmp.Or(err, checkMemTable(b.db)); err == nil {
 		b.builders, err = builderPool(b.db)
 	}
 	if err == nil {
-		levels[0].keepYoung()
+		tree.levels[0].keepYoung()
 		b.syncsValueLog, err = valueLogSync(b.db)
 	}
 	if err == nil {
@@ -117,7 +117,7 @@ func (b *badgerDB) openToWrite() (err error) {
 		b.manifest.release()
 		return err
 	}
-	b.resident.levels.Store(&levels)
+	b.tree.Store(tree)
 	return nil
 }
 

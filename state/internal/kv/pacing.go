@@ -12,6 +12,8 @@ const (
 	restFactor         = 2
 	minRest, maxRest   = 2 * time.Millisecond, 50 * time.Millisecond
 	unpacedAboveTables = busyTables + 2
+	// maxFlushWait is several times what a flush takes. Badger tries one that fails for ever.
+	maxFlushWait = 250 * time.Millisecond
 )
 
 // compactionPacer is a rate limiter for Badger's compactions.
@@ -24,17 +26,31 @@ type compactionPacer struct{ resting chan struct{} }
 func newCompactionPacer() compactionPacer { return compactionPacer{make(chan struct{}, 1)} }
 
 // rest is called on a compaction's goroutine. It does not hold up one that writes would soon have to wait for.
-func (p compactionPacer) rest(tableTook time.Duration, urgent func() bool) {
+// It goes on through a flush, which takes a whole core and cannot be paced.
+func (p compactionPacer) rest(tableTook time.Duration, urgent, flushing func() bool) {
 	p.resting <- struct{}{}
 	defer func() { <-p.resting }()
 	if !urgent() {
 		time.Sleep(min(max(restFactor*tableTook, minRest), maxRest))
 	}
+	for waited := time.Duration(0); waited < maxFlushWait && !urgent() && flushing(); waited += flushPoll {
+		time.Sleep(flushPoll)
+	}
 }
 
 func (b *badgerDB) afterTable(took time.Duration) {
-	b.pacer.rest(took, func() bool {
-		levels := b.resident.levels.Load()
-		return levels == nil || b.closing.Load() || (*levels)[0].count() > unpacedAboveTables
-	})
+	if t := b.tree.Load(); t != nil {
+		b.pacer.rest(took, func() bool { return b.closing.Load() || t.levels[0].count() > unpacedAboveTables }, t.flushing)
+	}
+}
+
+func (b *badgerDB) Backlog() Backlog {
+	switch t := b.tree.Load(); {
+	case t == nil:
+	case t.levels[0].count() >= busyTables:
+		return Congested
+	case t.flushing():
+		return Flushing
+	}
+	return CaughtUp
 }

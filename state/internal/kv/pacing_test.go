@@ -14,19 +14,20 @@ import (
 
 func TestCompactionsRestOneAtATimeUnlessWritesWouldWait(t *testing.T) {
 	for _, c := range []struct {
-		took, want time.Duration
-		urgent     bool
+		took, want       time.Duration
+		urgent, flushing bool
 	}{
 		{took: 0, want: 3 * minRest},
 		{took: 10 * time.Millisecond, want: 60 * time.Millisecond},
 		{took: time.Second, want: 3 * maxRest},
-		{took: time.Second, urgent: true},
+		{took: time.Second, flushing: true, want: 3 * (maxRest + maxFlushWait)},
+		{took: time.Second, urgent: true, flushing: true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			pacer, began := newCompactionPacer(), time.Now()
 			var compactions sync.WaitGroup
 			for range 3 {
-				compactions.Go(func() { pacer.rest(c.took, func() bool { return c.urgent }) })
+				compactions.Go(func() { pacer.rest(c.took, func() bool { return c.urgent }, func() bool { return c.flushing }) })
 			}
 			compactions.Wait()
 			if rested := time.Since(began); rested != c.want {
@@ -70,7 +71,7 @@ func TestNoNewTableGetsOldEnoughToBeMergedWithItsLikes(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	wantYoung := func(db *badgerDB) {
-		tables := (*db.resident.levels.Load())[0].retain()
+		tables := db.tree.Load().levels[0].retain()
 		if len(tables) == 0 {
 			t.Error("there is no new table")
 		}
@@ -91,4 +92,31 @@ func TestNoNewTableGetsOldEnoughToBeMergedWithItsLikes(t *testing.T) {
 	db = byHand(t, dir)
 	wantYoung(db)
 	ok(t, db.Close())
+}
+
+func TestAStoreSaysWhileItIsFlushing(t *testing.T) {
+	t.Parallel()
+	db := byHand(t, t.TempDir())
+	ok(t, db.Write([]Op{{[]byte("k"), []byte("v")}}))
+	if got := db.Backlog(); got != CaughtUp {
+		t.Errorf("with a memtable that has room, the backlog is %v", got)
+	}
+	during := make(chan Backlog, 1)
+	db.manifest.sync = tableWatcher{db.manifest.sync, func() { during <- db.Backlog() }}
+	ok(t, db.flush(t.Context().Err))
+	if got := <-during; got != Flushing {
+		t.Errorf("during a flush, the backlog is %v", got)
+	}
+	waitFor(t, "the end of the flush", func() bool { return db.Backlog() == CaughtUp })
+	ok(t, db.Close())
+}
+
+type tableWatcher struct {
+	syncer
+	saving func()
+}
+
+func (w tableWatcher) Table(path string) error {
+	w.saving()
+	return w.syncer.Table(path)
 }

@@ -2,8 +2,11 @@ package kv
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/worldnode/worldnode/state/pause"
 )
 
 const (
@@ -22,10 +25,10 @@ const (
 // Badger maps its tables, and each page that it has read or written counts as the process's own until the table is deleted.
 // So while much data is moving, the pages are handed back. They stay in the system's cache, and the next read maps them again.
 type residentTrimmer struct {
-	dir    string
-	levels atomic.Pointer[[]levelTables] // nil while Badger is open only to read
-	moved  atomic.Int64                  // bytes since the last wake
-	woken  chan struct{}
+	dir   string
+	tree  *atomic.Pointer[tree] // the store's
+	moved atomic.Int64          // bytes since the last wake
+	woken chan struct{}
 }
 
 // count is told of bytes that have been read or written.
@@ -46,6 +49,7 @@ func (r *residentTrimmer) wake() {
 // run must have returned before Badger is closed.
 func (r *residentTrimmer) run(ctx context.Context) {
 	least, known := mappedResident()
+	floor := least
 	for looks, last := 0, least; known; looks-- {
 		var next <-chan time.Time
 		if looks > 0 {
@@ -63,21 +67,22 @@ func (r *residentTrimmer) run(ctx context.Context) {
 			looks, last = trimLooks, mapped
 		}
 		if least = min(least, mapped); mapped-least > maxMapped {
-			r.trim()
+			r.trim(floor)
 			mapped, _ = mappedResident()
-			least = mapped
+			least, floor = mapped, min(floor, mapped)
 		}
 		last = min(last, mapped)
 	}
 }
 
-func (r *residentTrimmer) trim() {
-	levels := r.levels.Load()
-	if levels == nil {
+// trim is given the least that the process has had mapped.
+func (r *residentTrimmer) trim(floor int64) {
+	tree := r.tree.Load()
+	if tree == nil {
 		return
 	}
 	listed := map[uint64]bool{}
-	for _, level := range *levels {
+	for _, level := range tree.levels {
 		for _, t := range level.retain() {
 			listed[t.ID()] = true
 			releasePages(t.Data)
@@ -85,5 +90,29 @@ func (r *residentTrimmer) trim() {
 		}
 	}
 	// One compaction may rewrite much of the store, and Badger lists none of its tables until it has written all.
-	pageOutTables(r.dir, listed, maxUnlisted)
+	r.pageOut(listed, floor)
+}
+
+// pageOut is for tables that Badger has not listed. Finding them takes long, so it first looks whether there can be too many.
+func (r *residentTrimmer) pageOut(listed map[uint64]bool, floor int64) {
+	if mapped, _ := mappedResident(); mapped-floor > maxUnlisted {
+		pageOutTables(r.dir, listed, maxUnlisted)
+	}
+}
+
+// whileOpening runs open, in which Badger reads the index of every table before it lists any.
+func (r *residentTrimmer) whileOpening(open func() error) error {
+	floor, _ := mappedResident()
+	ctx, opened := context.WithCancel(context.Background())
+	var trimming sync.WaitGroup
+	trimming.Go(func() {
+		for pause.For(ctx, trimInterval) == nil {
+			r.pageOut(nil, floor)
+		}
+	})
+	err := open()
+	opened()
+	trimming.Wait()
+	r.trim(floor)
+	return err
 }

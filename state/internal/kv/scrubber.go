@@ -107,7 +107,7 @@ func (b *badgerDB) maintain(ctx context.Context) {
 		return
 	}
 	b.manifest.checkCalled(b.db)
-	(*b.resident.levels.Load())[0].keepYoung()
+	b.tree.Load().levels[0].keepYoung()
 	b.restCompactors()
 	b.compactIfDue(ctx)
 	b.writeMu.Lock()

@@ -128,6 +128,9 @@ func FuzzManifest(f *testing.F) {
 		if earlier := LastChange(manifest[:c.Start]); !maps.Equal(earlier.After, c.Before) {
 			t.Fatalf("the tables before it are %v, and without it %v", c.Before, earlier.After)
 		}
+		if onward := LastChange(first).Onward(manifest); !reflect.DeepEqual(onward, c) {
+			t.Fatalf("read whole it gives %+v, and from its first record on %+v", c, onward)
+		}
 		for _, level := range c.After {
 			if level > 100 { // Badger makes every level up to it, and no accident gets past the CRC
 				return

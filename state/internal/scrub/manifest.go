@@ -40,10 +40,12 @@ type Change struct {
 func (c Change) First() bool { return c.Start <= manifestHeadSize }
 
 // LastChange returns the last record of a MANIFEST that is sound, with all before it.
-func LastChange(manifest []byte) Change {
-	var c Change
+func LastChange(manifest []byte) Change { return Change{}.Onward(manifest) }
+
+// Onward is LastChange for a MANIFEST that is unchanged up to the end of c. It reads only what follows.
+func (c Change) Onward(manifest []byte) Change {
 	var sets []*pb.ManifestChangeSet
-	for at := int64(manifestHeadSize); at+recordHeadSize <= int64(len(manifest)); at = c.End {
+	for at := max(c.End, manifestHeadSize); at+recordHeadSize <= int64(len(manifest)); at = c.End {
 		end := at + recordHeadSize + int64(binary.BigEndian.Uint32(manifest[at:]))
 		if end > int64(len(manifest)) {
 			break
@@ -54,7 +56,9 @@ func LastChange(manifest []byte) Change {
 		}
 		c.Start, c.End, sets = at, end, append(sets, set)
 	}
-	c.After = Levels{}
+	after := make(Levels, len(c.After))
+	maps.Copy(after, c.After)
+	c.After = after
 	for i, set := range sets {
 		if i == len(sets)-1 {
 			c.Before = maps.Clone(c.After)
