@@ -136,7 +136,7 @@ func (a *adoption) finish(u *Update) {
 	u.reportSince(before)
 	if u.ground.Spared {
 		u.reshape().Spared = false
-		u.rejudge(everyone)
+		u.rejudger().start(everyone)
 	}
 }
 

@@ -110,9 +110,9 @@ func (u *Update) Adopt(r Refused) error {
 		return u.Write(call)
 	}
 	u.seal()
-	err := u.admit(&call)
+	err := u.drafter().admit(&call)
 	if err == nil {
-		u.draft, err = u.newDraft(call, r.run)
+		u.draft, err = u.drafter().newDraft(call, r.run)
 		u.seal()
 	}
 	return err

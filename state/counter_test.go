@@ -115,7 +115,7 @@ func TestAWriteThatItsWritersOwnDecisionReplacedIsNotTold(t *testing.T) {
 	bo.accept(ana.set(write("state:door", 1)))
 	var decided *Commit
 	ana.update(func(u *Update) (err error) {
-		decided, err = u.Propose(Call{Writes: []Write{write("state:door", 2)}}, 1)
+		decided, err = u.Decisions().Propose(Call{Writes: []Write{write("state:door", 2)}}, 1)
 		return err
 	})
 	bo.accept(decided.Raw())

@@ -43,7 +43,7 @@ func (cur currentSet) dropRef(mapID string, old writerVersion) {
 		cur.put(cur.key(scope, old.commit), currency{}.encode())
 	default:
 		cur.drop(scope, old.commit)
-		cur.retire(scope, old.commit)
+		cur.history().retire(scope, old.commit)
 	}
 	cur.usage.charge(old.writer, -was.charge)
 }

@@ -7,8 +7,12 @@ import (
 	"github.com/worldnode/worldnode/roles"
 )
 
-// This file is the log's part in a decision. The writer makes a commit that it does not store (Propose).
+// Decisions is the log's part in a decision. The writer makes a commit that it does not store (Propose).
 // The authority checks that against its own log (Decide). Once a majority holds it, everyone stores it (Confirm).
+type Decisions struct{ *Update }
+
+// Decisions gives the update's part in decisions.
+func (u *Update) Decisions() Decisions { return Decisions{u} }
 
 // Conditions is what must hold of some keys, as someone in a map sees them, for a batch to be applied.
 type Conditions struct {
@@ -62,19 +66,19 @@ func (c Conditions) Keys() (keys []string) {
 }
 
 // Meets returns nil if the conditions hold, and otherwise why a batch that has them is refused.
-func (u *Update) Meets(c Conditions) error {
-	u.settle()
-	if u.log.rejudging != nil && slices.ContainsFunc(c.Keys(), func(key string) bool { return u.restsOnVoid(place{ScopeOf(u.judged.Table, c.Map, key), key}) }) {
+func (dc Decisions) Meets(c Conditions) error {
+	dc.settle()
+	if dc.log.rejudging != nil && slices.ContainsFunc(c.Keys(), func(key string) bool { return dc.rejudger().restsOnVoid(place{ScopeOf(dc.judged.Table, c.Map, key), key}) }) {
 		return ErrStale // its writer tries again
 	}
 	for _, e := range c.Expect {
-		scope := ScopeOf(u.judged.Table, c.Map, e.Key)
-		if s := u.slot(place{scope, e.Key}); s.record(scope, e.Key).Tag != e.Tag {
+		scope := ScopeOf(dc.judged.Table, c.Map, e.Key)
+		if s := dc.slot(place{scope, e.Key}); s.record(scope, e.Key).Tag != e.Tag {
 			return ConflictAt(e.Key)
 		}
 	}
 	for _, b := range c.Bounds {
-		s := u.slot(place{ScopeOf(u.judged.Table, c.Map, b.Key), b.Key})
+		s := dc.slot(place{ScopeOf(dc.judged.Table, c.Map, b.Key), b.Key})
 		n, ok := s.number()
 		if !ok {
 			return errNoCounter(b.Key)
@@ -93,20 +97,20 @@ func ConflictAt(key string) error {
 
 // Propose signs a call as one commit, and does not store it. Its adds go into tallies that belong to a lane, which is above 0.
 // The caller uses a lane for one commit at a time, and never again if it does not learn what became of that commit.
-func (u *Update) Propose(call Call, lane uint64) (*Commit, error) {
-	u.seal()
-	if err := u.admit(&call); err != nil {
+func (dc Decisions) Propose(call Call, lane uint64) (*Commit, error) {
+	dc.seal()
+	if err := dc.drafter().admit(&call); err != nil {
 		return nil, err
 	}
-	run := u.log.run + lane<<laneShift
-	d, err := u.newDraft(call, run)
+	run := dc.log.run + lane<<laneShift
+	d, err := dc.drafter().newDraft(call, run)
 	if err != nil {
 		return nil, err
 	}
 	// The authority knows a batch by its commit, so two games that make the same writes must not sign the same bytes.
 	// An add has the lane in it. A set gets that in the entry for its own writer, which nobody reads.
-	d.stamp = seen(nil).with(u.Writer(), part{marks: run})
-	c, _ := u.signDraft(d)
+	d.stamp = seen(nil).with(dc.Writer(), part{marks: run})
+	c, _ := dc.drafter().signDraft(d)
 	return c, nil
 }
 
@@ -118,11 +122,11 @@ var ErrStale = errors.New("the writer lacks a later write to one of its keys")
 
 // Decide returns nil if a proposed commit is to be applied, or has been, and otherwise why not. The rest of the update leaves room for it. A writer
 // that found the conditions false itself proposes no commit, and only asks whether that is so.
-func (u *Update) Decide(conditions Conditions, c *Commit) (applied bool, err error) {
-	if c != nil && u.holdsCommit(c.id) {
+func (dc Decisions) Decide(conditions Conditions, c *Commit) (applied bool, err error) {
+	if c != nil && dc.holdsCommit(c.id) {
 		return true, nil
 	}
-	if err := u.Meets(conditions); err != nil {
+	if err := dc.Meets(conditions); err != nil {
 		return false, err
 	}
 	if c == nil {
@@ -131,40 +135,40 @@ func (u *Update) Decide(conditions Conditions, c *Commit) (applied bool, err err
 	if c.ErasesPrefix() {
 		return false, roles.Invalid.Errorf("the erase of a prefix cannot be conditional")
 	}
-	if err := u.acceptable(c); err != nil {
+	if err := dc.acceptable(c); err != nil {
 		return false, err
 	}
-	if slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool { return !u.wouldCount(c, w) }) {
+	if slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool { return !dc.wouldCount(c, w) }) {
 		return false, ErrStale
 	}
-	if err := u.quotas().reserveFor(c); err != nil {
+	if err := dc.quotas().reserveFor(c); err != nil {
 		return false, err
 	}
-	u.reserved += c.cost() + writesCost(len(c.body.Writes), len(c.raw)/2)
+	dc.reserved += c.cost() + writesCost(len(c.body.Writes), len(c.raw)/2)
 	return false, nil
 }
 
 // Supersedes reports whether none of a commit's writes would be current. Pulls bring only current
 // commits, so the log's lacking such a commit does not show that it was never applied.
-func (u *Update) Supersedes(c *Commit) bool {
+func (dc Decisions) Supersedes(c *Commit) bool {
 	return !slices.ContainsFunc(c.body.Writes, func(w commitWrite) bool {
-		s, set := u.slot(c.body.placeOf(w)), base{writer: c.body.Writer, version: w.Version}
+		s, set := dc.slot(c.body.placeOf(w)), base{writer: c.body.Writer, version: w.Version}
 		if w.Add != nil {
 			set = decodeTallyID(w.Add, c.body.Writer).base
 		}
-		return !s.outdates(set) && !u.covered(c, w)
+		return !s.outdates(set) && !dc.covered(c, w)
 	})
 }
 
 // SupersedesRaw is Supersedes for signed bytes that have not been verified, or for none.
-func (u *Update) SupersedesRaw(raw []byte) bool {
+func (dc Decisions) SupersedesRaw(raw []byte) bool {
 	c, err := parseCommit(raw)
-	return err == nil && u.Supersedes(c)
+	return err == nil && dc.Supersedes(c)
 }
 
 // wouldCount reports whether a set wins its key, or an add lies on the winner.
-func (u *Update) wouldCount(c *Commit, w commitWrite) bool {
-	s := u.slot(c.body.placeOf(w))
+func (dc Decisions) wouldCount(c *Commit, w commitWrite) bool {
+	s := dc.slot(c.body.placeOf(w))
 	if w.Add == nil {
 		return winnerFirst(held{Commit: c}.stamp(w), s.winner().writerVersion) <= 0
 	}
@@ -172,8 +176,8 @@ func (u *Update) wouldCount(c *Commit, w commitWrite) bool {
 }
 
 // Confirm stores a commit that has been decided. One that is held already, or has turned void, is no error.
-func (u *Update) Confirm(c *Commit) error {
-	err := u.accept(c, false, u.quotas().forDecided())
+func (dc Decisions) Confirm(c *Commit) error {
+	err := dc.accept(c, false, dc.quotas().forDecided())
 	if errors.Is(err, roles.DiskFull) || errors.Is(err, roles.ErrUnknownHeads) {
 		return err
 	}
@@ -182,35 +186,35 @@ func (u *Update) Confirm(c *Commit) error {
 
 // Enact is Confirm for the authority, which can decide nothing more until it has stored the commit. So it does
 // not ask again whether there is room, and passes over a commit that names membership entries which no voter had.
-func (u *Update) Enact(c *Commit) error {
-	u.settle()
-	if valid := c.body.Room == u.judged.Room && u.judge(c) == nil; !valid || u.holdsCommit(c.id) {
+func (dc Decisions) Enact(c *Commit) error {
+	dc.settle()
+	if valid := c.body.Room == dc.judged.Room && dc.judge(c) == nil; !valid || dc.holdsCommit(c.id) {
 		return nil
 	}
-	if err := u.quotas().checkReceived(c, u.quotas().forDecided()); err != nil { // only a modified authority can have passed it
-		u.noteGap(c, err)
+	if err := dc.quotas().checkReceived(c, dc.quotas().forDecided()); err != nil { // only a modified authority can have passed it
+		dc.noteGap(c, err)
 		return nil
 	}
-	u.store(held{c, u.now.UnixMilli()}, nil)
+	dc.store(held{c, dc.now.UnixMilli()}, nil)
 	return nil
 }
 
 // Sum returns what a counter holds for someone in a map, or 0 if the key is none.
-func (u *Update) Sum(mapID, key string) int64 {
-	u.settle()
-	n, _ := integerIn(u.record(place{ScopeOf(u.judged.Table, mapID, key), key}).Value)
+func (dc Decisions) Sum(mapID, key string) int64 {
+	dc.settle()
+	n, _ := integerIn(dc.record(place{ScopeOf(dc.judged.Table, mapID, key), key}).Value)
 	return n
 }
 
 // Publish counts a commit that this member proposed, and that has been decided, among those that the update has written.
-func (u *Update) Publish(c *Commit) error {
-	if err := u.Confirm(c); err != nil {
+func (dc Decisions) Publish(c *Commit) error {
+	if err := dc.Confirm(c); err != nil {
 		return err
 	}
-	if !u.holdsCommit(c.id) {
-		return u.judge(c)
+	if !dc.holdsCommit(c.id) {
+		return dc.judge(c)
 	}
-	u.losses().checkOvertaken(c)
-	u.outcome.Written = append(u.outcome.Written, c.raw)
+	dc.losses().checkOvertaken(c)
+	dc.outcome.Written = append(dc.outcome.Written, c.raw)
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 func (r *replica) propose(lane uint64, writes ...Write) (c *Commit) {
 	r.t.Helper()
 	r.update(func(u *Update) (err error) {
-		c, err = u.Propose(Call{Map: "m", Writes: writes}, lane)
+		c, err = u.Decisions().Propose(Call{Map: "m", Writes: writes}, lane)
 		return err
 	})
 	return c
@@ -40,11 +40,11 @@ func TestALogKnowsWhichDecidedCommitsAPullWouldNotHaveBrought(t *testing.T) {
 	owner.accept(spent.raw)
 	successor.accept(owner.set(write(gold, 500))) // the owner's only current commit
 	successor.update(func(u *Update) error {
-		if applied, err := u.Decide(Conditions{}, spent); applied || !errors.Is(err, ErrStale) {
+		if applied, err := u.Decisions().Decide(Conditions{}, spent); applied || !errors.Is(err, ErrStale) {
 			t.Errorf("the verdict is %v, %v", applied, err)
 		}
-		if !u.Supersedes(spent) || u.Supersedes(mixed) {
-			t.Errorf("it supersedes the add: %v, and the batch: %v", u.Supersedes(spent), u.Supersedes(mixed))
+		if !u.Decisions().Supersedes(spent) || u.Decisions().Supersedes(mixed) {
+			t.Errorf("it supersedes the add: %v, and the batch: %v", u.Decisions().Supersedes(spent), u.Decisions().Supersedes(mixed))
 		}
 		return nil
 	})

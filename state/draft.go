@@ -74,7 +74,7 @@ func (u *Update) Write(call Call) error {
 
 // Add is Write, and returns the value that the call leaves in the counter that it starts with.
 func (u *Update) Add(call Call) (sum int64, err error) {
-	if err := u.admit(&call); err != nil {
+	if err := u.drafter().admit(&call); err != nil {
 		return 0, err
 	}
 	d, first := u.draft, call.Writes[0]
@@ -88,7 +88,7 @@ func (u *Update) Add(call Call) (sum int64, err error) {
 	}
 	if !shares {
 		u.seal()
-		if d, err = u.newDraft(call, u.log.run); err != nil {
+		if d, err = u.drafter().newDraft(call, u.log.run); err != nil {
 			return 0, err
 		}
 		u.draft = d
@@ -97,27 +97,32 @@ func (u *Update) Add(call Call) (sum int64, err error) {
 		}
 		return d.writes[0].add.sum, nil
 	}
-	if err := u.extend(d, first, u.log.run); err != nil {
+	if err := u.drafter().extend(d, first, u.log.run); err != nil {
 		return 0, err
 	}
 	return d.writes[len(d.writes)-1].add.sum, nil
 }
 
+// drafter checks this member's calls, and makes commits of them.
+type drafter struct{ *Update }
+
+func (u *Update) drafter() drafter { return drafter{u} }
+
 // admit returns why this member cannot make a call now, or else leaves it with a permit that holds.
-func (u *Update) admit(call *Call) error {
-	if u.Members() != u.judged || len(u.Members().Heads) > roles.MaxHeads {
-		if err := u.mergeHeads(); err != nil {
+func (dr drafter) admit(call *Call) error {
+	if dr.Members() != dr.judged || len(dr.Members().Heads) > roles.MaxHeads {
+		if err := dr.mergeHeads(); err != nil {
 			return err
 		}
-		u.settle()
+		dr.settle()
 	}
-	members := u.Members()
+	members := dr.Members()
 	if call.Permit.Members != members {
 		if err := CheckBatch(call.Writes); err != nil {
 			return err
 		}
 		call.Permit = Permit{Members: members}
-		me := members.Members[u.Writer()]
+		me := members.Members[dr.Writer()]
 		for _, w := range call.Writes {
 			writer := roles.Writer{ID: me.ID, Role: me.Role, Simulator: call.Simulator}
 			if err := call.Permit.Extend(writer, ScopeOf(members.Table, call.Map, w.Key), w.Key, routes.Durable); err != nil {
@@ -128,10 +133,10 @@ func (u *Update) admit(call *Call) error {
 	placeOf := func(i int) place {
 		return place{ScopeOf(members.Table, call.Map, call.Writes[i].Key), call.Writes[i].Key}
 	}
-	if err := u.quotas().checkOwn(call.Writes, placeOf); err != nil {
+	if err := dr.quotas().checkOwn(call.Writes, placeOf); err != nil {
 		return err
 	}
-	return u.fits(len(call.Writes), func(i int) (string, string, []byte) {
+	return dr.fits(len(call.Writes), func(i int) (string, string, []byte) {
 		w := call.Writes[i]
 		if w.Add != nil {
 			w.Value = integer(*w.Add)
@@ -140,15 +145,15 @@ func (u *Update) admit(call *Call) error {
 	})
 }
 
-func (u *Update) newDraft(call Call, run uint64) (*draft, error) {
-	d := &draft{signer: u.signer(), mapID: call.Permit.scope, grant: call.Permit.grant, writes: make([]draftWrite, 0, len(call.Writes))}
+func (dr drafter) newDraft(call Call, run uint64) (*draft, error) {
+	d := &draft{signer: dr.signer(), mapID: call.Permit.scope, grant: call.Permit.grant, writes: make([]draftWrite, 0, len(call.Writes))}
 	if len(call.Writes) == 1 {
 		d.keys = map[string]int{}
 	} else {
 		run += runOffset(d.mapID, call.Writes)
 	}
 	for _, w := range call.Writes {
-		if err := u.extend(d, w, run); err != nil {
+		if err := dr.extend(d, w, run); err != nil {
 			return nil, err
 		}
 	}
@@ -156,10 +161,10 @@ func (u *Update) newDraft(call Call, run uint64) (*draft, error) {
 }
 
 // extend puts a write in a draft that has none to its key.
-func (u *Update) extend(d *draft, w Write, run uint64) (err error) {
+func (dr drafter) extend(d *draft, w Write, run uint64) (err error) {
 	next := draftWrite{Write: w}
 	if w.Add != nil {
-		if next.add, err = u.counters().planAdd(place{ScopeOf(u.Members().Table, d.mapID, w.Key), w.Key}, *w.Add, run); err != nil {
+		if next.add, err = dr.counters().planAdd(place{ScopeOf(dr.Members().Table, d.mapID, w.Key), w.Key}, *w.Add, run); err != nil {
 			return err
 		}
 	}
@@ -207,32 +212,32 @@ func (u *Update) seal() {
 		return
 	}
 	u.draft = nil
-	c, slots := u.signDraft(d)
+	c, slots := u.drafter().signDraft(d)
 	u.store(held{c, u.now.UnixMilli()}, slots)
 	u.outcome.Written = append(u.outcome.Written, c.raw)
 }
 
 // signDraft gives each write its version and its past. It returns their slots too.
-func (u *Update) signDraft(d *draft) (*Commit, []slot) {
-	members := u.Members()
+func (dr drafter) signDraft(d *draft) (*Commit, []slot) {
+	members := dr.Members()
 	body := commitBody{Room: members.Room, Heads: members.Heads, Map: d.mapID, Writes: make([]commitWrite, len(d.writes))}
 	for i, w := range d.writes {
 		inMap := ScopeOf(members.Table, d.mapID, w.Key) != ""
-		body.Writes[i] = commitWrite{Key: w.Key, InMap: inMap, Version: cmp.Or(w.MinVersion, clock(u.now)), Value: w.Value, Expires: uint64(w.Expires)}
+		body.Writes[i] = commitWrite{Key: w.Key, InMap: inMap, Version: cmp.Or(w.MinVersion, clock(dr.now)), Value: w.Value, Expires: uint64(w.Expires)}
 	}
-	u.expectSlots(d.mapID, body.Writes)
+	dr.expectSlots(d.mapID, body.Writes)
 	slots, spare := make([]slot, len(d.writes)), maxCommitSize-maxHeadSize-d.size-len(d.writes)*maxFraming
 	stamp := d.stamp
 	for i := range body.Writes {
 		w := &body.Writes[i]
-		slots[i] = u.slot(body.placeOf(*w))
-		if !u.restoring { // a write that is signed again keeps its version, which is how adds name it
+		slots[i] = dr.slot(body.placeOf(*w))
+		if !dr.restoring { // a write that is signed again keeps its version, which is how adds name it
 			w.Version = max(w.Version, slots[i].newest()+1)
 		}
 		if add := d.writes[i].add; d.writes[i].Add != nil {
 			w.Add = add.id.add(add.total)
 		} else {
-			w.Seen = append(u.losses().seenIn(d.signer.Member(), body.placeOf(*w), &slots[i], min(spare, maxSeen)-len(stamp)), stamp...)
+			w.Seen = append(dr.losses().seenIn(d.signer.Member(), body.placeOf(*w), &slots[i], min(spare, maxSeen)-len(stamp)), stamp...)
 			spare -= len(w.Seen)
 		}
 		stamp = nil
@@ -241,16 +246,16 @@ func (u *Update) signDraft(d *draft) (*Commit, []slot) {
 }
 
 // mergeHeads signs entries that only join heads, until one record can name them all.
-func (u *Update) mergeHeads() error {
-	u.seal()
-	for members := u.log.members; len(members.Heads()) > roles.MaxHeads; {
+func (dr drafter) mergeHeads() error {
+	dr.seal()
+	for members := dr.log.members; len(members.Heads()) > roles.MaxHeads; {
 		// This member must be one in the merged past, so that always includes its own admission.
 		parents := slices.Clone(members.Heads()[:roles.MaxHeads-1])
-		if me, ok := u.Members().Members[u.log.self.Member()]; ok {
+		if me, ok := dr.Members().Members[dr.log.self.Member()]; ok {
 			parents = append(parents, me.Because.ID)
 		}
 		slices.SortFunc(parents, roles.ID.Compare)
-		if _, err := u.sign(u.log.self, slices.Compact(parents), roles.Change{Kind: roles.Merge}, roles.KeepList{}); err != nil {
+		if _, err := dr.sign(dr.log.self, slices.Compact(parents), roles.Change{Kind: roles.Merge}, roles.KeepList{}); err != nil {
 			return err
 		}
 	}

@@ -126,8 +126,8 @@ func FuzzDecide(f *testing.F) {
 			c = nil
 		}
 		must(r.Update(r.now, func(u *Update) {
-			u.SupersedesRaw(rawCommit)
-			_, refusal = u.Decide(conditions, c)
+			u.Decisions().SupersedesRaw(rawCommit)
+			_, refusal = u.Decisions().Decide(conditions, c)
 		}))
 		if r.digest() != before || refusal != nil && !errors.Is(refusal, ErrStale) && roles.ReasonOf(refusal) == "" {
 			t.Fatalf("the answer is %v, and the digest has changed: %t", refusal, r.digest() != before)

@@ -21,54 +21,59 @@ type dropped struct {
 	id    roles.ID
 }
 
+// history keeps the commits that are no longer current, within the room's retention.
+type history struct{ *Update }
+
+func (u *Update) history() history { return history{u} }
+
 // retire moves a commit that was current, set aside or new to the end of the history. What a checkpoint
 // has covered fills only half of that, or it would push out the overwritten values that undo needs.
-func (u *Update) retire(scope string, id roles.ID) {
-	size := recordCost(len(u.get(u.log.space.key(tableCommits, id[:]...))))
-	u.meta.Size -= size
-	if u.sweeping && int64(u.meta.HistorySize)+size > u.log.retention().Size/2 {
-		u.dropped = append(u.dropped, dropped{scope, id})
+func (h history) retire(scope string, id roles.ID) {
+	size := recordCost(len(h.get(h.log.space.key(tableCommits, id[:]...))))
+	h.meta.Size -= size
+	if h.sweeping && int64(h.meta.HistorySize)+size > h.log.retention().Size/2 {
+		h.dropped = append(h.dropped, dropped{scope, id})
 		return
 	}
-	element := binary.BigEndian.AppendUint64(id[:], uint64(u.now.UnixMilli()))
+	element := binary.BigEndian.AppendUint64(id[:], uint64(h.now.UnixMilli()))
 	element = append(binary.BigEndian.AppendUint32(element, uint32(size)), scope...)
-	u.put(u.log.space.numbered(tableHistory, u.meta.HistoryNext), element)
-	u.meta.HistoryNext++
-	u.meta.HistorySize += uint64(size)
+	h.put(h.log.space.numbered(tableHistory, h.meta.HistoryNext), element)
+	h.meta.HistoryNext++
+	h.meta.HistorySize += uint64(size)
 }
 
-// trimHistory deletes the oldest commits while the history is too large or too old.
-func (u *Update) trimHistory() {
-	for _, c := range u.dropped {
-		u.deleteRetired(c.scope, c.id)
+// trim deletes the oldest commits while the history is too large or too old.
+func (h history) trim() {
+	for _, c := range h.dropped {
+		h.deleteRetired(c.scope, c.id)
 	}
-	if u.log.rejudging.needsHistory() {
+	if h.log.rejudging.needsHistory() {
 		return
 	}
-	limit := u.log.retention()
-	cutoff := u.now.Add(-limit.Age).UnixMilli()
-	budget := maxTrim + u.meta.HistoryNext - u.log.meta.HistoryNext
-	for m := &u.meta; m.HistoryOldest < m.HistoryNext && budget > 0; budget-- {
-		key := u.log.space.numbered(tableHistory, m.HistoryOldest)
-		element := u.get(key)
+	limit := h.log.retention()
+	cutoff := h.now.Add(-limit.Age).UnixMilli()
+	budget := maxTrim + h.meta.HistoryNext - h.log.meta.HistoryNext
+	for m := &h.meta; m.HistoryOldest < m.HistoryNext && budget > 0; budget-- {
+		key := h.log.space.numbered(tableHistory, m.HistoryOldest)
+		element := h.get(key)
 		if len(element) < retiredHeadSize {
-			u.fail(errDamaged)
+			h.fail(errDamaged)
 			return
 		}
 		id, retired := roles.ID(element), int64(binary.BigEndian.Uint64(element[32:]))
-		if m.HistorySize <= uint64(limit.Size) && retired >= cutoff || budget <= maxTrim && u.Overtime() {
+		if m.HistorySize <= uint64(limit.Size) && retired >= cutoff || budget <= maxTrim && h.Overtime() {
 			return
 		}
-		u.put(key, nil)
+		h.put(key, nil)
 		m.HistoryOldest++
 		m.HistorySize -= uint64(binary.BigEndian.Uint32(element[40:]))
-		u.deleteRetired(string(element[retiredHeadSize:]), id)
+		h.deleteRetired(string(element[retiredHeadSize:]), id)
 	}
 }
 
 // deleteRetired deletes a commit, unless it has come back into use.
-func (u *Update) deleteRetired(scope string, id roles.ID) {
-	if _, current := u.current().refCount(scope, id); !current && !u.isAside(id) {
-		u.put(u.log.space.key(tableCommits, id[:]...), nil)
+func (h history) deleteRetired(scope string, id roles.ID) {
+	if _, current := h.current().refCount(scope, id); !current && !h.isAside(id) {
+		h.put(h.log.space.key(tableCommits, id[:]...), nil)
 	}
 }

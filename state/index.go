@@ -85,7 +85,7 @@ func (u *Update) store(h held, slots []slot) {
 	if refs > 0 || u.current().pinned(h.Commit) {
 		u.current().add(h.Commit, refs)
 	} else {
-		u.retire(h.scope(), h.id)
+		u.history().retire(h.scope(), h.id)
 	}
 	u.report(changes)
 }

@@ -43,7 +43,7 @@ func (u *Update) listAll(c roles.Change) (keep roles.KeepList, inherits bool, er
 	var k listing
 	if k.threat, err = u.log.members.Threat(c); k.threat != nil {
 		if r := u.log.rejudging; r != nil && k.threat.Overlaps(r.by) {
-			u.finishRejudging() // or a commit that is about to come back would be missed
+			u.rejudger().finish() // or a commit that is about to come back would be missed
 		}
 		u.eachHeld(k.threat.Concerns, func(h held) {
 			if k.consider(u, h); len(k.ids) == roles.IDsPerPage {
@@ -91,7 +91,7 @@ func (u *Update) Prepare(c roles.Change) (*Preparation, error) {
 	case r != nil && threat.Overlaps(r.by), r == nil && u.base.Rejudging():
 		return nil, ErrOutdated
 	}
-	if err := u.mergeHeads(); err != nil {
+	if err := u.drafter().mergeHeads(); err != nil {
 		return nil, err
 	}
 	p := &Preparation{
@@ -133,7 +133,7 @@ func (p *Preparation) Stage(u *Update) (more bool) {
 
 // Sign makes the change, or returns ErrOutdated.
 func (p *Preparation) Sign(u *Update) (*roles.Entry, error) {
-	if err := u.mergeHeads(); err != nil {
+	if err := u.drafter().mergeHeads(); err != nil {
 		return nil, err
 	}
 	u.settle()

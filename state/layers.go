@@ -202,7 +202,7 @@ func (ly layering) signAgain(e *roles.Entry) {
 func (ly layering) signNew(built *checkpoint.Manifest, replaces []roles.ID) error {
 	m, err := checkpoint.ParseManifest(built.Parts) // as the members will
 	if err == nil {
-		err = ly.mergeHeads()
+		err = ly.drafter().mergeHeads()
 	}
 	if err != nil {
 		return err

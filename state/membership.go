@@ -17,7 +17,7 @@ func (u *Update) Change(c roles.Change) (*roles.Entry, error) {
 			return nil, err
 		}
 	}
-	if err := u.mergeHeads(); err != nil {
+	if err := u.drafter().mergeHeads(); err != nil {
 		return nil, err
 	}
 	u.settle()

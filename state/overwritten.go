@@ -270,7 +270,7 @@ func (ls losses) checkOvertaken(c *Commit) {
 		mapID := c.body.mapOf(w)
 		s := ls.slot(place{mapID, w.Key})
 		winner := s.winner()
-		mine, lost := part{marks: markOf(c.id), newest: w.Version}, !ls.wouldCount(c, w)
+		mine, lost := part{marks: markOf(c.id), newest: w.Version}, !ls.Decisions().wouldCount(c, w)
 		if w.Add != nil {
 			lost = !decodeTallyID(w.Add, c.body.Writer).countsOn(winner.writerVersion)
 		} else if mine.set = w.Version; w.Value == nil {

@@ -57,7 +57,7 @@ func (px prefixer) eraseAgain(void Record) error {
 
 // erase asks stamp for the version and the version vector of the erase in each scope.
 func (px prefixer) erase(mapID, prefix string, simulator bool, stamp func(scope string) (Version, seen)) error {
-	if err := px.mergeHeads(); err != nil {
+	if err := px.drafter().mergeHeads(); err != nil {
 		return err
 	}
 	px.settle()

@@ -186,7 +186,7 @@ func (q quotas) checkReceived(c *Commit, quota int64) error {
 		return nil
 	}
 	used, near := q.usageNear(a, c, a.Slack())
-	if !near || q.Supersedes(c) || q.log.members.Keeps(writer, c.id) { // a mod has vouched for those that it keeps
+	if !near || q.Decisions().Supersedes(c) || q.log.members.Keeps(writer, c.id) { // a mod has vouched for those that it keeps
 		return nil
 	}
 	e := q.effectOfCommit(c)

@@ -215,7 +215,7 @@ func (b *rebuilder) restore(u *Update, h held) {
 	if mark(tableAside) {
 		mark(tableUntold)
 	} else {
-		u.retire(h.scope(), h.id)
+		u.history().retire(h.scope(), h.id)
 	}
 }
 
@@ -254,7 +254,7 @@ func (b *rebuilder) compareTally(u *Update, p place, old tally) {
 	}
 	w := Write{Key: p.key, Add: &old.total, MinVersion: old.version}
 	call := Call{Map: p.mapID, Writes: []Write{w}, Simulator: true}
-	if old.adder != u.log.self.Member() || w.MinVersion > horizon(u.now) || !u.Members().Shows(p.mapID, p.key) || u.admit(&call) != nil {
+	if old.adder != u.log.self.Member() || w.MinVersion > horizon(u.now) || !u.Members().Shows(p.mapID, p.key) || u.drafter().admit(&call) != nil {
 		b.report.Missing++
 		return
 	}

@@ -9,11 +9,11 @@ import (
 
 // followClock judges everything again if the clock has been set back so far
 // that a version is now over a century ahead, or forward past one that was.
-func (u *Update) followClock() {
-	if h := horizon(u.now); u.meta.Newest > h || u.meta.Beyond != 0 && u.meta.Beyond <= h {
-		u.meta.Newest, u.meta.Beyond = 0, 0
-		u.rejudge(everyone)
-		u.finishRejudging() // a write made meanwhile would pass a version that is too far ahead
+func (rj rejudger) followClock() {
+	if h := horizon(rj.now); rj.meta.Newest > h || rj.meta.Beyond != 0 && rj.meta.Beyond <= h {
+		rj.meta.Newest, rj.meta.Beyond = 0, 0
+		rj.start(everyone)
+		rj.finish() // a write made meanwhile would pass a version that is too far ahead
 	}
 }
 
@@ -138,9 +138,9 @@ func (st standing) reinstate(c held, before map[place]Record) {
 		st.current().setRefCount(c.Commit, refs+gained)
 	case !due && current:
 		st.current().remove(c.Commit)
-		st.retire(scope, c.id)
+		st.history().retire(scope, c.id)
 	case !due && wasAside:
-		st.retire(scope, c.id)
+		st.history().retire(scope, c.id)
 	}
 }
 

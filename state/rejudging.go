@@ -78,23 +78,28 @@ func (u *Update) small() bool {
 	return u.meta.Size+int64(u.meta.HistorySize) <= cmp.Or(u.log.pace.smallRoom, smallRoom)
 }
 
-// rejudge starts to bring the index in line with the membership, for the commits of some writers. What an earlier start had found no longer holds.
-func (u *Update) rejudge(by func(roles.Member) bool) {
+// rejudger starts the chore, and carries it from one update to the next.
+type rejudger struct{ *Update }
+
+func (u *Update) rejudger() rejudger { return rejudger{u} }
+
+// start begins to bring the index in line with the membership, for the commits of some writers. What an earlier start had found no longer holds.
+func (rj rejudger) start(by func(roles.Member) bool) {
 	covered := by
-	if r := u.log.rejudging; r != nil {
+	if r := rj.log.rejudging; r != nil {
 		earlier := r.by
 		covered = func(m roles.Member) bool { return by(m) || earlier(m) }
 	}
-	u.log.rejudging = newRejudging(covered)
-	if u.small() {
-		u.finishRejudging()
+	rj.log.rejudging = newRejudging(covered)
+	if rj.small() {
+		rj.finish()
 	}
 }
 
-// finishRejudging does all that is left within this update.
-func (u *Update) finishRejudging() {
-	for u.log.rejudging != nil && u.err == nil {
-		u.log.rejudging.slice(u, math.MaxInt)
+// finish does all that is left within this update.
+func (rj rejudger) finish() {
+	for rj.log.rejudging != nil && rj.err == nil {
+		rj.log.rejudging.slice(rj.Update, math.MaxInt)
 	}
 }
 
@@ -117,21 +122,21 @@ func (r *rejudging) checkTime(u *Update) {
 	}
 }
 
-// storeRejudging ends an update's part in the chore.
-func (u *Update) storeRejudging() {
-	r := u.log.rejudging
+// endUpdate ends an update's part in the chore.
+func (rj rejudger) endUpdate() {
+	r := rj.log.rejudging
 	if r != nil {
-		r.matchFresh(u)
+		r.matchFresh(rj.Update)
 	}
-	if pending := r != nil; pending != u.ground.Rejudging {
-		u.reshape().Rejudging = pending
+	if pending := r != nil; pending != rj.ground.Rejudging {
+		rj.reshape().Rejudging = pending
 	}
 }
 
-// resumeRejudging starts the chore again after a restart or a failed update. The mark does not say whose commits it covered.
-func (u *Update) resumeRejudging() {
-	if u.ground.Rejudging && u.log.rejudging == nil {
-		u.log.rejudging = newRejudging(everyone)
+// resume starts the chore again after a restart or a failed update. The mark does not say whose commits it covered.
+func (rj rejudger) resume() {
+	if rj.ground.Rejudging && rj.log.rejudging == nil {
+		rj.log.rejudging = newRejudging(everyone)
 	}
 }
 
@@ -315,24 +320,24 @@ func (r *rejudging) scan(u *Update, at *cursor, match func(record []byte) bool, 
 }
 
 // restsOnVoid reports whether a key's value comes from a commit that the chore has yet to set aside.
-func (u *Update) restsOnVoid(p place) bool {
-	r := u.log.rejudging
+func (rj rejudger) restsOnVoid(p place) bool {
+	r := rj.log.rejudging
 	if r == nil {
 		return false
 	}
-	s := u.slot(p)
+	s := rj.slot(p)
 	parts := []writerVersion{s.winner().writerVersion}
-	for _, t := range u.counters().tallies(p, &s) {
+	for _, t := range rj.counters().tallies(p, &s) {
 		if s.bears(t.base) {
 			parts = append(parts, t.writerVersion)
 		}
 	}
 	return slices.ContainsFunc(parts, func(wv writerVersion) bool {
-		if !r.by(wv.writer) || !u.holdsCommit(wv.commit) {
+		if !r.by(wv.writer) || !rj.holdsCommit(wv.commit) {
 			return false
 		}
-		h, err := u.held(wv.commit)
-		u.fail(err)
-		return err == nil && u.judge(h.Commit) != nil
+		h, err := rj.held(wv.commit)
+		rj.fail(err)
+		return err == nil && rj.judge(h.Commit) != nil
 	})
 }

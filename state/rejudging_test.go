@@ -162,7 +162,7 @@ func TestALargeRoomShowsAFewVoidBatchesGoInOneStep(t *testing.T) {
 	mod.learn(owner.change(setRole("peer", routes.None)))
 
 	meets := func(key string, tag Tag) (err error) {
-		must(mod.Update(mod.now, func(u *Update) { err = u.Meets(Conditions{Expect: []Expectation{{Key: key, Tag: tag}}}) }))
+		must(mod.Update(mod.now, func(u *Update) { err = u.Decisions().Meets(Conditions{Expect: []Expectation{{Key: key, Tag: tag}}}) }))
 		return err
 	}
 	if err := meets("state:2", void); !errors.Is(err, ErrStale) {

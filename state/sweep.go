@@ -154,7 +154,7 @@ func (sw sweeper) releaseKept(key, record []byte) int {
 	}
 	if !sw.current().pinned(h.Commit) {
 		sw.current().drop(scope, id)
-		sw.retire(scope, id)
+		sw.history().retire(scope, id)
 	}
 	return sw.timed(commitCost + writeCost*len(h.body.Writes))
 }

@@ -95,13 +95,13 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 		u.expire(now.UnixMicro())
 	}
 	u.followSetBack()
-	u.resumeRejudging()
-	u.followClock()
+	u.rejudger().resume()
+	u.rejudger().followClock()
 	build(u)
 	u.settle()
-	u.storeRejudging()
+	u.rejudger().endUpdate()
 	u.followPreparations()
-	u.trimHistory()
+	u.history().trim()
 
 	ops := u.ops()
 	l.lastOps = min(len(ops), maxPresized)
@@ -172,7 +172,7 @@ func (u *Update) settle() {
 		u.judged = members
 		u.layers().shelveVoid()
 		if affected != nil {
-			u.rejudge(affected)
+			u.rejudger().start(affected)
 		}
 	}
 }

@@ -60,4 +60,4 @@ func (s withPages) Get(key []byte) ([]byte, error) {
 func (u *Update) Self() roles.Member { return u.log.self.Member() }
 
 // Admits returns why Write would refuse a call now, or nil.
-func (u *Update) Admits(call Call) error { return u.admit(&call) }
+func (u *Update) Admits(call Call) error { return u.drafter().admit(&call) }

@@ -198,7 +198,7 @@ func (r *round) check(u *state.Update, verifier *state.Verifier, requests []*req
 		}
 		// Most batches for a busy key lose, so those are refused before the work of checking their signatures.
 		if err := r.sureRefusal(u, req, reads); err != nil {
-			req.refusal, req.superseded, r.requests = err, u.SupersedesRaw(req.Commit), append(r.requests, req)
+			req.refusal, req.superseded, r.requests = err, u.Decisions().SupersedesRaw(req.Commit), append(r.requests, req)
 			continue
 		}
 		if req.commit == nil && req.Commit != nil {
@@ -222,14 +222,14 @@ func (r *round) check(u *state.Update, verifier *state.Verifier, requests []*req
 			continue
 		default:
 			var applied bool
-			if applied, req.refusal = u.Decide(req.Conditions, req.commit); req.refusal == nil && !applied {
+			if applied, req.refusal = u.Decisions().Decide(req.Conditions, req.commit); req.refusal == nil && !applied {
 				r.commits = append(r.commits, req.commit)
 				for _, p := range writes {
 					written[p] = true
 				}
 			}
 		}
-		req.superseded = req.refusal != nil && req.commit != nil && u.Supersedes(req.commit)
+		req.superseded = req.refusal != nil && req.commit != nil && u.Decisions().Supersedes(req.commit)
 		r.requests = append(r.requests, req)
 	}
 	r.members = u.Members()
@@ -246,7 +246,7 @@ func (r *round) sureRefusal(u *state.Update, req *request, written func(key stri
 	if at := slices.IndexFunc(expect, func(e state.Expectation) bool { return e.Tag != 0 && written(e.Key) }); at >= 0 {
 		err = state.ConflictAt(expect[at].Key)
 	} else if !slices.ContainsFunc(req.Conditions.Keys(), written) {
-		err = u.Meets(req.Conditions)
+		err = u.Decisions().Meets(req.Conditions)
 	}
 	if err != nil && (r.has(req.Commit) || u.HoldsRaw(req.Commit)) {
 		return nil

@@ -183,9 +183,9 @@ func (r quorumRoom) Store(raws [][]byte, done func(error)) {
 			unverified = append(unverified, raw)
 		}
 	}
-	store := (*state.Update).Confirm
+	store := state.Decisions.Confirm
 	if !r.quorum.Follows() {
-		store = (*state.Update).Enact
+		store = state.Decisions.Enact
 	}
 	// No two commits of one proposal write the same key, so their order does not matter.
 	r.backlog.add(&commitq.Job{Size: size, Done: done, Apply: func(u *state.Update) error {
@@ -194,7 +194,7 @@ func (r quorumRoom) Store(raws [][]byte, done func(error)) {
 			r.cfg.Log.Debug("the authority proposed a commit that cannot be read", "err", complaint)
 		}
 		for _, c := range slices.Concat(commits, others) {
-			if err := store(u, c); err != nil {
+			if err := store(u.Decisions(), c); err != nil {
 				return err
 			}
 		}

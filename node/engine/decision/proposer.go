@@ -207,8 +207,8 @@ func (p *proposer) sign(b *batch) {
 		Apply: func(u *state.Update) error {
 			return u.As(b.guest, func(u *state.Update) error {
 				call, err := cells.WithDrops(u, b.call, cells.SeriesOf(u.Writer(), p.cfg.Run))
-				if err == nil && u.Meets(b.conditions) == nil {
-					commit, err = u.Propose(call, b.lane)
+				if err == nil && u.Decisions().Meets(b.conditions) == nil {
+					commit, err = u.Decisions().Propose(call, b.lane)
 				}
 				return err
 			})
@@ -313,7 +313,7 @@ func (p *proposer) recheck(b *batch, decider roles.Member, refusal error) {
 	p.queue(&commitq.Job{
 		Apply: func(u *state.Update) error {
 			// A conflict is borne out only by a conflict, and not by a bound that fails here too.
-			own := u.Meets(b.conditions)
+			own := u.Decisions().Meets(b.conditions)
 			holds = own == nil || errors.Is(refusal, roles.Conflict) && !errors.Is(own, roles.Conflict)
 			return nil
 		},
@@ -348,11 +348,11 @@ func (p *proposer) publish(b *batch) {
 	p.queue(&commitq.Job{
 		Size: b.size,
 		Apply: func(u *state.Update) error {
-			if err := u.Publish(b.commit); err != nil {
+			if err := u.Decisions().Publish(b.commit); err != nil {
 				return err
 			}
 			if first := b.call.Writes[0]; first.Add != nil {
-				sum = u.Sum(b.call.Map, first.Key)
+				sum = u.Decisions().Sum(b.call.Map, first.Key)
 			}
 			return nil
 		},
