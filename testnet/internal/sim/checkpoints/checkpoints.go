@@ -52,7 +52,7 @@ type world struct {
 	loss     int      // percent of gossip
 	lawless  bool     // rights may be taken away, so a key's version may go back
 	unsteady *replica // the one whose clock may be wrong by weeks
-	pulls    []*pull
+	pulls    sim.Pulls[*replica]
 	ledger   ledger
 }
 
@@ -84,6 +84,7 @@ var events = []event{
 // Run plays the history that a seed stands for.
 func Run(seed uint64) sim.Result {
 	w := &world{History: sim.New(seed), now: epoch, ledger: newLedger()}
+	w.pulls = sim.Pulls[*replica]{History: &w.History, Round: w.round}
 	return w.Try(func() {
 		w.populate()
 		twinAt := w.Random.IntN(800)
@@ -192,7 +193,7 @@ func (w *world) admit(by *replica) {
 	sim.Must(n.store.CreateLog(n.id, membershipOf(by.log.Members())))
 	n.side, n.joining, w.outside = by.side, true, w.outside[1:]
 	w.start(n)
-	w.pulls = append(w.pulls, newPull(n, by))
+	w.pulls.Add(newPull(n, by))
 }
 
 func membershipOf(members *roles.State) *roles.Log {

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/fxamacker/cbor/v2"
-
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
@@ -60,76 +58,46 @@ func (w *world) partition(*replica) {
 		sides[n.side] = append(sides[n.side], n)
 	}
 	w.Logf("the network is now %v", sides)
-	w.dropPulls(func(p *pull) bool { return !reaches(p.to, p.from) })
+	w.pulls.Drop(func(p *pull) bool { return !reaches(p.To, p.From) })
 }
 
 // goAway has n play by itself, for longer than most partitions last.
 func (w *world) goAway(n *replica) {
 	w.Logf("%s goes away", n)
 	n.away = true
-	w.dropPulls(func(p *pull) bool { return !reaches(p.to, p.from) })
+	w.pulls.Drop(func(p *pull) bool { return !reaches(p.To, p.From) })
 	w.write(n)
 }
 
-// pull is a reconciliation under way. Other events happen between its rounds.
-type pull struct {
-	*reconcile.Pull
-	to, from        *replica
-	theirs          *state.Snapshot
-	rounds, records int
-}
+type pull = sim.Pull[*replica]
 
 func newPull(to, from *replica) *pull {
-	p := &pull{Pull: reconcile.NewPull(to.log.Members()), to: to, from: from, theirs: from.log.Snapshot()}
+	p := &pull{Pull: reconcile.NewPull(to.log.Members()), To: to, From: from, Theirs: from.log.Snapshot()}
 	p.FirstSync = to.joining
 	return p
 }
 
 func (w *world) startPull(n *replica) {
-	switch from := sim.Pick(w.Random, w.replicas...); {
-	case !reaches(n, from):
-	case w.Chance(50):
-		w.pullAll(n, from)
-	default:
-		w.pulls = append(w.pulls, newPull(n, from))
-		w.round(w.pulls[len(w.pulls)-1])
+	if from := sim.Pick(w.Random, w.replicas...); reaches(n, from) {
+		w.pulls.Start(newPull(n, from))
 	}
 }
 
-// resumePull takes some pull a little further, or abandons it.
-func (w *world) resumePull(*replica) {
-	if len(w.pulls) == 0 {
-		return
-	}
-	p := sim.Pick(w.Random, w.pulls...)
-	if w.Chance(10) || !w.round(p) || !w.round(p) {
-		w.dropPulls(func(other *pull) bool { return other == p })
-	}
-}
+func (w *world) resumePull(*replica) { w.pulls.Resume() }
 
-func (w *world) dropPulls(which func(*pull) bool) { w.pulls = slices.DeleteFunc(w.pulls, which) }
-
-func (w *world) pullAll(to, from *replica) *pull {
-	p := newPull(to, from)
-	for w.round(p) {
-		if p.rounds > 100 {
-			sim.Failf("reconciliation falls silent", "%s's pull from %s does not end", to, from)
-		}
-	}
-	return p
-}
+func (w *world) pullAll(to, from *replica) *pull { return w.pulls.Finish(newPull(to, from)) }
 
 // round plays one request and its reply, and returns false if none was left.
 func (w *world) round(p *pull) bool {
 	req, more := p.Next([]string{sim.Pick(w.Random, mapIDs...)})
 	if !more {
-		if p.to.joining && !p.from.joining { // a first sync ends once its checkpoints are in use
-			w.finishChores(p.to)
-			p.to.joining = false
+		if p.To.joining && !p.From.joining { // a first sync ends once its checkpoints are in use
+			w.finishChores(p.To)
+			p.To.joining = false
 		}
 		return false
 	}
-	got, err := p.Step(p.to.log.Snapshot(), overWire(sim.Must(reconcile.Answer(p.theirs, overWire(req)))))
+	got, err := p.Step(p.To.log.Snapshot(), sim.OverWire(sim.Must(reconcile.Answer(p.Theirs, sim.OverWire(req)))))
 	if errors.Is(err, reconcile.ErrPageMissing) { // the other is a newcomer too
 		return false
 	}
@@ -140,27 +108,22 @@ func (w *world) round(p *pull) bool {
 	for _, raw := range got.Commits { // each signature was checked when it was made
 		messages = append(messages, message{commit: w.ledger.commitOf[roles.Hash(raw)]})
 	}
-	if p.rounds, p.records = p.rounds+1, p.records+len(messages); len(messages) > 0 {
-		w.Logf("%s pulls from %s", p.to, p.from)
-		w.receive(p.to, messages)
+	if p.Rounds, p.Records = p.Rounds+1, p.Records+len(messages); len(messages) > 0 {
+		w.Logf("%s pulls from %s", p.To, p.From)
+		w.receive(p.To, messages)
 	}
 	if d := got.Delivery; d != nil {
-		w.Logf("%s gets %d pages from %s: first %t, last %t, early %t", p.to, len(d.Pages), p.from, d.First, d.Last, d.Early)
-		p.records++
-		w.update(p.to, func(u *state.Update) { sim.Must(0, u.Deliver(*d)) })
+		w.Logf("%s gets %d pages from %s: first %t, last %t, early %t", p.To, len(d.Pages), p.From, d.First, d.Last, d.Early)
+		p.Records++
+		w.update(p.To, func(u *state.Update) { sim.Must(0, u.Deliver(*d)) })
 	}
 	return true
-}
-
-func overWire[T any](sent T) (arrived T) {
-	sim.Must(0, cbor.Unmarshal(sim.Must(cbor.Marshal(sent)), &arrived))
-	return arrived
 }
 
 // heal mends the network and the clocks, and reconciles around a ring until all agree and have nothing left to do.
 func (w *world) heal() {
 	w.Logf("the network heals")
-	w.pulls = nil
+	w.pulls.Drop(func(*pull) bool { return true })
 	ring := slices.Clone(w.replicas)
 	w.Random.Shuffle(len(ring), func(i, j int) { ring[i], ring[j] = ring[j], ring[i] })
 	for _, n := range ring {
@@ -180,8 +143,8 @@ func (w *world) heal() {
 			}
 		}
 	}
-	if p := w.pullAll(ring[0], ring[1]); p.records > 0 {
-		sim.Failf("reconciliation falls silent", "%s's pull from %s took %d records", p.to, p.from, p.records)
+	if p := w.pullAll(ring[0], ring[1]); p.Records > 0 {
+		sim.Failf("reconciliation falls silent", "%s's pull from %s took %d records", p.To, p.From, p.Records)
 	}
 	w.Logf("all agree on %x", digest(ring[0]))
 }

@@ -65,7 +65,7 @@ func (w *world) restart(n *replica) {
 		w.Tally[Interrupted]++
 	}
 	w.Logf("%s restarts", n)
-	w.dropPulls(func(p *pull) bool { return p.to == n || p.from == n })
+	w.pulls.Drop(func(p *pull) bool { return p.To == n || p.From == n })
 	w.update(n, func(*state.Update) {}) // so that it has the time at which it starts again
 	before := valuesOf(n.log)
 	w.start(n)

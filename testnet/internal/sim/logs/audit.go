@@ -15,7 +15,7 @@ type checker struct{ *scene }
 // n's own store. That holds at every moment, and whatever the size of n's history.
 func (k checker) audit(n *replica) {
 	stored := k.holds(n)
-	v := k.model.judge(k.held(n), stored, k.clock(n))
+	v := k.judge(k.held(n), stored, k.clock(n))
 	k.compare(n, v)
 	for _, c := range stored {
 		switch {
@@ -48,21 +48,19 @@ func (k checker) compare(n *replica, v verdict) {
 			return true
 		}))
 	}
-	for _, c := range k.commits {
-		for _, r := range c.writes {
-			want := v.winners[r.place]
-			if !want.is(n.mirror[r.place]) {
-				sim.Failf("games are told", "%s's game holds %v, and the model %v of %v", n, n.mirror[r.place], want, want.commit)
-			}
-			if !table.fits(r.place) {
-				want = write{}
-			}
-			if rec, _, err := snap.Get(r.mapID, r.key); sim.Must(rec, err).Value == nil && visible[r.place].Value == nil {
-				visible[r.place] = rec // a scan leaves erases out
-			}
-			if !want.is(visible[r.place]) {
-				sim.Failf("model: values", "%s shows %v at %s, and the model %v of %v", n, visible[r.place], r.place, want, want.commit)
-			}
+	for _, p := range k.places {
+		want := v.winners[p]
+		if !want.is(n.mirror[p]) {
+			sim.Failf("games are told", "%s's game holds %v, and the model %v of %v", n, n.mirror[p], want, want.commit)
+		}
+		if !table.fits(p) {
+			want = write{}
+		}
+		if rec, _, err := snap.Get(p.mapID, p.key); sim.Must(rec, err).Value == nil && visible[p].Value == nil {
+			visible[p] = rec // a scan leaves erases out
+		}
+		if !want.is(visible[p]) {
+			sim.Failf("model: values", "%s shows %v at %s, and the model %v of %v", n, visible[p], p, want, want.commit)
 		}
 	}
 }
@@ -119,7 +117,7 @@ func (k checker) nothingLost() {
 			}
 		}
 	}
-	v := k.model.judge(1<<len(k.model)-1, k.inOrder(remaining), k.now)
+	v := k.judge(1<<len(k.model)-1, k.inOrder(remaining), k.now)
 	for _, n := range all {
 		k.compare(n, v)
 		for _, c := range k.inOrder(n.accepted) {

@@ -54,7 +54,7 @@ type world struct {
 	keys    []string // those that most writes go to
 	tickets []roles.Ticket
 	loss    int // percent of gossip
-	pulls   []*pull
+	pulls   sim.Pulls[*replica]
 
 	transfers bool // the room changes hands
 }
@@ -74,9 +74,11 @@ func Run(seed uint64) sim.Result {
 func newWorld(seed uint64) *world {
 	s := &scene{
 		History: sim.New(seed), now: time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC),
-		entries: map[roles.ID]*entry{}, commitOf: map[roles.ID]*commit{}, tables: map[string]*table{},
+		entries: map[roles.ID]*entry{}, commitOf: map[roles.ID]*commit{}, tables: map[string]*table{}, voidAt: map[set]set{},
 	}
-	return &world{scene: s, check: checker{s}}
+	w := &world{scene: s, check: checker{s}}
+	w.pulls = sim.Pulls[*replica]{History: &s.History, Round: w.round}
+	return w
 }
 
 // populate makes the room, and lets all but the last one or two nodes join.

@@ -7,6 +7,8 @@ import (
 	"github.com/worldnode/worldnode/testnet/internal/sim/simtest"
 )
 
+func TestMain(m *testing.M) { simtest.Main(m) }
+
 func TestHistories(t *testing.T) {
 	simtest.Run(t, Run, 300, map[sim.Feature]uint64{
 		VoidEntries: 50, SetAside: 80, Saved: 50, CameBack: 15,

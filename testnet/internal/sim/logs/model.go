@@ -2,6 +2,8 @@ package logs
 
 import (
 	"cmp"
+	"iter"
+	"math/bits"
 	"slices"
 
 	"github.com/worldnode/worldnode/roles"
@@ -51,16 +53,20 @@ func (e *entry) aboutRoleOf(member *replica) bool {
 }
 
 // model is the design's "Membership", read as plainly as possible: the allowed
-// entries, parents first. Every question about a set of them is worked out afresh.
+// entries, parents first, each at the index of its bit. Every question about a set of them is worked out afresh.
 type model []*entry
 
-func (m model) in(s set) (found []*entry) {
-	for _, e := range m {
-		if s.has(e) {
-			found = append(found, e)
+// each yields the entries of a set, parents first.
+func (m model) each(s set) iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
+		for rest := uint64(s); rest != 0 && yield(m[bits.TrailingZeros64(rest)]); {
+			rest &= rest - 1
 		}
 	}
-	return found
+}
+
+func (m model) in(s set) []*entry {
+	return slices.AppendSeq(make([]*entry, 0, bits.OnesCount64(uint64(s))), m.each(s))
 }
 
 // upTo returns the heads and all that they follow.
@@ -110,7 +116,7 @@ func (m model) place(e *entry, void set) bool {
 
 // invitesAbove returns the invites that a member made or came in by, and that the role could not make.
 func (m model) invitesAbove(among set, member *replica, role routes.Role) (invites set) {
-	for _, p := range m.in(among) {
+	for p := range m.each(among) {
 		if p.Kind == roles.Invite && p.signer == member && p.need > role {
 			invites |= p.bit
 		}
@@ -222,8 +228,8 @@ func (m model) void(held set) (void set) {
 // latest returns the live entries on a subject that no other such entry follows.
 func (m model) latest(live set, about func(*entry) bool) []*entry {
 	var all, followed set
-	for _, e := range m {
-		if live.has(e) && about(e) {
+	for e := range m.each(live) {
+		if about(e) {
 			all, followed = all|e.bit, followed|e.past
 		}
 	}

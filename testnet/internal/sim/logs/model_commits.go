@@ -21,6 +21,8 @@ type commit struct {
 	// versions, and passes the gate at the heads that it names.
 	past  set
 	sound bool
+
+	validAt map[set]bool // the model's answers so far, by the entries held
 }
 
 func (c *commit) String() string { return c.name }
@@ -75,7 +77,7 @@ func (m model) vouched(c *commit, live set) bool {
 func (m model) unopposed(c *commit, held, void set) bool {
 	m = m.asOf(held)
 	allowedAt := func(s set) bool { return m.standing(s&^void, c.writer).allowsAll(c) }
-	for _, e := range m.in(held &^ void &^ c.past) {
+	for e := range m.each(held &^ void &^ c.past) {
 		if e.bearsOn(c.writer) && (!allowedAt(c.past|e.past) || !allowedAt(c.past|e.past|e.bit)) {
 			return false
 		}
@@ -84,8 +86,8 @@ func (m model) unopposed(c *commit, held, void set) bool {
 }
 
 func (m model) keepers(c *commit, live set) (found []*entry) {
-	for _, e := range m {
-		if live.has(e) && e.bearsOn(c.writer) && (e.keeps[c] || e.Inherits && len(m.keepers(c, e.past&^e.voidThere)) > 0) {
+	for e := range m.each(live) {
+		if e.bearsOn(c.writer) && (e.keeps[c] || e.Inherits && len(m.keepers(c, e.past&^e.voidThere)) > 0) {
 			found = append(found, e)
 		}
 	}
@@ -99,19 +101,19 @@ type verdict struct {
 	winners        map[place]write
 }
 
-func (m model) judge(held set, commits []*commit, now time.Time) verdict {
-	v := verdict{m.void(held), map[*commit]bool{}, map[*commit]bool{}, map[place]write{}}
+func (s *scene) judge(held set, commits []*commit, now time.Time) verdict {
+	v := verdict{s.void(held), map[*commit]bool{}, map[*commit]bool{}, map[place]write{}}
 	type copyOf struct {
 		place
 		writer *replica
 	}
 	newest := map[copyOf]write{}
 	for _, c := range commits {
-		if c.tooFarAhead(now) || !m.valid(c, held, v.void) {
+		if c.tooFarAhead(now) || !s.valid(c, held) {
 			continue
 		}
 		v.valid[c] = true
-		if len(m.keepers(c, held&^v.void)) > 0 {
+		if len(s.model.keepers(c, held&^v.void)) > 0 {
 			v.current[c] = true
 		}
 		for _, r := range c.writes {

@@ -11,8 +11,8 @@ import (
 
 // heirs returns the transfers, among some entries, that were signed by virtue of the title.
 func (m model) heirs(among set, title *entry) (found []*entry) {
-	for _, e := range m {
-		if e.Kind == roles.Transfer && among.has(e) && e.title == title {
+	for e := range m.each(among) {
+		if e.Kind == roles.Transfer && e.title == title {
 			found = append(found, e)
 		}
 	}
@@ -57,6 +57,9 @@ func (m model) followedByTransfer(held set, title, e *entry) bool {
 // asOf returns the model for someone who holds some entries. In it, what an owner signed
 // beside its transfer is an admin's.
 func (m model) asOf(held set) model {
+	if !slices.ContainsFunc(m, func(e *entry) bool { return held.has(e) && e.Kind == roles.Transfer }) {
+		return m
+	}
 	seen := slices.Clone(m)
 	for i, e := range m {
 		if e.title != nil && e.Kind != roles.Transfer && len(m.heirs(held, e.title)) > 0 && !m.followedByTransfer(held, e.title, e) {

@@ -1,10 +1,6 @@
 package logs
 
 import (
-	"slices"
-
-	"github.com/fxamacker/cbor/v2"
-
 	"github.com/worldnode/worldnode/replicate/reconcile"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
@@ -40,64 +36,24 @@ func (w *world) partition(*replica) {
 		sides[n.side] = append(sides[n.side], n)
 	}
 	w.Logf("the network is now %v", sides)
-	w.dropPulls(func(p *pull) bool { return p.to.side != p.from.side })
+	w.pulls.Drop(func(p *pull) bool { return p.To.side != p.From.side })
 }
 
-// pull is a reconciliation under way. Other events happen between its rounds.
-type pull struct {
-	*reconcile.Pull
-	to, from        *replica
-	theirs          *state.Snapshot
-	rounds, records int
-}
+type pull = sim.Pull[*replica]
 
 func newPull(to, from *replica) *pull {
-	return &pull{Pull: reconcile.NewPull(to.log.Members()), to: to, from: from, theirs: from.log.Snapshot()}
+	return &pull{Pull: reconcile.NewPull(to.log.Members()), To: to, From: from, Theirs: from.log.Snapshot()}
 }
 
 func (w *world) startPull(n *replica) {
-	from := sim.Pick(w.Random, w.joined()...)
-	switch {
-	case from == n || from.side != n.side:
-	case w.Chance(50):
-		w.pullAll(n, from)
-	default:
-		w.pulls = append(w.pulls, newPull(n, from))
-		w.round(w.pulls[len(w.pulls)-1])
+	if from := sim.Pick(w.Random, w.joined()...); from != n && from.side == n.side {
+		w.pulls.Start(newPull(n, from))
 	}
 }
 
-// resumePull takes some pull a little further, or abandons it.
-func (w *world) resumePull(*replica) {
-	if len(w.pulls) == 0 {
-		return
-	}
-	p := sim.Pick(w.Random, w.pulls...)
-	if w.Chance(10) || !w.round(p) || !w.round(p) {
-		w.dropPulls(func(other *pull) bool { return other == p })
-	}
-}
+func (w *world) resumePull(*replica) { w.pulls.Resume() }
 
-func (w *world) dropPulls(which func(*pull) bool) {
-	w.pulls = slices.DeleteFunc(w.pulls, func(p *pull) bool {
-		if !which(p) {
-			return false
-		}
-		p.theirs.Release()
-		return true
-	})
-}
-
-func (w *world) pullAll(to, from *replica) *pull {
-	p := newPull(to, from)
-	defer p.theirs.Release()
-	for w.round(p) {
-		if p.rounds > 100 {
-			sim.Failf("reconciliation falls silent", "%s's pull from %s does not end", to, from)
-		}
-	}
-	return p
-}
+func (w *world) pullAll(to, from *replica) *pull { return w.pulls.Finish(newPull(to, from)) }
 
 // round plays one request and its reply, and returns false if none was left.
 func (w *world) round(p *pull) bool {
@@ -108,9 +64,9 @@ func (w *world) round(p *pull) bool {
 	if req.Split != nil {
 		w.Tally[SplitSpans]++
 	}
-	local := p.to.log.Snapshot()
+	local := p.To.log.Snapshot()
 	defer local.Release()
-	got := sim.Must(p.Step(local, overWire(sim.Must(reconcile.Answer(p.theirs, overWire(req))))))
+	got := sim.Must(p.Step(local, sim.OverWire(sim.Must(reconcile.Answer(p.Theirs, sim.OverWire(req))))))
 
 	var messages []message
 	for _, e := range got.Entries {
@@ -119,22 +75,17 @@ func (w *world) round(p *pull) bool {
 	for _, raw := range got.Commits { // each signature was checked when it was made
 		messages = append(messages, message{commit: w.commitOf[roles.Hash(raw)]})
 	}
-	if p.rounds, p.records = p.rounds+1, p.records+len(messages); len(messages) > 0 {
-		w.Logf("%s pulls from %s", p.to, p.from)
-		w.receive(p.to, messages...)
+	if p.Rounds, p.Records = p.Rounds+1, p.Records+len(messages); len(messages) > 0 {
+		w.Logf("%s pulls from %s", p.To, p.From)
+		w.receive(p.To, messages...)
 	}
 	return true
-}
-
-func overWire[T any](sent T) (arrived T) {
-	sim.Must(0, cbor.Unmarshal(sim.Must(cbor.Marshal(sent)), &arrived))
-	return arrived
 }
 
 // heal mends the network and the clocks, and reconciles around a ring until all agree.
 func (w *world) heal() {
 	w.Logf("the network heals")
-	w.dropPulls(func(*pull) bool { return true })
+	w.pulls.Drop(func(*pull) bool { return true })
 	ring := w.joined()
 	w.Random.Shuffle(len(ring), func(i, j int) { ring[i], ring[j] = ring[j], ring[i] })
 	for _, n := range ring {

@@ -50,14 +50,18 @@ func (s *scene) noteCommit(raw []byte, forged bool) *commit {
 	sim.Must(0, roles.Unseal(raw, &body))
 	c := &commit{
 		name: fmt.Sprint("c", len(s.commits)), id: id, verified: sim.Must(state.VerifyCommits([][]byte{raw}))[0],
-		writer: s.replicaOf(body.Writer), forged: forged, past: s.model.upTo(body.Heads), sound: body.Room == s.room,
+		writer: s.replicaOf(body.Writer), forged: forged, past: s.model.upTo(body.Heads), sound: body.Room == s.room, validAt: map[set]bool{},
 	}
 	for _, fields := range body.Writes {
 		r := readWrite(fields)
-		c.writes = append(c.writes, write{place{when(r.InMap, body.Map, ""), r.Key}, r.Version, string(r.Value), c})
+		p := place{when(r.InMap, body.Map, ""), r.Key}
+		if !slices.Contains(s.places, p) {
+			s.places = append(s.places, p)
+		}
+		c.writes = append(c.writes, write{p, r.Version, string(r.Value), c})
 		c.sound = c.sound && r.Version > 0
 	}
-	c.sound = c.sound && s.model.asOf(c.past).standing(c.past&^s.model.void(c.past), c.writer).allowsAll(c)
+	c.sound = c.sound && s.model.asOf(c.past).standing(c.past&^s.void(c.past), c.writer).allowsAll(c)
 	s.commits, s.commitOf[id] = append(s.commits, c), c
 	s.Logf("%s %s %s at %v: %v%s", c.writer, when(forged, "forges", "writes"), c, s.named(body.Heads), c.writes, when(c.sound, "", " (unsound)"))
 	return c

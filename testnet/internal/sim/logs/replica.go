@@ -109,7 +109,7 @@ func (w *world) receive(n *replica, messages ...message) {
 func (w *world) restart(n *replica) {
 	w.Logf("%s restarts", n)
 	n.inbox, n.log = nil, sim.Must(n.store.OpenLog(n.id, w.room))
-	w.dropPulls(func(p *pull) bool { return p.to == n || p.from == n })
+	w.pulls.Drop(func(p *pull) bool { return p.To == n || p.From == n })
 	w.check.audit(n)
 }
 

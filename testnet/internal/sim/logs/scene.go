@@ -24,6 +24,9 @@ type scene struct {
 	commits  []*commit
 	commitOf map[roles.ID]*commit
 	tables   map[string]*table // by encoding
+	places   []place           // that the commits write to, each once
+
+	voidAt map[set]set // the model's answers so far, by the entries held
 }
 
 func (s *scene) joined() (in []*replica) {
@@ -40,10 +43,30 @@ func (s *scene) clock(n *replica) time.Time { return s.now.Add(n.skew) }
 // held returns the entries that n holds.
 func (s *scene) held(n *replica) set { return s.model.upTo(n.log.Members().Heads) }
 
+// void returns the void entries among those held. The model is asked once, since an entry never changes and the nodes often hold the same ones.
+func (s *scene) void(held set) set {
+	void, known := s.voidAt[held]
+	if !known {
+		void = s.model.void(held)
+		s.voidAt[held] = void
+	}
+	return void
+}
+
+// valid judges c for someone who holds some entries, and likewise asks the model once.
+func (s *scene) valid(c *commit, held set) bool {
+	valid, known := c.validAt[held]
+	if !known {
+		valid = s.model.valid(c, held, s.void(held))
+		c.validAt[held] = valid
+	}
+	return valid
+}
+
 // standing returns how things stand for n, by the entries that it holds.
 func (s *scene) standing(n *replica) standing {
 	held := s.held(n)
-	return s.model.asOf(held).standing(held&^s.model.void(held), n)
+	return s.model.asOf(held).standing(held&^s.void(held), n)
 }
 
 // holds returns the commits in n's store: current, set aside or history.

@@ -50,7 +50,7 @@ func (k checker) ownChange(n *replica, c roles.Change, err error) {
 	wish := k.describe(&roles.Entry{})
 	wish.Change, wish.signer, wish.subject, wish.invite, wish.past = c, n, k.replicaOf(c.Member), k.entries[c.Invite], k.held(n)
 	wish.successor = k.replicaOf(c.With)
-	if k.model.asOf(wish.past).allowed(wish, k.model.void(wish.past)) != (err == nil) {
+	if k.model.asOf(wish.past).allowed(wish, k.void(wish.past)) != (err == nil) {
 		sim.Failf("model: own entry", "%s tries %s of %v to %s: %v", n, c.Kind, wish.subject, c.Role, err)
 	}
 }
@@ -71,26 +71,25 @@ func sameRecord(a, b state.Record) bool {
 // arrivals checks that, within one update, a node takes exactly the records that the model would.
 type arrivals struct {
 	*scene
-	to            *replica
-	holding, void set // its entries, with those that it has taken so far
+	to      *replica
+	holding set // its entries, with those that it has taken so far
 }
 
 func (k checker) arrivalsAt(n *replica) *arrivals {
-	return &arrivals{k.scene, n, k.held(n), k.model.void(k.held(n))}
+	return &arrivals{k.scene, n, k.held(n)}
 }
 
 func (a *arrivals) entry(e *entry, err error) {
 	if early := e.past&^a.holding != 0; (err == nil) != (e.bit != 0 && !early) || early != errors.Is(err, roles.ErrUnknownHeads) {
 		sim.Failf("model: entry on arrival", "%s answers %s with %v", a.to, e, err)
 	}
-	if err == nil && !a.holding.has(e) {
+	if err == nil {
 		a.holding |= e.bit
-		a.void = a.model.void(a.holding)
 	}
 }
 
 func (a *arrivals) commit(c *commit, err error) {
-	valid := !c.tooFarAhead(a.clock(a.to)) && a.model.valid(c, a.holding, a.void)
+	valid := !c.tooFarAhead(a.clock(a.to)) && a.valid(c, a.holding)
 	if valid && err != nil || !valid && err == nil && !a.to.accepted[c] {
 		sim.Failf("model: commit on arrival", "%s answers %s with %v", a.to, c, err)
 	}
@@ -107,7 +106,7 @@ func (k checker) agreement(all []*replica) {
 
 // silence checks that a pull between equals compared entries and scopes, and stopped.
 func (checker) silence(p *pull) {
-	if p.rounds > 2 || p.records > 0 {
-		sim.Failf("reconciliation falls silent", "%s's pull from %s took %d rounds and %d records", p.to, p.from, p.rounds, p.records)
+	if p.Rounds > 2 || p.Records > 0 {
+		sim.Failf("reconciliation falls silent", "%s's pull from %s took %d rounds and %d records", p.To, p.From, p.Rounds, p.Records)
 	}
 }

@@ -174,7 +174,7 @@ func (g *game) close() {
 			n.Leave(g.view)
 		}
 		g.view, g.calls = nil, nil
-		n.games = slices.DeleteFunc(n.games, func(other *game) bool { return other == g })
+		n.games = slices.DeleteFunc(slices.Clone(n.games), func(other *game) bool { return other == g })
 	}})
 }
 

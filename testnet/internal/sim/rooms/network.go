@@ -3,8 +3,6 @@ package rooms
 import (
 	"time"
 
-	"github.com/fxamacker/cbor/v2"
-
 	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
@@ -75,7 +73,5 @@ func carry[T any](net *network, sent T) T {
 	if !net.encodes {
 		return sent
 	}
-	var got T
-	sim.Must(0, cbor.Unmarshal(sim.Must(cbor.Marshal(sent)), &got))
-	return got
+	return sim.OverWire(sent)
 }

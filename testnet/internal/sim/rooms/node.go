@@ -47,7 +47,7 @@ type node struct {
 	*machine
 	*engine.Engine
 	world *world
-	games []*game
+	games []*game // never changed in place, since a game may close during a loop over them
 	links links
 
 	began                     time.Duration
@@ -113,7 +113,7 @@ func (n *node) stall(d time.Duration) {
 
 // after makes an input later, if the node is still alive then.
 func (n *node) after(d time.Duration, input func()) {
-	n.world.at(n.world.clock+d, func() { n.do(input) })
+	n.world.agenda.add(appointment{n.world.clock + d, n, input})
 }
 
 func (n *node) do(input func()) {
@@ -121,7 +121,8 @@ func (n *node) do(input func()) {
 		n.backlog = append(n.backlog, input)
 	}
 	for n.alive() && !n.stalled() && len(n.backlog) > 0 {
-		input, n.backlog = n.backlog[0], n.backlog[1:]
+		input = n.backlog[0]
+		n.backlog = slices.Delete(n.backlog, 0, 1)
 		n.step(input)
 	}
 }
@@ -142,7 +143,7 @@ func (n *node) step(input func()) {
 	for again := true; again && n.alive(); {
 		n.perform(n.Flush())
 		again = false
-		for _, g := range slices.Clone(n.games) {
+		for _, g := range n.games {
 			again = g.turn() || again
 		}
 		if stage := n.until; stage != nil && stage() {

@@ -14,8 +14,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/btree"
-
 	"github.com/worldnode/worldnode/node/engine"
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/roles"
@@ -49,8 +47,7 @@ var (
 type world struct {
 	sim.History
 	clock    time.Duration
-	agenda   *btree.BTreeG[appointment]
-	made     uint64 // appointments so far
+	agenda   agenda
 	machines []*machine
 
 	room    roles.ID
@@ -62,13 +59,6 @@ type world struct {
 	hosting   bool // its machines have guests
 }
 
-// appointment is something that is to happen. Those of one instant happen in the order made.
-type appointment struct {
-	at    time.Duration
-	order uint64
-	run   func()
-}
-
 // script is the part of a history that differs between its kinds: which games run, and what is watched.
 type script interface {
 	started(*node)
@@ -77,8 +67,7 @@ type script interface {
 }
 
 func newWorld(seed uint64) *world {
-	earlier := func(a, b appointment) bool { return a.at < b.at || a.at == b.at && a.order < b.order }
-	return &world{History: sim.New(seed), ledger: newLedger(), maxVoters: 3 * int(seed%2), agenda: btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true})}
+	return &world{History: sim.New(seed), ledger: newLedger(), maxVoters: 3 * int(seed%2)}
 }
 
 // Run plays the history that a seed stands for.
@@ -194,23 +183,6 @@ func entriesOf(members *roles.State) []*roles.Entry {
 		entries[i], _ = members.Entry(i)
 	}
 	return entries
-}
-
-// at has something happen at some time, which is not past.
-func (w *world) at(at time.Duration, run func()) {
-	w.made++
-	w.agenda.Set(appointment{at, w.made, run})
-}
-
-// pass lets time go by.
-func (w *world) pass(d time.Duration) {
-	end := w.clock + d
-	for next, ok := w.agenda.Min(); ok && next.at <= end; next, ok = w.agenda.Min() {
-		w.agenda.PopMin()
-		w.clock = next.at
-		next.run()
-	}
-	w.clock = end
 }
 
 // running returns the nodes that are up, and not on their way out.

@@ -7,6 +7,8 @@ import (
 	"github.com/worldnode/worldnode/testnet/internal/sim/simtest"
 )
 
+func TestMain(m *testing.M) { simtest.Main(m) }
+
 func TestHistories(t *testing.T) {
 	simtest.Run(t, Run, 100, map[sim.Feature]uint64{
 		Handovers: 40, Takeovers: 10, Grants: 80, LostClaims: 10, Inherited: 50, Messages: 50, Replies: 50, Joins: 10, KeptKeys: 5,

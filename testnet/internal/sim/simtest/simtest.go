@@ -6,7 +6,9 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +22,18 @@ var (
 	firstSeed = flag.Uint64("seed", 0, "the seed of the first history")
 	histories = flag.Uint64("histories", 0, "how many histories to run, if not the usual number; with 1, -v prints its trace")
 )
+
+// Main is a simulation's TestMain. A history keeps a few megabytes and allocates many, so by default
+// the garbage collector would run all the time. GOGC and GOMEMLIMIT still override these settings.
+func Main(m *testing.M) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(2500)
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(runtime.GOMAXPROCS(0)) * 128 << 20)
+	}
+	m.Run()
+}
 
 // Run plays some usual number of histories, on all cores. floors gives the least share of them, in percent, that must have each feature.
 func Run(t *testing.T, run func(seed uint64) sim.Result, usual uint64, floors map[sim.Feature]uint64) {
