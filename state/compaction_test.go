@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/worldnode/worldnode/roles"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 func TestACompactionDropsEveryCommitAndChangesNoValue(t *testing.T) {
@@ -306,7 +307,7 @@ func TestABanThatComesAheadOfACheckpointTakesNothingThatItRestates(t *testing.T)
 
 // A twin that gets every commit, and no checkpoint, shows what the values must be.
 func TestCheckpointsNeverChangeWhatTheCommitsAloneWouldGive(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range testenv.Size[uint64](12, 40) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random, all := rand.New(rand.NewPCG(seed, 0)), replicas(t, "mod", "admin", "twin")
 			owner, players, twin := all[0], all[:3], all[3]

@@ -13,6 +13,7 @@ import (
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state/internal/kv"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 const gold = "state:gold"
@@ -283,7 +284,7 @@ func TestUndoTakesOutAMembersRecentPartOfACounter(t *testing.T) {
 }
 
 func TestAnyOrderOfSetsAddsAndLifetimesGivesOneState(t *testing.T) {
-	for seed := range uint64(100) {
+	for seed := range testenv.Size[uint64](25, 100) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		all := replicas(t, "a", "b")
 		keys := []string{gold, "world:sky:stars"}

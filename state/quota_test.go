@@ -12,6 +12,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state/internal/kv"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 const testQuota = 400_000
@@ -105,7 +106,7 @@ func TestAWriterAtItsQuotaCanStillEraseAndOverwrite(t *testing.T) {
 }
 
 func TestAnHonestWritersCommitsFitInAnyOrder(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range testenv.Size[uint64](3, 12) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		all := replicas(t, "writer", "reader", "newcomer")
 		writer, reader, newcomer := all[1], all[2], all[3]

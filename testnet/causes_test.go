@@ -17,6 +17,7 @@ import (
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 // take claims a name, however often it is taken first.
@@ -44,11 +45,11 @@ func (g *game) startMany(last string, v any) {
 
 func TestCoinsAddedUnderAClaimAllCount(t *testing.T) {
 	net := share(t, 3, "")
-	games := playAll(t, net)
+	games, each := playAll(t, net), testenv.Size(15, 60)
 	var playing sync.WaitGroup
 	for _, g := range games {
 		playing.Go(func() {
-			for range 60 {
+			for range each {
 				g.take("chest")
 				g.Start(t.Context(), node.Write{Key: "state:chest", Value: g.number("state:chest") + 1})
 				g.release("chest")
@@ -57,10 +58,11 @@ func TestCoinsAddedUnderAClaimAllCount(t *testing.T) {
 	}
 	playing.Wait()
 	net.Settle()
-	games[0].has("state:chest", "180")
+	games[0].has("state:chest", fmt.Sprint(3*each))
 }
 
 func TestAClaimFollowsTheWritesOfAHolderHoweverItLetGo(t *testing.T) {
+	t.Parallel()
 	for way, letGo := range map[string]func(*harness.Peer, *game){
 		"release":       func(_ *harness.Peer, g *game) { g.release("world:sky:lock") },
 		"leave the map": func(_ *harness.Peer, g *game) { g.enter("elsewhere") },
@@ -161,6 +163,7 @@ func TestAMessageWhoseWritesWereNotGossipedFetchesThemOrIsUndelivered(t *testing
 }
 
 func TestAClaimIsUnreachableWhileALiveHoldersWritesAre(t *testing.T) {
+	testenv.Long(t) // it waits for a claim to time out
 	net := share(t, 1, "")
 	p := net.Peers[0]
 	g, r := play(t, net, p), joinRogue(t, p.Invite("peer"))

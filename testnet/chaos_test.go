@@ -17,7 +17,7 @@ import (
 var (
 	chaosSeed   = flag.Uint64("seed", 1, "the seed of TestChaos, TestBank, TestSoak and TestPowerCuts")
 	bankFaults  = flag.Int("bank", 0, "how many faults TestBank does under each failover setting, if not the usual few")
-	chaosFaults = flag.Int("faults", 14, "how many faults TestChaos does")
+	chaosFaults = flag.Int("faults", 0, "how many faults TestChaos does, if not the usual few")
 	soakLength  = flag.Duration("soak", 0, "how long TestSoak runs; the room takes about 10m to fill, and only the first third is for that")
 	chaosKeep   = flag.Bool("keep", false, "keep the folders, logs and samples of TestChaos, TestBank and TestSoak, even if they pass")
 )
@@ -37,12 +37,13 @@ func runChaos(t *testing.T, flags string, cfg chaos.Config) {
 
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	runChaos(t, fmt.Sprint("-faults ", *chaosFaults), chaos.Config{Rounds: chaos.Faults(*chaosSeed, *chaosFaults)})
+	faults := cmp.Or(*chaosFaults, testenv.Size(4, 14)) // 14 have every kind
+	runChaos(t, fmt.Sprint("-faults ", faults), chaos.Config{Rounds: chaos.Faults(*chaosSeed, faults)})
 }
 
 func TestBank(t *testing.T) {
 	testenv.Long(t)
-	if raceDetector && *bankFaults == 0 {
+	if testenv.Race && *bankFaults == 0 {
 		t.Skip("its nodes are other processes, which the race detector does not see")
 	}
 	t.Parallel()
@@ -64,6 +65,7 @@ func TestSoak(t *testing.T) {
 }
 
 func TestTheCheckerNoticesAWipedFolder(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	_, err := chaos.Run(chaos.Config{Binary: program(), Dir: t.TempDir(), Seed: *chaosSeed, Rounds: chaos.Wipe(), Logf: t.Logf})
 	if t.Log(err); !errors.Is(err, chaos.ErrLost) {

@@ -133,6 +133,7 @@ func TestAHostThatCannotBeReachedIsAProblemAndAnAbsentFriendIsNot(t *testing.T) 
 }
 
 func TestAnInviteExpiresByItsMakersClock(t *testing.T) {
+	t.Parallel()
 	for name, off := range map[string][2]int64{"a slow maker": {-1000, 0}, "a fast maker": {1000, 0}, "a slow admitter": {0, -1000}, "a fast admitter": {0, 1000}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

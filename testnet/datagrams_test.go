@@ -105,6 +105,7 @@ func TestAFocusThinsOutFarKeysAndKeepsTheirLastValues(t *testing.T) {
 }
 
 func TestAnUnreliableMessageArrivesOnEitherCarrier(t *testing.T) {
+	t.Parallel()
 	for name, start := range map[string]func(*testing.T) *harness.Net{
 		"datagrams": func(t *testing.T) *harness.Net { return overQUIC(t, 3) },
 		"stream":    func(t *testing.T) *harness.Net { return share(t, 3, "") },

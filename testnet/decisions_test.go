@@ -97,6 +97,7 @@ func TestABatchMayExpectAPlainWriteThatTheAuthorityHasYetToGet(t *testing.T) {
 }
 
 func TestDecisionsOutlastTheirAuthorityHoweverItGoes(t *testing.T) {
+	t.Parallel()
 	for name, end := range map[string]func(*harness.Peer){"exit": (*harness.Peer).Stop, "kill": (*harness.Peer).Kill} {
 		t.Run(name, func(t *testing.T) {
 			net := share(t, 3, "")

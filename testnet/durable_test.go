@@ -47,6 +47,7 @@ func TestAnEraseStaysErased(t *testing.T) {
 }
 
 func TestAPartitionHealsToOneResult(t *testing.T) {
+	t.Parallel()
 	const a, b, witness = 0, 1, 2
 	for _, order := range [][][2]int{
 		{{a, b}}, {{a, witness}, {b, witness}}, {{b, witness}, {a, witness}},
@@ -198,10 +199,7 @@ func TestABatchIsAllOrNone(t *testing.T) {
 
 func TestOverwritesLeaveLittleBehind(t *testing.T) {
 	const keys, history = 100, 1 << 20
-	rounds := 1_000_000 / keys
-	if raceDetector || !testenv.Thorough() {
-		rounds /= 20
-	}
+	rounds := testenv.Size(50_000, 1_000_000) / keys
 	t.Parallel()
 	net := harness.New(t, 1, harness.Options{Configure: func(_ int, o *node.Options) { o.HistorySize = history }})
 	net.Share("")

@@ -6,6 +6,7 @@ import (
 )
 
 func TestAHostKeepsWhatTheLastPlayerLeftInAMap(t *testing.T) {
+	t.Parallel()
 	for _, willing := range []bool{true, false} {
 		t.Run(fmt.Sprint("willing: ", willing), func(t *testing.T) {
 			net := hosted(t, 2)

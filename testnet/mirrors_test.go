@@ -11,6 +11,7 @@ import (
 	"github.com/worldnode/worldnode/node"
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 // mirroring is a game that reads from the Go client's mirror, and follows its node through restarts.
@@ -44,12 +45,12 @@ func (m *mirroring) number(key string) int {
 }
 
 func TestCoinsAddedUnderAClaimAllCountInMirrors(t *testing.T) {
-	net := share(t, 3, "")
+	net, each := share(t, 3, ""), testenv.Size(15, 60)
 	var playing sync.WaitGroup
 	for _, p := range net.Peers {
 		m := mirror(t, net, p, nil)
 		playing.Go(func() {
-			for added := 0; added < 60; {
+			for added := 0; added < each; {
 				err := m.Call(t.Context(), "claim", chest, nil)
 				if refusal, ok := errors.AsType[*remote.Error](err); ok && refusal.Reason == "taken" {
 					continue
@@ -63,7 +64,7 @@ func TestCoinsAddedUnderAClaimAllCountInMirrors(t *testing.T) {
 	}
 	playing.Wait()
 	net.Settle()
-	play(t, net, net.Peers[0]).has("state:chest", "180")
+	play(t, net, net.Peers[0]).has("state:chest", fmt.Sprint(3*each))
 }
 
 func TestAScriptOnARestartedHostStartsFromWhatWasWrittenMeanwhile(t *testing.T) {

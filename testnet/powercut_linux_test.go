@@ -13,7 +13,7 @@ var powerCuts = flag.Int("cuts", 3, "how many times TestPowerCuts cuts the power
 
 func TestPowerCuts(t *testing.T) {
 	testenv.Long(t)
-	if raceDetector {
+	if testenv.Race {
 		t.Skip("its node is another process, which the race detector does not see")
 	}
 	if err := powercut.Missing(); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/worldnode/worldnode/node/clients/remote"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 var binaryDir string
@@ -21,7 +22,7 @@ var program = sync.OnceValue(func() string { return must(harness.Build(binaryDir
 func TestMain(m *testing.M) {
 	binaryDir = must(os.MkdirTemp("", "worldnode-testnet-"))
 	defer os.RemoveAll(binaryDir)
-	if !raceDetector { // these tests wait more than they compute; -parallel still overrides this
+	if !testenv.Race { // these tests wait more than they compute; -parallel still overrides this
 		check(flag.Set("test.parallel", strconv.Itoa(4*runtime.GOMAXPROCS(0))))
 	}
 	m.Run()

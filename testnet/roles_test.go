@@ -204,10 +204,7 @@ func TestOfTwoRolesGivenAtOnceTheLowerHolds(t *testing.T) {
 }
 
 func TestABanKeepsEveryCommitThatItSawHoweverMany(t *testing.T) {
-	commits := 200_000
-	if raceDetector || !testenv.Thorough() {
-		commits = 17_000 // still more than one page
-	}
+	commits := testenv.Size(17_000, 200_000) // more than one page
 	net, rooms := cast(t, "peer")
 	v := must(net.Peers[1].Node().NewView(node.ViewOptions{}))
 	check(v.EnterRoom(t.Context(), rooms[1]))

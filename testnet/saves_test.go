@@ -14,6 +14,7 @@ import (
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state/blob"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 type (
@@ -212,7 +213,7 @@ func killLoad(t *testing.T, p *harness.Peer, c *remote.Client, params saveParams
 
 func TestAKilledLoadCanBeRepeatedAndLeavesNoPartialRoom(t *testing.T) {
 	t.Parallel()
-	const keys = 60_000
+	keys := testenv.Size(20_000, 60_000)
 	net := processes(t, 1)
 	p := net.Peers[0]
 	c := connect(t, net, p, false)

@@ -37,7 +37,7 @@ func withWrongClock(t *testing.T, built string, off time.Duration) string {
 func TestPlayersWhoseClocksAreYearsApartConnect(t *testing.T) {
 	const year = 365 * 24 * time.Hour
 	built := filepath.Join(t.TempDir(), "built") // not the test's own program, which the race detector compiles differently
-	build := exec.Command("go", "build", "-o", built, ".")
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", built, ".")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -45,7 +45,7 @@ func TestPlayersWhoseClocksAreYearsApartConnect(t *testing.T) {
 	// Before t.Parallel: a program cannot be run while a child of another test has it open for writing.
 	slow, fast := withWrongClock(t, built, -20*year), withWrongClock(t, built, 20*year)
 	t.Parallel()
-	for i, programs := range [][2]string{{slow, fast}, {fast, slow}} {
+	for i, programs := range [][2]string{{slow, fast}, {fast, slow}}[:testenv.Size(1, 2)] {
 		for name, listen := range map[string]string{"TCP": "/ip4/127.0.0.1/tcp/0", "QUIC": "/ip4/127.0.0.1/udp/0/quic-v1"} {
 			for _, relayed := range []bool{false, true} {
 				t.Run(fmt.Sprintf("%s host, %s, relayed %v", []string{"slow", "fast"}[i], name, relayed), func(t *testing.T) {

@@ -33,7 +33,11 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
 		main()
 	}
-	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))) // these tests mostly wait; -parallel still overrides this
+	perCore := 4
+	if testenv.Race {
+		perCore = 2
+	}
+	_ = flag.Set("test.parallel", strconv.Itoa(perCore*runtime.GOMAXPROCS(0))) // these tests mostly wait; -parallel still overrides this
 	os.Exit(m.Run())
 }
 

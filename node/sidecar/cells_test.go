@@ -97,6 +97,7 @@ func TestHTTPAndStreamsFollowCellEdits(t *testing.T) {
 }
 
 func TestAPeersCellsFollowItsRoleAndCanBeUndone(t *testing.T) {
+	t.Parallel()
 	owner, peer, _, peerID := ownerAndMod(t, websocket.MessageText)
 	owner.call("member.set_role", obj{"member": peerID, "role": "peer"})
 	owner.setCells(cell(0, 0, 0, rock), cell(1, 0, 0, rock))
@@ -114,6 +115,7 @@ func TestAPeersCellsFollowItsRoleAndCanBeUndone(t *testing.T) {
 }
 
 func TestAReadOnlyMemberCannotEditCells(t *testing.T) {
+	t.Parallel()
 	owner, reader, _, id := ownerAndMod(t, websocket.MessageText)
 	owner.call("member.set_role", obj{"member": id, "role": "read-only"})
 	eventually(t, "the demotion", func() bool { return reader.call("can_write", obj{"key": "world:terrain:x"})["allowed"] == false })

@@ -3,8 +3,11 @@ package sidecar
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"reflect"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +19,10 @@ import (
 	"github.com/worldnode/worldnode/node"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", strconv.Itoa(3*runtime.GOMAXPROCS(0))) // these tests mostly wait; -parallel still overrides this
+	goleak.VerifyTestMain(m)
+}
 
 const patience = 30 * time.Second
 

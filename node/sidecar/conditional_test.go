@@ -22,6 +22,7 @@ func numbered(n int) string { return fmt.Sprintf(`{"properties": {"n": %d}}`, n)
 func (a answer) tag() string { return a.Header.Get("ETag") }
 
 func TestConditionalWritesOfAChunk(t *testing.T) {
+	t.Parallel()
 	s := offline(t)
 	stale := send(t, s, "PUT", place, numbered(0)).is(200).tag()
 	send(t, s, "PUT", place, numbered(1)).is(200)

@@ -16,6 +16,7 @@ func take(version, bag string) obj {
 }
 
 func TestOneOfTwoGetsTheSwordAndBothSeeThatBeforeTheirReply(t *testing.T) {
+	t.Parallel()
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		owner, mod, _, _ := ownerAndMod(t, kind)
 		players, bags := []*client{owner, mod}, []string{"state:bag:owner", "state:bag:mod"}
@@ -52,6 +53,7 @@ func TestOneOfTwoGetsTheSwordAndBothSeeThatBeforeTheirReply(t *testing.T) {
 }
 
 func TestABoundHoldsHoweverManySpendAtOnce(t *testing.T) {
+	t.Parallel()
 	owner, mod, _, _ := ownerAndMod(t, websocket.MessageBinary)
 	owner.call("set", obj{"key": "state:gold", "value": 25})
 	mod.sees("state:gold", 25)
@@ -97,6 +99,7 @@ func TestAConditionalBatchTakesExpiryForNoValue(t *testing.T) {
 }
 
 func TestWhileTheHostIsAwayOnlyDecisionsFailAndHoldUpNothing(t *testing.T) {
+	t.Parallel()
 	owner, mod, _, modID := ownerAndMod(t, websocket.MessageText)
 	spend := obj{"key": "state:gold", "amount": -1, "min": -5}
 	owner.call("member.set_host", obj{"member": modID, "host": true})
@@ -114,6 +117,7 @@ func TestWhileTheHostIsAwayOnlyDecisionsFailAndHoldUpNothing(t *testing.T) {
 }
 
 func TestDecisionsObeyTheGateBansAndUndo(t *testing.T) {
+	t.Parallel()
 	owner, mod, _, modID := ownerAndMod(t, websocket.MessageBinary)
 	owner.call("set", obj{"key": "state:chest", "value": "sword"})
 	mod.sees("state:chest", "sword")

@@ -75,6 +75,7 @@ func stall(t *testing.T, s *Server, size int) net.Conn {
 }
 
 func TestClientsThatStallDoNotStarveOthers(t *testing.T) {
+	t.Parallel()
 	s := offline(t)
 	halfFrame, err := atHome(t, s, websocket.MessageText).ws.Writer(t.Context(), websocket.MessageText)
 	check(t, err)
@@ -92,6 +93,7 @@ func TestClientsThatStallDoNotStarveOthers(t *testing.T) {
 }
 
 func TestAStalledBodyGivesUpItsPlace(t *testing.T) {
+	t.Parallel()
 	s, err := start(openNode(t, node.Options{Offline: true}), Options{}, 500*time.Millisecond)
 	check(t, err)
 	defer s.Close()
@@ -112,6 +114,7 @@ func TestAStalledBodyGivesUpItsPlace(t *testing.T) {
 
 // Each of these is cheap to send, and would take gigabytes or hours to read in the obvious way.
 func TestInputThatIsDearToReadIsRefused(t *testing.T) {
+	t.Parallel()
 	s := offline(t)
 	nulls := strings.Repeat("null,", 1_500_000) + "null"
 	for _, list := range []string{`"layers": [%s]`, `"\u006fbjects": [%s]`, `"layers": [{"min": [0, 0, 0], "name": "cells", "palette": [%s]}]`} {

@@ -77,6 +77,7 @@ func TestOnlyAGameChangesTheLastRoom(t *testing.T) {
 }
 
 func TestAClientThatSendsNoHelloIsClosed(t *testing.T) {
+	t.Parallel()
 	s, err := start(openNode(t, node.Options{Offline: true}), Options{}, 500*time.Millisecond)
 	check(t, err)
 	defer s.Close()

@@ -63,6 +63,7 @@ func TestUnsavedKeysAreListedUntilTheyAreRoutedOrStored(t *testing.T) {
 }
 
 func TestAnUndoTakesOnlyThePlanOfItsOwnDryRun(t *testing.T) {
+	t.Parallel()
 	owner, mod, ownerID, modID := ownerAndMod(t, websocket.MessageBinary)
 	mod.call("set", obj{"key": "state:a", "value": 1})
 	plan := owner.call("member.undo", obj{"member": modID, "since_s": 600, "dry_run": true})["plan"]

@@ -45,6 +45,7 @@ func (c *client) wantRows(method string, params obj, list, field string, want ..
 }
 
 func TestADemotedModIsToldAndItsWriteCanBeAdopted(t *testing.T) {
+	t.Parallel()
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		owner, mod, ownerID, modID := ownerAndMod(t, kind)
 		key := "admin:cmd:" + ownerID + ":1"
@@ -69,6 +70,7 @@ func TestADemotedModIsToldAndItsWriteCanBeAdopted(t *testing.T) {
 }
 
 func TestBanUndoAndUnban(t *testing.T) {
+	t.Parallel()
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		owner, mod, _, modID := ownerAndMod(t, kind)
 		var writes []obj
@@ -98,6 +100,7 @@ func TestBanUndoAndUnban(t *testing.T) {
 }
 
 func TestInvitesSettingsAndIdentity(t *testing.T) {
+	t.Parallel()
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		owner, mod, ownerID, _ := ownerAndMod(t, kind)
 		id := owner.call("invite.create", obj{"ttl_s": 3600})["id"]

@@ -13,6 +13,7 @@ import (
 )
 
 func TestPipelinedRequestsKeepTheirOrder(t *testing.T) {
+	t.Parallel()
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		c := atHome(t, offline(t), kind)
 		keys := []string{"state:a", "player:pos:a", "state:b"}
@@ -85,6 +86,7 @@ func TestMovesAreAnsweredAfterTheirSnapshots(t *testing.T) {
 }
 
 func TestPagesFitInAFrame(t *testing.T) {
+	t.Parallel()
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		c := atHome(t, offline(t), kind)
 		c.call("map.enter", obj{"map": strings.Repeat(`"`, 128)})
@@ -191,6 +193,7 @@ func TestASlowCallAnswersPingsAndEndsWithItsClient(t *testing.T) {
 }
 
 func TestAWatchRightBehindAMirrorsWritesIsAnswered(t *testing.T) {
+	t.Parallel()
 	s := offline(t)
 	c := open(t, s, websocket.MessageText)
 	c.call("hello", obj{"protocol": 1, "token": s.Info().Token, "mirror": true})

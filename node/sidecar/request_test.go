@@ -62,6 +62,7 @@ func TestABadFrameGetsAnErrorThatNamesItsFault(t *testing.T) {
 }
 
 func TestABadCallGetsAnErrorThatNamesItsFault(t *testing.T) {
+	t.Parallel()
 	s := offline(t)
 	writes := func(n int, v any) (all []obj) {
 		for i := range n {

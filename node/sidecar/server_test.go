@@ -150,6 +150,7 @@ func TestIdleConnectionsDoNotKeepAGameOut(t *testing.T) {
 }
 
 func TestClosingTheServerTellsItsClientsAndDropsTheirRealtimeKeys(t *testing.T) {
+	t.Parallel()
 	s := offline(t)
 	c, stranger := atHome(t, s, websocket.MessageText), open(t, s, websocket.MessageText)
 	c.call("set", obj{"key": "player:pos:me", "value": 1})

@@ -79,6 +79,7 @@ func TestAChunksPayloadInBinaryIsWhatHTTPGives(t *testing.T) {
 }
 
 func TestPipelinedStreamCallsTakeEffectInOrder(t *testing.T) {
+	t.Parallel()
 	c := atHome(t, offline(t), websocket.MessageText)
 	focus := obj{"position": []int{0, 0, 0}, "near": 0, "far": 0}
 	c.notify("stream.focus", focus)

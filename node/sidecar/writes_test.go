@@ -141,6 +141,7 @@ func TestARefusedWriteChangesNothing(t *testing.T) {
 }
 
 func TestAValueExpiresAndWatchesAreTold(t *testing.T) {
+	t.Parallel()
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		s := offline(t)
 		c, watcher := atHome(t, s, kind), watching(t, s, kind)
@@ -163,6 +164,7 @@ func TestAValueExpiresAndWatchesAreTold(t *testing.T) {
 }
 
 func TestAddsMadeApartAllCountAndALostSetIsTold(t *testing.T) {
+	t.Parallel()
 	inBothEncodings(t, func(t *testing.T, kind websocket.MessageType) {
 		owner, mod, ownerID, modID := ownerAndMod(t, kind)
 		owner.call("set", obj{"key": "state:gold", "value": 100})
@@ -198,6 +200,7 @@ func TestAddsMadeApartAllCountAndALostSetIsTold(t *testing.T) {
 }
 
 func TestAddsObeyTheGateBansAndUndo(t *testing.T) {
+	t.Parallel()
 	owner, mod, _, modID := ownerAndMod(t, websocket.MessageBinary)
 	mod.refused("add", obj{"key": "world:settings:n", "amount": 1}, "forbidden", "admin")
 	mod.refused("set", obj{"key": "world:settings:n", "value": 1, "ttl_s": 5}, "forbidden", "admin")
@@ -222,6 +225,7 @@ func TestAddsObeyTheGateBansAndUndo(t *testing.T) {
 }
 
 func TestSavesKeepSumsAndTheEndsOfLifetimes(t *testing.T) {
+	t.Parallel()
 	s := offline(t)
 	c := atHome(t, s, websocket.MessageText)
 	c.call("room.set_routes", obj{"routes": `route = [{prefix = "state:", channel = "durable", role = "peer", map_scope = "", author = []}]`}) // the first format can hold it
@@ -269,6 +273,7 @@ func TestSavesKeepSumsAndTheEndsOfLifetimes(t *testing.T) {
 }
 
 func TestFailoverNamesOneMarkedHost(t *testing.T) {
+	t.Parallel()
 	owner, mod, ownerID, modID := ownerAndMod(t, websocket.MessageText)
 	setting := func(c *client, method string, params obj) []any {
 		result := c.call(method, params)
@@ -293,6 +298,7 @@ func TestFailoverNamesOneMarkedHost(t *testing.T) {
 }
 
 func TestASetAsideAddIsListedByItsAmountAndCanBeAdopted(t *testing.T) {
+	t.Parallel()
 	owner, mod, _, modID := ownerAndMod(t, websocket.MessageText)
 	mod.call("add", obj{"key": "state:gold", "amount": 5})
 	owner.sees("state:gold", 5)

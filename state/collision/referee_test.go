@@ -5,11 +5,12 @@ import (
 	"testing"
 
 	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 func TestIndexedAnswersAgreeWithTheReferee(t *testing.T) {
 	t.Parallel()
-	const worlds, queries = 120, 1000
+	worlds, queries := testenv.Size(24, 120), 1000
 	var asked, hits, ties [Slide + 1]int
 	for seed := range uint64(worlds) {
 		d := newDice(seed)

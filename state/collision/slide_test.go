@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/worldnode/worldnode/state/chunk"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 // walk slides a capsule 1.8 m tall.
@@ -210,7 +211,7 @@ func TestNoWalkLeavesAClosedRoom(t *testing.T) {
 			m.build(t)
 			for _, b := range []Query{{Radius: 0.4, Height: 1.8}, {Radius: 0.5}, {Radius: minRadius}} {
 				at, heading, travelled := centre, vector{}, 0.0
-				for step := range 3000 {
+				for step := range testenv.Size(1000, 3000) {
 					if step%10 == 0 {
 						heading = d.awkwardIn(-1, 1).scale([...]float64{0.1, 0.5, 3, 30}[d.IntN(4)])
 					}

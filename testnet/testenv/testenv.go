@@ -1,4 +1,4 @@
-// Package testenv decides which tests run, and what one does on a machine that lacks something it needs. Only tests import it.
+// Package testenv decides which tests run and at what size, and what one does on a machine that lacks something it needs. Only tests import it.
 package testenv
 
 import (
@@ -20,15 +20,24 @@ func Skip(tb testing.TB, format string, args ...any) {
 	tb.Skipf(format, args...)
 }
 
-// Thorough reports whether the long tests run, and the large ones at their full size. They do if every test must run, or if -run has picked them.
-func Thorough() bool { return NoSkip() || flag.Lookup("test.run").Value.String() != "" }
+// thorough reports whether the full tier runs. It does if every test must run, or if -run has picked the tests.
+func thorough() bool { return NoSkip() || flag.Lookup("test.run").Value.String() != "" }
 
 // Long ends a test that takes too long for a plain go test.
 func Long(tb testing.TB) {
 	tb.Helper()
-	if !Thorough() {
+	if !thorough() {
 		tb.Skip("it is long, so it runs only with -run or WORLDNODE_NO_SKIP=1")
 	}
+}
+
+// Size returns how large a workload is: small in a plain go test and under the race detector, and otherwise full.
+// A test makes the same checks at both sizes, so small must still reach all that it is about.
+func Size[T any](small, full T) T {
+	if thorough() && !Race {
+		return full
+	}
+	return small
 }
 
 // QuietDotnet is the environment that keeps the .NET SDK off the network, and from leaving a certificate or a process behind.

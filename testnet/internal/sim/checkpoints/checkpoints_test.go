@@ -6,6 +6,7 @@ import (
 
 	"github.com/worldnode/worldnode/testnet/internal/sim"
 	"github.com/worldnode/worldnode/testnet/internal/sim/simtest"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 func TestMain(m *testing.M) { simtest.Main(m) }
@@ -17,7 +18,7 @@ func TestHistories(t *testing.T) {
 }
 
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range testenv.Size[uint64](2, 4) {
 		if !slices.Equal(Run(seed).Trace, Run(seed).Trace) {
 			t.Fatalf("seed %d gave two histories", seed)
 		}

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/worldnode/worldnode/testnet/internal/sim"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 var (
@@ -35,9 +36,10 @@ func Main(m *testing.M) {
 	m.Run()
 }
 
-// Run plays some usual number of histories, on all cores. floors gives the least share of them, in percent, that must have each feature.
+// Run plays some usual number of histories on all cores, or in a plain go test a fifth of them. floors gives
+// the least share, in percent, that must have each feature. Fewer than the usual number are too few to judge that by.
 func Run(t *testing.T, run func(seed uint64) sim.Result, usual uint64, floors map[sim.Feature]uint64) {
-	count := cmp.Or(*histories, usual)
+	count := cmp.Or(*histories, testenv.Size(usual/5, usual))
 	var (
 		mu          sync.Mutex
 		failures    = map[uint64]sim.Result{}
@@ -95,7 +97,7 @@ func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps
 
 // CheckDeterminism fails unless a seed gives the same history twice.
 func CheckDeterminism(t *testing.T, run func(seed uint64) sim.Result) {
-	for seed := range uint64(15) {
+	for seed := range testenv.Size[uint64](3, 15) {
 		if a, b := run(seed), run(seed); !slices.Equal(a.Trace, b.Trace) || !maps.Equal(a.Tally, b.Tally) {
 			t.Fatalf("seed %d gave\n%s\nand then\n%s", seed, strings.Join(a.Trace, "\n"), strings.Join(b.Trace, "\n"))
 		}
