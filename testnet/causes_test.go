@@ -201,6 +201,7 @@ func TestANewSimulatorHasAllThatTheLiveMembersHold(t *testing.T) {
 }
 
 func TestAMemberThatWillNotSayWhatItHoldsDoesNotStopTheSimulator(t *testing.T) {
+	testenv.Long(t) // it waits for a timeout
 	net := share(t, 1, "")
 	p := net.Peers[0]
 	g, r := play(t, net, p), joinRogue(t, p.Invite("peer"))

@@ -10,6 +10,7 @@ import (
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/replicate/quorum"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 // increment adds 1 to a key by reading and writing it.
@@ -135,6 +136,7 @@ func TestASideWithoutAMajorityWaitsAndDecidesNothing(t *testing.T) {
 }
 
 func TestASideGoesOnAloneAndThenGivesWay(t *testing.T) {
+	testenv.Long(t) // it waits for a timeout
 	net := share(t, 3, "")
 	p, g := net.Peers, playAll(t, net)
 	decideAll(g...)

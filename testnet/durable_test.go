@@ -19,6 +19,7 @@ import (
 )
 
 func TestAnEraseStaysErased(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	// With no history, the old value's commit is deleted at once.
 	net := harness.New(t, 3, harness.Options{Configure: func(_ int, o *node.Options) { o.HistorySize = 1 }})

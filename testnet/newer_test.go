@@ -23,6 +23,7 @@ import (
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/testnet/internal/harness"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 // laterBuild stands in for a later worldnode that owns a room. It speaks the peer
@@ -185,6 +186,9 @@ func TestANodeThatMeetsNewerRecordsSaysThatItMustUpgrade(t *testing.T) {
 		"a column": func(b *laterBuild) { b.addEntry(6, 11, []byte("\xa2\x01\x02\x03\x81\xa3\x01\x61a\x03\x02\x17\xf5")) },
 	} {
 		t.Run("joining with "+says, func(t *testing.T) {
+			if says == "format 3" {
+				testenv.Long(t) // it waits for a timeout
+			}
 			t.Parallel()
 			later := newLaterBuild(t)
 			add(later)

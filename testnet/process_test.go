@@ -2,11 +2,8 @@ package testnet_test
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"os"
-	"runtime"
-	"strconv"
 	"sync"
 	"testing"
 
@@ -22,8 +19,8 @@ var program = sync.OnceValue(func() string { return must(harness.Build(binaryDir
 func TestMain(m *testing.M) {
 	binaryDir = must(os.MkdirTemp("", "worldnode-testnet-"))
 	defer os.RemoveAll(binaryDir)
-	if !testenv.Race { // these tests wait more than they compute; -parallel still overrides this
-		check(flag.Set("test.parallel", strconv.Itoa(4*runtime.GOMAXPROCS(0))))
+	if !testenv.Race { // under which they compute more than they wait
+		testenv.Overlap(8)
 	}
 	m.Run()
 }

@@ -3,11 +3,8 @@ package sidecar
 import (
 	"context"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"reflect"
-	"runtime"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -17,10 +14,11 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/worldnode/worldnode/node"
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", strconv.Itoa(3*runtime.GOMAXPROCS(0))) // these tests mostly wait; -parallel still overrides this
+	testenv.Overlap(4)
 	goleak.VerifyTestMain(m)
 }
 

@@ -4,6 +4,8 @@ package testenv
 import (
 	"flag"
 	"os"
+	"runtime"
+	"strconv"
 	"testing"
 )
 
@@ -38,6 +40,15 @@ func Size[T any](small, full T) T {
 		return full
 	}
 	return small
+}
+
+// Overlap is for the TestMain of tests that mostly wait: it lets so many for each core run at once, unless -parallel says otherwise.
+// It lets half as many where they have more to compute, which is under the race detector or if every test must run.
+func Overlap(perCore int) {
+	if Race || NoSkip() {
+		perCore /= 2
+	}
+	_ = flag.Set("test.parallel", strconv.Itoa(perCore*runtime.GOMAXPROCS(0)))
 }
 
 // QuietDotnet is the environment that keeps the .NET SDK off the network, and from leaving a certificate or a process behind.

@@ -182,6 +182,7 @@ func TestARefusedOrClosedConnectionSaysWhy(t *testing.T) {
 }
 
 func TestACallBehindUnreadNotificationsSaysSo(t *testing.T) {
+	t.Parallel()
 	ctx := t.Context()
 	c := atHome(t, serve(t, sidecar.Options{}), remote.Options{})
 	_, err := c.Set(ctx, "state:big", make([]byte, 250<<10))

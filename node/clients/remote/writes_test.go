@@ -104,6 +104,7 @@ func TestUpdatesThatCollideAllCount(t *testing.T) {
 }
 
 func TestAnUpdateIsNotRepeatedAfterUnreachable(t *testing.T) {
+	t.Parallel()
 	ctx, away := t.Context(), (&machine{t: t, online: true}).setUp()
 	host, c := atHome(t, away.server, remote.Options{}), atHome(t, (&machine{t: t, online: true}).setUp().server, remote.Options{})
 	var made struct{ Invite string }
