@@ -86,7 +86,7 @@ var mutations = []mutation{
 	},
 	{
 		"the authority does not know a commit that it has applied", "state/decision.go",
-		"if c != nil && u.holdsCommit(c.id)", "if !GONE && c != nil && u.holdsCommit(c.id)", RunShared, "a refused batch never appears",
+		"if c != nil && dc.holdsCommit(c.id)", "if !GONE && c != nil && dc.holdsCommit(c.id)", RunShared, "a refused batch never appears",
 	},
 	{
 		"a writer in doubt signs its batch again", "node/engine/decision/proposer.go",
@@ -98,7 +98,7 @@ var mutations = []mutation{
 	},
 	{
 		"a decision is not among its writer's writes", "state/decision.go",
-		"u.outcome.Written = append(u.outcome.Written, c.raw)", "if !GONE { u.outcome.Written = append(u.outcome.Written, c.raw) }", RunShared, "a message follows its sender's decisions",
+		"dc.outcome.Written = append(dc.outcome.Written, c.raw)", "if !GONE { dc.outcome.Written = append(dc.outcome.Written, c.raw) }", RunShared, "a message follows its sender's decisions",
 	},
 	{
 		"a writer has one total for all of its runs", "state/expiry.go",
