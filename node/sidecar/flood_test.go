@@ -34,7 +34,6 @@ func playRounds(t *testing.T, s *Server) {
 }
 
 func TestAClientThatFloodsDoesNotStarveOthers(t *testing.T) {
-	t.Parallel()
 	for name, frame := range map[string]string{
 		"realtime writes": `{"method": "set", "params": {"key": "player:pos:%d", "value": 1}}`,
 		"durable writes":  `{"method": "set", "params": {"key": "state:flood:%d", "value": 1}}`,
