@@ -131,7 +131,7 @@ func (b *badgerDB) restoreGarbage() error {
 
 func (b *badgerDB) tuning() badger.Options {
 	opts := badger.DefaultOptions(b.dir)
-	// Tables do not double in size with each level, since a compaction builds up to 13 at once, each in a buffer of twice its size.
+	// Tables do not double in size with each level, since a compaction builds up to 13 at once, each in a buffer of two to four times its size.
 	opts.TableSizeMultiplier = 1
 	return opts.
 		WithSyncWrites(true).

@@ -3,8 +3,9 @@ package kv
 import "time"
 
 const (
-	// tableSize is half of Badger's default. A table is the least work that can be paced, and its builder takes twice its size.
-	tableSize = 1 << 20
+	// tableSize is about half of Badger's default, since a table is the least work that can be paced. Its builder needs up to 3 MiB,
+	// and starts with twice this size, rounded up to a power of two. At exactly 1 MiB it would take 2 MiB, and then add 4.
+	tableSize = 1<<20 + 4<<10
 	// baseLevelSize lets the level below the new tables take all of those at once. With Badger's 10 MiB it would pass them
 	// straight on, so every record would be written once more.
 	baseLevelSize = 64 << 20
