@@ -240,6 +240,9 @@ func withAndWithoutNode(t *testing.T, test func(t *testing.T, f folder, running 
 	t.Parallel()
 	for name, running := range map[string]bool{"running": true, "stopped": false} {
 		t.Run(name, func(t *testing.T) {
+			if !running {
+				testenv.Long(t) // each command opens the folder afresh, as it does in many other tests
+			}
 			t.Parallel()
 			f := newFolder(t)
 			if host, _ := f.serve("host", "--room", "Castle", "--name", "Keeper"); !running {

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/worldnode/worldnode/testnet/testenv"
 )
 
 // example is a command line that a page shows.
@@ -68,6 +70,9 @@ func TestTheManualsCommandsRun(t *testing.T) {
 }
 
 func follow(t *testing.T, p page, examples []example) {
+	if p.name != "README.md" {
+		testenv.Long(t)
+	}
 	t.Parallel()
 	r := &reader{t: t, page: p, dir: t.TempDir(), home: t.TempDir(), running: map[string]*process{}}
 	if prepare := stages[p.name]; prepare != nil {
