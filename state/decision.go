@@ -68,7 +68,9 @@ func (c Conditions) Keys() (keys []string) {
 // Meets returns nil if the conditions hold, and otherwise why a batch that has them is refused.
 func (dc Decisions) Meets(c Conditions) error {
 	dc.settle()
-	if dc.log.rejudging != nil && slices.ContainsFunc(c.Keys(), func(key string) bool { return dc.rejudger().restsOnVoid(place{ScopeOf(dc.judged.Table, c.Map, key), key}) }) {
+	if dc.log.rejudging != nil && slices.ContainsFunc(c.Keys(), func(key string) bool {
+		return dc.rejudger().restsOnVoid(place{ScopeOf(dc.judged.Table, c.Map, key), key})
+	}) {
 		return ErrStale // its writer tries again
 	}
 	for _, e := range c.Expect {

@@ -222,7 +222,7 @@ func TestANodeThatMeetsNewerRecordsSaysThatItMustUpgrade(t *testing.T) {
 			}
 			wantEqual(t, "the warnings", log.count("must upgrade"), 1)
 			wantEqual(t, "the live members", len(room.Status().Peers), 1)
-			if says == "format 2" {
+			if says == "format 3" {
 				wantEqual(t, "the commits that it can read", room.Status().Commits, 1)
 			}
 		})
