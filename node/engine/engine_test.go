@@ -306,6 +306,37 @@ func TestBulkWorkGivesWayToWritesAndToAStoreThatHasFallenBehind(t *testing.T) {
 		t.Errorf("after a write has had to wait, a slice waits %v", got)
 	}
 
+	r.Commits.AddBulk(&commitq.Job{Apply: func(u *state.Update) error {
+		began := r.uptime
+		for !u.Overtime() {
+			r.uptime += time.Millisecond
+		}
+		if ran := r.uptime - began; ran != 2*time.Millisecond {
+			t.Errorf("beside writes, a slice runs for %v", ran)
+		}
+		r.uptime = began + 15*time.Millisecond
+		return nil
+	}})
+	r.uptime += 4 * time.Millisecond
+	r.Flush()
+	r.sync()
+	if got := waited(); got != 15*time.Millisecond {
+		t.Errorf("after a slice that took 15 ms, the next waits %v", got)
+	}
+
+	sliced := false
+	r.Commits.AddBulk(&commitq.Job{Done: func(error) { sliced = true }})
+	r.uptime += 4 * time.Millisecond
+	r.Commits.Add(&commitq.Job{})
+	r.Flush()
+	if r.sync(); sliced {
+		t.Error("a slice has shared the sync of a write that was waiting")
+	}
+	r.Flush()
+	if r.sync(); !sliced {
+		t.Error("the slice has not followed that write")
+	}
+
 	flushedAt := r.uptime + 50*time.Millisecond
 	r.Commits.Backlog = func() state.Backlog {
 		if r.uptime < flushedAt {

@@ -8,9 +8,13 @@ import (
 	"github.com/worldnode/worldnode/state"
 )
 
-// While others are writing, a bulk job rests this long before its slice. With no rest, it and the store's work
-// behind it would keep a small machine's cores busy, and each step of a write would have to queue for one.
-const bulkRest = 4 * time.Millisecond
+// While others are writing, a bulk job gets a short slice. Before that it rests for as long as the last one took to apply and
+// store, within these bounds, so it backs off when the machine is busy. With no rest, it and the store's work behind it would
+// keep a small machine's cores busy, and each step of a write would have to queue for one.
+const (
+	bulkSlice                = 2 * time.Millisecond
+	minBulkRest, maxBulkRest = 4 * time.Millisecond, 50 * time.Millisecond
+)
 
 // heldJob is a bulk job that has yet to join the queue.
 type heldJob struct {
@@ -25,6 +29,7 @@ func (q *Queue) AddBulk(j *Job) {
 		j.done(q.closed)
 		return
 	}
+	j.bulk = true
 	q.held = append(q.held, heldJob{j, q.uptime()})
 }
 
@@ -34,11 +39,13 @@ func (q *Queue) ReleaseBulk() (againAt time.Duration) {
 		return 0
 	}
 	now, contended := q.uptime(), q.contended()
-	behind := q.storeIsBehind(contended)
+	behind, rest := q.storeIsBehind(contended), min(max(q.bulkTook, minBulkRest), maxBulkRest)
 	q.held = slices.DeleteFunc(q.held, func(h heldJob) bool {
 		switch waited := now - h.since; {
-		case contended && waited < bulkRest:
-			againAt = wait.Earliest(againAt, h.since+bulkRest)
+		case contended && waited < rest:
+			againAt = wait.Earliest(againAt, h.since+rest)
+		case contended && q.size > 0 && waited < maxBulkRest: // or a write that has waited for one slice would share its sync with the next
+			againAt = wait.Earliest(againAt, h.since+maxBulkRest)
 		case behind && waited < state.MaxPause:
 			againAt = wait.Earliest(againAt, now.Truncate(state.PausePoll)+state.PausePoll)
 		default:

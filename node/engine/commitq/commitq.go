@@ -49,7 +49,8 @@ type Job struct {
 	// Done, if set, runs under the lock after views have heard of the job, or with the reason why it failed.
 	Done func(error)
 
-	err error
+	bulk bool // it came through AddBulk
+	err  error
 }
 
 // Cost returns what a job of some size counts for in the queue.
@@ -66,8 +67,10 @@ type Queue struct {
 	uptime func() time.Duration
 	pinned *state.Snapshot // while a group is being written
 	size   int             // of the jobs that are not done
-	held   []heldJob
 	closed error
+
+	held     []heldJob
+	bulkTook time.Duration // the last group that had a bulk job, from Begin to Finish
 
 	contendedUntil atomic.Int64 // an uptime
 
@@ -141,6 +144,7 @@ func (j *Job) done(err error) {
 // Group is the jobs that share one sync.
 type Group struct {
 	queue   *Queue
+	began   time.Duration // an uptime
 	jobs    []*Job
 	outcome state.Outcome
 	early   int // how many of the outcome's commits were handed out before the sync
@@ -153,17 +157,17 @@ func (q *Queue) Begin() *Group {
 		return nil
 	}
 	q.pinned = q.log.Snapshot()
-	return &Group{queue: q, jobs: []*Job{q.take()}}
+	return &Group{queue: q, began: q.uptime(), jobs: []*Job{q.take()}}
 }
 
 // Write applies the waiting jobs, up to a size that the store writes well, and syncs them. Before the sync it
 // gives signed this member's new commits, if they can go out already, so that the members' disks sync while this one does.
 func (g *Group) Write(now time.Time, signed func(commits [][]byte)) {
 	g.outcome, g.err = g.queue.log.Update(now, func(u *state.Update) {
-		var began time.Duration
+		began, slice := time.Duration(0), sharedSlice
 		u.SetOvertime(func() bool {
 			now := g.queue.uptime()
-			if now-began < sharedSlice {
+			if now-began < slice {
 				return false
 			}
 			if len(g.jobs) > 1 || g.queue.anyWaiting() {
@@ -174,7 +178,9 @@ func (g *Group) Write(now time.Time, signed func(commits [][]byte)) {
 		defer func() { began = g.queue.uptime() }() // the update's own tidying up gets a slice too
 		for i := 0; i < len(g.jobs); i++ {
 			if j := g.jobs[i]; j.Apply != nil {
-				began = g.queue.uptime()
+				if began = g.queue.uptime(); j.bulk {
+					slice = bulkSlice
+				}
 				j.err = j.Apply(u)
 			}
 			if u.Full() {
@@ -221,6 +227,9 @@ func (g *Group) Finish(room Observer) {
 	}
 	for _, j := range g.jobs {
 		q.size -= Cost(j.Size)
+		if j.bulk {
+			q.bulkTook = q.uptime() - g.began
+		}
 		if err := cmp.Or(j.err, g.err); err == nil && j.Unfinished != nil && j.Unfinished() {
 			q.Add(j)
 		} else {
