@@ -55,7 +55,7 @@ func (c *Chores) step() {
 		return
 	}
 	c.queued = true
-	c.commits.AddBulk(&commitq.Job{
+	c.commits.Bulk.Add(&commitq.Job{
 		Apply: func(u *state.Update) error {
 			u.Work()
 			return nil
@@ -147,7 +147,7 @@ func (c *Chores) Deliver(ctx context.Context, d *state.Delivery, done func(error
 		}
 		done(err)
 	}
-	add := c.commits.AddBulk
+	add := c.commits.Bulk.Add
 	if !c.presence.FirstSync.Done() { // a newcomer's game is waiting for it
 		add = c.commits.Add
 	}

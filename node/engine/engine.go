@@ -154,7 +154,7 @@ func New(cfg Config) *Engine {
 	})
 	e.expirer = &expirer{Expiry: cfg.Log.Attach(cfg.Run, e.Clock.Now), commits: e.Commits, now: e.Clock.Now}
 	e.Chores = &Chores{left: cfg.Log.Chores(), commits: e.Commits, waits: e.waits, presence: e.Presence, now: cfg.Now, log: cfg.Logger, unshared: cfg.Now()}
-	e.Commits.Backlog = cfg.Backlog
+	e.Commits.Bulk.Backlog = cfg.Backlog
 	e.Leadership.Stand()
 	if cfg.Kept != nil {
 		e.cfg.Kept = nil // for the collector
@@ -178,7 +178,7 @@ func (e *Engine) Flush() Effects {
 		e.catchUp.step()
 	}
 	e.Chores.step()
-	bulkAt := e.Commits.ReleaseBulk()
+	bulkAt := e.Commits.Bulk.Release()
 	untilExpiry := e.expirer.step()
 	out := Effects(*e.out)
 	*e.out = effects{}

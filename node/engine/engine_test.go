@@ -278,7 +278,7 @@ func TestBulkWorkGivesWayToWritesAndToAStoreThatHasFallenBehind(t *testing.T) {
 	// waited returns how long a slice is held back, by the times at which the engine asks to be woken.
 	waited := func() time.Duration {
 		began, done := r.uptime, false
-		r.Commits.AddBulk(&commitq.Job{Done: func(error) { done = true }})
+		r.Commits.Bulk.Add(&commitq.Job{Done: func(error) { done = true }})
 		for out := r.Flush(); !out.Write; out = r.Flush() {
 			r.uptime = out.WakeAt
 		}
@@ -288,7 +288,7 @@ func TestBulkWorkGivesWayToWritesAndToAStoreThatHasFallenBehind(t *testing.T) {
 		return r.uptime - began
 	}
 	backlog := state.Flushing
-	r.Commits.Backlog = func() state.Backlog { return backlog }
+	r.Commits.Bulk.Backlog = func() state.Backlog { return backlog }
 	if got := waited(); got != 0 {
 		t.Errorf("alone, a slice waits %v", got)
 	}
@@ -306,7 +306,7 @@ func TestBulkWorkGivesWayToWritesAndToAStoreThatHasFallenBehind(t *testing.T) {
 		t.Errorf("after a write has had to wait, a slice waits %v", got)
 	}
 
-	r.Commits.AddBulk(&commitq.Job{Apply: func(u *state.Update) error {
+	r.Commits.Bulk.Add(&commitq.Job{Apply: func(u *state.Update) error {
 		began := r.uptime
 		for !u.Overtime() {
 			r.uptime += time.Millisecond
@@ -325,7 +325,7 @@ func TestBulkWorkGivesWayToWritesAndToAStoreThatHasFallenBehind(t *testing.T) {
 	}
 
 	sliced := false
-	r.Commits.AddBulk(&commitq.Job{Done: func(error) { sliced = true }})
+	r.Commits.Bulk.Add(&commitq.Job{Done: func(error) { sliced = true }})
 	r.uptime += 4 * time.Millisecond
 	r.Commits.Add(&commitq.Job{})
 	r.Flush()
@@ -338,7 +338,7 @@ func TestBulkWorkGivesWayToWritesAndToAStoreThatHasFallenBehind(t *testing.T) {
 	}
 
 	flushedAt := r.uptime + 50*time.Millisecond
-	r.Commits.Backlog = func() state.Backlog {
+	r.Commits.Bulk.Backlog = func() state.Backlog {
 		if r.uptime < flushedAt {
 			return state.Flushing
 		}
@@ -348,13 +348,13 @@ func TestBulkWorkGivesWayToWritesAndToAStoreThatHasFallenBehind(t *testing.T) {
 		t.Errorf("beside writes and a flush of 50 ms, a slice waits %v", got)
 	}
 
-	r.Commits.Backlog = func() state.Backlog { return state.Congested }
+	r.Commits.Bulk.Backlog = func() state.Backlog { return state.Congested }
 	if got := waited(); got < state.MaxPause || got > state.MaxPause+state.PausePoll {
 		t.Errorf("beside a store that never catches up, a slice waits %v", got)
 	}
 
 	var ends []error
-	r.Commits.AddBulk(&commitq.Job{Done: func(err error) { ends = append(ends, err) }})
+	r.Commits.Bulk.Add(&commitq.Job{Done: func(err error) { ends = append(ends, err) }})
 	r.Commits.Close(context.Canceled)
 	if r.sync(); len(ends) != 1 || ends[0] != nil {
 		t.Errorf("a slice that was held at the close has ended with %v", ends)

@@ -16,40 +16,50 @@ const (
 	minBulkRest, maxBulkRest = 4 * time.Millisecond, 50 * time.Millisecond
 )
 
+// Bulk paces the long work of one Queue. Its methods need the room's lock.
+type Bulk struct {
+	// Backlog, if set, reports how far the store has fallen behind.
+	Backlog func() state.Backlog
+
+	queue *Queue
+	held  []heldJob
+	took  time.Duration // the last group that had a bulk job, from Begin to Finish
+}
+
 // heldJob is a bulk job that has yet to join the queue.
 type heldJob struct {
 	*Job
 	since time.Duration // an uptime
 }
 
-// AddBulk queues a slice of long work, once it has given way to other jobs and to a store that has fallen
+// Add queues a slice of long work, once it has given way to other jobs and to a store that has fallen
 // behind. Its caller adds the next slice only when this one is done.
-func (q *Queue) AddBulk(j *Job) {
-	if q.closed != nil {
-		j.done(q.closed)
+func (b *Bulk) Add(j *Job) {
+	if b.queue.closed != nil {
+		j.done(b.queue.closed)
 		return
 	}
 	j.bulk = true
-	q.held = append(q.held, heldJob{j, q.uptime()})
+	b.held = append(b.held, heldJob{j, b.queue.uptime()})
 }
 
-// ReleaseBulk queues the bulk jobs that have waited long enough. It returns the uptime at which to call it again, or 0.
-func (q *Queue) ReleaseBulk() (againAt time.Duration) {
-	if len(q.held) == 0 {
+// Release queues the jobs that have waited long enough. It returns the uptime at which to call it again, or 0.
+func (b *Bulk) Release() (againAt time.Duration) {
+	if len(b.held) == 0 {
 		return 0
 	}
-	now, contended := q.uptime(), q.contended()
-	behind, rest := q.storeIsBehind(contended), min(max(q.bulkTook, minBulkRest), maxBulkRest)
-	q.held = slices.DeleteFunc(q.held, func(h heldJob) bool {
+	now, contended := b.queue.uptime(), b.queue.contended()
+	behind, rest := b.storeIsBehind(contended), min(max(b.took, minBulkRest), maxBulkRest)
+	b.held = slices.DeleteFunc(b.held, func(h heldJob) bool {
 		switch waited := now - h.since; {
 		case contended && waited < rest:
 			againAt = wait.Earliest(againAt, h.since+rest)
-		case contended && q.size > 0 && waited < maxBulkRest: // or a write that has waited for one slice would share its sync with the next
+		case contended && b.queue.size > 0 && waited < maxBulkRest: // or a write that has waited for one slice would share its sync with the next
 			againAt = wait.Earliest(againAt, h.since+maxBulkRest)
 		case behind && waited < state.MaxPause:
 			againAt = wait.Earliest(againAt, now.Truncate(state.PausePoll)+state.PausePoll)
 		default:
-			q.Add(h.Job)
+			b.queue.Add(h.Job)
 			return true
 		}
 		return false
@@ -57,11 +67,18 @@ func (q *Queue) ReleaseBulk() (againAt time.Duration) {
 	return againAt
 }
 
+func (b *Bulk) releaseAll() {
+	for _, h := range b.held {
+		b.queue.Add(h.Job)
+	}
+	b.held = nil
+}
+
 // storeIsBehind counts a flush only while others are writing, since it then competes with them for the cores.
-func (q *Queue) storeIsBehind(contended bool) bool {
-	if q.Backlog == nil {
+func (b *Bulk) storeIsBehind(contended bool) bool {
+	if b.Backlog == nil {
 		return false
 	}
-	backlog := q.Backlog()
+	backlog := b.Backlog()
 	return backlog == state.Congested || contended && backlog == state.Flushing
 }

@@ -49,7 +49,7 @@ type Job struct {
 	// Done, if set, runs under the lock after views have heard of the job, or with the reason why it failed.
 	Done func(error)
 
-	bulk bool // it came through AddBulk
+	bulk bool // it came through Bulk.Add
 	err  error
 }
 
@@ -60,17 +60,14 @@ func Cost(size int) int { return min(max(size, minJobCost), Budget) }
 type Queue struct {
 	// Review, if set, is given each group's update once its jobs have been applied. It runs as Job.Apply does.
 	Review func(*state.Update)
-	// Backlog, if set, reports how far the store has fallen behind.
-	Backlog func() state.Backlog
+	// Bulk is the way in for long work.
+	Bulk Bulk
 
 	log    *state.Log
 	uptime func() time.Duration
 	pinned *state.Snapshot // while a group is being written
 	size   int             // of the jobs that are not done
 	closed error
-
-	held     []heldJob
-	bulkTook time.Duration // the last group that had a bulk job, from Begin to Finish
 
 	contendedUntil atomic.Int64 // an uptime
 
@@ -79,7 +76,11 @@ type Queue struct {
 }
 
 // New returns the queue of a log, which nothing else may then use. uptime is called without the room's lock.
-func New(log *state.Log, uptime func() time.Duration) *Queue { return &Queue{log: log, uptime: uptime} }
+func New(log *state.Log, uptime func() time.Duration) *Queue {
+	q := &Queue{log: log, uptime: uptime}
+	q.Bulk.queue = q
+	return q
+}
 
 // Snapshot returns the durable state that views know. The caller releases it.
 func (q *Queue) Snapshot() *state.Snapshot {
@@ -113,10 +114,8 @@ func (q *Queue) contended() bool { return q.uptime() < time.Duration(q.contended
 
 // Close has later jobs fail with err. Those that are waiting are still to be written.
 func (q *Queue) Close(err error) {
-	for _, h := range q.held {
-		q.Add(h.Job)
-	}
-	q.held, q.closed = nil, err
+	q.Bulk.releaseAll()
+	q.closed = err
 }
 
 // take returns the next job, or nil if none is waiting.
@@ -228,7 +227,7 @@ func (g *Group) Finish(room Observer) {
 	for _, j := range g.jobs {
 		q.size -= Cost(j.Size)
 		if j.bulk {
-			q.bulkTook = q.uptime() - g.began
+			q.Bulk.took = q.uptime() - g.began
 		}
 		if err := cmp.Or(j.err, g.err); err == nil && j.Unfinished != nil && j.Unfinished() {
 			q.Add(j)

@@ -51,7 +51,7 @@ func (d *Driver) Update(ctx context.Context, apply func(*state.Update) error) er
 
 // UpdateInBulk is Update for one slice of long work, which gives way to games' writes and to a store that has fallen behind.
 func (d *Driver) UpdateInBulk(ctx context.Context, apply func(*state.Update) error) error {
-	return d.awaitJob(ctx, 0, func(e *engine.Engine, done func(error)) { e.Commits.AddBulk(&commitq.Job{Apply: apply, Done: done}) })
+	return d.awaitJob(ctx, 0, func(e *engine.Engine, done func(error)) { e.Commits.Bulk.Add(&commitq.Job{Apply: apply, Done: done}) })
 }
 
 // UpdateAs is Update on behalf of a guest, as in state.Update.As.

@@ -48,9 +48,9 @@ func (r *residentTrimmer) wake() {
 
 // run must have returned before Badger is closed.
 func (r *residentTrimmer) run(ctx context.Context) {
-	least, known := mappedResident()
-	floor := least
-	for looks, last := 0, least; known; looks-- {
+	floor, known := mappedResident() // the least that has ever been mapped, which is mostly the binary
+	trimmed := floor                 // the least since the last trim
+	for looks, last := 0, floor; known; looks-- {
 		var next <-chan time.Time
 		if looks > 0 {
 			next = time.After(trimInterval)
@@ -66,10 +66,10 @@ func (r *residentTrimmer) run(ctx context.Context) {
 		if mapped-last >= bulkBytes { // a compaction goes on after the reads and writes that led to it
 			looks, last = trimLooks, mapped
 		}
-		if least = min(least, mapped); mapped-least > maxMapped {
+		if trimmed = min(trimmed, mapped); mapped-trimmed > maxMapped {
 			r.trim(floor)
 			mapped, _ = mappedResident()
-			least, floor = mapped, min(floor, mapped)
+			trimmed, floor = mapped, min(floor, mapped)
 		}
 		last = min(last, mapped)
 	}
