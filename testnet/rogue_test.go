@@ -317,6 +317,10 @@ func (r *rogue) ReceiveCommits(from roles.Member, offered fanout.Commits) {
 	_ = r.Store(context.Background(), nil, commits)
 }
 
+func (r *rogue) StoreReady(ctx context.Context, commits []*state.Commit) ([]*state.Commit, error) {
+	return nil, r.Store(ctx, nil, commits)
+}
+
 func (r *rogue) Store(_ context.Context, entries []*roles.Entry, commits []*state.Commit) (err error) {
 	r.locked(func() {
 		must(r.log.Update(time.Now(), func(u *state.Update) {

@@ -10,6 +10,7 @@ import (
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/cells"
 )
 
 // This file is both ends of the commit queue: other members' commits going in, and every stored group coming out.
@@ -27,11 +28,20 @@ func (e *Engine) Store(entries []*roles.Entry, commits []*state.Commit, done fun
 	}})
 }
 
+// StoreReady is Store for a pull that is still under way. It gives back the commits that are premature, for a reconcile.HoldBack.
+func (e *Engine) StoreReady(commits []*state.Commit, done func(premature []*state.Commit, err error)) {
+	in := e.newIntake(commits)
+	in.onlyReady = true
+	e.Commits.Add(&commitq.Job{Size: SizeOf(commits), Apply: in.accept, Unfinished: in.unfinished, Done: func(err error) { done(in.premature, err) }})
+}
+
 // StoreGossip is Store for the commits that a member has gossiped. span has their numbers, or is zero if some could not be read.
+// One that is premature counts as lost, so a pull brings it along with what it follows.
 func (e *Engine) StoreGossip(from roles.Member, commits []*state.Commit, span causal.Span, done func(error)) {
 	in := e.newIntake(commits)
+	in.onlyReady = true
 	e.Commits.Add(&commitq.Job{Size: SizeOf(commits), Apply: in.accept, Unfinished: in.unfinished, Done: func(err error) {
-		if err == nil && !in.early && span != (causal.Span{}) { // none of them has to come again
+		if err == nil && !in.early && len(in.premature) == 0 && span != (causal.Span{}) { // none of them has to come again
 			e.catchUp.judged(from, span)
 		}
 		done(err)
@@ -53,6 +63,9 @@ type intake struct {
 	firstSync bool
 	early     bool  // some commit has come ahead of its membership entries
 	deferred  error // why one was left for later: lack of space, or a quota
+
+	onlyReady bool // it leaves out the commits that are premature, as in cells.Premature
+	premature []*state.Commit
 }
 
 func (e *Engine) newIntake(commits []*state.Commit) *intake {
@@ -69,7 +82,9 @@ func (in *intake) accept(u *state.Update) error {
 			in.left = in.left[i:]
 			return nil
 		}
-		if err := u.Accept(c, in.firstSync); err != nil {
+		if in.onlyReady && cells.Premature(u, c) {
+			in.premature = append(in.premature, c)
+		} else if err := u.Accept(c, in.firstSync); err != nil {
 			in.refuse(c, err)
 		}
 	}

@@ -13,6 +13,7 @@
 // A series keeps its patches of a chunk as a log-structured merge tree does (write.go). New edits join a
 // small patch, which spills into larger ones, and each spill leaves out the edits that the series has overwritten.
 // It keeps those that others have overwritten, since a ban or an undo may yet take the others' away.
+// Slots are used again, so a commit that overtakes a spill has to wait for it (premature.go).
 //
 // A replacement of the chunk records the stamps that it had seen of each series (drop.go), and readers pass over those edits.
 // So does an erase of all the keys, for the whole map (prefix.go).

@@ -149,6 +149,22 @@ func (h syncHandler) Store(ctx context.Context, entries []*roles.Entry, commits 
 	return h.d.Store(ctx, entries, commits)
 }
 
+func (h syncHandler) StoreReady(ctx context.Context, commits []*state.Commit) ([]*state.Commit, error) {
+	left := make(chan []*state.Commit, 1)
+	err := h.d.awaitJob(ctx, engine.SizeOf(commits), func(e *engine.Engine, done func(error)) {
+		e.StoreReady(commits, func(premature []*state.Commit, err error) {
+			left <- premature
+			done(err)
+		})
+	})
+	select {
+	case premature := <-left:
+		return premature, err
+	default: // ctx has ended first
+		return nil, err
+	}
+}
+
 func (h syncHandler) StoreCheckpoint(ctx context.Context, d *state.Delivery) error {
 	return h.d.Await(ctx, func(e *engine.Engine, done func(error)) { e.Chores.Deliver(ctx, d, done) })
 }

@@ -59,18 +59,33 @@ func (p *Peer) pull(ctx context.Context, opts pullOptions) error {
 
 	batches := make(chan *batch, min(runtime.NumCPU(), maxVerifying))
 	var storing sync.WaitGroup
-	var skipped, overQuota error // why some commits were left out; the storing goroutine's, until it ends
+	// These are the storing goroutine's, until it ends.
+	var skipped, overQuota error // why some commits were left out
+	var held reconcile.HoldBack
+	stored := func(err error) {
+		switch {
+		case errors.Is(err, state.ErrRoomFull):
+			skipped = err // the erases further on are still taken
+		case errors.Is(err, state.ErrOverQuota):
+			overQuota = err // which does not keep a first sync from ending
+		case err != nil:
+			cancel(err)
+		}
+	}
+	store := func(commits []*state.Commit) {
+		if ctx.Err() == nil && len(commits) > 0 {
+			stored(p.syncer.store.Store(ctx, nil, commits))
+		}
+	}
 	storing.Go(func() {
 		for b := range batches {
 			b.verifying.Wait()
-			if ctx.Err() == nil && len(b.commits) > 0 {
-				if err := p.syncer.store.Store(ctx, nil, b.commits); errors.Is(err, state.ErrRoomFull) {
-					skipped = err // the erases further on are still taken
-				} else if errors.Is(err, state.ErrOverQuota) {
-					overQuota = err // which does not keep a first sync from ending
-				} else if err != nil {
-					cancel(err)
-				}
+			if opts.report { // no game sees a map until it is reported whole, so nothing may be held back then, and nothing need be
+				store(b.commits)
+			} else if ctx.Err() == nil && len(b.commits) > 0 {
+				premature, err := p.syncer.store.StoreReady(ctx, b.commits)
+				stored(err)
+				store(held.Add(premature))
 			}
 			if ctx.Err() == nil && b.delivery != nil {
 				if err := p.syncer.store.StoreCheckpoint(ctx, b.delivery); err != nil {
@@ -90,6 +105,9 @@ func (p *Peer) pull(ctx context.Context, opts pullOptions) error {
 	err = p.fetch(ctx, stream, batches, opts)
 	close(batches)
 	storing.Wait()
+	if err == nil {
+		store(held.Take())
+	}
 	return cmp.Or(context.Cause(ctx), err, skipped, overQuota)
 }
 

@@ -41,6 +41,8 @@ type Handler interface {
 	Snapshot() *state.Snapshot
 	// Store returns once what it accepts is on disk. Commits that are not valid are no error.
 	Store(context.Context, []*roles.Entry, []*state.Commit) error
+	// StoreReady is Store, but gives back the commits that should wait for the rest of their pull.
+	StoreReady(context.Context, []*state.Commit) (premature []*state.Commit, err error)
 	// StoreCheckpoint is Store for a part of a checkpoint. With the last part, it returns once that is in use.
 	StoreCheckpoint(context.Context, *state.Delivery) error
 	// Pulling reports how far the first sync has got; with no scope pending, it is over.

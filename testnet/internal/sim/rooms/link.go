@@ -212,6 +212,7 @@ func (l *link) pull(opts pullOptions, done func(error)) {
 	pull := reconcile.NewPull(n.Presence.Members())
 	pull.FirstSync = !n.Presence.FirstSync.Done()
 	var theirs *state.Snapshot // a snapshot in memory needs no releasing
+	var held reconcile.HoldBack
 	var ask func()
 	stored := func(err error) {
 		if errors.Is(err, roles.NotReady) || err != nil && n.Presence.Closed { // another checkpoint was being taken in, or the node is exiting
@@ -231,7 +232,9 @@ func (l *link) pull(opts pullOptions, done func(error)) {
 	ask = func() {
 		req, more := pull.Next(slices.Sorted(maps.Keys(n.Realtime.Positions())))
 		if !more || opts.openOnly && !n.Realtime.IsOpen(pull.Scope()) {
-			if first() {
+			if commits := held.Take(); commits != nil {
+				n.Store(nil, commits, stored)
+			} else if first() {
 				done(nil)
 			}
 			return
@@ -248,8 +251,16 @@ func (l *link) pull(opts pullOptions, done func(error)) {
 					n.Chores.Deliver(context.Background(), got.Delivery, stored)
 				case got.Entries == nil && got.Commits == nil:
 					stored(nil)
-				default:
+				case got.Entries != nil || opts.report:
 					n.Store(got.Entries, n.world.network.verify(got.Commits), stored)
+				default:
+					n.StoreReady(n.world.network.verify(got.Commits), func(premature []*state.Commit, err error) {
+						if overflow := held.Add(premature); overflow != nil {
+							n.after(0, func() { n.Store(nil, overflow, stored) })
+						} else {
+							stored(err)
+						}
+					})
 				}
 			})
 		})
