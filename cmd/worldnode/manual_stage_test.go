@@ -97,7 +97,7 @@ var cannotRun = map[string]string{
 	"go test ./testnet/internal/sim/rooms -run TestSharedHistories -v -histories 100000 -timeout 4h":   longRun,
 	"go test ./testnet -v -timeout 0 -run TestBank -bank 27 -seed 2":                                   longRun,
 	"go test ./testnet/internal/chaos -v -timeout 0 -tags mutation -run TakenOut":                      longRun,
-	"go test ./testnet -v -timeout 0 -run TestChaos -faults 1000 -seed 3":                              longRun,
+	"go test ./testnet -v -timeout 0 -run TestChaos -faults 2000 -seed 3":                              longRun,
 	"go test ./testnet/internal/lab -v -run 'EveryPair|TwentyPairs' -homes":                            longRun,
 	"go test ./testnet -v -timeout 0 -run TestPowerCuts -cuts 200 -seed 1":                             longRun,
 	"go test ./testnet -v -timeout 0 -run TestSoak -soak 30m":                                          "it takes half an hour",
