@@ -186,8 +186,26 @@ func TestAGameSetsTheStarter(t *testing.T) {
 	awaitValue(t, c, "world:sky:time", `"dusk"`)
 }
 
-// killLoad kills a node once its load has begun to write keys.
-func killLoad(t *testing.T, p *harness.Peer, c *remote.Client, params saveParams) {
+// killLoad kills a node while its load writes keys, and returns a client of the restarted node.
+// The kill races the load's end, so it tries until the kill wins, and calls prepare before each try.
+func killLoad(t *testing.T, net *harness.Net, params saveParams, prepare func(*remote.Client)) *remote.Client {
+	p := net.Peers[0]
+	for range 10 {
+		c := connect(t, net, p, false)
+		prepare(c)
+		err := loadUntilKilled(t, p, c, params)
+		p.Start()
+		if errors.Is(err, remote.ErrClosed) {
+			return connect(t, net, p, false)
+		}
+		check(err)
+	}
+	t.Fatal("every load ended before its kill")
+	return nil
+}
+
+// loadUntilKilled kills a node once its load has begun to write keys, and returns how the load ended.
+func loadUntilKilled(t *testing.T, p *harness.Peer, c *remote.Client, params saveParams) error {
 	params["progress"] = true
 	loading := c.Start(t.Context(), "save.load", params)
 	finished := make(chan error, 1)
@@ -205,34 +223,27 @@ func killLoad(t *testing.T, p *harness.Peer, c *remote.Client, params saveParams
 		}
 	}
 	p.Kill()
-	if err := <-finished; !errors.Is(err, remote.ErrClosed) {
-		t.Fatalf("the load ended before the kill, with the error %v", err)
-	}
-	p.Start()
+	return <-finished
 }
 
 func TestAKilledLoadCanBeRepeatedAndLeavesNoPartialRoom(t *testing.T) {
 	t.Parallel()
 	keys := testenv.Size(20_000, 60_000)
 	net := processes(t, 1)
-	p := net.Peers[0]
-	c := connect(t, net, p, false)
+	c := connect(t, net, net.Peers[0], false)
 	fillRoom(t, c, keys)
 	callSave(t, c, "save.create", saveParams{"name": "s"})
-	fillRoom(t, c, keys+100)
 
-	killLoad(t, p, c, saveParams{"name": "s"})
-	c = connect(t, net, p, false)
+	c = killLoad(t, net, saveParams{"name": "s"}, func(c *remote.Client) { fillRoom(t, c, keys+100) })
 	again := callSave(t, c, "save.load", saveParams{"name": "s"})
 	t.Logf("loading again: %+v", again)
 	wantEqual(t, "the keys", len(readAll(t, c, "")), keys)
 	wantEqual(t, "a third load", callSave(t, c, "save.load", saveParams{"name": "s"}), saveResult{Room: net.Room, Unchanged: keys})
 
-	killLoad(t, p, c, saveParams{"name": "s", "as_new": true})
-	c = connect(t, net, p, false)
+	c = killLoad(t, net, saveParams{"name": "s", "as_new": true}, func(*remote.Client) {})
 	var list struct{ Rooms []struct{ Room, Name string } }
 	check(c.Call(t.Context(), "room.list", saveParams{"left": true}, &list))
-	for _, r := range list.Rooms[2:] { // if the kill came between the end of the load and its answer
+	for _, r := range list.Rooms[2:] { // if a kill came after the end of its load
 		callSave(t, c, "room.enter", saveParams{"room": r.Room})
 		wantEqual(t, "the keys of "+r.Name, len(readAll(t, c, "")), keys)
 	}
