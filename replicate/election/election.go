@@ -80,7 +80,7 @@ type Elections struct {
 	scopes   map[string]*scopeState
 	past     map[string]Candidacy // of the scopes that this node has left, so that their terms do not fall
 	floor    uint64               // the highest term that past has forgotten
-	claims   claims
+	claims   Claims
 	mandate  quorum.Mandate
 	voting   []roles.Member // all for whom Votes holds
 	declared State
@@ -110,11 +110,15 @@ func New(members *roles.State, commits *causal.Tracker) *Elections {
 	self := commits.Written()
 	e := &Elections{
 		id: self.Member, peers: map[roles.Member]*peer{}, scopes: map[string]*scopeState{}, past: map[string]Candidacy{},
-		claims: claims{asked: self.Run >> 1, own: map[Name]*Claim{}}, commits: commits,
+		commits: commits,
 	}
+	e.claims = Claims{node: e, asked: self.Run >> 1, own: map[Name]*Claim{}}
 	e.SetMembers(members)
 	return e
 }
+
+// Claims returns the names that are held or asked for.
+func (e *Elections) Claims() *Claims { return &e.claims }
 
 // SetSelf takes over self.
 func (e *Elections) SetSelf(self Self) { e.self, e.stale = self, true }
@@ -168,7 +172,7 @@ func (e *Elections) Tick(heard map[roles.Member]bool) bool {
 		}
 		e.stale = e.stale || s.wanting || s.age == timeoutTicks
 	}
-	e.tickClaims()
+	e.claims.tick()
 	e.Recheck()
 	return e.stale || len(e.peers) > 0 || e.claims.age < settleTicks
 }
@@ -202,7 +206,7 @@ func (e *Elections) Step() (out Effects) {
 		}
 		next.Candidacies[scope] = s.Candidacy
 	}
-	e.settleClaims(&next, &out)
+	e.claims.settle(&next, &out)
 	slices.Sort(out.Leaders)
 	out.Leaders = slices.Compact(out.Leaders)
 	if !next.equal(e.declared) {

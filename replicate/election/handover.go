@@ -129,25 +129,25 @@ type tenure struct {
 }
 
 // releaseAll takes tenures that have ended, in an order that does not depend on that of a map.
-func (e *Elections) releaseAll(ended []tenure) {
+func (c *Claims) releaseAll(ended []tenure) {
 	slices.SortFunc(ended, func(a, b tenure) int { return cmp.Or(a.compare(b.Name), a.node.Compare(b.node)) })
 	for _, t := range ended {
-		e.release(t.Name, t.node, t.run)
+		c.release(t.Name, t.node, t.run)
 	}
 }
 
-func (e *Elections) release(n Name, m roles.Member, run uint64) {
-	s := &e.claims.handover
-	if e.claims.decider != e.id {
+func (c *Claims) release(n Name, m roles.Member, run uint64) {
+	s := &c.handover
+	if c.decider != c.node.id {
 		return
 	}
-	written := e.writtenBy(m)
+	written := c.node.writtenBy(m)
 	others := slices.DeleteFunc(slices.Clone(s.earlier[n]), func(old causal.Mark) bool { return old.Member == m && old.Run == run })
 	switch {
-	case written.Run != run || e.members.Role(m) < routes.Peer, // it did not let go, so its state says nothing
+	case written.Run != run || c.node.members.Role(m) < routes.Peer, // it did not let go, so its state says nothing
 		len(others) >= maxEarlierHolders, len(s.earlier) >= maxEarlierNames:
-		e.beginRound(s)
-		e.catchUp(s)
+		c.node.beginRound(s)
+		c.node.catchUp(s)
 	case written.Seq > 0:
 		if s.earlier == nil {
 			s.earlier = map[Name][]causal.Mark{}
@@ -157,40 +157,40 @@ func (e *Elections) release(n Name, m roles.Member, run uint64) {
 }
 
 // addCauses lists in a grant what its asker must hold first. It returns false until this node holds that itself.
-func (e *Elections) addCauses(n Name, grant *Verdict) bool {
-	s, askerRun := &e.claims.handover, e.writtenBy(grant.Asker).Run
+func (c *Claims) addCauses(n Name, grant *Verdict) bool {
+	s, askerRun := &c.handover, c.node.writtenBy(grant.Asker).Run
 	grant.After, grant.Unheld = nil, false
 	for _, m := range s.earlier[n] {
 		switch {
 		case m.Member == grant.Asker && m.Run == askerRun:
 			continue
-		case e.commits.Holds(m.Member, m):
-		case !e.reachable(m.Member) || e.writtenBy(m.Member).Run != m.Run: // it has gone since, and another member may have what it wrote
-			e.beginRound(s)
-			e.catchUp(s)
-			return e.addCauses(n, grant)
-		case !e.commits.Await(m.Member, m) && e.commits.Failing(m.Member):
+		case c.node.commits.Holds(m.Member, m):
+		case !c.node.reachable(m.Member) || c.node.writtenBy(m.Member).Run != m.Run: // it has gone since, and another member may have what it wrote
+			c.node.beginRound(s)
+			c.node.catchUp(s)
+			return c.addCauses(n, grant)
+		case !c.node.commits.Await(m.Member, m) && c.node.commits.Failing(m.Member):
 			grant.Unheld = true // as when this node is out of space, which need not stop the others
 		default:
-			e.waiting = true
+			c.node.waiting = true
 			return false
 		}
 		grant.After = append(grant.After, m)
 	}
-	grant.After = append(grant.After, causal.Mark{Run: e.commits.Written().Run, Seq: s.epoch})
+	grant.After = append(grant.After, causal.Mark{Run: c.node.commits.Written().Run, Seq: s.epoch})
 	return !s.paused
 }
 
 // mayTake reports whether this node holds all that a grant follows.
-func (e *Elections) mayTake(grant Verdict) bool {
+func (c *Claims) mayTake(grant Verdict) bool {
 	held := true
 	for _, m := range grant.After {
-		from := e.claims.decider
+		from := c.decider
 		if grant.Unheld && m.Member != nobody {
 			from = m.Member
 		}
-		held = (from == e.id || e.commits.Await(from, m)) && held
+		held = (from == c.node.id || c.node.commits.Await(from, m)) && held
 	}
-	e.waiting = e.waiting || !held
+	c.node.waiting = c.node.waiting || !held
 	return held
 }

@@ -53,12 +53,12 @@ func (c *Claims) Ask(v *view.View, n election.Name, done Decided) error {
 		if v.IsGuest() && c.countOf(v.Member) >= maxGuestClaims {
 			return roles.TooLarge.Errorf("a guest may hold %d claims; release some", maxGuestClaims)
 		}
-		if err := c.elections.Ask(n, v.Guest()); err != nil {
+		if err := c.elections.Claims().Ask(n, v.Guest()); err != nil {
 			return err
 		}
 		c.own[n] = &claim{view: v, waiting: done}
 	case held.view.Member != v.Member:
-		theirs := c.describe(c.elections.Holding(n))
+		theirs := c.describe(c.elections.Claims().Holding(n))
 		theirs.Holder = cmp.Or(theirs.Holder, c.presence.IDOf(held.view.Member)) // who has asked first
 		done(theirs, roles.Taken.Errorf("%q is held by %s", n.Name, theirs.Holder))
 	case held.view != v:
@@ -136,7 +136,7 @@ func (c *Claims) drop(n election.Name) {
 		done(event.ClaimChanged{}, roles.NotReady.Errorf("%q was released, or its view left, before the authority had answered", n.Name))
 	}
 	delete(c.own, n)
-	c.elections.Drop(n)
+	c.elections.Claims().Drop(n)
 }
 
 // expire fails the claims that have waited for as long as they may, or whose member has lost the right to them meanwhile.
@@ -166,7 +166,7 @@ func (c *Claims) expire(overdue func(ticks int) error) {
 
 // In returns the names that any member holds in a scope.
 func (c *Claims) In(scope string) (all []event.ClaimChanged) {
-	for _, h := range c.elections.Holdings(scope) {
+	for _, h := range c.elections.Claims().Holdings(scope) {
 		all = append(all, c.describe(h))
 	}
 	return all

@@ -182,7 +182,7 @@ func (l *Leadership) step(moved *view.View) {
 func (l *Leadership) Tick(now time.Time) {
 	now = now.Round(0)
 	if !l.ticked.IsZero() && now.Sub(l.ticked) > longSleep {
-		l.Elections.DoubtGrants()
+		l.Elections.Claims().DoubtGrants()
 	}
 	l.ticked = now
 	for _, held := range l.Claims.own {

@@ -153,7 +153,7 @@ func (c *certifier) step() {
 			return
 		case len(c.queue) > 0:
 			c.check()
-		case c.cfg.Leadership.Elections.Unconfirmed() != 0:
+		case c.cfg.Leadership.Elections.Claims().Unconfirmed() != 0:
 			c.round = &round{checked: true}
 		default:
 			return
@@ -260,7 +260,7 @@ func (c *certifier) propose(r *round) {
 		raws[i] = commit.Raw()
 	}
 	elections, began := c.cfg.Leadership.Elections, c.cfg.Uptime()
-	asks := elections.Unconfirmed()
+	asks := elections.Claims().Unconfirmed()
 	r.proposed, c.queue = true, append(r.deferred, c.queue...)
 	pullFirst := len(raws) > 0 && r.members != c.members
 	if pullFirst {
@@ -283,7 +283,7 @@ func (c *certifier) propose(r *round) {
 		}
 		c.slow = !c.slow && c.cfg.Uptime()-began > freshFor
 		if !c.slow && asks != 0 {
-			elections.Confirm(asks)
+			elections.Claims().Confirm(asks)
 		}
 	})
 }

@@ -26,7 +26,7 @@ type mutation struct {
 var mutations = []mutation{
 	{
 		"a grant does not wait for earlier holders' writes", "replicate/election/claims.go",
-		"!e.mayTake(v)", "!GONE && !e.mayTake(v)", Run, "a claim follows its earlier holders' writes",
+		"!c.mayTake(v)", "!GONE && !c.mayTake(v)", Run, "a claim follows its earlier holders' writes",
 	},
 	{
 		"a host leaves a map that nobody is in", "node/engine/maps.go",
@@ -78,7 +78,7 @@ var mutations = []mutation{
 	},
 	{
 		"the later grant stands after a split", "replicate/election/claims.go",
-		"slices.Compare(c.Grant[:], h.grant[:])", "slices.Compare(c.Grant[either(GONE, 1, 0):], h.grant[either(GONE, 1, 0):])", RunShared, "the majority's grants stand",
+		"slices.Compare(claim.Grant[:], h.grant[:])", "slices.Compare(claim.Grant[either(GONE, 1, 0):], h.grant[either(GONE, 1, 0):])", RunShared, "the majority's grants stand",
 	},
 	{
 		"only the writer checks a bound", "node/engine/decision/proposer.go",
