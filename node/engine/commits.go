@@ -30,22 +30,24 @@ func (e *Engine) Store(entries []*roles.Entry, commits []*state.Commit, done fun
 
 // StoreReady is Store for a pull that is still under way. It gives back the commits that are premature, for a reconcile.HoldBack.
 func (e *Engine) StoreReady(commits []*state.Commit, done func(premature []*state.Commit, err error)) {
-	in := e.newIntake(commits)
-	in.onlyReady = true
-	e.Commits.Add(&commitq.Job{Size: SizeOf(commits), Apply: in.accept, Unfinished: in.unfinished, Done: func(err error) { done(in.premature, err) }})
+	e.storeReady(commits, func(in *intake, err error) { done(in.premature, err) })
 }
 
 // StoreGossip is Store for the commits that a member has gossiped. span has their numbers, or is zero if some could not be read.
 // One that is premature counts as lost, so a pull brings it along with what it follows.
 func (e *Engine) StoreGossip(from roles.Member, commits []*state.Commit, span causal.Span, done func(error)) {
-	in := e.newIntake(commits)
-	in.onlyReady = true
-	e.Commits.Add(&commitq.Job{Size: SizeOf(commits), Apply: in.accept, Unfinished: in.unfinished, Done: func(err error) {
+	e.storeReady(commits, func(in *intake, err error) {
 		if err == nil && !in.early && len(in.premature) == 0 && span != (causal.Span{}) { // none of them has to come again
 			e.catchUp.judged(from, span)
 		}
 		done(err)
-	}})
+	})
+}
+
+func (e *Engine) storeReady(commits []*state.Commit, done func(*intake, error)) {
+	in := e.newIntake(commits)
+	in.onlyReady = true
+	e.Commits.Add(&commitq.Job{Size: SizeOf(commits), Apply: in.accept, Unfinished: in.unfinished, Done: func(err error) { done(in, err) }})
 }
 
 // SizeOf returns the bytes of some commits.

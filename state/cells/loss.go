@@ -98,7 +98,13 @@ type rival struct {
 	fresh bool // it is another member's, and has only just arrived
 }
 
-func (r rival) layerName() string { return r.patch.layerName(r.edit) }
+// layerName returns "" for an edit of all of a cell.
+func (r rival) layerName() string {
+	if r.layer == 0 {
+		return ""
+	}
+	return r.patch.layers[r.layer-1]
+}
 
 // saw reports whether r's writer had seen an earlier edit of its cell.
 func (r rival) saw(earlier rival) bool {

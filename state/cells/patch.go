@@ -67,14 +67,6 @@ type patch struct {
 	witnesses []witness
 }
 
-// layerName returns "" for an edit of all of a cell.
-func (p *patch) layerName(e edit) string {
-	if e.layer == 0 {
-		return ""
-	}
-	return p.layers[e.layer-1]
-}
-
 // header is what can be known of a stored patch without reading its edits.
 type header struct {
 	size int

@@ -2,10 +2,10 @@ package cells
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/worldnode/worldnode/state"
-	"github.com/worldnode/worldnode/state/chunk"
 )
 
 // Premature reports whether a commit has overtaken a spill of its writer's.
@@ -27,7 +27,7 @@ func Premature(u *state.Update, c *state.Commit) bool {
 		if held.Value == nil && rec.Value == nil || held.Version >= rec.Version {
 			continue
 		}
-		at := seriesAt{rec.Map, key.Chunk, key.Series}
+		at := seriesAt{place{rec.Map, key.Chunk}, key.Series}
 		if rewrites[at] == nil {
 			rewrites[at] = &rewrite{replaced: map[int]state.Record{}}
 		}
@@ -46,8 +46,7 @@ func Premature(u *state.Update, c *state.Commit) bool {
 
 // seriesAt is one series' patches of one chunk.
 type seriesAt struct {
-	scope  string
-	chunk  chunk.Coord
+	place
 	series Series
 }
 
@@ -59,60 +58,46 @@ type rewrite struct {
 
 // losesEdits reports whether a replaced patch has an edit that the series' patches would then neither hold nor overwrite.
 func (r *rewrite) losesEdits(u *state.Update, at seriesAt) bool {
-	var incoming []*patch
-	for _, rec := range r.incoming {
-		if p := decodePatch(rec); p != nil {
-			incoming = append(incoming, p)
-		}
-	}
-	if len(incoming) == 0 { // a game has erased the keys
+	staying := decodePatches(r.incoming)
+	if len(staying) == 0 { // a game has erased the keys
 		return false
 	}
-	size, missing := incoming[0].size, editSet{}
-	for _, rec := range r.replaced {
-		if p := decodePatch(rec); p != nil && p.size == size {
-			missing.add(p)
-		}
-	}
-	for _, p := range incoming {
-		missing.removeCovered(p)
-	}
-	if len(missing) == 0 {
+	size := staying[0].size
+	stays := merge(size, ofSize(size, staying)...)
+	if r.isCoveredBy(stays) { // as it nearly always is, and then the other slots need not be read
 		return false
 	}
-	t, err := openTree(u, Author{Series: at.series, Map: at.scope}, at.chunk, size)
+	t, err := openTree(u, Author{Series: at.series, Map: at.scope}, at.at, size)
 	if err != nil {
 		return false // a store that is damaged knows it
 	}
+	staying = []*patch{stays}
 	for slot := range t.own {
 		if _, replaced := r.replaced[slot]; !replaced {
-			missing.removeCovered(t.patch(slot))
+			staying = append(staying, t.patch(slot))
 		}
 	}
-	return len(missing) > 0
+	return !r.isCoveredBy(merge(size, staying...))
 }
 
-// editSet has the stamp of the newest edit for each cell, and for each layer's name within that.
-type editSet map[uint32]map[string]stamp
-
-func (s editSet) add(p *patch) {
-	for _, e := range p.edits {
-		if s[e.cell] == nil {
-			s[e.cell] = map[string]stamp{}
-		}
-		layer := p.layerName(e)
-		s[e.cell][layer] = max(s[e.cell][layer], e.stamp)
-	}
+// isCoveredBy reports whether the replaced patches would add nothing to a merged one.
+func (r *rewrite) isCoveredBy(merged *patch) bool {
+	replaced := ofSize(merged.size, decodePatches(slices.Collect(maps.Values(r.replaced))))
+	scratch := *merged
+	scratch.edits = slices.Clone(merged.edits)
+	return slices.Equal(merge(merged.size, append(replaced, &scratch)...).edits, merged.edits)
 }
 
-// removeCovered takes out the edits that a patch holds or overwrites.
-func (s editSet) removeCovered(p *patch) {
-	for _, e := range p.edits {
-		maps.DeleteFunc(s[e.cell], func(layer string, at stamp) bool {
-			return at <= e.stamp && (e.layer == 0 || layer == p.layerName(e))
-		})
-		if len(s[e.cell]) == 0 {
-			delete(s, e.cell)
+// decodePatches leaves out the records that are no patches.
+func decodePatches(records []state.Record) (patches []*patch) {
+	for _, rec := range records {
+		if p := decodePatch(rec); p != nil {
+			patches = append(patches, p)
 		}
 	}
+	return patches
+}
+
+func ofSize(size int, patches []*patch) []*patch {
+	return slices.DeleteFunc(patches, func(p *patch) bool { return p.size != size })
 }

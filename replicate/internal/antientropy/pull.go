@@ -12,13 +12,12 @@ import (
 
 	"github.com/worldnode/worldnode/replicate/internal/wire"
 	"github.com/worldnode/worldnode/replicate/reconcile"
-	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
 	"github.com/worldnode/worldnode/state/pause"
 )
 
 // A pull has three stages that run at once: one goroutine asks and reads, each
-// reply is verified by a goroutine of its own, and one stores them in order.
+// reply is verified by a goroutine of its own, and one stores them in order (storer.go).
 
 const (
 	// maxVerifying bounds the replies between the first stage and the last.
@@ -58,57 +57,20 @@ func (p *Peer) pull(ctx context.Context, opts pullOptions) error {
 	stream.EndWith(ctx)
 
 	batches := make(chan *batch, min(runtime.NumCPU(), maxVerifying))
+	last := storer{handler: p.syncer.store, reporting: opts.report, fail: cancel}
 	var storing sync.WaitGroup
-	// These are the storing goroutine's, until it ends.
-	var skipped, overQuota error // why some commits were left out
-	var held reconcile.HoldBack
-	stored := func(err error) {
-		switch {
-		case errors.Is(err, state.ErrRoomFull):
-			skipped = err // the erases further on are still taken
-		case errors.Is(err, state.ErrOverQuota):
-			overQuota = err // which does not keep a first sync from ending
-		case err != nil:
-			cancel(err)
-		}
-	}
-	store := func(commits []*state.Commit) {
-		if ctx.Err() == nil && len(commits) > 0 {
-			stored(p.syncer.store.Store(ctx, nil, commits))
-		}
-	}
 	storing.Go(func() {
 		for b := range batches {
-			b.verifying.Wait()
-			if opts.report { // no game sees a map until it is reported whole, so nothing may be held back then, and nothing need be
-				store(b.commits)
-			} else if ctx.Err() == nil && len(b.commits) > 0 {
-				premature, err := p.syncer.store.StoreReady(ctx, b.commits)
-				stored(err)
-				store(held.Add(premature))
-			}
-			if ctx.Err() == nil && b.delivery != nil {
-				if err := p.syncer.store.StoreCheckpoint(ctx, b.delivery); err != nil {
-					cancel(err)
-				}
-			}
-			if roles.ReasonOf(b.complaint) == roles.Protocol {
-				skipped = b.complaint // those that this build can read are still taken
-			} else if b.complaint != nil {
-				cancel(b.complaint)
-			}
-			if ctx.Err() == nil && skipped == nil && b.progress != nil {
-				p.syncer.store.Pulling(*b.progress)
-			}
+			last.take(ctx, b)
 		}
 	})
 	err = p.fetch(ctx, stream, batches, opts)
 	close(batches)
 	storing.Wait()
 	if err == nil {
-		store(held.Take())
+		last.store(ctx, last.held.Take())
 	}
-	return cmp.Or(context.Cause(ctx), err, skipped, overQuota)
+	return cmp.Or(context.Cause(ctx), err, last.skipped, last.overQuota)
 }
 
 func (p *Peer) fetch(ctx context.Context, stream *wire.Stream, batches chan<- *batch, opts pullOptions) error {
