@@ -69,9 +69,10 @@ func (n *notifier) progress(wanted bool) node.Progress {
 		return nil
 	}
 	var last time.Time
+	begun := map[string]bool{}
 	return func(stage string, done, total int64) {
-		if time.Since(last) >= progressInterval {
-			last = time.Now()
+		if !begun[stage] || time.Since(last) >= progressInterval {
+			begun[stage], last = true, time.Now()
 			n.out.offer(n.enc.notification("save.progress", fields{"stage": stage, "done": done, "total": total}))
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/worldnode/worldnode/node"
 )
 
-// progressInterval is the least time between two save.progress of one call.
+// progressInterval is the least time between two save.progress of one call, unless the second begins a stage.
 const progressInterval = 200 * time.Millisecond
 
 type saveRow struct {
