@@ -215,7 +215,8 @@ func (l *link) pull(opts pullOptions, done func(error)) {
 	var held reconcile.HoldBack
 	var ask func()
 	stored := func(err error) {
-		if errors.Is(err, roles.NotReady) || err != nil && n.Presence.Closed { // another checkpoint was being taken in, or the node is exiting
+		// Another checkpoint was being taken in, the peer is a newcomer too, or the node is exiting.
+		if errors.Is(err, roles.NotReady) || errors.Is(err, reconcile.ErrPageMissing) || err != nil && n.Presence.Closed {
 			if first() {
 				done(err)
 			}
@@ -245,8 +246,10 @@ func (l *link) pull(opts pullOptions, done func(error)) {
 			}
 			reply := sim.Must(reconcile.Answer(theirs, req))
 			far.send(pullStream, func(*link) {
-				got := sim.Must(pull.Step(n.Commits.Snapshot(), reply))
+				got, err := pull.Step(n.Commits.Snapshot(), reply)
 				switch {
+				case err != nil:
+					stored(err)
 				case got.Delivery != nil:
 					n.Chores.Deliver(context.Background(), got.Delivery, stored)
 				case got.Entries == nil && got.Commits == nil:

@@ -121,6 +121,10 @@ var mutations = []mutation{
 		"return merge(e.size, patches...)", "return merge(e.size, patches[either(GONE, max(len(patches)-1, 0), 0):]...)", RunShared, "no cell edit is lost",
 	},
 	{
+		"a cell edit does not wait for the spill before it", "node/engine/commits.go",
+		"cells.Premature(u, c)", "!GONE && cells.Premature(u, c)", RunShared, "no cell goes back",
+	},
+	{
 		"a lifetime goes by each node's own clock", "node/engine/engine.go",
 		"cfg.Log.Attach(cfg.Run, e.Clock.Now)", "cfg.Log.Attach(cfg.Run, either(GONE, func() int64 { return cfg.Now().UnixMicro() }, e.Clock.Now))", RunShared, "a value lasts for its lifetime",
 	},

@@ -21,7 +21,7 @@ func TestGuestHistories(t *testing.T) {
 
 func TestSharedHistories(t *testing.T) {
 	simtest.Run(t, RunShared, 200, map[sim.Feature]uint64{
-		WithinLimits: 35, BoundToHost: 8, BeyondLimits: 20, Encoded: 4, Applied: 95, Refused: 60, InDoubt: 8, Adds: 95, CellEdits: 65, Expiries: 30,
+		WithinLimits: 35, BoundToHost: 8, BeyondLimits: 20, Encoded: 4, Applied: 95, Refused: 60, InDoubt: 8, Adds: 95, CellEdits: 65, Spills: 5, Expiries: 30,
 		LossesTold: 8, Restores: 20, Failovers: 18, WentAlone: 7, HostMissed: 2, RivalGrants: 4, DecidedBefore: 60,
 	})
 }

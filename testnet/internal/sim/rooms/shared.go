@@ -30,6 +30,7 @@ const (
 	InDoubt       sim.Feature = "decisions left in doubt"
 	Adds          sim.Feature = "acknowledged adds and transfers"
 	CellEdits     sim.Feature = "acknowledged cell edits"
+	Spills        sim.Feature = "cell edits that spilled"
 	Expiries      sim.Feature = "values seen to expire"
 	LossesTold    sim.Feature = "lost writes that were told"
 	Restores      sim.Feature = "restored folders"
@@ -52,14 +53,18 @@ type sharedWorld struct {
 	// compacted is set if the room may have checkpoints. Those keep no record of what a write had seen, so a node that
 	// learns of a loss from one tells of it unless it knows that its write had reached another member.
 	compacted bool
-	backups   map[*machine]*state.Store
-	mandates  map[*node]quorum.Mandate // as each last declared
-	mandated  map[quorum.Mandate]*node
+	// mining is set if games dig often, with tiles so large that a patch soon spills.
+	mining   bool
+	digs     map[*node][]*deed // the cell edits that each has shown
+	backups  map[*machine]*state.Store
+	mandates map[*node]quorum.Mandate // as each last declared
+	mandated map[quorum.Mandate]*node
 }
 
 func newSharedWorld(seed uint64) *sharedWorld {
 	s := &sharedWorld{
 		world: newWorld(seed), books: newBooks(), backups: map[*machine]*state.Store{},
+		mining: seed%6 == 0, digs: map[*node][]*deed{},
 		mandates: map[*node]quorum.Mandate{}, mandated: map[quorum.Mandate]*node{},
 	}
 	s.script = s
@@ -73,9 +78,6 @@ func RunShared(seed uint64) sim.Result {
 		kind := sim.Pick(s.Random, WithinLimits, WithinLimits, WithinLimits, BoundToHost, BeyondLimits, BeyondLimits)
 		s.Tally[kind]++
 		s.safe = kind != BeyondLimits
-		if kind == BeyondLimits { // whose checks work out the majority from who is running
-			s.maxVoters = 0
-		}
 		s.populate(kind == BoundToHost)
 		s.logf("%s: latency is up to %v, and %d%% of gossip is lost", kind, s.network.latency, s.network.loss)
 		s.settle()
@@ -95,6 +97,9 @@ func RunShared(seed uint64) sim.Result {
 }
 
 func (s *sharedWorld) populate(bound bool) {
+	if !s.safe { // then the checks work out the majority from who is running
+		s.maxVoters = 0
+	}
 	s.network = newNetwork(s.world)
 	s.network.redial = sim.Pick(s.Random, beatInterval, beatInterval, beatInterval, 8*beatInterval)
 	if s.network.encodes = s.Chance(10); s.network.encodes {
@@ -136,6 +141,7 @@ func (s *sharedWorld) stepped(n *node, out engine.Effects) {
 	for _, changes := range out.Changed {
 		s.noteChanges(n, changes)
 	}
+	s.checkDigs(n, slices.Concat(out.Changed...))
 }
 
 func (s *sharedWorld) heard(g *game, e event.Event) {

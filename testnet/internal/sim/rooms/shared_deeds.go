@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/worldnode/worldnode/node/engine/keyspace"
@@ -48,6 +49,8 @@ func (s *sharedWorld) act(m *machine) {
 	}
 	n.step(func() {
 		switch roll := s.Random.IntN(20); {
+		case s.mining && s.Chance(50):
+			s.dig(g)
 		case roll < 6:
 			s.update(g, s.some(chests), 1)
 		case roll < 9:
@@ -183,6 +186,9 @@ func (s *sharedWorld) dig(g *game) {
 	g.calls = append(g.calls, call{write: true, make: func() {
 		answer := s.begin(g, d)
 		tile := &chunk.Tile{ID: uint32(d.id), Solid: true}
+		if s.mining {
+			tile.Class = strings.Repeat("x", 250)
+		}
 		batch := sim.Must(cells.NewBatch("", []cells.Cell{{At: *d.cell, Tile: tile}, {At: d.ownCell(), Tile: tile}}))
 		d.sawAtLeast = s.books.digsIn(g.node.Commits.Snapshot())
 		sim.Must(0, g.view.SetCells(batch, func(err error) {

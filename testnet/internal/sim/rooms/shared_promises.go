@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/worldnode/worldnode/node/event"
 	"github.com/worldnode/worldnode/replicate/quorum"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/state"
+	"github.com/worldnode/worldnode/state/cells"
 	"github.com/worldnode/worldnode/testnet/internal/sim"
 )
 
@@ -107,4 +109,22 @@ func (s *sharedWorld) checkExpiries(g *game, e event.Changed) {
 		}
 		s.Tally[Expiries]++
 	}
+}
+
+// checkDigs requires that a running node never takes back a cell edit that it has shown. No other edit has its own cell.
+func (s *sharedWorld) checkDigs(n *node, changes []state.Change) {
+	changes = slices.DeleteFunc(changes, func(c state.Change) bool { return !strings.HasPrefix(c.After.Key, cells.KeyPrefix) })
+	if len(changes) == 0 || !n.Presence.FirstSync.Done() {
+		return
+	}
+	if slices.ContainsFunc(changes, func(c state.Change) bool { return len(c.After.Value) < len(c.Before.Value) }) {
+		s.Tally[Spills]++
+	}
+	shown := s.books.digsIn(n.Commits.Snapshot())
+	for _, d := range s.digs[n] {
+		if !slices.Contains(shown, d) {
+			sim.Failf("no cell goes back", "%s had shown %s, and now a cell of it is empty", n, d)
+		}
+	}
+	s.digs[n] = shown
 }
