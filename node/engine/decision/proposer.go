@@ -307,7 +307,8 @@ func (p *proposer) retry(b *batch) {
 
 // recheck holds the authority's refusal, or with nil its finding that this node was behind, against this node's log.
 // If the two still disagree on the conditions, one of them lacks a plain write that the other has, as when
-// a game expects a version that has yet to reach the authority. So they catch up, once.
+// a game expects a version that has yet to reach the authority. So they catch up, once. They do so with
+// every try while the authority lacks membership entries, since this node may have signed more of those meanwhile.
 func (p *proposer) recheck(b *batch, decider roles.Member, refusal error) {
 	holds := false
 	p.queue(&commitq.Job{
@@ -319,6 +320,8 @@ func (p *proposer) recheck(b *batch, decider roles.Member, refusal error) {
 		},
 		Done: b.await(func(error) {
 			switch agree := holds == (refusal == nil); {
+			case errors.Is(refusal, roles.NotReady) && b.tries+1 < maxTries:
+				p.catchUp(b, decider)
 			case refusal != nil && (agree || b.caughtUp):
 				p.finish(b, 0, refusal)
 			case agree || b.caughtUp:

@@ -44,6 +44,15 @@ func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	simtest.CheckDeterminism(t, RunMoving)
 }
 
+// In these the owner compacts again while the authority is still fetching its last checkpoint.
+func TestADecisionOutlastsItsWritersNewEntries(t *testing.T) {
+	for _, seed := range []uint64{3310, 5104} {
+		if r := RunLasting(seed); r.Failure != nil {
+			t.Errorf("with the seed %d, %q is broken: %s", seed, r.Failure.Check, r.Failure.Detail)
+		}
+	}
+}
+
 // These are too rare for the usual run to meet.
 func TestSharedHistoriesWithRareTurns(t *testing.T) {
 	for turn, seed := range map[string]uint64{

@@ -68,7 +68,6 @@ func (s *sharedWorld) checkReason(d *deed) {
 		s.Tally[InDoubt]++
 	case d.reads != nil && errors.Is(d.err, roles.Conflict), decision && errors.Is(d.err, roles.OutOfRange):
 		s.Tally[Refused]++
-	case decision && s.compacted && errors.Is(d.err, roles.NotReady): // its writer has signed entries faster than the authority could fetch them
 	default:
 		sim.Failf("a write fails only for its conditions or its authority", "%s fails with %v", d, d.err)
 	}
