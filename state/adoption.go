@@ -134,10 +134,7 @@ func (a *adoption) finish(u *Update) {
 	}
 	u.layers().lay(a.layer)
 	u.reportSince(before)
-	if u.ground.Spared {
-		u.reshape().Spared = false
-		u.rejudger().start(everyone)
-	}
+	u.rejudger().reviewSpared()
 }
 
 // reportSince reports, as one list, how some keys have changed from the values that they had.

@@ -159,10 +159,10 @@ func (c *compaction) restate(u *Update, p place, s *slot) (cost int) {
 		if at > 0 {
 			settled, cost = set{s.versions[at], u.winningIn(s.versions[at].commit, p)}, 16
 		}
-		// A value with a lifetime stays in its commit until two clocks agree that it has expired.
+		// A value with a lifetime stays in its commit until two clocks agree that it has expired, and this one has not been put back since.
 		if settled.expires == 0 {
 			w = settled
-		} else if settled.expires <= u.ground.Agreed {
+		} else if settled.expires <= min(u.ground.Agreed, u.expiry.AsOf) {
 			w = set{writerVersion: writerVersion{version: settled.version, writer: settled.writer, restated: true}}
 		}
 	}

@@ -54,8 +54,10 @@ func (u *Update) Deliver(d Delivery) error {
 	}
 	for _, page := range d.Pages {
 		u.layers().storePage(page.ID, page.Raw)
-		if l := u.ground.layer(d.Checkpoint); l != nil {
-			u.receiver().usePage(l, page)
+		for _, l := range u.ground.layers { // checkpoints share pages, so it may fill a gap in another
+			if l.Partial && l.Has(page.Page) {
+				u.receiver().usePage(l, page)
+			}
 		}
 	}
 	if d.Last && u.log.adoption == nil {

@@ -98,6 +98,9 @@ func (u *Update) expire(to int64) {
 		return true
 	}))
 	u.expiry = Expiry{to, next}
+	if to < from && last != 0 { // it may have restated as erased a value that shows again
+		u.log.compaction.restart()
+	}
 	u.report(slices.DeleteFunc(changes, func(c Change) bool { return !c.changed() }))
 	if last != 0 {
 		u.log.unburied = true

@@ -218,5 +218,6 @@ func (ly layering) signNew(built *checkpoint.Manifest, replaces []roles.ID) erro
 	ly.settle()
 	ly.storeManifest(m)
 	ly.lay(newLayer(e.ID, m, false))
+	ly.rejudger().reviewSpared()
 	return nil
 }

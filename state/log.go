@@ -83,7 +83,7 @@ func (l *Log) startRun() {
 	l.run, l.expiry = uint64(now.UnixNano()), Expiry{AsOf: now.UnixMicro()}
 }
 
-// nextRun is called when other members may hold a total of this run that the log lacks, which its next add would replace.
+// nextRun is called when there may be a total of this run that the log does not count, which its next add would replace.
 func (l *Log) nextRun() { l.run = markOf(roles.Hash(encodeFixed(l.run))) }
 
 // entryOps returns the ops that store the entries from a position on, and counts them into m.

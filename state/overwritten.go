@@ -170,6 +170,11 @@ func (ls losses) checkOverwrite(p place, s *slot, by held, w commitWrite) {
 // checkBeaten finds the local writes that a checkpoint, or the erase of a prefix, has just taken from a slot.
 func (ls losses) checkBeaten(p place, s *slot) {
 	w := s.winner()
+	if b := s.under(); s.table == tableSlots && b.restated.version != 0 && w.writerVersion == b.prefix.writerVersion {
+		first := *s // the erase may have come before the sweep has found what the checkpoint took
+		first.beneath = b.withoutPrefix()
+		ls.checkBeaten(p, &first)
+	}
 	if w.writerVersion == s.best().writerVersion || ls.IsLocal(w.writer) || ls.restoring || p.isPrefix() || s.table == tableGraves && w.value == nil {
 		return
 	}
@@ -233,7 +238,11 @@ func (ls losses) keyOf(o Overwrite) []byte {
 
 // NoteOverwrite records a loss, to be told to a game.
 func (u *Update) NoteOverwrite(o Overwrite) {
-	u.put(u.losses().keyOf(o), slices.Concat(o.By[:], o.Value))
+	key, record := u.losses().keyOf(o), slices.Concat(o.By[:], o.Value)
+	if bytes.Equal(u.overlay[string(key)], record) { // this update has found it already
+		return
+	}
+	u.put(key, record)
 	u.outcome.Overwritten = append(u.outcome.Overwritten, o)
 }
 

@@ -118,8 +118,9 @@ func (px prefixer) placesUnder(prefix place) (places []place, all bool) {
 	if px.relaid() || px.outcome.Reload || slices.Contains(px.outcome.ReloadMaps, prefix.mapID) { // its base no longer tells
 		return nil, false
 	}
-	start := prefix.position()
-	px.fail(px.base.walk(route{prefix: start}, func(p place, _ *slot) bool {
+	start, base := prefix.position(), *px.base
+	base.asOf = min(base.asOf, px.expiry.AsOf) // a clock that has been put back shows expired values again
+	px.fail(base.walk(route{prefix: start}, func(p place, _ *slot) bool {
 		places = append(places, p)
 		return len(places) <= maxListed
 	}))

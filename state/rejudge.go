@@ -17,6 +17,14 @@ func (rj rejudger) followClock() {
 	}
 }
 
+// reviewSpared follows a checkpoint's being put in use. That may be the one for which void commits were spared, or replace it.
+func (rj rejudger) reviewSpared() {
+	if rj.ground.Spared {
+		rj.reshape().Spared = false
+		rj.start(everyone)
+	}
+}
+
 // standing moves commits between current, set aside and retired, once their validity has changed.
 type standing struct{ *Update }
 

@@ -117,6 +117,9 @@ func (l *Log) Update(now time.Time, build func(*Update)) (Outcome, error) {
 		}
 		return Outcome{}, asDamage(l.db, u.err)
 	}
+	if u.outcome.SetAside { // a void total may turn valid again
+		l.nextRun()
+	}
 	l.commit(u.meta)
 	l.ground = u.ground
 	l.accounts.commit(u.usage, l.ground)
@@ -245,6 +248,9 @@ func (u *Update) putSlot(p place, s slot) {
 	}
 	u.indexExpiry(p, &s)
 	table := u.tableFor(&s)
+	if s.table == tableSlots && table == tableGraves { // the sweep may have yet to look at it, and looks for no loss in a grave
+		u.losses().checkBeaten(p, &s)
+	}
 	if s.table != 0 && s.table != table {
 		u.put(u.log.space.scoped(s.table, p.mapID, p.key), nil)
 	}
