@@ -45,15 +45,16 @@ var epoch = time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC)
 // world is one history in progress.
 type world struct {
 	sim.History
-	now      time.Time
-	room     roles.ID
-	replicas []*replica // those that have joined
-	outside  []*replica
-	loss     int      // percent of gossip
-	lawless  bool     // rights may be taken away, so a key's version may go back
-	unsteady *replica // the one whose clock may be wrong by weeks
-	pulls    sim.Pulls[*replica]
-	ledger   ledger
+	now         time.Time
+	room        roles.ID
+	replicas    []*replica // those that have joined
+	outside     []*replica
+	loss        int      // percent of gossip
+	lawless     bool     // rights may be taken away, so a key's version may go back
+	unsteady    *replica // the one whose clock may be wrong by weeks
+	weeksPassed bool     // so commits may have left the history by their age
+	pulls       sim.Pulls[*replica]
+	ledger      ledger
 }
 
 // event is one kind of thing that can happen to a node.
@@ -94,13 +95,16 @@ func Run(seed uint64) sim.Result {
 			}
 			w.step()
 		}
-		w.heal()
+		if !w.heal() {
+			return
+		}
 		w.audit()
 		// Whatever has happened, the room can be compacted once more, and a newcomer gets the same.
 		w.compactWhole(w.owner())
 		w.admit(w.owner())
-		w.heal()
-		w.audit()
+		if w.heal() {
+			w.audit()
+		}
 	})
 }
 
@@ -238,11 +242,13 @@ func (w *world) copyOwner() {
 		twin.took[c] = true
 	}
 	owner.copied, twin.copied, twin.side, w.lawless = true, true, owner.side+1, true
+	twin.offset = time.Millisecond
 	w.start(twin)
 }
 
 func (w *world) passWeeks(*replica) {
 	w.Logf("weeks pass")
+	w.weeksPassed = true
 	w.now = w.now.Add(8*day + time.Duration(w.Random.IntN(20))*day)
 }
 
@@ -253,4 +259,4 @@ func (w *world) setClock(n *replica) {
 	w.Logf("%s's clock is off by %s", n, n.skew)
 }
 
-func (w *world) clock(n *replica) time.Time { return w.now.Add(n.skew) }
+func (w *world) clock(n *replica) time.Time { return w.now.Add(n.skew + n.offset) }

@@ -17,6 +17,24 @@ func TestHistories(t *testing.T) {
 	})
 }
 
+// These are too rare for the usual run to meet.
+func TestHistoriesWithRareTurns(t *testing.T) {
+	for turn, seed := range map[string]uint64{
+		"the clock is put back in the update that erases a prefix":         4249,
+		"the owner's clock is put back past the end of a lifetime":         943,
+		"an owner replaces the checkpoint for which it spares a commit":    26402,
+		"a page of one checkpoint fills a gap in another":                  1077,
+		"a void add turns valid after its writer has added again":          1445,
+		"a prefix is erased between a checkpoint and its sweep":            2177,
+		"a prefix is erased over a write that a checkpoint has just taken": 2290,
+		"a losing write comes between a large prefix erase and its sweep":  2393,
+	} {
+		if r := Run(seed); r.Failure != nil {
+			t.Errorf("when %s, %q is broken: %s", turn, r.Failure.Check, r.Failure.Detail)
+		}
+	}
+}
+
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	for seed := range testenv.Size[uint64](2, 4) {
 		if !slices.Equal(Run(seed).Trace, Run(seed).Trace) {

@@ -43,7 +43,7 @@ func (w *world) beginCompaction(n, other *replica, how state.Compaction) {
 		sim.Must(0, u.Compact(how))
 	})
 	if !how.KeepRecent {
-		_, n.compacting = w.judge(n.log.Members(), func(c *commit) bool { return n.took[c] })
+		_, n.compacting = w.judge(n.log.Members(), n.holds)
 		n.tookBefore = maps.Clone(n.took)
 	}
 }
@@ -71,6 +71,9 @@ func (w *world) noteCheckpoint(n *replica, e *roles.Entry) {
 	w.Tally[Checkpoints]++
 	s := &signing{entry: e.ID, must: map[*commit]bool{}}
 	_, s.may = w.judge(n.log.Members(), func(c *commit) bool { return n.took[c] })
+	for _, id := range n.spared() {
+		s.may[w.ledger.commitOf[id]] = true
+	}
 	for c := range n.compacting {
 		s.must[c] = s.may[c] && !slices.ContainsFunc(w.ledger.commits, func(later *commit) bool {
 			return later.Writer() == c.Writer() && n.took[later] && !n.tookBefore[later]

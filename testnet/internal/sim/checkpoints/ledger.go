@@ -2,6 +2,8 @@ package checkpoints
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/worldnode/worldnode/roles"
@@ -41,12 +43,25 @@ func placeOf(rec state.Record) place { return place{rec.Map, rec.Key} }
 // commit is one that has been signed.
 type commit struct {
 	*state.Commit
-	name string
-	id   roles.ID
-	by   *replica
+	name  string
+	id    roles.ID
+	by    *replica
+	after map[*commit]bool // for the erase of a prefix, all that its node had taken, or may have had from a checkpoint
 }
 
 func (c *commit) String() string { return c.name }
+
+// retires reports whether a commit has a later write to one of another's keys.
+func (c *commit) retires(earlier *commit) bool {
+	versions := map[place]state.Version{}
+	for rec := range earlier.Writes {
+		versions[placeOf(rec)] = rec.Version
+	}
+	return slices.ContainsFunc(slices.Collect(c.Writes), func(rec state.Record) bool {
+		was, shared := versions[placeOf(rec)]
+		return shared && rec.Version > was
+	})
+}
 
 func (p place) under(prefix place) bool {
 	return p.mapID == prefix.mapID && strings.HasPrefix(p.key, prefix.key)
@@ -83,6 +98,14 @@ func (w *world) noteCommit(n *replica, raw []byte) *commit {
 		return c
 	}
 	c := &commit{Commit: sim.Must(state.VerifyCommits([][]byte{raw}))[0], name: fmt.Sprint("c", len(l.commits)), id: id, by: n}
+	if c.ErasesPrefix() {
+		c.after = maps.Clone(n.took)
+		for _, s := range l.checkpoints {
+			if n.log.Members().Checkpoint(s.entry) != nil {
+				maps.Copy(c.after, s.may)
+			}
+		}
+	}
 	l.commits, l.commitOf[id] = append(l.commits, c), c
 	var writes []string
 	for rec := range c.Writes {

@@ -121,19 +121,22 @@ func (w *world) round(p *pull) bool {
 }
 
 // heal mends the network and the clocks, and reconciles around a ring until all agree and have nothing left to do.
-func (w *world) heal() {
+// It returns false if they cannot, because a checkpoint counts that nobody has: those who heard of it before a ban wait for it.
+func (w *world) heal() bool {
 	w.Logf("the network heals")
 	w.pulls.Drop(func(*pull) bool { return true })
 	ring := slices.Clone(w.replicas)
 	w.Random.Shuffle(len(ring), func(i, j int) { ring[i], ring[j] = ring[j], ring[i] })
 	for _, n := range ring {
-		n.skew, n.side, n.away = 0, 0, false
+		n.skew, n.offset, n.side, n.away = 0, 0, 0, false
 		w.update(n, func(*state.Update) {})
 		w.finishChores(n)
 	}
 	differs := func(n *replica) bool { return digest(n) != digest(ring[0]) }
 	for lap := 0; slices.ContainsFunc(ring, differs); lap++ {
-		if lap == 6 {
+		if lap == 6 && !slices.ContainsFunc(ring, func(n *replica) bool { return !n.log.Snapshot().Outdated() }) {
+			return false
+		} else if lap == 6 {
 			sim.Failf("digests are equal", "%s differs from %s", ring[slices.IndexFunc(ring, differs)], ring[0])
 		}
 		for i, n := range ring {
@@ -147,6 +150,7 @@ func (w *world) heal() {
 		sim.Failf("reconciliation falls silent", "%s's pull from %s took %d records", p.To, p.From, p.Records)
 	}
 	w.Logf("all agree on %x", digest(ring[0]))
+	return true
 }
 
 func digest(n *replica) state.Fingerprint { return n.log.Snapshot().Digest() }

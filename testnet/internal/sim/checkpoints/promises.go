@@ -48,10 +48,41 @@ func (w *world) noteLoss(n *replica, was state.Record) {
 			continue
 		}
 		restated := slices.ContainsFunc(w.ledger.checkpoints, func(s *signing) bool { return s.may[c] })
-		if !restated && !slices.ContainsFunc(w.replicas, func(other *replica) bool { return other != n && other.took[c] }) {
+		if !restated && !w.passedOver(c, was) && !slices.ContainsFunc(w.replicas, func(other *replica) bool { return other != n && other.took[c] }) {
 			w.ledger.losses = append(w.ledger.losses, loss{n, was})
 		}
 	}
+}
+
+// passedOver reports whether the erase of a prefix may have been taken to have seen a commit's write.
+// Such an erase names only the latest write that it had seen of each member under the prefix.
+func (w *world) passedOver(c *commit, lost state.Record) bool {
+	knewLater := func(eraser *commit, prefix place) bool {
+		return slices.ContainsFunc(w.ledger.commits, func(later *commit) bool {
+			isLater := func(r state.Record) bool { return placeOf(r).under(prefix) && r.Version >= lost.Version }
+			return later.by == c.by && eraser.after[later] && slices.ContainsFunc(slices.Collect(later.Writes), isLater)
+		})
+	}
+	for _, eraser := range w.ledger.commits {
+		for rec := range eraser.Writes {
+			if rec.Prefix && eraser.by != c.by && placeOf(lost).under(placeOf(rec)) && knewLater(eraser, placeOf(rec)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// outlived reports whether a commit may have left every history before the one that its writer had replaced it with turned void.
+func (w *world) outlived(c *commit, valid map[*commit]bool) bool {
+	replaces := func(later *commit) bool {
+		return !valid[later] && later.Writer() == c.Writer() && later.retires(c)
+	}
+	return w.weeksPassed && slices.ContainsFunc(w.ledger.commits, replaces) && !w.isHeld(c)
+}
+
+func (w *world) isHeld(c *commit) bool {
+	return slices.ContainsFunc(w.replicas, func(n *replica) bool { return n.holds(c) })
 }
 
 // judge returns a log that has some members' entries and has been given some commits, and those that it found valid.
@@ -89,8 +120,11 @@ func (w *world) audit() {
 	control, valid := w.judge(first.log.Members(), func(*commit) bool { return true })
 	v, pinned := verdict{valid, map[*commit]bool{}, map[*commit]bool{}}, 0
 	void := slices.ContainsFunc(w.ledger.checkpoints, func(s *signing) bool { return first.log.Members().Checkpoint(s.entry) == nil })
+	controlled := !void
 	for _, c := range w.ledger.commits {
-		v.must[c] = valid[c] || slices.ContainsFunc(w.ledger.checkpoints, func(s *signing) bool { return s.must[c] })
+		outlived := valid[c] && w.outlived(c, valid)
+		controlled = controlled && !outlived
+		v.must[c] = valid[c] && !outlived || slices.ContainsFunc(w.ledger.checkpoints, func(s *signing) bool { return s.must[c] })
 		v.may[c] = valid[c] || slices.ContainsFunc(w.ledger.checkpoints, func(s *signing) bool { return s.may[c] })
 		if v.may[c] && !valid[c] {
 			pinned++
@@ -101,7 +135,7 @@ func (w *world) audit() {
 	}
 	w.auditItems(v, final)
 	w.auditDeeds(v, final)
-	if pinned == 0 && !void {
+	if controlled = controlled && pinned == 0; controlled {
 		want := valuesOf(control)
 		if p, differs := difference(final, want); differs {
 			sim.Failf("a compaction changes no value or version", "the room has %s, and a log that was never compacted %s", show(final[p]), show(want[p]))
@@ -113,7 +147,7 @@ func (w *world) audit() {
 		}
 	}
 	if !w.ledger.audited {
-		w.tally(pinned, void)
+		w.tally(pinned, void, controlled)
 	}
 	w.ledger.audited = true
 }
@@ -202,15 +236,15 @@ func (w *world) auditDeeds(v verdict, final map[place]state.Record) {
 	}
 }
 
-func (w *world) tally(pinned int, void bool) {
+func (w *world) tally(pinned int, void, controlled bool) {
 	w.Tally[Pinned], w.Tally[Told] = pinned, len(w.ledger.losses)
 	if void {
 		w.Tally[Void]++
-	} else if pinned == 0 && len(w.ledger.checkpoints) > 0 {
+	} else if controlled && len(w.ledger.checkpoints) > 0 {
 		w.Tally[Controlled]++
 	}
 	for _, c := range w.ledger.commits {
-		if !slices.ContainsFunc(w.replicas, func(n *replica) bool { return len(sim.Must(n.log.Snapshot().RawCommit(c.id))) > 0 }) {
+		if !w.isHeld(c) {
 			w.Tally[Dropped]++
 		}
 	}

@@ -14,13 +14,15 @@ import (
 
 // replica is one member's log, and what the simulator has seen it do.
 type replica struct {
-	name    string
-	id      *roles.Identity
-	member  roles.Member
-	store   *state.Store
-	log     *state.Log
-	run     uint64
-	skew    time.Duration
+	name   string
+	id     *roles.Identity
+	member roles.Member
+	store  *state.Store
+	log    *state.Log
+	run    uint64
+	skew   time.Duration
+	// offset keeps a twin's versions apart from its original's. Of two that one member gives the same version, a checkpoint lets the one that it restates win.
+	offset  time.Duration
 	side    int  // of a partition
 	away    bool // until the network heals
 	joining bool // it has yet to finish a pull
@@ -47,6 +49,21 @@ func newReplica(name string, id *roles.Identity, store *state.Store) *replica {
 func (n *replica) String() string { return n.name }
 
 func (n *replica) role() routes.Role { return n.log.Members().Role(n.member) }
+
+func (n *replica) holds(c *commit) bool { return len(sim.Must(n.log.Snapshot().RawCommit(c.id))) > 0 }
+
+// spared returns the current commits of a node that lacks a checkpoint. Void ones are among them, since that may restate them.
+func (n *replica) spared() (ids []roles.ID) {
+	if snap := n.log.Snapshot(); snap.Outdated() {
+		for _, scope := range scopes {
+			sim.Must(0, snap.IDs(state.Span{Scope: scope}, nil, func(id roles.ID) bool {
+				ids = append(ids, id)
+				return true
+			}))
+		}
+	}
+	return ids
+}
 
 // start opens n's log, as a new run of its node.
 func (w *world) start(n *replica) {
