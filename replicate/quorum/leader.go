@@ -49,6 +49,9 @@ func (q *Quorum) stepLeader() {
 	if l.phase == proposed && q.isChosen() {
 		q.storeCurrent()
 	}
+	if l.phase == proposed && !l.current.majority(func(v Voter) bool { return q.holds(v) || !q.hasRestarted(v) }) {
+		q.resign() // it would wait in vain, and a campaign can go on once all of the voters' members are here
+	}
 	if q.leader != l {
 		return
 	}
@@ -77,6 +80,10 @@ func (q *Quorum) votesAlone() bool {
 func (q *Quorum) holds(v Voter) bool {
 	f := q.leader.followers[v.Member]
 	return v == q.self || f != nil && f.run == v.Run && f.accepted == q.leader.current.At.Seq
+}
+
+func (q *Quorum) hasRestarted(v Voter) bool {
+	return slices.ContainsFunc(q.standing.Peers, func(peer Peer) bool { return peer.Member == v.Member && peer.Run != v.Run })
 }
 
 func (q *Quorum) isCopied() bool {
