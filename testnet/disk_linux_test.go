@@ -44,9 +44,19 @@ func withOwnMounts(t *testing.T, flags ...string) (binary string) {
 func fillDisk(path string, leave int64) {
 	file := must(os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600))
 	defer file.Close()
-	var disk syscall.Statfs_t
-	check(syscall.Statfs(path, &disk))
-	check(syscall.Fallocate(int(file.Fd()), 0, must(file.Stat()).Size(), int64(disk.Bavail)*disk.Bsize-leave))
+	for {
+		var disk syscall.Statfs_t
+		check(syscall.Statfs(path, &disk))
+		excess := int64(disk.Bavail)*disk.Bsize - leave
+		if excess <= 0 {
+			return
+		}
+		// The node may take some of that meanwhile.
+		if err := syscall.Fallocate(int(file.Fd()), 0, must(file.Stat()).Size(), excess); !errors.Is(err, syscall.ENOSPC) {
+			check(err)
+			return
+		}
+	}
 }
 
 func wantDiskFull(t *testing.T, err error) {
