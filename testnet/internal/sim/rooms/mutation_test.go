@@ -130,7 +130,7 @@ var mutations = []mutation{
 	},
 	{
 		"a checkpoint leaves out tombstones", "state/compaction.go",
-		"if e.Version != 0 || e.Live() {", "if e.Version != 0 && (!GONE || p.isPrefix()) || e.Live() {", checkpoints.Run, "nothing erased comes back",
+		"if e.Version != 0 || e.Live() {", "if e.Version != 0 && (!GONE || p.isPrefix()) || e.Live() {", checkpoints.Run, "digests are equal",
 	},
 	{
 		"a checkpoint restates a write under a new mark", "state/compaction.go",

@@ -46,6 +46,7 @@ type deed struct {
 	called, returned int // in the order of ledger.next. The second is 0 until then
 	err              error
 	appeared         bool // some node has shown a value that it set
+	skipped          bool // some node has shown a later cell edit of its writer's without it
 	wiped            bool // a restored folder had the only copy
 	forgotten        bool // its writer's folder has been restored since
 }

@@ -111,6 +111,7 @@ func (s *sharedWorld) checkExpiries(g *game, e event.Changed) {
 }
 
 // checkDigs requires that a running node never takes back a cell edit that it has shown. No other edit has its own cell.
+// But a node that has missed an edit cannot tell that it lacks its spill, and may pass the writer's later ones on without it.
 func (s *sharedWorld) checkDigs(n *node, changes []state.Change) {
 	changes = slices.DeleteFunc(changes, func(c state.Change) bool { return !strings.HasPrefix(c.After.Key, cells.KeyPrefix) })
 	if len(changes) == 0 || !n.Presence.FirstSync.Done() {
@@ -121,9 +122,13 @@ func (s *sharedWorld) checkDigs(n *node, changes []state.Change) {
 	}
 	shown := s.books.digsIn(n.Commits.Snapshot())
 	for _, d := range s.digs[n] {
-		if !slices.Contains(shown, d) {
+		if !slices.Contains(shown, d) && !d.skipped {
 			sim.Failf("no cell goes back", "%s had shown %s, and now a cell of it is empty", n, d)
 		}
+	}
+	for _, d := range s.books.deeds {
+		follows := func(later *deed) bool { return later.by.node == d.by.node && later.id > d.id }
+		d.skipped = d.skipped || d.cell != nil && !slices.Contains(shown, d) && slices.ContainsFunc(shown, follows)
 	}
 	s.digs[n] = shown
 }
