@@ -116,9 +116,10 @@ func (s *sharedWorld) auditValues(final *state.Snapshot) {
 	}
 }
 
-// haunts reports whether a deed is one that the writer of another had lost with its folder. A node does not report a loss to its own write.
+// haunts reports whether a deed is one that the writer of another had lost with its folder, or had left in doubt on the
+// other side of a split. A node does not report a loss to its own write.
 func (d *deed) haunts(later *deed) bool {
-	return d.forgotten && d.by.node.machine == later.by.node.machine
+	return (d.forgotten || errors.Is(d.err, roles.Unreachable)) && d.by.node.machine == later.by.node.machine
 }
 
 // inPastOf reports whether a write to a key, which may be nil, follows from an earlier one by a chain of replacements, and whether the books can say.
