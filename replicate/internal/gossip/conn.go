@@ -75,7 +75,9 @@ func (c *Conn) Start(theirTag uint64, subscribed func()) {
 		},
 		Receive: func(scope string, packet []byte) {
 			l.Throttle(link.Gossip)
-			c.receive(scope, packet)
+			if l.Tasks.Ctx.Err() == nil || l.Room.Welcome(l.Peer) { // the stream outlasts a link that has been cut, for a moment
+				c.receive(scope, packet)
+			}
 		},
 		Subscribed: func() {
 			l.Charge(link.Gossip, subscriptionCost)
