@@ -134,7 +134,16 @@ test("the guide's page counts every ring of two players, through a restart, and 
 
   await players.stop();
   await bothSee("Waiting for the node");
-  assert.deepEqual((await startPlayers()).links, players.links);
+  const restarted = await startPlayers();
+  assert.deepEqual(restarted.links, players.links);
   await bothRing(5);
   await bothSee("Rung 60 times");
+
+  // The nodes end after their parent, and write as they do. A command waits until its folder is free.
+  await restarted.stop();
+  for (const name of ["ana", "bo"]) {
+    const data = join(playerHome, ".castle", name);
+    await eventually("the status file to go", () => !existsSync(join(data, "status.json")));
+    assert.equal(cli(data, "room", "list").rooms.length, 2);
+  }
 });
