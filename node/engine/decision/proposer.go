@@ -266,10 +266,10 @@ func (p *proposer) take(b *batch, decider roles.Member, v rpc.Verdict) {
 		p.finish(b, 0, errInDoubt)
 	case v.Outcome == rpc.Stale:
 		b.doubt = 0
-		p.pull(b, decider, func() { p.recheck(b, decider, nil) })
+		p.pull(b, decider, func() { p.recheck(b, nil) })
 	default:
 		b.doubt = 0
-		p.learn(b, decider, v.At, func() { p.recheck(b, decider, refusalIn(v)) })
+		p.learn(b, decider, v.At, func() { p.recheck(b, refusalIn(v)) })
 	}
 }
 
@@ -309,7 +309,7 @@ func (p *proposer) retry(b *batch) {
 // If the two still disagree on the conditions, one of them lacks a plain write that the other has, as when
 // a game expects a version that has yet to reach the authority. So they catch up, once. They do so with
 // every try while the authority lacks membership entries, since this node may have signed more of those meanwhile.
-func (p *proposer) recheck(b *batch, decider roles.Member, refusal error) {
+func (p *proposer) recheck(b *batch, refusal error) {
 	holds := false
 	p.queue(&commitq.Job{
 		Apply: func(u *state.Update) error {
@@ -321,22 +321,23 @@ func (p *proposer) recheck(b *batch, decider roles.Member, refusal error) {
 		Done: b.await(func(error) {
 			switch agree := holds == (refusal == nil); {
 			case errors.Is(refusal, roles.NotReady) && b.tries+1 < maxTries:
-				p.catchUp(b, decider)
+				p.catchUp(b)
 			case refusal != nil && (agree || b.caughtUp):
 				p.finish(b, 0, refusal)
 			case agree || b.caughtUp:
 				p.retry(b)
 			default:
-				p.catchUp(b, decider)
+				p.catchUp(b)
 			}
 		}),
 	})
 }
 
 // catchUp has this node and the authority pull from each other, and tries the batch again.
-func (p *proposer) catchUp(b *batch, decider roles.Member) {
-	b.caughtUp = true
-	if decider == p.cfg.Presence.Self {
+func (p *proposer) catchUp(b *batch) {
+	decider, mandate := p.cfg.Leadership.Elections.Decider() // it may not be the one that gave the verdict
+	b.caughtUp, b.waitsUnder = mandate != (quorum.Mandate{}), mandate
+	if decider == p.cfg.Presence.Self || mandate == (quorum.Mandate{}) {
 		p.retry(b)
 		return
 	}

@@ -59,6 +59,7 @@ func TestSharedHistoriesWithRareTurns(t *testing.T) {
 		"a leader wakes, and is elected again, after the voters have dropped it":      43640,
 		"a leader wakes after the other of two has gone on alone":                     30298,
 		"a leader restarts before the only other voter has heard of its last mandate": 36409,
+		"a decider is lost between its refusal and the writer's catching up":          232071,
 		"a leader's majority has restarted, and all of them are back":                 33420,
 	} {
 		if r := RunShared(seed); r.Failure != nil {
