@@ -121,7 +121,9 @@ export class Connection {
     if (frame.length > this.#maxFrame) {
       throw new WorldError("too_large", `the request takes ${frame.length} bytes, and the most is ${this.#maxFrame}; store large things as blobs`);
     }
-    this.#socket.send(frame);
+    if (this.#socket.readyState === this.#socket.OPEN) { // or it is about to report its end, and a browser would log an error
+      this.#socket.send(frame);
+    }
     if (id) {
       this.#replies.set(id, reply);
     }

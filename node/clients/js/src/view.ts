@@ -67,13 +67,16 @@ export class View {
     if (moveMethods.has(method) || method === "realtime.focus") {
       this.focusSender.flush();
     }
+    const moves = this.moves;
     let params = given;
     let proposed: Proposal[] = [];
     let endTurn: (() => void) | undefined;
     const answer: Reply<unknown> = (error, result) => {
       const release = this.events.hold();
       this.tell(this.mirror.settle(proposed, !error ? "accepted" : ["disconnected", "closed"].includes(error.reason) ? "lost" : "refused"));
-      const accepted = error ? undefined : this.#accepted(method, params, result);
+      // The news of a later move, which drops the focus, can come ahead of this answer.
+      const dropped = (method === "realtime.focus" || method === "stream.focus") && this.moves !== moves;
+      const accepted = error ? undefined : dropped ? result : this.#accepted(method, params, result);
       if (endTurn || effectMethods.has(method)) {
         this.#afterChanges(() => reply(error, accepted));
       } else {
