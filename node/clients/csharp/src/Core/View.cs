@@ -95,11 +95,14 @@ namespace Worldnode
             var endTurn = request.IsDecision ? Decisions.Hold() : null;
             int writes = request.IsWrite ? 1 : 0;
             UnansweredWrites += writes;
+            int moves = Moves;
             void Answer(WorldException? error, Value result)
             {
                 UnansweredWrites -= writes;
                 Tell(Mirror.Settle(proposed, error is null ? Outcome.Accepted : error == Connection.Ended ? Outcome.Lost : Outcome.Refused));
-                var accepted = error is null ? Session.Accepted(request, result, Mirror.Table) : Value.Null;
+                // The news of a later move, which drops the focus, can come ahead of this answer.
+                bool dropped = Moves != moves && request.Method is "realtime.focus" or "stream.focus";
+                var accepted = error != null ? Value.Null : dropped ? result : Session.Accepted(request, result, Mirror.Table);
                 if (request.IsEffect)
                 {
                     AfterChanges(() => reply(error, accepted));
