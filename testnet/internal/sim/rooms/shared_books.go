@@ -223,6 +223,7 @@ func (s *sharedWorld) noteRestored(restored *machine) {
 	for _, d := range s.books.deeds {
 		d.forgotten = d.forgotten || d.by.node.machine == restored
 		d.wiped = d.wiped || (d.forgotten || !d.acknowledged()) && !slices.ContainsFunc(s.machines, func(m *machine) bool { return s.books.shows(m.disk(), d) })
+		d.appeared = d.appeared && (!d.wiped || d.returned != 0) // its writer may yet be refused, and then it must not appear again
 	}
 }
 
