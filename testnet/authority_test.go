@@ -64,14 +64,6 @@ func (g *game) succeeded(scope string, old *harness.Peer) {
 	})
 }
 
-// successor is succeeded, and returns which of some nodes that is.
-func (g *game) successor(scope string, old *harness.Peer, among []*harness.Peer) *harness.Peer {
-	g.t.Helper()
-	g.succeeded(scope, old)
-	told := g.told(scope)
-	return among[slices.IndexFunc(among, func(p *harness.Peer) bool { return p.ID == told[len(told)-1].Member })]
-}
-
 func lowestID(peers ...*harness.Peer) *harness.Peer {
 	return slices.MinFunc(peers, func(a, b *harness.Peer) int { return slices.Compare([]byte(a.ID), []byte(b.ID)) })
 }
@@ -138,12 +130,9 @@ func TestASuccessorTakesOverWhenTheAuthorityGoes(t *testing.T) {
 			before := len(g[1].told("arena"))
 
 			way.goes(net)
-			heir, roomHeir := lowestID(p[1:]...), lowestID(p[1:]...)
-			if name == "stopped" { // which elects at once, when a member that has just joined may still rank as behind
-				heir, roomHeir = g[1].successor("arena", p[0], p[1:]), g[1].successor("", p[0], p[1:])
-			}
+			heir := lowestID(p[1:]...)
 			for _, g := range g[1:] {
-				g.served("", roomHeir, roomHeir)
+				g.served("", heir, heir)
 				g.served("arena", heir, heir)
 				harness.Eventually(t, func() error {
 					if e := g.get("world:bots:pos:wolf"); e.Writer != heir.ID {
@@ -162,7 +151,7 @@ func TestASuccessorTakesOverWhenTheAuthorityGoes(t *testing.T) {
 			back := play(t, net, p[0])
 			back.enter("arena")
 			back.served("arena", heir, heir)
-			back.served("", roomHeir, roomHeir)
+			back.served("", heir, heir)
 			back.has("world:bots:pos:wolf", "7")
 			told := g[1].told("arena")[before-1:]
 			if len(told) != 2 || told[1].Term <= told[0].Term {
