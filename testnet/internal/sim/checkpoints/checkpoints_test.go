@@ -17,9 +17,8 @@ func TestHistories(t *testing.T) {
 	})
 }
 
-// These are too rare for the usual run to meet.
 func TestHistoriesWithRareTurns(t *testing.T) {
-	for turn, seed := range map[string]uint64{
+	simtest.Replay(t, Run, map[string]uint64{
 		"the clock is put back in the update that erases a prefix":         4249,
 		"the owner's clock is put back past the end of a lifetime":         943,
 		"an owner replaces the checkpoint for which it spares a commit":    26402,
@@ -28,11 +27,7 @@ func TestHistoriesWithRareTurns(t *testing.T) {
 		"a prefix is erased between a checkpoint and its sweep":            2177,
 		"a prefix is erased over a write that a checkpoint has just taken": 2290,
 		"a losing write comes between a large prefix erase and its sweep":  2393,
-	} {
-		if r := Run(seed); r.Failure != nil {
-			t.Errorf("when %s, %q is broken: %s", turn, r.Failure.Check, r.Failure.Detail)
-		}
-	}
+	})
 }
 
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {

@@ -44,26 +44,19 @@ func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	simtest.CheckDeterminism(t, RunMoving)
 }
 
-// In these the owner compacts again while the authority is still fetching its last checkpoint.
 func TestADecisionOutlastsItsWritersNewEntries(t *testing.T) {
-	for _, seed := range []uint64{3310, 5104} {
-		if r := RunLasting(seed); r.Failure != nil {
-			t.Errorf("with the seed %d, %q is broken: %s", seed, r.Failure.Check, r.Failure.Detail)
-		}
-	}
+	simtest.Replay(t, RunLasting, map[string]uint64{
+		"the owner compacts again and again while the authority's disk stalls": 3310,
+		"the owner compacts while the authority fetches its last checkpoint":   5104,
+	})
 }
 
-// These are too rare for the usual run to meet.
 func TestSharedHistoriesWithRareTurns(t *testing.T) {
-	for turn, seed := range map[string]uint64{
+	simtest.Replay(t, RunShared, map[string]uint64{
 		"a leader wakes, and is elected again, after the voters have dropped it":      43640,
 		"a leader wakes after the other of two has gone on alone":                     30298,
 		"a leader restarts before the only other voter has heard of its last mandate": 36409,
 		"a decider is lost between its refusal and the writer's catching up":          232071,
 		"a leader's majority has restarted, and all of them are back":                 33420,
-	} {
-		if r := RunShared(seed); r.Failure != nil {
-			t.Errorf("when %s, %q is broken: %s", turn, r.Failure.Check, r.Failure.Detail)
-		}
-	}
+	})
 }

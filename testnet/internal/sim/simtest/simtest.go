@@ -103,3 +103,13 @@ func CheckDeterminism(t *testing.T, run func(seed uint64) sim.Result) {
 		}
 	}
 }
+
+// Replay runs histories that are too rare for the usual run to meet. Each seed is named by what happens in it.
+func Replay(t *testing.T, run func(seed uint64) sim.Result, seeds map[string]uint64) {
+	t.Helper()
+	for turn, seed := range seeds {
+		if r := run(seed); r.Failure != nil {
+			t.Errorf("when %s, %q is broken: %s", turn, r.Failure.Check, r.Failure.Detail)
+		}
+	}
+}
