@@ -68,6 +68,19 @@ func lowestID(peers ...*harness.Peer) *harness.Peer {
 	return slices.MinFunc(peers, func(a, b *harness.Peer) int { return slices.Compare([]byte(a.ID), []byte(b.ID)) })
 }
 
+// awaitCaughtUp waits until no member tells the others that it is catching up, as one does for a
+// moment after it has met them. Only a member hears that, so one joins for as long as it takes.
+func awaitCaughtUp(t *testing.T, net *harness.Net) {
+	t.Run("once all have caught up", func(t *testing.T) {
+		outsider := newRogue(t)
+		outsider.stalls = true // so that nobody has to catch up with it
+		listener := outsider.join(net.Peers[0].Invite("read-only"))
+		listener.await("every member to have caught up", func() bool {
+			return !slices.ContainsFunc(net.Peers, func(p *harness.Peer) bool { return !listener.elections[p.ID].Able || listener.elections[p.ID].Behind })
+		})
+	})
+}
+
 // gather takes each game to the arena in turn, so that the first is its authority.
 func gather(first *harness.Peer, games ...*game) {
 	for _, g := range games {
@@ -129,8 +142,12 @@ func TestASuccessorTakesOverWhenTheAuthorityGoes(t *testing.T) {
 			}
 			before := len(g[1].told("arena"))
 
-			way.goes(net)
+			// The id decides only between members that have caught up. A message follows its sender's word that it has.
 			heir := lowestID(p[1:]...)
+			awaitCaughtUp(t, net)
+			wantEqual(t, "the receipts", must(g[slices.Index(p, heir)].send(node.Outgoing{To: node.ToRoom, Name: "ready"})), len(g)-1)
+
+			way.goes(net)
 			for _, g := range g[1:] {
 				g.served("", heir, heir)
 				g.served("arena", heir, heir)

@@ -80,7 +80,7 @@ func (r *rogue) join(invite string) *rogue {
 // enter starts to call members, whether or not the log has the rogue in it.
 func (r *rogue) enter(members *roles.Log, contacts []roles.Contact) *rogue {
 	in := &rogue{
-		t: r.t, id: r.id, net: r.net, blobs: blob.NewStore(r.t.TempDir()), unsent: make(chan struct{}, 1), elections: map[string]election.State{}, log: must(state.MemoryStore(state.Retention{}).CreateLog(r.id, members)),
+		t: r.t, id: r.id, net: r.net, stalls: r.stalls, blobs: blob.NewStore(r.t.TempDir()), unsent: make(chan struct{}, 1), elections: map[string]election.State{}, log: must(state.MemoryStore(state.Retention{}).CreateLog(r.id, members)),
 		frames: map[string]state.Frame{"": {Seq: 1}}, peers: map[roles.Member]bool{}, keys: map[[2]string]bool{}, gossiped: map[roles.Member]int{},
 	}
 	in.mesh = must(r.net.Mesh(replicate.Handlers{
