@@ -88,13 +88,19 @@ func deadPort(t *testing.T) ma.Multiaddr {
 	return ma.StringCast(fmt.Sprintf("/ip4/127.0.0.1/tcp/%d", listener.Addr().(*net.TCPAddr).Port))
 }
 
+// closedPort returns a port at which calls are refused. It is that of an open call, because another test's node may take one that is free.
+func closedPort(t *testing.T) int {
+	call := must(net.Dial("tcp4", "127.0.0.1:"+deadPort(t)[1].Value()))
+	t.Cleanup(func() { check(call.Close()) })
+	return call.LocalAddr().(*net.TCPAddr).Port
+}
+
 func TestAFailedJoinGivesItsCause(t *testing.T) {
 	net := share(t, 1, "")
 	good, joiner := must(roles.ParseTicket(net.Peers[0].Invite("peer"))), net.Add()
-	other, gone := net.Add().Node().Addrs(), net.Add()
-	closed := gone.Node().Addrs()
-	gone.Stop()
-	dead := deadPort(t)
+	other, dead, port := net.Add().Node().Addrs(), deadPort(t), closedPort(t)
+	closed := []string{fmt.Sprintf("/ip4/127.0.0.1/tcp/%d", port), fmt.Sprintf("/ip4/127.0.0.1/udp/%d/quic-v1", port)}
+	relay := roles.NewIdentity([32]byte{0xff}).Member()
 	for i, c := range []struct {
 		addrs []string
 		words []string
@@ -104,7 +110,7 @@ func TestAFailedJoinGivesItsCause(t *testing.T) {
 		{other[:1], []string{"another node answers", "new invite"}},
 		{other[1:], []string{"another node answers"}},
 		{[]string{"/ip4/203.0.113.7/tcp/4001"}, []string{"loopback mode", "203.0.113.7:4001", "without --loopback"}},
-		{[]string{closed[0] + "/p2p/" + gone.ID + "/p2p-circuit"}, []string{"the relay at 127.0.0.1", "refused the connection"}},
+		{[]string{closed[0] + "/p2p/" + relay.String() + "/p2p-circuit"}, []string{"the relay at 127.0.0.1", "refused the connection"}},
 	} {
 		t.Run(c.words[0], func(t *testing.T) {
 			t.Parallel()
