@@ -117,8 +117,11 @@ test("the inspector's keys", async (t) => {
     await bo.game.set("state:banner", "blue");
     await ana.game.call("node.block", { members: [] });
     await says(page, "#overwritten", /state:banner\s+\S+\s+"<b>red<\/b>"\s+lost to\s+bo/);
-    await assertFits(page);
-    await shoot(page, "overwritten");
+    for (const [width, height] of [[320, 640], [640, 900], [960, 600], [1119, 700], [1120, 700], [1440, 900]]) {
+      await page.setViewportSize({ width, height });
+      await assertFits(page);
+      await shoot(page, `overwritten-${width}`);
+    }
   });
 
   await t.test("tells apart members, and rooms, of one name", async () => {
