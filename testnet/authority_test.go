@@ -280,42 +280,21 @@ func TestAHostThatIsAPlainPeerWinsOnlyOnceMarked(t *testing.T) {
 	owner.served("", host, net.Peers[0])
 }
 
-// agreedAuthority waits until every node names the same one.
-func agreedAuthority(t *testing.T, net *harness.Net, scope string) *harness.Peer {
-	t.Helper()
-	var named []string
-	harness.Eventually(t, func() error {
-		named = nil
-		for _, p := range net.Peers {
-			named = append(named, roomOf(t, net, p).Authority(scope).Member)
-		}
-		if named = slices.Compact(named); len(named) > 1 || named[0] == "" {
-			return fmt.Errorf("the nodes name %q", named)
-		}
-		return nil
-	})
-	return net.Peers[slices.IndexFunc(net.Peers, func(p *harness.Peer) bool { return p.ID == named[0] })]
-}
-
 func TestMembersThatEnterAMapAtOnceHoldOneElection(t *testing.T) {
 	net := share(t, 4, "")
 	g := playAll(t, net)
 	for round := range 20 {
 		mapID := fmt.Sprint("level", round)
-		began := time.Now()
 		var entering sync.WaitGroup
 		for _, g := range g {
 			entering.Go(func() { check(g.EnterMap(t.Context(), mapID)) })
 		}
 		entering.Wait()
-		winner := agreedAuthority(t, net, mapID)
-		// A member that has not said where it is after half a second is not waited for, and may then stand too.
-		allWereHeard := time.Since(began) < 500*time.Millisecond
+		net.Settle()
+		winner := net.Peers[slices.IndexFunc(net.Peers, func(p *harness.Peer) bool { return p.ID == g[0].Room().Authority(mapID).Member })]
 		for _, g := range g {
 			g.served(mapID, winner, winner)
-			if allWereHeard {
-				wantEqual(t, "the authorities that a game was told of", len(g.told(mapID)), 1)
-			}
+			wantEqual(t, "the authorities that a game was told of", len(g.told(mapID)), 1)
 		}
 	}
 }

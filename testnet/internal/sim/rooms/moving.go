@@ -232,11 +232,6 @@ func (m *movingWorld) wakeAll() {
 	m.pass(2 * time.Second)
 }
 
-// isForwarded reports whether a node leaves some member's keys to the host.
-func (m *movingWorld) isForwarded(n *node) bool {
-	return m.host != nil && slices.ContainsFunc(n.links.all(), func(l *link) bool { return l.outlet.Status().Via == m.host.member })
-}
-
 // killForwarder ends the host, and sees that keys which are still in motion arrive without it.
 func (m *movingWorld) killForwarder() {
 	m.wakeAll()
@@ -244,7 +239,7 @@ func (m *movingWorld) killForwarder() {
 		return
 	}
 	for _, n := range m.running() {
-		if m.isForwarded(n) {
+		if slices.ContainsFunc(n.links.all(), func(l *link) bool { return l.outlet.Status().Via == m.host.member }) {
 			m.Tally[ForwarderDeaths]++
 		}
 	}
@@ -271,17 +266,10 @@ func (m *movingWorld) holdFocus() {
 		m.focus(g, &fanout.Sphere{Radius: 10})
 	}
 	m.wakeAll()
-	forwarded := map[*node]bool{}
-	for _, n := range m.running() {
-		forwarded[n] = m.isForwarded(n)
-	}
 	m.count(2*time.Second, func(g *game, t *thing, changes, writes int) {
-		unhindered, most := t.by.node.upload == 0, 5
-		if m.isForwarded(t.by.node) != forwarded[t.by.node] {
-			most++ // the host does not know when the key was last sent, so it passes the first update on at once
-		}
+		unhindered := t.by.node.upload == 0
 		switch {
-		case t.x == farSide && (changes > most || unhindered && changes < 3):
+		case t.x == farSide && (changes > 5 || unhindered && changes < 3):
 			sim.Failf("a key outside the focus comes twice a second", "%s has had %d changes of %s in 2 s", g, changes, t.key)
 		case t.x == 0 && unhindered && changes < 2*writes/3: // one that has been overtaken is not shown
 			sim.Failf("a key in the focus comes at its full rate", "%s has had %d of %d changes of %s", g, changes, writes, t.key)
