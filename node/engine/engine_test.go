@@ -18,6 +18,7 @@ import (
 	"github.com/worldnode/worldnode/replicate/causal"
 	"github.com/worldnode/worldnode/replicate/fanout"
 	"github.com/worldnode/worldnode/replicate/reconcile"
+	"github.com/worldnode/worldnode/replicate/rpc"
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
 	"github.com/worldnode/worldnode/state"
@@ -197,6 +198,31 @@ func TestAViewEntersOnceItsMapHasArrived(t *testing.T) {
 	r.sync()
 	if out := r.Flush(); len(loaded) != 2 || !r.Presence.FirstSync.Done() || !out.State.Able {
 		t.Errorf("once the end is on disk, %q have loaded, and the node declares %+v", loaded, out.State)
+	}
+}
+
+// Another member may have taken the map because this one was behind. The answer to a later ping follows the news of that.
+func TestANodeThatCatchesUpDuringAnElectionAsksAgainBeforeItStands(t *testing.T) {
+	r := newRoom(engine.Record{})
+	r.Announce(roles.Member{2}, nil, false)
+	r.Leadership.SetCatchingUp(false, true)
+	r.Flush()
+	r.enter()
+	whileBehind := r.Flush().Calls
+	r.Leadership.SetCatchingUp(false, false)
+	caughtUp := r.Flush().Calls
+	standsAfter := func(pings []engine.Call) bool {
+		for _, ping := range pings {
+			ping.Done(rpc.Response{}, nil)
+		}
+		r.Flush()
+		return r.Leadership.Serves("cave")
+	}
+	if standsAfter(whileBehind) {
+		t.Fatal("it stood before the other member had heard that it has caught up")
+	}
+	if !standsAfter(caughtUp) {
+		t.Error("it did not stand once the other member had answered")
 	}
 }
 

@@ -65,8 +65,8 @@ type Self struct {
 	// Simulators holds those in which only guests have a game that may be the simulator, and the one that is offered.
 	Simulators map[string]roles.Member
 	Guests     []Stay
-	// Looking is Starting for the maps that it has just entered. Members that
-	// enter one at once then hear of each other first, and only one takes it.
+	// Looking is Starting for the scopes that it has just entered, or in which its rank has just
+	// risen. Members that enter one at once then hear of each other first, and only one takes it.
 	Looking map[string]bool
 }
 

@@ -55,7 +55,7 @@ type Leadership struct {
 	dedicated, willing, leaving, resigned bool
 	ticked                                time.Time
 	starting, behind                      bool                              // as in election.Self
-	surveys                               map[string]int                    // answers awaited, for each map in election.Self.Looking
+	surveys                               map[string]int                    // answers awaited, for each scope in election.Self.Looking
 	known                                 map[string]event.AuthorityChanged // as views know them, for each election in which this node takes part
 	simulating                            map[string]roles.Member           // the simulators among those that are on this node
 }
@@ -101,6 +101,12 @@ func (l *Leadership) Resign() {
 
 // SetCatchingUp says whether this node has yet to hear from the members in reach, and whether it lacks commits that they hold.
 func (l *Leadership) SetCatchingUp(starting, behind bool) {
+	// Catching up raises this node's rank. Another member may be standing on the strength of the old one, so this one asks first.
+	if l.behind && !behind {
+		for _, scope := range slices.Sorted(maps.Keys(l.known)) {
+			l.surveyIfVacant(scope)
+		}
+	}
 	l.starting, l.behind = starting, behind
 	l.Stand()
 }
@@ -116,8 +122,8 @@ func (l *Leadership) Stand() {
 		Dedicated: l.dedicated, Behind: l.behind, Starting: l.starting, Scopes: map[string]bool{}, Looking: map[string]bool{},
 		Simulators: map[string]roles.Member{},
 	}
-	for mapID := range l.surveys {
-		self.Looking[mapID] = true
+	for scope := range l.surveys {
+		self.Looking[scope] = true
 	}
 	for v := range l.views.All() {
 		for _, scope := range [...]string{"", v.Map} {
@@ -208,9 +214,7 @@ func (l *Leadership) Overdue(ticks int) error {
 
 // Arrive stands for election where a view has just moved to, and tells it who leads its new scopes and who holds what there.
 func (l *Leadership) Arrive(v *view.View, scopes []string) {
-	if l.Leaders(v.Map).Vacant() {
-		l.survey(v.Map)
-	}
+	l.surveyIfVacant(v.Map)
 	l.Stand()
 	l.step(v)
 	for _, scope := range scopes {
@@ -223,15 +227,18 @@ func (l *Leadership) Arrive(v *view.View, scopes []string) {
 	}
 }
 
-// survey holds this node back from a map that seems to have no authority until every member has answered
-// a ping, and so has said where it is. Members who enter the map together then hold one election, not several.
-func (l *Leadership) survey(mapID string) {
+// surveyIfVacant holds this node back from a scope that seems to have no authority until every member has answered a ping, and
+// so has heard how this node stands and said how it does. Members who enter a map together then hold one election, not several.
+func (l *Leadership) surveyIfVacant(scope string) {
+	if !l.Leaders(scope).Vacant() {
+		return
+	}
 	for _, peer := range l.presence.Peers() {
-		l.surveys[mapID]++
+		l.surveys[scope]++
 		l.room.Call(peer, rpc.Request{Ping: true}, surveyTimeout, func(rpc.Response, error) {
-			l.surveys[mapID]--
-			if l.surveys[mapID] == 0 {
-				delete(l.surveys, mapID)
+			l.surveys[scope]--
+			if l.surveys[scope] == 0 {
+				delete(l.surveys, scope)
 				l.Stand()
 			}
 		})
