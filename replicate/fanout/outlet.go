@@ -169,6 +169,9 @@ func (o *Outlet) choose(now time.Duration, packet []byte, forwards, covered bool
 		}
 		name := keyName{author, u.ID}
 		k, known := o.keys[name]
+		if !known { // the member has just had it, in the frame that set it in motion or from whoever sent it until now
+			k.wanted = now
+		}
 		if !known || k.period != o.period {
 			k.period, o.demand.keys = o.period, o.demand.keys+float64(len(record))
 		}
@@ -176,7 +179,7 @@ func (o *Outlet) choose(now time.Duration, packet []byte, forwards, covered bool
 		if placed {
 			o.here = location{point, true}
 		}
-		if far := focused && placed && !o.theirs.wants(point); !far || !known || !sameSlot(k.wanted, SlowInterval) {
+		if far := focused && placed && !o.theirs.wants(point); !far || !sameSlot(k.wanted, SlowInterval) {
 			k.wanted, wanted = now, wanted+len(record)
 			if o.interval == 0 || !known || !sameSlot(k.sent, o.interval) {
 				k.sent, chosen = now, append(chosen, record...)

@@ -38,6 +38,10 @@ func TestMovingHistories(t *testing.T) {
 	})
 }
 
+func TestAFarKeyKeepsItsRateWhenAHostStartsToForwardIt(t *testing.T) {
+	simtest.Replay(t, RunMoving, map[string]uint64{"one room": 2467, "another": 2853})
+}
+
 func TestASeedAlwaysGivesTheSameHistory(t *testing.T) {
 	simtest.CheckDeterminism(t, Run)
 	simtest.CheckDeterminism(t, RunShared)
