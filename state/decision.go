@@ -112,7 +112,7 @@ func (dc Decisions) Propose(call Call, lane uint64) (*Commit, error) {
 	// The authority knows a batch by its commit, so two games that make the same writes must not sign the same bytes.
 	// An add has the lane in it. A set gets that in the entry for its own writer, which nobody reads.
 	d.stamp = seen(nil).with(dc.Writer(), part{marks: run})
-	c, _ := dc.drafter().signDraft(d)
+	c := dc.drafter().signDraft(d)
 	return c, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/worldnode/worldnode/roles"
 	"github.com/worldnode/worldnode/routes"
@@ -59,6 +60,18 @@ type draft struct {
 	grant roles.Grant
 	keys  map[string]int // the positions of those writes
 	stamp seen           // what ends the vector of its first write, if it is a proposal
+	slots []slot         // those of its writes, once it is signed
+}
+
+// blankDrafts have only the capacity of earlier ones. Their lists would otherwise be a seventh of all that a busy writer allocates.
+var blankDrafts = sync.Pool{New: func() any { return new(draft) }}
+
+// release ends the use of d.
+func (d *draft) release() {
+	clear(d.writes)
+	clear(d.slots)
+	*d = draft{writes: d.writes[:0], slots: d.slots[:0]}
+	blankDrafts.Put(d)
 }
 
 type draftWrite struct {
@@ -91,11 +104,11 @@ func (u *Update) Add(call Call) (sum int64, err error) {
 		if d, err = u.drafter().newDraft(call, u.log.run); err != nil {
 			return 0, err
 		}
-		u.draft = d
+		u.draft, sum = d, d.writes[0].add.sum
 		if len(call.Writes) > 1 {
 			u.seal()
 		}
-		return d.writes[0].add.sum, nil
+		return sum, nil
 	}
 	if err := u.drafter().extend(d, first, u.log.run); err != nil {
 		return 0, err
@@ -146,7 +159,8 @@ func (dr drafter) admit(call *Call) error {
 }
 
 func (dr drafter) newDraft(call Call, run uint64) (*draft, error) {
-	d := &draft{signer: dr.signer(), mapID: call.Permit.scope, grant: call.Permit.grant, writes: make([]draftWrite, 0, len(call.Writes))}
+	d, _ := blankDrafts.Get().(*draft)
+	d.signer, d.mapID, d.grant, d.writes = dr.signer(), call.Permit.scope, call.Permit.grant, slices.Grow(d.writes, len(call.Writes))
 	if len(call.Writes) == 1 {
 		d.keys = map[string]int{}
 	} else {
@@ -212,13 +226,14 @@ func (u *Update) seal() {
 		return
 	}
 	u.draft = nil
-	c, slots := u.drafter().signDraft(d)
-	u.store(held{c, u.now.UnixMilli()}, slots)
+	c := u.drafter().signDraft(d)
+	u.store(held{c, u.now.UnixMilli()}, d.slots)
 	u.outcome.Written = append(u.outcome.Written, c.raw)
+	d.release()
 }
 
-// signDraft gives each write its version and its past. It returns their slots too.
-func (dr drafter) signDraft(d *draft) (*Commit, []slot) {
+// signDraft gives each write its version and its past.
+func (dr drafter) signDraft(d *draft) *Commit {
 	members := dr.Members()
 	body := commitBody{Room: members.Room, Heads: members.Heads, Map: d.mapID, Writes: make([]commitWrite, len(d.writes))}
 	for i, w := range d.writes {
@@ -226,7 +241,8 @@ func (dr drafter) signDraft(d *draft) (*Commit, []slot) {
 		body.Writes[i] = commitWrite{Key: w.Key, InMap: inMap, Version: cmp.Or(w.MinVersion, clock(dr.now)), Value: w.Value, Expires: uint64(w.Expires)}
 	}
 	dr.expectSlots(d.mapID, body.Writes)
-	slots, spare := make([]slot, len(d.writes)), maxCommitSize-maxHeadSize-d.size-len(d.writes)*maxFraming
+	d.slots = slices.Grow(d.slots[:0], len(d.writes))[:len(d.writes)]
+	slots, spare := d.slots, maxCommitSize-maxHeadSize-d.size-len(d.writes)*maxFraming
 	stamp := d.stamp
 	for i := range body.Writes {
 		w := &body.Writes[i]
@@ -242,7 +258,7 @@ func (dr drafter) signDraft(d *draft) (*Commit, []slot) {
 		}
 		stamp = nil
 	}
-	return sealCommit(d.signer, body), slots
+	return sealCommit(d.signer, body)
 }
 
 // mergeHeads signs entries that only join heads, until one record can name them all.

@@ -71,7 +71,9 @@ func (r *Reading) Page(q Query) (page []Record, more bool, err error) {
 		if err != nil {
 			return nil, false, err
 		}
-		page = slices.Grow(page, min(len(run), q.MaxRecords))
+		if page == nil { // the first run is filtered in place
+			page = run[:0]
+		}
 		for i := 0; i < len(run); i++ {
 			rec := run[i]
 			switch {

@@ -24,14 +24,15 @@ const (
 	changedCost = 64
 )
 
-// scratch has room to encode a few changes, which is what most events have. Without it, that is half of all that a host with 200 guests allocates.
+// scratch keeps the buffers in which an event was encoded, for the next. Without it, that is half of all that a host with 200 guests allocates.
 type scratch struct {
-	entries, message [4 << 10]byte
-	page             [16][]byte
-	messages         [1][]byte
+	entries        []byte
+	page, messages [][]byte
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func sizeInPage(e event.Entry) int { return len(e.Key) + len(e.Value) + entryCost }
 
 // page encodes as many entries as fit, and at least one if there are any.
 func (enc encoder) page(entries []event.Entry) (page [][]byte, size int) {
@@ -43,7 +44,7 @@ func (enc encoder) pageIn(page [][]byte, free []byte, entries []event.Entry) (_ 
 	entries = entries[:min(len(entries), maxPageEntries)]
 	page = slices.Grow(page, len(entries))
 	for i, e := range entries {
-		if need := len(e.Key) + len(e.Value) + entryCost; cap(free) < need {
+		if need := sizeInPage(e); cap(free) < need {
 			free = make([]byte, 0, max(need, min(need*(len(entries)-i), maxPage-size)))
 		}
 		o := enc.Object(free).Text("key", e.Key).Flag("erased", e.Value == nil).Flag("left", e.Left).Flag("expired", e.Expired)
@@ -64,16 +65,28 @@ func (enc encoder) pageIn(page [][]byte, free []byte, entries []event.Entry) (_ 
 
 // changed returns an event as one state.changed, or as many as it needs. They are good until s is used again.
 func (enc encoder) changed(e event.Changed, s *scratch) [][]byte {
-	messages, buffer := s.messages[:0], s.message[:]
-	for rest := e.Changes; len(rest) > 0 || len(messages) == 0; buffer = nil {
-		page, size := enc.pageIn(s.page[:0], s.entries[:0], rest)
-		rest = rest[len(page):]
+	var need int
+	for _, entry := range e.Changes {
+		need += sizeInPage(entry)
+	}
+	s.entries = slices.Grow(s.entries, min(need, maxPage))
+	messages := s.messages[:0]
+	for rest := e.Changes; len(rest) > 0 || len(messages) == 0; {
+		page, size := enc.pageIn(s.page[:0], s.entries, rest)
+		s.page, rest = page, rest[len(page):]
+		var buffer []byte
+		if len(messages) < len(s.messages) {
+			buffer = s.messages[len(messages)]
+		}
 		message := enc.MessageIn(buffer, size+len(e.Room)+len(e.Map)+changedCost).Text("method", "state.changed").Nest("params", func(params wire.Object) []byte {
 			return params.Uint("watch", e.Watch).Text("room", e.Room).Text("map", e.Map).
 				Flag("snapshot", e.Snapshot).Flag("first", e.First && len(messages) == 0).Flag("more", !e.Snapshot && len(rest) > 0).
 				Array("changes", page).End()
 		})
 		messages = append(messages, message.End())
+	}
+	if len(messages) >= len(s.messages) {
+		s.messages = messages
 	}
 	return messages
 }

@@ -247,10 +247,20 @@ func (q *backlog) change(changes []keyspace.Change) {
 		if q.stale {
 			return
 		}
-		size := 0
-		var entries []event.Entry
-		for _, c := range changes {
-			if c.Map != "" && c.Map != q.at.Map || !w.covers(c.Key) {
+		covered := func(c *keyspace.Change) bool { return (c.Map == "" || c.Map == q.at.Map) && w.covers(c.Key) }
+		count, size := 0, 0
+		for i := range changes {
+			if covered(&changes[i]) {
+				count++
+			}
+		}
+		if count == 0 {
+			continue
+		}
+		entries := make([]event.Entry, 0, count)
+		for i := range changes {
+			c := &changes[i]
+			if !covered(c) {
 				continue
 			}
 			if queued := q.latest[watchedKey{w.id, c.Key}]; queued != nil {
@@ -262,7 +272,7 @@ func (q *backlog) change(changes []keyspace.Change) {
 			}
 			entries, size = append(entries, c.Entry), size+costOf(c.Entry)
 		}
-		if entries == nil {
+		if len(entries) == 0 {
 			continue
 		}
 		q.push(&item{kind: changesItem, watch: w, size: size, event: event.Changed{Watch: w.id, Room: q.at.Room.ID, Map: q.at.Map, Changes: entries}})

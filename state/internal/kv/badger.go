@@ -58,6 +58,8 @@ type badgerDB struct {
 	logs      *logSyncer
 	manifest  *manifestGuard
 	garbage   garbage
+	// sealBuffer is empty, and about as large as one transaction. Badger has copied the values from it by the time that it returns.
+	sealBuffer []byte
 	// syncsValueLog is Badger's own switch, which is off only during a transaction that has no large value.
 	syncsValueLog *bool
 	// failure is the first write or sync that failed. What the disk holds is then unknown, so nothing more is written.
@@ -219,21 +221,18 @@ func (b *badgerDB) fitting(ops []Op) int {
 // tables must go on showing the number of the last transaction. Its value is the estimate of garbage.
 var filler = []byte("\x00last")
 
-// sealBuffers are empty. Badger has copied a transaction's values by the time that it returns.
-var sealBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
 func (b *badgerDB) transactLocked(ops []Op) error {
 	size := scrub.SealSize
 	for _, op := range ops {
 		size += len(op.Value) + scrub.SealSize
 	}
-	buf, _ := sealBuffers.Get().(*[]byte)
-	defer sealBuffers.Put(buf)
-	*buf = slices.Grow(*buf, size)
-	large := hasLargeValue(ops)
+	buf, large := slices.Grow(b.sealBuffer, size), hasLargeValue(ops)
+	if !large {
+		b.sealBuffer = buf
+	}
 	*b.syncsValueLog = large
 	err := b.db.Update(func(txn *badger.Txn) (err error) {
-		sealed, sets := *buf, false
+		sealed, sets := buf, false
 		for _, op := range ops {
 			if op.Value == nil {
 				err, sets = txn.Delete(op.Key), false
