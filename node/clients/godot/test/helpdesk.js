@@ -1,7 +1,7 @@
 // What the suite in Godot asks the test to do for it, since a web build has no processes or real files.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { WebSocketServer } from "ws";
 import { startGuestHost } from "../../../../testnet/js/guests.js";
@@ -63,7 +63,16 @@ export function favours(t) {
     },
     is_running: (pid) => children.get(pid).exitCode === null && children.get(pid).signalCode === null,
     kill: (pid) => signal(pid, "SIGKILL"),
-    read: (path) => (existsSync(path) ? readFileSync(path, "utf8") : ""),
+    read(path) {
+      try {
+        return readFileSync(path, "utf8");
+      } catch (error) {
+        if (error.code === "ENOENT") {
+          return ""; // as Godot does. A node may remove its status file at any moment
+        }
+        throw error;
+      }
+    },
     remove: (path) => rmSync(path, { force: true }),
     write(path, text) {
       mkdirSync(dirname(path), { recursive: true });
