@@ -32,6 +32,7 @@ test("the inspector's place", async (t) => {
     await says(theirs, "#count-players", /^2$/);
     await ana.game.call("map.enter", { map: "cave" });
     await says(theirs, "#count-players", /^1$/);
+    await says(theirs, "#map", /cave/); // it hears of a map with no data only while someone is there
     await ana.game.call("map.enter", { map: "default" });
     await says(theirs, "#count-players", /^2$/);
     await theirs.selectOption("#map", "cave");
