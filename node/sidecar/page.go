@@ -85,7 +85,7 @@ func (enc encoder) changed(e event.Changed, s *scratch) [][]byte {
 		})
 		messages = append(messages, message.End())
 	}
-	if len(messages) >= len(s.messages) {
+	if len(messages) >= len(s.messages) { // or else they are in its first places already, and the later buffers are kept too
 		s.messages = messages
 	}
 	return messages
